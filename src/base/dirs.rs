@@ -1,0 +1,63 @@
+//! Where things are: the working directory, the user's home, and omp's folders in it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+#[derive(Clone, Debug)]
+pub struct Dirs {
+    pub cwd: PathBuf,
+    pub home: PathBuf,
+    /// Settings, models, sessions and blobs: `~/.omp/agent`, unless a profile or a variable moves it.
+    pub agent: PathBuf,
+}
+
+impl Dirs {
+    pub fn locate(profile: Option<&str>) -> Result<Self> {
+        let cwd = env::current_dir().context("The working directory is gone. Change to one that exists")?;
+        let home = env::home_dir().context("There is no home directory. Set HOME")?;
+        let root = home.join(variable("PI_CONFIG_DIR").unwrap_or_else(|| ".omp".into()));
+        let profile = profile.map(str::to_owned).or_else(|| variable("OMP_PROFILE")).or_else(|| variable("PI_PROFILE"));
+        let mut dirs = Self { cwd, home, agent: root.join("agent") };
+        if let Some(name) = profile.filter(|name| name != "default") {
+            ensure!(
+                name.starts_with(char::is_alphanumeric)
+                    && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)),
+                "`{name}` cannot name a profile. Use letters, digits, `.`, `_` and `-`"
+            );
+            dirs.agent = root.join("profiles").join(name).join("agent");
+        } else if let Some(folder) = variable("PI_CODING_AGENT_DIR") {
+            dirs.agent = dirs.resolve(&folder);
+        }
+        Ok(dirs)
+    }
+
+    /// The absolute form of a path as a person or a model writes it.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        let joined = path.strip_prefix("~").map_or_else(|_| self.cwd.join(path), |rest| self.home.join(rest));
+        joined.components().collect()
+    }
+
+    /// The shortest form that [`Self::resolve`] turns back into `path`.
+    pub fn shorten(&self, path: &Path) -> String {
+        match (path.strip_prefix(&self.cwd), path.strip_prefix(&self.home)) {
+            (Ok(inside), _) if inside.as_os_str().is_empty() => ".".into(),
+            (Ok(inside), _) if inside.starts_with("~") => Path::new(".").join(inside).display().to_string(),
+            (Ok(inside), _) => inside.display().to_string(),
+            (_, Ok(inside)) => Path::new("~").join(inside).display().to_string(),
+            _ => path.display().to_string(),
+        }
+    }
+
+    /// The nearest folder, from the working directory up, that holds a `.git`.
+    pub fn repository(&self) -> Option<&Path> {
+        self.cwd.ancestors().find(|folder| folder.join(".git").exists())
+    }
+}
+
+/// An environment variable, taking a blank one as unset.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,241 @@
+//! The boundary between a session and its front end: operations go in, events come out.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot};
+
+use super::message::{Image, Message, ToolCall};
+use super::thinking::ThinkingLevel;
+use super::tool::Preview;
+
+/// A front end's end of a session.
+pub struct Client {
+    pub ops: mpsc::UnboundedSender<Op>,
+    /// Closes once the session has shut down and everything is on disk.
+    pub events: mpsc::UnboundedReceiver<Event>,
+}
+
+#[derive(Debug)]
+pub enum Op {
+    /// What the user entered: a prompt, a `/command` or a `!command`.
+    Submit(Input, Delivery),
+    /// Stops what is running. Queued input comes back as [`Event::Returned`].
+    Interrupt,
+    /// Asks for the queued input back, as [`Event::Returned`].
+    TakeBack,
+    Shutdown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Input {
+    pub text: String,
+    pub images: Vec<Image>,
+}
+
+/// When input that arrives during a run reaches the model. An idle session starts on either at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// Before the next request.
+    Steer,
+    /// When the agent would otherwise stop.
+    FollowUp,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// A session was begun or resumed, with the messages to print for it.
+    Opened {
+        header: SessionHeader,
+        transcript: Vec<Arc<Message>>,
+    },
+    /// The slash commands that the session accepts.
+    Commands(Vec<CommandInfo>),
+    Status(Status),
+    /// The user asked for `/help`; the front end knows its own keys.
+    Help,
+    Notice(Level, String),
+
+    /// A run: everything from a prompt until the agent stops.
+    AgentStart,
+    AgentEnd,
+    /// A turn: one reply and the results of its calls.
+    TurnStart,
+    TurnEnd,
+    /// A request is on its way. The model's identity is set in the message, which has no content yet.
+    ReplyStart(Arc<Message>),
+    Delta(Delta),
+    /// The deltas since [`Event::ReplyStart`] are void; the request is made again after the delay.
+    Retry(Retry),
+    /// A message of any role is complete and in the journal.
+    Message(Arc<Message>),
+
+    /// Carries the tool's real name and arguments, after aliases and `use`.
+    ToolStart(ToolCall),
+    /// The latest lines of a running tool's output. Each replaces the one before.
+    ToolUpdate {
+        call_id: String,
+        output: String,
+    },
+    /// Sent as each call finishes. The same results follow as [`Event::Message`], in call order.
+    ToolEnd(Arc<Message>),
+    /// The user's `!command` started. Its updates have an empty `call_id`, and it ends as [`Event::Message`].
+    ShellStart {
+        command: String,
+    },
+
+    /// All the input that waits for the agent, oldest first.
+    Queue(Vec<(Delivery, String)>),
+    /// Input that was never sent and belongs in the editor again.
+    Returned(Vec<Input>),
+    /// Everything submitted so far has been dealt with.
+    Idle,
+
+    // Dropping one of these senders declines. A question whose sender `is_closed` has been withdrawn.
+    Approve(ApprovalRequest, oneshot::Sender<Approval>),
+    Ask(Question, oneshot::Sender<Answer>),
+    Pick(Picker, oneshot::Sender<usize>),
+}
+
+/// The first record of a journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionHeader {
+    #[serde(default)]
+    pub version: u32,
+    pub id: String,
+    #[serde(default)]
+    pub timestamp: String,
+    #[serde(default)]
+    pub cwd: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_session: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CommandInfo {
+    pub name: String,
+    /// As in `[model]`; empty when the command takes none.
+    pub arguments: String,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Status {
+    /// `provider/id`, once a model is chosen.
+    pub model: Option<String>,
+    /// `None` for a model that does not reason.
+    pub thinking: Option<ThinkingLevel>,
+    pub cwd: PathBuf,
+    pub branch: Option<String>,
+    pub context_tokens: u64,
+    pub context_window: u64,
+    /// US dollars.
+    pub cost: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Info,
+    Warning,
+    /// What the user asked for did not happen. A headless run exits non-zero.
+    Error,
+}
+
+/// A step of a streaming reply, in the form of omp's `assistantMessageEvent`. Blocks may interleave.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Delta {
+    TextStart { content_index: usize },
+    TextDelta { content_index: usize, delta: String },
+    TextEnd { content_index: usize, content: String },
+    ThinkingStart { content_index: usize },
+    ThinkingDelta { content_index: usize, delta: String },
+    ThinkingEnd { content_index: usize, content: String },
+    ToolcallStart { content_index: usize, name: String },
+    ToolcallDelta { content_index: usize, delta: String },
+    ToolcallEnd { content_index: usize, tool_call: super::message::Block },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retry {
+    pub attempt: u32,
+    pub max_attempts: u32,
+    pub delay: Duration,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct ApprovalRequest {
+    pub tool: String,
+    pub preview: Preview,
+    /// What [`Approval::Session`] would allow, as in "edits and writes" or "this command".
+    pub session_scope: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Approval {
+    Once,
+    Session,
+    /// The reason, which may be empty, goes to the model.
+    Deny(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub text: String,
+    pub options: Vec<Choice>,
+    pub multi: bool,
+    pub recommended: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Chosen(Vec<usize>),
+    Typed(String),
+}
+
+/// A list to filter and choose one entry from.
+#[derive(Clone, Debug)]
+pub struct Picker {
+    pub title: String,
+    pub choices: Vec<Choice>,
+    pub current: Option<usize>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Choice {
+    pub label: String,
+    #[serde(default)]
+    pub description: String,
+}
+
+/// The session's end of the event stream.
+#[derive(Clone)]
+pub struct Events(mpsc::UnboundedSender<Event>);
+
+impl Events {
+    pub fn channel() -> (Self, mpsc::UnboundedReceiver<Event>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    pub fn send(&self, event: Event) {
+        // With the front end gone, the session still finishes writing its journal.
+        let _ = self.0.send(event);
+    }
+
+    pub fn notice(&self, level: Level, text: impl Into<String>) {
+        self.send(Event::Notice(level, text.into()));
+    }
+
+    /// Puts a question to the user. `None` means that they declined, or that there is nobody to ask.
+    pub async fn ask<T>(&self, question: impl FnOnce(oneshot::Sender<T>) -> Event) -> Option<T> {
+        let (sender, answer) = oneshot::channel();
+        self.send(question(sender));
+        answer.await.ok()
+    }
+}

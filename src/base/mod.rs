@@ -1,0 +1,13 @@
+//! The vocabulary that every other part shares. Nothing here knows a feature.
+
+pub mod dirs;
+pub mod event;
+pub mod files;
+pub mod http;
+pub mod image;
+pub mod message;
+pub mod text;
+pub mod thinking;
+pub mod todo;
+pub mod tool;
+pub mod url;

@@ -1,0 +1,66 @@
+//! Small text helpers.
+
+use std::borrow::Cow;
+
+/// The start of `text`, at most `bytes` long.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The end of `text`, at most `bytes` long.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// `text` with no power over a terminal: control characters but newline and tab become visible symbols.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    // Direction overrides can make a command read differently from how it runs.
+    let is_active = |c| {
+        matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') || (c.is_control() && c != '\n' && c != '\t')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let picture = |c: char| char::from_u32(0x2400 + c as u32).filter(|_| c < ' ').unwrap_or('\u{fffd}');
+    text.replace("\r\n", "\n").chars().map(|c| if is_active(c) { picture(c) } else { c }).collect::<String>().into()
+}
+
+/// A count as people say it: `950`, `1.2K`, `256K`, `1M`.
+pub fn short_count(count: u64) -> String {
+    let (value, unit) = match count {
+        ..1000 => return count.to_string(),
+        1000..999_500 => (count as f64 / 1e3, "K"),
+        _ => (count as f64 / 1e6, "M"),
+    };
+    let digits = if value < 9.95 { format!("{value:.1}") } else { format!("{value:.0}") };
+    format!("{}{unit}", digits.trim_end_matches(".0"))
+}
+
+/// The candidate that `typed` is most likely a slip for.
+pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let distances =
+        candidates.into_iter().map(|name| (strsim::damerau_levenshtein(&typed, &name.to_lowercase()), name));
+    let (distance, name) = distances.min()?;
+    (distance <= (typed.len() / 3).clamp(1, 3)).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_become_symbols() {
+        assert_eq!(inert("a\x1b[2J\x07\u{9b}\r\n\tb\r"), "a␛[2J␇\u{fffd}\n\tb␍");
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!((head("a界b", 3), tail("a界b", 3)), ("a", "b"));
+    }
+
+    #[test]
+    fn counts_are_short() {
+        assert_eq!([950, 1000, 1234, 256_000, 999_999].map(short_count), ["950", "1K", "1.2K", "256K", "1M"]);
+    }
+}

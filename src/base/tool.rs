@@ -1,0 +1,109 @@
+//! What a tool is, to the loop that calls it.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::event::{Event, Events};
+use super::message::{Arguments, Part};
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// The first line stands alone as the summary of a tool that is reached through `use`.
+    fn description(&self) -> &str;
+
+    /// A JSON Schema with an object at its root.
+    fn parameters(&self) -> Value;
+
+    fn tier(&self, args: &Arguments) -> Tier;
+
+    /// Whether the call may overlap with its neighbours.
+    fn is_parallel(&self, args: &Arguments) -> bool {
+        self.tier(args) == Tier::Read
+    }
+
+    /// All that the call would do, for the user to approve. An error means that running it would fail the same way.
+    async fn preview(&self, args: &Arguments) -> Result<Preview> {
+        Ok(Preview::Text(serde_json::to_string_pretty(args)?))
+    }
+
+    /// Once `context.cancel` fires this must return promptly, with what it has. An error goes to the model as text.
+    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput>;
+}
+
+/// A tool as a request declares it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+impl ToolSpec {
+    pub fn of(tool: &dyn Tool) -> Self {
+        Self { name: tool.name().into(), description: tool.description().trim().into(), parameters: tool.parameters() }
+    }
+}
+
+/// How much a call can change, which decides whether it needs approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    Read,
+    Write,
+    Exec,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Preview {
+    Command(String),
+    /// Unified, with `---` and `+++` headers; it may cover several files.
+    Diff(String),
+    Text(String),
+}
+
+#[derive(Clone)]
+pub struct ToolContext {
+    pub call_id: String,
+    pub cancel: CancellationToken,
+    pub events: Events,
+}
+
+impl ToolContext {
+    /// Shows the latest lines of output while the call runs. Callers keep this small and infrequent.
+    pub fn show_progress(&self, output: String) {
+        self.events.send(Event::ToolUpdate { call_id: self.call_id.clone(), output });
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolOutput {
+    pub content: Vec<Part>,
+    pub details: Value,
+    pub is_error: bool,
+}
+
+impl ToolOutput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { content: vec![Part::text(text)], ..Self::default() }
+    }
+
+    pub fn with_details(self, details: Value) -> Self {
+        Self { details, ..self }
+    }
+}
+
+/// Arguments that do not fit a tool. The loop answers them with the tool's schema.
+#[derive(Debug, thiserror::Error)]
+#[error("Invalid arguments: {0}")]
+pub struct BadArguments(pub String);
+
+pub fn parse_arguments<T: DeserializeOwned>(args: &Arguments) -> Result<T, BadArguments> {
+    // Models write `null` for an optional argument that they mean to leave out.
+    let given = args.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.as_str(), value));
+    let fields = serde::de::value::MapDeserializer::<_, serde_json::Error>::new(given);
+    serde_path_to_error::deserialize(fields).map_err(|error| BadArguments(error.to_string()))
+}

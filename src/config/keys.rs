@@ -1,0 +1,166 @@
+//! Every setting. Names, defaults and groups are omp's wherever omp has the setting.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::schema::Kind::{Bool, Choice, Fields, Int, List, Record, Text};
+use super::schema::{Declaration, Key, Kind, ProjectRule, settings};
+use crate::base::thinking::ThinkingLevel;
+
+const MAX: i64 = i32::MAX as i64;
+const POLICY: Kind = Choice(&["allow", "prompt", "deny"]);
+const QUEUE_MODE: Kind = Choice(&["all", "one-at-a-time"]);
+const EDIT_MODE_KIND: Kind = Choice(&["hashline", "replace"]);
+const METHOD: Kind = Choice(&["remote", "snapcompact", "handoff", "shake", "soft"]);
+
+settings! {
+    "appearance" {
+        /// Hide the history before a compaction when a transcript is printed afresh.
+        COLLAPSE_COMPACTED: bool = "display.collapseCompacted", Bool, "true";
+    }
+    "context" {
+        /// Maintain the context automatically as it fills.
+        COMPACTION_ENABLED: bool = "compaction.enabled", Bool, "true";
+        /// The methods to try, in order.
+        COMPACTION_METHOD_ORDER: Vec<String> = "compaction.methodOrder", List(&METHOD),
+            r#"["remote","snapcompact","handoff","shake","soft"]"#;
+        /// Start maintenance at this many tokens; -1 leaves it to the percentage.
+        COMPACTION_THRESHOLD_TOKENS: i64 = "compaction.thresholdTokens", Int(-1, MAX), "-1";
+        /// Start maintenance at this share of the window; -1 leaves it to the reserve.
+        COMPACTION_THRESHOLD_PERCENT: i64 = "compaction.thresholdPercent", Int(-1, 100), "-1";
+        /// Tokens to keep free. Unset: 16,384 or 15% of the window, whichever is more.
+        COMPACTION_RESERVE_TOKENS: Option<u64> = "compaction.reserveTokens", Int(0, MAX), "null";
+        /// Tokens of recent conversation that stay word for word.
+        COMPACTION_KEEP_RECENT_TOKENS: u64 = "compaction.keepRecentTokens", Int(0, MAX), "20000";
+        /// Allow maintenance between the requests of one run.
+        COMPACTION_MID_TURN: bool = "compaction.midTurnEnabled", Bool, "true";
+        /// Prepare a summary in the background shortly before the threshold.
+        COMPACTION_ASYNC: bool = "compaction.asyncEnabled", Bool, "true";
+        /// Go on with unfinished work after automatic maintenance.
+        COMPACTION_AUTO_CONTINUE: bool = "compaction.autoContinue", Bool, "true";
+        /// Maintain the context while the session is idle.
+        COMPACTION_IDLE: bool = "compaction.idleEnabled", Bool, "false";
+        /// The smallest context that idle maintenance touches.
+        COMPACTION_IDLE_THRESHOLD_TOKENS: u64 = "compaction.idleThresholdTokens", Int(0, MAX), "200000";
+        /// Seconds without activity before idle maintenance.
+        COMPACTION_IDLE_TIMEOUT_SECONDS: u64 = "compaction.idleTimeoutSeconds", Int(1, MAX), "300";
+        /// Also save each automatic handoff as a Markdown file.
+        COMPACTION_HANDOFF_SAVE: bool = "compaction.handoffSaveToDisk", Bool, "false";
+        /// Elide a file's older contents once it has been read again.
+        COMPACTION_SUPERSEDE_READS: bool = "compaction.supersedeReads", Bool, "true";
+        /// Elide results that said nothing, such as empty searches.
+        COMPACTION_DROP_USELESS: bool = "compaction.dropUseless", Bool, "true";
+        /// The URL of your own compaction service.
+        COMPACTION_REMOTE_ENDPOINT: Option<String> = "compaction.remoteEndpoint", Text, "null", NeedsTrust;
+        /// Use the streaming form of OpenAI's compaction.
+        COMPACTION_REMOTE_STREAMING: bool = "compaction.remoteStreamingV2Enabled", Bool, "true";
+        /// Tokens of your own messages that the streaming form keeps.
+        COMPACTION_RETAINED_BUDGET: u64 = "compaction.v2RetainedMessageBudget", Int(0, MAX), "64000";
+    }
+    "files" {
+        /// How the model edits: line-anchored patches, or replacing exact text.
+        EDIT_MODE: EditMode = "edit.mode", EDIT_MODE_KIND, r#""hashline""#;
+        /// The edit mode for models whose `provider/id` contains the given text.
+        EDIT_MODEL_VARIANTS: BTreeMap<String, EditMode> = "edit.modelVariants", Record(&EDIT_MODE_KIND), "{}";
+        /// Lines that `read` returns when no range is given.
+        READ_DEFAULT_LIMIT: usize = "read.defaultLimit", Int(1, 100_000), "300";
+    }
+    "interaction" {
+        /// Whether waiting steering messages are delivered together.
+        STEERING_MODE: QueueMode = "steeringMode", QUEUE_MODE, r#""one-at-a-time""#;
+        /// Whether waiting follow-ups are delivered together.
+        FOLLOW_UP_MODE: QueueMode = "followUpMode", QUEUE_MODE, r#""one-at-a-time""#;
+        /// What runs unasked: only reading (always-ask), also edits (write), or everything (yolo).
+        APPROVAL_MODE: ApprovalMode = "tools.approvalMode", Choice(&["always-ask", "write", "yolo"]), r#""yolo""#,
+            NeedsTrust;
+        /// A policy for each named tool, in any mode.
+        TOOL_APPROVAL: BTreeMap<String, Policy> = "tools.approval", Record(&POLICY), "{}", NeedsTrust;
+    }
+    "model" {
+        /// The model for each role: default, smol, slow, plan. Add `:high` for a thinking level.
+        MODEL_ROLES: BTreeMap<String, String> = "modelRoles", Record(&Text), "{}";
+        /// The thinking level of a new session.
+        DEFAULT_THINKING_LEVEL: ThinkingLevel = "defaultThinkingLevel", Choice(ThinkingLevel::NAMES), r#""high""#;
+        /// Leave the model's reasoning out of the transcript.
+        HIDE_THINKING: bool = "hideThinkingBlock", Bool, "false";
+        /// Retry requests that fail for a passing reason.
+        RETRY_ENABLED: bool = "retry.enabled", Bool, "true";
+        /// The most retries of one request.
+        RETRY_MAX_RETRIES: u32 = "retry.maxRetries", Int(0, 1000), "10";
+        /// The first wait in milliseconds, which then doubles.
+        RETRY_BASE_DELAY_MS: u64 = "retry.baseDelayMs", Int(0, MAX), "500";
+        /// Stop instead of waiting when a provider asks for a longer pause than this; 0 waits any time.
+        RETRY_MAX_DELAY_MS: u64 = "retry.maxDelayMs", Int(0, MAX), "300000";
+    }
+    "providers" {
+        /// Providers that are never used or probed.
+        DISABLED_PROVIDERS: Vec<String> = "disabledProviders", List(&Text), "[]", NeedsTrust;
+        /// Seconds to wait for a reply's first token; -1 chooses by provider, 0 waits forever.
+        FIRST_EVENT_TIMEOUT: i64 = "providers.streamFirstEventTimeoutSeconds", Int(-1, MAX), "-1";
+        /// Seconds that a reply may stall; -1 chooses by provider, 0 waits forever.
+        STREAM_IDLE_TIMEOUT: i64 = "providers.streamIdleTimeoutSeconds", Int(-1, MAX), "-1";
+    }
+    "shell" {
+        /// The shell that runs commands. Unset: bash, else sh.
+        SHELL_PATH: Option<String> = "shellPath", Text, "null", NeedsTrust;
+        /// Ordered rules `{match, approval}` for commands; `*` matches any text.
+        BASH_PATTERNS: Vec<CommandRule> = "bash.patterns", List(&Fields(&[("match", Text), ("approval", POLICY)])), "[]",
+            NeedsTrust;
+    }
+    "tools" {
+        /// Tools to declare in full from the start instead of through `use`.
+        EAGER_TOOLS: Vec<String> = "tools.eager", List(&Text), "[]";
+        /// Kilobytes of output past which the model gets its head and tail, and the whole becomes an artifact.
+        ARTIFACT_SPILL_KB: usize = "tools.artifactSpillThreshold", Int(1, 4096), "50";
+        /// Megabytes of one command's output that are kept on disk.
+        ARTIFACT_MAX_MB: u64 = "tools.artifactMaxMegabytes", Int(1, MAX), "1024";
+        /// Let the model see and control the desktop.
+        COMPUTER_ENABLED: bool = "computer.enabled", Bool, "false", NeedsTrust;
+        /// The id of the display to capture, or all.
+        COMPUTER_DISPLAY: String = "computer.display", Text, r#""all""#;
+        /// The widest screenshot, in pixels.
+        COMPUTER_MAX_WIDTH: u32 = "computer.maxWidth", Int(1, 32_768), "3840";
+        /// The tallest screenshot, in pixels.
+        COMPUTER_MAX_HEIGHT: u32 = "computer.maxHeight", Int(1, 32_768), "2400";
+    }
+}
+
+/// Ordered from strictest to loosest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum ApprovalMode {
+    AlwaysAsk,
+    Write,
+    Yolo,
+}
+
+/// Ordered from strictest to loosest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Policy {
+    Deny,
+    Prompt,
+    Allow,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommandRule {
+    #[serde(rename = "match")]
+    pub pattern: String,
+    pub approval: Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EditMode {
+    Hashline,
+    Replace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueueMode {
+    All,
+    OneAtATime,
+}

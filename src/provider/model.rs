@@ -1,0 +1,59 @@
+//! One model, with all that is needed to send it a request.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Api {
+    #[serde(rename = "anthropic-messages")]
+    Messages,
+    #[serde(rename = "openai-responses")]
+    Responses,
+    #[default]
+    #[serde(rename = "openai-completions")]
+    Chat,
+    #[serde(rename = "google-generative-ai")]
+    Gemini,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Model {
+    pub provider: String,
+    pub id: String,
+    pub name: String,
+    pub api: Api,
+    /// As in `models.yml`: with or without the API's version segment.
+    pub base_url: String,
+    /// The key itself. Variables and commands are resolved when a model is selected.
+    pub api_key: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub context_window: u64,
+    pub max_tokens: u64,
+    pub reasoning: bool,
+    pub vision: bool,
+    /// Served from this machine or its network, where the first token can take minutes.
+    pub local: bool,
+    pub prices: Prices,
+    /// The `compat` and `thinking` objects of `models.yml`, which override what the id and host imply.
+    pub compat: Value,
+    pub thinking: Value,
+}
+
+impl Model {
+    /// `provider/id`.
+    pub fn selector(&self) -> String {
+        format!("{}/{}", self.provider, self.id)
+    }
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}

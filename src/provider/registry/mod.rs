@@ -1,0 +1,1 @@
+//! Which models can be used here, and choosing among them.

@@ -1,0 +1,29 @@
+//! What the model can do: one file or folder a tool.
+
+mod files;
+mod shell;
+
+use std::sync::Arc;
+
+use crate::base::dirs::Dirs;
+use crate::base::url::InternalUrls;
+use crate::config::Settings;
+use crate::session::Artifacts;
+
+/// What the tools of one session work in.
+pub struct Workspace {
+    pub dirs: Dirs,
+    pub settings: Arc<Settings>,
+    pub artifacts: Arc<Artifacts>,
+    pub urls: InternalUrls,
+}
+
+#[cfg(test)]
+impl Workspace {
+    /// A workspace whose working directory and home are `folder`.
+    pub fn scratch(folder: &std::path::Path, settings: Settings) -> Arc<Self> {
+        let dirs = Dirs { cwd: folder.into(), home: folder.into(), agent: folder.join(".omp/agent") };
+        let artifacts = Arc::new(Artifacts::temporary().unwrap());
+        Arc::new(Self { dirs, settings: settings.into(), urls: InternalUrls(vec![artifacts.clone()]), artifacts })
+    }
+}

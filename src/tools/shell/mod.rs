@@ -1,0 +1,1 @@
+//! Running commands, for the model and for the user.

@@ -1,0 +1,3 @@
+//! Tests that drive the built `omp`, each in a scratch home with an emptied environment.
+
+mod support;
