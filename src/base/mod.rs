@@ -6,6 +6,7 @@ pub mod files;
 pub mod http;
 pub mod image;
 pub mod message;
+pub mod process;
 pub mod text;
 pub mod thinking;
 pub mod todo;

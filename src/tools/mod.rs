@@ -1,7 +1,9 @@
 //! What the model can do: one file or folder a tool.
 
+pub mod ask;
 mod files;
-mod shell;
+pub mod shell;
+pub mod todo;
 
 use std::sync::Arc;
 

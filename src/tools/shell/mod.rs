@@ -1,1 +1,69 @@
-//! Running commands, for the model and for the user.
+//! Shell commands: the `bash` and `jobs` tools, and the user's `!command`.
+
+mod bash;
+mod capture;
+mod invocation;
+mod jobs;
+mod run;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+
+use self::invocation::Invocation;
+use self::jobs::Jobs;
+use self::run::{Ending, Run};
+use super::Workspace;
+use crate::base::message::{Message, ShellRun, now_ms};
+use crate::base::tool::{Tool, ToolContext};
+
+/// The commands of one session. Dropping it ends those that still run in the background.
+pub struct Shell {
+    workspace: Arc<Workspace>,
+    jobs: Arc<Jobs>,
+}
+
+impl Shell {
+    /// `finished_jobs` gets a note for each job that ends while nobody waits for it.
+    pub fn new(workspace: Arc<Workspace>, finished_jobs: mpsc::UnboundedSender<Message>) -> Self {
+        Self { workspace, jobs: Arc::new(Jobs::new(finished_jobs)) }
+    }
+
+    pub fn bash(&self) -> Arc<dyn Tool> {
+        Arc::new(bash::Bash { workspace: self.workspace.clone(), jobs: self.jobs.clone() })
+    }
+
+    pub fn jobs(&self) -> Arc<dyn Tool> {
+        self.jobs.clone()
+    }
+
+    /// The user's `!command`, which has no time-out.
+    pub async fn run_for_user(&self, command: &str, context: &ToolContext) -> Result<ShellRun> {
+        let invocation = Invocation { command: command.into(), ..Invocation::default() };
+        let run = Run::start(&invocation, &self.workspace)?;
+        let output = run.output();
+        let (ending, leftover) = run.finish(None, &context.cancel, Some(context)).await;
+        if let Some(leftover) = leftover {
+            // Not a job, whose output would reach the model: the user may have kept this command from it.
+            tokio::spawn(leftover.linger(self.jobs.shutdown.clone()));
+        }
+        let output = output.lock().take_new();
+        Ok(ShellRun {
+            command: invocation.command,
+            output,
+            exit_code: ending.exit_code(),
+            cancelled: ending == Ending::Cancelled,
+            exclude_from_context: false,
+            timestamp: now_ms(),
+        })
+    }
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        self.jobs.shutdown.cancel();
+    }
+}

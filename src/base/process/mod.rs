@@ -1,0 +1,25 @@
+//! Child processes that cannot reach our terminal and do not outlive us.
+
+#[cfg(unix)]
+mod reaper;
+#[cfg(unix)]
+mod unix;
+
+#[cfg(unix)]
+pub use unix::{GRACE, OutputPipe, Process};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// The number that a shell would put in `$?`.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => 128 + signal,
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The `ask` tool: questions with options, put to the user one at a time.
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::base::event::{Answer, Choice, Event, Question};
+use crate::base::message::Arguments;
+use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+
+pub struct Ask;
+
+#[derive(Deserialize)]
+struct Args {
+    questions: Vec<Asked>,
+}
+
+#[derive(Deserialize)]
+struct Asked {
+    id: Option<String>,
+    question: String,
+    options: Option<Vec<Offered>>,
+    multi: Option<bool>,
+    recommended: Option<i64>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an option with a label")]
+enum Offered {
+    Full { label: String, description: Option<String> },
+    Label(String),
+}
+
+impl From<Offered> for Choice {
+    fn from(offered: Offered) -> Self {
+        match offered {
+            Offered::Full { label, description } => Self { label, description: description.unwrap_or_default() },
+            Offered::Label(label) => Self { label, description: String::new() },
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for Ask {
+    fn name(&self) -> &str {
+        "ask"
+    }
+
+    fn description(&self) -> &str {
+        include_str!("ask.md")
+    }
+
+    fn parameters(&self) -> Value {
+        let text = json!({"type": "string"});
+        let option =
+            json!({"type": "object", "properties": {"label": text, "description": text}, "required": ["label"]});
+        let question = json!({
+            "type": "object",
+            "properties": {
+                "id": text,
+                "question": text,
+                "options": {"type": "array", "items": option},
+                "multi": {"type": "boolean"},
+                "recommended": {"type": "integer", "description": "An option's index, from 0"},
+            },
+            "required": ["question", "options"],
+        });
+        json!({"type": "object", "properties": {"questions": {"type": "array", "items": question}}, "required": ["questions"]})
+    }
+
+    fn tier(&self, _: &Arguments) -> Tier {
+        Tier::Read
+    }
+
+    fn is_parallel(&self, _: &Arguments) -> bool {
+        false
+    }
+
+    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
+        let Args { questions } = parse_arguments(args)?;
+        ensure!(!questions.is_empty(), BadArguments("questions is empty".into()));
+        let (mut lines, mut results, mut is_error) = (Vec::new(), Vec::new(), false);
+        for Asked { id, question: text, options, multi, recommended } in questions {
+            let options: Vec<Choice> = options.into_iter().flatten().map(Choice::from).collect();
+            let labels: Vec<_> = options.iter().map(|option| option.label.clone()).collect();
+            let recommended = recommended.and_then(|index| index.try_into().ok()).filter(|&index| index < labels.len());
+            let multi = multi.unwrap_or_default();
+            let question = Question { text: text.clone(), options, multi, recommended };
+            let answer = context.cancel.run_until_cancelled(context.events.ask(|reply| Event::Ask(question, reply)));
+            let (selected, typed): (Vec<_>, _) = match answer.await.flatten() {
+                Some(Answer::Chosen(indexes)) => {
+                    (indexes.iter().filter_map(|&i| labels.get(i).cloned()).collect(), None)
+                }
+                Some(Answer::Typed(typed)) => (Vec::new(), Some(typed)),
+                None => {
+                    lines.push(format!("{text}\nNo answer was given. Do not ask it again."));
+                    is_error = true;
+                    break;
+                }
+            };
+            lines.push(match &typed {
+                Some(typed) => format!("{text}\nThe user wrote: {typed}"),
+                None if selected.is_empty() => format!("{text}\nThe user chose none of the options."),
+                None => format!("{text}\nThe user chose: {}", selected.join("; ")),
+            });
+            results.push(json!({
+                "id": id, "question": text, "options": labels, "multi": multi,
+                "selectedOptions": selected, "customInput": typed,
+            }));
+        }
+        Ok(ToolOutput { is_error, ..ToolOutput::text(lines.join("\n\n")).with_details(json!({"results": results})) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::event::Events;
+    use crate::base::message::text_of;
+
+    #[tokio::test]
+    async fn answers_so_far_survive_a_cancel_which_withdraws_the_question() {
+        let (events, mut shown) = Events::channel();
+        let context = ToolContext { call_id: "1".into(), cancel: Default::default(), events };
+        let args = json!({"questions": [
+            {"question": "Which?", "options": [{"label": "a"}, "b", "c"], "multi": true, "recommended": 7},
+            {"question": "Name?", "options": []},
+            {"question": "Sure?", "options": ["yes"]},
+            {"question": "Never asked", "options": ["yes"]},
+        ]});
+        let user = async {
+            for answer in [Answer::Chosen(vec![0, 2]), Answer::Typed("x".into())] {
+                let Some(Event::Ask(question, reply)) = shown.recv().await else { panic!("no question") };
+                assert_eq!(question.recommended, None);
+                reply.send(answer).unwrap();
+            }
+            let Some(Event::Ask(_, reply)) = shown.recv().await else { panic!("no question") };
+            context.cancel.cancel();
+            reply
+        };
+        let (output, reply) = tokio::join!(Ask.run(args.as_object().unwrap(), &context), user);
+        let output = output.unwrap();
+        assert!(output.is_error && reply.is_closed() && shown.is_empty());
+        assert_eq!(
+            text_of(&output.content),
+            "Which?\nThe user chose: a; c\n\nName?\nThe user wrote: x\n\nSure?\nNo answer was given. Do not ask it again."
+        );
+    }
+}
