@@ -51,6 +51,15 @@ impl Message {
     }
 
     /// The text and images of any message but a reply or a shell run.
+    pub fn parts(&self) -> &[Part] {
+        match self {
+            Self::User(UserMessage { content, .. })
+            | Self::Note(Note { content, .. })
+            | Self::ToolResult(ToolResult { content, .. }) => content,
+            Self::Assistant(_) | Self::Shell(_) => &[],
+        }
+    }
+
     pub fn parts_mut(&mut self) -> Option<&mut Vec<Part>> {
         match self {
             Self::User(UserMessage { content, .. })

@@ -7,6 +7,7 @@ pub mod http;
 pub mod image;
 pub mod message;
 pub mod process;
+pub mod repair;
 pub mod text;
 pub mod thinking;
 pub mod todo;

@@ -1,6 +1,23 @@
 //! Talking to models: which ones there are, and the four APIs that they speak.
+//!
+//! [`complete`] retries and repairs around one `exchange` at a time. A request goes through `history` and an encoder in
+//! `api`; the reply comes back through `sse`, a decoder in `api` and the `assembler`.
 
+mod api;
+mod assembler;
+mod complete;
+mod exchange;
+mod fault;
+#[cfg(test)]
+mod fixtures;
+mod history;
 mod model;
+mod patience;
+mod quirks;
+mod reasoning;
 pub mod registry;
+mod sse;
 
+pub use complete::{Failure, Outcome, Progress, Request, complete};
 pub use model::{Api, Model};
+pub use patience::Patience;

@@ -18,6 +18,18 @@ pub enum Api {
     Gemini,
 }
 
+impl Api {
+    /// As in `models.yml` and the journal.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Messages => "anthropic-messages",
+            Self::Responses => "openai-responses",
+            Self::Chat => "openai-completions",
+            Self::Gemini => "google-generative-ai",
+        }
+    }
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub struct Model {
     pub provider: String,

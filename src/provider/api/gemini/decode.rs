@@ -1,0 +1,74 @@
+use serde_json::Value;
+
+use crate::base::message::Usage;
+use crate::base::repair::Repair;
+use crate::provider::api::Decoder;
+use crate::provider::api::json::Lenient;
+use crate::provider::assembler::{Assembler, Ending, Kind};
+use crate::provider::fault::Fault;
+
+pub struct Chunks;
+
+impl Decoder for Chunks {
+    fn event(&mut self, chunk: &Value, reply: &mut Assembler) -> Result<bool, Fault> {
+        reply.identify(&chunk["responseId"]);
+        let counts = &chunk["usageMetadata"];
+        if counts["promptTokenCount"].is_number() {
+            let cache_read = counts["cachedContentTokenCount"].count();
+            reply.usage = Usage {
+                input: counts["promptTokenCount"].count().saturating_sub(cache_read),
+                output: counts["candidatesTokenCount"].count() + counts["thoughtsTokenCount"].count(),
+                cache_read,
+                ..Usage::default()
+            };
+        }
+        if let Some(reason) = chunk["promptFeedback"]["blockReason"].as_str() {
+            return Err(Fault::declined(reason));
+        }
+        let candidate = &chunk["candidates"][0];
+        candidate["content"]["parts"].items().iter().for_each(|content| part(content, reply));
+        match candidate["finishReason"].text() {
+            "" | "FINISH_REASON_UNSPECIFIED" => {}
+            "STOP" => _ = reply.ending.get_or_insert(Ending::Finished),
+            "MAX_TOKENS" | "CONTINUATION" => reply.ending = Some(Ending::Length),
+            reason @ ("MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL" | "OTHER") => {
+                return Err(Fault::doubtful(format!("The model's reply was unusable ({reason})"))
+                    .advise("Try again, or use another model"));
+            }
+            reason @ "MISSING_THOUGHT_SIGNATURE" => {
+                return Err(Fault { repairs: &[Repair::Reasoning, Repair::Calls], ..Fault::declined(reason) });
+            }
+            reason => return Err(Fault::declined(reason)),
+        }
+        Ok(false)
+    }
+
+    /// One chunk or, from a gateway that ignores `alt=sse`, a list of them.
+    fn whole(&mut self, body: &Value, reply: &mut Assembler) -> Result<(), Fault> {
+        let chunks = body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice);
+        chunks.iter().try_for_each(|chunk| self.event(chunk, reply).map(drop))
+    }
+}
+
+fn part(part: &Value, reply: &mut Assembler) {
+    let signature = part["thoughtSignature"].as_str().filter(|signature| !signature.is_empty());
+    let (call, text) = (&part["functionCall"], part["text"].text());
+    let block = if call.is_object() {
+        reply.close_last();
+        let block = reply.open_call(call["id"].text(), call["name"].text());
+        if !call["args"].is_null() {
+            reply.append(block, &call["args"].to_string());
+        }
+        block
+    } else if !text.is_empty() {
+        reply.extend(if part["thought"] == true { Kind::Thinking } else { Kind::Text }, text)
+    } else if signature.is_some() && reply.drafts.last().is_some_and(|last| last.signature.is_none()) {
+        // An empty part brings the signature of the one that it ends.
+        reply.drafts.len() - 1
+    } else {
+        return;
+    };
+    if let Some(signature) = signature {
+        reply.drafts[block].signature = Some(signature.into());
+    }
+}

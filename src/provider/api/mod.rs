@@ -1,0 +1,241 @@
+//! The four wire formats. Each has an encoder for requests and a decoder for replies.
+
+mod chat;
+mod gemini;
+mod json;
+mod messages;
+mod responses;
+mod room;
+
+use std::borrow::Cow;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, Url};
+use serde_json::Value;
+
+use self::json::{Json, Lenient, object};
+use super::assembler::Assembler;
+use super::fault::{CHECK_ADDRESS, Fault};
+use super::history::{self, Piece, Turn};
+use super::quirks::{Quirks, Vendor};
+use super::reasoning::{Mode, Reasoning};
+use super::{Api, Model, Request};
+use crate::base::message::{Arguments, Cost, Usage};
+use crate::base::repair::Repair;
+
+pub trait Decoder: Send {
+    /// Reads one event, and says whether it was the last.
+    fn event(&mut self, event: &Value, reply: &mut Assembler) -> Result<bool, Fault>;
+
+    /// Reads a reply that was not streamed. Anything else leaves `reply` without an ending.
+    fn whole(&mut self, body: &Value, reply: &mut Assembler) -> Result<(), Fault>;
+
+    /// The stream said `[DONE]`, which only Chat Completions defines.
+    fn done(&mut self, _reply: &mut Assembler) {}
+}
+
+/// All that an encoder works from.
+pub struct Plan<'a> {
+    request: Request<'a>,
+    quirks: Quirks<'a>,
+    turns: Vec<Turn<'a>>,
+    reasoning: Option<Reasoning>,
+    max_tokens: u64,
+}
+
+impl Plan<'_> {
+    fn system(&self) -> Option<&str> {
+        Some(self.request.system).filter(|system| !system.trim().is_empty())
+    }
+
+    fn forbids_calls(&self) -> bool {
+        !self.request.allow_calls && !self.request.tools.is_empty() && self.quirks.tool_choice
+    }
+
+    fn effort(&self) -> Option<&str> {
+        self.reasoning?.effort(self.request.model, &self.quirks)
+    }
+
+    fn budget(&self) -> Option<u64> {
+        self.reasoning?.budget(self.request.model, self.max_tokens)
+    }
+
+    fn cache_key(&self) -> Option<&str> {
+        Some(crate::base::text::head(self.request.session_id, 64)).filter(|key| !key.is_empty())
+    }
+
+    /// Whether the cache is marked after this turn: at the end of this request and at the end of the one before, which
+    /// a long step would otherwise put beyond the provider's lookback.
+    fn ends_request(&self, index: usize) -> bool {
+        matches!(&self.turns[index + 1..], [] | [Turn::Assistant(_)] | [Turn::Assistant(_), Turn::User(_)])
+    }
+}
+
+/// A request that is ready to be sent any number of times.
+pub struct Prepared {
+    http: reqwest::Request,
+    api: Api,
+    max_tokens: u64,
+}
+
+impl Prepared {
+    pub fn new(request: Request) -> Result<Self, Fault> {
+        let model = request.model;
+        let mut messages = Cow::Borrowed(request.messages);
+        if request.tools.is_empty() {
+            // Calls in a request without tools are refused by some providers and imitated by some models.
+            Repair::Calls.apply(messages.to_mut());
+        }
+        let request = Request { messages: &messages, ..request };
+        let reasoning = Reasoning::of(model, request.thinking);
+        let quirks = Quirks::of(model, reasoning.is_some_and(Reasoning::is_on));
+        let turns = history::prepare(request.messages, model, &quirks);
+        let plan = Plan { request, max_tokens: room::max_tokens(&request), quirks, turns, reasoning };
+
+        let mut http = reqwest::Request::new(Method::POST, endpoint(model)?);
+        *http.headers_mut() = headers(&plan)?;
+        *http.body_mut() = Some(body(&plan).into());
+        Ok(Self { http, api: model.api, max_tokens: plan.max_tokens })
+    }
+
+    pub fn http(&self) -> reqwest::Request {
+        self.http.try_clone().expect("the body is in memory")
+    }
+
+    pub fn body(&self) -> &[u8] {
+        self.http.body().and_then(reqwest::Body::as_bytes).expect("the body is in memory")
+    }
+
+    pub fn decoder(&self) -> Box<dyn Decoder> {
+        match self.api {
+            Api::Chat => Box::new(chat::Chunks::default()),
+            Api::Responses => Box::new(responses::Events::new(self.max_tokens)),
+            Api::Messages => Box::new(messages::Events::default()),
+            Api::Gemini => Box::new(gemini::Chunks),
+        }
+    }
+}
+
+/// Options come first and the history last, so that even the raw body grows at its end.
+fn body(plan: &Plan) -> Vec<u8> {
+    let (mut options, prompt) = match plan.request.model.api {
+        Api::Chat => (chat::options(plan), chat::prompt(plan)),
+        Api::Responses => (responses::options(plan), responses::prompt(plan)),
+        Api::Messages => (messages::options(plan), messages::prompt(plan)),
+        Api::Gemini => (gemini::options(plan), gemini::prompt(plan)),
+    };
+    if plan.quirks.extra_body.is_object() {
+        merge(&mut options, plan.quirks.extra_body);
+    }
+    let options = options.as_object().expect("options are an object");
+    let given = options.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value.into()));
+    let fields = given.chain(prompt.into_iter().filter(|(key, _)| !options.contains_key(*key)));
+    serde_json::to_vec(&Json::Object(fields.collect())).expect("every key is a string")
+}
+
+fn merge(base: &mut Value, extra: &Value) {
+    match (base, extra) {
+        (Value::Object(base), Value::Object(extra)) => {
+            extra.iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, extra) => *base = extra.clone(),
+    }
+}
+
+fn endpoint(model: &Model) -> Result<Url, Fault> {
+    let url = Url::parse(model.base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or_else(|| Fault::lasting("The address is not an http or https URL").advise(CHECK_ADDRESS))?;
+    let base = url.path().trim_end_matches('/');
+    let is_versioned = matches!(base.rsplit('/').next().unwrap_or_default().as_bytes(), [b'v', b'0'..=b'9', ..]);
+    let path = match model.api {
+        // OpenAI's clients add nothing to a path, so gateways publish theirs in full.
+        Api::Chat if base.is_empty() => "/v1/chat/completions".into(),
+        Api::Chat => format!("{base}/chat/completions"),
+        Api::Responses if base.is_empty() => "/v1/responses".into(),
+        Api::Responses => format!("{base}/responses"),
+        Api::Messages => format!("{base}{}/messages", if is_versioned { "" } else { "/v1" }),
+        Api::Gemini => {
+            let (version, id) = (if is_versioned { "" } else { "/v1beta" }, model.id.trim_start_matches("models/"));
+            format!("{base}{version}/models/{id}:streamGenerateContent")
+        }
+    };
+    url.set_path(&path);
+    if model.api == Api::Gemini {
+        url.query_pairs_mut().append_pair("alt", "sse");
+    }
+    Ok(url)
+}
+
+fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
+    let model = plan.request.model;
+    let mut fields = vec![("content-type", Cow::from("application/json")), ("accept", "text/event-stream".into())];
+    if let Some(key) = model.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
+        fields.push(match model.api {
+            Api::Chat | Api::Responses => ("authorization", format!("Bearer {key}").into()),
+            Api::Messages => ("x-api-key", key.into()),
+            Api::Gemini => ("x-goog-api-key", key.into()),
+        });
+    }
+    if model.api == Api::Messages {
+        fields.push(("anthropic-version", "2023-06-01".into()));
+    }
+    match (plan.quirks.vendor, plan.reasoning) {
+        (Vendor::Anthropic, Some(reasoning)) if reasoning.is_on() && reasoning.mode != Mode::Effort => {
+            fields.push(("anthropic-beta", "interleaved-thinking-2025-05-14".into()));
+        }
+        (Vendor::Xai, _) => fields.extend(plan.cache_key().map(|key| ("x-grok-conv-id", key.into()))),
+        _ => {}
+    }
+    fields.extend(model.headers.iter().map(|(name, value)| (name.as_str(), value.trim().into())));
+
+    let mut headers = HeaderMap::new();
+    for (name, value) in fields {
+        let (Ok(header), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(&*value)) else {
+            return Err(Fault::lasting(format!("The `{name}` header holds a character that HTTP forbids"))
+                .advise("Check the provider's API key and headers for line breaks"));
+        };
+        headers.insert(header, value);
+    }
+    Ok(headers)
+}
+
+/// The text among `pieces`, as one string.
+fn joined_text<'a>(pieces: &'a [Piece]) -> Option<Json<'a>> {
+    Json::joined(pieces.iter().filter_map(|piece| match piece {
+        Piece::Text(text) => Some(&**text),
+        Piece::Image(_) => None,
+    }))
+}
+
+fn has_images(pieces: &[Piece]) -> bool {
+    pieces.iter().any(|piece| piece.as_image().is_some())
+}
+
+fn stringified(arguments: &Arguments) -> String {
+    serde_json::to_string(arguments).expect("every key is a string")
+}
+
+/// Usage as both OpenAI APIs count it, with cached tokens inside the input. Only OpenRouter states a cost.
+fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
+    let details = &usage[format!("{input}_details")];
+    let cache_read = details["cached_tokens"].count().max(usage["prompt_cache_hit_tokens"].count());
+    let cache_write = details["cache_write_tokens"].count();
+    let input = usage[input].count();
+    Usage {
+        input: input.saturating_sub(cache_read + cache_write),
+        // xAI counts reasoning in the total but not in the output.
+        output: usage[output].count().max(usage["total_tokens"].count().saturating_sub(input)),
+        cache_read,
+        cache_write,
+        cost: Cost { total: usage["cost"].as_f64().unwrap_or(0.0), ..Cost::default() },
+        ..Usage::default()
+    }
+}
+
+/// A list of blocks, with Anthropic's cache marker on the last if asked.
+fn marked(mut blocks: Vec<Json<'_>>, is_marked: bool) -> Json<'_> {
+    if let Some(last) = blocks.last_mut().filter(|_| is_marked) {
+        last.add("cache_control", object! {"type": "ephemeral"});
+    }
+    blocks.into()
+}

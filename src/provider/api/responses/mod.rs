@@ -1,0 +1,7 @@
+//! OpenAI Responses, used without server-side state.
+
+mod decode;
+mod encode;
+
+pub(super) use decode::Events;
+pub(super) use encode::{options, prompt};

@@ -1,0 +1,267 @@
+//! Builds a reply from what a decoder reads, and reports each step as a delta.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::Model;
+use super::fault::Fault;
+use crate::base::event::Delta;
+use crate::base::message::{Arguments, Block, Cost, Reply, StopReason, ToolCall, Usage, now_ms};
+
+/// Starts the ids that we make up for calls that came without a usable one.
+pub const MINTED_ID: &str = "call_omp_";
+
+const CUT_SHORT: &str = "the arguments were cut short";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Text,
+    Thinking,
+    Redacted,
+    Call,
+}
+
+/// A block in the making.
+pub struct Draft {
+    pub kind: Kind,
+    /// Text, reasoning, redacted data or a call's JSON, according to the kind.
+    text: String,
+    pub signature: Option<String>,
+    pub id: String,
+    pub name: String,
+    is_open: bool,
+}
+
+impl Draft {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+/// How the provider says that a reply ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    /// The stream was closed in good order, but nothing vouches that the model had finished.
+    Unconfirmed,
+    Length,
+}
+
+pub struct Assembler<'a> {
+    model: &'a Model,
+    report: &'a mut (dyn FnMut(Delta) + Send),
+    pub drafts: Vec<Draft>,
+    pub usage: Usage,
+    pub ending: Option<Ending>,
+    response_id: Option<String>,
+    timestamp: i64,
+    size: usize,
+}
+
+impl<'a> Assembler<'a> {
+    pub fn new(model: &'a Model, report: &'a mut (dyn FnMut(Delta) + Send)) -> Self {
+        let (drafts, usage) = Default::default();
+        Self { model, report, drafts, usage, ending: None, response_id: None, timestamp: now_ms(), size: 0 }
+    }
+
+    /// Roughly the bytes held. It grows with each step of real progress, and never with a keep-alive.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn identify(&mut self, id: &Value) {
+        if self.response_id.is_none() {
+            self.response_id = id.as_str().filter(|id| !id.is_empty()).map(String::from);
+        }
+    }
+
+    /// Starts a block of any kind but a call, and returns its index.
+    pub fn open(&mut self, kind: Kind) -> usize {
+        self.start(kind, "", "")
+    }
+
+    pub fn open_call(&mut self, id: &str, name: &str) -> usize {
+        self.start(Kind::Call, id, name)
+    }
+
+    /// For APIs without block boundaries: adds to the last block if it is of this kind, or else to a new one.
+    pub fn extend(&mut self, kind: Kind, text: &str) -> usize {
+        if !self.drafts.last().is_some_and(|last| last.kind == kind && last.is_open) {
+            self.close_last();
+            self.open(kind);
+        }
+        let index = self.drafts.len() - 1;
+        self.append(index, text);
+        index
+    }
+
+    pub fn append(&mut self, content_index: usize, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let draft = &mut self.drafts[content_index];
+        draft.text.push_str(text);
+        self.size += text.len();
+        let delta = text.to_owned();
+        (self.report)(match draft.kind {
+            Kind::Text => Delta::TextDelta { content_index, delta },
+            Kind::Thinking => Delta::ThinkingDelta { content_index, delta },
+            Kind::Call => Delta::ToolcallDelta { content_index, delta },
+            Kind::Redacted => return,
+        });
+    }
+
+    /// Takes the provider's final word on a block's text, of which some or none has been streamed.
+    pub fn settle(&mut self, index: usize, whole: &str) {
+        match whole.strip_prefix(&self.drafts[index].text) {
+            Some(rest) => self.append(index, rest),
+            None if whole.is_empty() => {}
+            None => self.drafts[index].text = whole.into(),
+        }
+    }
+
+    /// Calls stay open until the reply ends, since only its ending tells whether they are whole.
+    pub fn close(&mut self, content_index: usize) {
+        let draft = &mut self.drafts[content_index];
+        if std::mem::take(&mut draft.is_open) {
+            match draft.kind {
+                Kind::Text => (self.report)(Delta::TextEnd { content_index, content: draft.text.clone() }),
+                Kind::Thinking => (self.report)(Delta::ThinkingEnd { content_index, content: draft.text.clone() }),
+                Kind::Call | Kind::Redacted => {}
+            }
+        }
+    }
+
+    pub fn close_last(&mut self) {
+        if let Some(last) = self.drafts.len().checked_sub(1) {
+            self.close(last);
+        }
+    }
+
+    /// Whether what has arrived is a reply at all.
+    pub fn verdict(&self) -> Result<(), Fault> {
+        let says = |kind| self.drafts.iter().any(|draft| draft.kind == kind && !draft.text.trim().is_empty());
+        match self.ending {
+            None => Err(Fault::passing("The stream ended before the reply was complete")),
+            _ if says(Kind::Text) || self.drafts.iter().any(|draft| draft.kind == Kind::Call) => Ok(()),
+            // Ollama's way to say that the prompt has filled the window.
+            Some(Ending::Length) if self.drafts.is_empty() && self.usage.output <= 1 => {
+                Err(Fault::overflow("The prompt left no room for a reply"))
+            }
+            Some(Ending::Length) => Err(Fault::lasting("The model reached its output limit before it began to answer")
+                .advise("Lower the thinking level, or raise the model's maxTokens in models.yml")),
+            Some(_) => Err(Fault::doubtful("The model sent an empty reply").advise("Try again, or use another model")),
+        }
+    }
+
+    /// The reply, once [`Self::verdict`] has accepted it.
+    pub fn finish(mut self) -> Reply {
+        (0..self.drafts.len()).for_each(|index| self.close(index));
+        let mut ids = HashSet::new();
+        let mut content = Vec::with_capacity(self.drafts.len());
+        for (content_index, mut draft) in std::mem::take(&mut self.drafts).into_iter().enumerate() {
+            let is_call = draft.kind == Kind::Call;
+            if is_call && (draft.id.is_empty() || !ids.insert(draft.id.clone())) {
+                draft.id = format!("{MINTED_ID}{:016x}", fastrand::u64(..));
+            }
+            content.push(block(draft, self.ending));
+            if is_call {
+                (self.report)(Delta::ToolcallEnd { content_index, tool_call: content[content_index].clone() });
+            }
+        }
+        let stop_reason = match self.ending {
+            Some(Ending::Length) => StopReason::Length,
+            _ if content.iter().any(|block| matches!(block, Block::ToolCall(_))) => StopReason::ToolUse,
+            _ => StopReason::Stop,
+        };
+        self.into_reply(content, stop_reason)
+    }
+
+    /// The text and reasoning of a reply that failed.
+    pub fn abandon(mut self) -> Reply {
+        let drafts = std::mem::take(&mut self.drafts).into_iter();
+        let kept = drafts.filter(|draft| matches!(draft.kind, Kind::Text | Kind::Thinking) && !draft.text.is_empty());
+        self.into_reply(kept.map(|draft| block(draft, None)).collect(), StopReason::Error)
+    }
+
+    fn start(&mut self, kind: Kind, id: &str, name: &str) -> usize {
+        let content_index = self.drafts.len();
+        self.size += size_of::<Draft>() + id.len() + name.len();
+        self.drafts.push(Draft {
+            kind,
+            text: String::new(),
+            signature: None,
+            id: id.into(),
+            name: name.into(),
+            is_open: true,
+        });
+        match kind {
+            Kind::Text => (self.report)(Delta::TextStart { content_index }),
+            Kind::Thinking => (self.report)(Delta::ThinkingStart { content_index }),
+            Kind::Call => (self.report)(Delta::ToolcallStart { content_index, name: name.into() }),
+            Kind::Redacted => {}
+        }
+        content_index
+    }
+
+    fn into_reply(self, content: Vec<Block>, stop_reason: StopReason) -> Reply {
+        Reply {
+            content,
+            api: self.model.api.name().into(),
+            provider: self.model.provider.clone(),
+            model: self.model.id.clone(),
+            usage: priced(self.usage, self.model),
+            stop_reason,
+            response_id: self.response_id,
+            timestamp: self.timestamp,
+            ..Reply::default()
+        }
+    }
+}
+
+fn block(Draft { kind, text, signature, id, name, .. }: Draft, ending: Option<Ending>) -> Block {
+    match kind {
+        Kind::Text => Block::Text { text, signature },
+        Kind::Thinking => Block::Thinking { thinking: text, signature },
+        Kind::Redacted => Block::RedactedThinking { data: text },
+        Kind::Call => {
+            let (arguments, arguments_error) = match arguments(&text, ending) {
+                Ok(arguments) => (arguments, None),
+                Err(error) => (Arguments::new(), Some(error)),
+            };
+            Block::ToolCall(ToolCall { id, name, arguments, signature, arguments_error })
+        }
+    }
+}
+
+/// Nothing is mended: `{"command": "touch part` must not run as if it were whole.
+fn arguments(json: &str, ending: Option<Ending>) -> Result<Arguments, String> {
+    match serde_json::from_str(json) {
+        Ok(Value::Object(arguments)) => Ok(arguments),
+        Ok(_) => Err("the arguments are not a JSON object".into()),
+        Err(_) if json.trim().is_empty() && ending == Some(Ending::Finished) => Ok(Arguments::new()),
+        Err(error) if error.is_eof() && ending == Some(Ending::Length) => {
+            Err(format!("{CUT_SHORT} by the output limit"))
+        }
+        Err(error) if error.is_eof() => Err(CUT_SHORT.into()),
+        Err(error) => Err(format!("the arguments are not valid JSON ({error})")),
+    }
+}
+
+/// A cost that the provider has stated stands, since a router's price depends on the route.
+fn priced(usage: Usage, model: &Model) -> Usage {
+    let prices = model.prices;
+    let dollars = |tokens: u64, price: f64| tokens as f64 * price / 1e6;
+    let mut cost = Cost {
+        input: dollars(usage.input, prices.input),
+        output: dollars(usage.output, prices.output),
+        cache_read: dollars(usage.cache_read, prices.cache_read),
+        cache_write: dollars(usage.cache_write, prices.cache_write),
+        total: usage.cost.total,
+    };
+    if cost.total <= 0.0 {
+        cost.total = cost.input + cost.output + cost.cache_read + cost.cache_write;
+    }
+    Usage { total_tokens: usage.input + usage.output + usage.cache_read + usage.cache_write, cost, ..usage }
+}

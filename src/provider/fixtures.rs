@@ -1,0 +1,1 @@
+//! Models and messages for unit tests.
