@@ -1,5 +1,7 @@
 //! The command line: arguments, and one file a subcommand.
 
+mod config;
+
 use std::process::ExitCode;
 
 use clap::Parser;

@@ -1,18 +1,34 @@
 //! Settings: one table that declares them, and the layers that give them values.
 
+mod check;
+mod document;
 pub mod keys;
+mod load;
+pub mod names;
+mod project;
+mod save;
 mod schema;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use schema::Key;
+pub use self::check::plain;
+use self::names::Target;
+pub use self::save::save;
+pub use self::schema::{Key, Kind};
 
 /// The effective value of every setting.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// Checked values by dotted key. A setting that is absent has its default.
     values: Map<String, Value>,
+    /// The file that gave each setting, and each member of a record, its value.
+    origins: BTreeMap<String, PathBuf>,
 }
 
 impl Settings {
@@ -24,5 +40,28 @@ impl Settings {
     /// Overrides a setting for this process, as a flag does.
     pub fn set<T: serde::Serialize>(&mut self, key: Key<T>, value: T) {
         self.values.insert(key.name.into(), serde_json::json!(value));
+    }
+
+    /// `null` if it is not set.
+    pub fn value(&self, Target { declaration, member }: Target) -> Value {
+        let whole = self.values.get(declaration.key).cloned().unwrap_or_else(|| declaration.default());
+        match member {
+            Some(member) => whole[member].clone(),
+            None => whole,
+        }
+    }
+
+    pub fn origin(&self, target: Target) -> Option<&Path> {
+        self.origins.get(&target.name()).map(PathBuf::as_path)
+    }
+
+    fn put(&mut self, target: Target, value: Value, origin: &Path) {
+        let Target { declaration, member } = target;
+        let whole = self.values.entry(declaration.key).or_insert_with(|| declaration.default());
+        match member {
+            Some(member) => whole[member] = value,
+            None => *whole = value,
+        }
+        self.origins.extend([declaration.key.into(), target.name()].map(|name| (name, origin.into())));
     }
 }

@@ -1,0 +1,162 @@
+//! `omp config`: read and change settings.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use crate::base::dirs::Dirs;
+use crate::base::text::inert;
+use crate::config::keys::TABLE;
+use crate::config::names::{Target, is_omps, suggestion};
+use crate::config::{self, Kind, Settings};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print every setting (the default)
+    List,
+    /// Print the value in force
+    Get { key: String },
+    /// Change a value in the global file
+    Set {
+        /// A setting, or a record's member such as modelRoles.smol
+        key: String,
+        /// Lists and records are written as JSON
+        #[arg(required = true, allow_negative_numbers = true)]
+        value: Vec<String>,
+    },
+    /// Remove a value from the global file
+    Reset { key: String },
+    /// Print the folder that holds the global file
+    Path,
+}
+
+/// omp words this failure without the `Error:` of the others.
+#[derive(Debug, thiserror::Error)]
+#[error("Unknown setting: {0}\n\n{1}Run 'omp config list' to see available keys")]
+struct UnknownSetting(String, String);
+
+pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
+    let command = Command { dirs, overlays, json: args.json };
+    let output = match args.action.unwrap_or(Action::List) {
+        Action::List => command.list(),
+        Action::Get { key } => command.get(&key),
+        Action::Set { key, value } => command.change(&key, Some(&value.join(" "))),
+        Action::Reset { key } => command.change(&key, None),
+        Action::Path => Ok(dirs.agent.display().to_string()),
+    };
+    match output {
+        Ok(output) => match writeln!(io::stdout(), "{output}") {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        },
+        Err(error) => {
+            eprintln!("{}", error.downcast::<UnknownSetting>()?);
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
+
+struct Command<'a> {
+    dirs: &'a Dirs,
+    overlays: &'a [PathBuf],
+    json: bool,
+}
+
+impl Command<'_> {
+    fn load(&self) -> Result<Settings> {
+        let (settings, warnings) = Settings::load(self.dirs, self.overlays)?;
+        warnings.iter().for_each(|warning| eprintln!("Warning: {warning}"));
+        Ok(settings)
+    }
+
+    fn list(&self) -> Result<String> {
+        let settings = self.load()?;
+        let target = |declaration| Target { declaration, member: None };
+        if self.json {
+            let rows = TABLE.iter().map(|row| (row.key.to_owned(), describe(&settings, target(row)).into()));
+            return Ok(serde_json::to_string_pretty(&rows.collect::<Map<_, _>>())?);
+        }
+        let mut lines = vec!["Settings:".to_owned()];
+        for group in TABLE.chunk_by(|a, b| a.group == b.group) {
+            lines.push(format!("\n[{}]", group[0].group));
+            lines.extend(group.iter().map(|row| {
+                let kind =
+                    if let Kind::Choice(choices) = row.kind { choices.join("|") } else { row.kind.name().into() };
+                format!("  {} = {} ({kind})", row.key, shown(&settings.value(target(row))))
+            }));
+        }
+        Ok(lines.join("\n"))
+    }
+
+    fn get(&self, key: &str) -> Result<String> {
+        let target = find(key)?;
+        let settings = self.load()?;
+        if !self.json {
+            return Ok(shown(&settings.value(target)));
+        }
+        let fields = [("key".to_owned(), target.name().into())].into_iter().chain(describe(&settings, target));
+        Ok(serde_json::to_string_pretty(&fields.collect::<Map<_, _>>())?)
+    }
+
+    /// Saves before it loads, so that it can mend a value that stops the loading.
+    fn change(&self, key: &str, text: Option<&str>) -> Result<String> {
+        let target = find(key)?;
+        let name = target.name();
+        let given = text.map(|text| target.kind().parse(text)).transpose()?;
+        config::save(self.dirs, key, given.clone().unwrap_or_default())?;
+        let value = given.unwrap_or_else(|| Settings::default().value(target));
+        match self.load() {
+            Ok(settings) => {
+                let in_force = settings.value(target);
+                if let Some(origin) = settings.origin(target).filter(|_| in_force != value) {
+                    eprintln!("Warning: here, {} makes it {}", self.dirs.shorten(origin), shown(&in_force));
+                }
+            }
+            Err(error) => eprintln!("Warning: {error:#}"),
+        }
+        Ok(match text {
+            _ if self.json => json!(without_nulls([("key", name.into()), ("value", value)])).to_string(),
+            Some(_) => format!("✔ Set {name} = {}", shown(&value)),
+            None => format!("✔ Reset {name} to {}", shown(&value)),
+        })
+    }
+}
+
+fn find(key: &str) -> Result<Target<'_>, UnknownSetting> {
+    Target::find(key).ok_or_else(|| {
+        let hint = if is_omps(key) {
+            "Oh My Pi has this setting, but it is unknown here and has no effect.\n".into()
+        } else {
+            suggestion(key).map(|meant| format!("Did you mean {meant}?\n")).unwrap_or_default()
+        };
+        UnknownSetting(key.into(), hint)
+    })
+}
+
+fn describe(settings: &Settings, target: Target) -> Map<String, Value> {
+    let description = target.declaration.description;
+    let fields =
+        [("value", settings.value(target)), ("type", target.kind().name().into()), ("description", description.into())];
+    without_nulls(fields)
+}
+
+/// omp leaves out the value of a setting that is not set.
+fn without_nulls<const N: usize>(fields: [(&str, Value); N]) -> Map<String, Value> {
+    fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value)).collect()
+}
+
+fn shown(value: &Value) -> String {
+    if value.is_null() { "(not set)".into() } else { inert(&config::plain(value)).into() }
+}

@@ -1,0 +1,158 @@
+//! A settings file as a flat list of values, however its keys are nested or dotted.
+
+use std::cell::Cell;
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde_json::Value;
+
+const MAX_BYTES: usize = 256 << 10;
+/// The YAML scanner's time grows with the square of open brackets, and it finishes before depth is checked.
+const MAX_BRACKETS: usize = 2000;
+/// Values and bytes of text, once aliases are expanded.
+const MAX_EXPANDED: usize = 2 * MAX_BYTES;
+const MAX_NAME: usize = 512;
+
+/// A value with no mapping below it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf {
+    /// The keys that lead to it, as written.
+    pub path: Vec<String>,
+    pub value: Value,
+}
+
+impl Leaf {
+    pub fn name(&self) -> String {
+        self.path.join(".")
+    }
+
+    /// A key with nothing after it, or with `{}`.
+    pub fn is_blank(&self) -> bool {
+        self.value.is_null() || self.value.is_object()
+    }
+}
+
+/// What follows `prefix` in the dotted `name`: empty if they are the same. Letter case does not matter.
+pub fn below<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = name.split_at_checked(prefix.len())?;
+    rest.strip_prefix('.').or(rest.is_empty().then_some("")).filter(|_| start.eq_ignore_ascii_case(prefix))
+}
+
+pub fn parse(path: &Path, text: &str) -> Result<Vec<Leaf>> {
+    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    leaves(text, is_json).with_context(|| format!("Cannot use the settings in {}", path.display()))
+}
+
+fn leaves(text: &str, is_json: bool) -> Result<Vec<Leaf>> {
+    ensure!(text.len() <= MAX_BYTES, "the file is larger than the limit of {} KiB", MAX_BYTES >> 10);
+    let root = match text.trim() {
+        "" => Value::Null,
+        _ if is_json => serde_json::from_str(text)?,
+        _ => yaml(text)?,
+    };
+    let mut leaves = Vec::new();
+    match root {
+        Value::Null => {}
+        Value::Object(_) => flatten(&mut Vec::new(), root, &mut leaves)?,
+        _ => bail!("it must hold `key: value` pairs from line 1 on, not a list or a single value"),
+    }
+    Ok(leaves)
+}
+
+fn yaml(text: &str) -> Result<Value> {
+    ensure!(text.matches(['[', '{']).count() <= MAX_BRACKETS, "it opens more than {MAX_BRACKETS} brackets");
+    if text.contains('&') {
+        Budget(&Cell::new(MAX_EXPANDED)).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    }
+    let mut root: serde_yaml::Value = serde_yaml::from_str(text)?;
+    root.apply_merge()?;
+    Ok(serde_json::to_value(root)?)
+}
+
+pub fn flatten(path: &mut Vec<String>, value: Value, leaves: &mut Vec<Leaf>) -> Result<()> {
+    ensure!(path.iter().map(|key| key.len() + 1).sum::<usize>() <= MAX_NAME, "a key is longer than {MAX_NAME} bytes");
+    match value {
+        Value::Object(members) if !members.is_empty() || path.is_empty() => {
+            for (key, member) in members {
+                path.push(key);
+                flatten(path, member, leaves)?;
+                path.pop();
+            }
+        }
+        value => leaves.push(Leaf { path: path.clone(), value }),
+    }
+    Ok(())
+}
+
+/// Walks a document without building it. The parser limits how often aliases are followed, but not to how much.
+#[derive(Clone, Copy)]
+struct Budget<'a>(&'a Cell<usize>);
+
+impl Budget<'_> {
+    fn spend<E: de::Error>(self, amount: usize) -> Result<(), E> {
+        let left = self.0.get().checked_sub(amount).ok_or_else(|| E::custom("aliases expand too far"))?;
+        self.0.set(left);
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Budget<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        self.spend(1)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Budget<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a YAML value")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_none<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.spend(text.len())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(self)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        while members.next_entry_seed(self, self)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<(), A::Error> {
+        tagged.variant_seed(self)?.1.newtype_variant_seed(self)
+    }
+}
