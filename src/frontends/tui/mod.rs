@@ -1,1 +1,180 @@
-//! The interactive terminal interface.
+//! The terminal interface. `docs/terminal.md` describes it as a user sees it.
+//!
+//! This file is the loop: it feeds keys and events to [`App`], and decides when to draw.
+
+mod app;
+mod cards;
+mod composer;
+mod editor;
+mod help;
+mod highlight;
+mod input;
+mod keys;
+mod layers;
+mod layout;
+mod markdown;
+mod screen;
+mod status;
+mod terminal;
+mod theme;
+mod transcript;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use crossterm::event::Event as TerminalEvent;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use self::app::App;
+use self::highlight::{Backlog, Row};
+use self::input::Keyboard;
+use self::keys::{Action, Gesture};
+use self::layers::Placement;
+use self::layout::View;
+use self::screen::{Abilities, Screen};
+use self::terminal::{Signals, Terminal};
+use crate::base::dirs::Dirs;
+use crate::base::event::{Client, Event, Input};
+use crate::config::Settings;
+
+/// The least time from one frame to the next, after a key and after an event.
+const KEY_FRAME: Duration = Duration::from_millis(4);
+const EVENT_FRAME: Duration = Duration::from_millis(33);
+/// How long a frame waits for colours before it shows code without them.
+const COLOUR_WAIT: Duration = Duration::from_millis(10);
+/// Dragging a window's edge resizes it many times, and a frame for a size that has already passed leaves rows behind.
+const RESIZE_SETTLE: Duration = Duration::from_millis(75);
+
+pub struct Options {
+    pub dirs: Dirs,
+    pub settings: Arc<Settings>,
+    /// Submitted at once, as follow-ups.
+    pub prompts: Vec<Input>,
+}
+
+/// Shows the session until it has shut down.
+pub async fn run(client: Client, options: Options) -> Result<()> {
+    let Client { ops, mut events } = client;
+    let signals = Signals::listen().context("Cannot listen for signals")?;
+    let terminal = Terminal::open()?;
+    let app = App::new(ops, options, terminal.size());
+    let mut tui =
+        Tui { app, terminal, screen: Screen::new(Abilities::from_environment()), backlog: Backlog::default() };
+    if tui.interact(&mut events, signals).await.is_err() {
+        // The terminal has gone, which is a way to leave. The session still has its journal to finish.
+        tui.app.leave();
+        while events.recv().await.is_some() {}
+    }
+    tui.app.transcript.settle();
+    let _ = tui.step_aside();
+    Ok(())
+}
+
+struct Tui {
+    app: App,
+    terminal: Terminal,
+    screen: Screen,
+    backlog: Backlog,
+}
+
+impl Tui {
+    async fn interact(&mut self, events: &mut mpsc::UnboundedReceiver<Event>, mut signals: Signals) -> io::Result<()> {
+        let mut keyboard = Keyboard::new();
+        let (mut drawn, mut settled) = (Instant::now(), Instant::now());
+        let mut due = Some(drawn);
+        loop {
+            let frame_at = due.map(|due| due.max(settled));
+            // While a frame is near, events wait for it, so that a fast stream is handled in batches.
+            let listens = frame_at.is_none_or(|at| at > drawn + EVENT_FRAME);
+            let gap = tokio::select! {
+                biased;
+                () = signals.next() => {
+                    self.app.leave();
+                    EVENT_FRAME
+                }
+                input = keyboard.next() => {
+                    match input? {
+                        TerminalEvent::Resize(..) => settled = Instant::now() + RESIZE_SETTLE,
+                        input => self.on_input(input)?,
+                    }
+                    KEY_FRAME
+                }
+                () = reach(frame_at) => {
+                    self.app.transcript.width = self.terminal.size().width;
+                    for _ in 0..events.len() {
+                        events.try_recv().into_iter().for_each(|event| self.app.on_event(event, Instant::now()));
+                    }
+                    due = self.draw().await?;
+                    drawn = Instant::now();
+                    continue;
+                }
+                () = self.backlog.colour(), if self.backlog.is_working() => KEY_FRAME,
+                event = events.recv(), if listens => {
+                    let Some(event) = event else { return Ok(()) };
+                    self.app.on_event(event, Instant::now());
+                    EVENT_FRAME
+                }
+            };
+            due = Some(due.map_or(drawn + gap, |due| due.min(drawn + gap)));
+        }
+    }
+
+    fn on_input(&mut self, input: TerminalEvent) -> io::Result<()> {
+        let gesture = match input {
+            TerminalEvent::Key(key) => Gesture::of(key),
+            TerminalEvent::Paste(text) => Some(Gesture::Pasted(text)),
+            _ => None,
+        };
+        match gesture {
+            Some(Gesture::Action(Action::Suspend)) => {
+                self.step_aside()?;
+                self.terminal.suspend();
+            }
+            Some(gesture) => self.app.on_gesture(&gesture, Instant::now()),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Draws a frame, and returns when the next is due if nothing happens meanwhile.
+    async fn draw(&mut self) -> io::Result<Option<Instant>> {
+        self.backlog.rows.extend(self.app.transcript.take_finished());
+        if !self.backlog.is_working() {
+            let _ = timeout(COLOUR_WAIT, self.backlog.colour()).await;
+        }
+        if self.terminal.hold()? {
+            self.screen.forget();
+        }
+        let (size, now) = (self.terminal.size(), Instant::now());
+        let fullscreen = self.app.placement(now) == Some(Placement::Fullscreen);
+        let finished = if fullscreen { Vec::new() } else { self.backlog.take_ready() };
+        let view = self.app.view(&self.backlog.rows, size, now);
+        let frame =
+            if fullscreen { self.screen.fullscreen(&view, size) } else { self.screen.inline(&finished, view, size) };
+        self.terminal.note_alternate(fullscreen);
+        terminal::write(&frame)?;
+        let has_more_to_colour = !fullscreen && !self.backlog.rows.is_empty() && !self.backlog.is_working();
+        Ok(if has_more_to_colour { Some(now + KEY_FRAME) } else { self.app.next_change(now) })
+    }
+
+    /// Prints all that is finished and removes the live region, which leaves the cursor where a shell expects it.
+    fn step_aside(&mut self) -> io::Result<()> {
+        let mut rows = std::mem::take(&mut self.backlog).rows;
+        rows.extend(self.app.transcript.take_finished());
+        let finished: Vec<_> = rows.iter().map(Row::uncoloured).collect();
+        self.terminal.note_alternate(false);
+        terminal::write(&self.screen.inline(&finished, View::default(), self.terminal.size()))
+    }
+}
+
+/// Unlike a timer, which rounds up to its next tick, this is ready at once for a time that has passed.
+async fn reach(time: Option<Instant>) {
+    match time {
+        Some(time) if time <= Instant::now() => tokio::task::yield_now().await,
+        Some(time) => sleep_until(time).await,
+        None => std::future::pending().await,
+    }
+}

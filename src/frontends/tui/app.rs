@@ -1,0 +1,288 @@
+//! The state of the interface. Events and gestures go in; operations and views come out.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ratatui::text::Line;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::Options;
+use super::composer::Composer;
+use super::highlight::Row;
+use super::keys::{Action, Gesture};
+use super::layers::{self, Layer, Outcome, PickerLayer, Placement};
+use super::layout::{Lines, Size, View, fold};
+use super::status::{self, Activity};
+use super::theme::Ink;
+use super::transcript::Transcript;
+use crate::base::event::{Delivery, Delta, Event, Input, Level, Op, Status};
+use crate::base::message::{Message, text_of};
+use crate::config::keys::HIDE_THINKING;
+
+/// A question takes no answer until it has been on show this long, and typing has paused for `TYPING_PAUSE`.
+const READING_PAUSE: Duration = Duration::from_millis(300);
+const TYPING_PAUSE: Duration = Duration::from_millis(800);
+
+pub struct App {
+    pub transcript: Transcript,
+    ops: mpsc::UnboundedSender<Op>,
+    home: PathBuf,
+    composer: Composer,
+    /// The first is on show, and the others wait their turn.
+    layers: VecDeque<Box<dyn Layer>>,
+    armed_at: Instant,
+    status: Option<Status>,
+    queue: Vec<(Delivery, String)>,
+    run_started: Option<Instant>,
+    activity: Activity,
+    has_session: bool,
+    /// Whether the last key was Ctrl+C, so that another exits.
+    may_exit: bool,
+    leaving: bool,
+}
+
+impl App {
+    pub fn new(ops: mpsc::UnboundedSender<Op>, options: Options, size: Size) -> Self {
+        let mut app = Self {
+            ops,
+            home: options.dirs.home.clone(),
+            transcript: Transcript::new(options.dirs, options.settings.get(HIDE_THINKING), size.width),
+            composer: Composer::default(),
+            layers: VecDeque::new(),
+            armed_at: Instant::now(),
+            status: None,
+            queue: Vec::new(),
+            run_started: None,
+            activity: Activity::Working,
+            has_session: false,
+            may_exit: false,
+            leaving: false,
+        };
+        let hints = format!(" {} · /help · {} for a new line", env!("CARGO_PKG_VERSION"), Action::Newline.chord());
+        app.transcript.print(vec![vec![Ink::Selected.span("omp"), Ink::Dim.span(hints)].into()]);
+        for prompt in options.prompts {
+            app.composer.remember(&prompt.text);
+            app.send(Op::Submit(prompt, Delivery::FollowUp));
+        }
+        app
+    }
+
+    fn send(&self, op: Op) {
+        // A session that has gone closes its events, which ends the interface.
+        let _ = self.ops.send(op);
+    }
+
+    pub fn leave(&mut self) {
+        self.layers.clear();
+        self.leaving = true;
+        self.send(Op::Shutdown);
+    }
+
+    pub fn on_event(&mut self, event: Event, now: Instant) {
+        match event {
+            Event::Opened { transcript, .. } => {
+                self.transcript.settle();
+                if std::mem::replace(&mut self.has_session, true) {
+                    self.transcript.divider(if transcript.is_empty() { "new session" } else { "resumed session" });
+                }
+                self.transcript.replay(&transcript);
+                for message in &transcript {
+                    if let Message::User(user) = &**message {
+                        self.composer.remember(&text_of(&user.content));
+                    }
+                }
+            }
+            Event::Commands(commands) => self.composer.commands = commands,
+            Event::Status(status) => self.status = Some(status),
+            Event::Help => self.transcript.print(super::help::help(&self.composer.commands, self.transcript.width)),
+            Event::Notice(level, text) => self.transcript.notice(level, &text),
+            Event::AgentStart => (self.run_started, self.activity) = (Some(now), Activity::Working),
+            Event::AgentEnd => self.run_started = None,
+            Event::Idle => {
+                self.run_started = None;
+                self.transcript.settle();
+            }
+            Event::TurnStart | Event::TurnEnd | Event::ReplyStart(_) => self.activity = Activity::Working,
+            Event::Delta(delta) => self.on_delta(delta),
+            Event::Retry(retry) => {
+                self.activity = Activity::Retrying(now + retry.delay);
+                self.transcript.retry(&retry);
+            }
+            Event::Message(message) => {
+                if message.as_reply().is_some() {
+                    self.activity = Activity::Working;
+                }
+                self.transcript.message(&message);
+            }
+            Event::ToolStart(call) => self.transcript.start_tool(&call, now),
+            Event::ToolUpdate { call_id, output } => self.transcript.update_tool(&call_id, output),
+            Event::ToolEnd(message) => {
+                if let Message::ToolResult(result) = &*message {
+                    self.transcript.end_tool(result);
+                }
+            }
+            Event::ShellStart { command } => self.transcript.start_shell(&command, now),
+            Event::Queue(queue) => self.queue = queue,
+            Event::Returned(inputs) => self.composer.restore(inputs),
+            Event::Approve(request, sender) => self.open(layers::approval(request, sender), now),
+            Event::Ask(question, sender) => self.open(layers::question(question, sender), now),
+            Event::Pick(picker, sender) => self.open(Box::new(PickerLayer::new(picker, sender)), now),
+        }
+    }
+
+    fn on_delta(&mut self, delta: Delta) {
+        match delta {
+            Delta::TextStart { .. } => self.activity = Activity::Working,
+            Delta::ThinkingStart { .. } => self.activity = Activity::Thinking,
+            Delta::TextDelta { content_index, delta } => self.transcript.delta(content_index, Ink::Plain, &delta),
+            Delta::ThinkingDelta { content_index, delta } => {
+                self.transcript.delta(content_index, Ink::Reasoning, &delta)
+            }
+            Delta::TextEnd { content_index, .. } | Delta::ThinkingEnd { content_index, .. } => {
+                self.transcript.end_block(content_index);
+            }
+            Delta::ToolcallStart { name, .. } => self.activity = Activity::Calling(name, 0),
+            Delta::ToolcallDelta { delta, .. } => {
+                if let Activity::Calling(_, bytes) = &mut self.activity {
+                    *bytes += delta.len();
+                }
+            }
+            Delta::ToolcallEnd { .. } => {}
+        }
+    }
+
+    fn open(&mut self, layer: Box<dyn Layer>, now: Instant) {
+        if !self.leaving {
+            self.layers.push_back(layer);
+            self.armed_at = self.armed_at.max(now + READING_PAUSE);
+        }
+    }
+
+    fn close_layer(&mut self, now: Instant) {
+        self.layers.pop_front();
+        self.armed_at = now + READING_PAUSE;
+        self.transcript.restart_clocks(now);
+    }
+
+    /// What has the screen: `None` for the draft.
+    pub fn placement(&mut self, now: Instant) -> Option<Placement> {
+        while self.layers.front().is_some_and(|layer| layer.is_withdrawn()) {
+            self.close_layer(now);
+        }
+        self.layers.front().map(|layer| layer.placement())
+    }
+
+    pub fn on_gesture(&mut self, gesture: &Gesture, now: Instant) {
+        let may_exit = std::mem::take(&mut self.may_exit);
+        if let Some(placement) = self.placement(now) {
+            return self.offer_to_layer(placement, gesture, now);
+        }
+        if self.composer.complete(gesture) {
+            return;
+        }
+        match gesture {
+            Gesture::Action(Action::Submit) => self.submit(Delivery::Steer),
+            Gesture::Action(Action::FollowUp) => self.submit(Delivery::FollowUp),
+            Gesture::Action(Action::TakeBack) => self.send(Op::TakeBack),
+            Gesture::Action(Action::Interrupt) => self.send(Op::Interrupt),
+            Gesture::Action(Action::Clear) if may_exit => self.leave(),
+            Gesture::Action(Action::Clear) => {
+                self.composer.take();
+                self.may_exit = true;
+            }
+            Gesture::Action(Action::ExitOrDelete) if self.composer.is_empty() => self.leave(),
+            Gesture::Action(Action::Command(command)) => {
+                self.send(Op::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
+            }
+            Gesture::Action(Action::ToggleThinking) => {
+                self.transcript.hide_thinking ^= true;
+                let state = if self.transcript.hide_thinking { "hidden" } else { "shown" };
+                self.transcript.notice(Level::Info, &format!("Reasoning is {state} from here on"));
+            }
+            _ => self.type_in_draft(gesture, now),
+        }
+    }
+
+    fn offer_to_layer(&mut self, placement: Placement, gesture: &Gesture, now: Instant) {
+        if let Gesture::Action(Action::Interrupt | Action::Clear) = gesture {
+            if placement == Placement::Inline {
+                self.send(Op::Interrupt);
+            }
+            return self.close_layer(now);
+        }
+        let only_looks = matches!(gesture, Gesture::Action(Action::PageUp | Action::PageDown));
+        let is_armed = placement == Placement::Fullscreen || now >= self.armed_at || only_looks;
+        match self.layers.front_mut().filter(|_| is_armed).map_or(Outcome::Ignored, |layer| layer.handle(gesture)) {
+            Outcome::Handled => {}
+            Outcome::Closed => self.close_layer(now),
+            Outcome::Ignored if matches!(gesture, Gesture::Action(Action::Up | Action::Down)) => {}
+            Outcome::Ignored => self.type_in_draft(gesture, now),
+        }
+    }
+
+    fn type_in_draft(&mut self, gesture: &Gesture, now: Instant) {
+        self.composer.edit(gesture);
+        self.armed_at = now + TYPING_PAUSE;
+    }
+
+    fn submit(&mut self, delivery: Delivery) {
+        if let Some(input) = self.composer.take() {
+            self.send(Op::Submit(input, delivery));
+        }
+    }
+
+    /// When the view next changes by itself. An idle interface has no such time.
+    pub fn next_change(&self, now: Instant) -> Option<Instant> {
+        if !self.layers.is_empty() {
+            return Some(self.armed_at).filter(|&at| at > now);
+        }
+        (self.run_started.is_some() || self.transcript.is_running()).then(|| now + status::SPINNER_STEP)
+    }
+
+    /// The live region, or the whole screen if that is the placement. `waiting` are finished rows not yet printed.
+    pub fn view(&mut self, waiting: &VecDeque<Row>, size: Size, now: Instant) -> View {
+        if let Some(layer) = self.layers.front_mut().filter(|layer| layer.placement() == Placement::Fullscreen) {
+            return layer.view(size, true);
+        }
+        let controls = self.controls(size, now);
+        let room = size.height.saturating_sub(controls.rows.len() + 1);
+        let waiting = waiting.iter().skip(waiting.len().saturating_sub(room)).map(Row::uncoloured);
+        let text = waiting.chain(self.transcript.unfinished_text());
+        let mut view = View::from(text.flat_map(|line| fold(&line, size.width)).collect::<Lines>());
+        if self.layers.is_empty() {
+            view.rows.extend(self.transcript.running_cards(now));
+        }
+        view.limit(room);
+        view.append(controls);
+        view
+    }
+
+    fn controls(&mut self, size: Size, now: Instant) -> View {
+        let mut view = View::from(vec![Line::default()]);
+        if let Some(layer) = self.layers.front_mut() {
+            view.append(layer.view(Size { height: size.height.saturating_sub(1), ..size }, now >= self.armed_at));
+            return view;
+        }
+        // A small window has no rows to spare for air.
+        let air = (size.height >= 12).then(Line::default);
+        view.rows.extend(self.run_started.map(|started| self.activity.line(started, now)));
+        view.rows.extend(status::queue(&self.queue));
+        if view.rows.len() > 1 {
+            view.rows.extend(air.clone());
+        }
+        let steering = format!("{} steers · {} queues", Action::Submit.chord(), Action::FollowUp.chord());
+        view.append(self.composer.view(if self.run_started.is_some() { &steering } else { "" }, size));
+        view.rows.extend(air);
+        let menu = self.composer.menu(size.height.saturating_sub(view.rows.len()));
+        if !menu.is_empty() {
+            view.rows.extend(menu);
+        } else if self.may_exit {
+            view.rows.push(Ink::Dim.line(format!("  {} again exits", Action::Clear.chord())));
+        } else {
+            view.rows.extend(self.status.as_ref().map(|status| status::line(status, &self.home, size.width)));
+        }
+        view
+    }
+}

@@ -1,0 +1,25 @@
+//! The text of `/help`.
+
+use super::composer::usage;
+use super::keys::BINDINGS;
+use super::layout::{Lines, cells, hang};
+use super::theme::Ink;
+use crate::base::event::CommandInfo;
+
+pub fn help(commands: &[CommandInfo], width: usize) -> Lines {
+    let keys = BINDINGS.iter().map(|binding| (binding.chords.join(", "), binding.help));
+    let shell = [("!command", "Run a shell command"), ("!!command", "Run it without telling the model")];
+    let commands = commands.iter().map(|command| (usage(command), &*command.summary));
+    let commands = commands.chain(shell.map(|(usage, summary)| (usage.into(), summary)));
+    // Commands come last, where a short window still shows them.
+    [section("Keys", keys.collect(), width), vec![Default::default()], section("Commands", commands.collect(), width)]
+        .concat()
+}
+
+fn section(title: &str, entries: Vec<(String, &str)>, width: usize) -> Lines {
+    let column = entries.iter().map(|(name, _)| cells(name)).max().unwrap_or(0).min(width / 2);
+    let rows = entries
+        .iter()
+        .flat_map(|(name, text)| hang(Ink::Accent.span(format!("  {name:column$}  ")), text, Ink::Plain, width));
+    [Ink::Strong.line(title)].into_iter().chain(rows).collect()
+}

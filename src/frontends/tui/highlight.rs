@@ -1,0 +1,145 @@
+//! The queue of finished rows, in which code waits for its colours.
+//!
+//! Loading a grammar and compiling its patterns takes long enough to be felt, and a printed row cannot be changed. So
+//! all highlighting happens on another thread, and rows keep their order until it is done.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use ratatui::text::Line;
+use syntect::easy::ScopeRangeIterator;
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
+use tokio::task::JoinHandle;
+
+use super::layout::Lines;
+use super::theme::Ink;
+
+/// Minified code takes a grammar seconds a line, and gains nothing from colour.
+const LONGEST_LINE: usize = 1000;
+const BATCH: usize = 200;
+
+static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
+static INKS: LazyLock<Vec<(Scope, Ink)>> = LazyLock::new(|| {
+    let inks = [
+        ("comment", Ink::Comment),
+        ("string", Ink::Text),
+        ("constant", Ink::Constant),
+        ("keyword.operator", Ink::Plain),
+        ("keyword", Ink::Keyword),
+        ("storage", Ink::Keyword),
+        ("entity.name", Ink::Name),
+        ("support.function", Ink::Name),
+        ("support.type", Ink::Constant),
+        ("markup.heading", Ink::Heading),
+        ("markup.inserted", Ink::Added),
+        ("markup.deleted", Ink::Removed),
+    ];
+    inks.into_iter().filter_map(|(name, ink)| Some((Scope::new(name).ok()?, ink))).collect()
+});
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Row {
+    Ready(Line<'static>),
+    Code(CodeLine),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CodeLine {
+    pub text: String,
+    /// Set on the first line of a block.
+    pub language: Option<String>,
+}
+
+impl Row {
+    pub fn uncoloured(&self) -> Line<'static> {
+        match self {
+            Self::Ready(line) => line.clone(),
+            Self::Code(code) => Ink::Plain.line(&code.text),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    pub rows: VecDeque<Row>,
+    highlighter: Highlighter,
+    job: Option<JoinHandle<(Highlighter, Lines)>>,
+}
+
+impl Backlog {
+    /// The rows up to the first that still waits.
+    pub fn take_ready(&mut self) -> Lines {
+        let count = self.rows.iter().take_while(|row| matches!(row, Row::Ready(_))).count();
+        let ready =
+            self.rows.drain(..count).filter_map(|row| if let Row::Ready(line) = row { Some(line) } else { None });
+        ready.collect()
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.job.is_some()
+    }
+
+    /// Colours the next batch of code, if there is one. Cancelling this leaves the work running.
+    pub async fn colour(&mut self) {
+        if self.job.is_none() {
+            let code = self.rows.iter().filter_map(|row| if let Row::Code(code) = row { Some(code) } else { None });
+            let batch: Vec<_> = code.take(BATCH).cloned().collect();
+            if batch.is_empty() {
+                return;
+            }
+            let mut highlighter = std::mem::take(&mut self.highlighter);
+            self.job = Some(tokio::task::spawn_blocking(move || {
+                let lines = batch.iter().map(|code| highlighter.line(code)).collect();
+                (highlighter, lines)
+            }));
+        }
+        let Some(job) = &mut self.job else { return };
+        let outcome = job.await;
+        self.job = None;
+        let waiting = self.rows.iter_mut().filter(|row| matches!(row, Row::Code(_)));
+        match outcome {
+            Ok((highlighter, lines)) => {
+                self.highlighter = highlighter;
+                waiting.zip(lines).for_each(|(row, line)| *row = Row::Ready(line));
+            }
+            Err(_) => waiting.for_each(|row| *row = Row::Ready(row.uncoloured())),
+        }
+    }
+}
+
+/// The parser's place in the current block, if its language is known.
+#[derive(Default)]
+struct Highlighter(Option<(ParseState, ScopeStack)>);
+
+impl Highlighter {
+    fn line(&mut self, code: &CodeLine) -> Line<'static> {
+        if let Some(language) = &code.language {
+            let token = match language.to_lowercase().as_str() {
+                "shell" | "console" => "bash",
+                "jsx" => "tsx",
+                "jsonc" | "jsonl" => "json",
+                "golang" => "go",
+                "csharp" => "cs",
+                _ => language,
+            };
+            self.0 = SYNTAXES.find_syntax_by_token(token).map(|syntax| (ParseState::new(syntax), ScopeStack::new()));
+        }
+        self.parse(&code.text).unwrap_or_else(|| Ink::Plain.line(&code.text))
+    }
+
+    fn parse(&mut self, text: &str) -> Option<Line<'static>> {
+        let (state, scopes) = self.0.as_mut().filter(|_| text.len() <= LONGEST_LINE)?;
+        let source = format!("{text}\n");
+        let changes = state.parse_line(&source, &SYNTAXES).ok()?;
+        let mut line = Line::default();
+        for (range, change) in ScopeRangeIterator::new(&changes, &source) {
+            scopes.apply(change).ok()?;
+            let part = source[range].trim_end_matches('\n');
+            if !part.is_empty() {
+                let ink = |scope: &Scope| INKS.iter().find(|(kind, _)| kind.is_prefix_of(*scope)).map(|(_, ink)| *ink);
+                line.push_span(scopes.as_slice().iter().rev().find_map(ink).unwrap_or(Ink::Plain).span(part));
+            }
+        }
+        Some(line)
+    }
+}

@@ -1,0 +1,141 @@
+//! Every key binding. The one table feeds both dispatch and `/help`.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Submit,
+    Newline,
+    FollowUp,
+    TakeBack,
+    Interrupt,
+    Clear,
+    ExitOrDelete,
+    Suspend,
+    Complete,
+    ToggleThinking,
+    /// Submits a slash command and leaves the draft alone.
+    Command(&'static str),
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    Move(Motion),
+    Delete(Motion),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Motion {
+    Left,
+    Right,
+    WordLeft,
+    WordRight,
+    LineStart,
+    LineEnd,
+}
+
+pub struct Binding {
+    action: Action,
+    pub chords: &'static [&'static str],
+    pub help: &'static str,
+}
+
+const fn bind(action: Action, chords: &'static [&'static str], help: &'static str) -> Binding {
+    Binding { action, chords, help }
+}
+
+/// The first chord of each works in every terminal, and is the one that hints name.
+pub const BINDINGS: &[Binding] = &[
+    bind(Action::Submit, &["Enter"], "Send; during a run, steer it"),
+    bind(Action::Newline, &["Ctrl+J", "Alt+Enter", "Shift+Enter"], "New line"),
+    bind(Action::FollowUp, &["Ctrl+Q", "Ctrl+Enter"], "Queue for when the run ends"),
+    bind(Action::TakeBack, &["Alt+Up", "Shift+Up"], "Take queued input back"),
+    bind(Action::Interrupt, &["Esc"], "Interrupt"),
+    bind(Action::Clear, &["Ctrl+C"], "Clear the draft; twice, exit"),
+    bind(Action::ExitOrDelete, &["Ctrl+D"], "Exit when the draft is empty"),
+    bind(Action::Suspend, &["Ctrl+Z"], "Suspend"),
+    bind(Action::Complete, &["Tab"], "Complete a command"),
+    bind(Action::Command("/thinking next"), &["Shift+Tab"], "Next thinking level"),
+    bind(Action::ToggleThinking, &["Ctrl+T"], "Show or hide reasoning"),
+    bind(Action::Command("/model"), &["Alt+P"], "Choose a model"),
+    bind(Action::Up, &["Up"], "Row above, or earlier prompt"),
+    bind(Action::Down, &["Down"], "Row below, or later prompt"),
+    bind(Action::PageUp, &["PageUp"], "Scroll a list or preview up"),
+    bind(Action::PageDown, &["PageDown"], "Scroll a list or preview down"),
+    bind(Action::Move(Motion::Left), &["Left", "Ctrl+B"], "Character left"),
+    bind(Action::Move(Motion::Right), &["Right", "Ctrl+F"], "Character right"),
+    bind(Action::Move(Motion::WordLeft), &["Alt+B", "Alt+Left", "Ctrl+Left"], "Word left"),
+    bind(Action::Move(Motion::WordRight), &["Alt+F", "Alt+Right", "Ctrl+Right"], "Word right"),
+    bind(Action::Move(Motion::LineStart), &["Ctrl+A", "Home"], "Start of line"),
+    bind(Action::Move(Motion::LineEnd), &["Ctrl+E", "End"], "End of line"),
+    bind(Action::Delete(Motion::Left), &["Backspace", "Ctrl+H"], "Delete character left"),
+    bind(Action::Delete(Motion::Right), &["Delete"], "Delete character right"),
+    bind(Action::Delete(Motion::WordLeft), &["Ctrl+W", "Alt+Backspace"], "Delete word left"),
+    bind(Action::Delete(Motion::WordRight), &["Alt+D", "Alt+Delete"], "Delete word right"),
+    bind(Action::Delete(Motion::LineStart), &["Ctrl+U"], "Delete to start of line"),
+    bind(Action::Delete(Motion::LineEnd), &["Ctrl+K"], "Delete to end of line"),
+];
+
+/// What the user did, once the bindings are applied.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Gesture {
+    Action(Action),
+    Typed(char),
+    Pasted(String),
+}
+
+impl Gesture {
+    pub fn of(key: KeyEvent) -> Option<Self> {
+        if let Some(character) = typed(key) {
+            return Some(Self::Typed(character));
+        }
+        let bound = |key| {
+            let chord = chord(key);
+            BINDINGS.iter().find(|binding| binding.chords.iter().any(|bound| bound.eq_ignore_ascii_case(&chord)))
+        };
+        // Shift is often still down for a Backspace.
+        let unshifted = KeyEvent::new(key.code, key.modifiers - KeyModifiers::SHIFT);
+        let binding = bound(key).or_else(|| bound(unshifted).filter(|_| key.code == KeyCode::Backspace))?;
+        Some(Self::Action(binding.action))
+    }
+}
+
+impl Action {
+    pub fn chord(self) -> &'static str {
+        BINDINGS.iter().find(|binding| binding.action == self).map_or("", |binding| binding.chords[0])
+    }
+}
+
+pub fn typed(key: KeyEvent) -> Option<char> {
+    let held = key.modifiers - KeyModifiers::SHIFT;
+    // Windows reports AltGr as Ctrl+Alt.
+    let alt_gr = cfg!(windows) && held == KeyModifiers::CONTROL | KeyModifiers::ALT;
+    key.code.as_char().filter(|_| held.is_empty() || alt_gr)
+}
+
+fn chord(key: KeyEvent) -> String {
+    let names = [(KeyModifiers::CONTROL, "Ctrl+"), (KeyModifiers::ALT, "Alt+"), (KeyModifiers::SHIFT, "Shift+")];
+    let held: String = names.iter().filter(|(flag, _)| key.modifiers.contains(*flag)).map(|(_, name)| *name).collect();
+    match key.code {
+        KeyCode::Char(character) => format!("{held}{character}"),
+        KeyCode::BackTab => "Shift+Tab".into(),
+        // `Display` names keys differently on each system.
+        code => format!("{held}{code:?}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_chord_is_bound_once_and_documented() {
+        let manual = include_str!("../../../docs/terminal.md");
+        let mut seen = std::collections::HashSet::new();
+        for binding in BINDINGS {
+            assert!(binding.chords.iter().all(|chord| seen.insert(chord)), "{:?}", binding.chords);
+            let row = format!("| {} | {} |", binding.chords.join(", "), binding.help);
+            assert!(manual.contains(&row), "docs/terminal.md lacks {row}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The rows around the draft: what the agent is doing, what waits for it, and the status line.
+
+use std::path::Path;
+use std::time::Duration;
+
+use ratatui::text::Line;
+use tokio::time::Instant;
+
+use super::keys::Action;
+use super::layout::{Lines, cells};
+use super::theme::Ink;
+use crate::base::event::{Delivery, Status};
+use crate::base::text::{head, short_count};
+
+pub const SPINNER_STEP: Duration = Duration::from_millis(125);
+const SPINNER: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
+const QUEUE_ROWS: usize = 5;
+
+/// What a run is waiting for.
+pub enum Activity {
+    Working,
+    Thinking,
+    /// The tool's name, and the bytes of its arguments so far.
+    Calling(String, usize),
+    Retrying(Instant),
+}
+
+impl Activity {
+    pub fn line(&self, started: Instant, now: Instant) -> Line<'static> {
+        let time = now - started;
+        let label = match self {
+            Self::Thinking => "Thinking".into(),
+            Self::Calling(name, ..1000) => format!("Preparing {name}"),
+            Self::Calling(name, bytes) => format!("Preparing {name} ({}B)", short_count(*bytes as u64)),
+            Self::Retrying(at) if *at > now => {
+                format!("Retrying in {}", elapsed(*at - now + Duration::from_millis(999)))
+            }
+            Self::Working | Self::Retrying(_) => "Working".into(),
+        };
+        let spinner = SPINNER[(time.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len()];
+        let hint = format!(" · {} · {} interrupts", elapsed(time), Action::Interrupt.chord());
+        vec![Ink::Accent.span(format!("{spinner} ")), label.into(), Ink::Dim.span(hint)].into()
+    }
+}
+
+pub fn elapsed(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+pub fn queue(waiting: &[(Delivery, String)]) -> Lines {
+    let rows = waiting.iter().take(QUEUE_ROWS).map(|(delivery, text)| {
+        let label = if *delivery == Delivery::Steer { "  steering: " } else { "  follow-up: " };
+        Line::from(vec![Ink::Dim.span(label), Ink::Plain.span(head(text, 1000))])
+    });
+    let mut rows: Lines = rows.collect();
+    let more = waiting.len() - rows.len();
+    if !rows.is_empty() {
+        let more = if more > 0 { format!("and {more} more · ") } else { String::new() };
+        rows.push(Ink::Dim.line(format!("  {more}{} takes it back", Action::TakeBack.chord())));
+    }
+    rows
+}
+
+/// As the window narrows, the folder loses its parents and the model its provider, and then the folder goes.
+pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
+    let path = status.cwd.strip_prefix(home).map_or(status.cwd.clone(), |inside| Path::new("~").join(inside));
+    let path: std::path::PathBuf = path.components().collect();
+    let folder = path.file_name().map_or(&*path, Path::new);
+    let model = status.model.as_deref().unwrap_or("no model");
+    let short_model = model.rsplit('/').next().unwrap_or(model);
+    let used = (status.context_tokens * 100).checked_div(status.context_window);
+
+    let compose = |model: &str, folder: Option<&Path>| {
+        let branch = status.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
+        let context_ink = if used >= Some(85) { Ink::Error } else { Ink::Dim };
+        let parts = [
+            status.thinking.map(|level| Ink::Dim.span(level.name())),
+            folder.map(|folder| Ink::Dim.span(format!("{}{branch}", folder.display()))),
+            used.map(|used| context_ink.span(format!("{used}% of {}", short_count(status.context_window)))),
+            (status.cost > 0.0)
+                .then(|| Ink::Dim.span(format!("${:.*}", if status.cost < 0.1 { 3 } else { 2 }, status.cost))),
+        ];
+        let mut line = Ink::Dim.line(format!("  {model}"));
+        line.extend(parts.into_iter().flatten().flat_map(|part| [Ink::Dim.span(" · "), part]));
+        line
+    };
+    let forms = [(model, &*path), (model, folder), (short_model, folder)];
+    let mut forms = forms.into_iter().map(|(model, folder)| compose(model, Some(folder)));
+    forms.find(|line| cells(&line.to_string()) <= width).unwrap_or_else(|| compose(short_model, None))
+}

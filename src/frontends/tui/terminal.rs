@@ -1,0 +1,127 @@
+//! Taking the terminal over, and giving it back on exit, suspension and panic.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
+
+use super::layout::Size;
+
+/// Bracketed paste, and the key reports that tell Shift+Enter from Enter. Terminals without them ignore the request.
+const ENTER: &str = "\x1b[?2004h\x1b[>1u";
+const LEAVE: &str = "\x1b[<u\x1b[?2004l\x1b[?2026l\x1b[m\x1b[?25h";
+
+// A panic hook has nothing but statics to go by.
+static HELD: AtomicBool = AtomicBool::new(false);
+static ALTERNATE: AtomicBool = AtomicBool::new(false);
+
+/// Gives the terminal back when dropped.
+pub struct Terminal(());
+
+impl Terminal {
+    pub fn open() -> Result<Self> {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            release();
+            let _ = write("\n\x1b[J");
+            report(panic);
+        }));
+        let terminal = Self(());
+        terminal.hold().context("Cannot use this terminal. To run without one, pass -p")?;
+        Ok(terminal)
+    }
+
+    /// Returns whether the terminal had to be taken again, after which nothing is known of what it shows.
+    pub fn hold(&self) -> io::Result<bool> {
+        if HELD.load(Ordering::Relaxed) {
+            return Ok(false);
+        }
+        enable_raw_mode()?;
+        HELD.store(true, Ordering::Relaxed);
+        write(ENTER).map(|()| true)
+    }
+
+    pub fn size(&self) -> Size {
+        // A pseudo-terminal that nobody has sized reports zeros.
+        let known = crossterm::terminal::size().ok().filter(|&(width, height)| width > 0 && height > 0);
+        let (width, height) = known.unwrap_or((80, 24));
+        Size { width: width.into(), height: height.into() }
+    }
+
+    /// Notes that the frame about to be written leaves the alternate screen showing, or not.
+    pub fn note_alternate(&self, showing: bool) {
+        ALTERNATE.store(showing, Ordering::Relaxed);
+    }
+
+    /// Stops the job as Ctrl+Z does in a shell, and returns once it is continued.
+    pub fn suspend(&self) {
+        release();
+        #[cfg(unix)]
+        // SAFETY: sending a signal to our own process group touches no memory.
+        unsafe {
+            libc::kill(0, libc::SIGTSTP);
+        }
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        release();
+    }
+}
+
+fn release() {
+    if HELD.swap(false, Ordering::Relaxed) {
+        // A terminal that has hung up cannot be restored, and need not be.
+        let screen = if ALTERNATE.swap(false, Ordering::Relaxed) { "\x1b[?1049l" } else { "" };
+        let _ = write(&format!("{screen}{LEAVE}"));
+        let _ = disable_raw_mode();
+    }
+}
+
+/// Writes in one piece, which the line buffering of `Stdout` would not.
+pub fn write(text: &str) -> io::Result<()> {
+    #[cfg(unix)]
+    let mut output = std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?);
+    #[cfg(not(unix))]
+    let mut output = io::stdout();
+    output.write_all(text.as_bytes())?;
+    output.flush()
+}
+
+/// The signals that ask the program to end.
+#[cfg(unix)]
+pub struct Signals(Vec<tokio::signal::unix::Signal>);
+
+#[cfg(unix)]
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
+        kinds.into_iter().map(signal).collect::<io::Result<_>>().map(Self)
+    }
+
+    pub async fn next(&mut self) {
+        use std::task::Poll;
+        std::future::poll_fn(|context| {
+            let arrived = self.0.iter_mut().any(|signal| signal.poll_recv(context).is_ready());
+            if arrived { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+}
+
+#[cfg(windows)]
+pub struct Signals(tokio::signal::windows::CtrlClose);
+
+#[cfg(windows)]
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        tokio::signal::windows::ctrl_close().map(Self)
+    }
+
+    pub async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}

@@ -1,0 +1,285 @@
+//! The conversation as rows: those that are finished, and the reply and tools that are still under way.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use ratatui::text::Line;
+use tokio::time::Instant;
+
+use super::cards::{self, Title};
+use super::highlight::Row;
+use super::layout::{Lines, hang};
+use super::markdown::Markdown;
+use super::theme::Ink;
+use crate::base::dirs::Dirs;
+use crate::base::event::{Level, Retry};
+use crate::base::message::{Block, Message, Note, Part, Reply, StopReason, ToolCall, ToolResult, text_of};
+
+/// A resumed session is printed from its last messages only, so that it opens at once however long it is.
+const REPLAYED_MESSAGES: usize = 200;
+const NOTE_LINES: usize = 20;
+
+pub struct Transcript {
+    pub width: usize,
+    pub hide_thinking: bool,
+    dirs: Dirs,
+    finished: Vec<Row>,
+    last: Option<Entry>,
+    stream: Option<Stream>,
+    /// Whether the current reply has come as deltas, and whether any of them are in the scrollback.
+    streamed: bool,
+    printed: bool,
+    /// The calls of the last reply, by id.
+    titles: HashMap<String, Title>,
+    running: Vec<Running>,
+    /// Results that were shown as they ended and have yet to come again as messages.
+    shown: HashSet<String>,
+}
+
+/// Entries are set apart by a blank row, except for one-line cards in a row.
+#[derive(Clone, Copy, PartialEq)]
+enum Entry {
+    ShortCard,
+    Other,
+}
+
+struct Stream {
+    index: usize,
+    markdown: Markdown,
+    started: bool,
+}
+
+struct Running {
+    id: String,
+    title: Title,
+    since: Instant,
+    output: String,
+}
+
+impl Transcript {
+    pub fn new(dirs: Dirs, hide_thinking: bool, width: usize) -> Self {
+        Self {
+            width,
+            hide_thinking,
+            dirs,
+            finished: Vec::new(),
+            last: None,
+            stream: None,
+            streamed: false,
+            printed: false,
+            titles: HashMap::new(),
+            running: Vec::new(),
+            shown: HashSet::new(),
+        }
+    }
+
+    pub fn take_finished(&mut self) -> Vec<Row> {
+        std::mem::take(&mut self.finished)
+    }
+
+    pub fn print(&mut self, lines: Lines) {
+        self.add(Entry::Other, lines.into_iter().map(Row::Ready).collect());
+    }
+
+    fn add(&mut self, entry: Entry, rows: Vec<Row>) {
+        if !rows.is_empty() {
+            if self.needs_gap(entry) {
+                self.finished.push(Row::Ready(Line::default()));
+            }
+            self.finished.extend(rows);
+            self.last = Some(entry);
+        }
+    }
+
+    fn needs_gap(&self, entry: Entry) -> bool {
+        self.last.is_some_and(|last| last == Entry::Other || entry == Entry::Other)
+    }
+
+    pub fn divider(&mut self, label: &str) {
+        self.print(vec![Ink::Dim.line(format!("──── {label} ────"))]);
+    }
+
+    pub fn notice(&mut self, level: Level, text: &str) {
+        let (mark, ink) = match level {
+            Level::Info => (Ink::Dim.span("· "), Ink::Plain),
+            Level::Warning => (Ink::Warning.span("! "), Ink::Plain),
+            Level::Error => (Ink::Error.span("✗ "), Ink::Error),
+        };
+        self.print(hang(mark, text.trim_end(), ink, self.width));
+    }
+
+    pub fn replay(&mut self, messages: &[Arc<Message>]) {
+        let mut start = messages.len().saturating_sub(REPLAYED_MESSAGES);
+        start += messages[start..].iter().take_while(|message| matches!(***message, Message::ToolResult(_))).count();
+        if start > 0 {
+            self.divider(&format!("{start} earlier messages not shown"));
+        }
+        messages[start..].iter().for_each(|message| self.message(message));
+    }
+
+    pub fn message(&mut self, message: &Message) {
+        match message {
+            Message::User(user) => {
+                let parts: Vec<_> = user.content.iter().map(|part| Part::as_text(part).unwrap_or("[image]")).collect();
+                self.print(hang(Ink::Selected.span("❯ "), &parts.join("\n"), Ink::Strong, self.width));
+            }
+            Message::Assistant(reply) => self.reply(reply),
+            Message::ToolResult(result) if self.shown.remove(&result.tool_call_id) => {}
+            Message::ToolResult(result) => self.result(result),
+            Message::Shell(run) => {
+                self.running.retain(|running| !running.id.is_empty());
+                self.print(cards::shell(run));
+            }
+            Message::Note(note) => self.note(note),
+        }
+    }
+
+    fn note(&mut self, note: &Note) {
+        if note.kind == "compactionSummary" {
+            self.divider(note.details["label"].as_str().unwrap_or("compacted"));
+        } else if note.display {
+            let text = text_of(&note.content);
+            self.print(cards::first_lines(text.trim().lines().map(|line| Ink::Dim.line(line)), NOTE_LINES));
+        }
+    }
+
+    /// Adds to the block of the reply at `index`, which is reasoning if `ink` says so.
+    pub fn delta(&mut self, index: usize, ink: Ink, text: &str) {
+        self.streamed = true;
+        if text.is_empty() || (ink == Ink::Reasoning && self.hide_thinking) {
+            return;
+        }
+        if self.stream.as_ref().is_some_and(|stream| stream.index != index) {
+            self.end_stream();
+        }
+        let stream = self.stream.get_or_insert_with(|| Stream { index, markdown: Markdown::new(ink), started: false });
+        let rows = stream.markdown.push(text, self.width);
+        if !rows.is_empty() {
+            let started = std::mem::replace(&mut stream.started, true);
+            self.add_streamed(started, rows);
+        }
+    }
+
+    pub fn end_block(&mut self, index: usize) {
+        if self.stream.as_ref().is_some_and(|stream| stream.index == index) {
+            self.end_stream();
+        }
+    }
+
+    pub fn end_stream(&mut self) {
+        if let Some(stream) = self.stream.take() {
+            self.add_streamed(stream.started, stream.markdown.finish(self.width));
+        }
+    }
+
+    fn add_streamed(&mut self, continues: bool, rows: Vec<Row>) {
+        self.printed |= !rows.is_empty();
+        if continues { self.finished.extend(rows) } else { self.add(Entry::Other, rows) }
+    }
+
+    pub fn retry(&mut self, retry: &Retry) {
+        if self.printed {
+            self.end_stream();
+            self.divider("the unfinished reply above is void");
+        }
+        (self.stream, self.streamed, self.printed) = (None, false, false);
+        let text = format!("{} (retry {} of {})", retry.reason.trim_end(), retry.attempt, retry.max_attempts);
+        self.notice(Level::Warning, &text);
+    }
+
+    fn reply(&mut self, reply: &Reply) {
+        if !self.streamed {
+            for (index, block) in reply.content.iter().enumerate() {
+                match block {
+                    Block::Text { text, .. } => self.delta(index, Ink::Plain, text),
+                    Block::Thinking { thinking, .. } => self.delta(index, Ink::Reasoning, thinking),
+                    Block::RedactedThinking { .. } | Block::ToolCall(_) => {}
+                }
+            }
+        }
+        self.end_stream();
+        (self.streamed, self.printed) = (false, false);
+        self.shown.clear();
+        self.titles = reply.calls().map(|call| (call.id.clone(), self.title(call))).collect();
+        match reply.stop_reason {
+            StopReason::Error => {
+                self.notice(Level::Error, reply.error_message.as_deref().unwrap_or("The request failed"))
+            }
+            StopReason::Aborted => self.notice(Level::Warning, "Interrupted"),
+            StopReason::Length => self.notice(Level::Warning, "The reply reached the model's output limit"),
+            StopReason::Stop | StopReason::ToolUse => {}
+        }
+    }
+
+    fn title(&self, call: &ToolCall) -> Title {
+        Title::of_call(&call.name, &call.arguments, &self.dirs)
+    }
+
+    pub fn start_tool(&mut self, call: &ToolCall, now: Instant) {
+        self.running.push(Running { id: call.id.clone(), title: self.title(call), since: now, output: String::new() });
+    }
+
+    pub fn start_shell(&mut self, command: &str, now: Instant) {
+        self.running.push(Running {
+            id: String::new(),
+            title: Title::of_shell(command),
+            since: now,
+            output: String::new(),
+        });
+    }
+
+    pub fn update_tool(&mut self, id: &str, output: String) {
+        if let Some(running) = self.running.iter_mut().find(|running| running.id == id) {
+            running.output = output;
+        }
+    }
+
+    /// Time spent waiting for the user's answer is not the tool's.
+    pub fn restart_clocks(&mut self, now: Instant) {
+        self.running.iter_mut().filter(|running| running.output.is_empty()).for_each(|running| running.since = now);
+    }
+
+    pub fn end_tool(&mut self, result: &ToolResult) {
+        self.shown.insert(result.tool_call_id.clone());
+        self.result(result);
+    }
+
+    fn result(&mut self, result: &ToolResult) {
+        let running = self.running.extract_if(.., |running| running.id == result.tool_call_id).next();
+        let time = running.as_ref().map(|running| running.since.elapsed());
+        let title = running.map(|running| running.title).or_else(|| self.titles.remove(&result.tool_call_id));
+        let title = title.unwrap_or_else(|| Title::of_call(&result.tool_name, &Default::default(), &self.dirs));
+        let lines = cards::finished(&title, result, time);
+        let entry = if lines.len() == 1 { Entry::ShortCard } else { Entry::Other };
+        self.add(entry, lines.into_iter().map(Row::Ready).collect());
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    /// Ends whatever is under way.
+    pub fn settle(&mut self) {
+        self.end_stream();
+        self.running.clear();
+    }
+
+    /// The unfinished part of the reply. Its lines may be wider than a row.
+    pub fn unfinished_text(&self) -> Lines {
+        let Some(stream) = &self.stream else { return Vec::new() };
+        let mut lines = stream.markdown.preview(self.width);
+        if !stream.started && !lines.is_empty() && self.needs_gap(Entry::Other) {
+            lines.insert(0, Line::default());
+        }
+        lines
+    }
+
+    pub fn running_cards(&self, now: Instant) -> Lines {
+        let cards = self
+            .running
+            .iter()
+            .flat_map(|tool| cards::running(&tool.title, &tool.output, now - tool.since, self.width));
+        let gap = self.is_running() && self.needs_gap(Entry::ShortCard);
+        gap.then(Line::default).into_iter().chain(cards).collect()
+    }
+}
