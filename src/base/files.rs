@@ -1,8 +1,8 @@
 //! Reading the text files that users write, and replacing files safely.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -19,7 +19,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let failed = || format!("Cannot read {}", path.display());
     let metadata = match fs::metadata(path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(None);
         }
         other => other.with_context(failed)?,
@@ -37,24 +37,139 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     replace_target(path, content).with_context(|| format!("Cannot write {}", path.display()))
 }
 
+/// Fails if what is at `path` now would make [`replace`] fail. Changes nothing.
+pub fn check_replaceable(path: &Path) -> Result<()> {
+    open_existing(path).map(drop).with_context(|| format!("Cannot write {}", path.display()))
+}
+
 fn replace_target(path: &Path, content: &[u8]) -> io::Result<()> {
-    let target = match fs::canonicalize(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            fs::create_dir_all(path.parent().unwrap_or(path))?;
-            return fs::write(path, content);
+    let existing = open_existing(path)?;
+    let target = follow_links(&std::path::absolute(path)?);
+    let Some((file, metadata)) = existing else {
+        fs::create_dir_all(target.parent().unwrap_or(&target))?;
+        return swap_in(&target, content, None);
+    };
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::nlink(&metadata) > 1 {
+        return overwrite(file, content);
+    }
+    match swap_in(&target, content, Some(&metadata)) {
+        // The folder or the owner is somebody else's, or the file is a mount point, as in a container.
+        Err(error) if !matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+            overwrite(file, content)
         }
+        other => other,
+    }
+}
+
+fn open_existing(path: &Path) -> io::Result<Option<(File, Metadata)>> {
+    let metadata = match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         other => other?,
     };
-    let metadata = fs::metadata(&target)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
+    // Asked outright, since the superuser can open anything.
     if metadata.permissions().readonly() {
         return Err(io::Error::other("it is read-only"));
     }
-    let mut staged = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-    staged.write_all(content)?;
-    staged.as_file().set_permissions(metadata.permissions())?;
-    staged.persist(&target)?;
+    Ok(Some((File::options().write(true).open(path)?, metadata)))
+}
+
+/// Where a chain of symbolic links ends, even if nothing is there yet.
+fn follow_links(path: &Path) -> PathBuf {
+    const LONGEST_CHAIN: usize = 64;
+    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(LONGEST_CHAIN).last().expect("it starts with the path")
+}
+
+/// Renames a finished copy over `target`, so that not even a crash leaves half a file.
+fn swap_in(target: &Path, content: &[u8], like: Option<&Metadata>) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    if like.is_none() {
+        // What the umask leaves, as for any new file.
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    let mut staged = builder.prefix(".omp-").tempfile_in(target.parent().unwrap_or(target))?;
+    staged.as_file_mut().write_all(content)?;
+    if let Some(metadata) = like {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            fchown(staged.as_file(), Some(metadata.uid()), Some(metadata.gid()))?;
+        }
+        staged.as_file().set_permissions(metadata.permissions())?;
+    }
+    staged.as_file().sync_all()?;
+    staged.persist(target)?;
     Ok(())
+}
+
+/// Rewrites the file itself. It grows first, so a full disk shows before any old byte has changed.
+fn overwrite(mut file: File, content: &[u8]) -> io::Result<()> {
+    let old_length = file.seek(io::SeekFrom::End(0))?;
+    let (start, growth) = content.split_at(content.len().min(old_length as usize));
+    if let Err(error) = file.write_all(growth).and_then(|()| file.sync_data()) {
+        file.set_len(old_length)?;
+        return Err(error);
+    }
+    file.rewind()?;
+    file.write_all(start)?;
+    file.set_len(content.len() as u64)?;
+    file.sync_all()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn a_hard_link_sees_longer_and_shorter_content() {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second] = ["first", "second"].map(|name| folder.path().join(name));
+        fs::write(&first, "middle").unwrap();
+        fs::hard_link(&first, &second).unwrap();
+        for content in ["much longer than before", "tiny", ""] {
+            replace(&first, content.as_bytes()).unwrap();
+            assert_eq!(fs::read_to_string(&second).unwrap(), content);
+        }
+    }
+
+    #[test]
+    fn a_dangling_link_gets_its_target_and_a_loop_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let [link, knot] = ["link", "knot"].map(|name| folder.path().join(name));
+        symlink("dotfiles/config.yml", &link).unwrap();
+        replace(&link, b"a: 1").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read(folder.path().join("dotfiles/config.yml")).unwrap(), b"a: 1");
+        symlink("knot", &knot).unwrap();
+        assert!(replace(&knot, b"").is_err() && knot.is_symlink());
+    }
+
+    #[test]
+    fn a_new_file_has_the_usual_mode_and_leaves_nothing_beside_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, usual] = ["ours", "usual"].map(|name| folder.path().join(name));
+        replace(&ours, b"x").unwrap();
+        fs::write(&usual, "x").unwrap();
+        assert_eq!(ours.metadata().unwrap().mode(), usual.metadata().unwrap().mode());
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
+
+    #[test]
+    fn a_writable_file_in_an_unwritable_folder_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        fs::write(&path, "old").unwrap();
+        fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o555)).unwrap();
+        let outcome = replace(&path, b"new");
+        fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
+        outcome.unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"new");
+    }
 }

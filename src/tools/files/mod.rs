@@ -1,1 +1,136 @@
-//! The tools that read, search and change files.
+//! The tools that look at files and change them: `read`, `write`, `edit`, `grep` and `glob`.
+
+mod change;
+mod diff;
+mod directory;
+mod document;
+mod edit;
+mod glob;
+mod grep;
+mod patch;
+mod read;
+mod replace;
+mod search;
+mod selector;
+mod snapshots;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod web;
+mod window;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Result, anyhow};
+use tokio_util::sync::CancellationToken;
+
+use self::change::Editor;
+use self::snapshots::{Snapshot, Snapshots};
+use super::Workspace;
+use crate::base::tool::Tool;
+use crate::config::keys::EditMode;
+
+/// The most text in one result, footers aside. Just under the size at which output becomes an artifact.
+const OUTPUT_LIMIT: usize = 48_000;
+
+pub struct FileTools {
+    workspace: Arc<Workspace>,
+    memory: Arc<Memory>,
+}
+
+impl FileTools {
+    pub fn new(workspace: Arc<Workspace>) -> Self {
+        Self { workspace, memory: Arc::default() }
+    }
+
+    /// Tags that earlier tools gave out stay valid with these.
+    pub fn tools(&self, edit_mode: EditMode) -> Vec<Arc<dyn Tool>> {
+        let files = Files { workspace: self.workspace.clone(), memory: self.memory.clone(), edit_mode };
+        let edit = match edit_mode {
+            EditMode::Hashline => &edit::TOOL,
+            EditMode::Replace => &replace::TOOL,
+        };
+        vec![
+            Arc::new(read::Read(files.clone())),
+            Arc::new(Editor { files: files.clone(), kind: &write::TOOL }),
+            Arc::new(Editor { files: files.clone(), kind: edit }),
+            Arc::new(grep::Grep(files.clone())),
+            Arc::new(glob::Glob(files)),
+        ]
+    }
+}
+
+/// What lasts from one call to the next.
+#[derive(Default)]
+struct Memory {
+    snapshots: Mutex<Snapshots>,
+    registers: Mutex<edit::Registers>,
+}
+
+/// What a call works with.
+#[derive(Clone)]
+struct Files {
+    workspace: Arc<Workspace>,
+    memory: Arc<Memory>,
+    edit_mode: EditMode,
+}
+
+impl Files {
+    /// The absolute form of a path or a `file://` URL.
+    fn locate(&self, written: &str) -> PathBuf {
+        let url = reqwest::Url::parse(written).ok().filter(|url| url.scheme() == "file");
+        url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| self.workspace.dirs.resolve(written))
+    }
+
+    fn name(&self, path: &Path) -> String {
+        self.workspace.dirs.shorten(path)
+    }
+
+    /// `#TAG` for a version of a file that the model is about to see. Empty when its edits need no tags.
+    fn tag(&self, path: &Path, snapshot: Snapshot) -> String {
+        match self.edit_mode {
+            EditMode::Hashline => format!("#{:04X}", lock(&self.memory.snapshots).record(path, snapshot)),
+            EditMode::Replace => String::new(),
+        }
+    }
+
+    /// The `[path#TAG]` line above a file's rows.
+    fn header(&self, path: &Path, text: &str) -> String {
+        format!("[{}{}]", self.name(path), self.tag(path, Snapshot::of(text)))
+    }
+
+    /// Does work that changes nothing on another thread, and stops waiting for it on cancellation.
+    async fn look<T: Send + 'static>(
+        &self,
+        cancel: &CancellationToken,
+        work: impl FnOnce(&Self, &CancellationToken) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (files, token) = (self.clone(), cancel.clone());
+        let task = tokio::task::spawn_blocking(move || work(&files, &token));
+        cancel.run_until_cancelled(task).await.ok_or_else(cancelled)??
+    }
+}
+
+fn cancelled() -> anyhow::Error {
+    anyhow!("Cancelled.")
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `1 line`, `2 lines`, `3 matches`.
+fn counted(count: usize, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+fn size(bytes: u64) -> String {
+    format!("{}B", crate::base::text::short_count(bytes))
+}

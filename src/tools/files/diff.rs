@@ -1,0 +1,123 @@
+//! What changed between two texts: in unified form for people, and with line numbers for the model.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffOp, DiffTag};
+
+use super::counted;
+use crate::base::text::head;
+
+/// After this the rest is reported as replaced whole, which is coarser but still true.
+const TIME_LIMIT: Duration = Duration::from_millis(500);
+const CONTEXT: usize = 3;
+/// The model knows what it removed, so a few lines are enough to show that they were the right ones.
+const REMOVED_ROWS: usize = 8;
+const ROW_BYTES: usize = 400;
+
+pub fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+pub fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + TIME_LIMIT))
+}
+
+/// A line without its end, cut to a length that suits a report.
+pub fn clipped(line: &str) -> Cow<'_, str> {
+    let line = line.trim_end_matches('\n');
+    if line.len() <= ROW_BYTES { line.into() } else { format!("{}…", head(line, ROW_BYTES)).into() }
+}
+
+/// Lines that were all kept (` `), removed (`-`) or added (`+`).
+struct Run<'a> {
+    sign: char,
+    /// How many lines of each text come before.
+    old: usize,
+    new: usize,
+    lines: Vec<&'a str>,
+}
+
+pub struct Diff<'a> {
+    hunks: Vec<Vec<Run<'a>>>,
+}
+
+impl<'a> Diff<'a> {
+    pub fn new(old: &'a str, new: &'a str) -> Self {
+        let (old, new) = (lines(old), lines(new));
+        let mut hunks = Vec::new();
+        for group in similar::group_diff_ops(compare(&old, &new), CONTEXT) {
+            let mut runs = Vec::new();
+            for (tag, removed, added) in group.iter().map(DiffOp::as_tag_tuple) {
+                let run =
+                    |sign, lines: &[&'a str]| Run { sign, old: removed.start, new: added.start, lines: lines.into() };
+                if tag == DiffTag::Equal {
+                    runs.push(run(' ', &new[added.clone()]));
+                } else {
+                    runs.extend([run('-', &old[removed.clone()]), run('+', &new[added.clone()])]);
+                }
+            }
+            hunks.push(runs);
+        }
+        Self { hunks }
+    }
+
+    pub fn count(&self, sign: char) -> usize {
+        self.hunks.iter().flatten().filter(|run| run.sign == sign).map(|run| run.lines.len()).sum()
+    }
+
+    /// The hunks in unified form, as far as they fit in `limit` bytes, and whether that is all of them.
+    pub fn unified(&self, limit: usize) -> (String, bool) {
+        let mut text = String::new();
+        for runs in &self.hunks {
+            let (mut body, mut old, mut new, mut fits) = (String::new(), 0, 0, true);
+            for (sign, line) in runs.iter().flat_map(|run| run.lines.iter().map(|line| (run.sign, line))) {
+                fits = text.len() + body.len() + line.len() < limit;
+                if !fits {
+                    break;
+                }
+                let ending = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
+                body += &format!("{sign}{line}{ending}");
+                old += usize::from(sign != '+');
+                new += usize::from(sign != '-');
+            }
+            if !body.is_empty() {
+                let span = |before: usize, count: usize| format!("{},{count}", before + count.min(1));
+                text += &format!("@@ -{} +{} @@\n{body}", span(runs[0].old, old), span(runs[0].new, new));
+            }
+            if !fits {
+                return (text, false);
+            }
+        }
+        (text, true)
+    }
+
+    /// Rows numbered as in the new text. A run of more than `added_rows` new lines loses its middle.
+    pub fn numbered(&self, added_rows: usize, limit: usize) -> String {
+        let mut text = String::new();
+        for (index, runs) in self.hunks.iter().enumerate() {
+            if index > 0 {
+                text += "\n…";
+            }
+            for run in runs {
+                let kept = if run.sign == '-' { REMOVED_ROWS } else { added_rows.max(2 * CONTEXT) };
+                let hidden = if run.lines.len() > kept + 1 { kept / 2..run.lines.len() - kept / 2 } else { 0..0 };
+                for (offset, line) in run.lines.iter().enumerate() {
+                    let number = run.new + offset + 1;
+                    if text.len() >= limit {
+                        return format!("{text}\n[The changes from line {} on are not shown.]", run.new + 1);
+                    } else if hidden.contains(&offset) {
+                        if offset == hidden.start {
+                            text += &format!("\n{}… {}", run.sign, counted(hidden.len(), "more line"));
+                        }
+                    } else if run.sign == '-' {
+                        text += &format!("\n-{}", clipped(line));
+                    } else {
+                        text += &format!("\n{}{number}:{}", run.sign, clipped(line));
+                    }
+                }
+            }
+        }
+        text
+    }
+}

@@ -1,0 +1,259 @@
+//! A text file as the model sees it, and the way back to its bytes.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs::{Encoding, UTF_8, UTF_16LE, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::diff;
+
+/// The largest file that is held in memory, and so the largest that can be edited.
+pub const DOCUMENT_LIMIT: u64 = 16 << 20;
+/// How much of a file is examined to tell text from binary data.
+const SNIFFED: u64 = 8 << 10;
+
+#[derive(Clone, Default)]
+pub struct Document {
+    /// With `\n` line ends and no byte order mark.
+    pub text: String,
+    /// What follows the mark, where that differs from `text`. UTF-16 is held as UTF-8.
+    raw: Option<Vec<u8>>,
+    /// The encoding that a byte order mark names.
+    mark: Option<&'static Encoding>,
+}
+
+/// What a regular file turns out to hold.
+pub enum Content {
+    Text(Document),
+    /// Text that cannot be held whole, or cannot be written back as it was.
+    Stream,
+    /// With its first bytes.
+    Binary(Vec<u8>),
+}
+
+impl Content {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let metadata = fs::metadata(path)?;
+        // Opening a pipe or a device can wait forever.
+        if !metadata.is_file() {
+            let kind = if metadata.is_dir() { "a directory" } else { "a device, pipe or socket" };
+            return Err(io::Error::other(format!("it is {kind}, not a regular file")));
+        }
+        let (mut file, mut bytes) = (File::open(path)?, Vec::with_capacity(SNIFFED as usize));
+        file.by_ref().take(SNIFFED).read_to_end(&mut bytes)?;
+        if is_binary(&bytes) {
+            return Ok(Self::Binary(bytes));
+        }
+        if metadata.len() > DOCUMENT_LIMIT {
+            return Ok(Self::Stream);
+        }
+        bytes.reserve((metadata.len() as usize).saturating_sub(bytes.len()));
+        file.take(DOCUMENT_LIMIT).read_to_end(&mut bytes)?;
+        let is_whole = bytes.len() as u64 <= DOCUMENT_LIMIT;
+        Ok(is_whole.then(|| Document::parse(bytes)).flatten().map_or(Self::Stream, Self::Text))
+    }
+}
+
+pub fn is_binary(bytes: &[u8]) -> bool {
+    let start = &bytes[..bytes.len().min(SNIFFED as usize)];
+    let is_utf16 = Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != UTF_8);
+    let has_nul = if is_utf16 { start.chunks(2).any(|unit| unit == [0, 0]) } else { start.contains(&0) };
+    has_nul || start.starts_with(b"%PDF-")
+}
+
+/// A file of any size, without its byte order mark and with UTF-16 turned into UTF-8.
+pub fn stream(path: &Path) -> io::Result<impl Read + use<>> {
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
+}
+
+/// Bytes that are not UTF-8 appear as Windows-1252, in which every byte has a character of its own to come back from.
+pub fn decode(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
+    }
+    text
+}
+
+impl Document {
+    pub fn open(path: &Path) -> Result<Self> {
+        let failed = || format!("Cannot edit {}", path.display());
+        match Content::of(path).with_context(failed)? {
+            Content::Text(document) => Ok(document),
+            Content::Stream => {
+                bail!("{}: it is over {} MiB, or is damaged UTF-16. Use bash.", failed(), DOCUMENT_LIMIT >> 20)
+            }
+            Content::Binary(_) => bail!("{}: it is binary, or UTF-16 without a byte order mark.", failed()),
+        }
+    }
+
+    fn parse(mut bytes: Vec<u8>) -> Option<Self> {
+        let Some((encoding, length)) = Encoding::for_bom(&bytes) else { return Some(Self::new(bytes, None)) };
+        bytes.drain(..length);
+        if encoding != UTF_8 {
+            bytes = encoding.decode_without_bom_handling_and_without_replacement(&bytes)?.into_owned().into();
+        }
+        Some(Self::new(bytes, Some(encoding)))
+    }
+
+    /// A document that is saved as exactly `content`.
+    pub fn verbatim(content: String) -> Self {
+        Self::parse(content.into()).expect("UTF-8 never starts with the mark of UTF-16")
+    }
+
+    fn new(body: Vec<u8>, mark: Option<&'static Encoding>) -> Self {
+        let raw = match String::from_utf8(body) {
+            Ok(text) if !text.contains('\r') => return Self { text, raw: None, mark },
+            Ok(text) => text.into_bytes(),
+            Err(error) => error.into_bytes(),
+        };
+        Self { text: decode(&raw).replace("\r\n", "\n"), raw: Some(raw), mark }
+    }
+
+    fn body(&self) -> &[u8] {
+        self.raw.as_deref().unwrap_or(self.text.as_bytes())
+    }
+
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        match self.mark {
+            None => self.body().into(),
+            Some(encoding) if encoding == UTF_8 => ["\u{feff}".as_bytes(), self.body()].concat().into(),
+            Some(encoding) => {
+                let order = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+                "\u{feff}".encode_utf16().chain(decode(self.body()).encode_utf16()).flat_map(order).collect()
+            }
+        }
+    }
+
+    pub fn lines(&self) -> Vec<&str> {
+        self.text.split_terminator('\n').collect()
+    }
+
+    /// Replaces ordered, disjoint ranges of lines, counted from 0. Each replacement is whole lines with their `\n`.
+    pub fn splice_lines(&self, edits: &[(Range<usize>, &str)]) -> Result<Self> {
+        if !self.text.is_empty() && !self.text.ends_with('\n') {
+            // Lend the last line an end, so that it is like any other, and take the last end away afterwards.
+            let end = self.text.len();
+            let edited = self.splice(&[(end..end, "\n")])?.splice_lines(edits)?;
+            return edited.splice(&[(edited.text.len().saturating_sub(1)..edited.text.len(), "")]);
+        }
+        let starts = line_starts(&self.text);
+        let edits = edits.iter().map(|(lines, new)| (starts[lines.start]..starts[lines.end], *new));
+        self.splice(&edits.collect::<Vec<_>>())
+    }
+
+    /// Replaces ordered, disjoint ranges of `text`. Whatever a replacement merely repeats keeps its bytes too.
+    pub fn splice(&self, edits: &[(Range<usize>, &str)]) -> Result<Self> {
+        let body = self.body();
+        let is_legacy = self.is_legacy();
+        let mut spliced = Vec::with_capacity(body.len());
+        let mut cursor = Cursor { text: &self.text, body, in_text: 0, in_body: 0 };
+        let mut next_break = None;
+        for (range, new) in edits.iter().flat_map(|(range, new)| self.narrow(range.clone(), new)) {
+            spliced.extend_from_slice(cursor.advance(range.start));
+            // New lines end as the line that they start in does, or else as the last one.
+            if next_break.is_none_or(|at| at < cursor.in_body) {
+                next_break =
+                    Some(memchr::memchr(b'\n', &body[cursor.in_body..]).map_or(usize::MAX, |n| cursor.in_body + n));
+            }
+            let mut new = Cow::from(new);
+            if new.contains('\n') {
+                let at = next_break.filter(|at| *at < body.len()).or_else(|| memchr::memrchr(b'\n', body));
+                if at.is_some_and(|at| body[..at].ends_with(b"\r")) {
+                    new = new.replace('\n', "\r\n").into();
+                }
+            }
+            spliced.extend_from_slice(&if is_legacy { encode_legacy(&new)? } else { new.as_bytes().into() });
+            cursor.advance(range.end);
+            ensure!(
+                spliced.len() as u64 <= 4 * DOCUMENT_LIMIT,
+                "The result would be over {} MiB.",
+                DOCUMENT_LIMIT >> 18
+            );
+        }
+        spliced.extend_from_slice(&body[cursor.in_body..]);
+        Ok(Self::new(spliced, self.mark))
+    }
+
+    /// The parts of one replacement that really differ.
+    fn narrow<'a>(&self, range: Range<usize>, new: &'a str) -> Vec<(Range<usize>, &'a str)> {
+        if self.raw.is_none() {
+            return vec![(range, new)];
+        }
+        let old = &self.text[range.clone()];
+        let (old_starts, new_starts) = (line_starts(old), line_starts(new));
+        let changed = diff::compare(&diff::lines(old), &diff::lines(new)).into_iter().map(|op| op.as_tag_tuple());
+        let narrowed = changed.filter(|(tag, ..)| *tag != similar::DiffTag::Equal).map(|(_, removed, added)| {
+            let start = range.start + old_starts[removed.start];
+            let old = &old[old_starts[removed.start]..old_starts[removed.end]];
+            let new = &new[new_starts[added.start]..new_starts[added.end]];
+            let before = shared_bytes(old.chars(), new.chars());
+            let after = shared_bytes(old[before..].chars().rev(), new[before..].chars().rev());
+            (start + before..start + old.len() - after, &new[before..new.len() - after])
+        });
+        narrowed.collect()
+    }
+
+    /// Whether this is a file in a one-byte encoding, as opposed to UTF-8 with a stray byte.
+    fn is_legacy(&self) -> bool {
+        let chunks = || self.raw.iter().flat_map(|raw| raw.utf8_chunks());
+        let stray: usize = chunks().map(|chunk| chunk.invalid().len()).sum();
+        let wide = chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii());
+        self.mark.is_none() && stray > 0 && stray > wide.count()
+    }
+}
+
+fn encode_legacy(text: &str) -> Result<Cow<'_, [u8]>> {
+    let (bytes, _, is_lossy) = WINDOWS_1252.encode(text);
+    if !is_lossy {
+        return Ok(bytes);
+    }
+    let unfit: String = text.chars().filter(|c| WINDOWS_1252.encode(&c.to_string()).2).take(5).collect();
+    Err(anyhow!(
+        "The file is not UTF-8. Read as Windows-1252, it cannot hold `{unfit}`. \
+         Use an escape sequence, or convert the file with iconv first."
+    ))
+}
+
+/// Where each line starts, and then where the text ends.
+fn line_starts(text: &str) -> Vec<usize> {
+    let ends = text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len();
+        Some(*end)
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+fn shared_bytes(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
+    a.zip(b).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
+}
+
+/// Walks a document's text and its bytes in step.
+struct Cursor<'a> {
+    text: &'a str,
+    body: &'a [u8],
+    in_text: usize,
+    in_body: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// Moves to an offset in the text, and returns the bytes passed.
+    fn advance(&mut self, to: usize) -> &'a [u8] {
+        let from = self.in_body;
+        for c in self.text[self.in_text..to].chars() {
+            self.in_body += match &self.body[self.in_body..] {
+                [b'\r', ..] if c == '\n' => 2,
+                rest if !c.is_ascii() && rest.starts_with(c.encode_utf8(&mut [0; 4]).as_bytes()) => c.len_utf8(),
+                _ => 1,
+            };
+        }
+        self.in_text = to;
+        &self.body[from..self.in_body]
+    }
+}

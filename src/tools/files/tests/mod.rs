@@ -1,0 +1,1 @@
+//! The five tools, called as a model calls them, on real folders.

@@ -1,0 +1,190 @@
+//! Which files a `path` argument covers, and visiting them in parallel.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use tokio_util::sync::CancellationToken;
+
+use super::{Files, lock};
+use crate::base::text::closest;
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(30);
+pub const TIMED_OUT: &str = "[Stopped after 30 seconds, so there may be more. Narrow the path.]";
+
+/// A file, a folder, or the files in a folder that match a glob.
+pub struct Scope {
+    pub root: PathBuf,
+    pub glob: Option<GlobMatcher>,
+}
+
+/// When a walk must end.
+pub struct Stop<'a> {
+    pub cancel: &'a CancellationToken,
+    pub deadline: Instant,
+}
+
+/// The entries of a list separated by semicolons; the working directory if there are none.
+pub fn entries<'a>(files: &Files, written: &'a str) -> Vec<&'a str> {
+    if written.contains(';') && files.locate(written).exists() {
+        return vec![written];
+    }
+    let entries: Vec<_> = written.split(';').map(str::trim).filter(|entry| !entry.is_empty()).collect();
+    if entries.is_empty() { vec!["."] } else { entries }
+}
+
+/// Keeps the entries that could be opened, with a note on each of the rest. Fails if that leaves none.
+pub fn usable<T>(entries: impl Iterator<Item = Result<T>>, notes: &mut Vec<String>) -> Result<Vec<T>> {
+    let mut problems = Vec::new();
+    let usable: Vec<_> =
+        entries.filter_map(|entry| entry.map_err(|error| problems.push(format!("{error:#}"))).ok()).collect();
+    ensure!(!usable.is_empty(), problems.join("\n"));
+    notes.extend(problems.iter().map(|problem| format!("[Skipped: {problem}]")));
+    Ok(usable)
+}
+
+impl Scope {
+    pub fn parse(files: &Files, written: &str) -> Result<Self> {
+        let whole = files.locate(written);
+        let mut parts = whole.iter().peekable();
+        let mut root = PathBuf::new();
+        // A name such as `[id]` is taken as it stands wherever it exists.
+        while let Some(part) =
+            parts.next_if(|part| !part.to_string_lossy().contains(['*', '?', '[', '{']) || root.join(part).exists())
+        {
+            root.push(part);
+        }
+        require(files, &root)?;
+        ensure!(
+            !root.is_dir() || !root.iter().any(|part| part == ".git"),
+            "Searches never enter .git. Use git, or read a file in it by name."
+        );
+        let mut pattern = parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+        if pattern.is_empty() {
+            return Ok(Self { root, glob: None });
+        }
+        if written.trim_end_matches('/') == pattern && !pattern.starts_with("**/") {
+            pattern.insert_str(0, "**/");
+        }
+        let glob = GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build()?;
+        Ok(Self { root, glob: Some(glob.compile_matcher()) })
+    }
+
+    /// Calls a visitor, one made for each thread, with every entry in scope. Returns whether it got through them all.
+    pub fn visit<V: FnMut(&DirEntry) + Send>(
+        &self,
+        gitignore: bool,
+        hidden: bool,
+        stop: &Stop,
+        visitor: impl Fn() -> V,
+    ) -> bool {
+        let pattern = self.glob.as_ref().map(|glob| glob.glob().glob());
+        let depth = pattern.filter(|pattern| !pattern.contains("**")).map(|pattern| pattern.split('/').count());
+        let is_complete = &AtomicBool::new(true);
+        builder(&self.root, gitignore).hidden(!hidden).max_depth(depth).build_parallel().run(|| {
+            let mut visit = visitor();
+            Box::new(move |entry| {
+                if stop.cancel.is_cancelled() || Instant::now() > stop.deadline {
+                    is_complete.store(false, Ordering::Relaxed);
+                    return WalkState::Quit;
+                }
+                if let Ok(entry) = entry
+                    && self.includes(&entry)
+                {
+                    visit(&entry);
+                }
+                WalkState::Continue
+            })
+        });
+        is_complete.load(Ordering::Relaxed)
+    }
+
+    fn includes(&self, entry: &DirEntry) -> bool {
+        let inside = entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
+        match &self.glob {
+            Some(glob) => entry.depth() > 0 && glob.is_match(inside),
+            None => entry.file_type().is_some_and(|kind| !kind.is_dir()),
+        }
+    }
+}
+
+pub fn builder(root: &Path, gitignore: bool) -> WalkBuilder {
+    // Outside a repository a .gitignore still counts. Inside one, those above its top do not.
+    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let mut builder = WalkBuilder::new(root);
+    builder.standard_filters(gitignore).hidden(false).require_git(in_repository).current_dir(root);
+    builder.filter_entry(|entry| entry.file_name() != ".git");
+    builder
+}
+
+/// Fails, with the paths that may have been meant, unless something is at `path`.
+pub fn require(files: &Files, path: &Path) -> Result<()> {
+    let name = files.name(path);
+    match path.metadata() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+        other => return other.map(drop).with_context(|| format!("Cannot open {name}")),
+    }
+    if let Ok(target) = path.read_link() {
+        bail!("{name} is a link to {}, which does not exist.", target.display());
+    }
+    let near: Vec<_> = near_matches(files, path).iter().map(|path| files.name(path)).collect();
+    ensure!(near.is_empty(), "{name} does not exist. Did you mean {}?", near.join(" or "));
+    bail!("{name} does not exist.")
+}
+
+/// A neighbour with nearly this name, then files of this name elsewhere in the project.
+fn near_matches(files: &Files, path: &Path) -> Vec<PathBuf> {
+    const SHOWN: usize = 4;
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Vec::new() };
+    let neighbours = folder.read_dir().into_iter().flatten().flatten();
+    let neighbours: BTreeSet<_> = neighbours.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let names = || neighbours.iter().map(String::as_str);
+    let neighbour = closest(&name.to_string_lossy(), names())
+        .or_else(|| names().find(|other| Path::new(other).file_stem() == path.file_stem()))
+        .map(|name| folder.join(name));
+    let namesakes = Mutex::new(BTreeSet::new());
+    let project = Scope { root: files.workspace.dirs.cwd.clone(), glob: None };
+    if path.starts_with(&project.root) {
+        let stop = Stop { cancel: &CancellationToken::new(), deadline: Instant::now() + Duration::from_secs(1) };
+        project.visit(true, true, &stop, || {
+            |entry: &DirEntry| {
+                if entry.file_name().eq_ignore_ascii_case(name) && Some(entry.path()) != neighbour.as_deref() {
+                    // Those that share more of the path's end come first.
+                    let shared = entry.path().iter().rev().zip(path.iter().rev()).take_while(|(a, b)| a == b).count();
+                    lock(&namesakes).insert((std::cmp::Reverse(shared), entry.path().to_owned()));
+                }
+            }
+        });
+    }
+    neighbour.into_iter().chain(lock(&namesakes).iter().map(|(_, path)| path.clone())).take(SHOWN).collect()
+}
+
+/// A path in the order of listings: by folder, with a folder's own files before those below it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listed {
+    pub folder: PathBuf,
+    pub name: OsString,
+}
+
+impl Listed {
+    /// From the form of a path that the model is shown.
+    pub fn new(shown: &str) -> Self {
+        match (Path::new(shown).parent(), Path::new(shown).file_name()) {
+            (Some(folder), Some(name)) if !shown.contains("://") => Self { folder: folder.into(), name: name.into() },
+            _ => Self { folder: PathBuf::new(), name: shown.into() },
+        }
+    }
+
+    /// The `# folder/` line that is due before this entry, if any.
+    pub fn heading(&self, previous: Option<&Self>) -> Option<String> {
+        let is_due = self.folder != previous.map_or(Path::new(""), |previous| &previous.folder);
+        is_due.then(|| format!("# {}", self.folder.join("").display()))
+    }
+}

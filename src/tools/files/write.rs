@@ -1,0 +1,54 @@
+//! `write`: a whole file at once.
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::change::{Change, Kind, Plan};
+use super::document::{Content, Document};
+use super::{Files, patch};
+use crate::base::message::Arguments;
+use crate::base::tool::parse_arguments;
+
+pub static TOOL: Kind = Kind {
+    name: "write",
+    description: include_str!("descriptions/write.md"),
+    parameters: || {
+        json!({
+            "type": "object",
+            "properties": {"path": {"type": "string"}, "content": {"type": "string"}},
+            "required": ["path", "content"],
+        })
+    },
+    plan,
+};
+
+#[derive(Deserialize)]
+struct Request {
+    path: String,
+    content: String,
+}
+
+fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
+    let Request { path, content } = parse_arguments(args)?;
+    ensure!(!path.ends_with('/'), "{path} names a directory. Name a file in it; its folders are created.");
+    let path = files.target(patch::untagged(&path))?;
+    let existing = path.exists().then(|| Content::of(&path)).transpose();
+    let (old, new) = match existing.with_context(|| format!("Cannot write {}", path.display()))? {
+        None => (None, Document::verbatim(content)),
+        Some(Content::Text(old)) if old.bytes().is_empty() => (Some(old), Document::verbatim(content)),
+        Some(Content::Text(old)) => {
+            let content = content.trim_start_matches('\u{feff}');
+            // A file of one line has no style of line end to keep.
+            let content = if old.text.contains('\n') { content.replace("\r\n", "\n") } else { content.into() };
+            let new = old.splice(&[(0..old.text.len(), &content)])?;
+            (Some(old), new)
+        }
+        // Whoever approves this must see that something is lost.
+        Some(_) => (Some(Document::verbatim("(binary or very large content)\n".into())), Document::verbatim(content)),
+    };
+    let change = Change { path, old, new: Some(new), moved_to: None };
+    let same = "The file already had this content. Its encoding and line ends are always kept.";
+    let notes = if change.alters_bytes() { vec![] } else { vec![same.into()] };
+    Ok(Plan { changes: vec![change], notes, registers: None })
+}
