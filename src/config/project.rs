@@ -23,7 +23,7 @@ pub fn restrict(settings: &Settings, target: Target, wanted: Value) -> (Option<V
         (key, _) if key == BASH_PATTERNS.name => {
             let wanted = Vec::<CommandRule>::deserialize(wanted).unwrap_or_default();
             let is_whole = wanted.iter().all(|rule| rule.approval != Policy::Allow);
-            return (Some(json!(merge_rules(settings.get(BASH_PATTERNS), &wanted, policy_of("bash")))), is_whole);
+            return (Some(json!(merge_rules(settings.get(BASH_PATTERNS), &wanted))), is_whole);
         }
         _ => false,
     };
@@ -31,11 +31,9 @@ pub fn restrict(settings: &Settings, target: Target, wanted: Value) -> (Option<V
 }
 
 /// The first rule that matches decides, so a project's prompts go behind the user's denials.
-fn merge_rules(mut rules: Vec<CommandRule>, project: &[CommandRule], unmatched: Policy) -> Vec<CommandRule> {
+fn merge_rules(mut rules: Vec<CommandRule>, project: &[CommandRule]) -> Vec<CommandRule> {
     let with = |policy| project.iter().filter(move |rule| rule.approval == policy).cloned();
-    if unmatched != Policy::Deny {
         let behind_denials = rules.iter().rposition(|rule| rule.approval == Policy::Deny).map_or(0, |index| index + 1);
         rules.splice(behind_denials..behind_denials, with(Policy::Prompt));
-    }
     with(Policy::Deny).chain(rules).collect()
 }

@@ -52,12 +52,19 @@ fn encode(text: String, encoding: &Encoding) -> Vec<u8> {
 
 fn edit(path: &Path, text: &str, target: Target, value: Value) -> Result<String> {
     let name = target.name();
+    // A plain value where a mapping must go is in the way, and is replaced too.
     let is_replaced = |leaf: &Leaf| {
         let written = leaf.name();
-        // Unlike keys, the members of a record differ by letter case.
-        let is_inside = below(&written, &name).is_some()
-            && target.member.is_none_or(|member| leaf.path.len() > target.path().len() || written.ends_with(member));
-        is_inside || (!value.is_null() && !leaf.is_blank() && below(&name, &written).is_some())
+        match (Target::find(&written).and_then(|found| found.member), target.member) {
+            (Some(old), Some(new)) => {
+                let is_nested_in_it = leaf.path.iter().rev().skip(1).any(|key| key == new);
+                below(&written, &name).is_some() && (old == new || is_nested_in_it)
+            }
+            _ => {
+                below(&written, &name).is_some()
+                    || (!value.is_null() && !leaf.is_blank() && below(&name, &written).is_some())
+            }
+        }
     };
     let (mut removed, kept): (Vec<_>, Vec<_>) = document::parse(path, text)?.into_iter().partition(is_replaced);
     let mut added = Vec::new();
@@ -65,7 +72,8 @@ fn edit(path: &Path, text: &str, target: Target, value: Value) -> Result<String>
     added.retain(|leaf| !leaf.is_blank());
     // A value that is there already changes where it stands, under the keys that the user gave it.
     for leaf in &mut added {
-        if let Some(index) = removed.iter().rposition(|old| old.name().eq_ignore_ascii_case(&leaf.name())) {
+        let means = |leaf: &Leaf| Target::find(&leaf.name()).map(|target| target.name());
+        if let Some(index) = removed.iter().rposition(|old| means(old) == means(leaf)) {
             leaf.path = removed.remove(index).path;
         }
     }

@@ -77,6 +77,12 @@ macro_rules! settings {
             project: settings!(@rule $($rule)?),
             description: $description.trim_ascii(),
         },)*)*];
+
+        /// Reads every setting as its Rust type.
+        #[cfg(test)]
+        pub(super) fn get_all(settings: &super::Settings) {
+            $($(settings.get($name);)*)*
+        }
     };
     (@rule) => { ProjectRule::Free };
     (@rule $rule:ident) => { ProjectRule::$rule };
