@@ -44,11 +44,9 @@ impl Settings {
 
     /// `null` if it is not set.
     pub fn value(&self, Target { declaration, member }: Target) -> Value {
-        let whole = self.values.get(declaration.key).cloned().unwrap_or_else(|| declaration.default());
-        match member {
-            Some(member) => whole[member].clone(),
-            None => whole,
-        }
+        let default = declaration.default();
+        let whole = self.values.get(declaration.key).unwrap_or(&default);
+        member.map_or(whole, |member| &whole[member]).clone()
     }
 
     pub fn origin(&self, target: Target) -> Option<&Path> {

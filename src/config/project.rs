@@ -9,18 +9,17 @@ use super::names::Target;
 
 /// The value to use in place of the project's `wanted`, if any, and whether that grants all that it asked for.
 pub fn restrict(settings: &Settings, target: Target, wanted: Value) -> (Option<Value>, bool) {
-    if settings.value(target) == wanted {
+    let current = settings.value(target);
+    if current == wanted {
         return (None, true);
     }
-    let policy_of = |tool: &str| settings.get(TOOL_APPROVAL).get(tool).copied().unwrap_or(Policy::Allow);
-    let is_stricter = match (target.declaration.key, target.member) {
-        (key, _) if key == APPROVAL_MODE.name => {
+    let is_stricter = match target.declaration.key {
+        key if key == APPROVAL_MODE.name => {
             ApprovalMode::deserialize(&wanted).is_ok_and(|mode| mode < settings.get(APPROVAL_MODE))
         }
-        (key, Some(tool)) if key == TOOL_APPROVAL.name => {
-            Policy::deserialize(&wanted).is_ok_and(|policy| policy < policy_of(tool))
-        }
-        (key, _) if key == BASH_PATTERNS.name => {
+        key if key == TOOL_APPROVAL.name => Policy::deserialize(&wanted)
+            .is_ok_and(|policy| policy < Policy::deserialize(current).unwrap_or(Policy::Allow)),
+        key if key == BASH_PATTERNS.name => {
             let wanted = Vec::<CommandRule>::deserialize(wanted).unwrap_or_default();
             let is_whole = wanted.iter().all(|rule| rule.approval != Policy::Allow);
             return (Some(json!(merge_rules(settings.get(BASH_PATTERNS), &wanted))), is_whole);
@@ -33,7 +32,7 @@ pub fn restrict(settings: &Settings, target: Target, wanted: Value) -> (Option<V
 /// The first rule that matches decides, so a project's prompts go behind the user's denials.
 fn merge_rules(mut rules: Vec<CommandRule>, project: &[CommandRule]) -> Vec<CommandRule> {
     let with = |policy| project.iter().filter(move |rule| rule.approval == policy).cloned();
-        let behind_denials = rules.iter().rposition(|rule| rule.approval == Policy::Deny).map_or(0, |index| index + 1);
-        rules.splice(behind_denials..behind_denials, with(Policy::Prompt));
+    let behind_denials = rules.iter().rposition(|rule| rule.approval == Policy::Deny).map_or(0, |index| index + 1);
+    rules.splice(behind_denials..behind_denials, with(Policy::Prompt));
     with(Policy::Deny).chain(rules).collect()
 }

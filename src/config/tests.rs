@@ -120,8 +120,27 @@ fn saving_touches_only_the_value() {
 
 #[test]
 fn any_text_is_saved_as_itself() {
-    let texts = ["", "null", "1e3", "true", "a: b", "a #b", "a, b}", "*a", "- a", "'", "\"\\", "a\nb", "界\u{85}a", "@a", "[0]", "0x1"];
-    for (start, text) in ["", "modelRoles: {a: b}", "modelRoles:\n  {}"].into_iter().flat_map(|start| texts.map(|text| (start, text))) {
+    let texts = [
+        "",
+        "null",
+        "1e3",
+        "true",
+        "a: b",
+        "a #b",
+        "a, b}",
+        "*a",
+        "- a",
+        "'",
+        "\"\\",
+        "a\nb",
+        "界\u{85}a",
+        "@a",
+        "[0]",
+        "0x1",
+    ];
+    for (start, text) in
+        ["", "modelRoles: {a: b}", "modelRoles:\n  {}"].into_iter().flat_map(|start| texts.map(|text| (start, text)))
+    {
         let (_folder, dirs) = scratch(start);
         let key = format!("modelRoles.x{text}");
         save(&dirs, &key, json!(text)).unwrap_or_else(|error| panic!("{start:?} {text:?}: {error:#}"));

@@ -141,7 +141,8 @@ async fn prompts_fail_at_once_with_a_hint() {
     assert_eq!(fixture.bash("cat").await, "(no output)");
     assert!(fixture.bash("read -s password </dev/tty").await.ends_with("or ask the user to run it."));
     let commit = "git init -q && git -c user.name=a -c user.email=a@example.com commit --allow-empty";
-    let output = fixture.text(json!({"command": commit, "env": {"GIT_CONFIG_GLOBAL": "/dev/null", "LC_ALL": "C"}})).await;
+    let output =
+        fixture.text(json!({"command": commit, "env": {"GIT_CONFIG_GLOBAL": "/dev/null", "LC_ALL": "C"}})).await;
     assert!(output.contains("No editor can open here"), "{output}");
 }
 
@@ -206,7 +207,9 @@ async fn a_flood_is_capped_on_disk_and_keeps_its_true_end() {
     let fixture = Fixture::with(|settings| settings.set(ARTIFACT_MAX_MB, 1));
     let output = fixture.bash("printf start; head -c 200000000 /dev/zero | tr '\\0' x; printf end").await;
     assert!(output.len() < 52_000 && output.starts_with("startx") && output.ends_with("xend"));
-    assert!(output.contains("artifact://0 holds only the start of the output, because tools.artifactMaxMegabytes is 1"));
+    assert!(
+        output.contains("artifact://0 holds only the start of the output, because tools.artifactMaxMegabytes is 1")
+    );
     assert_eq!(fixture.artifact().len(), 1 << 20);
     let endless = fixture.text(json!({"command": "yes", "timeout": 0.3})).await;
     assert!(endless.len() < 52_000 && endless.contains("timed out"));
