@@ -2,6 +2,8 @@
 
 mod config;
 
+mod models;
+
 use std::process::ExitCode;
 
 use clap::Parser;

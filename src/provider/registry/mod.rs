@@ -1,1 +1,155 @@
 //! Which models can be used here, and choosing among them.
+
+mod builtin;
+mod catalogue;
+mod discovery;
+mod file;
+mod naming;
+mod secrets;
+mod select;
+mod source;
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use anyhow::{Result, anyhow};
+use futures::future::join_all;
+
+use self::builtin::{ENGINES, HOSTED};
+use self::discovery::Kind;
+pub use self::naming::mentions;
+use self::secrets::Variables;
+use self::source::Source;
+use super::Model;
+use crate::base::dirs::Dirs;
+use crate::base::thinking::ThinkingLevel;
+use crate::config::{Settings, keys};
+
+pub struct Registry {
+    /// In order of preference: hosted providers, those of `models.yml`, local servers.
+    sources: Vec<Source>,
+    /// Providers that are known but cannot be used, each with the reason.
+    unusable: Vec<(String, String)>,
+    roles: BTreeMap<String, String>,
+    /// `--api-key`, and the provider that it turned out to be for.
+    given_key: Option<String>,
+    given_key_owner: OnceLock<String>,
+    dirs: Dirs,
+}
+
+pub struct Selection {
+    pub model: Model,
+    pub thinking: Option<ThinkingLevel>,
+}
+
+/// Whether asking a server for its models may run the command that gives its key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Commands {
+    Run,
+    Skip,
+}
+
+impl Registry {
+    /// Reads the user's files, and returns warnings about them. `api_key` goes to the provider of the first model that
+    /// is selected, and to no other.
+    pub fn load(dirs: &Dirs, settings: &Settings, api_key: Option<String>) -> Result<(Self, Vec<String>)> {
+        let mut warnings = Vec::new();
+        let variables = Variables::load(dirs, &mut warnings);
+        let mut specs = file::load(&dirs.agent, &mut warnings)?;
+        for id in HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id)) {
+            if !specs.iter().any(|(written, _)| written == id) {
+                specs.push((id.into(), Default::default()));
+            }
+        }
+        specs.sort_by_key(|(id, _)| HOSTED.iter().position(|hosted| hosted.id == id).unwrap_or(usize::MAX));
+
+        let disabled = settings.get(keys::DISABLED_PROVIDERS);
+        let (mut sources, mut unusable) = (Vec::new(), Vec::new());
+        for (id, spec) in specs {
+            if disabled.iter().any(|name| name.eq_ignore_ascii_case(&id)) {
+                let reason = format!("The provider {id} is turned off by the disabledProviders setting");
+                unusable.push((id, reason));
+                continue;
+            }
+            match Source::new(&id, spec, &variables) {
+                Ok(source) => sources.push(source),
+                Err(error) => {
+                    let reason = format!("The provider {id} is left out: {error}");
+                    warnings.push(reason.clone());
+                    unusable.push((id, reason));
+                }
+            }
+        }
+        let roles = settings.get(keys::MODEL_ROLES);
+        let (given_key, given_key_owner) = (api_key.filter(|key| !key.trim().is_empty()), OnceLock::new());
+        Ok((Self { sources, unusable, roles, given_key, given_key_owner, dirs: dirs.clone() }, warnings))
+    }
+
+    /// The models that have a key or need none, for listing: their keys and headers are not resolved.
+    pub async fn available(&self) -> Vec<Model> {
+        let sources = self.sources.iter().filter(|source| self.is_usable(source));
+        join_all(sources.map(async |source| self.models_of(source, Commands::Skip).await.0)).await.concat()
+    }
+
+    /// Asks a local server again, since it may have restarted, or only now loaded the model, with another window.
+    pub async fn current_window(&self, model: &Model) -> Option<u64> {
+        let source =
+            self.sources.iter().find(|source| source.id == model.provider && !source.pins_window(&model.id))?;
+        let discovery = source.discovery.as_ref()?;
+        let reported = discovery.run(model).await.ok()?;
+        // A llama.cpp server with one model answers to any name.
+        let is_alone = discovery.kind == Kind::LlamaCpp && reported.len() == 1;
+        Some(reported.iter().find(|spec| is_alone || spec.id == model.id)?.context_window?.get())
+    }
+
+    /// How to get a first model.
+    pub fn setup_advice(&self) -> String {
+        let keys: Vec<_> = HOSTED.iter().map(|hosted| hosted.key_variables[0]).collect();
+        let path = |name| self.dirs.shorten(&self.dirs.agent.join(name));
+        format!(
+            include_str!("setup.md"),
+            first_keys = keys[..4].join(", "),
+            other_keys = keys[4..].join(", "),
+            env = path(".env"),
+            file = path("models.yml")
+        )
+    }
+
+    fn given_key_for(&self, source: &Source) -> Option<&str> {
+        self.given_key.as_deref().filter(|_| self.given_key_owner.get() == Some(&source.id))
+    }
+
+    fn is_usable(&self, source: &Source) -> bool {
+        source.has_key() || self.given_key_for(source).is_some()
+    }
+
+    /// A provider's models, with the reason if its server could not be asked for more.
+    async fn models_of(&self, source: &Source, commands: Commands) -> (Vec<Model>, Result<()>) {
+        let mut models = source.listed();
+        let outcome = self.discover(source, commands).await.map(|found| {
+            for model in found {
+                match models.iter_mut().find(|listed| listed.id == model.id) {
+                    Some(listed) if source.hosted.is_none() => *listed = model,
+                    Some(_) => {}
+                    None => models.push(model),
+                }
+            }
+        });
+        (models, outcome)
+    }
+
+    async fn discover(&self, source: &Source, commands: Commands) -> Result<Vec<Model>> {
+        let Some(discovery) = &source.discovery else { return Ok(Vec::new()) };
+        let chosen = commands == Commands::Run;
+        let unclaimed = self.given_key.as_deref().filter(|_| chosen && self.given_key_owner.get().is_none());
+        let mut access = source.model("", None);
+        source
+            .authorize(&mut access, self.given_key_for(source).or(unclaimed), chosen.then_some(&self.dirs.home))
+            .await?;
+        let reported = discovery.run(&access).await.map_err(|error| {
+            let (id, url, cause) = (&source.id, &source.base_url, error.root_cause());
+            anyhow!("Cannot list the models of {id} at {url}: {cause}. Check that the server is running there")
+        })?;
+        Ok(reported.iter().map(|spec| source.model(&spec.id, Some(spec))).collect())
+    }
+}

@@ -1,0 +1,194 @@
+//! Asking a server which models it has, and what their real windows are.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::future::join_all;
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::file::{DiscoverySpec, ModelSpec};
+use super::secrets::Variables;
+use crate::base::http::client_for;
+use crate::provider::Model;
+
+/// A closed port fails at once, so these only bound a server that hangs.
+const LOCAL_LIMIT: Duration = Duration::from_secs(2);
+const REMOTE_LIMIT: Duration = Duration::from_secs(10);
+const ANSWER_LIMIT: usize = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Ollama,
+    LlamaCpp,
+    LmStudio,
+    /// OpenAI's list of models.
+    List,
+    /// The same list, where each model names the APIs that serve it.
+    Proxy,
+}
+
+pub struct Discovery {
+    pub kind: Kind,
+    limit: Option<Duration>,
+    inject_v1: bool,
+    ollama_window: Option<NonZeroU64>,
+}
+
+impl Discovery {
+    pub fn new(kind: Kind, variables: &Variables) -> Self {
+        let ollama_window = variables.get("OLLAMA_CONTEXT_LENGTH").and_then(|tokens| tokens.parse().ok());
+        Self { kind, limit: None, inject_v1: true, ollama_window }
+    }
+
+    pub fn configured(spec: &DiscoverySpec, variables: &Variables) -> Result<Self> {
+        let kind = match &*spec.r#type.to_lowercase() {
+            "ollama" => Kind::Ollama,
+            "llama.cpp" => Kind::LlamaCpp,
+            "lm-studio" => Kind::LmStudio,
+            "openai-models-list" | "litellm" => Kind::List,
+            "proxy" => Kind::Proxy,
+            other => bail!(
+                "`{other}` is no kind of discovery. Use ollama, llama.cpp, lm-studio, openai-models-list or proxy"
+            ),
+        };
+        let limit = spec.timeout_ms.map(|millis| Duration::from_millis(millis.get()));
+        Ok(Self { limit, inject_v1: spec.inject_v1.unwrap_or(true), ..Self::new(kind, variables) })
+    }
+
+    /// The server's models, best first. `access` holds its address, key and headers.
+    pub async fn run(&self, access: &Model) -> Result<Vec<ModelSpec>> {
+        let base = access.base_url.split('?').next().unwrap_or_default().trim_end_matches('/');
+        let server = Server {
+            access,
+            root: if self.inject_v1 { base.trim_end_matches("/v1") } else { base },
+            limit: self.limit.unwrap_or(if access.local { LOCAL_LIMIT } else { REMOTE_LIMIT }),
+        };
+        match self.kind {
+            Kind::Ollama => ollama(&server, self.ollama_window).await,
+            Kind::LlamaCpp => llama_cpp(&server).await,
+            Kind::LmStudio => lm_studio(&server).await,
+            Kind::List | Kind::Proxy => {
+                let list = server.ask(if self.inject_v1 { "/v1/models" } else { "/models" }, None).await?;
+                let with_api = |item: &Value| {
+                    let anthropic = self.kind == Kind::Proxy && has(&item["supported_endpoint_types"], "anthropic");
+                    Some(ModelSpec { api: anthropic.then(|| "anthropic-messages".into()), ..listed(item)? })
+                };
+                Ok(items(&list["data"]).filter_map(with_api).collect())
+            }
+        }
+    }
+}
+
+struct Server<'a> {
+    access: &'a Model,
+    root: &'a str,
+    limit: Duration,
+}
+
+impl Server<'_> {
+    async fn ask(&self, path: &str, body: Option<Value>) -> Result<Value> {
+        let url = Url::parse(&format!("{}{path}", self.root))?;
+        let client = client_for(&url)?;
+        let mut request = match body {
+            Some(body) => client.post(url).json(&body),
+            None => client.get(url),
+        };
+        let Model { api_key, headers, .. } = self.access;
+        if let Some(key) =
+            api_key.as_ref().filter(|_| !headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")))
+        {
+            request = request.bearer_auth(key);
+        }
+        request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let mut response = request.timeout(self.limit).send().await?.error_for_status()?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() < ANSWER_LIMIT) {
+            bytes.extend(chunk);
+        }
+        serde_json::from_slice(&bytes).ok().context("the answer is not a list of models")
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn has(list: &Value, word: &str) -> bool {
+    items(list).any(|item| item == word)
+}
+
+fn count(value: &Value) -> Option<NonZeroU64> {
+    NonZeroU64::new(value.as_u64()?)
+}
+
+fn input(vision: bool) -> Option<Vec<String>> {
+    Some(vec![if vision { "image" } else { "text" }.into()])
+}
+
+/// An item of an OpenAI-style list, with its window under any of the names that servers give it.
+fn listed(item: &Value) -> Option<ModelSpec> {
+    let id = item["id"].as_str().filter(|id| !id.is_empty() && !id.contains("embed"))?;
+    let names = ["/meta/n_ctx", "/loaded_context_length", "/max_model_len", "/context_length", "/max_context_length"];
+    let context_window = names.iter().find_map(|name| count(item.pointer(name)?));
+    Some(ModelSpec { id: id.into(), context_window, ..ModelSpec::default() })
+}
+
+async fn llama_cpp(server: &Server<'_>) -> Result<Vec<ModelSpec>> {
+    let list = server.ask("/v1/models", None).await?;
+    let props = server.ask("/props", None).await.unwrap_or_default();
+    let thinks = props["chat_template"]
+        .as_str()
+        .is_some_and(|text| text.contains("<think>") || text.contains("reasoning_effort"));
+    let describe = |spec: ModelSpec| ModelSpec {
+        context_window: spec.context_window.or(count(&props["default_generation_settings"]["n_ctx"])),
+        input: input(props["modalities"]["vision"] == true),
+        reasoning: Some(thinks),
+        ..spec
+    };
+    Ok(items(&list["data"]).filter_map(listed).map(describe).collect())
+}
+
+async fn lm_studio(server: &Server<'_>) -> Result<Vec<ModelSpec>> {
+    // Only its own API tells windows, but other servers are often put in its place.
+    let (own, common) = tokio::join!(server.ask("/api/v0/models", None), server.ask("/v1/models", None));
+    let list = own.ok().filter(|list| list["data"].is_array()).map_or(common, Ok)?;
+    let mut models: Vec<_> = items(&list["data"]).filter(|item| item["type"] != "embeddings").collect();
+    models.sort_by_key(|item| item["state"] != "loaded");
+    let describe = |item: &Value| Some(ModelSpec { input: input(item["type"] == "vlm"), ..listed(item)? });
+    Ok(models.into_iter().filter_map(describe).collect())
+}
+
+async fn ollama(server: &Server<'_>, default_window: Option<NonZeroU64>) -> Result<Vec<ModelSpec>> {
+    let tags = server.ask("/api/tags", None).await?;
+    let names: Vec<_> = items(&tags["models"]).filter_map(|model| model["name"].as_str()).collect();
+    let details = join_all(names.iter().map(|name| server.ask("/api/show", Some(json!({"model": name})))));
+    let (running, details) = tokio::join!(server.ask("/api/ps", None), details);
+    let running = running.unwrap_or_default();
+    let mut models = Vec::new();
+    for (name, details) in names.into_iter().zip(details) {
+        let details = details.unwrap_or_default();
+        let can = |ability| has(&details["capabilities"], ability);
+        if details["capabilities"].is_array() && !can("completion") {
+            continue;
+        }
+        let loaded = items(&running["models"]).find(|model| model["name"] == name);
+        let parameters = details["parameters"].as_str().unwrap_or_default();
+        let configured = parameters.lines().find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
+        let info = &details["model_info"];
+        let trained =
+            info["general.architecture"].as_str().and_then(|kind| count(&info[format!("{kind}.context_length")]));
+        let expected = [configured.or(default_window), trained].into_iter().flatten().min();
+        let spec = ModelSpec {
+            id: name.into(),
+            context_window: loaded.and_then(|model| count(&model["context_length"])).or(expected),
+            reasoning: Some(can("thinking")),
+            input: input(can("vision")),
+            ..ModelSpec::default()
+        };
+        models.push(((!can("tools"), loaded.is_none()), spec));
+    }
+    models.sort_by_key(|(rank, _)| *rank);
+    Ok(models.into_iter().map(|(_, spec)| spec).collect())
+}

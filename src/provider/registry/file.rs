@@ -1,0 +1,134 @@
+//! Reading `models.yml`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use serde_yaml::Value as Yaml;
+
+use crate::base::files::read_text;
+use crate::base::text::closest;
+
+/// JSON is YAML, so one parser reads all three.
+const NAMES: [&str; 3] = ["models.yml", "models.yaml", "models.json"];
+const PROVIDER_KEYS: &str = "baseUrl api apiKey auth authHeader headers compat discovery models modelOverrides";
+const MODEL_KEYS: &str = "id name api baseUrl reasoning input cost contextWindow maxTokens headers compat thinking";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a `providers:` section")]
+struct File {
+    providers: Option<BTreeMap<String, Option<ProviderSpec>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a provider's fields, such as `baseUrl:`")]
+pub struct ProviderSpec {
+    pub base_url: Option<String>,
+    pub api: Option<String>,
+    pub api_key: Option<String>,
+    pub auth: Option<String>,
+    pub auth_header: bool,
+    pub headers: Option<BTreeMap<String, String>>,
+    pub compat: Option<Map<String, Value>>,
+    pub discovery: Option<DiscoverySpec>,
+    pub models: Option<Vec<ModelSpec>>,
+    pub model_overrides: Option<BTreeMap<String, ModelSpec>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "fields, such as `type: ollama`")]
+pub struct DiscoverySpec {
+    pub r#type: String,
+    pub timeout_ms: Option<NonZeroU64>,
+    pub inject_v1: Option<bool>,
+}
+
+/// What the file or a server says about a model. Whatever is left out is inherited.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a model's fields, such as `id:`")]
+pub struct ModelSpec {
+    pub id: String,
+    pub name: Option<String>,
+    pub api: Option<String>,
+    pub base_url: Option<String>,
+    pub reasoning: Option<bool>,
+    pub input: Option<Vec<String>>,
+    pub cost: Option<Cost>,
+    pub context_window: Option<NonZeroU64>,
+    pub max_tokens: Option<NonZeroU64>,
+    pub headers: Option<BTreeMap<String, String>>,
+    pub compat: Option<Map<String, Value>>,
+    pub thinking: Option<Value>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "prices, such as `input: 3`")]
+pub struct Cost {
+    pub input: Option<f64>,
+    pub output: Option<f64>,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+/// The file's providers in the order written. A broken file is an error: going on without it could send requests past
+/// the gateway that it sets.
+pub fn load(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<(String, ProviderSpec)>> {
+    for path in NAMES.map(|name| folder.join(name)) {
+        if let Some(text) = read_text(&path)? {
+            let mut slips = Vec::new();
+            let providers = parse(&text, &mut slips).with_context(|| format!("Cannot use {}", path.display()))?;
+            warnings.extend(slips.iter().map(|slip| format!("{}: {slip}", path.display())));
+            return Ok(providers);
+        }
+    }
+    Ok(Vec::new())
+}
+
+fn parse(text: &str, slips: &mut Vec<String>) -> Result<Vec<(String, ProviderSpec)>> {
+    let mut tree: Yaml = serde_yaml::from_str(text)?;
+    if tree.is_null() {
+        return Ok(Vec::new());
+    }
+    if let Some(tag) = first_tag(&tree) {
+        let line = text.lines().position(|line| line.contains(&format!(": {tag}"))).map(|index| index + 1);
+        let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
+        bail!("YAML takes `{tag}`{place} for a tag. Put the whole command in quotes");
+    }
+    // Reading the text, not the tree, gives errors their line, but leaves `<<:` unmerged.
+    let mut file: File = serde_yaml::from_str(text)?;
+    if text.contains("<<") {
+        tree.apply_merge()?;
+        file = serde_yaml::from_str(&serde_yaml::to_string(&tree)?)?;
+    }
+    let mut specs = file.providers.unwrap_or_default();
+    let mut providers = Vec::new();
+    for (id, provider) in tree["providers"].as_mapping().into_iter().flatten() {
+        slips.extend(misspellings(provider, PROVIDER_KEYS));
+        let overrides = provider["modelOverrides"].as_mapping().into_iter().flat_map(|models| models.values());
+        for model in provider["models"].as_sequence().into_iter().flatten().chain(overrides) {
+            slips.extend(misspellings(model, MODEL_KEYS));
+        }
+        providers.extend(id.as_str().and_then(|id| specs.remove_entry(id)));
+    }
+    providers.extend(specs);
+    Ok(providers.into_iter().map(|(id, spec)| (id, spec.unwrap_or_default())).collect())
+}
+
+fn first_tag(value: &Yaml) -> Option<String> {
+    match value {
+        Yaml::Tagged(tagged) => Some(tagged.tag.to_string()),
+        Yaml::Sequence(items) => items.iter().find_map(first_tag),
+        Yaml::Mapping(fields) => fields.values().find_map(first_tag),
+        _ => None,
+    }
+}
+
+/// Other unknown keys pass in silence: omp has many that mean nothing here.
+fn misspellings(fields: &Yaml, known: &'static str) -> impl Iterator<Item = String> {
+    let keys = fields.as_mapping().into_iter().flat_map(|fields| fields.keys()).filter_map(Yaml::as_str);
+    keys.filter(|key| !known.split(' ').any(|name| name == *key))
+        .filter_map(|key| Some(format!("`{key}` is ignored. Did you mean `{}`?", closest(key, known.split(' '))?)))
+}

@@ -1,0 +1,126 @@
+//! Where keys come from: the environment, the user's `.env` files, and commands.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+use crate::base::dirs::{Dirs, variable};
+use crate::base::files::read_text;
+use crate::base::text::{inert, tail};
+
+/// Long enough to unlock a password manager.
+const COMMAND_LIMIT: Duration = Duration::from_secs(30);
+
+/// The process's variables over those of the user's `.env` files. A project's `.env` is never read, since it could send
+/// the user's key and code to any host.
+pub struct Variables(HashMap<String, String>);
+
+impl Variables {
+    pub fn load(dirs: &Dirs, warnings: &mut Vec<String>) -> Self {
+        let root = dirs.home.join(variable("PI_CONFIG_DIR").unwrap_or_else(|| ".omp".into()));
+        let mut values = HashMap::new();
+        // Python users have folders named `.env`.
+        for path in
+            [&dirs.home, &root, &dirs.agent].map(|folder| folder.join(".env")).iter().filter(|path| path.is_file())
+        {
+            match read_text(path) {
+                Ok(text) => values.extend(text.iter().flat_map(|text| text.lines()).filter_map(assignment)),
+                Err(error) => warnings.push(format!("{error:#}")),
+            }
+        }
+        Self(values)
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        variable(name).or_else(|| self.0.get(name).cloned())
+    }
+
+    /// A value of `models.yml`: a `!command`, the name of a variable, or else the text itself.
+    pub fn secret(&self, written: &str) -> Secret {
+        match written.strip_prefix('!') {
+            Some(command) => Secret::Command(command.into(), OnceCell::new()),
+            None => Secret::Plain(self.get(variable_name(written)).unwrap_or_else(|| written.into())),
+        }
+    }
+
+    /// The variable that `written` plainly names, if that is not set.
+    pub fn unset<'a>(&self, written: &'a str) -> Option<&'a str> {
+        let name = variable_name(written);
+        let is_name = name.contains('_') && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+        (is_name && self.get(name).is_none()).then_some(name)
+    }
+}
+
+fn variable_name(written: &str) -> &str {
+    written.strip_prefix('$').map_or(written, |name| name.trim_matches(['{', '}']))
+}
+
+fn assignment(line: &str) -> Option<(String, String)> {
+    let (name, value) = line.split_once('=')?;
+    let (name, value) = (name.trim().trim_start_matches("export ").trim(), value.trim());
+    let value = match value.chars().next()? {
+        quote @ ('"' | '\'') => value[1..].split(quote).next()?,
+        '#' => "",
+        _ => value.split(" #").next()?.trim_end(),
+    };
+    (!name.starts_with('#') && !value.is_empty()).then(|| (name.into(), value.into()))
+}
+
+pub enum Secret {
+    Plain(String),
+    /// With its output, once it has succeeded.
+    Command(String, OnceCell<String>),
+}
+
+impl Secret {
+    /// The value, if it takes no command to learn it.
+    pub fn known(&self) -> Option<&String> {
+        match self {
+            Self::Plain(value) => Some(value),
+            Self::Command(_, output) => output.get(),
+        }
+    }
+
+    pub async fn reveal(&self, folder: &Path) -> Result<&String> {
+        match self {
+            Self::Plain(value) => Ok(value),
+            Self::Command(command, output) => output.get_or_try_init(|| run(command, folder)).await,
+        }
+    }
+}
+
+/// Errors quote neither the command nor its output, as either may hold the secret.
+async fn run(script: &str, folder: &Path) -> Result<String> {
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut command = Command::new(shell);
+    command.args([flag, script]).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+    let output = tokio::time::timeout(COMMAND_LIMIT, command.output())
+        .await
+        .map_err(|_| anyhow!("its command did not finish in {} seconds", COMMAND_LIMIT.as_secs()))?
+        .context("its command could not start")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "its command failed ({}). {}", output.status, inert(tail(complaint.trim(), 500)));
+    let value = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    ensure!(!value.is_empty(), "its command printed nothing");
+    Ok(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn assignments_are_read_as_people_write_them() {
+        for line in ["KEY=a=b", " export KEY = 'a=b' ", "KEY=\"a=b\" # mine", "KEY=a=b # mine"] {
+            assert_eq!(assignment(line), Some(("KEY".into(), "a=b".into())), "{line}");
+        }
+        for line in ["# KEY=a", "KEY=", "KEY=''", "KEY= # later", ""] {
+            assert_eq!(assignment(line), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! From what a person typed to one model.
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::naming::{best_match, split_level, suggestions};
+use super::source::Source;
+use super::{Commands, Registry, Selection, catalogue};
+use crate::base::thinking::ThinkingLevel;
+use crate::provider::Model;
+
+const ROLES: [&str; 4] = ["default", "smol", "slow", "plan"];
+
+/// One entry of a pattern, once roles are replaced by what they stand for.
+struct Choice<'a> {
+    /// `None` for the best model there is.
+    name: Option<&'a str>,
+    /// The role that this is the value of.
+    role: Option<&'a str>,
+    /// The level put after that role, which wins over one in `name`.
+    level: Option<ThinkingLevel>,
+}
+
+impl Registry {
+    /// The model for `pattern`, ready to use. Without one: the default role, or else the best usable model.
+    pub async fn select(&self, pattern: Option<&str>) -> Result<Selection> {
+        let pattern = pattern.filter(|pattern| entries(pattern).next().is_some()).unwrap_or("@default");
+        let mut failures = Vec::new();
+        for choice in self.expand(pattern, &[])? {
+            match (self.choose(&choice).await, choice.role) {
+                (Ok(selection), _) => return Ok(selection),
+                (Err(error), Some(role)) => failures.push(format!("modelRoles.{role}: {error:#}")),
+                (Err(error), None) => failures.push(format!("{error:#}")),
+            }
+        }
+        bail!(failures.join("\n"))
+    }
+
+    /// `within` holds the roles that are being expanded, innermost last.
+    fn expand<'a>(&'a self, pattern: &'a str, within: &[&'a str]) -> Result<Vec<Choice<'a>>> {
+        let mut choices = Vec::new();
+        for entry in entries(pattern) {
+            let (name, level) = split_level(entry);
+            let Some(role) = self.role_named(name)? else {
+                choices.push(Choice { name: Some(entry), role: within.last().copied(), level: None });
+                continue;
+            };
+            ensure!(!within.contains(&role), "modelRoles.{role} leads back to itself. Set it to a model");
+            let value = |role| self.roles.get_key_value(role).filter(|(_, value)| entries(value).next().is_some());
+            let inner = match value(role).or_else(|| value("default").filter(|_| !within.contains(&"default"))) {
+                Some((role, value)) => self.expand(value, &[within, &[role.as_str()]].concat())?,
+                None => vec![Choice { name: None, role: None, level: None }],
+            };
+            choices.extend(inner.into_iter().map(|choice| Choice { level: level.or(choice.level), ..choice }));
+        }
+        Ok(choices)
+    }
+
+    fn role_named(&self, name: &str) -> Result<Option<&str>> {
+        let Some(marked) = name.strip_prefix('@').or(name.strip_prefix("pi/")).filter(|role| !role.contains('/'))
+        else {
+            return Ok(ROLES
+                .into_iter()
+                .find(|role| role.eq_ignore_ascii_case(name) || (name, *role) == ("*", "default")));
+        };
+        let mut roles = ROLES.into_iter().chain(self.roles.keys().map(String::as_str));
+        let role = roles.find(|role| role.eq_ignore_ascii_case(marked));
+        ensure!(role.is_some(), "There is no role {name}. Use one of {}, or set modelRoles.{marked}", ROLES.join(", "));
+        Ok(role)
+    }
+
+    async fn choose(&self, choice: &Choice<'_>) -> Result<Selection> {
+        let Selection { mut model, thinking } = match choice.name {
+            Some(name) => self.find(name).await?,
+            None => Selection { model: self.best().await?, thinking: None },
+        };
+        let source = self.sources.iter().find(|source| source.id == model.provider).expect("models come from sources");
+        self.given_key_owner.get_or_init(|| source.id.clone());
+        source.authorize(&mut model, self.given_key_for(source), Some(&self.dirs.home)).await?;
+        if source.declared.iter().any(|spec| spec.id == model.id)
+            && let Some(window) = self.current_window(&model).await
+        {
+            (model.context_window, model.max_tokens) = (window, model.max_tokens.min(window.div_ceil(2)));
+        }
+        Ok(Selection { model, thinking: choice.level.or(thinking) })
+    }
+
+    async fn best(&self) -> Result<Model> {
+        let usable = || self.sources.iter().filter(|source| self.is_usable(source));
+        if let Some(model) = usable().find_map(default_model) {
+            return Ok(model);
+        }
+        if let Some(model) = self.available().await.into_iter().next() {
+            return Ok(model);
+        }
+        // A provider that is set up but for its key, or whose key takes a command, beats general advice.
+        if let Some(model) = self.sources.iter().filter(|source| !source.declared.is_empty()).find_map(default_model) {
+            return Ok(model);
+        }
+        if let Some(source) = self.sources.iter().find(|source| source.is_custom()) {
+            return Ok(self.find_in(source, "").await?.model);
+        }
+        ensure!(
+            self.given_key.is_none(),
+            "--api-key does not say whose key it is. Add --model, as in --model anthropic"
+        );
+        bail!(self.setup_advice().trim_end().to_owned())
+    }
+
+    async fn find(&self, name: &str) -> Result<Selection> {
+        if let Some((provider, id)) = name.split_once('/')
+            && let Some(source) = self.source_named(provider)?
+        {
+            return self.find_in(source, id).await;
+        }
+        let (stem, thinking) = split_level(name);
+        let (usable, keyless): (Vec<_>, Vec<_>) = self.sources.iter().partition(|source| self.is_usable(source));
+        let listed: Vec<_> = usable.into_iter().flat_map(Source::listed).collect();
+        if let Some(selection) = exact(name, &listed) {
+            return Ok(selection);
+        }
+        if let Some(source) = self.source_named(stem)? {
+            return Ok(Selection { thinking, ..self.find_in(source, "").await? });
+        }
+        let mut models = self.available().await;
+        if let Some(selection) = exact(name, &models).or_else(|| fuzzy(name, &models)) {
+            return Ok(selection);
+        }
+        // Choosing one of these says which key is missing.
+        let locked: Vec<_> = keyless.into_iter().flat_map(Source::listed).collect();
+        if let Some(selection) = exact(name, &locked).or_else(|| fuzzy(name, &locked)) {
+            return Ok(selection);
+        }
+        if let Some(relative) = catalogue::relative(stem).filter(|_| !stem.contains(['/', ':', ' ']))
+            && let Ok(Some(source)) = self.source_named(relative.provider)
+        {
+            return Ok(Selection { model: source.model(stem, None), thinking });
+        }
+        ensure!(!models.is_empty(), "No model matches `{name}`. {}", self.setup_advice().trim_end());
+        if suggestions(stem, &models).is_empty() {
+            models = locked;
+        }
+        Err(unknown(name, &models))
+    }
+
+    fn source_named(&self, name: &str) -> Result<Option<&Source>> {
+        let source = self.sources.iter().find(|source| source.id.eq_ignore_ascii_case(name));
+        match self.unusable.iter().find(|(id, _)| source.is_none() && id.eq_ignore_ascii_case(name)) {
+            Some((_, reason)) => bail!(reason.clone()),
+            None => Ok(source),
+        }
+    }
+
+    /// An empty `name` stands for the provider's default model.
+    async fn find_in(&self, source: &Source, name: &str) -> Result<Selection> {
+        let (stem, thinking) = split_level(name);
+        if let Some(model) = default_model(source).filter(|_| stem.is_empty()) {
+            return Ok(Selection { model, thinking });
+        }
+        if let Some(selection) = exact(name, &source.listed()) {
+            return Ok(selection);
+        }
+        let (models, outcome) = self.models_of(source, Commands::Run).await;
+        if let Some(model) = models.first().filter(|_| stem.is_empty()) {
+            return Ok(Selection { model: model.clone(), thinking });
+        }
+        if let Some(selection) = exact(name, &models).or_else(|| fuzzy(name, &models)) {
+            return Ok(selection);
+        }
+        // Providers release models faster than any catalogue is updated.
+        if source.hosted.is_some() {
+            return Ok(Selection { model: source.model(stem, None), thinking });
+        }
+        outcome?;
+        ensure!(!models.is_empty(), "{} at {} has no models. Load or download one", source.id, source.base_url);
+        Err(unknown(&format!("{}/{name}", source.id), &models))
+    }
+}
+
+fn entries(pattern: &str) -> impl Iterator<Item = &str> {
+    pattern.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+fn default_model(source: &Source) -> Option<Model> {
+    let id = source.declared.first().map(|spec| &*spec.id).or(source.hosted.map(|hosted| hosted.default))?;
+    Some(source.model(id, None))
+}
+
+/// The whole name is tried first, since an id can itself end in `:high`.
+fn exact(name: &str, models: &[Model]) -> Option<Selection> {
+    [(name, None), split_level(name)].into_iter().find_map(|(id, thinking)| {
+        let model =
+            models.iter().filter(|model| model.id.eq_ignore_ascii_case(id)).min_by_key(|model| model.id != id)?;
+        Some(Selection { model: model.clone(), thinking })
+    })
+}
+
+fn fuzzy(name: &str, models: &[Model]) -> Option<Selection> {
+    let (stem, thinking) = split_level(name);
+    Some(Selection { model: best_match(stem, models).filter(|_| !stem.is_empty())?.clone(), thinking })
+}
+
+fn unknown(name: &str, models: &[Model]) -> anyhow::Error {
+    let advice = match (name.rsplit_once(':'), suggestions(split_level(name).0, models)) {
+        (Some((stem, level)), _) if models.iter().any(|model| model.id == stem || model.selector() == stem) => {
+            level.parse::<ThinkingLevel>().err().map(|error| format!("{error}. ")).unwrap_or_default()
+        }
+        (_, alike) if alike.is_empty() => String::new(),
+        (_, alike) => format!("Did you mean {}? ", alike.join(" or ")),
+    };
+    anyhow!("No model matches `{name}`. {advice}`omp models` lists the ones you can use")
+}

@@ -1,0 +1,282 @@
+//! One provider: what is built in and what `models.yml` says of it, and the models made from that.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::num::NonZeroU64;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+
+use super::builtin::{ENGINES, HOSTED, Hosted};
+use super::catalogue::{self, Entry};
+use super::discovery::{Discovery, Kind};
+use super::file::{ModelSpec, ProviderSpec};
+use super::secrets::{Secret, Variables};
+use crate::provider::{Api, Model};
+
+const DEFAULT_WINDOW: u64 = 128_000;
+const DEFAULT_MAX_TOKENS: u64 = 16_384;
+
+pub enum Key {
+    NotNeeded,
+    Set(Secret),
+    /// With what to do about it.
+    Missing(String),
+}
+
+pub struct Source {
+    pub id: String,
+    pub hosted: Option<&'static Hosted>,
+    pub base_url: String,
+    pub key: Key,
+    pub discovery: Option<Discovery>,
+    pub declared: Vec<ModelSpec>,
+    api: Api,
+    auth_header: bool,
+    headers: BTreeMap<String, String>,
+    /// The values of the provider's and its models' headers, by how they are written.
+    header_values: BTreeMap<String, Secret>,
+    compat: Map<String, Value>,
+    overrides: BTreeMap<String, ModelSpec>,
+}
+
+impl Source {
+    pub fn new(id: &str, spec: ProviderSpec, variables: &Variables) -> Result<Self> {
+        let hosted = HOSTED.iter().find(|hosted| hosted.id == id);
+        let engine = ENGINES.iter().find(|engine| engine.id == id);
+        let api =
+            spec.api.as_deref().map(parse_api).transpose()?.or(hosted.map(|hosted| hosted.api)).unwrap_or_default();
+        let (declared, overrides) = (spec.models.unwrap_or_default(), spec.model_overrides.unwrap_or_default());
+        let base_url = match (spec.base_url, hosted, engine) {
+            (Some(url), _, Some(engine)) => engine.base_url(&url),
+            (Some(url), ..) => url,
+            (None, Some(hosted), _) => variables.get(hosted.url_variable).unwrap_or_else(|| hosted.base_url.into()),
+            (None, _, Some(engine)) => {
+                engine.base_url(&engine.url_variables.iter().find_map(|name| variables.get(name)).unwrap_or_default())
+            }
+            _ => declared
+                .iter()
+                .find_map(|model| model.base_url.clone())
+                .context("it is not built in and has no `baseUrl`")?,
+        };
+        let local = is_local(&parse_url(&base_url)?);
+        ensure!(declared.iter().all(|model| !model.id.trim().is_empty()), "one of its models has no `id`");
+        let specs = || declared.iter().chain(overrides.values());
+        for model in specs() {
+            model.api.as_deref().map(parse_api).transpose()?;
+            model.base_url.as_deref().map(parse_url).transpose()?;
+        }
+
+        let key_variables = hosted.map(|hosted| hosted.key_variables.to_vec()).unwrap_or_default();
+        let from_environment =
+            key_variables.iter().chain(engine.map(|engine| &engine.key_variable)).find_map(|name| variables.get(name));
+        let key = match (spec.api_key.filter(|key| !key.trim().is_empty()), from_environment) {
+            // Local servers are often given a placeholder such as NO_KEY.
+            (Some(written), _) => match variables.unset(&written).filter(|_| !local) {
+                Some(name) => Key::Missing(format!("Set {name}")),
+                None => Key::Set(variables.secret(written.trim())),
+            },
+            _ if spec.auth.is_some_and(|auth| auth.eq_ignore_ascii_case("none")) => Key::NotNeeded,
+            (None, Some(key)) => Key::Set(Secret::Plain(key)),
+            _ if hosted.is_some() => Key::Missing(format!("Set {}", key_variables[0])),
+            _ if local || engine.is_some() => Key::NotNeeded,
+            _ => Key::Missing("Give it an `apiKey` or `auth: none` in models.yml".into()),
+        };
+
+        let discovery = match (&spec.discovery, engine) {
+            (Some(discovery), _) => Some(Discovery::configured(discovery, variables)?),
+            (None, Some(engine)) => Some(Discovery::new(engine.kind, variables)),
+            _ => (hosted.is_none() && declared.is_empty()).then(|| Discovery::new(Kind::List, variables)),
+        };
+        let headers = spec.headers.unwrap_or_default();
+        let written = headers.values().chain(specs().flat_map(|model| model.headers.iter().flat_map(BTreeMap::values)));
+        let header_values = written.map(|value| (value.clone(), variables.secret(value))).collect();
+        Ok(Self {
+            id: id.into(),
+            hosted,
+            base_url,
+            key,
+            discovery,
+            declared,
+            api,
+            auth_header: spec.auth_header,
+            headers,
+            header_values,
+            compat: spec.compat.unwrap_or_default(),
+            overrides,
+        })
+    }
+
+    pub fn has_key(&self) -> bool {
+        !matches!(self.key, Key::Missing(_))
+    }
+
+    pub fn is_custom(&self) -> bool {
+        self.hosted.is_none() && ENGINES.iter().all(|engine| engine.id != self.id)
+    }
+
+    /// The models that are known without asking a server.
+    pub fn listed(&self) -> Vec<Model> {
+        let bundled = self.hosted.into_iter().flat_map(|hosted| catalogue::of_provider(hosted.id));
+        let bundled = bundled.filter(|entry| self.declaration(entry.id).is_none());
+        let declared = self.declared.iter().map(|spec| self.model(&spec.id, None));
+        declared.chain(bundled.map(|entry| self.build(entry.id, Some(entry), None))).collect()
+    }
+
+    fn declaration(&self, id: &str) -> Option<&ModelSpec> {
+        self.declared.iter().find(|spec| spec.id == id)
+    }
+
+    /// Whether the user has set this model's window, which then wins over what a server says.
+    pub fn pins_window(&self, id: &str) -> bool {
+        self.declaration(id).into_iter().chain(self.overrides.get(id)).any(|spec| spec.context_window.is_some())
+    }
+
+    /// The model with this id, whether or not anything lists it. `reported` is what its server says of it.
+    pub fn model(&self, id: &str, reported: Option<&ModelSpec>) -> Model {
+        // Another host's or another version's price would be a guess.
+        let unpriced = |entry| Entry { name: "", prices: Default::default(), ..entry };
+        let listed =
+            catalogue::find(&self.id, id).map(|entry| if reported.is_some() { unpriced(entry) } else { entry });
+        let entry = listed.or_else(|| {
+            // OpenRouter's models have nothing in common with its default.
+            let flagship = || {
+                self.hosted
+                    .filter(|hosted| hosted.api != Api::Chat)
+                    .and_then(|hosted| catalogue::find(hosted.id, hosted.default))
+            };
+            catalogue::relative(id).or_else(flagship).map(unpriced)
+        });
+        self.build(id, entry, reported)
+    }
+
+    fn build(&self, id: &str, entry: Option<Entry>, reported: Option<&ModelSpec>) -> Model {
+        let mut model = Model {
+            provider: self.id.clone(),
+            id: id.into(),
+            name: entry.map(|entry| entry.name).filter(|name| !name.is_empty()).unwrap_or(id).into(),
+            api: self.api,
+            base_url: self.base_url.clone(),
+            headers: self.headers.clone(),
+            context_window: entry.map_or(DEFAULT_WINDOW, |entry| entry.window),
+            reasoning: entry.is_some_and(|entry| entry.reasoning),
+            vision: entry.is_some_and(|entry| entry.vision),
+            prices: entry.map(|entry| entry.prices).unwrap_or_default(),
+            ..Model::default()
+        };
+        let mut compat = self.compat.clone();
+        let mut max_tokens = None;
+        for spec in [reported, self.declaration(id), self.overrides.get(id)].into_iter().flatten() {
+            apply(spec, &mut model);
+            merge(&mut compat, spec.compat.iter().flatten());
+            max_tokens = spec.max_tokens.or(max_tokens);
+        }
+        let inherited =
+            entry.map_or(DEFAULT_MAX_TOKENS, |entry| entry.max_tokens).min(model.context_window.div_ceil(2));
+        model.max_tokens = max_tokens.map_or(inherited, NonZeroU64::get);
+        model.local = Url::parse(&model.base_url).is_ok_and(|url| is_local(&url));
+        model.compat = compat.into();
+        model
+    }
+
+    /// Gives `model` its key and the values of its headers. Commands run in `folder`, or not at all without one.
+    pub async fn authorize(&self, model: &mut Model, given_key: Option<&str>, folder: Option<&Path>) -> Result<()> {
+        let reveal = async |secret: &Secret, what: &str| -> Result<String> {
+            let value = match folder {
+                Some(folder) => secret.reveal(folder).await,
+                None => secret.known().context("its command has not run"),
+            };
+            let value = value.with_context(|| format!("Cannot get the {what} of {}", self.id))?;
+            let fits = HeaderValue::from_str(value).is_ok();
+            ensure!(fits, "The {what} of {} holds a line break or a control character. It must be one line", self.id);
+            Ok(value.clone())
+        };
+        model.api_key = match (given_key, &self.key) {
+            (Some(key), _) => Some(reveal(&Secret::Plain(key.trim().into()), "key").await?),
+            (None, Key::Set(secret)) => Some(reveal(secret, "key").await?),
+            (None, Key::NotNeeded) => None,
+            (None, Key::Missing(advice)) => bail!("There is no key for {}. {advice}, or pass --api-key", self.id),
+        };
+        for (name, value) in &mut model.headers {
+            ensure!(
+                HeaderName::try_from(name).is_ok(),
+                "`{name}` cannot name a header of {}. Fix it in models.yml",
+                self.id
+            );
+            *value = reveal(&self.header_values[value], &format!("{name} header")).await?;
+        }
+        if let Some(key) = model.api_key.as_ref().filter(|_| self.auth_header) {
+            set_header(&mut model.headers, "Authorization", format!("Bearer {key}"));
+        }
+        Ok(())
+    }
+}
+
+fn apply(spec: &ModelSpec, model: &mut Model) {
+    fn set<T>(field: &mut T, value: Option<T>) {
+        if let Some(value) = value {
+            *field = value;
+        }
+    }
+    set(&mut model.name, spec.name.clone());
+    set(&mut model.api, spec.api.as_deref().and_then(|api| parse_api(api).ok()));
+    set(&mut model.base_url, spec.base_url.clone());
+    set(&mut model.reasoning, spec.reasoning);
+    set(
+        &mut model.vision,
+        spec.input.as_ref().map(|kinds| kinds.iter().any(|kind| kind.eq_ignore_ascii_case("image"))),
+    );
+    set(&mut model.context_window, spec.context_window.map(NonZeroU64::get));
+    set(&mut model.thinking, spec.thinking.clone());
+    let (cost, prices) = (spec.cost.unwrap_or_default(), &mut model.prices);
+    set(&mut prices.input, cost.input);
+    set(&mut prices.output, cost.output);
+    set(&mut prices.cache_read, cost.cache_read);
+    set(&mut prices.cache_write, cost.cache_write);
+    for (name, value) in spec.headers.iter().flatten() {
+        set_header(&mut model.headers, name, value.clone());
+    }
+}
+
+fn set_header(headers: &mut BTreeMap<String, String>, name: &str, value: String) {
+    headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
+    headers.insert(name.into(), value);
+}
+
+fn merge<'a>(base: &mut Map<String, Value>, over: impl IntoIterator<Item = (&'a String, &'a Value)>) {
+    for (name, value) in over {
+        match (base.entry(name).or_insert(Value::Null), value) {
+            (Value::Object(base), Value::Object(over)) => merge(base, over),
+            (slot, _) => *slot = value.clone(),
+        }
+    }
+}
+
+fn parse_api(name: &str) -> Result<Api> {
+    serde_json::from_value(name.trim().to_lowercase().into()).map_err(|_| {
+        anyhow!(
+            "the API `{name}` is not supported. Use openai-completions, openai-responses, anthropic-messages or \
+             google-generative-ai"
+        )
+    })
+}
+
+fn parse_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.with_context(|| format!("its base URL `{text}` is not an http:// or https:// address"))
+}
+
+fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse() {
+        Ok(IpAddr::V4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_link_local() || ip.is_unspecified(),
+        Ok(IpAddr::V6(ip)) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local(),
+        Err(_) => {
+            !host.contains('.')
+                || [".localhost", ".local", ".lan", ".docker.internal"].iter().any(|end| host.ends_with(end))
+        }
+    }
+}
