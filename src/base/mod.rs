@@ -3,6 +3,7 @@
 pub mod dirs;
 pub mod event;
 pub mod files;
+pub mod hook;
 pub mod http;
 pub mod image;
 pub mod message;
@@ -11,5 +12,6 @@ pub mod repair;
 pub mod text;
 pub mod thinking;
 pub mod todo;
+pub mod tokens;
 pub mod tool;
 pub mod url;

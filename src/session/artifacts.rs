@@ -2,58 +2,74 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
 use crate::base::url::{Resource, UrlResolver};
 
-pub struct Artifacts {
-    folder: Folder,
+pub struct Artifacts(Mutex<Folder>);
+
+struct Folder {
+    path: PathBuf,
+    /// Removes the folder of a session that is not saved.
+    _temporary: Option<TempDir>,
     /// Found by listing the folder when the first artifact is made.
-    next_id: Mutex<Option<u64>>,
+    next_id: Option<u64>,
 }
 
-enum Folder {
-    Kept(PathBuf),
-    Temporary(TempDir),
+impl Folder {
+    fn beside(journal: Option<&Path>) -> Result<Self> {
+        if let Some(journal) = journal {
+            let is_usual = journal.extension().is_some_and(|extension| extension == "jsonl");
+            let path = if is_usual { journal.with_extension("") } else { journal.with_added_extension("artifacts") };
+            return Ok(Self { path, _temporary: None, next_id: None });
+        }
+        let folder = TempDir::with_prefix("omp-").context("Cannot create a temporary folder. Check TMPDIR")?;
+        Ok(Self { path: folder.path().into(), _temporary: Some(folder), next_id: None })
+    }
+
+    fn list(&self) -> impl Iterator<Item = (u64, PathBuf)> {
+        fs::read_dir(&self.path).into_iter().flatten().flatten().filter_map(|entry| {
+            let id = entry.file_name().to_str()?.strip_suffix(".log")?.split('.').next()?.parse().ok()?;
+            Some((id, entry.path()))
+        })
+    }
 }
 
 impl Artifacts {
-    /// The folder is created with the first artifact.
-    pub fn in_folder(folder: PathBuf) -> Self {
-        Self { folder: Folder::Kept(folder), next_id: Mutex::default() }
+    /// The folder is named after the journal and created with the first artifact. With no journal it is temporary.
+    pub fn beside(journal: Option<&Path>) -> Result<Self> {
+        Ok(Self(Mutex::new(Folder::beside(journal)?)))
     }
 
-    /// For a session that is not saved.
-    pub fn temporary() -> Result<Self> {
-        let folder = TempDir::with_prefix("omp-").context("Cannot create a temporary folder. Check TMPDIR")?;
-        Ok(Self { folder: Folder::Temporary(folder), next_id: Mutex::default() })
-    }
-
-    pub fn folder(&self) -> &Path {
-        match &self.folder {
-            Folder::Kept(path) => path,
-            Folder::Temporary(folder) => folder.path(),
+    /// Follows a session into its copy, taking along the artifacts that its history refers to.
+    pub(super) fn copy_beside(&self, journal: Option<&Path>) -> Result<()> {
+        let mut folder = self.folder();
+        let copy = Folder::beside(journal)?;
+        for (_, from) in folder.list() {
+            let to = copy.path.join(from.file_name().expect("listed files have names"));
+            fs::create_dir_all(&copy.path)
+                .and_then(|()| fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)))
+                .with_context(|| format!("Cannot copy {}", from.display()))?;
         }
+        *folder = copy;
+        Ok(())
     }
 
     /// A new, empty artifact and its URL.
     pub fn create(&self, tool: &str) -> Result<(String, File)> {
-        let mut next_id = self.next_id.lock().expect("no panic while numbering");
-        let id = next_id.unwrap_or_else(|| self.list().map(|(id, _)| id + 1).max().unwrap_or(0));
-        let path = self.folder().join(format!("{id}.{tool}.log"));
-        let file = fs::create_dir_all(self.folder()).and_then(|()| File::create_new(&path));
-        *next_id = Some(id + 1);
+        let mut folder = self.folder();
+        let id = folder.next_id.unwrap_or_else(|| folder.list().map(|(id, _)| id + 1).max().unwrap_or(0));
+        let path = folder.path.join(format!("{id}.{tool}.log"));
+        let file = fs::create_dir_all(&folder.path).and_then(|()| File::create_new(&path));
+        folder.next_id = Some(id + 1);
         Ok((format!("artifact://{id}"), file.with_context(|| format!("Cannot create {}", path.display()))?))
     }
 
-    fn list(&self) -> impl Iterator<Item = (u64, PathBuf)> {
-        fs::read_dir(self.folder()).into_iter().flatten().flatten().filter_map(|entry| {
-            let id = entry.file_name().to_str()?.strip_suffix(".log")?.split('.').next()?.parse().ok()?;
-            Some((id, entry.path()))
-        })
+    fn folder(&self) -> MutexGuard<'_, Folder> {
+        self.0.lock().expect("nothing panics while holding the folder")
     }
 }
 
@@ -64,8 +80,9 @@ impl UrlResolver for Artifacts {
 
     fn resolve(&self, target: &str) -> Result<Resource> {
         let wanted = target.trim_end_matches('/').parse().ok();
-        let found = self.list().find(|(id, _)| Some(*id) == wanted);
-        found.map(|(_, path)| Resource::File(path)).ok_or_else(|| match self.list().map(|(id, _)| id).max() {
+        let folder = self.folder();
+        let found = folder.list().find(|(id, _)| Some(*id) == wanted);
+        found.map(|(_, path)| Resource::File(path)).ok_or_else(|| match folder.list().map(|(id, _)| id).max() {
             Some(last) => anyhow!("There is no artifact://{target}. This session's run from 0 to {last}."),
             None => anyhow!("There is no artifact://{target}. This session has no artifacts."),
         })

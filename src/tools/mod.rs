@@ -25,7 +25,7 @@ impl Workspace {
     /// A workspace whose working directory and home are `folder`.
     pub fn scratch(folder: &std::path::Path, settings: Settings) -> Arc<Self> {
         let dirs = Dirs { cwd: folder.into(), home: folder.into(), agent: folder.join(".omp/agent") };
-        let artifacts = Arc::new(Artifacts::temporary().unwrap());
+        let artifacts = Arc::new(Artifacts::beside(None).unwrap());
         Arc::new(Self { dirs, settings: settings.into(), urls: InternalUrls(vec![artifacts.clone()]), artifacts })
     }
 }

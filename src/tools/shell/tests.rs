@@ -66,7 +66,13 @@ impl Fixture {
     }
 
     fn artifact(&self) -> Vec<u8> {
-        fs::read(self.shell.workspace.artifacts.folder().join("0.bash.log")).unwrap()
+        fs::read(self.artifact_path()).unwrap()
+    }
+
+    fn artifact_path(&self) -> std::path::PathBuf {
+        use crate::base::url::{Resource, UrlResolver};
+        let Ok(Resource::File(path)) = self.shell.workspace.artifacts.resolve("0") else { panic!("no artifact") };
+        path
     }
 }
 
@@ -218,8 +224,10 @@ async fn a_flood_is_capped_on_disk_and_keeps_its_true_end() {
 #[tokio::test]
 async fn output_that_cannot_be_stored_still_has_its_ends() {
     let fixture = Fixture::new();
-    let folder = fixture.shell.workspace.artifacts.folder();
-    fs::remove_dir(folder).and_then(|()| fs::write(folder, "")).unwrap();
+    fixture.shell.workspace.artifacts.create("bash").unwrap();
+    let first = fixture.artifact_path();
+    let folder = first.parent().unwrap();
+    fs::remove_dir_all(folder).and_then(|()| fs::write(folder, "")).unwrap();
     let output = fixture.bash("seq 200000").await;
     fs::remove_file(folder).unwrap();
     assert!(output.contains("They could not be kept: Cannot create") && output.ends_with("\n200000"));

@@ -1,0 +1,111 @@
+//! The entries of a journal that mean something to us. Any other is kept and passed over.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::compaction::Compaction;
+use super::record::merged;
+use crate::base::message::{Message, Note, Part};
+use crate::base::repair::Repair;
+use crate::base::thinking::ThinkingLevel;
+
+#[derive(Clone, Debug)]
+pub enum Entry {
+    Message(Arc<Message>),
+    /// `provider/id`.
+    Model(String),
+    Thinking(ThinkingLevel),
+    Title(String),
+    Compaction(Box<Compaction>),
+    /// A provider took the history only after this repair, which holds for the messages before this entry.
+    Repair(Repair),
+}
+
+const REPAIR: &str = "omp.repair";
+
+impl Entry {
+    /// The entry's own fields, with its `type`.
+    pub(super) fn to_json(&self) -> Value {
+        fn custom(name: &str, data: impl Serialize) -> Value {
+            json!({"type": "custom", "customType": name, "data": data})
+        }
+        match self {
+            Self::Message(message) => match &**message {
+                Message::Note(note) => merged(json!({"type": "custom_message", "attribution": "agent"}), json!(note)),
+                message => json!({"type": "message", "message": message}),
+            },
+            Self::Model(model) => json!({"type": "model_change", "model": model}),
+            Self::Thinking(level) => {
+                let concrete = (*level != ThinkingLevel::Auto).then_some(level);
+                json!({"type": "thinking_level_change", "thinkingLevel": concrete, "configured": level})
+            }
+            Self::Title(title) => json!({"type": "title_change", "title": title, "source": "auto"}),
+            Self::Compaction(compaction) => merged(json!({"type": "compaction"}), json!(compaction)),
+            Self::Repair(repair) => custom(REPAIR, json!({"repair": repair})),
+        }
+    }
+
+    /// `Ok(None)` for an entry that is sound but of no use to us.
+    pub(super) fn from_json(mut json: Value) -> serde_json::Result<Option<Self>> {
+        let text = |field: &str| json[field].as_str().map(str::to_owned);
+        let message = |message| Self::Message(Arc::new(message));
+        Ok(match (text("type").unwrap_or_default().as_str(), text("customType").as_deref()) {
+            ("message", _) => message_from(json["message"].take())?.map(message),
+            ("custom_message", _) => {
+                let time = text("timestamp").and_then(|time| time.parse::<jiff::Timestamp>().ok()).unwrap_or_default();
+                Some(message(Message::Note(Note { timestamp: time.as_millisecond(), ..Note::deserialize(json)? })))
+            }
+            ("branch_summary", _) => text("summary").map(|summary| {
+                let text = format!("The conversation tried another path and came back. Its summary:\n\n{summary}");
+                message(foreign_note("branchSummary", vec![Part::text(text)], true))
+            }),
+            ("model_change", _) if text("role").is_none_or(|role| role == "default") => {
+                let before_roles = || Some(format!("{}/{}", text("provider")?, text("modelId")?));
+                text("model").or_else(before_roles).map(Self::Model)
+            }
+            ("thinking_level_change", _) => {
+                let level = |field| text(field)?.parse().ok();
+                level("configured").or_else(|| level("thinkingLevel")).map(Self::Thinking)
+            }
+            ("compaction", _) => Some(Self::Compaction(serde_json::from_value(json)?)),
+            ("custom", Some(REPAIR)) => Repair::deserialize(&json["data"]["repair"]).ok().map(Self::Repair),
+            _ => None,
+        })
+    }
+}
+
+/// The blocks of an entry that may have their bulk in the blob store.
+pub(super) fn blocks_mut(json: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let place = match json["type"].as_str() {
+        Some("message") => "/message/content",
+        Some("compaction") => "/preserveData/snapcompact/frames",
+        _ => "/content",
+    };
+    json.pointer_mut(place).and_then(Value::as_array_mut).into_iter().flatten().filter(|block| block.is_object())
+}
+
+/// Roles that only omp 18 writes become notes.
+fn message_from(json: Value) -> serde_json::Result<Option<Message>> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    Ok(match json["role"].as_str().unwrap_or_default() {
+        "user" | "assistant" | "toolResult" | "bashExecution" | "custom" | "hookMessage" | "developer" => {
+            Some(Message::deserialize(json)?)
+        }
+        "pythonExecution" if json["excludeFromContext"] != true => {
+            let report = format!("The user ran Python:\n{}\nOutput:\n{}", text(&json["code"]), text(&json["output"]));
+            Some(foreign_note("pythonExecution", vec![Part::text(report)], true))
+        }
+        "fileMention" => {
+            let files = json["files"].as_array().into_iter().flatten();
+            let quote = |file: &Value| format!("<file name={}>\n{}\n</file>", file["path"], text(&file["content"]));
+            Some(foreign_note("fileMention", files.map(quote).map(Part::text).collect(), false))
+        }
+        _ => None,
+    })
+}
+
+fn foreign_note(kind: &str, content: Vec<Part>, display: bool) -> Message {
+    Message::Note(Note { kind: kind.into(), content, display, ..Note::default() })
+}

@@ -1,0 +1,74 @@
+//! One line of a journal, to and from JSON.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::base::event::SessionHeader;
+use crate::base::text;
+
+/// omp 18 keeps a session's title in a first line of exactly this length, so that it can rewrite it in place.
+const TITLE_LINE_BYTES: usize = 256;
+
+/// `None` for a damaged line.
+pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
+    let text = encoding_rs::UTF_8.decode_with_bom_removal(line).0;
+    serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_lone_surrogates(&text))).ok()
+}
+
+/// JavaScript writes half a surrogate pair when it cuts a string inside an emoji. That is JSON, but not Unicode.
+fn without_lone_surrogates(json: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").expect("valid")
+    });
+    let mend = |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}".into() } else { escape[0].to_owned() };
+    ESCAPE.replace_all(json, mend).into_owned()
+}
+
+pub fn timestamp(time: jiff::Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+/// The title line and the header that begin a journal.
+pub fn preamble(header: &SessionHeader, title: &str) -> String {
+    let line = |title: &str, pad: usize| {
+        let pad = " ".repeat(pad);
+        json!({"type": "title", "v": 1, "title": title, "source": "auto", "updatedAt": header.timestamp, "pad": pad})
+            .to_string()
+    };
+    let mut titles = (0..=title.len().min(TITLE_LINE_BYTES)).rev().map(|bytes| text::head(title, bytes));
+    let title = titles.find(|title| line(title, 0).len() < TITLE_LINE_BYTES).unwrap_or_default();
+    let pad = (TITLE_LINE_BYTES - 1).saturating_sub(line(title, 0).len());
+    format!("{}\n{}\n", line(title, pad), merged(json!({"type": "session"}), json!(header)))
+}
+
+/// The fields of `first`, then those of `second` that it lacks.
+pub fn merged(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(fields), Value::Object(more)) = (&mut first, second) {
+        for (name, value) in more {
+            fields.entry(name).or_insert(value);
+        }
+    }
+    first
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_an_emoji_costs_one_character() {
+        let text: String = decode(br#""a\ud83d \ud83d\ude00 \\ud83d \ude00""#).unwrap();
+        assert_eq!(text, "a\u{fffd} 😀 \\ud83d \u{fffd}");
+    }
+
+    #[test]
+    fn the_title_line_has_a_fixed_length() {
+        let header = decode(br#"{"id":"x","timestamp":"2026-01-01T00:00:00.000Z"}"#).unwrap();
+        for title in ["", "Short", &"界\"".repeat(200)] {
+            assert_eq!(preamble(&header, title).find('\n'), Some(TITLE_LINE_BYTES - 1));
+        }
+    }
+}

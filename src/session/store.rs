@@ -1,0 +1,109 @@
+//! Where a project's sessions are kept, and finding one again.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Result, bail};
+
+use super::blobs::Blobs;
+use crate::base::dirs::Dirs;
+use crate::base::event::SessionHeader;
+
+#[derive(Clone)]
+pub struct Store {
+    pub(super) cwd: PathBuf,
+    /// Holds one folder a project.
+    root: PathBuf,
+    folder: PathBuf,
+    pub(super) blobs: Blobs,
+    /// False under `--no-session`: sessions can be read, and nothing is written.
+    pub(super) saves: bool,
+}
+
+impl Store {
+    /// `folder` replaces the project's own folder.
+    pub fn new(dirs: &Dirs, folder: Option<PathBuf>, saves: bool) -> Self {
+        let root = dirs.agent.join("sessions");
+        let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let own = || root.join(folder_name(&real(&dirs.cwd), &real(&dirs.home), &real(&std::env::temp_dir())));
+        let folder = folder.unwrap_or_else(own);
+        Self { cwd: dirs.cwd.clone(), root, folder, blobs: Blobs(dirs.agent.join("blobs")), saves }
+    }
+
+    pub(super) fn path_for(&self, header: &SessionHeader) -> Option<PathBuf> {
+        let name = format!("{}_{}.jsonl", header.timestamp.replace([':', '.'], "-"), header.id);
+        self.saves.then(|| self.folder.join(name))
+    }
+
+    /// The project's journals, last written first.
+    pub fn recent(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<_> = journals_in(&self.folder).collect();
+        let written =
+            |path: &Path| fs::metadata(path).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+        paths.sort_by_cached_key(|path| std::cmp::Reverse((written(path), path.clone())));
+        paths
+    }
+
+    /// Takes a path, or the start of an id or of a file name. This project's sessions come before others'.
+    pub fn find(&self, wanted: &str, dirs: &Dirs) -> Result<PathBuf> {
+        if wanted.contains(std::path::is_separator) || (wanted.ends_with(".jsonl") && dirs.resolve(wanted).exists()) {
+            return Ok(dirs.resolve(wanted));
+        }
+        let prefix = wanted.trim().to_lowercase();
+        let matches = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            name.starts_with(&prefix) || name.split_once('_').is_some_and(|(_, id)| id.starts_with(&prefix))
+        };
+        let mut found: Vec<_> = journals_in(&self.folder).filter(matches).collect();
+        if found.is_empty() {
+            let projects = fs::read_dir(&self.root).into_iter().flatten().flatten();
+            found = projects.flat_map(|project| journals_in(&project.path())).filter(matches).collect();
+        }
+        found.sort();
+        match &found[..] {
+            [path] => Ok(path.clone()),
+            [] => bail!(
+                "No session matches `{wanted}`. Give the start of an id from {}, or a path",
+                self.folder.display()
+            ),
+            many => {
+                let names: Vec<_> = many.iter().take(10).map(|path| dirs.shorten(path)).collect();
+                bail!("{} sessions match `{wanted}`. Give more of the id:\n{}", many.len(), names.join("\n"))
+            }
+        }
+    }
+}
+
+fn journals_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
+}
+
+fn folder_name(cwd: &Path, home: &Path, temp: &Path) -> String {
+    let flat = |path: &Path| {
+        let names = path.components().filter(|part| *part != Component::RootDir);
+        let names: Vec<_> = names.map(|part| part.as_os_str().to_string_lossy()).collect();
+        names.join("-").replace(['\\', ':'], "-")
+    };
+    match (cwd.strip_prefix(home), cwd.strip_prefix(temp)) {
+        (Ok(inside), _) => format!("-{}", flat(inside)),
+        (_, Ok(inside)) if inside.as_os_str().is_empty() => "-tmp".into(),
+        (_, Ok(inside)) => format!("-tmp-{}", flat(inside)),
+        _ => format!("--{}--", flat(cwd)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_are_named_as_omp_names_them() {
+        let name = |cwd: &str| folder_name(Path::new(cwd), Path::new("/home/a"), Path::new("/tmp"));
+        assert_eq!(
+            ["/home/a", "/home/a/work/x.y", "/tmp/b/c", "/srv/site", "/home/ab"].map(name),
+            ["-", "-work-x.y", "-tmp-b-c", "--srv-site--", "--home-ab--"]
+        );
+    }
+}
