@@ -1,10 +1,14 @@
 //! A terminal coding agent. The crate has no library API; `docs/architecture.md` maps the code.
 
+mod agent;
 mod base;
 mod cli;
 mod config;
+mod discovery;
 mod frontends;
+mod prompt;
 mod provider;
+mod runtime;
 mod session;
 mod tools;
 

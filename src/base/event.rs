@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
-use super::message::{Image, Message, ToolCall};
+use super::message::{Block, Image, Message, Part, ToolCall};
 use super::thinking::ThinkingLevel;
 use super::tool::Preview;
 
@@ -33,6 +33,13 @@ pub enum Op {
 pub struct Input {
     pub text: String,
     pub images: Vec<Image>,
+}
+
+impl From<Input> for Message {
+    fn from(Input { text, images }: Input) -> Self {
+        let text = (!text.is_empty()).then_some(Part::Text { text });
+        Self::user(text.into_iter().chain(images.into_iter().map(Part::Image)).collect())
+    }
 }
 
 /// When input that arrives during a run reaches the model. An idle session starts on either at once.
@@ -157,7 +164,7 @@ pub enum Delta {
     ThinkingEnd { content_index: usize, content: String },
     ToolcallStart { content_index: usize, name: String },
     ToolcallDelta { content_index: usize, delta: String },
-    ToolcallEnd { content_index: usize, tool_call: super::message::Block },
+    ToolcallEnd { content_index: usize, tool_call: Block },
 }
 
 #[derive(Clone, Debug, PartialEq)]

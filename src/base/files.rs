@@ -11,8 +11,12 @@ const TEXT_LIMIT: u64 = 16 << 20;
 
 /// The file's text with `\n` line ends, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let Some(bytes) = read_bytes(path, TEXT_LIMIT)? else { return Ok(None) };
-    Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n")))
+    Ok(read_bytes(path, TEXT_LIMIT)?.map(|bytes| decode(&bytes)))
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
 }
 
 /// A regular file of at most `limit` bytes, or `None` if there is no such file.

@@ -1,19 +1,83 @@
 //! The command line: arguments, and one file a subcommand.
 
 mod config;
-
+mod input;
+mod launch;
 mod models;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::{Context, Result};
+use clap::{ArgAction, Parser, Subcommand};
 
-/// A terminal coding agent.
+use crate::base::dirs::Dirs;
+use crate::base::event::Level;
+use crate::config::Settings;
+use crate::frontends::print::remark;
+
+/// A coding agent for the terminal.
 #[derive(Parser)]
-#[command(name = "omp", version)]
-struct Cli {}
+#[command(name = "omp", disable_help_subcommand = true, args_override_self = true)]
+#[command(override_usage = "omp [OPTIONS] [@FILE]... [PROMPT]...\n       omp <COMMAND>")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    launch: launch::Args,
+    /// Start in this folder
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Settings")]
+    cwd: Option<PathBuf>,
+    /// Keep settings, models and sessions apart under this name
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Settings")]
+    profile: Option<String>,
+    /// Lay this YAML file over the settings; may be repeated
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
+    config: Vec<PathBuf>,
+    /// Print the version
+    #[arg(short = 'v', long, short_alias = 'V', action = ArgAction::SetTrue)]
+    version: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show or change settings
+    Config(config::Args),
+    /// List the models that can be used
+    Models(models::Args),
+}
 
 pub fn main() -> ExitCode {
-    Cli::parse();
-    ExitCode::SUCCESS
+    run(Cli::parse()).unwrap_or_else(|error| {
+        remark(Level::Error, &format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    if cli.version {
+        println!("omp/{}", env!("CARGO_PKG_VERSION"));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(folder) = &cli.cwd {
+        std::env::set_current_dir(folder).with_context(|| format!("--cwd: cannot enter {}", folder.display()))?;
+    }
+    let dirs = Dirs::locate(cli.profile.as_deref())?;
+    match cli.command {
+        Some(Command::Config(args)) => config::run(args, &dirs, &cli.config),
+        Some(Command::Models(args)) => {
+            let (settings, warnings) = Settings::load(&dirs, &cli.config)?;
+            warnings.iter().for_each(|warning| remark(Level::Warning, warning));
+            block_on(models::run(args, &dirs, &settings)).map(|()| ExitCode::SUCCESS)
+        }
+        None => block_on(launch::run(cli.launch, dirs, &cli.config)),
+    }
+}
+
+fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let output = runtime.block_on(future);
+    // A thread that is still warming a cache or searching must not hold up the exit.
+    runtime.shutdown_background();
+    output
 }

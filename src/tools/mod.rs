@@ -1,12 +1,16 @@
 //! What the model can do: one file or folder a tool.
 
-pub mod ask;
+mod ask;
+mod builtin;
 mod files;
-pub mod shell;
-pub mod todo;
+mod shell;
+mod todo;
+mod toolbox;
 
 use std::sync::Arc;
 
+pub use self::builtin::Builtins;
+pub use self::toolbox::{ToolPages, Toolbox, canonical_name};
 use crate::base::dirs::Dirs;
 use crate::base::url::InternalUrls;
 use crate::config::Settings;

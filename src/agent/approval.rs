@@ -1,0 +1,108 @@
+//! Which calls need the user's consent, and asking for it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::command_rules::CommandRules;
+use crate::base::event::{Approval, ApprovalRequest, Event, Events, Level};
+use crate::base::hook::Hook;
+use crate::base::message::ToolCall;
+use crate::base::tool::{Tier, Tool};
+use crate::config::Settings;
+use crate::config::keys::{self, ApprovalMode, Policy};
+use crate::tools::canonical_name;
+
+pub struct Approvals {
+    mode: ApprovalMode,
+    by_tool: HashMap<String, Policy>,
+    by_command: CommandRules,
+    /// What the user has allowed for the rest of the session.
+    granted: Mutex<HashSet<String>>,
+    interactive: bool,
+    events: Events,
+}
+
+impl Approvals {
+    pub fn new(settings: &Settings, interactive: bool, events: Events) -> Self {
+        let mut by_tool = HashMap::new();
+        for (name, policy) in settings.get(keys::TOOL_APPROVAL) {
+            // Under two of a tool's names, the stricter policy holds.
+            let known = by_tool.entry(canonical_name(&name)).or_insert(policy);
+            *known = policy.min(*known);
+        }
+        let by_command = CommandRules::new(&settings.get(keys::BASH_PATTERNS));
+        Self {
+            mode: settings.get(keys::APPROVAL_MODE),
+            by_tool,
+            by_command,
+            granted: Mutex::default(),
+            interactive,
+            events,
+        }
+    }
+
+    /// The policy for a call, and the setting that it comes from.
+    fn policy(&self, call: &ToolCall, tier: Tier) -> (Policy, String) {
+        let for_tool = self.by_tool.get(&call.name).map(|policy| (*policy, format!("tools.approval.{}", call.name)));
+        let for_command = self.command_policy(call).map(|policy| (policy, keys::BASH_PATTERNS.name.into()));
+        let unasked = match self.mode {
+            ApprovalMode::AlwaysAsk => Tier::Read,
+            ApprovalMode::Write => Tier::Write,
+            ApprovalMode::Yolo => Tier::Exec,
+        };
+        let for_mode = (if tier <= unasked { Policy::Allow } else { Policy::Prompt }, keys::APPROVAL_MODE.name.into());
+        match for_tool {
+            Some(denial @ (Policy::Deny, _)) => denial,
+            _ => for_command.or(for_tool).unwrap_or(for_mode),
+        }
+    }
+
+    fn command_policy(&self, call: &ToolCall) -> Option<Policy> {
+        let command = call.arguments.get("command").filter(|_| call.name == "bash")?.as_str()?;
+        // Variables can make a permitted command do anything.
+        let sets_variables = call.arguments.get("env").is_some_and(|env| !env.is_null() && *env != json!({}));
+        self.by_command.judge(command).filter(|policy| !(sets_variables && *policy == Policy::Allow))
+    }
+}
+
+/// What "for this session" covers: its key among the grants, and its name for the user.
+fn session_scope(call: &ToolCall) -> (String, String) {
+    let argument = |name| call.arguments.get(name).unwrap_or(&Value::Null);
+    match &*call.name {
+        "bash" => (json!([argument("command"), argument("cwd"), argument("env")]).to_string(), "this command".into()),
+        name => (name.into(), format!("every {name}")),
+    }
+}
+
+#[async_trait]
+impl Hook for Approvals {
+    async fn before_tool(&self, call: &ToolCall, tool: &dyn Tool) -> Result<()> {
+        let (policy, setting) = self.policy(call, tool.tier(&call.arguments));
+        let (grant, session_scope) = session_scope(call);
+        match policy {
+            Policy::Allow => return Ok(()),
+            Policy::Deny => bail!("Denied by the user's setting {setting}. Do not try to get around it."),
+            Policy::Prompt if self.granted.lock().expect("never poisoned").contains(&grant) => return Ok(()),
+            Policy::Prompt => {}
+        }
+        if !self.interactive {
+            let denial =
+                format!("Denied: under {setting}, `{}` needs approval, and there is nobody to ask.", call.name);
+            self.events.notice(Level::Warning, &denial);
+            bail!(denial);
+        }
+        let preview = tool.preview(&call.arguments).await?;
+        let request = ApprovalRequest { tool: call.name.clone(), preview, session_scope };
+        match self.events.ask(|answer| Event::Approve(request, answer)).await {
+            Some(Approval::Once) => {}
+            Some(Approval::Session) => _ = self.granted.lock().expect("never poisoned").insert(grant),
+            Some(Approval::Deny(reason)) if !reason.trim().is_empty() => bail!("Denied by the user: {reason}"),
+            Some(Approval::Deny(_)) | None => bail!("Denied by the user. Ask what they want instead of trying again."),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Answering the calls of one reply. Neighbours that only read overlap, and results keep the order of the calls.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use futures::{StreamExt, stream};
+
+use super::Run;
+use crate::base::event::Event;
+use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult, now_ms};
+use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
+use crate::tools::Toolbox;
+
+const MOST_AT_ONCE: usize = 16;
+const CANCELLED: &str = "Not run: the user interrupted.";
+const STEERED: &str = "Not run: the user sent a new message first. Call it again if it still applies.";
+
+/// A call as its tool sees it, or as the model made it with the reason why it cannot run.
+struct Step {
+    call: ToolCall,
+    tool: Result<Arc<dyn Tool>>,
+}
+
+impl Step {
+    fn is_parallel(&self) -> bool {
+        self.tool.as_ref().is_ok_and(|tool| tool.is_parallel(&self.call.arguments))
+    }
+}
+
+pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Result<()> {
+    let plan = |call: &ToolCall| match toolbox.resolve(call) {
+        Ok((tool, call)) => Step { call, tool: Ok(tool) },
+        Err(error) => Step { call: call.clone(), tool: Err(error) },
+    };
+    let mut steps = reply.calls().map(plan).collect::<Vec<_>>().into_iter().peekable();
+    let mut is_first = true;
+    while let Some(step) = steps.next() {
+        let mut batch = vec![step];
+        while batch[0].is_parallel()
+            && let Some(neighbour) = steps.next_if(Step::is_parallel)
+        {
+            batch.push(neighbour);
+        }
+        let steered = !std::mem::take(&mut is_first) && run.inbox.has_steering();
+        // One at a time, since a hook may put a question to the user.
+        for step in &mut batch {
+            if let Ok(tool) = &step.tool
+                && let Err(refusal) = admit(run, &step.call, &**tool, steered).await
+            {
+                step.tool = Err(refusal);
+            }
+        }
+        let mut results = stream::iter(batch).map(|step| finish(run, step)).buffered(MOST_AT_ONCE);
+        let mut stored = Ok(());
+        while let Some(result) = results.next().await {
+            stored = run.history.record(result);
+        }
+        stored?;
+    }
+    Ok(())
+}
+
+async fn admit(run: &Run, call: &ToolCall, tool: &dyn Tool, steered: bool) -> Result<()> {
+    ensure!(!run.cancel.is_cancelled(), CANCELLED);
+    ensure!(!steered, STEERED);
+    for hook in &run.hooks {
+        let verdict = run.cancel.run_until_cancelled(hook.before_tool(call, tool)).await;
+        verdict.ok_or(anyhow!(CANCELLED))?.map_err(|error| with_schema(error, tool))?;
+    }
+    Ok(())
+}
+
+async fn finish(run: &Run, Step { call, tool }: Step) -> Arc<Message> {
+    run.events.send(Event::ToolStart(call.clone()));
+    let ran_as: Option<Tier> = tool.as_ref().ok().map(|tool| tool.tier(&call.arguments));
+    let context = ToolContext { call_id: call.id.clone(), cancel: run.cancel.clone(), events: run.events.clone() };
+    let output = match tool {
+        Ok(tool) => tool.run(&call.arguments, &context).await.map_err(|error| with_schema(error, &*tool)),
+        Err(refusal) => Err(refusal),
+    };
+    let ToolOutput { content, details, is_error } = output.unwrap_or_else(|error| ToolOutput {
+        content: vec![Part::text(format!("{error:#}"))],
+        is_error: true,
+        ..ToolOutput::default()
+    });
+    let mut result =
+        ToolResult { tool_call_id: call.id, tool_name: call.name, content, details, is_error, timestamp: now_ms() };
+    run.hooks.iter().for_each(|hook| hook.after_tool(&mut result, ran_as));
+    let result = Arc::new(Message::ToolResult(result));
+    run.events.send(Event::ToolEnd(result.clone()));
+    result
+}
+
+fn with_schema(error: anyhow::Error, tool: &dyn Tool) -> anyhow::Error {
+    if error.is::<BadArguments>() { anyhow!("{error}\n`{}` takes: {}", tool.name(), tool.parameters()) } else { error }
+}

@@ -1,0 +1,73 @@
+//! What waits to reach the model while it works.
+
+use std::sync::{Mutex, MutexGuard};
+
+use crate::base::event::{Delivery, Event, Events, Input};
+use crate::base::message::Message;
+use crate::config::Settings;
+use crate::config::keys::{self, QueueMode};
+
+pub struct Inbox {
+    waiting: Mutex<Waiting>,
+    steering_mode: QueueMode,
+    follow_up_mode: QueueMode,
+    events: Events,
+}
+
+#[derive(Default)]
+struct Waiting {
+    inputs: Vec<(Delivery, Input)>,
+    /// Go with the next request, whatever prompts it.
+    notes: Vec<Message>,
+}
+
+impl Inbox {
+    pub fn new(settings: &Settings, events: Events) -> Self {
+        let (steering_mode, follow_up_mode) = (settings.get(keys::STEERING_MODE), settings.get(keys::FOLLOW_UP_MODE));
+        Self { waiting: Mutex::default(), steering_mode, follow_up_mode, events }
+    }
+
+    pub fn push(&self, input: Input, delivery: Delivery) {
+        let mut waiting = self.waiting();
+        waiting.inputs.push((delivery, input));
+        self.show(&waiting);
+    }
+
+    pub fn push_note(&self, note: Message) {
+        self.waiting().notes.push(note);
+    }
+
+    pub fn has_steering(&self) -> bool {
+        self.waiting().inputs.iter().any(|(delivery, _)| *delivery == Delivery::Steer)
+    }
+
+    /// The notes, then the next input of this kind, or all of it if the settings say so.
+    pub fn take(&self, delivery: Delivery) -> Vec<Message> {
+        let mode = if delivery == Delivery::Steer { self.steering_mode } else { self.follow_up_mode };
+        let most = if mode == QueueMode::All { usize::MAX } else { 1 };
+        let mut waiting = self.waiting();
+        let inputs: Vec<_> = waiting.inputs.extract_if(.., |(kind, _)| *kind == delivery).take(most).collect();
+        if !inputs.is_empty() {
+            self.show(&waiting);
+        }
+        waiting.notes.drain(..).chain(inputs.into_iter().map(|(_, input)| input.into())).collect()
+    }
+
+    /// Hands what the user queued back to the front end.
+    pub fn give_back(&self) {
+        let mut waiting = self.waiting();
+        if !waiting.inputs.is_empty() {
+            self.events.send(Event::Returned(waiting.inputs.drain(..).map(|(_, input)| input).collect()));
+            self.show(&waiting);
+        }
+    }
+
+    fn show(&self, waiting: &Waiting) {
+        self.events
+            .send(Event::Queue(waiting.inputs.iter().map(|(kind, input)| (*kind, input.text.clone())).collect()));
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Waiting> {
+        self.waiting.lock().expect("nothing panics while holding the inbox")
+    }
+}

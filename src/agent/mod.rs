@@ -1,0 +1,161 @@
+//! The turn loop: ask the model, run what it calls, repeat until it stops.
+
+mod approval;
+mod calls;
+mod command_rules;
+mod guards;
+mod inbox;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub use self::approval::Approvals;
+pub use self::guards::{CallsAsProse, FailureStreak};
+pub use self::inbox::Inbox;
+use crate::base::event::{Delivery, Event, Events, Level};
+use crate::base::hook::Hook;
+use crate::base::message::{Message, Reply, StopReason, now_ms};
+use crate::base::repair::Repair;
+use crate::base::thinking::ThinkingLevel;
+use crate::provider::{self, Model, Patience, Progress, Request};
+use crate::tools::Toolbox;
+
+/// The conversation, wherever it is kept. Whatever is recorded is stored before the call returns.
+#[async_trait]
+pub trait History: Send + Sync {
+    fn session_id(&self) -> String;
+    fn messages(&self) -> Vec<Arc<Message>>;
+    fn record(&self, message: Arc<Message>) -> Result<()>;
+    fn record_repair(&self, repair: Repair) -> Result<()>;
+    /// Waits until what was recorded would survive a power cut.
+    async fn sync(&self) -> Result<()>;
+}
+
+/// Everything in a request but the messages.
+pub struct Setup {
+    pub model: Model,
+    pub thinking: ThinkingLevel,
+    pub system: String,
+    pub toolbox: Toolbox,
+}
+
+/// One run: from a prompt until the agent stops.
+pub struct Run {
+    /// Read before each request, so that a change of model applies at once.
+    pub setup: watch::Receiver<Arc<Setup>>,
+    pub history: Arc<dyn History>,
+    pub inbox: Arc<Inbox>,
+    pub hooks: Vec<Arc<dyn Hook>>,
+    pub patience: Patience,
+    pub events: Events,
+    pub cancel: CancellationToken,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    /// Cancelled, or failed in a way that the user has been told of.
+    Stopped,
+}
+
+impl Run {
+    pub async fn start(self, prompt: Vec<Message>) -> Ending {
+        self.events.send(Event::AgentStart);
+        let ending = self.turns(prompt).await;
+        let ending = self.history.sync().await.and(ending).unwrap_or_else(|error| {
+            self.events.notice(Level::Error, format!("{error:#}"));
+            Ending::Stopped
+        });
+        self.events.send(Event::AgentEnd);
+        ending
+    }
+
+    async fn turns(&self, mut input: Vec<Message>) -> Result<Ending> {
+        loop {
+            self.events.send(Event::TurnStart);
+            let reply = self.turn(input).await;
+            self.events.send(Event::TurnEnd);
+            let Some(reply) = reply?.filter(|reply| !reply.failed() && !self.cancel.is_cancelled()) else {
+                return Ok(Ending::Stopped);
+            };
+            input = self.inbox.take(Delivery::Steer);
+            if input.is_empty() && reply.calls().next().is_none() {
+                input = self.before_stop(&reply).await;
+                if input.is_empty() {
+                    return Ok(Ending::Finished);
+                }
+            }
+        }
+    }
+
+    /// `None` if it was cancelled before its request.
+    async fn turn(&self, input: Vec<Message>) -> Result<Option<Reply>> {
+        if !input.is_empty() {
+            self.record_all(input.into_iter().map(Arc::new))?;
+            self.history.sync().await?;
+        }
+        for hook in &self.hooks {
+            let Some(verdict) = self.cancel.run_until_cancelled(hook.before_request()).await else { return Ok(None) };
+            verdict?;
+        }
+        let setup = self.setup.borrow().clone();
+        let reply = self.request(&setup).await?;
+        self.history.record(Arc::new(Message::Assistant(reply.clone())))?;
+        if !reply.failed() {
+            calls::answer(self, &setup.toolbox, &reply).await?;
+        }
+        Ok(Some(reply))
+    }
+
+    async fn request(&self, setup: &Setup) -> Result<Reply> {
+        let Setup { model, thinking, system, toolbox } = setup;
+        let (provider, id) = (model.provider.clone(), model.id.clone());
+        let empty =
+            Reply { api: model.api.name().into(), provider, model: id, timestamp: now_ms(), ..Reply::default() };
+        self.events.send(Event::ReplyStart(Arc::new(Message::Assistant(empty))));
+        let request = Request {
+            model,
+            system,
+            tools: toolbox.declared(),
+            messages: &self.history.messages(),
+            thinking: *thinking,
+            session_id: &self.history.session_id(),
+            max_tokens: None,
+            allow_calls: true,
+        };
+        let mut show = |progress| match progress {
+            Progress::Delta(delta) => self.events.send(Event::Delta(delta)),
+            Progress::Retry(retry) => self.events.send(Event::Retry(retry)),
+        };
+        let outcome = provider::complete(request, &self.patience, &self.cancel, &mut show).await;
+        for repair in outcome.repairs {
+            self.history.record_repair(repair)?;
+        }
+        Ok(outcome.reply)
+    }
+
+    async fn before_stop(&self, reply: &Reply) -> Vec<Message> {
+        for hook in &self.hooks {
+            if let Some(Some(message)) = self.cancel.run_until_cancelled(hook.before_stop(reply)).await {
+                return vec![message];
+            }
+        }
+        if reply.stop_reason == StopReason::Length {
+            self.events.notice(Level::Warning, "The reply was cut at the model's output limit. Ask it to go on.");
+        }
+        self.inbox.take(Delivery::FollowUp)
+    }
+
+    /// Offers every message to the history even if one fails, since it keeps what it cannot store yet.
+    fn record_all(&self, messages: impl IntoIterator<Item = Arc<Message>>) -> Result<()> {
+        let mut stored = Ok(());
+        for message in messages {
+            stored = self.history.record(message);
+        }
+        stored
+    }
+}

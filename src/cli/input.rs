@@ -1,0 +1,83 @@
+//! Prompts from the command line: arguments, `@file` attachments and piped stdin.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::base::dirs::Dirs;
+use crate::base::event::Input;
+use crate::base::{files, image};
+
+/// Programs often start us with a pipe that they never write to or close.
+const SILENT_PIPE_WAIT: Duration = Duration::from_secs(3);
+/// Many times any model's window.
+const STDIN_LIMIT: u64 = 64 << 20;
+
+/// Attachments and stdin go before the first prompt, in the same message.
+pub fn gather(arguments: Vec<String>, dirs: &Dirs, warnings: &mut Vec<String>) -> Result<Vec<Input>> {
+    let (mut pieces, mut images, mut prompts, mut awaits_stdin) = (Vec::new(), Vec::new(), Vec::new(), false);
+    for argument in arguments {
+        // "@alice asked for this" is a prompt, unless there is such a file.
+        let is_file = |name: &&str| !name.contains(char::is_whitespace) || dirs.resolve(name).exists();
+        if let Some(name) = argument.strip_prefix('@').filter(is_file) {
+            pieces.push(attach(name, dirs, &mut images).with_context(|| format!("Cannot attach {name}"))?);
+        } else if argument == "-" {
+            awaits_stdin = true;
+        } else if !argument.trim().is_empty() {
+            prompts.push(argument);
+        }
+    }
+    if awaits_stdin || !io::stdin().is_terminal() {
+        let has_prompt = !prompts.is_empty() || !pieces.is_empty();
+        match read_stdin((has_prompt && !awaits_stdin).then_some(SILENT_PIPE_WAIT))? {
+            Some(text) => pieces.extend((!text.trim().is_empty()).then(|| text.trim_end().to_owned())),
+            None => warnings.push(
+                "Nothing came on stdin for 3 seconds, so it is left out. Add `-` to wait for it, or `</dev/null` not to."
+                    .into(),
+            ),
+        }
+    }
+    let mut prompts = prompts.into_iter();
+    pieces.extend(prompts.next());
+    let first = (!pieces.is_empty()).then(|| Input { text: pieces.join("\n"), images });
+    Ok(first.into_iter().chain(prompts.map(|text| Input { text, images: Vec::new() })).collect())
+}
+
+/// The file's contents if `given` names one, else `given` itself.
+pub fn text_or_file(given: String, dirs: &Dirs) -> Result<String> {
+    let path = dirs.resolve(&given);
+    Ok(if path.is_file() { files::read_text(&path)?.unwrap_or_default() } else { given })
+}
+
+fn attach(name: &str, dirs: &Dirs, images: &mut Vec<crate::base::message::Image>) -> Result<String> {
+    let path = dirs.resolve(name);
+    let bytes = files::read_bytes(&path, image::FILE_LIMIT)?.context("there is no such file")?;
+    let name = serde_json::Value::from(path.to_string_lossy());
+    if image::is_image(&bytes) {
+        images.push(image::admit(&bytes)?);
+        return Ok(format!("<file name={name}></file>"));
+    }
+    let text = files::decode(&bytes);
+    ensure!(!text.contains('\0'), "it is neither text nor a PNG, JPEG, GIF or WebP image");
+    Ok(format!("<file name={name}>\n{}\n</file>", text.trim_end_matches('\n')))
+}
+
+/// `None` if not even a first byte or the end came within `patience`.
+fn read_stdin(patience: Option<Duration>) -> Result<Option<String>> {
+    if let Some(patience) = patience {
+        let (sender, began) = mpsc::channel();
+        std::thread::spawn(move || sender.send(io::stdin().lock().fill_buf().is_ok()));
+        if began.recv_timeout(patience).is_err() {
+            return Ok(None);
+        }
+    }
+    let mut bytes = Vec::new();
+    io::stdin().take(STDIN_LIMIT + 1).read_to_end(&mut bytes).context("Cannot read stdin")?;
+    ensure!(
+        bytes.len() as u64 <= STDIN_LIMIT,
+        "stdin is over the limit of 64 MiB. Save it to a file and name that instead"
+    );
+    Ok(Some(files::decode(&bytes)))
+}

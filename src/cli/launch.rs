@@ -1,0 +1,137 @@
+//! The default command: start a session, in the terminal or headless.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::input;
+use crate::base::dirs::{Dirs, variable};
+use crate::base::thinking::ThinkingLevel;
+use crate::config::Settings;
+use crate::config::keys::{self, ApprovalMode};
+use crate::frontends::print::{self, Format};
+use crate::frontends::tui;
+use crate::prompt::Overrides;
+use crate::runtime::{self, Start};
+use crate::session::Store;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Prompts, sent one after another. `@FILE` attaches a file or an image, and `-` waits for stdin
+    #[arg(value_name = "PROMPT")]
+    prompts: Vec<String>,
+    /// Answer and exit, without the terminal interface
+    #[arg(short, long)]
+    print: bool,
+    /// What a headless run prints: the last answer, or every event
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    mode: Format,
+    /// Stop after this long: 600, 90s, 10m, 1h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    max_time: Option<Duration>,
+
+    /// Continue this folder's latest session
+    #[arg(short = 'c', long = "continue", group = "start", help_heading = "Session")]
+    continue_latest: bool,
+    /// Continue a session, by path or by the start of its id
+    #[arg(short, long, alias = "session", value_name = "ID|PATH", group = "start", help_heading = "Session")]
+    resume: Option<String>,
+    /// Continue a session in a copy
+    #[arg(long, value_name = "ID|PATH", group = "start", help_heading = "Session")]
+    fork: Option<String>,
+    /// Save nothing
+    #[arg(long, help_heading = "Session")]
+    no_session: bool,
+    /// Keep and look for sessions in this folder
+    #[arg(long, value_name = "DIR", help_heading = "Session")]
+    session_dir: Option<PathBuf>,
+    /// Leave the session without a title
+    #[arg(long, help_heading = "Session")]
+    no_title: bool,
+
+    /// provider/id, part of a name, or a role; add `:high` for a thinking level
+    #[arg(long, help_heading = "Model")]
+    model: Option<String>,
+    /// off, minimal, low, medium, high, xhigh, max or auto
+    #[arg(long, value_name = "LEVEL", help_heading = "Model")]
+    thinking: Option<ThinkingLevel>,
+    /// The key for the chosen model's provider
+    #[arg(long, value_name = "KEY", help_heading = "Model")]
+    api_key: Option<String>,
+    /// Replace the built-in instructions
+    #[arg(long, value_name = "TEXT|FILE", allow_hyphen_values = true, help_heading = "Model")]
+    system_prompt: Option<String>,
+    /// Add to the instructions
+    #[arg(long, value_name = "TEXT|FILE", allow_hyphen_values = true, help_heading = "Model")]
+    append_system_prompt: Option<String>,
+
+    /// Enable only these tools
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Tools")]
+    tools: Option<Vec<String>>,
+    /// Enable no tools but those in --tools
+    #[arg(long, help_heading = "Tools")]
+    no_tools: bool,
+    /// What runs without asking: only reading, also edits, or everything
+    #[arg(long, value_name = "MODE", value_enum, ignore_case = true, help_heading = "Tools")]
+    approval_mode: Option<ApprovalMode>,
+    /// The same as --approval-mode yolo
+    #[arg(long, alias = "auto-approve", conflicts_with = "approval_mode", help_heading = "Tools")]
+    yolo: bool,
+}
+
+pub async fn run(args: Args, dirs: Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
+    let (mut settings, mut warnings) = Settings::load(&dirs, overlays)?;
+    if let Some(mode) = args.approval_mode.or(args.yolo.then_some(ApprovalMode::Yolo)) {
+        settings.set(keys::APPROVAL_MODE, mode);
+    }
+    let settings = Arc::new(settings);
+    let interactive =
+        !args.print && args.mode == Format::Text && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let prompts = input::gather(args.prompts, &dirs, &mut warnings)?;
+    ensure!(
+        interactive || !prompts.is_empty() || !io::stdin().is_terminal(),
+        "There is no prompt. Give one as an argument, or pipe it in"
+    );
+    let start = match (args.resume, args.fork) {
+        (Some(wanted), _) => Start::Resume(wanted),
+        (_, Some(wanted)) => Start::Fork(wanted),
+        _ if args.continue_latest => Start::Continue,
+        _ => Start::New,
+    };
+    let text_or_file = |given: Option<String>| given.map(|given| input::text_or_file(given, &dirs)).transpose();
+    let tools = args.tools.map(|names| names.into_iter().filter(|name| !name.trim().is_empty()).collect());
+    let (client, session) = runtime::start(runtime::Options {
+        dirs: dirs.clone(),
+        settings: settings.clone(),
+        store: Store::new(&dirs, args.session_dir.map(|folder| dirs.resolve(folder)), !args.no_session),
+        start,
+        model: args.model,
+        thinking: args.thinking,
+        api_key: args.api_key,
+        tools: tools.or(args.no_tools.then(Vec::new)),
+        prompt: Overrides {
+            replace: text_or_file(args.system_prompt)?,
+            append: text_or_file(args.append_system_prompt)?,
+        },
+        titles: !args.no_title && variable("PI_NO_TITLE").is_none(),
+        max_time: args.max_time,
+        interactive,
+        warnings,
+    });
+    let shown = if interactive {
+        tui::run(client, tui::Options { dirs, settings, prompts }).await.map(|()| ExitCode::SUCCESS)
+    } else {
+        print::run(client, prompts, args.mode).await
+    };
+    session.await?.and(shown)
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let with_unit = || text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    seconds.or_else(with_unit).filter(|time| !time.is_zero()).context("give seconds, or a time such as 90s, 10m or 1h")
+}

@@ -1,0 +1,135 @@
+//! Headless runs: the last answer as text, or every event as JSON.
+
+mod json;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use self::json::JsonLines;
+use crate::base::event::{Client, CommandInfo, Delivery, Event, Input, Level, Op};
+use crate::base::message::StopReason;
+use crate::base::text::inert;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// Sends each prompt once the one before has been answered, and stops at the first failure.
+pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Result<ExitCode> {
+    let mut prompts = prompts.into_iter();
+    let mut printer = Printer { json: (format == Format::Json).then(JsonLines::default), ..Printer::default() };
+    let mut signal = std::pin::pin!(stop_signal()?);
+    let mut stopped_by = None;
+    let mut advance = |go_on: bool| {
+        let next = if go_on { prompts.next() } else { None };
+        let _ = client.ops.send(next.map_or(Op::Shutdown, |prompt| Op::Submit(prompt, Delivery::FollowUp)));
+    };
+    advance(true);
+    loop {
+        tokio::select! {
+            event = client.events.recv() => match event {
+                None => break,
+                Some(Event::Idle) => advance(!printer.failed && stopped_by.is_none()),
+                Some(event) => {
+                    // Nobody reads the output any more, as after `| head`.
+                    if printer.show(event).is_err() {
+                        stopped_by = Some(141);
+                        advance(false);
+                    }
+                }
+            },
+            code = &mut signal, if stopped_by.is_none() => {
+                stopped_by = Some(code);
+                advance(false);
+            }
+        }
+    }
+    if let Some(answer) = printer.answer.filter(|_| !printer.failed && format == Format::Text) {
+        // A pipe gets the model's exact text; a terminal must not take orders from it.
+        let answer = if io::stdout().is_terminal() { inert(&answer) } else { answer.as_str().into() };
+        match writeln!(io::stdout(), "{answer}") {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok(stopped_by.unwrap_or(u8::from(printer.failed)).into())
+}
+
+#[derive(Default)]
+struct Printer {
+    json: Option<JsonLines>,
+    commands: Vec<CommandInfo>,
+    answer: Option<String>,
+    failed: bool,
+}
+
+impl Printer {
+    /// Dropping the event declines any question in it.
+    fn show(&mut self, event: Event) -> io::Result<()> {
+        if let Some(json) = &mut self.json {
+            json.write(&event, &mut io::stdout().lock())?;
+        }
+        match event {
+            Event::Message(message) => {
+                if let Some(reply) = message.as_reply() {
+                    (self.answer, self.failed) = (Some(reply.text()), reply.failed());
+                    if reply.stop_reason == StopReason::Error {
+                        remark(Level::Error, reply.error_message.as_deref().unwrap_or("The request failed."));
+                    }
+                }
+            }
+            Event::Notice(level, text) => {
+                self.failed |= level == Level::Error;
+                remark(level, &text);
+            }
+            Event::Retry(retry) => {
+                let (attempt, most, seconds) = (retry.attempt, retry.max_attempts, retry.delay.as_secs_f32());
+                remark(Level::Info, &format!("Retrying ({attempt}/{most}) in {seconds:.1}s: {}", retry.reason));
+            }
+            Event::Commands(commands) => self.commands = commands,
+            Event::Help => {
+                let line =
+                    |command: &CommandInfo| format!("/{} {}: {}", command.name, command.arguments, command.summary);
+                self.answer = Some(self.commands.iter().map(line).collect::<Vec<_>>().join("\n"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// A line on stderr.
+pub fn remark(level: Level, text: &str) {
+    let label = match level {
+        Level::Info => "",
+        Level::Warning => "Warning: ",
+        Level::Error => "Error: ",
+    };
+    let _ = writeln!(io::stderr(), "{label}{}", inert(text));
+}
+
+/// Resolves to the exit code that a shell would report for the signal.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = u8>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => 130,
+            _ = terminate.recv() => 143,
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = u8>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+        130
+    })
+}

@@ -1,0 +1,161 @@
+//! Slash commands. Each is declared once here, for parsing, completion and help alike.
+
+use anyhow::{Result, bail, ensure};
+use futures::future::BoxFuture;
+
+use super::live::Live;
+use super::{Flow, Runtime};
+use crate::base::event::{Choice, CommandInfo, Event, Level, Picker};
+use crate::base::text::{self, short_count};
+use crate::base::thinking::ThinkingLevel;
+use crate::config::keys;
+use crate::provider::Model;
+use crate::session::Session;
+
+pub(super) struct Command {
+    /// The first is the one shown.
+    names: &'static [&'static str],
+    arguments: &'static str,
+    summary: &'static str,
+    pub run: for<'a> fn(&'a mut Runtime, &'a str) -> BoxFuture<'a, Result<Flow>>,
+}
+
+static COMMANDS: &[Command] = &[
+    Command {
+        names: &["help", "hotkeys"],
+        arguments: "",
+        summary: "Show the commands and keys",
+        run: |runtime, _| Box::pin(help(runtime)),
+    },
+    Command {
+        names: &["new"],
+        arguments: "",
+        summary: "Start a new session",
+        run: |runtime, _| Box::pin(new(runtime)),
+    },
+    Command {
+        names: &["model", "models"],
+        arguments: "[name or role]",
+        summary: "Change this session's model",
+        run: |runtime, name| Box::pin(model(runtime, name)),
+    },
+    Command {
+        names: &["thinking"],
+        arguments: "[level]",
+        summary: "Set how hard the model thinks",
+        run: |runtime, level| Box::pin(thinking(runtime, level)),
+    },
+    Command {
+        names: &["exit", "quit"],
+        arguments: "",
+        summary: "Leave omp",
+        run: |_, _| Box::pin(async { Ok(Flow::Exit) }),
+    },
+];
+
+pub(super) fn list() -> Vec<CommandInfo> {
+    let info = |Command { names, arguments, summary, .. }: &Command| CommandInfo {
+        name: names[0].into(),
+        arguments: (*arguments).into(),
+        summary: (*summary).into(),
+    };
+    COMMANDS.iter().map(info).collect()
+}
+
+pub(super) enum Entered<'a> {
+    Command(&'static Command, &'a str),
+    Shell { command: &'a str, private: bool },
+    Prompt,
+}
+
+/// Headless input may be anybody's text, so there only a lone line can be a command, and never a shell's.
+pub(super) fn recognise(text: &str, interactive: bool) -> Result<Entered<'_>> {
+    let text = text.trim();
+    if let Some(rest) = text.strip_prefix('!').filter(|rest| interactive && !rest.starts_with('[')) {
+        let command = rest.strip_prefix('!').unwrap_or(rest).trim();
+        ensure!(!command.is_empty(), "Put a command after `!`, or after `!!` to keep it from the model.");
+        return Ok(Entered::Shell { command, private: rest.starts_with('!') });
+    }
+    let Some(line) = text.strip_prefix('/').filter(|line| interactive || !line.contains('\n')) else {
+        return Ok(Entered::Prompt);
+    };
+    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    if let Some(command) =
+        COMMANDS.iter().find(|command| command.names.iter().any(|own| own.eq_ignore_ascii_case(name)))
+    {
+        ensure!(arguments.is_empty() || !command.arguments.is_empty(), "/{name} takes no arguments.");
+        return Ok(Entered::Command(command, arguments.trim()));
+    }
+    let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();
+    if is_path || !interactive {
+        return Ok(Entered::Prompt);
+    }
+    match text::closest(name, COMMANDS.iter().flat_map(|command| command.names.iter().copied())) {
+        Some(near) => bail!("There is no command /{name}. Did you mean /{near}?"),
+        None => bail!("There is no command /{name}. /help lists them."),
+    }
+}
+
+async fn help(runtime: &mut Runtime) -> Result<Flow> {
+    runtime.host.events.send(Event::Help);
+    Ok(Flow::Continue)
+}
+
+async fn new(runtime: &mut Runtime) -> Result<Flow> {
+    runtime.stop_work().await;
+    runtime.live.close().await?;
+    let setup = runtime.live.setup();
+    runtime.live = Live::new(runtime.host.clone(), Session::new(&runtime.host.options.store)?);
+    if let Some(setup) = setup {
+        runtime.live.choose(setup.model.clone(), setup.thinking);
+    }
+    Ok(Flow::Continue)
+}
+
+async fn model(runtime: &mut Runtime, name: &str) -> Result<Flow> {
+    let (host, current) = (runtime.host.clone(), runtime.live.setup());
+    let mut name = name.to_owned();
+    if name.is_empty() {
+        let models = host.registry.available().await;
+        if models.is_empty() {
+            // This fails with the instructions for adding one.
+            host.registry.select(None).await?;
+        }
+        let is_current =
+            |model: &Model| current.as_ref().is_some_and(|setup| setup.model.selector() == model.selector());
+        let choices = models.iter().map(describe).collect();
+        let picker = Picker { title: "Model".into(), choices, current: models.iter().position(is_current) };
+        let Some(picked) = host.events.ask(|answer| Event::Pick(picker, answer)).await else {
+            return Ok(Flow::Continue);
+        };
+        name = models[picked].selector();
+    }
+    let selection = host.registry.select(Some(&name)).await?;
+    let level = selection.thinking.or(current.map(|setup| setup.thinking)).or(host.options.thinking);
+    host.events.notice(Level::Info, format!("Model: {}", selection.model.selector()));
+    runtime
+        .live
+        .choose(selection.model, level.unwrap_or_else(|| host.options.settings.get(keys::DEFAULT_THINKING_LEVEL)));
+    Ok(Flow::Continue)
+}
+
+fn describe(model: &Model) -> Choice {
+    let mut description = format!("{} tokens", short_count(model.context_window));
+    if model.prices.output > 0.0 {
+        description += &format!(", ${} in, ${} out", model.prices.input, model.prices.output);
+    }
+    Choice { label: model.selector(), description }
+}
+
+/// With no level, or with `next`, goes on to the next one.
+async fn thinking(runtime: &mut Runtime, level: &str) -> Result<Flow> {
+    let setup = runtime.live.ready().await?;
+    if !setup.model.reasoning {
+        runtime.host.events.notice(Level::Info, format!("{} has no thinking levels.", setup.model.selector()));
+        return Ok(Flow::Continue);
+    }
+    let next = ThinkingLevel::NAMES[(setup.thinking as usize + 1) % ThinkingLevel::NAMES.len()];
+    let level = if matches!(level, "" | "next") { next } else { level };
+    runtime.live.choose(setup.model.clone(), level.parse()?);
+    Ok(Flow::Continue)
+}

@@ -1,0 +1,215 @@
+//! An open session with all that the agent needs to work in it: a model, tools and a prompt.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::recorder::Recorder;
+use super::{Host, Work, git};
+use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup};
+use crate::base::event::{Event, Level, Status};
+use crate::base::message::{Message, ShellRun, text_of};
+use crate::base::thinking::ThinkingLevel;
+use crate::base::tool::ToolContext;
+use crate::base::url::InternalUrls;
+use crate::base::{text, tokens};
+use crate::config::keys;
+use crate::provider::registry::Selection;
+use crate::provider::{Model, Patience};
+use crate::session::{Entry, Session};
+use crate::tools::{Builtins, ToolPages, Toolbox, Workspace, canonical_name};
+use crate::{discovery, prompt};
+
+const TITLE_BYTES: usize = 80;
+
+pub struct Live {
+    host: Arc<Host>,
+    pub recorder: Arc<Recorder>,
+    pub inbox: Arc<Inbox>,
+    pub finished_jobs: mpsc::UnboundedReceiver<Message>,
+    /// `None` until a model has been chosen.
+    setup: Option<watch::Sender<Arc<Setup>>>,
+    builtins: Arc<Builtins>,
+    tool_pages: Arc<ToolPages>,
+    approvals: Arc<Approvals>,
+    system: String,
+    started: Date,
+}
+
+impl Live {
+    pub fn new(host: Arc<Host>, session: Session) -> Self {
+        let Host { options, events, .. } = &*host;
+        let (header, transcript) = (session.header().clone(), session.context().messages.clone());
+        let started = header.timestamp.parse().unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
+        events.send(Event::Opened { header, transcript });
+
+        let (instructions, warnings) = discovery::instructions(&options.dirs);
+        warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
+        let (artifacts, tool_pages) = (session.artifacts(), Arc::new(ToolPages::default()));
+        let urls = InternalUrls(vec![artifacts.clone(), tool_pages.clone()]);
+        let workspace = Workspace { dirs: options.dirs.clone(), settings: options.settings.clone(), artifacts, urls };
+        let (job_sender, finished_jobs) = mpsc::unbounded_channel();
+        let live = Self {
+            builtins: Arc::new(Builtins::new(workspace, session.todos(), job_sender)),
+            recorder: Arc::new(Recorder::new(session, events.clone())),
+            inbox: Arc::new(Inbox::new(&options.settings, events.clone())),
+            approvals: Arc::new(Approvals::new(&options.settings, options.interactive, events.clone())),
+            system: prompt::system(&options.prompt, &options.dirs, started, &instructions),
+            setup: None,
+            finished_jobs,
+            tool_pages,
+            started,
+            host: host.clone(),
+        };
+        live.recorder.show_warnings();
+        live.show_status();
+        live
+    }
+
+    pub fn setup(&self) -> Option<Arc<Setup>> {
+        self.setup.as_ref().map(|setup| setup.borrow().clone())
+    }
+
+    /// Chooses a model if none is chosen: the command line's, else the session's own, else the default.
+    pub async fn ready(&mut self) -> Result<Arc<Setup>> {
+        if let Some(setup) = self.setup() {
+            return Ok(setup);
+        }
+        let Host { options, registry, events } = &*self.host;
+        let (own_model, own_level) = {
+            let session = self.recorder.session();
+            (session.model().filter(|_| options.model.is_none()), session.thinking())
+        };
+        let Selection { model, thinking } =
+            match (registry.select(options.model.as_deref().or(own_model.as_deref())).await, own_model) {
+                (Err(_), Some(own)) => {
+                    let other = registry.select(None).await?;
+                    let news =
+                        format!("This session's model, {own}, is not set up here. Using {}.", other.model.selector());
+                    events.notice(Level::Warning, news);
+                    other
+                }
+                (selection, _) => selection?,
+            };
+        let level = options.thinking.or(thinking).or(own_level);
+        Ok(self.choose(model, level.unwrap_or_else(|| options.settings.get(keys::DEFAULT_THINKING_LEVEL))))
+    }
+
+    /// Applies from the next request on.
+    pub fn choose(&mut self, model: Model, thinking: ThinkingLevel) -> Arc<Setup> {
+        {
+            let mut session = self.recorder.session();
+            if session.model() != Some(model.selector()) {
+                session.stage(Entry::Model(model.selector()));
+            }
+            if session.thinking() != Some(thinking) {
+                session.stage(Entry::Thinking(thinking));
+            }
+        }
+        let toolbox = self.toolbox(&model);
+        self.tool_pages.describe(&toolbox);
+        let setup = Arc::new(Setup { model, thinking, system: self.system.clone(), toolbox });
+        match &self.setup {
+            Some(sender) => _ = sender.send_replace(setup.clone()),
+            None => self.setup = Some(watch::Sender::new(setup.clone())),
+        }
+        self.show_status();
+        setup
+    }
+
+    fn toolbox(&self, model: &Model) -> Toolbox {
+        let options = &self.host.options;
+        let mut tools = self.builtins.for_model(&model.selector(), options.interactive);
+        let Some(wanted) = &options.tools else { return Toolbox::new(tools, &options.settings.get(keys::EAGER_TOOLS)) };
+        let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
+        for name in wanted.iter().filter(|name| self.setup.is_none() && !names.contains(&&*canonical_name(name))) {
+            let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
+            self.host.events.notice(Level::Warning, warning);
+        }
+        tools.retain(|tool| wanted.iter().any(|name| canonical_name(name) == tool.name()));
+        Toolbox::new(tools, wanted)
+    }
+
+    pub fn show_status(&self) {
+        let dirs = &self.host.options.dirs;
+        let mut status =
+            Status { cwd: dirs.cwd.clone(), branch: dirs.repository().and_then(git::branch), ..Status::default() };
+        let mut preamble_tokens = 0;
+        if let Some(setup) = self.setup() {
+            status.model = Some(setup.model.selector());
+            status.thinking = setup.model.reasoning.then_some(setup.thinking);
+            status.context_window = setup.model.context_window;
+            preamble_tokens = tokens::of_text(&setup.system) + tokens::of_tools(setup.toolbox.declared());
+        }
+        self.recorder.show_status(status, preamble_tokens);
+    }
+
+    /// `None` without a model.
+    pub fn run_agent(&self, mut prompt: Vec<Message>) -> Option<Work> {
+        let Host { options, events, .. } = &*self.host;
+        let cancel = CancellationToken::new();
+        let run = Run {
+            setup: self.setup.as_ref()?.subscribe(),
+            history: self.recorder.clone(),
+            inbox: self.inbox.clone(),
+            hooks: vec![
+                self.approvals.clone(),
+                Arc::new(FailureStreak::default()),
+                Arc::new(CallsAsProse::new(events.clone())),
+            ],
+            patience: Patience::from_settings(&options.settings),
+            events: events.clone(),
+            cancel: cancel.clone(),
+        };
+        let mut session = self.recorder.session();
+        session.answer_open_calls();
+        if options.titles && !session.has_begun() {
+            title_for(&prompt).into_iter().for_each(|title| session.stage(Entry::Title(title)));
+        }
+        prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
+        Some(Work { cancel, task: tokio::spawn(run.start(prompt)) })
+    }
+
+    /// Runs the user's own command. A private one is kept from the model.
+    pub fn run_shell(&self, command: &str, private: bool) -> Work {
+        let (builtins, recorder, command) = (self.builtins.clone(), self.recorder.clone(), command.to_owned());
+        let cancel = CancellationToken::new();
+        let context = ToolContext { call_id: String::new(), cancel: cancel.clone(), events: self.host.events.clone() };
+        context.events.send(Event::ShellStart { command: command.clone() });
+        let task = tokio::spawn(async move {
+            let run = builtins.shell.run_for_user(&command, &context).await.unwrap_or_else(|error| ShellRun {
+                command,
+                output: format!("{error:#}"),
+                ..ShellRun::default()
+            });
+            if let Err(error) =
+                recorder.record(Arc::new(Message::Shell(ShellRun { exclude_from_context: private, ..run })))
+            {
+                context.events.notice(Level::Error, format!("{error:#}"));
+            }
+            if context.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished }
+        });
+        Work { cancel, task }
+    }
+
+    /// Stores whatever is still only staged, unless nothing was ever said.
+    pub async fn close(&self) -> Result<()> {
+        if self.recorder.session().has_begun() {
+            self.recorder.session().flush()?;
+        }
+        self.recorder.sync().await
+    }
+}
+
+/// The first line of the user's own words, which come after any attached files.
+fn title_for(prompt: &[Message]) -> Option<String> {
+    let Message::User(message) = prompt.last()? else { return None };
+    let text = text_of(&message.content);
+    let line = text.rsplit("</file>").next()?.trim().lines().next()?;
+    Some(text::head(&text::inert(line), TITLE_BYTES).to_owned())
+}

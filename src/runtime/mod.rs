@@ -1,0 +1,260 @@
+//! Owns one session: takes operations from a front end, runs the agent, and is the only writer of the journal.
+
+mod commands;
+mod git;
+mod live;
+mod open;
+mod recorder;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use self::commands::Entered;
+use self::live::Live;
+pub use self::open::Start;
+use crate::agent::Ending;
+use crate::base::dirs::Dirs;
+use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Op};
+use crate::base::message::Message;
+use crate::base::thinking::ThinkingLevel;
+use crate::config::Settings;
+use crate::prompt;
+use crate::provider::registry::Registry;
+use crate::session::Store;
+
+/// What the command line decides about a session.
+pub struct Options {
+    pub dirs: Dirs,
+    pub settings: Arc<Settings>,
+    pub store: Store,
+    pub start: Start,
+    pub model: Option<String>,
+    pub thinking: Option<ThinkingLevel>,
+    pub api_key: Option<String>,
+    /// `None` enables every tool.
+    pub tools: Option<Vec<String>>,
+    pub prompt: prompt::Overrides,
+    pub titles: bool,
+    pub max_time: Option<Duration>,
+    /// Whether somebody can answer questions.
+    pub interactive: bool,
+    /// Found before the session began, and shown once it has.
+    pub warnings: Vec<String>,
+}
+
+/// Starts a session. The task fails if the session cannot be opened or runs out of time.
+pub fn start(options: Options) -> (Client, JoinHandle<Result<()>>) {
+    let (ops, receiver) = mpsc::unbounded_channel();
+    let (events, event_receiver) = Events::channel();
+    let operations = Operations { receiver, backlog: VecDeque::new() };
+    (Client { ops, events: event_receiver }, tokio::spawn(serve(options, operations, events)))
+}
+
+async fn serve(options: Options, mut operations: Operations, events: Events) -> Result<()> {
+    options.warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
+    events.send(Event::Commands(commands::list()));
+    let (registry, warnings) = Registry::load(&options.dirs, &options.settings, options.api_key.clone())?;
+    warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
+    let Some(session) = operations.unless_stopped(open::open(&options, &events)).await else { return Ok(()) };
+
+    let host = Arc::new(Host { options, registry, events });
+    let live = Live::new(host.clone(), session?);
+    let mut runtime = Runtime { host: host.clone(), live, work: None, after_work: VecDeque::new() };
+    let limit = host.options.max_time;
+    let outcome = tokio::time::timeout(limit.unwrap_or(Duration::MAX), runtime.serve(&mut operations)).await;
+    runtime.stop_work().await;
+    runtime.live.close().await?;
+    outcome.map_err(|_| anyhow!("Stopped: the --max-time of {:?} ran out", limit.unwrap_or_default()))
+}
+
+/// What outlasts `/new`.
+struct Host {
+    options: Options,
+    registry: Registry,
+    events: Events,
+}
+
+struct Runtime {
+    host: Arc<Host>,
+    live: Live,
+    work: Option<Work>,
+    /// `!commands` entered during other work. Their output must not land between a call and its result.
+    after_work: VecDeque<Input>,
+}
+
+/// A run of the agent or a command of the user's. There is one at a time.
+struct Work {
+    cancel: CancellationToken,
+    task: JoinHandle<Ending>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Flow {
+    Continue,
+    Exit,
+}
+
+impl Runtime {
+    async fn serve(&mut self, operations: &mut Operations) {
+        // Headless, the first prompt does this, and a failure is reported just once.
+        if self.host.options.interactive
+            && let Some(Err(error)) = operations.unless_stopped(self.live.ready()).await
+        {
+            self.report(&error);
+        }
+        loop {
+            tokio::select! {
+                op = operations.next() => match op {
+                    Op::Submit(input, delivery) => {
+                        match operations.unless_stopped(self.submit(input.clone(), delivery)).await {
+                            Some(Ok(Flow::Exit)) => return,
+                            Some(Ok(Flow::Continue)) => {}
+                            failed => {
+                                failed.and_then(Result::err).inspect(|error| self.report(error));
+                                self.host.events.send(Event::Returned(vec![input]));
+                            }
+                        }
+                        self.announce_idle();
+                    }
+                    Op::Interrupt => self.work.iter().for_each(|work| work.cancel.cancel()),
+                    Op::TakeBack => self.give_back(),
+                    Op::Shutdown => return,
+                },
+                ending = finished(&mut self.work, &self.host.events) => {
+                    self.carry_on(ending);
+                    self.announce_idle();
+                }
+                Some(note) = self.live.finished_jobs.recv() => self.deliver(note),
+            }
+        }
+    }
+
+    async fn submit(&mut self, input: Input, delivery: Delivery) -> Result<Flow> {
+        match commands::recognise(&input.text, self.host.options.interactive)? {
+            Entered::Command(command, arguments) => return (command.run)(self, arguments).await,
+            Entered::Shell { .. } if self.work.is_some() => {
+                self.host.events.notice(Level::Info, "That command will run when the current work ends.");
+                self.after_work.push_back(input);
+            }
+            Entered::Shell { command, private } => self.work = Some(self.live.run_shell(command, private)),
+            Entered::Prompt => {
+                self.live.ready().await?;
+                match self.work {
+                    Some(_) => self.live.inbox.push(input, delivery),
+                    None => self.run_agent(vec![input.into()]),
+                }
+            }
+        }
+        Ok(Flow::Continue)
+    }
+
+    fn run_agent(&mut self, prompt: Vec<Message>) {
+        if !prompt.is_empty() {
+            self.work = self.live.run_agent(prompt);
+        }
+    }
+
+    /// A finished job wakes an idle agent, which may have stopped to wait for it.
+    fn deliver(&mut self, note: Message) {
+        self.live.inbox.push_note(note);
+        if self.work.is_none() {
+            self.run_agent(self.live.inbox.take(Delivery::Steer));
+        }
+    }
+
+    fn carry_on(&mut self, ending: Ending) {
+        self.live.show_status();
+        if ending == Ending::Stopped {
+            return self.give_back();
+        }
+        if let Some(input) = self.after_work.pop_front()
+            && let Ok(Entered::Shell { command, private }) = commands::recognise(&input.text, true)
+        {
+            self.work = Some(self.live.run_shell(command, private));
+            return;
+        }
+        for delivery in [Delivery::Steer, Delivery::FollowUp] {
+            if self.work.is_none() {
+                self.run_agent(self.live.inbox.take(delivery));
+            }
+        }
+    }
+
+    fn give_back(&mut self) {
+        self.live.inbox.give_back();
+        if !self.after_work.is_empty() {
+            self.host.events.send(Event::Returned(self.after_work.drain(..).collect()));
+        }
+    }
+
+    /// Cancels what is running and waits until its last words are in the journal.
+    async fn stop_work(&mut self) {
+        if let Some(work) = &self.work {
+            work.cancel.cancel();
+            finished(&mut self.work, &self.host.events).await;
+            self.give_back();
+        }
+    }
+
+    fn announce_idle(&self) {
+        if self.work.is_none() {
+            self.host.events.send(Event::Idle);
+        }
+    }
+
+    fn report(&self, error: &anyhow::Error) {
+        self.host.events.notice(Level::Error, format!("{error:#}"));
+    }
+}
+
+/// Never returns while there is no work.
+async fn finished(work: &mut Option<Work>, events: &Events) -> Ending {
+    let Some(Work { task, .. }) = work else { return std::future::pending().await };
+    let ending = task.await.unwrap_or_else(|fault| {
+        events.notice(Level::Error, format!("A fault in omp ended this run: {fault}. The session is safe."));
+        events.send(Event::AgentEnd);
+        Ending::Stopped
+    });
+    *work = None;
+    ending
+}
+
+struct Operations {
+    receiver: mpsc::UnboundedReceiver<Op>,
+    backlog: VecDeque<Op>,
+}
+
+impl Operations {
+    async fn next(&mut self) -> Op {
+        match self.backlog.pop_front() {
+            Some(op) => op,
+            None => self.receiver.recv().await.unwrap_or(Op::Shutdown),
+        }
+    }
+
+    /// Waits for something slow, such as a key command or a picker, without going deaf to Esc or to an exit.
+    /// Whatever arrives meanwhile is dealt with afterwards.
+    async fn unless_stopped<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
+        let mut future = std::pin::pin!(future);
+        loop {
+            tokio::select! {
+                biased;
+                output = &mut future => return Some(output),
+                op = self.receiver.recv() => {
+                    let op = op.unwrap_or(Op::Shutdown);
+                    let stops = matches!(op, Op::Interrupt | Op::Shutdown);
+                    self.backlog.push_back(op);
+                    if stops {
+                        return None;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Opening the session that the command line asks for.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::Options;
+use crate::base::event::{Answer, Choice, Event, Events, Level, Question};
+use crate::session::{InUse, Session};
+
+pub enum Start {
+    New,
+    /// The project's latest session.
+    Continue,
+    /// By path, or by the start of an id.
+    Resume(String),
+    Fork(String),
+}
+
+pub(super) async fn open(options: &Options, events: &Events) -> Result<Session> {
+    let Options { store, dirs, .. } = options;
+    let session = match &options.start {
+        Start::New => return Session::new(store),
+        Start::Continue => match store.recent().first() {
+            Some(path) => resume(options, events, path).await?,
+            None => {
+                events.notice(Level::Info, "There is no earlier session here, so this is a new one.");
+                return Session::new(store);
+            }
+        },
+        Start::Resume(wanted) => resume(options, events, &store.find(wanted, dirs)?).await?,
+        Start::Fork(wanted) => Session::fork(store, &store.find(wanted, dirs)?)?,
+    };
+    let began_in = &session.header().cwd;
+    if began_in.is_dir() && began_in.canonicalize().ok() != dirs.cwd.canonicalize().ok() {
+        let (there, here) = (began_in.display(), dirs.cwd.display());
+        events.notice(Level::Warning, format!("This session began in {there}, and now works in {here}. See --cwd."));
+    }
+    Ok(session)
+}
+
+async fn resume(options: &Options, events: &Events, path: &Path) -> Result<Session> {
+    match Session::resume(&options.store, path) {
+        Err(error) if error.is::<InUse>() && wants_fork(events).await => {
+            Session::fork(&options.store, path).context("The session cannot be forked")
+        }
+        opened => opened,
+    }
+}
+
+async fn wants_fork(events: &Events) -> bool {
+    let choice = |label: &str, description: &str| Choice { label: label.into(), description: description.into() };
+    let question = Question {
+        text: "This session is open in another omp.".into(),
+        options: vec![choice("Fork it", "continue in a copy"), choice("Exit", "")],
+        multi: false,
+        recommended: Some(0),
+    };
+    events.ask(|answer| Event::Ask(question, answer)).await == Some(Answer::Chosen(vec![0]))
+}

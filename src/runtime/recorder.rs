@@ -1,0 +1,84 @@
+//! The one way into a session's journal. Whatever is recorded is stored first and announced second.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+
+use crate::agent::History;
+use crate::base::event::{Event, Events, Level, Status};
+use crate::base::message::Message;
+use crate::base::repair::Repair;
+use crate::session::{Entry, Session};
+
+pub struct Recorder {
+    session: Mutex<Session>,
+    /// The last status shown, and the estimated tokens of the system prompt and tools.
+    shown: Mutex<(Status, u64)>,
+    events: Events,
+}
+
+impl Recorder {
+    pub fn new(session: Session, events: Events) -> Self {
+        Self { session: Mutex::new(session), shown: Mutex::default(), events }
+    }
+
+    pub fn session(&self) -> MutexGuard<'_, Session> {
+        self.session.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub fn append(&self, entry: Entry) -> Result<()> {
+        let stored = self.session().append(entry);
+        self.show_warnings();
+        stored
+    }
+
+    pub fn show_warnings(&self) {
+        for warning in self.session().take_warnings() {
+            self.events.notice(Level::Warning, warning);
+        }
+    }
+
+    /// Shows `status` now, and again with new totals whenever a reply is recorded.
+    pub fn show_status(&self, status: Status, preamble_tokens: u64) {
+        *self.shown.lock().expect("never poisoned") = (status, preamble_tokens);
+        self.show_totals();
+    }
+
+    fn show_totals(&self) {
+        let (status, preamble_tokens) = self.shown.lock().expect("never poisoned").clone();
+        let session = self.session();
+        let (context_tokens, cost) = (session.context().tokens(preamble_tokens), session.context().cost);
+        self.events.send(Event::Status(Status { context_tokens, cost, ..status }));
+    }
+}
+
+#[async_trait]
+impl History for Recorder {
+    fn session_id(&self) -> String {
+        self.session().header().id.clone()
+    }
+
+    fn messages(&self) -> Vec<Arc<Message>> {
+        self.session().context().messages.clone()
+    }
+
+    fn record(&self, message: Arc<Message>) -> Result<()> {
+        let stored = self.append(Entry::Message(message.clone()));
+        let is_reply = message.as_reply().is_some();
+        self.events.send(Event::Message(message));
+        if is_reply {
+            self.show_totals();
+        }
+        stored
+    }
+
+    fn record_repair(&self, repair: Repair) -> Result<()> {
+        self.append(Entry::Repair(repair))
+    }
+
+    async fn sync(&self) -> Result<()> {
+        let Some(file) = self.session().take_unsynced() else { return Ok(()) };
+        tokio::task::spawn_blocking(move || file.sync_data()).await?.context("The disk did not confirm the session")
+    }
+}

@@ -1,0 +1,48 @@
+//! The built-in tools, and the state that they keep for one session.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+use super::Workspace;
+use super::ask::Ask;
+use super::files::FileTools;
+use super::shell::Shell;
+use super::todo::Todo;
+use crate::base::message::Message;
+use crate::base::todo::Phase;
+use crate::base::tool::Tool;
+use crate::config::keys::{self, EditMode};
+
+pub struct Builtins {
+    workspace: Arc<Workspace>,
+    files: FileTools,
+    todo: Arc<Todo>,
+    pub shell: Shell,
+}
+
+impl Builtins {
+    pub fn new(workspace: Workspace, todos: Vec<Phase>, finished_jobs: mpsc::UnboundedSender<Message>) -> Self {
+        let workspace = Arc::new(workspace);
+        let (files, shell) = (FileTools::new(workspace.clone()), Shell::new(workspace.clone(), finished_jobs));
+        Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell }
+    }
+
+    /// The tools as the model `provider/id` gets them. `ask` needs somebody to answer.
+    pub fn for_model(&self, model: &str, interactive: bool) -> Vec<Arc<dyn Tool>> {
+        let mut tools = self.files.tools(self.edit_mode(model));
+        tools.extend([self.shell.bash(), self.todo.clone(), self.shell.jobs()]);
+        if interactive {
+            tools.push(Arc::new(Ask));
+        }
+        tools
+    }
+
+    fn edit_mode(&self, model: &str) -> EditMode {
+        let settings = &self.workspace.settings;
+        let variants = settings.get(keys::EDIT_MODEL_VARIANTS).into_iter();
+        let matching = variants.filter(|(part, _)| model.to_lowercase().contains(&part.to_lowercase()));
+        let most_specific = matching.max_by_key(|(part, _)| part.len());
+        most_specific.map_or_else(|| settings.get(keys::EDIT_MODE), |(_, mode)| mode)
+    }
+}

@@ -1,0 +1,130 @@
+//! The tools of a session: which are declared to the model, and which tool a call means.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::{Value, json};
+
+use crate::base::message::{Arguments, ToolCall};
+use crate::base::text;
+use crate::base::tool::{Tool, ToolSpec};
+use crate::base::url::{Resource, UrlResolver};
+
+const GATEWAY: &str = "use";
+/// Declared in full. Every other tool costs a request one line, and is called through the gateway.
+const EVERYDAY: &[&str] = &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task"];
+const ALIASES: &[(&str, &str)] = &[("search", "grep"), ("find", "glob"), ("todo_write", "todo"), ("hub", "irc")];
+
+/// The name that a tool has here, for any name that it goes by.
+pub fn canonical_name(name: &str) -> String {
+    let name = name.trim().to_lowercase();
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| (*real).into())
+}
+
+#[derive(Default)]
+pub struct Toolbox {
+    tools: Vec<Arc<dyn Tool>>,
+    declared: Vec<ToolSpec>,
+}
+
+impl Toolbox {
+    /// `eager` names tools to declare in full beside the everyday ones.
+    pub fn new(tools: Vec<Arc<dyn Tool>>, eager: &[String]) -> Self {
+        let in_full =
+            |name: &str| EVERYDAY.contains(&name) || eager.iter().any(|wanted| canonical_name(wanted) == name);
+        let (mut declared, listed): (Vec<_>, Vec<_>) =
+            tools.iter().map(|tool| ToolSpec::of(&**tool)).partition(|spec| in_full(&spec.name));
+        if !listed.is_empty() {
+            declared.push(gateway(&listed));
+        }
+        Self { tools, declared }
+    }
+
+    pub fn declared(&self) -> &[ToolSpec] {
+        &self.declared
+    }
+
+    /// The tool that a call means, and the call as that tool sees it.
+    pub fn resolve(&self, call: &ToolCall) -> Result<(Arc<dyn Tool>, ToolCall)> {
+        if let Some(problem) = &call.arguments_error {
+            bail!("This call did not run: {problem}\nSend it again in full, or as several smaller calls.");
+        }
+        let (name, arguments) =
+            if call.name == GATEWAY { unwrap_gateway(&call.arguments)? } else { (&*call.name, call.arguments.clone()) };
+        let tool = self.find(name)?;
+        let call = ToolCall { id: call.id.clone(), name: tool.name().into(), arguments, ..ToolCall::default() };
+        Ok((tool.clone(), call))
+    }
+
+    fn find(&self, name: &str) -> Result<&Arc<dyn Tool>> {
+        let wanted = canonical_name(name);
+        self.tools.iter().find(|tool| tool.name().eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
+            let names: Vec<_> = self.tools.iter().map(|tool| tool.name()).collect();
+            match text::closest(name, names.iter().copied()) {
+                Some(near) => anyhow!("There is no tool `{name}`. Did you mean `{near}`?"),
+                None if names.is_empty() => anyhow!("There is no tool `{name}`. This session has no tools."),
+                None => anyhow!("There is no tool `{name}`. This session has: {}.", names.join(", ")),
+            }
+        })
+    }
+}
+
+fn gateway(listed: &[ToolSpec]) -> ToolSpec {
+    let lines: Vec<_> = listed.iter().map(summary).collect();
+    ToolSpec {
+        name: GATEWAY.into(),
+        description: format!("{}{}", include_str!("use.md"), lines.join("\n")),
+        parameters: json!({
+            "type": "object",
+            "properties": {"tool": {"type": "string"}, "args": {"type": "object", "additionalProperties": true}},
+            "required": ["tool"],
+        }),
+    }
+}
+
+fn summary(spec: &ToolSpec) -> String {
+    format!("- {}: {}", spec.name, spec.description.lines().next().unwrap_or_default())
+}
+
+fn unwrap_gateway(arguments: &Arguments) -> Result<(&str, Arguments)> {
+    let usage = || anyhow!(r#"Invalid arguments: `use` takes {{"tool": "<name>", "args": {{...}}}}."#);
+    let name = arguments.get("tool").and_then(Value::as_str).ok_or_else(usage)?;
+    let inner = match arguments.get("args") {
+        None | Some(Value::Null) => Arguments::new(),
+        Some(Value::Object(inner)) => inner.clone(),
+        // Models often write a free-form object as a string of JSON.
+        Some(Value::String(json)) => serde_json::from_str(json).map_err(|_| usage())?,
+        Some(_) => return Err(usage()),
+    };
+    Ok((name, inner))
+}
+
+/// Serves `omp://tools/<name>`. The tools need it before they exist, so it is filled afterwards.
+#[derive(Default)]
+pub struct ToolPages(Mutex<Vec<ToolSpec>>);
+
+impl ToolPages {
+    pub fn describe(&self, toolbox: &Toolbox) {
+        *self.0.lock().expect("never poisoned") = toolbox.tools.iter().map(|tool| ToolSpec::of(&**tool)).collect();
+    }
+}
+
+impl UrlResolver for ToolPages {
+    fn scheme(&self) -> &str {
+        "omp"
+    }
+
+    fn resolve(&self, target: &str) -> Result<Resource> {
+        let specs = self.0.lock().expect("never poisoned");
+        let target = target.trim_end_matches('/');
+        let index = || specs.iter().map(summary).collect::<Vec<_>>().join("\n");
+        if matches!(target, "" | "tools") {
+            return Ok(Resource::Text(format!("Each is documented at omp://tools/<name>.\n{}", index())));
+        }
+        let name = target.strip_prefix("tools/").map(|name| canonical_name(name.trim_end_matches(".md")));
+        let Some(spec) = specs.iter().find(|spec| Some(&spec.name) == name.as_ref()) else {
+            bail!("There is no page omp://{target}. Pages are omp://tools/<name>, for:\n{}", index());
+        };
+        Ok(Resource::Text(format!("# {}\n\n{}\n\nArguments: {}", spec.name, spec.description, spec.parameters)))
+    }
+}
