@@ -1,3 +1,9 @@
 //! Tests that drive the built `omp`, each in a scratch home with an emptied environment.
 
+mod agent;
+mod approvals;
+mod layers;
+mod print;
+mod real;
+mod sessions;
 mod support;

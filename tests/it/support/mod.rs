@@ -1,2 +1,22 @@
 pub mod home;
 pub mod server;
+
+use self::home::Home;
+use self::server::{Reply, Server};
+
+/// A home whose models are served by a server with these replies.
+pub fn scripted(replies: impl IntoIterator<Item = Reply>) -> (Home, Server) {
+    let (home, server) = (Home::new(), Server::replying(replies));
+    server.install(&home);
+    (home, server)
+}
+
+pub fn bash(command: &str) -> Reply {
+    Reply::call("bash", serde_json::json!({"command": command}))
+}
+
+pub fn png(width: u32, height: u32) -> Vec<u8> {
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    image::DynamicImage::new_rgb8(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
+    bytes.into_inner()
+}

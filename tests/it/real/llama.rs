@@ -1,0 +1,73 @@
+//! llama.cpp with a tiny model, which proves the protocols and nothing about judgement.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+
+use super::component;
+use crate::support::home::{Home, Run, json_lines, wait_until};
+
+struct Llama {
+    process: Child,
+    url: String,
+}
+
+impl Llama {
+    fn start(flags: &[&str]) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let mut serve = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/local-model/serve"));
+        serve.arg(component("llama")).arg(address.port().to_string()).args(flags);
+        let process = serve.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let llama = Self { process, url: format!("http://{address}") };
+        wait_until("llama.cpp is ready", || {
+            let mut answer = String::new();
+            let asked = TcpStream::connect(address).and_then(|mut socket| {
+                socket.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
+                socket.read_to_string(&mut answer)
+            });
+            asked.is_ok() && answer.contains(" 200 ")
+        });
+        llama
+    }
+
+    fn install(&self, home: &Home, api: &str, window: u64) {
+        let models = format!("[{{id: smollm2, contextWindow: {window}, maxTokens: 64}}]");
+        let provider = format!("{{baseUrl: '{}/v1', api: {api}, auth: none, models: {models}}}", self.url);
+        home.write(home.agent.join("models.yml"), format!("providers:\n  tiny: {provider}\n"));
+    }
+}
+
+impl Drop for Llama {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs llama.cpp; run tests/real"]
+fn a_streamed_call_runs_and_the_server_takes_its_result() {
+    let llama = Llama::start(&[]);
+    for api in ["openai-completions", "openai-responses", "anthropic-messages"] {
+        let home = Home::new();
+        llama.install(&home, api, 8192);
+        home.write("a.txt", "The lamp is green.\n");
+        let flags = ["--mode", "json", "--tools", "read", "--system-prompt", "Use the tools.", "--max-time", "5m"];
+        let events = json_lines(&home.run(&[&flags[..], &["Read the file a.txt."]].concat()).succeeds().stdout);
+
+        assert!(events.iter().any(|event| event["assistantMessageEvent"]["type"] == "toolcall_delta"), "{api}");
+        let messages = events.last().unwrap()["messages"].as_array().unwrap();
+        assert!(messages[2]["content"].to_string().contains("The lamp is green."), "{api}: {messages:#?}");
+        let prompt_tokens = |n: usize| ["input", "cacheRead"].map(|part| messages[n]["usage"][part].as_u64().unwrap());
+        assert!(prompt_tokens(3).iter().sum::<u64>() > prompt_tokens(1).iter().sum(), "{api}: {messages:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs llama.cpp; run tests/real"]
+fn a_running_server_is_found_with_its_real_window() {
+    let (llama, home) = (Llama::start(&["--ctx-size", "2048"]), Home::new());
+    let listing = home.command(&["models", "--json"]).env("LLAMA_CPP_BASE_URL", &llama.url).output().unwrap();
+    let listing = Run::from(listing).succeeds().stdout;
+    assert!(listing.contains("smollm2") && listing.contains("2048"), "{listing}");
+}

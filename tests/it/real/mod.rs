@@ -1,0 +1,14 @@
+//! Tests against real programs. `tests/real` installs those and runs these, with only loopback to talk to.
+
+mod llama;
+mod reference;
+
+use std::path::PathBuf;
+
+/// Where `tests/real` put a component.
+fn component(name: &str) -> PathBuf {
+    let folder = std::env::var_os("OMP_COMPONENTS").expect("run this test through tests/real");
+    let path = PathBuf::from(folder).join(name);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}

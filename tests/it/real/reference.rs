@@ -1,0 +1,37 @@
+//! Sessions pass between omp 18 and us in both directions.
+
+use std::process::{Command, Stdio};
+
+use super::component;
+use crate::support::home::{Home, Run};
+use crate::support::server::{Api, Reply};
+use crate::support::{bash, png, scripted};
+
+fn reference(home: &Home, args: &[&str]) -> Run {
+    home.configure("startup:\n  setupWizard: false\n  checkUpdate: false\n");
+    let mut command = Command::new(component("reference/node_modules/.bin/bun"));
+    command.arg(component("reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js")).arg("--no-title").args(args);
+    command.current_dir(&home.project).env_clear().envs(home.environment()).stdin(Stdio::null());
+    Run::from(command.output().unwrap()).succeeds()
+}
+
+#[test]
+#[ignore = "needs omp 18; run tests/real"]
+fn one_session_goes_back_and_forth() {
+    for api in [Api::Chat, Api::Responses] {
+        let turn = |n| [bash(&format!("echo OUT$((0+{n}))")).thinking("Hm."), Reply::text(format!("ANSWER{n}"))];
+        let (home, server) = scripted((1..=3).flat_map(turn));
+        home.write("a.png", png(64, 64));
+        home.run(&["-p", "--model", api.model(), "@a.png", "ASK1"]).succeeds();
+        assert_eq!(reference(&home, &["-p", "-c", "ASK2"]).stdout.trim(), "ANSWER2");
+        home.run(&["-p", "-c", "ASK3"]).succeeds();
+
+        assert_eq!(home.journals().len(), 1);
+        let requests = server.requests();
+        for (request, turns) in [(&requests[2], 1), (&requests[4], 2)] {
+            let marks = (1..=turns).flat_map(|n| ["ASK", "OUT", "ANSWER"].map(|mark| format!("{mark}{n}")));
+            marks.for_each(|mark| assert!(request.text().contains(&mark), "{api:?}: {mark}"));
+            assert_eq!((request.api, request.images()), (api, 1));
+        }
+    }
+}
