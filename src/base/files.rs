@@ -58,12 +58,15 @@ fn replace_target(path: &Path, content: &[u8]) -> io::Result<()> {
         return overwrite(file, content);
     }
     match swap_in(&target, content, Some(&metadata)) {
-        // The folder or the owner is somebody else's, or the file is a mount point, as in a container.
-        Err(error) if !matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
-            overwrite(file, content)
-        }
+        Err(error) if forbids_swapping(error.kind()) => overwrite(file, content),
         other => other,
     }
+}
+
+/// The folder or the owner is somebody else's, or the file is a mount point, as in a container.
+fn forbids_swapping(kind: ErrorKind) -> bool {
+    use ErrorKind::{CrossesDevices, InvalidInput, PermissionDenied, ReadOnlyFilesystem, ResourceBusy, Unsupported};
+    matches!(kind, PermissionDenied | InvalidInput | Unsupported | ReadOnlyFilesystem | ResourceBusy | CrossesDevices)
 }
 
 fn open_existing(path: &Path) -> io::Result<Option<(File, Metadata)>> {

@@ -70,12 +70,12 @@ impl Change {
         let Some(new) = &self.new else {
             return fs::remove_file(&self.path).with_context(|| format!("Cannot delete {}", self.path.display()));
         };
+        let write = || if self.alters_bytes() { files::replace(self.destination(), &new.bytes()) } else { Ok(()) };
+        let Some(destination) = &self.moved_to else { return write() };
         // Moving is the likelier step to fail, and until it has succeeded the file is untouched.
-        if let Some(destination) = &self.moved_to {
-            rename(&self.path, destination)
-                .with_context(|| format!("Cannot move {} to {}", self.path.display(), destination.display()))?;
-        }
-        if self.alters_bytes() { files::replace(self.destination(), &new.bytes()) } else { Ok(()) }
+        rename(&self.path, destination)
+            .with_context(|| format!("Cannot move {} to {}", self.path.display(), destination.display()))?;
+        write().with_context(|| format!("{} was moved but not edited", self.path.display()))
     }
 }
 

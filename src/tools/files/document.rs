@@ -14,6 +14,7 @@ use super::diff;
 
 /// The largest file that is held in memory, and so the largest that can be edited.
 pub const DOCUMENT_LIMIT: u64 = 16 << 20;
+const LINE_LIMIT: usize = 1_000_000;
 /// How much of a file is examined to tell text from binary data.
 const SNIFFED: u64 = 8 << 10;
 
@@ -54,8 +55,9 @@ impl Content {
         }
         bytes.reserve((metadata.len() as usize).saturating_sub(bytes.len()));
         file.take(DOCUMENT_LIMIT).read_to_end(&mut bytes)?;
-        let is_whole = bytes.len() as u64 <= DOCUMENT_LIMIT;
-        Ok(is_whole.then(|| Document::parse(bytes)).flatten().map_or(Self::Stream, Self::Text))
+        let has_many_lines = bytes.len() > LINE_LIMIT && memchr::memchr_iter(b'\n', &bytes).count() > LINE_LIMIT;
+        let fits = bytes.len() as u64 <= DOCUMENT_LIMIT && !has_many_lines;
+        Ok(fits.then(|| Document::parse(bytes)).flatten().map_or(Self::Stream, Self::Text))
     }
 }
 
@@ -87,7 +89,11 @@ impl Document {
         match Content::of(path).with_context(failed)? {
             Content::Text(document) => Ok(document),
             Content::Stream => {
-                bail!("{}: it is over {} MiB, or is damaged UTF-16. Use bash.", failed(), DOCUMENT_LIMIT >> 20)
+                bail!(
+                    "{}: it is over {} MiB or a million lines, or is damaged UTF-16. Use bash.",
+                    failed(),
+                    DOCUMENT_LIMIT >> 20
+                )
             }
             Content::Binary(_) => bail!("{}: it is binary, or UTF-16 without a byte order mark.", failed()),
         }

@@ -33,6 +33,9 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let Request { path, content } = parse_arguments(args)?;
     ensure!(!path.ends_with('/'), "{path} names a directory. Name a file in it; its folders are created.");
     let path = files.target(patch::untagged(&path))?;
+    let header = format!("[{}#", files.name(&path));
+    let is_pasted = content.starts_with(&header) && content.lines().nth(1).is_some_and(|row| row.starts_with("1:"));
+    ensure!(!is_pasted, "The content is the output of read. Leave out its header and the `LINE:` prefixes.");
     let existing = path.exists().then(|| Content::of(&path)).transpose();
     let (old, new) = match existing.with_context(|| format!("Cannot write {}", path.display()))? {
         None => (None, Document::verbatim(content)),
