@@ -2,8 +2,11 @@
 
 mod agent;
 mod approvals;
+mod config;
 mod layers;
 mod print;
 mod real;
 mod sessions;
+#[cfg(unix)]
+mod shell;
 mod support;
