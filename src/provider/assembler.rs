@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Model;
 use super::fault::Fault;
+use super::quirks::Vendor;
 use crate::base::event::Delta;
 use crate::base::message::{Arguments, Block, Cost, Reply, StopReason, ToolCall, Usage, now_ms};
 
@@ -146,7 +147,7 @@ impl<'a> Assembler<'a> {
             None => Err(Fault::passing("The stream ended before the reply was complete")),
             _ if says(Kind::Text) || self.drafts.iter().any(|draft| draft.kind == Kind::Call) => Ok(()),
             // Ollama's way to say that the prompt has filled the window.
-            Some(Ending::Length) if self.drafts.is_empty() && self.usage.output <= 1 => {
+            Some(Ending::Length) if self.drafts.is_empty() && Vendor::of(self.model) == Vendor::Ollama => {
                 Err(Fault::overflow("The prompt left no room for a reply"))
             }
             Some(Ending::Length) => Err(Fault::lasting("The model reached its output limit before it began to answer")

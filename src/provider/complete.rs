@@ -101,8 +101,9 @@ pub async fn complete(
             }
             Outlook::Passing(pause) => (patience.retries, pause),
             Outlook::Doubtful => {
+                let allowed = retries + FEW_RETRIES - doubts;
                 doubts += 1;
-                (patience.retries.min(retries + 1 + FEW_RETRIES - doubts.min(FEW_RETRIES + 1)), None)
+                (allowed.min(patience.retries), None)
             }
             Outlook::Lasting | Outlook::Overflow { .. } | Outlook::Cancelled => (0, None),
         };

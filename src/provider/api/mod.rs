@@ -239,3 +239,6 @@ fn marked(mut blocks: Vec<Json<'_>>, is_marked: bool) -> Json<'_> {
     }
     blocks.into()
 }
+
+#[cfg(test)]
+mod tests;

@@ -179,7 +179,7 @@ fn classify(status: u16, error: &Value, words: &str, pause: Option<Duration>) ->
             Fault { outlook: Outlook::Passing(pause.or_else(|| retry_delay(error))), ..Fault::passing(words) }
         }
         403 => lasting.advise("Check that the API key may use this model"),
-        404 if !text.contains("image") => lasting.advise("Check the model's id, and the provider's baseUrl and api"),
+        404 if repairs_for(&text).is_empty() => lasting.advise("Check the model's id, and the provider's baseUrl and api"),
         400 | 404 | 415 | 422 => Fault { repairs: repairs_for(&text), ..lasting }
             .advise("If the server refuses or demands a field, set the model's compat in models.yml"),
         _ => lasting.advise(CHECK_ADDRESS),
@@ -199,7 +199,7 @@ fn repairs_for(text: &str) -> &'static [Repair] {
         "reasoning_details",
         "'reasoning'",
         "reasoning item",
-        "'rs_",
+        "items are not persisted",
     ];
     const IMAGES: &[&str] = &["image", "media_type", "media type", "inline_data", "inlinedata", "multimodal"];
     const PAIRING: &[&str] = &[
@@ -252,3 +252,6 @@ fn pause_in(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
 fn retry_delay(error: &Value) -> Option<Duration> {
     error["details"].as_array()?.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
 }
+
+#[cfg(test)]
+mod tests;

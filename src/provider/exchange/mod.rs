@@ -203,3 +203,6 @@ fn no_first_token(timeouts: Timeouts) -> Fault {
 fn cause(error: reqwest::Error) -> String {
     anyhow::Error::new(error.without_url()).root_cause().to_string()
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::quirks::{ImageLimits, Quirks};
 use super::{Api, Model};
-use crate::base::message::{Arguments, Block, Image, Message, Part, Reply, ToolCall, ToolResult};
+use crate::base::message::{Arguments, Block, Image, Message, Part, Reply, ToolCall, ToolResult, text_of};
 use crate::base::repair::result_heading;
 
 const CONTINUE: &str = "Continue.";
@@ -173,7 +173,7 @@ impl<'a> Pass<'a, '_> {
                 std::iter::once(heading).chain(self.pieces(&orphan.content)).collect()
             }
             (_, Some(Cow::Borrowed(parts))) => self.pieces(parts),
-            (_, Some(Cow::Owned(parts))) => vec![Piece::Text(crate::base::message::text_of(&parts).into())],
+            (_, Some(Cow::Owned(parts))) => vec![Piece::Text(text_of(&parts).into())],
             (_, None) => return,
         };
         self.say(pieces);
@@ -288,3 +288,6 @@ fn crowded_out(messages: &[Arc<Message>], limits: ImageLimits) -> HashSet<*const
     }
     images[..dropped].iter().map(|&image| std::ptr::from_ref(image)).collect()
 }
+
+#[cfg(test)]
+mod tests;
