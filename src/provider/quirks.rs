@@ -55,7 +55,7 @@ pub fn version(id: &str, family: &str) -> Option<(u8, u8)> {
     let number = |word: &str| word.parse::<u8>().ok().filter(|_| word.len() <= 2);
     let id = id.to_ascii_lowercase();
     let words = id.split_once(family)?.1.split(['-', '.', '_', ':', '@']);
-    let mut numbers = words.map(number).skip_while(Option::is_none);
+    let mut numbers = words.skip_while(|word| !word.starts_with(|c: char| c.is_ascii_digit())).map(number);
     Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
 }
 
@@ -221,6 +221,7 @@ mod tests {
             ("anthropic/Claude-3.7-sonnet", "claude", Some((3, 7))),
             ("gpt-6.3-astra", "gpt", Some((6, 3))),
             ("gpt-5-2025-08-07", "gpt", Some((5, 0))),
+            ("gpt-4o-2024-08-06", "gpt", None),
             ("gpt-oss-120b", "gpt", None),
             ("gemini-flash-latest", "gemini", None),
         ] {

@@ -5,6 +5,7 @@ mod approvals;
 mod config;
 mod layers;
 mod print;
+mod providers;
 mod real;
 mod sessions;
 #[cfg(unix)]

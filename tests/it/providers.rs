@@ -39,7 +39,8 @@ fn replies(home: &Home) -> Vec<Value> {
 fn parallel_calls_are_answered_in_order_and_each_request_extends_the_last() {
     for api in Api::ALL {
         let first = read("a.txt").and_call("read", json!({"path": "b.txt"})).thinking("Both 界").chunked(1);
-        let (home, server) = set_up([first, read("missing"), Reply::text("界 done").thinking("So").chunked(2), Reply::text("Again")]);
+        let (home, server) =
+            set_up([first, read("missing"), Reply::text("界 done").thinking("So").chunked(2), Reply::text("Again")]);
         assert_eq!(ask(&home, api.model(), &[]).succeeds().stdout, "界 done\n");
         ask(&home, api.model(), &["-c"]).succeeds();
 
@@ -53,8 +54,13 @@ fn parallel_calls_are_answered_in_order_and_each_request_extends_the_last() {
 
 #[test]
 fn signed_reasoning_returns_after_a_resume() {
-    for (api, field, count) in [(Api::Messages, "\"signature\"", 2), (Api::Responses, "\"encrypted_content\"", 2), (Api::Gemini, "\"thoughtSignature\"", 2)] {
-        let (home, server) = set_up([read("a.txt").thinking("First"), Reply::text("Done").thinking("Second"), Reply::text("Again")]);
+    for (api, field, count) in [
+        (Api::Messages, "\"signature\"", 2),
+        (Api::Responses, "\"encrypted_content\"", 2),
+        (Api::Gemini, "\"thoughtSignature\"", 2),
+    ] {
+        let (home, server) =
+            set_up([read("a.txt").thinking("First"), Reply::text("Done").thinking("Second"), Reply::text("Again")]);
         ask(&home, api.model(), &[]).succeeds();
         ask(&home, api.model(), &["-c"]).succeeds();
         let raw = &server.requests()[2].raw;
@@ -64,7 +70,9 @@ fn signed_reasoning_returns_after_a_resume() {
 
 #[test]
 fn a_history_moves_between_every_pair_of_apis() {
-    for (from, to) in Api::ALL.into_iter().flat_map(|from| Api::ALL.map(|to| (from, to))).filter(|(from, to)| from != to) {
+    for (from, to) in
+        Api::ALL.into_iter().flat_map(|from| Api::ALL.map(|to| (from, to))).filter(|(from, to)| from != to)
+    {
         let (home, server) = set_up([
             read("dot.png").and_call("read", json!({"path": "a.txt"})).thinking("Private thought"),
             Reply::text("Seen").thinking("Private thought"),
@@ -121,7 +129,8 @@ fn a_cut_call_never_runs() {
         // Gemini sends arguments whole, so its output limit cannot leave half a call.
         let limited = (api != Api::Gemini).then(|| half().length());
         for first in [half(), half().cut(), unfinished].into_iter().chain(limited) {
-            let (home, server) = set_up([first, Reply::call("bash", json!({"command": "touch part_full"})), Reply::text("Done")]);
+            let (home, server) =
+                set_up([first, Reply::call("bash", json!({"command": "touch part_full"})), Reply::text("Done")]);
             ask(&home, api.model(), &[]).succeeds();
             let made = ["part", "part_full"].map(|name| home.project.join(name).exists());
             assert_eq!((made, server.requests().len()), ([false, true], 3), "{api:?}");
@@ -133,7 +142,13 @@ fn a_cut_call_never_runs() {
 fn passing_faults_are_retried_visibly_with_the_same_request() {
     for api in Api::ALL {
         let limited = Reply::error(429, "Slow down").header("retry-after-ms", "7");
-        let (home, server) = set_up([Reply::error(503, "Busy"), limited, Reply::text("Hal").cut(), Reply::empty(), Reply::text("Whole")]);
+        let (home, server) = set_up([
+            Reply::error(503, "Busy"),
+            limited,
+            Reply::text("Hal").cut(),
+            Reply::empty(),
+            Reply::text("Whole"),
+        ]);
         let events = json_lines(&ask(&home, api.model(), &["--mode", "json"]).succeeds().stdout);
 
         let retries: Vec<_> = events.iter().filter(|event| event["type"] == "auto_retry_start").collect();
@@ -153,7 +168,11 @@ fn futile_retries_are_not_made_and_the_reason_is_given() {
         (Reply::error(503, "Gone").header("x-should-retry", "false"), 1, "HTTP 503: Gone"),
         (Reply::error(500, "Oops"), 11, "HTTP 500: Oops (tried 11 times)"),
         (Reply::empty(), 3, "empty reply"),
-        (Reply::raw(200, "text/html", "<html><title>Hotel Wi-Fi</title></html>"), 3, "a web page titled \"Hotel Wi-Fi\""),
+        (
+            Reply::raw(200, "text/html", "<html><title>Hotel Wi-Fi</title></html>"),
+            3,
+            "a web page titled \"Hotel Wi-Fi\"",
+        ),
         (Reply::raw(200, "application/json", r#"{"status": "ok"}"#), 3, "not a model's reply"),
     ] {
         let (home, server) = set_up(vec![reply; tries]);
@@ -188,7 +207,8 @@ fn a_stalled_reply_keeps_its_text_and_the_session_goes_on() {
 
 #[test]
 fn reasoning_bound_to_another_prefix_is_removed_once_and_for_all() {
-    let (home, server) = set_up([Reply::text("One").thinking("Bound"), Reply::text("Two").thinking("Fresh"), Reply::text("Three")]);
+    let (home, server) =
+        set_up([Reply::text("One").thinking("Bound"), Reply::text("Two").thinking("Fresh"), Reply::text("Three")]);
     let model = Api::Messages.model();
     ask(&home, model, &["--system-prompt", "First"]).succeeds();
     ask(&home, model, &["-c", "--system-prompt", "Second"]).succeeds();

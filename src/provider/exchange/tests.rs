@@ -28,8 +28,14 @@ fn either_a_finish_reason_or_done_makes_a_reply_whole() {
     for ending in [STOP, "data: [DONE]", &format!("{STOP}{STOP}data: {{\"cho"), "data: ping\n\ndata:[DONE]\n\n"] {
         assert_eq!(read(Api::Chat, &format!("{HELLO}{ending}")).unwrap().text(), "Hello", "{ending}");
     }
-    for ending in ["", "data: {\"cho", "data: {\"choices\":[{\"finish_reason\":\"\"}]}", &format!("data: {{,\n\n{STOP}")] {
-        assert_eq!(read(Api::Chat, &format!("{HELLO}{ending}")).unwrap_err().outlook, Outlook::Passing(None), "{ending}");
+    for ending in
+        ["", "data: {\"cho", "data: {\"choices\":[{\"finish_reason\":\"\"}]}", &format!("data: {{,\n\n{STOP}")]
+    {
+        assert_eq!(
+            read(Api::Chat, &format!("{HELLO}{ending}")).unwrap_err().outlook,
+            Outlook::Passing(None),
+            "{ending}"
+        );
     }
 }
 
@@ -57,7 +63,9 @@ fn a_reply_that_was_not_streamed_is_accepted() {
 #[test]
 fn what_is_not_a_reply_is_an_error() {
     for api in APIS {
-        for body in ["", "<html>Log in</html>", "{\"status\": \"ok\"}", "[]", "null", "{\"error\": \"Unexpected endpoint\"}"] {
+        for body in
+            ["", "<html>Log in</html>", "{\"status\": \"ok\"}", "[]", "null", "{\"error\": \"Unexpected endpoint\"}"]
+        {
             assert_eq!(read(api, body).unwrap_err().outlook, Outlook::Doubtful, "{api:?} {body}");
         }
     }

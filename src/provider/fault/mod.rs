@@ -179,7 +179,9 @@ fn classify(status: u16, error: &Value, words: &str, pause: Option<Duration>) ->
             Fault { outlook: Outlook::Passing(pause.or_else(|| retry_delay(error))), ..Fault::passing(words) }
         }
         403 => lasting.advise("Check that the API key may use this model"),
-        404 if repairs_for(&text).is_empty() => lasting.advise("Check the model's id, and the provider's baseUrl and api"),
+        404 if repairs_for(&text).is_empty() => {
+            lasting.advise("Check the model's id, and the provider's baseUrl and api")
+        }
         400 | 404 | 415 | 422 => Fault { repairs: repairs_for(&text), ..lasting }
             .advise("If the server refuses or demands a field, set the model's compat in models.yml"),
         _ => lasting.advise(CHECK_ADDRESS),

@@ -97,7 +97,8 @@ fn ids_fit_the_target() {
 
 #[test]
 fn images_go_where_the_target_takes_them() {
-    let messages = [user("look"), reply(&claude(), vec![call("a")]), result("a", vec![image("png"), image("blob:sha256:1")])];
+    let messages =
+        [user("look"), reply(&claude(), vec![call("a")]), result("a", vec![image("png"), image("blob:sha256:1")])];
     assert_eq!(outline(&messages, &claude())[1..], [format!("model: a -> <png> + {IMAGE_UNREADABLE}")]);
     assert_eq!(outline(&messages, &model(Api::Chat, "any/m"))[2], "user: [Image from the `bash` tool:] + <png>");
     let blind = Model { vision: false, ..claude() };
@@ -121,7 +122,8 @@ fn without_tools_calls_are_retold_as_text() {
     let messages = [user("go"), reply(&claude(), vec![call("a")]), result("a", vec![Part::text("done")])];
     for api in APIS {
         let model = model(api, "any/m");
-        let sent = body(crate::provider::Request { tools: &[], allow_calls: false, ..request(&model, &messages) }).to_string();
+        let sent =
+            body(crate::provider::Request { tools: &[], allow_calls: false, ..request(&model, &messages) }).to_string();
         assert!(sent.contains("[I called the `bash` tool with {}]") && sent.contains("done"), "{sent}");
         assert!(!sent.contains("\"tool") && !sent.contains("\"function"), "{sent}");
     }
@@ -140,14 +142,22 @@ fn repairing_old_images_spares_those_not_yet_answered() {
 fn any_message() -> impl Strategy<Value = Arc<Message>> {
     let id = || select(vec!["a", "b", "", "x|y", "not plain"]);
     let parts = || prop::collection::vec(select(vec![Part::text("hi"), Part::text(" "), image("png")]), 0..3);
-    let block = prop_oneof![id().prop_map(call), select(vec![text("ok"), text(""), thinking("hm", "{}"), thinking("", "")])];
+    let block =
+        prop_oneof![id().prop_map(call), select(vec![text("ok"), text(""), thinking("hm", "{}"), thinking("", "")])];
     let stop = select(vec![StopReason::Stop, StopReason::Stop, StopReason::Aborted]);
     prop_oneof![
         parts().prop_map(|parts| Message::user(parts).into()),
         (id(), parts()).prop_map(|(id, parts)| result(id, parts)),
-        any::<bool>().prop_map(|exclude_from_context| Message::Shell(ShellRun { exclude_from_context, ..Default::default() }).into()),
-        (select(&APIS[..]), prop::collection::vec(block, 0..4), stop)
-            .prop_map(|(api, content, stop)| stopped(&model(api, "any/m"), content, stop)),
+        any::<bool>().prop_map(|exclude_from_context| Message::Shell(ShellRun {
+            exclude_from_context,
+            ..Default::default()
+        })
+        .into()),
+        (select(&APIS[..]), prop::collection::vec(block, 0..4), stop).prop_map(|(api, content, stop)| stopped(
+            &model(api, "any/m"),
+            content,
+            stop
+        )),
     ]
 }
 

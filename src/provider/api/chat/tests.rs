@@ -74,13 +74,17 @@ fn usage_does_not_overlap_and_a_stated_cost_stands() {
     let usage = json!({"usage": {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 112, "cost": 0.25,
         "prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 30}}});
     let usage = decode(&chat("any/m"), &[delta(json!({"content": "Hi"})), finish("stop"), usage]).unwrap().usage;
-    assert_eq!([usage.input, usage.cache_read, usage.cache_write, usage.output, usage.total_tokens], [10, 60, 30, 12, 112]);
+    assert_eq!(
+        [usage.input, usage.cache_read, usage.cache_write, usage.output, usage.total_tokens],
+        [10, 60, 30, 12, 112]
+    );
     assert_eq!(usage.cost.total, 0.25);
 }
 
 #[test]
 fn mistral_streams_thinking_inside_its_content() {
-    let parts = json!([{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}, {"type": "text", "text": "Hi"}]);
+    let parts =
+        json!([{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}, {"type": "text", "text": "Hi"}]);
     let reply = decode(&chat("mistral/magistral"), &[delta(json!({"content": parts})), finish("stop")]).unwrap();
     assert_eq!(json!(reply.content), json!([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "Hi"}]));
 }
@@ -96,9 +100,13 @@ fn openrouter_gets_its_reasoning_details_back_joined_and_cache_markers_for_claud
         finish("stop"),
         finish("stop"),
     ];
-    let body = body(request(&model, &[user("one"), Message::Assistant(decode(&model, &chunks).unwrap()).into(), user("two")]));
+    let body =
+        body(request(&model, &[user("one"), Message::Assistant(decode(&model, &chunks).unwrap()).into(), user("two")]));
     let messages = body["messages"].as_array().unwrap();
-    assert_eq!(messages[2], json!({"role": "assistant", "content": "Hi", "reasoning_details": [detail("hm", Some("sig"))]}));
+    assert_eq!(
+        messages[2],
+        json!({"role": "assistant", "content": "Hi", "reasoning_details": [detail("hm", Some("sig"))]})
+    );
     assert_eq!([0, 1, 3].map(|index| messages[index]["content"][0]["cache_control"].is_object()), [true; 3]);
 }
 
@@ -119,7 +127,9 @@ fn each_vendor_is_asked_to_think_in_its_own_way() {
         ("llama.cpp/qwen3", Off, json!({"chat_template_kwargs": {"enable_thinking": false}})),
     ] {
         let mut body = body(Request { thinking, ..request(&chat(selector), &[]) });
-        body.as_object_mut().unwrap().retain(|key, _| ["reason", "think", "chat_"].iter().any(|start| key.starts_with(start)));
+        body.as_object_mut()
+            .unwrap()
+            .retain(|key, _| ["reason", "think", "chat_"].iter().any(|start| key.starts_with(start)));
         assert_eq!(body, expected, "{selector} {thinking}");
     }
 }
@@ -129,7 +139,9 @@ fn the_reasoning_field_is_replayed_filled_in_or_withheld() {
     let replayed = |model: Model| {
         let step = |author: &Model| reply(author, vec![thinking("hm", "reasoning"), call("a")]);
         let body = body(request(&model, &[user("go"), step(&model), step(&chat("other/m"))]));
-        [2, 4].map(|index| ["reasoning", "reasoning_content"].map(|key| body["messages"][index][key].as_str().unwrap_or("-")).join(" "))
+        [2, 4].map(|index| {
+            ["reasoning", "reasoning_content"].map(|key| body["messages"][index][key].as_str().unwrap_or("-")).join(" ")
+        })
     };
     assert_eq!(replayed(chat("groq/m")), ["- -", "- -"]);
     assert_eq!(replayed(chat("lm-studio/m")), ["hm -", "- -"]);
@@ -142,9 +154,13 @@ fn the_reasoning_field_is_replayed_filled_in_or_withheld() {
 #[test]
 fn mistral_gets_named_results_and_a_reply_before_the_next_prompt() {
     let model = chat("mistral/devstral");
-    let messages = [user("go"), reply(&model, vec![call("abcdefghi")]), result("abcdefghi", vec![Part::text("ok")]), user("more")];
+    let messages =
+        [user("go"), reply(&model, vec![call("abcdefghi")]), result("abcdefghi", vec![Part::text("ok")]), user("more")];
     let body = body(request(&model, &messages));
-    assert_eq!(body["messages"][3], json!({"role": "tool", "tool_call_id": "abcdefghi", "name": "bash", "content": "ok"}));
+    assert_eq!(
+        body["messages"][3],
+        json!({"role": "tool", "tool_call_id": "abcdefghi", "name": "bash", "content": "ok"})
+    );
     assert_eq!([&body["messages"][4]["role"], &body["messages"][5]["role"]], ["assistant", "user"]);
     assert_eq!((&body["max_tokens"], body.get("stream_options")), (&json!(32_000), None));
 }

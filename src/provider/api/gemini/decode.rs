@@ -62,8 +62,8 @@ fn part(part: &Value, reply: &mut Assembler) {
         block
     } else if !text.is_empty() {
         reply.extend(if part["thought"] == true { Kind::Thinking } else { Kind::Text }, text)
-    } else if signature.is_some() && reply.drafts.last().is_some_and(|last| last.signature.is_none()) {
-        // An empty part brings the signature of the one that it ends.
+    } else if signature.is_some() && reply.drafts.last().is_some_and(|last| last.kind != Kind::Call) {
+        // An empty part brings the signature of the text that it ends.
         reply.drafts.len() - 1
     } else {
         return;

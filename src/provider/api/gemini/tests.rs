@@ -35,7 +35,8 @@ fn signatures_and_ids_return_to_the_parts_that_carried_them() {
     let messages = [user("go"), Message::Assistant(reply).into()];
     let parts = |model| body(request(model, &messages))["contents"][1]["parts"].take();
     assert_eq!(parts(&author), json!([{"text": "Hi", "thoughtSignature": "a"}, calls[0], calls[1]]));
-    let stand_in = json!({"functionCall": calls[1]["functionCall"], "thoughtSignature": "skip_thought_signature_validator"});
+    let stand_in =
+        json!({"functionCall": calls[1]["functionCall"], "thoughtSignature": "skip_thought_signature_validator"});
     assert_eq!(parts(&other), json!([{"text": "Hi"}, stand_in, calls[1]]));
 }
 

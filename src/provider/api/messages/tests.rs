@@ -15,7 +15,8 @@ fn thinking_suits_the_generation_and_the_output_limit() {
         ("claude-opus-5", Off, None, json!([{"type": "disabled"}, null])),
         ("claude-opus-5-5", Off, None, json!([{"type": "adaptive", "display": "summarized"}, {"effort": "low"}])),
     ] {
-        let body = body(Request { thinking, max_tokens, ..request(&model(Api::Messages, &format!("anthropic/{id}")), &[]) });
+        let body =
+            body(Request { thinking, max_tokens, ..request(&model(Api::Messages, &format!("anthropic/{id}")), &[]) });
         assert_eq!(json!([body["thinking"], body["output_config"]]), expected, "{id}");
     }
 }
@@ -23,7 +24,13 @@ fn thinking_suits_the_generation_and_the_output_limit() {
 #[test]
 fn hidden_and_redacted_reasoning_return_unchanged_and_calls_come_last() {
     let model = model(Api::Messages, "anthropic/claude-opus-5");
-    let content = vec![thinking("", "sig"), Block::RedactedThinking { data: "x".into() }, thinking("unsigned", ""), call("a"), text("Hi")];
+    let content = vec![
+        thinking("", "sig"),
+        Block::RedactedThinking { data: "x".into() },
+        thinking("unsigned", ""),
+        call("a"),
+        text("Hi"),
+    ];
     assert_eq!(
         body(request(&model, &[user("go"), reply(&model, content)]))["messages"][1]["content"],
         json!([
@@ -41,7 +48,8 @@ fn the_cache_is_marked_where_this_request_and_the_last_one_end() {
     let step = |id| [reply(&model, vec![call(id)]), result(id, vec![Part::text("ok")])];
     let body = body(request(&model, &[&[user("go")][..], &step("a"), &step("b"), &step("c")].concat()));
     let messages = body["messages"].as_array().unwrap().iter().enumerate();
-    let marked: Vec<_> = messages.filter(|(_, message)| message.to_string().contains("cache_control")).map(|(index, _)| index).collect();
+    let marked: Vec<_> =
+        messages.filter(|(_, message)| message.to_string().contains("cache_control")).map(|(index, _)| index).collect();
     assert_eq!(marked, [4, 6]);
     assert!(body["system"][0]["cache_control"].is_object());
 }

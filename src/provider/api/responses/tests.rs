@@ -17,7 +17,15 @@ fn completed(output_tokens: u64) -> Value {
 #[test]
 fn calls_without_an_index_are_routed_by_their_call_id() {
     let delta = |id, delta| json!({"type": "response.function_call_arguments.delta", "item_id": id, "delta": delta});
-    let events = [item("added", "a", ""), item("added", "b", ""), delta("a", "{\"n\":1}"), delta("b", "{\"n\":"), item("done", "a", ""), item("done", "b", "{\"n\":2}"), completed(9)];
+    let events = [
+        item("added", "a", ""),
+        item("added", "b", ""),
+        delta("a", "{\"n\":1}"),
+        delta("b", "{\"n\":"),
+        item("done", "a", ""),
+        item("done", "b", "{\"n\":2}"),
+        completed(9),
+    ];
     let reply = decode(&model(Api::Responses, "llama.cpp/m"), &events).unwrap();
     assert_eq!(calls_of(&reply), ["bash {\"n\":1}", "bash {\"n\":2}"]);
 }
@@ -26,7 +34,9 @@ fn calls_without_an_index_are_routed_by_their_call_id() {
 fn half_a_call_is_not_whole_for_being_reported_as_completed() {
     let model = model(Api::Responses, "llama.cpp/m");
     for arguments in ["", "{\"command\": \"touch part"] {
-        let reply = |tokens| decode(&model, &[item("added", "a", ""), item("done", "a", arguments), completed(tokens)]).unwrap();
+        let reply = |tokens| {
+            decode(&model, &[item("added", "a", ""), item("done", "a", arguments), completed(tokens)]).unwrap()
+        };
         assert_eq!(calls_of(&reply(9)), ["bash: the arguments were cut short"]);
         assert_eq!(reply(model.max_tokens).stop_reason, StopReason::Length);
     }
@@ -45,7 +55,12 @@ fn item_ids_return_only_with_the_reasoning_before_them() {
     let model = model(Api::Responses, "openai/gpt-5");
     let ids = |content| {
         let body = body(request(&model, &[user("go"), reply(&model, content)]));
-        json!(body["input"].as_array().unwrap()[1..].iter().map(|item| [&item["id"], &item["call_id"]]).collect::<Vec<_>>())
+        json!(
+            body["input"].as_array().unwrap()[1..]
+                .iter()
+                .map(|item| [&item["id"], &item["call_id"]])
+                .collect::<Vec<_>>()
+        )
     };
     let reasoning = thinking("", r#"{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"x"}"#);
     assert_eq!(ids(vec![reasoning, call("c|fc_1")]), json!([["rs_1", null], ["fc_1", "c"], [null, "c"]]));
