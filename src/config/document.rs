@@ -4,12 +4,14 @@ use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 use serde_json::Value;
 
 const MAX_BYTES: usize = 256 << 10;
-/// The YAML scanner's time grows with the square of open brackets, and it finishes before depth is checked.
+/// The parser's own limit.
+const MAX_DEPTH: usize = 128;
+/// Bounds the depth too where quoted brackets hide it.
 const MAX_BRACKETS: usize = 2000;
 /// Values and bytes of text, once aliases are expanded.
 const MAX_EXPANDED: usize = 2 * MAX_BYTES;
@@ -62,11 +64,24 @@ fn leaves(text: &str, is_json: bool) -> Result<Vec<Leaf>> {
 }
 
 fn yaml(text: &str) -> Result<Value> {
-    ensure!(text.matches(['[', '{']).count() <= MAX_BRACKETS, "it opens more than {MAX_BRACKETS} brackets");
-    if text.contains('&') {
-        Budget(&Cell::new(MAX_EXPANDED)).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    // The parser checks depth only after a scan whose time grows with the square of it.
+    let mut depth = 0_usize;
+    for (number, line) in (1..).zip(text.lines()) {
+        for bracket in line.matches(['[', '{', ']', '}']) {
+            depth = if matches!(bracket, "[" | "{") { depth + 1 } else { depth.saturating_sub(1) };
+            ensure!(depth <= MAX_DEPTH, "brackets are nested more than {MAX_DEPTH} deep at line {number}");
+        }
     }
-    let mut root: serde_yaml::Value = serde_yaml::from_str(text)?;
+    ensure!(text.matches(['[', '{']).count() <= MAX_BRACKETS, "it opens more than {MAX_BRACKETS} brackets");
+    let explain = |error: serde_yaml::Error| {
+        let line = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
+        let is_tabbed = line.trim_start_matches(' ').starts_with('\t');
+        anyhow!("{error}{}", if is_tabbed { ". Indent with spaces, not tabs" } else { "" })
+    };
+    if text.contains('&') {
+        Budget(&Cell::new(MAX_EXPANDED)).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(explain)?;
+    }
+    let mut root: serde_yaml::Value = serde_yaml::from_str(text).map_err(explain)?;
     root.apply_merge()?;
     Ok(serde_json::to_value(root)?)
 }

@@ -11,7 +11,7 @@ use super::keys::{
     APPROVAL_MODE, BASH_PATTERNS, DISABLED_PROVIDERS, EDIT_MODE, EDIT_MODEL_VARIANTS, TABLE, TOOL_APPROVAL,
 };
 use super::names::{Target, is_omps, suggestion};
-use super::schema::{Declaration, ProjectRule};
+use super::schema::{Declaration, Kind, ProjectRule};
 use super::{Settings, project};
 use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
@@ -64,7 +64,7 @@ impl Loader<'_> {
         let leaves = document::parse(path, &text).map_err(|error| anyhow!("{}", inert(&format!("{error:#}"))))?;
         let file = self.dirs.shorten(path);
         let (mut untrusted, mut unknown) = (Vec::new(), Vec::new());
-        for leaf in leaves.iter().filter(|leaf| !leaf.value.is_null()) {
+        for leaf in &leaves {
             let name = leaf.name();
             let Some(declaration) = TABLE.iter().find(|row| below(&name, row.key).or(below(row.key, &name)).is_some())
             else {
@@ -114,6 +114,11 @@ impl Loader<'_> {
         leaf: &Leaf,
         name: &'a str,
     ) -> Result<Option<(Target<'a>, Value)>> {
+        // A blank is unset, except where it stands for a choice about approvals that was never made.
+        let is_choice = Target::find(name).is_some_and(|target| matches!(target.kind(), Kind::Choice(_)));
+        if leaf.value.is_null() && !(is_choice && APPROVALS.contains(&declaration.key)) {
+            return Ok(None);
+        }
         // Only a record's member may lie below a setting, and its name is one key.
         let last_key = leaf.path.last().map_or(0, String::len);
         let Some(target) =

@@ -119,6 +119,7 @@ fn an_invalid_value_warns_unless_it_guards_something() {
     assert!(run.stderr.contains("Did you mean retry.enabled?"));
     for (file, mend) in [
         ("tools:\n  approvalMode: ask\n", "set tools.approvalMode write"),
+        ("tools:\n  approvalMode:\n", "set tools.approvalMode write"),
         ("tools:\n  approvalMode:write\n", "set tools.approvalMode write"),
         ("tools:\n  approval: deny\n", "set tools.approval.bash deny"),
         ("tools:\n  approval:\n    bash:\n      rm: deny\n", "set tools.approval.bash deny"),
@@ -141,6 +142,8 @@ fn a_broken_file_is_named_and_left_alone() {
     }
     assert_eq!(printed(&home, "path"), home.agent.to_str().unwrap());
     assert_eq!(home.read(home.agent.join("config.yml")), broken);
+    home.configure("retry:\n\tenabled: no\n");
+    config(&home, "list").fails_with("line 2").fails_with("not tabs");
 }
 
 #[test]
@@ -150,7 +153,8 @@ fn bombs_are_refused() {
     for (file, message) in [
         (format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>()), "repetition limit"),
         (format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(30_000)), "aliases expand too far"),
-        (format!("a: {}", "[".repeat(200_000)), "brackets"),
+        (format!("a: {}", "[".repeat(200_000)), "128 deep"),
+        (format!("a: {}", "[']',".repeat(40_000)), "2000 brackets"),
         (format!("a:\n{}x", "- ".repeat(50_000)), "recursion limit"),
         ("#".repeat(300_000), "256 KiB"),
     ] {

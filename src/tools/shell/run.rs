@@ -23,6 +23,7 @@ use crate::tools::Workspace;
 const CHUNK: usize = 64 << 10;
 /// Enough reads to empty the largest pipe, yet a bound when something keeps filling it.
 const CATCH_UP_READS: usize = 17;
+const ROOM_FOR_JOURNAL: u64 = 64 << 20;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// The last stage of `a > >(b)` ends just after the shell does, and is not worth a job.
 const STRAGGLER_WAIT: Duration = Duration::from_millis(100);
@@ -215,7 +216,7 @@ impl Collector {
         if let Some(spill) = &mut self.spill
             && let Err(error) = spill.file.flush().await
         {
-            self.stop_spilling(&format!("writing more failed: {error}"));
+            self.give_way(error).await;
         }
         value
     }
@@ -261,12 +262,23 @@ impl Collector {
             written = written.and(spill.file.flush().await);
         }
         match written {
-            Err(error) => self.stop_spilling(&format!("writing more failed: {error}")),
+            Err(error) => self.give_way(error).await,
             Ok(()) if is_full => {
                 self.stop_spilling(&format!("{} is {}", ARTIFACT_MAX_MB.name, self.max_megabytes));
             }
             Ok(()) => {}
         }
+    }
+
+    /// The journal is on the same disk and matters more, so the artifact hands back some of what it took.
+    async fn give_way(&mut self, error: io::Error) {
+        if let Some(Spill { file, .. }) = &self.spill
+            && let Ok(size) = file.metadata().await.map(|metadata| metadata.len())
+        {
+            // If even this fails, the journal's next write says so.
+            let _ = file.set_len(size - (size / 2).min(ROOM_FOR_JOURNAL)).await;
+        }
+        self.stop_spilling(&format!("writing more failed: {error}"));
     }
 
     fn stop_spilling(&mut self, reason: &str) {
