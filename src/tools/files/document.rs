@@ -26,6 +26,8 @@ pub struct Document {
     raw: Option<Vec<u8>>,
     /// The encoding that a byte order mark names.
     mark: Option<&'static Encoding>,
+    /// Whether every line ends in a lone `\r`, which is held as `\n`.
+    is_cr_only: bool,
 }
 
 /// What a regular file turns out to hold.
@@ -100,12 +102,16 @@ impl Document {
     }
 
     fn parse(mut bytes: Vec<u8>) -> Option<Self> {
-        let Some((encoding, length)) = Encoding::for_bom(&bytes) else { return Some(Self::new(bytes, None)) };
-        bytes.drain(..length);
-        if encoding != UTF_8 {
-            bytes = encoding.decode_without_bom_handling_and_without_replacement(&bytes)?.into_owned().into();
+        let (mark, length) = Encoding::for_bom(&bytes).unzip();
+        bytes.drain(..length.unwrap_or(0));
+        if let Some(utf16) = mark.filter(|encoding| *encoding != UTF_8) {
+            bytes = utf16.decode_without_bom_handling_and_without_replacement(&bytes)?.into_owned().into();
         }
-        Some(Self::new(bytes, Some(encoding)))
+        let is_cr_only = !bytes.contains(&b'\n') && bytes.contains(&b'\r');
+        if is_cr_only {
+            bytes = swapped(&bytes, b'\r', b'\n');
+        }
+        Some(Self { mark, is_cr_only, ..Self::from_body(bytes) })
     }
 
     /// A document that is saved as exactly `content`.
@@ -113,13 +119,13 @@ impl Document {
         Self::parse(content.into()).expect("UTF-8 never starts with the mark of UTF-16")
     }
 
-    fn new(body: Vec<u8>, mark: Option<&'static Encoding>) -> Self {
+    fn from_body(body: Vec<u8>) -> Self {
         let raw = match String::from_utf8(body) {
-            Ok(text) if !text.contains('\r') => return Self { text, raw: None, mark },
+            Ok(text) if !text.contains('\r') => return Self { text, ..Self::default() },
             Ok(text) => text.into_bytes(),
             Err(error) => error.into_bytes(),
         };
-        Self { text: decode(&raw).replace("\r\n", "\n"), raw: Some(raw), mark }
+        Self { text: decode(&raw).replace("\r\n", "\n"), raw: Some(raw), ..Self::default() }
     }
 
     fn body(&self) -> &[u8] {
@@ -127,12 +133,13 @@ impl Document {
     }
 
     pub fn bytes(&self) -> Cow<'_, [u8]> {
+        let body = if self.is_cr_only { swapped(self.body(), b'\n', b'\r').into() } else { Cow::from(self.body()) };
         match self.mark {
-            None => self.body().into(),
-            Some(encoding) if encoding == UTF_8 => ["\u{feff}".as_bytes(), self.body()].concat().into(),
+            None => body,
+            Some(encoding) if encoding == UTF_8 => ["\u{feff}".as_bytes(), &body].concat().into(),
             Some(encoding) => {
                 let order = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-                "\u{feff}".encode_utf16().chain(decode(self.body()).encode_utf16()).flat_map(order).collect()
+                "\u{feff}".encode_utf16().chain(decode(&body).encode_utf16()).flat_map(order).collect()
             }
         }
     }
@@ -184,7 +191,7 @@ impl Document {
             );
         }
         spliced.extend_from_slice(&body[cursor.in_body..]);
-        Ok(Self::new(spliced, self.mark))
+        Ok(Self { mark: self.mark, is_cr_only: self.is_cr_only, ..Self::from_body(spliced) })
     }
 
     /// The parts of one replacement that really differ.
@@ -213,6 +220,10 @@ impl Document {
         let wide = chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii());
         self.mark.is_none() && stray > 0 && stray > wide.count()
     }
+}
+
+fn swapped(bytes: &[u8], from: u8, to: u8) -> Vec<u8> {
+    bytes.iter().map(|&byte| if byte == from { to } else { byte }).collect()
 }
 
 fn encode_legacy(text: &str) -> Result<Cow<'_, [u8]>> {

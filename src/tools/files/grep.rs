@@ -1,6 +1,7 @@
 //! `grep`: which texts to search, and the page of results.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
@@ -186,11 +187,13 @@ fn search_file(files: &Files, search: &mut Search, path: &Path, selector: &Selec
 fn search_url(search: &mut Search, url: &str, resource: &Resource, selector: &Selector) -> Result<Found> {
     let hits = match resource {
         Resource::Text(text) => search.text(text, selector),
-        Resource::File(path) => match Content::of(path)? {
-            Content::Text(document) => search.text(&document.text, selector),
-            // A command's output is searched even if it holds stray binary bytes.
-            Content::Stream | Content::Binary(_) => search.stream(document::stream(path)?, selector),
-        },
+        Resource::File(path) if search.spans_lines() && path.metadata()?.len() <= document::DOCUMENT_LIMIT => {
+            let mut bytes = Vec::new();
+            document::stream(path)?.read_to_end(&mut bytes)?;
+            search.text(&document::decode(&bytes).replace("\r\n", "\n"), selector)
+        }
+        // A command's output is searched even if it holds stray binary bytes.
+        Resource::File(path) => search.stream(document::stream(path)?, selector),
     };
     Ok(Found { name: url.into(), hits: hits.with_context(|| format!("Cannot search {url}"))?, version: None })
 }

@@ -83,6 +83,10 @@ impl<'a> Search<'a> {
         Self { pattern: pattern.clone(), searcher: builder.bom_sniffing(false).build(), most_matches, cancel }
     }
 
+    pub fn spans_lines(&self) -> bool {
+        self.pattern.spans_lines
+    }
+
     pub fn text(&mut self, text: &str, selector: &Selector) -> Result<Hits> {
         let (matcher, folds) = (&self.pattern.matcher, &RefCell::default());
         let mut collector = Collector { matcher, selector, folds, most: self.most_matches, hits: Hits::default() };

@@ -19,6 +19,14 @@ fn a_mark_mixed_line_ends_and_a_missing_last_one_survive() {
 }
 
 #[test]
+fn lines_may_end_in_a_lone_carriage_return() {
+    let project = Project::with("a", "one\rtwo\r");
+    assert_eq!(project.rows("a"), "1:one\n2:two");
+    project.edit("a", "PUT 2.=2:\n+2\n+3").unwrap();
+    assert_eq!(project.text("a"), "one\r2\r3\r");
+}
+
+#[test]
 fn latin_1_stays_latin_1() {
     let project = Project::with("a.c", b"int a = 1; // M\xfcller\nint b;\n");
     assert_eq!(project.rows("a.c"), "1:int a = 1; // Müller\n2:int b;");

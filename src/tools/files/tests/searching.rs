@@ -61,6 +61,7 @@ fn patterns_may_span_lines_or_be_plain_text() {
     says(project.grep(r"1,\n\s+2", "a"), "*1:call(1,\n*2:  2)");
     says(project.grep("call(", "a; gone"), "*1:call(1,");
     says(project.grep("call(", "a; gone"), "taken as text.]\n[Skipped: gone does not exist.]");
+    says(project.grep(r"1,\n\s+2", &project.artifact(project.bytes("a"))), "*1:call(1,\n*2:  2)");
     refuses(project.grep("call(?=1)", "a"), "look-around");
     refuses(project.grep("x", "gone"), "does not exist");
 }
