@@ -1,5 +1,6 @@
 //! HTTP clients, built on first use.
 
+use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -11,16 +12,19 @@ const USER_AGENT: &str = concat!("omp/", env!("CARGO_PKG_VERSION"));
 /// The client for `url`. Loading the system's certificates takes longer than a whole local turn, so plain HTTP gets a
 /// client without them, which cannot follow a redirect to HTTPS.
 pub fn client_for(url: &Url) -> Result<&'static Client> {
-    static SECURE: OnceLock<Client> = OnceLock::new();
-    static PLAIN: OnceLock<Client> = OnceLock::new();
+    static CLIENTS: [[OnceLock<Client>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
 
     let secure = url.scheme() == "https";
-    let slot = if secure { &SECURE } else { &PLAIN };
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    let slot = &CLIENTS[usize::from(secure)][usize::from(loopback)];
     if let Some(client) = slot.get() {
         return Ok(client);
     }
     let builder = Client::builder().user_agent(USER_AGENT).connect_timeout(Duration::from_secs(20));
     let builder = if secure { builder } else { builder.tls_certs_only([]) };
+    // To a proxy, this address would mean the proxy's own machine.
+    let builder = if loopback { builder.no_proxy() } else { builder };
     let client = builder.build().context("Cannot set up HTTPS. Install your system's CA certificates")?;
     Ok(slot.get_or_init(|| client))
 }

@@ -4,6 +4,7 @@ mod agent;
 mod approvals;
 mod config;
 mod layers;
+mod models;
 mod print;
 mod providers;
 mod real;

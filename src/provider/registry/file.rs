@@ -1,11 +1,15 @@
 //! Reading `models.yml`.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
-use serde::Deserialize;
+use serde::de::{Error, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use serde_yaml::Value as Yaml;
 
@@ -42,6 +46,7 @@ pub struct ProviderSpec {
 #[serde(rename_all = "camelCase", expecting = "fields, such as `type: ollama`")]
 pub struct DiscoverySpec {
     pub r#type: String,
+    #[serde(default, deserialize_with = "number")]
     pub timeout_ms: Option<NonZeroU64>,
     pub inject_v1: Option<bool>,
 }
@@ -57,7 +62,9 @@ pub struct ModelSpec {
     pub reasoning: Option<bool>,
     pub input: Option<Vec<String>>,
     pub cost: Option<Cost>,
+    #[serde(default, deserialize_with = "number")]
     pub context_window: Option<NonZeroU64>,
+    #[serde(default, deserialize_with = "number")]
     pub max_tokens: Option<NonZeroU64>,
     pub headers: Option<BTreeMap<String, String>>,
     pub compat: Option<Map<String, Value>>,
@@ -67,10 +74,45 @@ pub struct ModelSpec {
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "prices, such as `input: 3`")]
 pub struct Cost {
+    #[serde(default, deserialize_with = "number")]
     pub input: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     pub output: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     pub cache_read: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     pub cache_write: Option<f64>,
+}
+
+/// A number, which may be in quotes or have `_` between its digits.
+fn number<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D) -> Result<Option<T>, D::Error> {
+    struct Number<T>(PhantomData<T>);
+
+    impl<T: FromStr> Visitor<'_> for Number<T> {
+        type Value = Option<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a positive number")
+        }
+
+        fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
+            text.trim().replace('_', "").parse().map(Some).map_err(|_| E::invalid_value(Unexpected::Str(text), &self))
+        }
+
+        fn visit_u64<E: Error>(self, number: u64) -> Result<Self::Value, E> {
+            self.visit_str(&number.to_string())
+        }
+
+        fn visit_f64<E: Error>(self, number: f64) -> Result<Self::Value, E> {
+            self.visit_str(&number.to_string())
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+    }
+
+    deserializer.deserialize_any(Number(PhantomData))
 }
 
 /// The file's providers in the order written. A broken file is an error: going on without it could send requests past
@@ -99,9 +141,9 @@ fn parse(text: &str, slips: &mut Vec<String>) -> Result<Vec<(String, ProviderSpe
     }
     // Reading the text, not the tree, gives errors their line, but leaves `<<:` unmerged.
     let mut file: File = serde_yaml::from_str(text)?;
-    if text.contains("<<") {
+    if text.contains("<<:") {
         tree.apply_merge()?;
-        file = serde_yaml::from_str(&serde_yaml::to_string(&tree)?)?;
+        file = serde_path_to_error::deserialize(&tree)?;
     }
     let mut specs = file.providers.unwrap_or_default();
     let mut providers = Vec::new();

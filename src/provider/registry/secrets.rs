@@ -2,19 +2,20 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use crate::base::dirs::{Dirs, variable};
 use crate::base::files::read_text;
+use crate::base::process::{OutputPipe, Process};
 use crate::base::text::{inert, tail};
 
 /// Long enough to unlock a password manager.
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
+const OUTPUT_LIMIT: usize = 16_000;
 
 /// The process's variables over those of the user's `.env` files. A project's `.env` is never read, since it could send
 /// the user's key and code to any host.
@@ -96,18 +97,25 @@ impl Secret {
 
 /// Errors quote neither the command nor its output, as either may hold the secret.
 async fn run(script: &str, folder: &Path) -> Result<String> {
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut command = Command::new(shell);
-    command.args([flag, script]).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
-    let output = tokio::time::timeout(COMMAND_LIMIT, command.output())
+    let ((output, stdout), (complaint, stderr)) = (OutputPipe::new()?, OutputPipe::new()?);
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script]).current_dir(folder).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+    let mut process = Process::spawn(command).context("its command could not start")?;
+    let exit = tokio::time::timeout(COMMAND_LIMIT, process.exited())
         .await
-        .map_err(|_| anyhow!("its command did not finish in {} seconds", COMMAND_LIMIT.as_secs()))?
-        .context("its command could not start")?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "its command failed ({}). {}", output.status, inert(tail(complaint.trim(), 500)));
-    let value = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        .map_err(|_| anyhow!("its command did not finish in {} seconds", COMMAND_LIMIT.as_secs()))??;
+    let (value, complaint) = (written_to(output), written_to(complaint));
+    ensure!(exit.code() == 0, "its command exited with {}. {}", exit.code(), inert(tail(&complaint, 500)));
     ensure!(!value.is_empty(), "its command printed nothing");
+    ensure!(value.len() <= OUTPUT_LIMIT, "its command printed more than {OUTPUT_LIMIT} bytes");
     Ok(value)
+}
+
+/// Does not wait for the pipe to close: a password manager may leave its agent holding it.
+fn written_to(mut pipe: OutputPipe) -> String {
+    let mut buffer = vec![0; 2 * OUTPUT_LIMIT];
+    let length = pipe.read_now(&mut buffer).unwrap_or(0);
+    String::from_utf8_lossy(&buffer[..length]).trim().to_owned()
 }
 
 #[cfg(test)]

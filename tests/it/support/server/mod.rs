@@ -10,6 +10,7 @@ mod reply;
 mod request;
 mod responses;
 mod rules;
+mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
