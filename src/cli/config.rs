@@ -97,7 +97,7 @@ impl Command<'_> {
                 format!("  {} = {} ({kind})", row.key, shown(&settings.value(target(row))))
             }));
         }
-        Ok(lines.join("\n"))
+        Ok(lines.join("\n") + "\n")
     }
 
     fn get(&self, key: &str) -> Result<String> {
