@@ -12,3 +12,4 @@ mod sessions;
 #[cfg(unix)]
 mod shell;
 mod support;
+mod tui;

@@ -154,9 +154,11 @@ impl App {
     }
 
     fn open(&mut self, layer: Box<dyn Layer>, now: Instant) {
+        if self.layers.is_empty() {
+            self.armed_at = self.armed_at.max(now + READING_PAUSE);
+        }
         if !self.leaving {
             self.layers.push_back(layer);
-            self.armed_at = self.armed_at.max(now + READING_PAUSE);
         }
     }
 
@@ -261,12 +263,17 @@ impl App {
 
     fn controls(&mut self, size: Size, now: Instant) -> View {
         let mut view = View::from(vec![Line::default()]);
-        if let Some(layer) = self.layers.front_mut() {
-            view.append(layer.view(Size { height: size.height.saturating_sub(1), ..size }, now >= self.armed_at));
-            return view;
-        }
         // A small window has no rows to spare for air.
         let air = (size.height >= 12).then(Line::default);
+        if let Some(layer) = self.layers.front_mut() {
+            // Keys that the question does not take go to the draft, so it stays in sight.
+            if air.is_some() && !self.composer.is_empty() {
+                view.rows.extend(self.composer.view("", Size { height: 1, ..size }).rows.into_iter().chain(air));
+            }
+            let height = size.height.saturating_sub(view.rows.len());
+            view.append(layer.view(Size { height, ..size }, now >= self.armed_at));
+            return view;
+        }
         view.rows.extend(self.run_started.map(|started| self.activity.line(started, now)));
         view.rows.extend(status::queue(&self.queue));
         if view.rows.len() > 1 {

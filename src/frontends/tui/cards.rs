@@ -76,18 +76,26 @@ pub fn running(title: &Title, output: &str, time: Duration, width: usize) -> Lin
 pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>) -> Lines {
     let detail = |key| result.details.get(key);
     let summary = detail("summary").and_then(Value::as_str);
-    let code = detail("exitCode").and_then(Value::as_i64).filter(|&code| code != 0);
-    let mut facts = Vec::from_iter(summary.map(str::to_owned).or(code.map(|code| format!("exit {code}"))));
-    // A tool that times itself says so in its summary.
-    facts.extend(time.filter(|time| time.as_secs() > 0 && detail("wallTimeMs").is_none()).map(elapsed));
-    let mut rows = title.lines(outcome(result.is_error || code.is_some()), &facts);
+    let code = detail("exitCode").and_then(Value::as_i64).filter(|_| result.tool_name == "bash");
+    let mut facts = Vec::from_iter(match code {
+        Some(0) => None,
+        Some(code) => Some(format!("exit {code}")),
+        None => summary.map(str::to_owned),
+    });
+    let own_time = detail("wallTimeMs").and_then(Value::as_u64).map(Duration::from_millis);
+    // The summary of a command that did not exit says how long it ran.
+    let time = if own_time.is_some() { code.and(own_time) } else { time };
+    facts.extend(time.filter(|time| time.as_secs() > 0).map(elapsed));
+    let mut rows = title.lines(outcome(result.is_error || code.is_some_and(|code| code != 0)), &facts);
     let text = text_of(&result.content);
     if let Some(changes) = detail("diff").and_then(Value::as_str) {
         rows.extend(first_lines(diff(changes, false).into_iter(), DIFF_LINES));
     } else if let Some(phases) = phases_in(&result.details).filter(|_| !result.is_error) {
         rows.extend(todo(&phases));
     } else if result.tool_name == "bash" {
-        rows.extend(last_lines(&text, OUTPUT_LINES, Ink::Dim));
+        // The title has said this already.
+        let output = code.and_then(|code| text.strip_suffix(&format!("Command exited with code {code}.")));
+        rows.extend(last_lines(output.unwrap_or(&text), OUTPUT_LINES, Ink::Dim));
     } else if result.is_error || (summary.is_none() && !matches!(&*result.tool_name, "read" | "grep" | "glob")) {
         let ink = if result.is_error { Ink::Error } else { Ink::Dim };
         rows.extend(first_lines(text.trim_end().lines().map(|line| output_line(line, ink)), OUTPUT_LINES));

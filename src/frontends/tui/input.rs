@@ -1,73 +1,52 @@
 //! Reading keys, and recognising a paste that the terminal did not mark.
 
-use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
-use crossterm::event::{Event, EventStream, KeyCode, KeyEventKind, KeyModifiers};
-use futures::StreamExt;
-use tokio::time::{Instant, timeout_at};
+use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
+use tokio::sync::mpsc;
 
 /// Text this soon after Enter was not typed by hand. Any longer, and a script's separate lines would run together.
 const AFTER_ENTER: Duration = Duration::from_millis(2);
 /// The pause that ends such a paste.
 const WITHIN_PASTE: Duration = Duration::from_millis(30);
 
-pub struct Keyboard {
-    stream: EventStream,
-    /// The text from an Enter onwards, and how long to wait for more of it.
-    burst: Option<(String, Instant)>,
-    ready: VecDeque<Event>,
+/// What the terminal sends, until it fails. A thread of its own sees the gaps between keys however busy the rest is.
+pub fn listen() -> mpsc::UnboundedReceiver<Event> {
+    let (sender, receiver) = mpsc::unbounded_channel();
+    std::thread::spawn(
+        move || {
+            while read().is_ok_and(|events| events.into_iter().all(|event| sender.send(event).is_ok())) {}
+        },
+    );
+    receiver
 }
 
-impl Keyboard {
-    pub fn new() -> Self {
-        Self { stream: EventStream::new(), burst: None, ready: VecDeque::new() }
+fn read() -> io::Result<Vec<Event>> {
+    let first = event::read()?;
+    if pastable(&first) != Some('\r') || is_release(&first) {
+        return Ok(Vec::from_iter((!is_release(&first)).then_some(first)));
     }
+    let (mut text, mut after) = (String::from('\r'), None);
+    while after.is_none() && event::poll(if text.len() == 1 { AFTER_ENTER } else { WITHIN_PASTE })? {
+        let event = event::read()?;
+        match pastable(&event) {
+            _ if is_release(&event) => {}
+            Some(character) => text.push(character),
+            None => after = Some(event),
+        }
+    }
+    let mut events = if text.trim_matches(['\r', '\n']).is_empty() {
+        vec![first; text.matches('\r').count()]
+    } else {
+        vec![Event::Paste(text)]
+    };
+    events.extend(after);
+    Ok(events)
+}
 
-    /// Cancelling this loses nothing.
-    pub async fn next(&mut self) -> io::Result<Event> {
-        loop {
-            if let Some(event) = self.ready.pop_front() {
-                return Ok(event);
-            }
-            let arrived = match self.burst {
-                Some((_, deadline)) => timeout_at(deadline, self.stream.next()).await,
-                None => Ok(self.stream.next().await),
-            };
-            match arrived {
-                Ok(event) => self.accept(event.ok_or(io::ErrorKind::UnexpectedEof)??),
-                Err(_) => self.end_burst(),
-            }
-        }
-    }
-
-    fn accept(&mut self, event: Event) {
-        if event.as_key_event().is_some_and(|key| key.kind == KeyEventKind::Release) {
-            return;
-        }
-        match (&mut self.burst, pastable(&event)) {
-            (None, Some('\r')) => self.burst = Some(("\r".into(), Instant::now() + AFTER_ENTER)),
-            (Some((text, deadline)), Some(character)) => {
-                text.push(character);
-                *deadline = Instant::now() + WITHIN_PASTE;
-            }
-            _ => {
-                self.end_burst();
-                self.ready.push_back(event);
-            }
-        }
-    }
-
-    fn end_burst(&mut self) {
-        match self.burst.take() {
-            Some((text, _)) if text.trim_matches(['\r', '\n']).is_empty() => {
-                self.ready.extend(text.matches('\r').map(|_| Event::Key(KeyCode::Enter.into())));
-            }
-            Some((text, _)) => self.ready.push_back(Event::Paste(text)),
-            None => {}
-        }
-    }
+fn is_release(event: &Event) -> bool {
+    event.as_key_event().is_some_and(|key| key.kind == KeyEventKind::Release)
 }
 
 /// The character that produces this event when it is pasted.

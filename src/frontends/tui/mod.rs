@@ -16,6 +16,8 @@ mod markdown;
 mod screen;
 mod status;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod transcript;
 
@@ -30,7 +32,6 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use self::app::App;
 use self::highlight::{Backlog, Row};
-use self::input::Keyboard;
 use self::keys::{Action, Gesture};
 use self::layers::Placement;
 use self::layout::View;
@@ -82,7 +83,7 @@ struct Tui {
 
 impl Tui {
     async fn interact(&mut self, events: &mut mpsc::UnboundedReceiver<Event>, mut signals: Signals) -> io::Result<()> {
-        let mut keyboard = Keyboard::new();
+        let mut keyboard = input::listen();
         let (mut drawn, mut settled) = (Instant::now(), Instant::now());
         let mut due = Some(drawn);
         loop {
@@ -95,9 +96,12 @@ impl Tui {
                     self.app.leave();
                     EVENT_FRAME
                 }
-                input = keyboard.next() => {
-                    match input? {
-                        TerminalEvent::Resize(..) => settled = Instant::now() + RESIZE_SETTLE,
+                input = keyboard.recv() => {
+                    match input.ok_or(io::ErrorKind::UnexpectedEof)? {
+                        TerminalEvent::Resize(..) => {
+                            self.app.transcript.width = self.terminal.size().width;
+                            settled = Instant::now() + RESIZE_SETTLE;
+                        }
                         input => self.on_input(input)?,
                     }
                     KEY_FRAME

@@ -28,17 +28,15 @@ pub enum Activity {
 impl Activity {
     pub fn line(&self, started: Instant, now: Instant) -> Line<'static> {
         let time = now - started;
-        let label = match self {
-            Self::Thinking => "Thinking".into(),
-            Self::Calling(name, ..1000) => format!("Preparing {name}"),
-            Self::Calling(name, bytes) => format!("Preparing {name} ({}B)", short_count(*bytes as u64)),
-            Self::Retrying(at) if *at > now => {
-                format!("Retrying in {}", elapsed(*at - now + Duration::from_millis(999)))
-            }
-            Self::Working | Self::Retrying(_) => "Working".into(),
+        let (label, clock) = match self {
+            Self::Thinking => ("Thinking".into(), time),
+            Self::Calling(name, ..1000) => (format!("Preparing {name}"), time),
+            Self::Calling(name, bytes) => (format!("Preparing {name} ({}B)", short_count(*bytes as u64)), time),
+            Self::Retrying(at) if *at > now => ("Retrying in".into(), *at - now + Duration::from_millis(999)),
+            Self::Working | Self::Retrying(_) => ("Working".into(), time),
         };
         let spinner = SPINNER[(time.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len()];
-        let hint = format!(" · {} · {} interrupts", elapsed(time), Action::Interrupt.chord());
+        let hint = format!(" {} · {} interrupts", elapsed(clock), Action::Interrupt.chord());
         vec![Ink::Accent.span(format!("{spinner} ")), label.into(), Ink::Dim.span(hint)].into()
     }
 }

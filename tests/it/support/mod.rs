@@ -1,5 +1,6 @@
 pub mod home;
 pub mod server;
+pub mod terminal;
 
 use self::home::Home;
 use self::server::{Reply, Server};

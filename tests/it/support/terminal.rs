@@ -1,0 +1,149 @@
+//! A program in a pseudo-terminal, with a model of its screen and scrollback.
+
+use std::io::{Read, Write};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use super::home::{Home, OMP, wait_until};
+
+struct Output {
+    parser: vt100::Parser,
+    bytes: Vec<u8>,
+}
+
+fn side(cells: u16) -> std::num::NonZeroU16 {
+    cells.try_into().unwrap()
+}
+
+pub struct Terminal {
+    master: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+    child: Box<dyn Child + Send + Sync>,
+    output: Arc<Mutex<Output>>,
+}
+
+impl Terminal {
+    /// `omp` at 100x30, once it takes keys.
+    pub fn open(home: &Home, args: &[&str]) -> Self {
+        let terminal = Self::run(home, OMP, args);
+        terminal.wait_for("❯");
+        terminal
+    }
+
+    pub fn run(home: &Home, program: &str, args: &[&str]) -> Self {
+        let size = PtySize { rows: 30, cols: 100, ..PtySize::default() };
+        let pair = native_pty_system().openpty(size).unwrap();
+        let mut command = CommandBuilder::new(program);
+        command.args(args);
+        command.cwd(&home.project);
+        command.env_clear();
+        home.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+        let child = pair.slave.spawn_command(command).unwrap();
+
+        let output = Arc::new(Mutex::new(Output {
+            parser: vt100::Parser::new(side(size.rows), side(size.cols), 100_000),
+            bytes: Vec::new(),
+        }));
+        let (mut reader, sink) = (pair.master.try_clone_reader().unwrap(), output.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 1 << 16];
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                let mut sink = sink.lock().unwrap();
+                sink.parser.process(&buffer[..count]);
+                sink.bytes.extend(&buffer[..count]);
+            }
+        });
+        Self { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, output }
+    }
+
+    /// Sends the keys in one burst.
+    pub fn press(&mut self, keys: &str) {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Types a line and its Enter in one burst, as `tmux send-keys` does, and waits for `effect`.
+    #[track_caller]
+    pub fn enter(&mut self, line: &str, effect: &str) {
+        self.press(&format!("{line}\r"));
+        self.wait_for(effect);
+    }
+
+    pub fn resize(&self, rows: u16, cols: u16) {
+        self.output.lock().unwrap().parser.screen_mut().set_size(side(rows), side(cols));
+        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    }
+
+    pub fn screen(&self) -> vt100::Screen {
+        self.output.lock().unwrap().parser.screen().clone()
+    }
+
+    /// The scrollback and then the screen, with wrapped rows joined as a copy would join them.
+    pub fn text(&self) -> String {
+        let mut screen = self.screen();
+        let mut text = String::new();
+        screen.set_scrollback(usize::MAX);
+        for offset in (1..=screen.scrollback()).rev() {
+            screen.set_scrollback(offset);
+            text.extend(screen.rows(0, u16::MAX).next());
+            text.push_str(if screen.row_wrapped(0) { "" } else { "\n" });
+        }
+        screen.set_scrollback(0);
+        text + &screen.contents()
+    }
+
+    /// Everything that the program wrote, escapes included.
+    pub fn written(&self) -> String {
+        String::from_utf8_lossy(&self.output.lock().unwrap().bytes).into_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, needle: &str) {
+        let limit = Instant::now() + Duration::from_secs(60);
+        while !self.text().contains(needle) {
+            assert!(Instant::now() < limit, "never showed {needle:?}:\n{}", self.text());
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    #[cfg(unix)]
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: the process is our own child, which has not been waited for.
+        assert_eq!(unsafe { libc::kill(self.child.process_id().unwrap() as i32, signal) }, 0);
+    }
+
+    /// Waits until the terminal is as a shell expects it.
+    pub fn wait_until_restored(&self) {
+        wait_until("the terminal is restored", || {
+            let screen = self.screen();
+            !screen.bracketed_paste() && !screen.alternate_screen() && !screen.hide_cursor() && self.echoes()
+        });
+    }
+
+    #[cfg(unix)]
+    fn echoes(&self) -> bool {
+        self.master.get_termios().is_some_and(|modes| modes.local_flags.bits() & libc::ECHO != 0)
+    }
+
+    #[cfg(not(unix))]
+    fn echoes(&self) -> bool {
+        true
+    }
+
+    #[track_caller]
+    pub fn exits_cleanly(&mut self) {
+        wait_until("the program exits", || self.child.try_wait().unwrap().is_some());
+        assert!(self.child.wait().unwrap().success(), "{}", self.text());
+        self.wait_until_restored();
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            self.child.kill().ok();
+            self.child.wait().ok();
+        }
+    }
+}
