@@ -18,7 +18,7 @@ fn reference(home: &Home, args: &[&str]) -> Run {
 #[test]
 #[ignore = "needs omp 18; run tests/real"]
 fn one_session_goes_back_and_forth() {
-    for api in [Api::Chat, Api::Responses] {
+    for api in [Api::Chat, Api::Gemini] {
         let turn = |n| [bash(&format!("echo OUT$((0+{n}))")).thinking("Hm."), Reply::text(format!("ANSWER{n}"))];
         let (home, server) = scripted((1..=3).flat_map(turn));
         home.write("a.png", png(64, 64));
