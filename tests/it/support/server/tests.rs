@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use super::*;
 
-/// The request that follows a thought and two calls.
+/// The last request of a run.
 fn valid_request(server: &Server, api: Api) -> Request {
     let home = Home::new();
     server.install(&home);
@@ -104,4 +104,16 @@ fn gemini_is_strict() {
             ("/contents/0/parts", json!([]), "must not be empty"),
         ],
     );
+}
+
+#[test]
+fn a_request_past_the_window_is_refused() {
+    for (api, complaint) in Api::ALL.into_iter().zip(["too long", "context window", "context length", "token count"]) {
+        let request = valid_request(&Server::replying([Reply::text("ok")]), api);
+        for (window, refusals) in [(request.tokens(), 0), (request.tokens() - 1, 1)] {
+            let server = Server::replying([Reply::text("ok")]).with_window(window);
+            post(&server, &request, &request.body);
+            assert_eq!(server.rejections().iter().filter(|text| text.contains(complaint)).count(), refusals);
+        }
+    }
 }
