@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use ratatui::style::Style;
+use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
@@ -12,6 +12,9 @@ use super::theme::Ink;
 use crate::base::text::inert;
 
 pub type Lines = Vec<Line<'static>>;
+
+/// Marks a span that wraps as one word. It borrows an attribute that is never sent to the terminal.
+pub const UNBROKEN: Modifier = Modifier::RAPID_BLINK;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Size {
@@ -99,15 +102,15 @@ pub fn break_rows(text: &str, width: usize, long: LongWords, may_break: impl Fn(
     rows
 }
 
-/// Prose, broken between words. Inline code stays in one piece where long words do.
+/// Prose, broken between words.
 pub fn wrap(line: Line<'static>, width: usize, long: LongWords) -> Lines {
     if line_cells(&line) <= width {
         return vec![line];
     }
     let text = line.to_string();
-    let code = Style::from(Ink::InlineCode);
-    let kept = placed(&line).filter(|(_, span)| long == LongWords::Overflow && span.style.fg == code.fg);
-    let kept: Vec<_> = kept.filter(|(_, span)| span.style != Ink::Heading.into()).map(|(range, _)| range).collect();
+    let kept =
+        placed(&line).filter(|(_, span)| long == LongWords::Overflow && span.style.add_modifier.contains(UNBROKEN));
+    let kept: Vec<_> = kept.map(|(range, _)| range).collect();
     let rows = break_rows(&text, width, long, |at| !kept.iter().any(|range| range.start < at && at < range.end));
     rows.into_iter().map(|row| slice(&line, row.start..row.start + text[row].trim_end_matches(' ').len())).collect()
 }
@@ -178,7 +181,7 @@ mod tests {
     #[test]
     fn prose_breaks_between_words_but_not_inside_code_or_addresses() {
         let line =
-            Line::from(vec!["so run ".into(), Ink::InlineCode.span("make -j 4 all"), " at http://a.b/c/d".into()]);
+            Line::from(vec!["so run ".into(), Span::styled("make -j 4 all", UNBROKEN), " at http://a.b/c/d".into()]);
         assert_eq!(texts(wrap(line, 10, LongWords::Overflow)), ["so run", "make -j 4 all", "at", "http://a.b/c/d"]);
         assert_eq!(texts(wrap("你好世界，再见".into(), 8, LongWords::Overflow)), ["你好世", "界，再见"]);
     }

@@ -125,3 +125,34 @@ impl Signals {
         self.0.recv().await;
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again inside a pseudo-terminal, and panics there.
+    #[test]
+    fn a_panic_is_reported_on_a_restored_terminal() {
+        if std::env::var_os("OMP_TEST_PANIC").is_some() {
+            // With no destructor to run, the hook alone must do the work.
+            std::mem::forget(Terminal::open().unwrap());
+            panic!("first\nsecond");
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["a_panic_is_reported_on_a_restored_terminal", "--nocapture"]);
+        command.env_clear();
+        command.env("OMP_TEST_PANIC", "1");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let mut output = String::new();
+        pair.master.try_clone_reader().unwrap().read_to_string(&mut output).unwrap();
+        assert!(!child.wait().unwrap().success());
+        // Only a terminal that has left raw mode adds the carriage return.
+        assert!(output.split_once(LEAVE).is_some_and(|(_, after)| after.contains("first\r\nsecond")), "{output:?}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod llama;
 mod reference;
+mod tmux;
 
 use std::path::PathBuf;
 

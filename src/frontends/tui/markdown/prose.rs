@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::table::Table;
-use crate::frontends::tui::layout::{Lines, LongWords, wrap};
+use crate::frontends::tui::layout::{Lines, LongWords, UNBROKEN, wrap};
 use crate::frontends::tui::theme::Ink;
 
 /// The rows of `source`, the first of which continues `line`. A line break in the source stays one.
@@ -71,7 +71,9 @@ pub fn render(source: &str, mut line: Line<'static>, ink: Ink, width: usize) -> 
                     }
                 }
             }
-            Event::Code(code) => line.push_span(Span::styled(code.into_string(), style.patch(Ink::InlineCode))),
+            Event::Code(code) => {
+                line.push_span(Span::styled(code.into_string(), style.patch(Ink::InlineCode).patch(UNBROKEN)))
+            }
             Event::SoftBreak | Event::HardBreak => end_line(&mut line, Vec::new()),
             Event::Rule => end_line(&mut line, vec![Ink::Dim.line("─".repeat(width.min(40)))]),
             _ => {}

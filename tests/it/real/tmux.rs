@@ -1,0 +1,63 @@
+//! The terminal interface under tmux, which wraps rows again when its window is resized.
+
+use std::process::Command;
+
+use crate::support::home::{Home, OMP, wait_until};
+use crate::support::scripted;
+use crate::support::server::{Gate, Reply};
+
+/// A server of its own, on a socket in the scratch home.
+struct Tmux<'a>(&'a Home);
+
+impl Tmux<'_> {
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(super::component("tmux/bin/tmux"));
+        command.args(["-u", "-f", "/dev/null", "-S"]).arg(self.0.root.join("socket")).args(args);
+        command.current_dir(&self.0.project).env_clear().envs(self.0.environment());
+        command
+    }
+
+    fn run(&self, args: &[&str]) -> String {
+        let output = self.command(args).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The scrollback and the screen, once they hold `needle`.
+    fn text_with(&self, needle: &str) -> String {
+        let capture = || self.run(&["capture-pane", "-p", "-J", "-S", "-"]);
+        wait_until(needle, || capture().contains(needle));
+        capture()
+    }
+}
+
+impl Drop for Tmux<'_> {
+    fn drop(&mut self) {
+        self.command(&["kill-server"]).output().ok();
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn resizing_leaves_each_row_once() {
+    let gate = Gate::new();
+    let text: String = (0..40).map(|n| format!("row-{n}- {}\n\n", "filler ".repeat(14))).collect();
+    let unfinished = format!("unfinished {}end", "words ".repeat(25));
+    let (home, _server) = scripted([Reply::text(text + &unfinished).held(&gate)]);
+    let tmux = Tmux(&home);
+    tmux.run(&["new-session", "-d", "-x", "120", "-y", "40", OMP, "--model", "chat/m", "--no-title"]);
+    tmux.text_with("chat/m");
+    tmux.run(&["send-keys", "write", "Enter"]);
+    tmux.text_with("words end");
+    // The status line has a form for each of these widths, which shows that the resize has been drawn.
+    for (width, status) in [("46", "  chat/m · high · project (main)"), ("120", "~/project")] {
+        tmux.run(&["resize-window", "-x", width]);
+        tmux.text_with(status);
+    }
+    gate.open();
+    let text = tmux.text_with("$0.");
+    let marks = (0..40).map(|n| format!("row-{n}-")).chain(["unfinished", "❯ write", "chat/m"].map(String::from));
+    for mark in marks {
+        assert_eq!(text.matches(&mark).count(), 1, "{mark} in\n{text}");
+    }
+}
