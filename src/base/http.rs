@@ -5,12 +5,13 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
 
 const USER_AGENT: &str = concat!("omp/", env!("CARGO_PKG_VERSION"));
 
 /// The client for `url`. Loading the system's certificates takes longer than a whole local turn, so plain HTTP gets a
-/// client without them, which cannot follow a redirect to HTTPS.
+/// client without them. A redirect is followed only within its origin, since keys travel in headers of any name.
 pub fn client_for(url: &Url) -> Result<&'static Client> {
     static CLIENTS: [[OnceLock<Client>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
 
@@ -22,6 +23,10 @@ pub fn client_for(url: &Url) -> Result<&'static Client> {
         return Ok(client);
     }
     let builder = Client::builder().user_agent(USER_AGENT).connect_timeout(Duration::from_secs(20));
+    let builder = builder.redirect(Policy::custom(|attempt| match attempt.previous() {
+        [first, ..] if first.origin() == attempt.url().origin() => Policy::default().redirect(attempt),
+        _ => attempt.stop(),
+    }));
     let builder = if secure { builder } else { builder.tls_certs_only([]) };
     // To a proxy, this address would mean the proxy's own machine.
     let builder = if loopback { builder.no_proxy() } else { builder };

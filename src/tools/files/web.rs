@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use reqwest::Url;
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 
 use super::diff::clipped;
 use crate::base::http::client_for;
@@ -23,14 +23,24 @@ pub struct Page {
     pub body: Vec<u8>,
 }
 
+/// The shared clients follow a redirect only within its origin.
+async fn follow(mut url: Url) -> Result<reqwest::Response> {
+    const MOST_REDIRECTS: usize = 10;
+    for _ in 0..=MOST_REDIRECTS {
+        let target = url.clone();
+        let client = tokio::task::spawn_blocking(move || client_for(&target)).await??;
+        let request = client.get(url).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8").timeout(TIME_LIMIT);
+        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
+            Some(location) => url = response.url().join(location.to_str()?)?,
+            None => return Ok(response),
+        }
+    }
+    anyhow::bail!("it redirects more than {MOST_REDIRECTS} times")
+}
+
 pub async fn fetch(url: &str) -> Result<Page> {
-    let url = Url::parse(url)?;
-    let (mut secure, plain) = (url.clone(), url.clone());
-    // Plain HTTP often redirects to HTTPS, so it too gets the client with certificates, if the system has any.
-    secure.set_scheme("https").expect("HTTP and HTTPS are interchangeable");
-    let client = tokio::task::spawn_blocking(move || client_for(&secure).or_else(|_| client_for(&plain))).await??;
-    let request = client.get(url).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8").timeout(TIME_LIMIT);
-    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    let mut response = follow(Url::parse(url)?).await?;
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
     let mut page = Page { url: response.url().clone(), content_type, body: Vec::new() };
