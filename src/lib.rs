@@ -2,7 +2,10 @@
 
 mod agent;
 mod base;
+#[doc(hidden)]
+pub mod bench;
 mod cli;
+mod compaction;
 mod config;
 mod discovery;
 mod frontends;

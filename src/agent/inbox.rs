@@ -37,6 +37,10 @@ impl Inbox {
         self.waiting().notes.push(note);
     }
 
+    pub fn has_input(&self) -> bool {
+        !self.waiting().inputs.is_empty()
+    }
+
     pub fn has_steering(&self) -> bool {
         self.waiting().inputs.iter().any(|(delivery, _)| *delivery == Delivery::Steer)
     }
@@ -51,6 +55,10 @@ impl Inbox {
             self.show(&waiting);
         }
         waiting.notes.drain(..).chain(inputs.into_iter().map(|(_, input)| input.into())).collect()
+    }
+
+    pub fn take_notes(&self) -> Vec<Message> {
+        std::mem::take(&mut self.waiting().notes)
     }
 
     /// Hands what the user queued back to the front end.

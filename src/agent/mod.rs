@@ -7,6 +7,7 @@ mod guards;
 mod inbox;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -16,12 +17,12 @@ use tokio_util::sync::CancellationToken;
 pub use self::approval::Approvals;
 pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;
-use crate::base::event::{Delivery, Event, Events, Level};
-use crate::base::hook::Hook;
+use crate::base::event::{Delivery, Event, Events, Level, Retry};
+use crate::base::hook::{Hook, Setback};
 use crate::base::message::{Message, Reply, StopReason, now_ms};
 use crate::base::repair::Repair;
 use crate::base::thinking::ThinkingLevel;
-use crate::provider::{self, Model, Patience, Progress, Request};
+use crate::provider::{self, Failure, Model, Patience, Progress, Request};
 use crate::tools::Toolbox;
 
 /// The conversation, wherever it is kept. Whatever is recorded is stored before the call returns.
@@ -31,16 +32,21 @@ pub trait History: Send + Sync {
     fn messages(&self) -> Vec<Arc<Message>>;
     fn record(&self, message: Arc<Message>) -> Result<()>;
     fn record_repair(&self, repair: Repair) -> Result<()>;
+    /// Stores a reply that is asked for again, without making it part of the conversation.
+    fn set_aside(&self, reply: Reply) -> Result<()>;
     /// Waits until what was recorded would survive a power cut.
     async fn sync(&self) -> Result<()>;
 }
 
 /// Everything in a request but the messages.
+#[derive(Clone)]
 pub struct Setup {
     pub model: Model,
     pub thinking: ThinkingLevel,
     pub system: String,
-    pub toolbox: Toolbox,
+    pub toolbox: Arc<Toolbox>,
+    /// The estimated tokens of the system prompt and the tools.
+    pub preamble: u64,
 }
 
 /// One run: from a prompt until the agent stops.
@@ -86,7 +92,7 @@ impl Run {
             if input.is_empty() && reply.calls().next().is_none() {
                 input = self.before_stop(&reply).await;
                 if input.is_empty() {
-                    return Ok(Ending::Finished);
+                    return Ok(if self.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished });
                 }
             }
         }
@@ -99,11 +105,21 @@ impl Run {
             self.history.sync().await?;
         }
         for hook in &self.hooks {
-            let Some(verdict) = self.cancel.run_until_cancelled(hook.before_request()).await else { return Ok(None) };
+            let Some(verdict) = self.cancel.run_until_cancelled(hook.before_request()).await else {
+                self.events.notice(Level::Warning, "Interrupted");
+                return Ok(None);
+            };
             verdict?;
         }
-        let setup = self.setup.borrow().clone();
-        let reply = self.request(&setup).await?;
+        let (setup, reply) = loop {
+            let setup = self.setup.borrow().clone();
+            let (reply, setback) = self.request(&setup).await?;
+            match self.recover(setback).await {
+                Ok(true) => self.ask_again(reply)?,
+                Ok(false) => break (setup, reply),
+                Err(error) => return self.history.record(Arc::new(Message::Assistant(reply))).and(Err(error)),
+            }
+        };
         self.history.record(Arc::new(Message::Assistant(reply.clone())))?;
         if !reply.failed() {
             calls::answer(self, &setup.toolbox, &reply).await?;
@@ -111,8 +127,8 @@ impl Run {
         Ok(Some(reply))
     }
 
-    async fn request(&self, setup: &Setup) -> Result<Reply> {
-        let Setup { model, thinking, system, toolbox } = setup;
+    async fn request(&self, setup: &Setup) -> Result<(Reply, Option<Setback>)> {
+        let Setup { model, thinking, system, toolbox, .. } = setup;
         let (provider, id) = (model.provider.clone(), model.id.clone());
         let empty =
             Reply { api: model.api.name().into(), provider, model: id, timestamp: now_ms(), ..Reply::default() };
@@ -135,7 +151,34 @@ impl Run {
         for repair in outcome.repairs {
             self.history.record_repair(repair)?;
         }
-        Ok(outcome.reply)
+        let setback = match (outcome.failure, outcome.reply.stop_reason) {
+            (Some(Failure::Overflow { window }), _) => Some(Setback::Overflow { window }),
+            (_, StopReason::Length) => Some(Setback::Incomplete { output: outcome.reply.usage.output }),
+            _ => None,
+        };
+        Ok((outcome.reply, setback))
+    }
+
+    /// Whether a hook has made room for another try.
+    async fn recover(&self, setback: Option<Setback>) -> Result<bool> {
+        for (hook, setback) in self.hooks.iter().filter_map(|hook| Some((hook, setback?))) {
+            if self.cancel.run_until_cancelled(hook.after_setback(setback)).await.transpose()? == Some(true) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn ask_again(&self, reply: Reply) -> Result<()> {
+        let reason =
+            if reply.failed() { "The request was too large for the window" } else { "The reply ran out of room" };
+        self.events.send(Event::Retry(Retry {
+            attempt: 1,
+            max_attempts: 1,
+            delay: Duration::ZERO,
+            reason: reason.into(),
+        }));
+        self.history.set_aside(reply)
     }
 
     async fn before_stop(&self, reply: &Reply) -> Vec<Message> {
@@ -147,7 +190,7 @@ impl Run {
         if reply.stop_reason == StopReason::Length {
             self.events.notice(Level::Warning, "The reply was cut at the model's output limit. Ask it to go on.");
         }
-        self.inbox.take(Delivery::FollowUp)
+        if self.cancel.is_cancelled() { Vec::new() } else { self.inbox.take(Delivery::FollowUp) }
     }
 
     /// Offers every message to the history even if one fails, since it keeps what it cannot store yet.

@@ -8,8 +8,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
 use super::message::{Block, Image, Message, Part, ToolCall};
+use super::text::short_count;
 use super::thinking::ThinkingLevel;
 use super::tool::Preview;
+
+/// The kind of the note that sends the model back to work after it has answered and the context was compacted.
+pub const CONTINUE_NOTE: &str = "omp.continue";
 
 /// A front end's end of a session.
 pub struct Client {
@@ -93,6 +97,17 @@ pub enum Event {
         command: String,
     },
 
+    /// Context maintenance has turned to this method. It may go on to others before it ends.
+    MaintenanceStart(Maintenance),
+    /// `changed` is false if it failed or was cancelled, which leaves the context as it was.
+    MaintenanceEnd {
+        changed: bool,
+    },
+    /// This summary now stands for the earlier history.
+    Compacted(Arc<Message>),
+    /// The user asked for `/context`.
+    Context(ContextReport),
+
     /// All the input that waits for the agent, oldest first.
     Queue(Vec<(Delivery, String)>),
     /// Input that was never sent and belongs in the editor again.
@@ -173,6 +188,58 @@ pub struct Retry {
     pub max_attempts: u32,
     pub delay: Duration,
     pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Maintenance {
+    /// As in `Auto-handoff…`.
+    pub status: &'static str,
+    pub method: &'static str,
+    /// `manual`, `threshold`, `overflow`, `incomplete` or `idle`.
+    pub cause: &'static str,
+}
+
+/// How the window is used, in tokens.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContextReport {
+    pub model: String,
+    pub window: u64,
+    pub used: u64,
+    /// Estimates, scaled to add up to `used`.
+    pub categories: Vec<(&'static str, u64)>,
+    /// `None` when automatic maintenance is off.
+    pub threshold: Option<u64>,
+    /// The share of input read from the provider's cache, over the replies in view.
+    pub cache_hit_rate: Option<f64>,
+    /// Why a request last failed to extend the one before it.
+    pub last_break: Option<&'static str>,
+}
+
+impl ContextReport {
+    pub fn headline(&self) -> String {
+        let (used, window, share) = (short_count(self.used), short_count(self.window), self.share(self.used));
+        format!("{}: {used} of {window} tokens ({share:.0}%)", self.model)
+    }
+
+    /// Of the window, as a percentage.
+    pub fn share(&self, tokens: u64) -> f64 {
+        tokens as f64 * 100.0 / self.window.max(1) as f64
+    }
+
+    /// Names and values to list under the categories.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let threshold = |at| format!("{} ({:.0}%)", short_count(at), self.share(at));
+        vec![
+            ("Threshold", self.threshold.map_or("none: automatic maintenance is off".into(), threshold)),
+            ("Slack", short_count(self.threshold.unwrap_or(self.window).saturating_sub(self.used))),
+            (
+                "Cache hit rate",
+                self.cache_hit_rate.map_or("no requests yet".into(), |rate| format!("{:.0}%", rate * 100.0)),
+            ),
+            ("Last cache break", self.last_break.unwrap_or("none").into()),
+        ]
+    }
 }
 
 #[derive(Clone, Debug)]

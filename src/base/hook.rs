@@ -14,6 +14,12 @@ pub trait Hook: Send + Sync {
         Ok(())
     }
 
+    /// The context was too large for the request or for its reply. True means that it is smaller now, so the request
+    /// is made again.
+    async fn after_setback(&self, _setback: Setback) -> Result<bool> {
+        Ok(false)
+    }
+
     /// An error stops this call, and goes to the model as its result.
     async fn before_tool(&self, _call: &ToolCall, _tool: &dyn Tool) -> Result<()> {
         Ok(())
@@ -26,4 +32,12 @@ pub trait Hook: Send + Sync {
     async fn before_stop(&self, _reply: &Reply) -> Option<Message> {
         None
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// `window` is the size that the provider named.
+    Overflow { window: Option<u64> },
+    /// The reply ran out of room after this many tokens.
+    Incomplete { output: u64 },
 }

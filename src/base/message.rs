@@ -43,6 +43,20 @@ impl Message {
         }
     }
 
+    pub fn dense(&self) -> Option<&Dense> {
+        match self {
+            Self::Note(note) => note.dense.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn as_result(&self) -> Option<&ToolResult> {
+        match self {
+            Self::ToolResult(result) => Some(result),
+            _ => None,
+        }
+    }
+
     pub fn as_reply(&self) -> Option<&Reply> {
         match self {
             Self::Assistant(reply) => Some(reply),
@@ -92,6 +106,17 @@ pub struct Note {
     pub details: Value,
     #[serde(skip_deserializing)]
     pub timestamp: i64,
+    #[serde(skip)]
+    pub dense: Option<Dense>,
+}
+
+/// Compacted history in a form that only some models can read. `tokens` is what that form costs.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dense {
+    /// The note's images are pages of text. `as_text` is the note's content without them, with nothing left out.
+    Pages { tokens: u64, as_text: Vec<Part> },
+    /// A provider's own result, which goes back to it unchanged, ahead of the note.
+    Native { tokens: u64, items: Vec<Value> },
 }
 
 /// A command that the user ran with `!`.
@@ -277,6 +302,13 @@ pub struct Usage {
     pub cache_write: u64,
     pub total_tokens: u64,
     pub cost: Cost,
+}
+
+impl Usage {
+    /// The size of the request.
+    pub fn prompt(&self) -> u64 {
+        self.input + self.cache_read + self.cache_write
+    }
 }
 
 /// US dollars.

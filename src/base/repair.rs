@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::message::{Block, Message, Note, Part, ToolResult};
+use super::message::{Block, Dense, Message, Note, Part, ToolResult};
 
 const IMAGE_REMOVED: &str = "[An image was removed here because the provider rejected it.]";
 
@@ -53,7 +53,12 @@ impl Repair {
 
     fn concerns(self, message: &Message) -> bool {
         match (self, message) {
-            (Self::Reasoning, Message::Assistant(_)) | (Self::Calls, Message::ToolResult(_)) => true,
+            (Self::Reasoning, Message::Assistant(reply)) => reply.content.iter().any(|block| match block {
+                Block::Text { signature, .. } => signature.is_some(),
+                Block::ToolCall(call) => call.signature.is_some(),
+                Block::Thinking { .. } | Block::RedactedThinking { .. } => true,
+            }),
+            (Self::Calls, Message::ToolResult(_)) => true,
             (Self::Calls, Message::Assistant(reply)) => reply.calls().next().is_some(),
             (Self::OldImages | Self::Images, _) => message.parts().iter().any(|part| matches!(part, Part::Image(_))),
             _ => false,
@@ -80,6 +85,11 @@ fn remove_reasoning(message: &mut Message) {
 }
 
 fn remove_images(message: &mut Message) {
+    if let Message::Note(note) = message
+        && let Some(Dense::Pages { as_text, .. }) = note.dense.take_if(|dense| matches!(dense, Dense::Pages { .. }))
+    {
+        note.content = as_text;
+    }
     for part in message.parts_mut().into_iter().flatten().filter(|part| matches!(part, Part::Image(_))) {
         *part = Part::text(IMAGE_REMOVED);
     }

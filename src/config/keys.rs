@@ -25,6 +25,9 @@ settings! {
         /// The methods to try, in order.
         COMPACTION_METHOD_ORDER: Vec<String> = "compaction.methodOrder", List(&METHOD),
             r#"["remote","snapcompact","handoff","shake","soft"]"#;
+        /// The older form of the order: this method goes first. `context-full` is soft, and `off` ends maintenance.
+        COMPACTION_STRATEGY: Option<String> = "compaction.strategy",
+            Choice(&["remote", "snapcompact", "handoff", "shake", "soft", "context-full", "off"]), "null";
         /// Start maintenance at this many tokens; -1 leaves it to the percentage.
         COMPACTION_THRESHOLD_TOKENS: i64 = "compaction.thresholdTokens", Int(-1, MAX), "-1";
         /// Start maintenance at this share of the window; -1 leaves it to the reserve.
@@ -33,6 +36,8 @@ settings! {
         COMPACTION_RESERVE_TOKENS: Option<u64> = "compaction.reserveTokens", Int(0, MAX), "null";
         /// Tokens of recent conversation that stay word for word.
         COMPACTION_KEEP_RECENT_TOKENS: u64 = "compaction.keepRecentTokens", Int(0, MAX), "20000";
+        /// Tokens of your own messages that cross a compaction word for word; less in a small window.
+        COMPACTION_USER_WORDS_TOKENS: u64 = "compaction.userWordsTokens", Int(256, MAX), "16000";
         /// Allow maintenance between the requests of one run.
         COMPACTION_MID_TURN: bool = "compaction.midTurnEnabled", Bool, "true";
         /// Prepare a summary in the background shortly before the threshold.

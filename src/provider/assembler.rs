@@ -251,7 +251,7 @@ fn arguments(json: &str, ending: Option<Ending>) -> Result<Arguments, String> {
 }
 
 /// A cost that the provider has stated stands, since a router's price depends on the route.
-fn priced(usage: Usage, model: &Model) -> Usage {
+pub fn priced(usage: Usage, model: &Model) -> Usage {
     let prices = model.prices;
     let dollars = |tokens: u64, price: f64| tokens as f64 * price / 1e6;
     let mut cost = Cost {

@@ -161,7 +161,7 @@ fn failed(reply: Reply, fault: &Fault, model: &Model, retries: u32) -> Outcome {
 }
 
 /// Servers quote the credentials that they refuse. Short ones are placeholders, such as `ollama`.
-fn safe_to_show(message: &str, model: &Model) -> String {
+pub(super) fn safe_to_show(message: &str, model: &Model) -> String {
     let is_secret =
         |name: &str| ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
     let headers = model.headers.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value);

@@ -12,12 +12,14 @@ mod fault;
 mod fixtures;
 mod history;
 mod model;
+pub mod native;
 mod patience;
 mod quirks;
 mod reasoning;
 pub mod registry;
 mod sse;
 
-pub use complete::{Failure, Outcome, Progress, Request, complete};
+pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};
 pub use patience::Patience;
+pub use quirks::{ImageLimits, version};

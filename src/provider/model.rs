@@ -51,6 +51,8 @@ pub struct Model {
     /// The `compat` and `thinking` objects of `models.yml`, which override what the id and host imply.
     pub compat: Value,
     pub thinking: Value,
+    /// The `remoteCompaction` object of `models.yml`.
+    pub remote_compaction: Value,
 }
 
 impl Model {

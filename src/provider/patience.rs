@@ -36,6 +36,15 @@ impl Patience {
         }
     }
 
+    /// For a request that has something else to fall back on.
+    pub fn brief(&self) -> Self {
+        Self {
+            retries: self.retries.min(2),
+            longest_pause: self.longest_pause.min(Duration::from_secs(30)),
+            ..self.clone()
+        }
+    }
+
     /// The wait before retry number `retry`, counted from 1. Jitter keeps many clients from returning at once.
     pub(super) fn back_off(&self, retry: u32) -> Duration {
         let doubled = self.first_delay.saturating_mul(2u32.saturating_pow(retry - 1));

@@ -74,6 +74,13 @@ pub struct ImageLimits {
     pub bytes: usize,
 }
 
+impl ImageLimits {
+    /// `None` for a model that sees no images.
+    pub fn of(model: &Model) -> Option<Self> {
+        Quirks::of(model, false).images
+    }
+}
+
 pub struct Quirks<'a> {
     pub vendor: Vendor,
     /// `None` for a model that sees no images.
@@ -148,7 +155,10 @@ impl<'a> Quirks<'a> {
 
         Self {
             vendor,
-            images: (model.vision && !flag("stripImageInput", false)).then(|| image_limits(model.api, vendor)),
+            images: (model.vision && !flag("stripImageInput", false)).then(|| {
+                let usual = image_limits(model.api, vendor);
+                ImageLimits { count: value("maxImages").as_u64().map_or(usual.count, |most| most as usize), ..usual }
+            }),
             images_in_results: match model.api {
                 Api::Chat => false,
                 Api::Gemini => version(&id, "gemini").is_none_or(|(major, _)| major >= 3),

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::history_url::HistoryUrl;
+use super::maintenance::Maintenance;
 use super::recorder::Recorder;
 use super::{Host, Work, git};
 use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup};
@@ -18,14 +20,17 @@ use crate::base::thinking::ThinkingLevel;
 use crate::base::tool::ToolContext;
 use crate::base::url::InternalUrls;
 use crate::base::{text, tokens};
+use crate::compaction::snapcompact;
 use crate::config::keys;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
-use crate::session::{Entry, Session};
+use crate::session::{Entry, Reader, Session};
 use crate::tools::{Builtins, ToolPages, Toolbox, Workspace, canonical_name};
 use crate::{discovery, prompt};
 
 const TITLE_BYTES: usize = 80;
+/// More than a front end prints of a resumed session.
+const UNCOLLAPSED_MESSAGES: usize = 1000;
 
 pub struct Live {
     host: Arc<Host>,
@@ -33,7 +38,7 @@ pub struct Live {
     pub inbox: Arc<Inbox>,
     pub finished_jobs: mpsc::UnboundedReceiver<Message>,
     /// `None` until a model has been chosen.
-    setup: Option<watch::Sender<Arc<Setup>>>,
+    chosen: Option<(watch::Sender<Arc<Setup>>, Arc<Maintenance>)>,
     builtins: Arc<Builtins>,
     tool_pages: Arc<ToolPages>,
     approvals: Arc<Approvals>,
@@ -44,23 +49,33 @@ pub struct Live {
 impl Live {
     pub fn new(host: Arc<Host>, session: Session) -> Self {
         let Host { options, events, .. } = &*host;
-        let (header, transcript) = (session.header().clone(), session.context().messages.clone());
+        let header = session.header().clone();
+        let transcript = if options.interactive && !options.settings.get(keys::COLLAPSE_COMPACTED) {
+            let latest = session.positions().into_iter().rev().filter_map(|position| session.message_at(position));
+            let latest: Vec<_> = latest.take(UNCOLLAPSED_MESSAGES).map(|stored| stored.message).collect();
+            latest.into_iter().rev().collect()
+        } else {
+            session.context().messages.clone()
+        };
         let started = header.timestamp.parse().unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
         events.send(Event::Opened { header, transcript });
 
         let (instructions, warnings) = discovery::instructions(&options.dirs);
         warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
         let (artifacts, tool_pages) = (session.artifacts(), Arc::new(ToolPages::default()));
-        let urls = InternalUrls(vec![artifacts.clone(), tool_pages.clone()]);
+        let todos = session.todos();
+        let recorder = Arc::new(Recorder::new(session, events.clone()));
+        let urls =
+            InternalUrls(vec![artifacts.clone(), Arc::new(HistoryUrl::new(recorder.clone())), tool_pages.clone()]);
         let workspace = Workspace { dirs: options.dirs.clone(), settings: options.settings.clone(), artifacts, urls };
         let (job_sender, finished_jobs) = mpsc::unbounded_channel();
         let live = Self {
-            builtins: Arc::new(Builtins::new(workspace, session.todos(), job_sender)),
-            recorder: Arc::new(Recorder::new(session, events.clone())),
+            builtins: Arc::new(Builtins::new(workspace, todos, job_sender)),
+            recorder,
             inbox: Arc::new(Inbox::new(&options.settings, events.clone())),
             approvals: Arc::new(Approvals::new(&options.settings, options.interactive, events.clone())),
             system: prompt::system(&options.prompt, &options.dirs, started, &instructions),
-            setup: None,
+            chosen: None,
             finished_jobs,
             tool_pages,
             started,
@@ -72,7 +87,11 @@ impl Live {
     }
 
     pub fn setup(&self) -> Option<Arc<Setup>> {
-        self.setup.as_ref().map(|setup| setup.borrow().clone())
+        self.chosen.as_ref().map(|(setup, _)| setup.borrow().clone())
+    }
+
+    pub fn maintenance(&self) -> Result<Arc<Maintenance>> {
+        Ok(self.chosen.as_ref().context("No model is chosen. Use /model")?.1.clone())
     }
 
     /// Chooses a model if none is chosen: the command line's, else the session's own, else the default.
@@ -110,14 +129,28 @@ impl Live {
             if session.thinking() != Some(thinking) {
                 session.stage(Entry::Thinking(thinking));
             }
+            let reader = Reader {
+                api: model.api.name(),
+                provider: model.provider.clone(),
+                pages: snapcompact::page_limits(&model),
+            };
+            if let Err(error) = session.set_reader(reader) {
+                self.host
+                    .events
+                    .notice(Level::Warning, format!("The history cannot be rebuilt for this model: {error:#}"));
+            }
         }
         let toolbox = self.toolbox(&model);
         self.tool_pages.describe(&toolbox);
-        let setup = Arc::new(Setup { model, thinking, system: self.system.clone(), toolbox });
-        match &self.setup {
-            Some(sender) => _ = sender.send_replace(setup.clone()),
-            None => self.setup = Some(watch::Sender::new(setup.clone())),
-        }
+        let preamble = tokens::of_text(&self.system) + tokens::of_tools(toolbox.declared());
+        let setup = Arc::new(Setup { model, thinking, system: self.system.clone(), toolbox: toolbox.into(), preamble });
+        let (sender, _) = self.chosen.get_or_insert_with(|| {
+            let sender = watch::Sender::new(setup.clone());
+            let maintenance =
+                Maintenance::new(self.host.clone(), self.recorder.clone(), self.inbox.clone(), sender.clone());
+            (sender, Arc::new(maintenance))
+        });
+        sender.send_replace(setup.clone());
         self.show_status();
         setup
     }
@@ -127,7 +160,7 @@ impl Live {
         let mut tools = self.builtins.for_model(&model.selector(), options.interactive);
         let Some(wanted) = &options.tools else { return Toolbox::new(tools, &options.settings.get(keys::EAGER_TOOLS)) };
         let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-        for name in wanted.iter().filter(|name| self.setup.is_none() && !names.contains(&&*canonical_name(name))) {
+        for name in wanted.iter().filter(|name| self.chosen.is_none() && !names.contains(&&*canonical_name(name))) {
             let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
             self.host.events.notice(Level::Warning, warning);
         }
@@ -144,7 +177,7 @@ impl Live {
             status.model = Some(setup.model.selector());
             status.thinking = setup.model.reasoning.then_some(setup.thinking);
             status.context_window = setup.model.context_window;
-            preamble_tokens = tokens::of_text(&setup.system) + tokens::of_tools(setup.toolbox.declared());
+            preamble_tokens = setup.preamble;
         }
         self.recorder.show_status(status, preamble_tokens);
     }
@@ -153,14 +186,17 @@ impl Live {
     pub fn run_agent(&self, mut prompt: Vec<Message>) -> Option<Work> {
         let Host { options, events, .. } = &*self.host;
         let cancel = CancellationToken::new();
+        let (setup, maintenance) = self.chosen.as_ref()?;
+        maintenance.begin_run();
         let run = Run {
-            setup: self.setup.as_ref()?.subscribe(),
+            setup: setup.subscribe(),
             history: self.recorder.clone(),
             inbox: self.inbox.clone(),
             hooks: vec![
                 self.approvals.clone(),
                 Arc::new(FailureStreak::default()),
                 Arc::new(CallsAsProse::new(events.clone())),
+                maintenance.clone(),
             ],
             patience: Patience::from_settings(&options.settings),
             events: events.clone(),
@@ -173,6 +209,21 @@ impl Live {
         }
         prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
         Some(Work { cancel, task: tokio::spawn(run.start(prompt)) })
+    }
+
+    /// Runs a pass of maintenance outside a run. Cancelling drops it, which leaves the context as it was.
+    pub fn maintain(&self, name: &'static str, pass: impl Future<Output = Result<()>> + Send + 'static) -> Work {
+        let (cancel, events) = (CancellationToken::new(), self.host.events.clone());
+        let cancellable = cancel.clone().run_until_cancelled_owned(pass);
+        let task = tokio::spawn(async move {
+            match cancellable.await {
+                Some(Ok(())) => return Ending::Finished,
+                Some(Err(error)) => events.notice(Level::Error, format!("{error:#}")),
+                None => events.notice(Level::Warning, format!("{name} cancelled")),
+            }
+            Ending::Stopped
+        });
+        Work { cancel, task }
     }
 
     /// Runs the user's own command. A private one is kept from the model.

@@ -2,7 +2,9 @@
 
 mod commands;
 mod git;
+mod history_url;
 mod live;
+mod maintenance;
 mod open;
 mod recorder;
 
@@ -13,16 +15,18 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::commands::Entered;
 use self::live::Live;
 pub use self::open::Start;
-use crate::agent::Ending;
+use crate::agent::{Ending, History};
 use crate::base::dirs::Dirs;
 use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Op};
 use crate::base::message::Message;
 use crate::base::thinking::ThinkingLevel;
+use crate::compaction::Cause;
 use crate::config::Settings;
 use crate::prompt;
 use crate::provider::registry::Registry;
@@ -65,7 +69,14 @@ async fn serve(options: Options, mut operations: Operations, events: Events) -> 
 
     let host = Arc::new(Host { options, registry, events });
     let live = Live::new(host.clone(), session?);
-    let mut runtime = Runtime { host: host.clone(), live, work: None, after_work: VecDeque::new() };
+    let mut runtime = Runtime {
+        host: host.clone(),
+        live,
+        work: None,
+        after_work: VecDeque::new(),
+        idle_at: None,
+        is_idle_pass_due: true,
+    };
     let limit = host.options.max_time;
     let outcome = tokio::time::timeout(limit.unwrap_or(Duration::MAX), runtime.serve(&mut operations)).await;
     runtime.stop_work().await;
@@ -86,6 +97,10 @@ struct Runtime {
     work: Option<Work>,
     /// `!commands` entered during other work. Their output must not land between a call and its result.
     after_work: VecDeque<Input>,
+    /// When idle maintenance is due.
+    idle_at: Option<Instant>,
+    /// There is one idle pass for each run, whatever comes of it.
+    is_idle_pass_due: bool,
 }
 
 /// A run of the agent or a command of the user's. There is one at a time.
@@ -130,6 +145,9 @@ impl Runtime {
                     self.carry_on(ending);
                     self.announce_idle();
                 }
+                () = tokio::time::sleep_until(self.idle_at.unwrap_or_else(Instant::now)), if self.idle_at.is_some() => {
+                    self.maintain_while_idle();
+                }
                 Some(note) = self.live.finished_jobs.recv() => self.deliver(note),
             }
         }
@@ -157,6 +175,25 @@ impl Runtime {
     fn run_agent(&mut self, prompt: Vec<Message>) {
         if !prompt.is_empty() {
             self.work = self.live.run_agent(prompt);
+            self.is_idle_pass_due = true;
+        }
+    }
+
+    /// Adds a note to the conversation now, or during other work at the next point where one can go.
+    fn tell_model(&self, note: Message) -> Result<()> {
+        match self.work {
+            Some(_) => self.live.inbox.push_note(note),
+            None => self.live.recorder.record(Arc::new(note))?,
+        }
+        Ok(())
+    }
+
+    fn maintain_while_idle(&mut self) {
+        self.idle_at = None;
+        if let (None, Ok(maintenance)) = (&self.work, self.live.maintenance()) {
+            self.is_idle_pass_due = false;
+            let pass = async move { maintenance.automatically(Cause::Idle, maintenance.tokens()).await.map(drop) };
+            self.work = Some(self.live.maintain("Compaction", pass));
         }
     }
 
@@ -171,6 +208,9 @@ impl Runtime {
     fn carry_on(&mut self, ending: Ending) {
         self.live.show_status();
         if ending == Ending::Stopped {
+            for note in self.live.inbox.take_notes() {
+                self.tell_model(note).unwrap_or_else(|error| self.report(&error));
+            }
             return self.give_back();
         }
         if let Some(input) = self.after_work.pop_front()
@@ -194,16 +234,24 @@ impl Runtime {
     }
 
     /// Cancels what is running and waits until its last words are in the journal.
-    async fn stop_work(&mut self) {
+    async fn stop_work_only(&mut self) {
         if let Some(work) = &self.work {
             work.cancel.cancel();
             finished(&mut self.work, &self.host.events).await;
-            self.give_back();
         }
     }
 
-    fn announce_idle(&self) {
+    /// Also hands back what was queued behind it.
+    async fn stop_work(&mut self) {
+        self.stop_work_only().await;
+        self.give_back();
+    }
+
+    fn announce_idle(&mut self) {
         if self.work.is_none() {
+            let maintenance = self.live.maintenance().ok().filter(|_| self.is_idle_pass_due);
+            self.idle_at =
+                maintenance.and_then(|maintenance| maintenance.idle_delay()).map(|delay| Instant::now() + delay);
             self.host.events.send(Event::Idle);
         }
     }

@@ -7,12 +7,12 @@ use async_trait::async_trait;
 
 use crate::agent::History;
 use crate::base::event::{Event, Events, Level, Status};
-use crate::base::message::Message;
+use crate::base::message::{Message, Reply};
 use crate::base::repair::Repair;
-use crate::session::{Entry, Session};
+use crate::session::{Aside, Entry, Session};
 
 pub struct Recorder {
-    session: Mutex<Session>,
+    session: Arc<Mutex<Session>>,
     /// The last status shown, and the estimated tokens of the system prompt and tools.
     shown: Mutex<(Status, u64)>,
     events: Events,
@@ -20,11 +20,16 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(session: Session, events: Events) -> Self {
-        Self { session: Mutex::new(session), shown: Mutex::default(), events }
+        Self { session: Arc::new(Mutex::new(session)), shown: Mutex::default(), events }
     }
 
     pub fn session(&self) -> MutexGuard<'_, Session> {
         self.session.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    /// For work in the background that reads the session.
+    pub fn shared(&self) -> Arc<Mutex<Session>> {
+        self.session.clone()
     }
 
     pub fn append(&self, entry: Entry) -> Result<()> {
@@ -45,7 +50,12 @@ impl Recorder {
         self.show_totals();
     }
 
-    fn show_totals(&self) {
+    pub fn show_window(&self, window: u64) {
+        self.shown.lock().expect("never poisoned").0.context_window = window;
+        self.show_totals();
+    }
+
+    pub fn show_totals(&self) {
         let (status, preamble_tokens) = self.shown.lock().expect("never poisoned").clone();
         let session = self.session();
         let (context_tokens, cost) = (session.context().tokens(preamble_tokens), session.context().cost);
@@ -75,6 +85,10 @@ impl History for Recorder {
 
     fn record_repair(&self, repair: Repair) -> Result<()> {
         self.append(Entry::Repair(repair))
+    }
+
+    fn set_aside(&self, reply: Reply) -> Result<()> {
+        self.append(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(reply.into()) }))
     }
 
     async fn sync(&self) -> Result<()> {

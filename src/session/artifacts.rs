@@ -68,6 +68,12 @@ impl Artifacts {
         Ok((format!("artifact://{id}"), file.with_context(|| format!("Cannot create {}", path.display()))?))
     }
 
+    /// Saves a file for the user, which has no number.
+    pub fn save_as(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path = self.folder().path.join(name);
+        crate::base::files::replace(&path, text.as_bytes()).map(|()| path)
+    }
+
     fn folder(&self) -> MutexGuard<'_, Folder> {
         self.0.lock().expect("nothing panics while holding the folder")
     }

@@ -1,43 +1,175 @@
-//! A compaction entry, and what the model is shown for it.
+//! A compaction entry, and what a model is shown for it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use crate::base::message::{Image, Message, Note, Part};
+use crate::base::message::{Dense, Image, Message, Note, Part};
 use crate::base::text::short_count;
+use crate::base::tokens;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+const LEAD_IN: &str = include_str!("compacted.md");
+
+/// What a model can make of compacted history. The default can read only text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reader {
+    pub api: &'static str,
+    pub provider: String,
+    /// The most pages that a request may hold, and their most bytes of base64.
+    pub pages: (usize, usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Compaction {
+    /// All that is passed on as text, so that omp 18 passes it on too.
     pub summary: String,
     pub first_kept_entry_id: Option<String>,
     /// Format 1's way to say the same. The header has index 0.
     #[serde(skip_serializing)]
     pub first_kept_entry_index: Option<u32>,
+    #[serde(skip_serializing)]
+    pub provider_replay_through_entry_id: Option<String>,
+    #[serde(deserialize_with = "or_default")]
     pub tokens_before: u64,
+    #[serde(deserialize_with = "or_default")]
     pub tokens_after: Option<u64>,
     pub method: Option<String>,
-    pub preserve_data: Value,
+    #[serde(deserialize_with = "or_default")]
+    pub details: Files,
+    #[serde(deserialize_with = "or_default")]
+    pub preserve_data: Preserved,
+}
+
+/// Over all the history that the compaction stands for, least recently used first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Files {
+    pub read_files: Vec<String>,
+    pub modified_files: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Preserved {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapcompact: Option<Pages>,
+    #[serde(rename = "omp.compaction")]
+    pub own: Option<Own>,
+    #[serde(skip_serializing)]
+    pub openai_remote_compaction: Option<ForeignNative>,
+}
+
+/// History drawn as pictures, between two edges that stay text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Pages {
+    /// Empty if any of them has been lost.
+    #[serde(deserialize_with = "or_default")]
+    pub frames: Vec<Image>,
+    /// The source of the edges and the frames together.
+    pub text: String,
+    pub text_head: String,
+    pub text_tail: String,
+    pub total_chars: usize,
+}
+
+/// What only we write.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Own {
+    /// The method's part of the summary, for the next pass to build on.
+    pub body: String,
+    /// US dollars spent on the session until now.
+    pub cost: f64,
+    /// What the pages or the native items cost.
+    pub dense_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<Native>,
+}
+
+/// A provider's own compaction. If there is no `body` beside it, nobody else can read it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Native {
+    pub api: String,
+    pub provider: String,
+    pub items: Vec<Value>,
+}
+
+/// omp 18's record of OpenAI's compaction, which covers the kept messages too.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ForeignNative {
+    provider: String,
+    replacement_history: Vec<Value>,
 }
 
 impl Compaction {
-    /// The message that stands for everything before the first kept entry.
-    pub fn message(&self) -> Message {
-        let archive = &self.preserve_data["snapcompact"];
-        let content = if archive.is_object() {
-            let edge = |name: &str| archive[name].as_str().filter(|text| !text.is_empty()).map(Part::text);
-            let frames = archive["frames"].as_array().into_iter().flatten();
-            let pages: Option<Vec<_>> = frames.map(|frame| Image::deserialize(frame).ok().map(Part::Image)).collect();
-            let history = match pages.filter(|pages| !pages.is_empty()) {
-                Some(pages) => edge("textHead").into_iter().chain(pages).chain(edge("textTail")).collect(),
-                None => Vec::from_iter(edge("text")),
-            };
-            [vec![Part::text(&self.summary)], history].concat()
-        } else {
-            vec![Part::text(format!("This summary replaces the earlier conversation.\n\n{}", self.summary))]
+    /// The message that stands for everything before the first kept entry. With no reader, every form is accepted.
+    pub fn message(&self, reader: Option<&Reader>) -> Message {
+        let own = self.preserve_data.own.as_ref();
+        let said = |summary: &str| Part::text(format!("{LEAD_IN}\n{}", summary.trim()));
+        let mut note = Note {
+            kind: "compactionSummary".into(),
+            content: vec![said(&self.summary)],
+            display: true,
+            details: json!({"label": self.label()}),
+            ..Note::default()
         };
-        let details = json!({"label": self.label()});
-        Message::Note(Note { kind: "compactionSummary".into(), content, display: true, details, timestamp: 0 })
+        if let Some(items) = self.native_for(reader) {
+            let guess = || tokens::of_text(&json!(items).to_string());
+            note.dense =
+                Some(Dense::Native { tokens: own.map_or_else(guess, |own| own.dense_tokens), items: items.into() });
+            note.content =
+                vec![said(own.and_then(|own| self.summary.strip_prefix(&own.body)).unwrap_or(&self.summary))];
+        } else if let Some(pages) = &self.preserve_data.snapcompact {
+            let as_text = vec![said(&self.summary), Part::text(&pages.text)];
+            let (count, bytes) = (pages.frames.len(), pages.frames.iter().map(|frame| frame.data.len()).sum::<usize>());
+            if count == 0 || reader.is_some_and(|reader| count > reader.pages.0 || bytes > reader.pages.1) {
+                note.content = as_text;
+            } else {
+                note.content.push(Part::text(&pages.text_head));
+                note.content.extend(pages.frames.iter().cloned().map(Part::Image));
+                note.content.push(Part::text(&pages.text_tail));
+                let tokens = own.map_or(count as u64 * 2 * tokens::IMAGE, |own| own.dense_tokens);
+                note.dense = Some(Dense::Pages { tokens, as_text });
+            }
+        }
+        Message::Note(note)
+    }
+
+    /// The earlier history as the next pass can read it; `None` if only its provider can.
+    pub fn readable(&self) -> Option<&str> {
+        let Preserved { snapcompact, own, openai_remote_compaction } = &self.preserve_data;
+        match (snapcompact, own) {
+            (Some(pages), _) => Some(&pages.text),
+            (_, Some(own)) => (own.native.is_none() || !own.body.is_empty()).then_some(&own.body),
+            _ => openai_remote_compaction.is_none().then_some(&self.summary),
+        }
+    }
+
+    pub(super) fn is_readable_by(&self, reader: Option<&Reader>) -> bool {
+        self.readable().is_some() || self.native_for(reader).is_some()
+    }
+
+    pub(super) fn is_dense(&self) -> bool {
+        self.preserve_data.snapcompact.is_some() || self.native_for(None).is_some()
+    }
+
+    pub(super) fn first_kept(&self) -> Option<&str> {
+        self.first_kept_entry_id.as_deref().filter(|_| self.preserve_data.openai_remote_compaction.is_none())
+    }
+
+    /// The last entry inside one of omp 18's native results, if it was made ahead of time.
+    pub(super) fn replayed_through(&self) -> Option<&str> {
+        self.preserve_data.openai_remote_compaction.as_ref().and(self.provider_replay_through_entry_id.as_deref())
+    }
+
+    fn native_for(&self, reader: Option<&Reader>) -> Option<&[Value]> {
+        let Preserved { own, openai_remote_compaction: foreign, .. } = &self.preserve_data;
+        let own = own.as_ref().and_then(|own| own.native.as_ref()).map(|own| (&*own.api, &own.provider, &own.items));
+        let foreign = foreign.as_ref().map(|it| ("openai-responses", &it.provider, &it.replacement_history));
+        let (api, provider, items) = own.or(foreign)?;
+        reader.is_none_or(|reader| reader.api == api && reader.provider == *provider).then_some(items)
     }
 
     /// As in `soft-compacted 256K→20K`.
@@ -47,6 +179,7 @@ impl Compaction {
             Some("remote") => "remote-compacted",
             Some("handoff") => "handed-off",
             Some("snapcompact") => "snap-compacted",
+            Some("truncate") => "truncated",
             _ => "compacted",
         };
         match self.tokens_after {
@@ -54,4 +187,9 @@ impl Compaction {
             None => name.into(),
         }
     }
+}
+
+/// Extensions put what they like in these fields, which must not cost the summary.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Ok(T::deserialize(Value::deserialize(deserializer)?).unwrap_or_default())
 }

@@ -2,50 +2,80 @@
 
 use std::sync::Arc;
 
-use super::entry::Entry;
+use super::{Compaction, Entry, Reader};
 use crate::base::message::{Message, ToolCall};
+use crate::base::repair::Repair;
 use crate::base::tokens;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Context {
     pub messages: Vec<Arc<Message>>,
-    /// How many messages the provider last counted, and its count, unless they have been rewritten since.
-    measured: Option<(usize, u64)>,
-    /// US dollars spent on these messages.
+    /// The entry of each message.
+    pub ids: Vec<String>,
+    /// What the first message stands for, if it is a summary.
+    pub compaction: Option<Arc<Compaction>>,
+    /// US dollars spent on the branch.
     pub cost: f64,
+    /// Why a request last failed to extend the one before it.
+    pub last_break: Option<&'static str>,
+    /// While this stays the same, messages have only been added.
+    pub epoch: u64,
+    /// How many messages the provider last counted, and its count, unless they have been rewritten since.
+    pub(super) measured: Option<(usize, u64)>,
+    pub(super) depends_on_reader: bool,
 }
 
 impl Context {
-    pub(super) fn apply(&mut self, entry: Entry) {
+    /// A compaction only puts its summary first: the fold that meets one has started at its first kept entry.
+    pub(super) fn apply(&mut self, id: String, entry: Entry, reader: Option<&Reader>) {
         match entry {
             Entry::Message(message) => {
                 if let Some(reply) = message.as_reply() {
                     self.cost += reply.usage.cost.total;
-                    let usage = &reply.usage;
-                    let prompt = usage.input + usage.cache_read + usage.cache_write;
-                    if prompt > 0 && !reply.failed() {
-                        self.measured = Some((self.messages.len() + 1, prompt + usage.output));
+                    if reply.usage.prompt() > 0 && !reply.failed() {
+                        self.measured = Some((self.messages.len() + 1, reply.usage.prompt() + reply.usage.output));
                     }
                 }
                 self.messages.push(message);
+                self.ids.push(id);
             }
-            // The fold starts at the first kept entry, so there is nothing to drop.
             Entry::Compaction(compaction) => {
-                self.messages.insert(0, Arc::new(compaction.message()));
-                self.measured = None;
+                // Signatures cover all that came before them, so those in the kept messages would now be refused.
+                Repair::Reasoning.apply(&mut self.messages);
+                self.messages.insert(0, Arc::new(compaction.message(reader)));
+                self.ids.insert(0, id);
+                self.cost = compaction.preserve_data.own.as_ref().map_or(self.cost, |own| own.cost);
+                self.compaction = Some(compaction.into());
+                self.rewritten("compaction");
+            }
+            Entry::Elision(elision) => {
+                elision.apply(&self.ids, &mut self.messages);
+                self.rewritten("elision");
             }
             Entry::Repair(repair) => {
                 repair.apply(&mut self.messages);
-                self.measured = None;
+                self.rewritten("a repair that the provider demanded");
             }
+            Entry::Aside(aside) => self.cost += aside.cost,
+            Entry::Model(_) if !self.messages.is_empty() => self.last_break = Some("a change of model"),
             Entry::Model(_) | Entry::Thinking(_) | Entry::Title(_) => {}
         }
+    }
+
+    fn rewritten(&mut self, cause: &'static str) {
+        (self.measured, self.last_break) = (None, Some(cause));
+        self.epoch += 1;
     }
 
     /// The provider's last count plus an estimate of what followed. `preamble` estimates the system prompt and tools.
     pub fn tokens(&self, preamble: u64) -> u64 {
         let (counted, base) = self.measured.unwrap_or((0, preamble));
-        base + self.messages[counted..].iter().map(|message| tokens::of_message(message)).sum::<u64>()
+        base + tokens::of_messages(&self.messages[counted..])
+    }
+
+    /// The index of the first message after any summary.
+    pub fn start(&self) -> usize {
+        usize::from(self.compaction.is_some())
     }
 
     /// The calls of the last reply that have no result, if nothing else has been said since.

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::compaction::Compaction;
+use super::elision::Elision;
 use super::record::merged;
-use crate::base::message::{Message, Note, Part};
+use crate::base::message::{Message, Note, Part, Reply};
 use crate::base::repair::Repair;
 use crate::base::thinking::ThinkingLevel;
 
@@ -21,9 +22,22 @@ pub enum Entry {
     Compaction(Box<Compaction>),
     /// A provider took the history only after this repair, which holds for the messages before this entry.
     Repair(Repair),
+    Elision(Elision),
+    Aside(Aside),
+}
+
+/// Something paid for that is not part of the context: the requests of a summary, or a reply that was asked for again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Aside {
+    /// US dollars.
+    pub cost: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Box<Reply>>,
 }
 
 const REPAIR: &str = "omp.repair";
+const ELISION: &str = "omp.elision";
+const ASIDE: &str = "omp.aside";
 
 impl Entry {
     /// The entry's own fields, with its `type`.
@@ -44,6 +58,8 @@ impl Entry {
             Self::Title(title) => json!({"type": "title_change", "title": title, "source": "auto"}),
             Self::Compaction(compaction) => merged(json!({"type": "compaction"}), json!(compaction)),
             Self::Repair(repair) => custom(REPAIR, json!({"repair": repair})),
+            Self::Elision(elision) => custom(ELISION, elision),
+            Self::Aside(aside) => custom(ASIDE, aside),
         }
     }
 
@@ -71,6 +87,8 @@ impl Entry {
             }
             ("compaction", _) => Some(Self::Compaction(serde_json::from_value(json)?)),
             ("custom", Some(REPAIR)) => Repair::deserialize(&json["data"]["repair"]).ok().map(Self::Repair),
+            ("custom", Some(ELISION)) => Some(Self::Elision(Elision::deserialize(&json["data"])?)),
+            ("custom", Some(ASIDE)) => Some(Self::Aside(Aside::deserialize(&json["data"])?)),
             _ => None,
         })
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use memchr::memmem;
 use serde::Deserialize;
 
-use super::record;
+use super::{KEEP, record};
 use crate::base::event::SessionHeader;
 
 /// Far above any record that omp writes; it stops a file that is no journal from filling memory.
@@ -20,6 +20,11 @@ pub type Position = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// The user's own words.
+    User,
+    /// Pinned with `/keep`.
+    Keep,
+    /// Any other message.
     Message,
     /// Holds the whole todo list.
     Todo,
@@ -189,7 +194,7 @@ impl Scan {
 }
 
 /// The few fields of an entry that place it in the tree.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Head<'a> {
     #[serde(rename = "type")]
@@ -203,6 +208,7 @@ struct Head<'a> {
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct MessageHead {
+    role: Option<Cow<'static, str>>,
     tool_name: Option<String>,
 }
 
@@ -214,20 +220,35 @@ impl<'a> Head<'a> {
     /// Reads a message entry in its usual layout without looking at its content, which is most of a journal and is
     /// mostly behind a compaction. Damage inside is found if the entry is ever loaded.
     fn skim(bytes: &'a [u8]) -> Option<Self> {
+        const ROLE: &[u8] = br#""message":{"role":""#;
         let id = |bytes: &'a [u8]| {
             let (id, rest) = bytes.split_at_checked(8).filter(|(id, _)| id.iter().all(u8::is_ascii_hexdigit))?;
             Some((Cow::from(str::from_utf8(id).ok()?), rest))
         };
         let (own, rest) = id(bytes.strip_prefix(br#"{"type":"message","id":""#)?)?;
         let (parent, rest) = id(rest.strip_prefix(br#"","parentId":""#)?)?;
-        let may_be_todo = memmem::find(&rest[..rest.len().min(512)], br#""todo"#).is_some();
-        let head = Self { entry_type: "message".into(), id: Some(own), parent_id: Some(parent), ..Self::default() };
-        (rest.starts_with(b"\"") && !may_be_todo).then_some(head)
+        let start = &rest[..rest.len().min(512)];
+        let role = match &start[memmem::find(start, ROLE)? + ROLE.len()..] {
+            [b'u', b's', b'e', b'r', b'"', ..] => Some("user".into()),
+            other if memmem::find(other, br#""todo"#).is_some() => return None,
+            _ => None,
+        };
+        let (id, parent_id, message) = (Some(own), Some(parent), Some(MessageHead { role, tool_name: None }));
+        rest.starts_with(b"\"").then(|| Self {
+            entry_type: "message".into(),
+            id,
+            parent_id,
+            custom_type: None,
+            message,
+        })
     }
 
     fn kind(&self) -> Kind {
         let tool = self.message.as_ref().and_then(|message| message.tool_name.as_deref());
+        let role = self.message.as_ref().and_then(|message| message.role.as_deref());
         match (&*self.entry_type, tool, self.custom_type.as_deref()) {
+            ("message", ..) if role == Some("user") => Kind::User,
+            ("custom_message", _, Some(KEEP)) => Kind::Keep,
             ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
             ("message" | "custom_message" | "branch_summary", ..) => Kind::Message,
             ("compaction", ..) => Kind::Compaction,

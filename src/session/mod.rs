@@ -2,8 +2,10 @@
 
 mod artifacts;
 mod blobs;
+mod branch;
 mod compaction;
 mod context;
+mod elision;
 mod entry;
 mod index;
 mod journal;
@@ -12,25 +14,30 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub use self::artifacts::Artifacts;
+pub use self::branch::Stored;
+pub use self::compaction::{Compaction, Files, Native, Own, Pages, Preserved, Reader};
 pub use self::context::Context;
-pub use self::entry::Entry;
-use self::index::{Index, Kind, Position};
+pub use self::elision::{Cut, Elision, texts};
+pub use self::entry::{Aside, Entry};
+pub use self::index::Position;
+use self::index::{Index, Kind};
 pub use self::journal::InUse;
 use self::journal::Journal;
 pub use self::store::Store;
 use crate::base::event::SessionHeader;
 use crate::base::message::{Message, ToolResult};
-use crate::base::thinking::ThinkingLevel;
-use crate::base::todo;
 
+/// The kind of a note that the user has pinned, or that unpins the earlier ones.
+pub const KEEP: &str = "omp.keep";
 const FORMAT: u32 = 3;
 const INTERRUPTED: &str = "Interrupted: omp was stopped before this call returned, and its output is lost. \
     It may have run in full, in part or not at all. Check its effects before repeating it.";
@@ -43,8 +50,12 @@ pub struct Session {
     journal: Journal,
     index: Index,
     context: Context,
+    /// `None` until a model is chosen.
+    reader: Option<Reader>,
     artifacts: Arc<Artifacts>,
     warnings: Vec<String>,
+    /// Damage is met again each time the context is rebuilt, and is worth one warning.
+    reported: HashSet<String>,
 }
 
 impl Session {
@@ -68,7 +79,8 @@ impl Session {
         let (journal, scan) = Journal::open(path, in_place)?;
         let shown = path.display();
         let has_header = scan.header.is_some();
-        let has_messages = || scan.index.branch().any(|position| scan.index.node(position).kind == Kind::Message);
+        let has_messages =
+            || scan.index.branch().any(|position| matches!(scan.index.node(position).kind, Kind::User | Kind::Message));
         ensure!(has_header || has_messages(), "{shown} is not a session: it has no header and no messages in UTF-8");
         let header = scan.header.unwrap_or_else(|| new_header(store, None));
         ensure!(header.version <= FORMAT, "{shown} has format {}, newer than {FORMAT}. Update omp", header.version);
@@ -85,7 +97,7 @@ impl Session {
         if !(in_place && has_header) {
             session.move_to_copy()?;
         }
-        session.context = session.fold()?;
+        session.refold()?;
         session.answer_open_calls();
         Ok(session)
     }
@@ -93,7 +105,18 @@ impl Session {
     fn assemble(store: &Store, journal: Journal, header: SessionHeader, index: Index) -> Result<Self> {
         let artifacts = Arc::new(Artifacts::beside(journal.path())?);
         let (store, title, context, warnings) = (store.clone(), String::new(), Context::default(), Vec::new());
-        Ok(Self { store, header, title, journal, index, context, artifacts, warnings })
+        Ok(Self {
+            store,
+            header,
+            title,
+            journal,
+            index,
+            context,
+            reader: None,
+            artifacts,
+            warnings,
+            reported: HashSet::new(),
+        })
     }
 
     fn move_to_copy(&mut self) -> Result<()> {
@@ -109,6 +132,24 @@ impl Session {
 
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    /// Says which model reads the context from now on, which decides the form of its compacted part.
+    pub fn set_reader(&mut self, reader: Reader) -> Result<()> {
+        let is_other = self.reader.as_ref() != Some(&reader);
+        self.reader = Some(reader);
+        if is_other && self.context.depends_on_reader { self.refold() } else { Ok(()) }
+    }
+
+    fn refold(&mut self) -> Result<()> {
+        let (context, problems) = self.fold(self.reader.as_ref())?;
+        self.context = Context { epoch: self.context.epoch + 1, ..context };
+        for problem in problems {
+            if self.reported.insert(problem.clone()) {
+                self.warnings.push(problem);
+            }
+        }
+        Ok(())
     }
 
     pub fn artifacts(&self) -> Arc<Artifacts> {
@@ -135,7 +176,11 @@ impl Session {
     /// Adds an entry and writes it out. After an error the entry is still part of the session, and the next
     /// successful write stores it.
     pub fn append(&mut self, entry: Entry) -> Result<()> {
+        let moves_the_start = matches!(entry, Entry::Compaction(_));
         self.stage(entry);
+        if moves_the_start {
+            self.refold()?;
+        }
         self.flush()
     }
 
@@ -145,7 +190,9 @@ impl Session {
         if self.store.saves {
             entry::blocks_mut(&mut fields).for_each(|block| self.store.blobs.move_out(block));
         }
-        let time = record::timestamp(jiff::Timestamp::now());
+        // A note's time is stored as its entry's.
+        let time = fields["timestamp"].as_i64().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+        let time = record::timestamp(time.unwrap_or_else(jiff::Timestamp::now));
         let id = self.index.unused_id();
         let place = json!({"type": fields["type"], "id": id, "parentId": self.index.leaf_id(), "timestamp": time});
         let line = record::merged(place, fields).to_string();
@@ -153,7 +200,7 @@ impl Session {
         if let Entry::Title(title) = &entry {
             self.title.clone_from(title);
         }
-        self.context.apply(entry);
+        self.context.apply(id, entry, self.reader.as_ref());
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -170,88 +217,6 @@ impl Session {
     /// The file to sync so that everything flushed survives a power cut; `None` if there is nothing new.
     pub fn take_unsynced(&mut self) -> Option<File> {
         self.journal.take_unsynced()
-    }
-
-    /// The model last chosen on this branch, else the last one that answered.
-    pub fn model(&self) -> Option<String> {
-        let chosen = self.latest(Kind::ModelChange, |json| match Entry::from_json(json) {
-            Ok(Some(Entry::Model(model))) => Some(model),
-            _ => None,
-        });
-        let mut replies = self.context.messages.iter().rev().filter_map(|message| message.as_reply());
-        chosen.or_else(|| replies.next().map(|reply| format!("{}/{}", reply.provider, reply.model)))
-    }
-
-    pub fn thinking(&self) -> Option<ThinkingLevel> {
-        self.latest(Kind::ThinkingChange, |json| match Entry::from_json(json) {
-            Ok(Some(Entry::Thinking(level))) => Some(level),
-            _ => None,
-        })
-    }
-
-    pub fn todos(&self) -> Vec<todo::Phase> {
-        let list = |json: Value| todo::phases_in(json.get("data").unwrap_or(&json["message"]["details"]));
-        self.latest(Kind::Todo, list).unwrap_or_default()
-    }
-
-    /// The first answer that `read` gives for the entries of one kind, going back along the branch.
-    fn latest<T>(&self, kind: Kind, read: impl Fn(Value) -> Option<T>) -> Option<T> {
-        let mut positions = self.index.branch().filter(|&position| self.index.node(position).kind == kind);
-        positions.find_map(|position| read(self.json_at(position).ok()??))
-    }
-
-    /// Builds the context from the journal, loading only the entries that the last compaction or reset left in view.
-    fn fold(&mut self) -> Result<Context> {
-        let mut positions = Vec::new();
-        let mut first_kept = None;
-        let branch: Vec<_> = self.index.branch().collect();
-        for position in branch {
-            match (self.index.node(position).kind, first_kept) {
-                (_, Some(first)) if position < first => break,
-                (Kind::Reset, _) => break,
-                (Kind::Compaction, Some(_)) => continue,
-                (Kind::Compaction, None) => first_kept = self.first_kept_by(position)?,
-                _ => {}
-            }
-            positions.push(position);
-        }
-        let mut context = Context::default();
-        for position in positions.into_iter().rev() {
-            if let Some(entry) = self.entry_at(position)? {
-                context.apply(entry);
-            }
-        }
-        Ok(context)
-    }
-
-    fn first_kept_by(&self, compaction: Position) -> Result<Option<Position>> {
-        let Some(Ok(Some(Entry::Compaction(entry)))) = self.json_at(compaction)?.map(Entry::from_json) else {
-            return Ok(None);
-        };
-        let by_id = entry.first_kept_entry_id.and_then(|id| self.index.position_of(&id));
-        let by_index = entry.first_kept_entry_index.map(|index| index.saturating_sub(1));
-        Ok(Some(by_id.or(by_index).unwrap_or(compaction)))
-    }
-
-    fn entry_at(&mut self, position: Position) -> Result<Option<Entry>> {
-        let entry = self.json_at(position)?.and_then(|mut json| {
-            for block in entry::blocks_mut(&mut json) {
-                if let Err(error) = self.store.blobs.bring_back(block) {
-                    self.warnings.push(format!("An attachment of this session cannot be loaded: {error:#}"));
-                }
-            }
-            Entry::from_json(json).ok()
-        });
-        if entry.is_none() {
-            let number = position + 1;
-            self.warnings.push(format!("Entry {number} of this session is damaged. Everything else was loaded."));
-        }
-        Ok(entry.flatten())
-    }
-
-    /// `None` for a damaged entry.
-    fn json_at(&self, position: Position) -> Result<Option<Value>> {
-        Ok(record::decode(&self.journal.read(self.index.node(position).bytes())?).filter(Value::is_object))
     }
 }
 

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::*;
@@ -190,10 +191,10 @@ fn images_and_long_text_come_back_whole_from_blobs() {
     let image = Part::Image(Image { mime_type: "image/png".into(), data: "AAEC".repeat(1000) });
     let mut session = Session::new(&fixture.store).unwrap();
     session.append(Entry::Message(Arc::new(Message::user(vec![Part::text("界".repeat(700_000)), image])))).unwrap();
-    let (path, live) = (session.journal.path().unwrap().to_owned(), session.context().clone());
+    let (path, live) = (session.journal.path().unwrap().to_owned(), session.context().messages.clone());
     drop(session);
     assert!(fs::metadata(&path).unwrap().len() < 60_000);
-    assert!(*fixture.resume(&path).context() == live);
+    assert!(fixture.resume(&path).context().messages == live);
 
     fs::remove_dir_all(&fixture.store.blobs.0).unwrap();
     let mut session = fixture.resume(&path);

@@ -8,7 +8,7 @@ const ROWS: &[&[&str]] = &[
     &["frontends"],
     &["runtime"],
     &["agent"],
-    &["tools", "prompt"],
+    &["compaction", "tools", "prompt"],
     &["session", "provider", "discovery"],
     &["config"],
     &["base"],

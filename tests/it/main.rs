@@ -2,6 +2,7 @@
 
 mod agent;
 mod approvals;
+mod compaction;
 mod config;
 mod layers;
 mod models;

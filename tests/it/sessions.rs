@@ -115,6 +115,7 @@ fn damaged_lines_are_reported_and_the_rest_reaches_the_model() {
 #[test]
 fn a_message_of_700_000_characters_comes_back_whole() {
     let (home, server) = scripted([ok(), ok()]);
+    home.configure("compaction: {enabled: false}");
     let long = format!("{}END", "word ".repeat(140_000));
     home.run_with_stdin(&[], &long).succeeds();
     home.run(&["-p", "-c", "more"]).succeeds();

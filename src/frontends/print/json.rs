@@ -16,6 +16,8 @@ pub struct JsonLines {
     turn_began_at: usize,
     running: HashMap<String, ToolCall>,
     retries: u32,
+    /// The method last at work.
+    maintenance: &'static str,
 }
 
 impl JsonLines {
@@ -69,6 +71,14 @@ impl JsonLines {
                     "result": {"content": result.content, "details": result.details}, "isError": result.is_error,
                 })
             }
+            Event::MaintenanceStart(maintenance) => {
+                self.maintenance = maintenance.method;
+                json!({"type": "auto_compaction_start", "reason": maintenance.cause, "action": maintenance.method})
+            }
+            Event::MaintenanceEnd { changed } => {
+                json!({"type": "auto_compaction_end", "action": self.maintenance, "aborted": !changed})
+            }
+            Event::Context(report) => json!({"type": "context", "context": report}),
             Event::Notice(level, text) => json!({"type": "notice", "level": level, "message": text}),
             _ => return Vec::new(),
         };

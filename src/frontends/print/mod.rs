@@ -8,9 +8,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use self::json::JsonLines;
-use crate::base::event::{Client, CommandInfo, Delivery, Event, Input, Level, Op};
-use crate::base::message::StopReason;
-use crate::base::text::inert;
+use crate::base::event::{CONTINUE_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
+use crate::base::message::{Message, StopReason};
+use crate::base::text::{inert, short_count};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -64,6 +64,8 @@ struct Printer {
     json: Option<JsonLines>,
     commands: Vec<CommandInfo>,
     answer: Option<String>,
+    /// What the model had answered before maintenance asked it to go on, which is still part of the answer.
+    earlier_answers: Vec<String>,
     failed: bool,
 }
 
@@ -75,8 +77,16 @@ impl Printer {
         }
         match event {
             Event::Message(message) => {
+                match &*message {
+                    Message::User(_) => self.earlier_answers.clear(),
+                    Message::Note(note) if note.kind == CONTINUE_NOTE => {
+                        self.earlier_answers = Vec::from_iter(self.answer.take())
+                    }
+                    _ => {}
+                }
                 if let Some(reply) = message.as_reply() {
-                    (self.answer, self.failed) = (Some(reply.text()), reply.failed());
+                    let answers = [&self.earlier_answers[..], &[reply.text()]].concat();
+                    (self.answer, self.failed) = (Some(answers.join("\n\n")), reply.failed());
                     if reply.stop_reason == StopReason::Error {
                         remark(Level::Error, reply.error_message.as_deref().unwrap_or("The request failed."));
                     }
@@ -89,6 +99,16 @@ impl Printer {
             Event::Retry(retry) => {
                 let (attempt, most, seconds) = (retry.attempt, retry.max_attempts, retry.delay.as_secs_f32());
                 remark(Level::Info, &format!("Retrying ({attempt}/{most}) in {seconds:.1}s: {}", retry.reason));
+            }
+            Event::Compacted(summary) => {
+                if let Message::Note(note) = &*summary {
+                    remark(Level::Info, note.details["label"].as_str().unwrap_or_default());
+                }
+            }
+            Event::Context(report) => {
+                let sizes = report.categories.iter().map(|&(name, tokens)| (name, short_count(tokens)));
+                let rows = sizes.chain(report.facts()).map(|(name, value)| format!("\n{name:18}{value}"));
+                self.answer = Some(report.headline() + &rows.collect::<String>());
             }
             Event::Commands(commands) => self.commands = commands,
             Event::Help => {

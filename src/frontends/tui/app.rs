@@ -12,7 +12,7 @@ use super::Options;
 use super::composer::Composer;
 use super::highlight::Row;
 use super::keys::{Action, Gesture};
-use super::layers::{self, Layer, Outcome, PickerLayer, Placement};
+use super::layers::{self, Layer, Outcome, Pager, PickerLayer, Placement};
 use super::layout::{Lines, Size, View, fold};
 use super::status::{self, Activity};
 use super::theme::Ink;
@@ -124,6 +124,14 @@ impl App {
                 }
             }
             Event::ShellStart { command } => self.transcript.start_shell(&command, now),
+            Event::MaintenanceStart(maintenance) => {
+                self.transcript.end_stream();
+                self.run_started.get_or_insert(now);
+                self.activity = Activity::Maintaining(maintenance.status);
+            }
+            Event::MaintenanceEnd { .. } => self.activity = Activity::Working,
+            Event::Compacted(summary) => self.transcript.message(&summary),
+            Event::Context(report) => self.transcript.print(super::context::draw(&report, self.transcript.width)),
             Event::Queue(queue) => self.queue = queue,
             Event::Returned(inputs) => self.composer.restore(inputs),
             Event::Approve(request, sender) => self.open(layers::approval(request, sender), now),
@@ -198,6 +206,10 @@ impl App {
             Gesture::Action(Action::Command(command)) => {
                 self.send(Op::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
             }
+            Gesture::Action(Action::Expand) => match self.transcript.summary.clone() {
+                Some((label, text)) => self.open(Box::new(Pager::new(label, text)), now),
+                None => self.transcript.notice(Level::Info, "Nothing has been compacted yet"),
+            },
             Gesture::Action(Action::ToggleThinking) => {
                 self.transcript.hide_thinking ^= true;
                 let state = if self.transcript.hide_thinking { "hidden" } else { "shown" };

@@ -14,6 +14,7 @@ pub enum Action {
     Suspend,
     Complete,
     ToggleThinking,
+    Expand,
     /// Submits a slash command and leaves the draft alone.
     Command(&'static str),
     Up,
@@ -57,6 +58,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Complete, &["Tab"], "Complete a command"),
     bind(Action::Command("/thinking next"), &["Shift+Tab"], "Next thinking level"),
     bind(Action::ToggleThinking, &["Ctrl+T"], "Show or hide reasoning"),
+    bind(Action::Expand, &["Ctrl+O"], "Read the latest summary"),
     bind(Action::Command("/model"), &["Alt+P"], "Choose a model"),
     bind(Action::Up, &["Up"], "Row above, or earlier prompt"),
     bind(Action::Down, &["Down"], "Row below, or later prompt"),

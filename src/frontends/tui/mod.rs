@@ -5,6 +5,7 @@
 mod app;
 mod cards;
 mod composer;
+mod context;
 mod editor;
 mod help;
 mod highlight;

@@ -23,21 +23,27 @@ pub enum Activity {
     /// The tool's name, and the bytes of its arguments so far.
     Calling(String, usize),
     Retrying(Instant),
+    Maintaining(&'static str),
 }
 
 impl Activity {
     pub fn line(&self, started: Instant, now: Instant) -> Line<'static> {
         let time = now - started;
+        let spinner = SPINNER[(time.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len()];
+        let spinner = Ink::Accent.span(format!("{spinner} "));
         let (label, clock) = match self {
+            Self::Maintaining(status) => {
+                return vec![spinner, (*status).into(), Ink::Dim.span(format!(" (esc to cancel) {}", elapsed(time)))]
+                    .into();
+            }
             Self::Thinking => ("Thinking".into(), time),
             Self::Calling(name, ..1000) => (format!("Preparing {name}"), time),
             Self::Calling(name, bytes) => (format!("Preparing {name} ({}B)", short_count(*bytes as u64)), time),
             Self::Retrying(at) if *at > now => ("Retrying in".into(), *at - now + Duration::from_millis(999)),
             Self::Working | Self::Retrying(_) => ("Working".into(), time),
         };
-        let spinner = SPINNER[(time.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len()];
         let hint = format!(" {} · {} interrupts", elapsed(clock), Action::Interrupt.chord());
-        vec![Ink::Accent.span(format!("{spinner} ")), label.into(), Ink::Dim.span(hint)].into()
+        vec![spinner, label.into(), Ink::Dim.span(hint)].into()
     }
 }
 

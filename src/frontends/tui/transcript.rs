@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::cards::{self, Title};
 use super::highlight::Row;
+use super::keys::Action;
 use super::layout::{Lines, hang};
 use super::markdown::Markdown;
 use super::theme::Ink;
@@ -22,6 +23,8 @@ const NOTE_LINES: usize = 20;
 pub struct Transcript {
     pub width: usize,
     pub hide_thinking: bool,
+    /// The label and text of the latest compaction.
+    pub summary: Option<(String, String)>,
     dirs: Dirs,
     finished: Vec<Row>,
     last: Option<Entry>,
@@ -61,6 +64,7 @@ impl Transcript {
         Self {
             width,
             hide_thinking,
+            summary: None,
             dirs,
             finished: Vec::new(),
             last: None,
@@ -109,9 +113,12 @@ impl Transcript {
     }
 
     pub fn replay(&mut self, messages: &[Arc<Message>]) {
+        self.summary = None;
         let mut start = messages.len().saturating_sub(REPLAYED_MESSAGES);
         start += messages[start..].iter().take_while(|message| matches!(***message, Message::ToolResult(_))).count();
         if start > 0 {
+            let is_summary = |message: &&Arc<Message>| matches!(&***message, Message::Note(note) if note.kind == "compactionSummary");
+            messages[..start].iter().rfind(is_summary).into_iter().for_each(|summary| self.message(summary));
             self.divider(&format!("{start} earlier messages not shown"));
         }
         messages[start..].iter().for_each(|message| self.message(message));
@@ -136,7 +143,11 @@ impl Transcript {
 
     fn note(&mut self, note: &Note) {
         if note.kind == "compactionSummary" {
-            self.divider(note.details["label"].as_str().unwrap_or("compacted"));
+            let label = note.details["label"].as_str().unwrap_or("compacted");
+            self.divider(&format!("{label} · {}", Action::Expand.chord()));
+            let parts: Vec<_> =
+                note.content.iter().map(|part| Part::as_text(part).unwrap_or("[a page of history]")).collect();
+            self.summary = Some((label.into(), parts.join("\n\n")));
         } else if note.display {
             let text = text_of(&note.content);
             self.print(cards::first_lines(text.trim().lines().map(|line| Ink::Dim.line(line)), NOTE_LINES));
@@ -206,8 +217,7 @@ impl Transcript {
                 self.notice(Level::Error, reply.error_message.as_deref().unwrap_or("The request failed"))
             }
             StopReason::Aborted => self.notice(Level::Warning, "Interrupted"),
-            StopReason::Length => self.notice(Level::Warning, "The reply reached the model's output limit"),
-            StopReason::Stop | StopReason::ToolUse => {}
+            StopReason::Length | StopReason::Stop | StopReason::ToolUse => {}
         }
     }
 

@@ -17,10 +17,11 @@ use self::json::{Json, Lenient, object};
 use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault};
 use super::history::{self, Piece, Turn};
+use super::native::ON_DEMAND_BETA;
 use super::quirks::{Quirks, Vendor};
 use super::reasoning::{Mode, Reasoning};
 use super::{Api, Model, Request};
-use crate::base::message::{Arguments, Cost, Usage};
+use crate::base::message::{Arguments, Cost, Dense, Usage};
 use crate::base::repair::Repair;
 
 pub trait Decoder: Send {
@@ -46,6 +47,14 @@ pub struct Plan<'a> {
 impl Plan<'_> {
     fn system(&self) -> Option<&str> {
         Some(self.request.system).filter(|system| !system.trim().is_empty())
+    }
+
+    /// The provider's own compaction, which goes first in the history.
+    fn native(&self) -> &[Value] {
+        match self.request.messages.first().and_then(|message| message.dense()) {
+            Some(Dense::Native { items, .. }) => items,
+            _ => &[],
+        }
     }
 
     fn forbids_calls(&self) -> bool {
@@ -196,7 +205,16 @@ fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
         };
         headers.insert(header, value);
     }
+    if model.api == Api::Messages && !plan.native().is_empty() {
+        add_beta(&mut headers, ON_DEMAND_BETA);
+    }
     Ok(headers)
+}
+
+pub fn add_beta(headers: &mut HeaderMap, beta: &str) {
+    let others = headers.get("anthropic-beta").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let betas: Vec<_> = others.split(',').filter(|other| !other.is_empty() && *other != beta).chain([beta]).collect();
+    headers.insert("anthropic-beta", HeaderValue::try_from(betas.join(",")).expect("the parts were valid"));
 }
 
 /// The text among `pieces`, as one string.
@@ -216,7 +234,7 @@ fn stringified(arguments: &Arguments) -> String {
 }
 
 /// Usage as both OpenAI APIs count it, with cached tokens inside the input. Only OpenRouter states a cost.
-fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
+pub fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
     let details = &usage[format!("{input}_details")];
     let cache_read = details["cached_tokens"].count().max(usage["prompt_cache_hit_tokens"].count());
     let cache_write = details["cache_write_tokens"].count();
@@ -229,6 +247,20 @@ fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
         cache_write,
         cost: Cost { total: usage["cost"].as_f64().unwrap_or(0.0), ..Cost::default() },
         ..Usage::default()
+    }
+}
+
+/// Updates `usage` from Anthropic's counts, which are cumulative, and null where they have not changed.
+pub fn anthropic_usage(counts: &Value, usage: &mut Usage) {
+    for (key, count) in [
+        ("input_tokens", &mut usage.input),
+        ("output_tokens", &mut usage.output),
+        ("cache_read_input_tokens", &mut usage.cache_read),
+        ("cache_creation_input_tokens", &mut usage.cache_write),
+    ] {
+        if counts[key].is_number() {
+            *count = counts[key].count();
+        }
     }
 }
 

@@ -52,7 +52,7 @@ pub async fn exchange(
     reply.verdict()
 }
 
-async fn client(url: &Url) -> Result<&'static Client, Fault> {
+pub(super) async fn client(url: &Url) -> Result<&'static Client, Fault> {
     let client = if url.scheme() == "https" {
         // The first use reads the system's certificates from disk.
         let url = url.clone();
@@ -63,7 +63,7 @@ async fn client(url: &Url) -> Result<&'static Client, Fault> {
     client.map_err(|error| Fault::lasting(format!("{error:#}")))
 }
 
-async fn refusal(mut response: Response) -> Fault {
+pub(super) async fn refusal(mut response: Response) -> Fault {
     let mut body = Vec::new();
     let read = async {
         while body.len() < ERROR_LIMIT
@@ -200,7 +200,7 @@ fn no_first_token(timeouts: Timeouts) -> Fault {
 }
 
 /// The innermost cause is the one that means something. The URL is left out, since its query may hold a key.
-fn cause(error: reqwest::Error) -> String {
+pub(super) fn cause(error: reqwest::Error) -> String {
     anyhow::Error::new(error.without_url()).root_cause().to_string()
 }
 

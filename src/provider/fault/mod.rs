@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::base::repair::Repair;
 
-const MAKE_ROOM: &str = "Start a new session with /new, or switch to a model with a larger window";
+const MAKE_ROOM: &str = "Make room with /compact, or switch to a model with a larger window";
 pub const CHECK_ADDRESS: &str = "Check the provider's baseUrl and api in models.yml";
 
 #[derive(Clone, Copy, Debug, PartialEq)]

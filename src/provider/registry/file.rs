@@ -18,8 +18,10 @@ use crate::base::text::closest;
 
 /// JSON is YAML, so one parser reads all three.
 const NAMES: [&str; 3] = ["models.yml", "models.yaml", "models.json"];
-const PROVIDER_KEYS: &str = "baseUrl api apiKey auth authHeader headers compat discovery models modelOverrides";
-const MODEL_KEYS: &str = "id name api baseUrl reasoning input cost contextWindow maxTokens headers compat thinking";
+const PROVIDER_KEYS: &str =
+    "baseUrl api apiKey auth authHeader headers compat discovery models modelOverrides remoteCompaction";
+const MODEL_KEYS: &str =
+    "id name api baseUrl reasoning input cost contextWindow maxTokens headers compat thinking remoteCompaction";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a `providers:` section")]
@@ -37,6 +39,7 @@ pub struct ProviderSpec {
     pub auth_header: bool,
     pub headers: Option<BTreeMap<String, String>>,
     pub compat: Option<Map<String, Value>>,
+    pub remote_compaction: Option<Map<String, Value>>,
     pub discovery: Option<DiscoverySpec>,
     pub models: Option<Vec<ModelSpec>>,
     pub model_overrides: Option<BTreeMap<String, ModelSpec>>,
@@ -69,6 +72,7 @@ pub struct ModelSpec {
     pub headers: Option<BTreeMap<String, String>>,
     pub compat: Option<Map<String, Value>>,
     pub thinking: Option<Value>,
+    pub remote_compaction: Option<Map<String, Value>>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]

@@ -40,6 +40,7 @@ pub struct Source {
     /// The values of the provider's and its models' headers, by how they are written.
     header_values: BTreeMap<String, Secret>,
     compat: Map<String, Value>,
+    remote_compaction: Map<String, Value>,
     overrides: BTreeMap<String, ModelSpec>,
 }
 
@@ -106,6 +107,7 @@ impl Source {
             headers,
             header_values,
             compat: spec.compat.unwrap_or_default(),
+            remote_compaction: spec.remote_compaction.unwrap_or_default(),
             overrides,
         })
     }
@@ -167,18 +169,19 @@ impl Source {
             prices: entry.map(|entry| entry.prices).unwrap_or_default(),
             ..Model::default()
         };
-        let mut compat = self.compat.clone();
+        let (mut compat, mut remote_compaction) = (self.compat.clone(), self.remote_compaction.clone());
         let mut max_tokens = None;
         for spec in [reported, self.declaration(id), self.overrides.get(id)].into_iter().flatten() {
             apply(spec, &mut model);
             merge(&mut compat, spec.compat.iter().flatten());
+            merge(&mut remote_compaction, spec.remote_compaction.iter().flatten());
             max_tokens = spec.max_tokens.or(max_tokens);
         }
         let inherited =
             entry.map_or(DEFAULT_MAX_TOKENS, |entry| entry.max_tokens).min(model.context_window.div_ceil(2));
         model.max_tokens = max_tokens.map_or(inherited, NonZeroU64::get);
         model.local = Url::parse(&model.base_url).is_ok_and(|url| is_local(&url));
-        model.compat = compat.into();
+        (model.compat, model.remote_compaction) = (compat.into(), remote_compaction.into());
         model
     }
 

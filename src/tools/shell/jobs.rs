@@ -94,7 +94,8 @@ impl Jobs {
         job.result.send_replace(Some(result));
         if job.result.receiver_count() == 0 && !job.cancel.is_cancelled() {
             let ToolOutput { content, details, .. } = job.report();
-            let note = Note { kind: "omp.job".into(), content, display: true, details, timestamp: now_ms() };
+            let note =
+                Note { kind: "omp.job".into(), content, display: true, details, timestamp: now_ms(), dense: None };
             // Nobody listens once the session is closing.
             let _ = self.finished.send(Message::Note(note));
         }

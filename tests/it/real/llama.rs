@@ -65,6 +65,26 @@ fn a_streamed_call_runs_and_the_server_takes_its_result() {
 
 #[test]
 #[ignore = "needs llama.cpp; run tests/real"]
+fn a_session_recovers_from_a_real_overflow() {
+    let (llama, home) = (Llama::start(&["--ctx-size", "1024"]), Home::new());
+    llama.install(&home, "openai-completions", 100_000);
+    let said = |n| format!("Note {n}. {}", "The keeper trims the wick and fills the lamp. ".repeat(25));
+    let prompts = ["Never touch ledger.sql.".into(), said(1), said(2), said(3), said(4), "Say hello.".into()];
+    let flags = ["--mode", "json", "--no-tools", "--system-prompt", "Be brief.", "--max-time", "10m"];
+    let run = home.run(&[&flags[..], &prompts.each_ref().map(String::as_str)].concat()).succeeds();
+
+    let events = json_lines(&run.stdout);
+    assert!(events.iter().any(|event| event["reason"] == "overflow"), "{run:#?}");
+    assert!(run.stderr.contains("The window of tiny/smollm2 is 1K tokens"), "{}", run.stderr);
+    assert!(
+        events.last().unwrap()["messages"].as_array().unwrap().last().unwrap()["usage"]["output"].as_u64() > Some(0)
+    );
+    let summary = home.entries().into_iter().rfind(|entry| entry["type"] == "compaction").expect("a compaction");
+    assert!(summary["summary"].as_str().unwrap().contains("Never touch ledger.sql."));
+}
+
+#[test]
+#[ignore = "needs llama.cpp; run tests/real"]
 fn a_running_server_is_found_with_its_real_window() {
     let (llama, home) = (Llama::start(&["--ctx-size", "2048"]), Home::new());
     let listing = home.command(&["models", "--json"]).env("LLAMA_CPP_BASE_URL", &llama.url).output().unwrap();

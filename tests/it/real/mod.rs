@@ -1,6 +1,7 @@
 //! Tests against real programs. `tests/real` installs those and runs these, with only loopback to talk to.
 
 mod llama;
+mod pages;
 mod reference;
 mod tmux;
 

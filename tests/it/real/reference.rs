@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 
 use super::component;
+use crate::compaction::{NOTES, talkative};
 use crate::support::home::{Home, Run};
 use crate::support::server::{Api, Reply};
 use crate::support::{bash, png, scripted};
@@ -33,5 +34,21 @@ fn one_session_goes_back_and_forth() {
             marks.for_each(|mark| assert!(request.text().contains(&mark), "{api:?}: {mark}"));
             assert_eq!((request.api, request.images()), (api, 1));
         }
+    }
+}
+
+#[test]
+#[ignore = "needs omp 18; run tests/real"]
+fn the_reference_reads_our_compactions() {
+    for (command, mark, pages) in [("/compact soft", NOTES, false), ("/compact snapcompact", "ANSWER-1", true)] {
+        let (home, server) = talkative("compaction: {keepRecentTokens: 100}", 200_000, 4000);
+        home.run(&["-p", "Never touch ledger.sql.", "two", "three", "four", "/shake", command]).succeeds();
+        reference(&home, &["-p", "-c", "five"]);
+        let request = server.requests().pop().unwrap();
+        assert!(
+            ["Never touch ledger.sql.", mark, "ANSWER-4"].iter().all(|mark| request.text().contains(mark)),
+            "{command}"
+        );
+        assert_eq!((request.images() > 0, request.text().contains("ANSWER-2")), (pages, false));
     }
 }

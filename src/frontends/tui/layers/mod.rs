@@ -1,9 +1,11 @@
 //! What takes the keyboard from the draft for a while.
 
 mod dialog;
+mod pager;
 mod picker;
 
 pub use dialog::{approval, question};
+pub use pager::Pager;
 pub use picker::PickerLayer;
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::style::{Color, Style};

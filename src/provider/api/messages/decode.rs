@@ -2,8 +2,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::provider::api::Decoder;
 use crate::provider::api::json::Lenient;
+use crate::provider::api::{Decoder, anthropic_usage};
 use crate::provider::assembler::{Assembler, Ending, Kind};
 use crate::provider::fault::Fault;
 
@@ -19,7 +19,7 @@ impl Decoder for Events {
         match (event["type"].text(), self.blocks.get(&index).copied()) {
             ("message_start", _) => {
                 reply.identify(&event["message"]["id"]);
-                usage(&event["message"]["usage"], reply);
+                anthropic_usage(&event["message"]["usage"], &mut reply.usage);
             }
             ("content_block_start", _) => match start(&event["content_block"], reply) {
                 Some(block) => _ = self.blocks.insert(index, block),
@@ -34,7 +34,7 @@ impl Decoder for Events {
             }
             ("content_block_stop", Some(block)) => reply.close(block),
             ("message_delta", _) => {
-                usage(&event["usage"], reply);
+                anthropic_usage(&event["usage"], &mut reply.usage);
                 stop(&event["delta"]["stop_reason"], reply)?;
             }
             ("message_stop", _) => {
@@ -51,7 +51,7 @@ impl Decoder for Events {
             return Ok(());
         }
         reply.identify(&message["id"]);
-        usage(&message["usage"], reply);
+        anthropic_usage(&message["usage"], &mut reply.usage);
         message["content"].items().iter().for_each(|block| _ = start(block, reply));
         reply.ending = Some(Ending::Unconfirmed);
         stop(&message["stop_reason"], reply)
@@ -84,21 +84,6 @@ fn start(content: &Value, reply: &mut Assembler) -> Option<usize> {
 fn sign(block: usize, signature: &Value, reply: &mut Assembler) {
     if !signature.text().is_empty() {
         reply.drafts[block].signature.get_or_insert_default().push_str(signature.text());
-    }
-}
-
-/// Counts are cumulative, and null where they have not changed.
-fn usage(counts: &Value, reply: &mut Assembler) {
-    let usage = &mut reply.usage;
-    for (key, count) in [
-        ("input_tokens", &mut usage.input),
-        ("output_tokens", &mut usage.output),
-        ("cache_read_input_tokens", &mut usage.cache_read),
-        ("cache_creation_input_tokens", &mut usage.cache_write),
-    ] {
-        if counts[key].is_number() {
-            *count = counts[key].count();
-        }
     }
 }
 

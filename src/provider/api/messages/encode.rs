@@ -39,6 +39,7 @@ pub fn options(plan: &Plan) -> Value {
 pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
     let message = |role, content| object! {"role": role, "content": content};
     let mut messages = Vec::with_capacity(plan.turns.len() * 2);
+    messages.extend(Json::some(plan.native().iter().map(Json::from)).map(|blocks| message("assistant", blocks)));
     for (index, turn) in plan.turns.iter().enumerate() {
         let input = match turn {
             Turn::User(pieces) => blocks(pieces),

@@ -29,6 +29,7 @@ pub fn options(plan: &Plan) -> Value {
 
 pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
     let mut input = Vec::with_capacity(plan.turns.len() * 3);
+    input.extend(plan.native().iter().map(Json::from));
     for turn in &plan.turns {
         match turn {
             Turn::User(pieces) => input.push(object! {"role": "user", "content": parts(pieces)}),

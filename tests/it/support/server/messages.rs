@@ -10,7 +10,8 @@ use super::{Dialect, Request};
 pub struct Messages;
 
 const FIELDS: &str = "model messages max_tokens system tools tool_choice stream thinking output_config metadata \
-    temperature top_p top_k stop_sequences cache_control service_tier context_management";
+    temperature top_p top_k stop_sequences cache_control service_tier context_management compaction";
+const COMPACTION_BETA: &str = "compact-2026-09-04";
 const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 impl Dialect for Messages {
@@ -32,6 +33,16 @@ impl Dialect for Messages {
         for block in list(&body["system"]) {
             check_block(request, block, "system.")?;
         }
+        let betas = request.header("anthropic-beta");
+        require!(
+            body["compaction"].is_null() || betas.contains(COMPACTION_BETA),
+            "compaction: Extra inputs are not permitted"
+        );
+        require!(
+            body["context_management"].is_null()
+                || (body["compaction"].is_null() && betas.contains("compact-2026-01-12")),
+            "context_management: Extra inputs are not permitted"
+        );
         check_tools(request)?;
         check_thinking_mode(request)?;
         check_turns(request)?;
@@ -80,7 +91,11 @@ impl Dialect for Messages {
             pieces.push(json!({"type": "signature_delta", "signature": signature}));
             content.push((json!({"type": "thinking", "thinking": "", "signature": ""}), pieces));
         }
-        if !reply.text.is_empty() {
+        if request.is_compaction() {
+            let mut pieces = deltas("compaction_delta", "content", &reply.text);
+            pieces.push(json!({"type": "signature_delta", "signature": seal("compaction", &reply.text)}));
+            content.push((json!({"type": "compaction", "content": null}), pieces));
+        } else if !reply.text.is_empty() {
             content.push((json!({"type": "text", "text": ""}), deltas("text_delta", "text", &reply.text)));
         }
         for call in &reply.calls {
@@ -99,6 +114,7 @@ impl Dialect for Messages {
         }
         let stop = match (reply.length, reply.calls.is_empty()) {
             (true, _) => "max_tokens",
+            _ if request.is_compaction() => "compaction",
             (_, true) => "end_turn",
             (_, false) => "tool_use",
         };
@@ -184,6 +200,17 @@ fn check_turns(request: &Request) -> Verdict {
         require!(!content.is_empty(), "messages.{index}: all messages must have non-empty content");
         for (position, block) in content.iter().enumerate() {
             let (at, kind) = (format!("messages.{index}.content.{position}."), string(&block["type"]));
+            if (index, position, role, kind) == (0, 0, "assistant", "compaction") {
+                require!(
+                    request.header("anthropic-beta").contains(COMPACTION_BETA),
+                    "{at}type: unknown block `compaction`"
+                );
+                require!(
+                    unseal(string(&block["signature"]), string(&block["content"])).is_some(),
+                    "{at}: The compaction was altered"
+                );
+                continue;
+            }
             let allowed =
                 if role == "user" { "text image tool_result" } else { "text thinking redacted_thinking tool_use" };
             require!(is_one_of(kind, allowed), "{at}type: `{kind}` blocks are not permitted in `{role}` messages");

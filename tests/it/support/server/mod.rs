@@ -218,6 +218,10 @@ impl Shared {
             Some(Failure::Raw { status, content_type, bytes }) => {
                 http::send(&mut socket, *status, content_type, &reply.headers, bytes)
             }
+            _ if request.path.ends_with("/compact") => {
+                let body = responses::compacted(&request, &reply).to_string();
+                http::send(&mut socket, 200, "application/json", &[], body.as_bytes())
+            }
             _ => {
                 let events = dialect.stream(&request, &reply, self.usage(&request, &reply));
                 http::stream(&mut socket, &reply, &events, &self.stopped)

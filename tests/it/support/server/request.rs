@@ -25,7 +25,7 @@ impl Request {
         let endpoint = path.split('?').next()?;
         let api = match &endpoint[endpoint.find("/v1")?..] {
             "/v1/messages" => Api::Messages,
-            "/v1/responses" => Api::Responses,
+            "/v1/responses" | "/v1/responses/compact" => Api::Responses,
             "/v1/chat/completions" => Api::Chat,
             other if other.starts_with("/v1beta/models/") && other.ends_with(":streamGenerateContent") => Api::Gemini,
             _ => return None,
@@ -39,6 +39,14 @@ impl Request {
             Some((_, rest)) => rest.rsplit_once(':').map_or(rest, |(model, _)| model),
             None => string(&self.body["model"]),
         }
+    }
+
+    /// Whether it asks for the provider's own compaction, which is answered with the scripted text inside.
+    pub fn is_compaction(&self) -> bool {
+        self.path.ends_with("/compact")
+            || self.body["compaction"].is_object()
+            || self.body["context_management"]["edits"][0]["type"] == "compact_20260112"
+            || self.messages().last().is_some_and(|item| item["type"] == "compaction_trigger")
     }
 
     pub fn header(&self, name: &str) -> &str {

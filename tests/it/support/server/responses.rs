@@ -23,7 +23,11 @@ impl Dialect for Responses {
         let (body, items) = (&request.body, request.messages());
         openai::fields(body, "", FIELDS)?;
         openai::fields(&body["reasoning"], "reasoning.", "effort summary")?;
-        openai::options(request, &body["reasoning"]["effort"])?;
+        if request.path.ends_with("/compact") {
+            openai::fields(body, "", "model input instructions")?;
+        } else {
+            openai::options(request, &body["reasoning"]["effort"])?;
+        }
         require!(
             body["max_output_tokens"].as_u64().is_none_or(|limit| limit >= 16),
             "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16."
@@ -36,7 +40,9 @@ impl Dialect for Responses {
         }
         require!(!items.is_empty(), "Missing required parameter: 'input'.");
         for (index, item) in items.iter().enumerate() {
-            check_item(request, item, &format!("input[{index}]."))?;
+            if index + 1 < items.len() || item["type"] != "compaction_trigger" {
+                check_item(request, item, &format!("input[{index}]."))?;
+            }
         }
         require!(
             are_unique(items.iter().filter_map(|item| item["id"].as_str())),
@@ -59,7 +65,7 @@ impl Dialect for Responses {
         let mut response = json!({"id": format!("resp_{}", serial()), "object": "response", "model": request.model(), "status": "in_progress", "output": []});
         let mut events = Events::default();
         events.say(json!({"type": "response.created", "response": response}));
-        let output = output(reply);
+        let output = if request.is_compaction() { vec![compaction(reply)] } else { output(reply) };
         for (index, item) in output.iter().enumerate() {
             stream_item(&mut events, reply, index, item);
         }
@@ -75,6 +81,16 @@ impl Dialect for Responses {
         events.push(json!({"type": format!("response.{status}"), "response": response}));
         events
     }
+}
+
+fn compaction(reply: &Reply) -> Value {
+    json!({"type": "compaction", "id": format!("cmp_{}", serial()), "encrypted_content": seal(&reply.text, "compaction")})
+}
+
+/// The answer of `/responses/compact`.
+pub fn compacted(request: &Request, reply: &Reply) -> Value {
+    let said = request.messages().iter().filter(|item| item["role"] == "user").cloned();
+    json!({"object": "response.compaction", "output": said.chain([compaction(reply)]).collect::<Vec<_>>()})
 }
 
 fn output(reply: &Reply) -> Vec<Value> {
@@ -111,6 +127,9 @@ fn stream_item(events: &mut Events, reply: &Reply, index: usize, item: &Value) {
         json!({"type": format!("response.{kind}"), "output_index": index, "item_id": item["id"], position: 0, field: value})
     };
     let (stream, field, part) = match string(&item["type"]) {
+        "compaction" => {
+            return events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        }
         "reasoning" => ("reasoning_summary_text", "summary", Some("reasoning_summary_part")),
         "message" => ("output_text", "content", Some("content_part")),
         _ => ("function_call_arguments", "arguments", None),
@@ -171,6 +190,13 @@ fn check_item(request: &Request, item: &Value, at: &str) -> Verdict {
                 "Invalid '{at}call_id': string too long. Expected a string with maximum length 64."
             );
             ("fc", "type id status call_id name arguments")
+        }
+        "compaction" => {
+            require!(
+                unseal(string(&item["encrypted_content"]), "compaction").is_some(),
+                "The compaction could not be verified."
+            );
+            ("cmp", "type id encrypted_content")
         }
         "function_call_output" => {
             check_content(request, &item["output"], false, at)?;

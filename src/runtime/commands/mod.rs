@@ -1,5 +1,7 @@
 //! Slash commands. Each is declared once here, for parsing, completion and help alike.
 
+mod context;
+
 use anyhow::{Result, bail, ensure};
 use futures::future::BoxFuture;
 
@@ -44,6 +46,36 @@ static COMMANDS: &[Command] = &[
         arguments: "[level]",
         summary: "Set how hard the model thinks",
         run: |runtime, level| Box::pin(thinking(runtime, level)),
+    },
+    Command {
+        names: &["context"],
+        arguments: "",
+        summary: "Show how the window is used",
+        run: |runtime, _| Box::pin(context::show(runtime)),
+    },
+    Command {
+        names: &["compact"],
+        arguments: "[soft|remote|snapcompact] [focus]",
+        summary: "Compact the older history now",
+        run: |runtime, arguments| Box::pin(context::compact(runtime, arguments)),
+    },
+    Command {
+        names: &["handoff"],
+        arguments: "[focus]",
+        summary: "Replace the older history with the model's own notes",
+        run: |runtime, focus| Box::pin(context::handoff(runtime, focus)),
+    },
+    Command {
+        names: &["shake"],
+        arguments: "[elide|images|thinking]",
+        summary: "Take bulk out of the context, with no summary",
+        run: |runtime, what| Box::pin(context::shake(runtime, what)),
+    },
+    Command {
+        names: &["keep"],
+        arguments: "[text|clear]",
+        summary: "Pin a note, or the last answer, across every compaction",
+        run: |runtime, text| Box::pin(context::keep(runtime, text)),
     },
     Command {
         names: &["exit", "quit"],

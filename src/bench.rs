@@ -1,0 +1,42 @@
+//! What `benches/` needs from inside the crate. It is no API.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::base::dirs::Dirs;
+use crate::base::tokens;
+use crate::compaction::snapcompact::{self, Room, Shape};
+use crate::compaction::{elide, shake, transcript};
+use crate::config::Settings;
+use crate::session::{Entry, Session, Store};
+
+pub struct History(Session);
+
+impl History {
+    /// Opens a copy of a journal, in the journal's folder.
+    pub fn open(journal: &Path) -> Result<Self> {
+        let folder = journal.parent().unwrap_or(journal).to_owned();
+        let dirs = Dirs { cwd: folder.clone(), home: folder.clone(), agent: folder };
+        Ok(Self(Session::fork(&Store::new(&dirs, None, true), journal)?))
+    }
+
+    pub fn tokens(&self) -> u64 {
+        tokens::of_messages(&self.0.context().messages)
+    }
+
+    /// Both passes, with their artifacts and entries written.
+    pub fn elide_and_shake(&mut self) -> Result<()> {
+        let stale = elide::stale_and_old(&self.0.context().messages, &Settings::default());
+        self.0.append(Entry::Elision(elide::store(self.0.context(), &stale, &self.0.artifacts())))?;
+        let bulk = shake::regions(&self.0.context().messages, 0);
+        self.0.append(Entry::Elision(elide::store(self.0.context(), &bulk, &self.0.artifacts())))
+    }
+
+    /// The number of pages.
+    pub fn snapcompact(&self) -> Result<usize> {
+        let history: String = transcript::condensed(&self.0.context().messages).collect();
+        let room = Room { tokens: 1_000_000, limits: (80, usize::MAX), may_drop: false };
+        Ok(snapcompact::archive(&history, Shape::CLAUDE_LARGE, room)?.0.frames.len())
+    }
+}

@@ -1,0 +1,59 @@
+//! A text too long for the transcript, on the alternate screen.
+
+use super::{Layer, Outcome, Placement};
+use crate::frontends::tui::keys::{Action, Gesture, Motion};
+use crate::frontends::tui::layout::{Lines, Size, View, hang};
+use crate::frontends::tui::theme::Ink;
+
+pub struct Pager {
+    title: String,
+    text: String,
+    /// The text as rows of this width.
+    rows: (usize, Lines),
+    top: usize,
+    page: usize,
+}
+
+impl Pager {
+    pub fn new(title: String, text: String) -> Self {
+        Self { title, text, rows: (0, Lines::new()), top: 0, page: 1 }
+    }
+}
+
+impl Layer for Pager {
+    fn placement(&self) -> Placement {
+        Placement::Fullscreen
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        false
+    }
+
+    fn handle(&mut self, gesture: &Gesture) -> Outcome {
+        self.top = match gesture {
+            Gesture::Action(Action::Up) => self.top.saturating_sub(1),
+            Gesture::Action(Action::Down) => self.top.saturating_add(1),
+            Gesture::Action(Action::PageUp) => self.top.saturating_sub(self.page),
+            Gesture::Action(Action::PageDown) | Gesture::Typed(' ') => self.top.saturating_add(self.page),
+            Gesture::Action(Action::Move(Motion::LineStart)) => 0,
+            Gesture::Action(Action::Move(Motion::LineEnd)) => usize::MAX,
+            Gesture::Action(Action::Expand) | Gesture::Typed('q') => return Outcome::Closed,
+            _ => self.top,
+        };
+        Outcome::Handled
+    }
+
+    fn view(&mut self, size: Size, _armed: bool) -> View {
+        if self.rows.0 != size.width {
+            self.rows = (size.width, hang(Ink::Plain.span(""), &self.text, Ink::Plain, size.width));
+        }
+        let rows = &self.rows.1;
+        self.page = size.height.saturating_sub(2).max(1);
+        self.top = self.top.min(rows.len().saturating_sub(self.page));
+        let shown = &rows[self.top..rows.len().min(self.top + self.page)];
+        let place = format!("  {}-{} of {} · Esc closes", self.top + 1, self.top + shown.len(), rows.len());
+        View::from(
+            [&[vec![Ink::Strong.span(&self.title), Ink::Dim.span(place)].into(), Default::default()], shown].concat(),
+        )
+    }
+}

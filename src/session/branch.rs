@@ -1,0 +1,144 @@
+//! Reading the current branch back from the journal: its context, its settings, and what has left the window.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::index::{Index, Kind, Position};
+use super::{Context, Entry, Reader, Session, entry, record};
+use crate::base::message::Message;
+use crate::base::thinking::ThinkingLevel;
+use crate::base::todo;
+
+/// A message as it was first written, whatever has been elided since.
+pub struct Stored {
+    pub id: String,
+    pub message: Arc<Message>,
+}
+
+impl Session {
+    /// The model last chosen on this branch, else the last one that answered.
+    pub fn model(&self) -> Option<String> {
+        let chosen = self.latest(Kind::ModelChange, |json| match Entry::from_json(json) {
+            Ok(Some(Entry::Model(model))) => Some(model),
+            _ => None,
+        });
+        let mut replies = self.context.messages.iter().rev().filter_map(|message| message.as_reply());
+        chosen.or_else(|| replies.next().map(|reply| format!("{}/{}", reply.provider, reply.model)))
+    }
+
+    pub fn thinking(&self) -> Option<ThinkingLevel> {
+        self.latest(Kind::ThinkingChange, |json| match Entry::from_json(json) {
+            Ok(Some(Entry::Thinking(level))) => Some(level),
+            _ => None,
+        })
+    }
+
+    pub fn todos(&self) -> Vec<todo::Phase> {
+        let list = |json: Value| todo::phases_in(json.get("data").unwrap_or(&json["message"]["details"]));
+        self.latest(Kind::Todo, list).unwrap_or_default()
+    }
+
+    /// The branch since its last reset, oldest first.
+    pub fn positions(&self) -> Vec<Position> {
+        let since_reset = self.index.branch().take_while(|&position| self.index.node(position).kind != Kind::Reset);
+        let mut positions: Vec<_> = since_reset.collect();
+        positions.reverse();
+        positions
+    }
+
+    /// A compaction is given as its summary.
+    pub fn message_at(&self, position: Position) -> Option<Stored> {
+        let (id, entry) = self.load(position, &mut Vec::new()).ok()??;
+        match entry {
+            Entry::Message(message) => Some(Stored { id, message }),
+            Entry::Compaction(compaction) => Some(Stored { id, message: Arc::new(compaction.message(None)) }),
+            _ => None,
+        }
+    }
+
+    /// `None` unless the entry is on this branch.
+    pub fn message_with_id(&self, id: &str) -> Option<Stored> {
+        self.message_at(self.index.position_of(id).filter(|position| self.positions().contains(position))?)
+    }
+
+    /// What the user said before the entry `id`, oldest first. Each is read from disk when it is reached.
+    pub fn user_messages_before(&self, id: &str) -> impl DoubleEndedIterator<Item = Stored> {
+        self.stored(Kind::User, self.index.position_of(id))
+    }
+
+    /// What `/keep` has written, before the entry `id` or in all.
+    pub fn keep_notes(&self, before: Option<&str>) -> impl DoubleEndedIterator<Item = Stored> {
+        self.stored(Kind::Keep, before.and_then(|id| self.index.position_of(id)))
+    }
+
+    fn stored(&self, kind: Kind, before: Option<Position>) -> impl DoubleEndedIterator<Item = Stored> {
+        let is_wanted = move |&position: &Position| {
+            self.index.node(position).kind == kind && before.is_none_or(|end| position < end)
+        };
+        self.positions().into_iter().filter(is_wanted).filter_map(|position| self.message_at(position))
+    }
+
+    /// The context as a model would get it that can read nothing but text.
+    pub fn plain_context(&self) -> Result<Context> {
+        Ok(self.fold(Some(&Reader::default()))?.0)
+    }
+
+    /// Builds a context from the journal, loading only the entries that the last compaction or reset left in view.
+    /// A compaction that `reader` cannot read is passed over, which brings back what it covered.
+    pub(super) fn fold(&self, reader: Option<&Reader>) -> Result<(Context, Vec<String>)> {
+        let (mut context, mut problems) = (Context::default(), Vec::new());
+        let (mut entries, mut first_kept) = (Vec::new(), None);
+        for position in self.index.branch() {
+            match (self.index.node(position).kind, first_kept) {
+                (_, Some(first)) if position < first => break,
+                (Kind::Reset, _) => break,
+                (Kind::Compaction, Some(_)) => continue,
+                _ => {}
+            }
+            let Some((id, entry)) = self.load(position, &mut problems)? else { continue };
+            if let Entry::Compaction(compaction) = &entry {
+                context.depends_on_reader |= compaction.is_dense();
+                if !compaction.is_readable_by(reader) {
+                    continue;
+                }
+                let by_id = compaction.first_kept().and_then(|id| self.index.position_of(id));
+                let by_index = compaction.first_kept_entry_index.map(|index| index.saturating_sub(1));
+                let replayed = compaction.replayed_through().and_then(|id| self.index.position_of(id));
+                first_kept = Some(replayed.map(|last| last + 1).or(by_id).or(by_index).unwrap_or(position));
+            }
+            entries.push((id, entry));
+        }
+        entries.into_iter().rev().for_each(|(id, entry)| context.apply(id, entry, reader));
+        Ok((context, problems))
+    }
+
+    /// The first answer that `read` gives for the entries of one kind, going back along the branch.
+    fn latest<T>(&self, kind: Kind, read: impl Fn(Value) -> Option<T>) -> Option<T> {
+        let mut positions = self.index.branch().filter(|&position| self.index.node(position).kind == kind);
+        positions.find_map(|position| read(self.json_at(position).ok()??))
+    }
+
+    /// An entry and its id; `None` if it is damaged or means nothing to us.
+    fn load(&self, position: Position, problems: &mut Vec<String>) -> Result<Option<(String, Entry)>> {
+        let loaded = self.json_at(position)?.and_then(|mut json| {
+            for block in entry::blocks_mut(&mut json) {
+                if let Err(error) = self.store.blobs.bring_back(block) {
+                    problems.push(format!("An attachment of this session cannot be loaded: {error:#}"));
+                }
+            }
+            let id = json["id"].as_str().map_or_else(|| Index::implied_id(position), str::to_owned);
+            Some(Entry::from_json(json).ok()?.map(|entry| (id, entry)))
+        });
+        if loaded.is_none() {
+            problems.push(format!("Entry {} of this session is damaged. Everything else was loaded.", position + 1));
+        }
+        Ok(loaded.flatten())
+    }
+
+    /// `None` for a damaged entry.
+    fn json_at(&self, position: Position) -> Result<Option<Value>> {
+        Ok(record::decode(&self.journal.read(self.index.node(position).bytes())?).filter(Value::is_object))
+    }
+}

@@ -1,0 +1,109 @@
+//! An entry that takes bulk out of earlier messages. The messages themselves stay in the journal as they were.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::message::{Block, Message, Part};
+use crate::base::repair::Repair;
+
+const IMAGE_REMOVED: &str = "[An image was removed here to save room.]";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Elision {
+    /// Those in one text do not overlap, and are in its order.
+    pub cuts: Vec<Cut>,
+    /// The entries whose images go.
+    pub images: Vec<String>,
+    /// Whether all reasoning goes.
+    pub reasoning: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cut {
+    pub entry: String,
+    /// Which of the message's [`texts`], and which bytes of its UTF-8.
+    pub text: usize,
+    pub start: usize,
+    pub end: usize,
+    pub with: String,
+}
+
+impl Elision {
+    pub fn is_empty(&self) -> bool {
+        self.cuts.is_empty() && self.images.is_empty() && !self.reasoning
+    }
+
+    pub(super) fn apply(&self, ids: &[String], messages: &mut [Arc<Message>]) {
+        let indexes: HashMap<_, _> = ids.iter().zip(0..).collect();
+        let mut first_changed = if self.reasoning { 0 } else { messages.len() };
+        let mut change = |id| indexes.get(id).copied().inspect(|&index| first_changed = first_changed.min(index));
+        for cut in self.cuts.iter().rev() {
+            let Some(index) = change(&cut.entry) else { continue };
+            let text = texts_mut(Arc::make_mut(&mut messages[index])).into_iter().nth(cut.text);
+            // Another program may have rewritten the message since.
+            if let Some(text) = text.filter(|text| text.get(cut.start..cut.end).is_some()) {
+                *text = [&text[..cut.start], &cut.with, &text[cut.end..]].concat();
+            }
+        }
+        for index in self.images.iter().filter_map(change) {
+            let parts = Arc::make_mut(&mut messages[index]).parts_mut().into_iter().flatten();
+            parts.filter(|part| part.as_text().is_none()).for_each(|part| *part = Part::text(IMAGE_REMOVED));
+        }
+        // A signature covers all that came before it, so the later ones would now be refused.
+        Repair::Reasoning.apply(&mut messages[first_changed..]);
+    }
+}
+
+/// The texts of a message that can be cut, in a fixed order that is part of the journal's format.
+pub fn texts(message: &Message) -> Vec<&str> {
+    fn within<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
+        match value {
+            Value::String(text) => found.push(text),
+            Value::Array(items) => items.iter().for_each(|item| within(item, found)),
+            Value::Object(fields) => fields.values().for_each(|field| within(field, found)),
+            _ => {}
+        }
+    }
+    let mut found: Vec<_> = message.parts().iter().filter_map(Part::as_text).collect();
+    if let Message::Shell(run) = message {
+        found.push(&run.output);
+    }
+    for block in message.as_reply().into_iter().flat_map(|reply| &reply.content) {
+        match block {
+            Block::Text { text, .. } => found.push(text),
+            Block::ToolCall(call) => call.arguments.values().for_each(|value| within(value, &mut found)),
+            Block::Thinking { .. } | Block::RedactedThinking { .. } => {}
+        }
+    }
+    found
+}
+
+fn texts_mut(message: &mut Message) -> Vec<&mut String> {
+    fn within(value: &mut Value) -> Vec<&mut String> {
+        match value {
+            Value::String(text) => vec![text],
+            Value::Array(items) => items.iter_mut().flat_map(within).collect(),
+            Value::Object(fields) => fields.values_mut().flat_map(within).collect(),
+            _ => Vec::new(),
+        }
+    }
+    fn of_block(block: &mut Block) -> Vec<&mut String> {
+        match block {
+            Block::Text { text, .. } => vec![text],
+            Block::ToolCall(call) => call.arguments.values_mut().flat_map(within).collect(),
+            Block::Thinking { .. } | Block::RedactedThinking { .. } => Vec::new(),
+        }
+    }
+    match message {
+        Message::Shell(run) => vec![&mut run.output],
+        Message::Assistant(reply) => reply.content.iter_mut().flat_map(of_block).collect(),
+        other => {
+            let parts = other.parts_mut().into_iter().flatten();
+            parts.filter_map(|part| if let Part::Text { text } = part { Some(text) } else { None }).collect()
+        }
+    }
+}
