@@ -119,6 +119,10 @@ pub enum Event {
     Approve(ApprovalRequest, oneshot::Sender<Approval>),
     Ask(Question, oneshot::Sender<Answer>),
     Pick(Picker, oneshot::Sender<usize>),
+    /// The answer is the key of an action.
+    Read(Document, oneshot::Sender<char>),
+    /// The answer is the text to save.
+    Edit(Draft, oneshot::Sender<String>),
 }
 
 /// The first record of a journal.
@@ -280,11 +284,35 @@ pub struct Picker {
     pub current: Option<usize>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub title: String,
+    pub text: String,
+    /// A key and what it does, as in `('e', "edit")`.
+    pub actions: Vec<(char, &'static str)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub title: String,
+    pub text: String,
+    /// More bytes than this cannot be saved.
+    pub limit: usize,
+    /// More than this can, but would not all be used.
+    pub budget: Option<usize>,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Choice {
     pub label: String,
     #[serde(default)]
     pub description: String,
+}
+
+impl Choice {
+    pub fn new(label: impl Into<String>, description: impl Into<String>) -> Self {
+        Self { label: label.into(), description: description.into() }
+    }
 }
 
 /// The session's end of the event stream.
@@ -304,6 +332,12 @@ impl Events {
 
     pub fn notice(&self, level: Level, text: impl Into<String>) {
         self.send(Event::Notice(level, text.into()));
+    }
+
+    /// Whether the user chooses the first of two answers. Enter alone gives the one that is `recommended`.
+    pub async fn confirm(&self, text: String, options: [Choice; 2], recommended: usize) -> Option<bool> {
+        let question = Question { text, options: options.into(), multi: false, recommended: Some(recommended) };
+        Some(self.ask(|answer| Event::Ask(question, answer)).await? == Answer::Chosen(vec![0]))
     }
 
     /// Puts a question to the user. `None` means that they declined, or that there is nobody to ask.

@@ -4,7 +4,8 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// Settings and instructions are far smaller; anything past this is a mistake.
 const TEXT_LIMIT: u64 = 16 << 20;
@@ -16,7 +17,49 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+    let text = UTF_8.decode(bytes).0;
+    if text.contains('\r') { text.replace("\r\n", "\n") } else { text.into_owned() }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is larger than the limit of {} MiB", .0 >> 20)]
+pub struct TooLarge(u64);
+
+/// A text file that is to be changed and saved in the encoding and line ends that it came in.
+pub struct Editable {
+    /// With `\n` line ends, unless the file mixes them. Empty if there is no file.
+    pub text: String,
+    bytes: Vec<u8>,
+    is_crlf: bool,
+}
+
+impl Editable {
+    pub fn open(path: &Path) -> Result<Self> {
+        let bytes = read_bytes(path, TEXT_LIMIT)?.unwrap_or_default();
+        let (text, encoding, is_damaged) = UTF_8.decode(&bytes);
+        ensure!(!is_damaged, "{} is not valid {}. Save it as UTF-8 and try again", path.display(), encoding.name());
+        let is_crlf = text.contains('\n') && text.matches("\r\n").count() == text.matches('\n').count();
+        Ok(Self { text: if is_crlf { text.replace("\r\n", "\n") } else { text.into_owned() }, bytes, is_crlf })
+    }
+
+    /// Refuses if something else has changed the file since it was opened.
+    pub fn save(&self, path: &Path, text: &str) -> Result<()> {
+        ensure!(
+            read_bytes(path, TEXT_LIMIT)?.unwrap_or_default() == self.bytes,
+            "{} has changed on disk meanwhile",
+            path.display()
+        );
+        let encoding = Encoding::for_bom(&self.bytes).map(|(encoding, _)| encoding);
+        let text = [encoding.map_or("", |_| "\u{feff}"), &text.replace('\n', if self.is_crlf { "\r\n" } else { "\n" })]
+            .concat();
+        // encoding_rs decodes UTF-16 but does not encode it.
+        let bytes: Vec<u8> = match encoding {
+            Some(encoding) if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some(encoding) if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => text.into_bytes(),
+        };
+        replace(path, &bytes)
+    }
 }
 
 /// A regular file of at most `limit` bytes, or `None` if there is no such file.
@@ -29,8 +72,12 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
         other => other.with_context(failed)?,
     };
     // Opening a pipe or a device can wait forever.
-    ensure!(metadata.is_file(), "{}: it is not a regular file", failed());
-    ensure!(metadata.len() <= limit, "{}: it is larger than the limit of {} MiB", failed(), limit >> 20);
+    if !metadata.is_file() {
+        return Err(anyhow!("it is not a regular file").context(failed()));
+    }
+    if metadata.len() > limit {
+        return Err(TooLarge(limit)).with_context(failed);
+    }
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).with_context(failed)?;
     Ok(Some(bytes))

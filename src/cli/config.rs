@@ -12,6 +12,7 @@ use crate::base::text::inert;
 use crate::config::keys::TABLE;
 use crate::config::names::{Target, is_omps, suggestion};
 use crate::config::{self, Kind, Settings};
+use crate::discovery::Trust;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +77,7 @@ struct Command<'a> {
 
 impl Command<'_> {
     fn load(&self) -> Result<Settings> {
-        let (settings, warnings) = Settings::load(self.dirs, self.overlays)?;
+        let (settings, warnings, _) = Trust::load(self.dirs, self.overlays, false)?;
         warnings.iter().for_each(|warning| eprintln!("Warning: {warning}"));
         Ok(settings)
     }

@@ -12,7 +12,8 @@ use super::input;
 use crate::base::dirs::{Dirs, variable};
 use crate::base::thinking::ThinkingLevel;
 use crate::config::Settings;
-use crate::config::keys::{self, ApprovalMode};
+use crate::config::keys::ApprovalMode;
+use crate::discovery::Choices;
 use crate::frontends::print::{self, Format};
 use crate::frontends::tui;
 use crate::prompt::Overrides;
@@ -69,6 +70,16 @@ pub struct Args {
     #[arg(long, value_name = "TEXT|FILE", allow_hyphen_values = true, help_heading = "Model")]
     append_system_prompt: Option<String>,
 
+    /// Load no rules, not even RULES.md
+    #[arg(long, help_heading = "Model")]
+    no_rules: bool,
+    /// Load only the skills whose names match these patterns
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Model")]
+    skills: Option<Vec<String>>,
+    /// Load no skills
+    #[arg(long, help_heading = "Model")]
+    no_skills: bool,
+
     /// Enable only these tools
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Tools")]
     tools: Option<Vec<String>>,
@@ -83,12 +94,10 @@ pub struct Args {
     yolo: bool,
 }
 
-pub async fn run(args: Args, dirs: Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
-    let (mut settings, mut warnings) = Settings::load(&dirs, overlays)?;
-    if let Some(mode) = args.approval_mode.or(args.yolo.then_some(ApprovalMode::Yolo)) {
-        settings.set(keys::APPROVAL_MODE, mode);
-    }
-    let settings = Arc::new(settings);
+pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: bool) -> Result<ExitCode> {
+    // Enough to draw with. The session loads them again once it knows whether the project is trusted.
+    let settings = Arc::new(Settings::load(&dirs, &overlays)?.0);
+    let mut warnings = Vec::new();
     let interactive =
         !args.print && args.mode == Format::Text && io::stdin().is_terminal() && io::stdout().is_terminal();
     let prompts = input::gather(args.prompts, &dirs, &mut warnings)?;
@@ -107,6 +116,16 @@ pub async fn run(args: Args, dirs: Dirs, overlays: &[PathBuf]) -> Result<ExitCod
     let (client, session) = runtime::start(runtime::Options {
         dirs: dirs.clone(),
         settings: settings.clone(),
+        overlays,
+        trust_project,
+        approval_mode: args.approval_mode.or(args.yolo.then_some(ApprovalMode::Yolo)),
+        choices: Choices {
+            rules: !args.no_rules,
+            skills: !args.no_skills,
+            only_skills: args.skills,
+            prompt_flags: [args.system_prompt.is_some(), args.append_system_prompt.is_some()],
+            built_in_commands: runtime::built_in_commands(),
+        },
         store: Store::new(&dirs, args.session_dir.map(|folder| dirs.resolve(folder)), !args.no_session),
         start,
         model: args.model,

@@ -1,9 +1,11 @@
 //! The command line: arguments, and one file a subcommand.
 
 mod config;
+mod context;
 mod input;
 mod launch;
 mod models;
+mod trust;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,7 +15,7 @@ use clap::{ArgAction, Parser, Subcommand};
 
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
-use crate::config::Settings;
+use crate::discovery::Trust;
 use crate::frontends::print::remark;
 
 /// A coding agent for the terminal.
@@ -34,6 +36,9 @@ struct Cli {
     /// Lay this YAML file over the settings; may be repeated
     #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
     config: Vec<PathBuf>,
+    /// Allow whatever the project asks for, this once
+    #[arg(long, global = true, help_heading = "Settings")]
+    trust_project: bool,
     /// Print the version
     #[arg(short = 'v', long, short_alias = 'V', action = ArgAction::SetTrue)]
     version: bool,
@@ -43,6 +48,10 @@ struct Cli {
 enum Command {
     /// Show or change settings
     Config(config::Args),
+    /// Show which instruction files the model gets here, and why
+    Context(context::Args),
+    /// Allow what this project asks for
+    Trust(trust::Args),
     /// List the models that can be used
     Models(models::Args),
 }
@@ -66,11 +75,13 @@ fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         Some(Command::Config(args)) => config::run(args, &dirs, &cli.config),
         Some(Command::Models(args)) => {
-            let (settings, warnings) = Settings::load(&dirs, &cli.config)?;
+            let (settings, warnings, _) = Trust::load(&dirs, &cli.config, cli.trust_project)?;
             warnings.iter().for_each(|warning| remark(Level::Warning, warning));
             block_on(models::run(args, &dirs, &settings)).map(|()| ExitCode::SUCCESS)
         }
-        None => block_on(launch::run(cli.launch, dirs, &cli.config)),
+        Some(Command::Context(args)) => context::run(args, &dirs, &cli.config, cli.trust_project),
+        Some(Command::Trust(args)) => trust::run(args, &dirs, &cli.config),
+        None => block_on(launch::run(cli.launch, dirs, cli.config, cli.trust_project)),
     }
 }
 

@@ -133,14 +133,15 @@ pub fn files(mut files: Files, messages: &[Arc<Message>], dirs: &Dirs) -> Files 
     let asked: HashMap<_, _> =
         calls.filter_map(|call| Some((&call.id, call.arguments.get("path")?.as_str()?))).collect();
     for result in messages.iter().filter_map(|message| message.as_result()).filter(|result| !result.is_error) {
-        let path = result.details["path"].as_str().or(asked.get(&result.tool_call_id).copied());
-        let Some(path) = path.filter(|path| !path.contains("://")).map(|path| dirs.shorten(path.as_ref())) else {
-            continue;
-        };
-        match &*result.tool_name {
-            "read" => touch(&mut files.read_files, &path),
-            "edit" | "write" => touch(&mut files.modified_files, &path),
-            _ => {}
+        let asked = asked.get(&result.tool_call_id).copied().filter(|_| result.paths().next().is_none());
+        for path in
+            result.paths().chain(asked).filter(|path| !path.contains("://")).map(|path| dirs.shorten(path.as_ref()))
+        {
+            match &*result.tool_name {
+                "read" => touch(&mut files.read_files, &path),
+                "edit" | "write" => touch(&mut files.modified_files, &path),
+                _ => {}
+            }
         }
     }
     files.read_files.retain(|path| !files.modified_files.contains(path));

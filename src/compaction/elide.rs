@@ -54,6 +54,7 @@ pub fn is_bulk(message: &Message) -> bool {
     match message {
         Message::ToolResult(result) => !matches!(&*result.tool_name, "ask" | "todo"),
         Message::Shell(run) => !run.exclude_from_context,
+        Message::Note(note) => note.kind == "omp.job",
         _ => false,
     }
 }

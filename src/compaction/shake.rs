@@ -44,6 +44,10 @@ pub fn regions(messages: &[Arc<Message>], start: usize) -> Vec<Region> {
             regions.extend(Region::whole(index, message, SMALLEST_BULK, REASON));
             continue;
         }
+        // Notes carry instructions.
+        if matches!(**message, Message::Note(_)) {
+            continue;
+        }
         // A call's arguments stay: models copy their own earlier calls, placeholders and all.
         let prose = message.as_reply().map(|reply| reply.text());
         for (text, content) in texts(message).into_iter().enumerate() {

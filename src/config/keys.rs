@@ -63,6 +63,38 @@ settings! {
         /// Tokens of your own messages that the streaming form keeps.
         COMPACTION_RETAINED_BUDGET: u64 = "compaction.v2RetainedMessageBudget", Int(0, MAX), "64000";
     }
+    "knowledge" {
+        /// Bytes of context files that reach the model; 0 switches them off.
+        INSTRUCTIONS_BUDGET: i64 = "instructions.maxBytes", Int(-1, MAX), "65536";
+        /// The largest context file, rule, skill or command that is read, in bytes.
+        INSTRUCTIONS_FILE_LIMIT: u64 = "instructions.maxSourceBytes", Int(1, 16 << 20), "1048576";
+        /// Single things to switch off, such as `skill:pdf` or `context-file:user:CLAUDE.md`.
+        DISABLED_EXTENSIONS: Vec<String> = "disabledExtensions", List(&Text), "[]", NeedsTrust;
+        /// Rules to switch off, by name.
+        DISABLED_RULES: Vec<String> = "ttsr.disabledRules", List(&Text), "[]";
+        /// Load skills.
+        SKILLS_ENABLED: bool = "skills.enabled", Bool, "true";
+        /// Patterns of skill names to leave out.
+        IGNORED_SKILLS: Vec<String> = "skills.ignoredSkills", List(&Text), "[]";
+        /// If any, only skills whose names match these patterns load.
+        INCLUDED_SKILLS: Vec<String> = "skills.includeSkills", List(&Text), "[]";
+        /// More folders of skills, which come before all others.
+        SKILL_DIRECTORIES: Vec<String> = "skills.customDirectories", List(&Text), "[]", NeedsTrust;
+        /// Load skills from omp's folder of yours.
+        SKILLS_PI_USER: bool = "skills.enablePiUser", Bool, "true";
+        /// Load skills from a project's `.omp`.
+        SKILLS_PI_PROJECT: bool = "skills.enablePiProject", Bool, "true";
+        /// Load skills from your `.claude`.
+        SKILLS_CLAUDE_USER: bool = "skills.enableClaudeUser", Bool, "true", NeedsTrust;
+        /// Load skills from a project's `.claude`.
+        SKILLS_CLAUDE_PROJECT: bool = "skills.enableClaudeProject", Bool, "true";
+        /// Load skills from your `.agent` and `.agents`.
+        SKILLS_AGENTS_USER: bool = "skills.enableAgentsUser", Bool, "true", NeedsTrust;
+        /// Load skills from a project's `.agent` and `.agents`.
+        SKILLS_AGENTS_PROJECT: bool = "skills.enableAgentsProject", Bool, "true";
+        /// Load skills from your `.codex`.
+        SKILLS_CODEX_USER: bool = "skills.enableCodexUser", Bool, "true", NeedsTrust;
+    }
     "files" {
         /// How the model edits: line-anchored patches, or replacing exact text.
         EDIT_MODE: EditMode = "edit.mode", EDIT_MODE_KIND, r#""hashline""#;
@@ -99,7 +131,7 @@ settings! {
         RETRY_MAX_DELAY_MS: u64 = "retry.maxDelayMs", Int(0, MAX), "300000";
     }
     "providers" {
-        /// Providers that are never used or probed.
+        /// Providers of models, and sources of instructions, that are never used.
         DISABLED_PROVIDERS: Vec<String> = "disabledProviders", List(&Text), "[]", NeedsTrust;
         /// Seconds to wait for a reply's first token; -1 chooses by provider, 0 waits forever.
         FIRST_EVENT_TIMEOUT: i64 = "providers.streamFirstEventTimeoutSeconds", Int(-1, MAX), "-1";

@@ -30,14 +30,22 @@ pub(super) fn global_file(dirs: &Dirs) -> PathBuf {
 }
 
 impl Settings {
-    /// The settings in force, and warnings about what was ignored.
+    /// The settings for a project that is not trusted, and warnings about what was ignored.
     pub fn load(dirs: &Dirs, overlays: &[PathBuf]) -> Result<(Self, Vec<String>)> {
+        Self::layer(dirs, overlays, false)
+    }
+
+    pub fn load_trusting(dirs: &Dirs, overlays: &[PathBuf]) -> Result<(Self, Vec<String>)> {
+        Self::layer(dirs, overlays, true)
+    }
+
+    fn layer(dirs: &Dirs, overlays: &[PathBuf], trusts_project: bool) -> Result<(Self, Vec<String>)> {
         let mut loader = Loader { dirs, settings: Self::default(), warnings: Vec::new() };
         let global = global_file(dirs);
         loader.read(&global, true)?;
         for path in ["settings.json", "config.yml"].map(|name| dirs.cwd.join(".omp").join(name)) {
             if path != global {
-                loader.read(&path, false)?;
+                loader.read(&path, trusts_project)?;
             }
         }
         let listed = env::var_os("PI_CONFIG_FILES").unwrap_or_default();
@@ -83,11 +91,15 @@ impl Loader<'_> {
                     continue;
                 }
             };
+            let wanted = value.clone();
             let (value, is_whole) = match declaration.project {
                 ProjectRule::NeedsTrust if !is_trusted => project::restrict(&self.settings, target, value),
                 _ => (Some(value), true),
             };
-            untrusted.extend((!is_whole).then(|| target.name()));
+            if !is_whole {
+                untrusted.push(target.name());
+                self.settings.withheld.push((target.name(), wanted));
+            }
             if let Some(value) = value {
                 self.settings.put(target, value, path);
             }
@@ -100,7 +112,7 @@ impl Loader<'_> {
         if !untrusted.is_empty() {
             self.warnings.push(format!(
                 "{file}: ignored {}. A project may not run commands, redirect requests or loosen approvals; \
-                 to accept its settings, pass --config {file}",
+                 to allow it, run `omp trust`",
                 untrusted.join(", ")
             ));
         }

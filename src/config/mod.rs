@@ -19,7 +19,7 @@ use serde_json::{Map, Value};
 
 pub use self::check::plain;
 use self::names::Target;
-pub use self::save::save;
+pub use self::save::{save, set_member};
 pub use self::schema::{Key, Kind};
 
 /// The effective value of every setting.
@@ -29,6 +29,8 @@ pub struct Settings {
     values: Map<String, Value>,
     /// The file that gave each setting, and each member of a record, its value.
     origins: BTreeMap<String, PathBuf>,
+    /// What the project wanted and did not get, for lack of trust.
+    withheld: Vec<(String, Value)>,
 }
 
 impl Settings {
@@ -47,6 +49,10 @@ impl Settings {
         let default = declaration.default();
         let whole = self.values.get(declaration.key).unwrap_or(&default);
         member.map_or(whole, |member| &whole[member]).clone()
+    }
+
+    pub fn withheld(&self) -> &[(String, Value)] {
+        &self.withheld
     }
 
     pub fn origin(&self, target: Target) -> Option<&Path> {

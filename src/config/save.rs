@@ -5,21 +5,33 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde_json::Value;
 use yaml_edit::path::YamlPath;
 use yaml_edit::{Document, YamlFile};
 
+use super::Key;
 use super::document::{self, Leaf, below};
 use super::load::global_file;
 use super::names::Target;
 use crate::base::dirs::Dirs;
-use crate::base::files::{read_bytes, replace};
+use crate::base::files::Editable;
 
 /// Sets a setting or a record's member in the global file. `null` removes it.
 pub fn save(dirs: &Dirs, key: &str, value: Value) -> Result<()> {
     let target = Target::find(key).with_context(|| format!("Unknown setting: {key}"))?;
     let value = if value.is_null() { value } else { target.kind().check(&value)? };
+    update(dirs, target, |_| value)
+}
+
+/// Adds a name to a list in the global file, or takes it out. Other entries stay as they are written.
+pub fn set_member(dirs: &Dirs, key: Key<Vec<String>>, name: &str, is_member: bool) -> Result<()> {
+    update(dirs, Target::find(key.name).expect("keys come from the table"), |old| {
+        let others = old.as_array().into_iter().flatten().filter(|entry| *entry != name).cloned();
+        others.chain(is_member.then(|| name.into())).collect()
+    })
+}
+
+fn update(dirs: &Dirs, target: Target, change: impl FnOnce(Value) -> Value) -> Result<()> {
     // The file itself is replaced, so a lock on it would not hold.
     let lock = fs::create_dir_all(&dirs.agent).and_then(|()| File::create(dirs.agent.join(".config.lock")));
     let _lock = lock
@@ -27,27 +39,10 @@ pub fn save(dirs: &Dirs, key: &str, value: Value) -> Result<()> {
         .with_context(|| format!("Cannot write in {}", dirs.agent.display()))?;
 
     let path = global_file(dirs);
-    let bytes = read_bytes(&path, 1 << 20)?.unwrap_or_default();
-    let (text, encoding, is_damaged) = UTF_8.decode(&bytes);
-    ensure!(!is_damaged, "{} is not valid {}. Save it as UTF-8 and try again", path.display(), encoding.name());
-    let is_crlf = text.contains('\n') && text.matches("\r\n").count() == text.matches('\n').count();
-    let before = if is_crlf { text.replace("\r\n", "\n") } else { text.into_owned() };
-    let after = edit(&path, &before, target, value)?;
-    if after == before {
-        return Ok(());
-    }
-    let after = if is_crlf { after.replace('\n', "\r\n") } else { after };
-    let after = if Encoding::for_bom(&bytes).is_some() { format!("\u{feff}{after}") } else { after };
-    replace(&path, &encode(after, encoding))
-}
-
-/// encoding_rs decodes UTF-16 but does not encode it.
-fn encode(text: String, encoding: &Encoding) -> Vec<u8> {
-    match encoding {
-        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into_bytes(),
-    }
+    let file = Editable::open(&path)?;
+    let old = document::parse(&path, &file.text)?.into_iter().rfind(|leaf| leaf.name() == target.name());
+    let after = edit(&path, &file.text, target, change(old.map(|leaf| leaf.value).unwrap_or_default()))?;
+    if after == file.text { Ok(()) } else { file.save(&path, &after) }
 }
 
 fn edit(path: &Path, text: &str, target: Target, value: Value) -> Result<String> {

@@ -1,37 +1,191 @@
-//! Finding what a user and a project want the model to know.
+//! Finding what a user and a project want the model to know. Every result carries its origin and its status, and one
+//! broken file is a status and nothing worse.
 
-use std::collections::HashSet;
+mod chain;
+mod commands;
+mod finder;
+mod found;
+mod front_matter;
+pub mod globs;
+mod imports;
+mod report;
+mod rules;
+mod skills;
+mod sources;
+mod trust;
+mod urls;
+
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub use self::chain::Link;
+pub use self::commands::Template;
+use self::finder::Finder;
+pub use self::found::{Found, Listing, Status};
+use self::front_matter::FrontMatter;
+pub use self::rules::Rule;
+pub use self::skills::Skill;
+pub use self::sources::Kind;
+pub use self::trust::Trust;
+pub use self::urls::{RuleUrl, SkillUrl};
 use crate::base::dirs::Dirs;
-use crate::base::{files, text};
+use crate::base::text;
+use crate::config::Settings;
 
-const FILE_BUDGET: usize = 65_536;
+/// The limit of the Agent Skills format, which keeps one description from filling a prompt.
+const LONGEST_DESCRIPTION: usize = 1024;
 
-pub struct Instructions {
-    pub path: PathBuf,
-    pub text: String,
+/// What the command line says about discovery.
+#[derive(Clone)]
+pub struct Choices {
+    pub rules: bool,
+    pub skills: bool,
+    pub only_skills: Option<Vec<String>>,
+    /// Whether `SYSTEM.md` and `APPEND_SYSTEM.md` have given way to a flag.
+    pub prompt_flags: [bool; 2],
+    pub built_in_commands: Vec<&'static str>,
 }
 
-/// The user's `AGENTS.md`, then the project's from the repository's root down to the working directory, and warnings.
-pub fn instructions(dirs: &Dirs) -> (Vec<Instructions>, Vec<String>) {
-    let root = dirs.repository().unwrap_or(&dirs.cwd);
-    let mut folders: Vec<&Path> = dirs.cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
-    folders.push(&dirs.agent);
-
-    let (mut found, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for path in folders.into_iter().rev().map(|folder| folder.join("AGENTS.md")) {
-        match files::read_text(&path) {
-            Ok(Some(whole)) if !whole.trim().is_empty() && seen.insert(whole.clone()) => {
-                let text = text::head(whole.trim(), FILE_BUDGET).to_owned();
-                if text.len() < whole.trim().len() {
-                    warnings.push(format!("Only the first 64 KB of {} reach the model.", dirs.shorten(&path)));
-                }
-                found.push(Instructions { path, text });
-            }
-            Ok(_) => {}
-            Err(error) => warnings.push(format!("{error:#}")),
-        }
+impl Default for Choices {
+    fn default() -> Self {
+        Self { rules: true, skills: true, only_skills: None, prompt_flags: [false; 2], built_in_commands: Vec::new() }
     }
-    (found, warnings)
+}
+
+/// All that was found. The prompt and the inspector are both made from it, so they cannot disagree.
+pub struct Knowledge {
+    pub chain: Vec<Link>,
+    system_prompts: Vec<Found<String>>,
+    rules: Vec<Found<Rule>>,
+    skills: Vec<Found<Skill>>,
+    commands: Vec<Found<Template>>,
+    /// What the project's links and imports lead to outside it, which needs trust.
+    pub refused: BTreeSet<PathBuf>,
+    pub trust: Trust,
+    pub settings: Arc<Settings>,
+}
+
+impl Knowledge {
+    /// This blocks.
+    pub fn gather(dirs: &Dirs, settings: Arc<Settings>, trust: Trust, choices: &Choices) -> Self {
+        let finder = Finder::new(dirs, &settings, &trust);
+        let system_prompts = finder.first_wins(Kind::SystemPrompt, |candidate, matter| {
+            let appends = usize::from(candidate.listing.name != "SYSTEM.md");
+            let flag = ["--system-prompt", "--append-system-prompt"][appends];
+            if choices.prompt_flags[appends] { Err(Status::Disabled(flag)) } else { Ok(matter.body) }
+        });
+        let (rules, skills, commands) =
+            (rules::find(&finder, choices), skills::find(&finder, choices), commands::find(&finder, choices));
+        let chain = chain::chain(&finder);
+        Self { chain, system_prompts, rules, skills, commands, refused: finder.refused.into_inner(), trust, settings }
+    }
+
+    /// The text of `SYSTEM.md` or `APPEND_SYSTEM.md`.
+    pub fn system_prompt(&self, file: &str) -> Option<&str> {
+        self.system_prompts.iter().filter(|found| found.listing.name == file).find_map(|found| found.value.as_deref())
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        in_force(&self.rules)
+    }
+
+    pub fn stream_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules().filter(|rule| !rule.conditions.is_empty())
+    }
+
+    /// Those that are always applied, and those of the rulebook.
+    pub fn standing_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules().filter(|rule| rule.conditions.is_empty())
+    }
+
+    pub fn skills(&self) -> impl Iterator<Item = &Skill> {
+        in_force(&self.skills)
+    }
+
+    pub fn skill(&self, name: &str) -> Option<&Skill> {
+        self.skills().find(|skill| skill.name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = &Template> {
+        in_force(&self.commands)
+    }
+
+    /// One in a subfolder, `git:fix`, also answers to `fix`.
+    pub fn command(&self, name: &str) -> Option<&Template> {
+        let by_last_part = || {
+            self.commands().find(|it| it.name.rsplit(':').next().is_some_and(|last| last.eq_ignore_ascii_case(name)))
+        };
+        self.commands().find(|command| command.name.eq_ignore_ascii_case(name)).or_else(by_last_part)
+    }
+
+    /// Everything that exists, by kind.
+    pub fn listings(&self) -> Vec<Listing> {
+        fn of<T>(found: &[Found<T>]) -> impl Iterator<Item = Listing> {
+            found.iter().map(|found| found.listing.clone())
+        }
+        let chain =
+            self.chain.iter().map(|link| link.listing.clone()).filter(|listing| listing.status != Status::NotCreated);
+        let status = if self.trust.is_granted() {
+            Status::NotInjected("this version runs no such programs".into())
+        } else {
+            Status::Untrusted
+        };
+        let programs = self.trust.programs.iter().map(|program| Listing { status: status.clone(), ..program.clone() });
+        chain
+            .chain(of(&self.system_prompts))
+            .chain(of(&self.rules))
+            .chain(of(&self.skills))
+            .chain(of(&self.commands))
+            .chain(programs)
+            .collect()
+    }
+
+    /// One line for each file whose words the user would expect the model to have, and it does not.
+    pub fn warnings(&self, dirs: &Dirs) -> Vec<String> {
+        self.listings().iter().filter_map(|listing| warning(listing, dirs)).collect()
+    }
+
+    /// The instruction files of a folder below the working directory, and warnings about them. This blocks.
+    pub fn in_folder(&self, dirs: &Dirs, folder: &Path) -> (Vec<Link>, Vec<String>) {
+        let links = chain::in_folder(&Finder::new(dirs, &self.settings, &self.trust), folder, &self.chain);
+        let untrusted = |link: &Link| {
+            let path = dirs.shorten(&link.listing.path);
+            (link.listing.status == Status::Untrusted)
+                .then(|| format!("{path} leads outside the project, so it needs --trust-project."))
+        };
+        let warnings =
+            links.iter().filter_map(|link| warning(&link.listing, dirs).or_else(|| untrusted(link))).collect();
+        (links.into_iter().filter(|link| !link.text.is_empty()).collect(), warnings)
+    }
+}
+
+fn in_force<T>(found: &[Found<T>]) -> impl Iterator<Item = &T> {
+    found.iter().filter_map(|found| found.value.as_ref())
+}
+
+fn warning(listing: &Listing, dirs: &Dirs) -> Option<String> {
+    let what = match (&listing.status, listing.kind) {
+        (_, Kind::Program) => return None,
+        (Status::Shadowed(winner), Kind::ContextFile | Kind::SystemPrompt) => {
+            format!("is shadowed by {}", dirs.shorten(winner))
+        }
+        (Status::Truncated, _) => "is truncated to fit instructions.maxBytes".into(),
+        (Status::OverBudget, _) => "is omitted: the files after it fill instructions.maxBytes".into(),
+        (Status::OverFileLimit, _) => "is omitted: it is over instructions.maxSourceBytes".into(),
+        (Status::NotInjected(reason), _) => format!("is not loaded: {reason}"),
+        _ => return None,
+    };
+    Some(format!("{} {what}.", dirs.shorten(&listing.path)))
+}
+
+/// The description, or else the first line.
+fn summary(matter: &FrontMatter) -> String {
+    let mut description = matter.text("description");
+    if description.is_empty() {
+        let first = matter.body.lines().map(|line| line.trim_start_matches('#').trim()).find(|line| !line.is_empty());
+        description = text::head(first.unwrap_or_default(), 80).into();
+    }
+    description.truncate(description.floor_char_boundary(LONGEST_DESCRIPTION));
+    description
 }

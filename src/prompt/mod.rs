@@ -1,14 +1,15 @@
 //! The system prompt. It is fixed for a session, so that each request extends the last; later news is a message.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use jiff::civil::Date;
 
 use crate::base::dirs::Dirs;
 use crate::base::message::{Message, text_of};
-use crate::discovery::Instructions;
+use crate::discovery::{Knowledge, Link, Rule, Skill, Status};
 
+/// What `/init` asks for.
+pub const INIT: &str = include_str!("init.md");
 const DATE_NOTE: &str = "omp.date";
 
 #[derive(Clone, Default)]
@@ -18,20 +19,66 @@ pub struct Overrides {
     pub append: Option<String>,
 }
 
-pub fn system(overrides: &Overrides, dirs: &Dirs, started: Date, instructions: &[Instructions]) -> String {
-    let mut prompt = overrides.replace.as_deref().unwrap_or(include_str!("system.md")).trim().to_owned();
+/// `can_read` is whether the model has the tool with which to read skills and rules.
+pub fn system(overrides: &Overrides, dirs: &Dirs, started: Date, knowledge: &Knowledge, can_read: bool) -> String {
+    let body =
+        overrides.replace.as_deref().or(knowledge.system_prompt("SYSTEM.md")).unwrap_or(include_str!("system.md"));
     let (cwd, os) = (dirs.cwd.display(), std::env::consts::OS);
-    let _ = write!(prompt, "\n\nWorking directory: {cwd} ({os})\nDate: {started}");
-    if !instructions.is_empty() {
-        prompt.push_str("\n\nFollow these instructions. Where they disagree, the later file wins.");
+    let mut sections = vec![body.trim().to_owned(), format!("Working directory: {cwd} ({os})\nDate: {started}")];
+
+    let files = knowledge.chain.iter().filter(|link| !link.text.is_empty()).map(|link| instructions(link, dirs));
+    let rules = knowledge.standing_rules().filter(|rule| rule.always).map(rule);
+    let standing: Vec<_> =
+        files.chain(rules).chain(knowledge.skills().filter(|skill| skill.always).map(skill)).collect();
+    if !standing.is_empty() {
+        sections.push("Follow these instructions. Where two files disagree, the later one wins.".into());
+        sections.extend(standing);
     }
-    for Instructions { path, text } in instructions {
-        let _ = write!(prompt, "\n\n<instructions file={:?}>\n{text}\n</instructions>", dirs.shorten(path));
+    if can_read {
+        let skills = knowledge.skills().filter(|skill| !skill.always && !skill.hidden);
+        sections.extend(index(
+            "Skills. When one fits the task, read skill://<name> before you start:",
+            skills.map(|it| (&it.name, &it.description, &it.globs)),
+        ));
+        let rules = knowledge.standing_rules().filter(|rule| !rule.always);
+        sections.extend(index(
+            "Rules. When one applies, read rule://<name> and follow it:",
+            rules.map(|it| (&it.name, &it.description, &it.globs)),
+        ));
     }
-    if let Some(extra) = &overrides.append {
-        let _ = write!(prompt, "\n\n{}", extra.trim());
-    }
-    prompt
+    sections.extend(
+        overrides.append.as_deref().or(knowledge.system_prompt("APPEND_SYSTEM.md")).map(|text| text.trim().into()),
+    );
+    sections.join("\n\n")
+}
+
+pub fn instructions(link: &Link, dirs: &Dirs) -> String {
+    let cut = if link.listing.status == Status::Truncated {
+        "\n[Cut here for length. Read the file for the rest.]"
+    } else {
+        ""
+    };
+    format!("<instructions file={:?}>\n{}{cut}\n</instructions>", dirs.shorten(&link.listing.path), link.text)
+}
+
+pub fn rule(rule: &Rule) -> String {
+    format!("<rule name={:?}>\n{}\n</rule>", rule.name, rule.body)
+}
+
+pub fn skill(skill: &Skill) -> String {
+    format!("<skill name={:?} folder={:?}>\n{}\n</skill>", skill.name, skill.folder(), skill.body)
+}
+
+fn index<'a>(
+    heading: &str,
+    entries: impl Iterator<Item = (&'a String, &'a String, &'a Vec<String>)>,
+) -> Option<String> {
+    let line = |(name, description, globs): (_, _, &Vec<String>)| {
+        let files = if globs.is_empty() { String::new() } else { format!(" ({})", globs.join(", ")) };
+        format!("\n- {name}{files}: {description}")
+    };
+    let lines: String = entries.map(line).collect();
+    (!lines.is_empty()).then(|| format!("{heading}{lines}"))
 }
 
 /// Tells the model today's date, unless the system prompt or an earlier note already does.

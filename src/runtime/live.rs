@@ -12,7 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
 use super::recorder::Recorder;
-use super::{Host, Work, git};
+use super::touched::Touched;
+use super::{Host, Work, commands, git};
 use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup};
 use crate::base::event::{Event, Level, Status};
 use crate::base::message::{Message, ShellRun, text_of};
@@ -22,11 +23,12 @@ use crate::base::url::InternalUrls;
 use crate::base::{text, tokens};
 use crate::compaction::snapcompact;
 use crate::config::keys;
+use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
+use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
 use crate::session::{Entry, Reader, Session};
 use crate::tools::{Builtins, ToolPages, Toolbox, Workspace, canonical_name};
-use crate::{discovery, prompt};
 
 const TITLE_BYTES: usize = 80;
 /// More than a front end prints of a resumed session.
@@ -36,6 +38,8 @@ pub struct Live {
     host: Arc<Host>,
     pub recorder: Arc<Recorder>,
     pub inbox: Arc<Inbox>,
+    /// As it was when the session began.
+    pub knowledge: Arc<Knowledge>,
     pub finished_jobs: mpsc::UnboundedReceiver<Message>,
     /// `None` until a model has been chosen.
     chosen: Option<(watch::Sender<Arc<Setup>>, Arc<Maintenance>)>,
@@ -47,7 +51,7 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(host: Arc<Host>, session: Session) -> Self {
+    pub fn new(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>) -> Self {
         let Host { options, events, .. } = &*host;
         let header = session.header().clone();
         let transcript = if options.interactive && !options.settings.get(keys::COLLAPSE_COMPACTED) {
@@ -60,13 +64,20 @@ impl Live {
         let started = header.timestamp.parse().unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
         events.send(Event::Opened { header, transcript });
 
-        let (instructions, warnings) = discovery::instructions(&options.dirs);
-        warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
+        events.send(Event::Commands(commands::list(&knowledge)));
+        knowledge.warnings(&options.dirs).into_iter().for_each(|warning| events.notice(Level::Warning, warning));
+        let can_read =
+            options.tools.as_ref().is_none_or(|tools| tools.iter().any(|name| canonical_name(name) == "read"));
         let (artifacts, tool_pages) = (session.artifacts(), Arc::new(ToolPages::default()));
         let todos = session.todos();
         let recorder = Arc::new(Recorder::new(session, events.clone()));
-        let urls =
-            InternalUrls(vec![artifacts.clone(), Arc::new(HistoryUrl::new(recorder.clone())), tool_pages.clone()]);
+        let urls = InternalUrls(vec![
+            artifacts.clone(),
+            Arc::new(HistoryUrl::new(recorder.clone())),
+            tool_pages.clone(),
+            Arc::new(SkillUrl(knowledge.clone())),
+            Arc::new(RuleUrl(knowledge.clone())),
+        ]);
         let workspace = Workspace { dirs: options.dirs.clone(), settings: options.settings.clone(), artifacts, urls };
         let (job_sender, finished_jobs) = mpsc::unbounded_channel();
         let live = Self {
@@ -74,7 +85,8 @@ impl Live {
             recorder,
             inbox: Arc::new(Inbox::new(&options.settings, events.clone())),
             approvals: Arc::new(Approvals::new(&options.settings, options.interactive, events.clone())),
-            system: prompt::system(&options.prompt, &options.dirs, started, &instructions),
+            system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, can_read),
+            knowledge,
             chosen: None,
             finished_jobs,
             tool_pages,
@@ -197,6 +209,7 @@ impl Live {
                 Arc::new(FailureStreak::default()),
                 Arc::new(CallsAsProse::new(events.clone())),
                 maintenance.clone(),
+                Arc::new(Touched::new(self.host.clone(), self.knowledge.clone(), self.recorder.clone())),
             ],
             patience: Patience::from_settings(&options.settings),
             events: events.clone(),

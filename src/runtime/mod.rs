@@ -6,9 +6,12 @@ mod history_url;
 mod live;
 mod maintenance;
 mod open;
+mod project;
 mod recorder;
+mod touched;
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +22,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::commands::Entered;
+pub use self::commands::built_in_names as built_in_commands;
 use self::live::Live;
 pub use self::open::Start;
 use crate::agent::{Ending, History};
@@ -28,6 +32,8 @@ use crate::base::message::Message;
 use crate::base::thinking::ThinkingLevel;
 use crate::compaction::Cause;
 use crate::config::Settings;
+use crate::config::keys::ApprovalMode;
+use crate::discovery::Choices;
 use crate::prompt;
 use crate::provider::registry::Registry;
 use crate::session::Store;
@@ -35,7 +41,12 @@ use crate::session::Store;
 /// What the command line decides about a session.
 pub struct Options {
     pub dirs: Dirs,
+    /// Replaced once it is known whether the project is trusted.
     pub settings: Arc<Settings>,
+    pub overlays: Vec<PathBuf>,
+    pub trust_project: bool,
+    pub approval_mode: Option<ApprovalMode>,
+    pub choices: Choices,
     pub store: Store,
     pub start: Start,
     pub model: Option<String>,
@@ -60,15 +71,17 @@ pub fn start(options: Options) -> (Client, JoinHandle<Result<()>>) {
     (Client { ops, events: event_receiver }, tokio::spawn(serve(options, operations, events)))
 }
 
-async fn serve(options: Options, mut operations: Operations, events: Events) -> Result<()> {
+async fn serve(mut options: Options, mut operations: Operations, events: Events) -> Result<()> {
     options.warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
-    events.send(Event::Commands(commands::list()));
+    let Some(knowledge) = operations.unless_shut_down(project::open(&options, &events)).await else { return Ok(()) };
+    let knowledge = knowledge?;
+    options.settings = knowledge.settings.clone();
     let (registry, warnings) = Registry::load(&options.dirs, &options.settings, options.api_key.clone())?;
     warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
-    let Some(session) = operations.unless_stopped(open::open(&options, &events)).await else { return Ok(()) };
+    let Some(session) = operations.unless_shut_down(open::open(&options, &events)).await else { return Ok(()) };
 
     let host = Arc::new(Host { options, registry, events });
-    let live = Live::new(host.clone(), session?);
+    let live = Live::new(host.clone(), session?, knowledge);
     let mut runtime = Runtime {
         host: host.clone(),
         live,
@@ -154,22 +167,30 @@ impl Runtime {
     }
 
     async fn submit(&mut self, input: Input, delivery: Delivery) -> Result<Flow> {
-        match commands::recognise(&input.text, self.host.options.interactive)? {
+        let knowledge = self.live.knowledge.clone();
+        match commands::recognise(&input.text, self.host.options.interactive, &knowledge)? {
             Entered::Command(command, arguments) => return (command.run)(self, arguments).await,
             Entered::Shell { .. } if self.work.is_some() => {
                 self.host.events.notice(Level::Info, "That command will run when the current work ends.");
                 self.after_work.push_back(input);
             }
             Entered::Shell { command, private } => self.work = Some(self.live.run_shell(command, private)),
-            Entered::Prompt => {
-                self.live.ready().await?;
-                match self.work {
-                    Some(_) => self.live.inbox.push(input, delivery),
-                    None => self.run_agent(vec![input.into()]),
-                }
-            }
+            Entered::Prompt => self.prompt(None, input, delivery).await?,
+            Entered::Expanded(text) => self.prompt(None, Input { text, ..input }, delivery).await?,
+            Entered::Skill(note) => self.prompt(Some(note), input, delivery).await?,
         }
         Ok(Flow::Continue)
+    }
+
+    async fn prompt(&mut self, preface: Option<Message>, input: Input, delivery: Delivery) -> Result<()> {
+        self.live.ready().await?;
+        if self.work.is_some() {
+            preface.into_iter().for_each(|note| self.live.inbox.push_note(note));
+            self.live.inbox.push(input, delivery);
+        } else {
+            self.run_agent(preface.into_iter().chain([input.into()]).collect());
+        }
+        Ok(())
     }
 
     fn run_agent(&mut self, prompt: Vec<Message>) {
@@ -214,7 +235,8 @@ impl Runtime {
             return self.give_back();
         }
         if let Some(input) = self.after_work.pop_front()
-            && let Ok(Entered::Shell { command, private }) = commands::recognise(&input.text, true)
+            && let Ok(Entered::Shell { command, private }) =
+                commands::recognise(&input.text, true, &self.live.knowledge)
         {
             self.work = Some(self.live.run_shell(command, private));
             return;
@@ -289,6 +311,14 @@ impl Operations {
     /// Waits for something slow, such as a key command or a picker, without going deaf to Esc or to an exit.
     /// Whatever arrives meanwhile is dealt with afterwards.
     async fn unless_stopped<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
+        self.unless(|op| matches!(op, Op::Interrupt | Op::Shutdown), future).await
+    }
+
+    async fn unless_shut_down<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
+        self.unless(|op| matches!(op, Op::Shutdown), future).await
+    }
+
+    async fn unless<T>(&mut self, stops: fn(&Op) -> bool, future: impl Future<Output = T>) -> Option<T> {
         let mut future = std::pin::pin!(future);
         loop {
             tokio::select! {
@@ -296,7 +326,7 @@ impl Operations {
                 output = &mut future => return Some(output),
                 op = self.receiver.recv() => {
                     let op = op.unwrap_or(Op::Shutdown);
-                    let stops = matches!(op, Op::Interrupt | Op::Shutdown);
+                    let stops = stops(&op);
                     self.backlog.push_back(op);
                     if stops {
                         return None;

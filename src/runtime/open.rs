@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::Options;
-use crate::base::event::{Answer, Choice, Event, Events, Level, Question};
+use crate::base::event::{Choice, Events, Level};
 use crate::session::{InUse, Session};
 
 pub enum Start {
@@ -49,12 +49,6 @@ async fn resume(options: &Options, events: &Events, path: &Path) -> Result<Sessi
 }
 
 async fn wants_fork(events: &Events) -> bool {
-    let choice = |label: &str, description: &str| Choice { label: label.into(), description: description.into() };
-    let question = Question {
-        text: "This session is open in another omp.".into(),
-        options: vec![choice("Fork it", "continue in a copy"), choice("Exit", "")],
-        multi: false,
-        recommended: Some(0),
-    };
-    events.ask(|answer| Event::Ask(question, answer)).await == Some(Answer::Chosen(vec![0]))
+    let options = [Choice::new("Fork it", "continue in a copy"), Choice::new("Exit", "")];
+    events.confirm("This session is open in another omp.".into(), options, 0).await == Some(true)
 }

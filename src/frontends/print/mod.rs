@@ -110,6 +110,7 @@ impl Printer {
                 let rows = sizes.chain(report.facts()).map(|(name, value)| format!("\n{name:18}{value}"));
                 self.answer = Some(report.headline() + &rows.collect::<String>());
             }
+            Event::Read(document, _) => self.answer = Some(document.text),
             Event::Commands(commands) => self.commands = commands,
             Event::Help => {
                 let line =

@@ -12,12 +12,12 @@ use super::Options;
 use super::composer::Composer;
 use super::highlight::Row;
 use super::keys::{Action, Gesture};
-use super::layers::{self, Layer, Outcome, Pager, PickerLayer, Placement};
+use super::layers::{self, DraftLayer, Layer, Outcome, Pager, PickerLayer, Placement};
 use super::layout::{Lines, Size, View, fold};
 use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
-use crate::base::event::{Delivery, Delta, Event, Input, Level, Op, Status};
+use crate::base::event::{Delivery, Delta, Document, Event, Input, Level, Op, Status};
 use crate::base::message::{Message, text_of};
 use crate::config::keys::HIDE_THINKING;
 
@@ -136,6 +136,8 @@ impl App {
             Event::Returned(inputs) => self.composer.restore(inputs),
             Event::Approve(request, sender) => self.open(layers::approval(request, sender), now),
             Event::Ask(question, sender) => self.open(layers::question(question, sender), now),
+            Event::Read(document, sender) => self.open(Box::new(Pager::new(document, Some(sender))), now),
+            Event::Edit(draft, sender) => self.open(Box::new(DraftLayer::new(draft, sender)), now),
             Event::Pick(picker, sender) => self.open(Box::new(PickerLayer::new(picker, sender)), now),
         }
     }
@@ -207,7 +209,9 @@ impl App {
                 self.send(Op::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
             }
             Gesture::Action(Action::Expand) => match self.transcript.summary.clone() {
-                Some((label, text)) => self.open(Box::new(Pager::new(label, text)), now),
+                Some((title, text)) => {
+                    self.open(Box::new(Pager::new(Document { title, text, actions: Vec::new() }, None)), now)
+                }
                 None => self.transcript.notice(Level::Info, "Nothing has been compacted yet"),
             },
             Gesture::Action(Action::ToggleThinking) => {
@@ -221,6 +225,9 @@ impl App {
 
     fn offer_to_layer(&mut self, placement: Placement, gesture: &Gesture, now: Instant) {
         if let Gesture::Action(Action::Interrupt | Action::Clear) = gesture {
+            if self.layers.front_mut().is_some_and(|layer| !layer.may_close()) {
+                return;
+            }
             if placement == Placement::Inline {
                 self.send(Op::Interrupt);
             }

@@ -15,6 +15,7 @@ pub enum Action {
     Complete,
     ToggleThinking,
     Expand,
+    Save,
     /// Submits a slash command and leaves the draft alone.
     Command(&'static str),
     Up,
@@ -59,6 +60,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Command("/thinking next"), &["Shift+Tab"], "Next thinking level"),
     bind(Action::ToggleThinking, &["Ctrl+T"], "Show or hide reasoning"),
     bind(Action::Expand, &["Ctrl+O"], "Read the latest summary"),
+    bind(Action::Save, &["Ctrl+S"], "Save the file being edited"),
     bind(Action::Command("/model"), &["Alt+P"], "Choose a model"),
     bind(Action::Up, &["Up"], "Row above, or earlier prompt"),
     bind(Action::Down, &["Down"], "Row below, or later prompt"),

@@ -50,6 +50,9 @@ const COLOUR_WAIT: Duration = Duration::from_millis(10);
 /// Dragging a window's edge resizes it many times, and a frame for a size that has already passed leaves rows behind.
 const RESIZE_SETTLE: Duration = Duration::from_millis(75);
 
+/// One panel often leads to another, and the transcript should not flash up between them.
+const NEXT_PANEL_WAIT: Duration = Duration::from_millis(50);
+
 pub struct Options {
     pub dirs: Dirs,
     pub settings: Arc<Settings>,
@@ -103,7 +106,14 @@ impl Tui {
                             self.app.transcript.width = self.terminal.size().width;
                             settled = Instant::now() + RESIZE_SETTLE;
                         }
-                        input => self.on_input(input)?,
+                        input => {
+                            let is_fullscreen = |app: &mut App| app.placement(Instant::now()) == Some(Placement::Fullscreen);
+                            let was_fullscreen = is_fullscreen(&mut self.app);
+                            self.on_input(input)?;
+                            if was_fullscreen && !is_fullscreen(&mut self.app) {
+                                settled = Instant::now() + NEXT_PANEL_WAIT;
+                            }
+                        }
                     }
                     KEY_FRAME
                 }

@@ -1,18 +1,26 @@
 //! Slash commands. Each is declared once here, for parsing, completion and help alike.
 
 mod context;
+mod extensions;
+mod instructions;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
 
 use super::live::Live;
-use super::{Flow, Runtime};
-use crate::base::event::{Choice, CommandInfo, Event, Level, Picker};
+use super::{Flow, Runtime, project};
+use crate::base::event::{Choice, CommandInfo, Document, Event, Events, Level, Picker};
+use crate::base::message::Message;
 use crate::base::text::{self, short_count};
 use crate::base::thinking::ThinkingLevel;
 use crate::config::keys;
+use crate::discovery::Knowledge;
+use crate::prompt;
 use crate::provider::Model;
 use crate::session::Session;
+
+/// Built in, yet a command file of that name takes its place.
+const INIT: &str = "init";
 
 pub(super) struct Command {
     /// The first is the one shown.
@@ -78,6 +86,18 @@ static COMMANDS: &[Command] = &[
         run: |runtime, text| Box::pin(context::keep(runtime, text)),
     },
     Command {
+        names: &["instructions"],
+        arguments: "",
+        summary: "Read and edit the instruction files that the model gets",
+        run: |runtime, _| Box::pin(instructions::inspect(runtime)),
+    },
+    Command {
+        names: &["extensions"],
+        arguments: "",
+        summary: "See everything that was found, and switch it on or off",
+        run: |runtime, _| Box::pin(extensions::inspect(runtime)),
+    },
+    Command {
         names: &["exit", "quit"],
         arguments: "",
         summary: "Leave omp",
@@ -85,23 +105,39 @@ static COMMANDS: &[Command] = &[
     },
 ];
 
-pub(super) fn list() -> Vec<CommandInfo> {
-    let info = |Command { names, arguments, summary, .. }: &Command| CommandInfo {
-        name: names[0].into(),
-        arguments: (*arguments).into(),
-        summary: (*summary).into(),
+pub fn built_in_names() -> Vec<&'static str> {
+    COMMANDS.iter().flat_map(|command| command.names).copied().collect()
+}
+
+pub(super) fn list(knowledge: &Knowledge) -> Vec<CommandInfo> {
+    let info = |name: &str, arguments: &str, summary: &str| CommandInfo {
+        name: name.into(),
+        arguments: arguments.into(),
+        summary: summary.into(),
     };
-    COMMANDS.iter().map(info).collect()
+    let built_in = COMMANDS.iter().map(|command| info(command.names[0], command.arguments, command.summary));
+    let init = knowledge.command(INIT).is_none().then(|| info(INIT, "[wishes]", "Draft an AGENTS.md for this project"));
+    let templates =
+        knowledge.commands().map(|command| info(&command.name, &command.argument_hint, &command.description));
+    let skills = knowledge.skills().map(|skill| info(&format!("skill:{}", skill.name), "", &skill.description));
+    built_in.chain(init).chain(templates).chain(skills).collect()
 }
 
 pub(super) enum Entered<'a> {
     Command(&'static Command, &'a str),
-    Shell { command: &'a str, private: bool },
+    Shell {
+        command: &'a str,
+        private: bool,
+    },
     Prompt,
+    /// A command file's text, to send in place of what was typed.
+    Expanded(String),
+    /// A skill's text, to send ahead of what was typed.
+    Skill(Message),
 }
 
 /// Headless input may be anybody's text, so there only a lone line can be a command, and never a shell's.
-pub(super) fn recognise(text: &str, interactive: bool) -> Result<Entered<'_>> {
+pub(super) fn recognise<'a>(text: &'a str, interactive: bool, knowledge: &Knowledge) -> Result<Entered<'a>> {
     let text = text.trim();
     if let Some(rest) = text.strip_prefix('!').filter(|rest| interactive && !rest.starts_with('[')) {
         let command = rest.strip_prefix('!').unwrap_or(rest).trim();
@@ -118,14 +154,33 @@ pub(super) fn recognise(text: &str, interactive: bool) -> Result<Entered<'_>> {
         ensure!(arguments.is_empty() || !command.arguments.is_empty(), "/{name} takes no arguments.");
         return Ok(Entered::Command(command, arguments.trim()));
     }
+    if let Some(template) = knowledge.command(name) {
+        return Ok(Entered::Expanded(template.expand(arguments.trim())));
+    }
+    if name.eq_ignore_ascii_case(INIT) {
+        return Ok(Entered::Expanded(format!("{}\n{arguments}", prompt::INIT).trim_end().into()));
+    }
+    if let Some(name) = name.strip_prefix("skill:") {
+        let skill =
+            knowledge.skill(name).with_context(|| format!("There is no skill `{name}`. /extensions lists them"))?;
+        let text = format!("The user calls for this skill. Follow it.\n{}", prompt::skill(skill));
+        return Ok(Entered::Skill(Message::note("omp.skill", text)));
+    }
     let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();
     if is_path || !interactive {
         return Ok(Entered::Prompt);
     }
-    match text::closest(name, COMMANDS.iter().flat_map(|command| command.names.iter().copied())) {
+    match text::closest(name, list(knowledge).iter().map(|command| &*command.name)) {
         Some(near) => bail!("There is no command /{name}. Did you mean /{near}?"),
         None => bail!("There is no command /{name}. /help lists them."),
     }
+}
+
+/// Shows a text without waiting for it to be read.
+fn show(events: &Events, text: String) -> Flow {
+    let document = Document { title: String::new(), text: text.trim_end().into(), actions: Vec::new() };
+    events.send(Event::Read(document, tokio::sync::oneshot::channel().0));
+    Flow::Continue
 }
 
 async fn help(runtime: &mut Runtime) -> Result<Flow> {
@@ -137,7 +192,8 @@ async fn new(runtime: &mut Runtime) -> Result<Flow> {
     runtime.stop_work().await;
     runtime.live.close().await?;
     let setup = runtime.live.setup();
-    runtime.live = Live::new(runtime.host.clone(), Session::new(&runtime.host.options.store)?);
+    let (knowledge, _) = project::gather(&runtime.host.options).await?;
+    runtime.live = Live::new(runtime.host.clone(), Session::new(&runtime.host.options.store)?, knowledge);
     if let Some(setup) = setup {
         runtime.live.choose(setup.model.clone(), setup.thinking);
     }

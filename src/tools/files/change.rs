@@ -201,6 +201,9 @@ fn report(files: &Files, changes: &[Change], notes: Vec<String>) -> ToolOutput {
         _ => format!("+{added} -{removed} in {} files", changes.len()),
     };
     let mut details = json!({"summary": summary, "path": changes[0].destination().to_string_lossy(), "diff": unified});
+    if changes.len() > 1 {
+        details["paths"] = changes.iter().map(|change| change.destination().to_string_lossy()).collect();
+    }
     if !is_whole {
         details["diffTruncated"] = true.into();
     }

@@ -1,10 +1,12 @@
 //! What takes the keyboard from the draft for a while.
 
 mod dialog;
+mod draft;
 mod pager;
 mod picker;
 
 pub use dialog::{approval, question};
+pub use draft::DraftLayer;
 pub use pager::Pager;
 pub use picker::PickerLayer;
 use ratatui::buffer::{Buffer, Cell};
@@ -21,6 +23,11 @@ pub trait Layer {
     fn is_withdrawn(&self) -> bool;
 
     fn handle(&mut self, gesture: &Gesture) -> Outcome;
+
+    /// Esc was pressed. False keeps the layer open.
+    fn may_close(&mut self) -> bool {
+        true
+    }
 
     /// Until it is `armed`, an inline layer gets no gesture that could answer it.
     fn view(&mut self, size: Size, armed: bool) -> View;

@@ -1,13 +1,16 @@
 //! A text too long for the transcript, on the alternate screen.
 
+use tokio::sync::oneshot;
+
 use super::{Layer, Outcome, Placement};
+use crate::base::event::Document;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, Size, View, hang};
 use crate::frontends::tui::theme::Ink;
 
 pub struct Pager {
-    title: String,
-    text: String,
+    document: Document,
+    sender: Option<oneshot::Sender<char>>,
     /// The text as rows of this width.
     rows: (usize, Lines),
     top: usize,
@@ -15,8 +18,8 @@ pub struct Pager {
 }
 
 impl Pager {
-    pub fn new(title: String, text: String) -> Self {
-        Self { title, text, rows: (0, Lines::new()), top: 0, page: 1 }
+    pub fn new(document: Document, sender: Option<oneshot::Sender<char>>) -> Self {
+        Self { document, sender, rows: (0, Lines::new()), top: 0, page: 1 }
     }
 }
 
@@ -26,7 +29,7 @@ impl Layer for Pager {
     }
 
     fn is_withdrawn(&self) -> bool {
-        false
+        self.sender.as_ref().is_some_and(oneshot::Sender::is_closed)
     }
 
     fn handle(&mut self, gesture: &Gesture) -> Outcome {
@@ -38,6 +41,10 @@ impl Layer for Pager {
             Gesture::Action(Action::Move(Motion::LineStart)) => 0,
             Gesture::Action(Action::Move(Motion::LineEnd)) => usize::MAX,
             Gesture::Action(Action::Expand) | Gesture::Typed('q') => return Outcome::Closed,
+            Gesture::Typed(key) if self.document.actions.iter().any(|(own, _)| own == key) => {
+                let _ = self.sender.take().map(|sender| sender.send(*key));
+                return Outcome::Closed;
+            }
             _ => self.top,
         };
         Outcome::Handled
@@ -45,15 +52,17 @@ impl Layer for Pager {
 
     fn view(&mut self, size: Size, _armed: bool) -> View {
         if self.rows.0 != size.width {
-            self.rows = (size.width, hang(Ink::Plain.span(""), &self.text, Ink::Plain, size.width));
+            self.rows = (size.width, hang(Ink::Plain.span(""), &self.document.text, Ink::Plain, size.width));
         }
         let rows = &self.rows.1;
         self.page = size.height.saturating_sub(2).max(1);
         self.top = self.top.min(rows.len().saturating_sub(self.page));
         let shown = &rows[self.top..rows.len().min(self.top + self.page)];
-        let place = format!("  {}-{} of {} · Esc closes", self.top + 1, self.top + shown.len(), rows.len());
+        let actions: String = self.document.actions.iter().map(|(key, what)| format!(" · {key} {what}")).collect();
+        let place = format!("  {}-{} of {}{actions} · Esc closes", self.top + 1, self.top + shown.len(), rows.len());
         View::from(
-            [&[vec![Ink::Strong.span(&self.title), Ink::Dim.span(place)].into(), Default::default()], shown].concat(),
+            [&[vec![Ink::Strong.span(&self.document.title), Ink::Dim.span(place)].into(), Default::default()], shown]
+                .concat(),
         )
     }
 }

@@ -1,0 +1,47 @@
+//! `omp context`: what the model is told in this folder, and why.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::base::dirs::Dirs;
+use crate::base::event::Level;
+use crate::base::text::inert;
+use crate::discovery::{Choices, Knowledge, Trust};
+use crate::frontends::print::remark;
+use crate::runtime;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON, which also lists the files that could be created
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -> Result<ExitCode> {
+    let knowledge = gather(dirs, overlays, trust_project)?;
+    let mut report = knowledge.chain_as_text(dirs);
+    let (others, withheld) =
+        (knowledge.listings_as_text(dirs, false), knowledge.trust.withheld(&knowledge.refused, dirs));
+    if args.json {
+        report = format!("{:#}\n", knowledge.as_json(dirs));
+    } else {
+        report.extend((!others.is_empty()).then(|| format!("\nAlso found:\n{others}")));
+        report.extend(
+            (!withheld.is_empty()).then(|| format!("\nWaiting for `omp trust`:\n  {}\n", withheld.join("\n  "))),
+        );
+    }
+    // A reader that has seen enough is no failure.
+    let _ = std::io::stdout().write_all(inert(&report).as_bytes());
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn gather(dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -> Result<Knowledge> {
+    let (settings, warnings, trust) = Trust::load(dirs, overlays, trust_project)?;
+    let is_about_trust = |warning: &&String| warning.contains("`omp trust`");
+    warnings.iter().filter(|warning| !is_about_trust(warning)).for_each(|warning| remark(Level::Warning, warning));
+    let choices = Choices { built_in_commands: runtime::built_in_commands(), ..Choices::default() };
+    Ok(Knowledge::gather(dirs, settings.into(), trust, &choices))
+}

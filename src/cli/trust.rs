@@ -1,0 +1,32 @@
+//! `omp trust`: allow what the project in this folder asks for.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::base::dirs::Dirs;
+use crate::base::text::inert;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Take trust away instead
+    #[arg(long)]
+    revoke: bool,
+}
+
+pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
+    let knowledge = super::context::gather(dirs, overlays, false)?;
+    let wishes = knowledge.trust.withheld(&knowledge.refused, dirs);
+    let news = if args.revoke {
+        knowledge.trust.record(dirs, false, &knowledge.refused)?;
+        "This project is not trusted.".into()
+    } else if wishes.is_empty() {
+        "Nothing here is waiting for trust.".into()
+    } else {
+        knowledge.trust.record(dirs, true, &knowledge.refused)?;
+        format!("Until any of this changes, the project may:\n  {}", wishes.join("\n  "))
+    };
+    println!("{}", inert(&news));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,248 @@
+//! The one mechanism behind every kind: walk its sources in order, read what may be read, and let the first name win.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::found::{Found, Listing, Scope, Status};
+use super::front_matter::FrontMatter;
+use super::sources::{self, Kind, Layout, Place, Source};
+use super::trust::Trust;
+use crate::base::dirs::{Dirs, variable};
+use crate::base::files::{self, TooLarge};
+use crate::config::{Settings, keys};
+
+/// Deeper folders are not a way that anybody arranges rules; they may be a loop of links.
+const DEEPEST: usize = 8;
+
+pub struct Finder<'a> {
+    pub dirs: &'a Dirs,
+    pub settings: &'a Settings,
+    trust: &'a Trust,
+    /// The working directory and those above it within the project, nearest first.
+    pub project: Vec<&'a Path>,
+    /// The project's root with its links resolved. What lies inside came with the project.
+    real_root: PathBuf,
+    nearest_omp: Option<&'a Path>,
+    disabled_providers: Vec<String>,
+    disabled_ids: Vec<String>,
+    pub file_limit: u64,
+    /// What the project's links and imports lead to outside it, and were refused.
+    pub refused: RefCell<BTreeSet<PathBuf>>,
+}
+
+pub struct Candidate {
+    pub listing: Listing,
+    pub source: &'static Source,
+    /// The folder that the source's path was taken from.
+    pub base: PathBuf,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(dirs: &'a Dirs, settings: &'a Settings, trust: &'a Trust) -> Self {
+        // What is in the home folder is the user's own, even if that folder is a repository of dotfiles.
+        let root = dirs.repository().filter(|root| !dirs.home.starts_with(root)).unwrap_or(&dirs.cwd);
+        let project: Vec<_> =
+            dirs.cwd.ancestors().take_while(|folder| folder.starts_with(root) && *folder != dirs.home).collect();
+        let has_omp =
+            |folder: &&Path| fs::read_dir(folder.join(".omp")).is_ok_and(|mut entries| entries.next().is_some());
+        Self {
+            nearest_omp: project.iter().copied().find(has_omp),
+            real_root: fs::canonicalize(root).unwrap_or_else(|_| root.into()),
+            disabled_providers: settings.get(keys::DISABLED_PROVIDERS),
+            disabled_ids: settings.get(keys::DISABLED_EXTENSIONS),
+            file_limit: settings.get(keys::INSTRUCTIONS_FILE_LIMIT),
+            refused: RefCell::default(),
+            dirs,
+            settings,
+            trust,
+            project,
+        }
+    }
+
+    /// Everything of one kind. `parse` may rename a thing, and gives the reason if it is not to be used.
+    pub fn first_wins<T>(
+        &self,
+        kind: Kind,
+        parse: impl Fn(&mut Candidate, FrontMatter) -> Result<T, Status>,
+    ) -> Vec<Found<T>> {
+        let mut winners: HashMap<String, PathBuf> = HashMap::new();
+        let judge = |mut candidate: Candidate| {
+            let value = self.read(&candidate.listing).and_then(|text| parse(&mut candidate, FrontMatter::split(text)));
+            let Listing { name, path, .. } = &candidate.listing;
+            let value = value.and_then(|value| match (self.switch(&candidate.listing), winners.get(name)) {
+                (Some(off), _) => Err(off),
+                (_, Some(winner)) if fs::canonicalize(winner).ok() == fs::canonicalize(path).ok() => {
+                    Err(Status::Repeated(winner.clone()))
+                }
+                (_, Some(winner)) => Err(Status::Shadowed(winner.clone())),
+                (None, None) => Ok(value),
+            });
+            match value {
+                Ok(value) => {
+                    winners.insert(name.clone(), path.clone());
+                    Found { listing: candidate.listing, value: Some(value) }
+                }
+                Err(status) => Found { listing: Listing { status, ..candidate.listing }, value: None },
+            }
+        };
+        self.candidates(kind).into_iter().map(judge).collect()
+    }
+
+    /// The files that exist, in the order of their sources. One that must not be read already has that status.
+    pub fn candidates(&self, kind: Kind) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for source in sources::of(kind) {
+            for base in self.bases(source.place) {
+                let top = base.join(source.path);
+                let Ok(metadata) = fs::symlink_metadata(&top) else { continue };
+                let mut add = |name: String, path: PathBuf, is_link: bool| {
+                    let mut candidate = self.candidate(kind, source, &base, name, path);
+                    if is_link
+                        && candidate.listing.status == Status::Loaded
+                        && !self.may_follow(&base, &candidate.listing.path)
+                    {
+                        candidate.listing.status = Status::Untrusted;
+                    }
+                    candidates.push(candidate);
+                };
+                let is_folder = metadata.is_dir() || (metadata.is_symlink() && top.is_dir());
+                let name = || top.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                match source.layout {
+                    Layout::File if is_folder => {}
+                    Layout::File => add(name(), top.clone(), true),
+                    _ if !is_folder => {}
+                    _ if !self.may_follow(&base, &top) => add(name(), top.clone(), true),
+                    Layout::Folder(endings) => list(&top, "", endings, 1, &mut add),
+                    Layout::Tree(endings) => list(&top, "", endings, DEEPEST, &mut add),
+                    Layout::Skills => list_skills(&top, &mut add),
+                }
+            }
+        }
+        candidates
+    }
+
+    pub fn candidate(
+        &self,
+        kind: Kind,
+        source: &'static Source,
+        base: &Path,
+        name: String,
+        path: PathBuf,
+    ) -> Candidate {
+        let is_off = self.disabled_providers.iter().any(|off| off.eq_ignore_ascii_case(source.provider));
+        let status = if is_off { Status::Disabled(keys::DISABLED_PROVIDERS.name) } else { Status::Loaded };
+        let scope = if source.place.is_project() { Scope::Project } else { Scope::User };
+        Candidate {
+            listing: Listing { kind, name, provider: source.provider, scope, path, status },
+            source,
+            base: base.into(),
+        }
+    }
+
+    /// The status of a thing that the user has switched off by its id.
+    pub fn switch(&self, listing: &Listing) -> Option<Status> {
+        let is_off = !self.disabled_ids.is_empty() && self.disabled_ids.contains(&listing.id());
+        is_off.then_some(Status::Disabled(keys::DISABLED_EXTENSIONS.name))
+    }
+
+    pub fn read(&self, listing: &Listing) -> Result<String, Status> {
+        if listing.status != Status::Loaded {
+            return Err(listing.status.clone());
+        }
+        self.read_path(&listing.path)
+    }
+
+    pub fn read_path(&self, path: &Path) -> Result<String, Status> {
+        let text = match files::read_bytes(path, self.file_limit) {
+            Ok(Some(bytes)) => files::decode(&bytes),
+            Ok(None) => return Err(Status::NotInjected("it is a link to nothing".into())),
+            Err(error) if error.is::<TooLarge>() => return Err(Status::OverFileLimit),
+            Err(error) => return Err(Status::NotInjected(error.root_cause().to_string())),
+        };
+        match () {
+            () if text.contains('\0') => Err(Status::NotInjected("it is not text; save it as UTF-8".into())),
+            () if text.trim().is_empty() => Err(Status::Empty),
+            () => Ok(text),
+        }
+    }
+
+    /// Whether something in the folder `from` may lead to `path`. A project may not reach outside itself untrusted.
+    pub fn may_follow(&self, from: &Path, path: &Path) -> bool {
+        let is_projects =
+            self.project.last().is_some_and(|root| from.starts_with(root) || from.starts_with(&self.real_root));
+        let Some(real) = is_projects.then(|| fs::canonicalize(path).ok()).flatten() else { return true };
+        let is_allowed = real.starts_with(&self.real_root) || self.trust.allows(&real);
+        if !is_allowed {
+            self.refused.borrow_mut().insert(real);
+        }
+        is_allowed
+    }
+
+    pub fn bases(&self, place: Place) -> Vec<PathBuf> {
+        let Dirs { cwd, home, agent } = self.dirs;
+        let moved = |name, usual| variable(name).map_or_else(|| home.join(usual), |folder| self.dirs.resolve(folder));
+        let resolved = |folder: &str| self.dirs.resolve(folder.trim());
+        match place {
+            Place::Launch => self.project.iter().take(1).map(PathBuf::from).collect(),
+            Place::Ancestors if cwd.starts_with(home) && cwd != home => {
+                cwd.ancestors().take_while(|folder| folder != home).map(PathBuf::from).collect()
+            }
+            Place::Repository | Place::Ancestors => self.project.iter().map(PathBuf::from).collect(),
+            Place::NearestOmp => self.nearest_omp.into_iter().map(PathBuf::from).collect(),
+            Place::Agent => vec![agent.clone()],
+            Place::Home => vec![home.clone()],
+            Place::Claude => vec![moved("CLAUDE_CONFIG_DIR", ".claude")],
+            Place::Copilot => vec![moved("COPILOT_HOME", ".copilot")],
+            Place::CopilotExtra => {
+                let folders = variable("COPILOT_CUSTOM_INSTRUCTIONS_DIRS").unwrap_or_default();
+                folders.split(',').filter(|folder| !folder.trim().is_empty()).map(resolved).collect()
+            }
+            Place::SkillSetting => {
+                self.settings.get(keys::SKILL_DIRECTORIES).iter().map(|folder| resolved(folder)).collect()
+            }
+        }
+    }
+}
+
+/// A folder's entries but hidden ones, by name, each with whether it is a folder and whether it is a link.
+fn entries(folder: &Path) -> Vec<(String, PathBuf, bool, bool)> {
+    let describe = |entry: fs::DirEntry| {
+        let (name, path, kind) = (entry.file_name().into_string().ok()?, entry.path(), entry.file_type().ok()?);
+        let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());
+        (!name.starts_with('.') && name != "node_modules").then(|| (name, path, is_folder, kind.is_symlink()))
+    };
+    let mut entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect();
+    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    entries
+}
+
+/// A file in a subfolder is named `folder:file`. Links to folders are followed one level, which ends any loop.
+fn list(folder: &Path, prefix: &str, endings: &[&str], depth: usize, add: &mut dyn FnMut(String, PathBuf, bool)) {
+    for (name, path, is_folder, is_link) in entries(folder) {
+        let stem = |ending: &&str| {
+            let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+            end.eq_ignore_ascii_case(ending).then_some(stem)
+        };
+        if is_folder && depth > 1 {
+            let mut below = |name, path, is_own_link: bool| add(name, path, is_link || is_own_link);
+            list(&path, &format!("{prefix}{name}:"), endings, if is_link { 1 } else { depth - 1 }, &mut below);
+        } else if let Some(stem) = endings.iter().find_map(stem).filter(|_| !is_folder) {
+            add([prefix, stem].concat(), path, is_link);
+        }
+    }
+}
+
+fn list_skills(folder: &Path, add: &mut dyn FnMut(String, PathBuf, bool)) {
+    for (name, folder, _, is_link) in entries(folder).into_iter().filter(|entry| entry.2) {
+        let existing = |file| {
+            Some(folder.join(file)).and_then(|path| Some((fs::symlink_metadata(&path).ok()?.is_symlink(), path)))
+        };
+        if let Some((is_own_link, path)) =
+            ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"].into_iter().find_map(existing)
+        {
+            add(name, path, is_link || is_own_link);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Skills: folders whose `SKILL.md` the model reads when it needs to.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::finder::Finder;
+use super::found::{Found, Scope, Status};
+use super::sources::Kind;
+use super::{Choices, globs};
+use crate::config::keys;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    pub path: PathBuf,
+    pub body: String,
+    pub globs: Vec<String>,
+    pub always: bool,
+    /// Left out of the prompt, and still there for `/skill:name`.
+    pub hidden: bool,
+}
+
+impl Skill {
+    pub fn folder(&self) -> &Path {
+        self.path.parent().expect("a skill is a file in a folder")
+    }
+
+    /// A file or folder of the skill. Neither `..` nor a link leads out of it.
+    pub fn resolve(&self, inside: &str) -> Result<PathBuf> {
+        let missing = || format!("The skill {} has no {inside}. Its files are listed at skill://{0}/.", self.name);
+        let real = fs::canonicalize(self.folder().join(inside)).with_context(missing)?;
+        ensure!(
+            real.starts_with(fs::canonicalize(self.folder())?),
+            "skill://{}/{inside} leads out of the skill's folder.",
+            self.name
+        );
+        Ok(real)
+    }
+}
+
+pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Skill>> {
+    let settings = finder.settings;
+    let (ignored, included) = (settings.get(keys::IGNORED_SKILLS), settings.get(keys::INCLUDED_SKILLS));
+    let (included, by) =
+        choices.only_skills.as_ref().map_or((&included, keys::INCLUDED_SKILLS.name), |only| (only, "--skills"));
+    let (is_ignored, is_included) = (globs::compile(&ignored), globs::compile(included));
+    let all_off = [
+        (!choices.skills).then_some("--no-skills"),
+        (!settings.get(keys::SKILLS_ENABLED)).then_some(keys::SKILLS_ENABLED.name),
+    ];
+    let sources = [
+        ("native", Scope::User, keys::SKILLS_PI_USER),
+        ("native", Scope::Project, keys::SKILLS_PI_PROJECT),
+        ("claude", Scope::User, keys::SKILLS_CLAUDE_USER),
+        ("claude", Scope::Project, keys::SKILLS_CLAUDE_PROJECT),
+        ("agents", Scope::User, keys::SKILLS_AGENTS_USER),
+        ("agents", Scope::Project, keys::SKILLS_AGENTS_PROJECT),
+        ("codex", Scope::User, keys::SKILLS_CODEX_USER),
+    ];
+    let off = |(provider, scope, key): (_, _, crate::config::Key<bool>)| {
+        let name = key.name;
+        (!settings.get(key)).then_some((provider, scope, name))
+    };
+    let sources_off: Vec<_> = sources.into_iter().filter_map(off).collect();
+
+    finder.first_wins(Kind::Skill, |candidate, matter| {
+        let listing = &mut candidate.listing;
+        let given = matter.text("name");
+        if !given.is_empty() {
+            // It becomes part of a URL and of a command.
+            listing.name = given.replace(|c: char| c.is_whitespace() || c == '/', "-");
+        }
+        let reasons = [
+            sources_off.iter().find(|off| (off.0, off.1) == (listing.provider, listing.scope)).map(|off| off.2),
+            is_ignored.is_match(&listing.name).then_some(keys::IGNORED_SKILLS.name),
+            (!included.is_empty() && !is_included.is_match(&listing.name)).then_some(by),
+        ];
+        if let Some(reason) = all_off.into_iter().chain(reasons).flatten().next() {
+            return Err(Status::Disabled(reason));
+        }
+        if listing.provider == "native" && matter.text("description").is_empty() {
+            return Err(Status::NotInjected("its front matter needs a description".into()));
+        }
+        Ok(Skill {
+            name: listing.name.clone(),
+            description: super::summary(&matter),
+            path: listing.path.clone(),
+            globs: matter.list("globs"),
+            always: matter.flag("alwaysapply").unwrap_or(false),
+            hidden: matter.flag("hide").or(matter.flag("disablemodelinvocation")).unwrap_or(false),
+            body: matter.body,
+        })
+    })
+}

@@ -1,0 +1,219 @@
+//! Where each kind of thing is looked for. Within a kind, an earlier row wins.
+
+use Layout::{File, Folder, Skills, Tree};
+use Place::{Agent, Ancestors, Claude, Copilot, CopilotExtra, Home, Launch, NearestOmp, Repository, SkillSetting};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    ContextFile,
+    SystemPrompt,
+    Rule,
+    Skill,
+    Command,
+    /// Hooks, tools, extensions and servers: whatever would run.
+    Program,
+}
+
+impl Kind {
+    /// As it starts an id in `disabledExtensions`.
+    pub fn name(self) -> &'static str {
+        ["context-file", "system-prompt", "rule", "skill", "slash-command", "program"][self as usize]
+    }
+}
+
+/// The folders that a source's path is taken from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// The working directory.
+    Launch,
+    /// It and each folder above it, up to the repository's root.
+    Repository,
+    /// Those, and under the home folder also the workspaces around the repository.
+    Ancestors,
+    /// The nearest folder of the repository that has an `.omp`.
+    NearestOmp,
+
+    Agent,
+    Home,
+    /// `CLAUDE_CONFIG_DIR`, else `~/.claude`.
+    Claude,
+    /// `COPILOT_HOME`, else `~/.copilot`.
+    Copilot,
+    /// `COPILOT_CUSTOM_INSTRUCTIONS_DIRS`.
+    CopilotExtra,
+    /// `skills.customDirectories`.
+    SkillSetting,
+}
+
+impl Place {
+    pub fn is_project(self) -> bool {
+        matches!(self, Launch | Repository | Ancestors | NearestOmp)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    File,
+    /// The files with one of these endings, which are named without it.
+    Folder(&'static [&'static str]),
+    /// The same, at any depth.
+    Tree(&'static [&'static str]),
+    /// `<name>/SKILL.md`.
+    Skills,
+}
+
+pub struct Source {
+    /// As in `disabledProviders`.
+    pub provider: &'static str,
+    pub place: Place,
+    pub path: &'static str,
+    pub layout: Layout,
+}
+
+impl Source {
+    /// The other tools apply a rule in these places always, unless it says when.
+    pub fn applies_by_default(&self) -> bool {
+        self.layout == File
+            || self.path == "instructions"
+            || self.path == ".omp/instructions"
+            || matches!(self.provider, "cline" | "claude")
+    }
+}
+
+/// The files that follow whichever source wins in their folder.
+pub const LOCAL: [&str; 2] = ["AGENTS.local.md", "CLAUDE.local.md"];
+pub const STANDALONE: &str = "agents-md";
+
+const MD: &[&str] = &[".md"];
+const RULE: &[&str] = &[".md", ".mdc"];
+const ANY: &[&str] = &[""];
+
+macro_rules! sources {
+    ($($provider:expr, $place:ident, $path:expr, $layout:expr;)*) => {
+        const { &[$(Source { provider: $provider, place: $place, path: $path, layout: $layout }),*] }
+    };
+}
+
+pub fn of(kind: Kind) -> &'static [Source] {
+    match kind {
+        Kind::ContextFile => sources! {
+            "native", NearestOmp, ".omp/AGENTS.md", File;
+            "native", Agent, "AGENTS.md", File;
+            "claude", Launch, ".claude/CLAUDE.md", File;
+            "claude", Claude, "CLAUDE.md", File;
+            "agents", Repository, ".agent/AGENTS.md", File;
+            "agents", Repository, ".agents/AGENTS.md", File;
+            "agents", Home, ".agent/AGENTS.md", File;
+            "agents", Home, ".agents/AGENTS.md", File;
+            "codex", Home, ".codex/AGENTS.md", File;
+            "gemini", Launch, ".gemini/GEMINI.md", File;
+            "gemini", Home, ".gemini/GEMINI.md", File;
+            "opencode", Home, ".config/opencode/AGENTS.md", File;
+            "github", Launch, ".github/copilot-instructions.md", File;
+            "github", Copilot, "copilot-instructions.md", File;
+            "github", CopilotExtra, "AGENTS.md", File;
+            STANDALONE, Ancestors, "AGENTS.md", File;
+            STANDALONE, Ancestors, "CLAUDE.md", File;
+            "gemini", Repository, "GEMINI.md", File;
+            STANDALONE, Ancestors, LOCAL[0], File;
+            STANDALONE, Ancestors, LOCAL[1], File;
+        },
+        Kind::SystemPrompt => sources! {
+            "native", Launch, ".omp/SYSTEM.md", File;
+            "claude", Launch, ".claude/SYSTEM.md", File;
+            "codex", Launch, ".codex/SYSTEM.md", File;
+            "gemini", Launch, ".gemini/SYSTEM.md", File;
+            "native", Agent, "SYSTEM.md", File;
+            "claude", Claude, "SYSTEM.md", File;
+            "codex", Home, ".codex/SYSTEM.md", File;
+            "gemini", Home, ".gemini/SYSTEM.md", File;
+            "native", Launch, ".omp/APPEND_SYSTEM.md", File;
+            "claude", Launch, ".claude/APPEND_SYSTEM.md", File;
+            "codex", Launch, ".codex/APPEND_SYSTEM.md", File;
+            "gemini", Launch, ".gemini/APPEND_SYSTEM.md", File;
+            "native", Agent, "APPEND_SYSTEM.md", File;
+            "claude", Claude, "APPEND_SYSTEM.md", File;
+            "codex", Home, ".codex/APPEND_SYSTEM.md", File;
+            "gemini", Home, ".gemini/APPEND_SYSTEM.md", File;
+        },
+        Kind::Rule => sources! {
+            "native", Agent, "RULES.md", File;
+            "native", NearestOmp, ".omp/RULES.md", File;
+            "native", NearestOmp, ".omp/rules", Tree(RULE);
+            "native", Agent, "rules", Tree(RULE);
+            "native", NearestOmp, ".omp/instructions", Folder(MD);
+            "native", Agent, "instructions", Folder(MD);
+            "claude", Repository, ".claude/rules", Tree(MD);
+            "claude", Claude, "rules", Tree(MD);
+            "agents", Repository, ".agent/rules", Folder(RULE);
+            "agents", Repository, ".agents/rules", Folder(RULE);
+            "agents", Home, ".agent/rules", Folder(RULE);
+            "agents", Home, ".agents/rules", Folder(RULE);
+            "cursor", Repository, ".cursor/rules", Tree(RULE);
+            "cursor", Repository, ".cursorrules", File;
+            "cursor", Home, ".cursor/rules", Tree(RULE);
+            "windsurf", Repository, ".windsurf/rules", Folder(MD);
+            "windsurf", Repository, ".windsurfrules", File;
+            "windsurf", Home, ".codeium/windsurf/memories/global_rules.md", File;
+            "cline", Repository, ".clinerules", Folder(MD);
+            "cline", Repository, ".clinerules", File;
+            "github", Repository, ".github/instructions", Tree(&[".instructions.md"]);
+            "github", CopilotExtra, ".github/instructions", Tree(&[".instructions.md"]);
+        },
+        Kind::Skill => sources! {
+            "custom", SkillSetting, "", Skills;
+            "native", Repository, ".omp/skills", Skills;
+            "native", Agent, "skills", Skills;
+            "claude", Repository, ".claude/skills", Skills;
+            "claude", Claude, "skills", Skills;
+            "agents", Repository, ".agent/skills", Skills;
+            "agents", Repository, ".agents/skills", Skills;
+            "agents", Home, ".agent/skills", Skills;
+            "agents", Home, ".agents/skills", Skills;
+            "codex", Repository, ".codex/skills", Skills;
+            "codex", Home, ".codex/skills", Skills;
+            "gemini", Repository, ".gemini/skills", Skills;
+            "gemini", Home, ".gemini/skills", Skills;
+            "opencode", Repository, ".opencode/skills", Skills;
+            "opencode", Home, ".config/opencode/skills", Skills;
+            "cursor", Repository, ".cursor/skills", Skills;
+            "github", Repository, ".github/skills", Skills;
+        },
+        Kind::Command => sources! {
+            "native", Repository, ".omp/commands", Tree(MD);
+            "native", Agent, "commands", Tree(MD);
+            "native", Repository, ".omp/prompts", Tree(MD);
+            "native", Agent, "prompts", Tree(MD);
+            "claude", Repository, ".claude/commands", Tree(MD);
+            "claude", Claude, "commands", Tree(MD);
+            "agents", Repository, ".agent/commands", Folder(MD);
+            "agents", Repository, ".agents/commands", Folder(MD);
+            "agents", Home, ".agent/commands", Folder(MD);
+            "agents", Home, ".agents/commands", Folder(MD);
+            "codex", Repository, ".codex/commands", Folder(MD);
+            "codex", Repository, ".codex/prompts", Folder(MD);
+            "codex", Home, ".codex/commands", Folder(MD);
+            "codex", Home, ".codex/prompts", Folder(MD);
+            "opencode", Repository, ".opencode/commands", Folder(MD);
+            "opencode", Home, ".config/opencode/commands", Folder(MD);
+            "cursor", Repository, ".cursor/commands", Folder(MD);
+            "github", Repository, ".github/prompts", Folder(&[".prompt.md"]);
+        },
+        // Only a project's are listed: they are what trust is about.
+        Kind::Program => sources! {
+            "native", Launch, ".omp/hooks", Tree(ANY);
+            "native", Launch, ".omp/tools", Tree(ANY);
+            "native", Launch, ".omp/extensions", Tree(ANY);
+            "native", Launch, ".omp/mcp.json", File;
+            "native", Launch, ".omp/lsp.json", File;
+            "claude", Launch, ".claude/hooks", Tree(ANY);
+            "claude", Launch, ".claude/tools", Tree(ANY);
+            "claude", Launch, ".claude/mcp.json", File;
+            "codex", Launch, ".codex/config.toml", File;
+            "gemini", Launch, ".gemini/settings.json", File;
+            "cursor", Launch, ".cursor/mcp.json", File;
+            "mcp-json", Launch, "mcp.json", File;
+            "mcp-json", Launch, ".mcp.json", File;
+        },
+    }
+}

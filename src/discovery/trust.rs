@@ -1,0 +1,129 @@
+//! Whether the user has agreed to what a project asks for: to run its programs, to use its settings that need trust,
+//! and to read outside itself. The answer is kept with the user, and holds for exactly what was asked.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::finder::Finder;
+use super::found::Listing;
+use super::sources::Kind;
+use crate::base::dirs::Dirs;
+use crate::base::files;
+use crate::config::Settings;
+
+/// Of each program. A larger file is known by this much of it and its size.
+const HASHED_BYTES: u64 = 16 << 20;
+const PROGRAMS_NAMED: usize = 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Trust {
+    /// `--trust-project`.
+    everything: bool,
+    pub(super) programs: Vec<Listing>,
+    /// One line for each setting that needs trust.
+    settings: Vec<String>,
+    /// Of the programs and those settings.
+    fingerprint: String,
+    /// `None` unless the user has answered for this fingerprint.
+    answer: Option<Answer>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Answer {
+    folder: PathBuf,
+    trusted: bool,
+    fingerprint: String,
+    /// The files and folders outside the project that the answer covers.
+    outside: BTreeSet<PathBuf>,
+}
+
+impl Trust {
+    /// The settings in force, warnings about them, and how far the project is trusted.
+    pub fn load(dirs: &Dirs, overlays: &[PathBuf], everything: bool) -> Result<(Settings, Vec<String>, Self)> {
+        let (settings, warnings) = Settings::load(dirs, overlays)?;
+        // Whatever the settings say, so that switching a source on later cannot bring in a program unseen.
+        let (defaults, all) = (Settings::default(), Self { everything: true, ..Self::default() });
+        let programs: Vec<_> = Finder::new(dirs, &defaults, &all)
+            .candidates(Kind::Program)
+            .into_iter()
+            .map(|found| found.listing)
+            .collect();
+        let lines: Vec<_> = settings.withheld().iter().map(|(name, value)| format!("{name} = {value}")).collect();
+
+        let mut hash = Sha256::new_with_prefix(format!("{lines:?}"));
+        for Listing { path, .. } in &programs {
+            let size = fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
+            hash.update(format!("{:?}", (path, size)));
+            if size.is_some() {
+                // One that cannot be read cannot run, and has another fingerprint once it can.
+                let _ = File::open(path).and_then(|file| io::copy(&mut file.take(HASHED_BYTES), &mut hash));
+            }
+        }
+        let fingerprint = format!("{:x}", hash.finalize());
+        // A damaged record is no answer, so the user is asked again.
+        let stored = files::read_text(&record_path(dirs))
+            .ok()
+            .flatten()
+            .and_then(|text| serde_json::from_str::<Answer>(&text).ok());
+        let answer = stored.filter(|answer| answer.fingerprint == fingerprint);
+        let trust = Self { everything, programs, settings: lines, fingerprint, answer };
+        let (settings, warnings) = if trust.is_granted() && !trust.settings.is_empty() {
+            Settings::load_trusting(dirs, overlays)?
+        } else {
+            (settings, warnings)
+        };
+        Ok((settings, warnings, trust))
+    }
+
+    pub fn is_granted(&self) -> bool {
+        self.everything || self.answer.as_ref().is_some_and(|answer| answer.trusted)
+    }
+
+    /// `path` has its links resolved.
+    pub(super) fn allows(&self, path: &Path) -> bool {
+        self.everything
+            || self
+                .answer
+                .as_ref()
+                .is_some_and(|answer| answer.trusted && answer.outside.iter().any(|known| path.starts_with(known)))
+    }
+
+    /// What is being held back, a line each, given the paths outside the project that discovery was refused.
+    pub fn withheld(&self, refused: &BTreeSet<PathBuf>, dirs: &Dirs) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.is_granted() {
+            lines.extend(
+                self.programs.iter().take(PROGRAMS_NAMED).map(|program| format!("run {}", dirs.shorten(&program.path))),
+            );
+            let more = self.programs.len().saturating_sub(PROGRAMS_NAMED);
+            lines.extend((more > 0).then(|| format!("run {more} more files; /extensions lists them")));
+            lines.extend(self.settings.iter().map(|setting| format!("set {setting}")));
+        }
+        lines.extend(refused.iter().map(|path| format!("read {}", dirs.shorten(path))));
+        lines
+    }
+
+    /// Whether the user has already said no to all of that.
+    pub fn was_declined(&self, refused: &BTreeSet<PathBuf>) -> bool {
+        self.answer.as_ref().is_some_and(|answer| !answer.trusted && refused.is_subset(&answer.outside))
+    }
+
+    pub fn record(&self, dirs: &Dirs, trusted: bool, refused: &BTreeSet<PathBuf>) -> Result<()> {
+        let earlier = self.answer.iter().filter(|answer| answer.trusted == trusted).flat_map(|answer| &answer.outside);
+        let outside = earlier.chain(refused).cloned().collect();
+        let answer = Answer { folder: dirs.cwd.clone(), trusted, fingerprint: self.fingerprint.clone(), outside };
+        files::replace(&record_path(dirs), &serde_json::to_vec_pretty(&answer).context("A path is not Unicode")?)
+    }
+}
+
+/// One file a folder, so that two processes never write the same one.
+fn record_path(dirs: &Dirs) -> PathBuf {
+    let folder = fs::canonicalize(&dirs.cwd).unwrap_or_else(|_| dirs.cwd.clone());
+    dirs.agent.join("trust").join(format!("{:x}.json", Sha256::digest(folder.as_os_str().as_encoded_bytes())))
+}
