@@ -1,13 +1,14 @@
 //! The local methods of compaction, each beside a plain parse of the same history: `cargo bench --bench compaction`.
 
+mod timing;
+
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use omp::bench::History;
 use serde_json::{Value, json};
 
-const RUNS: usize = 9;
+use self::timing::{RUNS, median_ms};
 
 /// Steps of a little prose, a call, and `lines` lines of result. Every third reads a file that is read again later.
 fn journal(folder: &Path, steps: usize, lines: usize) -> PathBuf {
@@ -26,18 +27,6 @@ fn journal(folder: &Path, steps: usize, lines: usize) -> PathBuf {
     let path = folder.join(format!("{steps}.jsonl"));
     std::fs::write(&path, format!("{}\n{}", json!({"type": "session", "id": "s"}), entries.collect::<String>())).unwrap();
     path
-}
-
-fn median_ms<T>(mut prepare: impl FnMut() -> T, mut work: impl FnMut(&mut T)) -> f64 {
-    let time = |_| {
-        let mut input = prepare();
-        let started = Instant::now();
-        work(&mut input);
-        started.elapsed().as_secs_f64() * 1000.0
-    };
-    let mut times: Vec<_> = (0..RUNS).map(time).collect();
-    times.sort_by(f64::total_cmp);
-    times[RUNS / 2]
 }
 
 fn report(name: &str, path: &Path, work: impl FnMut(&mut History)) {

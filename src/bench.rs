@@ -9,7 +9,16 @@ use crate::base::tokens;
 use crate::compaction::snapcompact::{self, Room, Shape};
 use crate::compaction::{elide, shake, transcript};
 use crate::config::Settings;
+use crate::discovery::{Choices, Knowledge, Trust};
 use crate::session::{Entry, Session, Store};
+
+/// The numbers of skills and of rules in a project, with `home` as the home folder.
+pub fn discover(home: &Path, project: &Path) -> Result<(usize, usize)> {
+    let dirs = Dirs { cwd: project.into(), home: home.into(), agent: home.join(".omp/agent") };
+    let (settings, _, trust) = Trust::load(&dirs, &[], false)?;
+    let knowledge = Knowledge::gather(&dirs, settings.into(), trust, &Choices::default());
+    Ok((knowledge.skills().count(), knowledge.rules().count()))
+}
 
 pub struct History(Session);
 

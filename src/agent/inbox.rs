@@ -17,8 +17,10 @@ pub struct Inbox {
 #[derive(Default)]
 struct Waiting {
     inputs: Vec<(Delivery, Input)>,
-    /// Go with the next request, whatever prompts it.
+    /// Go with the next input.
     notes: Vec<Message>,
+    /// Whether one of them is reason enough for a request.
+    has_news: bool,
 }
 
 impl Inbox {
@@ -37,6 +39,11 @@ impl Inbox {
         self.waiting().notes.push(note);
     }
 
+    pub fn push_news(&self, note: Message) {
+        self.push_note(note);
+        self.waiting().has_news = true;
+    }
+
     pub fn has_input(&self) -> bool {
         !self.waiting().inputs.is_empty()
     }
@@ -51,9 +58,10 @@ impl Inbox {
         let most = if mode == QueueMode::All { usize::MAX } else { 1 };
         let mut waiting = self.waiting();
         let inputs: Vec<_> = waiting.inputs.extract_if(.., |(kind, _)| *kind == delivery).take(most).collect();
-        if !inputs.is_empty() {
-            self.show(&waiting);
+        if !std::mem::take(&mut waiting.has_news) && inputs.is_empty() {
+            return Vec::new();
         }
+        self.show(&waiting);
         waiting.notes.drain(..).chain(inputs.into_iter().map(|(_, input)| input.into())).collect()
     }
 

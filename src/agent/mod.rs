@@ -19,7 +19,7 @@ pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;
 use crate::base::event::{Delivery, Event, Events, Level, Retry};
 use crate::base::hook::{Hook, Setback};
-use crate::base::message::{Message, Reply, StopReason, now_ms};
+use crate::base::message::{Dense, Message, Reply, StopReason, now_ms};
 use crate::base::repair::Repair;
 use crate::base::thinking::ThinkingLevel;
 use crate::provider::{self, Failure, Model, Patience, Progress, Request};
@@ -100,16 +100,18 @@ impl Run {
 
     /// `None` if it was cancelled before its request.
     async fn turn(&self, input: Vec<Message>) -> Result<Option<Reply>> {
-        if !input.is_empty() {
-            self.record_all(input.into_iter().map(Arc::new))?;
-            self.history.sync().await?;
-        }
+        let has_input = !input.is_empty();
+        self.deliver(input).await?;
         for hook in &self.hooks {
             let Some(verdict) = self.cancel.run_until_cancelled(hook.before_request()).await else {
                 self.events.notice(Level::Warning, "Interrupted");
                 return Ok(None);
             };
             verdict?;
+        }
+        // Maintenance takes a while, and steering that was typed meanwhile is meant for this request.
+        if !has_input {
+            self.deliver(self.inbox.take(Delivery::Steer)).await?;
         }
         let (setup, reply) = loop {
             let setup = self.setup.borrow().clone();
@@ -133,11 +135,12 @@ impl Run {
         let empty =
             Reply { api: model.api.name().into(), provider, model: id, timestamp: now_ms(), ..Reply::default() };
         self.events.send(Event::ReplyStart(Arc::new(Message::Assistant(empty))));
+        let messages = self.history.messages();
         let request = Request {
             model,
             system,
             tools: toolbox.declared(),
-            messages: &self.history.messages(),
+            messages: &messages,
             thinking: *thinking,
             session_id: &self.history.session_id(),
             max_tokens: None,
@@ -151,7 +154,17 @@ impl Run {
         for repair in outcome.repairs {
             self.history.record_repair(repair)?;
         }
+        let has_native = messages.first().is_some_and(|first| matches!(first.dense(), Some(Dense::Native { .. })));
+        let complaint = outcome.reply.error_message.as_deref().unwrap_or_default().to_lowercase();
         let setback = match (outcome.failure, outcome.reply.stop_reason) {
+            (Some(Failure::Overflow { window: None }), _) if outcome.reply.error_status == Some(413) => {
+                Some(Setback::TooManyBytes)
+            }
+            (Some(Failure::Other), _)
+                if has_native && (complaint.contains("compaction") || complaint.contains("encrypted")) =>
+            {
+                Some(Setback::RefusedSummary)
+            }
             (Some(Failure::Overflow { window }), _) => Some(Setback::Overflow { window }),
             (_, StopReason::Length) => Some(Setback::Incomplete { output: outcome.reply.usage.output }),
             _ => None,
@@ -170,8 +183,11 @@ impl Run {
     }
 
     fn ask_again(&self, reply: Reply) -> Result<()> {
-        let reason =
-            if reply.failed() { "The request was too large for the window" } else { "The reply ran out of room" };
+        let reason = if reply.failed() {
+            "The provider could not take the context as it was"
+        } else {
+            "The reply ran out of room"
+        };
         self.events.send(Event::Retry(Retry {
             attempt: 1,
             max_attempts: 1,
@@ -194,11 +210,11 @@ impl Run {
     }
 
     /// Offers every message to the history even if one fails, since it keeps what it cannot store yet.
-    fn record_all(&self, messages: impl IntoIterator<Item = Arc<Message>>) -> Result<()> {
-        let mut stored = Ok(());
-        for message in messages {
-            stored = self.history.record(message);
+    async fn deliver(&self, input: Vec<Message>) -> Result<()> {
+        let mut stored = None;
+        for message in input {
+            stored = Some(self.history.record(Arc::new(message)));
         }
-        stored
+        if stored.transpose()?.is_some() { self.history.sync().await } else { Ok(()) }
     }
 }

@@ -14,8 +14,7 @@ pub trait Hook: Send + Sync {
         Ok(())
     }
 
-    /// The context was too large for the request or for its reply. True means that it is smaller now, so the request
-    /// is made again.
+    /// The context was the trouble with a request. True means that it has changed, so the request is made again.
     async fn after_setback(&self, _setback: Setback) -> Result<bool> {
         Ok(false)
     }
@@ -38,6 +37,10 @@ pub trait Hook: Send + Sync {
 pub enum Setback {
     /// `window` is the size that the provider named.
     Overflow { window: Option<u64> },
+    /// The request was refused for its size in bytes.
+    TooManyBytes,
+    /// The provider did not accept the compaction that it had made itself.
+    RefusedSummary,
     /// The reply ran out of room after this many tokens.
     Incomplete { output: u64 },
 }

@@ -22,8 +22,12 @@ pub fn threshold(settings: &Settings, window: u64, preamble: u64) -> u64 {
                 settings.get(keys::COMPACTION_RESERVE_TOKENS).filter(|&set| set < window).unwrap_or(usual),
             ),
         };
-    let lowest = preamble + SMALLEST_ROOM.min(window.saturating_sub(preamble) * 85 / 100);
-    wanted.max(lowest).min(ceiling(window))
+    let is_exact = settings.get(keys::COMPACTION_THRESHOLD_TOKENS) > 0;
+    (if is_exact { wanted } else { wanted.max(lowest(window, preamble)) }).min(ceiling(window))
+}
+
+fn lowest(window: u64, preamble: u64) -> u64 {
+    preamble + SMALLEST_ROOM.min(window.saturating_sub(preamble) * 85 / 100)
 }
 
 /// The largest request that still leaves room for a useful reply.
@@ -62,7 +66,8 @@ impl Budget {
     ) -> Self {
         let ratio = (counted as f64 / estimated.max(1) as f64).clamp(1.0, 4.0);
         let scaled = |tokens: u64| (tokens as f64 / ratio) as u64;
-        let threshold = threshold(settings, window, (preamble as f64 * ratio) as u64);
+        let counted_preamble = (preamble as f64 * ratio) as u64;
+        let threshold = threshold(settings, window, counted_preamble).max(lowest(window, counted_preamble));
         let room = scaled(threshold).saturating_sub(preamble) >> squeeze;
         Self {
             ratio,
@@ -121,7 +126,7 @@ mod tests {
         assert_eq!(threshold(&settings, 100_000, 0), 90_000);
         settings.set(keys::COMPACTION_THRESHOLD_PERCENT, 50);
         assert_eq!(threshold(&settings, 100_000, 0), 50_000);
-        for (tokens, expected) in [(7000, 7000), (1, 3500), (500_000, 95_904)] {
+        for (tokens, expected) in [(7000, 7000), (1, 1), (500_000, 95_904)] {
             settings.set(keys::COMPACTION_THRESHOLD_TOKENS, tokens);
             assert_eq!(threshold(&settings, 100_000, 1500), expected);
         }

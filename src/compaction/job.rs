@@ -17,7 +17,7 @@ use crate::provider::{self, Failure, Model, Patience, Request};
 use crate::session::{Context, Session};
 
 /// Less than this takes fewer tokens than the words that would introduce its summary.
-const SHORTEST_HISTORY: u64 = 100;
+pub(super) const SHORTEST_HISTORY: u64 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -134,7 +134,15 @@ impl Job {
     /// Whether there is anything before the cut that a summary could shorten.
     pub(super) fn has_older(&self) -> bool {
         let (summary, older) = self.context.messages[..self.cut].split_at(self.context.start());
-        tokens::of_messages(older) >= SHORTEST_HISTORY || tokens::of_messages(summary) > self.budget.goal()
+        let shortest = if self.is_trusting() { 1 } else { SHORTEST_HISTORY };
+        tokens::of_messages(older) >= shortest || tokens::of_messages(summary) > self.budget.goal()
+    }
+
+    /// Whether to compact without asking our own estimate if that pays: because the user wants it, or because the
+    /// provider counts so much more than we can see that the estimate says nothing.
+    pub(super) fn is_trusting(&self) -> bool {
+        self.cause == Cause::Manual
+            || self.tokens_before > 4 * (self.preamble + tokens::of_messages(&self.context.messages))
     }
 
     pub(super) fn session(&self) -> MutexGuard<'_, Session> {

@@ -4,11 +4,15 @@ use anyhow::{Result, bail, ensure};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::elide::{self, Region};
+use super::job::SHORTEST_HISTORY;
 use super::truncate::Truncate;
 use super::{Cause, Change, Job, Method, Summary, carry, snapcompact};
 use crate::base::text::short_count;
 use crate::base::tokens;
 use crate::session::{Compaction, Elision, Entry, Own, Preserved};
+
+/// The user's words are not shortened below this to make a compaction pay.
+const FEWEST_USER_WORDS: u64 = 1000;
 
 pub enum Outcome {
     Reduced(Reduction),
@@ -95,8 +99,13 @@ pub async fn reduce(
     }
     let reasons = if reasons.is_empty() { "compaction.methodOrder is empty".into() } else { reasons.join("; ") };
     // A provider that is down for a minute is no reason to give up context that still fits.
-    let can_wait = job.cause == Cause::Threshold && may_pass && job.size() <= job.budget.ceiling;
-    if is_manual || job.cause == Cause::Idle || can_wait {
+    let can_wait = match job.cause {
+        Cause::Threshold => may_pass && job.size() <= job.budget.ceiling,
+        Cause::Incomplete => job.size() <= job.budget.room,
+        Cause::Manual | Cause::Idle => true,
+        Cause::Overflow => false,
+    };
+    if can_wait {
         return Outcome::Failed(reasons);
     }
     announce(&Truncate);
@@ -170,27 +179,37 @@ impl Job {
     /// Fails for a result that saves too little.
     fn accept(&self, method: &'static str, change: Change) -> Result<Reduction> {
         let older = tokens::of_messages(&self.context.messages[..self.cut]);
-        let check = |head: u64| {
+        // `own` is the method's part of `head`.
+        let check = |head: u64, own: u64| {
             let (from, to) = (short_count(older), short_count(head));
-            ensure!(head < older, "no gain ({from} tokens became {to})");
+            let gains = head < older || (self.is_trusting() && own < older.max(SHORTEST_HISTORY));
+            ensure!(gains, "no gain ({from} tokens became {to})");
             let is_enough = head <= self.budget.head() || head + self.trim.left <= self.budget.goal();
             ensure!(
                 is_enough || self.cause == Cause::Manual || method == Truncate.name(),
                 "saves too little ({from} tokens became {to})"
             );
-            Ok(head)
+            Ok(())
         };
         let entries = match change {
             Change::Elide(regions) if regions.is_empty() => bail!("nothing to take out"),
             Change::Elide(regions) => {
-                check(older.saturating_sub(elide::saving(&regions)))?;
+                let head = older.saturating_sub(elide::saving(&regions));
+                check(head, head)?;
                 vec![Entry::Elision(self.trim_elision(regions))]
             }
             Change::Summarise(summary) => {
-                let mut compaction = self.compaction(method, summary);
-                let head = check(tokens::of_message(&compaction.message(None)))?;
-                let after = (self.preamble + head + self.trim.left) as f64 * self.budget.ratio;
-                compaction.tokens_after = Some(after as u64);
+                let as_text =
+                    summary.pages.as_ref().filter(|pages| pages.frames.is_empty()).map_or("", |pages| &pages.text);
+                let own = tokens::of_text(&summary.body) + tokens::of_text(as_text) + summary.dense_tokens;
+                // Where the history is mostly the user's own words, some of those must give way.
+                let mut compaction =
+                    self.compaction(method, summary, (older.saturating_sub(own) / 2).max(FEWEST_USER_WORDS));
+                let head = tokens::of_message(&compaction.message(None));
+                check(head, own)?;
+                let (before, after) = (self.preamble + self.size(), self.preamble + head + self.trim.left);
+                compaction.tokens_after = Some(self.tokens_before * after / before.max(1));
+                compaction.share_with_omp(&self.context.ids[self.cut - 1]);
                 let trim = Some(self.trim_elision(Vec::new())).filter(|trim| !trim.is_empty());
                 trim.map(Entry::Elision).into_iter().chain([Entry::Compaction(compaction.into())]).collect()
             }
@@ -207,9 +226,10 @@ impl Job {
         (files, text)
     }
 
-    fn compaction(&self, method: &str, summary: Summary) -> Compaction {
+    fn compaction(&self, method: &str, summary: Summary, most_user_words: u64) -> Compaction {
         let Summary { body, pages, native, dense_tokens, user_words } = summary;
-        let (details, carried) = self.carried(user_words.unwrap_or(u64::MAX).min(self.budget.user_words));
+        let (details, carried) =
+            self.carried(user_words.unwrap_or(u64::MAX).min(self.budget.user_words).min(most_user_words));
         let legend = if pages.is_some() { snapcompact::LEGEND } else { "" };
         Compaction {
             summary: format!("{body}\n\n{carried}\n{legend}").trim_end().into(),

@@ -52,6 +52,8 @@ fn forms(job: &Job) -> Vec<Form> {
     let older = (tokens::of_messages(&job.context.messages[..job.cut]) as f64 * job.budget.ratio) as u64;
     let is_possible = |form: &Form| match form {
         _ if job.cause == Cause::Overflow && older > job.speaker.model.context_window => false,
+        // OpenAI takes no instructions.
+        Form::Streaming | Form::Endpoint if !job.focus.is_empty() => false,
         Form::Streaming => job.settings.get(keys::COMPACTION_REMOTE_STREAMING),
         // Under its trigger, the request would be answered instead.
         Form::Threshold => older > LOWEST_TRIGGER * 11 / 10,

@@ -32,7 +32,10 @@ impl Method for Shake {
     }
 
     async fn run(&self, job: &Job) -> Result<Change> {
-        Ok(Change::Elide(regions(&job.context.messages[..job.cut], job.context.start())))
+        let mut regions = regions(&job.context.messages[..job.cut], job.context.start());
+        // Only the user may take out their own words.
+        regions.retain(|region| !matches!(*job.context.messages[region.message], Message::User(_)));
+        Ok(Change::Elide(regions))
     }
 }
 

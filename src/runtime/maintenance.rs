@@ -13,7 +13,7 @@ use super::recorder::Recorder;
 use crate::agent::{History, Inbox, Setup};
 use crate::base::event::{self, Event, Events, Level};
 use crate::base::hook::{Hook, Setback};
-use crate::base::message::{Message, Reply, StopReason, now_ms};
+use crate::base::message::{Message, Reply, now_ms};
 use crate::base::text::short_count;
 use crate::compaction::{
     self, Cause, Job, Method, Outcome, Prepared, Reduction, Size, Speaker, Surroundings, budget, elide,
@@ -26,6 +26,9 @@ use crate::session::{Aside, Entry};
 const MOST_RECOVERIES: u32 = 4;
 /// Compactions in a row after which the model only read the same things again.
 const MOST_FRUITLESS: u32 = 3;
+const MOST_CONTINUES: usize = 2;
+/// An overflow under this, with no limit named, more likely has another cause than so small a window.
+const SMALLEST_GUESS: u64 = 8000;
 
 pub struct Maintenance {
     host: Arc<Host>,
@@ -44,8 +47,12 @@ struct RunState {
     requests: u32,
     /// Overflows since the last reply.
     overflows: u32,
-    /// The request that maintenance last made room for, or sent the model back to work with.
+    /// The window that the last of them is taken to show.
+    overflowed: u64,
+    /// The request whose incomplete reply was last asked for again.
     recovered_for: Option<u32>,
+    /// The requests that sent the model back to work after it had stopped.
+    continued_at: Vec<u32>,
     /// The reads that earlier compactions of this run took out of view.
     dropped_reads: HashSet<String>,
     fruitless: u32,
@@ -179,14 +186,18 @@ impl Maintenance {
             dirs: self.host.options.dirs.clone(),
             spent: self.spent.clone(),
         };
-        let speaker = Speaker {
+        let mut speaker = Speaker {
             model: setup.model.clone(),
             thinking: setup.thinking,
             system: setup.system.clone(),
             tools: setup.toolbox.declared().into(),
             session_id: self.recorder.session_id(),
         };
-        let misjudged = if cause == Cause::Overflow { self.run().overflows.saturating_sub(1) } else { 0 };
+        let mut misjudged = 0;
+        if cause == Cause::Overflow {
+            let run = self.run();
+            (speaker.model.context_window, misjudged) = (run.overflowed, run.overflows - 1);
+        }
         Job::new(around, speaker, Size { preamble: setup.preamble, tokens, misjudged }, cause, focus)
     }
 
@@ -197,14 +208,15 @@ impl Maintenance {
     }
 
     /// Maintains the context if it is over the threshold, and starts a summary in the background if it is close.
-    async fn check_threshold(&self) -> Result<bool> {
+    async fn check_threshold(&self, may_prepare: bool) -> Result<bool> {
         let (tokens, threshold) = (self.tokens(), self.threshold());
         if tokens > threshold {
             let ceiling = budget::ceiling(self.setup.borrow().model.context_window);
             let is_due = tokens >= ceiling.min(*self.retry_at.lock().expect("never poisoned"));
             return Ok(is_due && self.automatically(Cause::Threshold, tokens).await?);
         }
-        if tokens >= budget::preparation_point(threshold) && self.settings().get(keys::COMPACTION_ASYNC) {
+        if may_prepare && tokens >= budget::preparation_point(threshold) && self.settings().get(keys::COMPACTION_ASYNC)
+        {
             let start =
                 || Prepared::start(self.job(Cause::Threshold, "", tokens), &compaction::method_order(self.settings()));
             let prepared = self.take_prepared().or_else(start);
@@ -248,17 +260,22 @@ impl Maintenance {
         }
     }
 
-    async fn after_overflow(&self, named: Option<u64>) -> Result<bool> {
+    /// `bytes` says that the limit was on the size of the request, which tells nothing about the window.
+    async fn after_overflow(&self, named: Option<u64>, bytes: bool) -> Result<bool> {
         let (tokens, Setup { model, preamble, .. }) = (self.tokens(), &*self.setup.borrow().clone());
-        let window = match named {
-            Some(window) => window.min(model.context_window),
-            // All that is known is that this request was too large.
-            None => {
-                self.ask_for_window().await.unwrap_or((tokens * 9 / 10).max(preamble + 2000).min(model.context_window))
-            }
+        let known = match named {
+            Some(window) => Some(window.min(model.context_window)),
+            None => self.ask_for_window().await,
         };
-        self.learn_window(window);
-        self.run().overflows += 1;
+        // Else all that is known is that this request was too large.
+        let window = known.unwrap_or((tokens * 9 / 10).max(preamble + 2000).min(model.context_window));
+        if known.is_some() || (!bytes && window >= SMALLEST_GUESS) {
+            self.learn_window(window);
+        }
+        {
+            let mut run = self.run();
+            (run.overflows, run.overflowed) = (run.overflows + 1, window);
+        }
         if !compaction::is_automatic(self.settings()) {
             return Ok(false);
         }
@@ -274,6 +291,16 @@ impl Maintenance {
             self.run().overflows += 1;
         }
         Ok(false)
+    }
+
+    /// The provider's own compaction can expire, or belong to another account.
+    fn after_refused_summary(&self) -> Result<bool> {
+        let id = self.recorder.session().context().ids[0].clone();
+        self.events().notice(
+            Level::Warning,
+            "The provider refused its own summary, so the history is rebuilt from the journal.",
+        );
+        self.recorder.append(Entry::Refused(id)).map(|()| true)
     }
 
     fn settings(&self) -> &Settings {
@@ -312,7 +339,7 @@ impl Hook for Maintenance {
         let follows_a_prompt =
             self.recorder.session().context().messages.last().is_some_and(|last| matches!(**last, Message::User(_)));
         if follows_a_prompt || self.settings().get(keys::COMPACTION_MID_TURN) {
-            self.check_threshold().await?;
+            self.check_threshold(true).await?;
         }
         if self.run().fruitless >= MOST_FRUITLESS {
             bail!(
@@ -325,7 +352,9 @@ impl Hook for Maintenance {
 
     async fn after_setback(&self, setback: Setback) -> Result<bool> {
         let output = match setback {
-            Setback::Overflow { window } => return self.after_overflow(window).await,
+            Setback::Overflow { window } => return self.after_overflow(window, false).await,
+            Setback::TooManyBytes => return self.after_overflow(None, true).await,
+            Setback::RefusedSummary => return self.after_refused_summary(),
             Setback::Incomplete { output } => output,
         };
         // A reply that used up the model's own limit would be no longer in a smaller context.
@@ -342,24 +371,24 @@ impl Hook for Maintenance {
             && self.automatically(Cause::Incomplete, tokens).await?)
     }
 
-    async fn before_stop(&self, reply: &Reply) -> Option<Message> {
+    async fn before_stop(&self, _: &Reply) -> Option<Message> {
         if !compaction::is_automatic(self.settings()) {
             return None;
         }
+        // A headless run is about to exit, and would pay for a summary that it never uses.
         let changed = self
-            .check_threshold()
+            .check_threshold(self.host.options.interactive)
             .await
             .inspect_err(|error| self.events().notice(Level::Error, format!("{error:#}")))
             .ok()?;
         let mut run = self.run();
         // A model that has just answered this very note has nothing left to do.
-        let was_just_asked = run.recovered_for == Some(run.requests) && reply.stop_reason != StopReason::Length;
-        let goes_on = changed
-            && !was_just_asked
-            && self.settings().get(keys::COMPACTION_AUTO_CONTINUE)
-            && !self.inbox.has_input();
+        let may_ask = run.continued_at.len() < MOST_CONTINUES && !run.continued_at.contains(&run.requests);
+        let goes_on =
+            changed && may_ask && self.settings().get(keys::COMPACTION_AUTO_CONTINUE) && !self.inbox.has_input();
         goes_on.then(|| {
-            run.recovered_for = Some(run.requests + 1);
+            let next = run.requests + 1;
+            run.continued_at.push(next);
             Message::note(event::CONTINUE_NOTE, compaction::CONTINUE.trim())
         })
     }

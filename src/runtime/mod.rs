@@ -220,7 +220,7 @@ impl Runtime {
 
     /// A finished job wakes an idle agent, which may have stopped to wait for it.
     fn deliver(&mut self, note: Message) {
-        self.live.inbox.push_note(note);
+        self.live.inbox.push_news(note);
         if self.work.is_none() {
             self.run_agent(self.live.inbox.take(Delivery::Steer));
         }
@@ -229,9 +229,7 @@ impl Runtime {
     fn carry_on(&mut self, ending: Ending) {
         self.live.show_status();
         if ending == Ending::Stopped {
-            for note in self.live.inbox.take_notes() {
-                self.tell_model(note).unwrap_or_else(|error| self.report(&error));
-            }
+            self.record_notes();
             return self.give_back();
         }
         if let Some(input) = self.after_work.pop_front()
@@ -245,6 +243,14 @@ impl Runtime {
             if self.work.is_none() {
                 self.run_agent(self.live.inbox.take(delivery));
             }
+        }
+        self.record_notes();
+    }
+
+    /// Stores the notes that the work which has ended did not take along.
+    fn record_notes(&mut self) {
+        for note in self.live.inbox.take_notes() {
+            self.tell_model(note).unwrap_or_else(|error| self.report(&error));
         }
     }
 
@@ -260,6 +266,7 @@ impl Runtime {
         if let Some(work) = &self.work {
             work.cancel.cancel();
             finished(&mut self.work, &self.host.events).await;
+            self.record_notes();
         }
     }
 

@@ -88,6 +88,7 @@ impl Session {
     /// Builds a context from the journal, loading only the entries that the last compaction or reset left in view.
     /// A compaction that `reader` cannot read is passed over, which brings back what it covered.
     pub(super) fn fold(&self, reader: Option<&Reader>) -> Result<(Context, Vec<String>)> {
+        let (plain, mut reader) = (Reader::default(), reader);
         let (mut context, mut problems) = (Context::default(), Vec::new());
         let (mut entries, mut first_kept) = (Vec::new(), None);
         for position in self.index.branch() {
@@ -98,6 +99,11 @@ impl Session {
                 _ => {}
             }
             let Some((id, entry)) = self.load(position, &mut problems)? else { continue };
+            if let Entry::Refused(_) = entry
+                && first_kept.is_none()
+            {
+                reader = Some(&plain);
+            }
             if let Entry::Compaction(compaction) = &entry {
                 context.depends_on_reader |= compaction.is_dense();
                 if !compaction.is_readable_by(reader) {

@@ -7,6 +7,7 @@ use crate::base::message::{Dense, Image, Message, Note, Part};
 use crate::base::text::short_count;
 use crate::base::tokens;
 
+const RESPONSES: &str = "openai-responses";
 const LEAD_IN: &str = include_str!("compacted.md");
 
 /// What a model can make of compacted history. The default can read only text.
@@ -27,7 +28,8 @@ pub struct Compaction {
     /// Format 1's way to say the same. The header has index 0.
     #[serde(skip_serializing)]
     pub first_kept_entry_index: Option<u32>,
-    #[serde(skip_serializing)]
+    /// The last entry that `openai_remote_compaction` covers, if that is not the one before this.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_replay_through_entry_id: Option<String>,
     #[serde(deserialize_with = "or_default")]
     pub tokens_before: u64,
@@ -55,7 +57,7 @@ pub struct Preserved {
     pub snapcompact: Option<Pages>,
     #[serde(rename = "omp.compaction")]
     pub own: Option<Own>,
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub openai_remote_compaction: Option<ForeignNative>,
 }
 
@@ -95,12 +97,14 @@ pub struct Native {
     pub items: Vec<Value>,
 }
 
-/// omp 18's record of OpenAI's compaction, which covers the kept messages too.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// omp 18's record of OpenAI's compaction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ForeignNative {
     provider: String,
     replacement_history: Vec<Value>,
+    #[serde(default)]
+    compaction_item: Value,
 }
 
 impl Compaction {
@@ -137,6 +141,23 @@ impl Compaction {
         Message::Note(note)
     }
 
+    /// Says the same again as omp 18 would, if this is OpenAI's result, which it could not otherwise pass on.
+    pub fn share_with_omp(&mut self, last_covered: &str) {
+        let native = self.preserve_data.own.as_ref().and_then(|own| own.native.as_ref());
+        let Some(Native { provider, items, .. }) = native.filter(|native| native.api == RESPONSES) else { return };
+        let carried =
+            json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": self.summary}]});
+        let (provider, compaction_item) = (provider.clone(), items[0].clone());
+        let replacement_history = [&items[..], &[carried]].concat();
+        self.preserve_data.openai_remote_compaction =
+            Some(ForeignNative { provider, replacement_history, compaction_item });
+        self.provider_replay_through_entry_id = Some(last_covered.into());
+    }
+
+    fn is_foreign_native(&self) -> bool {
+        self.preserve_data.own.is_none() && self.preserve_data.openai_remote_compaction.is_some()
+    }
+
     /// The earlier history as the next pass can read it; `None` if only its provider can.
     pub fn readable(&self) -> Option<&str> {
         let Preserved { snapcompact, own, openai_remote_compaction } = &self.preserve_data;
@@ -156,18 +177,18 @@ impl Compaction {
     }
 
     pub(super) fn first_kept(&self) -> Option<&str> {
-        self.first_kept_entry_id.as_deref().filter(|_| self.preserve_data.openai_remote_compaction.is_none())
+        self.first_kept_entry_id.as_deref().filter(|_| !self.is_foreign_native())
     }
 
     /// The last entry inside one of omp 18's native results, if it was made ahead of time.
     pub(super) fn replayed_through(&self) -> Option<&str> {
-        self.preserve_data.openai_remote_compaction.as_ref().and(self.provider_replay_through_entry_id.as_deref())
+        self.provider_replay_through_entry_id.as_deref().filter(|_| self.is_foreign_native())
     }
 
     fn native_for(&self, reader: Option<&Reader>) -> Option<&[Value]> {
         let Preserved { own, openai_remote_compaction: foreign, .. } = &self.preserve_data;
         let own = own.as_ref().and_then(|own| own.native.as_ref()).map(|own| (&*own.api, &own.provider, &own.items));
-        let foreign = foreign.as_ref().map(|it| ("openai-responses", &it.provider, &it.replacement_history));
+        let foreign = foreign.as_ref().map(|it| (RESPONSES, &it.provider, &it.replacement_history));
         let (api, provider, items) = own.or(foreign)?;
         reader.is_none_or(|reader| reader.api == api && reader.provider == *provider).then_some(items)
     }

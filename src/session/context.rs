@@ -58,7 +58,7 @@ impl Context {
             }
             Entry::Aside(aside) => self.cost += aside.cost,
             Entry::Model(_) if !self.messages.is_empty() => self.last_break = Some("a change of model"),
-            Entry::Model(_) | Entry::Thinking(_) | Entry::Title(_) => {}
+            Entry::Model(_) | Entry::Thinking(_) | Entry::Title(_) | Entry::Refused(_) => {}
         }
     }
 

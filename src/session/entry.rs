@@ -24,6 +24,8 @@ pub enum Entry {
     Repair(Repair),
     Elision(Elision),
     Aside(Aside),
+    /// The provider refused its own result in the compaction with this id.
+    Refused(String),
 }
 
 /// Something paid for that is not part of the context: the requests of a summary, or a reply that was asked for again.
@@ -37,6 +39,7 @@ pub struct Aside {
 
 const REPAIR: &str = "omp.repair";
 const ELISION: &str = "omp.elision";
+const REFUSED: &str = "omp.refused";
 const ASIDE: &str = "omp.aside";
 
 impl Entry {
@@ -59,6 +62,7 @@ impl Entry {
             Self::Compaction(compaction) => merged(json!({"type": "compaction"}), json!(compaction)),
             Self::Repair(repair) => custom(REPAIR, json!({"repair": repair})),
             Self::Elision(elision) => custom(ELISION, elision),
+            Self::Refused(id) => custom(REFUSED, json!({"compaction": id})),
             Self::Aside(aside) => custom(ASIDE, aside),
         }
     }
@@ -88,6 +92,7 @@ impl Entry {
             ("compaction", _) => Some(Self::Compaction(serde_json::from_value(json)?)),
             ("custom", Some(REPAIR)) => Repair::deserialize(&json["data"]["repair"]).ok().map(Self::Repair),
             ("custom", Some(ELISION)) => Some(Self::Elision(Elision::deserialize(&json["data"])?)),
+            ("custom", Some(REFUSED)) => json["data"]["compaction"].as_str().map(|id| Self::Refused(id.into())),
             ("custom", Some(ASIDE)) => Some(Self::Aside(Aside::deserialize(&json["data"])?)),
             _ => None,
         })

@@ -176,7 +176,7 @@ impl Session {
     /// Adds an entry and writes it out. After an error the entry is still part of the session, and the next
     /// successful write stores it.
     pub fn append(&mut self, entry: Entry) -> Result<()> {
-        let moves_the_start = matches!(entry, Entry::Compaction(_));
+        let moves_the_start = matches!(entry, Entry::Compaction(_) | Entry::Refused(_));
         self.stage(entry);
         if moves_the_start {
             self.refold()?;

@@ -4,6 +4,7 @@ mod agent;
 mod approvals;
 mod compaction;
 mod config;
+mod knowledge;
 mod layers;
 mod models;
 mod print;

@@ -13,7 +13,8 @@ const READY_TO_ANSWER: &str = "A number or Enter chooses";
 fn start(replies: impl IntoIterator<Item = Reply>, more: &[&str]) -> (Home, Server, Terminal) {
     let (home, server) = scripted(replies);
     let terminal = Terminal::open(&home, &[&ARGS, more].concat());
-    terminal.wait_for("chat/m");
+    // A prompt among the arguments may bring up a question before the status line is ever drawn.
+    wait_until("the session is ready", || ["chat/m", "❯ go"].iter().any(|sign| terminal.text().contains(sign)));
     (home, server, terminal)
 }
 

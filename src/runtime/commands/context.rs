@@ -155,6 +155,9 @@ pub async fn keep(runtime: &mut Runtime, text: &str) -> Result<Flow> {
         );
         carry::keep_note((!clears).then_some(&text))
     };
+    if runtime.work.is_some() {
+        runtime.host.events.notice(Level::Info, "Pinning that as soon as the model can be told.");
+    }
     runtime.tell_model(note)?;
     Ok(Flow::Continue)
 }

@@ -71,6 +71,16 @@ fn a_handoff_is_asked_for_on_the_warm_prefix_without_calls() {
 }
 
 #[test]
+fn a_history_of_mostly_the_users_words_can_be_compacted() {
+    let (home, server) = talkative(SHORT_TAIL, 200_000, 1);
+    let long = |mark| format!("{mark} {}", words(900));
+    let run =
+        home.run(&["-p", &long("FIRST"), &long("2"), &long("3"), &long("4"), "5", "/compact soft", "6"]).succeeds();
+    let requests = turns(&server);
+    assert!(requests[5].tokens() < requests[4].tokens() && requests[5].text().contains("FIRST"), "{run:?}");
+}
+
+#[test]
 fn a_failed_command_changes_nothing() {
     let (home, _server) = setup(SHORT_TAIL, 200_000, answering(1000, |_| Reply::text(words(5000))));
     home.run(&["-p", "one", "two", "/compact soft"]).fails_with("no gain");

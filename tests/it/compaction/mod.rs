@@ -48,7 +48,7 @@ pub fn talkative(config: &str, window: u64, tokens: usize) -> (Home, Server) {
 }
 
 /// Adds a line to every provider in `models.yml`.
-fn add_to_providers(home: &Home, line: &str) {
+pub fn add_to_providers(home: &Home, line: &str) {
     let path = home.agent.join("models.yml");
     home.write(&path, home.read(&path).replace("    apiKey:", &format!("    {line}\n    apiKey:")));
 }

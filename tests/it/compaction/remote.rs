@@ -52,6 +52,18 @@ fn anthropic_gets_its_signed_block_back_and_others_get_its_text() {
 }
 
 #[test]
+fn a_summary_that_its_provider_refuses_is_rebuilt_for_good() {
+    let (home, _server) = compacted("responses/m", "", 1000, |_| Reply::text(NOTES));
+    let path = &home.journals()[0];
+    home.write(path, home.read(path).replace(NOTES, "EXPIRED"));
+    let server = Server::new(|_| Reply::text("Fine."));
+    server.install(&home);
+    assert!(home.run(&["-p", "-c", "four"]).succeeds().stderr.contains("rebuilt from the journal"));
+    home.run(&["-p", "-c", "five"]).succeeds();
+    assert!(server.rejections().len() == 1 && last_turn(&server).contains("ANSWER-1"));
+}
+
+#[test]
 fn each_form_falls_back_to_the_next() {
     let without_streaming = |request: &Request| {
         if request.path.ends_with("/compact") { Reply::text(NOTES) } else { Reply::error(400, "No") }

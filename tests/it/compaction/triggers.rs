@@ -185,6 +185,62 @@ fn rereading_the_same_files_after_every_summary_stops_the_run() {
 }
 
 #[test]
+fn a_model_that_never_finishes_is_sent_back_only_twice() {
+    let mut step = 0;
+    let (home, server) =
+        setup(&config(&format!("{SOFT}, thresholdTokens: 100, keepRecentTokens: 1")), 200_000, move |request| {
+            step += usize::from(!asks_for_summary(request));
+            if asks_for_summary(request) {
+                Reply::text(NOTES)
+            } else if step % 2 == 1 {
+                bash("seq 900")
+            } else {
+                Reply::text("Done.")
+            }
+        });
+    home.run(&["-p", "go"]).succeeds();
+    assert_eq!(turns(&server).len(), 6);
+}
+
+#[test]
+fn a_limit_on_bytes_is_not_taken_for_the_window() {
+    let mut replies =
+        [Reply::text(words(20_000)), Reply::error(413, "Request too large"), Reply::text("Fine.")].into_iter();
+    let script =
+        move |request: &Request| if asks_for_summary(request) { Reply::text(NOTES) } else { replies.next().unwrap() };
+    let (home, _server) = setup(&config(SOFT), 200_000, script);
+    let run = home.run(&["-p", "one", "two", "/context"]).succeeds();
+    assert!(run.stdout.contains(" of 200K tokens") && methods(&home) == ["soft"], "{run:?}");
+}
+
+#[test]
+fn an_automatic_shake_leaves_the_users_words_alone() {
+    let (home, server) = scripted((0..4).map(|_| bash("seq 1500")).chain([Reply::text("Done.")]));
+    home.configure(&config("methodOrder: [shake], thresholdTokens: 7000"));
+    let run = home.run(&["-p", &format!("<rules>\nNever touch ledger.sql. {}\n</rules>", words(600))]).succeeds();
+    assert!(
+        run.stderr.contains("Auto-shake completed") && last_turn(&server).contains("Never touch ledger.sql."),
+        "{run:?}"
+    );
+}
+
+#[test]
+fn what_is_typed_during_maintenance_goes_with_the_next_request() {
+    let gate = Gate::new();
+    let replies = [bash("seq 1500"), bash("seq 1500"), Reply::text(NOTES).held(&gate), Reply::text("Stopping.")];
+    let (home, server) = scripted(replies);
+    home.configure(&config(&format!("{SOFT}, thresholdTokens: 4000, autoContinue: false")));
+    let mut terminal = Terminal::open(&home, &["go"]);
+    terminal.wait_for("Auto-summarising");
+    terminal.press("/keep PINNED\r");
+    terminal.wait_for("Pinning that");
+    terminal.enter("STOP NOW", "steering: STOP NOW");
+    gate.open();
+    terminal.wait_for("Stopping.");
+    assert!(last_turn(&server).contains("STOP NOW") && last_turn(&server).contains("PINNED"));
+}
+
+#[test]
 fn a_prompt_too_large_for_the_window_is_explained() {
     let (home, server) = talkative("", 500, 10);
     home.run(&["-p", "hi"]).fails_with("The system prompt and tools alone");

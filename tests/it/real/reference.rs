@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use super::component;
-use crate::compaction::{NOTES, talkative};
+use crate::compaction::{NOTES, add_to_providers, talkative};
 use crate::support::home::{Home, Run};
 use crate::support::server::{Api, Reply};
 use crate::support::{bash, png, scripted};
@@ -51,4 +51,18 @@ fn the_reference_reads_our_compactions() {
         );
         assert_eq!((request.images() > 0, request.text().contains("ANSWER-2")), (pages, false));
     }
+}
+
+#[test]
+#[ignore = "needs omp 18; run tests/real"]
+fn the_reference_passes_on_openais_compaction() {
+    let (home, server) = talkative("compaction: {keepRecentTokens: 100}", 200_000, 1000);
+    add_to_providers(&home, "remoteCompaction: {enabled: true}");
+    home.run(&["-p", "--model", "responses/m", "Never touch ledger.sql.", "two", "/compact remote"]).succeeds();
+    reference(&home, &["-p", "-c", "--no-tools", "three"]);
+    let text = server.requests().pop().unwrap().text();
+    assert!(
+        [NOTES, "Never touch ledger.sql.", "ANSWER-2"].iter().all(|mark| text.contains(mark))
+            && !text.contains("ANSWER-1")
+    );
 }

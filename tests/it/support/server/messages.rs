@@ -362,7 +362,7 @@ fn check_signatures(request: &Request) -> Verdict {
                 "messages: Invalid `signature` in `thinking` block. The block is bound to a different conversation."
             );
         }
-        binding.advance(&unit);
+        binding.advance(unit);
     }
     Ok(())
 }

@@ -261,8 +261,8 @@ impl Shared {
         let mut prefix = digest((request.api, request.model()));
         let (mut input, mut cached) = (0, 0);
         for unit in request.units() {
-            prefix = digest((prefix, &unit));
-            input += request::tokens(&unit);
+            prefix = digest((prefix, unit));
+            input += request::tokens(unit);
             if caches && !self.state().cached_prefixes.insert(prefix.clone()) {
                 cached = input;
             }

@@ -1,6 +1,7 @@
 //! A request as the server received it, and the questions that tests ask of it on any API.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
@@ -17,7 +18,8 @@ pub struct Request {
     /// Names are in lower case.
     pub headers: BTreeMap<String, String>,
     pub raw: String,
-    pub body: Value,
+    pub body: Arc<Value>,
+    units: Arc<OnceLock<Vec<Value>>>,
 }
 
 impl Request {
@@ -30,8 +32,8 @@ impl Request {
             other if other.starts_with("/v1beta/models/") && other.ends_with(":streamGenerateContent") => Api::Gemini,
             _ => return None,
         };
-        let body = serde_json::from_str(&raw).unwrap_or_default();
-        (method == "POST").then_some(Self { api, path, headers, raw, body })
+        let body = Arc::new(serde_json::from_str(&raw).unwrap_or_default());
+        (method == "POST").then_some(Self { api, path, headers, raw, body, units: Arc::default() })
     }
 
     pub fn model(&self) -> &str {
@@ -92,7 +94,7 @@ impl Request {
 
     /// Whether this is `earlier` with more at the end, as a provider's cache sees it.
     pub fn extends(&self, earlier: &Self) -> bool {
-        self.units().starts_with(&earlier.units())
+        self.units().starts_with(earlier.units())
     }
 
     pub fn tokens(&self) -> u64 {
@@ -104,7 +106,11 @@ impl Request {
     }
 
     /// Tools, system prompt, then each block of each message as `[role, block]`, all without cache markers.
-    pub(super) fn units(&self) -> Vec<Value> {
+    pub(super) fn units(&self) -> &[Value] {
+        self.units.get_or_init(|| self.split())
+    }
+
+    fn split(&self) -> Vec<Value> {
         let mut units = vec![self.body["tools"].clone(), self.system().into()];
         for message in self.messages().iter().skip_while(|message| is_system(message)) {
             let parts = match self.api {
@@ -145,7 +151,16 @@ fn prose(content: &Value) -> String {
 
 /// `value` and all that is inside it, in order.
 pub(super) fn nodes(value: &Value) -> Vec<&Value> {
-    std::iter::once(value).chain(children(value).flat_map(nodes)).collect()
+    let (mut nodes, mut stack) = (Vec::new(), vec![value]);
+    while let Some(node) = stack.pop() {
+        nodes.push(node);
+        match node {
+            Value::Array(items) => stack.extend(items.iter().rev()),
+            Value::Object(fields) => stack.extend(fields.values().rev()),
+            _ => {}
+        }
+    }
+    nodes
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
@@ -165,7 +180,7 @@ fn unmark(value: &mut Value) {
 
 pub(super) fn tokens(value: &Value) -> u64 {
     match value {
-        _ if is_image(value) => IMAGE_TOKENS,
+        Value::Object(_) if is_image(value) => IMAGE_TOKENS,
         Value::String(text) => text.len().div_ceil(4) as u64,
         _ => children(value).map(tokens).sum(),
     }

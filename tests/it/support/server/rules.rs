@@ -94,7 +94,9 @@ pub fn version(model: &str, family: &str) -> Option<(u32, u32)> {
 
 /// The real media type and the longer side of a base64 image.
 pub fn inspect_image(data: &str) -> Option<(&'static str, u32)> {
-    let bytes = BASE64_STANDARD.decode(data).ok()?;
+    // A PNG states its size at its start, and long sessions send the same large ones again and again.
+    let is_large_png = data.starts_with("iVBOR") && data.len() > 4096 && data.len().is_multiple_of(4);
+    let bytes = BASE64_STANDARD.decode(if is_large_png { &data[..4096] } else { data }).ok()?;
     let reader = image::ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?;
     let media_type = reader.format()?.to_mime_type();
     let (width, height) = reader.into_dimensions().ok()?;

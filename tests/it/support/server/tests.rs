@@ -31,7 +31,7 @@ fn refuses(api: Api, faults: &[(&str, Value, &str)]) {
     assert!(request.extends(&server.requests()[0]) && !server.requests()[0].extends(&request));
     assert!(request.tool_results()[0].contains("alpha") && request.tool_names().contains(&"read".into()));
     for (count, (pointer, value, complaint)) in faults.iter().enumerate() {
-        let mut body = request.body.clone();
+        let mut body = (*request.body).clone();
         let (parent, key) = pointer.rsplit_once('/').unwrap();
         match (body.pointer_mut(parent).expect(parent), key.parse::<usize>()) {
             (Value::Array(items), Ok(index)) if value.is_null() => drop(items.remove(index)),

@@ -1,0 +1,2 @@
+#!/bin/sh
+[ "$(sh lamp.sh 1)" = 1010 ] && echo passed
