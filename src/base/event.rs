@@ -267,6 +267,8 @@ pub struct Question {
     pub text: String,
     pub options: Vec<Choice>,
     pub multi: bool,
+    /// Whether an answer in the user's own words is offered too.
+    pub open: bool,
     pub recommended: Option<usize>,
 }
 
@@ -336,7 +338,8 @@ impl Events {
 
     /// Whether the user chooses the first of two answers. Enter alone gives the one that is `recommended`.
     pub async fn confirm(&self, text: String, options: [Choice; 2], recommended: usize) -> Option<bool> {
-        let question = Question { text, options: options.into(), multi: false, recommended: Some(recommended) };
+        let question =
+            Question { text, options: options.into(), multi: false, open: false, recommended: Some(recommended) };
         Some(self.ask(|answer| Event::Ask(question, answer)).await? == Answer::Chosen(vec![0]))
     }
 

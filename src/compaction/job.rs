@@ -77,7 +77,7 @@ pub struct Job {
     /// What must come out of those that stay, if they are too large for the window on their own.
     pub(super) trim: Trim,
     /// Whether no method that can summarise comes after the one at work.
-    pub(super) snapcompact_is_last: bool,
+    pub(super) is_last_chance: bool,
 }
 
 /// How large the context is.
@@ -108,7 +108,7 @@ impl Job {
             focus: focus.trim().into(),
             tokens_before: size.tokens,
             preamble: size.preamble,
-            snapcompact_is_last: false,
+            is_last_chance: false,
             around,
             speaker,
             context,

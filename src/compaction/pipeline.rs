@@ -85,8 +85,7 @@ pub async fn reduce(
     }
     let mut may_pass = false;
     for (index, &method) in methods.iter().enumerate() {
-        job.snapcompact_is_last =
-            !methods[index + 1..].iter().any(|next| next.asks_a_model() && next.check(&job).is_ok());
+        job.is_last_chance = !methods[index + 1..].iter().any(|next| next.asks_a_model() && next.check(&job).is_ok());
         let attempt = async {
             method.check(&job)?;
             announce(method);
@@ -184,11 +183,11 @@ impl Job {
             let (from, to) = (short_count(older), short_count(head));
             let gains = head < older || (self.is_trusting() && own < older.max(SHORTEST_HISTORY));
             ensure!(gains, "no gain ({from} tokens became {to})");
-            let is_enough = head <= self.budget.head() || head + self.trim.left <= self.budget.goal();
-            ensure!(
-                is_enough || self.cause == Cause::Manual || method == Truncate.name(),
-                "saves too little ({from} tokens became {to})"
-            );
+            let is_enough = match self.cause {
+                Cause::Manual => self.is_last_chance || own <= (older * 2 / 3).max(SHORTEST_HISTORY),
+                _ => head <= self.budget.head() || head + self.trim.left <= self.budget.goal(),
+            };
+            ensure!(is_enough || method == Truncate.name(), "saves too little ({from} tokens became {to})");
             Ok(())
         };
         let entries = match change {

@@ -86,7 +86,7 @@ impl Tool for Ask {
             let labels: Vec<_> = options.iter().map(|option| option.label.clone()).collect();
             let recommended = recommended.and_then(|index| index.try_into().ok()).filter(|&index| index < labels.len());
             let multi = multi.unwrap_or_default();
-            let question = Question { text: text.clone(), options, multi, recommended };
+            let question = Question { text: text.clone(), options, multi, open: true, recommended };
             let answer = context.cancel.run_until_cancelled(context.events.ask(|reply| Event::Ask(question, reply)));
             let (selected, typed): (Vec<_>, _) = match answer.await.flatten() {
                 Some(Answer::Chosen(indexes)) => {

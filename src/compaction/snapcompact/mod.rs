@@ -49,7 +49,7 @@ impl Method for Snapcompact {
             // Short of the goal, since pages cannot be shortened further and the next pass must not come at once.
             tokens: (job.budget.room * 7 / 10).saturating_sub(job.trim.left + carried).max(job.budget.summary),
             limits: page_limits(&job.speaker.model),
-            may_drop: job.snapcompact_is_last,
+            may_drop: job.is_last_chance,
         };
         let shape = Shape::of(&job.speaker.model);
         let (pages, dense_tokens) = tokio::task::spawn_blocking(move || {

@@ -113,7 +113,7 @@ impl Rig {
         let options = ["SQLite", "Postgres", "Files"]
             .map(|label| Choice { label: label.into(), description: format!("Use {label}") });
         self.event(Event::Ask(
-            Question { text: "Which store?".into(), options: options.into(), multi, recommended: Some(1) },
+            Question { text: "Which store?".into(), options: options.into(), multi, open: true, recommended: Some(1) },
             sender,
         ));
         self.pause();

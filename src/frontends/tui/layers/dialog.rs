@@ -37,7 +37,7 @@ pub fn approval(request: ApprovalRequest, sender: oneshot::Sender<Approval>) -> 
 }
 
 pub fn question(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn Layer> {
-    let Question { text, mut options, multi, recommended } = question;
+    let Question { text, mut options, multi, open, recommended } = question;
     let recommended = recommended.filter(|&index| index < options.len());
     if let Some(index) = recommended {
         options[index].label.push_str(" (recommended)");
@@ -47,6 +47,7 @@ pub fn question(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn 
         body: inert(&text).lines().map(|line| Ink::Plain.line(line)).collect(),
         is_prose: true,
         typed: (if options.is_empty() { "" } else { "Other: " }, "type an answer"),
+        is_closed: !open,
         choices: options,
         ticked: multi.then(BTreeSet::new),
         selected: recommended.unwrap_or(0),
@@ -97,6 +98,8 @@ struct Form {
     choices: Vec<Choice>,
     /// The label and placeholder of the row after the choices.
     typed: (&'static str, &'static str),
+    /// Whether that row is left out.
+    is_closed: bool,
     /// Present when several may be chosen.
     ticked: Option<BTreeSet<usize>>,
     selected: usize,
@@ -119,7 +122,7 @@ impl Form {
     }
 
     fn handle(&mut self, gesture: &Gesture) -> Step {
-        let count = self.choices.len() + 1;
+        let count = self.choices.len() + usize::from(!self.is_closed);
         match gesture {
             Gesture::Action(Action::Up) => self.selected = (self.selected + count - 1) % count,
             Gesture::Action(Action::Down | Action::Complete) => self.selected = (self.selected + 1) % count,
@@ -213,7 +216,9 @@ impl Form {
         let prompt = ink(self.choices.len()).span(number(self.choices.len()) + self.typed.0);
         let mut typed = self.editor.view(prompt, self.typed.1, Size { height: size.height.min(4), ..size });
         typed.caret = typed.caret.filter(|_| armed && self.is_typing());
-        view.append(typed);
+        if !self.is_closed {
+            view.append(typed);
+        }
         if !self.is_typing() {
             view.rows.truncate(selected.end.min(selected.start + size.height).max(size.height));
         }
