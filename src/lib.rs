@@ -9,6 +9,7 @@ mod compaction;
 mod config;
 mod discovery;
 mod frontends;
+mod memory;
 mod prompt;
 mod provider;
 mod runtime;

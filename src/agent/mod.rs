@@ -5,6 +5,7 @@ mod calls;
 mod command_rules;
 mod guards;
 mod inbox;
+mod stream_rules;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,8 +18,9 @@ use tokio_util::sync::CancellationToken;
 pub use self::approval::Approvals;
 pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;
+pub use self::stream_rules::StreamRules;
 use crate::base::event::{Delivery, Event, Events, Level, Retry};
-use crate::base::hook::{Hook, Setback};
+use crate::base::hook::{Hook, Objection, Setback};
 use crate::base::message::{Dense, Message, Reply, StopReason, now_ms};
 use crate::base::repair::Repair;
 use crate::base::thinking::ThinkingLevel;
@@ -115,12 +117,25 @@ impl Run {
         }
         let (setup, reply) = loop {
             let setup = self.setup.borrow().clone();
-            let (reply, setback) = self.request(&setup).await?;
-            match self.recover(setback).await {
-                Ok(true) => self.ask_again(reply)?,
-                Ok(false) => break (setup, reply),
-                Err(error) => return self.history.record(Arc::new(Message::Assistant(reply))).and(Err(error)),
+            let (reply, setback, mut objection) = self.request(&setup).await?;
+            if objection.is_none() {
+                match self.recover(setback).await {
+                    Ok(true) => {
+                        let reason = if reply.failed() {
+                            "The provider could not take the context as it was"
+                        } else {
+                            "The reply ran out of room"
+                        };
+                        self.ask_again(reply, reason.into())?;
+                        continue;
+                    }
+                    Ok(false) => objection = self.review(&reply).await,
+                    Err(error) => return self.history.record(Arc::new(Message::Assistant(reply))).and(Err(error)),
+                }
             }
+            let Some(Objection { reason, note }) = objection else { break (setup, reply) };
+            self.ask_again(reply, reason)?;
+            self.history.record(Arc::new(note))?;
         };
         self.history.record(Arc::new(Message::Assistant(reply.clone())))?;
         if !reply.failed() {
@@ -129,7 +144,7 @@ impl Run {
         Ok(Some(reply))
     }
 
-    async fn request(&self, setup: &Setup) -> Result<(Reply, Option<Setback>)> {
+    async fn request(&self, setup: &Setup) -> Result<(Reply, Option<Setback>, Option<Objection>)> {
         let Setup { model, thinking, system, toolbox, .. } = setup;
         let (provider, id) = (model.provider.clone(), model.id.clone());
         let empty =
@@ -146,11 +161,19 @@ impl Run {
             max_tokens: None,
             allow_calls: true,
         };
+        let (stop, mut objection) = (self.cancel.child_token(), None);
         let mut show = |progress| match progress {
-            Progress::Delta(delta) => self.events.send(Event::Delta(delta)),
+            _ if objection.is_some() => {}
+            Progress::Delta(delta) => {
+                objection = self.hooks.iter().find_map(|hook| hook.on_delta(&delta));
+                match objection {
+                    Some(_) => stop.cancel(),
+                    None => self.events.send(Event::Delta(delta)),
+                }
+            }
             Progress::Retry(retry) => self.events.send(Event::Retry(retry)),
         };
-        let outcome = provider::complete(request, &self.patience, &self.cancel, &mut show).await;
+        let outcome = provider::complete(request, &self.patience, &stop, &mut show).await;
         for repair in outcome.repairs {
             self.history.record_repair(repair)?;
         }
@@ -169,7 +192,16 @@ impl Run {
             (_, StopReason::Length) => Some(Setback::Incomplete { output: outcome.reply.usage.output }),
             _ => None,
         };
-        Ok((outcome.reply, setback))
+        Ok((outcome.reply, setback, objection))
+    }
+
+    async fn review(&self, reply: &Reply) -> Option<Objection> {
+        for hook in self.hooks.iter().filter(|_| !reply.failed()) {
+            if let Some(objection) = self.cancel.run_until_cancelled(hook.after_reply(reply)).await? {
+                return Some(objection);
+            }
+        }
+        None
     }
 
     /// Whether a hook has made room for another try.
@@ -182,18 +214,8 @@ impl Run {
         Ok(false)
     }
 
-    fn ask_again(&self, reply: Reply) -> Result<()> {
-        let reason = if reply.failed() {
-            "The provider could not take the context as it was"
-        } else {
-            "The reply ran out of room"
-        };
-        self.events.send(Event::Retry(Retry {
-            attempt: 1,
-            max_attempts: 1,
-            delay: Duration::ZERO,
-            reason: reason.into(),
-        }));
+    fn ask_again(&self, reply: Reply, reason: String) -> Result<()> {
+        self.events.send(Event::Retry(Retry { attempt: 1, max_attempts: 1, delay: Duration::ZERO, reason }));
         self.history.set_aside(reply)
     }
 

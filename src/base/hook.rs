@@ -3,6 +3,7 @@
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::event::Delta;
 use super::message::{Message, Reply, ToolCall, ToolResult};
 use super::tool::{Tier, Tool};
 
@@ -12,6 +13,16 @@ pub trait Hook: Send + Sync {
     /// An error ends the run, and is shown to the user.
     async fn before_request(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// A piece of the reply has arrived. This runs on the interface's thread, so it must be quick.
+    fn on_delta(&self, _delta: &Delta) -> Option<Objection> {
+        None
+    }
+
+    /// The reply is complete, and none of its calls has run.
+    async fn after_reply(&self, _reply: &Reply) -> Option<Objection> {
+        None
     }
 
     /// The context was the trouble with a request. True means that it has changed, so the request is made again.
@@ -31,6 +42,13 @@ pub trait Hook: Send + Sync {
     async fn before_stop(&self, _reply: &Reply) -> Option<Message> {
         None
     }
+}
+
+/// Sets a reply aside, and asks for it again after `note`. A hook must run out of objections within a turn.
+pub struct Objection {
+    /// For the user.
+    pub reason: String,
+    pub note: Message,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

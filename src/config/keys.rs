@@ -62,6 +62,15 @@ settings! {
         COMPACTION_REMOTE_STREAMING: bool = "compaction.remoteStreamingV2Enabled", Bool, "true";
         /// Tokens of your own messages that the streaming form keeps.
         COMPACTION_RETAINED_BUDGET: u64 = "compaction.v2RetainedMessageBudget", Int(0, MAX), "64000";
+        /// Watch replies for the conditions of stream rules.
+        TTSR_ENABLED: bool = "ttsr.enabled", Bool, "true";
+        /// Which matches stop a reply, unless the rule itself says.
+        TTSR_INTERRUPT_MODE: InterruptMode = "ttsr.interruptMode",
+            Choice(&["never", "prose-only", "tool-only", "always"]), r#""always""#;
+        /// Whether a stream rule fires again while its note is in the context.
+        TTSR_REPEAT_MODE: RepeatMode = "ttsr.repeatMode", Choice(&["once", "after-gap"]), r#""once""#;
+        /// Replies before a stream rule fires again, with after-gap.
+        TTSR_REPEAT_GAP: usize = "ttsr.repeatGap", Int(0, MAX), "10";
     }
     "knowledge" {
         /// Bytes of context files that reach the model; 0 switches them off.
@@ -113,6 +122,13 @@ settings! {
             NeedsTrust;
         /// A policy for each named tool, in any mode.
         TOOL_APPROVAL: BTreeMap<String, Policy> = "tools.approval", Record(&POLICY), "{}", NeedsTrust;
+    }
+    "memory" {
+        /// Remember a project between sessions. Only local is supported; the others leave memory off.
+        MEMORY_BACKEND: String = "memory.backend", Choice(&["off", "local", "hindsight", "mnemopi", "sharpshooter"]),
+            r#""off""#, NeedsTrust;
+        /// Hours that a session must be left alone before it is digested into memory.
+        MEMORY_IDLE_HOURS: u64 = "memories.minRolloutIdleHours", Int(0, MAX), "12";
     }
     "model" {
         /// The model for each role: default, smol, slow, plan. Add `:high` for a thinking level.
@@ -200,4 +216,20 @@ pub enum EditMode {
 pub enum QueueMode {
     All,
     OneAtATime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum InterruptMode {
+    Never,
+    ProseOnly,
+    ToolOnly,
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RepeatMode {
+    Once,
+    AfterGap,
 }

@@ -13,8 +13,8 @@ use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
 use super::recorder::Recorder;
 use super::touched::Touched;
-use super::{Host, Work, commands, git};
-use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup};
+use super::{Host, Work, commands, git, memory};
+use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules};
 use crate::base::event::{Event, Level, Status};
 use crate::base::message::{Message, ShellRun, text_of};
 use crate::base::thinking::ThinkingLevel;
@@ -24,11 +24,12 @@ use crate::base::{text, tokens};
 use crate::compaction::snapcompact;
 use crate::config::keys;
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
+use crate::memory::Learn;
 use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
 use crate::session::{Entry, Reader, Session};
-use crate::tools::{Builtins, ToolPages, Toolbox, Workspace, canonical_name};
+use crate::tools::{Builtins, Manual, Toolbox, Workspace, canonical_name};
 
 const TITLE_BYTES: usize = 80;
 /// More than a front end prints of a resumed session.
@@ -44,8 +45,9 @@ pub struct Live {
     /// `None` until a model has been chosen.
     chosen: Option<(watch::Sender<Arc<Setup>>, Arc<Maintenance>)>,
     builtins: Arc<Builtins>,
-    tool_pages: Arc<ToolPages>,
+    manual: Arc<Manual>,
     approvals: Arc<Approvals>,
+    stream_rules: Arc<StreamRules>,
     system: String,
     started: Date,
 }
@@ -68,28 +70,34 @@ impl Live {
         knowledge.warnings(&options.dirs).into_iter().for_each(|warning| events.notice(Level::Warning, warning));
         let can_read =
             options.tools.as_ref().is_none_or(|tools| tools.iter().any(|name| canonical_name(name) == "read"));
-        let (artifacts, tool_pages) = (session.artifacts(), Arc::new(ToolPages::default()));
+        let (artifacts, manual) = (session.artifacts(), Arc::new(Manual::default()));
         let todos = session.todos();
         let recorder = Arc::new(Recorder::new(session, events.clone()));
-        let urls = InternalUrls(vec![
+        let mut urls = InternalUrls(vec![
             artifacts.clone(),
             Arc::new(HistoryUrl::new(recorder.clone())),
-            tool_pages.clone(),
+            manual.clone(),
             Arc::new(SkillUrl(knowledge.clone())),
             Arc::new(RuleUrl(knowledge.clone())),
         ]);
+        urls.0.extend(host.memory.clone().map(|memory| memory as _));
         let workspace = Workspace { dirs: options.dirs.clone(), settings: options.settings.clone(), artifacts, urls };
         let (job_sender, finished_jobs) = mpsc::unbounded_channel();
+        let inbox = Arc::new(Inbox::new(&options.settings, events.clone()));
+        let (rules, settings) = (knowledge.stream_rules(), options.settings.clone());
+        let stream_rules =
+            StreamRules::new(rules, settings, &options.dirs, recorder.clone(), inbox.clone(), events.clone());
         let live = Self {
             builtins: Arc::new(Builtins::new(workspace, todos, job_sender)),
             recorder,
-            inbox: Arc::new(Inbox::new(&options.settings, events.clone())),
+            inbox,
+            stream_rules: Arc::new(stream_rules),
             approvals: Arc::new(Approvals::new(&options.settings, options.interactive, events.clone())),
             system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, can_read),
             knowledge,
             chosen: None,
             finished_jobs,
-            tool_pages,
+            manual,
             started,
             host: host.clone(),
         };
@@ -111,7 +119,7 @@ impl Live {
         if let Some(setup) = self.setup() {
             return Ok(setup);
         }
-        let Host { options, registry, events } = &*self.host;
+        let Host { options, registry, events, .. } = &*self.host;
         let (own_model, own_level) = {
             let session = self.recorder.session();
             (session.model().filter(|_| options.model.is_none()), session.thinking())
@@ -153,7 +161,7 @@ impl Live {
             }
         }
         let toolbox = self.toolbox(&model);
-        self.tool_pages.describe(&toolbox);
+        self.manual.describe(&toolbox);
         let preamble = tokens::of_text(&self.system) + tokens::of_tools(toolbox.declared());
         let setup = Arc::new(Setup { model, thinking, system: self.system.clone(), toolbox: toolbox.into(), preamble });
         let (sender, _) = self.chosen.get_or_insert_with(|| {
@@ -170,6 +178,7 @@ impl Live {
     fn toolbox(&self, model: &Model) -> Toolbox {
         let options = &self.host.options;
         let mut tools = self.builtins.for_model(&model.selector(), options.interactive);
+        tools.extend(self.host.memory.clone().map(|memory| Arc::new(Learn(memory)) as _));
         let Some(wanted) = &options.tools else { return Toolbox::new(tools, &options.settings.get(keys::EAGER_TOOLS)) };
         let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
         for name in wanted.iter().filter(|name| self.chosen.is_none() && !names.contains(&&*canonical_name(name))) {
@@ -210,6 +219,8 @@ impl Live {
                 Arc::new(CallsAsProse::new(events.clone())),
                 maintenance.clone(),
                 Arc::new(Touched::new(self.host.clone(), self.knowledge.clone(), self.recorder.clone())),
+                // After maintenance, which decides whose notes are still in view.
+                self.stream_rules.clone(),
             ],
             patience: Patience::from_settings(&options.settings),
             events: events.clone(),
@@ -221,6 +232,7 @@ impl Live {
             title_for(&prompt).into_iter().for_each(|title| session.stage(Entry::Title(title)));
         }
         prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
+        prompt.splice(..0, memory::opening_note(&self.host, &session.context().messages));
         Some(Work { cancel, task: tokio::spawn(run.start(prompt)) })
     }
 

@@ -5,6 +5,7 @@ mod git;
 mod history_url;
 mod live;
 mod maintenance;
+mod memory;
 mod open;
 mod project;
 mod recorder;
@@ -34,6 +35,7 @@ use crate::compaction::Cause;
 use crate::config::Settings;
 use crate::config::keys::ApprovalMode;
 use crate::discovery::Choices;
+use crate::memory::Memory;
 use crate::prompt;
 use crate::provider::registry::Registry;
 use crate::session::Store;
@@ -80,7 +82,8 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
     warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
     let Some(session) = operations.unless_shut_down(open::open(&options, &events)).await else { return Ok(()) };
 
-    let host = Arc::new(Host { options, registry, events });
+    let memory = memory::open(&options, &events);
+    let host = Arc::new(Host { options, registry, memory, events });
     let live = Live::new(host.clone(), session?, knowledge);
     let mut runtime = Runtime {
         host: host.clone(),
@@ -90,6 +93,7 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
         idle_at: None,
         is_idle_pass_due: true,
     };
+    let _digesting = memory::digest_in_background(&host);
     let limit = host.options.max_time;
     let outcome = tokio::time::timeout(limit.unwrap_or(Duration::MAX), runtime.serve(&mut operations)).await;
     runtime.stop_work().await;
@@ -101,6 +105,8 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
 struct Host {
     options: Options,
     registry: Registry,
+    /// `None` while it is off.
+    memory: Option<Arc<Memory>>,
     events: Events,
 }
 

@@ -15,11 +15,11 @@ mod store;
 mod tests;
 
 use std::collections::HashSet;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 pub use self::artifacts::Artifacts;
@@ -73,6 +73,19 @@ impl Session {
     /// Continues a session in a new file, leaving the original as it is.
     pub fn fork(store: &Store, path: &Path) -> Result<Self> {
         Self::open(store, path, false)
+    }
+
+    /// The context of one of this project's sessions, as text. Changes nothing, and fails while it is open anywhere.
+    pub fn read_closed(store: &Store, path: &Path) -> Result<Context> {
+        // The lock is let go at once, so that resuming the session does not have to wait.
+        let is_open =
+            || File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
+        ensure!(!(path.is_file() && is_open()), InUse(path.into()));
+        let (journal, scan) = Journal::open(path, false)?;
+        // One `--session-dir` can hold the sessions of many projects.
+        let is_ours = |header: &SessionHeader| header.cwd.canonicalize().ok() == store.cwd.canonicalize().ok();
+        let Some(header) = scan.header.filter(is_ours) else { bail!("{} is not of this project", path.display()) };
+        Self::assemble(store, journal, header, scan.index)?.plain_context()
     }
 
     fn open(store: &Store, path: &Path, in_place: bool) -> Result<Self> {

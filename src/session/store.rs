@@ -18,7 +18,7 @@ pub struct Store {
     folder: PathBuf,
     pub(super) blobs: Blobs,
     /// False under `--no-session`: sessions can be read, and nothing is written.
-    pub(super) saves: bool,
+    pub saves: bool,
 }
 
 impl Store {

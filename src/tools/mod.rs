@@ -3,6 +3,7 @@
 mod ask;
 mod builtin;
 mod files;
+mod manual;
 mod shell;
 mod todo;
 mod toolbox;
@@ -10,7 +11,9 @@ mod toolbox;
 use std::sync::Arc;
 
 pub use self::builtin::Builtins;
-pub use self::toolbox::{ToolPages, Toolbox, canonical_name};
+pub use self::files::patch_header;
+pub use self::manual::Manual;
+pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::base::dirs::Dirs;
 use crate::base::url::InternalUrls;
 use crate::config::Settings;

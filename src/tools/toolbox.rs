@@ -1,6 +1,6 @@
 //! The tools of a session: which are declared to the model, and which tool a call means.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
@@ -8,11 +8,10 @@ use serde_json::{Value, json};
 use crate::base::message::{Arguments, ToolCall};
 use crate::base::text;
 use crate::base::tool::{Tool, ToolSpec};
-use crate::base::url::{Resource, UrlResolver};
 
 const GATEWAY: &str = "use";
 /// Declared in full. Every other tool costs a request one line, and is called through the gateway.
-const EVERYDAY: &[&str] = &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task"];
+const EVERYDAY: &[&str] = &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task", "learn"];
 const ALIASES: &[(&str, &str)] = &[("search", "grep"), ("find", "glob"), ("todo_write", "todo"), ("hub", "irc")];
 
 /// The name that a tool has here, for any name that it goes by.
@@ -44,13 +43,17 @@ impl Toolbox {
         &self.declared
     }
 
+    /// Every tool, declared or not.
+    pub(super) fn specs(&self) -> impl Iterator<Item = ToolSpec> {
+        self.tools.iter().map(|tool| ToolSpec::of(&**tool))
+    }
+
     /// The tool that a call means, and the call as that tool sees it.
     pub fn resolve(&self, call: &ToolCall) -> Result<(Arc<dyn Tool>, ToolCall)> {
         if let Some(problem) = &call.arguments_error {
             bail!("This call did not run: {problem}\nSend it again in full, or as several smaller calls.");
         }
-        let (name, arguments) =
-            if call.name == GATEWAY { unwrap_gateway(&call.arguments)? } else { (&*call.name, call.arguments.clone()) };
+        let (name, arguments) = meant_by(call)?;
         let tool = self.find(name)?;
         let call = ToolCall { id: call.id.clone(), name: tool.name().into(), arguments, ..ToolCall::default() };
         Ok((tool.clone(), call))
@@ -82,8 +85,13 @@ fn gateway(listed: &[ToolSpec]) -> ToolSpec {
     }
 }
 
-fn summary(spec: &ToolSpec) -> String {
+pub(super) fn summary(spec: &ToolSpec) -> String {
     format!("- {}: {}", spec.name, spec.description.lines().next().unwrap_or_default())
+}
+
+/// The name and arguments that a call is for, which for the gateway are inside it.
+pub fn meant_by(call: &ToolCall) -> Result<(&str, Arguments)> {
+    if call.name == GATEWAY { unwrap_gateway(&call.arguments) } else { Ok((&call.name, call.arguments.clone())) }
 }
 
 fn unwrap_gateway(arguments: &Arguments) -> Result<(&str, Arguments)> {
@@ -97,34 +105,4 @@ fn unwrap_gateway(arguments: &Arguments) -> Result<(&str, Arguments)> {
         Some(_) => return Err(usage()),
     };
     Ok((name, inner))
-}
-
-/// Serves `omp://tools/<name>`. The tools need it before they exist, so it is filled afterwards.
-#[derive(Default)]
-pub struct ToolPages(Mutex<Vec<ToolSpec>>);
-
-impl ToolPages {
-    pub fn describe(&self, toolbox: &Toolbox) {
-        *self.0.lock().expect("never poisoned") = toolbox.tools.iter().map(|tool| ToolSpec::of(&**tool)).collect();
-    }
-}
-
-impl UrlResolver for ToolPages {
-    fn scheme(&self) -> &str {
-        "omp"
-    }
-
-    fn resolve(&self, target: &str) -> Result<Resource> {
-        let specs = self.0.lock().expect("never poisoned");
-        let target = target.trim_end_matches('/');
-        let index = || specs.iter().map(summary).collect::<Vec<_>>().join("\n");
-        if matches!(target, "" | "tools") {
-            return Ok(Resource::Text(format!("Each is documented at omp://tools/<name>.\n{}", index())));
-        }
-        let name = target.strip_prefix("tools/").map(|name| canonical_name(name.trim_end_matches(".md")));
-        let Some(spec) = specs.iter().find(|spec| Some(&spec.name) == name.as_ref()) else {
-            bail!("There is no page omp://{target}. Pages are omp://tools/<name>, for:\n{}", index());
-        };
-        Ok(Resource::Text(format!("# {}\n\n{}\n\nArguments: {}", spec.name, spec.description, spec.parameters)))
-    }
 }

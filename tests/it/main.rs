@@ -6,6 +6,7 @@ mod compaction;
 mod config;
 mod knowledge;
 mod layers;
+mod memory;
 mod models;
 mod print;
 mod providers;
@@ -13,5 +14,6 @@ mod real;
 mod sessions;
 #[cfg(unix)]
 mod shell;
+mod stream_rules;
 mod support;
 mod tui;

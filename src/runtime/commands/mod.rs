@@ -3,6 +3,7 @@
 mod context;
 mod extensions;
 mod instructions;
+mod memory;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
@@ -96,6 +97,12 @@ static COMMANDS: &[Command] = &[
         arguments: "",
         summary: "See everything that was found, and switch it on or off",
         run: |runtime, _| Box::pin(extensions::inspect(runtime)),
+    },
+    Command {
+        names: &["memory"],
+        arguments: "[view|edit [lessons]|clear]",
+        summary: "Show or change what is remembered of this project",
+        run: |runtime, arguments| Box::pin(memory::run(runtime, arguments)),
     },
     Command {
         names: &["exit", "quit"],

@@ -27,6 +27,7 @@ use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 use self::change::Editor;
+pub use self::patch::header as patch_header;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
 use crate::base::tool::Tool;

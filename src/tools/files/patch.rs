@@ -64,7 +64,8 @@ pub fn untagged(written: &str) -> &str {
     header(written).filter(|(_, tag)| tag.is_some()).map_or(written, |(path, _)| path)
 }
 
-fn header(line: &str) -> Option<(&str, Option<u16>)> {
+/// The path and tag of a `[path#TAG]` line.
+pub fn header(line: &str) -> Option<(&str, Option<u16>)> {
     let inside = line.strip_prefix('[')?.strip_suffix(']')?.trim();
     let tagged = inside.rsplit_once('#').filter(|(_, tag)| tag.len() == 4);
     let tagged = tagged.and_then(|(path, tag)| Some((path, Some(u16::from_str_radix(tag, 16).ok()?))));

@@ -1,0 +1,96 @@
+//! `omp://`: the manual in `docs/`, and a page for each tool of the session.
+
+use std::sync::Mutex;
+
+use anyhow::{Result, bail};
+
+use super::toolbox::{Toolbox, canonical_name, summary};
+use crate::base::tool::ToolSpec;
+use crate::base::url::{Resource, UrlResolver};
+
+macro_rules! pages {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../docs/", $name, ".md")))),*] };
+}
+
+const PAGES: &[(&str, &str)] = pages![
+    "agent",
+    "approvals",
+    "architecture",
+    "compaction",
+    "file-tools",
+    "headless",
+    "knowledge",
+    "memory",
+    "models",
+    "providers",
+    "sessions",
+    "settings",
+    "shell",
+    "stream-rules",
+    "terminal",
+    "trust",
+];
+
+/// The tools need it before they exist, so theirs are added afterwards.
+#[derive(Default)]
+pub struct Manual(Mutex<Vec<ToolSpec>>);
+
+impl Manual {
+    pub fn describe(&self, toolbox: &Toolbox) {
+        *self.0.lock().expect("never poisoned") = toolbox.specs().collect();
+    }
+}
+
+impl UrlResolver for Manual {
+    fn scheme(&self) -> &str {
+        "omp"
+    }
+
+    fn resolve(&self, target: &str) -> Result<Resource> {
+        let specs = self.0.lock().expect("never poisoned");
+        let tools = || {
+            let lines: Vec<_> = specs.iter().map(summary).collect();
+            format!("Each tool is documented at omp://tools/<name>:\n{}", lines.join("\n"))
+        };
+        let index = || {
+            let title = |text: &'static str| text.lines().next().unwrap_or_default().trim_start_matches("# ");
+            let lines: String = PAGES.iter().map(|(name, text)| format!("- omp://{name}: {}\n", title(text))).collect();
+            format!("The manual of omp:\n{lines}\n{}", tools())
+        };
+        // Pages link to each other as `name.md#heading`.
+        let name = target.split('#').next().unwrap_or_default().trim_matches('/').to_lowercase();
+        let name = name.trim_start_matches("docs/").trim_end_matches(".md");
+        let tool = name.strip_prefix("tools/").map(canonical_name);
+        Ok(Resource::Text(match name {
+            "" => index(),
+            "tools" => tools(),
+            _ if let Some((_, text)) = PAGES.iter().find(|(page, _)| *page == name) => (*text).into(),
+            _ if let Some(spec) = specs.iter().find(|spec| Some(&spec.name) == tool.as_ref()) => {
+                format!("# {}\n\n{}\n\nArguments: {}", spec.name, spec.description, spec.parameters)
+            }
+            _ => bail!("There is no page omp://{target}. {}", if tool.is_some() { tools() } else { index() }),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_page_of_the_manual_is_served_and_indexed() {
+        let read = |target: &str| match Manual::default().resolve(target) {
+            Ok(Resource::Text(text)) => text,
+            _ => panic!("omp://{target} is missing. Add it to PAGES"),
+        };
+        let files =
+            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap().map(|file| file.unwrap().path());
+        let pages: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect();
+        for path in &pages {
+            let (name, text) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(path).unwrap());
+            assert!(read(name) == text && read(&format!("{name}.md#top")) == text, "{name}");
+            assert!(read("").contains(&format!("- omp://{name}: ")), "{name}");
+        }
+        assert_eq!(pages.len(), PAGES.len());
+    }
+}
