@@ -279,11 +279,14 @@ pub enum Answer {
 }
 
 /// A list to filter and choose one entry from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Picker {
     pub title: String,
     pub choices: Vec<Choice>,
+    /// The one in use, which gets a tick.
     pub current: Option<usize>,
+    /// Where the cursor starts, if not on the current one.
+    pub cursor: Option<usize>,
 }
 
 #[derive(Clone, Debug)]

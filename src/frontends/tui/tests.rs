@@ -124,7 +124,7 @@ impl Rig {
         let (sender, answer) = oneshot::channel();
         let choices =
             (0..500).map(|n| Choice { label: format!("acme/模型-{n}"), description: format!("{n}K tokens") }).collect();
-        self.event(Event::Pick(Picker { title: "Model".into(), choices, current: Some(300) }, sender));
+        self.event(Event::Pick(Picker { title: "Model".into(), choices, current: Some(300), cursor: None }, sender));
         answer
     }
 

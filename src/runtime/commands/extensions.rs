@@ -65,7 +65,8 @@ pub async fn inspect(runtime: &mut Runtime) -> Result<Flow> {
         let picker = Picker {
             title: "Extensions: Enter switches".into(),
             choices: rows.iter().map(choice).collect(),
-            current: cursor,
+            current: None,
+            cursor,
         };
         let Some(picked) = events.ask(|answer| Event::Pick(picker, answer)).await else { break };
         let (key, name) = switch(&rows[picked]);

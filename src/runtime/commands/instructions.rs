@@ -24,7 +24,7 @@ pub async fn inspect(runtime: &mut Runtime) -> Result<Flow> {
         let links: Vec<_> = knowledge.existing().collect();
         let rows = links.iter().map(|link| Choice::new(dirs.shorten(&link.listing.path), knowledge.facts(link, dirs)));
         let choices = rows.chain([Choice::new("Create a file…", "")]).collect();
-        let picker = Picker { title: knowledge.headline() + stale, choices, current: None };
+        let picker = Picker { title: knowledge.headline() + stale, choices, ..Picker::default() };
         let Some(picked) = events.ask(|answer| Event::Pick(picker, answer)).await else { return Ok(Flow::Continue) };
         let outcome = match links.get(picked) {
             Some(link) => read(&host, &knowledge, link).await,
@@ -64,7 +64,7 @@ async fn create(host: &Host, knowledge: &Knowledge) -> Result<()> {
             format!("{:7}  Not created", link.listing.scope.name()),
         )
     };
-    let picker = Picker { title: "Create".into(), choices: absent.iter().map(row).collect(), current: None };
+    let picker = Picker { title: "Create".into(), choices: absent.iter().map(row).collect(), ..Picker::default() };
     match host.events.ask(|answer| Event::Pick(picker, answer)).await {
         Some(picked) => edit(host, knowledge, absent[picked]).await,
         None => Ok(()),

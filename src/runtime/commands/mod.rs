@@ -219,7 +219,8 @@ async fn model(runtime: &mut Runtime, name: &str) -> Result<Flow> {
         let is_current =
             |model: &Model| current.as_ref().is_some_and(|setup| setup.model.selector() == model.selector());
         let choices = models.iter().map(describe).collect();
-        let picker = Picker { title: "Model".into(), choices, current: models.iter().position(is_current) };
+        let picker =
+            Picker { title: "Model".into(), choices, current: models.iter().position(is_current), cursor: None };
         let Some(picked) = host.events.ask(|answer| Event::Pick(picker, answer)).await else {
             return Ok(Flow::Continue);
         };

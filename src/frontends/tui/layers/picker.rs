@@ -25,7 +25,7 @@ pub struct PickerLayer {
 
 impl PickerLayer {
     pub fn new(picker: Picker, sender: oneshot::Sender<usize>) -> Self {
-        let state = TableState::new().with_selected(picker.current.unwrap_or(0));
+        let state = TableState::new().with_selected(picker.cursor.or(picker.current).unwrap_or(0));
         let matches = (0..picker.choices.len()).collect();
         Self { picker, sender: Some(sender), filter: Editor::default(), matches, state, page: 1 }
     }
