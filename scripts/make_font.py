@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 TARGET = Path(__file__).parent.parent / "src/compaction/snapcompact/8x13.bin"
-GLYPH = re.compile(r"^ENCODING (\d+)$.*?^BBX 8 13 0 -2$\s+^BITMAP$(.*?)^ENDCHAR", re.M | re.S)
+GLYPH = re.compile(r"^ENCODING (\d+)$.*?^BBX 8 13 0 -2$\s+^BITMAP$(.*?)^ENDCHAR", re.MULTILINE | re.DOTALL)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ mod cli;
 mod compaction;
 mod config;
 mod discovery;
+mod export;
 mod frontends;
 mod memory;
 mod prompt;

@@ -18,7 +18,11 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 /// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> String {
     let text = UTF_8.decode(bytes).0;
-    if text.contains('\r') { text.replace("\r\n", "\n") } else { text.into_owned() }
+    match (text.contains('\r'), text.contains('\n')) {
+        (true, true) => text.replace("\r\n", "\n"),
+        (true, false) => text.replace('\r', "\n"),
+        (false, _) => text.into_owned(),
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -44,6 +44,9 @@ pub struct Args {
     /// Continue a session in a copy
     #[arg(long, value_name = "ID|PATH", group = "start", help_heading = "Session")]
     fork: Option<String>,
+    /// Write a session as an HTML page, to the file named after it if any, and exit
+    #[arg(long, value_name = "ID|PATH", group = "start", help_heading = "Session")]
+    export: Option<String>,
     /// Save nothing
     #[arg(long, help_heading = "Session")]
     no_session: bool,
@@ -95,6 +98,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: bool) -> Result<ExitCode> {
+    if let Some(wanted) = &args.export {
+        let store = Store::new(&dirs, args.session_dir.map(|folder| dirs.resolve(folder)), false);
+        return super::export::run(wanted, &args.prompts, &dirs, &store);
+    }
     // Enough to draw with. The session loads them again once it knows whether the project is trusted.
     let settings = Arc::new(Settings::load(&dirs, &overlays)?.0);
     let mut warnings = Vec::new();

@@ -2,6 +2,8 @@
 
 mod config;
 mod context;
+mod export;
+mod gc;
 mod input;
 mod launch;
 mod models;
@@ -52,6 +54,8 @@ enum Command {
     Context(context::Args),
     /// Allow what this project asks for
     Trust(trust::Args),
+    /// List, or remove, the stored images and output that no session refers to
+    Gc(gc::Args),
     /// List the models that can be used
     Models(models::Args),
 }
@@ -80,6 +84,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
             block_on(models::run(args, &dirs, &settings)).map(|()| ExitCode::SUCCESS)
         }
         Some(Command::Context(args)) => context::run(args, &dirs, &cli.config, cli.trust_project),
+        Some(Command::Gc(args)) => gc::run(args, &dirs),
         Some(Command::Trust(args)) => trust::run(args, &dirs, &cli.config),
         None => block_on(launch::run(cli.launch, dirs, cli.config, cli.trust_project)),
     }

@@ -57,7 +57,10 @@ impl Blobs {
     fn put(&self, bytes: &[u8]) -> Result<String> {
         let hash = format!("{:x}", Sha256::digest(bytes));
         let path = self.0.join(&hash);
-        if !fs::metadata(&path).is_ok_and(|stored| stored.len() == bytes.len() as u64) {
+        if fs::metadata(&path).is_ok_and(|stored| stored.len() == bytes.len() as u64) {
+            // In use again, so `omp gc` must not take it for an old one.
+            fs::File::open(path)?.set_modified(std::time::SystemTime::now())?;
+        } else {
             fs::create_dir_all(&self.0)?;
             let mut staged = tempfile::NamedTempFile::new_in(&self.0)?;
             staged.write_all(bytes)?;

@@ -7,6 +7,7 @@ mod compaction;
 mod context;
 mod elision;
 mod entry;
+mod garbage;
 mod index;
 mod journal;
 mod record;
@@ -56,6 +57,7 @@ pub struct Session {
     warnings: Vec<String>,
     /// Damage is met again each time the context is rebuilt, and is worth one warning.
     reported: HashSet<String>,
+    has_flushed: bool,
 }
 
 impl Session {
@@ -88,7 +90,13 @@ impl Session {
         Self::assemble(store, journal, header, scan.index)?.plain_context()
     }
 
-    fn open(store: &Store, path: &Path, in_place: bool) -> Result<Self> {
+    /// Opens a session only to read its entries, even while another process has it.
+    pub fn peek(store: &Store, path: &Path) -> Result<Self> {
+        Ok(Self::load_index(store, path, false)?.0)
+    }
+
+    /// Also whether the header is whole.
+    fn load_index(store: &Store, path: &Path, in_place: bool) -> Result<(Self, bool)> {
         let (journal, scan) = Journal::open(path, in_place)?;
         let shown = path.display();
         let has_header = scan.header.is_some();
@@ -107,6 +115,11 @@ impl Session {
             let others = if more.is_empty() { String::new() } else { format!(" (and {} more)", more.len()) };
             session.warnings.push(format!("Line {first}{others} of {shown} is damaged. Everything else was loaded."));
         }
+        Ok((session, has_header))
+    }
+
+    fn open(store: &Store, path: &Path, in_place: bool) -> Result<Self> {
+        let (mut session, has_header) = Self::load_index(store, path, in_place)?;
         if !(in_place && has_header) {
             session.move_to_copy()?;
         }
@@ -129,6 +142,7 @@ impl Session {
             artifacts,
             warnings,
             reported: HashSet::new(),
+            has_flushed: false,
         })
     }
 
@@ -217,6 +231,9 @@ impl Session {
     }
 
     pub fn flush(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.has_flushed, true) {
+            self.journal.path().into_iter().for_each(|path| self.store.remember_place(path));
+        }
         if !self.journal.exists() {
             self.journal.start_file(self.store.path_for(&self.header), &record::preamble(&self.header, &self.title))?;
         } else if !self.journal.is_ours() {

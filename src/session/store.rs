@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail};
+use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
 use crate::base::dirs::Dirs;
@@ -14,7 +15,7 @@ use crate::base::event::SessionHeader;
 pub struct Store {
     pub(super) cwd: PathBuf,
     /// Holds one folder a project.
-    root: PathBuf,
+    pub(super) root: PathBuf,
     folder: PathBuf,
     pub(super) blobs: Blobs,
     /// False under `--no-session`: sessions can be read, and nothing is written.
@@ -34,6 +35,24 @@ impl Store {
     pub(super) fn path_for(&self, header: &SessionHeader) -> Option<PathBuf> {
         let name = format!("{}_{}.jsonl", header.timestamp.replace([':', '.'], "-"), header.id);
         self.saves.then(|| self.folder.join(name))
+    }
+
+    /// Notes the folder of a journal that is kept elsewhere, so that `omp gc` knows that it uses the blobs too.
+    pub(super) fn remember_place(&self, journal: &Path) {
+        let Some(folder) = journal.parent().filter(|folder| !folder.starts_with(&self.root)) else { return };
+        let name = format!("{:x}", Sha256::digest(folder.as_os_str().as_encoded_bytes()));
+        // If this cannot be written, neither can a blob, and the journal then holds everything itself.
+        let _ = fs::create_dir_all(self.places())
+            .and_then(|()| fs::write(self.places().join(name), folder.to_string_lossy().as_bytes()));
+    }
+
+    pub(super) fn folders_elsewhere(&self) -> Result<Vec<PathBuf>> {
+        let notes = fs::read_dir(self.places()).into_iter().flatten();
+        notes.map(|note| Ok(fs::read_to_string(note?.path())?.into())).collect()
+    }
+
+    fn places(&self) -> PathBuf {
+        self.root.with_file_name("session-folders")
     }
 
     /// The project's journals, last written first.

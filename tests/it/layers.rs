@@ -8,7 +8,7 @@ const ROWS: &[&[&str]] = &[
     &["frontends"],
     &["runtime"],
     &["agent"],
-    &["compaction", "tools", "prompt", "memory"],
+    &["compaction", "export", "tools", "prompt", "memory"],
     &["session", "provider", "discovery"],
     &["config"],
     &["base"],

@@ -4,6 +4,7 @@ mod agent;
 mod approvals;
 mod compaction;
 mod config;
+mod export;
 mod knowledge;
 mod layers;
 mod memory;

@@ -104,7 +104,8 @@ impl Shape {
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, self.side as u32, height as u32);
         encoder.set_depth(png::BitDepth::One);
-        encoder.set_compression(png::Compression::Fast);
+        // The fastest setting finds no repeats, and glyphs are nothing but repeats.
+        encoder.set_deflate_compression(png::DeflateCompression::Level(1));
         // Filters compare neighbouring bytes, which says little when each holds eight pixels.
         encoder.set_filter(png::Filter::NoFilter);
         let mut writer = encoder.write_header()?;

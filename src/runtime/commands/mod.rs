@@ -1,6 +1,7 @@
 //! Slash commands. Each is declared once here, for parsing, completion and help alike.
 
 mod context;
+mod export;
 mod extensions;
 mod instructions;
 mod memory;
@@ -85,6 +86,12 @@ static COMMANDS: &[Command] = &[
         arguments: "[text|clear]",
         summary: "Pin a note, or the last answer, across every compaction",
         run: |runtime, text| Box::pin(context::keep(runtime, text)),
+    },
+    Command {
+        names: &["export"],
+        arguments: "[file]",
+        summary: "Write this conversation as an HTML page",
+        run: |runtime, file| Box::pin(export::run(runtime, file)),
     },
     Command {
         names: &["instructions"],

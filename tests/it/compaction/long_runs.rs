@@ -51,7 +51,7 @@ fn remote_alone() {
 
 #[test]
 fn snapcompact_alone() {
-    assert_eq!(five_hundred_steps("[snapcompact]", Api::Gemini), ["snapcompact"]);
+    assert_eq!(five_hundred_steps("[snapcompact]", Api::Chat), ["snapcompact"]);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn shake_alone_until_even_the_placeholders_are_too_many() {
 
 #[test]
 fn soft_alone() {
-    assert_eq!(five_hundred_steps("[soft]", Api::Chat), ["soft"]);
+    assert_eq!(five_hundred_steps("[soft]", Api::Gemini), ["soft"]);
 }
 
 #[test]

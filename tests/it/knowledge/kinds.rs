@@ -138,10 +138,11 @@ fn command_files_become_slash_commands() {
 #[test]
 fn the_example_gives_the_same_requests_however_its_files_are_saved() {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/lantern");
-    let forms: [fn(&str) -> Vec<u8>; 5] = [
+    let forms: [fn(&str) -> Vec<u8>; 6] = [
         |text| text.into(),
         |text| format!("\u{feff}{text}").into(),
         |text| text.replace('\n', "\r\n").into(),
+        |text| text.replace('\n', "\r").into(),
         |text| format!("\u{feff}{text}").replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| format!("\u{feff}\n\n{text}\n\n").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];

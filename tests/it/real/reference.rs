@@ -9,7 +9,7 @@ use crate::support::server::{Api, Reply};
 use crate::support::{bash, png, scripted};
 
 fn reference(home: &Home, args: &[&str]) -> Run {
-    home.configure("startup:\n  setupWizard: false\n  checkUpdate: false\n");
+    home.configure("startup:\n  setupWizard: false\n  checkUpdate: false\nmodel:\n  loopGuard: {enabled: false}\n");
     let mut command = Command::new(component("reference/node_modules/.bin/bun"));
     command.arg(component("reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js")).arg("--no-title").args(args);
     command.current_dir(&home.project).env_clear().envs(home.environment()).stdin(Stdio::null());

@@ -1,0 +1,22 @@
+//! `--export SESSION [OUTPUT]`: a saved session as an HTML page.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use crate::base::dirs::Dirs;
+use crate::base::event::Level;
+use crate::base::text::inert;
+use crate::export;
+use crate::frontends::print::remark;
+use crate::session::{Session, Store};
+
+pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store) -> Result<ExitCode> {
+    ensure!(output.len() <= 1, "--export takes a session and at most one file to write");
+    let mut session = Session::peek(store, &store.find(wanted, dirs)?)?;
+    session.take_warnings().iter().for_each(|warning| remark(Level::Warning, warning));
+    let messages = session.positions().into_iter().filter_map(|position| Some(session.message_at(position)?.message));
+    let path = export::save(output.first().map(String::as_str), dirs, session.header(), messages)?;
+    println!("Exported to: {}", inert(&path.to_string_lossy()));
+    Ok(ExitCode::SUCCESS)
+}

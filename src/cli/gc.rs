@@ -1,0 +1,35 @@
+//! `omp gc`: remove what no session refers to.
+
+use std::fs;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use crate::base::dirs::Dirs;
+use crate::base::text::{inert, short_count};
+use crate::session::Store;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Remove it, instead of only listing it
+    #[arg(long)]
+    apply: bool,
+}
+
+pub fn run(args: Args, dirs: &Dirs) -> Result<ExitCode> {
+    let garbage = Store::new(dirs, None, false).garbage()?;
+    for item in &garbage {
+        if args.apply {
+            let removed = if item.path.is_dir() { fs::remove_dir_all(&item.path) } else { fs::remove_file(&item.path) };
+            removed.with_context(|| format!("Cannot remove {}", item.path.display()))?;
+        }
+        println!("{:>6}B  {}", short_count(item.bytes), inert(&dirs.shorten(&item.path)));
+    }
+    let (count, size) = (garbage.len(), short_count(garbage.iter().map(|item| item.bytes).sum()));
+    match (count, args.apply) {
+        (0, _) => println!("Nothing to remove."),
+        (_, true) => println!("Removed {count} ({size}B)."),
+        (_, false) => println!("No session refers to these {count} ({size}B). `omp gc --apply` removes them."),
+    }
+    Ok(ExitCode::SUCCESS)
+}
