@@ -18,6 +18,22 @@ settings! {
     "appearance" {
         /// Hide the history before a compaction when a transcript is printed afresh.
         COLLAPSE_COMPACTED: bool = "display.collapseCompacted", Bool, "true";
+        /// The theme on a dark terminal.
+        THEME_DARK: String = "theme.dark", Text, r#""dark""#;
+        /// The theme on a light terminal.
+        THEME_LIGHT: String = "theme.light", Text, r#""light""#;
+        /// The marks that the interface draws. Unset: the theme's choice, or unicode.
+        SYMBOL_PRESET: Option<SymbolPreset> = "symbolPreset", Choice(&["unicode", "nerd", "ascii"]), "null";
+        /// Show added lines in blue instead of green.
+        COLOR_BLIND_MODE: bool = "colorBlindMode", Bool, "false";
+        /// Draw images in terminals that can.
+        SHOW_IMAGES: bool = "terminal.showImages", Bool, "true";
+        /// Make web addresses clickable; auto does so in terminals known to support it.
+        HYPERLINKS: String = "tui.hyperlinks", Choice(&["off", "auto", "always"]), r#""auto""#;
+        /// Notify you when a run ends while you are away.
+        COMPLETION_NOTIFY: String = "completion.notify", Choice(&["on", "off"]), r#""on""#;
+        /// Notify you when a question waits while you are away.
+        ASK_NOTIFY: String = "ask.notify", Choice(&["on", "off"]), r#""on""#;
     }
     "context" {
         /// Maintain the context automatically as it fills.
@@ -202,6 +218,14 @@ pub struct CommandRule {
     #[serde(rename = "match")]
     pub pattern: String,
     pub approval: Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SymbolPreset {
+    Unicode,
+    Nerd,
+    Ascii,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -30,6 +30,7 @@ const PAGES: &[(&str, &str)] = pages![
     "shell",
     "stream-rules",
     "terminal",
+    "themes",
     "trust",
 ];
 

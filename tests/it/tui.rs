@@ -31,9 +31,13 @@ fn a_long_reply_is_printed_once_in_colour_and_resumed() {
     let (text, written) = (terminal.text(), terminal.written());
     assert!(text.contains(&format!("❯ write it\n\nPondering\n\nResult\n\n╭─ rust\n{code}╰─\nAll done.")), "{text}");
     assert_eq!(text.matches("row_").count(), 120);
-    for forbidden in ["\x1b[2J", "\x1b[3J", "\x1b[6n", "\x1b[c", "\x1b]"] {
+    for forbidden in ["\x1b[2J", "\x1b[3J", "\x1b[6n", "\x1b[c"] {
         assert!(!written.contains(forbidden), "{forbidden:?}");
     }
+
+    // The one query follows the first frame, and nothing waits for its answer.
+    let (before, after) = written.split_once("\x1b]11;?\x07").unwrap();
+    assert!(before.contains('❯') && !before.contains("\x1b]") && !after.contains("\x1b]"));
 
     let resumed = Terminal::open(&home, &["-c"]);
     resumed.wait_for(text.trim_end());

@@ -17,7 +17,7 @@ use super::layout::{Lines, Size, View, fold};
 use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
-use crate::base::event::{Delivery, Delta, Document, Event, Input, Level, Op, Status};
+use crate::base::event::{Delivery, Delta, Event, Input, Level, Op, Status};
 use crate::base::message::{Message, text_of};
 use crate::config::keys::HIDE_THINKING;
 
@@ -208,12 +208,9 @@ impl App {
             Gesture::Action(Action::Command(command)) => {
                 self.send(Op::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
             }
-            Gesture::Action(Action::Expand) => match self.transcript.summary.clone() {
-                Some((title, text)) => {
-                    self.open(Box::new(Pager::new(Document { title, text, actions: Vec::new() }, None)), now)
-                }
-                None => self.transcript.notice(Level::Info, "Nothing has been compacted yet"),
-            },
+            Gesture::Action(Action::Expand) => {
+                self.open(Box::new(Pager::of_transcript(self.transcript.expanded(now))), now)
+            }
             Gesture::Action(Action::ToggleThinking) => {
                 self.transcript.hide_thinking ^= true;
                 let state = if self.transcript.hide_thinking { "hidden" } else { "shown" };
@@ -294,6 +291,9 @@ impl App {
             return view;
         }
         view.rows.extend(self.run_started.map(|started| self.activity.line(started, now)));
+        if air.is_some() {
+            view.rows.extend(self.transcript.todo.iter().cloned());
+        }
         view.rows.extend(status::queue(&self.queue));
         if view.rows.len() > 1 {
             view.rows.extend(air.clone());

@@ -5,13 +5,15 @@ use std::time::Duration;
 use ratatui::text::{Line, Span};
 use serde_json::Value;
 
-use super::layout::Lines;
+use super::keys::Action;
+use super::layout::{Lines, slice};
 use super::status::elapsed;
 use super::theme::Ink;
+use super::{diff, todo};
 use crate::base::dirs::Dirs;
-use crate::base::message::{Arguments, ShellRun, ToolResult, text_of};
+use crate::base::message::{Arguments, Part, ShellRun, ToolResult, text_of};
 use crate::base::text::head;
-use crate::base::todo::{Phase, TaskStatus, phases_in};
+use crate::base::todo::phases_in;
 
 const COMMAND_LINES: usize = 12;
 const OUTPUT_LINES: usize = 6;
@@ -19,6 +21,13 @@ const OUTPUT_LINES: usize = 6;
 const OWN_OUTPUT_LINES: usize = 200;
 const DIFF_LINES: usize = 80;
 const LONGEST_LINE: usize = 1000;
+
+/// How much of a long text is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Folded,
+    Whole,
+}
 
 /// A tool's name and what it works on.
 #[derive(Clone)]
@@ -47,14 +56,14 @@ impl Title {
     }
 
     /// `facts` follow a subject of one line, and precede a longer one.
-    fn lines(&self, mark: Span<'static>, facts: &[String]) -> Lines {
+    fn lines(&self, mark: Span<'static>, facts: &[String], extent: Extent) -> Lines {
         let mut first = Line::from(vec![mark, " ".into(), Ink::Strong.span(&self.name)]);
         let subject = self.subject.trim();
         let mut rows = Vec::new();
         if subject.contains('\n') {
-            rows = first_lines(subject.lines().map(|line| Ink::Plain.line(shortened(line))), COMMAND_LINES);
+            rows = extent.first_lines(subject.lines().map(|line| Ink::Plain.line(line)), COMMAND_LINES);
         } else if !subject.is_empty() {
-            first.push_span(format!(" {}", shortened(subject)));
+            first.extend(extent.shorten(format!(" {subject}").into()));
         }
         first.extend(facts.iter().map(|fact| Ink::Dim.span(format!(" · {fact}"))));
         rows.insert(0, first);
@@ -67,13 +76,13 @@ pub fn running(title: &Title, output: &str, time: Duration, width: usize) -> Lin
     let time = Vec::from_iter((time.as_secs() > 0).then(|| elapsed(time)));
     let room = width.saturating_sub(title.name.len() + 13);
     let subject = super::layout::clip(&Ink::Plain.line(head(&title.subject, LONGEST_LINE)), room).to_string();
-    let mut rows = Title { name: title.name.clone(), subject }.lines(Ink::Accent.span("○"), &time);
+    let mut rows = Title { name: title.name.clone(), subject }.lines(Ink::Accent.span("○"), &time, Extent::Folded);
     let latest: Vec<_> = output.trim_end().lines().rev().take(OUTPUT_LINES).collect();
-    rows.extend(latest.into_iter().rev().map(|line| output_line(line, Ink::Dim)));
+    rows.extend(latest.into_iter().rev().map(|line| Extent::Folded.shorten(output_line(line, Ink::Output))));
     rows
 }
 
-pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>) -> Lines {
+pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, extent: Extent) -> Lines {
     let detail = |key| result.details.get(key);
     let summary = detail("summary").and_then(Value::as_str);
     let code = detail("exitCode").and_then(Value::as_i64).filter(|_| result.tool_name == "bash");
@@ -86,24 +95,31 @@ pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>) -> L
     // The summary of a command that did not exit says how long it ran.
     let time = if own_time.is_some() { code.and(own_time) } else { time };
     facts.extend(time.filter(|time| time.as_secs() > 0).map(elapsed));
-    let mut rows = title.lines(outcome(result.is_error || code.is_some_and(|code| code != 0)), &facts);
     let text = text_of(&result.content);
-    if let Some(changes) = detail("diff").and_then(Value::as_str) {
-        rows.extend(first_lines(diff(changes, false).into_iter(), DIFF_LINES));
+    let is_quiet = summary.is_some() || matches!(&*result.tool_name, "read" | "grep" | "glob");
+    let body = if let Some(changes) = detail("diff").and_then(Value::as_str) {
+        extent.first_lines(diff::rows(changes, false).into_iter(), DIFF_LINES)
     } else if let Some(phases) = phases_in(&result.details).filter(|_| !result.is_error) {
-        rows.extend(todo(&phases));
+        todo::whole(&phases)
     } else if result.tool_name == "bash" {
-        // The title has said this already.
+        // The title says this already.
         let output = code.and_then(|code| text.strip_suffix(&format!("Command exited with code {code}.")));
-        rows.extend(last_lines(output.unwrap_or(&text), OUTPUT_LINES, Ink::Dim));
-    } else if result.is_error || (summary.is_none() && !matches!(&*result.tool_name, "read" | "grep" | "glob")) {
-        let ink = if result.is_error { Ink::Error } else { Ink::Dim };
-        rows.extend(first_lines(text.trim_end().lines().map(|line| output_line(line, ink)), OUTPUT_LINES));
-    }
+        extent.last_lines(output.unwrap_or(&text), OUTPUT_LINES, Ink::Output)
+    } else if result.is_error || !is_quiet || extent == Extent::Whole {
+        let ink = if result.is_error { Ink::Failure } else { Ink::Output };
+        extent.first_lines(text.trim_end().lines().map(|line| output_line(line, ink)), OUTPUT_LINES)
+    } else {
+        facts.extend(text.trim().contains('\n').then(|| Action::Expand.chord().into()));
+        Vec::new()
+    };
+    let mut rows = title.lines(outcome(result.is_error || code.is_some_and(|code| code != 0)), &facts, extent);
+    rows.extend(body);
+    let images = result.content.iter().filter(|part| matches!(part, Part::Image(_)));
+    rows.extend(images.map(|_| Ink::Dim.line("[image]")));
     rows
 }
 
-pub fn shell(run: &ShellRun) -> Lines {
+pub fn shell(run: &ShellRun, extent: Extent) -> Lines {
     let ending = match run.exit_code {
         _ if run.cancelled => Some("interrupted".to_owned()),
         Some(0) => None,
@@ -112,49 +128,8 @@ pub fn shell(run: &ShellRun) -> Lines {
     };
     let mark = outcome(ending.is_some());
     let facts: Vec<_> = ending.into_iter().chain(run.exclude_from_context.then(|| "not in context".into())).collect();
-    let mut rows = Title::of_shell(&run.command).lines(mark, &facts);
-    rows.extend(last_lines(&run.output, OWN_OUTPUT_LINES, Ink::Plain));
-    rows
-}
-
-/// A unified diff, or the ` 1|text` rows of omp 18. Unless `whole`, a lone file's name and long lines are left out.
-pub fn diff(text: &str, whole: bool) -> Lines {
-    let lines: Vec<_> = text.lines().collect();
-    let starts = |index: usize, mark| lines.get(index).is_some_and(|line| line.starts_with(mark));
-    // A removed `-- comment` looks like a header too, but no hunk begins two lines after it.
-    let is_header = |index| starts(index, "--- ") && starts(index + 1, "+++ ") && starts(index + 2, "@@");
-    let names_files = whole || (0..lines.len()).filter(|&index| is_header(index)).count() > 1;
-    let rows = lines.iter().enumerate().filter_map(|(index, line)| {
-        let ink = match line.chars().next() {
-            _ if is_header(index) || (index > 0 && is_header(index - 1)) => names_files.then_some(Ink::Strong)?,
-            Some('+') => Ink::Added,
-            Some('-') => Ink::Removed,
-            Some('@' | '\\') => Ink::Dim,
-            _ => Ink::Plain,
-        };
-        Some(ink.line(if whole { (*line).into() } else { shortened(line) }))
-    });
-    rows.collect()
-}
-
-fn todo(phases: &[Phase]) -> Lines {
-    let mut rows = Vec::new();
-    for phase in phases {
-        if phases.len() > 1 {
-            rows.push(Ink::Strong.line(format!("  {}", phase.name)));
-        }
-        rows.extend(phase.tasks.iter().map(|task| {
-            let (mark, ink) = match task.status {
-                TaskStatus::Pending => ('☐', Ink::Plain),
-                TaskStatus::InProgress => ('▸', Ink::Accent),
-                TaskStatus::Completed => ('☑', Ink::Dim),
-                TaskStatus::Abandoned => ('☒', Ink::Dim),
-                TaskStatus::Blocked => ('!', Ink::Error),
-            };
-            let blocker = task.blocker.as_ref().map(|blocker| format!(" ({blocker})")).unwrap_or_default();
-            ink.line(format!("  {mark} {}{blocker}", task.content))
-        }));
-    }
+    let mut rows = Title::of_shell(&run.command).lines(mark, &facts, extent);
+    rows.extend(extent.last_lines(&run.output, OWN_OUTPUT_LINES, Ink::Plain));
     rows
 }
 
@@ -162,27 +137,43 @@ fn outcome(failed: bool) -> Span<'static> {
     if failed { Ink::Error.span("✗") } else { Ink::Success.span("●") }
 }
 
-pub fn first_lines(mut lines: impl Iterator<Item = Line<'static>>, limit: usize) -> Lines {
-    let mut rows: Lines = lines.by_ref().take(limit + 1).collect();
-    // One more line takes no more room than saying that it was left out.
-    if let more @ 1.. = lines.count() {
-        rows[limit] = Ink::Dim.line(format!("… {} more lines", more + 1));
-    }
-    rows
+/// Stands for `count` lines that are left out, which are the `earlier` ones or `more`.
+pub fn fold_mark(count: usize, which: &str) -> Line<'static> {
+    Ink::Dim.line(format!("… {count} {which} lines · {}", Action::Expand.chord()))
 }
 
-fn last_lines(text: &str, limit: usize, ink: Ink) -> Lines {
-    let lines = text.trim_end().lines();
-    let skipped = Some(lines.clone().count().saturating_sub(limit)).filter(|&count| count > 1);
-    let note = skipped.map(|count| Ink::Dim.line(format!("… {count} earlier lines")));
-    note.into_iter().chain(lines.skip(skipped.unwrap_or(0)).map(|line| output_line(line, ink))).collect()
+impl Extent {
+    pub fn first_lines(self, mut lines: impl Iterator<Item = Line<'static>>, limit: usize) -> Lines {
+        if self == Self::Whole {
+            return lines.collect();
+        }
+        let mut rows: Lines = lines.by_ref().take(limit + 1).map(|line| self.shorten(line)).collect();
+        // One more line takes no more room than saying that it was left out.
+        if let more @ 1.. = lines.count() {
+            rows[limit] = fold_mark(more + 1, "more");
+        }
+        rows
+    }
+
+    fn last_lines(self, text: &str, limit: usize, ink: Ink) -> Lines {
+        let lines = text.trim_end().lines();
+        let excess = lines.clone().count().saturating_sub(limit);
+        let skipped = (excess > 1 && self == Self::Folded).then_some(excess);
+        let shown = lines.skip(skipped.unwrap_or(0)).map(|line| self.shorten(output_line(line, ink)));
+        skipped.map(|count| fold_mark(count, "earlier")).into_iter().chain(shown).collect()
+    }
+
+    fn shorten(self, line: Line<'static>) -> Line<'static> {
+        if self == Self::Whole || line.iter().map(|span| span.content.len()).sum::<usize>() <= LONGEST_LINE {
+            return line;
+        }
+        let mut start = slice(&line, 0..head(&line.to_string(), LONGEST_LINE).len());
+        start.push_span(Ink::Dim.span(format!("… {}", Action::Expand.chord())));
+        start
+    }
 }
 
 /// A progress bar redraws itself after a carriage return; its last state is the one to show.
 fn output_line(line: &str, ink: Ink) -> Line<'static> {
-    ink.line(shortened(line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or_default()))
-}
-
-fn shortened(line: &str) -> String {
-    if line.len() > LONGEST_LINE { format!("{}…", head(line, LONGEST_LINE)) } else { line.into() }
+    ink.line(line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or_default())
 }

@@ -1,17 +1,18 @@
-//! The queue of finished rows, in which code waits for its colours.
+//! The queue of finished rows, in which code waits for its colours and an image for its encoding.
 //!
 //! Loading a grammar and compiling its patterns takes long enough to be felt, and a printed row cannot be changed. So
 //! all highlighting happens on another thread, and rows keep their order until it is done.
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, mpsc};
 
 use ratatui::text::Line;
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
-use tokio::task::JoinHandle;
+use tokio::sync::oneshot;
 
 use super::layout::Lines;
+use super::picture::Picture;
 use super::theme::Ink;
 
 /// Minified code takes a grammar seconds a line, and gains nothing from colour.
@@ -27,9 +28,12 @@ static INKS: LazyLock<Vec<(Scope, Ink)>> = LazyLock::new(|| {
         ("keyword.operator", Ink::Plain),
         ("keyword", Ink::Keyword),
         ("storage", Ink::Keyword),
-        ("entity.name", Ink::Name),
+        ("entity.name.function", Ink::Name),
+        ("entity.name.tag", Ink::Name),
+        ("entity.name", Ink::Type),
+        ("variable.function", Ink::Name),
         ("support.function", Ink::Name),
-        ("support.type", Ink::Constant),
+        ("support.type", Ink::Type),
         ("markup.heading", Ink::Heading),
         ("markup.inserted", Ink::Added),
         ("markup.deleted", Ink::Removed),
@@ -41,6 +45,9 @@ static INKS: LazyLock<Vec<(Scope, Ink)>> = LazyLock::new(|| {
 pub enum Row {
     Ready(Line<'static>),
     Code(CodeLine),
+    Picture(Picture),
+    /// The escapes that draw a picture.
+    Graphic(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,16 +62,23 @@ impl Row {
         match self {
             Self::Ready(line) => line.clone(),
             Self::Code(code) => Ink::Plain.line(&code.text),
+            Self::Picture(_) | Self::Graphic(_) => Line::default(),
         }
+    }
+
+    fn waits(&self) -> bool {
+        matches!(self, Self::Code(_) | Self::Picture(_))
     }
 }
 
 #[derive(Default)]
 pub struct Backlog {
     pub rows: VecDeque<Row>,
-    highlighter: Highlighter,
-    job: Option<JoinHandle<(Highlighter, Lines)>>,
+    worker: Option<mpsc::Sender<Job>>,
+    job: Option<oneshot::Receiver<Vec<Row>>>,
 }
+
+type Job = (Vec<Row>, oneshot::Sender<Vec<Row>>);
 
 impl Backlog {
     /// The rows up to the first that still waits.
@@ -75,6 +89,14 @@ impl Backlog {
         ready.collect()
     }
 
+    /// The escapes of the picture that is next, if one is.
+    pub fn take_graphic(&mut self) -> Option<String> {
+        match self.rows.pop_front_if(|row| matches!(row, Row::Graphic(_)))? {
+            Row::Graphic(escapes) => Some(escapes),
+            _ => None,
+        }
+    }
+
     pub fn is_working(&self) -> bool {
         self.job.is_some()
     }
@@ -82,29 +104,44 @@ impl Backlog {
     /// Colours the next batch of code, if there is one. Cancelling this leaves the work running.
     pub async fn colour(&mut self) {
         if self.job.is_none() {
-            let code = self.rows.iter().filter_map(|row| if let Row::Code(code) = row { Some(code) } else { None });
-            let batch: Vec<_> = code.take(BATCH).cloned().collect();
+            let batch: Vec<_> = self.rows.iter().filter(|row| row.waits()).take(BATCH).cloned().collect();
             if batch.is_empty() {
                 return;
             }
-            let mut highlighter = std::mem::take(&mut self.highlighter);
-            self.job = Some(tokio::task::spawn_blocking(move || {
-                let lines = batch.iter().map(|code| highlighter.line(code)).collect();
-                (highlighter, lines)
-            }));
+            let (sender, job) = oneshot::channel();
+            // A failure to send drops the sender, which is seen below.
+            let _ = self.worker.get_or_insert_with(start_worker).send((batch, sender));
+            self.job = Some(job);
         }
         let Some(job) = &mut self.job else { return };
         let outcome = job.await;
         self.job = None;
-        let waiting = self.rows.iter_mut().filter(|row| matches!(row, Row::Code(_)));
+        let waiting = self.rows.iter_mut().filter(|row| row.waits());
         match outcome {
-            Ok((highlighter, lines)) => {
-                self.highlighter = highlighter;
-                waiting.zip(lines).for_each(|(row, line)| *row = Row::Ready(line));
+            Ok(rows) => waiting.zip(rows).for_each(|(row, ready)| *row = ready),
+            Err(_) => {
+                waiting.for_each(|row| *row = Row::Ready(row.uncoloured()));
+                self.worker = None;
             }
-            Err(_) => waiting.for_each(|row| *row = Row::Ready(row.uncoloured())),
         }
     }
+}
+
+/// A thread of its own, because Oniguruma's state cannot move between those of a pool.
+fn start_worker() -> mpsc::Sender<Job> {
+    let (worker, jobs) = mpsc::channel::<Job>();
+    std::thread::spawn(move || {
+        let mut highlighter = Highlighter::default();
+        for (batch, sender) in jobs {
+            let rows = batch.into_iter().map(|row| match row {
+                Row::Code(code) => Row::Ready(highlighter.line(&code)),
+                Row::Picture(picture) => picture.escapes().map_or(Row::Ready(Line::default()), Row::Graphic),
+                ready => ready,
+            });
+            let _ = sender.send(rows.collect());
+        }
+    });
+    worker
 }
 
 /// The parser's place in the current block, if its language is known.
@@ -137,7 +174,11 @@ impl Highlighter {
             let part = source[range].trim_end_matches('\n');
             if !part.is_empty() {
                 let ink = |scope: &Scope| INKS.iter().find(|(kind, _)| kind.is_prefix_of(*scope)).map(|(_, ink)| *ink);
-                line.push_span(scopes.as_slice().iter().rev().find_map(ink).unwrap_or(Ink::Plain).span(part));
+                let ink = scopes.as_slice().iter().rev().find_map(ink).unwrap_or(Ink::Plain);
+                match line.spans.last_mut().filter(|last| last.style == ink.into()) {
+                    Some(last) => last.content.to_mut().push_str(part),
+                    None => line.push_span(ink.span(part)),
+                }
             }
         }
         Some(line)

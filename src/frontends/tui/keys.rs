@@ -59,7 +59,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Complete, &["Tab"], "Complete a command"),
     bind(Action::Command("/thinking next"), &["Shift+Tab"], "Next thinking level"),
     bind(Action::ToggleThinking, &["Ctrl+T"], "Show or hide reasoning"),
-    bind(Action::Expand, &["Ctrl+O"], "Read the latest summary"),
+    bind(Action::Expand, &["Ctrl+O"], "Expand the transcript"),
     bind(Action::Save, &["Ctrl+S"], "Save the file being edited"),
     bind(Action::Command("/model"), &["Alt+P"], "Choose a model"),
     bind(Action::Up, &["Up"], "Row above, or earlier prompt"),

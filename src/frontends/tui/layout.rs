@@ -15,6 +15,8 @@ pub type Lines = Vec<Line<'static>>;
 
 /// Marks a span that wraps as one word. It borrows an attribute that is never sent to the terminal.
 pub const UNBROKEN: Modifier = Modifier::RAPID_BLINK;
+/// Marks a span that is a whole web address, in the same way.
+pub const LINKED: Modifier = Modifier::SLOW_BLINK;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Size {
@@ -52,12 +54,20 @@ impl From<Lines> for View {
 
 /// `text` as it looks within one row.
 pub fn visible(text: &str) -> Cow<'_, str> {
+    if is_simple(text) {
+        return text.into();
+    }
     let text = inert(text);
     if text.contains(['\t', '\n']) { text.replace('\t', "    ").replace('\n', " ").into() } else { text }
 }
 
 pub fn cells(text: &str) -> usize {
-    visible(text).width()
+    if is_simple(text) { text.len() } else { visible(text).width() }
+}
+
+/// Whether each byte is one cell. Most text is so, and needs no tables.
+fn is_simple(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 pub fn line_cells(line: &Line) -> usize {
@@ -118,6 +128,9 @@ pub fn wrap(line: Line<'static>, width: usize, long: LongWords) -> Lines {
 /// A line as the terminal itself would wrap it.
 pub fn fold(line: &Line, width: usize) -> Lines {
     let line: Line = line.iter().map(|span| Span::styled(visible(&span.content), span.style)).collect();
+    if line_cells(&line) <= width {
+        return vec![slice(&line, 0..usize::MAX)];
+    }
     let rows = break_rows(&line.to_string(), width, LongWords::Split, |_| false);
     rows.into_iter().map(|row| slice(&line, row)).collect()
 }
@@ -154,7 +167,7 @@ fn placed<'a>(line: &'a Line<'a>) -> impl Iterator<Item = (Range<usize>, &'a Spa
     })
 }
 
-fn slice(line: &Line, range: Range<usize>) -> Line<'static> {
+pub fn slice(line: &Line, range: Range<usize>) -> Line<'static> {
     let parts = placed(line).filter_map(|(place, span)| {
         let (start, end) = (range.start.max(place.start), range.end.min(place.end));
         (start < end).then(|| Span::styled(span.content[start - place.start..end - place.start].to_owned(), span.style))

@@ -3,10 +3,13 @@
 //! This file is the loop: it feeds keys and events to [`App`], and decides when to draw.
 
 mod app;
+mod attention;
 mod cards;
 mod composer;
 mod context;
+mod diff;
 mod editor;
+mod emulator;
 mod help;
 mod highlight;
 mod input;
@@ -14,12 +17,16 @@ mod keys;
 mod layers;
 mod layout;
 mod markdown;
+mod picture;
+mod recent;
 mod screen;
 mod status;
+mod stream;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod todo;
 mod transcript;
 
 use std::io;
@@ -29,18 +36,22 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use crossterm::event::Event as TerminalEvent;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use self::app::App;
+use self::attention::Attention;
+use self::emulator::Emulator;
 use self::highlight::{Backlog, Row};
 use self::keys::{Action, Gesture};
 use self::layers::Placement;
 use self::layout::View;
 use self::screen::{Abilities, Screen};
 use self::terminal::{Signals, Terminal};
+use self::theme::Appearance;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Client, Event, Input};
+use crate::base::event::{Client, Event, Input, Level};
 use crate::config::Settings;
+use crate::config::keys::SHOW_IMAGES;
 
 /// The least time from one frame to the next, after a key and after an event.
 const KEY_FRAME: Duration = Duration::from_millis(4);
@@ -65,9 +76,19 @@ pub async fn run(client: Client, options: Options) -> Result<()> {
     let Client { ops, mut events } = client;
     let signals = Signals::listen().context("Cannot listen for signals")?;
     let terminal = Terminal::open()?;
-    let app = App::new(ops, options, terminal.size());
-    let mut tui =
-        Tui { app, terminal, screen: Screen::new(Abilities::from_environment()), backlog: Backlog::default() };
+    let (emulator, settings) = (Emulator::from_environment(), options.settings.clone());
+    let appearance = Appearance::new(options.dirs.clone(), settings.clone());
+    let mut app = App::new(ops, options, terminal.size());
+    app.transcript.images = emulator.images.filter(|_| settings.get(SHOW_IMAGES));
+    let mut tui = Tui {
+        app,
+        terminal,
+        screen: Screen::new(Abilities::from_environment()),
+        backlog: Backlog::default(),
+        appearance,
+        attention: Attention::new(emulator.notifications, Instant::now()),
+        settings,
+    };
     if tui.interact(&mut events, signals).await.is_err() {
         // The terminal has gone, which is a way to leave. The session still has its journal to finish.
         tui.app.leave();
@@ -83,6 +104,9 @@ struct Tui {
     terminal: Terminal,
     screen: Screen,
     backlog: Backlog,
+    appearance: Appearance,
+    attention: Attention,
+    settings: Arc<Settings>,
 }
 
 impl Tui {
@@ -106,7 +130,9 @@ impl Tui {
                             self.app.transcript.width = self.terminal.size().width;
                             settled = Instant::now() + RESIZE_SETTLE;
                         }
+                        input if self.appearance.consumes(&input) => {}
                         input => {
+                            self.attention.on_key(Instant::now());
                             let is_fullscreen = |app: &mut App| app.placement(Instant::now()) == Some(Placement::Fullscreen);
                             let was_fullscreen = is_fullscreen(&mut self.app);
                             self.on_input(input)?;
@@ -120,21 +146,34 @@ impl Tui {
                 () = reach(frame_at) => {
                     self.app.transcript.width = self.terminal.size().width;
                     for _ in 0..events.len() {
-                        events.try_recv().into_iter().for_each(|event| self.app.on_event(event, Instant::now()));
+                        events.try_recv().into_iter().for_each(|event| self.on_event(event));
                     }
                     due = self.draw().await?;
                     drawn = Instant::now();
                     continue;
                 }
                 () = self.backlog.colour(), if self.backlog.is_working() => KEY_FRAME,
+                () = self.appearance.saved() => KEY_FRAME,
                 event = events.recv(), if listens => {
-                    let Some(event) = event else { return Ok(()) };
-                    self.app.on_event(event, Instant::now());
+                    let Some(event) = event else { break };
+                    self.on_event(event);
                     EVENT_FRAME
                 }
             };
             due = Some(due.map_or(drawn + gap, |due| due.min(drawn + gap)));
         }
+        while let Some(limit) = self.appearance.answer_expected_by()
+            && let Ok(Some(input)) = timeout_at(limit, keyboard.recv()).await
+        {
+            self.appearance.consumes(&input);
+        }
+        Ok(())
+    }
+
+    fn on_event(&mut self, event: Event) {
+        let now = Instant::now();
+        self.attention.on_event(&event, &self.settings, now);
+        self.app.on_event(event, now);
     }
 
     fn on_input(&mut self, input: TerminalEvent) -> io::Result<()> {
@@ -156,6 +195,10 @@ impl Tui {
 
     /// Draws a frame, and returns when the next is due if nothing happens meanwhile.
     async fn draw(&mut self) -> io::Result<Option<Instant>> {
+        if let Some((palette, warning)) = self.appearance.refresh() {
+            self.screen.restyle(palette);
+            warning.iter().for_each(|warning| self.app.transcript.notice(Level::Warning, warning));
+        }
         self.backlog.rows.extend(self.app.transcript.take_finished());
         if !self.backlog.is_working() {
             let _ = timeout(COLOUR_WAIT, self.backlog.colour()).await;
@@ -165,12 +208,17 @@ impl Tui {
         }
         let (size, now) = (self.terminal.size(), Instant::now());
         let fullscreen = self.app.placement(now) == Some(Placement::Fullscreen);
-        let finished = if fullscreen { Vec::new() } else { self.backlog.take_ready() };
+        let mut finished = if fullscreen { Vec::new() } else { self.backlog.take_ready() };
+        let mut pictures = String::new();
+        while !fullscreen && let Some(graphic) = self.backlog.take_graphic() {
+            pictures.extend([&self.screen.inline(&finished, View::default(), size), &graphic, "\r\n"]);
+            finished = self.backlog.take_ready();
+        }
         let view = self.app.view(&self.backlog.rows, size, now);
         let frame =
             if fullscreen { self.screen.fullscreen(&view, size) } else { self.screen.inline(&finished, view, size) };
         self.terminal.note_alternate(fullscreen);
-        terminal::write(&frame)?;
+        terminal::write(&(pictures + &frame + &self.attention.take() + self.appearance.query()))?;
         let has_more_to_colour = !fullscreen && !self.backlog.rows.is_empty() && !self.backlog.is_working();
         Ok(if has_more_to_colour { Some(now + KEY_FRAME) } else { self.app.next_change(now) })
     }

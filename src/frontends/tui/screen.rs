@@ -5,10 +5,11 @@
 
 use std::cmp::Ordering;
 
-use ratatui::style::{Color, Modifier, Style};
+use ratatui::style::Modifier;
 use ratatui::text::Line;
 
-use super::layout::{Lines, Size, View, clip, fold, line_cells};
+use super::layout::{LINKED, Lines, Size, View, clip, fold, line_cells};
+use super::theme::Palette;
 use crate::base::dirs::variable;
 use crate::base::text::inert;
 
@@ -21,7 +22,6 @@ const ERASE_DOWN: &str = "\x1b[2K\x1b[C\x1b[J\r";
 
 #[derive(Clone, Copy)]
 pub struct Abilities {
-    pub colour: bool,
     /// Whether rows are wrapped again when the window narrows, instead of being cut.
     pub rewraps: bool,
 }
@@ -30,12 +30,13 @@ impl Abilities {
     pub fn from_environment() -> Self {
         let term = variable("TERM").unwrap_or_default();
         let is_xterm = variable("XTERM_VERSION").is_some() && term.starts_with("xterm") && variable("TMUX").is_none();
-        Self { colour: variable("NO_COLOR").is_none(), rewraps: !is_xterm && term != "linux" }
+        Self { rewraps: !is_xterm && term != "linux" }
     }
 }
 
 pub struct Screen {
     abilities: Abilities,
+    palette: Palette,
     size: Option<Size>,
     live: Lines,
     /// The row and column of the terminal's cursor within the live region.
@@ -46,12 +47,27 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(abilities: Abilities) -> Self {
-        Self { abilities, size: None, live: Vec::new(), cursor: (0, 0), caret_shown: false, alternate: false }
+        Self {
+            abilities,
+            palette: Palette::default(),
+            size: None,
+            live: Vec::new(),
+            cursor: (0, 0),
+            caret_shown: false,
+            alternate: false,
+        }
     }
 
     /// Starts a new live region wherever the cursor is.
     pub fn forget(&mut self) {
-        *self = Self::new(self.abilities);
+        *self = Self { palette: self.palette.clone(), ..Self::new(self.abilities) };
+    }
+
+    /// Applies to the live region and to all that is printed from now on.
+    pub fn restyle(&mut self, palette: Palette) {
+        if self.palette != palette {
+            (self.palette, self.size) = (palette, None);
+        }
     }
 
     /// What prints `finished` and shows `view` below it; empty if that is what the terminal shows already.
@@ -73,14 +89,14 @@ impl Screen {
             self.erase(size, &mut out);
         }
         for line in finished {
-            self.encode(line, &mut out);
+            self.encode(line, self.palette.links, &mut out);
             out.push_str("\r\n");
         }
         for (index, row) in rows.iter().enumerate() {
             if self.live.get(index) != Some(row) {
                 self.go_to(index, &mut out);
                 out.push_str(ERASE_ROW);
-                self.encode(row, &mut out);
+                self.encode(row, false, &mut out);
             }
         }
         self.go_to(cursor.0, &mut out);
@@ -102,7 +118,7 @@ impl Screen {
         for index in 0..size.height {
             out += &format!("\x1b[{};1H{ERASE_ROW}", index + 1);
             if let Some(row) = view.rows.get(index) {
-                self.encode(&clip(row, size.width), &mut out);
+                self.encode(&clip(row, size.width), false, &mut out);
             }
         }
         if let Some((row, column)) = view.caret {
@@ -141,40 +157,39 @@ impl Screen {
         self.cursor = (row, 0);
     }
 
-    /// All text passes through here, so no caller can let an escape slip.
-    fn encode(&self, line: &Line, out: &mut String) {
-        let mut current = Style::new();
+    /// All text passes through here, so no caller can let an escape slip. A row that was cut to fit gets no `links`.
+    fn encode(&self, line: &Line, links: bool, out: &mut String) {
+        let plain = (Modifier::empty(), "");
+        let mut current = plain;
         for span in line.iter().filter(|span| !span.content.is_empty()) {
-            if span.style != current {
-                current = span.style;
-                self.select(current, out);
+            let look = (span.style.add_modifier, self.palette.code(span.style));
+            if look != current {
+                current = look;
+                Self::select(look, out);
             }
-            out.extend(inert(&span.content).chars().map(|c| if c == '\n' { ' ' } else { c }));
+            let (text, symbol) = (inert(&span.content), self.palette.symbols(span.style));
+            if links && span.style.add_modifier.contains(LINKED) {
+                *out += &format!("\x1b]8;;{text}\x1b\\{text}\x1b]8;;\x1b\\");
+            } else {
+                out.extend(text.chars().map(|c| if c == '\n' { ' ' } else { symbol(c) }));
+            }
         }
-        if current != Style::new() {
+        if current != plain {
             out.push_str("\x1b[m");
         }
     }
 
-    fn select(&self, style: Style, out: &mut String) {
+    fn select((modifiers, colour): (Modifier, &str), out: &mut String) {
         const MODIFIERS: [(Modifier, &str); 5] = [
             (Modifier::BOLD, ";1"),
-            (Modifier::DIM, ";2"),
             (Modifier::ITALIC, ";3"),
             (Modifier::UNDERLINED, ";4"),
+            (Modifier::REVERSED, ";7"),
             (Modifier::CROSSED_OUT, ";9"),
         ];
         out.push_str("\x1b[0");
-        out.extend(MODIFIERS.iter().filter(|(flag, _)| style.add_modifier.contains(*flag)).map(|(_, code)| *code));
-        out.push_str(match style.fg.filter(|_| self.abilities.colour) {
-            Some(Color::Red) => ";31",
-            Some(Color::Green) => ";32",
-            Some(Color::Yellow) => ";33",
-            Some(Color::Blue) => ";34",
-            Some(Color::Magenta) => ";35",
-            Some(Color::Cyan) => ";36",
-            _ => "",
-        });
+        out.extend(MODIFIERS.iter().filter(|(flag, _)| modifiers.contains(*flag)).map(|(_, code)| *code));
+        out.push_str(colour);
         out.push('m');
     }
 }

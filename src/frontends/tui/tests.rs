@@ -38,7 +38,7 @@ impl Rig {
         let mut app = App::new(sender, Options { dirs, settings: Arc::default(), prompts: Vec::new() }, size);
         // The greeting holds the version, which no snapshot should depend on.
         app.transcript.take_finished();
-        let screen = Screen::new(Abilities { colour: true, rewraps: false });
+        let screen = Screen::new(Abilities { rewraps: false });
         let side = |cells| (cells as u16).try_into().unwrap();
         let terminal = vt100::Parser::new(side(size.height), side(size.width), 10_000);
         let mut rig = Self { app, screen, terminal, ops, size, now: Instant::now() };

@@ -1,20 +1,24 @@
 //! The conversation as rows: those that are finished, and the reply and tools that are still under way.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use ratatui::text::Line;
 use tokio::time::Instant;
 
-use super::cards::{self, Title};
+use super::cards::{self, Extent, Title};
 use super::highlight::Row;
 use super::keys::Action;
 use super::layout::{Lines, hang};
-use super::markdown::Markdown;
+use super::picture::{Picture, Protocol};
+use super::recent::{Recent, is_summary};
+use super::stream::Stream;
 use super::theme::Ink;
+use super::todo;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Level, Retry};
 use crate::base::message::{Block, Message, Note, Part, Reply, StopReason, ToolCall, ToolResult, text_of};
+use crate::base::todo::phases_in;
 
 /// A resumed session is printed from its last messages only, so that it opens at once however long it is.
 const REPLAYED_MESSAGES: usize = 200;
@@ -23,8 +27,14 @@ const NOTE_LINES: usize = 20;
 pub struct Transcript {
     pub width: usize,
     pub hide_thinking: bool,
-    /// The label and text of the latest compaction.
-    pub summary: Option<(String, String)>,
+    /// How images are drawn, if they are.
+    pub images: Option<Protocol>,
+    /// The next tasks of the todo list.
+    pub todo: Lines,
+    extent: Extent,
+    recent: Recent,
+    /// The blocks of the reply that is arriving, by index.
+    arriving: BTreeMap<usize, (Ink, String)>,
     dirs: Dirs,
     finished: Vec<Row>,
     last: Option<Entry>,
@@ -46,12 +56,6 @@ enum Entry {
     Other,
 }
 
-struct Stream {
-    index: usize,
-    markdown: Markdown,
-    started: bool,
-}
-
 struct Running {
     id: String,
     title: Title,
@@ -64,7 +68,11 @@ impl Transcript {
         Self {
             width,
             hide_thinking,
-            summary: None,
+            images: None,
+            todo: Vec::new(),
+            extent: Extent::Folded,
+            recent: Recent::default(),
+            arriving: BTreeMap::new(),
             dirs,
             finished: Vec::new(),
             last: None,
@@ -107,64 +115,104 @@ impl Transcript {
         let (mark, ink) = match level {
             Level::Info => (Ink::Dim.span("· "), Ink::Plain),
             Level::Warning => (Ink::Warning.span("! "), Ink::Plain),
-            Level::Error => (Ink::Error.span("✗ "), Ink::Error),
+            Level::Error => (Ink::Error.span("✗ "), Ink::Failure),
         };
         self.print(hang(mark, text.trim_end(), ink, self.width));
     }
 
     pub fn replay(&mut self, messages: &[Arc<Message>]) {
-        self.summary = None;
+        (self.recent, self.todo) = Default::default();
+        // Encoding a session's images would keep it from opening at once.
+        let images = self.images.take();
         let mut start = messages.len().saturating_sub(REPLAYED_MESSAGES);
         start += messages[start..].iter().take_while(|message| matches!(***message, Message::ToolResult(_))).count();
         if start > 0 {
-            let is_summary = |message: &&Arc<Message>| matches!(&***message, Message::Note(note) if note.kind == "compactionSummary");
-            messages[..start].iter().rfind(is_summary).into_iter().for_each(|summary| self.message(summary));
+            let earlier = &messages[..start];
+            earlier.iter().rfind(|message| is_summary(message)).into_iter().for_each(|summary| self.message(summary));
+            earlier.iter().rev().filter_map(|message| message.as_result()).any(|result| self.follow_todo(result));
             self.divider(&format!("{start} earlier messages not shown"));
         }
         messages[start..].iter().for_each(|message| self.message(message));
+        self.images = images;
+    }
+
+    /// The recent messages with nothing folded, and the line at which the latest summary starts.
+    pub fn expanded(&self, now: Instant) -> (Lines, Option<usize>) {
+        let mut whole = Self { extent: Extent::Whole, ..Self::new(self.dirs.clone(), false, self.width) };
+        let mut summary = None;
+        for message in self.recent.iter() {
+            summary = is_summary(message).then_some(whole.finished.len()).or(summary);
+            whole.show(message);
+        }
+        self.arriving.iter().for_each(|(index, (ink, text))| whole.write(*index, *ink, text));
+        whole.end_stream();
+        (whole.finished.iter().map(Row::uncoloured).chain(self.running_cards(now)).collect(), summary)
     }
 
     pub fn message(&mut self, message: &Message) {
+        if !message.as_result().is_some_and(|result| self.shown.remove(&result.tool_call_id)) {
+            self.recent.push(message.clone());
+            self.show(message);
+        }
+    }
+
+    fn show(&mut self, message: &Message) {
         match message {
             Message::User(user) => {
                 let parts: Vec<_> = user.content.iter().map(|part| Part::as_text(part).unwrap_or("[image]")).collect();
                 self.print(hang(Ink::Selected.span("❯ "), &parts.join("\n"), Ink::Strong, self.width));
+                self.draw_images(&user.content);
             }
             Message::Assistant(reply) => self.reply(reply),
-            Message::ToolResult(result) if self.shown.remove(&result.tool_call_id) => {}
             Message::ToolResult(result) => self.result(result),
             Message::Shell(run) => {
                 self.running.retain(|running| !running.id.is_empty());
-                self.print(cards::shell(run));
+                self.print(cards::shell(run, self.extent));
             }
             Message::Note(note) => self.note(note),
+        }
+    }
+
+    fn draw_images(&mut self, parts: &[Part]) {
+        for part in parts {
+            if let (Part::Image(image), Some(protocol)) = (part, self.images) {
+                self.finished.push(Row::Picture(Picture { base64: image.data.clone(), protocol, columns: self.width }));
+            }
         }
     }
 
     fn note(&mut self, note: &Note) {
         if note.kind == "compactionSummary" {
             let label = note.details["label"].as_str().unwrap_or("compacted");
-            self.divider(&format!("{label} · {}", Action::Expand.chord()));
+            if self.extent == Extent::Folded {
+                return self.divider(&format!("{label} · {}", Action::Expand.chord()));
+            }
+            self.divider(label);
             let parts: Vec<_> =
                 note.content.iter().map(|part| Part::as_text(part).unwrap_or("[a page of history]")).collect();
-            self.summary = Some((label.into(), parts.join("\n\n")));
+            self.print(hang("".into(), &parts.join("\n\n"), Ink::Plain, self.width));
         } else if note.display {
             let text = text_of(&note.content);
-            self.print(cards::first_lines(text.trim().lines().map(|line| Ink::Dim.line(line)), NOTE_LINES));
+            self.print(self.extent.first_lines(text.trim().lines().map(|line| Ink::Output.line(line)), NOTE_LINES));
         }
     }
 
     /// Adds to the block of the reply at `index`, which is reasoning if `ink` says so.
     pub fn delta(&mut self, index: usize, ink: Ink, text: &str) {
         self.streamed = true;
+        self.arriving.entry(index).or_insert((ink, String::new())).1.push_str(text);
+        self.write(index, ink, text);
+    }
+
+    fn write(&mut self, index: usize, ink: Ink, text: &str) {
         if text.is_empty() || (ink == Ink::Reasoning && self.hide_thinking) {
             return;
         }
         if self.stream.as_ref().is_some_and(|stream| stream.index != index) {
             self.end_stream();
         }
-        let stream = self.stream.get_or_insert_with(|| Stream { index, markdown: Markdown::new(ink), started: false });
-        let rows = stream.markdown.push(text, self.width);
+        let stream = self.stream.get_or_insert_with(|| Stream::new(index, ink, self.extent));
+        let rows = stream.push(text, self.width);
         if !rows.is_empty() {
             let started = std::mem::replace(&mut stream.started, true);
             self.add_streamed(started, rows);
@@ -179,7 +227,7 @@ impl Transcript {
 
     pub fn end_stream(&mut self) {
         if let Some(stream) = self.stream.take() {
-            self.add_streamed(stream.started, stream.markdown.finish(self.width));
+            self.add_streamed(stream.started, stream.finish(self.width));
         }
     }
 
@@ -194,6 +242,7 @@ impl Transcript {
             self.divider("the unfinished reply above is void");
         }
         (self.stream, self.streamed, self.printed) = (None, false, false);
+        self.arriving.clear();
         let text = format!("{} (retry {} of {})", retry.reason.trim_end(), retry.attempt, retry.max_attempts);
         self.notice(Level::Warning, &text);
     }
@@ -202,8 +251,8 @@ impl Transcript {
         if !self.streamed {
             for (index, block) in reply.content.iter().enumerate() {
                 match block {
-                    Block::Text { text, .. } => self.delta(index, Ink::Plain, text),
-                    Block::Thinking { thinking, .. } => self.delta(index, Ink::Reasoning, thinking),
+                    Block::Text { text, .. } => self.write(index, Ink::Plain, text),
+                    Block::Thinking { thinking, .. } => self.write(index, Ink::Reasoning, thinking),
                     Block::RedactedThinking { .. } | Block::ToolCall(_) => {}
                 }
             }
@@ -211,6 +260,7 @@ impl Transcript {
         self.end_stream();
         (self.streamed, self.printed) = (false, false);
         self.shown.clear();
+        self.arriving.clear();
         self.titles = reply.calls().map(|call| (call.id.clone(), self.title(call))).collect();
         match reply.stop_reason {
             StopReason::Error => {
@@ -251,6 +301,7 @@ impl Transcript {
 
     pub fn end_tool(&mut self, result: &ToolResult) {
         self.shown.insert(result.tool_call_id.clone());
+        self.recent.push(Message::ToolResult(result.clone()));
         self.result(result);
     }
 
@@ -259,9 +310,17 @@ impl Transcript {
         let time = running.as_ref().map(|running| running.since.elapsed());
         let title = running.map(|running| running.title).or_else(|| self.titles.remove(&result.tool_call_id));
         let title = title.unwrap_or_else(|| Title::of_call(&result.tool_name, &Default::default(), &self.dirs));
-        let lines = cards::finished(&title, result, time);
+        let lines = cards::finished(&title, result, time, self.extent);
         let entry = if lines.len() == 1 { Entry::ShortCard } else { Entry::Other };
         self.add(entry, lines.into_iter().map(Row::Ready).collect());
+        self.draw_images(&result.content);
+        self.follow_todo(result);
+    }
+
+    /// Returns whether `result` holds the list.
+    fn follow_todo(&mut self, result: &ToolResult) -> bool {
+        let phases = phases_in(&result.details).filter(|_| !result.is_error);
+        phases.map(|phases| self.todo = todo::open(&phases)).is_some()
     }
 
     pub fn is_running(&self) -> bool {
@@ -272,12 +331,13 @@ impl Transcript {
     pub fn settle(&mut self) {
         self.end_stream();
         self.running.clear();
+        self.arriving.clear();
     }
 
     /// The unfinished part of the reply. Its lines may be wider than a row.
     pub fn unfinished_text(&self) -> Lines {
         let Some(stream) = &self.stream else { return Vec::new() };
-        let mut lines = stream.markdown.preview(self.width);
+        let mut lines = stream.preview(self.width);
         if !stream.started && !lines.is_empty() && self.needs_gap(Entry::Other) {
             lines.insert(0, Line::default());
         }

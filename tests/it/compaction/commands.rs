@@ -227,7 +227,7 @@ fn in_the_terminal_input_waits_and_the_summary_can_be_read() {
     terminal.wait_for("ANSWER-4");
     assert!(terminal.text().contains("── soft-compacted ") && last_turn(&server).contains(NOTES));
     terminal.enter("/context", "Cache hit rate");
-    terminal.press("\x0f");
+    terminal.press("\x0fs");
     terminal.wait_for(NOTES);
     drop(terminal);
 

@@ -9,7 +9,7 @@ use super::{Layer, Outcome, Placement};
 use crate::base::event::{Answer, Approval, ApprovalRequest, Choice, Question};
 use crate::base::text::inert;
 use crate::base::tool::Preview;
-use crate::frontends::tui::cards;
+use crate::frontends::tui::diff;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::{Lines, LongWords, Size, View, fold, hang, wrap};
@@ -17,7 +17,7 @@ use crate::frontends::tui::theme::Ink;
 
 pub fn approval(request: ApprovalRequest, sender: oneshot::Sender<Approval>) -> Box<dyn Layer> {
     let body = match &request.preview {
-        Preview::Diff(diff) => cards::diff(diff, true),
+        Preview::Diff(diff) => diff::rows(diff, true),
         Preview::Command(text) | Preview::Text(text) => text.lines().map(|line| Ink::Plain.line(line)).collect(),
     };
     let labels = ["Yes, once".into(), format!("Yes, and allow {} for this session", request.session_scope)];

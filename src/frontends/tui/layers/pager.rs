@@ -5,13 +5,17 @@ use tokio::sync::oneshot;
 use super::{Layer, Outcome, Placement};
 use crate::base::event::Document;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
-use crate::frontends::tui::layout::{Lines, Size, View, hang};
+use crate::frontends::tui::layout::{Lines, Size, View, fold, hang};
 use crate::frontends::tui::theme::Ink;
 
 pub struct Pager {
     document: Document,
     sender: Option<oneshot::Sender<char>>,
-    /// The text as rows of this width.
+    /// Shown after the document's text, as they are.
+    lines: Lines,
+    /// Where the latest summary starts, among the lines and among the rows.
+    summary: Option<(usize, usize)>,
+    /// All of it as rows of this width.
     rows: (usize, Lines),
     top: usize,
     page: usize,
@@ -19,7 +23,26 @@ pub struct Pager {
 
 impl Pager {
     pub fn new(document: Document, sender: Option<oneshot::Sender<char>>) -> Self {
-        Self { document, sender, rows: (0, Lines::new()), top: 0, page: 1 }
+        Self { document, sender, lines: Lines::new(), summary: None, rows: (0, Lines::new()), top: 0, page: 1 }
+    }
+
+    /// Opens at the end.
+    pub fn of_transcript((lines, summary): (Lines, Option<usize>)) -> Self {
+        let actions = Vec::from_iter(summary.map(|_| ('s', "summary")));
+        let document = Document { title: "Transcript".into(), text: String::new(), actions };
+        Self { lines, summary: summary.map(|line| (line, 0)), top: usize::MAX, ..Self::new(document, None) }
+    }
+
+    fn lay_out(&mut self, width: usize) {
+        let mut rows = Lines::new();
+        let text = hang(Ink::Plain.span(""), &self.document.text, Ink::Plain, width);
+        for (index, line) in text.iter().chain(&self.lines).enumerate() {
+            if let Some((_, row)) = self.summary.as_mut().filter(|(start, _)| *start == index) {
+                *row = rows.len();
+            }
+            rows.extend(fold(line, width));
+        }
+        self.rows = (width, rows);
     }
 }
 
@@ -41,6 +64,7 @@ impl Layer for Pager {
             Gesture::Action(Action::Move(Motion::LineStart)) => 0,
             Gesture::Action(Action::Move(Motion::LineEnd)) => usize::MAX,
             Gesture::Action(Action::Expand) | Gesture::Typed('q') => return Outcome::Closed,
+            Gesture::Typed('s') if let Some((_, row)) = self.summary => row,
             Gesture::Typed(key) if self.document.actions.iter().any(|(own, _)| own == key) => {
                 let _ = self.sender.take().map(|sender| sender.send(*key));
                 return Outcome::Closed;
@@ -52,14 +76,19 @@ impl Layer for Pager {
 
     fn view(&mut self, size: Size, _armed: bool) -> View {
         if self.rows.0 != size.width {
-            self.rows = (size.width, hang(Ink::Plain.span(""), &self.document.text, Ink::Plain, size.width));
+            self.lay_out(size.width);
         }
         let rows = &self.rows.1;
         self.page = size.height.saturating_sub(2).max(1);
         self.top = self.top.min(rows.len().saturating_sub(self.page));
         let shown = &rows[self.top..rows.len().min(self.top + self.page)];
         let actions: String = self.document.actions.iter().map(|(key, what)| format!(" · {key} {what}")).collect();
-        let place = format!("  {}-{} of {}{actions} · Esc closes", self.top + 1, self.top + shown.len(), rows.len());
+        let place = format!(
+            "  {}-{} of {}{actions} · Esc closes",
+            rows.len().min(self.top + 1),
+            self.top + shown.len(),
+            rows.len()
+        );
         View::from(
             [&[vec![Ink::Strong.span(&self.document.title), Ink::Dim.span(place)].into(), Default::default()], shown]
                 .concat(),

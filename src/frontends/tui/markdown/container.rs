@@ -83,7 +83,7 @@ impl Container {
     /// What goes before the next row.
     pub fn margin(&mut self) -> Span<'static> {
         match (&self.kind, std::mem::replace(&mut self.shown, true)) {
-            (Kind::Quote, _) => Ink::Dim.span("│ "),
+            (Kind::Quote, _) => Ink::Border.span("│ "),
             (Kind::Item { bullet, .. }, false) => Ink::Dim.span(bullet),
             (Kind::Item { .. }, true) => " ".repeat(self.width()).into(),
         }

@@ -201,7 +201,7 @@ impl Blocks {
                 self.emit(Line::default());
             }
             self.pay_gap();
-            self.rows.push(Row::Ready(Ink::Dim.line(format!("╭─ {}", fence.language).trim_end())));
+            self.rows.push(Row::Ready(Ink::Border.line(format!("╭─ {}", fence.language).trim_end())));
             self.fence = Some(fence);
         } else if text.starts_with('#') && text.trim_start_matches('#').starts_with(' ') {
             self.flush();
@@ -228,7 +228,7 @@ impl Blocks {
 
     fn close_fence(&mut self) {
         if self.fence.take().is_some() {
-            self.rows.push(Row::Ready(Ink::Dim.line("╰─")));
+            self.rows.push(Row::Ready(Ink::Border.line("╰─")));
         }
     }
 

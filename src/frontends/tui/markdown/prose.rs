@@ -1,11 +1,11 @@
 //! Paragraphs, headings, rules and tables, with their inline styles.
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
-use ratatui::style::Style;
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 
 use super::table::Table;
-use crate::frontends::tui::layout::{Lines, LongWords, UNBROKEN, wrap};
+use crate::frontends::tui::layout::{LINKED, Lines, LongWords, UNBROKEN, wrap};
 use crate::frontends::tui::theme::Ink;
 
 /// The rows of `source`, the first of which continues `line`. A line break in the source stays one.
@@ -49,8 +49,14 @@ pub fn render(source: &str, mut line: Line<'static>, ink: Ink, width: usize) -> 
                     TagEnd::Link | TagEnd::Image => {
                         let Some((address, start)) = links.pop() else { continue };
                         let label: String = line.iter().skip(start).map(|span| &*span.content).collect();
-                        if label != *address && !address.is_empty() {
-                            line.push_span(Ink::Dim.span(format!(" ({address})")));
+                        // Only the address is clickable, so a link cannot lead elsewhere than it says. A cell may cut it.
+                        let link = if table.is_none() && is_web_address(&address) { LINKED } else { Modifier::empty() };
+                        if label == *address {
+                            line.spans.truncate(start);
+                            line.push_span(Span::styled(label, style.add_modifier(link)));
+                        } else if !address.is_empty() {
+                            let address = Ink::Address.span(&*address).patch_style(link);
+                            line.extend([Ink::Address.span(" ("), address, Ink::Address.span(")")]);
                         }
                     }
                     TagEnd::TableCell => table.iter_mut().for_each(|table| table.push(std::mem::take(&mut line))),
@@ -75,12 +81,16 @@ pub fn render(source: &str, mut line: Line<'static>, ink: Ink, width: usize) -> 
                 line.push_span(Span::styled(code.into_string(), style.patch(Ink::InlineCode).patch(UNBROKEN)))
             }
             Event::SoftBreak | Event::HardBreak => end_line(&mut line, Vec::new()),
-            Event::Rule => end_line(&mut line, vec![Ink::Dim.line("─".repeat(width.min(40)))]),
+            Event::Rule => end_line(&mut line, vec![Ink::Border.line("─".repeat(width.min(40)))]),
             _ => {}
         }
     }
     end_line(&mut line, Vec::new());
     rows
+}
+
+fn is_web_address(text: &str) -> bool {
+    (text.starts_with("https://") || text.starts_with("http://")) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 /// The offsets of the gaps between words at which no code span, emphasis or link is open.

@@ -34,7 +34,7 @@ impl Table {
             rows.extend((0..height).map(|row| self.join(wrapped.iter().map(|cell| cell.get(row)), &widths)));
             if index == 0 {
                 let rules: Vec<_> = widths.iter().map(|&width| "─".repeat(width)).collect();
-                rows.push(Ink::Dim.line(rules.join(GUTTER)));
+                rows.push(Ink::Border.line(rules.join(GUTTER)));
             }
         }
         rows

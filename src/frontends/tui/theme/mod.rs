@@ -1,0 +1,151 @@
+//! What text is, and how that looks. Rows carry inks, which become colours only as they are written.
+
+mod appearance;
+mod background;
+mod colour;
+mod file;
+mod symbols;
+#[cfg(test)]
+mod tests;
+
+use ratatui::style::{Color, Style};
+use ratatui::text::{Line, Span};
+
+pub use self::appearance::Appearance;
+use self::colour::{Colour, Depth};
+use self::file::Theme;
+use crate::config::keys::SymbolPreset;
+
+macro_rules! inks {
+    ($($(#[$doc:meta])* $ink:ident: $token:literal, $own:literal;)*) => {
+        /// What a piece of text is. Nothing else in the interface names a colour.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Ink { $($(#[$doc])* $ink),* }
+
+        /// Each ink, its token in a theme, and its SGR parameters in the terminal's own palette.
+        const INKS: &[(Ink, &str, &str)] = &[$((Ink::$ink, $token, $own)),*];
+    };
+}
+
+inks! {
+    Plain: "text", "";
+    Strong: "text", "";
+    Dim: "muted", ";2";
+    Border: "dim", ";2";
+    Accent: "accent", ";36";
+    Selected: "accent", ";36";
+    Success: "success", ";32";
+    Warning: "warning", ";33";
+    Error: "error", ";31";
+    Output: "toolOutput", ";2";
+    /// The words of an error, as opposed to its mark.
+    Failure: "error", ";31";
+    Added: "toolDiffAdded", ";32";
+    Removed: "toolDiffRemoved", ";31";
+    AddedWord: "toolDiffAdded", ";32";
+    RemovedWord: "toolDiffRemoved", ";31";
+    Unchanged: "toolDiffContext", "";
+    Reasoning: "thinkingText", ";2";
+    Heading: "mdHeading", ";36";
+    Link: "mdLink", "";
+    Address: "mdLinkUrl", ";2";
+    InlineCode: "mdCode", ";36";
+    Comment: "syntaxComment", ";2";
+    Keyword: "syntaxKeyword", ";35";
+    Text: "syntaxString", ";32";
+    Constant: "syntaxNumber", ";36";
+    Type: "syntaxType", ";36";
+    Name: "syntaxFunction", ";34";
+}
+
+/// The inks that have a background, and its token.
+const GROUNDS: [(Ink, &str); 2] = [(Ink::AddedWord, "toolSuccessBg"), (Ink::RemovedWord, "toolErrorBg")];
+
+impl From<Ink> for Style {
+    fn from(ink: Ink) -> Self {
+        // The index is the ink's own, which only a `Palette` reads.
+        let inked = Style::new().fg(Color::Indexed(ink as u8));
+        match ink {
+            Ink::Plain => Style::new(),
+            Ink::Strong => Style::new().bold(),
+            Ink::Selected | Ink::Heading | Ink::AddedWord | Ink::RemovedWord => inked.bold(),
+            Ink::Reasoning => inked.italic(),
+            Ink::Link => inked.underlined(),
+            _ => inked,
+        }
+    }
+}
+
+impl Ink {
+    pub fn span(self, text: impl Into<String>) -> Span<'static> {
+        Span::styled(text.into(), self)
+    }
+
+    pub fn line(self, text: impl Into<String>) -> Line<'static> {
+        self.span(text).into()
+    }
+
+    fn of(style: Style) -> Self {
+        match style.fg {
+            Some(Color::Indexed(index)) => INKS.get(usize::from(index)).map_or(Self::Plain, |(ink, ..)| *ink),
+            _ => Self::Plain,
+        }
+    }
+
+    /// Whether it draws the interface itself, and not what a model or a command wrote.
+    fn is_furniture(self) -> bool {
+        use Ink::*;
+        matches!(self, Dim | Border | Accent | Selected | Success | Warning | Error)
+    }
+}
+
+/// How each ink is written to this terminal.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Palette {
+    codes: Vec<String>,
+    symbols: SymbolPreset,
+    pub links: bool,
+}
+
+impl Default for Palette {
+    fn default() -> Self {
+        Self::new(&Theme::default(), Depth::Basic, false)
+    }
+}
+
+impl Palette {
+    /// What `theme` leaves out comes from the terminal's own palette.
+    fn new(theme: &Theme, depth: Depth, colour_blind: bool) -> Self {
+        let code = |&(ink, token, own): &(Ink, &str, &str)| {
+            let avoids_green = colour_blind && matches!(ink, Ink::Added | Ink::AddedWord);
+            let colour = |token| {
+                let colour = theme.colour(token).filter(|_| depth > Depth::Basic)?;
+                Some(if avoids_green { colour.towards_blue() } else { colour })
+            };
+            let mut code = match colour(token) {
+                Some(colour) => colour.code(38, depth),
+                None if depth == Depth::None && own != ";2" => String::new(),
+                None => if avoids_green { ";36" } else { own }.into(),
+            };
+            if let Some((_, token)) = GROUNDS.iter().find(|(own, _)| *own == ink) {
+                let ground = colour(token).filter(|&ground| ground != Colour::Default && depth == Depth::True);
+                // The 256 colours have no tints faint enough to read text on.
+                code += &ground.map_or(";4".into(), |ground| ground.code(48, depth));
+            }
+            code
+        };
+        let symbols = theme.symbols.unwrap_or(SymbolPreset::Unicode);
+        Self { codes: INKS.iter().map(code).collect(), symbols, links: false }
+    }
+
+    /// SGR parameters, each after a semicolon.
+    pub fn code(&self, style: Style) -> &str {
+        &self.codes[Ink::of(style) as usize]
+    }
+
+    /// What stands for each character of text in this style.
+    pub fn symbols(&self, style: Style) -> impl Fn(char) -> char {
+        let preset = if Ink::of(style).is_furniture() { self.symbols } else { SymbolPreset::Unicode };
+        move |character| symbols::translate(character, preset)
+    }
+}
