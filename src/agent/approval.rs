@@ -1,7 +1,7 @@
 //! Which calls need the user's consent, and asking for it.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -17,9 +17,8 @@ use crate::config::keys::{self, ApprovalMode, Policy};
 use crate::tools::canonical_name;
 
 pub struct Approvals {
-    mode: ApprovalMode,
-    by_tool: HashMap<String, Policy>,
-    by_command: CommandRules,
+    /// Read for each call, since the user may change them during a run.
+    settings: Arc<Settings>,
     /// What the user has allowed for the rest of the session.
     granted: Mutex<HashSet<String>>,
     interactive: bool,
@@ -27,29 +26,18 @@ pub struct Approvals {
 }
 
 impl Approvals {
-    pub fn new(settings: &Settings, interactive: bool, events: Events) -> Self {
-        let mut by_tool = HashMap::new();
-        for (name, policy) in settings.get(keys::TOOL_APPROVAL) {
-            // Under two of a tool's names, the stricter policy holds.
-            let known = by_tool.entry(canonical_name(&name)).or_insert(policy);
-            *known = policy.min(*known);
-        }
-        let by_command = CommandRules::new(&settings.get(keys::BASH_PATTERNS));
-        Self {
-            mode: settings.get(keys::APPROVAL_MODE),
-            by_tool,
-            by_command,
-            granted: Mutex::default(),
-            interactive,
-            events,
-        }
+    pub fn new(settings: &Arc<Settings>, interactive: bool, events: Events) -> Self {
+        Self { settings: settings.clone(), granted: Mutex::default(), interactive, events }
     }
 
     /// The policy for a call, and the setting that it comes from.
     fn policy(&self, call: &ToolCall, tier: Tier) -> (Policy, String) {
-        let for_tool = self.by_tool.get(&call.name).map(|policy| (*policy, format!("tools.approval.{}", call.name)));
+        let by_tool = self.settings.get(keys::TOOL_APPROVAL).into_iter();
+        // Under two of a tool's names, the stricter policy holds.
+        let for_tool = by_tool.filter(|(name, _)| canonical_name(name) == call.name).map(|(_, policy)| policy).min();
+        let for_tool = for_tool.map(|policy| (policy, format!("tools.approval.{}", call.name)));
         let for_command = self.command_policy(call).map(|policy| (policy, keys::BASH_PATTERNS.name.into()));
-        let unasked = match self.mode {
+        let unasked = match self.settings.get(keys::APPROVAL_MODE) {
             ApprovalMode::AlwaysAsk => Tier::Read,
             ApprovalMode::Write => Tier::Write,
             ApprovalMode::Yolo => Tier::Exec,
@@ -65,7 +53,9 @@ impl Approvals {
         let command = call.arguments.get("command").filter(|_| call.name == "bash")?.as_str()?;
         // Variables can make a permitted command do anything.
         let sets_variables = call.arguments.get("env").is_some_and(|env| !env.is_null() && *env != json!({}));
-        self.by_command.judge(command).filter(|policy| !(sets_variables && *policy == Policy::Allow))
+        CommandRules::new(&self.settings.get(keys::BASH_PATTERNS))
+            .judge(command)
+            .filter(|policy| !(sets_variables && *policy == Policy::Allow))
     }
 }
 

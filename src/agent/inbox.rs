@@ -1,6 +1,6 @@
 //! What waits to reach the model while it works.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::base::event::{Delivery, Event, Events, Input};
 use crate::base::message::Message;
@@ -9,8 +9,7 @@ use crate::config::keys::{self, QueueMode};
 
 pub struct Inbox {
     waiting: Mutex<Waiting>,
-    steering_mode: QueueMode,
-    follow_up_mode: QueueMode,
+    settings: Arc<Settings>,
     events: Events,
 }
 
@@ -24,9 +23,8 @@ struct Waiting {
 }
 
 impl Inbox {
-    pub fn new(settings: &Settings, events: Events) -> Self {
-        let (steering_mode, follow_up_mode) = (settings.get(keys::STEERING_MODE), settings.get(keys::FOLLOW_UP_MODE));
-        Self { waiting: Mutex::default(), steering_mode, follow_up_mode, events }
+    pub fn new(settings: &Arc<Settings>, events: Events) -> Self {
+        Self { waiting: Mutex::default(), settings: settings.clone(), events }
     }
 
     pub fn push(&self, input: Input, delivery: Delivery) {
@@ -54,7 +52,8 @@ impl Inbox {
 
     /// The notes, then the next input of this kind, or all of it if the settings say so.
     pub fn take(&self, delivery: Delivery) -> Vec<Message> {
-        let mode = if delivery == Delivery::Steer { self.steering_mode } else { self.follow_up_mode };
+        let mode =
+            self.settings.get(if delivery == Delivery::Steer { keys::STEERING_MODE } else { keys::FOLLOW_UP_MODE });
         let most = if mode == QueueMode::All { usize::MAX } else { 1 };
         let mut waiting = self.waiting();
         let inputs: Vec<_> = waiting.inputs.extract_if(.., |(kind, _)| *kind == delivery).take(most).collect();

@@ -67,6 +67,9 @@ pub enum Event {
     Status(Status),
     /// The user asked for `/help`; the front end knows its own keys.
     Help,
+    Hotkeys,
+    /// The setting with this key has a new value in the settings that the front end shares with the session.
+    Setting(&'static str),
     Notice(Level, String),
 
     /// A run: everything from a prompt until the agent stops.
@@ -123,6 +126,7 @@ pub enum Event {
     Read(Document, oneshot::Sender<char>),
     /// The answer is the text to save.
     Edit(Draft, oneshot::Sender<String>),
+    Input(Field, oneshot::Sender<String>),
 }
 
 /// The first record of a journal.
@@ -154,6 +158,8 @@ pub struct Status {
     pub model: Option<String>,
     /// `None` for a model that does not reason.
     pub thinking: Option<ThinkingLevel>,
+    /// The approval mode, unless everything runs unasked.
+    pub approval: Option<&'static str>,
     pub cwd: PathBuf,
     pub branch: Option<String>,
     pub context_tokens: u64,
@@ -305,6 +311,18 @@ pub struct Draft {
     pub limit: usize,
     /// More than this can, but would not all be used.
     pub budget: Option<usize>,
+}
+
+/// One line to fill in.
+#[derive(Clone, Debug, Default)]
+pub struct Field {
+    pub title: String,
+    pub help: String,
+    /// What was wrong with the last answer.
+    pub problem: String,
+    pub text: String,
+    /// Never shown or remembered.
+    pub secret: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -8,10 +8,9 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use crate::base::dirs::Dirs;
-use crate::base::text::inert;
 use crate::config::keys::TABLE;
 use crate::config::names::{Target, is_omps, suggestion};
-use crate::config::{self, Kind, Settings};
+use crate::config::{self, Kind, Settings, shown};
 use crate::discovery::Trust;
 
 #[derive(clap::Args)]
@@ -122,7 +121,7 @@ impl Command<'_> {
             Ok(settings) => {
                 let in_force = settings.value(target);
                 if let Some(origin) = settings.origin(target).filter(|_| in_force != value) {
-                    eprintln!("Warning: here, {} makes it {}", self.dirs.shorten(origin), shown(&in_force));
+                    eprintln!("Warning: here, {} makes it {}", self.dirs.shorten(&origin), shown(&in_force));
                 }
             }
             Err(error) => eprintln!("Warning: {error:#}"),
@@ -156,8 +155,4 @@ fn describe(settings: &Settings, target: Target) -> Map<String, Value> {
 /// omp leaves out the value of a setting that is not set.
 fn without_nulls<const N: usize>(fields: [(&str, Value); N]) -> Map<String, Value> {
     fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value)).collect()
-}
-
-fn shown(value: &Value) -> String {
-    if value.is_null() { "(not set)".into() } else { inert(&config::plain(value)).into() }
 }

@@ -7,6 +7,7 @@ mod gc;
 mod input;
 mod launch;
 mod models;
+mod reference;
 mod trust;
 
 use std::path::PathBuf;
@@ -58,6 +59,10 @@ enum Command {
     Gc(gc::Args),
     /// List the models that can be used
     Models(models::Args),
+    /// Print a completion script for a shell
+    Completions(reference::Args),
+    /// Print the man page
+    Man,
 }
 
 pub fn main() -> ExitCode {
@@ -85,6 +90,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         }
         Some(Command::Context(args)) => context::run(args, &dirs, &cli.config, cli.trust_project),
         Some(Command::Gc(args)) => gc::run(args, &dirs),
+        Some(Command::Completions(args)) => reference::completions(args),
+        Some(Command::Man) => reference::man(),
         Some(Command::Trust(args)) => trust::run(args, &dirs, &cli.config),
         None => block_on(launch::run(cli.launch, dirs, cli.config, cli.trust_project)),
     }

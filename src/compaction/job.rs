@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::budget::{Budget, cut_point};
 use super::truncate::{self, Trim};
 use crate::base::dirs::Dirs;
-use crate::base::message::{Message, StopReason};
+use crate::base::message::{Message, Reply, StopReason, Usage};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tokens;
 use crate::base::tool::ToolSpec;
@@ -58,8 +58,8 @@ pub struct Surroundings {
     pub session: Arc<Mutex<Session>>,
     pub settings: Arc<Settings>,
     pub dirs: Dirs,
-    /// US dollars that side requests have cost, whether or not their result was used.
-    pub spent: Arc<Mutex<f64>>,
+    /// What side requests have used, as replies without content, whether or not their result was used.
+    pub spent: Arc<Mutex<Vec<Reply>>>,
 }
 
 pub struct Job {
@@ -171,8 +171,9 @@ impl Job {
     /// The text of a whole reply. Dropping the future cancels the request.
     pub(super) async fn ask(&self, request: Request<'_>) -> Result<String> {
         let patience = Patience::from_settings(&self.settings).brief();
+        let model = request.model;
         let outcome = provider::complete(request, &patience, &CancellationToken::new(), &mut |_| {}).await;
-        self.spend(outcome.reply.usage.cost.total);
+        self.spend(model, outcome.reply.usage);
         let (text, problem) = (outcome.reply.text(), outcome.reply.error_message.unwrap_or_default());
         match (outcome.failure, outcome.reply.stop_reason) {
             (Some(Failure::Overflow { .. }), _) => Err(TooLong(problem).into()),
@@ -183,7 +184,8 @@ impl Job {
         }
     }
 
-    pub(super) fn spend(&self, dollars: f64) {
-        *self.around.spent.lock().expect("never poisoned") += dollars;
+    pub(super) fn spend(&self, model: &Model, usage: Usage) {
+        let receipt = Reply { provider: model.provider.clone(), model: model.id.clone(), usage, ..Reply::default() };
+        self.around.spent.lock().expect("never poisoned").extend((usage != Usage::default()).then_some(receipt));
     }
 }

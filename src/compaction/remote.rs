@@ -63,7 +63,7 @@ fn forms(job: &Job) -> Vec<Form> {
 }
 
 fn summary(job: &Job, form: Form, Compacted { items, text, usage }: Compacted) -> Summary {
-    job.spend(usage.cost.total);
+    job.spend(&job.speaker.model, usage);
     let model = &job.speaker.model;
     // Encrypted text is about twice as long as what it holds.
     let guess = if text.is_empty() {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::schema::Kind;
+use crate::base::text::inert;
 
 impl Kind {
     /// omp's name for the type.
@@ -79,6 +80,11 @@ impl Kind {
             }
         })
     }
+}
+
+/// A value for a person to read.
+pub fn shown(value: &Value) -> String {
+    if value.is_null() { "(not set)".into() } else { inert(&plain(value)).into() }
 }
 
 /// Text bare, and anything else as JSON.

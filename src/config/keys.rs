@@ -9,6 +9,7 @@ use super::schema::{Declaration, Key, Kind, ProjectRule, settings};
 use crate::base::thinking::ThinkingLevel;
 
 const MAX: i64 = i32::MAX as i64;
+const APPROVAL_MODES: &[&str] = &["always-ask", "write", "yolo"];
 const POLICY: Kind = Choice(&["allow", "prompt", "deny"]);
 const QUEUE_MODE: Kind = Choice(&["all", "one-at-a-time"]);
 const EDIT_MODE_KIND: Kind = Choice(&["hashline", "replace"]);
@@ -134,7 +135,7 @@ settings! {
         /// Whether waiting follow-ups are delivered together.
         FOLLOW_UP_MODE: QueueMode = "followUpMode", QUEUE_MODE, r#""one-at-a-time""#;
         /// What runs unasked: only reading (always-ask), also edits (write), or everything (yolo).
-        APPROVAL_MODE: ApprovalMode = "tools.approvalMode", Choice(&["always-ask", "write", "yolo"]), r#""yolo""#,
+        APPROVAL_MODE: ApprovalMode = "tools.approvalMode", Choice(APPROVAL_MODES), r#""yolo""#,
             NeedsTrust;
         /// A policy for each named tool, in any mode.
         TOOL_APPROVAL: BTreeMap<String, Policy> = "tools.approval", Record(&POLICY), "{}", NeedsTrust;
@@ -202,6 +203,12 @@ pub enum ApprovalMode {
     AlwaysAsk,
     Write,
     Yolo,
+}
+
+impl ApprovalMode {
+    pub fn name(self) -> &'static str {
+        APPROVAL_MODES[self as usize]
+    }
 }
 
 /// Ordered from strictest to loosest.

@@ -24,7 +24,7 @@ const OMPS_EDIT_MODES: [&str; 3] = ["apply_patch", "patch", "sloppy"];
 /// A file with more unknown keys than this is not full of slips.
 const SUGGESTIONS_TRIED: usize = 100;
 
-pub(super) fn global_file(dirs: &Dirs) -> PathBuf {
+pub fn global_file(dirs: &Dirs) -> PathBuf {
     let [usual, other] = ["config.yml", "config.yaml"].map(|name| dirs.agent.join(name));
     if !usual.exists() && other.exists() { other } else { usual }
 }
@@ -37,6 +37,18 @@ impl Settings {
 
     pub fn load_trusting(dirs: &Dirs, overlays: &[PathBuf]) -> Result<(Self, Vec<String>)> {
         Self::layer(dirs, overlays, true)
+    }
+
+    /// What the global file alone makes of a setting. A list is given as written, with entries for other folders.
+    pub fn saved(dirs: &Dirs, target: Target) -> Result<Value> {
+        let path = global_file(dirs);
+        let leaves = document::parse(&path, &read_text(&path)?.unwrap_or_default())?;
+        if let Some(list) = leaves.into_iter().rfind(|leaf| leaf.name() == target.name() && leaf.value.is_array()) {
+            return Ok(list.value);
+        }
+        let mut loader = Loader { dirs, settings: Self::default(), warnings: Vec::new() };
+        loader.read(&path, true)?;
+        Ok(loader.settings.value(target))
     }
 
     fn layer(dirs: &Dirs, overlays: &[PathBuf], trusts_project: bool) -> Result<(Self, Vec<String>)> {

@@ -13,59 +13,109 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use self::check::plain;
+pub use self::check::{plain, shown};
+pub use self::load::global_file;
 use self::names::Target;
 pub use self::save::{save, set_member};
 pub use self::schema::{Key, Kind};
 
-/// The effective value of every setting.
-#[derive(Clone, Debug, Default)]
+/// The effective value of every setting. A session's parts share one, so what they read at each use is current.
+#[derive(Debug, Default)]
 pub struct Settings {
-    /// Checked values by dotted key. A setting that is absent has its default.
-    values: Map<String, Value>,
-    /// The file that gave each setting, and each member of a record, its value.
-    origins: BTreeMap<String, PathBuf>,
+    state: RwLock<State>,
     /// What the project wanted and did not get, for lack of trust.
     withheld: Vec<(String, Value)>,
 }
 
+#[derive(Clone, Debug, Default)]
+struct State {
+    /// Checked values by dotted key. A setting that is absent has its default.
+    values: Map<String, Value>,
+    /// The file that gave each setting, and each member of a record, its value.
+    origins: BTreeMap<String, PathBuf>,
+    /// Values for this process, which win over every file.
+    pinned: Map<String, Value>,
+}
+
 impl Settings {
     pub fn get<T: DeserializeOwned>(&self, key: Key<T>) -> T {
-        let value = self.values.get(key.name).cloned().unwrap_or_else(|| key.declaration().default());
+        let value = self.value(Target { declaration: key.declaration(), member: None });
         T::deserialize(value).expect("values are checked against their declaration when they are read")
     }
 
     /// Overrides a setting for this process, as a flag does.
     pub fn set<T: serde::Serialize>(&mut self, key: Key<T>, value: T) {
-        self.values.insert(key.name.into(), serde_json::json!(value));
+        self.pin(key, value);
+    }
+
+    /// [`Self::set`] for settings that are in use.
+    pub fn pin<T: serde::Serialize>(&self, key: Key<T>, value: T) {
+        self.write().pinned.insert(key.name.into(), serde_json::json!(value));
+    }
+
+    pub fn is_pinned(&self, target: Target) -> bool {
+        self.read().pinned.contains_key(target.declaration.key)
     }
 
     /// `null` if it is not set.
     pub fn value(&self, Target { declaration, member }: Target) -> Value {
-        let default = declaration.default();
-        let whole = self.values.get(declaration.key).unwrap_or(&default);
-        member.map_or(whole, |member| &whole[member]).clone()
+        let state = self.read();
+        let given = state.pinned.get(declaration.key).or(state.values.get(declaration.key));
+        let whole = given.cloned().unwrap_or_else(|| declaration.default());
+        match member {
+            Some(member) => whole[member].clone(),
+            None => whole,
+        }
     }
 
     pub fn withheld(&self) -> &[(String, Value)] {
         &self.withheld
     }
 
-    pub fn origin(&self, target: Target) -> Option<&Path> {
-        self.origins.get(&target.name()).map(PathBuf::as_path)
+    pub fn origin(&self, target: Target) -> Option<PathBuf> {
+        self.read().origins.get(&target.name()).cloned()
+    }
+
+    /// Takes over from `fresh` the settings whose keys are `wanted`, and returns the keys whose values changed.
+    pub fn adopt(&self, fresh: &Self, wanted: impl Fn(&str) -> bool) -> Vec<&'static str> {
+        let (fresh, mut state) = (fresh.read().clone(), self.write());
+        let mut changed = Vec::new();
+        for key in keys::TABLE.iter().map(|declaration| declaration.key).filter(|key| wanted(key)) {
+            let old = match fresh.values.get(key) {
+                Some(value) => state.values.insert(key.into(), value.clone()),
+                None => state.values.remove(key),
+            };
+            changed.extend((old.as_ref() != fresh.values.get(key)).then_some(key));
+        }
+        let is_wanted = |name: &str| Target::find(name).is_some_and(|target| wanted(target.declaration.key));
+        state.origins.retain(|name, _| !is_wanted(name));
+        state.origins.extend(fresh.origins.into_iter().filter(|(name, _)| is_wanted(name)));
+        for (key, value) in fresh.pinned {
+            state.pinned.entry(key).or_insert(value);
+        }
+        changed
     }
 
     fn put(&mut self, target: Target, value: Value, origin: &Path) {
-        let Target { declaration, member } = target;
-        let whole = self.values.entry(declaration.key).or_insert_with(|| declaration.default());
+        let (Target { declaration, member }, mut state) = (target, self.write());
+        let whole = state.values.entry(declaration.key).or_insert_with(|| declaration.default());
         match member {
             Some(member) => whole[member] = value,
             None => *whole = value,
         }
-        self.origins.extend([declaration.key.into(), target.name()].map(|name| (name, origin.into())));
+        state.origins.extend([declaration.key.into(), target.name()].map(|name| (name, origin.into())));
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().expect("never poisoned")
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, State> {
+        self.state.write().expect("never poisoned")
     }
 }

@@ -95,6 +95,19 @@ impl Reasoning {
     }
 }
 
+impl Model {
+    /// The levels that are sent as they are, from least to most, then `Auto`.
+    pub fn thinking_levels(&self) -> Vec<ThinkingLevel> {
+        let is_own = |&level: &ThinkingLevel| Reasoning::of(self, level).is_some_and(|sent| sent.level == level);
+        [Off, Minimal, Low, Medium, High, Xhigh, Max, Auto].into_iter().filter(is_own).collect()
+    }
+
+    /// The level that is sent for `wanted`.
+    pub fn nearest_level(&self, wanted: ThinkingLevel) -> ThinkingLevel {
+        Reasoning::of(self, wanted).map_or(wanted, |sent| sent.level)
+    }
+}
+
 /// What the id implies. An unknown model gets the three levels that every reasoning API takes.
 fn inferred(model: &Model) -> (Mode, &'static [ThinkingLevel]) {
     const BUDGETS: &[ThinkingLevel] = &[Off, Minimal, Low, Medium, High, Xhigh];

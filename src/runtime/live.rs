@@ -55,6 +55,7 @@ pub struct Live {
 impl Live {
     pub fn new(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>) -> Self {
         let Host { options, events, .. } = &*host;
+        host.adopt(&knowledge.settings, |_| true);
         let header = session.header().clone();
         let transcript = if options.interactive && !options.settings.get(keys::COLLAPSE_COMPACTED) {
             let latest = session.positions().into_iter().rev().filter_map(|position| session.message_at(position));
@@ -80,7 +81,7 @@ impl Live {
             Arc::new(SkillUrl(knowledge.clone())),
             Arc::new(RuleUrl(knowledge.clone())),
         ]);
-        urls.0.extend(host.memory.clone().map(|memory| memory as _));
+        urls.0.extend(host.memory().map(|memory| memory as _));
         let workspace = Workspace { dirs: options.dirs.clone(), settings: options.settings.clone(), artifacts, urls };
         let (job_sender, finished_jobs) = mpsc::unbounded_channel();
         let inbox = Arc::new(Inbox::new(&options.settings, events.clone()));
@@ -119,7 +120,7 @@ impl Live {
         if let Some(setup) = self.setup() {
             return Ok(setup);
         }
-        let Host { options, registry, events, .. } = &*self.host;
+        let (Host { options, events, .. }, registry) = (&*self.host, self.host.registry());
         let (own_model, own_level) = {
             let session = self.recorder.session();
             (session.model().filter(|_| options.model.is_none()), session.thinking())
@@ -175,10 +176,16 @@ impl Live {
         setup
     }
 
+    /// After its key has gone. The next prompt chooses a model afresh.
+    pub fn forget_model(&mut self) {
+        self.chosen = None;
+        self.show_status();
+    }
+
     fn toolbox(&self, model: &Model) -> Toolbox {
         let options = &self.host.options;
         let mut tools = self.builtins.for_model(&model.selector(), options.interactive);
-        tools.extend(self.host.memory.clone().map(|memory| Arc::new(Learn(memory)) as _));
+        tools.extend(self.host.memory().map(|memory| Arc::new(Learn(memory)) as _));
         let Some(wanted) = &options.tools else { return Toolbox::new(tools, &options.settings.get(keys::EAGER_TOOLS)) };
         let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
         for name in wanted.iter().filter(|name| self.chosen.is_none() && !names.contains(&&*canonical_name(name))) {
@@ -193,6 +200,8 @@ impl Live {
         let dirs = &self.host.options.dirs;
         let mut status =
             Status { cwd: dirs.cwd.clone(), branch: dirs.repository().and_then(git::branch), ..Status::default() };
+        let mode = self.host.options.settings.get(keys::APPROVAL_MODE);
+        status.approval = (mode != keys::ApprovalMode::Yolo).then(|| mode.name());
         let mut preamble_tokens = 0;
         if let Some(setup) = self.setup() {
             status.model = Some(setup.model.selector());

@@ -20,7 +20,7 @@ use crate::compaction::{
 };
 use crate::config::{Settings, keys};
 use crate::provider::{Api, Model};
-use crate::session::{Aside, Entry};
+use crate::session::Entry;
 
 /// Passes for one request that keeps overflowing, each aiming at half the size of the one before.
 const MOST_RECOVERIES: u32 = 4;
@@ -35,7 +35,7 @@ pub struct Maintenance {
     recorder: Arc<Recorder>,
     inbox: Arc<Inbox>,
     setup: watch::Sender<Arc<Setup>>,
-    spent: Arc<Mutex<f64>>,
+    spent: Arc<Mutex<Vec<Reply>>>,
     prepared: Mutex<Option<Prepared>>,
     /// After a pass has failed, the size at which to try again.
     retry_at: Mutex<u64>,
@@ -126,10 +126,8 @@ impl Maintenance {
             self.commit(reduction, cause)?;
             shown.succeed();
         }
-        let cost = std::mem::take(&mut *self.spent.lock().expect("never poisoned"));
-        if cost > 0.0 {
-            self.recorder.append(Entry::Aside(Aside { cost, reply: None }))?;
-        }
+        let spent = std::mem::take(&mut *self.spent.lock().expect("never poisoned"));
+        spent.into_iter().try_for_each(|receipt| self.recorder.set_aside(receipt))?;
         self.recorder.show_totals();
         self.recorder.sync().await?;
         Ok(outcome)
@@ -245,7 +243,7 @@ impl Maintenance {
     /// Ollama cuts a long prompt silently, so a local server is asked instead of waiting for an error.
     async fn ask_for_window(&self) -> Option<u64> {
         let model = Some(self.setup.borrow().model.clone()).filter(|model| model.local)?;
-        self.host.registry.current_window(&model).await
+        self.host.registry().current_window(&model).await
     }
 
     fn learn_window(&self, window: u64) {

@@ -1,4 +1,4 @@
-//! Where the project's memory meets a session: switching it on, the opening note, and digesting in the background.
+//! Where the project's memory meets a session: the opening note, and digesting in the background.
 
 use std::sync::Arc;
 
@@ -6,29 +6,20 @@ use anyhow::Result;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Host, Options};
-use crate::base::event::{Events, Level};
+use crate::base::event::Level;
 use crate::base::message::Message;
 use crate::config::keys;
 use crate::memory::{Digest, Memory};
 use crate::provider::Patience;
 
-pub(super) fn open(options: &Options, events: &Events) -> Option<Arc<Memory>> {
-    match &*options.settings.get(keys::MEMORY_BACKEND) {
-        "local" => return Some(Arc::new(Memory::of(&options.dirs))),
-        "off" => {}
-        other => events.notice(Level::Warning, format!("Memory is off: there is no {other} backend here, only local.")),
-    }
-    None
-}
-
 pub(super) fn opening_note(host: &Host, messages: &[Arc<Message>]) -> Option<Message> {
-    let note = host.memory.as_ref()?.opening_note(messages);
+    let note = host.memory()?.opening_note(messages);
     note.inspect_err(|error| host.events.notice(Level::Warning, format!("{error:#}"))).ok()?
 }
 
 /// Dropping the handle abandons the work, which the next start takes up again.
 pub(super) fn digest_in_background(host: &Arc<Host>) -> Option<AbortOnDropHandle<()>> {
-    let (memory, host) = (host.memory.clone().filter(|_| host.options.store.saves)?, host.clone());
+    let (memory, host) = (host.memory().filter(|_| host.options.store.saves)?, host.clone());
     Some(AbortOnDropHandle::new(tokio::spawn(async move {
         if let Err(error) = digest(&host, memory).await {
             host.events.notice(Level::Warning, format!("Memory is not up to date. {error:#}"));
@@ -44,6 +35,6 @@ async fn digest(host: &Host, memory: Arc<Memory>) -> Result<()> {
     };
     // Without the role, transcripts go where this run's prompts go, and not to some other provider that has a key.
     let has_role = settings.get(keys::MODEL_ROLES).contains_key("smol");
-    let writer = host.registry.select(if has_role { Some("@smol") } else { model.as_deref() }).await?;
+    let writer = host.registry().select(if has_role { Some("@smol") } else { model.as_deref() }).await?;
     digest.run(&writer, &Patience::from_settings(settings).brief()).await
 }

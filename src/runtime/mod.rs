@@ -3,6 +3,7 @@
 mod commands;
 mod git;
 mod history_url;
+mod host;
 mod live;
 mod maintenance;
 mod memory;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::commands::Entered;
 pub use self::commands::built_in_names as built_in_commands;
+use self::host::Host;
 use self::live::Live;
 pub use self::open::Start;
 use crate::agent::{Ending, History};
@@ -35,15 +37,13 @@ use crate::compaction::Cause;
 use crate::config::Settings;
 use crate::config::keys::ApprovalMode;
 use crate::discovery::Choices;
-use crate::memory::Memory;
 use crate::prompt;
-use crate::provider::registry::Registry;
 use crate::session::Store;
 
 /// What the command line decides about a session.
 pub struct Options {
     pub dirs: Dirs,
-    /// Replaced once it is known whether the project is trusted.
+    /// Shared with the front end, and updated once it is known whether the project is trusted.
     pub settings: Arc<Settings>,
     pub overlays: Vec<PathBuf>,
     pub trust_project: bool,
@@ -73,17 +73,15 @@ pub fn start(options: Options) -> (Client, JoinHandle<Result<()>>) {
     (Client { ops, events: event_receiver }, tokio::spawn(serve(options, operations, events)))
 }
 
-async fn serve(mut options: Options, mut operations: Operations, events: Events) -> Result<()> {
+async fn serve(options: Options, mut operations: Operations, events: Events) -> Result<()> {
     options.warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
     let Some(knowledge) = operations.unless_shut_down(project::open(&options, &events)).await else { return Ok(()) };
     let knowledge = knowledge?;
-    options.settings = knowledge.settings.clone();
-    let (registry, warnings) = Registry::load(&options.dirs, &options.settings, options.api_key.clone())?;
-    warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
-    let Some(session) = operations.unless_shut_down(open::open(&options, &events)).await else { return Ok(()) };
+    let host = Arc::new(Host::new(options, &knowledge.settings, events)?);
+    let Some(session) = operations.unless_shut_down(open::open(&host.options, &host.events)).await else {
+        return Ok(());
+    };
 
-    let memory = memory::open(&options, &events);
-    let host = Arc::new(Host { options, registry, memory, events });
     let live = Live::new(host.clone(), session?, knowledge);
     let mut runtime = Runtime {
         host: host.clone(),
@@ -99,15 +97,6 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
     runtime.stop_work().await;
     runtime.live.close().await?;
     outcome.map_err(|_| anyhow!("Stopped: the --max-time of {:?} ran out", limit.unwrap_or_default()))
-}
-
-/// What outlasts `/new`.
-struct Host {
-    options: Options,
-    registry: Registry,
-    /// `None` while it is off.
-    memory: Option<Arc<Memory>>,
-    events: Events,
 }
 
 struct Runtime {
@@ -138,7 +127,7 @@ impl Runtime {
     async fn serve(&mut self, operations: &mut Operations) {
         // Headless, the first prompt does this, and a failure is reported just once.
         if self.host.options.interactive
-            && let Some(Err(error)) = operations.unless_stopped(self.live.ready()).await
+            && let Some(Err(error)) = operations.unless_stopped(commands::get_ready(self)).await
         {
             self.report(&error);
         }

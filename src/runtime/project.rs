@@ -6,16 +6,25 @@ use anyhow::Result;
 
 use super::Options;
 use crate::base::event::{Choice, Events, Level};
-use crate::config::keys;
+use crate::config::{Settings, keys};
 use crate::discovery::{Knowledge, Trust};
+
+/// Reads the settings as they are on disk now, with warnings about them. It blocks.
+pub(super) fn settings_loader(options: &Options) -> impl FnOnce() -> Result<(Settings, Vec<String>, Trust)> + use<> {
+    let Options { trust_project, approval_mode, .. } = *options;
+    let (dirs, overlays) = (options.dirs.clone(), options.overlays.clone());
+    move || {
+        let (mut settings, warnings, trust) = Trust::load(&dirs, &overlays, trust_project)?;
+        approval_mode.into_iter().for_each(|mode| settings.set(keys::APPROVAL_MODE, mode));
+        Ok((settings, warnings, trust))
+    }
+}
 
 /// Everything as it is on disk now, and warnings about the settings.
 pub(super) async fn gather(options: &Options) -> Result<(Arc<Knowledge>, Vec<String>)> {
-    let Options { trust_project, approval_mode, .. } = *options;
-    let (dirs, overlays, choices) = (options.dirs.clone(), options.overlays.clone(), options.choices.clone());
+    let (load, dirs, choices) = (settings_loader(options), options.dirs.clone(), options.choices.clone());
     tokio::task::spawn_blocking(move || {
-        let (mut settings, warnings, trust) = Trust::load(&dirs, &overlays, trust_project)?;
-        approval_mode.into_iter().for_each(|mode| settings.set(keys::APPROVAL_MODE, mode));
+        let (settings, warnings, trust) = load()?;
         Ok((Arc::new(Knowledge::gather(&dirs, settings.into(), trust, &choices)), warnings))
     })
     .await?

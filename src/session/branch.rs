@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::index::{Index, Kind, Position};
 use super::{Context, Entry, Reader, Session, entry, record};
-use crate::base::message::Message;
+use crate::base::message::{Message, Reply};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::todo;
 
@@ -54,6 +54,24 @@ impl Session {
         match entry {
             Entry::Message(message) => Some(Stored { id, message }),
             Entry::Compaction(compaction) => Some(Stored { id, message: Arc::new(compaction.message(None)) }),
+            _ => None,
+        }
+    }
+
+    /// The entries of every branch, in file order.
+    pub fn all_positions(&self) -> std::ops::Range<Position> {
+        0..self.index.branch().next().map_or(0, |newest| newest + 1)
+    }
+
+    /// What was paid for at an entry, and whether it was on the side. An aside may not name its model.
+    pub fn receipt_at(&self, position: Position) -> Option<(Reply, bool)> {
+        match Entry::from_json(self.json_at(position).ok()??).ok()?? {
+            Entry::Message(message) => Some((message.as_reply()?.clone(), false)),
+            Entry::Aside(aside) => {
+                let mut reply = *aside.reply.unwrap_or_default();
+                reply.usage.cost.total = aside.cost;
+                Some((reply, true))
+            }
             _ => None,
         }
     }

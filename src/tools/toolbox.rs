@@ -44,7 +44,7 @@ impl Toolbox {
     }
 
     /// Every tool, declared or not.
-    pub(super) fn specs(&self) -> impl Iterator<Item = ToolSpec> {
+    pub fn specs(&self) -> impl Iterator<Item = ToolSpec> {
         self.tools.iter().map(|tool| ToolSpec::of(&**tool))
     }
 

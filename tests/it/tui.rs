@@ -102,7 +102,7 @@ fn commands_run_on_one_enter() {
     terminal.enter("!echo $((6*7))-here", "● ! echo $((6*7))-here\n42-here");
     terminal.enter("one", "First");
     terminal.press("\x1b[Z");
-    terminal.wait_for("chat/m · xhigh · ~/project (main)");
+    terminal.wait_for("chat/m · auto · ~/project (main)");
     terminal.enter("/new", "── new session");
     terminal.enter("/model", "type to filter");
     terminal.enter("messages plain", "Model: messages/plain");
@@ -153,7 +153,7 @@ fn ctrl_c_clears_and_then_exits() {
 fn no_color_is_honoured() {
     let home = Home::new();
     let terminal = Terminal::run(&home, "env", &["NO_COLOR=1", OMP]);
-    terminal.wait_for("no model");
+    terminal.wait_for("Choose a provider");
     assert!(!(31..=36).any(|colour| terminal.written().contains(&format!(";{colour}m"))));
 }
 
@@ -173,7 +173,7 @@ fn a_signal_ends_the_run_and_restores_the_terminal() {
 #[cfg(unix)]
 #[test]
 fn ctrl_z_suspends_and_the_draft_survives() {
-    let home = Home::new();
+    let (home, _server) = scripted([]);
     let mut terminal = Terminal::run(&home, "sh", &["-mc", r#""$0"; echo suspended; read line; fg"#, OMP]);
     terminal.wait_for("❯");
     terminal.press("draft\x1a");

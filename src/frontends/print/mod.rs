@@ -112,6 +112,7 @@ impl Printer {
             }
             Event::Read(document, _) => self.answer = Some(document.text),
             Event::Commands(commands) => self.commands = commands,
+            Event::Hotkeys => self.answer = Some(super::tui::hotkeys()),
             Event::Help => {
                 let line =
                     |command: &CommandInfo| format!("/{} {}: {}", command.name, command.arguments, command.summary);

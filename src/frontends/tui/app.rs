@@ -97,6 +97,8 @@ impl App {
             Event::Commands(commands) => self.composer.commands = commands,
             Event::Status(status) => self.status = Some(status),
             Event::Help => self.transcript.print(super::help::help(&self.composer.commands, self.transcript.width)),
+            Event::Hotkeys => self.transcript.print(super::help::keys(self.transcript.width)),
+            Event::Setting(_) => {}
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => (self.run_started, self.activity) = (Some(now), Activity::Working),
             Event::AgentEnd => self.run_started = None,
@@ -137,6 +139,7 @@ impl App {
             Event::Approve(request, sender) => self.open(layers::approval(request, sender), now),
             Event::Ask(question, sender) => self.open(layers::question(question, sender), now),
             Event::Read(document, sender) => self.open(Box::new(Pager::new(document, Some(sender))), now),
+            Event::Input(field, sender) => self.open(Box::new(layers::FieldLayer::new(field, sender)), now),
             Event::Edit(draft, sender) => self.open(Box::new(DraftLayer::new(draft, sender)), now),
             Event::Pick(picker, sender) => self.open(Box::new(PickerLayer::new(picker, sender)), now),
         }

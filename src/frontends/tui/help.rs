@@ -7,13 +7,20 @@ use super::theme::Ink;
 use crate::base::event::CommandInfo;
 
 pub fn help(commands: &[CommandInfo], width: usize) -> Lines {
-    let keys = BINDINGS.iter().map(|binding| (binding.chords.join(", "), binding.help));
     let shell = [("!command", "Run a shell command"), ("!!command", "Run it without telling the model")];
     let commands = commands.iter().map(|command| (usage(command), &*command.summary));
     let commands = commands.chain(shell.map(|(usage, summary)| (usage.into(), summary)));
     // Commands come last, where a short window still shows them.
-    [section("Keys", keys.collect(), width), vec![Default::default()], section("Commands", commands.collect(), width)]
-        .concat()
+    [keys(width), vec![Default::default()], section("Commands", commands.collect(), width)].concat()
+}
+
+pub fn keys(width: usize) -> Lines {
+    section("Keys", BINDINGS.iter().map(|binding| (binding.chords.join(", "), binding.help)).collect(), width)
+}
+
+/// The keys as plain text, for a headless run.
+pub fn hotkeys() -> String {
+    keys(120).iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }
 
 fn section(title: &str, entries: Vec<(String, &str)>, width: usize) -> Lines {

@@ -62,6 +62,8 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Expand, &["Ctrl+O"], "Expand the transcript"),
     bind(Action::Save, &["Ctrl+S"], "Save the file being edited"),
     bind(Action::Command("/model"), &["Alt+P"], "Choose a model"),
+    bind(Action::Command("/model roles"), &["Alt+M"], "Assign models to roles"),
+    bind(Action::Command("/model next"), &["Ctrl+P"], "Next role's model"),
     bind(Action::Up, &["Up"], "Row above, or earlier prompt"),
     bind(Action::Down, &["Down"], "Row below, or later prompt"),
     bind(Action::PageUp, &["PageUp"], "Scroll a list or preview up"),

@@ -41,6 +41,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use self::app::App;
 use self::attention::Attention;
 use self::emulator::Emulator;
+pub(super) use self::help::hotkeys;
 use self::highlight::{Backlog, Row};
 use self::keys::{Action, Gesture};
 use self::layers::Placement;
@@ -51,7 +52,7 @@ use self::theme::Appearance;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Client, Event, Input, Level};
 use crate::config::Settings;
-use crate::config::keys::SHOW_IMAGES;
+use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES};
 
 /// The least time from one frame to the next, after a key and after an event.
 const KEY_FRAME: Duration = Duration::from_millis(4);
@@ -173,7 +174,19 @@ impl Tui {
     fn on_event(&mut self, event: Event) {
         let now = Instant::now();
         self.attention.on_event(&event, &self.settings, now);
+        if let Event::Setting(key) = event {
+            self.on_setting(key);
+        }
         self.app.on_event(event, now);
+    }
+
+    fn on_setting(&mut self, key: &str) {
+        self.appearance.invalidate();
+        self.app.transcript.images = Emulator::from_environment().images.filter(|_| self.settings.get(SHOW_IMAGES));
+        // Only when it is the one that changed, since a key toggles it too.
+        if key == HIDE_THINKING.name {
+            self.app.transcript.hide_thinking = self.settings.get(HIDE_THINKING);
+        }
     }
 
     fn on_input(&mut self, input: TerminalEvent) -> io::Result<()> {

@@ -83,6 +83,7 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
         let context_ink = if used >= Some(85) { Ink::Error } else { Ink::Dim };
         let parts = [
             status.thinking.map(|level| Ink::Dim.span(level.name())),
+            status.approval.map(|mode| Ink::Warning.span(mode)),
             folder.map(|folder| Ink::Dim.span(format!("{}{branch}", folder.display()))),
             used.map(|used| context_ink.span(format!("{used}% of {}", short_count(status.context_window)))),
             (status.cost > 0.0)

@@ -1,5 +1,7 @@
 //! Events and keys go in, and real escape sequences come out into an emulated terminal.
 
+mod panels;
+
 use std::collections::VecDeque;
 
 use serde_json::{Value, json};
@@ -33,6 +35,7 @@ impl Rig {
             context_tokens: 24_000,
             context_window: 200_000,
             cost: 0.42,
+            approval: None,
         };
         let (sender, ops) = mpsc::unbounded_channel();
         let mut app = App::new(sender, Options { dirs, settings: Arc::default(), prompts: Vec::new() }, size);

@@ -151,11 +151,16 @@ fn merge(base: &mut Value, extra: &Value) {
     }
 }
 
+/// Whether a path ends in a segment such as `v1` or `v1beta`.
+pub(super) fn is_versioned(path: &str) -> bool {
+    matches!(path.rsplit('/').next().unwrap_or_default().as_bytes(), [b'v', b'0'..=b'9', ..])
+}
+
 fn endpoint(model: &Model) -> Result<Url, Fault> {
     let url = Url::parse(model.base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| Fault::lasting("The address is not an http or https URL").advise(CHECK_ADDRESS))?;
     let base = url.path().trim_end_matches('/');
-    let is_versioned = matches!(base.rsplit('/').next().unwrap_or_default().as_bytes(), [b'v', b'0'..=b'9', ..]);
+    let is_versioned = is_versioned(base);
     let path = match model.api {
         // OpenAI's clients add nothing to a path, so gateways publish theirs in full.
         Api::Chat if base.is_empty() => "/v1/chat/completions".into(),
@@ -175,19 +180,20 @@ fn endpoint(model: &Model) -> Result<Url, Fault> {
     Ok(url)
 }
 
+/// The key as the model's API takes it, and the version that goes with it.
+pub(super) fn access_headers(model: &Model) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+    let key = model.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty()).map(|key| match model.api {
+        Api::Chat | Api::Responses => ("authorization", format!("Bearer {key}").into()),
+        Api::Messages => ("x-api-key", key.into()),
+        Api::Gemini => ("x-goog-api-key", key.into()),
+    });
+    key.into_iter().chain((model.api == Api::Messages).then(|| ("anthropic-version", "2023-06-01".into())))
+}
+
 fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
     let model = plan.request.model;
     let mut fields = vec![("content-type", Cow::from("application/json")), ("accept", "text/event-stream".into())];
-    if let Some(key) = model.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
-        fields.push(match model.api {
-            Api::Chat | Api::Responses => ("authorization", format!("Bearer {key}").into()),
-            Api::Messages => ("x-api-key", key.into()),
-            Api::Gemini => ("x-goog-api-key", key.into()),
-        });
-    }
-    if model.api == Api::Messages {
-        fields.push(("anthropic-version", "2023-06-01".into()));
-    }
+    fields.extend(access_headers(model));
     match (plan.quirks.vendor, plan.reasoning) {
         (Vendor::Anthropic, Some(reasoning)) if reasoning.is_on() && reasoning.mode != Mode::Effort => {
             fields.push(("anthropic-beta", "interleaved-thinking-2025-05-14".into()));

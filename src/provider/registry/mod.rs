@@ -4,10 +4,13 @@ mod builtin;
 mod catalogue;
 mod discovery;
 mod file;
+mod inherited;
+mod login;
 mod naming;
 mod secrets;
 mod select;
 mod source;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -17,9 +20,13 @@ use futures::future::join_all;
 
 use self::builtin::{ENGINES, HOSTED};
 use self::discovery::Kind;
+use self::inherited::Inherited;
+pub use self::login::{Access, Provider, Verdict};
 pub use self::naming::mentions;
 use self::secrets::Variables;
+pub use self::select::ROLES;
 use self::source::Source;
+pub use self::stored::StoredKeys;
 use super::Model;
 use crate::base::dirs::Dirs;
 use crate::base::thinking::ThinkingLevel;
@@ -34,6 +41,7 @@ pub struct Registry {
     /// `--api-key`, and the provider that it turned out to be for.
     given_key: Option<String>,
     given_key_owner: OnceLock<String>,
+    inherited: Inherited,
     dirs: Dirs,
 }
 
@@ -55,6 +63,10 @@ impl Registry {
     pub fn load(dirs: &Dirs, settings: &Settings, api_key: Option<String>) -> Result<(Self, Vec<String>)> {
         let mut warnings = Vec::new();
         let variables = Variables::load(dirs, &mut warnings);
+        let stored = StoredKeys::of(dirs).read().unwrap_or_else(|error| {
+            warnings.push(format!("{error:#}"));
+            BTreeMap::new()
+        });
         let mut specs = file::load(&dirs.agent, &mut warnings)?;
         for id in HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id)) {
             if !specs.iter().any(|(written, _)| written == id) {
@@ -71,7 +83,7 @@ impl Registry {
                 unusable.push((id, reason));
                 continue;
             }
-            match Source::new(&id, spec, &variables) {
+            match Source::new(&id, spec, &variables, stored.get(&id)) {
                 Ok(source) => sources.push(source),
                 Err(error) => {
                     let reason = format!("The provider {id} is left out: {error}");
@@ -82,7 +94,14 @@ impl Registry {
         }
         let roles = settings.get(keys::MODEL_ROLES);
         let (given_key, given_key_owner) = (api_key.filter(|key| !key.trim().is_empty()), OnceLock::new());
-        Ok((Self { sources, unusable, roles, given_key, given_key_owner, dirs: dirs.clone() }, warnings))
+        let inherited = Inherited::of(dirs);
+        Ok((Self { sources, unusable, roles, given_key, given_key_owner, inherited, dirs: dirs.clone() }, warnings))
+    }
+
+    /// Reads the files again. `--api-key` stays with the provider that has it.
+    pub fn reload(&self, settings: &Settings) -> Result<Self> {
+        let (fresh, _) = Self::load(&self.dirs, settings, self.given_key.clone())?;
+        Ok(Self { given_key_owner: self.given_key_owner.clone(), ..fresh })
     }
 
     /// The models that have a key or need none, for listing: their keys and headers are not resolved.
@@ -119,8 +138,13 @@ impl Registry {
         self.given_key.as_deref().filter(|_| self.given_key_owner.get() == Some(&source.id))
     }
 
+    /// The key that omp 18 stored, for a provider that has no other.
+    fn inherited_key_for(&self, source: &Source) -> Option<&str> {
+        if source.has_key() { None } else { self.inherited.key(&source.id) }
+    }
+
     fn is_usable(&self, source: &Source) -> bool {
-        source.has_key() || self.given_key_for(source).is_some()
+        source.has_key() || self.given_key_for(source).is_some() || self.inherited_key_for(source).is_some()
     }
 
     /// A provider's models, with the reason if its server could not be asked for more.
@@ -143,9 +167,8 @@ impl Registry {
         let chosen = commands == Commands::Run;
         let unclaimed = self.given_key.as_deref().filter(|_| chosen && self.given_key_owner.get().is_none());
         let mut access = source.model("", None);
-        source
-            .authorize(&mut access, self.given_key_for(source).or(unclaimed), chosen.then_some(&self.dirs.home))
-            .await?;
+        let key = self.given_key_for(source).or(unclaimed).or_else(|| self.inherited_key_for(source));
+        source.authorize(&mut access, key, chosen.then_some(&self.dirs.home)).await?;
         let reported = discovery.run(&access).await.map_err(|error| {
             let (id, url, cause) = (&source.id, &source.base_url, error.root_cause());
             anyhow!("Cannot list the models of {id} at {url}: {cause}. Check that the server is running there")

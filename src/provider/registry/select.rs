@@ -8,7 +8,7 @@ use super::{Commands, Registry, Selection, catalogue};
 use crate::base::thinking::ThinkingLevel;
 use crate::provider::Model;
 
-const ROLES: [&str; 4] = ["default", "smol", "slow", "plan"];
+pub const ROLES: [&str; 4] = ["default", "smol", "slow", "plan"];
 
 /// One entry of a pattern, once roles are replaced by what they stand for.
 struct Choice<'a> {
@@ -33,6 +33,16 @@ impl Registry {
             }
         }
         bail!(failures.join("\n"))
+    }
+
+    /// What a role stands for now, without its key. `None` if it is not set or matches nothing.
+    pub async fn role(&self, role: &str) -> Option<Selection> {
+        for choice in self.expand(self.roles.get(role)?, &[role]).ok()? {
+            if let Ok(Selection { model, thinking }) = self.find(choice.name?).await {
+                return Some(Selection { model, thinking: choice.level.or(thinking) });
+            }
+        }
+        None
     }
 
     /// `within` holds the roles that are being expanded, innermost last.
@@ -75,7 +85,8 @@ impl Registry {
         };
         let source = self.sources.iter().find(|source| source.id == model.provider).expect("models come from sources");
         self.given_key_owner.get_or_init(|| source.id.clone());
-        source.authorize(&mut model, self.given_key_for(source), Some(&self.dirs.home)).await?;
+        let key = self.given_key_for(source).or_else(|| self.inherited_key_for(source));
+        source.authorize(&mut model, key, Some(&self.dirs.home)).await?;
         if source.declared.iter().any(|spec| spec.id == model.id)
             && let Some(window) = self.current_window(&model).await
         {

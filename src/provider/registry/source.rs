@@ -32,6 +32,8 @@ pub struct Source {
     pub hosted: Option<&'static Hosted>,
     pub base_url: String,
     pub key: Key,
+    /// Whether `models.yml` settles the key, so that a stored one would not be used.
+    pub is_key_fixed: bool,
     pub discovery: Option<Discovery>,
     pub declared: Vec<ModelSpec>,
     api: Api,
@@ -45,7 +47,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(id: &str, spec: ProviderSpec, variables: &Variables) -> Result<Self> {
+    pub fn new(id: &str, spec: ProviderSpec, variables: &Variables, stored: Option<&String>) -> Result<Self> {
         let hosted = HOSTED.iter().find(|hosted| hosted.id == id);
         let engine = ENGINES.iter().find(|engine| engine.id == id);
         let api =
@@ -74,15 +76,18 @@ impl Source {
         let key_variables = hosted.map(|hosted| hosted.key_variables.to_vec()).unwrap_or_default();
         let from_environment =
             key_variables.iter().chain(engine.map(|engine| &engine.key_variable)).find_map(|name| variables.get(name));
-        let key = match (spec.api_key.filter(|key| !key.trim().is_empty()), from_environment) {
+        let written = spec.api_key.filter(|key| !key.trim().is_empty());
+        let is_keyless = spec.auth.is_some_and(|auth| auth.eq_ignore_ascii_case("none"));
+        let is_key_fixed = written.is_some() || is_keyless;
+        let key = match (written, stored.cloned().or(from_environment)) {
             // Local servers are often given a placeholder such as NO_KEY.
             (Some(written), _) => match variables.unset(&written).filter(|_| !local) {
                 Some(name) => Key::Missing(format!("Set {name}")),
                 None => Key::Set(variables.secret(written.trim())),
             },
-            _ if spec.auth.is_some_and(|auth| auth.eq_ignore_ascii_case("none")) => Key::NotNeeded,
+            _ if is_keyless => Key::NotNeeded,
             (None, Some(key)) => Key::Set(Secret::Plain(key)),
-            _ if hosted.is_some() => Key::Missing(format!("Set {}", key_variables[0])),
+            _ if hosted.is_some() => Key::Missing(format!("Set {}, use /login", key_variables[0])),
             _ if local || engine.is_some() => Key::NotNeeded,
             _ => Key::Missing("Give it an `apiKey` or `auth: none` in models.yml".into()),
         };
@@ -100,6 +105,7 @@ impl Source {
             hosted,
             base_url,
             key,
+            is_key_fixed,
             discovery,
             declared,
             api,

@@ -13,7 +13,7 @@ const EDIT_LIMIT: usize = 1 << 20;
 
 pub(super) async fn run(runtime: &mut Runtime, arguments: &str) -> Result<Flow> {
     let host = &*runtime.host;
-    let memory = host.memory.clone().context("Memory is off. To turn it on: omp config set memory.backend local")?;
+    let memory = host.memory().context("Memory is off. To turn it on: omp config set memory.backend local")?;
     match arguments.to_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
         [] | ["view"] => view(host, memory).await?,
         ["edit"] | ["edit", "summary"] => edit(host, memory, SUMMARY).await?,

@@ -1,24 +1,28 @@
 //! Slash commands. Each is declared once here, for parsing, completion and help alike.
 
+mod approval;
 mod context;
 mod export;
 mod extensions;
 mod instructions;
+mod login;
 mod memory;
+mod model;
+mod panel;
+mod reports;
+mod settings;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
 
+pub(super) use self::login::get_ready;
 use super::live::Live;
 use super::{Flow, Runtime, project};
-use crate::base::event::{Choice, CommandInfo, Document, Event, Events, Level, Picker};
+use crate::base::event::{CommandInfo, Document, Event, Events};
 use crate::base::message::Message;
-use crate::base::text::{self, short_count};
-use crate::base::thinking::ThinkingLevel;
-use crate::config::keys;
+use crate::base::text;
 use crate::discovery::Knowledge;
 use crate::prompt;
-use crate::provider::Model;
 use crate::session::Session;
 
 /// Built in, yet a command file of that name takes its place.
@@ -34,7 +38,7 @@ pub(super) struct Command {
 
 static COMMANDS: &[Command] = &[
     Command {
-        names: &["help", "hotkeys"],
+        names: &["help"],
         arguments: "",
         summary: "Show the commands and keys",
         run: |runtime, _| Box::pin(help(runtime)),
@@ -47,15 +51,33 @@ static COMMANDS: &[Command] = &[
     },
     Command {
         names: &["model", "models"],
-        arguments: "[name or role]",
-        summary: "Change this session's model",
-        run: |runtime, name| Box::pin(model(runtime, name)),
+        arguments: "[name|roles|next]",
+        summary: "Change this session's model, or assign the roles",
+        run: |runtime, name| Box::pin(model::run(runtime, name)),
     },
     Command {
         names: &["thinking"],
         arguments: "[level]",
         summary: "Set how hard the model thinks",
-        run: |runtime, level| Box::pin(thinking(runtime, level)),
+        run: |runtime, level| Box::pin(model::thinking(runtime, level)),
+    },
+    Command {
+        names: &["approval"],
+        arguments: "[always-ask|write|yolo]",
+        summary: "Set what runs without asking",
+        run: |runtime, mode| Box::pin(approval::run(runtime, mode)),
+    },
+    Command {
+        names: &["settings"],
+        arguments: "[key [value]]",
+        summary: "Search and change the settings",
+        run: |runtime, arguments| Box::pin(settings::run(runtime, arguments)),
+    },
+    Command {
+        names: &["usage"],
+        arguments: "",
+        summary: "Show this session's tokens, cost and cache hits",
+        run: |runtime, _| Box::pin(reports::usage(runtime)),
     },
     Command {
         names: &["context"],
@@ -110,6 +132,30 @@ static COMMANDS: &[Command] = &[
         arguments: "[view|edit [lessons]|clear]",
         summary: "Show or change what is remembered of this project",
         run: |runtime, arguments| Box::pin(memory::run(runtime, arguments)),
+    },
+    Command {
+        names: &["tools"],
+        arguments: "",
+        summary: "List the model's tools",
+        run: |runtime, _| Box::pin(reports::tools(runtime)),
+    },
+    Command {
+        names: &["hotkeys"],
+        arguments: "",
+        summary: "Show the keys",
+        run: |runtime, _| Box::pin(reports::hotkeys(runtime)),
+    },
+    Command {
+        names: &["login"],
+        arguments: "[provider]",
+        summary: "Set up a provider or a local server",
+        run: |runtime, provider| Box::pin(login::login(runtime, provider)),
+    },
+    Command {
+        names: &["logout"],
+        arguments: "[provider]",
+        summary: "Delete a key that /login stored",
+        run: |runtime, provider| Box::pin(login::logout(runtime, provider)),
     },
     Command {
         names: &["exit", "quit"],
@@ -211,54 +257,5 @@ async fn new(runtime: &mut Runtime) -> Result<Flow> {
     if let Some(setup) = setup {
         runtime.live.choose(setup.model.clone(), setup.thinking);
     }
-    Ok(Flow::Continue)
-}
-
-async fn model(runtime: &mut Runtime, name: &str) -> Result<Flow> {
-    let (host, current) = (runtime.host.clone(), runtime.live.setup());
-    let mut name = name.to_owned();
-    if name.is_empty() {
-        let models = host.registry.available().await;
-        if models.is_empty() {
-            // This fails with the instructions for adding one.
-            host.registry.select(None).await?;
-        }
-        let is_current =
-            |model: &Model| current.as_ref().is_some_and(|setup| setup.model.selector() == model.selector());
-        let choices = models.iter().map(describe).collect();
-        let picker =
-            Picker { title: "Model".into(), choices, current: models.iter().position(is_current), cursor: None };
-        let Some(picked) = host.events.ask(|answer| Event::Pick(picker, answer)).await else {
-            return Ok(Flow::Continue);
-        };
-        name = models[picked].selector();
-    }
-    let selection = host.registry.select(Some(&name)).await?;
-    let level = selection.thinking.or(current.map(|setup| setup.thinking)).or(host.options.thinking);
-    host.events.notice(Level::Info, format!("Model: {}", selection.model.selector()));
-    runtime
-        .live
-        .choose(selection.model, level.unwrap_or_else(|| host.options.settings.get(keys::DEFAULT_THINKING_LEVEL)));
-    Ok(Flow::Continue)
-}
-
-fn describe(model: &Model) -> Choice {
-    let mut description = format!("{} tokens", short_count(model.context_window));
-    if model.prices.output > 0.0 {
-        description += &format!(", ${} in, ${} out", model.prices.input, model.prices.output);
-    }
-    Choice { label: model.selector(), description }
-}
-
-/// With no level, or with `next`, goes on to the next one.
-async fn thinking(runtime: &mut Runtime, level: &str) -> Result<Flow> {
-    let setup = runtime.live.ready().await?;
-    if !setup.model.reasoning {
-        runtime.host.events.notice(Level::Info, format!("{} has no thinking levels.", setup.model.selector()));
-        return Ok(Flow::Continue);
-    }
-    let next = ThinkingLevel::NAMES[(setup.thinking as usize + 1) % ThinkingLevel::NAMES.len()];
-    let level = if matches!(level, "" | "next") { next } else { level };
-    runtime.live.choose(setup.model.clone(), level.parse()?);
     Ok(Flow::Continue)
 }

@@ -2,11 +2,13 @@
 
 mod dialog;
 mod draft;
+mod field;
 mod pager;
 mod picker;
 
 pub use dialog::{approval, question};
 pub use draft::DraftLayer;
+pub use field::FieldLayer;
 pub use pager::Pager;
 pub use picker::PickerLayer;
 use ratatui::buffer::{Buffer, Cell};

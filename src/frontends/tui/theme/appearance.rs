@@ -94,6 +94,11 @@ impl Appearance {
         (watch.settled, self.is_stale) = (None, true);
     }
 
+    /// A setting has changed.
+    pub fn invalidate(&mut self) {
+        self.is_stale = true;
+    }
+
     /// The palette, if it may have changed, and a warning for the user.
     pub fn refresh(&mut self) -> Option<(Palette, Option<String>)> {
         if !std::mem::take(&mut self.is_stale) {

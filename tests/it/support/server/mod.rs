@@ -67,6 +67,7 @@ type Script = Box<dyn FnMut(&Request) -> Reply + Send>;
 struct State {
     window: Option<u64>,
     keyless: bool,
+    route_key: Option<String>,
     routes: HashMap<String, Value>,
     visits: Vec<String>,
     requests: Vec<Request>,
@@ -123,6 +124,11 @@ impl Server {
     /// From now on, answers a request such as `GET /v1/models` with `body`.
     pub fn route(&self, method_and_path: &str, body: Value) {
         self.shared.state().routes.insert(method_and_path.into(), body);
+    }
+
+    /// From now on, routes refuse any other key.
+    pub fn guard_routes(&self, key: &str) {
+        self.shared.state().route_key = Some(key.into());
     }
 
     pub fn url(&self) -> String {
@@ -194,10 +200,15 @@ impl Shared {
     fn serve(&self, mut socket: TcpStream) -> io::Result<()> {
         let incoming = http::read(&socket)?;
         let route = format!("{} {}", incoming.method, incoming.path);
+        let key = ["authorization", "x-api-key", "x-goog-api-key"].iter().find_map(|name| incoming.headers.get(*name));
+        let key = key.map(|key| key.trim_start_matches("Bearer ").to_owned());
         let Some(request) = Request::recognize(incoming) else {
             let mut state = self.state();
             let found = state.routes.get(&route).cloned();
             state.visits.push(route);
+            if state.route_key.is_some() && state.route_key != key {
+                return http::send(&mut socket, 401, "application/json", &[], b"{}");
+            }
             let (status, body) = found.map_or((404, json!({"error": {"message": "Not found"}})), |body| (200, body));
             return http::send(&mut socket, status, "application/json", &[], body.to_string().as_bytes());
         };

@@ -1,0 +1,49 @@
+//! `omp completions` and `omp man`, both made from the definitions of the arguments.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use super::Cli;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_enum, ignore_case = true)]
+    shell: Shell,
+}
+
+pub fn completions(args: Args) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "omp", &mut script);
+    print(&script)
+}
+
+/// One page, so the subcommands are described in it and not referred to.
+pub fn man() -> Result<ExitCode> {
+    let (command, mut page) = (Cli::command(), Vec::new());
+    let man = Man::new(command.clone()).source(concat!("omp ", env!("CARGO_PKG_VERSION")));
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    man.render_options_section(&mut page)?;
+    writeln!(page, ".SH COMMANDS")?;
+    for subcommand in command.get_subcommands() {
+        let help = subcommand.clone().bin_name(format!("omp {}", subcommand.get_name())).render_long_help().to_string();
+        // `\&` keeps a line that starts with a dot or a quote from being taken for a request.
+        let lines: String =
+            help.lines().map(|line| format!("\\&{}\n", line.replace('\\', r"\e").replace('-', r"\-"))).collect();
+        writeln!(page, ".SS {}\n.nf\n{lines}.fi", subcommand.get_name())?;
+    }
+    print(&page)
+}
+
+fn print(text: &[u8]) -> Result<ExitCode> {
+    match io::stdout().write_all(text) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}

@@ -1,0 +1,79 @@
+//! One line to fill in, which may be a secret.
+
+use ratatui::text::Line;
+use tokio::sync::oneshot;
+
+use super::{Layer, Outcome, Placement};
+use crate::base::event::Field;
+use crate::frontends::tui::editor::Editor;
+use crate::frontends::tui::keys::{Action, Gesture, Motion};
+use crate::frontends::tui::layout::{Size, View, hang};
+use crate::frontends::tui::theme::Ink;
+
+pub struct FieldLayer {
+    field: Field,
+    sender: Option<oneshot::Sender<String>>,
+    /// A secret stays in `field`, and the editor gets only a dot for each character.
+    editor: Editor,
+}
+
+impl FieldLayer {
+    pub fn new(field: Field, sender: oneshot::Sender<String>) -> Self {
+        let mut editor = Editor::default();
+        editor.replace(field.text.clone());
+        Self { field, sender: Some(sender), editor }
+    }
+
+    fn edit_secret(&mut self, gesture: &Gesture) {
+        let secret = &mut self.field.text;
+        match gesture {
+            Gesture::Typed(character) => secret.push(*character),
+            Gesture::Pasted(text) => secret.push_str(text.trim()),
+            Gesture::Action(Action::Delete(Motion::Left)) => _ = secret.pop(),
+            Gesture::Action(Action::Delete(Motion::WordLeft | Motion::LineStart)) => secret.clear(),
+            Gesture::Action(_) => {}
+        }
+        self.editor.replace("•".repeat(secret.chars().take(MOST_DOTS).count()));
+    }
+}
+
+const MOST_DOTS: usize = 200;
+
+impl Layer for FieldLayer {
+    fn placement(&self) -> Placement {
+        Placement::Fullscreen
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        self.sender.as_ref().is_none_or(oneshot::Sender::is_closed)
+    }
+
+    fn handle(&mut self, gesture: &Gesture) -> Outcome {
+        match gesture {
+            Gesture::Action(Action::Submit) => {
+                let text = if self.field.secret { &self.field.text } else { self.editor.text() };
+                let _ = self.sender.take().map(|sender| sender.send(text.into()));
+                return Outcome::Closed;
+            }
+            _ if self.field.secret => self.edit_secret(gesture),
+            Gesture::Action(Action::Newline) => {}
+            Gesture::Pasted(text) => self.editor.apply(&Gesture::Pasted(text.trim().replace(['\r', '\n'], " "))),
+            _ => self.editor.apply(gesture),
+        }
+        Outcome::Handled
+    }
+
+    fn view(&mut self, size: Size, _armed: bool) -> View {
+        let Field { title, help, problem, secret, .. } = &self.field;
+        let heading = vec![Ink::Strong.span(title), Ink::Dim.span("  Enter accepts · Esc goes back")];
+        let mut view = View::from(vec![Line::from(heading)]);
+        let room = Size { height: (size.height / 4).max(1), ..size };
+        view.append(self.editor.view(Ink::Selected.span("❯ "), if *secret { "paste it here" } else { "" }, room));
+        for (text, ink) in [(problem, Ink::Error), (help, Ink::Dim)].into_iter().filter(|(text, _)| !text.is_empty()) {
+            view.rows.push(Line::default());
+            view.rows.extend(hang(Ink::Plain.span(""), text, ink, size.width));
+        }
+        view.rows.truncate(size.height.max(2));
+        view
+    }
+}

@@ -1,0 +1,44 @@
+//! The one-line field.
+
+use super::*;
+
+fn ask_for_key(size: Size) -> (Rig, oneshot::Receiver<String>) {
+    let (mut rig, (sender, answer)) = (Rig::new(size), oneshot::channel());
+    let field = Field {
+        title: "API key for acme".into(),
+        help: "It is checked and stored.".into(),
+        problem: "acme refused that key.".into(),
+        secret: true,
+        ..Field::default()
+    };
+    rig.event(Event::Input(field, sender));
+    (rig, answer)
+}
+
+#[test]
+fn a_secret_is_shown_as_dots_and_reaches_only_its_asker() {
+    let (mut rig, mut answer) = ask_for_key(STANDARD);
+    rig.app.on_gesture(&Gesture::Pasted(" sk-hidden!\n".into()), rig.now);
+    assert!(!rig.draw().contains("hidden"));
+    rig.press(Action::Delete(keys::Motion::Left));
+    insta::assert_snapshot!(rig.text(), @r"
+    API key for acme  Enter accepts · Esc goes back
+    ❯ •••••••••
+
+    acme refused that key.
+
+    It is checked and stored.
+    ");
+    rig.press(Action::Submit);
+    assert_eq!(answer.try_recv().unwrap(), "sk-hidden");
+    rig.press(Action::Up);
+    assert!(!rig.text().contains("hidden") && rig.ops.try_recv().is_err());
+}
+
+#[test]
+fn a_tiny_window_shows_the_field_and_its_problem() {
+    let (mut rig, _answer) = ask_for_key(Size { width: 20, height: 6 });
+    rig.type_text(&"k".repeat(108));
+    let text = rig.text();
+    assert!(["API key for acme", "•", "acme refused"].iter().all(|part| text.contains(part)), "{text}");
+}

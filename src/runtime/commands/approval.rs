@@ -1,0 +1,41 @@
+//! `/approval`.
+
+use anyhow::{Result, anyhow, ensure};
+use clap::ValueEnum;
+
+use super::panel;
+use crate::base::event::{Choice, Level};
+use crate::config::keys::{APPROVAL_MODE, ApprovalMode};
+use crate::runtime::{Flow, Runtime};
+
+pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {
+    let host = &*runtime.host;
+    let (modes, current) = (ApprovalMode::value_variants(), host.options.settings.get(APPROVAL_MODE));
+    let mode = if name.is_empty() {
+        let choices = modes.iter().map(|&mode| Choice::new(mode.name(), meaning(mode))).collect();
+        let Some(picked) = panel::pick(host, "Approval mode", choices, Some(current as usize)).await else {
+            return Ok(Flow::Continue);
+        };
+        modes[picked]
+    } else {
+        ApprovalMode::from_str(name, true)
+            .map_err(|_| anyhow!("There is no approval mode `{name}`. Use always-ask, write or yolo."))?
+    };
+    // Headless input may be anybody's text.
+    ensure!(
+        host.options.interactive || mode <= current,
+        "Only --approval-mode can loosen approvals in a headless run."
+    );
+    host.options.settings.pin(APPROVAL_MODE, mode);
+    host.events.notice(Level::Info, format!("Approval mode: {}, until you exit: {}.", mode.name(), meaning(mode)));
+    runtime.live.show_status();
+    Ok(Flow::Continue)
+}
+
+fn meaning(mode: ApprovalMode) -> &'static str {
+    match mode {
+        ApprovalMode::AlwaysAsk => "edits and commands need your approval",
+        ApprovalMode::Write => "commands need your approval",
+        ApprovalMode::Yolo => "everything runs unasked",
+    }
+}

@@ -1,0 +1,83 @@
+//! `/usage`, `/tools` and `/hotkeys`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::panel;
+use crate::base::event::Event;
+use crate::base::message::Usage;
+use crate::base::text::short_count;
+use crate::runtime::recorder::Recorder;
+use crate::runtime::{Flow, Runtime};
+
+#[derive(Default)]
+struct Tally {
+    requests: u64,
+    input: u64,
+    cached: u64,
+    output: u64,
+    cost: f64,
+}
+
+impl Tally {
+    fn add(&mut self, usage: &Usage) {
+        self.requests += 1;
+        self.input += usage.prompt();
+        self.cached += usage.cache_read;
+        self.output += usage.output;
+        self.cost += usage.cost.total;
+    }
+
+    fn row(&self, name: &str) -> Vec<String> {
+        let hits = (self.cached * 100).checked_div(self.input).map_or("-".into(), |share| format!("{share}%"));
+        let [input, cached, output] = [self.input, self.cached, self.output].map(short_count);
+        vec![name.into(), self.requests.to_string(), input, cached, hits, output, format!("${:.4}", self.cost)]
+    }
+}
+
+pub(super) async fn usage(runtime: &mut Runtime) -> Result<Flow> {
+    let recorder = runtime.live.recorder.clone();
+    let text = tokio::task::spawn_blocking(move || usage_table(&recorder)).await?;
+    panel::read(&runtime.host, "Usage", text).await;
+    Ok(Flow::Continue)
+}
+
+fn usage_table(recorder: &Recorder) -> String {
+    let (mut by_model, mut total) = (BTreeMap::<_, Tally>::new(), Tally::default());
+    let positions = recorder.session().all_positions();
+    // The session is locked for one entry at a time, since a run may be writing to it.
+    for (reply, is_aside) in positions.filter_map(|position| recorder.session().receipt_at(position)) {
+        if reply.usage != Usage::default() {
+            let model =
+                if reply.model.is_empty() { "other".into() } else { format!("{}/{}", reply.provider, reply.model) };
+            by_model.entry(if is_aside { model + " (side)" } else { model }).or_default().add(&reply.usage);
+            total.add(&reply.usage);
+        }
+    }
+    if by_model.is_empty() {
+        return "This session has used no tokens yet.".into();
+    }
+    let mut rows = vec![["Model", "Requests", "Input", "Cached", "Hits", "Output", "Cost"].map(String::from).to_vec()];
+    rows.extend(by_model.iter().map(|(model, tally)| tally.row(model)));
+    rows.extend((by_model.len() > 1).then(|| total.row("Total")));
+    panel::columns(&rows, true)
+}
+
+pub(super) async fn tools(runtime: &mut Runtime) -> Result<Flow> {
+    let toolbox = runtime.live.ready().await?.toolbox.clone();
+    let rows = toolbox.specs().map(|spec| {
+        let is_declared = toolbox.declared().iter().any(|declared| declared.name == spec.name);
+        let sentence = spec.description.lines().next().and_then(|line| line.split_inclusive(". ").next());
+        let how = if is_declared { "" } else { " (through `use`)" };
+        vec![spec.name.clone(), format!("{}{how}", sentence.unwrap_or_default().trim_end())]
+    });
+    let text = panel::columns(&rows.collect::<Vec<_>>(), false);
+    panel::read(&runtime.host, "Tools", if text.is_empty() { "The model has no tools.".into() } else { text }).await;
+    Ok(Flow::Continue)
+}
+
+pub(super) async fn hotkeys(runtime: &mut Runtime) -> Result<Flow> {
+    runtime.host.events.send(Event::Hotkeys);
+    Ok(Flow::Continue)
+}

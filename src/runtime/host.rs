@@ -1,0 +1,68 @@
+//! What outlasts `/new`.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::Result;
+
+use super::Options;
+use crate::base::event::{Event, Events, Level};
+use crate::config::{Settings, keys};
+use crate::memory::Memory;
+use crate::provider::registry::Registry;
+
+pub(super) struct Host {
+    pub options: Options,
+    pub events: Events,
+    registry: Mutex<Arc<Registry>>,
+    memory: OnceLock<Arc<Memory>>,
+}
+
+impl Host {
+    /// `settings` are those in force now that it is known whether the project is trusted.
+    pub fn new(options: Options, settings: &Settings, events: Events) -> Result<Self> {
+        options.settings.adopt(settings, |_| true).into_iter().for_each(|key| events.send(Event::Setting(key)));
+        let (registry, warnings) = Registry::load(&options.dirs, settings, options.api_key.clone())?;
+        warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
+        let host = Self { options, events, registry: Mutex::new(registry.into()), memory: OnceLock::new() };
+        host.check_memory_backend();
+        Ok(host)
+    }
+
+    pub fn registry(&self) -> Arc<Registry> {
+        self.registry.lock().expect("never poisoned").clone()
+    }
+
+    pub fn reload_registry(&self) -> Result<()> {
+        let fresh = self.registry().reload(&self.options.settings)?;
+        *self.registry.lock().expect("never poisoned") = fresh.into();
+        Ok(())
+    }
+
+    /// `None` while it is off.
+    pub fn memory(&self) -> Option<Arc<Memory>> {
+        let is_on = self.options.settings.get(keys::MEMORY_BACKEND) == "local";
+        is_on.then(|| self.memory.get_or_init(|| Arc::new(Memory::of(&self.options.dirs))).clone())
+    }
+
+    /// Puts the `wanted` keys of `fresh` into force.
+    pub fn adopt(&self, fresh: &Settings, wanted: impl Fn(&str) -> bool) {
+        let changed = self.options.settings.adopt(fresh, wanted);
+        if [keys::MODEL_ROLES.name, keys::DISABLED_PROVIDERS.name].iter().any(|key| changed.contains(key))
+            && let Err(error) = self.reload_registry()
+        {
+            self.events.notice(Level::Warning, format!("The models stay as they were. {error:#}"));
+        }
+        if changed.contains(&keys::MEMORY_BACKEND.name) {
+            self.check_memory_backend();
+        }
+        changed.into_iter().for_each(|key| self.events.send(Event::Setting(key)));
+    }
+
+    fn check_memory_backend(&self) {
+        let backend = self.options.settings.get(keys::MEMORY_BACKEND);
+        if !matches!(&*backend, "local" | "off") {
+            let warning = format!("Memory is off: there is no {backend} backend here, only local.");
+            self.events.notice(Level::Warning, warning);
+        }
+    }
+}
