@@ -10,7 +10,7 @@ use crate::compaction::snapcompact::{self, Room, Shape};
 use crate::compaction::{elide, shake, transcript};
 use crate::config::Settings;
 use crate::discovery::{Choices, Knowledge, Trust};
-use crate::session::{Entry, Session, Store};
+use crate::session::{Catalogue, Entry, Session, Store};
 
 /// The numbers of skills and of rules in a project, with `home` as the home folder.
 pub fn discover(home: &Path, project: &Path) -> Result<(usize, usize)> {
@@ -18,6 +18,18 @@ pub fn discover(home: &Path, project: &Path) -> Result<(usize, usize)> {
     let (settings, _, trust) = Trust::load(&dirs, &[], false)?;
     let knowledge = Knowledge::gather(&dirs, settings.into(), trust, &Choices::default());
     Ok((knowledge.skills().count(), knowledge.rules().count()))
+}
+
+/// How many sessions `/resume` finds for `typed`, from opening its index to the ordered list.
+pub fn list_sessions(home: &Path, typed: &str) -> Result<usize> {
+    let dirs = Dirs { cwd: home.join("project-0"), home: home.into(), agent: home.join(".omp/agent") };
+    let mut catalogue = Catalogue::new(&Store::new(&dirs, None, true))?;
+    loop {
+        let found = catalogue.search(typed)?;
+        if found.unread == 0 {
+            return Ok(found.sessions.len());
+        }
+    }
 }
 
 pub struct History(Session);

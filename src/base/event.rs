@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
+use super::listing::Feed;
 use super::message::{Block, Image, Message, Part, ToolCall};
 use super::text::short_count;
 use super::thinking::ThinkingLevel;
@@ -62,6 +63,14 @@ pub enum Event {
         header: SessionHeader,
         transcript: Vec<Arc<Message>>,
     },
+    /// The session goes on from another point, with the messages to print under a divider.
+    Moved {
+        divider: &'static str,
+        /// `None` if what has been printed still holds.
+        transcript: Option<Vec<Arc<Message>>>,
+    },
+    /// For the clipboard.
+    Copy(String),
     /// The slash commands that the session accepts.
     Commands(Vec<CommandInfo>),
     Status(Status),
@@ -122,6 +131,9 @@ pub enum Event {
     Approve(ApprovalRequest, oneshot::Sender<Approval>),
     Ask(Question, oneshot::Sender<Answer>),
     Pick(Picker, oneshot::Sender<usize>),
+    Browse(Feed),
+    /// The list being browsed has a new result.
+    Listed,
     /// The answer is the key of an action.
     Read(Document, oneshot::Sender<char>),
     /// The answer is the text to save.

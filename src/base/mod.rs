@@ -6,6 +6,7 @@ pub mod files;
 pub mod hook;
 pub mod http;
 pub mod image;
+pub mod listing;
 pub mod message;
 pub mod process;
 pub mod repair;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::input;
 use crate::base::dirs::{Dirs, variable};
@@ -35,12 +35,12 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration)]
     max_time: Option<Duration>,
 
-    /// Continue this folder's latest session
+    /// Continue this terminal's session, or else this folder's latest
     #[arg(short = 'c', long = "continue", group = "start", help_heading = "Session")]
     continue_latest: bool,
-    /// Continue a session, by path or by the start of its id
+    /// Continue a session, by path or by the start of its id; with neither, choose from a list
     #[arg(short, long, alias = "session", value_name = "ID|PATH", group = "start", help_heading = "Session")]
-    resume: Option<String>,
+    resume: Option<Option<String>>,
     /// Continue a session in a copy
     #[arg(long, value_name = "ID|PATH", group = "start", help_heading = "Session")]
     fork: Option<String>,
@@ -113,7 +113,9 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         "There is no prompt. Give one as an argument, or pipe it in"
     );
     let start = match (args.resume, args.fork) {
-        (Some(wanted), _) => Start::Resume(wanted),
+        (Some(Some(wanted)), _) => Start::Resume(wanted),
+        (Some(None), _) if interactive => Start::Choose,
+        (Some(None), _) => bail!("Without the terminal interface, --resume needs an id or a path. Or use -c"),
         (_, Some(wanted)) => Start::Fork(wanted),
         _ if args.continue_latest => Start::Continue,
         _ => Start::New,

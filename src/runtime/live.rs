@@ -8,19 +8,20 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
 use super::recorder::Recorder;
 use super::touched::Touched;
-use super::{Host, Work, commands, git, memory};
+use super::{Host, Options, Work, aside, commands, git, memory};
 use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules};
 use crate::base::event::{Event, Level, Status};
 use crate::base::message::{Message, ShellRun, text_of};
 use crate::base::thinking::ThinkingLevel;
+use crate::base::tokens;
 use crate::base::tool::ToolContext;
 use crate::base::url::InternalUrls;
-use crate::base::{text, tokens};
 use crate::compaction::snapcompact;
 use crate::config::keys;
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
@@ -28,10 +29,9 @@ use crate::memory::Learn;
 use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
-use crate::session::{Entry, Reader, Session};
+use crate::session::{Entry, Reader, Session, Title, own_words};
 use crate::tools::{Builtins, Manual, Toolbox, Workspace, canonical_name};
 
-const TITLE_BYTES: usize = 80;
 /// More than a front end prints of a resumed session.
 const UNCOLLAPSED_MESSAGES: usize = 1000;
 
@@ -50,6 +50,7 @@ pub struct Live {
     stream_rules: Arc<StreamRules>,
     system: String,
     started: Date,
+    titling: Option<AbortOnDropHandle<Result<()>>>,
 }
 
 impl Live {
@@ -57,13 +58,10 @@ impl Live {
         let Host { options, events, .. } = &*host;
         host.adopt(&knowledge.settings, |_| true);
         let header = session.header().clone();
-        let transcript = if options.interactive && !options.settings.get(keys::COLLAPSE_COMPACTED) {
-            let latest = session.positions().into_iter().rev().filter_map(|position| session.message_at(position));
-            let latest: Vec<_> = latest.take(UNCOLLAPSED_MESSAGES).map(|stored| stored.message).collect();
-            latest.into_iter().rev().collect()
-        } else {
-            session.context().messages.clone()
-        };
+        let transcript = transcript_of(&session, options);
+        if session.has_begun() {
+            session.leave_breadcrumb();
+        }
         let started = header.timestamp.parse().unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
         events.send(Event::Opened { header, transcript });
 
@@ -97,6 +95,7 @@ impl Live {
             system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, can_read),
             knowledge,
             chosen: None,
+            titling: None,
             finished_jobs,
             manual,
             started,
@@ -212,8 +211,22 @@ impl Live {
         self.recorder.show_status(status, preamble_tokens);
     }
 
+    /// Catches up with a move of the session's leaf. The model in use stays, whichever the branch last had.
+    pub fn follow_branch(&mut self, divider: &'static str, reprints: bool) {
+        let session = self.recorder.session();
+        self.builtins.replace_todos(session.todos());
+        let transcript = reprints.then(|| transcript_of(&session, &self.host.options));
+        drop(session);
+        self.host.events.send(Event::Moved { divider, transcript });
+        self.recorder.show_warnings();
+        match self.setup() {
+            Some(setup) => drop(self.choose(setup.model.clone(), setup.thinking)),
+            None => self.show_status(),
+        }
+    }
+
     /// `None` without a model.
-    pub fn run_agent(&self, mut prompt: Vec<Message>) -> Option<Work> {
+    pub fn run_agent(&mut self, mut prompt: Vec<Message>) -> Option<Work> {
         let Host { options, events, .. } = &*self.host;
         let cancel = CancellationToken::new();
         let (setup, maintenance) = self.chosen.as_ref()?;
@@ -237,9 +250,19 @@ impl Live {
         };
         let mut session = self.recorder.session();
         session.answer_open_calls();
-        if options.titles && !session.has_begun() {
-            title_for(&prompt).into_iter().for_each(|title| session.stage(Entry::Title(title)));
+        if options.titles
+            && !session.has_begun()
+            && session.title().text.is_empty()
+            && let Some(Message::User(user)) = prompt.last()
+        {
+            let text = text_of(&user.content);
+            let title = Title::new(own_words(&text), false);
+            if !title.text.is_empty() {
+                session.stage(Entry::Title(title));
+                self.titling = aside::retitle(&self.host, &self.recorder, own_words(&text));
+            }
         }
+        session.leave_breadcrumb();
         prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
         prompt.splice(..0, memory::opening_note(&self.host, &session.context().messages));
         Some(Work { cancel, task: tokio::spawn(run.start(prompt)) })
@@ -291,10 +314,12 @@ impl Live {
     }
 }
 
-/// The first line of the user's own words, which come after any attached files.
-fn title_for(prompt: &[Message]) -> Option<String> {
-    let Message::User(message) = prompt.last()? else { return None };
-    let text = text_of(&message.content);
-    let line = text.rsplit("</file>").next()?.trim().lines().next()?;
-    Some(text::head(&text::inert(line), TITLE_BYTES).to_owned())
+/// What a front end prints of a session.
+fn transcript_of(session: &Session, options: &Options) -> Vec<Arc<Message>> {
+    if !options.interactive || options.settings.get(keys::COLLAPSE_COMPACTED) {
+        return session.context().messages.clone();
+    }
+    let latest = session.positions().into_iter().rev().filter_map(|position| session.message_at(position));
+    let latest: Vec<_> = latest.take(UNCOLLAPSED_MESSAGES).map(|stored| stored.message).collect();
+    latest.into_iter().rev().collect()
 }

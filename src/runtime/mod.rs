@@ -1,5 +1,7 @@
 //! Owns one session: takes operations from a front end, runs the agent, and is the only writer of the journal.
 
+mod aside;
+mod browse;
 mod commands;
 mod git;
 mod history_url;
@@ -38,7 +40,7 @@ use crate::config::Settings;
 use crate::config::keys::ApprovalMode;
 use crate::discovery::Choices;
 use crate::prompt;
-use crate::session::Store;
+use crate::session::{Session, Store};
 
 /// What the command line decides about a session.
 pub struct Options {
@@ -92,6 +94,11 @@ async fn serve(options: Options, mut operations: Operations, events: Events) -> 
         is_idle_pass_due: true,
     };
     let _digesting = memory::digest_in_background(&host);
+    if matches!(host.options.start, Start::Choose) {
+        operations
+            .backlog
+            .push_front(Op::Submit(Input { text: "/resume".into(), ..Input::default() }, Delivery::Steer));
+    }
     let limit = host.options.max_time;
     let outcome = tokio::time::timeout(limit.unwrap_or(Duration::MAX), runtime.serve(&mut operations)).await;
     runtime.stop_work().await;
@@ -269,6 +276,16 @@ impl Runtime {
     async fn stop_work(&mut self) {
         self.stop_work_only().await;
         self.give_back();
+    }
+
+    /// Closes this session and goes on in another, with the project as it is on disk now.
+    async fn switch_to(&mut self, session: Session) -> Result<()> {
+        self.stop_work().await;
+        self.live.close().await?;
+        let (knowledge, _) = project::gather(&self.host.options).await?;
+        session.leave_breadcrumb();
+        self.live = Live::new(self.host.clone(), session, knowledge);
+        Ok(())
     }
 
     fn announce_idle(&mut self) {

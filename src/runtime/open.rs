@@ -10,8 +10,10 @@ use crate::session::{InUse, Session};
 
 pub enum Start {
     New,
-    /// The project's latest session.
+    /// This terminal's session, or else the project's latest.
     Continue,
+    /// A new session, with `/resume` open.
+    Choose,
     /// By path, or by the start of an id.
     Resume(String),
     Fork(String),
@@ -20,8 +22,8 @@ pub enum Start {
 pub(super) async fn open(options: &Options, events: &Events) -> Result<Session> {
     let Options { store, dirs, .. } = options;
     let session = match &options.start {
-        Start::New => return Session::new(store),
-        Start::Continue => match store.recent().first() {
+        Start::New | Start::Choose => return Session::new(store),
+        Start::Continue => match &store.to_continue() {
             Some(path) => resume(options, events, path).await?,
             None => {
                 events.notice(Level::Info, "There is no earlier session here, so this is a new one.");
@@ -31,16 +33,21 @@ pub(super) async fn open(options: &Options, events: &Events) -> Result<Session> 
         Start::Resume(wanted) => resume(options, events, &store.find(wanted, dirs)?).await?,
         Start::Fork(wanted) => Session::fork(store, &store.find(wanted, dirs)?)?,
     };
+    warn_if_moved(&session, options, events);
+    Ok(session)
+}
+
+pub(super) fn warn_if_moved(session: &Session, Options { dirs, .. }: &Options, events: &Events) {
     let began_in = &session.header().cwd;
     if began_in.is_dir() && began_in.canonicalize().ok() != dirs.cwd.canonicalize().ok() {
         let (there, here) = (began_in.display(), dirs.cwd.display());
         events.notice(Level::Warning, format!("This session began in {there}, and now works in {here}. See --cwd."));
     }
-    Ok(session)
 }
 
-async fn resume(options: &Options, events: &Events, path: &Path) -> Result<Session> {
-    match Session::resume(&options.store, path) {
+pub(super) async fn resume(options: &Options, events: &Events, path: &Path) -> Result<Session> {
+    let (store, owned) = (options.store.clone(), path.to_owned());
+    match tokio::task::spawn_blocking(move || Session::resume(&store, &owned)).await? {
         Err(error) if error.is::<InUse>() && wants_fork(events).await => {
             Session::fork(&options.store, path).context("The session cannot be forked")
         }
@@ -49,6 +56,6 @@ async fn resume(options: &Options, events: &Events, path: &Path) -> Result<Sessi
 }
 
 async fn wants_fork(events: &Events) -> bool {
-    let options = [Choice::new("Fork it", "continue in a copy"), Choice::new("Exit", "")];
+    let options = [Choice::new("Fork it", "continue in a copy"), Choice::new("Leave it", "")];
     events.confirm("This session is open in another omp.".into(), options, 0).await == Some(true)
 }

@@ -37,7 +37,8 @@ impl Session {
 
     pub fn todos(&self) -> Vec<todo::Phase> {
         let list = |json: Value| todo::phases_in(json.get("data").unwrap_or(&json["message"]["details"]));
-        self.latest(Kind::Todo, list).unwrap_or_default()
+        let mut lists = self.positions().into_iter().rev().filter(|&position| self.kind_at(position) == Kind::Todo);
+        lists.find_map(|position| list(self.json_at(position).ok()??)).unwrap_or_default()
     }
 
     /// The branch since its last reset, oldest first.
@@ -144,6 +145,12 @@ impl Session {
         positions.find_map(|position| read(self.json_at(position).ok()??))
     }
 
+    /// The entries of one kind on every branch, oldest first.
+    pub(super) fn all(&self, kind: Kind) -> impl Iterator<Item = Value> {
+        let positions = (0..self.index.len() as Position).filter(move |&position| self.kind_at(position) == kind);
+        positions.filter_map(|position| self.json_at(position).ok()?)
+    }
+
     /// An entry and its id; `None` if it is damaged or means nothing to us.
     fn load(&self, position: Position, problems: &mut Vec<String>) -> Result<Option<(String, Entry)>> {
         let loaded = self.json_at(position)?.and_then(|mut json| {
@@ -162,7 +169,7 @@ impl Session {
     }
 
     /// `None` for a damaged entry.
-    fn json_at(&self, position: Position) -> Result<Option<Value>> {
+    pub(super) fn json_at(&self, position: Position) -> Result<Option<Value>> {
         Ok(record::decode(&self.journal.read(self.index.node(position).bytes())?).filter(Value::is_object))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Title;
 use super::compaction::Compaction;
 use super::elision::Elision;
 use super::record::merged;
@@ -18,7 +19,21 @@ pub enum Entry {
     /// `provider/id`.
     Model(String),
     Thinking(ThinkingLevel),
-    Title(String),
+    Title(Title),
+    /// An empty label removes the entry's earlier one.
+    Label {
+        target: String,
+        label: String,
+    },
+    /// The context begins again after it.
+    Reset,
+    /// Marks a move to its parent.
+    Leaf,
+    /// Also a move. It is read back as a note.
+    BranchSummary {
+        from: String,
+        summary: String,
+    },
     Compaction(Box<Compaction>),
     /// A provider took the history only after this repair, which holds for the messages before this entry.
     Repair(Repair),
@@ -40,6 +55,7 @@ pub struct Aside {
 const REPAIR: &str = "omp.repair";
 const ELISION: &str = "omp.elision";
 const REFUSED: &str = "omp.refused";
+const LEAF: &str = "omp.leaf";
 const ASIDE: &str = "omp.aside";
 
 impl Entry {
@@ -58,7 +74,14 @@ impl Entry {
                 let concrete = (*level != ThinkingLevel::Auto).then_some(level);
                 json!({"type": "thinking_level_change", "thinkingLevel": concrete, "configured": level})
             }
-            Self::Title(title) => json!({"type": "title_change", "title": title, "source": "auto"}),
+            Self::Title(title) => json!({"type": "title_change", "title": title.text, "source": title.source()}),
+            Self::Label { target, label } if label.is_empty() => json!({"type": "label", "targetId": target}),
+            Self::Label { target, label } => json!({"type": "label", "targetId": target, "label": label}),
+            Self::Reset => json!({"type": "reset_boundary"}),
+            Self::Leaf => custom(LEAF, json!({})),
+            Self::BranchSummary { from, summary } => {
+                json!({"type": "branch_summary", "fromId": from, "summary": summary})
+            }
             Self::Compaction(compaction) => merged(json!({"type": "compaction"}), json!(compaction)),
             Self::Repair(repair) => custom(REPAIR, json!({"repair": repair})),
             Self::Elision(elision) => custom(ELISION, elision),

@@ -9,11 +9,11 @@ use std::ops::Range;
 use memchr::memmem;
 use serde::Deserialize;
 
-use super::{KEEP, record};
+use super::{KEEP, Title, record};
 use crate::base::event::SessionHeader;
 
 /// Far above any record that omp writes; it stops a file that is no journal from filling memory.
-const LINE_LIMIT: u64 = 256 << 20;
+pub(super) const LINE_LIMIT: u64 = 256 << 20;
 
 /// An entry's place in file order. A parent's is always lower than its child's.
 pub type Position = u32;
@@ -24,6 +24,13 @@ pub enum Kind {
     User,
     /// Pinned with `/keep`.
     Keep,
+    Reply,
+    /// Of any tool but `todo`.
+    Result,
+    /// A `!command`.
+    Shell,
+    /// Of a branch that was left.
+    Summary,
     /// Any other message.
     Message,
     /// Holds the whole todo list.
@@ -32,14 +39,23 @@ pub enum Kind {
     Reset,
     ModelChange,
     ThinkingChange,
+    Label,
+    Title,
     Other,
+}
+
+impl Kind {
+    pub fn is_message(self) -> bool {
+        use Kind::*;
+        matches!(self, User | Keep | Reply | Result | Shell | Summary | Message | Todo)
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Node {
     offset: u64,
     length: u32,
-    parent: Option<Position>,
+    pub parent: Option<Position>,
     pub kind: Kind,
 }
 
@@ -62,6 +78,8 @@ pub struct Index {
 
 pub struct Scan {
     pub header: Option<SessionHeader>,
+    /// As the first lines give it.
+    pub title: Title,
     pub index: Index,
     /// The bytes that follow the header.
     pub body: Range<u64>,
@@ -71,8 +89,14 @@ pub struct Scan {
 
 impl Index {
     pub fn scan(mut reader: impl BufRead) -> io::Result<Scan> {
-        let mut scan =
-            Scan { header: None, index: Self::default(), body: 0..0, ends_mid_line: false, damaged_lines: Vec::new() };
+        let mut scan = Scan {
+            header: None,
+            title: Title::default(),
+            index: Self::default(),
+            body: 0..0,
+            ends_mid_line: false,
+            damaged_lines: Vec::new(),
+        };
         let mut line = Vec::new();
         for number in 1.. {
             line.clear();
@@ -96,6 +120,10 @@ impl Index {
     pub fn append(&mut self, line: &[u8], offset: u64) -> Position {
         self.add(&Head::parse(line).expect("our own entries are readable"), offset, line.len());
         self.nodes.len() as Position - 1
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -177,8 +205,9 @@ impl Scan {
         };
         match &*head.entry_type {
             "title" | "session" if !self.index.is_empty() => {}
-            "title" => {}
+            "title" => self.title.update(&record::decode(bytes).unwrap_or_default()),
             "session" => {
+                self.title.update(&record::decode(bytes).unwrap_or_default());
                 self.header = record::decode(bytes);
                 self.body.start = offset + bytes.len() as u64;
             }
@@ -228,11 +257,12 @@ impl<'a> Head<'a> {
         let (own, rest) = id(bytes.strip_prefix(br#"{"type":"message","id":""#)?)?;
         let (parent, rest) = id(rest.strip_prefix(br#"","parentId":""#)?)?;
         let start = &rest[..rest.len().min(512)];
-        let role = match &start[memmem::find(start, ROLE)? + ROLE.len()..] {
-            [b'u', b's', b'e', b'r', b'"', ..] => Some("user".into()),
-            other if memmem::find(other, br#""todo"#).is_some() => return None,
-            _ => None,
-        };
+        let after = &start[memmem::find(start, ROLE)? + ROLE.len()..];
+        let has_role = |role: &&str| after.strip_prefix(role.as_bytes()).is_some_and(|rest| rest.starts_with(b"\""));
+        let role = ["user", "assistant", "toolResult", "bashExecution"].into_iter().find(has_role).map(Cow::from);
+        if role.as_deref() != Some("user") && memmem::find(after, br#""todo"#).is_some() {
+            return None;
+        }
         let (id, parent_id, message) = (Some(own), Some(parent), Some(MessageHead { role, tool_name: None }));
         rest.starts_with(b"\"").then(|| Self {
             entry_type: "message".into(),
@@ -250,7 +280,13 @@ impl<'a> Head<'a> {
             ("message", ..) if role == Some("user") => Kind::User,
             ("custom_message", _, Some(KEEP)) => Kind::Keep,
             ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
-            ("message" | "custom_message" | "branch_summary", ..) => Kind::Message,
+            ("message", ..) if role == Some("assistant") => Kind::Reply,
+            ("message", ..) if role == Some("toolResult") => Kind::Result,
+            ("message", ..) if role == Some("bashExecution") => Kind::Shell,
+            ("message" | "custom_message", ..) => Kind::Message,
+            ("branch_summary", ..) => Kind::Summary,
+            ("label", ..) => Kind::Label,
+            ("title_change", ..) => Kind::Title,
             ("compaction", ..) => Kind::Compaction,
             ("reset_boundary", ..) => Kind::Reset,
             ("model_change", ..) => Kind::ModelChange,

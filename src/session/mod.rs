@@ -3,6 +3,8 @@
 mod artifacts;
 mod blobs;
 mod branch;
+mod breadcrumb;
+mod catalogue;
 mod compaction;
 mod context;
 mod elision;
@@ -14,6 +16,8 @@ mod record;
 mod store;
 #[cfg(test)]
 mod tests;
+mod title;
+mod tree;
 
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
@@ -25,15 +29,18 @@ use serde_json::json;
 
 pub use self::artifacts::Artifacts;
 pub use self::branch::Stored;
+pub use self::catalogue::{Catalogue, Found, Listed, Previews, own_words};
 pub use self::compaction::{Compaction, Files, Native, Own, Pages, Preserved, Reader};
 pub use self::context::Context;
 pub use self::elision::{Cut, Elision, texts};
 pub use self::entry::{Aside, Entry};
-pub use self::index::Position;
-use self::index::{Index, Kind};
+use self::index::Index;
+pub use self::index::{Kind, Position};
 pub use self::journal::InUse;
 use self::journal::Journal;
 pub use self::store::Store;
+pub use self::title::Title;
+pub use self::tree::Twig;
 use crate::base::event::SessionHeader;
 use crate::base::message::{Message, ToolResult};
 
@@ -47,7 +54,7 @@ const INTERRUPTED: &str = "Interrupted: omp was stopped before this call returne
 pub struct Session {
     store: Store,
     header: SessionHeader,
-    title: String,
+    title: Title,
     journal: Journal,
     index: Index,
     context: Context,
@@ -100,13 +107,15 @@ impl Session {
         let (journal, scan) = Journal::open(path, in_place)?;
         let shown = path.display();
         let has_header = scan.header.is_some();
-        let has_messages =
-            || scan.index.branch().any(|position| matches!(scan.index.node(position).kind, Kind::User | Kind::Message));
+        let has_messages = || scan.index.branch().any(|position| scan.index.node(position).kind.is_message());
         ensure!(has_header || has_messages(), "{shown} is not a session: it has no header and no messages in UTF-8");
         let header = scan.header.unwrap_or_else(|| new_header(store, None));
         ensure!(header.version <= FORMAT, "{shown} has format {}, newer than {FORMAT}. Update omp", header.version);
 
         let mut session = Self::assemble(store, journal, header, scan.index)?;
+        let mut title = scan.title;
+        session.all(Kind::Title).for_each(|change| title.update(&change));
+        session.title = title;
         if !has_header {
             session
                 .warnings
@@ -130,7 +139,7 @@ impl Session {
 
     fn assemble(store: &Store, journal: Journal, header: SessionHeader, index: Index) -> Result<Self> {
         let artifacts = Arc::new(Artifacts::beside(journal.path())?);
-        let (store, title, context, warnings) = (store.clone(), String::new(), Context::default(), Vec::new());
+        let (store, title, context, warnings) = (store.clone(), Title::default(), Context::default(), Vec::new());
         Ok(Self {
             store,
             header,
@@ -146,7 +155,8 @@ impl Session {
         })
     }
 
-    fn move_to_copy(&mut self) -> Result<()> {
+    /// Goes on in a new file, under a new id, and lets go of the earlier one.
+    pub fn move_to_copy(&mut self) -> Result<()> {
         let header = SessionHeader { version: self.header.version, ..new_header(&self.store, Some(&self.header.id)) };
         self.journal.start_file(self.store.path_for(&header), &record::preamble(&header, &self.title))?;
         self.header = header;
@@ -155,6 +165,15 @@ impl Session {
 
     pub fn header(&self) -> &SessionHeader {
         &self.header
+    }
+
+    /// `None` if the session is not saved. The file exists once the session has begun.
+    pub fn path(&self) -> Option<&Path> {
+        self.journal.path()
+    }
+
+    pub fn title(&self) -> &Title {
+        &self.title
     }
 
     pub fn context(&self) -> &Context {
@@ -203,7 +222,7 @@ impl Session {
     /// Adds an entry and writes it out. After an error the entry is still part of the session, and the next
     /// successful write stores it.
     pub fn append(&mut self, entry: Entry) -> Result<()> {
-        let moves_the_start = matches!(entry, Entry::Compaction(_) | Entry::Refused(_));
+        let moves_the_start = matches!(entry, Entry::Compaction(_) | Entry::Refused(_) | Entry::Reset);
         self.stage(entry);
         if moves_the_start {
             self.refold()?;
@@ -213,6 +232,10 @@ impl Session {
 
     /// Adds an entry that is written with the next one, and that alone is no reason to create a file.
     pub fn stage(&mut self, entry: Entry) {
+        self.stage_under(self.index.leaf_id().map(str::to_owned), entry);
+    }
+
+    fn stage_under(&mut self, parent: Option<String>, entry: Entry) {
         let mut fields = entry.to_json();
         if self.store.saves {
             entry::blocks_mut(&mut fields).for_each(|block| self.store.blobs.move_out(block));
@@ -221,11 +244,11 @@ impl Session {
         let time = fields["timestamp"].as_i64().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
         let time = record::timestamp(time.unwrap_or_else(jiff::Timestamp::now));
         let id = self.index.unused_id();
-        let place = json!({"type": fields["type"], "id": id, "parentId": self.index.leaf_id(), "timestamp": time});
+        let place = json!({"type": fields["type"], "id": id, "parentId": parent, "timestamp": time});
         let line = record::merged(place, fields).to_string();
         self.index.append(line.as_bytes(), self.journal.stage(line.as_bytes()));
         if let Entry::Title(title) = &entry {
-            self.title.clone_from(title);
+            self.title.offer(title.clone());
         }
         self.context.apply(id, entry, self.reader.as_ref());
     }

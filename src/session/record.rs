@@ -6,6 +6,7 @@ use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::Title;
 use crate::base::event::SessionHeader;
 use crate::base::text;
 
@@ -32,10 +33,11 @@ pub fn timestamp(time: jiff::Timestamp) -> String {
 }
 
 /// The title line and the header that begin a journal.
-pub fn preamble(header: &SessionHeader, title: &str) -> String {
+pub fn preamble(header: &SessionHeader, title: &Title) -> String {
+    let (title, source) = (&title.text, title.source());
     let line = |title: &str, pad: usize| {
         let pad = " ".repeat(pad);
-        json!({"type": "title", "v": 1, "title": title, "source": "auto", "updatedAt": header.timestamp, "pad": pad})
+        json!({"type": "title", "v": 1, "title": title, "source": source, "updatedAt": header.timestamp, "pad": pad})
             .to_string()
     };
     let mut titles = (0..=title.len().min(TITLE_LINE_BYTES)).rev().map(|bytes| text::head(title, bytes));
@@ -68,7 +70,10 @@ mod tests {
     fn the_title_line_has_a_fixed_length() {
         let header = decode(br#"{"id":"x","timestamp":"2026-01-01T00:00:00.000Z"}"#).unwrap();
         for title in ["", "Short", &"界\"".repeat(200)] {
-            assert_eq!(preamble(&header, title).find('\n'), Some(TITLE_LINE_BYTES - 1));
+            assert_eq!(
+                preamble(&header, &Title { text: title.into(), is_users: true }).find('\n'),
+                Some(TITLE_LINE_BYTES - 1)
+            );
         }
     }
 }

@@ -14,9 +14,10 @@ use crate::base::event::SessionHeader;
 #[derive(Clone)]
 pub struct Store {
     pub(super) cwd: PathBuf,
+    pub(super) agent: PathBuf,
     /// Holds one folder a project.
     pub(super) root: PathBuf,
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     pub(super) blobs: Blobs,
     /// False under `--no-session`: sessions can be read, and nothing is written.
     pub saves: bool,
@@ -29,7 +30,14 @@ impl Store {
         let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.into());
         let own = || root.join(folder_name(&real(&dirs.cwd), &real(&dirs.home), &real(&std::env::temp_dir())));
         let folder = folder.unwrap_or_else(own);
-        Self { cwd: dirs.cwd.clone(), root, folder, blobs: Blobs(dirs.agent.join("blobs")), saves }
+        Self {
+            cwd: dirs.cwd.clone(),
+            agent: dirs.agent.clone(),
+            root,
+            folder,
+            blobs: Blobs(dirs.agent.join("blobs")),
+            saves,
+        }
     }
 
     pub(super) fn path_for(&self, header: &SessionHeader) -> Option<PathBuf> {
@@ -64,6 +72,12 @@ impl Store {
         paths
     }
 
+    /// The journals of every project.
+    pub(super) fn everywhere(&self) -> impl Iterator<Item = PathBuf> {
+        let projects = fs::read_dir(&self.root).into_iter().flatten().flatten().map(|project| project.path());
+        projects.filter(|folder| *folder != self.folder).chain([self.folder.clone()]).flat_map(|it| journals_in(&it))
+    }
+
     /// Takes a path, or the start of an id or of a file name. This project's sessions come before others'.
     pub fn find(&self, wanted: &str, dirs: &Dirs) -> Result<PathBuf> {
         if wanted.contains(std::path::is_separator) || (wanted.ends_with(".jsonl") && dirs.resolve(wanted).exists()) {
@@ -76,8 +90,7 @@ impl Store {
         };
         let mut found: Vec<_> = journals_in(&self.folder).filter(matches).collect();
         if found.is_empty() {
-            let projects = fs::read_dir(&self.root).into_iter().flatten().flatten();
-            found = projects.flat_map(|project| journals_in(&project.path())).filter(matches).collect();
+            found = self.everywhere().filter(matches).collect();
         }
         found.sort();
         match &found[..] {

@@ -1,3 +1,5 @@
+mod finding;
+
 use std::fs;
 use std::path::PathBuf;
 

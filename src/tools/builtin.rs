@@ -28,6 +28,10 @@ impl Builtins {
         Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell }
     }
 
+    pub fn replace_todos(&self, todos: Vec<Phase>) {
+        self.todo.replace(todos);
+    }
+
     /// The tools as the model `provider/id` gets them. `ask` needs somebody to answer.
     pub fn for_model(&self, model: &str, interactive: bool) -> Vec<Arc<dyn Tool>> {
         let mut tools = self.files.tools(self.edit_mode(model));

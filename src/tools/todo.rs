@@ -24,6 +24,10 @@ impl Todo {
     pub fn new(phases: Vec<Phase>) -> Self {
         Self { phases: phases.into() }
     }
+
+    pub fn replace(&self, phases: Vec<Phase>) {
+        *self.phases.lock().expect("never poisoned") = phases;
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -14,6 +14,7 @@ mod panels;
 mod print;
 mod providers;
 mod real;
+mod session_commands;
 mod sessions;
 #[cfg(unix)]
 mod shell;

@@ -30,7 +30,7 @@ fn with_a_past(replies: impl IntoIterator<Item = Reply>) -> (Home, Server) {
 }
 
 fn open(home: &Home) -> Terminal {
-    let terminal = Terminal::open(home, &[]);
+    let terminal = Terminal::open(home, &["--no-title"]);
     terminal.wait_for("chat/m");
     terminal
 }

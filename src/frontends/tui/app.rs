@@ -27,6 +27,8 @@ const TYPING_PAUSE: Duration = Duration::from_millis(800);
 
 pub struct App {
     pub transcript: Transcript,
+    /// For the clipboard, with the next frame.
+    pub to_copy: Option<String>,
     ops: mpsc::UnboundedSender<Op>,
     home: PathBuf,
     composer: Composer,
@@ -51,6 +53,7 @@ impl App {
             transcript: Transcript::new(options.dirs, options.settings.get(HIDE_THINKING), size.width),
             composer: Composer::default(),
             layers: VecDeque::new(),
+            to_copy: None,
             armed_at: Instant::now(),
             status: None,
             queue: Vec::new(),
@@ -94,6 +97,14 @@ impl App {
                     }
                 }
             }
+            Event::Moved { divider, transcript } => {
+                self.transcript.settle();
+                self.transcript.divider(divider);
+                transcript.inspect(|messages| self.transcript.replay(messages));
+            }
+            Event::Copy(text) => self.to_copy = Some(text),
+            Event::Browse(feed) => self.open(Box::new(PickerLayer::fed(feed)), now),
+            Event::Listed => {}
             Event::Commands(commands) => self.composer.commands = commands,
             Event::Status(status) => self.status = Some(status),
             Event::Help => self.transcript.print(super::help::help(&self.composer.commands, self.transcript.width)),

@@ -64,6 +64,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Command("/model"), &["Alt+P"], "Choose a model"),
     bind(Action::Command("/model roles"), &["Alt+M"], "Assign models to roles"),
     bind(Action::Command("/model next"), &["Ctrl+P"], "Next role's model"),
+    bind(Action::Command("/retry"), &["F5", "Alt+R"], "Ask for the last reply again"),
     bind(Action::Up, &["Up"], "Row above, or earlier prompt"),
     bind(Action::Down, &["Down"], "Row below, or later prompt"),
     bind(Action::PageUp, &["PageUp"], "Scroll a list or preview up"),
@@ -124,6 +125,7 @@ fn chord(key: KeyEvent) -> String {
     let held: String = names.iter().filter(|(flag, _)| key.modifiers.contains(*flag)).map(|(_, name)| *name).collect();
     match key.code {
         KeyCode::Char(character) => format!("{held}{character}"),
+        KeyCode::F(number) => format!("{held}F{number}"),
         KeyCode::BackTab => "Shift+Tab".into(),
         // `Display` names keys differently on each system.
         code => format!("{held}{code:?}"),

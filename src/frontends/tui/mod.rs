@@ -232,6 +232,7 @@ impl Tui {
             if fullscreen { self.screen.fullscreen(&view, size) } else { self.screen.inline(&finished, view, size) };
         self.terminal.note_alternate(fullscreen);
         terminal::write(&(pictures + &frame + &self.attention.take() + self.appearance.query()))?;
+        self.app.to_copy.take().map_or(Ok(()), |text| terminal::copy(&text))?;
         let has_more_to_colour = !fullscreen && !self.backlog.rows.is_empty() && !self.backlog.is_working();
         Ok(if has_more_to_colour { Some(now + KEY_FRAME) } else { self.app.next_change(now) })
     }

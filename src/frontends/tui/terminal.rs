@@ -80,6 +80,11 @@ fn release() {
     }
 }
 
+/// OSC 52, which also works over SSH. Whether the terminal obeys cannot be known.
+pub fn copy(text: &str) -> io::Result<()> {
+    write(&format!("\x1b]52;c;{}\x07", base64::Engine::encode(&base64::prelude::BASE64_STANDARD, text)))
+}
+
 /// Writes in one piece, which the line buffering of `Stdout` would not.
 pub fn write(text: &str) -> io::Result<()> {
     #[cfg(unix)]

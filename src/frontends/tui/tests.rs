@@ -1,5 +1,6 @@
 //! Events and keys go in, and real escape sequences come out into an emulated terminal.
 
+mod lists;
 mod panels;
 
 use std::collections::VecDeque;
@@ -333,7 +334,7 @@ fn a_picker_filters_on_the_alternate_screen() {
     rig.press(Action::Down);
     insta::assert_snapshot!(rig.text());
     rig.press(Action::Submit);
-    assert_eq!((picked.try_recv(), rig.text()), (Ok(142), before));
+    assert_eq!((picked.try_recv(), rig.text()), (Ok(420), before));
 }
 
 #[test]

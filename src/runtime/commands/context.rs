@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 
+use super::BUSY;
 use crate::base::event::{ContextReport, Event, Level};
 use crate::base::message::{Block, Message};
 use crate::base::text::short_count;
@@ -10,7 +11,6 @@ use crate::compaction::{self, Method, Outcome, carry, elide, shake};
 use crate::runtime::{Flow, Runtime};
 use crate::session::{Context, Elision, Entry};
 
-const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
 const MOST_PINNED_TOKENS: u64 = 8000;
 
 pub async fn compact(runtime: &mut Runtime, arguments: &str) -> Result<Flow> {

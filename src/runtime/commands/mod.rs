@@ -10,14 +10,16 @@ mod memory;
 mod model;
 mod panel;
 mod reports;
+mod resume;
+mod session;
 mod settings;
+mod tree;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
 
 pub(super) use self::login::get_ready;
-use super::live::Live;
-use super::{Flow, Runtime, project};
+use super::{Flow, Runtime};
 use crate::base::event::{CommandInfo, Document, Event, Events};
 use crate::base::message::Message;
 use crate::base::text;
@@ -27,6 +29,7 @@ use crate::session::Session;
 
 /// Built in, yet a command file of that name takes its place.
 const INIT: &str = "init";
+const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
 
 pub(super) struct Command {
     /// The first is the one shown.
@@ -48,6 +51,60 @@ static COMMANDS: &[Command] = &[
         arguments: "",
         summary: "Start a new session",
         run: |runtime, _| Box::pin(new(runtime)),
+    },
+    Command {
+        names: &["resume"],
+        arguments: "[words|id]",
+        summary: "Search all sessions and change to one",
+        run: |runtime, wanted| Box::pin(resume::resume(runtime, wanted)),
+    },
+    Command {
+        names: &["tree"],
+        arguments: "",
+        summary: "Go to an earlier point or another branch",
+        run: |runtime, _| Box::pin(tree::tree(runtime)),
+    },
+    Command {
+        names: &["branch"],
+        arguments: "",
+        summary: "Start a new session from an earlier message",
+        run: |runtime, _| Box::pin(tree::branch(runtime)),
+    },
+    Command {
+        names: &["fork"],
+        arguments: "",
+        summary: "Go on in a copy of this session",
+        run: |runtime, _| Box::pin(session::fork(runtime)),
+    },
+    Command {
+        names: &["rename"],
+        arguments: "<title>",
+        summary: "Name this session",
+        run: |runtime, title| Box::pin(session::rename(runtime, title)),
+    },
+    Command {
+        names: &["clear"],
+        arguments: "",
+        summary: "Empty the context and stay in this session",
+        run: |runtime, _| Box::pin(session::clear(runtime)),
+    },
+    Command {
+        names: &["session"],
+        arguments: "",
+        summary: "Show this session's id, file and size",
+        run: |runtime, _| Box::pin(session::describe(runtime)),
+    },
+    Command {
+        names: &["retry"],
+        arguments: "",
+        summary: "Ask for the last reply again",
+        run: |runtime, _| Box::pin(session::retry(runtime)),
+    },
+    Command {
+        names: &["copy"],
+        arguments: "[code]",
+        summary: "Copy the last answer, or its last code block",
+        run: |runtime, what| Box::pin(session::copy(runtime, what)),
     },
     Command {
         names: &["model", "models"],
@@ -249,11 +306,8 @@ async fn help(runtime: &mut Runtime) -> Result<Flow> {
 }
 
 async fn new(runtime: &mut Runtime) -> Result<Flow> {
-    runtime.stop_work().await;
-    runtime.live.close().await?;
     let setup = runtime.live.setup();
-    let (knowledge, _) = project::gather(&runtime.host.options).await?;
-    runtime.live = Live::new(runtime.host.clone(), Session::new(&runtime.host.options.store)?, knowledge);
+    runtime.switch_to(Session::new(&runtime.host.options.store)?).await?;
     if let Some(setup) = setup {
         runtime.live.choose(setup.model.clone(), setup.thinking);
     }

@@ -66,3 +66,13 @@ fn the_reference_passes_on_openais_compaction() {
             && !text.contains("ANSWER-1")
     );
 }
+
+#[test]
+#[ignore = "needs omp 18; run tests/real"]
+fn the_reference_follows_a_move_and_a_clear() {
+    let (home, server) = scripted((1..=4).map(|n| Reply::text(format!("ANSWER{n}"))));
+    home.run(&["-p", "--model", "chat/m", "ASK1", "/clear", "ASK2", "/retry"]).succeeds();
+    reference(&home, &["-p", "-c", "ASK3"]);
+    let text = server.requests().pop().unwrap().text();
+    assert_eq!(["ASK1", "ASK2", "ANSWER2", "ANSWER3"].map(|mark| text.contains(mark)), [false, true, false, true]);
+}

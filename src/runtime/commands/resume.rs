@@ -1,0 +1,118 @@
+//! `/resume`: finding another session and changing to it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use crate::base::event::{Choice, Level};
+use crate::base::listing::{Heading, Key, Listing, Rows, Search};
+use crate::runtime::browse::{Searcher, browse};
+use crate::runtime::{Flow, Runtime, open};
+use crate::session::{Catalogue, Found, Listed, Previews};
+
+/// Fewer characters are taken for words to search for, though an id may begin with them.
+const SHORTEST_ID: usize = 6;
+
+pub async fn resume(runtime: &mut Runtime, wanted: &str) -> Result<Flow> {
+    let host = runtime.host.clone();
+    let (options, events) = (&host.options, &host.events);
+    let current = runtime.live.recorder.session().path().map(PathBuf::from);
+    let named = (wanted.len() >= SHORTEST_ID).then(|| options.store.find(wanted, &options.dirs).ok()).flatten();
+    let path = match named.filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "jsonl")) {
+        Some(path) => path,
+        None => {
+            ensure!(options.interactive, "/resume needs the id or the path of one session here.");
+            let heading = Heading {
+                title: "Resume",
+                placeholder: "type to search titles and conversations",
+                keys: &[(Key::Choose, "resumes"), (Key::Cycle, "switches between all projects and this one")],
+                search: Search { text: wanted.into(), view: 0 },
+            };
+            let sessions = Sessions {
+                catalogue: Catalogue::new(&options.store)?,
+                current: current.clone(),
+                paths: HashMap::new(),
+            };
+            let Some(picked) = browse(events, heading, sessions).await? else { return Ok(Flow::Continue) };
+            picked.searcher.paths[&picked.id].clone()
+        }
+    };
+    if current.is_some_and(|current| current.canonicalize().ok() == path.canonicalize().ok()) {
+        events.notice(Level::Info, "That is this session.");
+        return Ok(Flow::Continue);
+    }
+    // Opened first, so that a failure leaves this session at work.
+    let session = open::resume(options, events, &path).await?;
+    runtime.switch_to(session).await?;
+    open::warn_if_moved(&runtime.live.recorder.session(), options, events);
+    if let Err(error) = runtime.live.ready().await {
+        runtime.report(&error);
+    }
+    Ok(Flow::Continue)
+}
+
+struct Sessions {
+    catalogue: Catalogue,
+    current: Option<PathBuf>,
+    /// Of every row that has been listed.
+    paths: HashMap<usize, PathBuf>,
+}
+
+impl Searcher for Sessions {
+    fn search(&mut self, search: &Search) -> Result<Listing> {
+        let Found { mut sessions, total, unread, previews } = self.catalogue.search(&search.text)?;
+        let is_narrow = search.view % 2 == 1;
+        sessions.retain(|session| session.is_here || !is_narrow);
+        for session in &sessions {
+            self.paths.entry(session.id).or_insert_with(|| session.path.clone());
+        }
+        let scope = if is_narrow { "this project" } else { "all projects" };
+        let progress = if unread > 0 { format!(" · indexing, {unread} to go") } else { String::new() };
+        Ok(Listing {
+            status: format!("{} of {total} · {scope}{progress}", sessions.len()),
+            ids: sessions.iter().map(|session| session.id).collect(),
+            cursor: sessions.iter().find(|session| Some(&session.path) != self.current.as_ref()).map(|it| it.id),
+            is_partial: unread > 0,
+            rows: Arc::new(Shown {
+                sessions: sessions.into_iter().map(|session| (session.id, session)).collect(),
+                current: self.current.clone(),
+                previews,
+            }),
+        })
+    }
+}
+
+struct Shown {
+    sessions: HashMap<usize, Listed>,
+    current: Option<PathBuf>,
+    previews: Previews,
+}
+
+impl Rows for Shown {
+    fn row(&self, id: usize) -> Choice {
+        let Listed { path, title, cwd, modified, is_here, .. } = &self.sessions[&id];
+        let tick = if self.current.as_ref() == Some(path) { " ✓" } else { "" };
+        let project = cwd.file_name().filter(|_| !is_here).map(|name| format!("{} · ", name.display()));
+        let title = if title.is_empty() { "(untitled)" } else { title };
+        Choice::new(format!("{title}{tick}"), project.unwrap_or_default() + &age(*modified))
+    }
+
+    fn preview(&self, id: usize) -> String {
+        let Listed { cwd, prompts, .. } = &self.sessions[&id];
+        let plural = if *prompts == 1 { "" } else { "s" };
+        format!("{prompts} prompt{plural} in {}\n{}", cwd.display(), self.previews.of(id))
+    }
+}
+
+fn age(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_mins() {
+        ..1 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes} min ago"),
+        minutes @ 60..1440 => format!("{} h ago", minutes / 60),
+        minutes @ 1440..20160 => format!("{} d ago", minutes / 1440),
+        _ => time.to_zoned(jiff::tz::TimeZone::system()).date().to_string(),
+    }
+}

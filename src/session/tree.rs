@@ -1,0 +1,116 @@
+//! The whole tree of a session: its shape, its labels, and moving to another place in it.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::index::{Index, Kind, Position};
+use super::{Entry, Session};
+
+/// An entry's place in an outline of the tree.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Twig {
+    pub position: Position,
+    /// 0 on the current branch, and one more for each turning off it.
+    pub depth: usize,
+    /// Whether a side branch begins here.
+    pub turns_off: bool,
+}
+
+impl Session {
+    pub fn kind_at(&self, position: Position) -> Kind {
+        self.index.node(position).kind
+    }
+
+    pub fn parent_of(&self, position: Position) -> Option<Position> {
+        self.index.node(position).parent
+    }
+
+    pub fn position_of(&self, id: &str) -> Option<Position> {
+        self.index.position_of(id)
+    }
+
+    /// `None` for a damaged entry.
+    pub fn id_at(&self, position: Position) -> Option<String> {
+        let json = self.json_at(position).ok()??;
+        Some(json["id"].as_str().map_or_else(|| Index::implied_id(position), str::to_owned))
+    }
+
+    /// The entries that are `shown`, in reading order: side branches come before the line that they turn off goes on,
+    /// so the current branch is never indented. Nothing is read from disk.
+    pub fn outline(&self, shown: impl Fn(Position, Kind) -> bool) -> Vec<Twig> {
+        let count = self.index.len();
+        let root = count;
+        let current: HashSet<_> = self.index.branch().collect();
+        // For each entry, itself if it is shown, or else its nearest ancestor that is.
+        let mut anchors = Vec::with_capacity(count);
+        let mut children = vec![Vec::new(); count + 1];
+        for position in 0..count as Position {
+            let node = self.index.node(position);
+            let mut anchor = node.parent.map_or(root, |parent| anchors[parent as usize]);
+            if shown(position, node.kind) {
+                children[anchor].push(position);
+                anchor = position as usize;
+            }
+            anchors.push(anchor);
+        }
+        let (mut outline, mut waiting) = (Vec::new(), Vec::new());
+        let (mut parent, mut depth) = (root, 0);
+        loop {
+            let next = &children[parent];
+            let straight = if depth == 0 { next.iter().find(|child| current.contains(child)) } else { next.last() };
+            waiting.extend(straight.map(|&position| Twig { position, depth, turns_off: false }));
+            let sides = next.iter().rev().filter(|&child| Some(child) != straight);
+            waiting.extend(sides.map(|&position| Twig { position, depth: depth + 1, turns_off: true }));
+            let Some(twig) = waiting.pop() else { return outline };
+            (parent, depth) = (twig.position as usize, twig.depth);
+            outline.push(twig);
+        }
+    }
+
+    /// Labels hold on every branch, whichever they were set on.
+    pub fn labels(&self) -> HashMap<Position, String> {
+        let mut labels = HashMap::new();
+        for json in self.all(Kind::Label) {
+            let Some(target) = json["targetId"].as_str().and_then(|id| self.position_of(id)) else { continue };
+            match json["label"].as_str().filter(|label| !label.is_empty()) {
+                Some(label) => labels.insert(target, label.to_owned()),
+                None => labels.remove(&target),
+            };
+        }
+        labels
+    }
+
+    /// The entry itself or, where that would part calls from their results, the last of those.
+    pub fn after_results(&self, position: Position) -> Position {
+        let (mut last, mut tip) = (position, position);
+        for next in position + 1..self.index.len() as Position {
+            match self.kind_at(next) {
+                _ if self.parent_of(next) != Some(tip) => {}
+                Kind::Result | Kind::Todo => (last, tip) = (next, next),
+                Kind::Other | Kind::Title | Kind::Label | Kind::ModelChange | Kind::ThinkingChange => tip = next,
+                _ => break,
+            }
+        }
+        last
+    }
+
+    /// The messages that a move to `target` would take off the current branch, newest first.
+    pub fn left_behind(&self, target: Option<Position>) -> Vec<Position> {
+        let kept: HashSet<_> = std::iter::successors(target, |&position| self.parent_of(position)).collect();
+        let left = self.index.branch().take_while(|position| !kept.contains(position));
+        left.filter(|&position| self.kind_at(position).is_message()).collect()
+    }
+
+    /// Goes on from `target`, or from before the first entry. The move is an entry, which makes it the leaf for any
+    /// program that opens the journal.
+    pub fn move_to(&mut self, target: Option<Position>, summary: Option<String>) -> Result<()> {
+        let mut ancestors = std::iter::successors(target, |&position| self.parent_of(position));
+        let parent = ancestors.find_map(|position| self.id_at(position));
+        let from = parent.clone().unwrap_or_else(|| "root".into());
+        self.stage_under(parent, summary.map_or(Entry::Leaf, |summary| Entry::BranchSummary { from, summary }));
+        self.refold()?;
+        self.answer_open_calls();
+        self.flush()
+    }
+}
