@@ -20,4 +20,5 @@ mod sessions;
 mod shell;
 mod stream_rules;
 mod support;
+mod themes;
 mod tui;

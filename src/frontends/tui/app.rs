@@ -223,7 +223,7 @@ impl App {
                 self.send(Op::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
             }
             Gesture::Action(Action::Expand) => {
-                self.open(Box::new(Pager::of_transcript(self.transcript.expanded(now))), now)
+                self.open(Box::new(Pager::of_transcript(self.transcript.expanded(now), self.transcript.width)), now)
             }
             Gesture::Action(Action::ToggleThinking) => {
                 self.transcript.hide_thinking ^= true;

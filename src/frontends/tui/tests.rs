@@ -2,6 +2,7 @@
 
 mod lists;
 mod panels;
+mod transcript;
 
 use std::collections::VecDeque;
 

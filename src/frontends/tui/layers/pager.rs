@@ -27,10 +27,13 @@ impl Pager {
     }
 
     /// Opens at the end.
-    pub fn of_transcript((lines, summary): (Lines, Option<usize>)) -> Self {
+    pub fn of_transcript((lines, summary): (Lines, Option<usize>), width: usize) -> Self {
         let actions = Vec::from_iter(summary.map(|_| ('s', "summary")));
         let document = Document { title: "Transcript".into(), text: String::new(), actions };
-        Self { lines, summary: summary.map(|line| (line, 0)), top: usize::MAX, ..Self::new(document, None) }
+        let mut pager =
+            Self { lines, summary: summary.map(|line| (line, 0)), top: usize::MAX, ..Self::new(document, None) };
+        pager.lay_out(width);
+        pager
     }
 
     fn lay_out(&mut self, width: usize) {
