@@ -8,8 +8,8 @@ use crate::support::server::Reply;
 use crate::support::terminal::Terminal;
 
 fn open(home: &Home, variables: &[&str]) -> Terminal {
-    let terminal = Terminal::run(home, "env", &[variables, &[OMP]].concat());
-    terminal.wait_for("❯");
+    let terminal = Terminal::run(home, "env", &[variables, &[OMP, "--model", "chat/m"]].concat());
+    terminal.wait_for("chat/m");
     terminal
 }
 
@@ -23,7 +23,7 @@ fn wait_for_prompt_in(terminal: &Terminal, colour: vt100::Color) {
 
 #[test]
 fn the_answer_about_the_background_chooses_the_theme_and_is_not_typed() {
-    let home = Home::new();
+    let (home, _server) = scripted([]);
     home.configure("theme: {dark: titanium}");
     let (dark, light) = (vt100::Color::Rgb(0x6c, 0xb8, 0xf0), vt100::Color::Rgb(0x0b, 0x5c, 0xad));
     for (answer, accent) in [("0000/0000/0000\x07", dark), ("ffff/ffff/ffff\x1b\\", light)] {
@@ -38,7 +38,7 @@ fn the_answer_about_the_background_chooses_the_theme_and_is_not_typed() {
 
 #[test]
 fn a_users_theme_is_reloaded_and_a_broken_one_leaves_the_last() {
-    let home = Home::new();
+    let (home, _server) = scripted([]);
     home.configure("theme: {light: mine}");
     let save = |accent: &str| {
         let theme = format!("\u{feff}{{\r\n\"colors\": {{\"accent\": {accent}}}}}");
