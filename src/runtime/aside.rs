@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Host;
 use super::recorder::Recorder;
 use crate::agent::History;
-use crate::base::message::{Message, Part};
+use crate::base::message::{Message, Part, Reply, Usage};
 use crate::base::text;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::keys;
@@ -35,8 +35,9 @@ pub(super) async fn ask(
         Request { model, system, tools: &[], messages, thinking, session_id, max_tokens: None, allow_calls: true };
     let patience = Patience::from_settings(&host.options.settings).brief();
     let reply = provider::complete(request, &patience, &CancellationToken::new(), &mut |_| {}).await.reply;
-    if reply.usage.cost.total > 0.0 {
-        recorder.session().stage(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: None }));
+    if reply.usage != Usage::default() {
+        let receipt = Reply { content: Vec::new(), ..reply.clone() };
+        recorder.session().stage(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(receipt.into()) }));
     }
     if reply.failed() {
         bail!(reply.error_message.unwrap_or_default());

@@ -96,7 +96,6 @@ fn a_key_that_cannot_be_checked_may_be_kept() {
     let mut terminal = welcome(&home, &[]);
     terminal.enter("groq", "API key for groq");
     terminal.enter(KEY, "could not be checked");
-    terminal.wait_for("A number or Enter chooses");
     terminal.enter("", "Default model");
     terminal.press("\x1b");
     terminal.wait_for("Model: groq/openai/gpt-oss-120b");

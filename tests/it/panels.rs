@@ -120,7 +120,7 @@ fn every_panel_prints_when_headless_and_saves_nothing() {
         ("/model", "* chat/m"),
         ("/model roles", "smol"),
         ("/approval", "* yolo"),
-        ("/tools", "bash "),
+        ("/tools", "bash\n  Run a command"),
         ("/hotkeys", "Ctrl+P"),
         ("/usage", "no tokens yet"),
         ("/login", "needs an API key"),

@@ -95,26 +95,33 @@ async fn connect(runtime: &mut Runtime, provider: &Provider) -> Result<bool> {
 async fn ask_for_key(host: &Host, Provider { id, base_url, .. }: &Provider) -> Option<String> {
     let help = format!("It is checked with {base_url} and stored in {}, for you alone to read.", place(host));
     let mut field = Field { title: format!("API key for {id}"), help, secret: true, ..Field::default() };
+    let mut unchecked = None;
     loop {
         let typed = host.events.ask(|answer| Event::Input(field.clone(), answer)).await?;
         let key = typed.trim().trim_matches(['"', '\'']);
+        if let Some(kept) = unchecked.take().filter(|_| key.is_empty()) {
+            return Some(kept);
+        }
         if key.is_empty() || !key.chars().all(|character| character.is_ascii_graphic()) {
             field.problem = "A key is one word of ASCII characters. Paste it alone.".into();
             continue;
         }
-        host.events.notice(Level::Info, format!("Checking the key with {id}…"));
-        match host.registry().check(id, key).await {
+        // The field stays up meanwhile, so that a second paste cannot land in the draft, and Esc gives up.
+        let waiting = Field { help: "Checking the key…".into(), problem: String::new(), ..field.clone() };
+        let closed = async { while host.events.ask(|answer| Event::Input(waiting.clone(), answer)).await.is_some() {} };
+        let registry = host.registry();
+        let verdict = tokio::select! {
+            verdict = registry.check(id, key) => verdict,
+            () = closed => return None,
+        };
+        field.problem = match verdict {
             Verdict::Accepted => return Some(key.into()),
-            Verdict::Refused(status) => field.problem = format!("{id} refused that key ({status}). Paste another."),
+            Verdict::Refused(status) => format!("{id} refused that key ({status}). Paste another."),
             Verdict::Unknown(reason) => {
-                let question = format!("The key could not be checked with {base_url}: {reason}.");
-                let options = [Choice::new("Keep it", "unchecked"), Choice::new("Enter it again", "")];
-                if host.events.confirm(question, options, 0).await? {
-                    return Some(key.into());
-                }
-                field.problem.clear();
+                unchecked = Some(key.to_owned());
+                format!("The key could not be checked: {reason}.\nEnter keeps it unchecked. Or paste another.")
             }
-        }
+        };
     }
 }
 

@@ -69,10 +69,10 @@ pub(super) async fn tools(runtime: &mut Runtime) -> Result<Flow> {
     let rows = toolbox.specs().map(|spec| {
         let is_declared = toolbox.declared().iter().any(|declared| declared.name == spec.name);
         let sentence = spec.description.lines().next().and_then(|line| line.split_inclusive(". ").next());
-        let how = if is_declared { "" } else { " (through `use`)" };
-        vec![spec.name.clone(), format!("{}{how}", sentence.unwrap_or_default().trim_end())]
+        let how = if is_declared { "" } else { " (listed by name, and called through `use`)" };
+        format!("{}{how}\n  {}", spec.name, sentence.unwrap_or_default().trim_end())
     });
-    let text = panel::columns(&rows.collect::<Vec<_>>(), false);
+    let text = rows.collect::<Vec<_>>().join("\n");
     panel::read(&runtime.host, "Tools", if text.is_empty() { "The model has no tools.".into() } else { text }).await;
     Ok(Flow::Continue)
 }

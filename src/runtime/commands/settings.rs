@@ -58,7 +58,9 @@ async fn load(host: &Host) -> Result<Settings> {
 fn describe(host: &Host, saved: &Settings, target: Target) -> Choice {
     let live = &*host.options.settings;
     let (value, later) = (live.value(target), saved.value(target));
-    let state = if value == later || live.is_pinned(target) {
+    let state = if value.is_null() && later.is_null() {
+        "not set".into()
+    } else if value == later || live.is_pinned(target) {
         format!("{} ({})", shown(&value), layer(host, live, target))
     } else {
         format!("{} from /new ({})", shown(&later), layer(host, saved, target))

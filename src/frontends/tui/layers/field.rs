@@ -10,6 +10,8 @@ use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Size, View, hang};
 use crate::frontends::tui::theme::Ink;
 
+const MOST_DOTS: usize = 200;
+
 pub struct FieldLayer {
     field: Field,
     sender: Option<oneshot::Sender<String>>,
@@ -36,8 +38,6 @@ impl FieldLayer {
         self.editor.replace("•".repeat(secret.chars().take(MOST_DOTS).count()));
     }
 }
-
-const MOST_DOTS: usize = 200;
 
 impl Layer for FieldLayer {
     fn placement(&self) -> Placement {

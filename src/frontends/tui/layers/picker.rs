@@ -16,6 +16,8 @@ use crate::frontends::tui::theme::Ink;
 
 /// A smaller window has no room for a preview or for air.
 const ROOMY: usize = 12;
+/// A rule, and the rows for a description that does not fit beside its label.
+const DETAIL_ROWS: usize = 4;
 /// A narrower one gives a fed row's label all of its width.
 const WIDE: usize = 50;
 
@@ -50,8 +52,8 @@ impl Rows for Picker {
         Choice::new(if self.current == Some(id) { format!("{label} ✓") } else { label.clone() }, description)
     }
 
-    fn preview(&self, _: usize) -> String {
-        String::new()
+    fn preview(&self, id: usize) -> String {
+        self.choices[id].description.clone()
     }
 }
 
@@ -171,6 +173,11 @@ impl PickerLayer {
         lines
     }
 
+    fn cuts_descriptions(&self, width: usize) -> bool {
+        let Source::Fixed { picker, widest, .. } = &self.source else { return false };
+        self.ids().iter().any(|&id| widest + 5 + cells(&picker.choices[id].description) > width)
+    }
+
     fn preview(&mut self, size: Size) -> Lines {
         let (Some(id), Some((_, listing))) = (self.selected_id(), &self.shown) else { return Lines::new() };
         self.preview.take_if(|(read, _)| *read != id);
@@ -249,7 +256,8 @@ impl Layer for PickerLayer {
         view.append(self.filter.view(Ink::Selected.span("❯ "), placeholder, Size { height: 1, ..size }));
         view.rows.extend(is_roomy.then(Line::default));
 
-        let below = footer.as_ref().map_or(0, |_| size.height / 3 + 1);
+        let detail = if is_roomy && self.cuts_descriptions(size.width) { DETAIL_ROWS } else { 0 };
+        let below = footer.as_ref().map_or(detail, |_| size.height / 3 + 1);
         let height = size.height.saturating_sub(view.rows.len() + below).max(1);
         view.rows.extend(self.list(Size { height, ..size }));
         if let Some(footer) = footer {
@@ -257,6 +265,9 @@ impl Layer for PickerLayer {
             view.rows.extend(self.preview(Size { height: below - 1, ..size }));
             view.rows.resize(size.height - 1, Line::default());
             view.rows.push(clip(&footer, size.width));
+        } else if detail > 0 {
+            view.rows.resize(size.height - detail, Line::default());
+            view.rows.extend(self.preview(Size { height: detail, ..size }));
         }
         view
     }

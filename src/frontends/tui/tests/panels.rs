@@ -1,4 +1,4 @@
-//! The one-line field.
+//! The one-line field, and what the panels need of a picker.
 
 use super::*;
 
@@ -41,4 +41,16 @@ fn a_tiny_window_shows_the_field_and_its_problem() {
     rig.type_text(&"k".repeat(108));
     let text = rig.text();
     assert!(["API key for acme", "•", "acme refused"].iter().all(|part| text.contains(part)), "{text}");
+}
+
+#[test]
+fn a_description_that_is_cut_is_given_whole_below_the_list() {
+    let description = "true (default) · Hide the history before a compaction when a transcript is printed afresh.";
+    for (size, is_whole) in [(STANDARD, true), (Size { width: 20, height: 6 }, false)] {
+        let (mut rig, (sender, _answer)) = (Rig::new(size), oneshot::channel());
+        let choices = vec![Choice::new("display.collapseCompacted", description)];
+        rig.event(Event::Pick(Picker { title: "Settings".into(), choices, current: None, cursor: None }, sender));
+        let text = rig.text().replace('\n', " ");
+        assert!(text.contains("› display.") && text.contains(description) == is_whole, "{text}");
+    }
 }
