@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use tempfile::TempDir;
 
 pub use self::gist::own_words;
@@ -216,11 +216,11 @@ impl Index {
 }
 
 fn forget(database: &Connection, path: &str) -> rusqlite::Result<()> {
-    for (table, column) in [("words", "rowid"), ("texts", "id"), ("sessions", "id")] {
-        database.execute(
-            &format!("DELETE FROM {table} WHERE {column} = (SELECT id FROM sessions WHERE path = ?)"),
-            [path],
-        )?;
+    // Most journals are new, and need no deletes.
+    let known = database.query_row("SELECT id FROM sessions WHERE path = ?", [path], |row| row.get::<_, i64>(0));
+    let Some(id) = known.optional()? else { return Ok(()) };
+    for table in ["words", "texts", "sessions"] {
+        database.execute(&format!("DELETE FROM {table} WHERE rowid = ?"), [id])?;
     }
     Ok(())
 }
