@@ -10,6 +10,7 @@ use crate::compaction::snapcompact::{self, Room, Shape};
 use crate::compaction::{elide, shake, transcript};
 use crate::config::Settings;
 use crate::discovery::{Choices, Knowledge, Trust};
+pub use crate::frontends::tui::Typist;
 use crate::session::{Catalogue, Entry, Session, Store};
 
 /// The numbers of skills and of rules in a project, with `home` as the home folder.

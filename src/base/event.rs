@@ -156,12 +156,21 @@ pub struct SessionHeader {
     pub parent_session: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct CommandInfo {
     pub name: String,
-    /// As in `[model]`; empty when the command takes none.
+    pub aliases: &'static [&'static str],
+    /// As in `[model]`; empty when the command takes none. Alternatives, as in `[on|off|<name>]`, are completed.
     pub arguments: String,
+    /// What else the argument may be completed to.
+    pub values: Vec<String>,
     pub summary: String,
+}
+
+impl CommandInfo {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.aliases.iter().chain([&&*self.name]).any(|own| own.eq_ignore_ascii_case(name))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

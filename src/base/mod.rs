@@ -1,5 +1,6 @@
 //! The vocabulary that every other part shares. Nothing here knows a feature.
 
+pub mod attach;
 pub mod dirs;
 pub mod event;
 pub mod files;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::dirs::Dirs;
 use crate::base::event::Input;
-use crate::base::{files, image};
+use crate::base::{attach, files};
 
 /// Programs often start us with a pipe that they never write to or close.
 const SILENT_PIPE_WAIT: Duration = Duration::from_secs(3);
@@ -22,7 +22,8 @@ pub fn gather(arguments: Vec<String>, dirs: &Dirs, warnings: &mut Vec<String>) -
         // "@alice asked for this" is a prompt, unless there is such a file.
         let is_file = |name: &&str| !name.contains(char::is_whitespace) || dirs.resolve(name).exists();
         if let Some(name) = argument.strip_prefix('@').filter(is_file) {
-            pieces.push(attach(name, dirs, &mut images).with_context(|| format!("Cannot attach {name}"))?);
+            let attached = attach::file(&dirs.resolve(name), usize::MAX, &mut images);
+            pieces.push(attached.with_context(|| format!("Cannot attach {name}"))?);
         } else if argument == "-" {
             awaits_stdin = true;
         } else if !argument.trim().is_empty() {
@@ -49,19 +50,6 @@ pub fn gather(arguments: Vec<String>, dirs: &Dirs, warnings: &mut Vec<String>) -
 pub fn text_or_file(given: String, dirs: &Dirs) -> Result<String> {
     let path = dirs.resolve(&given);
     Ok(if path.is_file() { files::read_text(&path)?.unwrap_or_default() } else { given })
-}
-
-fn attach(name: &str, dirs: &Dirs, images: &mut Vec<crate::base::message::Image>) -> Result<String> {
-    let path = dirs.resolve(name);
-    let bytes = files::read_bytes(&path, image::FILE_LIMIT)?.context("there is no such file")?;
-    let name = serde_json::Value::from(path.to_string_lossy());
-    if image::is_image(&bytes) {
-        images.push(image::admit(&bytes)?);
-        return Ok(format!("<file name={name}></file>"));
-    }
-    let text = files::decode(&bytes);
-    ensure!(!text.contains('\0'), "it is neither text nor a PNG, JPEG, GIF or WebP image");
-    Ok(format!("<file name={name}>\n{}\n</file>", text.trim_end_matches('\n')))
 }
 
 /// `None` if not even a first byte or the end came within `patience`.

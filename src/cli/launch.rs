@@ -151,7 +151,9 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         warnings,
     });
     let shown = if interactive {
-        tui::run(client, tui::Options { dirs, settings, prompts }).await.map(|()| ExitCode::SUCCESS)
+        tui::run(client, tui::Options { stores_prompts: !args.no_session, dirs, settings, prompts })
+            .await
+            .map(|()| ExitCode::SUCCESS)
     } else {
         print::run(client, prompts, args.mode).await
     };

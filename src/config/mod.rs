@@ -1,7 +1,7 @@
 //! Settings: one table that declares them, and the layers that give them values.
 
 mod check;
-mod document;
+pub mod document;
 pub mod keys;
 mod load;
 pub mod names;

@@ -65,7 +65,7 @@ impl Live {
         let started = header.timestamp.parse().unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
         events.send(Event::Opened { header, transcript });
 
-        events.send(Event::Commands(commands::list(&knowledge)));
+        events.send(Event::Commands(commands::completable(&knowledge, &host.registry())));
         knowledge.warnings(&options.dirs).into_iter().for_each(|warning| events.notice(Level::Warning, warning));
         let can_read =
             options.tools.as_ref().is_none_or(|tools| tools.iter().any(|name| canonical_name(name) == "read"));

@@ -31,6 +31,7 @@ use self::host::Host;
 use self::live::Live;
 pub use self::open::Start;
 use crate::agent::{Ending, History};
+use crate::base::attach;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Op};
 use crate::base::message::Message;
@@ -177,15 +178,32 @@ impl Runtime {
                 self.after_work.push_back(input);
             }
             Entered::Shell { command, private } => self.work = Some(self.live.run_shell(command, private)),
-            Entered::Prompt => self.prompt(None, input, delivery).await?,
-            Entered::Expanded(text) => self.prompt(None, Input { text, ..input }, delivery).await?,
-            Entered::Skill(note) => self.prompt(Some(note), input, delivery).await?,
+            Entered::Prompt => self.prompt(None, input, None, delivery).await?,
+            Entered::Expanded(text) => self.prompt(None, input, Some(text), delivery).await?,
+            Entered::Skill(note) => self.prompt(Some(note), input, None, delivery).await?,
         }
         Ok(Flow::Continue)
     }
 
-    async fn prompt(&mut self, preface: Option<Message>, input: Input, delivery: Delivery) -> Result<()> {
+    async fn prompt(
+        &mut self,
+        preface: Option<Message>,
+        typed: Input,
+        expanded: Option<String>,
+        delivery: Delivery,
+    ) -> Result<()> {
         self.live.ready().await?;
+        let mut input = Input { text: expanded.unwrap_or_else(|| typed.text.clone()), images: typed.images };
+        // Only the user's own typing attaches files: a command file or headless input may be anybody's text.
+        if self.host.options.interactive && typed.text.contains('@') {
+            let host = self.host.clone();
+            let attach = move || {
+                let warnings = attach::mentioned(&typed.text, &mut input, &host.options.dirs);
+                warnings.into_iter().for_each(|warning| host.events.notice(Level::Warning, warning));
+                input
+            };
+            input = tokio::task::spawn_blocking(attach).await?;
+        }
         if self.work.is_some() {
             preface.into_iter().for_each(|note| self.live.inbox.push_note(note));
             self.live.inbox.push(input, delivery);

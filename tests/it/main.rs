@@ -4,6 +4,8 @@ mod agent;
 mod approvals;
 mod compaction;
 mod config;
+#[cfg(unix)]
+mod editor;
 mod export;
 mod knowledge;
 mod layers;

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::Options;
-use super::composer::Composer;
+use super::composer::{Composer, News};
 use super::highlight::Row;
 use super::keys::{Action, Gesture};
 use super::layers::{self, DraftLayer, Layer, Outcome, Pager, PickerLayer, Placement};
@@ -17,6 +17,7 @@ use super::layout::{Lines, Size, View, fold};
 use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
+use crate::base::attach;
 use crate::base::event::{Delivery, Delta, Event, Input, Level, Op, Status};
 use crate::base::message::{Message, text_of};
 use crate::config::keys::HIDE_THINKING;
@@ -31,7 +32,9 @@ pub struct App {
     pub to_copy: Option<String>,
     ops: mpsc::UnboundedSender<Op>,
     home: PathBuf,
-    composer: Composer,
+    pub composer: Composer,
+    /// The draft has been sent off, and goes once its images have been read.
+    held_back: Option<Delivery>,
     /// The first is on show, and the others wait their turn.
     layers: VecDeque<Box<dyn Layer>>,
     armed_at: Instant,
@@ -49,9 +52,10 @@ impl App {
     pub fn new(ops: mpsc::UnboundedSender<Op>, options: Options, size: Size) -> Self {
         let mut app = Self {
             ops,
+            composer: Composer::new(options.dirs.clone(), options.stores_prompts),
             home: options.dirs.home.clone(),
             transcript: Transcript::new(options.dirs, options.settings.get(HIDE_THINKING), size.width),
-            composer: Composer::default(),
+            held_back: None,
             layers: VecDeque::new(),
             to_copy: None,
             armed_at: Instant::now(),
@@ -85,7 +89,8 @@ impl App {
 
     pub fn on_event(&mut self, event: Event, now: Instant) {
         match event {
-            Event::Opened { transcript, .. } => {
+            Event::Opened { header, transcript } => {
+                self.composer.session_id = Some(header.id);
                 self.transcript.settle();
                 if std::mem::replace(&mut self.has_session, true) {
                     self.transcript.divider(if transcript.is_empty() { "new session" } else { "resumed session" });
@@ -145,7 +150,10 @@ impl App {
             Event::MaintenanceEnd { .. } => self.activity = Activity::Working,
             Event::Compacted(summary) => self.transcript.message(&summary),
             Event::Context(report) => self.transcript.print(super::context::draw(&report, self.transcript.width)),
-            Event::Queue(queue) => self.queue = queue,
+            Event::Queue(queue) => {
+                self.queue =
+                    queue.into_iter().map(|(delivery, text)| (delivery, attach::abridged(&text).into())).collect();
+            }
             Event::Returned(inputs) => self.composer.restore(inputs),
             Event::Approve(request, sender) => self.open(layers::approval(request, sender), now),
             Event::Ask(question, sender) => self.open(layers::question(question, sender), now),
@@ -202,6 +210,7 @@ impl App {
 
     pub fn on_gesture(&mut self, gesture: &Gesture, now: Instant) {
         let may_exit = std::mem::take(&mut self.may_exit);
+        self.held_back = None;
         if let Some(placement) = self.placement(now) {
             return self.offer_to_layer(placement, gesture, now);
         }
@@ -215,7 +224,7 @@ impl App {
             Gesture::Action(Action::Interrupt) => self.send(Op::Interrupt),
             Gesture::Action(Action::Clear) if may_exit => self.leave(),
             Gesture::Action(Action::Clear) => {
-                self.composer.take();
+                self.composer.clear();
                 self.may_exit = true;
             }
             Gesture::Action(Action::ExitOrDelete) if self.composer.is_empty() => self.leave(),
@@ -260,8 +269,19 @@ impl App {
     }
 
     fn submit(&mut self, delivery: Delivery) {
-        if let Some(input) = self.composer.take() {
+        if self.composer.is_loading() {
+            self.held_back = Some(delivery);
+        } else if let Some(input) = self.composer.take() {
             self.send(Op::Submit(input, delivery));
+        }
+    }
+
+    pub fn on_news(&mut self, news: News) {
+        let held_back = self.held_back.take();
+        if let Some(warning) = self.composer.on_news(news) {
+            self.transcript.notice(Level::Warning, &warning);
+        } else if let Some(delivery) = held_back {
+            self.submit(delivery);
         }
     }
 

@@ -9,8 +9,35 @@ use super::keys::{Action, Gesture, Motion};
 use super::layout::{LongWords, Size, View, break_rows, cells};
 use super::theme::Ink;
 
+const UNDO_STEPS: usize = 500;
+const KILLS: usize = 32;
+
+/// What it takes to undo a change.
+struct Change {
+    inserted: Range<usize>,
+    removed: String,
+    caret: usize,
+}
+
+/// What the gesture before this one did, where the next may carry on from it.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Previous {
+    #[default]
+    Other,
+    Typed,
+    Killed,
+    /// The index of the kill.
+    Yanked(usize),
+}
+
 #[derive(Default)]
 pub struct Editor {
+    /// Pieces of text that the caret steps over, and that are deleted, as one.
+    pub atoms: Vec<String>,
+    changes: Vec<Change>,
+    /// Deleted words and lines, latest first.
+    kills: Vec<String>,
+    previous: Previous,
     text: String,
     caret: usize,
     /// The column that a run of vertical moves keeps to.
@@ -24,22 +51,37 @@ impl Editor {
         &self.text
     }
 
-    /// Puts the caret at the end of the new text, and returns the old one.
+    pub fn caret(&self) -> usize {
+        self.caret
+    }
+
+    /// Starts afresh, with the caret at the end of the new text and nothing to undo. Returns the old text.
     pub fn replace(&mut self, text: String) -> String {
-        (self.caret, self.goal) = (text.len(), None);
+        (self.caret, self.goal, self.previous) = (text.len(), None, Previous::Other);
+        self.changes.clear();
         std::mem::replace(&mut self.text, text)
     }
 
     /// Applies a gesture that edits or moves within a line, and ignores any other.
     pub fn apply(&mut self, gesture: &Gesture) {
         self.goal = None;
+        let previous = std::mem::take(&mut self.previous);
         match gesture {
-            Gesture::Typed(character) => self.insert(character.encode_utf8(&mut [0; 4])),
-            Gesture::Pasted(text) => self.insert(&text.replace("\r\n", "\n").replace('\r', "\n")),
+            Gesture::Typed(character) => self.type_character(*character, previous),
+            Gesture::Pasted(text) => self.insert(&with_plain_line_ends(text)),
             Gesture::Action(Action::Newline) => self.insert("\n"),
             Gesture::Action(Action::Move(motion)) => self.caret = self.target(*motion),
-            Gesture::Action(Action::Delete(motion)) => self.delete(*motion),
-            Gesture::Action(Action::ExitOrDelete) => self.delete(Motion::Right),
+            Gesture::Action(Action::Delete(motion)) => self.delete(*motion, previous),
+            Gesture::Action(Action::ExitOrDelete) => self.delete(Motion::Right, previous),
+            Gesture::Action(Action::Yank) => self.yank(0),
+            Gesture::Action(Action::YankEarlier) => {
+                if let Previous::Yanked(index) = previous {
+                    self.undo();
+                    self.yank((index + 1) % self.kills.len());
+                }
+            }
+            Gesture::Action(Action::Transpose) => self.transpose(),
+            Gesture::Action(Action::Undo) => self.undo(),
             Gesture::Action(_) => {}
         }
     }
@@ -58,6 +100,7 @@ impl Editor {
             column > goal || (wraps && at + grapheme.len() == row.len())
         });
         self.caret = hit.map_or(row.end, |(at, _)| row.start + at);
+        (self.caret, self.previous) = (self.outside_atoms(self.caret, step > 0), Previous::Other);
         true
     }
 
@@ -81,7 +124,7 @@ impl Editor {
                 _ if index + 1 == shown.len() && row.end < self.text.len() => mark("↓"),
                 _ => mark(""),
             };
-            Line::from(vec![margin, self.text[row.clone()].to_owned().into()])
+            [margin].into_iter().chain(self.spans(row.clone())).collect::<Line>()
         });
         let column = indent + cells(&self.text[rows[current].start..self.caret]);
         View { rows: lines.collect(), caret: Some((current - first, column)) }
@@ -102,12 +145,47 @@ impl Editor {
         (rows, current)
     }
 
-    fn insert(&mut self, text: &str) {
-        self.text.insert_str(self.caret, text);
-        self.caret += text.len();
+    /// One change that can be undone, with the caret after it.
+    pub fn splice(&mut self, range: Range<usize>, text: &str) {
+        let (inserted, removed) = (range.start..range.start + text.len(), self.text[range.clone()].to_owned());
+        let caret = std::mem::replace(&mut self.caret, inserted.end);
+        (self.goal, self.previous) = (None, Previous::Other);
+        if removed != text {
+            self.text.replace_range(range, text);
+            if self.changes.len() == UNDO_STEPS {
+                self.changes.remove(0);
+            }
+            self.changes.push(Change { inserted, removed, caret });
+        }
     }
 
-    fn delete(&mut self, motion: Motion) {
+    pub fn insert(&mut self, text: &str) {
+        self.splice(self.caret..self.caret, text);
+    }
+
+    /// Changes an atom into other text, without taking the caret from where the user is typing.
+    pub fn substitute(&mut self, atom: &str, text: &str) {
+        if let Some(start) = self.text.find(atom) {
+            let caret = self.caret;
+            self.splice(start..start + atom.len(), text);
+            self.caret = if caret > start { self.caret + caret.saturating_sub(start + atom.len()) } else { caret };
+        }
+    }
+
+    /// A word and the blank before it are undone together.
+    fn type_character(&mut self, character: char, previous: Previous) {
+        match self.changes.last_mut().filter(|_| previous == Previous::Typed && !character.is_whitespace()) {
+            Some(change) => {
+                self.text.insert(self.caret, character);
+                self.caret += character.len_utf8();
+                change.inserted.end = self.caret;
+            }
+            None => self.insert(character.encode_utf8(&mut [0; 4])),
+        }
+        self.previous = Previous::Typed;
+    }
+
+    fn delete(&mut self, motion: Motion, previous: Previous) {
         let target = match (motion, self.target(motion)) {
             // At the edge of a line, deleting towards that edge joins the lines.
             (Motion::LineStart, at) if at == self.caret => self.target(Motion::Left),
@@ -115,21 +193,89 @@ impl Editor {
             (_, at) => at,
         };
         let range = self.caret.min(target)..self.caret.max(target);
-        self.caret = range.start;
-        self.text.drain(range);
+        let (deleted, is_backward) = (self.text[range.clone()].to_owned(), target < self.caret);
+        self.splice(range, "");
+        if matches!(motion, Motion::Left | Motion::Right) || deleted.is_empty() {
+            return;
+        }
+        match self.kills.first_mut().filter(|_| previous == Previous::Killed) {
+            Some(kill) => kill.insert_str(if is_backward { 0 } else { kill.len() }, &deleted),
+            None => self.kills.insert(0, deleted),
+        }
+        self.kills.truncate(KILLS);
+        self.previous = Previous::Killed;
+    }
+
+    fn yank(&mut self, index: usize) {
+        if let Some(kill) = self.kills.get(index).cloned() {
+            self.insert(&kill);
+            self.previous = Previous::Yanked(index);
+        }
+    }
+
+    /// Swaps the characters either side of the caret, or at the end of a line the two before it.
+    fn transpose(&mut self) {
+        let caret = self.caret;
+        if caret == self.target(Motion::LineEnd) {
+            self.caret = self.target(Motion::Left);
+        }
+        let (start, end) = (self.target(Motion::Left), self.target(Motion::Right));
+        let middle = std::mem::replace(&mut self.caret, caret);
+        if start < middle && middle < end && !self.text[start..end].contains('\n') {
+            self.splice(start..end, &[&self.text[middle..end], &self.text[start..middle]].concat());
+        }
+    }
+
+    fn undo(&mut self) {
+        if let Some(Change { inserted, removed, caret }) = self.changes.pop() {
+            self.text.replace_range(inserted, &removed);
+            self.caret = caret;
+        }
+    }
+
+    /// The atoms that have a part in `range`, or that lie around it, in order.
+    fn atoms_at(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let places = self.atoms.iter().flat_map(|atom| {
+            let start = self.text.floor_char_boundary(range.start.saturating_sub(atom.len()));
+            let near = &self.text[start..self.text.ceil_char_boundary(range.end + atom.len())];
+            near.match_indices(atom).map(move |(at, _)| start + at..start + at + atom.len())
+        });
+        let mut places: Vec<_> = places.filter(|atom| atom.start < range.end && range.start < atom.end).collect();
+        places.sort_by_key(|atom| atom.start);
+        places
+    }
+
+    fn outside_atoms(&self, at: usize, forward: bool) -> usize {
+        self.atoms_at(at..at).first().map_or(at, |atom| if forward { atom.end } else { atom.start })
+    }
+
+    fn spans(&self, row: Range<usize>) -> Vec<Span<'static>> {
+        let (mut spans, mut done) = (Vec::new(), row.start);
+        for atom in self.atoms_at(row.clone()) {
+            let (start, end) = (atom.start.max(done), atom.end.clamp(done, row.end));
+            spans.extend([self.text[done..start].to_owned().into(), Ink::Accent.span(&self.text[start..end])]);
+            done = end;
+        }
+        spans.push(self.text[done..row.end].to_owned().into());
+        spans
     }
 
     fn target(&self, motion: Motion) -> usize {
         let (before, after) = self.text.split_at(self.caret);
-        match motion {
+        let target = match motion {
             Motion::Left => self.caret - before.graphemes(true).next_back().map_or(0, str::len),
             Motion::Right => self.caret + after.graphemes(true).next().map_or(0, str::len),
             Motion::WordLeft => self.caret - word_length(before.graphemes(true).rev()),
             Motion::WordRight => self.caret + word_length(after.graphemes(true)),
             Motion::LineStart => before.rfind('\n').map_or(0, |at| at + 1),
             Motion::LineEnd => self.caret + after.find('\n').unwrap_or(after.len()),
-        }
+        };
+        self.outside_atoms(target, target > self.caret)
     }
+}
+
+pub fn with_plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The bytes of any blanks and of the run of letters, or of punctuation, after them.
@@ -164,6 +310,51 @@ mod tests {
         for (motion, left) in steps {
             editor.apply(&Gesture::Action(Action::Delete(motion)));
             assert_eq!(editor.text(), left);
+        }
+    }
+
+    fn after(editor: &mut Editor, actions: &[Action]) -> String {
+        actions.iter().for_each(|action| editor.apply(&Gesture::Action(*action)));
+        editor.text().into()
+    }
+
+    #[test]
+    fn kills_in_a_row_come_back_together_and_earlier_ones_in_turn() {
+        let (mut editor, word) = (editor("one two three"), Action::Delete(Motion::WordLeft));
+        assert_eq!(after(&mut editor, &[word, word, Action::Move(Motion::LineEnd), word]), "");
+        assert_eq!(after(&mut editor, &[Action::YankEarlier, Action::Yank]), "one ");
+        assert_eq!(after(&mut editor, &[Action::YankEarlier]), "two three");
+        assert_eq!(after(&mut editor, &[Action::YankEarlier]), "one ");
+    }
+
+    #[test]
+    fn transposing_swaps_graphemes_and_undo_goes_back_by_words() {
+        let mut editor = Editor::default();
+        "ab 界👩‍👩‍👧".chars().for_each(|character| editor.apply(&Gesture::Typed(character)));
+        assert_eq!(after(&mut editor, &[Action::Transpose]), "ab 👩‍👩‍👧界");
+        for left in ["ab 界👩‍👩‍👧", "ab", "", ""] {
+            assert_eq!(after(&mut editor, &[Action::Undo]), left);
+        }
+    }
+
+    #[test]
+    fn any_editing_keeps_atoms_whole_and_can_be_undone() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let actions = crate::frontends::tui::keys::BINDINGS.iter().map(|binding| Gesture::Action(binding.action));
+        let texts = ["界", "e\u{301} ", "[a b]", "x\n"].map(|text| Gesture::Pasted(text.into()));
+        let gestures: Vec<_> =
+            actions.chain(texts.iter().cycle().take(16).cloned()).chain([Gesture::Typed('y')]).collect();
+        for _ in 0..50 {
+            let mut editor = Editor { atoms: vec!["[a b]".into()], ..Editor::default() };
+            for _ in 0..100 {
+                editor.apply(&gestures[random.usize(..gestures.len())]);
+                editor.view("> ".into(), "", Size { width: 7, height: 4 });
+                if random.u8(..8) == 0 {
+                    editor.move_rows(if random.bool() { 1 } else { -1 });
+                }
+                assert!(!editor.text().replace("[a b]", "").contains(['[', 'a', 'b', ']']), "{}", editor.text());
+            }
+            assert_eq!(after(&mut editor, &[Action::Undo; 100]), "");
         }
     }
 

@@ -1,6 +1,7 @@
 //! The text of `/help`.
 
 use super::composer::usage;
+use super::keymap;
 use super::keys::BINDINGS;
 use super::layout::{Lines, cells, hang};
 use super::theme::Ink;
@@ -15,7 +16,8 @@ pub fn help(commands: &[CommandInfo], width: usize) -> Lines {
 }
 
 pub fn keys(width: usize) -> Lines {
-    section("Keys", BINDINGS.iter().map(|binding| (binding.chords.join(", "), binding.help)).collect(), width)
+    let keys = BINDINGS.iter().map(|binding| (keymap::in_force().chords(binding.action).join(", "), binding.help));
+    section("Keys", keys.filter(|(chords, _)| !chords.is_empty()).collect(), width)
 }
 
 /// The keys as plain text, for a headless run.

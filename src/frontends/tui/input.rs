@@ -6,20 +6,39 @@ use std::time::Duration;
 use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
 use tokio::sync::mpsc;
 
+use super::keys::{Action, Gesture};
+
 /// Text this soon after Enter was not typed by hand. Any longer, and a script's separate lines would run together.
 const AFTER_ENTER: Duration = Duration::from_millis(2);
 /// The pause that ends such a paste.
 const WITHIN_PASTE: Duration = Duration::from_millis(30);
 
-/// What the terminal sends, until it fails. A thread of its own sees the gaps between keys however busy the rest is.
-pub fn listen() -> mpsc::UnboundedReceiver<Event> {
-    let (sender, receiver) = mpsc::unbounded_channel();
-    std::thread::spawn(
-        move || {
-            while read().is_ok_and(|events| events.into_iter().all(|event| sender.send(event).is_ok())) {}
-        },
-    );
-    receiver
+/// A thread of its own sees the gaps between keys however busy the rest is.
+pub struct Keyboard {
+    /// What the terminal sends, until it fails.
+    pub events: mpsc::UnboundedReceiver<Event>,
+    resume: std::sync::mpsc::Sender<()>,
+}
+
+impl Keyboard {
+    pub fn listen() -> Self {
+        let ((sender, events), (resume, resumed)) = (mpsc::unbounded_channel(), std::sync::mpsc::channel());
+        let pass_on = move |event: Event| {
+            let pauses = hands_over(&event);
+            sender.send(event).is_ok() && (!pauses || resumed.recv().is_ok())
+        };
+        std::thread::spawn(move || while read().is_ok_and(|events| events.into_iter().all(&pass_on)) {});
+        Self { events, resume }
+    }
+
+    pub fn resume(&self) {
+        let _ = self.resume.send(());
+    }
+}
+
+/// After such a key the terminal may be another program's, so nothing is read until [`Keyboard::resume`].
+pub fn hands_over(event: &Event) -> bool {
+    event.as_key_event().and_then(Gesture::of) == Some(Gesture::Action(Action::ExternalEditor))
 }
 
 fn read() -> io::Result<Vec<Event>> {

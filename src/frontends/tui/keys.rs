@@ -1,6 +1,8 @@
-//! Every key binding. The one table feeds both dispatch and `/help`.
+//! Every default key binding. The one table feeds both dispatch and `/help`.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::keymap;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -24,6 +26,13 @@ pub enum Action {
     PageDown,
     Move(Motion),
     Delete(Motion),
+    Yank,
+    YankEarlier,
+    Transpose,
+    Undo,
+    ExternalEditor,
+    SearchHistory,
+    PasteImage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +46,7 @@ pub enum Motion {
 }
 
 pub struct Binding {
-    action: Action,
+    pub action: Action,
     pub chords: &'static [&'static str],
     pub help: &'static str,
 }
@@ -56,7 +65,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Clear, &["Ctrl+C"], "Clear the draft; twice, exit"),
     bind(Action::ExitOrDelete, &["Ctrl+D"], "Exit when the draft is empty"),
     bind(Action::Suspend, &["Ctrl+Z"], "Suspend"),
-    bind(Action::Complete, &["Tab"], "Complete a command"),
+    bind(Action::Complete, &["Tab"], "Complete a command, argument or path"),
     bind(Action::Command("/thinking next"), &["Shift+Tab"], "Next thinking level"),
     bind(Action::ToggleThinking, &["Ctrl+T"], "Show or hide reasoning"),
     bind(Action::Expand, &["Ctrl+O"], "Expand the transcript"),
@@ -81,6 +90,13 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Delete(Motion::WordRight), &["Alt+D", "Alt+Delete"], "Delete word right"),
     bind(Action::Delete(Motion::LineStart), &["Ctrl+U"], "Delete to start of line"),
     bind(Action::Delete(Motion::LineEnd), &["Ctrl+K"], "Delete to end of line"),
+    bind(Action::Yank, &["Ctrl+Y"], "Put back the words or line last deleted"),
+    bind(Action::YankEarlier, &["Alt+Y"], "Then swap that for an earlier deletion"),
+    bind(Action::Transpose, &["Alt+T"], "Swap two characters"),
+    bind(Action::Undo, &["Ctrl+_"], "Undo"),
+    bind(Action::ExternalEditor, &["Ctrl+G"], "Edit the draft in $VISUAL or $EDITOR"),
+    bind(Action::SearchHistory, &["Ctrl+R"], "Search earlier prompts"),
+    bind(Action::PasteImage, &["Ctrl+V", "Alt+V"], "Paste an image from the clipboard"),
 ];
 
 /// What the user did, once the bindings are applied.
@@ -96,20 +112,16 @@ impl Gesture {
         if let Some(character) = typed(key) {
             return Some(Self::Typed(character));
         }
-        let bound = |key| {
-            let chord = chord(key);
-            BINDINGS.iter().find(|binding| binding.chords.iter().any(|bound| bound.eq_ignore_ascii_case(&chord)))
-        };
+        let bound = |key| keymap::in_force().action(&chord(key));
         // Shift is often still down for a Backspace.
         let unshifted = KeyEvent::new(key.code, key.modifiers - KeyModifiers::SHIFT);
-        let binding = bound(key).or_else(|| bound(unshifted).filter(|_| key.code == KeyCode::Backspace))?;
-        Some(Self::Action(binding.action))
+        bound(key).or_else(|| bound(unshifted).filter(|_| key.code == KeyCode::Backspace)).map(Self::Action)
     }
 }
 
 impl Action {
     pub fn chord(self) -> &'static str {
-        BINDINGS.iter().find(|binding| binding.action == self).map_or("", |binding| binding.chords[0])
+        keymap::in_force().chords(self).first().map_or("(no key)", String::as_str)
     }
 }
 
@@ -121,11 +133,17 @@ pub fn typed(key: KeyEvent) -> Option<char> {
 }
 
 fn chord(key: KeyEvent) -> String {
-    let names = [(KeyModifiers::CONTROL, "Ctrl+"), (KeyModifiers::ALT, "Alt+"), (KeyModifiers::SHIFT, "Shift+")];
+    let names = [
+        (KeyModifiers::CONTROL, "Ctrl+"),
+        (KeyModifiers::ALT, "Alt+"),
+        (KeyModifiers::SHIFT, "Shift+"),
+        (KeyModifiers::SUPER, "Super+"),
+    ];
     let held: String = names.iter().filter(|(flag, _)| key.modifiers.contains(*flag)).map(|(_, name)| *name).collect();
     match key.code {
-        KeyCode::Char(character) => format!("{held}{character}"),
+        KeyCode::Char(' ') => format!("{held}Space"),
         KeyCode::F(number) => format!("{held}F{number}"),
+        KeyCode::Char(character) => format!("{held}{character}"),
         KeyCode::BackTab => "Shift+Tab".into(),
         // `Display` names keys differently on each system.
         code => format!("{held}{code:?}"),

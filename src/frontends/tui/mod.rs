@@ -10,9 +10,11 @@ mod context;
 mod diff;
 mod editor;
 mod emulator;
+mod external;
 mod help;
 mod highlight;
 mod input;
+mod keymap;
 mod keys;
 mod layers;
 mod layout;
@@ -28,6 +30,7 @@ mod tests;
 mod theme;
 mod todo;
 mod transcript;
+mod typist;
 
 use std::io;
 use std::sync::Arc;
@@ -43,12 +46,14 @@ use self::attention::Attention;
 use self::emulator::Emulator;
 pub(super) use self::help::hotkeys;
 use self::highlight::{Backlog, Row};
+use self::input::Keyboard;
 use self::keys::{Action, Gesture};
 use self::layers::Placement;
 use self::layout::View;
 use self::screen::{Abilities, Screen};
 use self::terminal::{Signals, Terminal};
 use self::theme::Appearance;
+pub use self::typist::Typist;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Client, Event, Input, Level};
 use crate::config::Settings;
@@ -70,6 +75,8 @@ pub struct Options {
     pub settings: Arc<Settings>,
     /// Submitted at once, as follow-ups.
     pub prompts: Vec<Input>,
+    /// Whether what is typed goes into `history.db`.
+    pub stores_prompts: bool,
 }
 
 /// Shows the session until it has shut down.
@@ -79,7 +86,9 @@ pub async fn run(client: Client, options: Options) -> Result<()> {
     let terminal = Terminal::open()?;
     let (emulator, settings) = (Emulator::from_environment(), options.settings.clone());
     let appearance = Appearance::new(options.dirs.clone(), settings.clone());
+    let warnings = keymap::load(&options.dirs);
     let mut app = App::new(ops, options, terminal.size());
+    warnings.iter().for_each(|warning| app.transcript.notice(Level::Warning, warning));
     app.transcript.images = emulator.images.filter(|_| settings.get(SHOW_IMAGES));
     let mut tui = Tui {
         app,
@@ -112,7 +121,7 @@ struct Tui {
 
 impl Tui {
     async fn interact(&mut self, events: &mut mpsc::UnboundedReceiver<Event>, mut signals: Signals) -> io::Result<()> {
-        let mut keyboard = input::listen();
+        let mut keyboard = Keyboard::listen();
         let (mut drawn, mut settled) = (Instant::now(), Instant::now());
         let mut due = Some(drawn);
         loop {
@@ -125,11 +134,18 @@ impl Tui {
                     self.app.leave();
                     EVENT_FRAME
                 }
-                input = keyboard.recv() => {
+                input = keyboard.events.recv() => {
                     match input.ok_or(io::ErrorKind::UnexpectedEof)? {
                         TerminalEvent::Resize(..) => {
                             self.app.transcript.width = self.terminal.size().width;
                             settled = Instant::now() + RESIZE_SETTLE;
+                        }
+                        input if input::hands_over(&input) => {
+                            // The terminal's report of its colour may end in a bell, which is Ctrl+G.
+                            if !self.appearance.consumes(&input) {
+                                self.edit_externally(&mut signals).await?;
+                            }
+                            keyboard.resume();
                         }
                         input if self.appearance.consumes(&input) => {}
                         input => {
@@ -153,6 +169,10 @@ impl Tui {
                     drawn = Instant::now();
                     continue;
                 }
+                Some(news) = self.app.composer.news.recv() => {
+                    self.app.on_news(news);
+                    KEY_FRAME
+                }
                 () = self.backlog.colour(), if self.backlog.is_working() => KEY_FRAME,
                 () = self.appearance.saved() => KEY_FRAME,
                 event = events.recv(), if listens => {
@@ -164,7 +184,7 @@ impl Tui {
             due = Some(due.map_or(drawn + gap, |due| due.min(drawn + gap)));
         }
         while let Some(limit) = self.appearance.answer_expected_by()
-            && let Ok(Some(input)) = timeout_at(limit, keyboard.recv()).await
+            && let Ok(Some(input)) = timeout_at(limit, keyboard.events.recv()).await
         {
             self.appearance.consumes(&input);
         }
@@ -203,6 +223,29 @@ impl Tui {
             Some(gesture) => self.app.on_gesture(&gesture, Instant::now()),
             None => {}
         }
+        Ok(())
+    }
+
+    /// The session works on meanwhile, and its events wait their turn.
+    async fn edit_externally(&mut self, signals: &mut Signals) -> io::Result<()> {
+        if self.app.placement(Instant::now()).is_some() {
+            return Ok(());
+        }
+        self.step_aside()?;
+        terminal::release();
+        *signals = Signals::listen_beside_child()?;
+        let draft = self.app.composer.full_text();
+        tokio::select! {
+            () = signals.next() => self.app.leave(),
+            edited = external::edit(&draft) => match edited {
+                Ok(text) if text == draft => {}
+                Ok(text) => self.app.composer.set_text(&text),
+                Err(error) => self.app.transcript.notice(Level::Warning, &format!("{error:#}. The draft is unchanged.")),
+            },
+        }
+        *signals = Signals::listen()?;
+        self.terminal.hold()?;
+        self.screen.forget();
         Ok(())
     }
 

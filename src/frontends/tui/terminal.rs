@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
+#[cfg(unix)]
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::layout::Size;
 
@@ -71,7 +73,8 @@ impl Drop for Terminal {
     }
 }
 
-fn release() {
+/// Gives the terminal back, until the next [`Terminal::hold`].
+pub fn release() {
     if HELD.swap(false, Ordering::Relaxed) {
         // A terminal that has hung up cannot be restored, and need not be.
         let screen = if ALTERNATE.swap(false, Ordering::Relaxed) { "\x1b[?1049l" } else { "" };
@@ -102,9 +105,14 @@ pub struct Signals(Vec<tokio::signal::unix::Signal>);
 #[cfg(unix)]
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
-        kinds.into_iter().map(signal).collect::<io::Result<_>>().map(Self)
+        let mut signals = Self::listen_beside_child()?;
+        signals.0.push(signal(SignalKind::interrupt())?);
+        Ok(signals)
+    }
+
+    /// While a child has the terminal, Ctrl+C is meant for the child.
+    pub fn listen_beside_child() -> io::Result<Self> {
+        [SignalKind::terminate(), SignalKind::hangup()].into_iter().map(signal).collect::<io::Result<_>>().map(Self)
     }
 
     pub async fn next(&mut self) {
@@ -124,6 +132,10 @@ pub struct Signals(tokio::signal::windows::CtrlClose);
 impl Signals {
     pub fn listen() -> io::Result<Self> {
         tokio::signal::windows::ctrl_close().map(Self)
+    }
+
+    pub fn listen_beside_child() -> io::Result<Self> {
+        Self::listen()
     }
 
     pub async fn next(&mut self) {

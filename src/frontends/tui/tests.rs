@@ -1,5 +1,6 @@
 //! Events and keys go in, and real escape sequences come out into an emulated terminal.
 
+mod editing;
 mod lists;
 mod panels;
 mod transcript;
@@ -40,7 +41,11 @@ impl Rig {
             approval: None,
         };
         let (sender, ops) = mpsc::unbounded_channel();
-        let mut app = App::new(sender, Options { dirs, settings: Arc::default(), prompts: Vec::new() }, size);
+        let mut app = App::new(
+            sender,
+            Options { dirs, settings: Arc::default(), prompts: Vec::new(), stores_prompts: false },
+            size,
+        );
         // The greeting holds the version, which no snapshot should depend on.
         app.transcript.take_finished();
         let screen = Screen::new(Abilities { rewraps: false });
@@ -346,6 +351,7 @@ fn one_enter_runs_a_command_unless_it_needs_an_argument() {
         name: name.into(),
         arguments: arguments.into(),
         summary: "…".into(),
+        ..CommandInfo::default()
     };
     rig.event(Event::Commands(commands.map(info).into()));
     for (typed, sent) in

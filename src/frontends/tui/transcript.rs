@@ -15,6 +15,7 @@ use super::recent::{Recent, is_summary};
 use super::stream::Stream;
 use super::theme::Ink;
 use super::todo;
+use crate::base::attach;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Level, Retry};
 use crate::base::message::{Block, Message, Note, Part, Reply, StopReason, ToolCall, ToolResult, text_of};
@@ -160,7 +161,12 @@ impl Transcript {
         match message {
             Message::User(user) => {
                 let parts: Vec<_> = user.content.iter().map(|part| Part::as_text(part).unwrap_or("[image]")).collect();
-                self.print(hang(Ink::Selected.span("❯ "), &parts.join("\n"), Ink::Strong, self.width));
+                self.print(hang(
+                    Ink::Selected.span("❯ "),
+                    &attach::abridged(&parts.join("\n")),
+                    Ink::Strong,
+                    self.width,
+                ));
                 self.draw_images(&user.content);
             }
             Message::Assistant(reply) => self.reply(reply),

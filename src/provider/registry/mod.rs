@@ -110,6 +110,12 @@ impl Registry {
         join_all(sources.map(async |source| self.models_of(source, Commands::Skip).await.0)).await.concat()
     }
 
+    /// The usable models that are known without asking a server, and the roles.
+    pub fn known_names(&self) -> Vec<String> {
+        let models = self.sources.iter().filter(|source| self.is_usable(source)).flat_map(Source::listed);
+        models.map(|model| model.selector()).chain(self.roles.keys().map(|role| format!("@{role}"))).collect()
+    }
+
     /// Asks a local server again, since it may have restarted, or only now loaded the model, with another window.
     pub async fn current_window(&self, model: &Model) -> Option<u64> {
         let source =

@@ -23,8 +23,10 @@ use super::{Flow, Runtime};
 use crate::base::event::{CommandInfo, Document, Event, Events};
 use crate::base::message::Message;
 use crate::base::text;
+use crate::base::thinking::ThinkingLevel;
 use crate::discovery::Knowledge;
 use crate::prompt;
+use crate::provider::registry::Registry;
 use crate::session::Session;
 
 /// Built in, yet a command file of that name takes its place.
@@ -108,7 +110,7 @@ static COMMANDS: &[Command] = &[
     },
     Command {
         names: &["model", "models"],
-        arguments: "[name|roles|next]",
+        arguments: "[<name>|roles|next]",
         summary: "Change this session's model, or assign the roles",
         run: |runtime, name| Box::pin(model::run(runtime, name)),
     },
@@ -162,7 +164,7 @@ static COMMANDS: &[Command] = &[
     },
     Command {
         names: &["keep"],
-        arguments: "[text|clear]",
+        arguments: "[<text>|clear]",
         summary: "Pin a note, or the last answer, across every compaction",
         run: |runtime, text| Box::pin(context::keep(runtime, text)),
     },
@@ -231,13 +233,30 @@ pub(super) fn list(knowledge: &Knowledge) -> Vec<CommandInfo> {
         name: name.into(),
         arguments: arguments.into(),
         summary: summary.into(),
+        ..CommandInfo::default()
     };
-    let built_in = COMMANDS.iter().map(|command| info(command.names[0], command.arguments, command.summary));
+    let built_in = COMMANDS.iter().map(|command| CommandInfo {
+        aliases: &command.names[1..],
+        ..info(command.names[0], command.arguments, command.summary)
+    });
     let init = knowledge.command(INIT).is_none().then(|| info(INIT, "[wishes]", "Draft an AGENTS.md for this project"));
     let templates =
         knowledge.commands().map(|command| info(&command.name, &command.argument_hint, &command.description));
     let skills = knowledge.skills().map(|skill| info(&format!("skill:{}", skill.name), "", &skill.description));
     built_in.chain(init).chain(templates).chain(skills).collect()
+}
+
+/// The list, with what each argument may be completed to.
+pub(super) fn completable(knowledge: &Knowledge, registry: &Registry) -> Vec<CommandInfo> {
+    let with_values = |command: CommandInfo| {
+        let values = match &*command.name {
+            "model" => registry.known_names(),
+            "thinking" => ThinkingLevel::NAMES.iter().map(|&name| name.into()).collect(),
+            _ => Vec::new(),
+        };
+        CommandInfo { values, ..command }
+    };
+    list(knowledge).into_iter().map(with_values).collect()
 }
 
 pub(super) enum Entered<'a> {

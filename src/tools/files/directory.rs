@@ -5,7 +5,8 @@ use std::fs::{self, DirEntry};
 use std::io;
 use std::path::Path;
 
-use super::{counted, size, walk};
+use super::{counted, size};
+use crate::base::files::walker;
 
 /// Entries shown of each folder below the top.
 const CHILDREN: usize = 12;
@@ -18,7 +19,7 @@ pub fn list(folder: &Path) -> io::Result<(String, String)> {
     }
     // Ignored folders are named but not opened: their contents are rarely the point.
     let opened: HashSet<_> =
-        walk::builder(folder, true).max_depth(Some(1)).build().flatten().map(|entry| entry.into_path()).collect();
+        walker(folder, true).max_depth(Some(1)).build().flatten().map(|entry| entry.into_path()).collect();
     let mut rows = Vec::new();
     for entry in &entries {
         rows.push(describe(entry));

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use globset::{GlobBuilder, GlobMatcher};
-use ignore::{DirEntry, WalkBuilder, WalkState};
+use ignore::{DirEntry, WalkState};
 use tokio_util::sync::CancellationToken;
 
 use super::{Files, lock};
+use crate::base::files::walker;
 use crate::base::text::closest;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -88,7 +89,7 @@ impl Scope {
         let pattern = self.glob.as_ref().map(|glob| glob.glob().glob());
         let depth = pattern.filter(|pattern| !pattern.contains("**")).map(|pattern| pattern.split('/').count());
         let is_complete = &AtomicBool::new(true);
-        builder(&self.root, gitignore).hidden(!hidden).max_depth(depth).build_parallel().run(|| {
+        walker(&self.root, gitignore).hidden(!hidden).max_depth(depth).build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {
                 if stop.cancel.is_cancelled() || Instant::now() > stop.deadline {
@@ -113,15 +114,6 @@ impl Scope {
             None => entry.file_type().is_some_and(|kind| !kind.is_dir()),
         }
     }
-}
-
-pub fn builder(root: &Path, gitignore: bool) -> WalkBuilder {
-    // Outside a repository a .gitignore still counts. Inside one, those above its top do not.
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-    let mut builder = WalkBuilder::new(root);
-    builder.standard_filters(gitignore).hidden(false).require_git(in_repository).current_dir(root);
-    builder.filter_entry(|entry| entry.file_name() != ".git");
-    builder
 }
 
 /// Fails, with the paths that may have been meant, unless something is at `path`.

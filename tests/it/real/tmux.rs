@@ -61,3 +61,25 @@ fn resizing_leaves_each_row_once() {
         assert_eq!(text.matches(&mark).count(), 1, "{mark} in\n{text}");
     }
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_draft_is_typed_suspended_resumed_and_sent() {
+    let (home, server) = scripted([Reply::text("Received")]);
+    home.write("src/lantern.rs", "fn light() {}");
+    let tmux = Tmux(&home);
+    let job = r#""$0" --model chat/m --no-title; echo suspended; read line; fg"#;
+    tmux.run(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-mc", job, OMP]);
+    tmux.text_with("chat/m");
+    tmux.run(&["send-keys", "界e\u{301} wrong", "C-w", "reda", "M-t", " oops", "C-_", " @lntrn", "Tab"]);
+    let draft = "❯ 界e\u{301} read @src/lantern.rs";
+    tmux.text_with(draft);
+    assert_eq!(tmux.run(&["display-message", "-p", "#{cursor_x}"]).trim(), "27");
+    tmux.run(&["send-keys", "C-z"]);
+    assert!(!tmux.text_with("suspended").contains(draft));
+    tmux.run(&["send-keys", "Enter"]);
+    tmux.text_with(draft);
+    tmux.run(&["send-keys", "now", "Enter"]);
+    assert_eq!(tmux.text_with("Received").matches(&format!("{draft} now")).count(), 1);
+    assert!(server.requests()[0].text().contains("fn light() {}"));
+}

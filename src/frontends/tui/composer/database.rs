@@ -1,0 +1,250 @@
+//! `history.db`, which omp 18 may have open too. A thread of its own does all the reading and writing.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::Result;
+use rusqlite::{Connection, TransactionBehavior, params, params_from_iter};
+
+use super::{News, Reporter, history};
+use crate::base::dirs::Dirs;
+
+/// omp 18's, in which a row's text never changes and no row is deleted.
+const SCHEMA: &str = "
+    CREATE TABLE history (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        prompt TEXT NOT NULL UNIQUE,
+        created_at INTEGER NOT NULL DEFAULT (CAST(strftime('%s','now') AS INTEGER)),
+        cwd TEXT,
+        session_id TEXT
+    );
+    CREATE INDEX idx_history_created_at ON history(created_at DESC);
+    CREATE VIRTUAL TABLE history_fts USING fts5(prompt, content='history', content_rowid='id');
+    CREATE TRIGGER history_ai AFTER INSERT ON history BEGIN
+        INSERT INTO history_fts(rowid, prompt) VALUES (new.id, new.prompt);
+    END;
+    PRAGMA user_version = 1;";
+const BUSY_WAIT: Duration = Duration::from_secs(2);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
+const PROMPT_BYTES: usize = 64 << 10;
+const RESULTS: usize = 100;
+const QUERY_WORDS: usize = 32;
+
+enum Request {
+    Load,
+    Store {
+        prompt: String,
+        session_id: Option<String>,
+    },
+    Search(String),
+    /// The sender is dropped once all that came before is done.
+    Finish(mpsc::Sender<()>),
+}
+
+pub struct Database {
+    requests: mpsc::Sender<Request>,
+    /// Until it is first needed.
+    unstarted: Option<(File, mpsc::Receiver<Request>, Reporter)>,
+    stores: bool,
+}
+
+impl Database {
+    pub fn new(dirs: &Dirs, stores: bool, reporter: Reporter) -> Self {
+        let (requests, receiver) = mpsc::channel();
+        let file = File { path: dirs.agent.join("history.db"), cwd: dirs.cwd.clone(), connection: None };
+        Self { requests, unstarted: Some((file, receiver, reporter)), stores }
+    }
+
+    /// The first call is answered with [`News::History`].
+    pub fn start(&mut self) {
+        if let Some((file, requests, reporter)) = self.unstarted.take() {
+            let _ = self.requests.send(Request::Load);
+            std::thread::spawn(move || file.serve(&requests, &reporter));
+        }
+    }
+
+    /// Leaves out what is private, and commands that are quicker typed than found.
+    pub fn store(&mut self, prompt: &str, session_id: Option<String>) {
+        let prompt = prompt.trim();
+        let is_bare_command = prompt.starts_with('/') && !prompt.contains(char::is_whitespace);
+        if self.stores && (1..=PROMPT_BYTES).contains(&prompt.len()) && !prompt.starts_with("!!") && !is_bare_command {
+            self.send(Request::Store { prompt: prompt.into(), session_id });
+        }
+    }
+
+    /// Answered with [`News::Prompts`], unless another search overtakes it.
+    pub fn search(&mut self, query: &str) {
+        self.send(Request::Search(query.into()));
+    }
+
+    fn send(&mut self, request: Request) {
+        self.start();
+        let _ = self.requests.send(request);
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        if self.unstarted.is_none() {
+            let (sender, finished) = mpsc::channel();
+            self.send(Request::Finish(sender));
+            let _ = finished.recv_timeout(EXIT_WAIT);
+        }
+    }
+}
+
+struct File {
+    path: PathBuf,
+    cwd: PathBuf,
+    connection: Option<Connection>,
+}
+
+impl File {
+    fn serve(mut self, requests: &mpsc::Receiver<Request>, reporter: &Reporter) {
+        let (path, mut has_warned) = (self.path.clone(), false);
+        let mut warn = |error: anyhow::Error| {
+            if !std::mem::replace(&mut has_warned, true) {
+                let (path, cause) = (path.display(), error.to_string());
+                let advice = "Prompts are not kept while that lasts. If the file is damaged, move it away";
+                let _ = reporter.send(News::Trouble(format!("Cannot use the history in {path}: {cause}. {advice}.")));
+            }
+        };
+        while let Ok(first) = requests.recv() {
+            let mut batch = [first].into_iter().chain(requests.try_iter()).peekable();
+            while let Some(request) = batch.next() {
+                match request {
+                    Request::Load => {
+                        let latest = self.search("", history::LIMIT).map_err(&mut warn).unwrap_or_default();
+                        let _ = reporter.send(News::History(latest.into_iter().rev().collect()));
+                    }
+                    Request::Store { prompt, session_id } => self.store(&prompt, session_id).unwrap_or_else(&mut warn),
+                    Request::Search(_) if matches!(batch.peek(), Some(Request::Search(_))) => {}
+                    Request::Search(query) => {
+                        let found = self.search(&query, RESULTS).map_err(&mut warn).unwrap_or_default();
+                        let _ = reporter.send(News::Prompts { query, found });
+                    }
+                    Request::Finish(sender) => {
+                        self.connection = None;
+                        return drop(sender);
+                    }
+                }
+            }
+        }
+    }
+
+    fn connection(&mut self) -> Result<&mut Connection> {
+        let connection = self.connection.take().map_or_else(|| self.open(), Ok)?;
+        Ok(self.connection.insert(connection))
+    }
+
+    fn open(&self) -> Result<Connection> {
+        if !self.path.exists() {
+            self.path.parent().map(fs::create_dir_all).transpose()?;
+            let mut options = fs::File::options();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            options.append(true).create(true).open(&self.path)?;
+        }
+        let mut connection = Connection::open(&self.path)?;
+        connection.busy_timeout(BUSY_WAIT)?;
+        if !connection.table_exists(None::<&str>, "history")? {
+            connection.pragma_update(None, "journal_mode", "WAL")?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            // Another program may have been quicker.
+            if !transaction.table_exists(None::<&str>, "history")? {
+                transaction.execute_batch(SCHEMA)?;
+            }
+            transaction.commit()?;
+        }
+        Ok(connection)
+    }
+
+    fn store(&mut self, prompt: &str, session_id: Option<String>) -> Result<()> {
+        let cwd = self.cwd.to_string_lossy().into_owned();
+        let transaction = self.connection()?.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let values = params![prompt, cwd, session_id];
+        let repeat = "UPDATE history SET created_at = unixepoch(), cwd = ?2, session_id = ?3 WHERE prompt = ?1";
+        if transaction.execute(repeat, values)? == 0 {
+            transaction.execute("INSERT INTO history (prompt, cwd, session_id) VALUES (?1, ?2, ?3)", values)?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    /// Newest first: prompts with words that begin as the query's do, then those that have them anywhere.
+    fn search(&mut self, query: &str, limit: usize) -> Result<Vec<String>> {
+        if !self.path.exists() {
+            return Ok(Vec::new());
+        }
+        let connection = self.connection()?;
+        let select = |condition: &str, values: &[&str]| -> rusqlite::Result<Vec<String>> {
+            let sql =
+                format!("SELECT prompt FROM history WHERE {condition} ORDER BY created_at DESC, id DESC LIMIT {limit}");
+            connection.prepare(&sql)?.query_map(params_from_iter(values), |row| row.get(0))?.collect()
+        };
+        let words = query.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        let words: Vec<_> = words.take(QUERY_WORDS).collect();
+        if words.is_empty() {
+            return Ok(select("true", &[])?);
+        }
+        let phrases: Vec<_> = words.iter().map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
+        let mut found =
+            select("id IN (SELECT rowid FROM history_fts WHERE history_fts MATCH ?)", &[&phrases.join(" ")])?;
+        if found.len() < limit {
+            // The index knows no punctuation, and takes a sentence without spaces for one word.
+            let mut more = select(&vec!["instr(lower(prompt), lower(?))"; words.len()].join(" AND "), &words)?;
+            more.retain(|prompt| !found.contains(prompt));
+            found.extend(more.into_iter().take(limit - found.len()));
+        }
+        Ok(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(folder: &tempfile::TempDir) -> File {
+        File { path: folder.path().join("agent/history.db"), cwd: "/work".into(), connection: None }
+    }
+
+    #[test]
+    fn a_query_is_words_and_never_syntax() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut file = file(&folder);
+        for prompt in ["fix the Café menu", "say \"NOT\" (a*b)", "100% -> done", "请修复这个错误", "fix the Café menu"]
+        {
+            file.store(prompt, None).unwrap();
+        }
+        let cases: [(&str, &[&str]); 8] = [
+            ("men CAFE", &["fix the Café menu"]),
+            ("\"NOT", &["say \"NOT\" (a*b)"]),
+            ("(a*", &["say \"NOT\" (a*b)"]),
+            ("->", &["100% -> done"]),
+            ("%", &["100% -> done"]),
+            ("修复", &["请修复这个错误"]),
+            ("fix OR done", &[]),
+            ("prompt:fix\0'", &[]),
+        ];
+        for (query, found) in cases {
+            assert_eq!(file.search(query, RESULTS).unwrap(), found, "{query}");
+        }
+        assert_eq!(file.search("", RESULTS).unwrap().len(), 4);
+        let check = "INSERT INTO history_fts(history_fts, rank) VALUES ('integrity-check', 1)";
+        file.connection().unwrap().execute(check, []).unwrap();
+    }
+
+    #[test]
+    fn a_lock_stops_writing_only_while_it_lasts() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut ours, mut theirs) = (file(&folder), file(&folder));
+        theirs.store("first", None).unwrap();
+        theirs.connection().unwrap().execute_batch("BEGIN IMMEDIATE").unwrap();
+        assert_eq!(ours.search("", RESULTS).unwrap(), ["first"]);
+        assert_eq!(ours.store("lost", None).unwrap_err().to_string(), "database is locked");
+        drop(theirs);
+        ours.store("second", None).unwrap();
+        assert_eq!(ours.search("", RESULTS).unwrap(), ["second", "first"]);
+    }
+}
