@@ -106,9 +106,9 @@ impl<'a> Assembler<'a> {
         self.size += text.len();
         let delta = text.to_owned();
         (self.report)(match draft.kind {
-            Kind::Text => Delta::TextDelta { content_index, delta },
-            Kind::Thinking => Delta::ThinkingDelta { content_index, delta },
-            Kind::Call => Delta::ToolcallDelta { content_index, delta },
+            Kind::Text => Delta::Text { content_index, delta },
+            Kind::Thinking => Delta::Thinking { content_index, delta },
+            Kind::Call => Delta::Toolcall { content_index, delta },
             Kind::Redacted => return,
         });
     }

@@ -180,7 +180,7 @@ impl Runtime {
             Entered::Shell { command, private } => self.work = Some(self.live.run_shell(command, private)),
             Entered::Prompt => self.prompt(None, input, None, delivery).await?,
             Entered::Expanded(text) => self.prompt(None, input, Some(text), delivery).await?,
-            Entered::Skill(note) => self.prompt(Some(note), input, None, delivery).await?,
+            Entered::Skill(text) => self.prompt(Some(Message::note("omp.skill", text)), input, None, delivery).await?,
         }
         Ok(Flow::Continue)
     }

@@ -161,9 +161,9 @@ impl Hook for StreamRules {
             Delta::TextStart { content_index } => (content_index, Source::Text),
             Delta::ThinkingStart { content_index } => (content_index, Source::Thinking),
             Delta::ToolcallStart { content_index, name } => (content_index, Source::Tool(canonical_name(name))),
-            Delta::TextDelta { content_index, delta }
-            | Delta::ThinkingDelta { content_index, delta }
-            | Delta::ToolcallDelta { content_index, delta } => {
+            Delta::Text { content_index, delta }
+            | Delta::Thinking { content_index, delta }
+            | Delta::Toolcall { content_index, delta } => {
                 let passages = blocks.get_mut(content_index)?.feed(delta);
                 let fires = |trigger: &&Arc<Trigger>| passages.iter().any(|passage| trigger.stops_early(passage));
                 let fired: Vec<_> = armed.iter().filter(fires).cloned().collect();

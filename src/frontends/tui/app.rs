@@ -168,15 +168,13 @@ impl App {
         match delta {
             Delta::TextStart { .. } => self.activity = Activity::Working,
             Delta::ThinkingStart { .. } => self.activity = Activity::Thinking,
-            Delta::TextDelta { content_index, delta } => self.transcript.delta(content_index, Ink::Plain, &delta),
-            Delta::ThinkingDelta { content_index, delta } => {
-                self.transcript.delta(content_index, Ink::Reasoning, &delta)
-            }
+            Delta::Text { content_index, delta } => self.transcript.delta(content_index, Ink::Plain, &delta),
+            Delta::Thinking { content_index, delta } => self.transcript.delta(content_index, Ink::Reasoning, &delta),
             Delta::TextEnd { content_index, .. } | Delta::ThinkingEnd { content_index, .. } => {
                 self.transcript.end_block(content_index);
             }
             Delta::ToolcallStart { name, .. } => self.activity = Activity::Calling(name, 0),
-            Delta::ToolcallDelta { delta, .. } => {
+            Delta::Toolcall { delta, .. } => {
                 if let Activity::Calling(_, bytes) = &mut self.activity {
                     *bytes += delta.len();
                 }

@@ -80,7 +80,7 @@ impl Rig {
     }
 
     fn say(&mut self, text: &str) {
-        self.event(Event::Delta(Delta::TextDelta { content_index: 0, delta: text.into() }));
+        self.event(Event::Delta(Delta::Text { content_index: 0, delta: text.into() }));
     }
 
     fn press(&mut self, action: Action) {

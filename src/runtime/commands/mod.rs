@@ -21,7 +21,6 @@ use futures::future::BoxFuture;
 pub(super) use self::login::get_ready;
 use super::{Flow, Runtime};
 use crate::base::event::{CommandInfo, Document, Event, Events};
-use crate::base::message::Message;
 use crate::base::text;
 use crate::base::thinking::ThinkingLevel;
 use crate::discovery::Knowledge;
@@ -269,7 +268,7 @@ pub(super) enum Entered<'a> {
     /// A command file's text, to send in place of what was typed.
     Expanded(String),
     /// A skill's text, to send ahead of what was typed.
-    Skill(Message),
+    Skill(String),
 }
 
 /// Headless input may be anybody's text, so there only a lone line can be a command, and never a shell's.
@@ -300,7 +299,7 @@ pub(super) fn recognise<'a>(text: &'a str, interactive: bool, knowledge: &Knowle
         let skill =
             knowledge.skill(name).with_context(|| format!("There is no skill `{name}`. /extensions lists them"))?;
         let text = format!("The user calls for this skill. Follow it.\n{}", prompt::skill(skill));
-        return Ok(Entered::Skill(Message::note("omp.skill", text)));
+        return Ok(Entered::Skill(text));
     }
     let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();
     if is_path || !interactive {

@@ -27,7 +27,7 @@ fn what_is_folded_is_whole_under_ctrl_o() {
     for size in [STANDARD, Size { width: 20, height: 6 }] {
         let mut rig = Rig::new(size);
         rig.message(json!({"role": "custom", "customType": "compactionSummary", "content": "The story so far"}));
-        rig.event(Event::Delta(Delta::ThinkingDelta { content_index: 0, delta: numbered("thought", 20) }));
+        rig.event(Event::Delta(Delta::Thinking { content_index: 0, delta: numbered("thought", 20) }));
         assert!(rig.text().contains("thought 20") && !rig.text().contains("thought 9"), "{}", rig.text());
         rig.message(
             json!({"role": "assistant", "content": [{"type": "thinking", "thinking": numbered("thought", 20)}]}),
