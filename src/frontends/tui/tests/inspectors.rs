@@ -28,7 +28,8 @@ fn the_window_is_drawn_by_category() {
         )
     };
     insta::assert_snapshot!(draw(STANDARD));
-    assert!(draw(TINY).contains("acme/m: 90K"));
+    // The report is printed, so its start has scrolled away.
+    assert!(draw(TINY).replace('\n', "").contains("compaction"), "{}", draw(TINY));
 }
 
 #[test]
