@@ -67,12 +67,25 @@ pub struct Preserved {
 pub struct Pages {
     /// Empty if any of them has been lost.
     #[serde(deserialize_with = "or_default")]
-    pub frames: Vec<Image>,
+    pub frames: Vec<Frame>,
     /// The source of the edges and the frames together.
     pub text: String,
     pub text_head: String,
     pub text_tail: String,
     pub total_chars: usize,
+}
+
+/// One page. omp 18 leaves out a page that does not state its measures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    #[serde(flatten)]
+    pub image: Image,
+    #[serde(default)]
+    pub cols: usize,
+    #[serde(default)]
+    pub rows: usize,
+    #[serde(default)]
+    pub chars: usize,
 }
 
 /// What only we write.
@@ -127,12 +140,13 @@ impl Compaction {
                 vec![said(own.and_then(|own| self.summary.strip_prefix(&own.body)).unwrap_or(&self.summary))];
         } else if let Some(pages) = &self.preserve_data.snapcompact {
             let as_text = vec![said(&self.summary), Part::text(&pages.text)];
-            let (count, bytes) = (pages.frames.len(), pages.frames.iter().map(|frame| frame.data.len()).sum::<usize>());
+            let (count, bytes) =
+                (pages.frames.len(), pages.frames.iter().map(|frame| frame.image.data.len()).sum::<usize>());
             if count == 0 || reader.is_some_and(|reader| count > reader.pages.0 || bytes > reader.pages.1) {
                 note.content = as_text;
             } else {
                 note.content.push(Part::text(&pages.text_head));
-                note.content.extend(pages.frames.iter().cloned().map(Part::Image));
+                note.content.extend(pages.frames.iter().map(|frame| Part::Image(frame.image.clone())));
                 note.content.push(Part::text(&pages.text_tail));
                 let tokens = own.map_or(count as u64 * 2 * tokens::IMAGE, |own| own.dense_tokens);
                 note.dense = Some(Dense::Pages { tokens, as_text });

@@ -30,7 +30,7 @@ use serde_json::json;
 pub use self::artifacts::Artifacts;
 pub use self::branch::Stored;
 pub use self::catalogue::{Catalogue, Found, Listed, Previews, own_words};
-pub use self::compaction::{Compaction, Files, Native, Own, Pages, Preserved, Reader};
+pub use self::compaction::{Compaction, Files, Frame, Native, Own, Pages, Preserved, Reader};
 pub use self::context::Context;
 pub use self::elision::{Cut, Elision, texts};
 pub use self::entry::{Aside, Entry};

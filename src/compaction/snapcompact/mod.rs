@@ -15,7 +15,7 @@ use super::{Change, Job, Method, Summary, transcript};
 use crate::base::message::Image;
 use crate::base::{text, tokens};
 use crate::provider::{ImageLimits, Model};
-use crate::session::Pages;
+use crate::session::{Frame, Pages};
 
 pub(super) const LEGEND: &str = include_str!("legend.md");
 const DROPPED: &str = " [… earlier steps are only in history://current/full …] ";
@@ -107,9 +107,13 @@ pub fn archive(history: &str, shape: Shape, room: Room) -> Result<(Pages, u64)> 
         // Too little for a page to pay: with no frames, the model gets the text.
         return Ok((archive, 0));
     }
-    let frame = |rows| Ok(Image { mime_type: "image/png".into(), data: BASE64_STANDARD.encode(shape.draw(rows)?) });
-    let frames: Vec<_> = rows.chunks(shape.rows()).map(frame).collect::<Result<_>>()?;
-    let bytes: usize = frames.iter().map(|frame| frame.data.len()).sum();
+    let mut frames = Vec::new();
+    for page in rows.chunks(shape.rows()) {
+        let image = Image { mime_type: "image/png".into(), data: BASE64_STANDARD.encode(shape.draw(page)?) };
+        let chars = page.iter().map(|row| row.chars().count()).sum();
+        frames.push(Frame { image, cols: shape.columns(), rows: page.len(), chars });
+    }
+    let bytes: usize = frames.iter().map(|frame| frame.image.data.len()).sum();
     ensure!(bytes <= room.limits.1, "the pages are more bytes than the provider takes");
     Ok((Pages { frames, ..archive }, cost))
 }

@@ -17,6 +17,9 @@ fn asks_for_summary(request: &Request) -> bool {
     request.is_compaction() || request.raw.contains("Write the notes from which")
 }
 
+/// A prompt that gets a short answer. omp 18 takes a long one of the same few words for a model stuck in a loop.
+pub const BE_BRIEF: &str = "Answer in one word.";
+
 fn words(tokens: usize) -> String {
     "the lamp oil ".repeat(tokens * 4 / 13)
 }
@@ -44,7 +47,14 @@ fn answering(
 }
 
 pub fn talkative(config: &str, window: u64, tokens: usize) -> (Home, Server) {
-    setup(config, window, answering(tokens, |_| Reply::text(NOTES)))
+    let mut at_length = answering(tokens, |_| Reply::text(NOTES));
+    setup(
+        config,
+        window,
+        move |request| {
+            if request.text().contains(BE_BRIEF) { Reply::text("Yes.") } else { at_length(request) }
+        },
+    )
 }
 
 /// Adds a line to every provider in `models.yml`.

@@ -3,13 +3,13 @@
 use std::process::{Command, Stdio};
 
 use super::component;
-use crate::compaction::{NOTES, add_to_providers, talkative};
+use crate::compaction::{BE_BRIEF, NOTES, add_to_providers, talkative};
 use crate::support::home::{Home, Run};
 use crate::support::server::{Api, Reply};
 use crate::support::{bash, png, scripted};
 
 fn reference(home: &Home, args: &[&str]) -> Run {
-    home.configure("startup:\n  setupWizard: false\n  checkUpdate: false\nmodel:\n  loopGuard: {enabled: false}\n");
+    home.configure("startup:\n  setupWizard: false\n  checkUpdate: false\n");
     let mut command = Command::new(component("reference/node_modules/.bin/bun"));
     command.arg(component("reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js")).arg("--no-title").args(args);
     command.current_dir(&home.project).env_clear().envs(home.environment()).stdin(Stdio::null());
@@ -43,7 +43,7 @@ fn the_reference_reads_our_compactions() {
     for (command, mark, pages) in [("/compact soft", NOTES, false), ("/compact snapcompact", "ANSWER-1", true)] {
         let (home, server) = talkative("compaction: {keepRecentTokens: 100}", 200_000, 4000);
         home.run(&["-p", "Never touch ledger.sql.", "two", "three", "four", "/shake", command]).succeeds();
-        reference(&home, &["-p", "-c", "five"]);
+        reference(&home, &["-p", "-c", BE_BRIEF]);
         let request = server.requests().pop().unwrap();
         assert!(
             ["Never touch ledger.sql.", mark, "ANSWER-4"].iter().all(|mark| request.text().contains(mark)),
@@ -59,7 +59,7 @@ fn the_reference_passes_on_openais_compaction() {
     let (home, server) = talkative("compaction: {keepRecentTokens: 100}", 200_000, 1000);
     add_to_providers(&home, "remoteCompaction: {enabled: true}");
     home.run(&["-p", "--model", "responses/m", "Never touch ledger.sql.", "two", "/compact remote"]).succeeds();
-    reference(&home, &["-p", "-c", "--no-tools", "three"]);
+    reference(&home, &["-p", "-c", "--no-tools", BE_BRIEF]);
     let text = server.requests().pop().unwrap().text();
     assert!(
         [NOTES, "Never touch ledger.sql.", "ANSWER-2"].iter().all(|mark| text.contains(mark))
