@@ -1,4 +1,4 @@
-//! Markdown files that are slash commands.
+//! Files that are slash commands.
 
 use std::sync::LazyLock;
 

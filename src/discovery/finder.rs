@@ -69,7 +69,8 @@ impl<'a> Finder<'a> {
     ) -> Vec<Found<T>> {
         let mut winners: HashMap<String, PathBuf> = HashMap::new();
         let judge = |mut candidate: Candidate| {
-            let value = self.read(&candidate.listing).and_then(|text| parse(&mut candidate, FrontMatter::split(text)));
+            let matter = self.read(&candidate.listing).and_then(|text| FrontMatter::of(&candidate.listing.path, text));
+            let value = matter.and_then(|matter| parse(&mut candidate, matter));
             let Listing { name, path, .. } = &candidate.listing;
             let value = value.and_then(|value| match (self.switch(&candidate.listing), winners.get(name)) {
                 (Some(off), _) => Err(off),

@@ -1,7 +1,12 @@
 //! Front matter as people write it, which is often not YAML: `description: Use when: x` and `globs: *.ts` are both common.
 //! So each key is read on its own, and goes to the YAML parser only if it looks like more than plain text.
 
+use std::path::Path;
+
+use serde::Deserialize;
 use serde_yaml::Value;
+
+use super::found::Status;
 
 /// Values past this are not what front matter is for, and are taken as plain text.
 const LONGEST_YAML: usize = 16 << 10;
@@ -12,7 +17,26 @@ pub struct FrontMatter {
     pub body: String,
 }
 
+/// Gemini's form of a command, in which the body is one of the fields.
+#[derive(Deserialize)]
+struct TomlCommand {
+    prompt: String,
+    #[serde(default)]
+    description: String,
+}
+
 impl FrontMatter {
+    pub fn of(path: &Path, text: String) -> Result<Self, Status> {
+        if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
+            return Ok(Self::split(text));
+        }
+        let TomlCommand { prompt, description } = toml::from_str(&text).map_err(|error| {
+            let line = error.span().map_or(1, |span| text[..span.start].split('\n').count());
+            Status::NotInjected(format!("line {line}: {}; correct the file", error.message()))
+        })?;
+        Ok(Self { fields: vec![("description".into(), description.into())], body: prompt.trim().into() })
+    }
+
     pub fn split(mut text: String) -> Self {
         let mut lines =
             text.split_inclusive('\n').scan(0, |end, line| Some((line, std::mem::replace(end, *end + line.len()))));

@@ -194,6 +194,8 @@ pub fn of(kind: Kind) -> &'static [Source] {
             "codex", Repository, ".codex/prompts", Folder(MD);
             "codex", Home, ".codex/commands", Folder(MD);
             "codex", Home, ".codex/prompts", Folder(MD);
+            "gemini", Repository, ".gemini/commands", Tree(&[".toml"]);
+            "gemini", Home, ".gemini/commands", Tree(&[".toml"]);
             "opencode", Repository, ".opencode/commands", Folder(MD);
             "opencode", Home, ".config/opencode/commands", Folder(MD);
             "cursor", Repository, ".cursor/commands", Folder(MD);

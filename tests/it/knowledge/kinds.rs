@@ -136,6 +136,26 @@ fn command_files_become_slash_commands() {
 }
 
 #[test]
+fn geminis_toml_commands_load_and_a_broken_one_is_named() {
+    let project = Project::with(&[
+        (
+            ".gemini/commands/git/log.toml",
+            "\u{feff}description = 'M_MENU'\r\nprompt = \"\"\"\r\nM_LOG {{args}}\r\n!{touch ran}\r\n\"\"\"\r\n",
+        ),
+        ("~/.gemini/commands/mine.toml", "prompt = 'M_MINE'"),
+        (".gemini/commands/cut.toml", "description = 'x'\nprompt = 'M_CUT\n"),
+        (".gemini/commands/bare.toml", "description = 'x'"),
+    ]);
+    assert!(project.ask(&["/git:log a b"]).0.text().ends_with("\nM_LOG a b\n!{touch ran}"));
+    assert!(!project.path("ran").exists());
+    assert_eq!(markers(&project.ask(&["/mine M_THIS"]).0.text()), "MINE THIS");
+    assert!(project.home.run(&["-p", "/help"]).succeeds().stdout.contains("/git:log : M_MENU"));
+    let warnings = project.warnings();
+    let says = |file, cause| warnings.lines().any(|line| line.contains(file) && line.contains(cause));
+    assert!(says("cut.toml", "line 2") && says("bare.toml", "missing field `prompt`"), "{warnings}");
+}
+
+#[test]
 fn the_example_gives_the_same_requests_however_its_files_are_saved() {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/lantern");
     let forms: [fn(&str) -> Vec<u8>; 6] = [
