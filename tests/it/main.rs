@@ -16,6 +16,7 @@ mod panels;
 mod print;
 mod providers;
 mod real;
+mod screens;
 mod session_commands;
 mod sessions;
 #[cfg(unix)]

@@ -62,12 +62,8 @@ pub async fn inspect(runtime: &mut Runtime) -> Result<Flow> {
                 }
             }
         };
-        let picker = Picker {
-            title: "Extensions: Enter switches".into(),
-            choices: rows.iter().map(choice).collect(),
-            current: None,
-            cursor,
-        };
+        let picker =
+            Picker { title: "Extensions".into(), choices: rows.iter().map(choice).collect(), current: None, cursor };
         let Some(picked) = events.ask(|answer| Event::Pick(picker, answer)).await else { break };
         let (key, name) = switch(&rows[picked]);
         config::set_member(dirs, key, &name, is_on(&rows[picked]))?;

@@ -33,6 +33,7 @@ pub async fn resume(runtime: &mut Runtime, wanted: &str) -> Result<Flow> {
             };
             let sessions = Sessions {
                 catalogue: Catalogue::new(&options.store)?,
+                cwd: options.dirs.cwd.clone(),
                 current: current.clone(),
                 paths: HashMap::new(),
             };
@@ -56,6 +57,7 @@ pub async fn resume(runtime: &mut Runtime, wanted: &str) -> Result<Flow> {
 
 struct Sessions {
     catalogue: Catalogue,
+    cwd: PathBuf,
     current: Option<PathBuf>,
     /// Of every row that has been listed.
     paths: HashMap<usize, PathBuf>,
@@ -78,6 +80,7 @@ impl Searcher for Sessions {
             is_partial: unread > 0,
             rows: Arc::new(Shown {
                 sessions: sessions.into_iter().map(|session| (session.id, session)).collect(),
+                cwd: self.cwd.clone(),
                 current: self.current.clone(),
                 previews,
             }),
@@ -87,6 +90,7 @@ impl Searcher for Sessions {
 
 struct Shown {
     sessions: HashMap<usize, Listed>,
+    cwd: PathBuf,
     current: Option<PathBuf>,
     previews: Previews,
 }
@@ -103,7 +107,8 @@ impl Rows for Shown {
     fn preview(&self, id: usize) -> String {
         let Listed { cwd, prompts, .. } = &self.sessions[&id];
         let plural = if *prompts == 1 { "" } else { "s" };
-        format!("{prompts} prompt{plural} in {}\n{}", cwd.display(), self.previews.of(id))
+        let place = if *cwd == self.cwd { "this project".into() } else { cwd.display().to_string() };
+        format!("{prompts} prompt{plural} in {place}\n{}", self.previews.of(id))
     }
 }
 
