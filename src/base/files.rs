@@ -114,14 +114,24 @@ fn replace_target(path: &Path, content: &[u8]) -> io::Result<()> {
         fs::create_dir_all(target.parent().unwrap_or(&target))?;
         return swap_in(&target, content, None);
     };
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::nlink(&metadata) > 1 {
+    if !is_swappable(&metadata) {
         return overwrite(file, content);
     }
     match swap_in(&target, content, Some(&metadata)) {
         Err(error) if forbids_swapping(error.kind()) => overwrite(file, content),
         other => other,
     }
+}
+
+#[cfg(unix)]
+fn is_swappable(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(metadata) <= 1
+}
+
+/// A copy would have its folder's access list instead of the file's, and none of its links and streams.
+#[cfg(windows)]
+fn is_swappable(_: &Metadata) -> bool {
+    false
 }
 
 /// The folder or the owner is somebody else's, or the file is a mount point, as in a container.

@@ -59,7 +59,12 @@ impl Blobs {
         let path = self.0.join(&hash);
         if fs::metadata(&path).is_ok_and(|stored| stored.len() == bytes.len() as u64) {
             // In use again, so `omp gc` must not take it for an old one.
-            fs::File::open(path)?.set_modified(std::time::SystemTime::now())?;
+            // Windows sets times only through a handle that can write.
+            fs::File::options()
+                .read(true)
+                .write(cfg!(windows))
+                .open(path)?
+                .set_modified(std::time::SystemTime::now())?;
         } else {
             fs::create_dir_all(&self.0)?;
             let mut staged = tempfile::NamedTempFile::new_in(&self.0)?;

@@ -1,6 +1,6 @@
 //! A journal's file: locked, only ever appended to, and created when there is something worth keeping.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::index::{Index, Scan};
+use crate::base::identity::FileId;
+use crate::base::lock::Lock;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} is open in another omp. Close it there, or continue in a copy with --fork", .0.display())]
@@ -35,7 +37,7 @@ impl Journal {
         ensure!(fs::metadata(path).with_context(failed)?.is_file(), "{}: it is not a regular file", failed());
         let file = OpenOptions::new().read(true).append(exclusive).open(path).with_context(failed)?;
         // A file system without locks is no reason to refuse; `is_ours` still notices a second writer.
-        if exclusive && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        if exclusive && !Lock::Exclusive.take(&file) {
             return Err(InUse(path.into()).into());
         }
         let scan = Index::scan(BufReader::with_capacity(256 << 10, &file)).with_context(failed)?;
@@ -58,11 +60,7 @@ impl Journal {
     pub fn is_ours(&self) -> bool {
         let (Some(path), Some(file)) = (&self.path, &self.file) else { return true };
         let (Ok(named), Ok(held)) = (fs::metadata(path), file.metadata()) else { return false };
-        #[cfg(unix)]
-        if std::os::unix::fs::MetadataExt::ino(&named) != std::os::unix::fs::MetadataExt::ino(&held) {
-            return false;
-        }
-        named.len() == self.body.end && held.len() == self.body.end
+        FileId::at(path).ok() == FileId::of(file).ok() && named.len() == self.body.end && held.len() == self.body.end
     }
 
     /// Queues a line for the next [`Self::flush`], and returns its offset in the body.
@@ -89,7 +87,7 @@ impl Journal {
         fs::create_dir_all(folder)?;
         // Filled under another name, so that no journal is ever seen with half a header. Only the user can read it.
         let (file, staged) = tempfile::Builder::new().append(true).tempfile_in(folder)?.into_parts();
-        let _ = file.try_lock();
+        Lock::Exclusive.take(&file);
         let file = self.fill(file, preamble)?;
         staged.persist_noclobber(path)?;
         Ok(file)

@@ -20,7 +20,7 @@ mod title;
 mod tree;
 
 use std::collections::HashSet;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -42,6 +42,7 @@ pub use self::store::Store;
 pub use self::title::Title;
 pub use self::tree::Twig;
 use crate::base::event::SessionHeader;
+use crate::base::lock::Lock;
 use crate::base::message::{Message, ToolResult};
 
 /// The kind of a note that the user has pinned, or that unpins the earlier ones.
@@ -87,8 +88,7 @@ impl Session {
     /// The context of one of this project's sessions, as text. Changes nothing, and fails while it is open anywhere.
     pub fn read_closed(store: &Store, path: &Path) -> Result<Context> {
         // The lock is let go at once, so that resuming the session does not have to wait.
-        let is_open =
-            || File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
+        let is_open = || File::open(path).is_ok_and(|file| !Lock::Shared.take(&file));
         ensure!(!(path.is_file() && is_open()), InUse(path.into()));
         let (journal, scan) = Journal::open(path, false)?;
         // One `--session-dir` can hold the sessions of many projects.

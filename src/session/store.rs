@@ -1,10 +1,14 @@
 //! Where a project's sessions are kept, and finding one again.
 
 use std::fs;
+#[cfg(unix)]
+use std::fs::canonicalize;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail};
+#[cfg(windows)]
+use dunce::canonicalize;
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
@@ -27,7 +31,8 @@ impl Store {
     /// `folder` replaces the project's own folder.
     pub fn new(dirs: &Dirs, folder: Option<PathBuf>, saves: bool) -> Self {
         let root = dirs.agent.join("sessions");
-        let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        // On Windows the standard form starts with `\\?\`, and no name can hold a `?`.
+        let real = |path: &Path| canonicalize(path).unwrap_or_else(|_| path.into());
         let own = || root.join(folder_name(&real(&dirs.cwd), &real(&dirs.home), &real(&std::env::temp_dir())));
         let folder = folder.unwrap_or_else(own);
         Self {

@@ -1,16 +1,22 @@
 //! Child processes that cannot reach our terminal and do not outlive us.
 
+#[cfg(windows)]
+mod job;
 #[cfg(unix)]
 mod reaper;
+pub mod shell;
 #[cfg(unix)]
 mod unix;
 
+#[cfg(windows)]
+pub use job::{GRACE, OutputPipe, Process};
 #[cfg(unix)]
 pub use unix::{GRACE, OutputPipe, Process};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Code(i32),
+    #[cfg_attr(windows, allow(dead_code))]
     Signal(i32),
 }
 

@@ -7,11 +7,14 @@ use anyhow::{Context, Result};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
 
 use super::layout::Size;
 
 /// Bracketed paste, and the key reports that tell Shift+Enter from Enter. Terminals without them ignore the request.
-const ENTER: &str = "\x1b[?2004h\x1b[>1u";
+/// On Windows keys come as console records, in which neither would be understood.
+const ENTER: &str = if cfg!(windows) { "" } else { "\x1b[?2004h\x1b[>1u" };
 const LEAVE: &str = "\x1b[<u\x1b[?2004l\x1b[?2026l\x1b[m\x1b[?25h";
 
 // A panic hook has nothing but statics to go by.
@@ -38,6 +41,11 @@ impl Terminal {
     pub fn hold(&self) -> io::Result<bool> {
         if HELD.load(Ordering::Relaxed) {
             return Ok(false);
+        }
+        // Asking is what switches escape sequences on.
+        #[cfg(windows)]
+        if !crossterm::ansi_support::supports_ansi() {
+            return Err(io::Error::other("this console does not understand escape sequences"));
         }
         enable_raw_mode()?;
         HELD.store(true, Ordering::Relaxed);
@@ -126,20 +134,24 @@ impl Signals {
 }
 
 #[cfg(windows)]
-pub struct Signals(tokio::signal::windows::CtrlClose);
+pub struct Signals(CtrlClose, CtrlBreak, Option<CtrlC>);
 
 #[cfg(windows)]
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        tokio::signal::windows::ctrl_close().map(Self)
+        Ok(Self(ctrl_close()?, ctrl_break()?, Some(ctrl_c()?)))
     }
 
     pub fn listen_beside_child() -> io::Result<Self> {
-        Self::listen()
+        Ok(Self(ctrl_close()?, ctrl_break()?, None))
     }
 
     pub async fn next(&mut self) {
-        self.0.recv().await;
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+            Some(()) = async { self.2.as_mut()?.recv().await } => {}
+        }
     }
 }
 

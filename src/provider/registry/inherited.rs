@@ -41,6 +41,7 @@ fn read(path: &Path) -> Result<HashMap<String, String>> {
     let (changed_at, mut log) = (fs::metadata(path)?.modified()?, path.clone().into_os_string());
     log.push("-wal");
     let keys = if fs::metadata(&log).is_ok_and(|log| log.len() > 0) {
+        #[cfg_attr(windows, allow(unused_mut))]
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use crate::base::dirs::{Dirs, variable};
 use crate::base::files::read_text;
-use crate::base::process::{OutputPipe, Process};
+use crate::base::process::{OutputPipe, Process, shell};
 use crate::base::text::{inert, tail};
 
 /// Long enough to unlock a password manager.
@@ -98,7 +98,7 @@ impl Secret {
 /// Errors quote neither the command nor its output, as either may hold the secret.
 async fn run(script: &str, folder: &Path) -> Result<String> {
     let ((output, stdout), (complaint, stderr)) = (OutputPipe::new()?, OutputPipe::new()?);
-    let mut command = Command::new("/bin/sh");
+    let mut command = Command::new(shell::posix()?);
     command.args(["-c", script]).current_dir(folder).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
     let mut process = Process::spawn(command).context("its command could not start")?;
     let exit = tokio::time::timeout(COMMAND_LIMIT, process.exited())

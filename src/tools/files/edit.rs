@@ -15,6 +15,7 @@ use super::document::Document;
 use super::patch::{self, Action, Operation, Place, Section};
 use super::snapshots::Snapshot;
 use super::{Files, counted, lock};
+use crate::base::identity::FileId;
 use crate::base::message::Arguments;
 use crate::base::tool::parse_arguments;
 
@@ -233,14 +234,7 @@ impl Draft<'_> {
 }
 
 fn is_same_file(a: &Path, b: &Path) -> bool {
-    #[cfg(unix)]
-    let identity = |path: &Path| {
-        use std::os::unix::fs::MetadataExt;
-        path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
-    };
-    #[cfg(not(unix))]
-    let identity = |path: &Path| path.canonicalize().ok();
-    identity(a).is_some_and(|known| Some(known) == identity(b))
+    FileId::at(a).is_ok_and(|known| Some(known) == FileId::at(b).ok())
 }
 
 /// Numbered rows in and around these ranges of lines, each after a line break.

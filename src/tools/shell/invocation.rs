@@ -1,19 +1,19 @@
 //! What to run, and the shell and environment to run it in.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::io::{Seek, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::base::dirs::Dirs;
+use crate::base::process::shell;
 use crate::config::keys::SHELL_PATH;
 use crate::tools::Workspace;
 
-/// Linux refuses an argument of 128 KiB, and macOS counts the environment against its limit.
+/// Linux refuses an argument of 128 KiB, and macOS counts the environment against its limit. On Windows, bash
+/// reads quotes and backslashes in its arguments by rules of its own, so no command goes there.
 const LONGEST_ARGUMENT: usize = 64 << 10;
 
 /// Nobody can answer a pager, an editor or a prompt, so they step aside or fail at once.
@@ -37,13 +37,6 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("PYTHONUNBUFFERED", "1"),
 ];
 
-static DEFAULT_SHELL: LazyLock<PathBuf> = LazyLock::new(|| {
-    let path = env::var_os("PATH").unwrap_or_default();
-    // A relative entry would let a project supply its own `bash`.
-    let folders = env::split_paths(&path).filter(|folder| folder.is_absolute()).chain(["/bin".into()]);
-    folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/sh".into())
-});
-
 #[derive(Default)]
 pub struct Invocation {
     pub command: String,
@@ -66,11 +59,11 @@ impl Invocation {
         let mut command = Command::new(match workspace.settings.get(SHELL_PATH).filter(|path| !path.is_empty()) {
             Some(path) if path.starts_with('~') => workspace.dirs.resolve(path),
             Some(path) => path.into(),
-            None => DEFAULT_SHELL.clone(),
+            None => shell::bash()?,
         });
         // With GPG_TTY, a passphrase dialog would draw on our terminal.
         command.current_dir(cwd).env_remove("GPG_TTY").envs(UNATTENDED.iter().copied()).envs(&self.env);
-        if self.command.len() <= LONGEST_ARGUMENT {
+        if cfg!(unix) && self.command.len() <= LONGEST_ARGUMENT {
             command.args(["-c", &self.command]).stdin(Stdio::null());
         } else {
             let script = tempfile::tempfile()

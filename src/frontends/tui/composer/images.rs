@@ -90,6 +90,13 @@ pub fn load_clipboard(label: String, reporter: Reporter) {
 async fn clipboard() -> Result<Content> {
     let (readers, package): (&[&[&str]], _) = if cfg!(target_os = "macos") {
         (&[&["pngpaste", "-"], &["osascript", "-e", "the clipboard as «class PNGf»"], &["pbpaste"]], "pngpaste")
+    } else if cfg!(windows) {
+        const IMAGE: &str = "Add-Type -AssemblyName System.Drawing; $png = [IO.MemoryStream]::new(); \
+            (Get-Clipboard -Format Image).Save($png, [Drawing.Imaging.ImageFormat]::Png); \
+            $png.WriteTo([Console]::OpenStandardOutput())";
+        const TEXT: &str = "$text = [Text.Encoding]::UTF8.GetBytes((Get-Clipboard -Raw)); \
+            [Console]::OpenStandardOutput().Write($text, 0, $text.Length)";
+        (&[&["powershell", "-NoProfile", "-c", IMAGE], &["powershell", "-NoProfile", "-c", TEXT]], "Windows PowerShell")
     } else if variable("WAYLAND_DISPLAY").is_some() {
         (&[&["wl-paste", "--type", "image"], &["wl-paste", "--no-newline"]], "wl-clipboard")
     } else if variable("DISPLAY").is_some() {
