@@ -1,6 +1,7 @@
 //! A terminal coding agent. The crate has no library API; `docs/architecture.md` maps the code.
 
 mod agent;
+mod backends;
 mod base;
 #[doc(hidden)]
 pub mod bench;

@@ -185,6 +185,14 @@ settings! {
         ARTIFACT_SPILL_KB: usize = "tools.artifactSpillThreshold", Int(1, 4096), "50";
         /// Megabytes of one command's output that are kept on disk.
         ARTIFACT_MAX_MB: u64 = "tools.artifactMaxMegabytes", Int(1, MAX), "1024";
+        /// Let the model drive Chrome or Chromium.
+        BROWSER_ENABLED: bool = "browser.enabled", Bool, "true", NeedsTrust;
+        /// Launch the browser without a window.
+        BROWSER_HEADLESS: bool = "browser.headless", Bool, "true";
+        /// Attach to the browser at this debugging address instead of launching one.
+        BROWSER_CDP_URL: Option<String> = "browser.cdpUrl", Text, "null", NeedsTrust;
+        /// The browser to launch. Unset: Chrome, Chromium or Edge, wherever it is installed.
+        BROWSER_EXECUTABLE: Option<String> = "browser.executablePath", Text, "null", NeedsTrust;
         /// Let the model see and control the desktop.
         COMPUTER_ENABLED: bool = "computer.enabled", Bool, "false", NeedsTrust;
         /// The id of the display to capture, or all.

@@ -6,6 +6,7 @@ use tokio::sync::mpsc;
 
 use super::Workspace;
 use super::ask::Ask;
+use super::browser::BrowserTool;
 use super::files::FileTools;
 use super::shell::Shell;
 use super::todo::Todo;
@@ -18,6 +19,7 @@ pub struct Builtins {
     workspace: Arc<Workspace>,
     files: FileTools,
     todo: Arc<Todo>,
+    browser: Arc<BrowserTool>,
     pub shell: Shell,
 }
 
@@ -25,7 +27,8 @@ impl Builtins {
     pub fn new(workspace: Workspace, todos: Vec<Phase>, finished_jobs: mpsc::UnboundedSender<Message>) -> Self {
         let workspace = Arc::new(workspace);
         let (files, shell) = (FileTools::new(workspace.clone()), Shell::new(workspace.clone(), finished_jobs));
-        Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell }
+        let browser = Arc::new(BrowserTool::new(workspace.clone()));
+        Self { browser, workspace, files, todo: Arc::new(Todo::new(todos)), shell }
     }
 
     pub fn replace_todos(&self, todos: Vec<Phase>) {
@@ -36,6 +39,9 @@ impl Builtins {
     pub fn for_model(&self, model: &str, interactive: bool) -> Vec<Arc<dyn Tool>> {
         let mut tools = self.files.tools(self.edit_mode(model));
         tools.extend([self.shell.bash(), self.todo.clone(), self.shell.jobs()]);
+        if self.workspace.settings.get(keys::BROWSER_ENABLED) {
+            tools.push(self.browser.clone());
+        }
         if interactive {
             tools.push(Arc::new(Ask));
         }

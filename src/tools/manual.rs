@@ -16,6 +16,7 @@ const PAGES: &[(&str, &str)] = pages![
     "agent",
     "approvals",
     "architecture",
+    "browser",
     "compaction",
     "export",
     "file-tools",

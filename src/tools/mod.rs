@@ -1,6 +1,7 @@
 //! What the model can do: one file or folder a tool.
 
 mod ask;
+mod browser;
 mod builtin;
 mod files;
 mod manual;

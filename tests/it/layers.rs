@@ -9,7 +9,7 @@ const ROWS: &[&[&str]] = &[
     &["runtime"],
     &["agent"],
     &["compaction", "export", "tools", "prompt", "memory"],
-    &["session", "provider", "discovery"],
+    &["session", "provider", "discovery", "backends"],
     &["config"],
     &["base"],
 ];

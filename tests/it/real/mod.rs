@@ -1,5 +1,6 @@
 //! Tests against real programs. `tests/real` installs those and runs these, with only loopback to talk to.
 
+mod browser;
 mod chromium;
 mod llama;
 mod pages;

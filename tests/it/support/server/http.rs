@@ -44,7 +44,7 @@ pub fn send(
     socket.write_all(&[head.as_bytes(), body].concat())
 }
 
-pub fn stream(socket: &mut TcpStream, reply: &Reply, events: &Events, stopped: &AtomicBool) -> io::Result<()> {
+pub(super) fn stream(socket: &mut TcpStream, reply: &Reply, events: &Events, stopped: &AtomicBool) -> io::Result<()> {
     socket.set_nodelay(true)?;
     socket.write_all(head(200, "text/event-stream", &reply.headers, "transfer-encoding: chunked").as_bytes())?;
     let end = if reply.cut { events.content_end } else { events.frames.len() };

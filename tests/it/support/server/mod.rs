@@ -4,7 +4,7 @@
 
 mod chat;
 mod gemini;
-mod http;
+pub mod http;
 mod messages;
 mod reply;
 mod request;

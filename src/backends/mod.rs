@@ -1,0 +1,3 @@
+//! Outside programs that tools work through: one folder each.
+
+pub mod browser;
