@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use crate::backends::desktop::bench_screenshots as screenshots;
 use crate::base::dirs::Dirs;
 use crate::base::tokens;
 use crate::compaction::snapcompact::{self, Room, Shape};

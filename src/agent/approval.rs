@@ -31,7 +31,8 @@ impl Approvals {
     }
 
     /// The policy for a call, and the setting that it comes from.
-    fn policy(&self, call: &ToolCall, tier: Tier) -> (Policy, String) {
+    fn policy(&self, call: &ToolCall, tool: &dyn Tool) -> (Policy, String) {
+        let tier = tool.tier(&call.arguments);
         let by_tool = self.settings.get(keys::TOOL_APPROVAL).into_iter();
         // Under two of a tool's names, the stricter policy holds.
         let for_tool = by_tool.filter(|(name, _)| canonical_name(name) == call.name).map(|(_, policy)| policy).min();
@@ -42,7 +43,13 @@ impl Approvals {
             ApprovalMode::Write => Tier::Write,
             ApprovalMode::Yolo => Tier::Exec,
         };
-        let for_mode = (if tier <= unasked { Policy::Allow } else { Policy::Prompt }, keys::APPROVAL_MODE.name.into());
+        let for_mode = if tier > unasked {
+            (Policy::Prompt, keys::APPROVAL_MODE.name.into())
+        } else if tier == Tier::Exec && tool.asks_by_default() && !self.settings.is_pinned(keys::APPROVAL_MODE.into()) {
+            (Policy::Prompt, format!("the default of tools.approval.{}", call.name))
+        } else {
+            (Policy::Allow, keys::APPROVAL_MODE.name.into())
+        };
         match for_tool {
             Some(denial @ (Policy::Deny, _)) => denial,
             _ => for_command.or(for_tool).unwrap_or(for_mode),
@@ -71,7 +78,7 @@ fn session_scope(call: &ToolCall) -> (String, String) {
 #[async_trait]
 impl Hook for Approvals {
     async fn before_tool(&self, call: &ToolCall, tool: &dyn Tool) -> Result<()> {
-        let (policy, setting) = self.policy(call, tool.tier(&call.arguments));
+        let (policy, setting) = self.policy(call, tool);
         let (grant, session_scope) = session_scope(call);
         match policy {
             Policy::Allow => return Ok(()),

@@ -1,3 +1,4 @@
-//! Outside programs that tools work through: one folder each.
+//! The outside programs and services that tools work through. Each starts on first use.
 
 pub mod browser;
+pub mod desktop;

@@ -9,9 +9,9 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use super::message::Image;
 
 /// The longest side that every API accepts, however many images a request holds.
-const MAX_SIDE: u32 = 2000;
+pub const MAX_SIDE: u32 = 2000;
 /// Under 5 MB as base64, the smallest limit among the APIs.
-const MAX_BYTES: usize = 3_700_000;
+pub const MAX_BYTES: usize = 3_700_000;
 /// The largest image file that is opened at all.
 pub const FILE_LIMIT: u64 = 64 << 20;
 

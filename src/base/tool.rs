@@ -21,6 +21,16 @@ pub trait Tool: Send + Sync {
 
     fn tier(&self, args: &Arguments) -> Tier;
 
+    /// False while the user has switched it off.
+    fn is_on(&self) -> bool {
+        true
+    }
+
+    /// Whether running it unasked takes the user's word for this tool or this process, beyond the saved mode.
+    fn asks_by_default(&self) -> bool {
+        false
+    }
+
     /// Whether the call may overlap with its neighbours.
     fn is_parallel(&self, args: &Arguments) -> bool {
         self.tier(args) == Tier::Read

@@ -20,6 +20,9 @@ const PROTECTED_OUTPUT: u64 = 40_000;
 const SMALLEST_BULK_SAVING: u64 = 20_000;
 /// Rewriting this much of a cached prompt costs little.
 const CHEAP_SUFFIX: u64 = 8000;
+/// Screenshots go in batches, since each removal breaks the cache.
+const MOST_SCREENSHOTS: usize = 10;
+const KEPT_SCREENSHOTS: usize = 3;
 
 /// A piece of one message's text to take out.
 #[derive(Clone, Debug, PartialEq)]
@@ -132,6 +135,23 @@ pub fn stale_and_old(messages: &[Arc<Message>], settings: &Settings) -> Vec<Regi
         regions.sort_by_key(|region| region.message);
     }
     regions
+}
+
+/// All but the latest few, once there are too many.
+pub fn old_screenshots(context: &Context) -> Elision {
+    let is_screenshot = |result: &ToolResult| {
+        matches!(&*result.tool_name, "computer" | "browser")
+            && result.content.iter().any(|part| part.as_text().is_none())
+    };
+    let screenshots =
+        context.messages.iter().enumerate().filter(|(_, message)| message.as_result().is_some_and(is_screenshot));
+    let indexes: Vec<_> = screenshots.map(|(index, _)| index).collect();
+    if indexes.len() <= MOST_SCREENSHOTS {
+        return Elision::default();
+    }
+    let consumed = consumed(&context.messages);
+    let old = indexes[..indexes.len() - KEPT_SCREENSHOTS].iter().filter(|&&index| index < consumed);
+    Elision { images: old.map(|&index| context.ids[index].clone()).collect(), ..Elision::default() }
 }
 
 /// Saves the regions as one artifact, and gives the entry that replaces each with the way back to it.

@@ -42,9 +42,15 @@ struct State {
     pinned: Map<String, Value>,
 }
 
+impl<T> From<Key<T>> for Target<'_> {
+    fn from(key: Key<T>) -> Self {
+        Self { declaration: key.declaration(), member: None }
+    }
+}
+
 impl Settings {
     pub fn get<T: DeserializeOwned>(&self, key: Key<T>) -> T {
-        let value = self.value(Target { declaration: key.declaration(), member: None });
+        let value = self.value(key.into());
         T::deserialize(value).expect("values are checked against their declaration when they are read")
     }
 

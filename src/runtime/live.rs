@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
 use super::recorder::Recorder;
+use super::sight::Sight;
 use super::touched::Touched;
 use super::{Host, Options, Work, aside, commands, git, memory};
 use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules};
@@ -30,7 +31,7 @@ use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
 use crate::session::{Entry, Reader, Session, Title, own_words};
-use crate::tools::{Builtins, Manual, Toolbox, Workspace, canonical_name};
+use crate::tools::{Builtins, COMPUTER, Manual, Toolbox, Workspace, canonical_name};
 
 /// More than a front end prints of a resumed session.
 const UNCOLLAPSED_MESSAGES: usize = 1000;
@@ -44,7 +45,7 @@ pub struct Live {
     pub finished_jobs: mpsc::UnboundedReceiver<Message>,
     /// `None` until a model has been chosen.
     chosen: Option<(watch::Sender<Arc<Setup>>, Arc<Maintenance>)>,
-    builtins: Arc<Builtins>,
+    pub builtins: Arc<Builtins>,
     manual: Arc<Manual>,
     approvals: Arc<Approvals>,
     stream_rules: Arc<StreamRules>,
@@ -185,14 +186,20 @@ impl Live {
         let options = &self.host.options;
         let mut tools = self.builtins.for_model(&model.selector(), options.interactive);
         tools.extend(self.host.memory().map(|memory| Arc::new(Learn(memory)) as _));
-        let Some(wanted) = &options.tools else { return Toolbox::new(tools, &options.settings.get(keys::EAGER_TOOLS)) };
-        let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-        for name in wanted.iter().filter(|name| self.chosen.is_none() && !names.contains(&&*canonical_name(name))) {
-            let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
-            self.host.events.notice(Level::Warning, warning);
+        tools.push(self.builtins.computer.tool(&model.selector()));
+        if let Some(wanted) = &options.tools {
+            let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
+            for name in wanted.iter().filter(|name| self.chosen.is_none() && !names.contains(&&*canonical_name(name))) {
+                let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
+                self.host.events.notice(Level::Warning, warning);
+            }
+            tools.retain(|tool| wanted.iter().any(|name| canonical_name(name) == tool.name()));
         }
-        tools.retain(|tool| wanted.iter().any(|name| canonical_name(name) == tool.name()));
-        Toolbox::new(tools, wanted)
+        // Named by --tools, it is declared though it is off, since there may be no `use` to reach it through.
+        let is_late = !self.builtins.computer.was_on_at_start && options.tools.is_none();
+        let late = tools.pop_if(|tool| is_late && tool.name() == COMPUTER);
+        let eager = options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS));
+        late.into_iter().fold(Toolbox::new(tools, &eager), Toolbox::with_unlisted)
     }
 
     pub fn show_status(&self) {
@@ -242,6 +249,7 @@ impl Live {
                 maintenance.clone(),
                 Arc::new(Touched::new(self.host.clone(), self.knowledge.clone(), self.recorder.clone())),
                 // After maintenance, which decides whose notes are still in view.
+                Arc::new(Sight { recorder: self.recorder.clone(), toolbox: setup.borrow().toolbox.clone() }),
                 self.stream_rules.clone(),
             ],
             patience: Patience::from_settings(&options.settings),

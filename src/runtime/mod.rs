@@ -12,6 +12,7 @@ mod memory;
 mod open;
 mod project;
 mod recorder;
+mod sight;
 mod touched;
 
 use std::collections::VecDeque;

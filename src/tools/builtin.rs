@@ -7,6 +7,7 @@ use tokio::sync::mpsc;
 use super::Workspace;
 use super::ask::Ask;
 use super::browser::BrowserTool;
+use super::computer::Computer;
 use super::files::FileTools;
 use super::shell::Shell;
 use super::todo::Todo;
@@ -21,6 +22,7 @@ pub struct Builtins {
     todo: Arc<Todo>,
     browser: Arc<BrowserTool>,
     pub shell: Shell,
+    pub computer: Arc<Computer>,
 }
 
 impl Builtins {
@@ -28,7 +30,8 @@ impl Builtins {
         let workspace = Arc::new(workspace);
         let (files, shell) = (FileTools::new(workspace.clone()), Shell::new(workspace.clone(), finished_jobs));
         let browser = Arc::new(BrowserTool::new(workspace.clone()));
-        Self { browser, workspace, files, todo: Arc::new(Todo::new(todos)), shell }
+        let computer = Arc::new(Computer::new(workspace.settings.clone()));
+        Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell, browser, computer }
     }
 
     pub fn replace_todos(&self, todos: Vec<Phase>) {

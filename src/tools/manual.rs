@@ -18,6 +18,7 @@ const PAGES: &[(&str, &str)] = pages![
     "architecture",
     "browser",
     "compaction",
+    "computer",
     "export",
     "file-tools",
     "headless",

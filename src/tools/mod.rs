@@ -3,6 +3,7 @@
 mod ask;
 mod browser;
 mod builtin;
+mod computer;
 mod files;
 mod manual;
 mod shell;
@@ -12,6 +13,7 @@ mod toolbox;
 use std::sync::Arc;
 
 pub use self::builtin::Builtins;
+pub use self::computer::NAME as COMPUTER;
 pub use self::files::patch_header;
 pub use self::manual::Manual;
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::base::message::{Arguments, ToolCall};
@@ -11,7 +11,8 @@ use crate::base::tool::{Tool, ToolSpec};
 
 const GATEWAY: &str = "use";
 /// Declared in full. Every other tool costs a request one line, and is called through the gateway.
-const EVERYDAY: &[&str] = &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task", "learn"];
+const EVERYDAY: &[&str] =
+    &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task", "learn", "computer"];
 const ALIASES: &[(&str, &str)] = &[("search", "grep"), ("find", "glob"), ("todo_write", "todo"), ("hub", "irc")];
 
 /// The name that a tool has here, for any name that it goes by.
@@ -39,13 +40,19 @@ impl Toolbox {
         Self { tools, declared }
     }
 
+    /// A tool that no request mentions. The model is told of it when it is switched on.
+    pub fn with_unlisted(mut self, tool: Arc<dyn Tool>) -> Self {
+        self.tools.push(tool);
+        self
+    }
+
     pub fn declared(&self) -> &[ToolSpec] {
         &self.declared
     }
 
-    /// Every tool, declared or not.
+    /// Every tool that is on, declared or not.
     pub fn specs(&self) -> impl Iterator<Item = ToolSpec> {
-        self.tools.iter().map(|tool| ToolSpec::of(&**tool))
+        self.tools.iter().filter(|tool| tool.is_on()).map(|tool| ToolSpec::of(&**tool))
     }
 
     /// The tool that a call means, and the call as that tool sees it.
@@ -55,14 +62,15 @@ impl Toolbox {
         }
         let (name, arguments) = meant_by(call)?;
         let tool = self.find(name)?;
+        ensure!(tool.is_on(), "The `{0}` tool is off. Only the user can switch it on, with /{0} on.", tool.name());
         let call = ToolCall { id: call.id.clone(), name: tool.name().into(), arguments, ..ToolCall::default() };
         Ok((tool.clone(), call))
     }
 
-    fn find(&self, name: &str) -> Result<&Arc<dyn Tool>> {
+    pub fn find(&self, name: &str) -> Result<&Arc<dyn Tool>> {
         let wanted = canonical_name(name);
         self.tools.iter().find(|tool| tool.name().eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
-            let names: Vec<_> = self.tools.iter().map(|tool| tool.name()).collect();
+            let names: Vec<_> = self.tools.iter().filter(|tool| tool.is_on()).map(|tool| tool.name()).collect();
             match text::closest(name, names.iter().copied()) {
                 Some(near) => anyhow!("There is no tool `{name}`. Did you mean `{near}`?"),
                 None if names.is_empty() => anyhow!("There is no tool `{name}`. This session has no tools."),

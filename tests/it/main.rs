@@ -3,6 +3,7 @@
 mod agent;
 mod approvals;
 mod compaction;
+mod computer;
 mod config;
 #[cfg(unix)]
 mod editor;

@@ -48,6 +48,10 @@ impl Title {
             (None, Some(path)) => path,
             (pattern, None) => pattern.or(text("command")).or_else(question).or(text("i")).unwrap_or_default().into(),
         };
+        let telling =
+            ["url", "symbol", "file", "program", "expression", "window", "ref", "selector", "keys", "text", "query"];
+        let details = telling.into_iter().filter_map(text).take(2).chain([&*subject]).filter(|part| !part.is_empty());
+        let subject = text("action").into_iter().chain(details).collect::<Vec<_>>().join(" ");
         Self { name: name.into(), subject }
     }
 

@@ -1,6 +1,7 @@
 //! Slash commands. Each is declared once here, for parsing, completion and help alike.
 
 mod approval;
+mod computer;
 mod context;
 mod export;
 mod extensions;
@@ -124,6 +125,12 @@ static COMMANDS: &[Command] = &[
         arguments: "[always-ask|write|yolo]",
         summary: "Set what runs without asking",
         run: |runtime, mode| Box::pin(approval::run(runtime, mode)),
+    },
+    Command {
+        names: &["computer"],
+        arguments: "[on|off|status]",
+        summary: "Let the model see and control the desktop",
+        run: |runtime, word| Box::pin(computer::run(runtime, word)),
     },
     Command {
         names: &["settings"],

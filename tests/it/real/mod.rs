@@ -2,6 +2,8 @@
 
 mod browser;
 mod chromium;
+#[cfg(target_os = "linux")]
+mod desktop;
 mod llama;
 mod pages;
 mod reference;
