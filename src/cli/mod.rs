@@ -66,6 +66,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(code) = crate::tools::serve_extractor() {
+        return code;
+    }
     run(Cli::parse()).unwrap_or_else(|error| {
         remark(Level::Error, &format!("{error:#}"));
         ExitCode::FAILURE

@@ -171,6 +171,34 @@ settings! {
         /// Seconds that a reply may stall; -1 chooses by provider, 0 waits forever.
         STREAM_IDLE_TIMEOUT: i64 = "providers.streamIdleTimeoutSeconds", Int(-1, MAX), "-1";
     }
+    "search" {
+        /// Offer the `web_search` tool.
+        WEB_SEARCH_ENABLED: bool = "web_search.enabled", Bool, "true", NeedsTrust;
+        /// Search providers to try first. The rest follow in the order exa, tavily, brave, searxng.
+        WEB_SEARCH_ORDER: Vec<String> = "providers.webSearchOrder", List(&Text), "[]", NeedsTrust;
+        /// Search providers never to use.
+        WEB_SEARCH_EXCLUDE: Vec<String> = "providers.webSearchExclude", List(&Text), "[]", NeedsTrust;
+        /// Seconds to wait for one search provider; more than 300 counts as 300.
+        WEB_SEARCH_TIMEOUT_SECONDS: u64 = "providers.webSearchTimeoutSeconds", Int(1, MAX), "60";
+        /// Search with Exa when it has a key.
+        EXA_ENABLED: bool = "exa.enabled", Bool, "true", NeedsTrust;
+        /// The address of a SearXNG server.
+        SEARXNG_ENDPOINT: Option<String> = "searxng.endpoint", Text, "null", NeedsTrust;
+        /// Its bearer token, or the name of a variable that holds it.
+        SEARXNG_TOKEN: Option<String> = "searxng.token", Text, "null", NeedsTrust;
+        /// The user for its basic authentication, which is used in place of a token.
+        SEARXNG_USERNAME: Option<String> = "searxng.basicUsername", Text, "null", NeedsTrust;
+        /// That user's password, or the name of a variable that holds it.
+        SEARXNG_PASSWORD: Option<String> = "searxng.basicPassword", Text, "null", NeedsTrust;
+        /// Categories to search, separated by commas.
+        SEARXNG_CATEGORIES: Option<String> = "searxng.categories", Text, "null";
+        /// Engines to ask, by name or shortcut, separated by commas.
+        SEARXNG_ENGINES: Option<String> = "searxng.engines", Text, "null", NeedsTrust;
+        /// The language of results, such as `en` or `de-CH`.
+        SEARXNG_LANGUAGE: Option<String> = "searxng.language", Text, "null";
+        /// Its filter for adult content: 0 is off, 1 moderate and 2 strict.
+        SEARXNG_SAFESEARCH: Option<u64> = "searxng.safesearch", Int(0, 2), "null";
+    }
     "shell" {
         /// The shell that runs commands. Unset: bash, else sh.
         SHELL_PATH: Option<String> = "shellPath", Text, "null", NeedsTrust;

@@ -11,6 +11,7 @@ use super::computer::Computer;
 use super::files::FileTools;
 use super::shell::Shell;
 use super::todo::Todo;
+use super::web_search::WebSearch;
 use crate::base::message::Message;
 use crate::base::todo::Phase;
 use crate::base::tool::Tool;
@@ -44,6 +45,9 @@ impl Builtins {
         tools.extend([self.shell.bash(), self.todo.clone(), self.shell.jobs()]);
         if self.workspace.settings.get(keys::BROWSER_ENABLED) {
             tools.push(self.browser.clone());
+        }
+        if self.workspace.settings.get(keys::WEB_SEARCH_ENABLED) {
+            tools.push(Arc::new(WebSearch(self.workspace.clone())));
         }
         if interactive {
             tools.push(Arc::new(Ask));

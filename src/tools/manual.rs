@@ -34,6 +34,7 @@ const PAGES: &[(&str, &str)] = pages![
     "terminal",
     "themes",
     "trust",
+    "web-search",
 ];
 
 /// The tools need it before they exist, so theirs are added afterwards.

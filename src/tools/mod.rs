@@ -9,12 +9,13 @@ mod manual;
 mod shell;
 mod todo;
 mod toolbox;
+mod web_search;
 
 use std::sync::Arc;
 
 pub use self::builtin::Builtins;
 pub use self::computer::NAME as COMPUTER;
-pub use self::files::patch_header;
+pub use self::files::{patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::base::dirs::Dirs;

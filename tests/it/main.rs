@@ -8,6 +8,7 @@ mod config;
 #[cfg(unix)]
 mod editor;
 mod export;
+mod formats;
 mod knowledge;
 mod layers;
 mod login;
@@ -26,3 +27,4 @@ mod stream_rules;
 mod support;
 mod themes;
 mod tui;
+mod web_search;

@@ -46,7 +46,9 @@ impl Title {
         let subject = match (text("pattern"), path) {
             (Some(pattern), Some(path)) => format!("{pattern} in {path}"),
             (None, Some(path)) => path,
-            (pattern, None) => pattern.or(text("command")).or_else(question).or(text("i")).unwrap_or_default().into(),
+            (pattern, None) => {
+                pattern.or(text("command")).or(text("query")).or_else(question).or(text("i")).unwrap_or_default().into()
+            }
         };
         let telling =
             ["url", "symbol", "file", "program", "expression", "window", "ref", "selector", "keys", "text", "query"];

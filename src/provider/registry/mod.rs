@@ -20,10 +20,10 @@ use futures::future::join_all;
 
 use self::builtin::{ENGINES, HOSTED};
 use self::discovery::Kind;
-use self::inherited::Inherited;
+pub use self::inherited::Inherited;
 pub use self::login::{Access, Provider, Verdict};
 pub use self::naming::mentions;
-use self::secrets::Variables;
+pub use self::secrets::Variables;
 pub use self::select::ROLES;
 use self::source::Source;
 pub use self::stored::StoredKeys;

@@ -72,7 +72,11 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 
 /// A file of any size, without its byte order mark and with UTF-16 turned into UTF-8.
 pub fn stream(path: &Path) -> io::Result<impl Read + use<>> {
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
+    Ok(transcoded(File::open(path)?))
+}
+
+pub fn transcoded(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
 
 /// Bytes that are not UTF-8 appear as Windows-1252, in which every byte has a character of its own to come back from.

@@ -5,6 +5,7 @@ mod diff;
 mod directory;
 mod document;
 mod edit;
+mod formats;
 mod glob;
 mod grep;
 mod patch;
@@ -27,6 +28,7 @@ use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 use self::change::Editor;
+pub use self::formats::extractor::serve as serve_extractor;
 pub use self::patch::header as patch_header;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;

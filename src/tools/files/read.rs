@@ -1,6 +1,6 @@
 //! `read`: decides what a path names, and shows it.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read as _, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::document::{self, Content};
-use super::selector::{Selector, is_web};
+use super::formats::archive::{self, Found};
+use super::formats::{Container, FILE_LIMIT, notebook, pdf, sqlite};
+use super::selector::{Selector, Span, is_web};
 use super::web::{self, Page};
-use super::window::window;
+use super::window::{LINE_BYTES, window};
 use super::{Files, OUTPUT_LIMIT, cancelled, directory, patch, size, walk};
 use crate::base::message::{Arguments, Part};
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
@@ -49,8 +51,14 @@ impl Tool for Read {
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let Request { path, file } = parse_arguments(args)?;
         let written = path.or(file).ok_or_else(|| BadArguments("missing field `path`".into()))?;
-        let (target, selector) = Selector::split(&self.0, patch::untagged(written.trim()))?;
-        let (target, cancel) = (target.to_owned(), &context.cancel);
+        let (written, cancel) = (patch::untagged(written.trim()).to_owned(), &context.cancel);
+        // A database has selectors of its own, in which a number is a key and not a line.
+        let asked = written.clone();
+        if let Some(output) = self.0.look(cancel, move |files, cancel| database(files, &asked, cancel)).await? {
+            return Ok(output);
+        }
+        let (target, selector) = Selector::split(&self.0, &written)?;
+        let target = target.to_owned();
         let mut page = None;
         if is_web(&target) {
             let fetched = cancel.run_until_cancelled(web::fetch(&target)).await.ok_or_else(cancelled)?;
@@ -82,6 +90,9 @@ impl Reading<'_> {
             Some(Resource::File(path)) => return self.rows(stream(&path)?, &header, target, target),
             None => {}
         }
+        if let Some((Container::Archive(kind), path, part)) = Container::split(self.files, target) {
+            return self.archive(kind, &path, part.get(1..).unwrap_or_default());
+        }
         let path = self.files.locate(target);
         walk::require(self.files, &path)?;
         let (name, source) = (self.files.name(&path), path.to_string_lossy());
@@ -92,12 +103,25 @@ impl Reading<'_> {
             output.details["summary"] = summary.into();
             return Ok(output);
         }
-        match Content::of(&path).with_context(|| format!("Cannot read {name}"))? {
+        let content = Content::of(&path).with_context(|| format!("Cannot read {name}"))?;
+        // Lines always mean those of the JSON, as they do to `grep` and `edit`.
+        if notebook::is_notebook(&name)
+            && self.selector == Selector::default()
+            && let Ok(json) = std::io::read_to_string(stream(&path)?.take(FILE_LIMIT))
+            && let Some(cells) = notebook::cells(&json)
+        {
+            let header = format!("[{name} as cells. To edit one, first read its lines of JSON: {name}:FIRST-LAST]");
+            return self.overview(&cells, &header, &name, &source);
+        }
+        match content {
             Content::Text(document) => {
                 self.rows(document.text.as_bytes(), &self.files.header(&path, &document.text), &name, &source)
             }
             Content::Binary(start) if image::is_image(&start) => {
                 picture(&files::read_bytes(&path, image::FILE_LIMIT)?.unwrap_or_default(), &name, &source)
+            }
+            Content::Binary(start) if pdf::is_pdf(&start) => {
+                self.pdf(&files::read_bytes(&path, FILE_LIMIT)?.unwrap_or_default(), &name, &source)
             }
             Content::Binary(_) if !self.selector.raw => bail!(
                 "{name} is a binary file of {}, or UTF-16 without a byte order mark. \
@@ -112,17 +136,62 @@ impl Reading<'_> {
         if image::is_image(&page.body) && document::is_binary(&page.body) {
             return picture(&page.body, url, url);
         }
+        if pdf::is_pdf(&page.body) {
+            return self.pdf(&page.body, page.url.as_str(), url);
+        }
         let (length, kind) = (size(page.body.len() as u64), &page.content_type);
         ensure!(!document::is_binary(&page.body), "{url} is {length} of binary data ({kind}). Download it with bash.");
-        let text = page.text(self.selector.raw)?;
-        let mut name = page.url.to_string();
-        if text.len() > OUTPUT_LIMIT / 2 || text.lines().count() > self.default_lines() {
-            // The rest can then be read and searched without fetching it again.
-            let (artifact, mut file) = self.files.workspace.artifacts.create("read")?;
-            file.write_all(text.as_bytes()).context("Cannot save the page")?;
-            name = artifact;
+        self.derived(&page.text(self.selector.raw)?, page.url.as_str(), url)
+    }
+
+    fn pdf(&self, bytes: &[u8], name: &str, source: &str) -> Result<ToolOutput> {
+        self.derived(&pdf::text(bytes, self.cancel).with_context(|| format!("Cannot read {name}"))?, name, source)
+    }
+
+    fn archive(mut self, kind: archive::Kind, path: &Path, member: &str) -> Result<ToolOutput> {
+        let suffix = if member.is_empty() { String::new() } else { format!(":{member}") };
+        let (name, source) = (self.files.name(path) + &suffix, format!("{}{suffix}", path.display()));
+        match archive::open(kind, path, member, self.cancel).with_context(|| format!("Cannot read {name}"))? {
+            Found::Listing(listing) => {
+                self.selector.raw = true;
+                self.rows(listing.as_bytes(), "", &name, &source)
+            }
+            Found::Member(bytes) if pdf::is_pdf(&bytes) => self.pdf(&bytes, &name, &source),
+            Found::Member(bytes) if document::is_binary(&bytes) && image::is_image(&bytes) => {
+                picture(&bytes, &name, &source)
+            }
+            Found::Member(bytes) if document::is_binary(&bytes) && !self.selector.raw => {
+                bail!("{name} is {} of binary data. Unpack it with bash.", size(bytes.len() as u64))
+            }
+            Found::Member(bytes) => {
+                self.rows(BufReader::new(document::transcoded(&*bytes)), &format!("[{name}]"), &name, &source)
+            }
         }
-        self.rows(text.as_bytes(), &format!("[{}]", page.url), &name, url)
+    }
+
+    /// Text that was fetched or converted.
+    fn derived(&self, text: &str, name: &str, source: &str) -> Result<ToolOutput> {
+        self.rows(text.as_bytes(), &format!("[{name}]"), &self.keep(text, name)?, source)
+    }
+
+    /// Text about a file, whose lines are not the file's and so get no numbers.
+    fn overview(mut self, text: &str, header: &str, name: &str, source: &str) -> Result<ToolOutput> {
+        self.selector.raw = true;
+        let window =
+            window(text.as_bytes(), &self.keep(text, name)?, &self.selector, self.default_lines(), self.cancel)?;
+        let details = json!({"summary": window.summary, "path": source});
+        Ok(ToolOutput::text(format!("{header}\n{}", window.text)).with_details(details))
+    }
+
+    /// The name by which to read on. A long text becomes an artifact, so that it need not be made again.
+    fn keep(&self, text: &str, name: &str) -> Result<String> {
+        let is_long = text.len() > OUTPUT_LIMIT / 2 || text.lines().count() > self.default_lines();
+        if !is_long && text.lines().all(|line| line.len() < LINE_BYTES) {
+            return Ok(name.into());
+        }
+        let (artifact, mut file) = self.files.workspace.artifacts.create("read")?;
+        file.write_all(text.as_bytes()).with_context(|| format!("Cannot save the text of {name}"))?;
+        Ok(artifact)
     }
 
     fn default_lines(&self) -> usize {
@@ -138,6 +207,17 @@ impl Reading<'_> {
         let text = if self.selector.raw { window.text } else { format!("{header}\n{}", window.text) };
         Ok(ToolOutput::text(text).with_details(details))
     }
+}
+
+/// `None` when `written` names no database.
+fn database(files: &Files, written: &str, cancel: &CancellationToken) -> Result<Option<ToolOutput>> {
+    let Some((Container::Database, path, part)) = Container::split(files, written) else { return Ok(None) };
+    let name = files.name(&path);
+    let text = sqlite::text(&path, part, cancel).with_context(|| format!("Cannot read {name}"))?;
+    // The database has already limited the rows.
+    let all = Span { first: 1, last: Some(text.lines().count()) };
+    let reading = Reading { files, selector: Selector { spans: vec![all], ..Selector::default() }, cancel };
+    reading.overview(&text, &format!("[{name}]"), &name, &format!("{}{part}", path.display())).map(Some)
 }
 
 fn stream(path: &Path) -> Result<impl BufRead> {

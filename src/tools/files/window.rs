@@ -10,7 +10,7 @@ use super::selector::{Selector, Span};
 use super::{OUTPUT_LIMIT, cancelled, counted};
 
 /// The most of one line that is shown among others.
-const LINE_BYTES: usize = 4000;
+pub const LINE_BYTES: usize = 4000;
 /// Lines that come with a single closed range, as in omp.
 const LINES_BEFORE: usize = 1;
 const LINES_AFTER: usize = 3;

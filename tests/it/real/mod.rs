@@ -4,9 +4,11 @@ mod browser;
 mod chromium;
 #[cfg(target_os = "linux")]
 mod desktop;
+mod documents;
 mod llama;
 mod pages;
 mod reference;
+mod searx;
 mod tmux;
 
 use std::path::PathBuf;
