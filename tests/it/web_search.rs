@@ -28,7 +28,8 @@ impl StandIn {
             let mut unanswered = Vec::new();
             for mut stream in listener.incoming().flatten() {
                 let mut reader = BufReader::new(&stream);
-                let head: Vec<_> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+                let head: Vec<_> =
+                    (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
                 let headers = head.iter().filter_map(|line| line.split_once(": "));
                 let headers: BTreeMap<_, _> = headers.map(|(name, value)| (name.to_lowercase(), value)).collect();
                 let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];

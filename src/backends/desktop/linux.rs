@@ -4,9 +4,14 @@ use anyhow::{Context, Result};
 
 use super::atspi::Atspi;
 use super::platform::{Accessibility, Platform};
+use super::wayland::Wayland;
 use super::x11::X11;
 
 pub fn platform() -> Result<Box<dyn Platform>> {
+    // Xwayland sets DISPLAY too, but shows only its own windows.
+    if variable("WAYLAND_DISPLAY").is_some() {
+        return Ok(Box::<Wayland>::default());
+    }
     let display = variable("DISPLAY").context(
         "There is no desktop here: DISPLAY is not set. Start omp inside a graphical session, or set DISPLAY",
     )?;

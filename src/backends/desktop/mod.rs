@@ -13,6 +13,8 @@ mod platform;
 mod screenshot;
 mod seat;
 #[cfg(target_os = "linux")]
+mod wayland;
+#[cfg(target_os = "linux")]
 mod x11;
 
 use std::sync::{Mutex, OnceLock, mpsc};

@@ -122,7 +122,7 @@ pub struct Handle(pub usize);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Element {
-    /// Lower case, in the system's words: `push button`.
+    /// Lower case, in the system's words: `check box`.
     pub role: String,
     pub name: String,
     /// `None` for a password, as for an element without one.

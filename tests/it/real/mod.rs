@@ -10,6 +10,7 @@ mod pages;
 mod reference;
 mod searx;
 mod tmux;
+mod wayland;
 
 use std::path::PathBuf;
 

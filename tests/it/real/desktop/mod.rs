@@ -1,6 +1,6 @@
 //! The `computer` tool on a real X11 desktop.
 
-mod stage;
+pub mod stage;
 
 use serde_json::json;
 use x11rb::protocol::xkb::{ConnectionExt, Group, ID};
@@ -24,7 +24,7 @@ fn a_dialog_behind_another_window_is_filled_in_by_accessibility_alone() {
     let mut stage = Stage::new();
     let mut agent = stage.agent("");
     stage.start(FORM);
-    agent.does(json!({"action": "wait", "window": "ledger", "text": "OK", "seconds": 60}), "push button \"OK\"");
+    agent.does(json!({"action": "wait", "window": "ledger", "text": "OK", "seconds": 60}), "button \"OK\"");
     stage.start(&xterm("front", "-geometry 200x60+0+0"));
     agent.does(json!({"action": "wait", "window": "front", "seconds": 60}), "is open");
     agent.does(json!({"action": "focus", "window": "front"}), "The focus is in");

@@ -14,21 +14,25 @@ use crate::support::server::{Reply, Request, Server};
 
 pub struct Stage {
     pub home: Home,
-    variables: Vec<(&'static str, String)>,
+    pub variables: Vec<(&'static str, String)>,
     programs: Vec<Child>,
 }
 
 impl Stage {
-    /// 1280x800, with Openbox and a session bus that starts AT-SPI on demand.
-    pub fn new() -> Self {
+    pub fn empty() -> Self {
         let home = Home::new();
         let variables = vec![("XDG_RUNTIME_DIR", home.root.display().to_string()), ("GTK_THEME", "Adwaita".into())];
-        let mut stage = Self { home, variables, programs: Vec::new() };
+        Self { home, variables, programs: Vec::new() }
+    }
+
+    /// 1280x800, with Openbox and a session bus that starts AT-SPI on demand.
+    pub fn new() -> Self {
+        let mut stage = Self::empty();
         let display = stage.first_line("exec Xvfb -displayfd 1 -screen 0 1280x800x24 -nolisten tcp -noreset");
         stage.variables.push(("DISPLAY", format!(":{display}")));
         let bus = stage.first_line("exec dbus-daemon --session --print-address --address unix:path=$HOME/bus");
         stage.variables.push(("DBUS_SESSION_BUS_ADDRESS", bus));
-        stage.start("exec openbox --startup 'touch managed'");
+        stage.start("exec openbox --startup \"touch $PWD/managed\"");
         stage.written("managed", "");
         stage
     }
@@ -45,7 +49,7 @@ impl Stage {
         self.programs.push_mut(child)
     }
 
-    fn first_line(&mut self, script: &str) -> String {
+    pub fn first_line(&mut self, script: &str) -> String {
         let line = BufReader::new(self.start(script).stdout.as_mut().unwrap()).lines().next();
         line.unwrap_or_else(|| panic!("failed: {script}")).unwrap()
     }
