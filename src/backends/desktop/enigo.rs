@@ -1,9 +1,10 @@
 //! Input through enigo.
 
-use ::enigo::{Axis, Coordinate, Direction, Enigo, Key, Keyboard, Mouse, Settings};
+use ::enigo::{Axis, Coordinate, Direction, Enigo, Keyboard, Mouse, Settings};
 use anyhow::{Context, Result};
-use xkeysym::Keysym;
 
+#[cfg(not(target_os = "linux"))]
+use super::native::keys::key;
 use super::platform::{Button, Input, Stroke};
 
 pub fn connect() -> Result<Enigo> {
@@ -42,6 +43,6 @@ fn mouse_button(button: Button) -> ::enigo::Button {
 }
 
 #[cfg(target_os = "linux")]
-fn key(keysym: Keysym) -> Result<Key> {
-    Ok(Key::Other(keysym.raw()))
+fn key(keysym: xkeysym::Keysym) -> Result<::enigo::Key> {
+    Ok(::enigo::Key::Other(keysym.raw()))
 }

@@ -9,6 +9,8 @@ mod geometry;
 mod input;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(not(target_os = "linux"))]
+mod native;
 mod platform;
 mod screenshot;
 mod seat;
@@ -29,6 +31,8 @@ pub use self::elements::Query;
 pub use self::input::{Delivery, Gesture, Spot};
 #[cfg(target_os = "linux")]
 use self::linux as system;
+#[cfg(not(target_os = "linux"))]
+use self::native as system;
 pub use self::platform::Button;
 pub use self::screenshot::{Limits, Target};
 pub use self::seat::Seat;
