@@ -71,6 +71,7 @@ fn session_scope(call: &ToolCall) -> (String, String) {
     let argument = |name| call.arguments.get(name).unwrap_or(&Value::Null);
     match &*call.name {
         "bash" => (json!([argument("command"), argument("cwd"), argument("env")]).to_string(), "this command".into()),
+        name if call.arguments.contains_key("action") => (name.into(), format!("every {name} action")),
         name => (name.into(), format!("every {name}")),
     }
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::support::scripted;
 use crate::support::server::Reply;
+use crate::support::terminal::Terminal;
 
 /// Whether a look and a click get as far as the desktop.
 fn reached(config: &str, args: &[&str]) -> [bool; 2] {
@@ -53,4 +54,5 @@ fn status_names_each_capability_and_the_limits() {
     for fact in ["control: off", "800x2400", "Capture: unavailable", "Background input: unavailable", "DISPLAY"] {
         assert!(shown.contains(fact), "{shown}");
     }
+    Terminal::open(&home, &[]).enter("/computer status", "Capture: unavailable");
 }

@@ -161,25 +161,33 @@ impl Seat {
 
     /// The shown elements in reading order, without mere containers, and whether those are all.
     pub(super) fn walk(&mut self, root: Handle) -> Result<(Vec<Node>, bool)> {
-        let (mut nodes, mut waiting, mut is_whole) = (Vec::new(), vec![(root, 0)], true);
+        let mut waiting = vec![Node { handle: root, element: self.accessibility()?.describe(root)?, depth: 0 }];
+        let (mut nodes, mut visited, mut is_whole) = (Vec::new(), 0, true);
         let end = Instant::now() + LONGEST_WALK;
-        for _ in (0..MOST_VISITED).take_while(|_| Instant::now() < end) {
-            let Some((handle, depth)) = waiting.pop() else { break };
+        while visited < MOST_VISITED
+            && Instant::now() < end
+            && let Some(node) = waiting.pop()
+        {
             self.check_cancel()?;
-            let accessibility = self.accessibility()?;
-            let element = match accessibility.describe(handle) {
-                Err(error) if handle == root => return Err(error),
-                Ok(element) if !element.is_hidden || handle == root => element,
-                _ => continue,
-            };
-            let children = accessibility.children(handle, MOST_CHILDREN).unwrap_or_default();
-            is_whole &= children.len() < MOST_CHILDREN;
-            let says_something = !element.name.is_empty() || element.value.as_ref().is_some_and(|it| !it.is_empty());
-            let is_telling = handle == root || says_something || element.can_press || element.is_editable;
-            waiting.extend(children.into_iter().rev().map(|child| (child, depth + usize::from(is_telling))));
-            nodes.extend(is_telling.then_some(Node { handle, element, depth }));
+            let (accessibility, Element { name, value, can_press, is_editable, .. }) =
+                (self.accessibility()?, &node.element);
+            let says_something = !name.is_empty() || value.as_ref().is_some_and(|value| !value.is_empty());
+            let is_telling = node.handle == root || says_something || *can_press || *is_editable;
+            let handles = accessibility.children(node.handle, MOST_CHILDREN).unwrap_or_default();
+            is_whole &= handles.len() < MOST_CHILDREN;
+            visited += handles.len();
+            let depth = node.depth + usize::from(is_telling);
+            let child = |handle| Some(Node { handle, element: accessibility.describe(handle).ok()?, depth });
+            let in_time = handles.into_iter().take_while(|_| Instant::now() < end);
+            let mut children: Vec<_> = in_time.filter_map(child).filter(|child| !child.element.is_hidden).collect();
+            // GTK lists a grid backwards, which would part each field from its label.
+            if children.iter().all(|child| child.element.bounds.is_some()) {
+                children.sort_by_key(|child| child.element.bounds.map(|bounds| (bounds.y, bounds.x)));
+            }
+            waiting.extend(children.into_iter().rev());
+            nodes.extend(is_telling.then_some(node));
         }
-        Ok((nodes, is_whole && waiting.is_empty()))
+        Ok((nodes, is_whole && waiting.is_empty() && Instant::now() < end))
     }
 
     fn rows(&mut self, window: &Window, nodes: &[Node], is_whole: bool) -> String {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::show;
+use super::panel;
 use crate::base::event::Level;
 use crate::config::keys::{self, Policy};
 use crate::runtime::{Flow, Runtime};
@@ -14,7 +14,10 @@ pub(super) async fn run(runtime: &mut Runtime, word: &str) -> Result<Flow> {
         "" => !computer.is_on(),
         "on" => true,
         "off" => false,
-        "status" => return Ok(show(&runtime.host.events, status(runtime).await)),
+        "status" => {
+            panel::read(&runtime.host, "Computer control", status(runtime).await).await;
+            return Ok(Flow::Continue);
+        }
         _ => bail!("Use /computer on, off or status."),
     };
     if on {

@@ -31,6 +31,7 @@ fn a_dialog_behind_another_window_is_filled_in_by_accessibility_alone() {
     agent.does(json!({"action": "tree"}), "use a screenshot");
 
     let tree = agent.does(json!({"action": "tree", "window": "Ledger"}), "label \"Keeper\"");
+    assert!(["Keeper", "text = ", "Secret", "password"].map(|row| tree.find(row)).is_sorted(), "{tree}");
     let (name, secret, ok) = (ref_of(&tree, "text = "), ref_of(&tree, "password"), ref_of(&tree, "\"OK\""));
     agent.does(json!({"action": "set_value", "ref": name, "value": "Zoë"}), "now holds \"Zoë\"");
     agent.does(json!({"action": "set_value", "ref": secret, "value": "wick"}), "cannot be read back");
