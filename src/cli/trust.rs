@@ -22,7 +22,8 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
         knowledge.trust.record(dirs, false, &knowledge.refused)?;
         "This project is not trusted.".into()
     } else if wishes.is_empty() {
-        "Nothing here is waiting for trust.".into()
+        knowledge.trust.record(dirs, true, &knowledge.refused)?;
+        "Nothing here is waiting for trust. Language servers that are installed in the project may now run.".into()
     } else {
         knowledge.trust.record(dirs, true, &knowledge.refused)?;
         format!("Until any of this changes, the project may:\n  {}", wishes.join("\n  "))

@@ -43,17 +43,21 @@ pub fn below<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
 }
 
 pub fn parse(path: &Path, text: &str) -> Result<Vec<Leaf>> {
-    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    leaves(text, is_json).with_context(|| format!("Cannot use the settings in {}", path.display()))
+    value(path, text).and_then(leaves).with_context(|| format!("Cannot use the settings in {}", path.display()))
 }
 
-fn leaves(text: &str, is_json: bool) -> Result<Vec<Leaf>> {
+/// JSON or YAML, as the file's name says.
+pub fn value(path: &Path, text: &str) -> Result<Value> {
     ensure!(text.len() <= MAX_BYTES, "the file is larger than the limit of {} KiB", MAX_BYTES >> 10);
-    let root = match text.trim() {
-        "" => Value::Null,
-        _ if is_json => serde_json::from_str(text)?,
-        _ => yaml(text)?,
-    };
+    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    match text.trim() {
+        "" => Ok(Value::Null),
+        _ if is_json => Ok(serde_json::from_str(text)?),
+        _ => yaml(text),
+    }
+}
+
+fn leaves(root: Value) -> Result<Vec<Leaf>> {
     let mut leaves = Vec::new();
     match root {
         Value::Null => {}

@@ -10,6 +10,7 @@ pub mod globs;
 mod imports;
 mod report;
 mod rules;
+mod servers;
 mod skills;
 mod sources;
 mod trust;
@@ -25,6 +26,7 @@ use self::finder::Finder;
 pub use self::found::{Found, Listing, Status};
 use self::front_matter::FrontMatter;
 pub use self::rules::Rule;
+pub use self::servers::{Definitions, Servers};
 pub use self::skills::Skill;
 pub use self::sources::Kind;
 pub use self::trust::Trust;
@@ -62,6 +64,7 @@ pub struct Knowledge {
     commands: Vec<Found<Template>>,
     /// What the project's links and imports lead to outside it, which needs trust.
     pub refused: BTreeSet<PathBuf>,
+    pub servers: Servers,
     pub trust: Trust,
     pub settings: Arc<Settings>,
 }
@@ -78,7 +81,8 @@ impl Knowledge {
         let (rules, skills, commands) =
             (rules::find(&finder, choices), skills::find(&finder, choices), commands::find(&finder, choices));
         let chain = chain::chain(&finder);
-        Self { chain, system_prompts, rules, skills, commands, refused: finder.refused.into_inner(), trust, settings }
+        let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, trust.is_granted()));
+        Self { chain, system_prompts, rules, skills, commands, refused, servers, trust, settings }
     }
 
     /// The text of `SYSTEM.md` or `APPEND_SYSTEM.md`.
@@ -126,12 +130,12 @@ impl Knowledge {
         }
         let chain =
             self.chain.iter().map(|link| link.listing.clone()).filter(|listing| listing.status != Status::NotCreated);
-        let status = if self.trust.is_granted() {
-            Status::NotInjected("this version runs no such programs".into())
-        } else {
-            Status::Untrusted
+        let status = |program: &Listing| match self.trust.is_granted() {
+            true if servers::is_definition(&program.path) => Status::Loaded,
+            true => Status::NotInjected("this version runs no such programs".into()),
+            false => Status::Untrusted,
         };
-        let programs = self.trust.programs.iter().map(|program| Listing { status: status.clone(), ..program.clone() });
+        let programs = self.trust.programs.iter().map(|program| Listing { status: status(program), ..program.clone() });
         chain
             .chain(of(&self.system_prompts))
             .chain(of(&self.rules))
@@ -143,7 +147,11 @@ impl Knowledge {
 
     /// One line for each file whose words the user would expect the model to have, and it does not.
     pub fn warnings(&self, dirs: &Dirs) -> Vec<String> {
-        self.listings().iter().filter_map(|listing| warning(listing, dirs)).collect()
+        self.listings()
+            .iter()
+            .filter_map(|listing| warning(listing, dirs))
+            .chain(self.servers.warnings.clone())
+            .collect()
     }
 
     /// The instruction files of a folder below the working directory, and warnings about them. This blocks.

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::finder::Finder;
-use super::found::Listing;
+use super::found::{Listing, Scope, Status};
+use super::servers;
 use super::sources::Kind;
 use crate::base::dirs::Dirs;
 use crate::base::files;
@@ -49,11 +50,17 @@ impl Trust {
         let (settings, warnings) = Settings::load(dirs, overlays)?;
         // Whatever the settings say, so that switching a source on later cannot bring in a program unseen.
         let (defaults, all) = (Settings::default(), Self { everything: true, ..Self::default() });
-        let programs: Vec<_> = Finder::new(dirs, &defaults, &all)
+        let mut programs: Vec<_> = Finder::new(dirs, &defaults, &all)
             .candidates(Kind::Program)
             .into_iter()
             .map(|found| found.listing)
             .collect();
+        for path in servers::project_files(dirs) {
+            if programs.iter().all(|known| known.path != path) {
+                let (name, scope, status) = (dirs.shorten(&path), Scope::Project, Status::Untrusted);
+                programs.push(Listing { kind: Kind::Program, name, provider: "native", scope, path, status });
+            }
+        }
         let lines: Vec<_> = settings.withheld().iter().map(|(name, value)| format!("{name} = {value}")).collect();
 
         let mut hash = Sha256::new_with_prefix(format!("{lines:?}"));

@@ -81,7 +81,13 @@ impl Live {
             Arc::new(RuleUrl(knowledge.clone())),
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
-        let workspace = Workspace { dirs: options.dirs.clone(), settings: options.settings.clone(), artifacts, urls };
+        let workspace = Workspace {
+            dirs: options.dirs.clone(),
+            settings: options.settings.clone(),
+            artifacts,
+            urls,
+            servers: knowledge.servers.clone(),
+        };
         let (job_sender, finished_jobs) = mpsc::unbounded_channel();
         let inbox = Arc::new(Inbox::new(&options.settings, events.clone()));
         let (rules, settings) = (knowledge.stream_rules(), options.settings.clone());

@@ -11,7 +11,10 @@ mod todo;
 mod toolbox;
 mod web_search;
 
+use std::io::Write;
 use std::sync::Arc;
+
+use anyhow::{Context, Result};
 
 pub use self::builtin::Builtins;
 pub use self::computer::NAME as COMPUTER;
@@ -19,8 +22,10 @@ pub use self::files::{patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::base::dirs::Dirs;
+use crate::base::text;
 use crate::base::url::InternalUrls;
 use crate::config::Settings;
+use crate::discovery::Servers;
 use crate::session::Artifacts;
 
 /// What the tools of one session work in.
@@ -29,6 +34,26 @@ pub struct Workspace {
     pub settings: Arc<Settings>,
     pub artifacts: Arc<Artifacts>,
     pub urls: InternalUrls,
+    pub servers: Servers,
+}
+
+impl Workspace {
+    /// The first `limit` bytes of a tool's text, and the artifact that holds the whole if there is more.
+    async fn within_bounds(&self, tool: &'static str, whole: String, limit: usize) -> Result<String> {
+        if whole.len() <= limit {
+            return Ok(whole);
+        }
+        let artifacts = self.artifacts.clone();
+        let spill = move || {
+            let (url, mut file) = artifacts.create(tool)?;
+            file.write_all(whole.as_bytes()).context("Cannot save the result")?;
+            let start = text::head(&whole, limit);
+            let start = &start[..start.rfind('\n').filter(|end| *end > limit / 2).unwrap_or(start.len())];
+            let (shown, all) = (start.lines().count(), whole.lines().count());
+            Ok(format!("{start}\n[Cut at line {shown} of {all}. `grep` or `read` the whole in {url}]"))
+        };
+        tokio::task::spawn_blocking(spill).await?
+    }
 }
 
 #[cfg(test)]
@@ -37,6 +62,12 @@ impl Workspace {
     pub fn scratch(folder: &std::path::Path, settings: Settings) -> Arc<Self> {
         let dirs = Dirs { cwd: folder.into(), home: folder.into(), agent: folder.join(".omp/agent") };
         let artifacts = Arc::new(Artifacts::beside(None).unwrap());
-        Arc::new(Self { dirs, settings: settings.into(), urls: InternalUrls(vec![artifacts.clone()]), artifacts })
+        Arc::new(Self {
+            dirs,
+            settings: settings.into(),
+            urls: InternalUrls(vec![artifacts.clone()]),
+            artifacts,
+            servers: Servers::default(),
+        })
     }
 }

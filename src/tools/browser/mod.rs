@@ -3,7 +3,6 @@
 mod actions;
 mod args;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +18,6 @@ use self::args::{Action, Args, address, given, required};
 use super::Workspace;
 use crate::backends::browser::{Browser, NO_TAB, Obstacle};
 use crate::base::message::{Arguments, Part};
-use crate::base::text;
 use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::config::keys;
 
@@ -96,7 +94,11 @@ impl BrowserTool {
             Err(error) => (format!("{error:#}"), None, true),
         };
         lines.extend(browser.take_news());
-        lines.push(if body.is_empty() { "(empty)".into() } else { self.within_bounds(body).await? });
+        lines.push(if body.is_empty() {
+            "(empty)".into()
+        } else {
+            self.workspace.within_bounds("browser", body, SHOWN).await?
+        });
         let content = [Part::text(lines.join("\n"))].into_iter().chain(picture.map(Part::Image)).collect();
         Ok(ToolOutput { content, is_error, ..ToolOutput::default() })
     }
@@ -120,23 +122,6 @@ impl BrowserTool {
         };
         unfinished.1 = None;
         outcome
-    }
-
-    /// The start of an overlong text, and where the whole of it is.
-    async fn within_bounds(&self, whole: String) -> Result<String> {
-        if whole.len() <= SHOWN {
-            return Ok(whole);
-        }
-        let artifacts = self.workspace.artifacts.clone();
-        let spill = move || {
-            let (url, mut file) = artifacts.create("browser")?;
-            file.write_all(whole.as_bytes()).context("Cannot save the result")?;
-            let start = text::head(&whole, SHOWN);
-            let start = &start[..start.rfind('\n').filter(|end| *end > SHOWN / 2).unwrap_or(start.len())];
-            let (shown, all) = (start.lines().count(), whole.lines().count());
-            Ok(format!("{start}\n[Cut at line {shown} of {all}. `grep` or `read` the whole in {url}]"))
-        };
-        tokio::task::spawn_blocking(spill).await?
     }
 }
 

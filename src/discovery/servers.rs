@@ -1,0 +1,83 @@
+//! `lsp.json` and `dap.json`: the language servers and debug adapters that the user or a trusted project defines.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Map, Value};
+
+use crate::base::dirs::Dirs;
+use crate::base::files;
+use crate::config::document;
+
+/// The fields of each by its name, to lay over the built-in ones.
+pub type Definitions = BTreeMap<String, Map<String, Value>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Servers {
+    pub language: Definitions,
+    pub debug: Definitions,
+    /// Whether programs inside the project, such as those of `node_modules/.bin`, may be started.
+    pub is_trusted: bool,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Servers {
+    pub(super) fn find(dirs: &Dirs, is_trusted: bool) -> Self {
+        let mut servers = Self { is_trusted, ..Self::default() };
+        let own = [dirs.home.clone(), dirs.home.join(".gemini"), dirs.home.join(".codex"), dirs.home.join(".claude")];
+        let folders = own.into_iter().chain([dirs.agent.clone()]).chain(project_folders(dirs).filter(|_| is_trusted));
+        for folder in folders {
+            for (stem, wrapper, found) in
+                [("lsp", "servers", &mut servers.language), ("dap", "adapters", &mut servers.debug)]
+            {
+                for path in files_in(&folder, stem) {
+                    match read(&path, wrapper) {
+                        Ok(read) => {
+                            read.into_iter().for_each(|(name, fields)| found.entry(name).or_default().extend(fields))
+                        }
+                        Err(error) => servers.warnings.push(format!("{} is ignored: {error:#}", dirs.shorten(&path))),
+                    }
+                }
+            }
+        }
+        servers
+    }
+}
+
+/// Those that wait for trust.
+pub(super) fn project_files(dirs: &Dirs) -> Vec<PathBuf> {
+    let in_folder = |folder: PathBuf| [files_in(&folder, "lsp"), files_in(&folder, "dap")].concat();
+    project_folders(dirs).flat_map(in_folder).collect()
+}
+
+pub(super) fn is_definition(path: &Path) -> bool {
+    path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|stem| matches!(stem, "lsp" | ".lsp" | "dap" | ".dap"))
+}
+
+/// Here and below, a later one wins.
+fn project_folders(dirs: &Dirs) -> impl Iterator<Item = PathBuf> {
+    let folders = [".gemini", ".codex", ".claude", ".omp", ""].into_iter().filter(|_| dirs.cwd != dirs.home);
+    folders.map(|folder| dirs.cwd.join(folder))
+}
+
+fn files_in(folder: &Path, stem: &str) -> Vec<PathBuf> {
+    let endings = ["yml", "yaml", "json"].into_iter().filter(|_| folder.is_dir());
+    let paths = endings.flat_map(|ending| [".", ""].map(|dot| folder.join(format!("{dot}{stem}.{ending}"))));
+    paths.filter(|path| path.is_file()).collect()
+}
+
+fn read(path: &Path, wrapper: &str) -> Result<Definitions> {
+    let mut root = document::value(path, &files::read_text(path)?.unwrap_or_default())?;
+    let entries = match root.get_mut(wrapper).map(Value::take).unwrap_or(root) {
+        Value::Null => Map::new(),
+        Value::Object(entries) => entries,
+        _ => bail!("it must map each name to its fields"),
+    };
+    let entries = entries.into_iter().filter(|(name, _)| !matches!(&**name, "idleTimeoutMs" | "$schema"));
+    let fields = |(name, value): (String, Value)| {
+        let fields = value.as_object().with_context(|| format!("`{name}` must hold fields such as `command`"))?;
+        Ok((name, fields.clone()))
+    };
+    entries.map(fields).collect()
+}
