@@ -2,17 +2,23 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde_json::Value;
 
 pub use crate::backends::desktop::bench_screenshots as screenshots;
 use crate::base::dirs::Dirs;
+use crate::base::event::Events;
+use crate::base::message::text_of;
 use crate::base::tokens;
+use crate::base::tool::ToolContext;
 use crate::compaction::snapcompact::{self, Room, Shape};
 use crate::compaction::{elide, shake, transcript};
 use crate::config::Settings;
+use crate::config::keys::EditMode;
 use crate::discovery::{Choices, Knowledge, Trust};
 pub use crate::frontends::tui::Typist;
 use crate::session::{Catalogue, Entry, Session, Store};
+use crate::tools::{FileTools, Workspace};
 
 /// The numbers of skills and of rules in a project, with `home` as the home folder.
 pub fn discover(home: &Path, project: &Path) -> Result<(usize, usize)> {
@@ -32,6 +38,18 @@ pub fn list_sessions(home: &Path, typed: &str) -> Result<usize> {
             return Ok(found.sessions.len());
         }
     }
+}
+
+/// Calls a tool for files in `project`, and gives the text that the model would get.
+pub fn file_tool(project: &Path, name: &str) -> Result<impl Fn(&Value) -> Result<String> + use<>> {
+    let files = FileTools::new(Workspace::scratch(project, Settings::default()));
+    let mut tools = [files.tools(EditMode::Hashline), files.code_tools(EditMode::Hashline)].into_iter().flatten();
+    let tool = tools.find(|tool| tool.name() == name).context("There is no such tool")?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let context = ToolContext { call_id: String::new(), cancel: Default::default(), events: Events::channel().0 };
+    Ok(move |args: &Value| {
+        Ok(text_of(&runtime.block_on(tool.run(&serde_json::from_value(args.clone())?, &context))?.content))
+    })
 }
 
 pub struct History(Session);

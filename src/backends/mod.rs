@@ -2,3 +2,5 @@
 
 pub mod browser;
 pub mod desktop;
+pub mod lsp;
+pub mod syntax;

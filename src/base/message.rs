@@ -34,6 +34,12 @@ impl Message {
         Self::Note(Note { kind: kind.into(), content: vec![Part::text(text)], timestamp: now_ms(), ..Note::default() })
     }
 
+    /// A note that the user sees too.
+    pub fn shown_note(kind: &str, text: impl Into<String>) -> Self {
+        let content = vec![Part::text(text)];
+        Self::Note(Note { kind: kind.into(), content, display: true, timestamp: now_ms(), ..Note::default() })
+    }
+
     /// What the message says when it is sent in the user's role; `None` for replies, results and private shell runs.
     pub fn as_user_turn(&self) -> Option<Cow<'_, [Part]>> {
         match self {

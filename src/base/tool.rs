@@ -21,6 +21,11 @@ pub trait Tool: Send + Sync {
 
     fn tier(&self, args: &Arguments) -> Tier;
 
+    /// The same for a whole session.
+    fn exposure(&self) -> Exposure {
+        Exposure::Listed
+    }
+
     /// False while the user has switched it off.
     fn is_on(&self) -> bool {
         true
@@ -43,6 +48,16 @@ pub trait Tool: Send + Sync {
 
     /// Once `context.cancel` fires this must return promptly, with what it has. An error goes to the model as text.
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput>;
+}
+
+/// What a request says of a tool that is neither an everyday one nor named in `tools.eager`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exposure {
+    Declared,
+    /// Its name and one line.
+    Listed,
+    /// Nothing: the model is told of it when it can use it.
+    Unlisted,
 }
 
 /// A tool as a request declares it.

@@ -89,6 +89,9 @@ pub struct Args {
     /// Enable no tools but those in --tools
     #[arg(long, help_heading = "Tools")]
     no_tools: bool,
+    /// Start no language server
+    #[arg(long, help_heading = "Tools")]
+    no_lsp: bool,
     /// What runs without asking: only reading, also edits, or everything
     #[arg(long, value_name = "MODE", value_enum, ignore_case = true, help_heading = "Tools")]
     approval_mode: Option<ApprovalMode>,
@@ -127,6 +130,7 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         settings: settings.clone(),
         overlays,
         trust_project,
+        no_lsp: args.no_lsp,
         approval_mode: args.approval_mode.or(args.yolo.then_some(ApprovalMode::Yolo)),
         choices: Choices {
             rules: !args.no_rules,

@@ -128,6 +128,22 @@ settings! {
         EDIT_MODEL_VARIANTS: BTreeMap<String, EditMode> = "edit.modelVariants", Record(&EDIT_MODE_KIND), "{}";
         /// Lines that `read` returns when no range is given.
         READ_DEFAULT_LIMIT: usize = "read.defaultLimit", Int(1, 100_000), "300";
+        /// Read a long source file as an outline, with its bodies folded.
+        READ_OUTLINE: bool = "read.summarize.enabled", Bool, "true";
+        /// The lines from which a source file counts as long.
+        READ_OUTLINE_LINES: usize = "read.summarize.minTotalLines", Int(0, MAX), "301";
+        /// Offer the `ast_grep` tool.
+        AST_GREP_ENABLED: bool = "astGrep.enabled", Bool, "true";
+        /// Offer the `ast_edit` tool.
+        AST_EDIT_ENABLED: bool = "astEdit.enabled", Bool, "true";
+        /// Use language servers.
+        LSP_ENABLED: bool = "lsp.enabled", Bool, "true", NeedsTrust;
+        /// Tell the model the diagnostics that a `write` has introduced.
+        LSP_ON_WRITE: bool = "lsp.diagnosticsOnWrite", Bool, "true";
+        /// The same for every other change of a file.
+        LSP_ON_EDIT: bool = "lsp.diagnosticsOnEdit", Bool, "true";
+        /// Have the language server format each file that the model changes.
+        LSP_FORMAT: bool = "lsp.formatOnWrite", Bool, "false";
     }
     "interaction" {
         /// Whether waiting steering messages are delivered together.

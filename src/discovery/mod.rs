@@ -26,7 +26,7 @@ use self::finder::Finder;
 pub use self::found::{Found, Listing, Status};
 use self::front_matter::FrontMatter;
 pub use self::rules::Rule;
-pub use self::servers::{Definitions, Servers};
+pub use self::servers::Servers;
 pub use self::skills::Skill;
 pub use self::sources::Kind;
 pub use self::trust::Trust;
@@ -95,12 +95,12 @@ impl Knowledge {
     }
 
     pub fn stream_rules(&self) -> impl Iterator<Item = &Rule> {
-        self.rules().filter(|rule| !rule.conditions.is_empty())
+        self.rules().filter(|rule| rule.watches_stream())
     }
 
     /// Those that are always applied, and those of the rulebook.
     pub fn standing_rules(&self) -> impl Iterator<Item = &Rule> {
-        self.rules().filter(|rule| rule.conditions.is_empty())
+        self.rules().filter(|rule| !rule.watches_stream())
     }
 
     pub fn skills(&self) -> impl Iterator<Item = &Skill> {

@@ -16,8 +16,16 @@ pub struct Rule {
     pub always: bool,
     /// Any makes it a stream rule, which is in no prompt until one matches.
     pub conditions: Vec<String>,
+    /// So does any of these ast-grep patterns.
+    pub ast_conditions: Vec<String>,
     pub scope: Vec<String>,
     pub interrupt_mode: Option<String>,
+}
+
+impl Rule {
+    pub fn watches_stream(&self) -> bool {
+        !self.conditions.is_empty() || !self.ast_conditions.is_empty()
+    }
 }
 
 pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Rule>> {
@@ -54,6 +62,7 @@ pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Rule>> {
         Ok(Rule {
             name: listing.name.clone(),
             description: super::summary(&matter),
+            ast_conditions: if is_sticky { Vec::new() } else { matter.items("astcondition") },
             scope: matter.list("scope"),
             interrupt_mode: matter.items("interruptmode").pop(),
             body: if is_sticky {

@@ -1,6 +1,7 @@
 //! `lsp.json` and `dap.json`: the language servers and debug adapters that the user or a trusted project defines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -52,7 +53,9 @@ pub(super) fn project_files(dirs: &Dirs) -> Vec<PathBuf> {
 }
 
 pub(super) fn is_definition(path: &Path) -> bool {
-    path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|stem| matches!(stem, "lsp" | ".lsp" | "dap" | ".dap"))
+    let is_named =
+        |stem: &std::ffi::OsStr| ["lsp", ".lsp", "dap", ".dap"].iter().any(|name| stem.eq_ignore_ascii_case(name));
+    path.file_stem().is_some_and(is_named)
 }
 
 /// Here and below, a later one wins.
@@ -62,9 +65,13 @@ fn project_folders(dirs: &Dirs) -> impl Iterator<Item = PathBuf> {
 }
 
 fn files_in(folder: &Path, stem: &str) -> Vec<PathBuf> {
-    let endings = ["yml", "yaml", "json"].into_iter().filter(|_| folder.is_dir());
-    let paths = endings.flat_map(|ending| [".", ""].map(|dot| folder.join(format!("{dot}{stem}.{ending}"))));
-    paths.filter(|path| path.is_file()).collect()
+    let names = ["yml", "yaml", "json"].map(|ending| [".", ""].map(|dot| format!("{dot}{stem}.{ending}")));
+    let rank = |entry: DirEntry| {
+        let rank = names.as_flattened().iter().position(|name| entry.file_name().eq_ignore_ascii_case(name))?;
+        Some((rank, entry.path()))
+    };
+    let ranked: BTreeSet<_> = folder.read_dir().into_iter().flatten().flatten().filter_map(rank).collect();
+    ranked.into_iter().map(|(_, path)| path).collect()
 }
 
 fn read(path: &Path, wrapper: &str) -> Result<Definitions> {

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::diagnostics::LateDiagnostics;
 use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
 use super::recorder::Recorder;
@@ -17,6 +18,7 @@ use super::sight::Sight;
 use super::touched::Touched;
 use super::{Host, Options, Work, aside, commands, git, memory};
 use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules};
+use crate::backends::lsp::Pool;
 use crate::base::event::{Event, Level, Status};
 use crate::base::message::{Message, ShellRun, text_of};
 use crate::base::thinking::ThinkingLevel;
@@ -31,7 +33,7 @@ use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
 use crate::session::{Entry, Reader, Session, Title, own_words};
-use crate::tools::{Builtins, COMPUTER, Manual, Toolbox, Workspace, canonical_name};
+use crate::tools::{Builtins, Manual, Toolbox, Workspace, canonical_name};
 
 /// More than a front end prints of a resumed session.
 const UNCOLLAPSED_MESSAGES: usize = 1000;
@@ -81,12 +83,19 @@ impl Live {
             Arc::new(RuleUrl(knowledge.clone())),
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
+        let servers = knowledge.servers.clone();
+        let language_servers = Arc::new(match options.settings.get(keys::LSP_ENABLED) {
+            true => Pool::new(&options.dirs, &options.settings, servers.language.iter(), servers.is_trusted),
+            false => Pool::default(),
+        });
+        language_servers.warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
         let workspace = Workspace {
             dirs: options.dirs.clone(),
             settings: options.settings.clone(),
             artifacts,
             urls,
-            servers: knowledge.servers.clone(),
+            servers,
+            language_servers,
         };
         let (job_sender, finished_jobs) = mpsc::unbounded_channel();
         let inbox = Arc::new(Inbox::new(&options.settings, events.clone()));
@@ -199,13 +208,10 @@ impl Live {
                 let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
                 self.host.events.notice(Level::Warning, warning);
             }
-            tools.retain(|tool| wanted.iter().any(|name| canonical_name(name) == tool.name()));
+            let is_named = |own: &str| wanted.iter().any(|name| canonical_name(name) == own);
+            tools.retain(|tool| is_named(tool.name()) || (tool.name() == "resolve" && is_named("ast_edit")));
         }
-        // Named by --tools, it is declared though it is off, since there may be no `use` to reach it through.
-        let is_late = !self.builtins.computer.was_on_at_start && options.tools.is_none();
-        let late = tools.pop_if(|tool| is_late && tool.name() == COMPUTER);
-        let eager = options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS));
-        late.into_iter().fold(Toolbox::new(tools, &eager), Toolbox::with_unlisted)
+        Toolbox::new(tools, &options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS)))
     }
 
     pub fn show_status(&self) {
@@ -252,6 +258,7 @@ impl Live {
                 self.approvals.clone(),
                 Arc::new(FailureStreak::default()),
                 Arc::new(CallsAsProse::new(events.clone())),
+                Arc::new(LateDiagnostics { builtins: self.builtins.clone(), history: self.recorder.clone() }),
                 maintenance.clone(),
                 Arc::new(Touched::new(self.host.clone(), self.knowledge.clone(), self.recorder.clone())),
                 // After maintenance, which decides whose notes are still in view.

@@ -3,6 +3,7 @@
 mod aside;
 mod browse;
 mod commands;
+mod diagnostics;
 mod git;
 mod history_url;
 mod host;
@@ -52,6 +53,7 @@ pub struct Options {
     pub overlays: Vec<PathBuf>,
     pub trust_project: bool,
     pub approval_mode: Option<ApprovalMode>,
+    pub no_lsp: bool,
     pub choices: Choices,
     pub store: Store,
     pub start: Start,

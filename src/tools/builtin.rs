@@ -19,7 +19,7 @@ use crate::config::keys::{self, EditMode};
 
 pub struct Builtins {
     workspace: Arc<Workspace>,
-    files: FileTools,
+    pub files: FileTools,
     todo: Arc<Todo>,
     browser: Arc<BrowserTool>,
     pub shell: Shell,
@@ -43,6 +43,7 @@ impl Builtins {
     pub fn for_model(&self, model: &str, interactive: bool) -> Vec<Arc<dyn Tool>> {
         let mut tools = self.files.tools(self.edit_mode(model));
         tools.extend([self.shell.bash(), self.todo.clone(), self.shell.jobs()]);
+        tools.extend(self.files.code_tools(self.edit_mode(model)));
         if self.workspace.settings.get(keys::BROWSER_ENABLED) {
             tools.push(self.browser.clone());
         }

@@ -18,9 +18,10 @@ use anyhow::{Context, Result};
 
 pub use self::builtin::Builtins;
 pub use self::computer::NAME as COMPUTER;
-pub use self::files::{patch_header, serve_extractor};
+pub use self::files::{FileTools, patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
+use crate::backends::lsp::Pool;
 use crate::base::dirs::Dirs;
 use crate::base::text;
 use crate::base::url::InternalUrls;
@@ -35,6 +36,7 @@ pub struct Workspace {
     pub artifacts: Arc<Artifacts>,
     pub urls: InternalUrls,
     pub servers: Servers,
+    pub language_servers: Arc<Pool>,
 }
 
 impl Workspace {
@@ -54,11 +56,8 @@ impl Workspace {
         };
         tokio::task::spawn_blocking(spill).await?
     }
-}
 
-#[cfg(test)]
-impl Workspace {
-    /// A workspace whose working directory and home are `folder`.
+    /// For tests and benchmarks: a workspace whose working directory and home are `folder`.
     pub fn scratch(folder: &std::path::Path, settings: Settings) -> Arc<Self> {
         let dirs = Dirs { cwd: folder.into(), home: folder.into(), agent: folder.join(".omp/agent") };
         let artifacts = Arc::new(Artifacts::beside(None).unwrap());
@@ -68,6 +67,7 @@ impl Workspace {
             urls: InternalUrls(vec![artifacts.clone()]),
             artifacts,
             servers: Servers::default(),
+            language_servers: Arc::default(),
         })
     }
 }

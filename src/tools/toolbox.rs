@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 
 use crate::base::message::{Arguments, ToolCall};
 use crate::base::text;
-use crate::base::tool::{Tool, ToolSpec};
+use crate::base::tool::{Exposure, Tool, ToolSpec};
 
 const GATEWAY: &str = "use";
 /// Declared in full. Every other tool costs a request one line, and is called through the gateway.
-const EVERYDAY: &[&str] =
-    &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task", "learn", "computer"];
+const EVERYDAY: &[&str] = &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task", "learn"];
 const ALIASES: &[(&str, &str)] = &[("search", "grep"), ("find", "glob"), ("todo_write", "todo"), ("hub", "irc")];
 
 /// The name that a tool has here, for any name that it goes by.
@@ -32,18 +31,18 @@ impl Toolbox {
     pub fn new(tools: Vec<Arc<dyn Tool>>, eager: &[String]) -> Self {
         let in_full =
             |name: &str| EVERYDAY.contains(&name) || eager.iter().any(|wanted| canonical_name(wanted) == name);
-        let (mut declared, listed): (Vec<_>, Vec<_>) =
-            tools.iter().map(|tool| ToolSpec::of(&**tool)).partition(|spec| in_full(&spec.name));
+        let exposure = |tool: &dyn Tool| if in_full(tool.name()) { Exposure::Declared } else { tool.exposure() };
+        let [mut declared, listed] = [Exposure::Declared, Exposure::Listed].map(|wanted| {
+            tools
+                .iter()
+                .filter(|tool| exposure(&***tool) == wanted)
+                .map(|tool| ToolSpec::of(&**tool))
+                .collect::<Vec<_>>()
+        });
         if !listed.is_empty() {
             declared.push(gateway(&listed));
         }
         Self { tools, declared }
-    }
-
-    /// A tool that no request mentions. The model is told of it when it is switched on.
-    pub fn with_unlisted(mut self, tool: Arc<dyn Tool>) -> Self {
-        self.tools.push(tool);
-        self
     }
 
     pub fn declared(&self) -> &[ToolSpec] {

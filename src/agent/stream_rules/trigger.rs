@@ -8,6 +8,7 @@ use globset::{Glob, GlobMatcher};
 
 use super::condition::Condition;
 use super::passage::{Passage, Source};
+use crate::backends::syntax::{self, Language, Pattern};
 use crate::config::keys::InterruptMode;
 use crate::discovery::Rule;
 use crate::tools::canonical_name;
@@ -16,6 +17,7 @@ pub struct Trigger {
     pub name: String,
     pub body: String,
     conditions: Vec<Condition>,
+    shapes: Vec<Pattern>,
     scopes: Vec<Scope>,
     /// `None` for a rule that is not about particular files.
     globs: Option<Vec<GlobMatcher>>,
@@ -34,7 +36,7 @@ impl Trigger {
     pub fn new(rule: &Rule, usual_mode: InterruptMode, warn: impl Fn(String)) -> Self {
         let (files, mut patterns): (Vec<_>, Vec<_>) =
             rule.conditions.iter().map(String::as_str).partition(|condition| is_file_glob(condition.trim()));
-        if patterns.is_empty() {
+        if patterns.is_empty() && rule.ast_conditions.is_empty() {
             patterns.push("");
         }
         let edits = files.iter().flat_map(|glob| ["edit", "write"].map(|tool| format!("tool:{tool}({glob})")));
@@ -46,6 +48,7 @@ impl Trigger {
             name: rule.name.clone(),
             body: rule.body.clone(),
             conditions: usable("condition", &patterns, Condition::new, &warn),
+            shapes: usable("astCondition", &rule.ast_conditions, Pattern::new, &warn),
             scopes: usable("scope", &scopes, Scope::parse, &warn),
             globs: (!rule.globs.is_empty()).then(|| usable("glob", &rule.globs, glob, &warn)),
             mode: usable("interruptMode", rule.interrupt_mode.as_slice(), mode, &warn).pop().unwrap_or(usual_mode),
@@ -67,8 +70,17 @@ impl Trigger {
             for condition in &self.conditions {
                 found = found.max(condition.matches(&passage.text)?.then(|| self.interrupts(passage)));
             }
+            found = found.max(self.has_shape(passage).then(|| self.interrupts(passage)));
         }
         Ok(found)
+    }
+
+    fn has_shape(&self, Passage { source, paths, text, .. }: &Passage) -> bool {
+        let is_code = matches!(source, Source::Tool(tool) if tool == "edit" || tool == "write")
+            && text.len() <= syntax::SIZE_LIMIT;
+        let mut languages =
+            paths.iter().filter(|path| is_code && *path != text).filter_map(|path| Language::of(path.as_ref()));
+        languages.any(|language| self.shapes.iter().any(|shape| !shape.find(language, text).is_empty()))
     }
 
     pub fn retire(&self) {

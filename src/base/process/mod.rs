@@ -2,6 +2,7 @@
 
 #[cfg(windows)]
 mod job;
+pub mod pipes;
 pub mod programs;
 #[cfg(unix)]
 mod reaper;

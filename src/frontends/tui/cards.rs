@@ -43,15 +43,26 @@ impl Title {
         let patched = || text("input")?.lines().find_map(|line| Some(line.strip_prefix('[')?.rsplit_once('#')?.0));
         let path = text("path").or_else(patched).map(|path| dirs.shorten(path.as_ref()));
         let question = || arguments.get("questions")?.get(0)?.get("question")?.as_str();
-        let subject = match (text("pattern"), path) {
+        let subject = match (text("pattern").or(text("pat")), path) {
             (Some(pattern), Some(path)) => format!("{pattern} in {path}"),
             (None, Some(path)) => path,
-            (pattern, None) => {
-                pattern.or(text("command")).or(text("query")).or_else(question).or(text("i")).unwrap_or_default().into()
-            }
+            (pattern, None) => pattern.or(text("command")).or_else(question).or(text("i")).unwrap_or_default().into(),
         };
-        let telling =
-            ["url", "symbol", "file", "program", "expression", "window", "ref", "selector", "keys", "text", "query"];
+        let telling = [
+            "url",
+            "symbol",
+            "file",
+            "program",
+            "expression",
+            "window",
+            "ref",
+            "selector",
+            "key",
+            "keys",
+            "script",
+            "text",
+            "query",
+        ];
         let details = telling.into_iter().filter_map(text).take(2).chain([&*subject]).filter(|part| !part.is_empty());
         let subject = text("action").into_iter().chain(details).collect::<Vec<_>>().join(" ");
         Self { name: name.into(), subject }
@@ -120,6 +131,11 @@ pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, exte
     };
     let mut rows = title.lines(outcome(result.is_error || code.is_some_and(|code| code != 0)), &facts, extent);
     rows.extend(body);
+    let diagnostics = detail("diagnostics").and_then(Value::as_str).filter(|text| !text.starts_with("No new"));
+    rows.extend(
+        extent
+            .first_lines(diagnostics.into_iter().flat_map(str::lines).map(|line| Ink::Output.line(line)), OUTPUT_LINES),
+    );
     let images = result.content.iter().filter(|part| matches!(part, Part::Image(_)));
     rows.extend(images.map(|_| Ink::Dim.line("[image]")));
     rows

@@ -15,7 +15,7 @@ use crate::backends::desktop::{Desktop, Limits, Seat};
 use crate::base::image::MAX_SIDE;
 use crate::base::message::{Arguments, Image, Part};
 use crate::base::text::head;
-use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::config::{Settings, keys};
 
 pub const NAME: &str = "computer";
@@ -28,7 +28,7 @@ pub struct Computer {
     settings: Arc<Settings>,
     /// What `/computer` has said, which wins over the setting.
     switch: Mutex<Option<bool>>,
-    pub was_on_at_start: bool,
+    was_on_at_start: bool,
     desktop: Desktop,
 }
 
@@ -86,6 +86,10 @@ impl Tool for ComputerTool {
     fn tier(&self, args: &Arguments) -> Tier {
         let action = args.get("action").and_then(|action| serde_json::from_value::<Action>(action.clone()).ok());
         if action.is_some_and(Action::only_looks) { Tier::Read } else { Tier::Exec }
+    }
+
+    fn exposure(&self) -> Exposure {
+        if self.computer.was_on_at_start { Exposure::Declared } else { Exposure::Unlisted }
     }
 
     fn is_on(&self) -> bool {

@@ -15,6 +15,7 @@ use super::document::Document;
 use super::patch::{self, Action, Operation, Place, Section};
 use super::snapshots::Snapshot;
 use super::{Files, counted, lock};
+use crate::backends::syntax;
 use crate::base::identity::FileId;
 use crate::base::message::Arguments;
 use crate::base::tool::parse_arguments;
@@ -64,7 +65,7 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let mut patcher = Patcher { files, registers: lock(&files.memory.registers).clone(), cuts: 0, notes: Vec::new() };
     let sections = patch::parse(&input, &mut patcher.notes)?;
     let changes = patcher.changes(&sections).map_err(|error| anyhow!("Nothing was changed. {error:#}"))?;
-    Ok(Plan { changes, notes: patcher.notes, registers: Some(patcher.registers.lasting()) })
+    Ok(Plan { changes, notes: patcher.notes, registers: Some(patcher.registers.lasting()), is_all_or_none: false })
 }
 
 struct Patcher<'a> {
@@ -145,7 +146,7 @@ impl Patcher<'_> {
             .or_else(|| (current.hash == tag).then(|| current.clone()))
             .ok_or_else(|| refusal(format!("#{tag:04X} is not a known version of {name}.")))?;
         let stale = format!("{name} has changed since #{tag:04X}");
-        let mut moves = Vec::new();
+        let (mut moves, mut blocks) = (Vec::new(), Vec::new());
         let mut locate = |place: &Place, heading: &str| {
             let Some(anchor) = place.anchor() else {
                 return Ok(if matches!(place, Place::End) { lines.len()..lines.len() } else { 0..0 });
@@ -160,7 +161,20 @@ impl Patcher<'_> {
             if start != anchor.start {
                 moves.push(format!(" `{heading}` was applied at line {}.", start + 1));
             }
+            let mut block = || {
+                let block = syntax::block(path, text, start).map_err(|error| {
+                    refusal(format!("`{heading}` names no block: {error} Give its lines as `N.=M`."))
+                })?;
+                let seen = anchor.start..anchor.start + block.len();
+                if seen.end > tagged.line_count() || tagged.relocate(seen, &current) != Some(start) {
+                    return Err(refusal(format!("{stale}, within the block of `{heading}`.")));
+                }
+                blocks.push(format!("`{heading}` meant lines {}-{}.", block.start + 1, block.end));
+                Ok(block)
+            };
             Ok(match place {
+                Place::Block(_) => block()?,
+                Place::AfterBlock(_) => block().map(|block| block.end..block.end)?,
                 Place::Before(_) => start..start,
                 Place::After(_) => start + 1..start + 1,
                 _ => start..start + anchor.len(),
@@ -187,6 +201,7 @@ impl Patcher<'_> {
                 Action::Remove => draft.is_removed = true,
             }
         }
+        self.notes.append(&mut blocks);
         if tagged != current {
             self.notes.push(format!("{stale}, but not in the lines that you named.{}", moves.concat()));
         }

@@ -23,10 +23,10 @@ use crate::base::message::Arguments;
 use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
 
-const PAGE_FILES: usize = 20;
+pub const PAGE_FILES: usize = 20;
 /// Matches shown of each file among several, and of a file searched alone.
-const MATCHES_EACH: usize = 20;
-const MATCHES_ALONE: usize = 200;
+pub const MATCHES_EACH: usize = 20;
+pub const MATCHES_ALONE: usize = 200;
 
 pub struct Grep(pub Files);
 
@@ -98,22 +98,26 @@ impl Target {
 }
 
 /// The hits in one text.
-struct Found {
-    name: String,
-    hits: Hits,
+pub struct Found {
+    pub name: String,
+    pub hits: Hits,
     /// For a file that can be edited.
-    version: Option<(PathBuf, Snapshot)>,
+    pub version: Option<(PathBuf, Snapshot)>,
 }
 
 /// Every text with a hit, in the order of listings. Only those up to the end of the page keep their rows.
 #[derive(Default)]
-struct Results {
+pub struct Results {
     kept: BTreeMap<Listed, Found>,
     beyond: BTreeSet<Listed>,
 }
 
 impl Results {
-    fn add(&mut self, found: Found, page_end: usize) {
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty()
+    }
+
+    pub fn add(&mut self, found: Found, page_end: usize) {
         if found.hits.matches > 0 {
             self.kept.insert(Listed::new(&found.name), found);
         }
@@ -198,7 +202,7 @@ fn search_url(search: &mut Search, url: &str, resource: &Resource, selector: &Se
     Ok(Found { name: url.into(), hits: hits.with_context(|| format!("Cannot search {url}"))?, version: None })
 }
 
-fn page(files: &Files, results: &Results, skip: usize, is_alone: bool, mut notes: Vec<String>) -> ToolOutput {
+pub fn page(files: &Files, results: &Results, skip: usize, is_alone: bool, mut notes: Vec<String>) -> ToolOutput {
     let (mut sections, mut bytes, mut previous) = (Vec::new(), 0, None);
     let (mut matches, mut is_partial, mut clipped) = (0, false, None);
     for (listed, Found { name, hits, version }) in results.kept.iter().skip(skip) {

@@ -1,6 +1,8 @@
 //! The tools that look at files and change them: `read`, `write`, `edit`, `grep` and `glob`.
 
+mod ast;
 mod change;
+mod commit;
 mod diff;
 mod directory;
 mod document;
@@ -8,6 +10,7 @@ mod edit;
 mod formats;
 mod glob;
 mod grep;
+mod lsp;
 mod patch;
 mod read;
 mod replace;
@@ -33,7 +36,7 @@ pub use self::patch::header as patch_header;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
 use crate::base::tool::Tool;
-use crate::config::keys::EditMode;
+use crate::config::keys::{self, EditMode};
 
 /// The most text in one result, footers aside. Just under the size at which output becomes an artifact.
 const OUTPUT_LIMIT: usize = 48_000;
@@ -63,6 +66,26 @@ impl FileTools {
             Arc::new(glob::Glob(files)),
         ]
     }
+
+    /// Those that understand code, as far as they are enabled.
+    pub fn code_tools(&self, edit_mode: EditMode) -> Vec<Arc<dyn Tool>> {
+        let files = || Files { workspace: self.workspace.clone(), memory: self.memory.clone(), edit_mode };
+        let tools: [(_, Arc<dyn Tool>); _] = [
+            (keys::AST_GREP_ENABLED, Arc::new(ast::AstGrep(files()))),
+            (keys::AST_EDIT_ENABLED, Arc::new(ast::AstEdit(files()))),
+            (keys::AST_EDIT_ENABLED, Arc::new(ast::Resolve(files()))),
+            (keys::LSP_ENABLED, Arc::new(lsp::Lsp::new(files()))),
+        ];
+        tools.into_iter().filter_map(|(key, tool)| self.workspace.settings.get(key).then_some(tool)).collect()
+    }
+
+    pub fn late_diagnostics(&self) -> Option<String> {
+        self.memory.watch.news(&self.workspace.dirs)
+    }
+
+    pub async fn wait_for_diagnostics(&self) {
+        self.memory.watch.wait_for_pending().await;
+    }
 }
 
 /// What lasts from one call to the next.
@@ -70,6 +93,9 @@ impl FileTools {
 struct Memory {
     snapshots: Mutex<Snapshots>,
     registers: Mutex<edit::Registers>,
+    /// What `ast_edit` has proposed.
+    staged: Mutex<Option<change::Plan>>,
+    watch: lsp::Watch,
 }
 
 /// What a call works with.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::diff::clipped;
 
-const OPERATIONS: &str = "`PUT N.=M:`, `PUT <N:`, `PUT >N:`, `PUT >$:`, `CUT N.=M`, `MV path` and `REM`";
+const OPERATIONS: &str = "`PUT N.=M:`, `PUT N*:`, `PUT <N:`, `PUT >N:`, `PUT >$:`, `CUT N.=M`, `MV path` and `REM`";
 
 pub struct Section {
     pub path: String,
@@ -33,6 +33,9 @@ pub enum Action {
 /// Lines are counted from 0.
 pub enum Place {
     Lines(Range<usize>),
+    /// The construct that opens on this line.
+    Block(usize),
+    AfterBlock(usize),
     Before(usize),
     After(usize),
     Start,
@@ -44,7 +47,7 @@ impl Place {
     pub fn anchor(&self) -> Option<Range<usize>> {
         match *self {
             Self::Lines(ref lines) => Some(lines.clone()),
-            Self::Before(line) | Self::After(line) => Some(line..line + 1),
+            Self::Before(line) | Self::After(line) | Self::Block(line) | Self::AfterBlock(line) => Some(line..line + 1),
             Self::Start | Self::End => None,
         }
     }
@@ -130,11 +133,13 @@ fn action(line: &str) -> Result<Action> {
             Ok(Action::Put(place(operand)?, String::new()))
         }
         "PUT" => match place(operand)? {
-            Place::Lines(_) if register.is_empty() => bail!("end it with a colon, and put `+` rows below."),
+            Place::Lines(_) | Place::Block(_) if register.is_empty() => {
+                bail!("end it with a colon, and put `+` rows below.")
+            }
             place => Ok(Action::Paste(place, register.into())),
         },
         "CUT" => match place(operand)? {
-            lines @ Place::Lines(_) => Ok(Action::Cut(lines, register.into())),
+            lines @ (Place::Lines(_) | Place::Block(_)) => Ok(Action::Cut(lines, register.into())),
             _ => bail!("CUT takes a range, as in `CUT 4.=6`."),
         },
         "MV" => Ok(Action::Move(rest.trim_matches(['"', '\'']).into())),
@@ -149,10 +154,6 @@ fn action(line: &str) -> Result<Action> {
 
 fn place(written: &str) -> Result<Place> {
     let written = written.trim();
-    ensure!(
-        !written.ends_with('*'),
-        "block anchors are not supported. Give the block's first and last line as `N.=M`, or its last line as `>M`."
-    );
     let number = |digits: &str| {
         let number = digits.trim().parse::<u32>().map_err(|_| anyhow!("the operations are {OPERATIONS}."))?;
         (number as usize).checked_sub(1).context("lines are numbered from 1. `PUT <1:` inserts at the start.")
@@ -160,7 +161,9 @@ fn place(written: &str) -> Result<Place> {
     Ok(match written.split_at_checked(1) {
         Some((">", "$")) => Place::End,
         Some(("<", "1") | (">", "0")) => Place::Start,
-        Some(("<", line)) => Place::Before(number(line)?),
+        Some(("<", line)) => Place::Before(number(line.trim_end_matches('*'))?),
+        Some((">", line)) if let Some(line) = line.strip_suffix('*') => Place::AfterBlock(number(line)?),
+        _ if let Some(line) = written.strip_suffix('*') => Place::Block(number(line)?),
         Some((">", line)) => Place::After(number(line)?),
         _ => {
             let ends = ["..=", ".=", "..", "-"].iter().find_map(|separator| written.split_once(separator));

@@ -20,7 +20,7 @@ use crate::base::message::{Arguments, Part};
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
 use crate::base::{files, image};
-use crate::config::keys::READ_DEFAULT_LIMIT;
+use crate::config::keys;
 
 pub struct Read(pub Files);
 
@@ -114,6 +114,10 @@ impl Reading<'_> {
             return self.overview(&cells, &header, &name, &source);
         }
         match content {
+            Content::Text(document) if let Some((rows, summary)) = self.outline(&path, &name, &document.text) => {
+                let text = format!("{}\n{rows}", self.files.header(&path, &document.text));
+                Ok(ToolOutput::text(text).with_details(json!({"summary": summary, "path": source})))
+            }
             Content::Text(document) => {
                 self.rows(document.text.as_bytes(), &self.files.header(&path, &document.text), &name, &source)
             }
@@ -194,8 +198,16 @@ impl Reading<'_> {
         Ok(artifact)
     }
 
+    fn outline(&self, path: &Path, name: &str, text: &str) -> Option<(String, String)> {
+        let (settings, is_wanted) = (&self.files.workspace.settings, self.selector.outline);
+        let is_due = self.selector == Selector::default()
+            && settings.get(keys::READ_OUTLINE)
+            && text.lines().count() >= settings.get(keys::READ_OUTLINE_LINES);
+        (is_wanted || is_due).then(|| super::ast::outline(path, name, text, is_wanted))?
+    }
+
     fn default_lines(&self) -> usize {
-        self.files.workspace.settings.get(READ_DEFAULT_LIMIT)
+        self.files.workspace.settings.get(keys::READ_DEFAULT_LIMIT)
     }
 
     fn rows(&self, input: impl BufRead, header: &str, name: &str, source: &str) -> Result<ToolOutput> {

@@ -60,7 +60,7 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let new = old.splice(&edits)?;
     let notes = request.replace_all.then(|| format!("Replaced {}.", counted(edits.len(), "occurrence")));
     let change = Change { path, old: Some(old), new: Some(new), moved_to: None };
-    Ok(Plan { changes: vec![change], notes: notes.into_iter().collect(), registers: None })
+    Ok(Plan { changes: vec![change], notes: notes.into_iter().collect(), ..Plan::default() })
 }
 
 /// Shows the passage that was probably meant, so that the next try needs no read.

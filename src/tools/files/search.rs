@@ -66,7 +66,7 @@ pub struct Hits {
     pub more_from: Option<usize>,
     /// The line and byte at which the first shortened match is shown.
     pub clipped: Option<(usize, usize)>,
-    bytes: usize,
+    pub bytes: usize,
 }
 
 pub struct Search<'a> {

@@ -7,6 +7,7 @@ use super::Files;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector {
     pub raw: bool,
+    pub outline: bool,
     /// In order and apart. Empty when no lines were named.
     pub spans: Vec<Span>,
     /// For `:N@B`: how many bytes of the one line to pass over.
@@ -49,6 +50,8 @@ impl Selector {
             let is_port = is_web(target) && rest.matches('/').count() < 3;
             if suffix.eq_ignore_ascii_case("raw") && !selector.raw {
                 selector.raw = true;
+            } else if suffix.eq_ignore_ascii_case("outline") && !selector.outline {
+                selector.outline = true;
             } else if is_port || !selector.spans.is_empty() || selector.take_lines(suffix).is_none() {
                 break;
             }

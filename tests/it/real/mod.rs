@@ -9,6 +9,7 @@ mod llama;
 mod pages;
 mod reference;
 mod searx;
+mod servers;
 mod tmux;
 mod wayland;
 

@@ -1,3 +1,4 @@
+pub mod driver;
 pub mod home;
 pub mod server;
 pub mod terminal;

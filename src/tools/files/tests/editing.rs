@@ -46,7 +46,7 @@ fn a_bad_patch_says_what_to_write_and_changes_no_file() {
     let project = Project::with("a", "1\n2\n3\n");
     project.put("first", "x\n");
     for (operations, advice) in [
-        ("PUT 1*:\n+x", "first and last line as `N.=M`"),
+        ("PUT 1*:\n+x", "There is no grammar for this file"),
         ("PUT 3.=1:\n+x", "runs backwards"),
         ("PUT 0.=1:\n+x", "numbered from 1"),
         ("PUT 3.=4:\n+x", "past the end"),

@@ -8,6 +8,7 @@ use x11rb::protocol::xproto::ModMask;
 
 use self::stage::{Stage, middle_of, ref_of};
 use crate::support::home::wait_until;
+use crate::support::server::Reply;
 
 const FORM: &str = "zenity --forms --title Ledger --add-entry Keeper --add-password Secret > answer";
 const RED: [u8; 3] = [255, 0, 0];
@@ -154,7 +155,7 @@ fn one_monitor_of_two_a_covered_window_and_a_region_are_captured() {
     let mut counts = Vec::new();
     for _ in 0..10 {
         agent.does(json!({"action": "screenshot", "window": "green"}), "screenshot");
-        counts.push(agent.last.images());
+        counts.push(agent.0.last.images());
     }
     assert_eq!(counts, [4, 5, 6, 7, 8, 9, 10, 3, 4, 5]);
 
@@ -189,11 +190,11 @@ fn drags_and_scrolls_arrive_and_an_interruption_lets_go_of_held_keys() {
     agent.does(json!({"action": "screenshot", "window": "pad"}), "300x300");
     agent.does(json!({"action": "drag", "window": "pad", "x": 100, "y": 110, "to": {"x": 250, "y": 200}}), "Dragged");
     agent.does(json!({"action": "scroll", "window": "pad", "dy": 2}), "Scrolled");
-    agent.begin(json!({"action": "key", "keys": "ctrl+shift", "seconds": 100}));
+    agent.0.begin(Reply::call("computer", json!({"action": "key", "keys": "ctrl+shift", "seconds": 100})));
     let seen = |text: &str| stage.home.read("events").matches(text).count();
     wait_until("the keys are down", || seen("KeyPress") == 2);
     // SAFETY: the process is the stage's child, which has not been waited for.
-    unsafe { libc::kill(agent.pid, libc::SIGINT) };
+    unsafe { libc::kill(agent.0.pid() as i32, libc::SIGINT) };
     wait_until("the keys are up", || seen("KeyRelease") == 2);
     assert!(
         seen("button 1,") == 2 && seen("button 5,") == 4 && seen(", (250,200)") == 1,

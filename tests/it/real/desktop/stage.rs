@@ -3,14 +3,13 @@
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::RgbImage;
 use serde_json::Value;
 
+use crate::support::driver::Driver;
 use crate::support::home::{Home, Run, wait_until};
-use crate::support::server::{Reply, Request, Server};
 
 pub struct Stage {
     pub home: Home,
@@ -68,17 +67,10 @@ impl Stage {
 
     /// Starts omp, whose model does what the test tells it to.
     pub fn agent(&mut self, config: &str) -> Agent {
-        let ((asked, requests), (replies, told)) = (mpsc::channel(), mpsc::channel());
-        let server = Server::new(move |request| {
-            asked.send(request.clone()).ok();
-            told.recv().unwrap_or_else(|_| Reply::text("Done."))
-        });
-        server.install(&self.home);
         self.home.configure(&format!("computer: {{enabled: true, {config}}}"));
         let mut command =
             self.home.command(&["-p", "--yolo", "--model", crate::support::server::Api::Chat.model(), "go"]);
-        let omp = self.programs.push_mut(command.envs(self.variables.clone()).process_group(0).spawn().unwrap());
-        Agent { pid: omp.id() as i32, last: requests.recv().unwrap(), requests, replies, _server: server }
+        Agent(Driver::of(&self.home, command.envs(self.variables.clone())))
     }
 
     pub fn status(&self) -> String {
@@ -97,32 +89,17 @@ impl Drop for Stage {
     }
 }
 
-pub struct Agent {
-    pub pid: i32,
-    pub last: Request,
-    requests: mpsc::Receiver<Request>,
-    replies: mpsc::Sender<Reply>,
-    _server: Server,
-}
+pub struct Agent(pub Driver);
 
 impl Agent {
-    pub fn begin(&self, arguments: Value) {
-        self.replies.send(Reply::call("computer", arguments)).unwrap();
-    }
-
-    /// Makes a call, whose result must hold `expected`.
     #[track_caller]
     pub fn does(&mut self, arguments: Value, expected: &str) -> String {
-        self.begin(arguments.clone());
-        self.last = self.requests.recv_timeout(std::time::Duration::from_secs(90)).unwrap();
-        let result = self.last.tool_results().pop().unwrap();
-        assert!(result.contains(expected), "{arguments} gave no {expected:?}:\n{result}");
-        result
+        self.0.does("computer", arguments, expected)
     }
 
     /// The latest picture that the model was sent.
     pub fn picture(&self) -> RgbImage {
-        let data = self.last.raw.rsplit_once("data:image/png;base64,").unwrap().1.split('"').next().unwrap();
+        let data = self.0.last.raw.rsplit_once("data:image/png;base64,").unwrap().1.split('"').next().unwrap();
         image::load_from_memory(&BASE64_STANDARD.decode(data).unwrap()).unwrap().into_rgb8()
     }
 }

@@ -1,0 +1,107 @@
+//! `ast_grep`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::super::diff::clipped;
+use super::super::grep::{Found, MATCHES_ALONE, MATCHES_EACH, PAGE_FILES, Results, page};
+use super::super::search::{Hits, Row};
+use super::super::selector::Selector;
+use super::super::snapshots::Snapshot;
+use super::super::walk::{self, Scope};
+use super::super::{Files, lock};
+use super::{each_source, explain_silence};
+use crate::backends::syntax::Pattern;
+use crate::base::message::Arguments;
+use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+
+/// Of a longer match, the start and the last line are shown.
+const LINES_EACH: usize = 6;
+
+pub struct AstGrep(pub Files);
+
+#[derive(Deserialize)]
+struct Request {
+    #[serde(alias = "pattern")]
+    pat: String,
+    #[serde(default)]
+    path: String,
+    #[serde(default)]
+    skip: usize,
+}
+
+#[async_trait]
+impl Tool for AstGrep {
+    fn name(&self) -> &str {
+        "ast_grep"
+    }
+
+    fn description(&self) -> &str {
+        include_str!("../descriptions/ast_grep.md")
+    }
+
+    fn parameters(&self) -> Value {
+        json!({
+            "type": "object",
+            "properties": {
+                "pat": {"type": "string"},
+                "path": {"type": "string", "description": "File, directory or glob; separate several with `;`"},
+                "skip": {"type": "integer", "description": "Files to skip, for the next page"},
+            },
+            "required": ["pat"],
+        })
+    }
+
+    fn tier(&self, _: &Arguments) -> Tier {
+        Tier::Read
+    }
+
+    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
+        let request = parse_arguments(args)?;
+        self.0.look(&context.cancel, move |files, cancel| search(files, &request, cancel)).await
+    }
+}
+
+fn search(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
+    let (pattern, mut notes) = (Pattern::new(&request.pat)?, Vec::new());
+    let (path, selector) = Selector::split(files, &request.path)?;
+    let scopes = walk::usable(walk::entries(files, path).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;
+    let is_alone = matches!(&scopes[..], [scope] if scope.root.is_file());
+    let (most, skip) = if is_alone { (MATCHES_ALONE, 0) } else { (MATCHES_EACH, request.skip) };
+    let results = Mutex::new(Results::default());
+    let is_complete = each_source(files, &scopes, cancel, &mut notes, |path, language, document| {
+        let mut matches = pattern.find(language, &document.text);
+        matches.retain(|lines| selector.includes(lines.start + 1));
+        if !matches.is_empty() {
+            let version = Some((path.into(), Snapshot::of(&document.text)));
+            let found = Found { name: files.name(path), hits: hits(&document.lines(), &matches, most), version };
+            lock(&results).add(found, skip.saturating_add(PAGE_FILES));
+        }
+    })?;
+    let results = lock(&results);
+    if results.is_empty() {
+        explain_silence(&pattern, is_alone, &mut notes)?;
+    }
+    notes.extend((!is_complete).then(|| walk::TIMED_OUT.into()));
+    Ok(page(files, &results, skip, is_alone, notes))
+}
+
+fn hits(lines: &[&str], matches: &[Range<usize>], most: usize) -> Hits {
+    let mut shown = BTreeMap::<usize, bool>::new();
+    for found in matches.iter().take(most) {
+        for line in found.clone().take(LINES_EACH - 1).chain([found.end - 1]) {
+            *shown.entry(line).or_default() |= line == found.start;
+        }
+    }
+    let row =
+        |(line, is_match)| Some(Row { line: line + 1, is_match, text: clipped(lines.get(line).copied()?).into() });
+    let (rows, more_from) = (shown.into_iter().filter_map(row).collect(), matches.get(most).map(|next| next.start + 1));
+    Hits { rows, matches: matches.len().min(most), more_from, ..Hits::default() }
+}

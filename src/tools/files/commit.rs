@@ -1,0 +1,193 @@
+//! The one way in which a tool changes files: a plan is shown, or carried out and reported.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::change::{Change, Plan};
+use super::document::Document;
+use super::{Files, OUTPUT_LIMIT, counted, lock};
+use crate::backends::syntax;
+use crate::base::files;
+use crate::base::message::Part;
+use crate::base::text::head;
+use crate::base::tool::{Preview, ToolOutput};
+use crate::config::keys;
+
+/// Bytes of diff for the model, and for `details`, over all the files of a call.
+const REPORT_LIMIT: usize = 12_000;
+const DETAILS_LIMIT: usize = 24_000;
+
+impl Files {
+    /// For the user to approve.
+    pub(super) async fn preview(&self, plan: Plan) -> Result<Preview> {
+        let files = self.clone();
+        Ok(Preview::Diff(spawn_blocking(move || unified(&files, &plan.changes)).await?))
+    }
+
+    /// For the model to judge.
+    pub(super) async fn propose(&self, lead: &str, plan: Plan) -> Result<ToolOutput> {
+        let files = self.clone();
+        let work = move || (unified(&files, &plan.changes), [plan.notes, breakages(&files, &plan.changes)].concat());
+        let (diff, notes) = spawn_blocking(work).await?;
+        let details = json!({"summary": "preview", "diff": head(&diff, DETAILS_LIMIT), "diffTruncated": diff.len() > DETAILS_LIMIT});
+        let diff = self.workspace.within_bounds("preview", diff, REPORT_LIMIT).await?;
+        Ok(ToolOutput::text(format!("{lead}\n{diff}\n{}", notes.join("\n")).trim_end()).with_details(details))
+    }
+
+    pub(super) async fn carry_out(
+        &self,
+        plan: Plan,
+        diagnoses: bool,
+        cancel: &CancellationToken,
+    ) -> Result<ToolOutput> {
+        // Once writing has begun it is seen through, so that the result is true.
+        let files = self.clone();
+        let (mut plan, is_error) = spawn_blocking(move || write(&files, plan)).await??;
+        let (watch, pool) = (&self.memory.watch, &self.workspace.language_servers);
+        let formats = self.workspace.settings.get(keys::LSP_FORMAT);
+        let is_watched = (diagnoses || formats) && watch.begin(pool, &plan.changes);
+        if is_watched && formats && self.format(&mut plan, cancel).await {
+            watch.begin(pool, &plan.changes);
+        }
+        let files = self.clone();
+        let reported = spawn_blocking(move || {
+            plan.notes.extend(breakages(&files, &plan.changes));
+            report(&files, &plan.changes, plan.notes)
+        });
+        let mut output = ToolOutput { is_error, ..reported.await? };
+        if is_watched
+            && diagnoses
+            && let Some(verdict) = cancel.run_until_cancelled(watch.verdict(&self.workspace.dirs)).await
+            && let Some(Part::Text { text }) = output.content.first_mut()
+        {
+            *text += &format!("\n\n{verdict}");
+            output.details["diagnostics"] = head(&verdict, OUTPUT_LIMIT).into();
+        }
+        Ok(output)
+    }
+
+    /// Returns whether it changed any file.
+    async fn format(&self, Plan { changes, notes, .. }: &mut Plan, cancel: &CancellationToken) -> bool {
+        let mut has_changed = false;
+        for change in changes {
+            let (path, Some(old)) = (PathBuf::from(change.destination()), change.new.clone()) else { continue };
+            let (name, pool) = (self.name(&path), &self.workspace.language_servers);
+            let Some(formatted) = cancel.run_until_cancelled(self.memory.watch.formatted(pool, &path, &old)).await
+            else {
+                break;
+            };
+            let written = async {
+                let Some(new) = formatted?.filter(|new| new.text != old.text) else { return anyhow::Ok(None) };
+                let changes = vec![Change { path, old: Some(old), new: Some(new.clone()), moved_to: None }];
+                let (files, plan) = (self.clone(), Plan { changes, is_all_or_none: true, ..Plan::default() });
+                spawn_blocking(move || write(&files, plan)).await?.map(|_| Some(new))
+            };
+            match written.await {
+                Ok(None) => {}
+                Ok(new) => {
+                    (change.new, has_changed) = (new, true);
+                    notes.push(format!("{name} was formatted, as shown."));
+                }
+                Err(error) => notes.push(format!("{name} was not formatted: {error:#}")),
+            }
+        }
+        has_changed
+    }
+}
+
+fn unified(files: &Files, changes: &[Change]) -> String {
+    changes.iter().map(|change| change.diff_header(files) + &change.diff().unified(usize::MAX).0).collect()
+}
+
+/// Returns the part of the plan that was carried out, and whether the rest failed.
+fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
+    if plan.is_all_or_none {
+        plan.changes.iter().try_for_each(|change| check_current(files, change)).context("Nothing was changed")?;
+    }
+    let mut done = 0;
+    let Err(error) = plan.changes.iter().try_for_each(|change| change.apply().map(|()| done += 1)) else {
+        if let Some(registers) = plan.registers.take() {
+            *lock(&files.memory.registers) = registers;
+        }
+        return Ok((plan, false));
+    };
+    plan.changes.truncate(done);
+    if plan.is_all_or_none {
+        plan.changes.retain(|change| change.reversed().apply().is_err());
+    }
+    if plan.changes.is_empty() {
+        return Err(if done > 0 { anyhow!("{error:#}. The other files were put back as they were.") } else { error });
+    }
+    plan.notes.push(format!("{error:#}. Only the files above were changed."));
+    Ok((plan, true))
+}
+
+fn check_current(files: &Files, change: &Change) -> Result<()> {
+    let now = change.path.exists().then(|| Document::open(&change.path)).transpose()?;
+    let is_current = now.as_ref().map(Document::bytes) == change.old.as_ref().map(Document::bytes);
+    let is_free = change.moved_to.as_ref().is_none_or(|path| path.symlink_metadata().is_err());
+    ensure!(
+        is_current && is_free,
+        "{} has changed since this was worked out. Ask for it again.",
+        files.name(&change.path)
+    );
+    files::check_replaceable(&change.path)
+}
+
+/// A warning for each file that parsed before the change, and does not after it.
+fn breakages(files: &Files, changes: &[Change]) -> Vec<String> {
+    let breakage = |change: &Change| {
+        let (old, new) = change.old.as_ref().zip(change.new.as_ref())?;
+        let (line, what) = syntax::first_error(change.destination(), &new.text).ok()??;
+        let parsed_before = matches!(syntax::first_error(&change.path, &old.text), Ok(None));
+        parsed_before.then(|| {
+            format!("Warning: {} no longer parses: {what} at line {}.", files.name(change.destination()), line + 1)
+        })
+    };
+    changes.iter().filter_map(breakage).take(10).collect()
+}
+
+fn report(files: &Files, changes: &[Change], notes: Vec<String>) -> ToolOutput {
+    let (mut sections, mut unified, mut is_whole) = (Vec::new(), String::new(), true);
+    let (mut added, mut removed) = (0, 0);
+    for change in changes {
+        let diff = change.diff();
+        let (hunks, fits) = diff.unified(DETAILS_LIMIT / changes.len());
+        unified += &(change.diff_header(files) + &hunks);
+        is_whole &= fits;
+        added += diff.count('+');
+        removed += diff.count('-');
+        let name = files.name(&change.path);
+        let Some(new) = &change.new else {
+            sections.push(format!("Deleted {name}."));
+            continue;
+        };
+        let (remark, added_rows) = match (&change.old, &change.moved_to) {
+            (None, _) => (format!("\nWrote {}.", counted(new.bytes().len(), "byte")), 6),
+            (_, Some(_)) => (format!("\nMoved from {name}."), 60),
+            _ => (String::new(), 60),
+        };
+        let rows = diff.numbered(added_rows, REPORT_LIMIT / changes.len());
+        sections.push(format!("{}{remark}{rows}", files.header(change.destination(), &new.text)));
+    }
+    let summary = match changes {
+        [Change { old: None, .. }] => format!("created, {}", counted(added, "line")),
+        [Change { new: None, .. }] => format!("deleted, {}", counted(removed, "line")),
+        [Change { moved_to: Some(path), .. }] => format!("moved to {}, +{added} -{removed}", files.name(path)),
+        [_] => format!("+{added} -{removed}"),
+        _ => format!("+{added} -{removed} in {} files", changes.len()),
+    };
+    let mut details = json!({"summary": summary, "path": changes[0].destination().to_string_lossy(), "diff": unified});
+    if changes.len() > 1 {
+        details["paths"] = changes.iter().map(|change| change.destination().to_string_lossy()).collect();
+    }
+    if !is_whole {
+        details["diffTruncated"] = true.into();
+    }
+    sections.extend((!notes.is_empty()).then(|| notes.join("\n")));
+    ToolOutput::text(sections.join("\n\n")).with_details(details)
+}

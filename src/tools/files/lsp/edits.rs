@@ -1,0 +1,81 @@
+//! From a server's edits to changes of files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::super::Files;
+use super::super::change::{Change, Plan};
+use super::super::document::Document;
+use crate::backends::lsp::position::{Lines, path_of};
+use crate::backends::lsp::types::TextEdit;
+
+/// The steps of a `WorkspaceEdit`, in its newer form.
+pub fn steps(edit: &Value) -> Vec<Value> {
+    let older = edit["changes"].as_object().into_iter().flatten();
+    let older = older.map(|(uri, edits)| json!({"textDocument": {"uri": uri}, "edits": edits}));
+    edit["documentChanges"].as_array().cloned().unwrap_or_else(|| older.collect())
+}
+
+pub fn edited_files(steps: &[Value]) -> Vec<PathBuf> {
+    steps.iter().filter_map(|step| path_of(step["textDocument"]["uri"].as_str()?)).collect()
+}
+
+pub fn applied(document: &Document, edits: &Value) -> Result<Document> {
+    let (lines, edits) = (Lines::of(&document.text), Vec::<TextEdit>::deserialize(edits)?);
+    let bytes = |edit: &TextEdit| lines.offset(edit.range.start)..lines.offset(edit.range.end);
+    let mut edits: Vec<_> = edits.iter().map(|edit| (bytes(edit), edit.new_text.replace("\r\n", "\n"))).collect();
+    // Insertions at one place stay in the order given.
+    edits.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
+    edits.dedup_by(|later, earlier| later == earlier && !later.0.is_empty());
+    let is_orderly = edits.iter().flat_map(|(bytes, _)| [bytes.start, bytes.end]).is_sorted();
+    ensure!(is_orderly, "Its edits overlap, so nothing was changed.");
+    document.splice(&edits.iter().map(|(bytes, new)| (bytes.clone(), &**new)).collect::<Vec<_>>())
+}
+
+/// This blocks.
+pub fn plan(files: &Files, steps: &[Value]) -> Result<Plan> {
+    let mut changes = Vec::new();
+    for step in steps {
+        let path = |url: &Value| url.as_str().and_then(path_of).with_context(|| format!("{url} is no file"));
+        let is_free = |path: &Path, changes: &[Change]| {
+            path.symlink_metadata().is_err() && changes.iter().all(|change| change.destination() != path)
+        };
+        match step["kind"].as_str() {
+            None => {
+                let change = change_of(files, &mut changes, path(&step["textDocument"]["uri"])?)?;
+                change.new =
+                    Some(applied(change.new.as_ref().context("It edits a file that it deletes")?, &step["edits"])?);
+            }
+            Some("create") => {
+                let path = path(&step["uri"])?;
+                if is_free(&path, &changes) {
+                    changes.push(Change { path, old: None, new: Some(Document::default()), moved_to: None });
+                } else {
+                    ensure!(step["options"]["ignoreIfExists"] == true, "{} exists already.", files.name(&path));
+                }
+            }
+            Some("rename") => {
+                let destination = path(&step["newUri"])?;
+                ensure!(is_free(&destination, &changes), "{} exists already.", files.name(&destination));
+                let change = change_of(files, &mut changes, path(&step["oldUri"])?)?;
+                if change.old.is_some() { change.moved_to = Some(destination) } else { change.path = destination }
+            }
+            Some("delete") => change_of(files, &mut changes, path(&step["uri"])?)?.new = None,
+            Some(other) => bail!("It asks to `{other}` a file, which the protocol does not have."),
+        }
+    }
+    changes.retain(|change| change.alters_bytes() || change.moved_to.is_some());
+    ensure!(!changes.is_empty(), "It has nothing to change there.");
+    Ok(Plan { changes, is_all_or_none: true, ..Plan::default() })
+}
+
+fn change_of<'a>(files: &Files, changes: &'a mut Vec<Change>, path: PathBuf) -> Result<&'a mut Change> {
+    if let Some(index) = changes.iter().position(|change| change.destination() == path) {
+        return Ok(&mut changes[index]);
+    }
+    let document = files.open(&path)?;
+    Ok(changes.push_mut(Change { path, old: Some(document.clone()), new: Some(document), moved_to: None }))
+}

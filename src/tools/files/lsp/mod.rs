@@ -1,0 +1,406 @@
+//! `lsp`: questions to a language server, and the changes that it works out.
+
+mod edits;
+mod refactor;
+mod report;
+mod watch;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use async_trait::async_trait;
+use ignore::DirEntry;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+pub use self::watch::Watch;
+use super::change::Plan;
+use super::document::Document;
+use super::walk::{self, Scope, Stop};
+use super::{Files, OUTPUT_LIMIT, cancelled, lock};
+use crate::backends::lsp::position::{Lines, url_of};
+use crate::backends::lsp::types::{Position, request as method};
+use crate::backends::lsp::{Client, Slot};
+use crate::base::message::Arguments;
+use crate::base::tool::{BadArguments, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+
+const MOST_CHECKED: usize = 50;
+/// For a server to read a file that it has just been shown, if it gives no sign of having done so.
+const FIRST_LOOK: Duration = Duration::from_secs(5);
+const INCOMPLETE: &str = "\n[The server is still indexing, so there may be more.]";
+
+pub struct Lsp {
+    files: Files,
+    /// What the user has seen, so that just that is carried out.
+    previewed: Mutex<Option<(Arguments, Plan)>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    Diagnostics,
+    Definition,
+    TypeDefinition,
+    Implementation,
+    References,
+    Hover,
+    Symbols,
+    Rename,
+    RenameFile,
+    CodeActions,
+    Status,
+    Reload,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    action: Action,
+    #[serde(default, alias = "path")]
+    file: String,
+    line: Option<u32>,
+    #[serde(default)]
+    symbol: String,
+    #[serde(default)]
+    query: Value,
+    #[serde(default)]
+    new_name: String,
+    apply: Option<bool>,
+    timeout: Option<f64>,
+}
+
+impl Request {
+    fn changes_files(&self) -> bool {
+        match self.action {
+            Action::Rename | Action::RenameFile => self.apply != Some(false),
+            Action::CodeActions => self.apply == Some(true),
+            _ => false,
+        }
+    }
+
+    fn time(&self) -> Duration {
+        Duration::from_secs_f64(self.timeout.unwrap_or(20.0).clamp(1.0, 300.0))
+    }
+
+    fn query(&self) -> String {
+        match &self.query {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            number => number.to_string(),
+        }
+    }
+
+    fn is_about_all(&self) -> bool {
+        matches!(self.file.trim(), "" | "*")
+    }
+}
+
+enum Answer {
+    Text(String),
+    Changes(Plan),
+}
+
+/// A file that its server has been shown.
+struct Subject {
+    client: Arc<Client>,
+    path: PathBuf,
+    text: Arc<str>,
+    is_indexed: bool,
+}
+
+#[async_trait]
+impl Tool for Lsp {
+    fn name(&self) -> &str {
+        "lsp"
+    }
+
+    fn description(&self) -> &str {
+        include_str!("../descriptions/lsp.md")
+    }
+
+    fn parameters(&self) -> Value {
+        let actions = "diagnostics definition type_definition implementation references hover symbols rename rename_file code_actions status reload";
+        let text = json!({"type": "string"});
+        json!({
+            "type": "object",
+            "properties": {
+                "action": {"type": "string", "enum": Vec::from_iter(actions.split(' '))},
+                "file": text, "line": {"type": "integer"}, "symbol": text, "query": text, "new_name": text,
+                "apply": {"type": "boolean"}, "timeout": {"type": "number", "description": "Seconds; 20 by default"},
+            },
+            "required": ["action"],
+        })
+    }
+
+    fn exposure(&self) -> Exposure {
+        if self.files.workspace.language_servers.is_empty() { Exposure::Listed } else { Exposure::Declared }
+    }
+
+    fn tier(&self, args: &Arguments) -> Tier {
+        if parse_arguments(args).is_ok_and(|request: Request| request.changes_files()) {
+            Tier::Write
+        } else {
+            Tier::Read
+        }
+    }
+
+    async fn preview(&self, args: &Arguments) -> Result<Preview> {
+        let request: Request = parse_arguments(args)?;
+        if !request.changes_files() {
+            return Ok(Preview::Text(serde_json::to_string_pretty(args)?));
+        }
+        match self.answer_in_time(&request, &CancellationToken::new()).await? {
+            Answer::Text(text) => Ok(Preview::Text(text)),
+            Answer::Changes(plan) => {
+                *lock(&self.previewed) = Some((args.clone(), plan.clone()));
+                self.files.preview(plan).await
+            }
+        }
+    }
+
+    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
+        let (request, cancel): (Request, _) = (parse_arguments(args)?, &context.cancel);
+        let previewed = lock(&self.previewed).take().filter(|(seen, _)| seen == args);
+        let answer = match previewed {
+            Some((_, plan)) => Answer::Changes(plan),
+            None => cancel.run_until_cancelled(self.answer_in_time(&request, cancel)).await.ok_or_else(cancelled)??,
+        };
+        match answer {
+            Answer::Text(text) => {
+                Ok(ToolOutput::text(self.files.workspace.within_bounds("lsp", text, OUTPUT_LIMIT / 3).await?))
+            }
+            Answer::Changes(plan) if request.changes_files() => self.files.carry_out(plan, true, cancel).await,
+            Answer::Changes(plan) => self.files.propose("A preview; no file has changed.", plan).await,
+        }
+    }
+}
+
+impl Lsp {
+    pub fn new(files: Files) -> Self {
+        Self { files, previewed: Mutex::default() }
+    }
+
+    async fn answer_in_time(&self, request: &Request, cancel: &CancellationToken) -> Result<Answer> {
+        // Diagnostics keep their own time, since some may be there when others are not.
+        let time = if request.action == Action::Diagnostics { Duration::MAX } else { request.time() };
+        timeout(time, self.answer(request, cancel)).await.unwrap_or_else(|_| {
+            let status = self.files.workspace.language_servers.status();
+            bail!(
+                "No answer in {} s. Try again with a longer `timeout`, or `reload` the server.\n{status}",
+                time.as_secs()
+            )
+        })
+    }
+
+    async fn answer(&self, request: &Request, cancel: &CancellationToken) -> Result<Answer> {
+        let (files, pool) = (&self.files, &self.files.workspace.language_servers);
+        let text = match request.action {
+            Action::Status => pool.status(),
+            Action::Reload => {
+                let named = if request.is_about_all() {
+                    pool.all().cloned().collect()
+                } else {
+                    self.slots(&files.locate(&request.file))?
+                };
+                futures::future::join_all(named.iter().map(|slot| slot.stop())).await;
+                pool.status()
+            }
+            Action::Diagnostics => self.diagnostics(request, cancel).await?,
+            Action::Symbols if request.is_about_all() => self.search_symbols(&request.query()).await?,
+            _ => {
+                ensure!(!request.is_about_all(), BadArguments("this action needs `file`".into()));
+                let subject = self.subject(&files.locate(&request.file), request.time() / 2).await?;
+                return self.ask(&subject, request).await.with_context(|| subject.client.name().to_owned());
+            }
+        };
+        Ok(Answer::Text(text))
+    }
+
+    async fn ask(&self, subject: &Subject, request: &Request) -> Result<Answer> {
+        let (client, place) = (&subject.client, || subject.place(request));
+        let places = match request.action {
+            Action::Rename => return refactor::rename(&self.files, subject, request).await.map(Answer::Changes),
+            Action::RenameFile => {
+                return refactor::rename_file(&self.files, subject, request).await.map(Answer::Changes);
+            }
+            Action::CodeActions => return refactor::code_actions(&self.files, subject, request).await,
+            Action::Hover => {
+                return Ok(Answer::Text(report::hover(&client.request::<method::HoverRequest>(place()?).await?)));
+            }
+            Action::Symbols => {
+                let symbols =
+                    client.request::<method::DocumentSymbolRequest>(json!({"textDocument": subject.id()})).await?;
+                return Ok(Answer::Text(report::symbols(&self.files, &symbols, false)));
+            }
+            Action::TypeDefinition => client.request::<method::GotoTypeDefinition>(place()?).await?,
+            Action::Implementation => client.request::<method::GotoImplementation>(place()?).await?,
+            Action::References => {
+                let mut params = place()?;
+                params["context"] = json!({"includeDeclaration": true});
+                client.request::<method::References>(params).await?
+            }
+            _ => client.request::<method::GotoDefinition>(place()?).await?,
+        };
+        let files = self.files.clone();
+        let text = tokio::task::spawn_blocking(move || report::places(&files, &places)).await?;
+        Ok(Answer::Text(text + if subject.is_indexed { "" } else { INCOMPLETE }))
+    }
+
+    fn slots(&self, path: &Path) -> Result<Vec<Arc<Slot>>> {
+        let pool = &self.files.workspace.language_servers;
+        let slots = pool.for_file(path);
+        ensure!(!slots.is_empty(), "No language server takes {}.\n{}", self.files.name(path), pool.status());
+        Ok(slots)
+    }
+
+    async fn subject(&self, path: &Path, patience: Duration) -> Result<Subject> {
+        walk::require(&self.files, path)?;
+        let slot = &self.slots(path)?[0];
+        let client = slot.client().await.with_context(|| slot.name().to_owned())?;
+        let is_new = client.text_of(path).is_none();
+        catch_up(&client, &[path.into()]).await;
+        let text = client.text_of(path).with_context(|| format!("{} is not a text file", self.files.name(path)))?;
+        // Until it has read the file, it has not begun on the project around it either.
+        if is_new {
+            timeout(patience.min(FIRST_LOOK), client.diagnostics(path)).await.ok();
+        }
+        let is_indexed = timeout(patience / 2, client.at_rest()).await.is_ok();
+        Ok(Subject { client, path: path.into(), text, is_indexed })
+    }
+
+    async fn search_symbols(&self, query: &str) -> Result<String> {
+        ensure!(!query.is_empty(), BadArguments("`symbols` needs a `file` or a `query`".into()));
+        let pool = &self.files.workspace.language_servers;
+        let running: Vec<_> = pool.all().filter_map(|slot| slot.running()).collect();
+        // Most servers load a project only once they have been shown a file of it.
+        ensure!(!running.is_empty(), "No server has seen this project yet. Ask about a file first.\n{}", pool.status());
+        let mut found = Vec::new();
+        for client in running.iter().filter(|client| client.capability("/workspaceSymbolProvider").is_some()) {
+            catch_up(client, &[]).await;
+            let answer = client.request::<method::WorkspaceSymbolRequest>(json!({"query": query})).await?;
+            found.extend(answer.as_array().into_iter().flatten().cloned());
+        }
+        Ok(report::symbols(&self.files, &found.into(), true))
+    }
+
+    async fn diagnostics(&self, request: &Request, cancel: &CancellationToken) -> Result<String> {
+        let written = if request.is_about_all() { ".".into() } else { request.file.clone() };
+        let mut paths = self.files.look(cancel, move |files, cancel| served_files(files, &written, cancel)).await?;
+        let more = paths.split_off(paths.len().min(MOST_CHECKED)).len();
+        let mut groups: Vec<(Arc<Slot>, Vec<PathBuf>)> = Vec::new();
+        for path in &paths {
+            for slot in self.slots(path)? {
+                match groups.iter_mut().find(|(known, _)| Arc::ptr_eq(known, &slot)) {
+                    Some((_, paths)) => paths.push(path.clone()),
+                    None => groups.push((slot, vec![path.clone()])),
+                }
+            }
+        }
+        let (end, mut lines) = (tokio::time::Instant::now() + request.time(), Vec::new());
+        for (slot, paths) in groups {
+            let started = tokio::time::timeout_at(end, slot.client()).await.ok().transpose();
+            let Some(client) = started.with_context(|| slot.name().to_owned())? else {
+                lines.push(format!("Pending: {} is still starting. Ask again.", slot.name()));
+                continue;
+            };
+            catch_up(&client, &paths).await;
+            for path in paths {
+                let name = self.files.name(&path);
+                match tokio::time::timeout_at(end, client.diagnostics(&path)).await {
+                    Ok(Ok(found)) => {
+                        self.files.memory.watch.has_told(&slot, &path, &found);
+                        lines.extend(report::diagnostics(&name, &client.text_of(&path).unwrap_or_default(), &found));
+                    }
+                    Ok(Err(error)) => lines.push(format!("{name} was not checked by {}: {error:#}", slot.name())),
+                    Err(_) => lines.push(format!("Pending: {} has not answered for {name}. Ask again.", slot.name())),
+                }
+            }
+        }
+        if lines.is_empty() {
+            lines.push(format!("No diagnostics in {}.", super::counted(paths.len(), "file")));
+        }
+        lines.extend(
+            (more > 0).then(|| {
+                format!("[{more} more files were not checked. Narrow `file`, or run the project's own check.]")
+            }),
+        );
+        Ok(lines.join("\n"))
+    }
+}
+
+impl Subject {
+    fn id(&self) -> Value {
+        json!({"uri": url_of(&self.path)})
+    }
+
+    fn place(&self, request: &Request) -> Result<Value> {
+        Ok(json!({"textDocument": self.id(), "position": self.position(request)?}))
+    }
+
+    fn position(&self, request: &Request) -> Result<Position> {
+        let lines = Lines::of(&self.text);
+        let numbered = request.symbol.rsplit_once('#').and_then(|(name, nth)| Some((name, nth.parse::<usize>().ok()?)));
+        let (symbol, nth) = numbered.unwrap_or((&request.symbol, 1));
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let find = |text: &str| {
+            let stands_alone =
+                |at: &usize| !text[..*at].ends_with(is_word) && !text[at + symbol.len()..].starts_with(is_word);
+            let at = text.match_indices(symbol).map(|(at, _)| at).filter(stands_alone).nth(nth.saturating_sub(1))?;
+            // Of `a.b`, it is `b` that is meant.
+            Some(at + symbol.rfind(['.', ':']).map_or(0, |dot| dot + 1))
+        };
+        let Some(number) = request.line else {
+            ensure!(!symbol.is_empty(), BadArguments("this action needs `line` and `symbol`".into()));
+            let mut all = (0..).map_while(|line| Some((line, lines.line(line)?)));
+            return all
+                .find_map(|(line, text)| Some(lines.position(line, find(text)?)))
+                .with_context(|| format!("`{symbol}` is not in the file"));
+        };
+        let line = number.saturating_sub(1);
+        let text = lines.line(line).with_context(|| format!("The file has no line {number}"))?;
+        let at = if symbol.is_empty() { Some(text.len() - text.trim_start().len()) } else { find(text) };
+        Ok(lines.position(
+            line,
+            at.ok_or_else(|| anyhow!("`{}` is not on line {number}: {}", request.symbol, super::diff::clipped(text)))?,
+        ))
+    }
+}
+
+/// Shows the server these files, and those that it has open, as they are on disk. Returns whether any was news.
+async fn catch_up(client: &Client, paths: &[PathBuf]) -> bool {
+    if paths.len() <= 1 {
+        client.close_oldest();
+    }
+    let mut all = client.open_files();
+    all.retain(|open| !paths.contains(open));
+    all.extend_from_slice(paths);
+    let read = move || all.into_iter().map(|path| (Document::open(&path).ok(), path)).collect::<Vec<_>>();
+    let mut is_news = false;
+    for (document, path) in tokio::task::spawn_blocking(read).await.unwrap_or_default() {
+        match document {
+            Some(document) => is_news |= client.show(&path, &document.text),
+            None => client.close(&path),
+        }
+    }
+    is_news
+}
+
+fn served_files(files: &Files, written: &str, cancel: &CancellationToken) -> Result<Vec<PathBuf>> {
+    let (scope, pool) = (Scope::parse(files, written)?, &files.workspace.language_servers);
+    if scope.root.is_file() {
+        return Ok(vec![scope.root]);
+    }
+    let (found, stop) = (Mutex::new(Vec::new()), Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT });
+    scope.visit(true, false, &stop, || {
+        |entry: &DirEntry| {
+            lock(&found).extend((!pool.for_file(entry.path()).is_empty()).then(|| entry.path().to_owned()))
+        }
+    });
+    let mut found = std::mem::take(&mut *lock(&found));
+    ensure!(!found.is_empty(), "No language server takes any file there.\n{}", pool.status());
+    found.sort();
+    Ok(found)
+}

@@ -1,0 +1,101 @@
+//! Renames and code actions.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::super::Files;
+use super::super::change::Plan;
+use super::{Answer, Request, Subject, catch_up, edits};
+use crate::backends::lsp::position::{Lines, url_of};
+use crate::backends::lsp::types::{Diagnostic, Range, request as method};
+use crate::base::tool::BadArguments;
+
+const ROUNDS: usize = 4;
+
+pub async fn rename(files: &Files, subject: &Subject, request: &Request) -> Result<Plan> {
+    let mut params = subject.place(request)?;
+    params["newName"] = new_name(request)?.into();
+    plan(files, settled::<method::Rename>(subject, params).await?).await
+}
+
+pub async fn rename_file(files: &Files, subject: &Subject, request: &Request) -> Result<Plan> {
+    let moved = json!({"oldUri": url_of(&subject.path), "newUri": url_of(&files.target(new_name(request)?)?)});
+    let mends_imports = subject.client.capability("/workspace/fileOperations/willRename").is_some();
+    let mut steps = if mends_imports {
+        settled::<method::WillRenameFiles>(subject, json!({"files": [moved]})).await?
+    } else {
+        Vec::new()
+    };
+    steps.push(json!({"kind": "rename", "oldUri": moved["oldUri"], "newUri": moved["newUri"]}));
+    let mut plan = plan(files, steps).await?;
+    plan.notes.extend(
+        (!mends_imports).then(|| format!("{} does not mend imports. Find them with grep.", subject.client.name())),
+    );
+    Ok(plan)
+}
+
+pub async fn code_actions(files: &Files, subject: &Subject, request: &Request) -> Result<Answer> {
+    let (client, start, lines) = (&subject.client, subject.position(request)?, Lines::of(&subject.text));
+    let end = if request.symbol.is_empty() {
+        lines.position(start.line, lines.line(start.line).map_or(0, str::len))
+    } else {
+        start
+    };
+    let is_here =
+        |diagnostic: &Diagnostic| (diagnostic.range.start.line..=diagnostic.range.end.line).contains(&start.line);
+    let known = tokio::time::timeout(request.time() / 4, client.diagnostics(&subject.path)).await;
+    let here: Vec<_> = known.into_iter().flatten().flatten().filter(is_here).collect();
+    let params = json!({"textDocument": subject.id(), "range": Range { start, end }, "context": {"diagnostics": here}});
+    let offered = client.request::<method::CodeActionRequest>(params).await?;
+    let offered: Vec<_> =
+        offered.as_array().into_iter().flatten().filter(|action| action["disabled"].is_null()).collect();
+    let title = |action: &Value| action["title"].as_str().unwrap_or_default().to_owned();
+    let list: Vec<_> = offered.iter().zip(1..).map(|(action, number)| format!("{number}. {}", title(action))).collect();
+    let list = if list.is_empty() { "There are no actions here.".into() } else { list.join("\n") };
+    if !request.changes_files() {
+        return Ok(Answer::Text(list));
+    }
+    let query = request.query().to_lowercase();
+    let is_meant = |(action, number): &(&&Value, usize)| match query.parse::<usize>() {
+        Ok(wanted) => wanted == *number,
+        Err(_) => title(action).to_lowercase().contains(&query),
+    };
+    let mut action = match offered.iter().zip(1..).filter(is_meant).collect::<Vec<_>>()[..] {
+        [(action, _)] => (*action).clone(),
+        _ => bail!("`query` must pick one action, by its number or a part of its title.\n{list}"),
+    };
+    if action["edit"].is_null() && action["command"].is_null() {
+        action = client.request::<method::CodeActionResolveRequest>(action).await?;
+    }
+    let mut steps = edits::steps(&action["edit"]);
+    if steps.is_empty() {
+        let command = if action["command"].is_object() { &action["command"] } else { &action };
+        steps = client.execute(command).await?.iter().flat_map(edits::steps).collect();
+    }
+    plan(files, steps).await.map(Answer::Changes)
+}
+
+fn new_name(request: &Request) -> Result<&str, BadArguments> {
+    Some(request.new_name.trim())
+        .filter(|name| !name.is_empty())
+        .ok_or(BadArguments("this action needs `new_name`".into()))
+}
+
+/// A server's idea of a file that it was not shown may be old. So it is shown all that it would edit, and asked again.
+async fn settled<R: method::Request>(subject: &Subject, params: Value) -> Result<Vec<Value>> {
+    ensure!(subject.is_indexed, "It is still indexing, and could miss uses. Try again with a longer `timeout`.");
+    for _ in 0..ROUNDS {
+        let steps = edits::steps(&subject.client.request::<R>(params.clone()).await?);
+        let mut paths = edits::edited_files(&steps);
+        paths.push(subject.path.clone());
+        if !catch_up(&subject.client, &paths).await {
+            return Ok(steps);
+        }
+    }
+    None.context("The files keep changing, so nothing was renamed")
+}
+
+async fn plan(files: &Files, steps: Vec<Value>) -> Result<Plan> {
+    let files = files.clone();
+    tokio::task::spawn_blocking(move || edits::plan(&files, &steps)).await?
+}
