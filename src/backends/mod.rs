@@ -2,5 +2,6 @@
 
 pub mod browser;
 pub mod desktop;
+pub mod kernel;
 pub mod lsp;
 pub mod syntax;

@@ -104,9 +104,10 @@ pub enum Event {
     },
     /// Sent as each call finishes. The same results follow as [`Event::Message`], in call order.
     ToolEnd(Arc<Message>),
-    /// The user's `!command` started. Its updates have an empty `call_id`, and it ends as [`Event::Message`].
+    /// The user's `!command` or `$ code` started. Its updates have an empty `call_id`, and it ends as [`Event::Message`].
     ShellStart {
         command: String,
+        is_python: bool,
     },
 
     /// Context maintenance has turned to this method. It may go on to others before it ends.

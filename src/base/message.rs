@@ -125,7 +125,7 @@ pub enum Dense {
     Native { tokens: u64, items: Vec<Value> },
 }
 
-/// A command that the user ran with `!`.
+/// A command that the user ran with `!`, or Python that they ran with `$`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ShellRun {
@@ -135,6 +135,9 @@ pub struct ShellRun {
     pub exit_code: Option<i32>,
     pub cancelled: bool,
     pub exclude_from_context: bool,
+    /// The journal says this with a role of its own.
+    #[serde(skip)]
+    pub is_python: bool,
     pub timestamp: i64,
 }
 
@@ -145,6 +148,12 @@ impl ShellRun {
             Some(code) => format!("exit code {code}"),
             None => "no exit code".into(),
         };
+        if self.is_python {
+            return format!(
+                "The user ran Python in the `eval` kernel ({ending}):\n{}\nOutput:\n{}",
+                self.command, self.output
+            );
+        }
         format!("The user ran a shell command ({ending}):\n$ {}\n{}", self.command, self.output)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod attach;
 pub mod dirs;
+pub mod escape;
 pub mod event;
 pub mod files;
 pub mod hook;

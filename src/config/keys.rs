@@ -229,6 +229,12 @@ settings! {
         ARTIFACT_SPILL_KB: usize = "tools.artifactSpillThreshold", Int(1, 4096), "50";
         /// Megabytes of one command's output that are kept on disk.
         ARTIFACT_MAX_MB: u64 = "tools.artifactMaxMegabytes", Int(1, MAX), "1024";
+        /// Let `eval` and `$ code` run Python.
+        EVAL_PY: bool = "eval.py", Bool, "true", NeedsTrust;
+        /// Let `eval` run JavaScript.
+        EVAL_JS: bool = "eval.js", Bool, "true", NeedsTrust;
+        /// The Python that runs cells. Unset: that of the virtual environment, else the one on PATH.
+        PYTHON_INTERPRETER: Option<String> = "python.interpreter", Text, "null", NeedsTrust;
         /// Let the model drive Chrome or Chromium.
         BROWSER_ENABLED: bool = "browser.enabled", Bool, "true", NeedsTrust;
         /// Launch the browser without a window.

@@ -90,7 +90,9 @@ impl<W: Write> Page<W> {
             // A page is for sharing, and these were kept even from the model.
             Message::Shell(run) if run.exclude_from_context => Ok(()),
             Message::Shell(run) => {
-                self.element("<details open><summary>$ ", &run.command, "</summary>")?;
+                let opening =
+                    if run.is_python { "<details open><summary>&gt;&gt;&gt; " } else { "<details open><summary>$ " };
+                self.element(opening, &run.command, "</summary>")?;
                 self.element("<pre>", &run.output, "</pre></details>\n")
             }
             Message::Note(note) if note.display => {

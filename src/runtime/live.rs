@@ -19,8 +19,9 @@ use super::touched::Touched;
 use super::{Host, Options, Work, aside, commands, git, memory};
 use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules};
 use crate::backends::lsp::Pool;
+use crate::base::escape::Escape;
 use crate::base::event::{Event, Level, Status};
-use crate::base::message::{Message, ShellRun, text_of};
+use crate::base::message::{Message, Note, Part, ShellRun, now_ms, text_of};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tokens;
 use crate::base::tool::ToolContext;
@@ -304,22 +305,39 @@ impl Live {
         Work { cancel, task }
     }
 
-    /// Runs the user's own command. A private one is kept from the model.
-    pub fn run_shell(&self, command: &str, private: bool) -> Work {
-        let (builtins, recorder, command) = (self.builtins.clone(), self.recorder.clone(), command.to_owned());
+    /// Runs the user's own command or code. A private one is kept from the model.
+    pub fn run_escape(&self, Escape { source, is_python, is_private }: Escape) -> Work {
+        let (builtins, recorder, command) = (self.builtins.clone(), self.recorder.clone(), source.to_owned());
         let cancel = CancellationToken::new();
         let context = ToolContext { call_id: String::new(), cancel: cancel.clone(), events: self.host.events.clone() };
-        context.events.send(Event::ShellStart { command: command.clone() });
+        context.events.send(Event::ShellStart { command: command.clone(), is_python });
         let task = tokio::spawn(async move {
-            let run = builtins.shell.run_for_user(&command, &context).await.unwrap_or_else(|error| ShellRun {
-                command,
-                output: format!("{error:#}"),
-                ..ShellRun::default()
+            let ran = if is_python {
+                builtins.eval.run_for_user(&command, &context).await
+            } else {
+                builtins.shell.run_for_user(&command, &context).await.map(|run| (run, Vec::new()))
+            };
+            let (run, images) = ran.unwrap_or_else(|error| {
+                (ShellRun { command, output: format!("{error:#}"), ..ShellRun::default() }, Vec::new())
             });
-            if let Err(error) =
-                recorder.record(Arc::new(Message::Shell(ShellRun { exclude_from_context: private, ..run })))
-            {
-                context.events.notice(Level::Error, format!("{error:#}"));
+            let mut messages = vec![Message::Shell(ShellRun { exclude_from_context: is_private, is_python, ..run })];
+            if is_private && !images.is_empty() {
+                context.events.notice(Level::Info, "Images are shown for `$` only, since the model gets them too.");
+            } else if !images.is_empty() {
+                let content = [Part::text("The images of that Python cell")].into_iter().chain(images).collect();
+                let kind = "omp.images".into();
+                messages.push(Message::Note(Note {
+                    kind,
+                    content,
+                    display: true,
+                    timestamp: now_ms(),
+                    ..Note::default()
+                }));
+            }
+            for message in messages {
+                if let Err(error) = recorder.record(Arc::new(message)) {
+                    context.events.notice(Level::Error, format!("{error:#}"));
+                }
             }
             if context.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished }
         });

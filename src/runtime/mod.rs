@@ -176,11 +176,11 @@ impl Runtime {
         let knowledge = self.live.knowledge.clone();
         match commands::recognise(&input.text, self.host.options.interactive, &knowledge)? {
             Entered::Command(command, arguments) => return (command.run)(self, arguments).await,
-            Entered::Shell { .. } if self.work.is_some() => {
+            Entered::Escape(_) if self.work.is_some() => {
                 self.host.events.notice(Level::Info, "That command will run when the current work ends.");
                 self.after_work.push_back(input);
             }
-            Entered::Shell { command, private } => self.work = Some(self.live.run_shell(command, private)),
+            Entered::Escape(escape) => self.work = Some(self.live.run_escape(escape)),
             Entered::Prompt => self.prompt(None, input, None, delivery).await?,
             Entered::Expanded(text) => self.prompt(None, input, Some(text), delivery).await?,
             Entered::Skill(text) => self.prompt(Some(Message::note("omp.skill", text)), input, None, delivery).await?,
@@ -256,10 +256,9 @@ impl Runtime {
             return self.give_back();
         }
         if let Some(input) = self.after_work.pop_front()
-            && let Ok(Entered::Shell { command, private }) =
-                commands::recognise(&input.text, true, &self.live.knowledge)
+            && let Ok(Entered::Escape(escape)) = commands::recognise(&input.text, true, &self.live.knowledge)
         {
-            self.work = Some(self.live.run_shell(command, private));
+            self.work = Some(self.live.run_escape(escape));
             return;
         }
         for delivery in [Delivery::Steer, Delivery::FollowUp] {

@@ -9,7 +9,7 @@ use super::Title;
 use super::compaction::Compaction;
 use super::elision::Elision;
 use super::record::merged;
-use crate::base::message::{Message, Note, Part, Reply};
+use crate::base::message::{Message, Note, Part, Reply, ShellRun};
 use crate::base::repair::Repair;
 use crate::base::thinking::ThinkingLevel;
 
@@ -67,6 +67,11 @@ impl Entry {
         match self {
             Self::Message(message) => match &**message {
                 Message::Note(note) => merged(json!({"type": "custom_message", "attribution": "agent"}), json!(note)),
+                Message::Shell(run) if run.is_python => {
+                    let mut message = merged(json!({"role": "pythonExecution", "code": run.command}), json!(run));
+                    message.as_object_mut().and_then(|fields| fields.shift_remove("command"));
+                    json!({"type": "message", "message": message})
+                }
                 message => json!({"type": "message", "message": message}),
             },
             Self::Model(model) => json!({"type": "model_change", "model": model}),
@@ -139,10 +144,11 @@ fn message_from(json: Value) -> serde_json::Result<Option<Message>> {
         "user" | "assistant" | "toolResult" | "bashExecution" | "custom" | "hookMessage" | "developer" => {
             Some(Message::deserialize(json)?)
         }
-        "pythonExecution" if json["excludeFromContext"] != true => {
-            let report = format!("The user ran Python:\n{}\nOutput:\n{}", text(&json["code"]), text(&json["output"]));
-            Some(foreign_note("pythonExecution", vec![Part::text(report)], true))
-        }
+        "pythonExecution" => Some(Message::Shell(ShellRun {
+            command: text(&json["code"]),
+            is_python: true,
+            ..ShellRun::deserialize(&json)?
+        })),
         "fileMention" => {
             let files = json["files"].as_array().into_iter().flatten();
             let quote = |file: &Value| format!("<file name={}>\n{}\n</file>", file["path"], text(&file["content"]));

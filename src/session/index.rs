@@ -282,7 +282,7 @@ impl<'a> Head<'a> {
             ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
             ("message", ..) if role == Some("assistant") => Kind::Reply,
             ("message", ..) if role == Some("toolResult") => Kind::Result,
-            ("message", ..) if role == Some("bashExecution") => Kind::Shell,
+            ("message", ..) if matches!(role, Some("bashExecution" | "pythonExecution")) => Kind::Shell,
             ("message" | "custom_message", ..) => Kind::Message,
             ("branch_summary", ..) => Kind::Summary,
             ("label", ..) => Kind::Label,

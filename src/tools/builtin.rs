@@ -8,6 +8,7 @@ use super::Workspace;
 use super::ask::Ask;
 use super::browser::BrowserTool;
 use super::computer::Computer;
+use super::eval::Eval;
 use super::files::FileTools;
 use super::shell::Shell;
 use super::todo::Todo;
@@ -23,6 +24,7 @@ pub struct Builtins {
     todo: Arc<Todo>,
     browser: Arc<BrowserTool>,
     pub shell: Shell,
+    pub eval: Arc<Eval>,
     pub computer: Arc<Computer>,
 }
 
@@ -32,7 +34,8 @@ impl Builtins {
         let (files, shell) = (FileTools::new(workspace.clone()), Shell::new(workspace.clone(), finished_jobs));
         let browser = Arc::new(BrowserTool::new(workspace.clone()));
         let computer = Arc::new(Computer::new(workspace.settings.clone()));
-        Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell, browser, computer }
+        let eval = Arc::new(Eval::new(workspace.clone()));
+        Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell, eval, browser, computer }
     }
 
     pub fn replace_todos(&self, todos: Vec<Phase>) {
@@ -44,6 +47,9 @@ impl Builtins {
         let mut tools = self.files.tools(self.edit_mode(model));
         tools.extend([self.shell.bash(), self.todo.clone(), self.shell.jobs()]);
         tools.extend(self.files.code_tools(self.edit_mode(model)));
+        if !self.eval.languages().is_empty() {
+            tools.push(self.eval.clone());
+        }
         if self.workspace.settings.get(keys::BROWSER_ENABLED) {
             tools.push(self.browser.clone());
         }

@@ -19,6 +19,7 @@ const PAGES: &[(&str, &str)] = pages![
     "browser",
     "compaction",
     "computer",
+    "eval",
     "export",
     "file-tools",
     "headless",

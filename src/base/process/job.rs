@@ -60,6 +60,11 @@ impl Process {
         self.has_exited && self.job.is_empty()
     }
 
+    /// Always false: Ctrl+C reaches only the processes that share our console.
+    pub fn interrupt(&self) -> bool {
+        false
+    }
+
     /// Ends them at once, awaited or not: Windows has no TERM. The future is ready when they are gone.
     pub fn end(self) -> impl Future<Output = ()> {
         let (job, (done, ended)) = (self.job, oneshot::channel());

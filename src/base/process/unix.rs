@@ -56,6 +56,12 @@ impl Process {
         self.session.is_none()
     }
 
+    /// Does what Ctrl+C in a terminal would. False if that cannot be done.
+    pub fn interrupt(&self) -> bool {
+        // SAFETY: no memory is involved, and the group is that of our unreaped child.
+        self.session.as_ref().is_some_and(|session| unsafe { libc::killpg(session.id(), libc::SIGINT) } == 0)
+    }
+
     /// Sends TERM now and KILL after [`GRACE`], awaited or not. The future is ready when that is done.
     pub fn end(mut self) -> impl Future<Output = ()> {
         let ended = self.begin_ending();

@@ -141,7 +141,7 @@ impl App {
                     self.transcript.end_tool(result);
                 }
             }
-            Event::ShellStart { command } => self.transcript.start_shell(&command, now),
+            Event::ShellStart { command, is_python } => self.transcript.start_shell(&command, is_python, now),
             Event::MaintenanceStart(maintenance) => {
                 self.transcript.end_stream();
                 self.run_started.get_or_insert(now);

@@ -12,7 +12,7 @@ use super::theme::Ink;
 use super::{diff, todo};
 use crate::base::dirs::Dirs;
 use crate::base::message::{Arguments, Part, ShellRun, ToolResult, text_of};
-use crate::base::text::head;
+use crate::base::text::{head, inert};
 use crate::base::todo::phases_in;
 
 const COMMAND_LINES: usize = 12;
@@ -39,6 +39,11 @@ pub struct Title {
 impl Title {
     pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> Self {
         let text = |key| arguments.get(key).and_then(Value::as_str);
+        if let Some(code) = text("code").filter(|_| name == "eval") {
+            let label: Vec<_> = [Some(name), text("language"), text("title")].into_iter().flatten().collect();
+            let name = inert(head(&label.join(" "), 60)).replace('\n', " ");
+            return Self { name, subject: code.into() };
+        }
         // A patch names its file in a `[path#TAG]` header.
         let patched = || text("input")?.lines().find_map(|line| Some(line.strip_prefix('[')?.rsplit_once('#')?.0));
         let path = text("path").or_else(patched).map(|path| dirs.shorten(path.as_ref()));
@@ -68,8 +73,8 @@ impl Title {
         Self { name: name.into(), subject }
     }
 
-    pub fn of_shell(command: &str) -> Self {
-        Self { name: "!".into(), subject: command.into() }
+    pub fn of_shell(command: &str, is_python: bool) -> Self {
+        Self { name: if is_python { "$" } else { "!" }.into(), subject: command.into() }
     }
 
     /// `facts` follow a subject of one line, and precede a longer one.
@@ -118,7 +123,7 @@ pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, exte
         extent.first_lines(diff::rows(changes, false).into_iter(), DIFF_LINES)
     } else if let Some(phases) = phases_in(&result.details).filter(|_| !result.is_error) {
         todo::whole(&phases)
-    } else if result.tool_name == "bash" {
+    } else if matches!(&*result.tool_name, "bash" | "eval") {
         // The title says this already.
         let output = code.and_then(|code| text.strip_suffix(&format!("Command exited with code {code}.")));
         extent.last_lines(output.unwrap_or(&text), OUTPUT_LINES, Ink::Output)
@@ -145,12 +150,13 @@ pub fn shell(run: &ShellRun, extent: Extent) -> Lines {
     let ending = match run.exit_code {
         _ if run.cancelled => Some("interrupted".to_owned()),
         Some(0) => None,
+        _ if run.is_python => Some("failed".into()),
         Some(code) => Some(format!("exit {code}")),
         None => Some("no exit code".into()),
     };
     let mark = outcome(ending.is_some());
     let facts: Vec<_> = ending.into_iter().chain(run.exclude_from_context.then(|| "not in context".into())).collect();
-    let mut rows = Title::of_shell(&run.command).lines(mark, &facts, extent);
+    let mut rows = Title::of_shell(&run.command, run.is_python).lines(mark, &facts, extent);
     rows.extend(extent.last_lines(&run.output, OWN_OUTPUT_LINES, Ink::Plain));
     rows
 }

@@ -8,7 +8,11 @@ use super::theme::Ink;
 use crate::base::event::CommandInfo;
 
 pub fn help(commands: &[CommandInfo], width: usize) -> Lines {
-    let shell = [("!command", "Run a shell command"), ("!!command", "Run it without telling the model")];
+    let shell = [
+        ("!command", "Run a shell command"),
+        ("!!command", "Run it without telling the model"),
+        ("$ code", "Run Python; $$ does not tell the model"),
+    ];
     let commands = commands.iter().map(|command| (usage(command), &*command.summary));
     let commands = commands.chain(shell.map(|(usage, summary)| (usage.into(), summary)));
     // Commands come last, where a short window still shows them.

@@ -175,7 +175,12 @@ impl Transcript {
                 self.running.retain(|running| !running.id.is_empty());
                 self.print(cards::shell(run, self.extent));
             }
-            Message::Note(note) => self.note(note),
+            Message::Note(note) => {
+                self.note(note);
+                if note.kind == "omp.images" {
+                    self.draw_images(&note.content);
+                }
+            }
         }
     }
 
@@ -285,10 +290,10 @@ impl Transcript {
         self.running.push(Running { id: call.id.clone(), title: self.title(call), since: now, output: String::new() });
     }
 
-    pub fn start_shell(&mut self, command: &str, now: Instant) {
+    pub fn start_shell(&mut self, command: &str, is_python: bool, now: Instant) {
         self.running.push(Running {
             id: String::new(),
-            title: Title::of_shell(command),
+            title: Title::of_shell(command, is_python),
             since: now,
             output: String::new(),
         });

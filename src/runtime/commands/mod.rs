@@ -21,6 +21,7 @@ use futures::future::BoxFuture;
 
 pub(super) use self::login::get_ready;
 use super::{Flow, Runtime};
+use crate::base::escape::Escape;
 use crate::base::event::{CommandInfo, Document, Event, Events};
 use crate::base::text;
 use crate::base::thinking::ThinkingLevel;
@@ -267,10 +268,7 @@ pub(super) fn completable(knowledge: &Knowledge, registry: &Registry) -> Vec<Com
 
 pub(super) enum Entered<'a> {
     Command(&'static Command, &'a str),
-    Shell {
-        command: &'a str,
-        private: bool,
-    },
+    Escape(Escape<'a>),
     Prompt,
     /// A command file's text, to send in place of what was typed.
     Expanded(String),
@@ -281,10 +279,9 @@ pub(super) enum Entered<'a> {
 /// Headless input may be anybody's text, so there only a lone line can be a command, and never a shell's.
 pub(super) fn recognise<'a>(text: &'a str, interactive: bool, knowledge: &Knowledge) -> Result<Entered<'a>> {
     let text = text.trim();
-    if let Some(rest) = text.strip_prefix('!').filter(|rest| interactive && !rest.starts_with('[')) {
-        let command = rest.strip_prefix('!').unwrap_or(rest).trim();
-        ensure!(!command.is_empty(), "Put a command after `!`, or after `!!` to keep it from the model.");
-        return Ok(Entered::Shell { command, private: rest.starts_with('!') });
+    if let Some(escape) = Escape::parse(text).filter(|_| interactive) {
+        ensure!(!escape.source.is_empty(), "Put a command after `!`, or after `!!` to keep it from the model.");
+        return Ok(Entered::Escape(escape));
     }
     let Some(line) = text.strip_prefix('/').filter(|line| interactive || !line.contains('\n')) else {
         return Ok(Entered::Prompt);

@@ -253,7 +253,9 @@ fn said(session: &Session, position: Position) -> (String, String) {
     };
     match &*stored.message {
         Message::User(user) => ("you".into(), text_of(&user.content)),
-        Message::Shell(run) => ("shell".into(), format!("{}\n{}", run.command, run.output)),
+        Message::Shell(run) => {
+            (if run.is_python { "python" } else { "shell" }.into(), format!("{}\n{}", run.command, run.output))
+        }
         Message::Assistant(reply) => {
             let calls = reply.calls().map(|call| {
                 format!("→ {} {}", call.name, call.arguments.values().find_map(|it| it.as_str()).unwrap_or_default())

@@ -17,7 +17,7 @@ use crate::tools::Workspace;
 const LONGEST_ARGUMENT: usize = 64 << 10;
 
 /// Nobody can answer a pager, an editor or a prompt, so they step aside or fail at once.
-const UNATTENDED: &[(&str, &str)] = &[
+pub const UNATTENDED: &[(&str, &str)] = &[
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PAGER", "cat"),

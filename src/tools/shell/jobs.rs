@@ -12,7 +12,8 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::bash::{DEFAULT_TIMEOUT, time_limit};
-use super::run::{Ending, Output, Run};
+use super::collector::Output;
+use super::run::{Ending, Run};
 use crate::base::message::{Arguments, Message, Note, Part, now_ms};
 use crate::base::text;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};

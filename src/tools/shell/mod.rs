@@ -2,6 +2,7 @@
 
 mod bash;
 mod capture;
+mod collector;
 mod invocation;
 mod jobs;
 mod run;
@@ -13,7 +14,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::mpsc;
 
+pub use self::bash::time_limit;
+pub use self::collector::Collector;
 use self::invocation::Invocation;
+pub use self::invocation::UNATTENDED;
 use self::jobs::Jobs;
 use self::run::{Ending, Run};
 use super::Workspace;
@@ -56,8 +60,8 @@ impl Shell {
             output,
             exit_code: ending.exit_code(),
             cancelled: ending == Ending::Cancelled,
-            exclude_from_context: false,
             timestamp: now_ms(),
+            ..ShellRun::default()
         })
     }
 }

@@ -5,6 +5,7 @@ mod chromium;
 #[cfg(target_os = "linux")]
 mod desktop;
 mod documents;
+mod kernels;
 mod llama;
 mod pages;
 mod reference;

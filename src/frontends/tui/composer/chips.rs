@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 
+use crate::base::escape::Escape;
 use crate::base::event::Input;
 use crate::base::message::Image;
 use crate::base::{attach, text};
@@ -33,9 +34,9 @@ pub fn is_large(text: &str) -> bool {
 }
 
 impl Chips {
-    /// `text` itself, or a label for it if it is large. What could run as a shell command is never hidden.
+    /// `text` itself, or a label for it if it is large. What could run as a command or as code is never hidden.
     pub fn fold(&mut self, text: &str) -> String {
-        if is_large(text) && !text.trim_start().starts_with('!') { self.add_text("Paste", text) } else { text.into() }
+        if is_large(text) && Escape::parse(text).is_none() { self.add_text("Paste", text) } else { text.into() }
     }
 
     /// A draft that expands to `input`, give or take labels for its images.

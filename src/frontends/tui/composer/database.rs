@@ -10,6 +10,7 @@ use rusqlite::{Connection, TransactionBehavior, params, params_from_iter};
 
 use super::{News, Reporter, history};
 use crate::base::dirs::Dirs;
+use crate::base::escape::Escape;
 
 /// omp 18's, in which a row's text never changes and no row is deleted.
 const SCHEMA: &str = "
@@ -69,7 +70,8 @@ impl Database {
     pub fn store(&mut self, prompt: &str, session_id: Option<String>) {
         let prompt = prompt.trim();
         let is_bare_command = prompt.starts_with('/') && !prompt.contains(char::is_whitespace);
-        if self.stores && (1..=PROMPT_BYTES).contains(&prompt.len()) && !prompt.starts_with("!!") && !is_bare_command {
+        let is_private = Escape::parse(prompt).is_some_and(|escape| escape.is_private);
+        if self.stores && (1..=PROMPT_BYTES).contains(&prompt.len()) && !is_private && !is_bare_command {
             self.send(Request::Store { prompt: prompt.into(), session_id });
         }
     }

@@ -24,6 +24,7 @@ use super::layout::{Lines, Size, View, cells};
 use super::theme::Ink;
 use crate::base::attach;
 use crate::base::dirs::Dirs;
+use crate::base::escape::Escape;
 use crate::base::event::{Choice, CommandInfo, Input};
 
 const MENU_ROWS: usize = 8;
@@ -177,7 +178,7 @@ impl Composer {
 
     fn paste(&mut self, text: &str) {
         // A command wants the name of a file, not its picture.
-        let is_command = self.editor.text().starts_with(['!', '/']);
+        let is_command = self.editor.text().starts_with('/') || Escape::parse(self.editor.text()).is_some();
         let files = if is_command { Vec::new() } else { images::named_in(text, &self.dirs) };
         if files.is_empty() {
             let folded = self.chips.fold(text);
@@ -254,7 +255,7 @@ impl Composer {
         if let Some(search) = &mut self.search {
             return search.view(size);
         }
-        let ink = if self.editor.text().starts_with('!') { Ink::Warning } else { Ink::Selected };
+        let ink = if Escape::parse(self.editor.text()).is_some() { Ink::Warning } else { Ink::Selected };
         self.editor.view(ink.span("❯ "), placeholder, Size { height: size.height / 2, ..size })
     }
 

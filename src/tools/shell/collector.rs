@@ -1,0 +1,190 @@
+//! Reading what a child prints, as it comes.
+
+use std::io::{self, PipeWriter};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::fs::File;
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, sleep_until};
+
+use super::capture::Capture;
+use crate::base::process::{GRACE, OutputPipe};
+use crate::base::tool::ToolContext;
+use crate::config::keys::{ARTIFACT_MAX_MB, ARTIFACT_SPILL_KB};
+use crate::session::Artifacts;
+use crate::tools::Workspace;
+
+const CHUNK: usize = 64 << 10;
+/// Enough reads to empty the largest pipe, yet a bound when something keeps filling it.
+const CATCH_UP_READS: usize = 17;
+const ROOM_FOR_JOURNAL: u64 = 64 << 20;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Output that can be read while it is still being collected.
+#[derive(Clone)]
+pub struct Output(Arc<Mutex<Capture>>);
+
+impl Output {
+    pub fn lock(&self) -> MutexGuard<'_, Capture> {
+        self.0.lock().expect("no panic while capturing")
+    }
+}
+
+/// Moves output from the pipe to the capture and, once it is long, to an artifact.
+pub struct Collector {
+    /// Names the artifact.
+    tool: &'static str,
+    /// `None` once every writer has closed it.
+    pipe: Option<OutputPipe>,
+    buffer: Vec<u8>,
+    pub(super) output: Output,
+    limit: usize,
+    artifacts: Arc<Artifacts>,
+    max_megabytes: u64,
+    spill: Option<Spill>,
+}
+
+struct Spill {
+    url: String,
+    file: File,
+    /// Bytes left before the cap.
+    room: u64,
+}
+
+impl Collector {
+    /// One pipe for both of a child's streams keeps their order.
+    pub fn new(tool: &'static str, workspace: &Workspace) -> Result<(Self, PipeWriter)> {
+        let (pipe, writer) = OutputPipe::new().context("Cannot create a pipe")?;
+        let limit = workspace.settings.get(ARTIFACT_SPILL_KB) << 10;
+        let collector = Self {
+            tool,
+            pipe: Some(pipe),
+            buffer: vec![0; CHUNK],
+            output: Output(Arc::new(Capture::new(limit).into())),
+            limit,
+            artifacts: workspace.artifacts.clone(),
+            max_megabytes: workspace.settings.get(ARTIFACT_MAX_MB),
+            spill: None,
+        };
+        Ok((collector, writer))
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.pipe.is_some()
+    }
+
+    /// The output so far. What follows is a new one, with its own limit and artifact.
+    pub fn take(&mut self) -> String {
+        self.spill = None;
+        std::mem::replace(&mut *self.output.lock(), Capture::new(self.limit)).take_new()
+    }
+
+    /// Keeps the pipe open for as long as its writers have to end.
+    pub fn discard(self) {
+        let Self { pipe: Some(mut pipe), mut buffer, .. } = self else { return };
+        let discard = async move { while let Ok(1..) = pipe.read(&mut buffer).await {} };
+        tokio::spawn(tokio::time::timeout(GRACE, discard));
+    }
+
+    /// On return, all that was written before `event` is captured and on disk.
+    pub async fn collect_until<T>(&mut self, event: impl Future<Output = T>, progress: Option<&ToolContext>) -> T {
+        let mut event = pin!(event);
+        let mut show_at = None;
+        let value = loop {
+            let Some(pipe) = &mut self.pipe else { break event.await };
+            tokio::select! {
+                biased;
+                value = &mut event => break value,
+                () = sleep_until(show_at.unwrap_or_else(Instant::now)), if show_at.is_some() => {
+                    show_at = None;
+                    progress.inspect(|context| context.show_progress(self.output.lock().last_lines()));
+                }
+                read = pipe.read(&mut self.buffer) => {
+                    self.accept(read).await;
+                    show_at = show_at.or(progress.map(|_| Instant::now() + PROGRESS_INTERVAL));
+                }
+            }
+        };
+        for _ in 0..CATCH_UP_READS {
+            match self.pipe.as_mut().map(|pipe| pipe.read_now(&mut self.buffer)) {
+                Some(Ok(count)) => self.accept(Ok(count)).await,
+                _ => break,
+            }
+        }
+        if let Some(spill) = &mut self.spill
+            && let Err(error) = spill.file.flush().await
+        {
+            self.give_way(error).await;
+        }
+        value
+    }
+
+    async fn accept(&mut self, read: io::Result<usize>) {
+        let Ok(count @ 1..) = read else {
+            self.pipe = None;
+            return;
+        };
+        let earlier = self.output.lock().overflowing(count);
+        let buffer = std::mem::take(&mut self.buffer);
+        if let Some(earlier) = earlier {
+            self.start_spilling();
+            self.spill(&earlier).await;
+        }
+        self.spill(&buffer[..count]).await;
+        self.output.lock().push(&buffer[..count]);
+        self.buffer = buffer;
+        if count == CHUNK {
+            // The terminal is drawn by this thread too, and a flood always has more to read.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    fn start_spilling(&mut self) {
+        self.output.lock().whereabouts = match self.artifacts.create(self.tool) {
+            Ok((url, file)) => {
+                let whereabouts = format!("The whole output is {url}");
+                self.spill = Some(Spill { url, file: file.into(), room: self.max_megabytes << 20 });
+                whereabouts
+            }
+            Err(error) => format!("They could not be kept: {error:#}"),
+        };
+    }
+
+    async fn spill(&mut self, bytes: &[u8]) {
+        let Some(spill) = &mut self.spill else { return };
+        let fitting = &bytes[..spill.room.min(bytes.len() as u64) as usize];
+        spill.room -= fitting.len() as u64;
+        let mut written = spill.file.write_all(fitting).await;
+        let is_full = fitting.len() < bytes.len();
+        if is_full {
+            written = written.and(spill.file.flush().await);
+        }
+        match written {
+            Err(error) => self.give_way(error).await,
+            Ok(()) if is_full => {
+                self.stop_spilling(&format!("{} is {}", ARTIFACT_MAX_MB.name, self.max_megabytes));
+            }
+            Ok(()) => {}
+        }
+    }
+
+    /// The journal is on the same disk and matters more, so the artifact hands back some of what it took.
+    async fn give_way(&mut self, error: io::Error) {
+        if let Some(Spill { file, .. }) = &self.spill
+            && let Ok(size) = file.metadata().await.map(|metadata| metadata.len())
+        {
+            // If even this fails, the journal's next write says so.
+            let _ = file.set_len(size - (size / 2).min(ROOM_FOR_JOURNAL)).await;
+        }
+        self.stop_spilling(&format!("writing more failed: {error}"));
+    }
+
+    fn stop_spilling(&mut self, reason: &str) {
+        if let Some(Spill { url, .. }) = self.spill.take() {
+            self.output.lock().whereabouts = format!("{url} holds only the start of the output, because {reason}");
+        }
+    }
+}
