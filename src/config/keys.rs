@@ -235,6 +235,8 @@ settings! {
         EVAL_JS: bool = "eval.js", Bool, "true", NeedsTrust;
         /// The Python that runs cells. Unset: that of the virtual environment, else the one on PATH.
         PYTHON_INTERPRETER: Option<String> = "python.interpreter", Text, "null", NeedsTrust;
+        /// Let the model run programs under a debugger.
+        DEBUG_ENABLED: bool = "debug.enabled", Bool, "true", NeedsTrust;
         /// Let the model drive Chrome or Chromium.
         BROWSER_ENABLED: bool = "browser.enabled", Bool, "true", NeedsTrust;
         /// Launch the browser without a window.

@@ -8,6 +8,7 @@ use super::Workspace;
 use super::ask::Ask;
 use super::browser::BrowserTool;
 use super::computer::Computer;
+use super::debug::DebugTool;
 use super::eval::Eval;
 use super::files::FileTools;
 use super::shell::Shell;
@@ -23,6 +24,7 @@ pub struct Builtins {
     pub files: FileTools,
     todo: Arc<Todo>,
     browser: Arc<BrowserTool>,
+    debug: Arc<DebugTool>,
     pub shell: Shell,
     pub eval: Arc<Eval>,
     pub computer: Arc<Computer>,
@@ -35,7 +37,8 @@ impl Builtins {
         let browser = Arc::new(BrowserTool::new(workspace.clone()));
         let computer = Arc::new(Computer::new(workspace.settings.clone()));
         let eval = Arc::new(Eval::new(workspace.clone()));
-        Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell, eval, browser, computer }
+        let debug = Arc::new(DebugTool::new(workspace.clone()));
+        Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell, eval, browser, debug, computer }
     }
 
     pub fn replace_todos(&self, todos: Vec<Phase>) {
@@ -52,6 +55,9 @@ impl Builtins {
         }
         if self.workspace.settings.get(keys::BROWSER_ENABLED) {
             tools.push(self.browser.clone());
+        }
+        if self.workspace.settings.get(keys::DEBUG_ENABLED) {
+            tools.push(self.debug.clone());
         }
         if self.workspace.settings.get(keys::WEB_SEARCH_ENABLED) {
             tools.push(Arc::new(WebSearch(self.workspace.clone())));

@@ -19,6 +19,7 @@ const PAGES: &[(&str, &str)] = pages![
     "browser",
     "compaction",
     "computer",
+    "debug",
     "eval",
     "export",
     "file-tools",

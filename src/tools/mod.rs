@@ -4,6 +4,7 @@ mod ask;
 mod browser;
 mod builtin;
 mod computer;
+mod debug;
 mod eval;
 mod files;
 mod manual;

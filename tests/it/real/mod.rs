@@ -3,6 +3,8 @@
 mod browser;
 mod chromium;
 #[cfg(target_os = "linux")]
+mod debug;
+#[cfg(target_os = "linux")]
 mod desktop;
 mod documents;
 mod kernels;

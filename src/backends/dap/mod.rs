@@ -1,0 +1,15 @@
+//! A client of the Debug Adapter Protocol.
+
+mod adapters;
+mod connection;
+mod locate;
+mod protocol;
+mod session;
+mod state;
+mod transport;
+mod wire;
+
+pub use self::adapters::{Adapters, Target};
+pub use self::protocol::{Frame, Stop, Variable};
+pub use self::session::{Breakpoint, Breakpoints, Place, Session};
+pub use self::state::Phase;

@@ -1,0 +1,65 @@
+//! Messages as bytes: a `Content-Length` header, a blank line and JSON.
+
+use std::io::{BufRead, Read};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+const MAX_HEADER: u64 = 8 << 10;
+const MAX_BODY: usize = 32 << 20;
+
+pub fn encode(message: &Value) -> Vec<u8> {
+    let body = message.to_string();
+    format!("Content-Length: {}\r\n\r\n{body}", body.len()).into_bytes()
+}
+
+/// `None` at the end of the stream.
+pub fn read(stream: &mut impl BufRead) -> Result<Option<Value>> {
+    let (mut header, mut length) = (stream.by_ref().take(MAX_HEADER), None);
+    let length = loop {
+        let mut line = Vec::new();
+        if header.read_until(b'\n', &mut line)? == 0 {
+            ensure!(header.limit() > 0, "it sent text that is not the Debug Adapter Protocol");
+            return Ok(None);
+        }
+        let line = String::from_utf8_lossy(&line);
+        match (line.split_once(':'), length) {
+            (Some((name, value)), _) if name.eq_ignore_ascii_case("content-length") => {
+                length = Some(value.trim().parse::<usize>().context("it sent a bad Content-Length")?);
+            }
+            (None, Some(length)) if line.trim().is_empty() => break length,
+            _ => {}
+        }
+    };
+    ensure!(length <= MAX_BODY, "it sent a message above the limit of {} MiB", MAX_BODY >> 20);
+    let mut body = vec![0; length];
+    stream.read_exact(&mut body).context("it broke off inside a message")?;
+    // A program's output and strings need not be UTF-8, and some adapters pass them on as they are.
+    serde_json::from_str(&String::from_utf8_lossy(&body)).context("it sent a message that is not JSON")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn lengths_count_bytes_and_a_banner_is_skipped() {
+        let message = json!({"output": "größe 日本"});
+        let bytes =
+            [b"Welcome\n\n".to_vec(), encode(&message), b"content-length:3\nX: y\n\n\"\xff\"".to_vec()].concat();
+        let mut stream = &bytes[..];
+        assert_eq!(read(&mut stream).unwrap(), Some(message));
+        assert_eq!(read(&mut stream).unwrap(), Some(json!("\u{fffd}")));
+        assert_eq!(read(&mut stream).unwrap(), None);
+    }
+
+    #[test]
+    fn what_is_overlong_or_broken_is_refused() {
+        let error = |text: &str| read(&mut text.as_bytes()).unwrap_err().to_string();
+        assert!(error("Content-Length: 99999999999\r\n\r\n").contains("32 MiB"));
+        assert!(error(&"y\n".repeat(9000)).contains("not the Debug Adapter Protocol"));
+        assert!(error("Content-Length: 9\r\n\r\n{}").contains("broke off"));
+    }
+}

@@ -1,0 +1,70 @@
+//! The `debug` tool: one program at a time, under a debug adapter.
+
+mod actions;
+mod args;
+mod report;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use self::actions::Debugger;
+use self::args::Action;
+use super::Workspace;
+use crate::base::message::Arguments;
+use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+
+/// The most bytes of a result that the model gets unasked.
+const SHOWN: usize = 16_000;
+
+pub struct DebugTool {
+    workspace: Arc<Workspace>,
+    debugger: Mutex<Debugger>,
+}
+
+impl DebugTool {
+    pub fn new(workspace: Arc<Workspace>) -> Self {
+        Self { workspace, debugger: Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl Tool for DebugTool {
+    fn name(&self) -> &str {
+        "debug"
+    }
+
+    fn description(&self) -> &str {
+        include_str!("debug.md")
+    }
+
+    fn parameters(&self) -> Value {
+        args::schema()
+    }
+
+    fn tier(&self, args: &Arguments) -> Tier {
+        use Action::{Output, Scopes, StackTrace, Threads, Variables};
+        match args.get("action").and_then(|action| serde_json::from_value(action.clone()).ok()) {
+            Some(Output | Scopes | StackTrace | Threads | Variables) => Tier::Read,
+            _ => Tier::Exec,
+        }
+    }
+
+    fn is_parallel(&self, _: &Arguments) -> bool {
+        false
+    }
+
+    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
+        let args = parse_arguments(args)?;
+        let work = Box::pin(async { self.debugger.lock().await.perform(&args, &self.workspace).await });
+        let outcome = context.cancel.run_until_cancelled(work).await;
+        match outcome.context("Interrupted. A program that was running runs on: `pause` or `terminate` it.")? {
+            Ok(text) => Ok(ToolOutput::text(self.workspace.within_bounds("debug", text, SHOWN).await?)),
+            Err(error) if error.is::<BadArguments>() => Err(error),
+            Err(error) => Err(anyhow!(self.workspace.within_bounds("debug", format!("{error:#}"), SHOWN).await?)),
+        }
+    }
+}
