@@ -100,8 +100,8 @@ fn tools_are_reached_by_alias_by_name_and_through_use() {
 fn a_tool_list_is_enforced_also_through_use() {
     let calls = bash("touch a").and_call("use", json!({"tool": "bash", "args": {"command": "touch a"}}));
     let (home, server) = scripted([calls, Reply::text("Done."), Reply::text("Done.")]);
-    let run = home.run(&["-p", "--tools", "search, Read,lsp", "go"]).succeeds();
-    assert!(run.stderr.contains("no tool `lsp`"), "{run:?}");
+    let run = home.run(&["-p", "--tools", "search, Read,lamp", "go"]).succeeds();
+    assert!(run.stderr.contains("no tool `lamp`"), "{run:?}");
     assert!(!home.project.join("a").exists());
     home.run(&["-p", "--no-tools", "go"]).succeeds();
     let requests = server.requests();

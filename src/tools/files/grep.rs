@@ -117,6 +117,11 @@ impl Results {
         self.kept.is_empty()
     }
 
+    /// Whether a text of this name could still be on the page.
+    fn has_room_for(&self, name: &str, page_end: usize) -> bool {
+        self.kept.len() < page_end || self.kept.last_key_value().is_some_and(|(last, _)| Listed::new(name) <= *last)
+    }
+
     pub fn add(&mut self, found: Found, page_end: usize) {
         if found.hits.matches > 0 {
             self.kept.insert(Listed::new(&found.name), found);
@@ -136,8 +141,10 @@ fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<
     let (most_matches, skip) = if is_alone { (MATCHES_ALONE, 0) } else { (MATCHES_EACH, request.skip) };
     let new_search = || Search::new(&pattern, most_matches, cancel);
     let (results, unread) = (Mutex::new(Results::default()), Mutex::new(Vec::new()));
+    let page_end = skip.saturating_add(PAGE_FILES);
+    let is_shown = &|name: &str| lock(&results).has_room_for(name, page_end);
     let keep = |outcome: Result<Found>| match outcome {
-        Ok(found) => lock(&results).add(found, skip.saturating_add(PAGE_FILES)),
+        Ok(found) => lock(&results).add(found, page_end),
         Err(error) => lock(&unread).push(format!("{error:#}")),
     };
     let stop = Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT };
@@ -146,7 +153,7 @@ fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<
         match target {
             Target::Url(url, resource, selector) => keep(search_url(&mut new_search(), url, resource, selector)),
             Target::File(path, selector) => {
-                keep(search_file(files, &mut new_search(), path, selector).and_then(|found| {
+                keep(search_file(files, &mut new_search(), path, selector, is_shown).and_then(|found| {
                     found.with_context(|| format!("{} is binary, so it was not searched", files.name(path)))
                 }))
             }
@@ -155,7 +162,9 @@ fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<
                     let mut search = new_search();
                     move |entry: &DirEntry| {
                         if entry.file_type().is_some_and(|kind| kind.is_file()) {
-                            search_file(files, &mut search, entry.path(), &Selector::default()).transpose().map(keep);
+                            search_file(files, &mut search, entry.path(), &Selector::default(), is_shown)
+                                .transpose()
+                                .map(keep);
                         }
                     }
                 });
@@ -173,7 +182,13 @@ fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<
 }
 
 /// `None` for a binary file.
-fn search_file(files: &Files, search: &mut Search, path: &Path, selector: &Selector) -> Result<Option<Found>> {
+fn search_file(
+    files: &Files,
+    search: &mut Search,
+    path: &Path,
+    selector: &Selector,
+    is_shown: &dyn Fn(&str) -> bool,
+) -> Result<Option<Found>> {
     let name = files.name(path);
     let failed = || format!("Cannot search {name}");
     let (hits, version) = match Content::of(path).with_context(failed)? {
@@ -181,7 +196,7 @@ fn search_file(files: &Files, search: &mut Search, path: &Path, selector: &Selec
         Content::Stream => (search.stream(document::stream(path)?, selector).with_context(failed)?, None),
         Content::Text(document) => {
             let hits = search.text(&document.text, selector)?;
-            let version = (hits.matches > 0).then(|| (path.into(), Snapshot::of(&document.text)));
+            let version = (hits.matches > 0 && is_shown(&name)).then(|| (path.into(), Snapshot::of(&document.text)));
             (hits, version)
         }
     };
