@@ -68,3 +68,23 @@ impl Tool for DebugTool {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::config::Settings;
+
+    #[test]
+    fn only_looking_is_in_the_read_tier() {
+        let folder = tempfile::tempdir().unwrap();
+        let tool = DebugTool::new(Workspace::scratch(folder.path(), Settings::default()));
+        let schema = tool.parameters();
+        let actions = schema["properties"]["action"]["enum"].as_array().unwrap();
+        assert!(actions.iter().all(|action| serde_json::from_value::<Action>(action.clone()).is_ok()));
+        let reads = |action: &&Value| tool.tier(json!({"action": action}).as_object().unwrap()) == Tier::Read;
+        let read: Vec<_> = actions.iter().filter(reads).collect();
+        assert_eq!(read, ["threads", "stack_trace", "scopes", "variables", "output"]);
+    }
+}

@@ -41,7 +41,10 @@ pub async fn stop(session: &Session, stop: &Stop, dirs: &Dirs) -> Result<(String
         lines.push(format!("Showing frame {}: {}", shown.id, location(shown, dirs)));
     }
     lines.extend(source);
-    let callers: Vec<_> = frames[index + 1..].iter().take(CALLERS).map(|frame| location(frame, dirs)).collect();
+    // What lies below the project's outermost frame is the language's start-up code.
+    let outermost = frames.iter().rposition(|frame| Path::new(&frame.source.path).starts_with(&dirs.cwd));
+    let callers = frames.iter().take(outermost.map_or(frames.len(), |last| last + 1)).skip(index + 1);
+    let callers: Vec<_> = callers.take(CALLERS).map(|frame| location(frame, dirs)).collect();
     lines.extend((!callers.is_empty()).then(|| format!("Called from {}", callers.join(" < "))));
     match session.locals(shown.id).await {
         Ok(locals) if locals.is_empty() => {}

@@ -222,6 +222,24 @@ fn attaching_to_a_port_leaves_the_program_running() {
 }
 
 #[test]
+#[ignore = "needs debugpy and gdb"]
+fn a_python_process_is_attached_to_by_its_id() {
+    let home = Home::new();
+    with_debugpy(&home);
+    let mut python = Command::new(component("debugpy").join("bin/python"));
+    python.arg("loop.py").current_dir(&home.project).env_clear().stderr(Stdio::null());
+    let mut program = Running(python.spawn().unwrap());
+    wait_until("it runs", || home.project.join("started").exists());
+    home.run(&["trust"]).succeeds();
+    let agent = Agent::start(&home);
+    let attach = json!({"action": "attach", "pid": program.0.id(), "stop_on_entry": true});
+    agent.expect(attach, &["Attached with debugpy", "Stopped (pause)", "loop.py"]);
+    agent.act("terminate", &["Detached"]);
+    agent.finish();
+    assert!(program.0.try_wait().unwrap().is_none());
+}
+
+#[test]
 #[ignore = "needs debugpy"]
 fn escape_ends_the_wait_and_keeps_the_session() {
     let call = |args| Reply::call("debug", args);
@@ -251,7 +269,7 @@ fn lldb_breaks_steps_and_shows_variables() {
     let shown = ["function absent (unverified", "Stopped (breakpoint) in main at main.c:11", "i: int = 3"];
     let stop = agent.expect(json!({"action": "launch", "program": "main"}), &shown);
     agent.expect(json!({"action": "variables", "variable_ref": number(&stop, " p:", "[ref ")}), &["x: int = 9"]);
-    agent.act("step_in", &["in twice at main.c:5", "Called from main at main.c:11"]);
+    agent.act("step_in", &["in twice at main.c:5", "Called from main at main.c:11\n"]);
     agent.act("step_over", &[">6|", "result: int = 6"]);
     agent.expect(json!({"action": "evaluate", "expression": "result * 7"}), &["42"]);
     agent.act("continue", &["SIGSEGV", "main.c:17"]);
