@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use self::timing::{RUNS, median_ms};
+use self::timing::{RUNS, median_ms_of};
 
 const FILES: usize = 10_000;
 
@@ -26,14 +26,17 @@ fn main() {
         ("grep", json!({"pattern": r"kindle\(\d"}), vec!["rg", "-n", r"kindle\(\d", "."]),
         ("grep", json!({"pattern": r"lamp\d+_19\("}), vec!["rg", "-n", r"lamp\d+_19\(", "."]),
         ("ast_grep", json!({"pat": "kindle($A, $B)"}), vec!["ast-grep", "run", "-p", "kindle($A, $B)", "."]),
+        // Every file has this word, so none can be passed over unparsed.
+        ("ast_grep", json!({"pat": "trim($A, 7)"}), vec!["ast-grep", "run", "-p", "trim($A, 7)", "."]),
     ];
     for (tool, args, theirs) in cases {
         let call = omp::bench::file_tool(project.path(), tool).unwrap();
-        let ours = median_ms(|| (), |()| assert!(call(&args).unwrap().contains("Showing files 1-20 of")));
+        let runs = if tool == "grep" { RUNS } else { 3 };
+        let ours = median_ms_of(runs, || (), |()| assert!(call(&args).unwrap().contains("Showing files 1-20 of")));
         let run = |(): &mut ()| {
             assert!(Command::new(theirs[0]).args(&theirs[1..]).current_dir(&project).output().unwrap().status.success())
         };
-        let beside = median_ms(|| (), run);
-        println!("median of {RUNS}: {tool} {args} {ours:.1} ms, {} {beside:.1} ms, {:.2}x", theirs[0], ours / beside);
+        let beside = median_ms_of(runs, || (), run);
+        println!("median of {runs}: {tool} {args} {ours:.1} ms, {} {beside:.1} ms, {:.2}x", theirs[0], ours / beside);
     }
 }

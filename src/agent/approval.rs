@@ -16,18 +16,20 @@ use crate::config::Settings;
 use crate::config::keys::{self, ApprovalMode, Policy};
 use crate::tools::canonical_name;
 
+/// What the user has allowed for the rest of the session, to all its agents.
+pub type Grants = Arc<Mutex<HashSet<String>>>;
+
 pub struct Approvals {
     /// Read for each call, since the user may change them during a run.
     settings: Arc<Settings>,
-    /// What the user has allowed for the rest of the session.
-    granted: Mutex<HashSet<String>>,
+    granted: Grants,
     interactive: bool,
     events: Events,
 }
 
 impl Approvals {
-    pub fn new(settings: &Arc<Settings>, interactive: bool, events: Events) -> Self {
-        Self { settings: settings.clone(), granted: Mutex::default(), interactive, events }
+    pub fn new(settings: &Arc<Settings>, granted: Grants, interactive: bool, events: Events) -> Self {
+        Self { settings: settings.clone(), granted, interactive, events }
     }
 
     /// The policy for a call, and the setting that it comes from.

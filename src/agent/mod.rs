@@ -3,8 +3,10 @@
 mod approval;
 mod calls;
 mod command_rules;
+mod contracts;
 mod guards;
 mod inbox;
+mod read_only;
 mod stream_rules;
 
 use std::sync::Arc;
@@ -15,9 +17,11 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::approval::Approvals;
+pub use self::approval::{Approvals, Grants};
+pub use self::contracts::{Contracts, Evidence};
 pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;
+pub use self::read_only::ReadOnly;
 pub use self::stream_rules::StreamRules;
 use crate::base::event::{Delivery, Event, Events, Level, Retry};
 use crate::base::hook::{Hook, Objection, Setback};
@@ -90,6 +94,9 @@ impl Run {
             let Some(reply) = reply?.filter(|reply| !reply.failed() && !self.cancel.is_cancelled()) else {
                 return Ok(Ending::Stopped);
             };
+            if self.hooks.iter().any(|hook| hook.ends_run()) {
+                return Ok(Ending::Finished);
+            }
             input = self.inbox.take(Delivery::Steer);
             if input.is_empty() && reply.calls().next().is_none() {
                 input = self.before_stop(&reply).await;
@@ -121,7 +128,9 @@ impl Run {
             if objection.is_none() {
                 match self.recover(setback).await {
                     Ok(true) => {
-                        let reason = if reply.failed() {
+                        let reason = if setback == Some(Setback::OutOfQuota) {
+                            "The model is out of quota"
+                        } else if reply.failed() {
                             "The provider could not take the context as it was"
                         } else {
                             "The reply ran out of room"
@@ -189,6 +198,7 @@ impl Run {
                 Some(Setback::RefusedSummary)
             }
             (Some(Failure::Overflow { window }), _) => Some(Setback::Overflow { window }),
+            (Some(Failure::OutOfQuota), _) => Some(Setback::OutOfQuota),
             (_, StopReason::Length) => Some(Setback::Incomplete { output: outcome.reply.usage.output }),
             _ => None,
         };

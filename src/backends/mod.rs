@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod dap;
 pub mod desktop;
+pub mod git;
 pub mod kernel;
 pub mod lsp;
 pub mod syntax;

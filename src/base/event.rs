@@ -15,6 +15,8 @@ use super::tool::Preview;
 
 /// The kind of the note that sends the model back to work after it has answered and the context was compacted.
 pub const CONTINUE_NOTE: &str = "omp.continue";
+/// And of the one that sends it back under a contract.
+pub const CONTRACT_NOTE: &str = "omp.contract";
 
 /// A front end's end of a session.
 pub struct Client {
@@ -121,6 +123,11 @@ pub enum Event {
     /// The user asked for `/context`.
     Context(ContextReport),
 
+    /// The subagents that are at work or waiting to be.
+    Agents(Vec<AgentRow>),
+    /// A turn has ended partial or blocked, under `contracts.strict`.
+    ContractUnmet,
+
     /// All the input that waits for the agent, oldest first.
     Queue(Vec<(Delivery, String)>),
     /// Input that was never sent and belongs in the editor again.
@@ -182,6 +189,7 @@ pub struct Status {
     pub thinking: Option<ThinkingLevel>,
     /// The approval mode, unless everything runs unasked.
     pub approval: Option<&'static str>,
+    pub is_planning: bool,
     pub cwd: PathBuf,
     pub branch: Option<String>,
     pub context_tokens: u64,
@@ -257,6 +265,25 @@ pub struct Maintenance {
     pub method: &'static str,
     /// `manual`, `threshold`, `overflow`, `incomplete` or `idle`.
     pub cause: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AgentRow {
+    pub name: String,
+    /// 0 for a child of the main agent.
+    pub depth: usize,
+    pub activity: String,
+    pub tokens: u64,
+    /// US dollars.
+    pub cost: f64,
+}
+
+impl AgentRow {
+    pub fn facts(&self) -> String {
+        let tokens = (self.tokens > 0).then(|| format!("{} tokens", short_count(self.tokens)));
+        let cost = (self.cost > 0.0).then(|| format!("${:.3}", self.cost));
+        tokens.into_iter().chain(cost).chain([self.activity.replace('\n', " ")]).collect::<Vec<_>>().join(" · ")
+    }
 }
 
 /// How the window is used, in tokens.
@@ -345,12 +372,13 @@ pub struct Picker {
     pub cursor: Option<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Document {
     pub title: String,
     pub text: String,
     /// A key and what it does, as in `('e', "edit")`.
     pub actions: Vec<(char, &'static str)>,
+    pub opens_at_end: bool,
 }
 
 #[derive(Clone, Debug)]

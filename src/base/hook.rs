@@ -25,7 +25,7 @@ pub trait Hook: Send + Sync {
         None
     }
 
-    /// The context was the trouble with a request. True means that it has changed, so the request is made again.
+    /// The context or the model was the trouble. True means that it has changed, so the request is made again.
     async fn after_setback(&self, _setback: Setback) -> Result<bool> {
         Ok(false)
     }
@@ -37,6 +37,11 @@ pub trait Hook: Send + Sync {
 
     /// The tier is that of the call, if it got as far as running.
     fn after_tool(&self, _result: &mut ToolResult, _ran_as: Option<Tier>) {}
+
+    /// Whether the calls just made were the run's last.
+    fn ends_run(&self) -> bool {
+        false
+    }
 
     /// The model has answered without calling a tool. A message sends it back to work.
     async fn before_stop(&self, _reply: &Reply) -> Option<Message> {
@@ -54,11 +59,16 @@ pub struct Objection {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setback {
     /// `window` is the size that the provider named.
-    Overflow { window: Option<u64> },
+    Overflow {
+        window: Option<u64>,
+    },
     /// The request was refused for its size in bytes.
     TooManyBytes,
     /// The provider did not accept the compaction that it had made itself.
     RefusedSummary,
+    OutOfQuota,
     /// The reply ran out of room after this many tokens.
-    Incomplete { output: u64 },
+    Incomplete {
+        output: u64,
+    },
 }

@@ -12,6 +12,7 @@ pub struct Phase {
 pub struct Task {
     pub content: String,
     pub status: TaskStatus,
+    /// Why it is blocked or was dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocker: Option<String>,
 }

@@ -26,7 +26,9 @@ impl InternalUrls {
     pub fn resolve(&self, url: &str) -> Option<Result<Resource>> {
         let (scheme, target) = url.split_once("://")?;
         let scheme = scheme.to_ascii_lowercase();
-        if !scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) || matches!(&*scheme, "http" | "https" | "file") {
+        if !scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            || matches!(&*scheme, "http" | "https" | "file" | "local")
+        {
             return None;
         }
         Some(match self.0.iter().find(|resolver| resolver.scheme() == scheme) {

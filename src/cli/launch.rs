@@ -89,6 +89,9 @@ pub struct Args {
     /// Enable no tools but those in --tools
     #[arg(long, help_heading = "Tools")]
     no_tools: bool,
+    /// Ask, or end a headless run, once this many US dollars have been spent
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Model")]
+    max_cost: Option<f64>,
     /// Start no language server
     #[arg(long, help_heading = "Tools")]
     no_lsp: bool,
@@ -131,6 +134,7 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         overlays,
         trust_project,
         no_lsp: args.no_lsp,
+        max_cost: args.max_cost,
         approval_mode: args.approval_mode.or(args.yolo.then_some(ApprovalMode::Yolo)),
         choices: Choices {
             rules: !args.no_rules,
@@ -168,4 +172,8 @@ fn duration(text: &str) -> Result<Duration> {
     let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let with_unit = || text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok()?.try_into().ok();
     seconds.or_else(with_unit).filter(|time| !time.is_zero()).context("give seconds, or a time such as 90s, 10m or 1h")
+}
+
+fn dollars(text: &str) -> Result<f64> {
+    Ok(serde_json::from_value(crate::config::Kind::Amount.parse(text)?)?)
 }

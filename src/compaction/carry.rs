@@ -1,5 +1,5 @@
 //! What crosses every compaction as text, whatever the method makes of the rest: the user's own words, pinned notes,
-//! the todo list and the files in use. It is gathered from the journal each time, so no pass can wear it down.
+//! the plan, the todo list and the files in use. It is gathered from the journal each time, so no pass can wear it down.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -25,9 +25,19 @@ pub fn text(session: &Session, first_kept: &str, files: &Files, budget: u64) -> 
         files_section(files),
         user_words(session.user_messages_before(first_kept), budget),
         pinned(session, Some(first_kept)).map(|notes| format!("## Pinned by the user\n{notes}")),
+        plan_section(session, budget),
         todo_section(&session.todos()),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn plan_section(session: &Session, budget: u64) -> Option<String> {
+    let note =
+        session.plan_note().filter(|note| !matches!(&**note, Message::Note(note) if note.details["state"] == "off"))?;
+    Some(format!(
+        "## Plan\n{}\n",
+        excerpt(&transcript::in_full(&note), budget, "\n[… read its file for the whole …]\n")
+    ))
 }
 
 /// The note that `/keep` writes. Without a text it unpins the earlier ones.

@@ -11,7 +11,7 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Bool => "boolean",
-            Self::Int(..) => "number",
+            Self::Int(..) | Self::Amount => "number",
             Self::Text => "string",
             Self::Choice(_) => "enum",
             Self::List(_) => "array",
@@ -44,6 +44,10 @@ impl Kind {
                 (number.ok_or_else(|| anyhow!("Invalid number: {text}. Use a whole number from {min} to {max}"))?
                     as i64)
                     .into()
+            }
+            Self::Amount => {
+                let amount = word.trim_start_matches('$').parse::<f64>().ok().filter(|n| n.is_finite() && *n > 0.0);
+                amount.ok_or_else(|| anyhow!("Invalid number: {text}. Use one above 0, such as 2.50"))?.into()
             }
             Self::Text => {
                 ensure!(

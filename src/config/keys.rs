@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::schema::Kind::{Bool, Choice, Fields, Int, List, Record, Text};
+use super::schema::Kind::{Amount, Bool, Choice, Fields, Int, List, Record, Text};
 use super::schema::{Declaration, Key, Kind, ProjectRule, settings};
 use crate::base::thinking::ThinkingLevel;
 
@@ -178,6 +178,10 @@ settings! {
         RETRY_BASE_DELAY_MS: u64 = "retry.baseDelayMs", Int(0, MAX), "500";
         /// Stop instead of waiting when a provider asks for a longer pause than this; 0 waits any time.
         RETRY_MAX_DELAY_MS: u64 = "retry.maxDelayMs", Int(0, MAX), "300000";
+        /// Models to go on with when one is out of quota, by role, `provider/id` or `provider/*`.
+        FALLBACK_CHAINS: BTreeMap<String, Vec<String>> = "retry.fallbackChains", Record(&List(&Text)), "{}";
+        /// US dollars that omp and its agents may spend before it asks, or ends a headless run.
+        MAX_COST: Option<f64> = "maxCost", Amount, "null", NeedsTrust;
     }
     "providers" {
         /// Providers of models, and sources of instructions, that are never used.
@@ -221,6 +225,32 @@ settings! {
         /// Ordered rules `{match, approval}` for commands; `*` matches any text.
         BASH_PATTERNS: Vec<CommandRule> = "bash.patterns", List(&Fields(&[("match", Text), ("approval", POLICY)])), "[]",
             NeedsTrust;
+    }
+    "tasks" {
+        /// Subagents that work at once, at all depths together; 0 is no limit.
+        TASK_MAX_CONCURRENCY: usize = "task.maxConcurrency", Int(0, 1024), "32";
+        /// Levels of subagents; 0 allows none, and -1 any number.
+        TASK_MAX_DEPTH: i64 = "task.maxRecursionDepth", Int(-1, 16), "2";
+        /// Subagents that may be started for one message of yours.
+        TASK_MAX_AGENTS: usize = "task.maxAgents", Int(0, 4096), "128", NeedsTrust;
+        /// Milliseconds that a subagent may work, with all that it starts; 0 is no limit.
+        TASK_MAX_RUNTIME: u64 = "task.maxRuntimeMs", Int(0, MAX), "3600000";
+        /// Milliseconds that a subagent's model may be silent; 0 is no limit.
+        TASK_STALL: u64 = "task.stallTimeoutMs", Int(0, MAX), "600000";
+        /// The model for each named agent, in place of its own.
+        TASK_MODELS: BTreeMap<String, String> = "task.agentModelOverrides", Record(&Text), "{}";
+        /// Agents that cannot be started.
+        TASK_DISABLED_AGENTS: Vec<String> = "task.disabledAgents", List(&Text), "[]";
+        /// Send the model back to open todo items.
+        CONTRACTS_TODOS: bool = "contracts.todos", Bool, "true";
+        /// Send the model back when code has changed since the last passing check.
+        CONTRACTS_CHECKS: bool = "contracts.checks", Bool, "true";
+        /// The project's check, which omp then runs itself.
+        CONTRACTS_VERIFY: Option<String> = "contracts.verify", Text, "null", NeedsTrust;
+        /// Show dropped items, tests deleted or switched off, and stubs added.
+        CONTRACTS_DISCLOSE: bool = "contracts.disclose", Bool, "true";
+        /// End a headless run with code 3 if a turn was partial or blocked.
+        CONTRACTS_STRICT: bool = "contracts.strict", Bool, "false";
     }
     "tools" {
         /// Tools to declare in full from the start instead of through `use`.

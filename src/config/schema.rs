@@ -41,6 +41,8 @@ pub enum Kind {
     Bool,
     /// A whole number in this inclusive range.
     Int(i64, i64),
+    /// Any number above zero.
+    Amount,
     Text,
     Choice(&'static [&'static str]),
     List(&'static Kind),

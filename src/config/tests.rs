@@ -21,6 +21,7 @@ fn extremes(kind: Kind) -> Vec<Value> {
     match kind {
         Kind::Bool => vec![json!("ON"), json!(0)],
         Kind::Int(min, max) => vec![json!(min), json!(max), json!(max as f64), json!(min.to_string())],
+        Kind::Amount => vec![json!(0.01), json!("$5")],
         Kind::Text => vec![json!(""), json!(1), json!(true)],
         Kind::Choice(choices) => choices.iter().map(|choice| json!(choice.to_uppercase())).collect(),
         Kind::List(kind) => vec![json!([]), extremes(*kind).into()],

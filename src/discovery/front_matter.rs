@@ -62,6 +62,10 @@ impl FrontMatter {
         self.fields.iter().find(|(name, _)| name == key).map(|(_, value)| value)
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| !value.is_null())
+    }
+
     /// On one line; empty if it is missing.
     pub fn text(&self, key: &str) -> String {
         let text = self.items(key).join(", ");

@@ -1,6 +1,7 @@
 //! Finding what a user and a project want the model to know. Every result carries its origin and its status, and one
 //! broken file is a status and nothing worse.
 
+mod agents;
 mod chain;
 mod commands;
 mod finder;
@@ -20,6 +21,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::agents::Agent;
 pub use self::chain::Link;
 pub use self::commands::Template;
 use self::finder::Finder;
@@ -62,6 +64,7 @@ pub struct Knowledge {
     rules: Vec<Found<Rule>>,
     skills: Vec<Found<Skill>>,
     commands: Vec<Found<Template>>,
+    agents: Vec<Found<Agent>>,
     /// What the project's links and imports lead to outside it, which needs trust.
     pub refused: BTreeSet<PathBuf>,
     pub servers: Servers,
@@ -80,14 +83,20 @@ impl Knowledge {
         });
         let (rules, skills, commands) =
             (rules::find(&finder, choices), skills::find(&finder, choices), commands::find(&finder, choices));
-        let chain = chain::chain(&finder);
+        let (agents, chain) = (agents::find(&finder), chain::chain(&finder));
         let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, trust.is_granted()));
-        Self { chain, system_prompts, rules, skills, commands, refused, servers, trust, settings }
+        Self { chain, system_prompts, rules, skills, commands, agents, refused, servers, trust, settings }
     }
 
     /// The text of `SYSTEM.md` or `APPEND_SYSTEM.md`.
     pub fn system_prompt(&self, file: &str) -> Option<&str> {
         self.system_prompts.iter().filter(|found| found.listing.name == file).find_map(|found| found.value.as_deref())
+    }
+
+    /// A file takes the place of a built-in agent of its name.
+    pub fn agents(&self) -> impl Iterator<Item = Agent> {
+        let is_kept = |built_in: &Agent| in_force(&self.agents).all(|own| own.name != built_in.name);
+        agents::built_in().filter(is_kept).chain(in_force(&self.agents).cloned())
     }
 
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
@@ -141,6 +150,7 @@ impl Knowledge {
             .chain(of(&self.rules))
             .chain(of(&self.skills))
             .chain(of(&self.commands))
+            .chain(of(&self.agents))
             .chain(programs)
             .collect()
     }

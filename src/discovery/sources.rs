@@ -10,6 +10,7 @@ pub enum Kind {
     Rule,
     Skill,
     Command,
+    Agent,
     /// Hooks, tools, extensions and servers: whatever would run.
     Program,
 }
@@ -17,7 +18,7 @@ pub enum Kind {
 impl Kind {
     /// As it starts an id in `disabledExtensions`.
     pub fn name(self) -> &'static str {
-        ["context-file", "system-prompt", "rule", "skill", "slash-command", "program"][self as usize]
+        ["context-file", "system-prompt", "rule", "skill", "slash-command", "agent", "program"][self as usize]
     }
 }
 
@@ -200,6 +201,12 @@ pub fn of(kind: Kind) -> &'static [Source] {
             "opencode", Home, ".config/opencode/commands", Folder(MD);
             "cursor", Repository, ".cursor/commands", Folder(MD);
             "github", Repository, ".github/prompts", Folder(&[".prompt.md"]);
+        },
+        Kind::Agent => sources! {
+            "native", Repository, ".omp/agents", Folder(MD);
+            "native", Agent, "agents", Folder(MD);
+            "claude", Repository, ".claude/agents", Tree(MD);
+            "claude", Claude, "agents", Tree(MD);
         },
         // Only a project's are listed: they are what trust is about.
         Kind::Program => sources! {

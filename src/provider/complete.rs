@@ -58,6 +58,7 @@ pub enum Failure {
     Overflow {
         window: Option<u64>,
     },
+    OutOfQuota,
     Other,
 }
 
@@ -150,6 +151,7 @@ fn failed(reply: Reply, fault: &Fault, model: &Model, retries: u32) -> Outcome {
             return Outcome { reply, failure: None, repairs: Vec::new() };
         }
         Outlook::Overflow { window } => Failure::Overflow { window },
+        _ if fault.is_quota() => Failure::OutOfQuota,
         _ => Failure::Other,
     };
     let reason = safe_to_show(&fault.message, model);

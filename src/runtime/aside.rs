@@ -36,6 +36,7 @@ pub(super) async fn ask(
     let patience = Patience::from_settings(&host.options.settings).brief();
     let reply = provider::complete(request, &patience, &CancellationToken::new(), &mut |_| {}).await.reply;
     if reply.usage != Usage::default() {
+        host.budget.charge(reply.usage.cost.total);
         let receipt = Reply { content: Vec::new(), ..reply.clone() };
         recorder.session().stage(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(receipt.into()) }));
     }

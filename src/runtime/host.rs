@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::Result;
 
 use super::Options;
+use super::budget::Budget;
 use crate::base::event::{Event, Events, Level};
 use crate::config::{Settings, keys};
 use crate::memory::Memory;
@@ -13,6 +14,7 @@ use crate::provider::registry::Registry;
 pub(super) struct Host {
     pub options: Options,
     pub events: Events,
+    pub budget: Arc<Budget>,
     registry: Mutex<Arc<Registry>>,
     memory: OnceLock<Arc<Memory>>,
 }
@@ -23,9 +25,20 @@ impl Host {
         options.settings.adopt(settings, |_| true).into_iter().for_each(|key| events.send(Event::Setting(key)));
         let (registry, warnings) = Registry::load(&options.dirs, settings, options.api_key.clone())?;
         warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
-        let host = Self { options, events, registry: Mutex::new(registry.into()), memory: OnceLock::new() };
+        let budget = Arc::new(Budget::new(options.settings.clone(), options.interactive.then(|| events.clone())));
+        let host = Self { options, events, budget, registry: Mutex::new(registry.into()), memory: OnceLock::new() };
         host.check_memory_backend();
         Ok(host)
+    }
+
+    pub fn for_child(&self, options: Options, events: Events) -> Self {
+        Self {
+            options,
+            events,
+            budget: self.budget.clone(),
+            registry: self.registry().into(),
+            memory: self.memory.clone(),
+        }
     }
 
     pub fn registry(&self) -> Arc<Registry> {

@@ -11,29 +11,32 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::diagnostics::LateDiagnostics;
+use super::fallback::Fallback;
 use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
 use super::recorder::Recorder;
 use super::sight::Sight;
+use super::team::{Member, Team};
 use super::touched::Touched;
 use super::{Host, Options, Work, aside, commands, git, memory};
-use crate::agent::{Approvals, CallsAsProse, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules};
-use crate::backends::lsp::Pool;
+use crate::agent::{
+    Approvals, CallsAsProse, Contracts, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules,
+};
 use crate::base::escape::Escape;
 use crate::base::event::{Event, Level, Status};
+use crate::base::hook::Hook;
 use crate::base::message::{Message, Note, Part, ShellRun, now_ms, text_of};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tokens;
 use crate::base::tool::ToolContext;
 use crate::base::url::InternalUrls;
-use crate::compaction::snapcompact;
 use crate::config::keys;
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
 use crate::memory::Learn;
 use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
-use crate::session::{Entry, Reader, Session, Title, own_words};
+use crate::session::{Entry, Session, Title, own_words};
 use crate::tools::{Builtins, Manual, Toolbox, Workspace, canonical_name};
 
 /// More than a front end prints of a resumed session.
@@ -49,6 +52,9 @@ pub struct Live {
     /// `None` until a model has been chosen.
     chosen: Option<(watch::Sender<Arc<Setup>>, Arc<Maintenance>)>,
     pub builtins: Arc<Builtins>,
+    pub member: Arc<Member>,
+    /// Only the main agent answers to the user.
+    pub contracts: Option<Arc<Contracts>>,
     manual: Arc<Manual>,
     approvals: Arc<Approvals>,
     stream_rules: Arc<StreamRules>,
@@ -61,66 +67,104 @@ impl Live {
     pub fn new(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>) -> Self {
         let Host { options, events, .. } = &*host;
         host.adopt(&knowledge.settings, |_| true);
-        let header = session.header().clone();
-        let transcript = transcript_of(&session, options);
         if session.has_begun() {
             session.leave_breadcrumb();
         }
-        let started = header.timestamp.parse().unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
-        events.send(Event::Opened { header, transcript });
-
+        events.send(Event::Opened { header: session.header().clone(), transcript: transcript_of(&session, options) });
         events.send(Event::Commands(commands::completable(&knowledge, &host.registry())));
-        knowledge.warnings(&options.dirs).into_iter().for_each(|warning| events.notice(Level::Warning, warning));
-        let can_read =
-            options.tools.as_ref().is_none_or(|tools| tools.iter().any(|name| canonical_name(name) == "read"));
-        let (artifacts, manual) = (session.artifacts(), Arc::new(Manual::default()));
-        let todos = session.todos();
-        let recorder = Arc::new(Recorder::new(session, events.clone()));
+        let recorder = Arc::new(Recorder::new(session, host.budget.clone(), events.clone()));
+        let news = mpsc::unbounded_channel();
+        let team = Team::new(host.clone(), knowledge.clone(), recorder.clone(), news.0.clone());
+        for warning in knowledge.warnings(&options.dirs).iter().chain(&team.language_servers.warnings) {
+            events.notice(Level::Warning, warning);
+        }
+        let live = Self::assemble(host, recorder, knowledge, Member::main(team).into(), news);
+        live.recorder.show_warnings();
+        live.show_status();
+        live
+    }
+
+    pub fn of_child(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>, member: Arc<Member>) -> Self {
+        let recorder = Arc::new(Recorder::new(session, host.budget.clone(), host.events.clone()));
+        Self::assemble(host, recorder, knowledge, member, mpsc::unbounded_channel())
+    }
+
+    fn assemble(
+        host: Arc<Host>,
+        recorder: Arc<Recorder>,
+        knowledge: Arc<Knowledge>,
+        member: Arc<Member>,
+        (job_sender, finished_jobs): (mpsc::UnboundedSender<Message>, mpsc::UnboundedReceiver<Message>),
+    ) -> Self {
+        let (Host { options, events, .. }, team) = (&*host, &member.team);
+        let (began, artifacts, todos) = {
+            let session = recorder.session();
+            (session.header().timestamp.parse(), session.artifacts(), session.todos())
+        };
+        let started = began.unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
+        let has =
+            |tool| options.tools.as_ref().is_none_or(|tools| tools.iter().any(|name| canonical_name(name) == tool));
+        let manual = Arc::new(Manual::default());
         let mut urls = InternalUrls(vec![
             artifacts.clone(),
             Arc::new(HistoryUrl::new(recorder.clone())),
             manual.clone(),
             Arc::new(SkillUrl(knowledge.clone())),
             Arc::new(RuleUrl(knowledge.clone())),
+            team.records.clone(),
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
-        let servers = knowledge.servers.clone();
-        let language_servers = Arc::new(match options.settings.get(keys::LSP_ENABLED) {
-            true => Pool::new(&options.dirs, &options.settings, servers.language.iter(), servers.is_trusted),
-            false => Pool::default(),
-        });
-        language_servers.warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
         let workspace = Workspace {
             dirs: options.dirs.clone(),
             settings: options.settings.clone(),
             artifacts,
             urls,
-            servers,
-            language_servers,
+            servers: knowledge.servers.clone(),
+            // They know only the main agent's files.
+            language_servers: if member.is_isolated() { Arc::default() } else { team.language_servers.clone() },
+            shared: team.records.artifacts.clone(),
+            authors: team.authors.clone(),
         };
-        let (job_sender, finished_jobs) = mpsc::unbounded_channel();
+        let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
+        let contracts = member.is_main().then(|| {
+            let (evidence, team) = (team.evidence.clone(), team.clone());
+            Arc::new(Contracts {
+                evidence,
+                builtins: builtins.clone(),
+                settings: options.settings.clone(),
+                events: events.clone(),
+                is_suspended: Box::new(move || team.plan.is_on() || team.owes_reports()),
+                can_run_commands: has("bash"),
+                state: Default::default(),
+            })
+        });
         let inbox = Arc::new(Inbox::new(&options.settings, events.clone()));
         let (rules, settings) = (knowledge.stream_rules(), options.settings.clone());
         let stream_rules =
             StreamRules::new(rules, settings, &options.dirs, recorder.clone(), inbox.clone(), events.clone());
-        let live = Self {
-            builtins: Arc::new(Builtins::new(workspace, todos, job_sender)),
+        Self {
+            builtins,
+            contracts,
             recorder,
             inbox,
             stream_rules: Arc::new(stream_rules),
-            approvals: Arc::new(Approvals::new(&options.settings, options.interactive, events.clone())),
-            system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, can_read),
+            approvals: Arc::new(Approvals::new(
+                &options.settings,
+                team.grants.clone(),
+                options.interactive,
+                events.clone(),
+            )),
+            system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, has("read"))
+                + &member.briefing(),
             knowledge,
             chosen: None,
             titling: None,
             finished_jobs,
             manual,
             started,
+            member: member.clone(),
             host: host.clone(),
-        };
-        live.recorder.show_warnings();
-        live.show_status();
-        live
+        }
     }
 
     pub fn setup(&self) -> Option<Arc<Setup>> {
@@ -158,25 +202,8 @@ impl Live {
 
     /// Applies from the next request on.
     pub fn choose(&mut self, model: Model, thinking: ThinkingLevel) -> Arc<Setup> {
-        {
-            let mut session = self.recorder.session();
-            if session.model() != Some(model.selector()) {
-                session.stage(Entry::Model(model.selector()));
-            }
-            if session.thinking() != Some(thinking) {
-                session.stage(Entry::Thinking(thinking));
-            }
-            let reader = Reader {
-                api: model.api.name(),
-                provider: model.provider.clone(),
-                pages: snapcompact::page_limits(&model),
-            };
-            if let Err(error) = session.set_reader(reader) {
-                self.host
-                    .events
-                    .notice(Level::Warning, format!("The history cannot be rebuilt for this model: {error:#}"));
-            }
-        }
+        self.recorder.change_model(&model, thinking);
+        self.member.uses(&model, thinking);
         let toolbox = self.toolbox(&model);
         self.manual.describe(&toolbox);
         let preamble = tokens::of_text(&self.system) + tokens::of_tools(toolbox.declared());
@@ -203,9 +230,11 @@ impl Live {
         let mut tools = self.builtins.for_model(&model.selector(), options.interactive);
         tools.extend(self.host.memory().map(|memory| Arc::new(Learn(memory)) as _));
         tools.push(self.builtins.computer.tool(&model.selector()));
+        self.member.equip(&mut tools);
         if let Some(wanted) = &options.tools {
+            let is_first = self.chosen.is_none() && self.member.is_main();
             let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-            for name in wanted.iter().filter(|name| self.chosen.is_none() && !names.contains(&&*canonical_name(name))) {
+            for name in wanted.iter().filter(|name| is_first && !names.contains(&&*canonical_name(name))) {
                 let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
                 self.host.events.notice(Level::Warning, warning);
             }
@@ -221,6 +250,7 @@ impl Live {
             Status { cwd: dirs.cwd.clone(), branch: dirs.repository().and_then(git::branch), ..Status::default() };
         let mode = self.host.options.settings.get(keys::APPROVAL_MODE);
         status.approval = (mode != keys::ApprovalMode::Yolo).then(|| mode.name());
+        status.is_planning = self.member.team.plan.is_on();
         let mut preamble_tokens = 0;
         if let Some(setup) = self.setup() {
             status.model = Some(setup.model.selector());
@@ -237,6 +267,7 @@ impl Live {
         self.builtins.replace_todos(session.todos());
         let transcript = reprints.then(|| transcript_of(&session, &self.host.options));
         drop(session);
+        self.member.team.plan.follow_branch();
         self.host.events.send(Event::Moved { divider, transcript });
         self.recorder.show_warnings();
         match self.setup() {
@@ -255,17 +286,7 @@ impl Live {
             setup: setup.subscribe(),
             history: self.recorder.clone(),
             inbox: self.inbox.clone(),
-            hooks: vec![
-                self.approvals.clone(),
-                Arc::new(FailureStreak::default()),
-                Arc::new(CallsAsProse::new(events.clone())),
-                Arc::new(LateDiagnostics { builtins: self.builtins.clone(), history: self.recorder.clone() }),
-                maintenance.clone(),
-                Arc::new(Touched::new(self.host.clone(), self.knowledge.clone(), self.recorder.clone())),
-                // After maintenance, which decides whose notes are still in view.
-                Arc::new(Sight { recorder: self.recorder.clone(), toolbox: setup.borrow().toolbox.clone() }),
-                self.stream_rules.clone(),
-            ],
+            hooks: self.hooks(setup, maintenance),
             patience: Patience::from_settings(&options.settings),
             events: events.clone(),
             cancel: cancel.clone(),
@@ -284,10 +305,38 @@ impl Live {
                 self.titling = aside::retitle(&self.host, &self.recorder, own_words(&text));
             }
         }
-        session.leave_breadcrumb();
+        if self.member.is_main() {
+            session.leave_breadcrumb();
+        }
         prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
         prompt.splice(..0, memory::opening_note(&self.host, &session.context().messages));
         Some(Work { cancel, task: tokio::spawn(run.start(prompt)) })
+    }
+
+    /// In the order in which they have their say.
+    fn hooks(&self, setup: &watch::Sender<Arc<Setup>>, maintenance: &Arc<Maintenance>) -> Vec<Arc<dyn Hook>> {
+        let (host, recorder, member) = (&self.host, &self.recorder, &self.member);
+        let common: [Arc<dyn Hook>; _] = [
+            self.approvals.clone(),
+            host.budget.clone(),
+            Arc::new(Fallback {
+                host: host.clone(),
+                recorder: recorder.clone(),
+                member: member.clone(),
+                setup: setup.clone(),
+                exhausted: Default::default(),
+            }),
+            Arc::new(FailureStreak::default()),
+            Arc::new(CallsAsProse::new(host.events.clone())),
+            Arc::new(LateDiagnostics { builtins: self.builtins.clone(), history: recorder.clone() }),
+            maintenance.clone(),
+            // After maintenance, which decides whose notes are still in view.
+            Arc::new(Touched::new(host.clone(), self.knowledge.clone(), recorder.clone())),
+            Arc::new(Sight { recorder: recorder.clone(), toolbox: setup.borrow().toolbox.clone() }),
+            self.stream_rules.clone(),
+        ];
+        let contracts = self.contracts.clone().map(|contracts| contracts as _);
+        member.guards().into_iter().chain(common).chain(member.hooks(recorder)).chain(contracts).collect()
     }
 
     /// Runs a pass of maintenance outside a run. Cancelling drops it, which leaves the context as it was.

@@ -2,8 +2,10 @@
 
 mod aside;
 mod browse;
+mod budget;
 mod commands;
 mod diagnostics;
+mod fallback;
 mod git;
 mod history_url;
 mod host;
@@ -11,9 +13,11 @@ mod live;
 mod maintenance;
 mod memory;
 mod open;
+mod plan;
 mod project;
 mod recorder;
 mod sight;
+mod team;
 mod touched;
 
 use std::collections::VecDeque;
@@ -46,6 +50,7 @@ use crate::prompt;
 use crate::session::{Session, Store};
 
 /// What the command line decides about a session.
+#[derive(Clone)]
 pub struct Options {
     pub dirs: Dirs,
     /// Shared with the front end, and updated once it is known whether the project is trusted.
@@ -54,6 +59,7 @@ pub struct Options {
     pub trust_project: bool,
     pub approval_mode: Option<ApprovalMode>,
     pub no_lsp: bool,
+    pub max_cost: Option<f64>,
     pub choices: Choices,
     pub store: Store,
     pub start: Start,
@@ -105,8 +111,7 @@ async fn serve(options: Options, mut operations: Operations, events: Events) -> 
     }
     let limit = host.options.max_time;
     let outcome = tokio::time::timeout(limit.unwrap_or(Duration::MAX), runtime.serve(&mut operations)).await;
-    runtime.stop_work().await;
-    runtime.live.close().await?;
+    runtime.close().await?;
     outcome.map_err(|_| anyhow!("Stopped: the --max-time of {:?} ran out", limit.unwrap_or_default()))
 }
 
@@ -143,6 +148,10 @@ impl Runtime {
             self.report(&error);
         }
         loop {
+            let team = self.live.member.team.clone();
+            if self.work.is_none() {
+                team.exchange.set_main_idle(true);
+            }
             tokio::select! {
                 op = operations.next() => match op {
                     Op::Submit(input, delivery) => {
@@ -156,18 +165,26 @@ impl Runtime {
                         }
                         self.announce_idle();
                     }
-                    Op::Interrupt => self.work.iter().for_each(|work| work.cancel.cancel()),
+                    Op::Interrupt => {
+                        self.work.iter().for_each(|work| work.cancel.cancel());
+                        team.stop_all();
+                    }
                     Op::TakeBack => self.give_back(),
                     Op::Shutdown => return,
                 },
                 ending = finished(&mut self.work, &self.host.events) => {
                     self.carry_on(ending);
+                    if self.work.is_none() && team.plan.is_due() && self.host.options.interactive {
+                        let review = Input { text: "/omp:plan review".into(), ..Input::default() };
+                        operations.backlog.push_back(Op::Submit(review, Delivery::Steer));
+                    }
                     self.announce_idle();
                 }
                 () = tokio::time::sleep_until(self.idle_at.unwrap_or_else(Instant::now)), if self.idle_at.is_some() => {
                     self.maintain_while_idle();
                 }
                 Some(note) = self.live.finished_jobs.recv() => self.deliver(note),
+                mail = team.exchange.next_for_main(), if self.work.is_none() => self.deliver(mail),
             }
         }
     }
@@ -216,8 +233,23 @@ impl Runtime {
         Ok(())
     }
 
-    fn run_agent(&mut self, prompt: Vec<Message>) {
+    fn run_agent(&mut self, mut prompt: Vec<Message>) {
         if !prompt.is_empty() {
+            let team = &self.live.member.team;
+            if prompt.iter().any(|message| matches!(message, Message::User(_))) {
+                team.begin_turn();
+                self.host.budget.begin_turn();
+                // What agents in the background have changed still awaits its check.
+                self.live
+                    .contracts
+                    .iter()
+                    .filter(|_| !team.owes_reports())
+                    .for_each(|contracts| contracts.begin_turn());
+            }
+            if self.live.recorder.session().has_begun() && team.children().is_empty() {
+                prompt.splice(..0, team.records.recover());
+            }
+            team.exchange.set_main_idle(false);
             self.work = self.live.run_agent(prompt);
             self.is_idle_pass_due = true;
         }
@@ -243,6 +275,10 @@ impl Runtime {
 
     /// A finished job wakes an idle agent, which may have stopped to wait for it.
     fn deliver(&mut self, note: Message) {
+        if matches!(&note, Message::Note(note) if note.details["wakes"] == false) {
+            self.tell_model(note).unwrap_or_else(|error| self.report(&error));
+            return self.announce_idle();
+        }
         self.live.inbox.push_news(note);
         if self.work.is_none() {
             self.run_agent(self.live.inbox.take(Delivery::Steer));
@@ -252,6 +288,10 @@ impl Runtime {
     fn carry_on(&mut self, ending: Ending) {
         self.live.show_status();
         if ending == Ending::Stopped {
+            self.live.contracts.iter().for_each(|contracts| contracts.settle(true));
+            if !self.host.options.interactive {
+                self.live.member.team.stop_all();
+            }
             self.record_notes();
             return self.give_back();
         }
@@ -298,10 +338,18 @@ impl Runtime {
         self.give_back();
     }
 
+    async fn close(&mut self) -> Result<()> {
+        self.stop_work().await;
+        self.live.member.team.wind_down().await;
+        while let Ok(report) = self.live.finished_jobs.try_recv() {
+            self.tell_model(report)?;
+        }
+        self.live.close().await
+    }
+
     /// Closes this session and goes on in another, with the project as it is on disk now.
     async fn switch_to(&mut self, session: Session) -> Result<()> {
-        self.stop_work().await;
-        self.live.close().await?;
+        self.close().await?;
         let (knowledge, _) = project::gather(&self.host.options).await?;
         session.leave_breadcrumb();
         self.live = Live::new(self.host.clone(), session, knowledge);
@@ -309,7 +357,10 @@ impl Runtime {
     }
 
     fn announce_idle(&mut self) {
-        if self.work.is_none() {
+        // A headless run would exit, and its agents' results would never be used.
+        let awaits_agents = !self.host.options.interactive
+            && (self.live.member.team.owes_reports() || !self.live.finished_jobs.is_empty());
+        if self.work.is_none() && !awaits_agents {
             let maintenance = self.live.maintenance().ok().filter(|_| self.is_idle_pass_due);
             self.idle_at =
                 maintenance.and_then(|maintenance| maintenance.idle_delay()).map(|delay| Instant::now() + delay);

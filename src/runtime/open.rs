@@ -8,6 +8,7 @@ use super::Options;
 use crate::base::event::{Choice, Events, Level};
 use crate::session::{InUse, Session};
 
+#[derive(Clone)]
 pub enum Start {
     New,
     /// This terminal's session, or else the project's latest.

@@ -11,11 +11,12 @@ use crate::discovery::{Knowledge, Trust};
 
 /// Reads the settings as they are on disk now, with warnings about them. It blocks.
 pub(super) fn settings_loader(options: &Options) -> impl FnOnce() -> Result<(Settings, Vec<String>, Trust)> + use<> {
-    let Options { trust_project, approval_mode, no_lsp, .. } = *options;
+    let Options { trust_project, approval_mode, no_lsp, max_cost, .. } = *options;
     let (dirs, overlays) = (options.dirs.clone(), options.overlays.clone());
     move || {
         let (mut settings, warnings, trust) = Trust::load(&dirs, &overlays, trust_project)?;
         approval_mode.into_iter().for_each(|mode| settings.set(keys::APPROVAL_MODE, mode));
+        max_cost.into_iter().for_each(|dollars| settings.set(keys::MAX_COST, Some(dollars)));
         if no_lsp {
             settings.set(keys::LSP_ENABLED, false);
         }

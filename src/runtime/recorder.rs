@@ -5,22 +5,27 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 
+use super::budget::Budget;
 use crate::agent::History;
 use crate::base::event::{Event, Events, Level, Status};
 use crate::base::message::{Message, Reply};
 use crate::base::repair::Repair;
-use crate::session::{Aside, Entry, Session};
+use crate::base::thinking::ThinkingLevel;
+use crate::compaction::snapcompact;
+use crate::provider::Model;
+use crate::session::{Aside, Entry, Reader, Session};
 
 pub struct Recorder {
     session: Arc<Mutex<Session>>,
     /// The last status shown, and the estimated tokens of the system prompt and tools.
     shown: Mutex<(Status, u64)>,
+    budget: Arc<Budget>,
     events: Events,
 }
 
 impl Recorder {
-    pub fn new(session: Session, events: Events) -> Self {
-        Self { session: Arc::new(Mutex::new(session)), shown: Mutex::default(), events }
+    pub fn new(session: Session, budget: Arc<Budget>, events: Events) -> Self {
+        Self { session: Arc::new(Mutex::new(session)), shown: Mutex::default(), budget, events }
     }
 
     pub fn session(&self) -> MutexGuard<'_, Session> {
@@ -50,6 +55,31 @@ impl Recorder {
         self.show_totals();
     }
 
+    pub fn change_model(&self, model: &Model, thinking: ThinkingLevel) {
+        let mut session = self.session();
+        if session.model() != Some(model.selector()) {
+            session.stage(Entry::Model(model.selector()));
+        }
+        if session.thinking() != Some(thinking) {
+            session.stage(Entry::Thinking(thinking));
+        }
+        let reader =
+            Reader { api: model.api.name(), provider: model.provider.clone(), pages: snapcompact::page_limits(model) };
+        if let Err(error) = session.set_reader(reader) {
+            self.events.notice(Level::Warning, format!("The history cannot be rebuilt for this model: {error:#}"));
+        }
+        let status = &mut self.shown.lock().expect("never poisoned").0;
+        (status.model, status.context_window) = (Some(model.selector()), model.context_window);
+    }
+
+    /// What a subagent has spent, which the budget has been charged already.
+    pub fn record_receipt(&self, receipt: Reply) {
+        let mut session = self.session();
+        session.stage(Entry::Aside(Aside { cost: receipt.usage.cost.total, reply: Some(receipt.into()) }));
+        drop(session);
+        self.show_totals();
+    }
+
     pub fn show_window(&self, window: u64) {
         self.shown.lock().expect("never poisoned").0.context_window = window;
         self.show_totals();
@@ -75,9 +105,10 @@ impl History for Recorder {
 
     fn record(&self, message: Arc<Message>) -> Result<()> {
         let stored = self.append(Entry::Message(message.clone()));
-        let is_reply = message.as_reply().is_some();
+        let cost = message.as_reply().map(|reply| reply.usage.cost.total);
         self.events.send(Event::Message(message));
-        if is_reply {
+        if let Some(cost) = cost {
+            self.budget.charge(cost);
             self.show_totals();
         }
         stored
@@ -88,6 +119,7 @@ impl History for Recorder {
     }
 
     fn set_aside(&self, reply: Reply) -> Result<()> {
+        self.budget.charge(reply.usage.cost.total);
         self.append(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(reply.into()) }))
     }
 

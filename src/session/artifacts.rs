@@ -1,7 +1,7 @@
 //! Output too long for the model, kept whole beside the journal and read as `artifact://N`.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result, anyhow};
@@ -54,6 +54,15 @@ impl Artifacts {
                 .and_then(|()| fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)))
                 .with_context(|| format!("Cannot copy {}", from.display()))?;
         }
+        // Plans and agents' records. These can still change, so they are not linked.
+        for entry in ignore::WalkBuilder::new(&folder.path).standard_filters(false).build().flatten() {
+            let to = copy.path.join(entry.path().strip_prefix(&folder.path)?);
+            if entry.path().is_file() && !to.exists() {
+                fs::create_dir_all(to.parent().unwrap_or(&to))
+                    .and_then(|()| fs::copy(entry.path(), &to))
+                    .with_context(|| format!("Cannot copy {}", entry.path().display()))?;
+            }
+        }
         *folder = copy;
         Ok(())
     }
@@ -66,6 +75,25 @@ impl Artifacts {
         let file = fs::create_dir_all(&folder.path).and_then(|()| File::create_new(&path));
         folder.next_id = Some(id + 1);
         Ok((format!("artifact://{id}"), file.with_context(|| format!("Cannot create {}", path.display()))?))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder().path.clone()
+    }
+
+    /// The folder behind `local://`, for files of the model's that are no part of the workspace.
+    pub fn local(&self) -> PathBuf {
+        self.path().join("local")
+    }
+
+    /// `None` unless it is a `local://` URL. None leads out of that folder.
+    pub fn local_path(&self, url: &str) -> Option<PathBuf> {
+        let parts = Path::new(url.strip_prefix("local://")?).components();
+        Some(self.local().join(parts.filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>()))
+    }
+
+    pub fn local_url(&self, path: &Path) -> Option<String> {
+        Some(format!("local://{}", path.strip_prefix(self.local()).ok()?.display()))
     }
 
     /// Saves a file for the user, which has no number.

@@ -92,6 +92,11 @@ impl Session {
         self.stored(Kind::Keep, before.and_then(|id| self.index.position_of(id)))
     }
 
+    /// The latest word on plan mode.
+    pub fn plan_note(&self) -> Option<Arc<Message>> {
+        self.stored(Kind::Plan, None).next_back().map(|stored| stored.message)
+    }
+
     fn stored(&self, kind: Kind, before: Option<Position>) -> impl DoubleEndedIterator<Item = Stored> {
         let is_wanted = move |&position: &Position| {
             self.index.node(position).kind == kind && before.is_none_or(|end| position < end)

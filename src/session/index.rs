@@ -9,7 +9,7 @@ use std::ops::Range;
 use memchr::memmem;
 use serde::Deserialize;
 
-use super::{KEEP, Title, record};
+use super::{KEEP, PLAN, Title, record};
 use crate::base::event::SessionHeader;
 
 /// Far above any record that omp writes; it stops a file that is no journal from filling memory.
@@ -24,6 +24,7 @@ pub enum Kind {
     User,
     /// Pinned with `/keep`.
     Keep,
+    Plan,
     Reply,
     /// Of any tool but `todo`.
     Result,
@@ -47,7 +48,7 @@ pub enum Kind {
 impl Kind {
     pub fn is_message(self) -> bool {
         use Kind::*;
-        matches!(self, User | Keep | Reply | Result | Shell | Summary | Message | Todo)
+        matches!(self, User | Keep | Plan | Reply | Result | Shell | Summary | Message | Todo)
     }
 }
 
@@ -279,6 +280,7 @@ impl<'a> Head<'a> {
         match (&*self.entry_type, tool, self.custom_type.as_deref()) {
             ("message", ..) if role == Some("user") => Kind::User,
             ("custom_message", _, Some(KEEP)) => Kind::Keep,
+            ("custom_message", _, Some(PLAN)) => Kind::Plan,
             ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
             ("message", ..) if role == Some("assistant") => Kind::Reply,
             ("message", ..) if role == Some("toolResult") => Kind::Result,

@@ -47,6 +47,8 @@ use crate::base::message::{Message, ToolResult};
 
 /// The kind of a note that the user has pinned, or that unpins the earlier ones.
 pub const KEEP: &str = "omp.keep";
+/// The kind of a note that begins or ends plan mode.
+pub const PLAN: &str = "omp.plan";
 const FORMAT: u32 = 3;
 const INTERRUPTED: &str = "Interrupted: omp was stopped before this call returned, and its output is lost. \
     It may have run in full, in part or not at all. Check its effects before repeating it.";

@@ -22,6 +22,8 @@ pub struct Store {
     /// Holds one folder a project.
     pub(super) root: PathBuf,
     pub(super) folder: PathBuf,
+    /// A subagent's journal is named after it.
+    file: Option<PathBuf>,
     pub(super) blobs: Blobs,
     /// False under `--no-session`: sessions can be read, and nothing is written.
     pub saves: bool,
@@ -40,14 +42,19 @@ impl Store {
             agent: dirs.agent.clone(),
             root,
             folder,
+            file: None,
             blobs: Blobs(dirs.agent.join("blobs")),
             saves,
         }
     }
 
+    pub fn of_child(&self, journal: PathBuf, cwd: &Path) -> Self {
+        Self { cwd: cwd.into(), file: Some(journal), ..self.clone() }
+    }
+
     pub(super) fn path_for(&self, header: &SessionHeader) -> Option<PathBuf> {
         let name = format!("{}_{}.jsonl", header.timestamp.replace([':', '.'], "-"), header.id);
-        self.saves.then(|| self.folder.join(name))
+        self.saves.then(|| self.file.clone().unwrap_or_else(|| self.folder.join(name)))
     }
 
     /// Notes the folder of a journal that is kept elsewhere, so that `omp gc` knows that it uses the blobs too.

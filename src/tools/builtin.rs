@@ -41,6 +41,10 @@ impl Builtins {
         Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell, eval, browser, debug, computer }
     }
 
+    pub fn todos(&self) -> Vec<Phase> {
+        self.todo.phases()
+    }
+
     pub fn replace_todos(&self, todos: Vec<Phase>) {
         self.todo.replace(todos);
     }

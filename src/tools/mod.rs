@@ -20,7 +20,7 @@ use anyhow::{Context, Result};
 
 pub use self::builtin::Builtins;
 pub use self::computer::NAME as COMPUTER;
-pub use self::files::{FileTools, patch_header, serve_extractor};
+pub use self::files::{Authors, FileTools, patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::backends::lsp::Pool;
@@ -39,6 +39,9 @@ pub struct Workspace {
     pub urls: InternalUrls,
     pub servers: Servers,
     pub language_servers: Arc<Pool>,
+    /// The main agent's artifacts, whose `local://` all agents share.
+    pub shared: Arc<Artifacts>,
+    pub authors: Authors,
 }
 
 impl Workspace {
@@ -67,9 +70,11 @@ impl Workspace {
             dirs,
             settings: settings.into(),
             urls: InternalUrls(vec![artifacts.clone()]),
+            shared: artifacts.clone(),
             artifacts,
             servers: Servers::default(),
             language_servers: Arc::default(),
+            authors: Authors::default(),
         })
     }
 }

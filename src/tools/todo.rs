@@ -25,6 +25,10 @@ impl Todo {
         Self { phases: phases.into() }
     }
 
+    pub fn phases(&self) -> Vec<Phase> {
+        self.phases.lock().expect("never poisoned").clone()
+    }
+
     pub fn replace(&self, phases: Vec<Phase>) {
         *self.phases.lock().expect("never poisoned") = phases;
     }
@@ -193,7 +197,7 @@ fn update(phases: &mut [Phase], op: Op, args: &Args) -> Result<()> {
                 (Op::Block, true, Pending | InProgress | Blocked) => Blocked,
                 _ => continue,
             };
-            task.blocker = (task.status == Blocked && !reason.is_empty()).then(|| reason.clone());
+            task.blocker = (matches!(task.status, Blocked | Abandoned) && !reason.is_empty()).then(|| reason.clone());
         }
     }
     Ok(())

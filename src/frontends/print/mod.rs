@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use self::json::JsonLines;
-use crate::base::event::{CONTINUE_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
+use crate::base::event::{CONTINUE_NOTE, CONTRACT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
 use crate::base::message::{Message, StopReason};
 use crate::base::text::{inert, short_count};
 
@@ -56,7 +56,7 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Res
             _ => {}
         }
     }
-    Ok(stopped_by.unwrap_or(u8::from(printer.failed)).into())
+    Ok(stopped_by.unwrap_or(if printer.failed { 1 } else { printer.code }).into())
 }
 
 #[derive(Default)]
@@ -64,9 +64,11 @@ struct Printer {
     json: Option<JsonLines>,
     commands: Vec<CommandInfo>,
     answer: Option<String>,
-    /// What the model had answered before maintenance asked it to go on, which is still part of the answer.
+    /// What the model had answered before it was asked to go on, which is still part of the answer.
     earlier_answers: Vec<String>,
     failed: bool,
+    /// To exit with if nothing has failed.
+    code: u8,
 }
 
 impl Printer {
@@ -79,7 +81,7 @@ impl Printer {
             Event::Message(message) => {
                 match &*message {
                     Message::User(_) => self.earlier_answers.clear(),
-                    Message::Note(note) if note.kind == CONTINUE_NOTE => {
+                    Message::Note(note) if [CONTINUE_NOTE, CONTRACT_NOTE].contains(&&*note.kind) => {
                         self.earlier_answers = Vec::from_iter(self.answer.take())
                     }
                     _ => {}
@@ -111,6 +113,7 @@ impl Printer {
                 self.answer = Some(report.headline() + &rows.collect::<String>());
             }
             Event::Read(document, _) => self.answer = Some(document.text),
+            Event::ContractUnmet => self.code = 3,
             Event::Commands(commands) => self.commands = commands,
             Event::Hotkeys => self.answer = Some(super::tui::hotkeys()),
             Event::Help => {

@@ -18,7 +18,7 @@ use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
 use crate::base::attach;
-use crate::base::event::{Delivery, Delta, Event, Input, Level, Op, Status};
+use crate::base::event::{AgentRow, Delivery, Delta, Event, Input, Level, Op, Status};
 use crate::base::message::{Message, text_of};
 use crate::config::keys::HIDE_THINKING;
 
@@ -40,6 +40,7 @@ pub struct App {
     armed_at: Instant,
     status: Option<Status>,
     queue: Vec<(Delivery, String)>,
+    agents: Vec<AgentRow>,
     run_started: Option<Instant>,
     activity: Activity,
     has_session: bool,
@@ -61,6 +62,7 @@ impl App {
             armed_at: Instant::now(),
             status: None,
             queue: Vec::new(),
+            agents: Vec::new(),
             run_started: None,
             activity: Activity::Working,
             has_session: false,
@@ -114,7 +116,8 @@ impl App {
             Event::Status(status) => self.status = Some(status),
             Event::Help => self.transcript.print(super::help::help(&self.composer.commands, self.transcript.width)),
             Event::Hotkeys => self.transcript.print(super::help::keys(self.transcript.width)),
-            Event::Setting(_) => {}
+            Event::Setting(_) | Event::ContractUnmet => {}
+            Event::Agents(agents) => self.agents = agents,
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => (self.run_started, self.activity) = (Some(now), Activity::Working),
             Event::AgentEnd => self.run_started = None,
@@ -324,6 +327,7 @@ impl App {
         }
         view.rows.extend(self.run_started.map(|started| self.activity.line(started, now)));
         if air.is_some() {
+            view.rows.extend(status::agents(&self.agents, size));
             view.rows.extend(self.transcript.todo.iter().cloned());
         }
         view.rows.extend(status::queue(&self.queue));

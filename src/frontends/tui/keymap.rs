@@ -32,6 +32,8 @@ const IDS: &[(&str, Action)] = &[
     ("app.model.select", Action::Command("/model roles")),
     ("app.model.cycleForward", Action::Command("/model next")),
     ("app.retry", Action::Command("/retry")),
+    ("app.plan.toggle", Action::Command("/omp:plan")),
+    ("app.agents.hub", Action::Command("/omp:agents")),
     ("app.editor.external", Action::ExternalEditor),
     ("app.history.search", Action::SearchHistory),
     ("app.clipboard.pasteImage", Action::PasteImage),

@@ -74,6 +74,8 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Command("/model roles"), &["Alt+M"], "Assign models to roles"),
     bind(Action::Command("/model next"), &["Ctrl+P"], "Next role's model"),
     bind(Action::Command("/retry"), &["F5", "Alt+R"], "Ask for the last reply again"),
+    bind(Action::Command("/omp:plan"), &["Alt+Shift+P"], "Plan mode on or off"),
+    bind(Action::Command("/omp:agents"), &["Alt+A"], "Open a subagent"),
     bind(Action::Up, &["Up"], "Row above, or earlier prompt"),
     bind(Action::Down, &["Down"], "Row below, or later prompt"),
     bind(Action::PageUp, &["PageUp"], "Scroll a list or preview up"),

@@ -7,9 +7,9 @@ use ratatui::text::Line;
 use tokio::time::Instant;
 
 use super::keys::Action;
-use super::layout::{Lines, cells};
+use super::layout::{Lines, Size, cells, clip};
 use super::theme::Ink;
-use crate::base::event::{Delivery, Status};
+use crate::base::event::{AgentRow, Delivery, Status};
 use crate::base::text::{head, short_count};
 
 pub const SPINNER_STEP: Duration = Duration::from_millis(125);
@@ -55,6 +55,22 @@ pub fn elapsed(time: Duration) -> String {
     }
 }
 
+/// A row for each, in up to a third of the window.
+pub fn agents(agents: &[AgentRow], size: Size) -> Lines {
+    let row = |agent: &AgentRow| {
+        let mark = Ink::Accent.span(format!("  {}○ ", "  ".repeat(agent.depth)));
+        clip(
+            &vec![mark, Ink::Strong.span(&agent.name), Ink::Dim.span(format!(" · {}", agent.facts()))].into(),
+            size.width,
+        )
+    };
+    let (shown, chord) = (agents.len().min(size.height / 3), Action::Command("/omp:agents").chord());
+    let more =
+        Some(agents.len() - shown).filter(|more| *more > 0).map(|more| format!("{more} more · ")).unwrap_or_default();
+    let hint = (!agents.is_empty()).then(|| Ink::Dim.line(format!("  {more}{chord} opens an agent")));
+    agents[..shown].iter().map(row).chain(hint).collect()
+}
+
 pub fn queue(waiting: &[(Delivery, String)]) -> Lines {
     let rows = waiting.iter().take(QUEUE_ROWS).map(|(delivery, text)| {
         let label = if *delivery == Delivery::Steer { "  steering: " } else { "  follow-up: " };
@@ -83,6 +99,7 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
         let context_ink = if used >= Some(85) { Ink::Error } else { Ink::Dim };
         let parts = [
             status.thinking.map(|level| Ink::Dim.span(level.name())),
+            status.is_planning.then(|| Ink::Accent.span("plan")),
             status.approval.map(|mode| Ink::Warning.span(mode)),
             folder.map(|folder| Ink::Dim.span(format!("{}{branch}", folder.display()))),
             used.map(|used| context_ink.span(format!("{used}% of {}", short_count(status.context_window)))),

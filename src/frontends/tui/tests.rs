@@ -32,6 +32,7 @@ impl Rig {
     fn new(size: Size) -> Self {
         let dirs = Dirs { cwd: "/home/u/app".into(), home: "/home/u".into(), agent: "/home/u/.omp/agent".into() };
         let status = Status {
+            is_planning: false,
             model: Some("acme/m1".into()),
             thinking: Some(crate::base::thinking::ThinkingLevel::High),
             cwd: dirs.cwd.clone(),

@@ -38,7 +38,13 @@ pub struct Fault {
     pub repairs: &'static [Repair],
 }
 
+const ADD_CREDIT: &str = "Add credit to the account, or use another model";
+
 impl Fault {
+    pub fn is_quota(&self) -> bool {
+        self.status == Some(429) || self.advice == Some(ADD_CREDIT)
+    }
+
     pub fn new(outlook: Outlook, message: impl Into<String>) -> Self {
         Self { outlook, status: None, message: message.into(), advice: None, repairs: &[] }
     }
@@ -161,9 +167,7 @@ fn classify(status: u16, error: &Value, words: &str, pause: Option<Duration>) ->
     let is_rate_limit = status == 429 || mentions(&text, RATE_LIMIT);
     let lasting = Fault::lasting(words);
     match status {
-        _ if status == 402 || mentions(&text, OUT_OF_CREDIT) => {
-            lasting.advise("Add credit to the account, or use another model")
-        }
+        _ if status == 402 || mentions(&text, OUT_OF_CREDIT) => lasting.advise(ADD_CREDIT),
         _ if status == 401 || mentions(&text, BAD_KEY) => {
             lasting.advise("Check the provider's API key, in its environment variable or in models.yml")
         }

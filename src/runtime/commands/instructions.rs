@@ -49,7 +49,11 @@ async fn read(host: &Host, knowledge: &Knowledge, link: &Link) -> Result<()> {
     let facts = knowledge.facts(link, dirs).split_whitespace().collect::<Vec<_>>().join(" ");
     let text = format!("{}\n{facts}; {} bytes reach the model\n\n{text}", path.display(), link.text.len());
     let actions = [('e', "edits"), ('d', "deletes")][usize::from(is_held_back)..].to_vec();
-    match host.events.ask(|answer| Event::Read(Document { title: dirs.shorten(path), text, actions }, answer)).await {
+    match host
+        .events
+        .ask(|answer| Event::Read(Document { title: dirs.shorten(path), text, actions, opens_at_end: false }, answer))
+        .await
+    {
         Some('e') => edit(host, knowledge, link).await,
         Some(_) => delete(host, knowledge, link).await,
         None => Ok(()),

@@ -1,5 +1,6 @@
 //! Slash commands. Each is declared once here, for parsing, completion and help alike.
 
+mod agents;
 mod approval;
 mod computer;
 mod context;
@@ -10,6 +11,7 @@ mod login;
 mod memory;
 mod model;
 mod panel;
+mod plan;
 mod reports;
 mod resume;
 mod session;
@@ -32,6 +34,8 @@ use crate::session::Session;
 
 /// Built in, yet a command file of that name takes its place.
 const INIT: &str = "init";
+/// So are these, which `/omp:<name>` still reaches then.
+const GIVE_WAY: &[&str] = &["plan", "review", "agents", "jobs", "computer"];
 const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
 
 pub(super) struct Command {
@@ -126,6 +130,30 @@ static COMMANDS: &[Command] = &[
         arguments: "[always-ask|write|yolo]",
         summary: "Set what runs without asking",
         run: |runtime, mode| Box::pin(approval::run(runtime, mode)),
+    },
+    Command {
+        names: &["plan"],
+        arguments: "[<task>|on|off|review|approve|fresh]",
+        summary: "Plan without changing anything, then approve the plan",
+        run: |runtime, words| Box::pin(plan::run(runtime, words)),
+    },
+    Command {
+        names: &["review"],
+        arguments: "[branch|commit]",
+        summary: "Have reviewers look for faults in the changes",
+        run: |runtime, since| Box::pin(agents::review(runtime, since)),
+    },
+    Command {
+        names: &["agents"],
+        arguments: "",
+        summary: "Read, steer or stop a subagent",
+        run: |runtime, _| Box::pin(agents::agents(runtime)),
+    },
+    Command {
+        names: &["jobs"],
+        arguments: "",
+        summary: "List background commands and agents",
+        run: |runtime, _| Box::pin(agents::jobs(runtime)),
     },
     Command {
         names: &["computer"],
@@ -232,7 +260,11 @@ static COMMANDS: &[Command] = &[
 ];
 
 pub fn built_in_names() -> Vec<&'static str> {
-    COMMANDS.iter().flat_map(|command| command.names).copied().collect()
+    COMMANDS.iter().flat_map(|command| command.names).copied().filter(|name| !GIVE_WAY.contains(name)).collect()
+}
+
+fn is_taken(name: &str, knowledge: &Knowledge) -> bool {
+    GIVE_WAY.iter().any(|own| own.eq_ignore_ascii_case(name)) && knowledge.command(name).is_some()
 }
 
 pub(super) fn list(knowledge: &Knowledge) -> Vec<CommandInfo> {
@@ -242,9 +274,8 @@ pub(super) fn list(knowledge: &Knowledge) -> Vec<CommandInfo> {
         summary: summary.into(),
         ..CommandInfo::default()
     };
-    let built_in = COMMANDS.iter().map(|command| CommandInfo {
-        aliases: &command.names[1..],
-        ..info(command.names[0], command.arguments, command.summary)
+    let built_in = COMMANDS.iter().filter(|command| !is_taken(command.names[0], knowledge)).map(|command| {
+        CommandInfo { aliases: &command.names[1..], ..info(command.names[0], command.arguments, command.summary) }
     });
     let init = knowledge.command(INIT).is_none().then(|| info(INIT, "[wishes]", "Draft an AGENTS.md for this project"));
     let templates =
@@ -287,9 +318,9 @@ pub(super) fn recognise<'a>(text: &'a str, interactive: bool, knowledge: &Knowle
         return Ok(Entered::Prompt);
     };
     let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    if let Some(command) =
-        COMMANDS.iter().find(|command| command.names.iter().any(|own| own.eq_ignore_ascii_case(name)))
-    {
+    let is_it =
+        |command: &&Command| command.names.iter().any(|own| own.eq_ignore_ascii_case(name.trim_start_matches("omp:")));
+    if let Some(command) = COMMANDS.iter().find(is_it).filter(|_| !is_taken(name, knowledge)) {
         ensure!(arguments.is_empty() || !command.arguments.is_empty(), "/{name} takes no arguments.");
         return Ok(Entered::Command(command, arguments.trim()));
     }
@@ -317,7 +348,7 @@ pub(super) fn recognise<'a>(text: &'a str, interactive: bool, knowledge: &Knowle
 
 /// Shows a text without waiting for it to be read.
 fn show(events: &Events, text: String) -> Flow {
-    let document = Document { title: String::new(), text: text.trim_end().into(), actions: Vec::new() };
+    let document = Document { title: String::new(), text: text.trim_end().into(), ..Document::default() };
     events.send(Event::Read(document, tokio::sync::oneshot::channel().0));
     Flow::Continue
 }

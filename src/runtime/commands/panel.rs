@@ -22,7 +22,7 @@ pub(super) async fn offer(host: &Host, picker: Picker) -> Option<usize> {
 }
 
 pub(super) async fn read(host: &Host, title: &str, text: String) {
-    host.events.ask(|answer| Event::Read(Document { title: title.into(), text, actions: Vec::new() }, answer)).await;
+    host.events.ask(|answer| Event::Read(Document { title: title.into(), text, ..Document::default() }, answer)).await;
 }
 
 /// With `figures`, every column but the first is set to the right.

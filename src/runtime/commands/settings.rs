@@ -94,6 +94,7 @@ async fn ask(host: &Host, target: Target<'_>) -> Result<Option<Value>> {
             return Ok(picked.map(|picked| values[picked].clone()));
         }
         Kind::Int(least, most) => format!("A whole number from {least} to {most}"),
+        Kind::Amount => "A number above 0".into(),
         Kind::Text => "Text".into(),
         Kind::List(_) => "A JSON list".into(),
         Kind::Record(_) | Kind::Fields(_) => "A JSON object".into(),

@@ -161,6 +161,7 @@ impl Hook for Maintenance {
             Setback::Overflow { window } => return self.after_overflow(window, false).await,
             Setback::TooManyBytes => return self.after_overflow(None, true).await,
             Setback::RefusedSummary => return self.after_refused_summary(),
+            Setback::OutOfQuota => return Ok(false),
             Setback::Incomplete { output } => output,
         };
         // A reply that used up the model's own limit would be no longer in a smaller context.

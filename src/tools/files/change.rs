@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::diff::Diff;
 use super::document::Document;
-use super::edit::Registers;
-use super::{Files, cancelled, walk};
+use super::edit::{self, Registers};
+use super::{Files, cancelled, patch, walk};
 use crate::base::files;
 use crate::base::message::Arguments;
 use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput};
@@ -34,6 +34,8 @@ pub struct Plan {
     pub registers: Option<Registers>,
     /// For a plan that was made earlier: if a file has changed since, or cannot be written, none is changed.
     pub is_all_or_none: bool,
+    /// It replaces whole files, whatever they hold.
+    pub is_blind: bool,
 }
 
 #[derive(Clone)]
@@ -98,7 +100,9 @@ impl Files {
     /// Where a path that is to be changed leads.
     pub(super) fn target(&self, written: &str) -> Result<PathBuf> {
         ensure!(!written.trim().is_empty(), "The path is empty. Name a file.");
-        let is_url = written.split_once("://").is_some_and(|(scheme, _)| scheme != "file" && !scheme.contains('/'));
+        let is_url = written
+            .split_once("://")
+            .is_some_and(|(scheme, _)| !matches!(scheme, "file" | "local") && !scheme.contains('/'));
         ensure!(!is_url, "{written} cannot be changed. Give the path of a file.");
         Ok(self.locate(written))
     }
@@ -143,8 +147,23 @@ impl Tool for Editor {
         (self.kind.parameters)()
     }
 
-    fn tier(&self, _: &Arguments) -> Tier {
-        Tier::Write
+    /// What is under `local://` is the model's own.
+    fn tier(&self, args: &Arguments) -> Tier {
+        let (text, is_local) =
+            (|name| args.get(name).and_then(Value::as_str), |path: &str| path.starts_with("local://"));
+        let stays_local = |section: &patch::Section| {
+            is_local(&section.path) && !section.operations.iter().any(|it| matches!(it.action, patch::Action::Move(_)))
+        };
+        let is_own = match std::ptr::eq(self.kind, &edit::TOOL) {
+            true => patch::parse(text("input").unwrap_or_default(), &mut Vec::new())
+                .is_ok_and(|all| all.iter().all(stays_local)),
+            false => text("path").is_some_and(is_local),
+        };
+        if is_own { Tier::Read } else { Tier::Write }
+    }
+
+    fn is_parallel(&self, _: &Arguments) -> bool {
+        false
     }
 
     async fn preview(&self, args: &Arguments) -> Result<Preview> {

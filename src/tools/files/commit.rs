@@ -1,6 +1,8 @@
 //! The one way in which a tool changes files: a plan is shown, or carried out and reported.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
@@ -9,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::change::{Change, Plan};
 use super::document::Document;
-use super::{Files, OUTPUT_LIMIT, counted, lock};
+use super::snapshots::{Snapshot, canonical};
+use super::{Files, Memory, OUTPUT_LIMIT, counted, lock};
 use crate::backends::syntax;
 use crate::base::files;
 use crate::base::message::Part;
@@ -20,6 +23,9 @@ use crate::config::keys;
 /// Bytes of diff for the model, and for `details`, over all the files of a call.
 const REPORT_LIMIT: usize = 12_000;
 const DETAILS_LIMIT: usize = 24_000;
+
+/// Which of a session's agents last changed each file. Holding it is the right to write.
+pub type Authors = Arc<Mutex<HashMap<PathBuf, Weak<Memory>>>>;
 
 impl Files {
     /// For the user to approve.
@@ -105,11 +111,27 @@ fn unified(files: &Files, changes: &[Change]) -> String {
 
 /// Returns the part of the plan that was carried out, and whether the rest failed.
 fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
-    if plan.is_all_or_none {
-        plan.changes.iter().try_for_each(|change| check_current(files, change)).context("Nothing was changed")?;
+    let (mut authors, own) = (lock(&files.workspace.authors), Arc::downgrade(&files.memory));
+    for change in &plan.changes {
+        let is_anothers = authors.get(&canonical(&change.path)).is_some_and(|author| !author.ptr_eq(&own));
+        if plan.is_all_or_none || is_anothers {
+            check_current(files, change).context("Nothing was changed")?;
+        }
+        let is_known = |old: &Document| lock(&files.memory.snapshots).has_seen(&change.path, &Snapshot::of(&old.text));
+        ensure!(
+            !(plan.is_blind && is_anothers) || change.old.as_ref().is_none_or(is_known),
+            "Nothing was changed: another agent has changed {}, and this would undo that. Read it first.",
+            files.name(&change.path)
+        );
     }
     let mut done = 0;
-    let Err(error) = plan.changes.iter().try_for_each(|change| change.apply().map(|()| done += 1)) else {
+    let apply = |change: &Change| {
+        change.apply()?;
+        authors.insert(canonical(change.destination()), own.clone());
+        done += 1;
+        anyhow::Ok(())
+    };
+    let Err(error) = plan.changes.iter().try_for_each(apply) else {
         if let Some(registers) = plan.registers.take() {
             *lock(&files.memory.registers) = registers;
         }

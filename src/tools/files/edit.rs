@@ -65,7 +65,7 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let mut patcher = Patcher { files, registers: lock(&files.memory.registers).clone(), cuts: 0, notes: Vec::new() };
     let sections = patch::parse(&input, &mut patcher.notes)?;
     let changes = patcher.changes(&sections).map_err(|error| anyhow!("Nothing was changed. {error:#}"))?;
-    Ok(Plan { changes, notes: patcher.notes, registers: Some(patcher.registers.lasting()), is_all_or_none: false })
+    Ok(Plan { changes, notes: patcher.notes, registers: Some(patcher.registers.lasting()), ..Plan::default() })
 }
 
 struct Patcher<'a> {

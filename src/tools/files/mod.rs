@@ -31,6 +31,7 @@ use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 use self::change::Editor;
+pub use self::commit::Authors;
 pub use self::formats::extractor::serve as serve_extractor;
 pub use self::patch::header as patch_header;
 use self::snapshots::{Snapshot, Snapshots};
@@ -90,7 +91,7 @@ impl FileTools {
 
 /// What lasts from one call to the next.
 #[derive(Default)]
-struct Memory {
+pub struct Memory {
     snapshots: Mutex<Snapshots>,
     registers: Mutex<edit::Registers>,
     /// What `ast_edit` has proposed.
@@ -107,20 +108,24 @@ struct Files {
 }
 
 impl Files {
-    /// The absolute form of a path or a `file://` URL.
+    /// The absolute form of a path, or of a `file://` or `local://` URL.
     fn locate(&self, written: &str) -> PathBuf {
+        if let Some(path) = self.workspace.shared.local_path(written) {
+            return path;
+        }
         let url = reqwest::Url::parse(written).ok().filter(|url| url.scheme() == "file");
         url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| self.workspace.dirs.resolve(written))
     }
 
     fn name(&self, path: &Path) -> String {
-        self.workspace.dirs.shorten(path)
+        self.workspace.shared.local_url(path).unwrap_or_else(|| self.workspace.dirs.shorten(path))
     }
 
     /// `#TAG` for a version of a file that the model is about to see. Empty when its edits need no tags.
     fn tag(&self, path: &Path, snapshot: Snapshot) -> String {
+        let tag = lock(&self.memory.snapshots).record(path, snapshot);
         match self.edit_mode {
-            EditMode::Hashline => format!("#{:04X}", lock(&self.memory.snapshots).record(path, snapshot)),
+            EditMode::Hashline => format!("#{tag:04X}"),
             EditMode::Replace => String::new(),
         }
     }

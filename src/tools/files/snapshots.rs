@@ -96,6 +96,11 @@ impl Snapshots {
         tag
     }
 
+    pub fn has_seen(&self, path: &Path, snapshot: &Snapshot) -> bool {
+        let path = canonical(path);
+        self.0.iter().any(|version| version.snapshot == *snapshot && version.path == path)
+    }
+
     pub fn find(&self, path: &Path, tag: u16) -> Option<Snapshot> {
         self.get(&canonical(path), tag).cloned()
     }
@@ -105,6 +110,6 @@ impl Snapshots {
     }
 }
 
-fn canonical(path: &Path) -> PathBuf {
+pub fn canonical(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }

@@ -53,5 +53,5 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let change = Change { path, old, new: Some(new), moved_to: None };
     let same = "The file already had this content. Its encoding and line ends are always kept.";
     let notes = if change.alters_bytes() { vec![] } else { vec![same.into()] };
-    Ok(Plan { changes: vec![change], notes, ..Plan::default() })
+    Ok(Plan { changes: vec![change], notes, is_blind: true, ..Plan::default() })
 }

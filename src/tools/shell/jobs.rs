@@ -106,8 +106,12 @@ impl Jobs {
         self.table.lock().expect("no panic while listing jobs")
     }
 
+    pub fn headlines(&self) -> Vec<String> {
+        self.table().values().map(|job| job.headline()).collect()
+    }
+
     fn list(&self) -> String {
-        let rows: Vec<_> = self.table().values().map(|job| job.headline()).collect();
+        let rows = self.headlines();
         if rows.is_empty() { "There are no jobs.".into() } else { rows.join("\n") }
     }
 }

@@ -44,6 +44,10 @@ impl Shell {
         self.jobs.clone()
     }
 
+    pub fn job_list(&self) -> Vec<String> {
+        self.jobs.headlines()
+    }
+
     /// The user's `!command`, which has no time-out.
     pub async fn run_for_user(&self, command: &str, context: &ToolContext) -> Result<ShellRun> {
         let invocation = Invocation { command: command.into(), ..Invocation::default() };

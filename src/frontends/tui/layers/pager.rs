@@ -23,15 +23,15 @@ pub struct Pager {
 
 impl Pager {
     pub fn new(document: Document, sender: Option<oneshot::Sender<char>>) -> Self {
-        Self { document, sender, lines: Lines::new(), summary: None, rows: (0, Lines::new()), top: 0, page: 1 }
+        let top = if document.opens_at_end { usize::MAX } else { 0 };
+        Self { document, sender, lines: Lines::new(), summary: None, rows: (0, Lines::new()), top, page: 1 }
     }
 
     /// Opens at the end.
     pub fn of_transcript((lines, summary): (Lines, Option<usize>), width: usize) -> Self {
         let actions = Vec::from_iter(summary.map(|_| ('s', "summary")));
-        let document = Document { title: "Transcript".into(), text: String::new(), actions };
-        let mut pager =
-            Self { lines, summary: summary.map(|line| (line, 0)), top: usize::MAX, ..Self::new(document, None) };
+        let document = Document { title: "Transcript".into(), text: String::new(), actions, opens_at_end: true };
+        let mut pager = Self { lines, summary: summary.map(|line| (line, 0)), ..Self::new(document, None) };
         pager.lay_out(width);
         pager
     }

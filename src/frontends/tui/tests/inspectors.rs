@@ -36,8 +36,12 @@ fn the_window_is_drawn_by_category() {
 fn a_file_is_read_with_its_actions() {
     let draw = |size| {
         let (sender, _answer) = oneshot::channel();
-        let document =
-            Document { title: "AGENTS.md".into(), text: "Run the test.".into(), actions: vec![('e', "edits")] };
+        let document = Document {
+            title: "AGENTS.md".into(),
+            text: "Run the test.".into(),
+            actions: vec![('e', "edits")],
+            opens_at_end: false,
+        };
         shown(size, Event::Read(document, sender))
     };
     insta::assert_snapshot!(draw(STANDARD));

@@ -1,0 +1,88 @@
+//! The user's `git`, run so that their hooks and their settings for diffs have no say.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use tokio::io::AsyncReadExt;
+
+use crate::base::process::pipes::{Pipes, converse};
+
+const OUTPUT_LIMIT: u64 = 256 << 20;
+
+pub struct Git {
+    pub folder: PathBuf,
+    index: Option<PathBuf>,
+}
+
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        Self { folder: folder.into(), index: None }
+    }
+
+    /// At the top of the repository that holds `folder`.
+    pub async fn above(folder: &Path) -> Result<Self> {
+        let top =
+            Self::at(folder).line(["rev-parse", "--show-toplevel"]).await.context("This needs a git repository")?;
+        Ok(Self::at(top.as_ref()))
+    }
+
+    pub async fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
+        let mut command = Command::new("git");
+        command.args([
+            "-c",
+            "core.hooksPath=/dev/null",
+            "-c",
+            "core.quotePath=false",
+            "-c",
+            "user.name=omp",
+            "-c",
+            "user.email=omp@localhost",
+        ]);
+        command.args(args).current_dir(&self.folder).envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
+        let Pipes { mut process, input, output, mut errors } = converse(command).context("Cannot start git")?;
+        drop(input);
+        let (mut said, mut complaint, mut output) = (Vec::new(), Vec::new(), output.take(OUTPUT_LIMIT));
+        let read = async {
+            output.read_to_end(&mut said).await?;
+            ensure!(output.limit() > 0, "git's output is over {} MiB", OUTPUT_LIMIT >> 20);
+            Ok(())
+        };
+        tokio::try_join!(read, async { Ok(errors.read_to_end(&mut complaint).await?) })?;
+        ensure!(process.exited().await?.code() == 0, "git: {}", String::from_utf8_lossy(&complaint).trim());
+        Ok(said)
+    }
+
+    pub async fn line(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run(args).await?).trim_end_matches('\n').into())
+    }
+
+    /// A commit of all files as they are now, but for the ignored. No index, ref or file of the user's changes.
+    pub async fn snapshot(&self) -> Result<String> {
+        let scratch = tempfile::tempdir()?;
+        let (index, own) =
+            (scratch.path().join("index"), self.folder.join(self.line(["rev-parse", "--git-path", "index"]).await?));
+        // git trusts the index about files that are older than it, so the copy must be no newer.
+        if let Ok(written) = own.metadata().and_then(|file| file.modified()) {
+            tokio::fs::copy(own, &index).await?;
+            std::fs::File::options().write(true).open(&index)?.set_modified(written)?;
+        }
+        let apart = Self { folder: self.folder.clone(), index: Some(index) };
+        apart.run(["add", "--all"]).await?;
+        let (tree, head) = (apart.line(["write-tree"]).await?, self.line(["rev-parse", "--verify", "HEAD"]).await.ok());
+        let parent = head.iter().flat_map(|head| ["-p", head]);
+        self.line(
+            ["commit-tree", "--no-gpg-sign", "-m", "Work in progress", &tree]
+                .into_iter()
+                .chain(parent)
+                .collect::<Vec<_>>(),
+        )
+        .await
+    }
+
+    /// As `git apply` takes it, if `binary`.
+    pub async fn diff(&self, from: &str, to: &str, binary: bool) -> Result<Vec<u8>> {
+        self.run(["diff-tree", "-r", if binary { "--binary" } else { "--patch" }, "--end-of-options", from, to]).await
+    }
+}

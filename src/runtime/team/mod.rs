@@ -1,0 +1,172 @@
+//! A session's subagents. Each is the same loop with a journal of its own; the limits here hold for all of them together.
+
+mod child;
+mod exchange;
+mod irc;
+mod member;
+mod records;
+pub mod review;
+mod task;
+mod verdict;
+mod worktree;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::sync::{Semaphore, mpsc};
+use tokio_util::task::TaskTracker;
+
+pub use self::child::Child;
+use self::child::Order;
+pub use self::exchange::Exchange;
+use self::exchange::MAIN;
+pub use self::member::Member;
+pub use self::records::{Records, as_text};
+use super::Host;
+use super::plan::Plan;
+use super::recorder::Recorder;
+use crate::agent::{Evidence, Grants};
+use crate::backends::lsp::Pool;
+use crate::base::event::Event;
+use crate::base::message::Message;
+use crate::config::keys;
+use crate::discovery::{Agent, Knowledge};
+use crate::tools::Authors;
+
+/// For children to write down what they have, before the session closes.
+const WIND_DOWN: Duration = Duration::from_secs(10);
+
+pub struct Team {
+    host: Arc<Host>,
+    knowledge: Arc<Knowledge>,
+    /// The main agent's, which the children's cost is put down to.
+    recorder: Arc<Recorder>,
+    kinds: Vec<Arc<Agent>>,
+    pub records: Arc<Records>,
+    pub exchange: Arc<Exchange>,
+    pub plan: Arc<Plan>,
+    pub evidence: Arc<Evidence>,
+    pub grants: Grants,
+    pub authors: Authors,
+    pub language_servers: Arc<Pool>,
+    /// One for each child that may work at a time.
+    seats: Arc<Semaphore>,
+    children: Mutex<Vec<Arc<Child>>>,
+    /// Since the user last spoke.
+    started: AtomicUsize,
+    /// Children that run in the background, whose reports go here.
+    owed: AtomicUsize,
+    reports: mpsc::UnboundedSender<Message>,
+    /// Patches are applied one at a time.
+    git: tokio::sync::Mutex<()>,
+    tasks: TaskTracker,
+}
+
+impl Team {
+    pub fn new(
+        host: Arc<Host>,
+        knowledge: Arc<Knowledge>,
+        recorder: Arc<Recorder>,
+        reports: mpsc::UnboundedSender<Message>,
+    ) -> Self {
+        let (dirs, settings, servers) = (&host.options.dirs, &host.options.settings, &knowledge.servers);
+        let language_servers = match settings.get(keys::LSP_ENABLED) {
+            true => Pool::new(dirs, settings, servers.language.iter(), servers.is_trusted),
+            false => Pool::default(),
+        };
+        let disabled = settings.get(keys::TASK_DISABLED_AGENTS);
+        let kinds = knowledge.agents().filter(|kind| !disabled.contains(&kind.name)).map(Arc::new).collect();
+        let seats = Some(settings.get(keys::TASK_MAX_CONCURRENCY)).filter(|most| *most > 0);
+        let artifacts = recorder.session().artifacts();
+        Self {
+            kinds,
+            plan: Arc::new(Plan::new(recorder.clone())),
+            records: Arc::new(Records { artifacts: artifacts.clone(), store: host.options.store.clone() }),
+            evidence: Arc::new(Evidence::new(dirs.clone(), settings.clone())),
+            language_servers: language_servers.into(),
+            seats: Arc::new(Semaphore::new(seats.unwrap_or(Semaphore::MAX_PERMITS))),
+            exchange: Arc::default(),
+            grants: Grants::default(),
+            authors: Authors::default(),
+            children: Mutex::default(),
+            started: AtomicUsize::new(0),
+            owed: AtomicUsize::new(0),
+            git: tokio::sync::Mutex::new(()),
+            tasks: TaskTracker::new(),
+            host,
+            knowledge,
+            recorder,
+            reports,
+        }
+    }
+
+    pub fn children(&self) -> Vec<Arc<Child>> {
+        self.children.lock().expect("never poisoned").clone()
+    }
+
+    pub fn begin_turn(&self) {
+        self.started.store(0, Ordering::Relaxed);
+    }
+
+    pub fn owes_reports(&self) -> bool {
+        self.owed.load(Ordering::Relaxed) > 0
+    }
+
+    pub fn stop_all(&self) {
+        self.children().iter().for_each(|child| child.stop());
+    }
+
+    pub async fn wind_down(&self) {
+        self.stop_all();
+        self.tasks.close();
+        tokio::time::timeout(WIND_DOWN, self.tasks.wait()).await.ok();
+    }
+
+    /// Starts all of them or none.
+    fn start(self: &Arc<Self>, parent: &Arc<Member>, orders: Vec<Order>) -> Result<Vec<Arc<Child>>> {
+        let (most, started) =
+            (self.host.options.settings.get(keys::TASK_MAX_AGENTS), self.started.load(Ordering::Relaxed));
+        ensure!(
+            started + orders.len() <= most,
+            "No agent was started: task.maxAgents allows {most} for each message of the user's, and {started} have been. \
+             Start fewer, or do the work yourself."
+        );
+        self.started.fetch_add(orders.len(), Ordering::Relaxed);
+        let mut taken = self.records.names();
+        taken.extend(self.children().iter().map(|child| child.name.clone()));
+        let start = |order: Order| {
+            let child = Arc::new(Child::new(taken.push_mut(unique(&order.name, &taken)).clone(), &order, parent));
+            self.exchange.join(&child.name);
+            self.children.lock().expect("never poisoned").push(child.clone());
+            self.tasks.spawn(child.clone().live(parent.clone(), order));
+            child
+        };
+        let children = orders.into_iter().map(start).collect();
+        self.show();
+        Ok(children)
+    }
+
+    fn show(&self) {
+        if self.host.options.interactive {
+            let live = self.children().into_iter().filter(|child| child.outcome().is_none());
+            self.host.events.send(Event::Agents(live.map(|child| child.row()).collect()));
+        }
+    }
+}
+
+/// It becomes a file's name, beside the session's other files.
+fn unique(wanted: &str, taken: &[String]) -> String {
+    let safe = |c: char| if c.is_alphanumeric() || c == '_' { c } else { '-' };
+    let stem: String = wanted.trim().chars().take(40).map(safe).collect();
+    let is_free = |name: &String| {
+        taken
+            .iter()
+            .map(String::as_str)
+            .chain([MAIN, "all", "local"])
+            .all(|other| other.to_lowercase() != name.to_lowercase())
+    };
+    let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
+    names.find(is_free).expect("the numbers do not run out")
+}

@@ -1,0 +1,135 @@
+//! Each contract firing, and staying quiet.
+
+use serde_json::{Value, json};
+
+use crate::support::bash;
+use crate::support::home::{Home, Run};
+use crate::support::server::{Reply, Server};
+
+/// The run, and what the model was sent back with. Past its script, the model claims success.
+fn turn(config: &str, files: &[(&str, &str)], script: Vec<Reply>) -> (Run, Vec<String>) {
+    let mut script = script.into_iter();
+    let (home, server) = (Home::new(), Server::new(move |_| script.next().unwrap_or_else(done)));
+    server.install(&home);
+    home.configure(config);
+    files.iter().for_each(|(path, text)| drop(home.write(path, text)));
+    let run = home.run(&["-p", "--trust-project", "go"]);
+    let notes = home.entries().into_iter().filter(|entry| entry["customType"] == "omp.contract");
+    (run, notes.map(|note| note["content"].to_string()).collect())
+}
+
+fn done() -> Reply {
+    Reply::text("All done.")
+}
+
+fn write(path: &str, content: &str) -> Reply {
+    Reply::call("write", json!({"path": path, "content": content}))
+}
+
+fn todo(arguments: Value) -> Reply {
+    Reply::call("todo", arguments)
+}
+
+fn list() -> Reply {
+    todo(json!({"op": "init", "items": ["trim", "fill"]}))
+}
+
+#[track_caller]
+fn is_quiet((run, returns): (Run, Vec<String>)) {
+    assert_eq!((run.code, &*run.stderr, returns), (Some(0), "", vec![]));
+}
+
+#[test]
+fn a_question_a_change_of_docs_and_checked_work_trigger_nothing() {
+    let strict = "contracts: {strict: true}";
+    is_quiet(turn(strict, &[], vec![]));
+    is_quiet(turn(
+        strict,
+        &[],
+        vec![write("README.md", "// TODO"), write("local://a.py", "x"), write("docs/a.txt", "x")],
+    ));
+    is_quiet(turn(strict, &[], vec![list(), write("a.sh", "true"), bash("sh a.sh"), todo(json!({"op": "done"}))]));
+    is_quiet(turn(strict, &[], vec![write("scratch.py", "x"), bash("rm scratch.py")]));
+}
+
+#[test]
+fn open_items_send_the_model_back_twice_and_no_more() {
+    let (run, returns) = turn("", &[], vec![list()]);
+    assert!(returns.len() == 2 && returns[0].contains("trim") && run.code == Some(0), "{returns:?}");
+    assert_eq!(run.stderr, "Warning: Partial:\n- still open: trim\n- still open: fill\n");
+    assert_eq!(turn("contracts: {strict: true}", &[], vec![list()]).0.code, Some(3));
+    is_quiet(turn("contracts: {todos: false}", &[], vec![list()]));
+
+    let block = |reason| todo(json!({"op": "block", "task": "fill", "reason": reason}));
+    let (run, returns) =
+        turn("", &[], vec![list(), todo(json!({"op": "done", "task": "trim"})), block(""), done(), block("no oil")]);
+    assert_eq!((&*run.stderr, returns.len()), ("Warning: Blocked:\n- blocked: fill (no oil)\n", 1));
+}
+
+#[test]
+fn changed_code_needs_a_check_that_passes_after_the_change() {
+    let (change, check) = (|| write("a.sh", "true"), || bash("sh a.sh"));
+    let child = || Reply::call("task", json!({"tasks": [{"task": "Go."}]}));
+    for script in [
+        vec![change()],
+        vec![change(), check(), write("a.sh", "false"), check()],
+        vec![change(), bash("sh a.sh; echo 1 failed"), bash("cat a.sh")],
+        vec![change(), check(), bash("sed -i s/true/false/ a.sh")],
+        vec![child(), change()],
+    ] {
+        let (run, returns) = turn("", &[], script);
+        assert_eq!(
+            (&*run.stderr, returns.len()),
+            ("Warning: Partial:\n- no check has passed since the change of a.sh\n", 1)
+        );
+    }
+    let (run, returns) = turn("", &[], vec![change(), Reply::text("Changed."), check()]);
+    assert_eq!((&*run.stdout, &*run.stderr, returns.len()), ("Changed.\n\nAll done.\n", "", 1));
+    is_quiet(turn("contracts: {checks: false}", &[], vec![change()]));
+}
+
+#[test]
+fn the_projects_own_check_is_run_by_omp() {
+    let config = "contracts: {verify: sh a.sh, strict: true}";
+    let (run, returns) = turn(config, &[], vec![write("a.sh", "echo too dim; false"), done(), write("a.sh", "true")]);
+    assert!(returns.len() == 1 && returns[0].contains("too dim"), "{returns:?}");
+    assert_eq!((run.code, &*run.stderr), (Some(0), "Verifying: sh a.sh\nVerifying: sh a.sh\n"));
+    let (run, _) = turn(config, &[], vec![write("a.sh", "false"), bash("true check")]);
+    assert!(run.code == Some(3) && run.stderr.contains("contracts.verify fails"), "{run:?}");
+    is_quiet(turn(config, &[], vec![write("a.sh", "true"), bash("sh a.sh")]));
+}
+
+#[test]
+fn what_was_given_up_is_shown_whatever_the_model_says() {
+    let tests = "#[test]\nfn bright() {}\n#[test]\nfn kept() {}\n";
+    let files = [
+        ("a.rs", tests),
+        ("tests/old.py", "x"),
+        ("b_test.py", "def test_moved():\n    pass\n"),
+        ("c.py", "# TODO: old\n"),
+    ];
+    let script = || {
+        vec![
+            list(),
+            todo(json!({"op": "drop", "task": "trim", "reason": "too hard"})),
+            todo(json!({"op": "rm", "task": "fill"})),
+            write("a.rs", "#[ignore]\n#[test]\nfn kept() {}\nfn f() { todo!() }\n"),
+            bash("rm tests/old.py"),
+            write("b_test.py", "\n"),
+            write("c.py", "# TODO: old\ndef test_moved():\n    raise NotImplementedError\n"),
+            write("c.py", "# TODO: old\ndef test_moved():\n    pass\n"),
+        ]
+    };
+    let (run, returns) = turn("contracts: {checks: false}", &files, script());
+    let shown = [
+        "Warning: Partial:",
+        "- dropped: trim (too hard)",
+        "- taken off the list unfinished: fill",
+        "- test deleted: bright",
+        "- test switched off in a.rs: #[ignore]",
+        "- stub added in a.rs: fn f() { todo!() }",
+        "- tests deleted: tests/old.py",
+    ];
+    assert_eq!((std::collections::BTreeSet::from_iter(run.stderr.lines()), returns.len()), (shown.into(), 0));
+    is_quiet(turn("contracts: {checks: false, disclose: false}", &files, script()));
+}

@@ -1,0 +1,97 @@
+//! Children that change the same files, with real git.
+
+use super::*;
+use crate::support::home::Run;
+
+fn shell(home: &Home, script: &str) -> String {
+    let mut command = std::process::Command::new("sh");
+    command.args(["-ec", script]).current_dir(&home.project).env_clear().envs(home.environment());
+    Run::from(command.output().unwrap()).succeeds().stdout
+}
+
+fn repository(home: &Home) {
+    home.write("a.txt", "one\r\n");
+    shell(
+        home,
+        "git init -q; git config diff.noprefix true; git add .; git -c user.name=a -c user.email=a@b commit -qm a",
+    );
+    home.write("a.txt", "one\r\ntwo\r\n");
+    home.write("new.txt", "untracked");
+}
+
+fn isolated(names: &[&str]) -> Reply {
+    task(names.iter().map(|name| json!({"name": name, "task": "Go.", "isolated": true})).collect())
+}
+
+#[test]
+fn a_clean_patch_is_applied_and_a_conflicting_one_is_kept() {
+    let gate = Gate::new();
+    let (home, server) = scripted([
+        ("Main", vec![isolated(&["A", "B"])]),
+        ("A", vec![bash("cat new.txt; printf 'A \\r\\n' >> a.txt; printf '\\0\\377' > blob; rm new.txt")]),
+        ("B", vec![bash("echo B >> a.txt; touch b"), Reply::text("Done.").held(&gate)]),
+    ]);
+    repository(&home);
+    home.configure("contracts: {checks: false}");
+    let omp = home.command(&["-p", "go"]).spawn().unwrap();
+    wait_until("A's patch has landed", || home.project.join("blob").exists());
+    gate.open();
+    Run::from(omp.wait_with_output().unwrap()).succeeds();
+    says(&results(&server, "A")[0], &["untracked"]);
+    let report = &results(&server, "Main")[0];
+    says(report, &["applied: a.txt, blob, new.txt", "NOT applied: they conflict"]);
+    let patch = report.split("kept as ").nth(1).unwrap().lines().next().unwrap().trim_end_matches('.');
+    says(&home.read(patch), &["+B"]);
+    assert_eq!(
+        (home.read("a.txt"), std::fs::read(home.project.join("blob")).unwrap()),
+        ("one\r\ntwo\r\nA \r\n".into(), vec![0, 255])
+    );
+    assert_eq!(shell(&home, "git status --short; git worktree list | wc -l; git stash list"), " M a.txt\n?? blob\n1\n");
+}
+
+#[test]
+fn without_a_repository_isolation_fails_and_nothing_runs() {
+    let (home, server) = scripted([("Main", vec![isolated(&["A"])])]);
+    home.run(&["-p", "go"]).succeeds();
+    says(&results(&server, "Main")[0], &["could not be isolated", "git repository"]);
+    assert!(requests_of(&server, "A").is_empty());
+}
+
+#[test]
+fn a_child_cannot_overwrite_an_edit_that_it_has_not_seen() {
+    let (gate, read) = (Gate::new(), || Reply::call("read", json!({"path": "a.txt"})));
+    let late = Reply::text("Now.").held(&gate).and_call("write", json!({"path": "a.txt", "content": "B"}));
+    let (home, server) = scripted([
+        ("Main", vec![named(&["A", "B"])]),
+        ("A", vec![write("a.txt", "A")]),
+        ("B", vec![late, read(), write("a.txt", "AB")]),
+    ]);
+    home.write("a.txt", "old");
+    let omp = home.command(&["-p", "go"]).spawn().unwrap();
+    wait_until("A has written", || home.read("a.txt") == "A");
+    gate.open();
+    Run::from(omp.wait_with_output().unwrap()).succeeds();
+    says(&results(&server, "B")[0], &["another agent has changed a.txt"]);
+    assert_eq!(home.read("a.txt"), "AB");
+}
+
+#[test]
+fn reviewers_share_a_diff_and_their_findings_are_merged() {
+    let finding =
+        |priority, title| json!({"priority": priority, "file": "a.txt", "line": 2, "title": title, "body": "Why."});
+    let found = |findings: Value| vec![Reply::call("yield", json!({"data": {"findings": findings}}))];
+    let (home, server) = scripted([
+        ("reviewer", found(json!([finding(2, "Dim")]))),
+        ("reviewer-2", found(json!([finding(0, "Fire"), finding(3, "dim")]))),
+    ]);
+    repository(&home);
+    home.write("big.txt", "wick\n".repeat(8000));
+    let run = home.run(&["-p", "/review"]).succeeds();
+    assert_eq!(run.stdout, "Review: 2 found.\nP0 a.txt:2 Fire\n  Why.\nP2 a.txt:2 Dim\n  Why.\n");
+    says(&requests_of(&server, "reviewer-2")[0].text(), &["+untracked"]);
+    home.run(&["-p", "/review --output=x"]).fails_with("a branch or a commit");
+
+    home.write(".omp/commands/review.md", "My own review.");
+    home.run(&["-p", "/review"]).succeeds();
+    says(&requests_of(&server, "Main")[0].text(), &["My own review."]);
+}
