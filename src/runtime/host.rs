@@ -10,11 +10,13 @@ use crate::base::event::{Event, Events, Level};
 use crate::config::{Settings, keys};
 use crate::memory::Memory;
 use crate::provider::registry::Registry;
+use crate::tools::Isolation;
 
 pub(super) struct Host {
     pub options: Options,
     pub events: Events,
     pub budget: Arc<Budget>,
+    pub isolation: Option<Isolation>,
     registry: Mutex<Arc<Registry>>,
     memory: OnceLock<Arc<Memory>>,
 }
@@ -26,13 +28,21 @@ impl Host {
         let (registry, warnings) = Registry::load(&options.dirs, settings, options.api_key.clone())?;
         warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
         let budget = Arc::new(Budget::new(options.settings.clone(), options.interactive.then(|| events.clone())));
-        let host = Self { options, events, budget, registry: Mutex::new(registry.into()), memory: OnceLock::new() };
+        let host = Self {
+            isolation: None,
+            options,
+            events,
+            budget,
+            registry: Mutex::new(registry.into()),
+            memory: OnceLock::new(),
+        };
         host.check_memory_backend();
         Ok(host)
     }
 
-    pub fn for_child(&self, options: Options, events: Events) -> Self {
+    pub fn for_child(&self, options: Options, isolation: Option<Isolation>, events: Events) -> Self {
         Self {
+            isolation: isolation.or(self.isolation.clone()),
             options,
             events,
             budget: self.budget.clone(),

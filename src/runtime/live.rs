@@ -121,9 +121,10 @@ impl Live {
             urls,
             servers: knowledge.servers.clone(),
             // They know only the main agent's files.
-            language_servers: if member.is_isolated() { Arc::default() } else { team.language_servers.clone() },
+            language_servers: if host.isolation.is_some() { Arc::default() } else { team.language_servers.clone() },
             shared: team.records.artifacts.clone(),
             authors: team.authors.clone(),
+            isolation: host.isolation.clone(),
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
         let contracts = member.is_main().then(|| {
@@ -336,7 +337,13 @@ impl Live {
             self.stream_rules.clone(),
         ];
         let contracts = self.contracts.clone().map(|contracts| contracts as _);
-        member.guards().into_iter().chain(common).chain(member.hooks(recorder)).chain(contracts).collect()
+        member
+            .guards()
+            .into_iter()
+            .chain(common)
+            .chain(member.hooks(recorder, &self.builtins))
+            .chain(contracts)
+            .collect()
     }
 
     /// Runs a pass of maintenance outside a run. Cancelling drops it, which leaves the context as it was.

@@ -40,7 +40,7 @@ use crate::agent::{Ending, History};
 use crate::base::attach;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Op};
-use crate::base::message::Message;
+use crate::base::message::{Message, text_of};
 use crate::base::thinking::ThinkingLevel;
 use crate::compaction::Cause;
 use crate::config::Settings;
@@ -275,8 +275,15 @@ impl Runtime {
 
     /// A finished job wakes an idle agent, which may have stopped to wait for it.
     fn deliver(&mut self, note: Message) {
+        let team = &self.live.member.team;
+        if let Message::Note(note) = &note {
+            team.evidence.saw_job(&note.details, &text_of(&note.content));
+        }
         if matches!(&note, Message::Note(note) if note.details["wakes"] == false) {
             self.tell_model(note).unwrap_or_else(|error| self.report(&error));
+            if self.work.is_none() && !team.owes_reports() {
+                self.live.contracts.iter().for_each(|contracts| contracts.settle(true));
+            }
             return self.announce_idle();
         }
         self.live.inbox.push_news(note);

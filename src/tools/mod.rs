@@ -14,6 +14,7 @@ mod toolbox;
 mod web_search;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -42,6 +43,14 @@ pub struct Workspace {
     /// The main agent's artifacts, whose `local://` all agents share.
     pub shared: Arc<Artifacts>,
     pub authors: Authors,
+    pub isolation: Option<Isolation>,
+}
+
+/// The top folders of a repository and of the copy in which an agent works.
+#[derive(Clone)]
+pub struct Isolation {
+    pub original: PathBuf,
+    pub copy: PathBuf,
 }
 
 impl Workspace {
@@ -75,6 +84,7 @@ impl Workspace {
             servers: Servers::default(),
             language_servers: Arc::default(),
             authors: Authors::default(),
+            isolation: None,
         })
     }
 }

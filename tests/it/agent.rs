@@ -40,7 +40,7 @@ fn the_first_request_is_small_on_every_api() {
         home.run(&["-p", "--model", api.model(), "hi"]).succeeds();
         let request = &server.requests()[0];
         assert!(request.raw.len() <= 12_000, "{api:?}: {}", request.raw.len());
-        assert_eq!(request.tool_names(), ["read", "write", "edit", "grep", "glob", "bash", "todo", "use"]);
+        assert_eq!(request.tool_names(), ["read", "write", "edit", "grep", "glob", "bash", "todo", "task", "use"]);
     }
 }
 
@@ -166,6 +166,7 @@ fn the_todo_list_survives_a_resume() {
     let view = Reply::call("todo", json!({"op": "view"}));
     let (home, _server) =
         scripted([Reply::call("todo_write", init), Reply::text("Noted."), view, Reply::text("Done.")]);
+    home.configure("contracts: {todos: false}");
     home.run(&["-p", "plan"]).succeeds();
     let events = json_lines(&home.run(&["-c", "--mode", "json", "go on"]).succeeds().stdout);
     let end = events.iter().find(|event| event["type"] == "tool_execution_end").unwrap();

@@ -49,7 +49,16 @@ fn a_question_a_change_of_docs_and_checked_work_trigger_nothing() {
         vec![write("README.md", "// TODO"), write("local://a.py", "x"), write("docs/a.txt", "x")],
     ));
     is_quiet(turn(strict, &[], vec![list(), write("a.sh", "true"), bash("sh a.sh"), todo(json!({"op": "done"}))]));
-    is_quiet(turn(strict, &[], vec![write("scratch.py", "x"), bash("rm scratch.py")]));
+    is_quiet(turn(strict, &[], vec![write("test_repro.py", "# TODO"), bash("rm test_repro.py")]));
+    let files = [("README.md", "a"), ("tests/__pycache__/a.pyc", "")];
+    is_quiet(turn(strict, &files, vec![bash("sed -i 's|a|b|' README.md; rm -rf tests/__pycache__ tests/none.py")]));
+    is_quiet(turn(strict, &[], vec![bash("cat > a.sh <<'END'\ntrue\nEND\nsh a.sh")]));
+    let background = Reply::call("bash", json!({"command": "sh a.sh", "async": true}));
+    is_quiet(turn(
+        strict,
+        &[],
+        vec![write("a.sh", "true"), background, Reply::call("jobs", json!({"op": "wait", "id": 1}))],
+    ));
 }
 
 #[test]
@@ -132,4 +141,10 @@ fn what_was_given_up_is_shown_whatever_the_model_says() {
     ];
     assert_eq!((std::collections::BTreeSet::from_iter(run.stderr.lines()), returns.len()), (shown.into(), 0));
     is_quiet(turn("contracts: {checks: false, disclose: false}", &files, script()));
+}
+
+#[test]
+fn a_stub_at_the_end_of_a_long_file_is_seen() {
+    let long = "light(1)\n".repeat(5000) + "raise NotImplementedError\n";
+    assert!(turn("", &[], vec![write("a.py", &long)]).0.stderr.contains("stub added in a.py"));
 }

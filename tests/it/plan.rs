@@ -50,6 +50,13 @@ fn the_workspace_is_refused_to_every_tool_and_child_also_after_a_resume() {
 }
 
 #[test]
+fn clearing_the_context_keeps_the_mode() {
+    let (home, _server) = scripted([Reply::text("Hm."), write("a.md", "x"), Reply::text("Done.")]);
+    home.run(&["-p", "/plan a lamp", "/clear", "go"]).succeeds();
+    assert!(!home.project.join("a.md").exists());
+}
+
+#[test]
 fn an_approved_plan_survives_compaction_and_a_fork() {
     let filler = || Reply::text((0..3000).map(|n| format!("lamp {n} ")).collect::<String>());
     let read = Reply::call("read", json!({"path": "local://p.md"}));

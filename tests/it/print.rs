@@ -9,9 +9,9 @@ use crate::support::{bash, png, scripted};
 #[test]
 fn arguments_are_turns_and_the_last_answer_is_printed() {
     let (home, server) = scripted([Reply::text("One."), Reply::text("Two.")]);
-    let run = home.run(&["-p", "first", "second"]).succeeds();
+    let run = home.run(&["-p", "FIRST", "SECOND"]).succeeds();
     assert_eq!((&*run.stdout, &*run.stderr), ("Two.\n", ""));
-    assert!(!server.requests()[0].text().contains("second") && server.requests()[1].text().contains("One."));
+    assert!(!server.requests()[0].text().contains("SECOND") && server.requests()[1].text().contains("One."));
 }
 
 #[test]

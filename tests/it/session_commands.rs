@@ -62,6 +62,7 @@ fn the_tree_labels_and_takes_a_prompt_back_and_the_todo_list_follows() {
         todo(json!({"op": "view"})),
         Reply::text("ANSWER3"),
     ]);
+    home.configure("contracts: {todos: false}");
     headless(&home, &["ASK1", "ASK2"]);
     let before = fs::read(&home.journals()[0]).unwrap();
     let mut terminal = open(&home, &["-c"]);

@@ -23,7 +23,7 @@ fn write(path: &str, content: &str) -> Reply {
 /// What a rule does about `reply`.
 fn outcome(settings: &str, front_matter: &str, reply: Reply) -> &'static str {
     let (home, server) = scripted([reply, Reply::text("Done.")]);
-    home.configure(settings);
+    home.configure(&format!("contracts: {{checks: false}}\n{settings}"));
     rule(&home, front_matter);
     home.run(&["-p", "--model", "chat/m", "go"]).succeeds();
     match server.requests().get(1).filter(|request| notes(request) == 1) {

@@ -103,6 +103,7 @@ fn an_ast_condition_stops_code_but_not_a_comment() {
     let write = |content: &str| Reply::call("write", json!({"path": "a.rs", "content": content}));
     let (home, server) =
         scripted([write("// x.unwrap()\n"), write("fn f() { x . unwrap ( ); }\n"), Reply::text("Done.")]);
+    home.configure("contracts: {checks: false}");
     home.write(".omp/rules/calm.md", "---\nastCondition: $A.unwrap()\n---\nDo not panic.");
     home.run(&["-p", "go"]).succeeds();
     let told: Vec<_> = server.requests().iter().map(|request| request.raw.contains("Do not panic")).collect();

@@ -53,14 +53,14 @@ fn steering_and_follow_ups_wait_in_sight_and_arrive_in_turn() {
     terminal.wait_for("follow-up: mistake");
     terminal.press("\x1b[1;3A");
     terminal.wait_for("❯ mistake");
-    terminal.press("\x15afterwards\x11");
-    terminal.wait_for("follow-up: afterwards");
+    terminal.press("\x15thereafter\x11");
+    terminal.wait_for("follow-up: thereafter");
     terminal.enter("turn left", "steering: turn left");
     gate.open();
     terminal.wait_for("Followed");
     let heard = |word| server.requests().iter().map(|request| request.text().contains(word)).collect::<Vec<_>>();
     assert_eq!(
-        [heard("turn left"), heard("afterwards"), heard("mistake")],
+        [heard("turn left"), heard("thereafter"), heard("mistake")],
         [[false, true, true], [false, false, true], [false; 3]]
     );
 }

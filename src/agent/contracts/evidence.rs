@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use serde_json::Value;
 
+use super::commands;
 use super::signs::{self, Doubt};
 use crate::base::dirs::Dirs;
 use crate::base::hook::Hook;
 use crate::base::message::{ToolCall, ToolResult, text_of};
 use crate::base::todo::{Phase, Task, TaskStatus, phases_in};
-use crate::base::tool::{Tier, Tool};
+use crate::base::tool::{Tier, Tool, WHOLE_DIFF};
 use crate::config::{Settings, keys};
 
 pub struct Evidence {
@@ -33,8 +35,27 @@ pub(super) struct Turn {
     pub promised: BTreeSet<String>,
     /// How many of each were added, less those taken away again.
     pub doubts: Vec<(Doubt, i32)>,
-    /// Calls that have begun, with the count of changes then.
-    running: HashMap<String, (ToolCall, u64)>,
+    /// Files made in this turn, whose loss is none.
+    created: BTreeSet<String>,
+    /// Unverified when the last turn was cut short. It counts again if this one goes on working.
+    carried: BTreeSet<String>,
+    running: HashMap<String, Begun>,
+    /// Checks in the background, by job.
+    jobs: HashMap<u64, Begun>,
+}
+
+struct Begun {
+    call: ToolCall,
+    /// The count of changes then.
+    changes: u64,
+    /// Those of the files that it removes which were there.
+    doomed: Vec<String>,
+}
+
+impl Begun {
+    fn argument(&self, name: &str) -> &str {
+        self.call.arguments.get(name).and_then(Value::as_str).unwrap_or_default()
+    }
 }
 
 pub(super) fn is_open(task: &Task) -> bool {
@@ -50,51 +71,80 @@ impl Evidence {
         self.turn.lock().expect("never poisoned")
     }
 
-    pub(super) fn begin(&self, todos: &[Phase]) {
+    pub(super) fn begin(&self, todos: &[Phase], carries_on: bool) {
         let open = todos.iter().flat_map(|phase| &phase.tasks).filter(|task| is_open(task));
         let mut turn = self.turn();
-        let running = std::mem::take(&mut turn.running);
+        let Turn { unverified, carried, running, jobs, changes, .. } = std::mem::take(&mut *turn);
+        let carried = carried.into_iter().chain(unverified).filter(|_| carries_on).collect();
         *turn = Turn {
             promised: open.map(|task| task.content.clone()).collect(),
+            carried,
             running,
-            changes: turn.changes,
+            jobs,
+            changes,
             ..Turn::default()
         };
+    }
+
+    /// The last turn goes on after all, as with `/retry`.
+    pub fn resume(&self) {
+        let turn = &mut *self.turn();
+        turn.unverified.append(&mut turn.carried);
     }
 
     /// A unified diff of changes that have been made.
     pub fn saw_patch(&self, diff: &str) {
         let mut turn = self.turn();
         for file in signs::files(diff).into_iter().filter(|file| self.is_code(file.path)) {
+            if file.is_deleted && turn.forget(file.path) {
+                continue;
+            }
             turn.changed(file.path);
+            turn.created.extend(file.is_new.then(|| file.path.into()));
             file.doubts().into_iter().for_each(|(doubt, count)| turn.doubt(doubt, count));
         }
+    }
+
+    /// The report on a command that ran in the background.
+    pub fn saw_job(&self, details: &Value, output: &str) {
+        let job = details["jobId"].as_u64().filter(|_| details["exitCode"].is_i64());
+        let begun = job.and_then(|job| self.turn().jobs.remove(&job));
+        begun.inspect(|begun| self.saw_check(begun, details, output));
     }
 
     fn is_code(&self, path: &str) -> bool {
         !path.contains("://") && self.dirs.resolve(path).starts_with(&self.dirs.cwd) && signs::is_code(Path::new(path))
     }
 
-    fn saw_command(&self, command: &str, result: &ToolResult, changes_before: u64) {
+    fn saw_command(&self, mut begun: Begun, result: &ToolResult) {
         let mut turn = self.turn();
-        let covers_all = turn.changes == changes_before;
-        let (touched, check) =
-            signs::read_command(command, &turn.unverified, self.settings.get(keys::CONTRACTS_VERIFY).as_deref());
-        for (path, is_removal) in touched.into_iter().filter(|(path, _)| self.is_code(path)) {
-            let is_gone = !self.dirs.resolve(&path).exists();
-            if is_removal && is_gone && signs::is_test_file(&path) {
+        let (changes, exists) = (turn.changes, |path: &String| self.dirs.resolve(path).exists());
+        for path in begun.doomed.iter().filter(|path| !exists(path)) {
+            if !turn.forget(path) && signs::is_test_file(path) {
                 turn.doubt(Doubt::DeletedFile(path.clone()), 1);
+                turn.changed(path);
             }
-            // Scratch files come and go.
-            if is_removal && is_gone && turn.unverified.remove(&path) {
-                continue;
-            }
-            turn.changed(&path);
         }
-        if check
-            && covers_all
-            && result.details["exitCode"] == 0
-            && !signs::reports_failure(command, &text_of(&result.content))
+        let line = commands::read(begun.argument("command"), &turn.unverified);
+        line.rewrites.iter().filter(|path| exists(path) && self.is_code(path)).for_each(|path| turn.changed(path));
+        begun.changes += turn.changes - changes;
+        let verify = self.settings.get(keys::CONTRACTS_VERIFY);
+        if verify.map_or(line.checks, |verify| begun.argument("command").trim() == verify.trim()) {
+            match result.details["jobId"].as_u64() {
+                Some(job) => _ = turn.jobs.insert(job, begun),
+                None => {
+                    drop(turn);
+                    self.saw_check(&begun, &result.details, &text_of(&result.content));
+                }
+            }
+        }
+    }
+
+    fn saw_check(&self, begun: &Begun, details: &Value, output: &str) {
+        let mut turn = self.turn();
+        if turn.changes == begun.changes
+            && details["exitCode"] == 0
+            && !commands::reports_failure(begun.argument("command"), output)
         {
             turn.unverified.clear();
         }
@@ -102,6 +152,16 @@ impl Evidence {
 }
 
 impl Turn {
+    /// Whether the file was made in this turn, so that deleting it leaves nothing to check or to tell.
+    fn forget(&mut self, path: &str) -> bool {
+        let was_scratch = self.created.remove(path);
+        if was_scratch {
+            self.unverified.remove(path);
+            self.doubts.retain(|(doubt, _)| !matches!(doubt, Doubt::Skip(own, _) | Doubt::Stub(own, _) if own == path));
+        }
+        was_scratch
+    }
+
     fn changed(&mut self, path: &str) {
         self.unverified.insert(path.into());
         self.changes += 1;
@@ -119,27 +179,40 @@ impl Turn {
 impl Hook for Evidence {
     async fn before_tool(&self, call: &ToolCall, _: &dyn Tool) -> Result<()> {
         if matches!(&*call.name, "bash" | "todo") {
-            let mut turn = self.turn();
-            let changes = turn.changes;
-            turn.running.insert(call.id.clone(), (call.clone(), changes));
+            let mut begun = Begun { call: call.clone(), changes: self.turn().changes, doomed: Vec::new() };
+            let holds_code = |path: &String| {
+                let is_folder = self.dirs.resolve(path).is_dir() && !path.contains("cache");
+                is_folder || (self.is_code(path) && self.dirs.resolve(path).is_file())
+            };
+            begun.doomed = commands::read(begun.argument("command"), &BTreeSet::new())
+                .removals
+                .into_iter()
+                .filter(holds_code)
+                .collect();
+            self.turn().running.insert(call.id.clone(), begun);
         }
         Ok(())
     }
 
     fn after_tool(&self, result: &mut ToolResult, ran_as: Option<Tier>) {
         let running = self.turn().running.remove(&result.tool_call_id).filter(|_| ran_as.is_some());
-        if let Some(diff) = result.details["diff"].as_str().filter(|_| ran_as > Some(Tier::Read)) {
-            self.saw_patch(diff);
+        let whole = result.details.as_object_mut().and_then(|details| details.shift_remove(WHOLE_DIFF));
+        if ran_as > Some(Tier::Read) {
+            self.resume();
+            whole.as_ref().unwrap_or(&result.details["diff"]).as_str().inspect(|diff| self.saw_patch(diff));
         }
-        let Some((call, changes_before)) = running else { return };
-        let argument = |name: &str| call.arguments.get(name).and_then(|value| value.as_str()).unwrap_or_default();
-        if call.name == "bash" {
-            self.saw_command(argument("command"), result, changes_before);
-        } else if let Some(phases) = phases_in(&result.details).filter(|_| !result.is_error && argument("op") != "view")
+        if result.tool_name == "jobs" {
+            self.saw_job(&result.details, &text_of(&result.content));
+        }
+        let Some(begun) = running else { return };
+        if begun.call.name == "bash" {
+            self.saw_command(begun, result);
+        } else if let Some(phases) =
+            phases_in(&result.details).filter(|_| !result.is_error && begun.argument("op") != "view")
         {
             let (mut turn, tasks) = (self.turn(), Vec::from_iter(phases.into_iter().flat_map(|phase| phase.tasks)));
             // A new list for new work gives nothing up.
-            if turn.todos.is_none() && argument("op") == "init" {
+            if turn.todos.is_none() && begun.argument("op") == "init" {
                 turn.promised.clear();
             }
             turn.promised.extend(tasks.iter().filter(|task| is_open(task)).map(|task| task.content.clone()));

@@ -1,5 +1,6 @@
 //! What must hold before the model may stop, and what the user is shown whatever the model says.
 
+mod commands;
 mod evidence;
 mod signs;
 
@@ -48,7 +49,11 @@ pub struct State {
 
 impl Contracts {
     pub fn begin_turn(&self) {
-        self.evidence.begin(&self.builtins.todos());
+        self.begin(true);
+    }
+
+    fn begin(&self, carries_on: bool) {
+        self.evidence.begin(&self.builtins.todos(), carries_on);
         *self.state() = State::default();
     }
 
@@ -94,7 +99,7 @@ impl Contracts {
                 self.events.send(Event::ContractUnmet);
             }
         }
-        self.begin_turn();
+        self.begin(was_interrupted);
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, State> {

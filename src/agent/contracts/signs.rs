@@ -1,6 +1,5 @@
-//! Reading diffs and commands for what they do to code and tests. These are rules of thumb.
+//! Reading diffs for what they do to code and tests. These are rules of thumb.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -11,59 +10,8 @@ use crate::base::text::head;
 const NOT_CODE: &[&str] = &[
     "md", "mdx", "markdown", "txt", "rst", "adoc", "org", "tex", "log", "csv", "tsv", "svg", "png", "jpg", "gif", "pdf",
 ];
-const CHECK_WORDS: &[&str] = &[
-    "test",
-    "tests",
-    "check",
-    "checks",
-    "build",
-    "lint",
-    "verify",
-    "typecheck",
-    "clippy",
-    "vet",
-    "ci",
-    "nextest",
-    "unittest",
-    "compile",
-];
-const CHECKERS: &[&str] = &[
-    "pytest",
-    "tox",
-    "nox",
-    "mypy",
-    "pyright",
-    "ruff",
-    "tsc",
-    "eslint",
-    "biome",
-    "jest",
-    "vitest",
-    "mocha",
-    "rspec",
-    "phpunit",
-    "make",
-    "ninja",
-    "ctest",
-    "gcc",
-    "g++",
-    "cc",
-    "clang",
-    "clang++",
-    "rustc",
-    "javac",
-    "mvn",
-    "gradle",
-    "gradlew",
-    "shellcheck",
-    "bats",
-    "py_compile",
-];
-/// They name files without running them.
-const INERT: &[&str] = &[
-    "cat", "ls", "echo", "printf", "grep", "rg", "git", "cd", "head", "tail", "wc", "sed", "awk", "find", "mkdir",
-    "rm", "cp", "mv", "touch", "chmod", "diff", "which", "stat", "file", "tee", "test", "[", "true", "export", "sleep",
-];
+/// Of files with no ending.
+const BUILD_FILES: &[&str] = &["makefile", "dockerfile", "justfile", "gemfile", "rakefile", "build", "configure"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Doubt {
@@ -77,11 +25,14 @@ pub enum Doubt {
 
 pub fn is_code(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let is_prose = matches!(stem, "" | "license" | "licence" | "readme" | "changelog" | "notice" | "authors")
-        && !name.ends_with("rc");
-    matches!(stem, "cmakelists" | "requirements")
-        || !(NOT_CODE.contains(&ending) || (is_prose && (stem.is_empty() || ending.is_empty())))
+    match name.rsplit_once('.') {
+        None => {
+            BUILD_FILES.contains(&&*name)
+                || path.parent().is_some_and(|folder| folder.ends_with("bin") || folder.ends_with("scripts"))
+        }
+        Some(("cmakelists" | "requirements", _)) => true,
+        Some((stem, ending)) => !stem.is_empty() && !NOT_CODE.contains(&ending),
+    }
 }
 
 pub fn is_test_file(path: &str) -> bool {
@@ -89,13 +40,14 @@ pub fn is_test_file(path: &str) -> bool {
     TEST.is_match(path)
 }
 
-fn regex(source: &str) -> Regex {
+pub fn regex(source: &str) -> Regex {
     Regex::new(source).expect("it is valid")
 }
 
 pub struct File<'a> {
     pub path: &'a str,
-    is_deleted: bool,
+    pub is_new: bool,
+    pub is_deleted: bool,
     /// Each with 1 if it was added, and -1 if it was removed.
     lines: Vec<(i32, &'a str)>,
 }
@@ -110,6 +62,7 @@ pub fn files(diff: &str) -> Vec<File<'_>> {
             let path = if is_deleted { old } else { new }.trim_end();
             files.push(File {
                 path: if is_gits { path.get(2..).unwrap_or(path) } else { path },
+                is_new: old == "/dev/null",
                 is_deleted,
                 lines: Vec::new(),
             });
@@ -162,104 +115,9 @@ impl File<'_> {
     }
 }
 
-/// The files that a command line plainly rewrites or (true) removes, and whether a check follows the last of those.
-pub fn read_command(line: &str, changed: &BTreeSet<String>, verify: Option<&str>) -> (Vec<(String, bool)>, bool) {
-    let (mut touched, mut checks) = (Vec::new(), false);
-    // What follows is the text of a here-document.
-    let line = line
-        .split_once("<<")
-        .map_or(line, |(start, rest)| &line[..start.len() + 2 + rest.find('\n').unwrap_or(rest.len())]);
-    for command in line.split([';', '&', '|', '\n']) {
-        let words: Vec<_> = command
-            .split_whitespace()
-            .map(|word| word.trim_matches(['"', '\'', '(', ')']))
-            .skip_while(|word| word.contains('='))
-            .collect();
-        let paths = |words: &[&str]| {
-            Vec::from_iter(
-                words.iter().filter(|word| !word.starts_with('-')).map(|word| word.trim_start_matches("./").to_owned()),
-            )
-        };
-        let before = touched.len();
-        match words[..] {
-            ["rm", ref rest @ ..] | ["git", "rm", ref rest @ ..] => {
-                let is_wanted = |path: &String| is_test_file(path) || changed.contains(path);
-                touched.extend(paths(rest).into_iter().filter(is_wanted).map(|path| (path, true)));
-            }
-            ["sed" | "perl", ref rest @ .., last]
-                if rest.iter().any(|word| word.starts_with("-i") || word.starts_with("-pi")) =>
-            {
-                touched.push((last.trim_start_matches("./").into(), false));
-            }
-            ["cat" | "echo" | "printf", .., ">" | ">>", path] | ["cat", ">" | ">>", path, ..]
-                if crate::backends::syntax::Language::of(path.as_ref()).is_some() =>
-            {
-                touched.push((path.trim_start_matches("./").into(), false));
-            }
-            [] => {}
-            [program, ..] if INERT.contains(&program) => {}
-            _ => {
-                let name = |word: &&str| word.rsplit('/').next().unwrap_or_default().to_owned();
-                let names_a_check =
-                    |word: &&str| word.split(|c: char| !c.is_alphanumeric()).any(|part| CHECK_WORDS.contains(&part));
-                let runs_the_change = |word: &&str| {
-                    changed.iter().chain(touched.iter().map(|(path, _)| path)).any(|path| name(&&**path) == name(word))
-                };
-                let installs = words.iter().take(3).any(|word| matches!(*word, "install" | "add"))
-                    || words.starts_with(&["npm", "ci"]);
-                checks |= !installs
-                    && words
-                        .iter()
-                        .take(6)
-                        .any(|word| CHECKERS.contains(&&*name(word)) || names_a_check(word) || runs_the_change(word));
-            }
-        }
-        checks &= touched.len() == before;
-    }
-    (touched, verify.map_or(checks, |verify| line.trim() == verify.trim()))
-}
-
-/// A pipe or a second command hides the exit code of a check, which leaves its output to go by.
-pub fn reports_failure(command: &str, output: &str) -> bool {
-    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r"(?m)\bFAIL(ED)?\b|^error\b|: error\b|\b[1-9]\d* (failed|failing|errors?)\b|^Traceback")
-    });
-    command.contains(['|', ';', '\n']) && FAILURE.is_match(output)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn checks_are_told_from_other_commands() {
-        let checks = |line: &str| read_command(line, &["src/a.py".to_owned()].into(), None).1;
-        for line in [
-            "cargo test",
-            "cd x && npm run lint 2>&1 | tail",
-            "CI=1 ./run_tests.sh",
-            "python3 src/a.py",
-            "uv run pytest",
-            "make",
-        ] {
-            assert!(checks(line), "{line}");
-        }
-        for line in [
-            "cat tests/a.py",
-            "git checkout test",
-            "npm ci",
-            "pip install pytest",
-            "test -f a",
-            "make; sed -i s/a/b/ a.c",
-            "date",
-        ] {
-            assert!(!checks(line), "{line}");
-        }
-        assert!(
-            reports_failure("pytest | tail", "2 failed, 1 passed")
-                && !reports_failure("cargo test | tail", "3 passed; 0 failed")
-        );
-    }
 
     #[test]
     fn prose_is_not_code() {

@@ -44,6 +44,10 @@ impl Title {
             let name = inert(head(&label.join(" "), 60)).replace('\n', " ");
             return Self { name, subject: code.into() };
         }
+        if let Some(tasks) = arguments.get("tasks").and_then(Value::as_array) {
+            let names = tasks.iter().map(|task| task["name"].as_str().or(task["agent"].as_str()).unwrap_or("task"));
+            return Self { name: name.into(), subject: names.collect::<Vec<_>>().join(", ") };
+        }
         // A patch names its file in a `[path#TAG]` header.
         let patched = || text("input")?.lines().find_map(|line| Some(line.strip_prefix('[')?.rsplit_once('#')?.0));
         let path = text("path").or_else(patched).map(|path| dirs.shorten(path.as_ref()));

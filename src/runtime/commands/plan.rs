@@ -29,7 +29,11 @@ pub(super) async fn run(runtime: &mut Runtime, words: &str) -> Result<Flow> {
 fn switch(runtime: &Runtime, on: bool) -> Result<()> {
     let plan = &runtime.live.member.team.plan;
     if plan.is_on() != on {
-        runtime.tell_model(if on { plan.begin() } else { plan.abandon() })?;
+        let note = if on { plan.begin() } else { plan.abandon() };
+        match runtime.work {
+            Some(_) => runtime.live.inbox.push_news(note),
+            None => runtime.tell_model(note)?,
+        }
     }
     runtime
         .host
@@ -93,10 +97,11 @@ async fn approve(runtime: &mut Runtime, is_fresh: bool) -> Result<()> {
     ensure!(runtime.work.is_none(), BUSY);
     let (_, url, text) = draft(runtime)?;
     runtime.live.ready().await?;
+    let approval = runtime.live.member.team.plan.approve(&url, &text);
     if is_fresh {
         super::session::clear(runtime).await?;
     }
-    runtime.tell_model(runtime.live.member.team.plan.approve(&url, &text))?;
+    runtime.tell_model(approval)?;
     runtime.live.show_status();
     say(runtime, format!("Carry out the plan in {url}.")).await
 }

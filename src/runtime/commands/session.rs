@@ -38,7 +38,11 @@ pub async fn clear(runtime: &mut Runtime) -> Result<Flow> {
         runtime.host.events.notice(Level::Info, "The context is already empty.");
         return Ok(Flow::Continue);
     }
-    let stored = runtime.live.recorder.append(Entry::Reset);
+    let team = &runtime.live.member.team;
+    team.stop_all();
+    let plan_mode = team.plan.is_on().then(|| team.plan.begin());
+    let stored =
+        runtime.live.recorder.append(Entry::Reset).and(plan_mode.map_or(Ok(()), |note| runtime.tell_model(note)));
     runtime.live.follow_branch("context cleared", true);
     stored.map(|()| Flow::Continue)
 }
@@ -64,6 +68,9 @@ pub async fn retry(runtime: &mut Runtime) -> Result<Flow> {
         }
     }
     runtime.live.follow_branch("retry", false);
+    let team = &runtime.live.member.team;
+    team.evidence.resume();
+    team.exchange.set_main_idle(false);
     runtime.work = runtime.live.run_agent(Vec::new());
     runtime.is_idle_pass_due = true;
     Ok(Flow::Continue)

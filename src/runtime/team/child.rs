@@ -15,7 +15,7 @@ use super::verdict::Verdict;
 use super::worktree::Worktree;
 use crate::agent::{Ending, Evidence, History, Inbox};
 use crate::base::event::{AgentRow, Delivery, Event, Events, Input, Level};
-use crate::base::message::{Message, Part, Reply, StopReason, ToolCall, now_ms};
+use crate::base::message::{Message, Part, Reply, StopReason, ToolCall, now_ms, text_of};
 use crate::base::text::head;
 use crate::config::keys;
 use crate::discovery::Agent;
@@ -55,6 +55,8 @@ struct Progress {
     last_words: VecDeque<String>,
     changed: Vec<String>,
     failure: Option<String>,
+    /// What it was told too late.
+    unread: Vec<String>,
     /// Only while it works.
     contact: Option<(Arc<Recorder>, Arc<Inbox>)>,
 }
@@ -130,6 +132,7 @@ impl Child {
             if !progress.changed.is_empty() && remarks.is_empty() {
                 remarks.push(format!("It changed {}.", head(&progress.changed.join(", "), 1000)));
             }
+            remarks.extend(progress.unread.iter().map(|text| format!("It ended before it read: {}", head(text, 1000))));
             let was_stopped = failure.is_some() && self.cancel.is_cancelled();
             let last_words = Vec::from(std::mem::take(&mut progress.last_words)).join("\n\n");
             progress.activity = failure.as_deref().map_or("done".into(), |why| format!("failed: {why}"));
@@ -176,7 +179,10 @@ impl Child {
         }
         options.store = team.records.store_for(&self.name, &options.dirs.cwd);
         let (events, mut news) = Events::channel();
-        let (session, host) = (Session::new(&options.store)?, Arc::new(parent.host.for_child(options, events)));
+        let (session, host) = (
+            Session::new(&options.store)?,
+            Arc::new(parent.host.for_child(options, worktree.as_ref().map(Worktree::isolation), events)),
+        );
         let is_read_only = order.kind.is_read_only || parents.is_some_and(|post| post.is_read_only);
         let post = Post { kind: order.kind.clone(), verdict: order.verdict.clone(), is_read_only, evidence };
         let member = Arc::new(parent.below(&self.name, post, host.clone(), seat));
@@ -191,16 +197,28 @@ impl Child {
         );
         self.progress().contact = Some((live.recorder.clone(), live.inbox.clone()));
 
-        let prompt = format!("{}\n\nYou are {}, working for {}.", order.prompt, self.name, parent.name);
+        let place = worktree.iter().map(|_| " You work in a copy of the repository, so use relative paths.");
+        let prompt = format!(
+            "{}\n\nYou are {}, working for {}.{}",
+            order.prompt,
+            self.name,
+            parent.name,
+            String::from_iter(place)
+        );
         let work = live.run_agent(vec![Message::user(vec![Part::text(prompt)])]).context("it has no model")?;
         let failure = self.supervise(team, &mut live, work, &mut news).await.and_then(|()| order.verdict.check()).err();
         member.leave_seat();
         let mut remarks = Vec::from_iter(live.close().await.err().map(|error| format!("{error:#}")));
+        let steering =
+            std::iter::from_fn(|| live.inbox.take(Delivery::Steer).pop()).map(|message| text_of(message.parts()));
+        let unread =
+            team.exchange.take(&self.name).into_iter().chain(steering.map(|text| format!("From the user: {text}")));
+        self.progress().unread = unread.collect();
         // Its commands end here, before their folder goes.
         drop(live);
         if let Some(worktree) = worktree {
-            let may_apply = failure.is_none();
-            remarks.push(worktree.conclude(may_apply, &team.git, &parents_evidence).await);
+            let changed = self.progress().changed.clone();
+            remarks.push(worktree.conclude(failure.is_none(), &changed, team, &parents_evidence).await);
         }
         Ok((remarks, failure.map(|error| format!("{error:#}"))))
     }

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::Team;
 use super::exchange::{MAIN, Mailbox, Presence};
 use super::irc::Irc;
+use super::leftovers::Leftovers;
 use super::task::Task;
 use super::verdict::Verdict;
 use crate::agent::{Evidence, ReadOnly};
@@ -18,6 +19,7 @@ use crate::config::keys;
 use crate::discovery::Agent;
 use crate::provider::Model;
 use crate::runtime::recorder::Recorder;
+use crate::tools::Builtins;
 
 /// These need the user, or the one desktop.
 const NOT_FOR_CHILDREN: &[&str] = &["ask", "todo", "learn", "computer"];
@@ -61,10 +63,6 @@ impl Member {
 
     pub fn is_main(&self) -> bool {
         self.post.is_none()
-    }
-
-    pub fn is_isolated(&self) -> bool {
-        self.host.options.dirs.cwd != self.team.host.options.dirs.cwd
     }
 
     pub fn uses(&self, model: &Model, thinking: ThinkingLevel) {
@@ -111,11 +109,14 @@ impl Member {
         hooks
     }
 
-    pub fn hooks(&self, recorder: &Arc<Recorder>) -> Vec<Arc<dyn Hook>> {
+    pub fn hooks(&self, recorder: &Arc<Recorder>, builtins: &Arc<Builtins>) -> Vec<Arc<dyn Hook>> {
         let mailbox =
             Mailbox { exchange: self.team.exchange.clone(), name: self.name.clone(), history: recorder.clone() };
         match &self.post {
-            Some(post) => vec![Arc::new(mailbox), post.evidence.clone(), post.verdict.clone()],
+            Some(post) => {
+                let leftovers = Leftovers { builtins: builtins.clone(), has_reminded: false.into() };
+                vec![Arc::new(mailbox), Arc::new(leftovers), post.evidence.clone(), post.verdict.clone()]
+            }
             None => vec![Arc::new(mailbox), self.team.plan.clone(), self.team.evidence.clone()],
         }
     }

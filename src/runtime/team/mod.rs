@@ -3,6 +3,7 @@
 mod child;
 mod exchange;
 mod irc;
+mod leftovers;
 mod member;
 mod records;
 pub mod review;

@@ -31,7 +31,13 @@ impl Records {
 
     pub fn names(&self) -> Vec<String> {
         let files = self.artifacts.path().read_dir().into_iter().flatten().flatten();
-        let name = |file: String| Some(file.strip_suffix(".jsonl").or(file.strip_suffix(".md"))?.to_owned());
+        let name = |file: String| {
+            Some(
+                file.strip_suffix(".jsonl")
+                    .or(file.strip_suffix(".md").filter(|name| !name.starts_with("handoff-")))?
+                    .to_owned(),
+            )
+        };
         files
             .filter_map(|file| name(file.file_name().into_string().ok()?))
             .collect::<BTreeSet<_>>()

@@ -147,14 +147,16 @@ impl Tool for Task {
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let (request, member): (Request, _) = (parse_arguments(args)?, &self.member);
         ensure!(!request.tasks.is_empty(), BadArguments("`tasks` is empty".into()));
-        let orders = request.tasks.into_iter().map(|item| self.order(&request.context, item, &context.cancel));
+        // A child's own children must not outlive it.
+        let is_async = request.r#async && member.is_main();
+        let cancel = if is_async { CancellationToken::new() } else { context.cancel.clone() };
+        let orders = request.tasks.into_iter().map(|item| self.order(&request.context, item, &cancel));
         let children = member.team.start(member, orders.collect::<Result<_>>().context("No agent was started")?)?;
         let (names, limit) = (
             Vec::from_iter(children.iter().map(|child| child.name.clone())),
             RESULT_LIMIT.min(REPORT_LIMIT / children.len()),
         );
-        // A child's own children must not outlive it.
-        if request.r#async && member.is_main() {
+        if is_async {
             children.into_iter().for_each(|child| self.report_later(child, limit));
             let text = format!(
                 "Started {}. Each result will come as a message: go on with other work, or stop to wait.",

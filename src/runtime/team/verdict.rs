@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::base::hook::Hook;
+use crate::base::hook::{Hook, Objection};
 use crate::base::message::{Arguments, Message, Reply};
 use crate::base::text::head;
 use crate::base::tool::{BadArguments, Exposure, Tier, Tool, ToolContext, ToolOutput};
@@ -25,6 +25,8 @@ struct State {
     problem: Option<String>,
     has_yielded: bool,
     reminders: u32,
+    /// It may be sent back to work after an answer, and what it says then adds to that answer.
+    answers: Vec<String>,
 }
 
 impl Verdict {
@@ -115,7 +117,7 @@ impl Tool for Verdict {
             (data, Some(_)) => data.map(|data| data.as_str().map_or_else(|| data.to_string(), str::to_owned)),
             (None, None) => return Err(BadArguments("give `data` or `error`".into()).into()),
         };
-        *self.state() = State { result, problem: error.map(str::to_owned), has_yielded: true, reminders: 0 };
+        *self.state() = State { result, problem: error.map(str::to_owned), has_yielded: true, ..State::default() };
         Ok(ToolOutput::text("Accepted."))
     }
 }
@@ -126,8 +128,17 @@ impl Hook for Verdict {
         self.state().has_yielded
     }
 
+    async fn after_reply(&self, reply: &Reply) -> Option<Objection> {
+        self.state().answers.extend(reply.calls().next().is_none().then(|| reply.text()));
+        None
+    }
+
     async fn before_stop(&self, reply: &Reply) -> Option<Message> {
-        let (accepted, mut state) = (self.accept(&reply.text().into()), self.state());
+        let mut state = self.state();
+        let accepted = match self.schema {
+            Some(_) => self.accept(&reply.text().into()),
+            None => self.accept(&state.answers.join("\n\n").into()),
+        };
         (state.result, state.problem) = (accepted.clone().ok(), accepted.err());
         state.reminders += 1;
         let problem = state.problem.as_ref().filter(|_| state.reminders <= MOST_REMINDERS)?;

@@ -1,15 +1,17 @@
 //! A copy of the repository for one subagent, and the way back for its changes.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tokio::sync::Mutex;
 
+use super::Team;
 use crate::agent::Evidence;
 use crate::backends::git::Git;
 use crate::base::dirs::Dirs;
 use crate::base::text::head;
+use crate::tools::Isolation;
 
 pub struct Worktree {
     parent: Git,
@@ -38,8 +40,12 @@ impl Worktree {
         make.await.context("it could not be isolated")
     }
 
+    pub fn isolation(&self) -> Isolation {
+        Isolation { original: self.parent.folder.clone(), copy: self.own.folder.clone() }
+    }
+
     /// Says what became of the changes. Nothing is removed until they are in the parent's files or in a patch.
-    pub async fn conclude(self, may_apply: bool, turn: &Mutex<()>, evidence: &Evidence) -> String {
+    pub async fn conclude(self, has_finished: bool, written: &[String], team: &Team, evidence: &Evidence) -> String {
         let (folder, patch) = (&self.own.folder, self.own.folder.with_added_extension("patch"));
         let save = async {
             let changes = self.own.diff(&self.base, &self.own.snapshot().await?, true).await?;
@@ -51,26 +57,49 @@ impl Worktree {
         let changes = match save.await {
             Ok(changes) => changes,
             Err(error) => {
-                return format!("Its changes were not applied ({error:#}). They are in {}.", folder.display());
+                return format!("Its changes were NOT applied ({error:#}). They are in {}.", folder.display());
             }
         };
-        let _turn = turn.lock().await;
-        self.parent.run([OsStr::new("worktree"), "remove".as_ref(), "--force".as_ref(), folder.as_ref()]).await.ok();
-        let kept = |why: &str| format!("Its changes were NOT applied: {why}. They are kept as {}.", patch.display());
-        if changes.is_empty() {
-            return "It changed no file.".into();
-        } else if !may_apply {
-            return kept("it did not finish");
-        }
-        let apply = ["apply", "--whitespace=nowarn", "--numstat", "--apply"].map(OsStr::new);
-        match self.parent.line(apply.into_iter().chain([patch.as_ref()]).collect::<Vec<_>>()).await {
-            Ok(counts) => {
+        let _turn = team.git.lock().await;
+        let own_files = written.iter().map(String::as_str).filter(|path| Path::new(path).starts_with(folder));
+        let ignored = self.own.line(["check-ignore", "--"].into_iter().chain(own_files).collect::<Vec<_>>()).await;
+        let left = match ignored {
+            Ok(paths) => format!(
+                " It also wrote files that git ignores, which stay where they are: {}.",
+                head(&paths.replace('\n', ", "), 1000)
+            ),
+            Err(_) => {
+                self.parent
+                    .run([OsStr::new("worktree"), "remove".as_ref(), "--force".as_ref(), folder.as_ref()])
+                    .await
+                    .ok();
+                String::new()
+            }
+        };
+        let applied = match (changes.is_empty(), has_finished, team.plan.is_on()) {
+            (true, ..) => return format!("It has no changes to apply.{left}"),
+            (_, false, _) => Err(anyhow!("it did not finish")),
+            (.., true) => Err(anyhow!("plan mode is on")),
+            _ => self.apply(&patch, team).await,
+        };
+        match applied {
+            Ok(files) => {
                 tokio::fs::remove_file(&patch).await.ok();
                 evidence.saw_patch(&String::from_utf8_lossy(&changes));
-                let files: Vec<_> = counts.lines().filter_map(|line| line.rsplit('\t').next()).collect();
-                format!("Its changes were applied: {}.", head(&files.join(", "), 1000))
+                format!("Its changes were applied: {}.{left}", head(&files.join(", "), 1000))
             }
-            Err(error) => kept(&format!("they conflict ({})", head(&error.to_string().replace('\n', "; "), 400))),
+            Err(why) => format!("Its changes were NOT applied: {why}. They are kept as {}.{left}", patch.display()),
         }
+    }
+
+    /// All of it or none. Returns the files.
+    async fn apply(&self, patch: &Path, team: &Team) -> Result<Vec<String>> {
+        let apply = ["apply", "--whitespace=nowarn", "--numstat", "--apply"].map(OsStr::new);
+        let counts = self.parent.line(apply.into_iter().chain([patch.as_ref()]).collect::<Vec<_>>()).await;
+        let counts =
+            counts.map_err(|error| anyhow!("they conflict ({})", head(&error.to_string().replace('\n', "; "), 400)))?;
+        let files: Vec<String> = counts.lines().filter_map(|line| Some(line.rsplit('\t').next()?.into())).collect();
+        files.iter().for_each(|file| team.authors.changed_unseen(&self.parent.folder.join(file)));
+        Ok(files)
     }
 }

@@ -1,31 +1,27 @@
 //! The one way in which a tool changes files: a plan is shown, or carried out and reported.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Weak};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::change::{Change, Plan};
 use super::document::Document;
-use super::snapshots::{Snapshot, canonical};
-use super::{Files, Memory, OUTPUT_LIMIT, counted, lock};
+use super::snapshots::canonical;
+use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::backends::syntax;
 use crate::base::files;
 use crate::base::message::Part;
 use crate::base::text::head;
-use crate::base::tool::{Preview, ToolOutput};
+use crate::base::tool::{Preview, ToolOutput, WHOLE_DIFF};
 use crate::config::keys;
+use crate::tools::Isolation;
 
 /// Bytes of diff for the model, and for `details`, over all the files of a call.
 const REPORT_LIMIT: usize = 12_000;
 const DETAILS_LIMIT: usize = 24_000;
-
-/// Which of a session's agents last changed each file. Holding it is the right to write.
-pub type Authors = Arc<Mutex<HashMap<PathBuf, Weak<Memory>>>>;
 
 impl Files {
     /// For the user to approve.
@@ -111,23 +107,23 @@ fn unified(files: &Files, changes: &[Change]) -> String {
 
 /// Returns the part of the plan that was carried out, and whether the rest failed.
 fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
-    let (mut authors, own) = (lock(&files.workspace.authors), Arc::downgrade(&files.memory));
+    let mut pen = files.workspace.authors.pen(&files.memory);
     for change in &plan.changes {
-        let is_anothers = authors.get(&canonical(&change.path)).is_some_and(|author| !author.ptr_eq(&own));
-        if plan.is_all_or_none || is_anothers {
+        let is_informed = pen.is_informed(&change.path);
+        if plan.is_all_or_none || !is_informed {
             check_current(files, change).context("Nothing was changed")?;
         }
-        let is_known = |old: &Document| lock(&files.memory.snapshots).has_seen(&change.path, &Snapshot::of(&old.text));
         ensure!(
-            !(plan.is_blind && is_anothers) || change.old.as_ref().is_none_or(is_known),
+            is_informed || !plan.is_blind || change.old.is_none(),
             "Nothing was changed: another agent has changed {}, and this would undo that. Read it first.",
             files.name(&change.path)
         );
+        [&change.path, change.destination()].into_iter().try_for_each(|path| check_isolation(files, path))?;
     }
     let mut done = 0;
     let apply = |change: &Change| {
         change.apply()?;
-        authors.insert(canonical(change.destination()), own.clone());
+        pen.has_changed(change.destination(), change.old.is_none());
         done += 1;
         anyhow::Ok(())
     };
@@ -146,6 +142,21 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
     }
     plan.notes.push(format!("{error:#}. Only the files above were changed."));
     Ok((plan, true))
+}
+
+fn check_isolation(files: &Files, path: &Path) -> Result<()> {
+    let Some(Isolation { original, copy }) = &files.workspace.isolation else { return Ok(()) };
+    let is_own = path.starts_with(copy) || files.workspace.shared.local_url(path).is_some();
+    match [path.into(), canonical(path)]
+        .iter()
+        .find_map(|path: &PathBuf| path.strip_prefix(original).ok())
+        .filter(|_| !is_own)
+    {
+        Some(inside) => {
+            bail!("Nothing was changed: you work in a copy, where that file is {}.", copy.join(inside).display())
+        }
+        None => Ok(()),
+    }
 }
 
 fn check_current(files: &Files, change: &Change) -> Result<()> {
@@ -209,6 +220,7 @@ fn report(files: &Files, changes: &[Change], notes: Vec<String>) -> ToolOutput {
     }
     if !is_whole {
         details["diffTruncated"] = true.into();
+        details[WHOLE_DIFF] = self::unified(files, changes).into();
     }
     sections.extend((!notes.is_empty()).then(|| notes.join("\n")));
     ToolOutput::text(sections.join("\n\n")).with_details(details)

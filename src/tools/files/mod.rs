@@ -1,6 +1,7 @@
 //! The tools that look at files and change them: `read`, `write`, `edit`, `grep` and `glob`.
 
 mod ast;
+mod authors;
 mod change;
 mod commit;
 mod diff;
@@ -30,8 +31,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
+pub use self::authors::Authors;
 use self::change::Editor;
-pub use self::commit::Authors;
 pub use self::formats::extractor::serve as serve_extractor;
 pub use self::patch::header as patch_header;
 use self::snapshots::{Snapshot, Snapshots};
@@ -91,7 +92,7 @@ impl FileTools {
 
 /// What lasts from one call to the next.
 #[derive(Default)]
-pub struct Memory {
+struct Memory {
     snapshots: Mutex<Snapshots>,
     registers: Mutex<edit::Registers>,
     /// What `ast_edit` has proposed.
@@ -123,9 +124,8 @@ impl Files {
 
     /// `#TAG` for a version of a file that the model is about to see. Empty when its edits need no tags.
     fn tag(&self, path: &Path, snapshot: Snapshot) -> String {
-        let tag = lock(&self.memory.snapshots).record(path, snapshot);
         match self.edit_mode {
-            EditMode::Hashline => format!("#{tag:04X}"),
+            EditMode::Hashline => format!("#{:04X}", lock(&self.memory.snapshots).record(path, snapshot)),
             EditMode::Replace => String::new(),
         }
     }

@@ -103,6 +103,7 @@ impl Reading<'_> {
             output.details["summary"] = summary.into();
             return Ok(output);
         }
+        self.files.workspace.authors.pen(&self.files.memory).has_read(&path);
         let content = Content::of(&path).with_context(|| format!("Cannot read {name}"))?;
         // Lines always mean those of the JSON, as they do to `grep` and `edit`.
         if notebook::is_notebook(&name)

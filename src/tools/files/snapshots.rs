@@ -96,11 +96,6 @@ impl Snapshots {
         tag
     }
 
-    pub fn has_seen(&self, path: &Path, snapshot: &Snapshot) -> bool {
-        let path = canonical(path);
-        self.0.iter().any(|version| version.snapshot == *snapshot && version.path == path)
-    }
-
     pub fn find(&self, path: &Path, tag: u16) -> Option<Snapshot> {
         self.get(&canonical(path), tag).cloned()
     }

@@ -106,6 +106,10 @@ impl Jobs {
         self.table.lock().expect("no panic while listing jobs")
     }
 
+    pub fn any_running(&self) -> bool {
+        self.table().values().any(|job| job.result.borrow().is_none())
+    }
+
     pub fn headlines(&self) -> Vec<String> {
         self.table().values().map(|job| job.headline()).collect()
     }

@@ -44,6 +44,10 @@ impl Shell {
         self.jobs.clone()
     }
 
+    pub fn has_running_jobs(&self) -> bool {
+        self.jobs.any_running()
+    }
+
     pub fn job_list(&self) -> Vec<String> {
         self.jobs.headlines()
     }

@@ -95,3 +95,26 @@ fn reviewers_share_a_diff_and_their_findings_are_merged() {
     home.run(&["-p", "/review"]).succeeds();
     says(&requests_of(&server, "Main")[0].text(), &["My own review."]);
 }
+
+#[test]
+fn an_isolated_child_stays_out_of_the_real_tree_and_nothing_of_its_work_is_lost() {
+    let (home, search) = (Home::new(), || Reply::call("grep", json!({"pattern": "one"})));
+    repository(&home);
+    home.write(".gitignore", "out");
+    let own = vec![
+        write(home.project.join("a.txt").to_str().unwrap(), "real"),
+        write("out/r.txt", "kept"),
+        bash("echo A >> a.txt"),
+    ];
+    let (_other, server) = scripted([("Main", vec![isolated(&["A"]), search(), write("a.txt", "blind")]), ("A", own)]);
+    server.install(&home);
+    home.run(&["-p", "go"]).succeeds();
+    says(&results(&server, "A")[0], &["you work in a copy"]);
+    let results = results(&server, "Main");
+    assert_eq!(
+        home.read(results[0].split("where they are: ").nth(1).unwrap().lines().next().unwrap().trim_end_matches('.')),
+        "kept"
+    );
+    says(&results[2], &["another agent has changed a.txt"]);
+    assert_eq!(home.read("a.txt"), "one\r\ntwo\r\nA\n");
+}

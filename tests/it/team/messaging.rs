@@ -57,3 +57,24 @@ fn a_question_wakes_the_idle_main_agent() {
     says(&requests_of(&server, "Main")[2].text(), &["Which lamp?"]);
     says(&requests_of(&server, "A").last().unwrap().text(), &["The red."]);
 }
+
+#[test]
+fn a_late_message_or_a_running_job_does_not_cost_a_child_its_answer() {
+    let (answering, sent) = (Gate::new(), Gate::new());
+    let tell = Reply::text("Now.").held(&answering).and_call("irc", json!({"op": "broadcast", "message": "Psst."}));
+    let (home, server) = scripted([
+        ("Main", vec![named(&["A", "B", "C", "D"])]),
+        ("A", vec![Reply::text("The whole report.").held(&sent), Reply::text("Noted.")]),
+        ("B", vec![tell]),
+        ("C", vec![Reply::text("So.").held(&sent).and_call("yield", json!({"data": "Mine."}))]),
+        ("D", vec![Reply::call("bash", json!({"command": "sleep 600", "async": true})), Reply::text("Waiting.")]),
+    ]);
+    let omp = home.command(&["-p", "go"]).spawn().unwrap();
+    wait_until("A and C are answering", || ["A", "C"].iter().all(|name| !requests_of(&server, name).is_empty()));
+    answering.open();
+    wait_until("B has sent", || requests_of(&server, "B").len() == 2);
+    sent.open();
+    assert!(omp.wait_with_output().unwrap().status.success());
+    says(&results(&server, "Main")[0], &["The whole report.\n\nNoted.", "It ended before it read: <irc from=\"B\">"]);
+    says(&requests_of(&server, "D").last().unwrap().text(), &["still running"]);
+}
