@@ -73,6 +73,22 @@ fn a_rewrite_is_staged_and_lands_byte_for_byte_in_all_files_or_none() {
 }
 
 #[test]
+fn captures_are_indented_to_their_new_place_but_strings_stay_as_they_are() {
+    let home = Home::new();
+    home.write("a.py", "def f():\n    with lamp:\n        a()\n\n        b(\"\"\"x\n        y\nz\"\"\")\n");
+    let mut agent = Driver::start(&home, &[]);
+    let rewrite = |pat: &str, out: &str| json!({"ops": [{"pat": pat, "out": out}], "paths": ["a.py"]});
+    for (pat, out) in [("b($$$A)", "c($A)"), ("b($A)", "c($$$A)"), ("b($$$)", "c($$$)"), ("b($_)", "c($_)")] {
+        agent.does("ast_edit", rewrite(pat, out), "does not capture");
+    }
+    agent.does("ast_edit", rewrite("with lamp:\n    $$$BODY", "if lit:\n    with lamp:\n        $$$BODY"), "Staged");
+    agent.does("resolve", json!({"action": "apply"}), "#");
+    let expected =
+        "def f():\n    if lit:\n        with lamp:\n            a()\n\n            b(\"\"\"x\n        y\nz\"\"\")\n";
+    assert_eq!(home.read("a.py"), expected);
+}
+
+#[test]
 fn a_long_file_is_read_as_an_outline_and_edited_by_block() {
     let home = Home::new();
     let function = |n| format!("/// Lamp {n}.\n#[inline]\nfn lamp{n}() {{\n{}}}\n", "    trim();\n".repeat(20));

@@ -240,8 +240,9 @@ impl Session {
             }
             is_stopped
         });
-        match self.request(command, json!({"threadId": thread})).await {
-            Err(error) if matches!(self.phase(), Phase::Running) => {
+        // With no answer in time it may be running all the same, and its next stop will tell.
+        match timeout(self.patience.mul_f32(0.9), self.request(command, json!({"threadId": thread}))).await {
+            Ok(Err(error)) if matches!(self.phase(), Phase::Running) => {
                 self.state.send_modify(|state| state.phase = Phase::Stopped(stop));
                 Err(error)
             }

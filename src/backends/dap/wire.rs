@@ -1,8 +1,10 @@
 //! Messages as bytes: a `Content-Length` header, a blank line and JSON.
 
 use std::io::{BufRead, Read};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 const MAX_HEADER: u64 = 8 << 10;
@@ -35,7 +37,12 @@ pub fn read(stream: &mut impl BufRead) -> Result<Option<Value>> {
     let mut body = vec![0; length];
     stream.read_exact(&mut body).context("it broke off inside a message")?;
     // A program's output and strings need not be UTF-8, and some adapters pass them on as they are.
-    serde_json::from_str(&String::from_utf8_lossy(&body)).context("it sent a message that is not JSON")
+    let text = String::from_utf8_lossy(&body);
+    // Python writes such bytes as halves of surrogate pairs.
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.").expect("it is valid"));
+    let whole = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() };
+    serde_json::from_str(&ESCAPE.replace_all(&text, whole)).context("it sent a message that is not JSON")
 }
 
 #[cfg(test)]
@@ -53,6 +60,13 @@ mod tests {
         assert_eq!(read(&mut stream).unwrap(), Some(message));
         assert_eq!(read(&mut stream).unwrap(), Some(json!("\u{fffd}")));
         assert_eq!(read(&mut stream).unwrap(), None);
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_is_one_unknown_character() {
+        let body = r#""\udce9 \ud83d\udd6f \\udce9""#;
+        let message = format!("Content-Length: {}\r\n\r\n{body}", body.len());
+        assert_eq!(read(&mut message.as_bytes()).unwrap(), Some(json!("\u{fffd} 🕯 \\udce9")));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use async_lsp::router::Router;
@@ -13,6 +13,7 @@ use async_lsp::{AnyNotification, AnyRequest, ErrorCode, MainLoop, ResponseError,
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,10 +26,13 @@ use crate::base::process::pipes::{Pipes, converse};
 use crate::base::text::tail;
 
 const HANDSHAKE: Duration = Duration::from_secs(60);
+/// The token of the work that rust-analyzer does between its announced steps.
+const LOADING: &str = "loading";
 const COMPLAINT_BYTES: usize = 600;
 
 pub struct Client {
     pub(super) server: Arc<Server>,
+    pub(super) started: SystemTime,
     socket: ServerSocket,
     capabilities: OnceLock<Value>,
     pub(super) state: watch::Sender<State>,
@@ -100,7 +104,14 @@ impl Client {
             told.send_modify(|state| state.failure = Some(failure.trim_end().into()));
         });
         let connection = Mutex::new(Some(AbortOnDropHandle::new(connection)));
-        Ok(Arc::new(Self { server, socket, capabilities: OnceLock::new(), state, connection }))
+        Ok(Arc::new(Self {
+            server,
+            started: SystemTime::now(),
+            socket,
+            capabilities: OnceLock::new(),
+            state,
+            connection,
+        }))
     }
 
     pub(super) async fn initialise(&self) -> Result<()> {
@@ -118,11 +129,25 @@ impl Client {
         let mut answer = answer
             .unwrap_or_else(|_| Err(anyhow!("It did not answer within {} seconds.", HANDSHAKE.as_secs())))
             .inspect_err(|error| self.end(format!("{error:#}")))?;
+        if answer["serverInfo"]["name"] == "rust-analyzer" {
+            self.state.send_modify(|state| {
+                state.documents.builds_on_save = true;
+                state.set_loading(true);
+            });
+        }
         self.capabilities.get_or_init(|| answer.get_mut("capabilities").map(Value::take).unwrap_or_default());
         self.notify::<Initialized>(json!({}));
         let settings = if definition.settings.is_null() { json!({}) } else { definition.settings.clone() };
         self.notify::<DidChangeConfiguration>(json!({"settings": settings}));
         Ok(())
+    }
+
+    pub fn root(&self) -> &std::path::Path {
+        &self.server.root
+    }
+
+    pub fn takes(&self, path: &std::path::Path) -> bool {
+        self.server.takes(path)
     }
 
     pub fn name(&self) -> &str {
@@ -241,9 +266,16 @@ fn answer(server: &Server, state: &watch::Sender<State>, request: &AnyRequest) -
 }
 
 impl State {
+    fn set_loading(&mut self, is_loading: bool) {
+        self.work.remove(LOADING);
+        self.work.extend(is_loading.then(|| (LOADING.into(), "loading the project".into())));
+        self.documents.builds_at = Some(Instant::now());
+    }
+
     fn hear(&mut self, AnyNotification { method, params, .. }: AnyNotification) {
         match (&*method, params["value"]["kind"].as_str()) {
             ("textDocument/publishDiagnostics", _) => self.documents.published(&params),
+            ("experimental/serverStatus", _) => self.set_loading(params["quiescent"] == false),
             ("$/progress", Some("begin")) => {
                 self.work
                     .insert(params["token"].to_string(), params["value"]["title"].as_str().unwrap_or("working").into());

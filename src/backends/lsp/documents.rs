@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::Client;
 use super::position::{path_of, url_of};
@@ -20,6 +21,8 @@ use super::types::{Diagnostic, FileChangeType};
 const MOST_OPEN: usize = 60;
 /// Without versions, a server's first word on a change may be about the text before it, or only about its syntax.
 const QUIET: Duration = Duration::from_millis(300);
+/// For a server to announce the build that a save sets off.
+const BUILD_DELAY: Duration = Duration::from_millis(600);
 const TSSERVER: &str = "typescript.tsserverRequest";
 
 #[derive(Default)]
@@ -30,6 +33,12 @@ pub(super) struct Documents {
     /// When a file's text last changed, which may change what is wrong with any other.
     changed_at: i64,
     gives_versions: bool,
+    /// Its build's diagnostics come unasked, and hold until it sends others.
+    pub builds_on_save: bool,
+    /// When it last had reason to build.
+    pub builds_at: Option<Instant>,
+    /// When each file that the server takes had last been written, at the latest survey.
+    on_disk: Option<HashMap<PathBuf, SystemTime>>,
 }
 
 struct Document {
@@ -58,7 +67,7 @@ impl Documents {
             self.open.keys().find(|own| is_it(own)).cloned()
         };
         if let Some(document) = own.and_then(|own| self.open.get_mut(&own))
-            && version.map_or(!self.gives_versions, |version| version == document.version)
+            && (self.builds_on_save || version.map_or(!self.gives_versions, |version| version == document.version))
         {
             document.pushed = Some(listed(&params["diagnostics"]));
         }
@@ -83,15 +92,35 @@ impl Client {
         self.send_version(path, text.into());
         if known.is_some() {
             self.state.send_modify(|state| state.documents.changed_at = state.documents.clock);
-            if let Some(save) = self.capability("/textDocumentSync/save") {
-                let mut params = json!({"textDocument": {"uri": url_of(path)}});
-                if save["includeText"] == true {
-                    params["text"] = text.into();
-                }
-                self.notify::<DidSaveTextDocument>(params);
-            }
+            self.saved(path);
         }
         true
+    }
+
+    pub fn saved(&self, path: &Path) {
+        if let Some((save, text)) = self.capability("/textDocumentSync/save").zip(self.text_of(path)) {
+            let mut params = json!({"textDocument": {"uri": url_of(path)}});
+            if save["includeText"] == true {
+                params["text"] = (*text).into();
+            }
+            self.state.send_modify(|state| state.documents.builds_at = Some(Instant::now()));
+            self.notify::<DidSaveTextDocument>(params);
+        }
+    }
+
+    /// Many servers do not watch the disk, and know only what they are told. `now` has every file that it takes.
+    pub fn survey(&self, now: HashMap<PathBuf, SystemTime>) {
+        let mut before = None;
+        self.state.send_modify(|state| before = state.documents.on_disk.replace(now.clone()));
+        for (path, written) in &now {
+            match before.as_mut().map(|before| before.remove(path)) {
+                Some(Some(known)) if known != *written => self.tell_of(path, FileChangeType::CHANGED),
+                Some(None) => self.tell_of(path, FileChangeType::CREATED),
+                None if *written >= self.started => self.tell_of(path, FileChangeType::CREATED),
+                _ => {}
+            }
+        }
+        before.iter().flat_map(HashMap::keys).for_each(|path| self.tell_of(path, FileChangeType::DELETED));
     }
 
     fn send_version(&self, path: &Path, text: Arc<str>) {
@@ -99,8 +128,10 @@ impl Client {
         self.state.send_modify(|state| {
             state.documents.clock += 1;
             version = state.documents.clock;
-            let document = Document { text: text.clone(), version, pushed: None, pulled: None };
-            was_open = state.documents.open.insert(path.into(), document).is_some();
+            let earlier = state.documents.open.remove(path);
+            was_open = earlier.is_some();
+            let pushed = earlier.and_then(|earlier| earlier.pushed).filter(|_| state.documents.builds_on_save);
+            state.documents.open.insert(path.into(), Document { text: text.clone(), version, pushed, pulled: None });
         });
         if was_open {
             // The last is for clangd, which otherwise says nothing of a text that it has seen.
@@ -192,6 +223,12 @@ impl Client {
         if self.capability("/diagnosticProvider").is_some() {
             // While it loads the project, its answer is an empty list.
             self.at_rest().await?;
+            let builds_at =
+                self.state.borrow().documents.builds_at.filter(|_| self.state.borrow().documents.builds_on_save);
+            if let Some(saved) = builds_at {
+                tokio::time::sleep_until(saved + BUILD_DELAY).await;
+                self.at_rest().await?;
+            }
             let report =
                 self.request::<DocumentDiagnosticRequest>(json!({"textDocument": {"uri": url_of(path)}})).await?;
             return Ok(Some(listed(&report["items"])));

@@ -3,6 +3,7 @@
 mod json;
 mod pattern;
 mod structure;
+mod template;
 
 use std::path::Path;
 

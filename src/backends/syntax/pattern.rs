@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use anyhow::{Result, anyhow, ensure};
-use ast_grep_core::replacer::TemplateFix;
+use anyhow::{Result, ensure};
 use ast_grep_language::{LanguageExt, SupportLang};
 
-use super::{LANGUAGES, Language};
+use super::{LANGUAGES, Language, template};
 
 /// Matching recurses as deep as the pattern is.
 const LONGEST: usize = 4000;
@@ -60,15 +59,16 @@ impl Pattern {
         let Some(Compiled { pattern, .. }) = self.compiled(language).filter(|it| text.contains(&it.literal)) else {
             return Ok(Vec::new());
         };
-        let template = TemplateFix::try_new(out, &language.grammar())?;
-        // ast-grep would put nothing in its place.
-        if let Some(unknown) = template.used_vars().difference(&pattern.defined_vars()).min() {
-            return Err(anyhow!("`out` uses ${unknown}, which `{}` does not capture.", self.source));
+        template::check(&self.source, out)?;
+        let (tree, mut edits) = (language.grammar().ast_grep(text), Vec::<Rewrite>::new());
+        for found in tree.root().find_all(pattern) {
+            // It leaves out a final `;` that the pattern does not have.
+            let place = found.make_edit(pattern, &"");
+            if edits.last().is_none_or(|(outer, _)| outer.end <= place.position) {
+                edits.push((place.position..place.position + place.deleted_length, template::fill(out, &found, text)));
+            }
         }
-        let edits = language.grammar().ast_grep(text).root().replace_all(pattern, template).into_iter();
-        edits
-            .map(|edit| Ok((edit.position..edit.position + edit.deleted_length, edit.inserted_text.try_into()?)))
-            .collect()
+        Ok(edits)
     }
 }
 

@@ -65,8 +65,10 @@ fn pyright() {
     home.write("lamp.py", "def light(level: int) -> int:\n    return level\n");
     home.write("main.py", "\u{feff}from lamp import light\r\nprint(\"界🕯\", light(1))\r\n");
     let mut agent = exercise(&home, ["lamp.py", "main.py"], "import wick\n", "\"wick\" could not be resolved");
+    home.write("later.py", "import lamp\nlamp.kindle(2)\n");
+    agent.does("lsp", json!({"action": "references", "file": "lamp.py", "symbol": "kindle"}), "[later.py#");
     agent.does("write", json!({"path": "wick.py", "content": ""}), "#");
-    agent.does("lsp", json!({"action": "diagnostics", "file": "*.py", "timeout": 80}), "No diagnostics in 3 files");
+    agent.does("lsp", json!({"action": "diagnostics", "file": "*.py", "timeout": 80}), "No diagnostics in 4 files");
 }
 
 #[test]

@@ -76,6 +76,11 @@ fn change_of<'a>(files: &Files, changes: &'a mut Vec<Change>, path: PathBuf) -> 
     if let Some(index) = changes.iter().position(|change| change.destination() == path) {
         return Ok(&mut changes[index]);
     }
+    ensure!(
+        !path.is_dir(),
+        "It needs the folder {} moved or removed, which `lsp` does not do. Nothing was changed.",
+        files.name(&path)
+    );
     let document = files.open(&path)?;
     Ok(changes.push_mut(Change { path, old: Some(document.clone()), new: Some(document), moved_to: None }))
 }

@@ -1,5 +1,6 @@
 //! `lsp`: questions to a language server, and the changes that it works out.
 
+mod disk;
 mod edits;
 mod refactor;
 mod report;
@@ -17,9 +18,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use self::disk::{catch_up, survey};
 pub use self::watch::Watch;
 use super::change::Plan;
-use super::document::Document;
 use super::walk::{self, Scope, Stop};
 use super::{Files, OUTPUT_LIMIT, cancelled, lock};
 use crate::backends::lsp::position::{Lines, url_of};
@@ -70,6 +71,9 @@ struct Request {
     new_name: String,
     apply: Option<bool>,
     timeout: Option<f64>,
+    /// The user has yet to approve it.
+    #[serde(skip)]
+    is_preview: bool,
 }
 
 impl Request {
@@ -148,7 +152,7 @@ impl Tool for Lsp {
     }
 
     async fn preview(&self, args: &Arguments) -> Result<Preview> {
-        let request: Request = parse_arguments(args)?;
+        let request = Request { is_preview: true, ..parse_arguments(args)? };
         if !request.changes_files() {
             return Ok(Preview::Text(serde_json::to_string_pretty(args)?));
         }
@@ -261,6 +265,7 @@ impl Lsp {
         let slot = &self.slots(path)?[0];
         let client = slot.client().await.with_context(|| slot.name().to_owned())?;
         let is_new = client.text_of(path).is_none();
+        survey(&client).await;
         catch_up(&client, &[path.into()]).await;
         let text = client.text_of(path).with_context(|| format!("{} is not a text file", self.files.name(path)))?;
         // Until it has read the file, it has not begun on the project around it either.
@@ -306,6 +311,7 @@ impl Lsp {
                 lines.push(format!("Pending: {} is still starting. Ask again.", slot.name()));
                 continue;
             };
+            survey(&client).await;
             catch_up(&client, &paths).await;
             for path in paths {
                 let name = self.files.name(&path);
@@ -367,25 +373,6 @@ impl Subject {
             at.ok_or_else(|| anyhow!("`{}` is not on line {number}: {}", request.symbol, super::diff::clipped(text)))?,
         ))
     }
-}
-
-/// Shows the server these files, and those that it has open, as they are on disk. Returns whether any was news.
-async fn catch_up(client: &Client, paths: &[PathBuf]) -> bool {
-    if paths.len() <= 1 {
-        client.close_oldest();
-    }
-    let mut all = client.open_files();
-    all.retain(|open| !paths.contains(open));
-    all.extend_from_slice(paths);
-    let read = move || all.into_iter().map(|path| (Document::open(&path).ok(), path)).collect::<Vec<_>>();
-    let mut is_news = false;
-    for (document, path) in tokio::task::spawn_blocking(read).await.unwrap_or_default() {
-        match document {
-            Some(document) => is_news |= client.show(&path, &document.text),
-            None => client.close(&path),
-        }
-    }
-    is_news
 }
 
 fn served_files(files: &Files, written: &str, cancel: &CancellationToken) -> Result<Vec<PathBuf>> {

@@ -64,15 +64,31 @@ pub async fn code_actions(files: &Files, subject: &Subject, request: &Request) -
         [(action, _)] => (*action).clone(),
         _ => bail!("`query` must pick one action, by its number or a part of its title.\n{list}"),
     };
-    if action["edit"].is_null() && action["command"].is_null() {
+    if action["edit"].is_null()
+        && !action["data"].is_null()
+        && client.capability("/codeActionProvider/resolveProvider").is_some()
+    {
         action = client.request::<method::CodeActionResolveRequest>(action).await?;
     }
-    let mut steps = edits::steps(&action["edit"]);
-    if steps.is_empty() {
-        let command = if action["command"].is_object() { &action["command"] } else { &action };
+    let (mut steps, command) =
+        (edits::steps(&action["edit"]), if action["command"].is_object() { &action["command"] } else { &action });
+    let skips_command = !steps.is_empty() && action["command"].is_object();
+    if steps.is_empty() && request.is_preview {
+        return Ok(Answer::Text(format!(
+            "Have {} run {:?}, and make the edits that come of it.",
+            client.name(),
+            title(&action)
+        )));
+    } else if steps.is_empty() {
         steps = client.execute(command).await?.iter().flat_map(edits::steps).collect();
+        if steps.is_empty() {
+            return Ok(Answer::Text("The server has run that command, and asked for no edit.".into()));
+        }
     }
-    plan(files, steps).await.map(Answer::Changes)
+    let mut plan = plan(files, steps).await?;
+    plan.notes
+        .extend(skips_command.then(|| format!("The command that goes with it, {}, was not run.", command["command"])));
+    Ok(Answer::Changes(plan))
 }
 
 fn new_name(request: &Request) -> Result<&str, BadArguments> {

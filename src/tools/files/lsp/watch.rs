@@ -132,7 +132,7 @@ impl Watch {
             (!pending.is_empty())
                 .then(|| format!("Diagnostics from {} are pending; new ones will follow.", pending.join(", "))),
         );
-        if lines.is_empty() { "No new diagnostics.".into() } else { lines.join("\n") }
+        if lines.is_empty() { "No new diagnostics in the changed files.".into() } else { lines.join("\n") }
     }
 
     /// So that the model does not stop just before it would have heard of an error.
@@ -243,7 +243,9 @@ impl Watched {
                     client.show(path, old);
                     let found = timeout_at(end, client.diagnostics(path)).await.into_iter().flatten().flatten();
                     // Shown the new text meanwhile, it may have answered for that.
-                    found.filter(|_| client.text_of(path).is_some_and(|text| *text == **old)).collect()
+                    let is_of_old = client.text_of(path).is_some_and(|text| *text == **old);
+                    // And the compiler reads the disk, where the new text is.
+                    found.filter(|it| is_of_old && !matches!(it.source.as_deref(), Some("rustc" | "clippy"))).collect()
                 }
                 (None, None) => Vec::new(),
             };
@@ -254,6 +256,7 @@ impl Watched {
         }
         touches.iter().for_each(|touch| client.tell_of(&touch.path, touch.kind));
         catch_up(&client, &kept().map(|touch| touch.path.clone()).collect::<Vec<_>>()).await;
+        kept().filter(|touch| touch.kind == FileChangeType::CREATED).for_each(|touch| client.saved(&touch.path));
         Ok(client)
     }
 }
