@@ -148,3 +148,18 @@ fn a_stub_at_the_end_of_a_long_file_is_seen() {
     let long = "light(1)\n".repeat(5000) + "raise NotImplementedError\n";
     assert!(turn("", &[], vec![write("a.py", &long)]).0.stderr.contains("stub added in a.py"));
 }
+
+#[test]
+fn the_whole_diff_of_a_huge_change_is_neither_stored_nor_printed() {
+    for config in ["", "contracts: {todos: false, checks: false, disclose: false}"] {
+        let mut script = [write("a.txt", &"a line of text\n".repeat(40_000))].into_iter();
+        let (home, server) = (Home::new(), Server::new(move |_| script.next().unwrap_or_else(done)));
+        server.install(&home);
+        home.configure(config);
+        let run = home.run(&["--mode", "json", "go"]);
+        let stored = home.entries().into_iter().find(|entry| entry["message"]["role"] == "toolResult").unwrap();
+        assert_eq!((stored["message"]["details"]["diffTruncated"].as_bool(), &*run.stderr), (Some(true), ""));
+        assert!(stored["message"]["details"].to_string().len() < 30_000);
+        assert!(run.stdout.contains("diffTruncated") && !run.stdout.contains("wholeDiff"));
+    }
+}

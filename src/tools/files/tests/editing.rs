@@ -183,7 +183,8 @@ fn a_huge_change_has_a_small_report_and_a_whole_preview() {
     let Ok(Preview::Diff(diff)) = project.preview("write", args.clone()) else { panic!("no diff") };
     let kept = diff.lines().skip(2).filter_map(|row| row.strip_prefix(['+', ' ']));
     assert!(kept.eq(content.lines()));
-    let output = project.call("write", args).unwrap();
+    let mut output = project.call("write", args).unwrap();
+    assert_eq!(output.details[crate::base::tool::WHOLE_DIFF].take(), diff);
     assert!(text_of(&output.content).len() < 13_000 && output.details.to_string().len() < 30_000);
     assert_eq!(output.details["diffTruncated"], true);
 }
