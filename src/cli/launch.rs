@@ -149,6 +149,7 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         thinking: args.thinking,
         api_key: args.api_key,
         tools: tools.or(args.no_tools.then(Vec::new)),
+        mcp_servers: Default::default(),
         prompt: Overrides {
             replace: text_or_file(args.system_prompt)?,
             append: text_or_file(args.append_system_prompt)?,

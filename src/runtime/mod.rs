@@ -68,6 +68,8 @@ pub struct Options {
     pub api_key: Option<String>,
     /// `None` enables every tool.
     pub tools: Option<Vec<String>>,
+    /// MCP servers that a front end adds, by name, each with the fields of `mcp.json`. Their values are taken literally.
+    pub mcp_servers: serde_json::Map<String, serde_json::Value>,
     pub prompt: prompt::Overrides,
     pub titles: bool,
     pub max_time: Option<Duration>,
