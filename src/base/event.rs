@@ -25,6 +25,16 @@ pub struct Client {
     pub events: mpsc::UnboundedReceiver<Event>,
 }
 
+/// Which front end a session has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Terminal,
+    Print,
+    Json,
+    Rpc,
+    Acp,
+}
+
 #[derive(Debug)]
 pub enum Op {
     /// What the user entered: a prompt, a `/command` or a `!command`.

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::input;
 use crate::base::dirs::{Dirs, variable};
+use crate::base::event::Mode;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::Settings;
 use crate::config::keys::ApprovalMode;
@@ -156,6 +157,11 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         },
         titles: !args.no_title && variable("PI_NO_TITLE").is_none(),
         max_time: args.max_time,
+        mode: match args.mode {
+            _ if interactive => Mode::Terminal,
+            Format::Text => Mode::Print,
+            Format::Json => Mode::Json,
+        },
         interactive,
         warnings,
     });

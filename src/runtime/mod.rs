@@ -39,7 +39,7 @@ pub use self::open::Start;
 use crate::agent::{Ending, History};
 use crate::base::attach;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Op};
+use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Mode, Op};
 use crate::base::message::{Message, text_of};
 use crate::base::thinking::ThinkingLevel;
 use crate::compaction::Cause;
@@ -73,7 +73,8 @@ pub struct Options {
     pub prompt: prompt::Overrides,
     pub titles: bool,
     pub max_time: Option<Duration>,
-    /// Whether somebody can answer questions.
+    pub mode: Mode,
+    /// Whether somebody can answer questions: in the terminal, and over RPC and ACP.
     pub interactive: bool,
     /// Found before the session began, and shown once it has.
     pub warnings: Vec<String>,

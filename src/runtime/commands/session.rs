@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use pulldown_cmark::{Event as Markdown, Parser, Tag, TagEnd};
 
 use super::BUSY;
-use crate::base::event::{Event, Level};
+use crate::base::event::{Event, Level, Mode};
 use crate::base::message::Message;
 use crate::base::text::short_count;
 use crate::runtime::{Flow, Runtime};
@@ -77,7 +77,7 @@ pub async fn retry(runtime: &mut Runtime) -> Result<Flow> {
 }
 
 pub async fn copy(runtime: &mut Runtime, what: &str) -> Result<Flow> {
-    ensure!(runtime.host.options.interactive, "/copy needs the terminal interface.");
+    ensure!(runtime.host.options.mode == Mode::Terminal, "/copy needs the terminal interface.");
     let session = runtime.live.recorder.session();
     let replies = session.positions().into_iter().rev().filter(|&position| session.kind_at(position) == Kind::Reply);
     let mut answers = replies.filter_map(|position| Some(session.message_at(position)?.message.as_reply()?.text()));
