@@ -85,6 +85,8 @@ pub enum Event {
     Copy(String),
     /// The slash commands that the session accepts.
     Commands(Vec<CommandInfo>),
+    /// The files of the themes that packages bring.
+    Themes(Vec<PathBuf>),
     Status(Status),
     /// The user asked for `/help`; the front end knows its own keys.
     Help,

@@ -9,6 +9,37 @@ use tokio_util::sync::CancellationToken;
 use super::event::{Event, Events};
 use super::message::{Arguments, Part};
 
+/// The names of the built-in tools, whether or not a session has them, and the other names that they go by.
+pub const RESERVED_NAMES: &[&str] = &[
+    "ask",
+    "ast_edit",
+    "ast_grep",
+    "bash",
+    "browser",
+    "computer",
+    "debug",
+    "edit",
+    "eval",
+    "find",
+    "glob",
+    "grep",
+    "hub",
+    "irc",
+    "jobs",
+    "learn",
+    "lsp",
+    "read",
+    "resolve",
+    "search",
+    "task",
+    "todo",
+    "todo_write",
+    "use",
+    "web_search",
+    "write",
+    "yield",
+];
+
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;

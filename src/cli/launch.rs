@@ -102,6 +102,16 @@ pub struct Args {
     /// The same as --approval-mode yolo
     #[arg(long, alias = "auto-approve", conflicts_with = "approval_mode", help_heading = "Tools")]
     yolo: bool,
+
+    /// Load this extension: a module, a package, or a folder of them; may be repeated
+    #[arg(short, long, value_name = "PATH", help_heading = "Extensions")]
+    extension: Vec<PathBuf>,
+    /// The same, for a hook that guards calls
+    #[arg(long, value_name = "PATH", help_heading = "Extensions")]
+    hook: Vec<PathBuf>,
+    /// Load no extensions, hooks or plugins but those named by these flags
+    #[arg(long, help_heading = "Extensions")]
+    no_extensions: bool,
 }
 
 pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: bool) -> Result<ExitCode> {
@@ -143,6 +153,10 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
             only_skills: args.skills,
             prompt_flags: [args.system_prompt.is_some(), args.append_system_prompt.is_some()],
             built_in_commands: runtime::built_in_commands(),
+            extensions: !args.no_extensions,
+            extension_paths: args.extension,
+            hook_paths: args.hook,
+            resources: Default::default(),
         },
         store: Store::new(&dirs, args.session_dir.map(|folder| dirs.resolve(folder)), !args.no_session),
         start,

@@ -121,6 +121,14 @@ settings! {
         /// Load skills from your `.codex`.
         SKILLS_CODEX_USER: bool = "skills.enableCodexUser", Bool, "true", NeedsTrust;
     }
+    "extensions" {
+        /// More extensions to load: modules, packages, or folders of them.
+        EXTENSIONS: Vec<String> = "extensions", List(&Text), "[]", NeedsTrust;
+        /// Other tools, such as `claude`, whose user-wide hooks and tools may run.
+        ENABLED_PROVIDERS: Vec<String> = "enabledProviders", List(&Text), "[]", NeedsTrust;
+        /// Milliseconds that a hook may take over a call. One that takes longer blocks it.
+        HOOK_TIMEOUT_MS: u64 = "extensionHandlers.toolCallTimeoutMs", Int(1, MAX), "30000", NeedsTrust;
+    }
     "files" {
         /// How the model edits: line-anchored patches, or replacing exact text.
         EDIT_MODE: EditMode = "edit.mode", EDIT_MODE_KIND, r#""hashline""#;

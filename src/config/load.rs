@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::document::{self, Leaf, below};
 use super::keys::{
-    APPROVAL_MODE, BASH_PATTERNS, DISABLED_PROVIDERS, EDIT_MODE, EDIT_MODEL_VARIANTS, TABLE, TOOL_APPROVAL,
+    APPROVAL_MODE, BASH_PATTERNS, DISABLED_PROVIDERS, EDIT_MODE, EDIT_MODEL_VARIANTS, ENABLED_PROVIDERS, TABLE,
+    TOOL_APPROVAL,
 };
 use super::names::{Target, is_omps, suggestion};
 use super::schema::{Declaration, Kind, ProjectRule};
@@ -159,7 +160,9 @@ impl Loader<'_> {
             return Ok(None);
         }
         let value = match &leaf.value {
-            Value::Array(entries) if declaration.key == DISABLED_PROVIDERS.name => &self.in_scope(entries)?,
+            Value::Array(entries) if [DISABLED_PROVIDERS.name, ENABLED_PROVIDERS.name].contains(&declaration.key) => {
+                &self.in_scope(entries)?
+            }
             value => value,
         };
         let value = target.kind().check(value)?;

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::found::{Found, Listing, Scope, Status};
 use super::front_matter::FrontMatter;
+use super::manifest;
+use super::packages::Packages;
 use super::sources::{self, Kind, Layout, Place, Source};
 use super::trust::Trust;
 use crate::base::dirs::{Dirs, variable};
@@ -19,11 +21,12 @@ const DEEPEST: usize = 8;
 pub struct Finder<'a> {
     pub dirs: &'a Dirs,
     pub settings: &'a Settings,
-    trust: &'a Trust,
+    pub trust: &'a Trust,
+    pub packages: Packages,
     /// The working directory and those above it within the project, nearest first.
     pub project: Vec<&'a Path>,
     /// The project's root with its links resolved. What lies inside came with the project.
-    real_root: PathBuf,
+    pub real_root: PathBuf,
     nearest_omp: Option<&'a Path>,
     disabled_providers: Vec<String>,
     disabled_ids: Vec<String>,
@@ -54,6 +57,7 @@ impl<'a> Finder<'a> {
             disabled_ids: settings.get(keys::DISABLED_EXTENSIONS),
             file_limit: settings.get(keys::INSTRUCTIONS_FILE_LIMIT),
             refused: RefCell::default(),
+            packages: Packages::default(),
             dirs,
             settings,
             trust,
@@ -96,7 +100,7 @@ impl<'a> Finder<'a> {
         let mut candidates = Vec::new();
         for source in sources::of(kind) {
             for base in self.bases(source.place) {
-                let top = base.join(source.path);
+                let top = if source.path.is_empty() { base.clone() } else { base.join(source.path) };
                 let Ok(metadata) = fs::symlink_metadata(&top) else { continue };
                 let mut add = |name: String, path: PathBuf, is_link: bool| {
                     let mut candidate = self.candidate(kind, source, &base, name, path);
@@ -113,11 +117,24 @@ impl<'a> Finder<'a> {
                 match source.layout {
                     Layout::File if is_folder => {}
                     Layout::File => add(name(), top.clone(), true),
+                    _ if !is_folder
+                        && matches!(source.place, Place::SkillPath | Place::PromptPath | Place::ThemePath) =>
+                    {
+                        let named = top.parent().filter(|_| source.layout == Layout::Skills).and_then(Path::file_name);
+                        add(named.or(top.file_stem()).unwrap_or_default().to_string_lossy().into(), top.clone(), true);
+                    }
                     _ if !is_folder => {}
                     _ if !self.may_follow(&base, &top) => add(name(), top.clone(), true),
                     Layout::Folder(endings) => list(&top, "", endings, 1, &mut add),
                     Layout::Tree(endings) => list(&top, "", endings, DEEPEST, &mut add),
                     Layout::Skills => list_skills(&top, &mut add),
+                    Layout::Extensions => {
+                        manifest::scan(&top).into_iter().for_each(|path| add(String::new(), path, true));
+                    }
+                    Layout::Indexes => {
+                        let indexes = entries(&top).into_iter().filter_map(|entry| manifest::plain_index(&entry.1));
+                        indexes.for_each(|path| add(String::new(), path, true));
+                    }
                 }
             }
         }
@@ -132,14 +149,24 @@ impl<'a> Finder<'a> {
         name: String,
         path: PathBuf,
     ) -> Candidate {
-        let is_off = self.disabled_providers.iter().any(|off| off.eq_ignore_ascii_case(source.provider));
-        let status = if is_off { Status::Disabled(keys::DISABLED_PROVIDERS.name) } else { Status::Loaded };
-        let scope = if source.place.is_project() { Scope::Project } else { Scope::User };
+        let status = self.provider_status(source.provider);
+        let scope = match source.place {
+            place if place.is_project() => Scope::Project,
+            Place::Package | Place::NamedPackage => {
+                self.packages.roots.iter().find(|root| root.path == base).map_or(Scope::User, |root| root.scope)
+            }
+            _ => Scope::User,
+        };
         Candidate {
             listing: Listing { kind, name, provider: source.provider, scope, path, status },
             source,
             base: base.into(),
         }
+    }
+
+    pub fn provider_status(&self, provider: &str) -> Status {
+        let is_off = self.disabled_providers.iter().any(|off| off.eq_ignore_ascii_case(provider));
+        if is_off { Status::Disabled(keys::DISABLED_PROVIDERS.name) } else { Status::Loaded }
     }
 
     /// The status of a thing that the user has switched off by its id.
@@ -203,12 +230,22 @@ impl<'a> Finder<'a> {
             Place::SkillSetting => {
                 self.settings.get(keys::SKILL_DIRECTORIES).iter().map(|folder| resolved(folder)).collect()
             }
+            Place::Package | Place::NamedPackage => {
+                let roots = self.packages.roots.iter().filter(|root| root.is_named || place == Place::Package);
+                roots.map(|root| root.path.clone()).collect()
+            }
+            Place::SkillPath => {
+                let one = |path: &PathBuf| Some(path.join("SKILL.md")).filter(|file| file.is_file());
+                self.packages.resources.skills.iter().map(|path| one(path).unwrap_or(path.clone())).collect()
+            }
+            Place::PromptPath => self.packages.resources.prompts.clone(),
+            Place::ThemePath => self.packages.resources.themes.clone(),
         }
     }
 }
 
 /// A folder's entries but hidden ones, by name, each with whether it is a folder and whether it is a link.
-fn entries(folder: &Path) -> Vec<(String, PathBuf, bool, bool)> {
+pub fn entries(folder: &Path) -> Vec<(String, PathBuf, bool, bool)> {
     let describe = |entry: fs::DirEntry| {
         let (name, path, kind) = (entry.file_name().into_string().ok()?, entry.path(), entry.file_type().ok()?);
         let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());

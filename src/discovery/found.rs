@@ -27,6 +27,10 @@ impl Listing {
     pub fn id(&self) -> String {
         match self.kind {
             Kind::ContextFile => format!("{}:{}:{}", self.kind.name(), self.scope.name(), self.name),
+            Kind::Hook => {
+                let (stage, file) = self.name.split_once('/').unwrap_or_default();
+                format!("hook:{stage}:{}:{file}", file.rsplit_once('.').map_or(file, |(stem, _)| stem))
+            }
             _ => format!("{}:{}", self.kind.name(), self.name),
         }
     }

@@ -5,12 +5,18 @@ mod agents;
 mod chain;
 mod commands;
 mod finder;
+mod fingerprint;
 mod found;
 mod front_matter;
 pub mod globs;
 mod imports;
+pub mod manifest;
+mod packages;
+pub mod plugins;
+mod programs;
 mod report;
 mod rules;
+mod scripts;
 mod servers;
 mod skills;
 mod sources;
@@ -27,7 +33,12 @@ pub use self::commands::Template;
 use self::finder::Finder;
 pub use self::found::{Found, Listing, Status};
 use self::front_matter::FrontMatter;
+use self::packages::Packages;
+pub use self::packages::Resources;
+pub use self::programs::Module;
+use self::programs::Program;
 pub use self::rules::Rule;
+pub use self::scripts::{Script, ScriptHook, ScriptTool, Stage};
 pub use self::servers::Servers;
 pub use self::skills::Skill;
 pub use self::sources::Kind;
@@ -49,11 +60,27 @@ pub struct Choices {
     /// Whether `SYSTEM.md` and `APPEND_SYSTEM.md` have given way to a flag.
     pub prompt_flags: [bool; 2],
     pub built_in_commands: Vec<&'static str>,
+    /// Whether extensions and hooks load without being named by a flag.
+    pub extensions: bool,
+    pub extension_paths: Vec<PathBuf>,
+    pub hook_paths: Vec<PathBuf>,
+    /// What the extensions that have loaded add.
+    pub resources: Resources,
 }
 
 impl Default for Choices {
     fn default() -> Self {
-        Self { rules: true, skills: true, only_skills: None, prompt_flags: [false; 2], built_in_commands: Vec::new() }
+        Self {
+            rules: true,
+            skills: true,
+            only_skills: None,
+            prompt_flags: [false; 2],
+            built_in_commands: Vec::new(),
+            extensions: true,
+            extension_paths: Vec::new(),
+            hook_paths: Vec::new(),
+            resources: Resources::default(),
+        }
     }
 }
 
@@ -65,6 +92,9 @@ pub struct Knowledge {
     skills: Vec<Found<Skill>>,
     commands: Vec<Found<Template>>,
     agents: Vec<Found<Agent>>,
+    programs: Vec<Found<Program>>,
+    themes: Vec<Found<PathBuf>>,
+    package_warnings: Vec<String>,
     /// What the project's links and imports lead to outside it, which needs trust.
     pub refused: BTreeSet<PathBuf>,
     pub servers: Servers,
@@ -75,7 +105,8 @@ pub struct Knowledge {
 impl Knowledge {
     /// This blocks.
     pub fn gather(dirs: &Dirs, settings: Arc<Settings>, trust: Trust, choices: &Choices) -> Self {
-        let finder = Finder::new(dirs, &settings, &trust);
+        let mut finder = Finder::new(dirs, &settings, &trust);
+        finder.packages = Packages::find(&finder, choices);
         let system_prompts = finder.first_wins(Kind::SystemPrompt, |candidate, matter| {
             let appends = usize::from(candidate.listing.name != "SYSTEM.md");
             let flag = ["--system-prompt", "--append-system-prompt"][appends];
@@ -84,8 +115,25 @@ impl Knowledge {
         let (rules, skills, commands) =
             (rules::find(&finder, choices), skills::find(&finder, choices), commands::find(&finder, choices));
         let (agents, chain) = (agents::find(&finder), chain::chain(&finder));
+        let programs = programs::find(&finder, choices);
+        let themes = finder.first_wins(Kind::Theme, |candidate, _| Ok(candidate.listing.path.clone()));
+        let package_warnings = std::mem::take(&mut finder.packages.warnings);
         let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, trust.is_granted()));
-        Self { chain, system_prompts, rules, skills, commands, agents, refused, servers, trust, settings }
+        Self {
+            chain,
+            system_prompts,
+            rules,
+            skills,
+            commands,
+            agents,
+            programs,
+            themes,
+            package_warnings,
+            refused,
+            servers,
+            trust,
+            settings,
+        }
     }
 
     /// The text of `SYSTEM.md` or `APPEND_SYSTEM.md`.
@@ -132,6 +180,26 @@ impl Knowledge {
         self.commands().find(|command| command.name.eq_ignore_ascii_case(name)).or_else(by_last_part)
     }
 
+    /// The TypeScript and JavaScript that is trusted and switched on, in load order.
+    pub fn modules(&self) -> Vec<Module> {
+        let module =
+            |program: &Program| if let Program::Module(module) = program { Some(module.clone()) } else { None };
+        in_force(&self.programs).filter_map(module).collect()
+    }
+
+    pub fn script_hooks(&self) -> impl Iterator<Item = &ScriptHook> {
+        in_force(&self.programs).filter_map(|it| if let Program::Hook(hook) = it { Some(hook) } else { None })
+    }
+
+    pub fn script_tools(&self) -> impl Iterator<Item = &ScriptTool> {
+        in_force(&self.programs).filter_map(|it| if let Program::Tool(tool) = it { Some(tool) } else { None })
+    }
+
+    /// The files of the themes that packages bring.
+    pub fn themes(&self) -> Vec<PathBuf> {
+        in_force(&self.themes).cloned().collect()
+    }
+
     /// Everything that exists, by kind.
     pub fn listings(&self) -> Vec<Listing> {
         fn of<T>(found: &[Found<T>]) -> impl Iterator<Item = Listing> {
@@ -140,17 +208,31 @@ impl Knowledge {
         let chain =
             self.chain.iter().map(|link| link.listing.clone()).filter(|listing| listing.status != Status::NotCreated);
         let status = |program: &Listing| match self.trust.is_granted() {
-            true if servers::is_definition(&program.path) => Status::Loaded,
+            true if servers::is_definition(&program.path) || program.path.ends_with(sources::OVERRIDES) => {
+                Status::Loaded
+            }
             true => Status::NotInjected("this version runs no such programs".into()),
             false => Status::Untrusted,
         };
-        let programs = self.trust.programs.iter().map(|program| Listing { status: status(program), ..program.clone() });
+        // Once trusted, the files that only support an extension, a hook or a tool are of no interest.
+        let is_listed = |program: &&Listing| match self.trust.is_granted() {
+            true => !self.trust.code.iter().any(|code| program.path.starts_with(code)) && !program.path.is_dir(),
+            false => self.programs.iter().all(|found| found.listing.path != program.path),
+        };
+        let programs = self
+            .trust
+            .programs
+            .iter()
+            .filter(is_listed)
+            .map(|program| Listing { status: status(program), ..program.clone() });
         chain
             .chain(of(&self.system_prompts))
             .chain(of(&self.rules))
             .chain(of(&self.skills))
             .chain(of(&self.commands))
             .chain(of(&self.agents))
+            .chain(of(&self.themes))
+            .chain(of(&self.programs))
             .chain(programs)
             .collect()
     }
@@ -161,6 +243,7 @@ impl Knowledge {
             .iter()
             .filter_map(|listing| warning(listing, dirs))
             .chain(self.servers.warnings.clone())
+            .chain(self.package_warnings.clone())
             .collect()
     }
 

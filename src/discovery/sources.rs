@@ -1,7 +1,12 @@
 //! Where each kind of thing is looked for. Within a kind, an earlier row wins.
 
-use Layout::{File, Folder, Skills, Tree};
-use Place::{Agent, Ancestors, Claude, Copilot, CopilotExtra, Home, Launch, NearestOmp, Repository, SkillSetting};
+use Layout::{Extensions, File, Folder, Indexes, Skills, Tree};
+use Place::{
+    Agent, Ancestors, Claude, Copilot, CopilotExtra, Home, Launch, NamedPackage, NearestOmp, Package, PromptPath,
+    Repository, SkillPath, SkillSetting, ThemePath,
+};
+
+use super::packages::PROVIDER as PLUGINS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -11,14 +16,30 @@ pub enum Kind {
     Skill,
     Command,
     Agent,
-    /// Hooks, tools, extensions and servers: whatever would run.
+    /// Whatever of a project would run, file by file.
     Program,
+    Extension,
+    Hook,
+    Tool,
+    Theme,
 }
 
 impl Kind {
     /// As it starts an id in `disabledExtensions`.
     pub fn name(self) -> &'static str {
-        ["context-file", "system-prompt", "rule", "skill", "slash-command", "agent", "program"][self as usize]
+        [
+            "context-file",
+            "system-prompt",
+            "rule",
+            "skill",
+            "slash-command",
+            "agent",
+            "program",
+            "extension-module",
+            "hook",
+            "tool",
+            "theme",
+        ][self as usize]
     }
 }
 
@@ -44,6 +65,15 @@ pub enum Place {
     CopilotExtra,
     /// `skills.customDirectories`.
     SkillSetting,
+
+    /// The top folder of each extension package.
+    Package,
+    /// Of those that are installed, or named by a flag or a setting.
+    NamedPackage,
+    /// What extensions and their manifests point to.
+    SkillPath,
+    PromptPath,
+    ThemePath,
 }
 
 impl Place {
@@ -61,6 +91,10 @@ pub enum Layout {
     Tree(&'static [&'static str]),
     /// `<name>/SKILL.md`.
     Skills,
+    /// Modules, and the modules of the packages in it.
+    Extensions,
+    /// `<name>/index.ts`.
+    Indexes,
 }
 
 pub struct Source {
@@ -84,6 +118,7 @@ impl Source {
 /// The files that follow whichever source wins in their folder.
 pub const LOCAL: [&str; 2] = ["AGENTS.local.md", "CLAUDE.local.md"];
 pub const STANDALONE: &str = "agents-md";
+pub const OVERRIDES: &str = ".omp/plugin-overrides.json";
 
 const MD: &[&str] = &[".md"];
 const RULE: &[&str] = &[".md", ".mdc"];
@@ -144,6 +179,7 @@ pub fn of(kind: Kind) -> &'static [Source] {
             "native", Agent, "rules", Tree(RULE);
             "native", NearestOmp, ".omp/instructions", Folder(MD);
             "native", Agent, "instructions", Folder(MD);
+            PLUGINS, Package, "rules", Folder(RULE);
             "claude", Repository, ".claude/rules", Tree(MD);
             "claude", Claude, "rules", Tree(MD);
             "agents", Repository, ".agent/rules", Folder(RULE);
@@ -165,6 +201,8 @@ pub fn of(kind: Kind) -> &'static [Source] {
             "custom", SkillSetting, "", Skills;
             "native", Repository, ".omp/skills", Skills;
             "native", Agent, "skills", Skills;
+            PLUGINS, Package, "skills", Skills;
+            PLUGINS, SkillPath, "", Skills;
             "claude", Repository, ".claude/skills", Skills;
             "claude", Claude, "skills", Skills;
             "agents", Repository, ".agent/skills", Skills;
@@ -185,6 +223,9 @@ pub fn of(kind: Kind) -> &'static [Source] {
             "native", Agent, "commands", Tree(MD);
             "native", Repository, ".omp/prompts", Tree(MD);
             "native", Agent, "prompts", Tree(MD);
+            PLUGINS, Package, "commands", Tree(MD);
+            PLUGINS, Package, "prompts", Tree(MD);
+            PLUGINS, PromptPath, "", Tree(MD);
             "claude", Repository, ".claude/commands", Tree(MD);
             "claude", Claude, "commands", Tree(MD);
             "agents", Repository, ".agent/commands", Folder(MD);
@@ -205,19 +246,54 @@ pub fn of(kind: Kind) -> &'static [Source] {
         Kind::Agent => sources! {
             "native", Repository, ".omp/agents", Folder(MD);
             "native", Agent, "agents", Folder(MD);
+            PLUGINS, Package, "agents", Folder(MD);
             "claude", Repository, ".claude/agents", Tree(MD);
             "claude", Claude, "agents", Tree(MD);
+        },
+        Kind::Theme => sources! {
+            PLUGINS, Package, "themes", Folder(&[".json"]);
+            PLUGINS, ThemePath, "", Folder(&[".json"]);
+        },
+        Kind::Extension => sources! {
+            "native", Launch, ".omp/extensions", Extensions;
+            "native", Agent, "extensions", Extensions;
+        },
+        Kind::Hook => sources! {
+            "native", Launch, ".omp/hooks/pre", Folder(ANY);
+            "native", Launch, ".omp/hooks/post", Folder(ANY);
+            "native", Agent, "hooks/pre", Folder(ANY);
+            "native", Agent, "hooks/post", Folder(ANY);
+            PLUGINS, NamedPackage, "hooks/pre", Folder(ANY);
+            PLUGINS, NamedPackage, "hooks/post", Folder(ANY);
+            "claude", Launch, ".claude/hooks/pre", Folder(ANY);
+            "claude", Launch, ".claude/hooks/post", Folder(ANY);
+            "claude", Claude, "hooks/pre", Folder(ANY);
+            "claude", Claude, "hooks/post", Folder(ANY);
+        },
+        Kind::Tool => sources! {
+            "native", Launch, ".omp/tools", Folder(ANY);
+            "native", Launch, ".omp/tools", Indexes;
+            "native", Agent, "tools", Folder(ANY);
+            "native", Agent, "tools", Indexes;
+            PLUGINS, NamedPackage, "tools", Folder(ANY);
+            PLUGINS, NamedPackage, "tools", Indexes;
+            "claude", Launch, ".claude/tools", Folder(ANY);
+            "claude", Claude, "tools", Folder(ANY);
+            "codex", Launch, ".codex/tools", Folder(ANY);
+            "codex", Home, ".codex/tools", Folder(ANY);
         },
         // Only a project's are listed: they are what trust is about.
         Kind::Program => sources! {
             "native", Launch, ".omp/hooks", Tree(ANY);
             "native", Launch, ".omp/tools", Tree(ANY);
             "native", Launch, ".omp/extensions", Tree(ANY);
+            "native", Launch, OVERRIDES, File;
             "native", Launch, ".omp/mcp.json", File;
             "native", Launch, ".omp/lsp.json", File;
             "claude", Launch, ".claude/hooks", Tree(ANY);
             "claude", Launch, ".claude/tools", Tree(ANY);
             "claude", Launch, ".claude/mcp.json", File;
+            "codex", Launch, ".codex/tools", Tree(ANY);
             "codex", Launch, ".codex/config.toml", File;
             "gemini", Launch, ".gemini/settings.json", File;
             "cursor", Launch, ".cursor/mcp.json", File;

@@ -72,6 +72,7 @@ impl Live {
         }
         events.send(Event::Opened { header: session.header().clone(), transcript: transcript_of(&session, options) });
         events.send(Event::Commands(commands::completable(&knowledge, &host.registry())));
+        events.send(Event::Themes(knowledge.themes()));
         let recorder = Arc::new(Recorder::new(session, host.budget.clone(), events.clone()));
         let news = mpsc::unbounded_channel();
         let team = Team::new(host.clone(), knowledge.clone(), recorder.clone(), news.0.clone());

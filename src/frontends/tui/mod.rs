@@ -194,8 +194,10 @@ impl Tui {
     fn on_event(&mut self, event: Event) {
         let now = Instant::now();
         self.attention.on_event(&event, &self.settings, now);
-        if let Event::Setting(key) = event {
-            self.on_setting(key);
+        match &event {
+            Event::Setting(key) => self.on_setting(key),
+            Event::Themes(files) => self.appearance.offer(files),
+            _ => {}
         }
         self.app.on_event(event, now);
     }

@@ -3,6 +3,7 @@
 mod context_files;
 mod inspector;
 mod kinds;
+mod programs;
 mod trust;
 
 use std::path::Path;

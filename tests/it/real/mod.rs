@@ -11,6 +11,7 @@ mod kernels;
 mod llama;
 mod pages;
 mod reference;
+mod schemas;
 mod searx;
 mod servers;
 mod tmux;

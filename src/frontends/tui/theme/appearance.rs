@@ -32,6 +32,8 @@ pub struct Appearance {
     /// The name that `theme` was chosen by.
     name: Option<String>,
     theme: Theme,
+    /// The themes of packages, which give way to the user's own.
+    offered: Vec<PathBuf>,
     watch: Option<Watch>,
     is_stale: bool,
     /// What was last wrong with the file, so that it is said once.
@@ -55,6 +57,7 @@ impl Appearance {
             query: if depth > Depth::Basic { Query::Unsent } else { Query::Over },
             name: None,
             theme: Theme::default(),
+            offered: Vec::new(),
             watch: None,
             is_stale: true,
             problem: None,
@@ -99,6 +102,12 @@ impl Appearance {
         self.is_stale = true;
     }
 
+    pub fn offer(&mut self, files: &[PathBuf]) {
+        if self.offered != files {
+            (self.offered, self.watch, self.is_stale) = (files.into(), None, true);
+        }
+    }
+
     /// The palette, if it may have changed, and a warning for the user.
     pub fn refresh(&mut self) -> Option<(Palette, Option<String>)> {
         if !std::mem::take(&mut self.is_stale) {
@@ -122,7 +131,9 @@ impl Appearance {
             None if dark == light => (dark, ""),
             None => (String::new(), ""),
         };
-        let path = self.dirs.agent.join("themes").join(format!("{name}.json"));
+        let own = self.dirs.agent.join("themes").join(format!("{name}.json"));
+        let offered = self.offered.iter().find(|file| file.file_stem().is_some_and(|stem| *stem == *name));
+        let path = offered.filter(|_| !own.is_file()).cloned().unwrap_or(own);
         let is_custom = !name.is_empty() && !name.contains(['/', '\\']) && path.is_file();
         if self.name.as_ref() != Some(&name) || self.watch.is_none() {
             self.theme = Theme::built_in(&name).or_else(|| Theme::built_in(standard)).unwrap_or_default();
