@@ -10,6 +10,7 @@ mod compaction;
 mod config;
 mod discovery;
 mod export;
+mod extensions;
 mod frontends;
 mod memory;
 mod prompt;

@@ -8,11 +8,13 @@ use futures::{StreamExt, stream};
 use super::Run;
 use crate::base::event::Event;
 use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult, now_ms};
+use crate::base::process::GRACE;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
 use crate::tools::Toolbox;
 
 const MOST_AT_ONCE: usize = 16;
 const CANCELLED: &str = "Not run: the user interrupted.";
+const WITHHELD: &str = "The call ran, but the user interrupted a hook that had yet to pass its result.";
 const STEERED: &str = "Not run: the user sent a new message first. Call it again if it still applies.";
 
 /// A call as its tool sees it, or as the model made it with the reason why it cannot run.
@@ -45,7 +47,7 @@ pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Resul
         // One at a time, since a hook may put a question to the user.
         for step in &mut batch {
             if let Ok(tool) = &step.tool
-                && let Err(refusal) = admit(run, &step.call, &**tool, steered).await
+                && let Err(refusal) = admit(run, &mut step.call, &**tool, steered).await
             {
                 step.tool = Err(refusal);
             }
@@ -60,9 +62,12 @@ pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Resul
     Ok(())
 }
 
-async fn admit(run: &Run, call: &ToolCall, tool: &dyn Tool, steered: bool) -> Result<()> {
+async fn admit(run: &Run, call: &mut ToolCall, tool: &dyn Tool, steered: bool) -> Result<()> {
     ensure!(!run.cancel.is_cancelled(), CANCELLED);
     ensure!(!steered, STEERED);
+    for hook in &run.hooks {
+        run.cancel.run_until_cancelled(hook.revise_call(call, tool)).await.ok_or(anyhow!(CANCELLED))??;
+    }
     for hook in &run.hooks {
         let verdict = run.cancel.run_until_cancelled(hook.before_tool(call, tool)).await;
         verdict.ok_or(anyhow!(CANCELLED))?.map_err(|error| with_schema(error, tool))?;
@@ -74,6 +79,7 @@ async fn finish(run: &Run, Step { call, tool }: Step) -> Arc<Message> {
     run.events.send(Event::ToolStart(call.clone()));
     let ran_as: Option<Tier> = tool.as_ref().ok().map(|tool| tool.tier(&call.arguments));
     let context = ToolContext { call_id: call.id.clone(), cancel: run.cancel.clone(), events: run.events.clone() };
+    let ran = tool.as_ref().ok().cloned();
     let output = match tool {
         Ok(tool) => tool.run(&call.arguments, &context).await.map_err(|error| with_schema(error, &*tool)),
         Err(refusal) => Err(refusal),
@@ -83,12 +89,33 @@ async fn finish(run: &Run, Step { call, tool }: Step) -> Arc<Message> {
         is_error: true,
         ..ToolOutput::default()
     });
-    let mut result =
-        ToolResult { tool_call_id: call.id, tool_name: call.name, content, details, is_error, timestamp: now_ms() };
+    let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+    let mut result = ToolResult { tool_call_id, tool_name, content, details, is_error, timestamp: now_ms() };
     run.hooks.iter().for_each(|hook| hook.after_tool(&mut result, ran_as));
+    if let Some(tool) = ran {
+        revise(run, &call, &*tool, &mut result).await;
+    }
     let result = Arc::new(Message::ToolResult(result));
     run.events.send(Event::ToolEnd(result.clone()));
     result
+}
+
+/// A hook may be there to take secrets out, so a result that it has not seen goes no further.
+async fn revise(run: &Run, call: &ToolCall, tool: &dyn Tool, result: &mut ToolResult) {
+    let out_of_patience = async {
+        run.cancel.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    let revision = async {
+        for hook in &run.hooks {
+            hook.revise_result(call, tool, result).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = revision => {}
+        () = out_of_patience => *result = ToolResult::error(call, WITHHELD),
+    }
 }
 
 fn with_schema(error: anyhow::Error, tool: &dyn Tool) -> anyhow::Error {

@@ -159,10 +159,13 @@ impl Run {
         let empty =
             Reply { api: model.api.name().into(), provider, model: id, timestamp: now_ms(), ..Reply::default() };
         self.events.send(Event::ReplyStart(Arc::new(Message::Assistant(empty))));
-        let messages = self.history.messages();
+        let (mut system, mut messages) = (system.clone(), self.history.messages());
+        for hook in &self.hooks {
+            self.cancel.run_until_cancelled(hook.revise_request(&mut system, &mut messages)).await;
+        }
         let request = Request {
             model,
-            system,
+            system: &system,
             tools: toolbox.declared(),
             messages: &messages,
             thinking: *thinking,
@@ -243,9 +246,14 @@ impl Run {
 
     /// Offers every message to the history even if one fails, since it keeps what it cannot store yet.
     async fn deliver(&self, input: Vec<Message>) -> Result<()> {
-        let mut stored = None;
-        for message in input {
-            stored = Some(self.history.record(Arc::new(message)));
+        let (input, mut stored) = (input.into_iter().map(Arc::new).collect::<Vec<_>>(), None);
+        for message in &input {
+            stored = Some(self.history.record(message.clone()));
+        }
+        for hook in self.hooks.iter().filter(|_| !input.is_empty()) {
+            for message in self.cancel.run_until_cancelled(hook.accompany(&input)).await.unwrap_or_default() {
+                stored = Some(self.history.record(Arc::new(message)));
+            }
         }
         if stored.transpose()?.is_some() { self.history.sync().await } else { Ok(()) }
     }

@@ -1,7 +1,7 @@
 //! The boundary between a session and its front end: operations go in, events come out.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -94,6 +94,7 @@ pub enum Event {
     /// The setting with this key has a new value in the settings that the front end shares with the session.
     Setting(&'static str),
     Notice(Level, String),
+    Decorate(Decoration),
 
     /// A run: everything from a prompt until the agent stops.
     AgentStart,
@@ -159,6 +160,24 @@ pub enum Event {
     /// The answer is the text to save.
     Edit(Draft, oneshot::Sender<String>),
     Input(Field, oneshot::Sender<String>),
+}
+
+/// What an extension puts in the interface. `None` takes it away. Text may hold colour codes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decoration {
+    Status {
+        key: String,
+        text: Option<String>,
+    },
+    Widget {
+        key: String,
+        lines: Option<Vec<String>>,
+        is_below: bool,
+    },
+    Working(Option<String>),
+    Title(String),
+    /// Replaces the text in the editor.
+    Draft(String),
 }
 
 /// The first record of a journal.
@@ -428,19 +447,34 @@ impl Choice {
     }
 }
 
+/// Sees each event before the front end does. The sender may hold the session's lock.
+pub trait Watcher: Send + Sync {
+    fn see(&self, event: &Event);
+}
+
 /// The session's end of the event stream.
 #[derive(Clone)]
-pub struct Events(mpsc::UnboundedSender<Event>);
+pub struct Events {
+    sender: mpsc::UnboundedSender<Event>,
+    watcher: Arc<Mutex<Option<Weak<dyn Watcher>>>>,
+}
 
 impl Events {
     pub fn channel() -> (Self, mpsc::UnboundedReceiver<Event>) {
         let (sender, receiver) = mpsc::unbounded_channel();
-        (Self(sender), receiver)
+        (Self { sender, watcher: Arc::default() }, receiver)
+    }
+
+    /// In place of any earlier one.
+    pub fn watch(&self, watcher: Weak<dyn Watcher>) {
+        *self.watcher.lock().expect("never poisoned") = Some(watcher);
     }
 
     pub fn send(&self, event: Event) {
+        let watcher = self.watcher.lock().expect("never poisoned").as_ref().and_then(Weak::upgrade);
+        watcher.inspect(|watcher| watcher.see(&event));
         // With the front end gone, the session still finishes writing its journal.
-        let _ = self.0.send(event);
+        let _ = self.sender.send(event);
     }
 
     pub fn notice(&self, level: Level, text: impl Into<String>) {

@@ -1,5 +1,7 @@
 //! The points at which features meet the turn loop.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use async_trait::async_trait;
 
@@ -10,10 +12,18 @@ use super::tool::{Tier, Tool};
 /// Hooks run in order. Cancelling a run drops the future of the hook that it is waiting for.
 #[async_trait]
 pub trait Hook: Send + Sync {
+    /// These messages have joined the conversation. What is returned follows them.
+    async fn accompany(&self, _input: &[Arc<Message>]) -> Vec<Message> {
+        Vec::new()
+    }
+
     /// An error ends the run, and is shown to the user.
     async fn before_request(&self) -> Result<()> {
         Ok(())
     }
+
+    /// Changes what this one request says, and nothing that is stored.
+    async fn revise_request(&self, _system: &mut String, _messages: &mut Vec<Arc<Message>>) {}
 
     /// A piece of the reply has arrived. This runs on the interface's thread, so it must be quick.
     fn on_delta(&self, _delta: &Delta) -> Option<Objection> {
@@ -30,6 +40,11 @@ pub trait Hook: Send + Sync {
         Ok(false)
     }
 
+    /// May change the arguments before any hook judges them. An error stops the call.
+    async fn revise_call(&self, _call: &mut ToolCall, _tool: &dyn Tool) -> Result<()> {
+        Ok(())
+    }
+
     /// An error stops this call, and goes to the model as its result.
     async fn before_tool(&self, _call: &ToolCall, _tool: &dyn Tool) -> Result<()> {
         Ok(())
@@ -37,6 +52,9 @@ pub trait Hook: Send + Sync {
 
     /// The tier is that of the call, if it got as far as running.
     fn after_tool(&self, _result: &mut ToolResult, _ran_as: Option<Tier>) {}
+
+    /// Follows [`Self::after_tool`] for a call that ran. If the run is cancelled meanwhile, the result is withheld.
+    async fn revise_result(&self, _call: &ToolCall, _tool: &dyn Tool, _result: &mut ToolResult) {}
 
     /// Whether the calls just made were the run's last.
     fn ends_run(&self) -> bool {

@@ -4,6 +4,7 @@ pub mod attach;
 pub mod dirs;
 pub mod escape;
 pub mod event;
+pub mod event_json;
 pub mod files;
 pub mod hook;
 pub mod http;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::event::{Event, Events};
-use super::message::{Arguments, Part};
+use super::message::{Arguments, Part, ToolCall};
 
 /// The names of the built-in tools, whether or not a session has them, and the other names that they go by.
 pub const RESERVED_NAMES: &[&str] = &[
@@ -65,6 +65,11 @@ pub trait Tool: Send + Sync {
     /// Whether running it unasked takes the user's word for this tool or this process, beyond the saved mode.
     fn asks_by_default(&self) -> bool {
         false
+    }
+
+    /// The files that a call would change, where its arguments do not plainly name them.
+    fn paths(&self, _args: &Arguments) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether the call may overlap with its neighbours.
@@ -165,4 +170,18 @@ pub fn parse_arguments<T: DeserializeOwned>(args: &Arguments) -> Result<T, BadAr
     let given = args.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.as_str(), value));
     let fields = serde::de::value::MapDeserializer::<_, serde_json::Error>::new(given);
     serde_path_to_error::deserialize(fields).map_err(|error| BadArguments(error.to_string()))
+}
+
+/// A call's arguments as users' hooks see them. A patch has `paths` too, and `path` if there is only one.
+pub fn call_input(call: &ToolCall, tool: &dyn Tool) -> Arguments {
+    let (mut input, paths) = (call.arguments.clone(), tool.paths(&call.arguments));
+    if !paths.is_empty() {
+        // A `path` that the tool ignores must not mislead a guard.
+        input.shift_remove("path");
+        if let [only] = &paths[..] {
+            input.insert("path".into(), only.as_str().into());
+        }
+        input.insert("paths".into(), paths.into());
+    }
+    input
 }

@@ -1,6 +1,6 @@
 //! An open session with all that the agent needs to work in it: a model, tools and a prompt.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use jiff::civil::Date;
@@ -42,15 +42,17 @@ use crate::tools::{Builtins, Manual, Toolbox, Workspace, canonical_name};
 /// More than a front end prints of a resumed session.
 const UNCOLLAPSED_MESSAGES: usize = 1000;
 
+type Chosen = (watch::Sender<Arc<Setup>>, Arc<Maintenance>);
+
 pub struct Live {
     host: Arc<Host>,
     pub recorder: Arc<Recorder>,
     pub inbox: Arc<Inbox>,
     /// As it was when the session began.
     pub knowledge: Arc<Knowledge>,
-    pub finished_jobs: mpsc::UnboundedReceiver<Message>,
+    finished_jobs: Mutex<mpsc::UnboundedReceiver<Message>>,
     /// `None` until a model has been chosen.
-    chosen: Option<(watch::Sender<Arc<Setup>>, Arc<Maintenance>)>,
+    chosen: Mutex<Option<Chosen>>,
     pub builtins: Arc<Builtins>,
     pub member: Arc<Member>,
     /// Only the main agent answers to the user.
@@ -60,11 +62,11 @@ pub struct Live {
     stream_rules: Arc<StreamRules>,
     system: String,
     started: Date,
-    titling: Option<AbortOnDropHandle<Result<()>>>,
+    titling: Mutex<Option<AbortOnDropHandle<Result<()>>>>,
 }
 
 impl Live {
-    pub fn new(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>) -> Self {
+    pub fn new(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>) -> Arc<Self> {
         let Host { options, events, .. } = &*host;
         host.adopt(&knowledge.settings, |_| true);
         if session.has_begun() {
@@ -85,7 +87,7 @@ impl Live {
         live
     }
 
-    pub fn of_child(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>, member: Arc<Member>) -> Self {
+    pub fn of_child(host: Arc<Host>, session: Session, knowledge: Arc<Knowledge>, member: Arc<Member>) -> Arc<Self> {
         let recorder = Arc::new(Recorder::new(session, host.budget.clone(), host.events.clone()));
         Self::assemble(host, recorder, knowledge, member, mpsc::unbounded_channel())
     }
@@ -96,7 +98,7 @@ impl Live {
         knowledge: Arc<Knowledge>,
         member: Arc<Member>,
         (job_sender, finished_jobs): (mpsc::UnboundedSender<Message>, mpsc::UnboundedReceiver<Message>),
-    ) -> Self {
+    ) -> Arc<Self> {
         let (Host { options, events, .. }, team) = (&*host, &member.team);
         let (began, artifacts, todos) = {
             let session = recorder.session();
@@ -144,7 +146,7 @@ impl Live {
         let (rules, settings) = (knowledge.stream_rules(), options.settings.clone());
         let stream_rules =
             StreamRules::new(rules, settings, &options.dirs, recorder.clone(), inbox.clone(), events.clone());
-        Self {
+        Arc::new(Self {
             builtins,
             contracts,
             recorder,
@@ -159,26 +161,38 @@ impl Live {
             system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, has("read"))
                 + &member.briefing(),
             knowledge,
-            chosen: None,
-            titling: None,
-            finished_jobs,
+            chosen: Mutex::default(),
+            titling: Mutex::default(),
+            finished_jobs: finished_jobs.into(),
             manual,
             started,
             member: member.clone(),
             host: host.clone(),
-        }
+        })
+    }
+
+    fn chosen(&self) -> MutexGuard<'_, Option<Chosen>> {
+        self.chosen.lock().expect("never poisoned")
+    }
+
+    pub fn finished_jobs(&self) -> MutexGuard<'_, mpsc::UnboundedReceiver<Message>> {
+        self.finished_jobs.lock().expect("never poisoned")
+    }
+
+    pub async fn next_finished_job(&self) -> Option<Message> {
+        std::future::poll_fn(|context| self.finished_jobs().poll_recv(context)).await
     }
 
     pub fn setup(&self) -> Option<Arc<Setup>> {
-        self.chosen.as_ref().map(|(setup, _)| setup.borrow().clone())
+        self.chosen().as_ref().map(|(setup, _)| setup.borrow().clone())
     }
 
     pub fn maintenance(&self) -> Result<Arc<Maintenance>> {
-        Ok(self.chosen.as_ref().context("No model is chosen. Use /model")?.1.clone())
+        Ok(self.chosen().as_ref().context("No model is chosen. Use /model")?.1.clone())
     }
 
     /// Chooses a model if none is chosen: the command line's, else the session's own, else the default.
-    pub async fn ready(&mut self) -> Result<Arc<Setup>> {
+    pub async fn ready(&self) -> Result<Arc<Setup>> {
         if let Some(setup) = self.setup() {
             return Ok(setup);
         }
@@ -203,27 +217,29 @@ impl Live {
     }
 
     /// Applies from the next request on.
-    pub fn choose(&mut self, model: Model, thinking: ThinkingLevel) -> Arc<Setup> {
+    pub fn choose(&self, model: Model, thinking: ThinkingLevel) -> Arc<Setup> {
         self.recorder.change_model(&model, thinking);
         self.member.uses(&model, thinking);
         let toolbox = self.toolbox(&model);
         self.manual.describe(&toolbox);
         let preamble = tokens::of_text(&self.system) + tokens::of_tools(toolbox.declared());
         let setup = Arc::new(Setup { model, thinking, system: self.system.clone(), toolbox: toolbox.into(), preamble });
-        let (sender, _) = self.chosen.get_or_insert_with(|| {
+        let mut chosen = self.chosen();
+        let (sender, _) = chosen.get_or_insert_with(|| {
             let sender = watch::Sender::new(setup.clone());
             let maintenance =
                 Maintenance::new(self.host.clone(), self.recorder.clone(), self.inbox.clone(), sender.clone());
             (sender, Arc::new(maintenance))
         });
         sender.send_replace(setup.clone());
+        drop(chosen);
         self.show_status();
         setup
     }
 
     /// After its key has gone. The next prompt chooses a model afresh.
-    pub fn forget_model(&mut self) {
-        self.chosen = None;
+    pub fn forget_model(&self) {
+        *self.chosen() = None;
         self.show_status();
     }
 
@@ -234,7 +250,7 @@ impl Live {
         tools.push(self.builtins.computer.tool(&model.selector()));
         self.member.equip(&mut tools);
         if let Some(wanted) = &options.tools {
-            let is_first = self.chosen.is_none() && self.member.is_main();
+            let is_first = self.chosen().is_none() && self.member.is_main();
             let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
             for name in wanted.iter().filter(|name| is_first && !names.contains(&&*canonical_name(name))) {
                 let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
@@ -264,7 +280,7 @@ impl Live {
     }
 
     /// Catches up with a move of the session's leaf. The model in use stays, whichever the branch last had.
-    pub fn follow_branch(&mut self, divider: &'static str, reprints: bool) {
+    pub fn follow_branch(&self, divider: &'static str, reprints: bool) {
         let session = self.recorder.session();
         self.builtins.replace_todos(session.todos());
         let transcript = reprints.then(|| transcript_of(&session, &self.host.options));
@@ -279,10 +295,10 @@ impl Live {
     }
 
     /// `None` without a model.
-    pub fn run_agent(&mut self, mut prompt: Vec<Message>) -> Option<Work> {
+    pub fn run_agent(&self, mut prompt: Vec<Message>) -> Option<Work> {
         let Host { options, events, .. } = &*self.host;
         let cancel = CancellationToken::new();
-        let (setup, maintenance) = self.chosen.as_ref()?;
+        let (setup, maintenance) = &self.chosen().clone()?;
         maintenance.begin_run();
         let run = Run {
             setup: setup.subscribe(),
@@ -304,7 +320,8 @@ impl Live {
             let title = Title::new(own_words(&text), false);
             if !title.text.is_empty() {
                 session.stage(Entry::Title(title));
-                self.titling = aside::retitle(&self.host, &self.recorder, own_words(&text));
+                *self.titling.lock().expect("never poisoned") =
+                    aside::retitle(&self.host, &self.recorder, own_words(&text));
             }
         }
         if self.member.is_main() {

@@ -120,7 +120,7 @@ async fn serve(options: Options, mut operations: Operations, events: Events) -> 
 
 struct Runtime {
     host: Arc<Host>,
-    live: Live,
+    live: Arc<Live>,
     work: Option<Work>,
     /// `!commands` entered during other work. Their output must not land between a call and its result.
     after_work: VecDeque<Input>,
@@ -186,7 +186,7 @@ impl Runtime {
                 () = tokio::time::sleep_until(self.idle_at.unwrap_or_else(Instant::now)), if self.idle_at.is_some() => {
                     self.maintain_while_idle();
                 }
-                Some(note) = self.live.finished_jobs.recv() => self.deliver(note),
+                Some(note) = self.live.next_finished_job() => self.deliver(note),
                 mail = team.exchange.next_for_main(), if self.work.is_none() => self.deliver(mail),
             }
         }
@@ -351,7 +351,7 @@ impl Runtime {
     async fn close(&mut self) -> Result<()> {
         self.stop_work().await;
         self.live.member.team.wind_down().await;
-        while let Ok(report) = self.live.finished_jobs.try_recv() {
+        for report in std::iter::from_fn(|| self.live.finished_jobs().try_recv().ok()) {
             self.tell_model(report)?;
         }
         self.live.close().await
@@ -369,7 +369,7 @@ impl Runtime {
     fn announce_idle(&mut self) {
         // A headless run would exit, and its agents' results would never be used.
         let awaits_agents = !self.host.options.interactive
-            && (self.live.member.team.owes_reports() || !self.live.finished_jobs.is_empty());
+            && (self.live.member.team.owes_reports() || !self.live.finished_jobs().is_empty());
         if self.work.is_none() && !awaits_agents {
             let maintenance = self.live.maintenance().ok().filter(|_| self.is_idle_pass_due);
             self.idle_at =

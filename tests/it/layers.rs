@@ -8,7 +8,7 @@ const ROWS: &[&[&str]] = &[
     &["frontends"],
     &["runtime"],
     &["agent"],
-    &["compaction", "export", "tools", "prompt", "memory"],
+    &["compaction", "export", "extensions", "tools", "prompt", "memory"],
     &["session", "provider", "discovery", "backends"],
     &["config"],
     &["base"],

@@ -1,14 +1,12 @@
 //! Headless runs: the last answer as text, or every event as JSON.
 
-mod json;
-
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use self::json::JsonLines;
 use crate::base::event::{CONTINUE_NOTE, CONTRACT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
+use crate::base::event_json::EventJson;
 use crate::base::message::{Message, StopReason};
 use crate::base::text::{inert, short_count};
 
@@ -21,7 +19,7 @@ pub enum Format {
 /// Sends each prompt once the one before has been answered, and stops at the first failure.
 pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Result<ExitCode> {
     let mut prompts = prompts.into_iter();
-    let mut printer = Printer { json: (format == Format::Json).then(JsonLines::default), ..Printer::default() };
+    let mut printer = Printer { json: (format == Format::Json).then(EventJson::default), ..Printer::default() };
     let mut signal = std::pin::pin!(stop_signal()?);
     let mut stopped_by = None;
     let mut advance = |go_on: bool| {
@@ -61,7 +59,7 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Res
 
 #[derive(Default)]
 struct Printer {
-    json: Option<JsonLines>,
+    json: Option<EventJson>,
     commands: Vec<CommandInfo>,
     answer: Option<String>,
     /// What the model had answered before it was asked to go on, which is still part of the answer.
@@ -74,8 +72,8 @@ struct Printer {
 impl Printer {
     /// Dropping the event declines any question in it.
     fn show(&mut self, event: Event) -> io::Result<()> {
-        if let Some(json) = &mut self.json {
-            json.write(&event, &mut io::stdout().lock())?;
+        for line in self.json.iter_mut().flat_map(|json| json.translate(&event)) {
+            io::stdout().write_all(format!("{line}\n").as_bytes())?;
         }
         match event {
             Event::Message(message) => {

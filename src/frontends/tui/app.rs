@@ -116,7 +116,7 @@ impl App {
             Event::Status(status) => self.status = Some(status),
             Event::Help => self.transcript.print(super::help::help(&self.composer.commands, self.transcript.width)),
             Event::Hotkeys => self.transcript.print(super::help::keys(self.transcript.width)),
-            Event::Setting(_) | Event::Themes(_) | Event::ContractUnmet => {}
+            Event::Setting(_) | Event::Decorate(_) | Event::Themes(_) | Event::ContractUnmet => {}
             Event::Agents(agents) => self.agents = agents,
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => (self.run_started, self.activity) = (Some(now), Activity::Working),

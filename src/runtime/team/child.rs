@@ -186,7 +186,7 @@ impl Child {
         let is_read_only = order.kind.is_read_only || parents.is_some_and(|post| post.is_read_only);
         let post = Post { kind: order.kind.clone(), verdict: order.verdict.clone(), is_read_only, evidence };
         let member = Arc::new(parent.below(&self.name, post, host.clone(), seat));
-        let mut live = Live::of_child(host, session, team.knowledge.clone(), member.clone());
+        let live = Live::of_child(host, session, team.knowledge.clone(), member.clone());
         live.choose(
             model,
             order
@@ -206,7 +206,7 @@ impl Child {
             String::from_iter(place)
         );
         let work = live.run_agent(vec![Message::user(vec![Part::text(prompt)])]).context("it has no model")?;
-        let failure = self.supervise(team, &mut live, work, &mut news).await.and_then(|()| order.verdict.check()).err();
+        let failure = self.supervise(team, &live, work, &mut news).await.and_then(|()| order.verdict.check()).err();
         member.leave_seat();
         let mut remarks = Vec::from_iter(live.close().await.err().map(|error| format!("{error:#}")));
         let steering =
@@ -226,7 +226,7 @@ impl Child {
     async fn supervise(
         &self,
         team: &Team,
-        live: &mut Live,
+        live: &Live,
         mut work: Work,
         news: &mut mpsc::UnboundedReceiver<Event>,
     ) -> Result<()> {
@@ -254,7 +254,7 @@ impl Child {
                     continue;
                 }
                 ending = &mut work.task => break ending?,
-                Some(note) = live.finished_jobs.recv() => {
+                Some(note) = live.next_finished_job() => {
                     live.inbox.push_news(note);
                     continue;
                 }

@@ -147,6 +147,21 @@ impl Tool for Editor {
         (self.kind.parameters)()
     }
 
+    fn paths(&self, args: &Arguments) -> Vec<String> {
+        let input = args.get("input").and_then(Value::as_str).filter(|_| std::ptr::eq(self.kind, &edit::TOOL));
+        let mut paths = Vec::new();
+        for section in input.and_then(|input| patch::parse(input, &mut Vec::new()).ok()).unwrap_or_default() {
+            let moves = section.operations.into_iter().filter_map(|operation| match operation.action {
+                patch::Action::Move(to) => Some(to),
+                _ => None,
+            });
+            paths.extend(moves.chain([section.path]));
+        }
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
     /// What is under `local://` is the model's own.
     fn tier(&self, args: &Arguments) -> Tier {
         let (text, is_local) =

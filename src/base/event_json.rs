@@ -1,16 +1,15 @@
-//! `--mode json`: omp's events, one object a line.
+//! Events in omp's JSON form, as `--mode json`, RPC and extensions get them.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::base::event::Event;
-use crate::base::message::{Message, Part, StopReason, ToolCall};
+use super::event::Event;
+use super::message::{Message, Part, StopReason, ToolCall};
 
 #[derive(Default)]
-pub struct JsonLines {
+pub struct EventJson {
     /// The messages of the current run, which its last event repeats.
     messages: Vec<Arc<Message>>,
     turn_began_at: usize,
@@ -20,12 +19,8 @@ pub struct JsonLines {
     maintenance: &'static str,
 }
 
-impl JsonLines {
-    pub fn write(&mut self, event: &Event, out: &mut impl Write) -> io::Result<()> {
-        self.translate(event).into_iter().try_for_each(|line| out.write_all(format!("{line}\n").as_bytes()))
-    }
-
-    fn translate(&mut self, event: &Event) -> Vec<Value> {
+impl EventJson {
+    pub fn translate(&mut self, event: &Event) -> Vec<Value> {
         let line = match event {
             Event::Opened { header, .. } => json!({
                 "type": "session", "version": header.version, "id": header.id, "timestamp": header.timestamp,

@@ -1,0 +1,30 @@
+//! The sidecar's own code, which bun needs on disk.
+
+use std::fs;
+use std::io;
+
+use tempfile::TempDir;
+
+macro_rules! files {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("host/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = files![
+    // The core.
+    "faults.ts",
+    "link.ts",
+    // The interface.
+    // Schemas.
+];
+
+/// Into a folder that only the user can enter, and that goes when it is dropped.
+pub(super) fn unpack() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let folder = builder.prefix("omp-host-").tempdir()?;
+    // In place of the project's, whose `preload` would run.
+    fs::write(folder.path().join("bunfig.toml"), "")?;
+    FILES.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
+    Ok(folder)
+}

@@ -1,0 +1,4 @@
+//! Users' own code in the loop: TypeScript modules in a bun sidecar, and scripts.
+
+mod embedded;
+mod link;
