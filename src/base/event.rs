@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::listing::Feed;
 use super::message::{Block, Image, Message, Part, ToolCall};
+use super::surface::Change;
 use super::text::short_count;
 use super::thinking::ThinkingLevel;
 use super::tool::Preview;
@@ -95,6 +96,8 @@ pub enum Event {
     Setting(&'static str),
     Notice(Level, String),
     Decorate(Decoration),
+    /// Only the terminal interface gets these.
+    Surface(Change),
 
     /// A run: everything from a prompt until the agent stops.
     AgentStart,

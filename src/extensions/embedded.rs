@@ -14,6 +14,20 @@ const FILES: &[(&str, &str)] = files![
     "faults.ts",
     "link.ts",
     // The interface.
+    "chalk.ts",
+    "tui-boxes.ts",
+    "tui-input.ts",
+    "tui-keys.ts",
+    "tui-lists.ts",
+    "tui-markdown.ts",
+    "tui-text.ts",
+    "tui.ts",
+    "ui-look.ts",
+    "ui-offer.ts",
+    "ui-screen.ts",
+    "ui-theme.ts",
+    "ui.ts",
+    "widgets.ts",
     // Schemas.
 ];
 

@@ -2,3 +2,4 @@
 
 mod embedded;
 mod link;
+mod ui;

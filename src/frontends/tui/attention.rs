@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use crate::base::dirs::variable;
 use crate::base::event::Event;
+use crate::base::surface::Change;
 use crate::config::Settings;
 use crate::config::keys::{ASK_NOTIFY, COMPLETION_NOTIFY};
 
@@ -33,7 +34,9 @@ impl Attention {
         self.has_run |= matches!(event, Event::AgentStart);
         let (setting, text) = match event {
             Event::Idle if std::mem::take(&mut self.has_run) => (COMPLETION_NOTIFY, "omp has finished"),
-            Event::Approve(..) | Event::Ask(..) => (ASK_NOTIFY, "omp needs an answer"),
+            Event::Approve(..) | Event::Ask(..) | Event::Surface(Change::Ask(..)) => {
+                (ASK_NOTIFY, "omp needs an answer")
+            }
             _ => return,
         };
         let is_muted = variable("PI_NOTIFICATIONS").is_some_and(|value| matches!(&*value, "off" | "0" | "false"));

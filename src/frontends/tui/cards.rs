@@ -23,7 +23,7 @@ const DIFF_LINES: usize = 80;
 const LONGEST_LINE: usize = 1000;
 
 /// How much of a long text is shown.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Extent {
     Folded,
     Whole,

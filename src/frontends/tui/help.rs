@@ -1,13 +1,14 @@
 //! The text of `/help`.
 
 use super::composer::usage;
+use super::extension::Shortcut;
 use super::keymap;
 use super::keys::BINDINGS;
 use super::layout::{Lines, cells, hang};
 use super::theme::Ink;
 use crate::base::event::CommandInfo;
 
-pub fn help(commands: &[CommandInfo], width: usize) -> Lines {
+pub fn help(commands: &[CommandInfo], shortcuts: &[Shortcut], width: usize) -> Lines {
     let shell = [
         ("!command", "Run a shell command"),
         ("!!command", "Run it without telling the model"),
@@ -16,17 +17,20 @@ pub fn help(commands: &[CommandInfo], width: usize) -> Lines {
     let commands = commands.iter().map(|command| (usage(command), &*command.summary));
     let commands = commands.chain(shell.map(|(usage, summary)| (usage.into(), summary)));
     // Commands come last, where a short window still shows them.
-    [keys(width), vec![Default::default()], section("Commands", commands.collect(), width)].concat()
+    [keys(shortcuts, width), vec![Default::default()], section("Commands", commands.collect(), width)].concat()
 }
 
-pub fn keys(width: usize) -> Lines {
-    let keys = BINDINGS.iter().map(|binding| (keymap::in_force().chords(binding.action).join(", "), binding.help));
+pub fn keys(shortcuts: &[Shortcut], width: usize) -> Lines {
+    let is_free = |chord: &&String| shortcuts.iter().all(|shortcut| shortcut.chord != **chord);
+    let chords = |action| keymap::in_force().chords(action).iter().filter(is_free).cloned().collect::<Vec<_>>();
+    let keys = BINDINGS.iter().map(|binding| (chords(binding.action).join(", "), binding.help));
+    let keys = keys.chain(shortcuts.iter().map(|shortcut| (shortcut.chord.clone(), &*shortcut.help)));
     section("Keys", keys.filter(|(chords, _)| !chords.is_empty()).collect(), width)
 }
 
 /// The keys as plain text, for a headless run.
 pub fn hotkeys() -> String {
-    keys(120).iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+    keys(&[], 120).iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }
 
 fn section(title: &str, entries: Vec<(String, &str)>, width: usize) -> Lines {

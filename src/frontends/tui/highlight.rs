@@ -11,6 +11,7 @@ use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 use tokio::sync::oneshot;
 
+use super::extension::card::Card;
 use super::layout::Lines;
 use super::picture::Picture;
 use super::theme::Ink;
@@ -48,6 +49,8 @@ pub enum Row {
     Picture(Picture),
     /// The escapes that draw a picture.
     Graphic(String),
+    /// It leaves the transcript as the rows that it stands for.
+    Card(Box<Card>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +65,7 @@ impl Row {
         match self {
             Self::Ready(line) => line.clone(),
             Self::Code(code) => Ink::Plain.line(&code.text),
-            Self::Picture(_) | Self::Graphic(_) => Line::default(),
+            Self::Picture(_) | Self::Graphic(_) | Self::Card(_) => Line::default(),
         }
     }
 

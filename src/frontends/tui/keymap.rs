@@ -1,5 +1,6 @@
 //! The keys in force: the defaults, and over them omp's `keybindings` file.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -102,6 +103,10 @@ impl Keymap {
         self.0.iter().find(|(own, _)| *own == action).map_or(&[], |(_, chords)| chords)
     }
 
+    pub fn by_id(&self) -> BTreeMap<&'static str, Vec<String>> {
+        IDS.iter().map(|(id, action)| (*id, self.chords(*action).to_vec())).collect()
+    }
+
     pub fn action(&self, chord: &str) -> Option<Action> {
         let chord = spell(chord)?;
         self.0.iter().find(|(_, chords)| chords.contains(&chord)).map(|(action, _)| *action)
@@ -163,7 +168,7 @@ fn action_named(name: &str) -> Result<Option<Action>> {
 }
 
 /// A chord's one spelling, as in `Ctrl+Alt+Shift+PageUp`.
-fn spell(chord: &str) -> Option<String> {
+pub fn spell(chord: &str) -> Option<String> {
     let chord = chord.to_lowercase().replace(' ', "");
     let (held, key) = match chord.strip_suffix("++") {
         Some(held) => (held, "+"),

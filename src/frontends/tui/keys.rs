@@ -134,7 +134,7 @@ pub fn typed(key: KeyEvent) -> Option<char> {
     key.code.as_char().filter(|_| held.is_empty() || alt_gr)
 }
 
-fn chord(key: KeyEvent) -> String {
+pub fn chord(key: KeyEvent) -> String {
     let names = [
         (KeyModifiers::CONTROL, "Ctrl+"),
         (KeyModifiers::ALT, "Alt+"),

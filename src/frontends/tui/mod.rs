@@ -10,6 +10,7 @@ mod context;
 mod diff;
 mod editor;
 mod emulator;
+mod extension;
 mod external;
 mod help;
 mod highlight;
@@ -44,6 +45,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use self::app::App;
 use self::attention::Attention;
 use self::emulator::Emulator;
+use self::extension::Stroke;
 pub(super) use self::help::hotkeys;
 use self::highlight::{Backlog, Row};
 use self::input::Keyboard;
@@ -56,8 +58,9 @@ use self::theme::Appearance;
 pub use self::typist::Typist;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Client, Event, Input, Level};
+use crate::base::surface::{Change, Look, ThemeRequest};
 use crate::config::Settings;
-use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES};
+use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES, THEME_DARK, THEME_LIGHT};
 
 /// The least time from one frame to the next, after a key and after an event.
 const KEY_FRAME: Duration = Duration::from_millis(4);
@@ -105,6 +108,7 @@ pub async fn run(client: Client, options: Options) -> Result<()> {
         while events.recv().await.is_some() {}
     }
     tui.app.transcript.settle();
+    tui.app.extensions.replace_guest(None);
     let _ = tui.step_aside();
     Ok(())
 }
@@ -143,7 +147,10 @@ impl Tui {
                         input if input::hands_over(&input) => {
                             // The terminal's report of its colour may end in a bell, which is Ctrl+G.
                             if !self.appearance.consumes(&input) {
-                                self.edit_externally(&mut signals).await?;
+                                match Stroke::of(input).filter(|stroke| self.is_claimed(stroke)) {
+                                    Some(stroke) => self.app.on_stroke(stroke, Instant::now()),
+                                    None => self.edit_externally(&mut signals).await?,
+                                }
                             }
                             keyboard.resume();
                         }
@@ -177,8 +184,10 @@ impl Tui {
                 () = self.appearance.saved() => KEY_FRAME,
                 event = events.recv(), if listens => {
                     let Some(event) = event else { break };
+                    // What an extension draws is often its answer to a key.
+                    let gap = if matches!(event, Event::Surface(_)) { KEY_FRAME } else { EVENT_FRAME };
                     self.on_event(event);
-                    EVENT_FRAME
+                    gap
                 }
             };
             due = Some(due.map_or(drawn + gap, |due| due.min(drawn + gap)));
@@ -194,16 +203,48 @@ impl Tui {
     fn on_event(&mut self, event: Event) {
         let now = Instant::now();
         self.attention.on_event(&event, &self.settings, now);
-        match &event {
+        match event {
             Event::Setting(key) => self.on_setting(key),
-            Event::Themes(files) => self.appearance.offer(files),
-            _ => {}
+            Event::Themes(files) => self.appearance.offer(&files),
+            Event::Surface(Change::Theme(request)) => self.on_theme_request(request),
+            event => self.app.on_event(event, now),
         }
-        self.app.on_event(event, now);
+    }
+
+    fn on_theme_request(&mut self, request: ThemeRequest) {
+        match request {
+            ThemeRequest::List(answer) => _ = answer.send(self.appearance.themes()),
+            ThemeRequest::Read(name, answer) => _ = answer.send(self.appearance.colours_of(&name)),
+            ThemeRequest::Use(name, answer) => {
+                let outcome = self.appearance.colours_of(&name).map(|_| self.appearance.chosen = Some(name));
+                self.appearance.invalidate();
+                // The extension paints in the new colours as soon as it has its answer.
+                self.refresh_look();
+                _ = answer.send(outcome);
+            }
+        }
+    }
+
+    /// Puts a changed theme in force, and keeps extensions up to date with it and with the window.
+    fn refresh_look(&mut self) {
+        let is_restyled = self.appearance.refresh().is_some_and(|(palette, warning)| {
+            self.screen.restyle(palette);
+            warning.iter().for_each(|warning| self.app.transcript.notice(Level::Warning, warning));
+            true
+        });
+        let extensions = &mut self.app.extensions;
+        if extensions.is_present()
+            && let size = self.terminal.size()
+            && (is_restyled || !extensions.knows_size(size))
+        {
+            let (columns, rows, keys) = (size.width, size.height, keymap::in_force().by_id());
+            extensions.describe(Look { columns, rows, keys, ..self.appearance.look() });
+        }
     }
 
     fn on_setting(&mut self, key: &str) {
         self.appearance.invalidate();
+        self.appearance.chosen.take_if(|_| [THEME_DARK.name, THEME_LIGHT.name].contains(&key));
         self.app.transcript.images = Emulator::from_environment().images.filter(|_| self.settings.get(SHOW_IMAGES));
         // Only when it is the one that changed, since a key toggles it too.
         if key == HIDE_THINKING.name {
@@ -212,20 +253,19 @@ impl Tui {
     }
 
     fn on_input(&mut self, input: TerminalEvent) -> io::Result<()> {
-        let gesture = match input {
-            TerminalEvent::Key(key) => Gesture::of(key),
-            TerminalEvent::Paste(text) => Some(Gesture::Pasted(text)),
-            _ => None,
-        };
-        match gesture {
-            Some(Gesture::Action(Action::Suspend)) => {
-                self.step_aside()?;
-                self.terminal.suspend();
-            }
-            Some(gesture) => self.app.on_gesture(&gesture, Instant::now()),
-            None => {}
+        let Some(stroke) = Stroke::of(input) else { return Ok(()) };
+        if stroke.gesture == Some(Gesture::Action(Action::Suspend)) && self.app.extensions.shortcut(&stroke).is_none() {
+            self.step_aside()?;
+            self.terminal.suspend();
+        } else {
+            self.app.on_stroke(stroke, Instant::now());
         }
         Ok(())
+    }
+
+    /// Whether the key would go to an extension.
+    fn is_claimed(&self, stroke: &Stroke) -> bool {
+        self.app.extensions.placement().is_some() || self.app.extensions.shortcut(stroke).is_some()
     }
 
     /// The session works on meanwhile, and its events wait their turn.
@@ -253,10 +293,8 @@ impl Tui {
 
     /// Draws a frame, and returns when the next is due if nothing happens meanwhile.
     async fn draw(&mut self) -> io::Result<Option<Instant>> {
-        if let Some((palette, warning)) = self.appearance.refresh() {
-            self.screen.restyle(palette);
-            warning.iter().for_each(|warning| self.app.transcript.notice(Level::Warning, warning));
-        }
+        self.refresh_look();
+        self.app.share_draft();
         self.backlog.rows.extend(self.app.transcript.take_finished());
         if !self.backlog.is_working() {
             let _ = timeout(COLOUR_WAIT, self.backlog.colour()).await;
@@ -276,7 +314,8 @@ impl Tui {
         let frame =
             if fullscreen { self.screen.fullscreen(&view, size) } else { self.screen.inline(&finished, view, size) };
         self.terminal.note_alternate(fullscreen);
-        terminal::write(&(pictures + &frame + &self.attention.take() + self.appearance.query()))?;
+        let title = self.app.extensions.decor.take_title();
+        terminal::write(&(pictures + &frame + &title + &self.attention.take() + self.appearance.query()))?;
         self.app.to_copy.take().map_or(Ok(()), |text| terminal::copy(&text))?;
         let has_more_to_colour = !fullscreen && !self.backlog.rows.is_empty() && !self.backlog.is_working();
         Ok(if has_more_to_colour { Some(now + KEY_FRAME) } else { self.app.next_change(now) })
@@ -285,10 +324,11 @@ impl Tui {
     /// Prints all that is finished and removes the live region, which leaves the cursor where a shell expects it.
     fn step_aside(&mut self) -> io::Result<()> {
         let mut rows = std::mem::take(&mut self.backlog).rows;
-        rows.extend(self.app.transcript.take_finished());
+        rows.extend(self.app.transcript.take_all());
         let finished: Vec<_> = rows.iter().map(Row::uncoloured).collect();
         self.terminal.note_alternate(false);
-        terminal::write(&self.screen.inline(&finished, View::default(), self.terminal.size()))
+        let frame = self.screen.inline(&finished, View::default(), self.terminal.size());
+        terminal::write(&(frame + &self.app.extensions.decor.take_title()))
     }
 }
 

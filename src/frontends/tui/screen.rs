@@ -3,6 +3,7 @@
 //! Finished lines are printed once and left to the terminal, which wraps and scrolls them. Below them lies the live
 //! region. It is found by moving relative to the cursor, so the terminal is never asked where anything is.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use ratatui::style::Modifier;
@@ -159,13 +160,13 @@ impl Screen {
 
     /// All text passes through here, so no caller can let an escape slip. A row that was cut to fit gets no `links`.
     fn encode(&self, line: &Line, links: bool, out: &mut String) {
-        let plain = (Modifier::empty(), "");
-        let mut current = plain;
+        let plain = (Modifier::empty(), Cow::Borrowed(""));
+        let mut current = plain.clone();
         for span in line.iter().filter(|span| !span.content.is_empty()) {
             let look = (span.style.add_modifier, self.palette.code(span.style));
             if look != current {
+                Self::select(look.0, &look.1, out);
                 current = look;
-                Self::select(look, out);
             }
             let (text, symbol) = (inert(&span.content), self.palette.symbols(span.style));
             if links && span.style.add_modifier.contains(LINKED) {
@@ -179,9 +180,10 @@ impl Screen {
         }
     }
 
-    fn select((modifiers, colour): (Modifier, &str), out: &mut String) {
-        const MODIFIERS: [(Modifier, &str); 5] = [
+    fn select(modifiers: Modifier, colour: &str, out: &mut String) {
+        const MODIFIERS: [(Modifier, &str); 6] = [
             (Modifier::BOLD, ";1"),
+            (Modifier::DIM, ";2"),
             (Modifier::ITALIC, ";3"),
             (Modifier::UNDERLINED, ";4"),
             (Modifier::REVERSED, ";7"),

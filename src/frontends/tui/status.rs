@@ -27,14 +27,19 @@ pub enum Activity {
 }
 
 impl Activity {
-    pub fn line(&self, started: Instant, now: Instant) -> Line<'static> {
+    /// `working` is what an extension would have it say.
+    pub fn line(&self, working: Option<&Line<'static>>, started: Instant, now: Instant) -> Line<'static> {
         let time = now - started;
         let spinner = SPINNER[(time.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len()];
         let spinner = Ink::Accent.span(format!("{spinner} "));
+        let hint = |clock| Ink::Dim.span(format!(" {} · {} interrupts", elapsed(clock), Action::Interrupt.chord()));
         let (label, clock) = match self {
             Self::Maintaining(status) => {
                 return vec![spinner, (*status).into(), Ink::Dim.span(format!(" (esc to cancel) {}", elapsed(time)))]
                     .into();
+            }
+            Self::Working | Self::Thinking if let Some(working) = working => {
+                return [spinner].into_iter().chain(working.clone()).chain([hint(time)]).collect();
             }
             Self::Thinking => ("Thinking".into(), time),
             Self::Calling(name, ..1000) => (format!("Preparing {name}"), time),
@@ -42,8 +47,7 @@ impl Activity {
             Self::Retrying(at) if *at > now => ("Retrying in".into(), *at - now + Duration::from_millis(999)),
             Self::Working | Self::Retrying(_) => ("Working".into(), time),
         };
-        let hint = format!(" {} · {} interrupts", elapsed(clock), Action::Interrupt.chord());
-        vec![spinner, label.into(), Ink::Dim.span(hint)].into()
+        vec![spinner, label.into(), hint(clock)].into()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Events and keys go in, and real escape sequences come out into an emulated terminal.
 
 mod editing;
+mod extensions;
 mod inspectors;
 mod lists;
 mod panels;

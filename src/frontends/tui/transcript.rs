@@ -7,6 +7,7 @@ use ratatui::text::Line;
 use tokio::time::Instant;
 
 use super::cards::{self, Extent, Title};
+use super::extension::card::{self, Card, Painter};
 use super::highlight::Row;
 use super::keys::Action;
 use super::layout::{Lines, hang};
@@ -19,6 +20,7 @@ use crate::base::attach;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Level, Retry};
 use crate::base::message::{Block, Message, Note, Part, Reply, StopReason, ToolCall, ToolResult, text_of};
+use crate::base::surface::{Drawing, Subject};
 use crate::base::todo::phases_in;
 
 /// A resumed session is printed from its last messages only, so that it opens at once however long it is.
@@ -32,6 +34,11 @@ pub struct Transcript {
     pub images: Option<Protocol>,
     /// The next tasks of the todo list.
     pub todo: Lines,
+    pub painter: Painter,
+    /// The calls that an extension draws, by id, until their results come.
+    drawn_calls: HashMap<String, ToolCall>,
+    /// The reasoning of the current reply, block by block, if an extension draws under it.
+    thoughts: BTreeMap<usize, String>,
     extent: Extent,
     recent: Recent,
     /// The blocks of the reply that is arriving, by index.
@@ -62,6 +69,7 @@ struct Running {
     title: Title,
     since: Instant,
     output: String,
+    card: Option<Card>,
 }
 
 impl Transcript {
@@ -71,6 +79,9 @@ impl Transcript {
             hide_thinking,
             images: None,
             todo: Vec::new(),
+            painter: Painter::default(),
+            drawn_calls: HashMap::new(),
+            thoughts: BTreeMap::new(),
             extent: Extent::Folded,
             recent: Recent::default(),
             arriving: BTreeMap::new(),
@@ -86,8 +97,29 @@ impl Transcript {
         }
     }
 
+    /// The rows up to the first card that an extension has yet to draw.
     pub fn take_finished(&mut self) -> Vec<Row> {
-        std::mem::take(&mut self.finished)
+        let end = self.finished.iter().position(card::is_awaited).unwrap_or(self.finished.len());
+        card::spread(self.finished.drain(..end))
+    }
+
+    pub fn take_all(&mut self) -> Vec<Row> {
+        card::spread(self.finished.drain(..))
+    }
+
+    /// The last of the rows that wait behind such a card.
+    pub fn held(&self, most: usize) -> impl Iterator<Item = Line<'static>> {
+        let start = self.finished.iter().position(card::is_awaited).unwrap_or(self.finished.len());
+        self.finished[start.max(self.finished.len().saturating_sub(most))..].iter().map(Row::uncoloured)
+    }
+
+    pub fn deliver(&mut self, ticket: u64, drawing: &Drawing) {
+        card::deliver(&mut self.finished, ticket, drawing);
+        self.running.iter_mut().flat_map(|tool| &mut tool.card).for_each(|card| card.receive(ticket, drawing));
+    }
+
+    fn order(&self, subject: Subject, own: Lines) -> Row {
+        Row::Card(self.painter.order(subject, own, self.extent, self.width).into())
     }
 
     pub fn print(&mut self, lines: Lines) {
@@ -137,9 +169,10 @@ impl Transcript {
         self.images = images;
     }
 
-    /// The recent messages with nothing folded, and the line at which the latest summary starts.
-    pub fn expanded(&self, now: Instant) -> (Lines, Option<usize>) {
-        let mut whole = Self { extent: Extent::Whole, ..Self::new(self.dirs.clone(), false, self.width) };
+    /// The recent messages with nothing folded, and the row at which the latest summary starts.
+    pub fn expanded(&self, now: Instant) -> (Vec<Row>, Option<usize>) {
+        let painter = self.painter.clone();
+        let mut whole = Self { extent: Extent::Whole, painter, ..Self::new(self.dirs.clone(), false, self.width) };
         let mut summary = None;
         for message in self.recent.iter() {
             summary = is_summary(message).then_some(whole.finished.len()).or(summary);
@@ -147,7 +180,8 @@ impl Transcript {
         }
         self.arriving.iter().for_each(|(index, (ink, text))| whole.write(*index, *ink, text));
         whole.end_stream();
-        (whole.finished.iter().map(Row::uncoloured).chain(self.running_cards(now)).collect(), summary)
+        whole.finished.extend(self.running_cards(now).into_iter().map(Row::Ready));
+        (whole.finished, summary)
     }
 
     pub fn message(&mut self, message: &Message) {
@@ -204,7 +238,12 @@ impl Transcript {
             self.print(hang("".into(), &parts.join("\n\n"), Ink::Plain, self.width));
         } else if note.display {
             let text = text_of(&note.content);
-            self.print(self.extent.first_lines(text.trim().lines().map(|line| Ink::Output.line(line)), NOTE_LINES));
+            let lines = self.extent.first_lines(text.trim().lines().map(|line| Ink::Output.line(line)), NOTE_LINES);
+            if !self.painter.draws_note(&note.kind) {
+                return self.print(lines);
+            }
+            let card = self.order(Subject::Note { message: Message::Note(note.clone()) }, lines);
+            self.add(Entry::Other, vec![card]);
         }
     }
 
@@ -222,6 +261,9 @@ impl Transcript {
         if self.stream.as_ref().is_some_and(|stream| stream.index != index) {
             self.end_stream();
         }
+        if ink == Ink::Reasoning && self.painter.offer.draws_thinking {
+            self.thoughts.entry(index).or_default().push_str(text);
+        }
         let stream = self.stream.get_or_insert_with(|| Stream::new(index, ink, self.extent));
         let rows = stream.push(text, self.width);
         if !rows.is_empty() {
@@ -238,7 +280,12 @@ impl Transcript {
 
     pub fn end_stream(&mut self) {
         if let Some(stream) = self.stream.take() {
+            let content_index = stream.index;
             self.add_streamed(stream.started, stream.finish(self.width));
+            if let Some(text) = self.thoughts.get(&content_index).cloned() {
+                let thinking_index = self.thoughts.range(..content_index).count();
+                self.finished.push(self.order(Subject::Thinking { text, content_index, thinking_index }, Vec::new()));
+            }
         }
     }
 
@@ -254,6 +301,7 @@ impl Transcript {
         }
         (self.stream, self.streamed, self.printed) = (None, false, false);
         self.arriving.clear();
+        self.thoughts.clear();
         let text = format!("{} (retry {} of {})", retry.reason.trim_end(), retry.attempt, retry.max_attempts);
         self.notice(Level::Warning, &text);
     }
@@ -272,6 +320,9 @@ impl Transcript {
         (self.streamed, self.printed) = (false, false);
         self.shown.clear();
         self.arriving.clear();
+        self.thoughts.clear();
+        let drawn = reply.calls().filter(|call| self.painter.draws_tool(&call.name));
+        self.drawn_calls = drawn.map(|call| (call.id.clone(), call.clone())).collect();
         self.titles = reply.calls().map(|call| (call.id.clone(), self.title(call))).collect();
         match reply.stop_reason {
             StopReason::Error => {
@@ -287,7 +338,12 @@ impl Transcript {
     }
 
     pub fn start_tool(&mut self, call: &ToolCall, now: Instant) {
-        self.running.push(Running { id: call.id.clone(), title: self.title(call), since: now, output: String::new() });
+        let card = self.painter.draws_tool(&call.name).then(|| {
+            self.drawn_calls.insert(call.id.clone(), call.clone());
+            self.painter.order(Subject::Tool { call: call.clone(), result: None }, Vec::new(), self.extent, self.width)
+        });
+        let (id, title) = (call.id.clone(), self.title(call));
+        self.running.push(Running { id, title, since: now, output: String::new(), card });
     }
 
     pub fn start_shell(&mut self, command: &str, is_python: bool, now: Instant) {
@@ -296,12 +352,16 @@ impl Transcript {
             title: Title::of_shell(command, is_python),
             since: now,
             output: String::new(),
+            card: None,
         });
     }
 
     pub fn update_tool(&mut self, id: &str, output: String) {
         if let Some(running) = self.running.iter_mut().find(|running| running.id == id) {
             running.output = output;
+            if let Some((card, call)) = running.card.as_mut().zip(self.drawn_calls.get(id)) {
+                self.painter.repeat(card, Subject::Tool { call: call.clone(), result: None }, self.width);
+            }
         }
     }
 
@@ -322,8 +382,13 @@ impl Transcript {
         let title = running.map(|running| running.title).or_else(|| self.titles.remove(&result.tool_call_id));
         let title = title.unwrap_or_else(|| Title::of_call(&result.tool_name, &Default::default(), &self.dirs));
         let lines = cards::finished(&title, result, time, self.extent);
-        let entry = if lines.len() == 1 { Entry::ShortCard } else { Entry::Other };
-        self.add(entry, lines.into_iter().map(Row::Ready).collect());
+        if let Some(call) = self.drawn_calls.remove(&result.tool_call_id) {
+            let card = self.order(Subject::Tool { call, result: Some(result.clone()) }, lines);
+            self.add(Entry::Other, vec![card]);
+        } else {
+            let entry = if lines.len() == 1 { Entry::ShortCard } else { Entry::Other };
+            self.add(entry, lines.into_iter().map(Row::Ready).collect());
+        }
         self.draw_images(&result.content);
         self.follow_todo(result);
     }
@@ -342,6 +407,7 @@ impl Transcript {
     pub fn settle(&mut self) {
         self.end_stream();
         self.running.clear();
+        self.thoughts.clear();
         self.arriving.clear();
     }
 
@@ -356,10 +422,10 @@ impl Transcript {
     }
 
     pub fn running_cards(&self, now: Instant) -> Lines {
-        let cards = self
-            .running
-            .iter()
-            .flat_map(|tool| cards::running(&tool.title, &tool.output, now - tool.since, self.width));
+        let cards = self.running.iter().flat_map(|tool| {
+            let own = cards::running(&tool.title, &tool.output, now - tool.since, self.width);
+            if let Some(card) = &tool.card { card.dress(own) } else { own }
+        });
         let gap = self.is_running() && self.needs_gap(Entry::ShortCard);
         gap.then(Line::default).into_iter().chain(cards).collect()
     }

@@ -12,8 +12,10 @@ use crate::base::tool::Preview;
 use crate::frontends::tui::diff;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
-use crate::frontends::tui::layout::{Lines, LongWords, Size, View, fold, hang, wrap};
+use crate::frontends::tui::layout::{Lines, LongWords, Size, View, cells, fold, hang, wrap};
 use crate::frontends::tui::theme::Ink;
+
+const LONGEST_TITLE: usize = 48;
 
 pub fn approval(request: ApprovalRequest, sender: oneshot::Sender<Approval>) -> Box<dyn Layer> {
     let body = match &request.preview {
@@ -57,6 +59,25 @@ pub fn question(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn 
     Box::new(Dialog { form, sender: Some(sender), interpret })
 }
 
+/// An extension's choice, which has the first line of its text as a title.
+pub fn aside(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn Layer> {
+    let Question { text, options, recommended, .. } = question;
+    let (title, body) = text.split_once('\n').unwrap_or((&text, ""));
+    // A title has one row, and none of the text may be lost.
+    let (title, body) = if cells(title) <= LONGEST_TITLE { (title, body) } else { ("Question", &*text) };
+    let form = Form {
+        title: title.into(),
+        body: inert(body).lines().map(|line| Ink::Plain.line(line)).collect(),
+        is_prose: true,
+        is_closed: true,
+        is_aside: true,
+        selected: recommended.filter(|&index| index < options.len()).unwrap_or(0),
+        choices: options,
+        ..Form::default()
+    };
+    Box::new(Dialog { form, sender: Some(sender), interpret: Some })
+}
+
 struct Dialog<T> {
     form: Form,
     sender: Option<oneshot::Sender<T>>,
@@ -71,6 +92,10 @@ impl<T> Layer for Dialog<T> {
 
     fn is_withdrawn(&self) -> bool {
         self.sender.as_ref().is_none_or(oneshot::Sender::is_closed)
+    }
+
+    fn interrupts(&self) -> bool {
+        !self.form.is_aside
     }
 
     fn handle(&mut self, gesture: &Gesture) -> Outcome {
@@ -100,6 +125,8 @@ struct Form {
     typed: (&'static str, &'static str),
     /// Whether that row is left out.
     is_closed: bool,
+    /// Whether Esc only closes it.
+    is_aside: bool,
     /// Present when several may be chosen.
     ticked: Option<BTreeSet<usize>>,
     selected: usize,
@@ -189,7 +216,8 @@ impl Form {
         view.append(choices);
         if has_hint {
             let how = if self.ticked.is_some() { "Space ticks · Enter confirms" } else { "A number or Enter chooses" };
-            let hint = format!("  {how} · {} interrupts", Action::Interrupt.chord());
+            let escape = if self.is_aside { "cancels" } else { "interrupts" };
+            let hint = format!("  {how} · {} {escape}", Action::Interrupt.chord());
             view.rows.push(if armed { Ink::Dim.line(hint) } else { Line::default() });
         }
         view

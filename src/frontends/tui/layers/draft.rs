@@ -47,7 +47,7 @@ impl Layer for DraftLayer {
     fn handle(&mut self, gesture: &Gesture) -> Outcome {
         self.warned = false;
         match gesture {
-            Gesture::Action(Action::Save) if self.editor.text().len() <= self.draft.limit => {
+            Gesture::Action(Action::Save | Action::FollowUp) if self.editor.text().len() <= self.draft.limit => {
                 let _ = self.sender.take().map(|sender| sender.send(self.editor.text().into()));
                 return Outcome::Closed;
             }

@@ -6,7 +6,7 @@ mod field;
 mod pager;
 mod picker;
 
-pub use dialog::{approval, question};
+pub use dialog::{approval, aside, question};
 pub use draft::DraftLayer;
 pub use field::FieldLayer;
 pub use pager::Pager;
@@ -26,6 +26,11 @@ pub trait Layer {
     /// Esc was pressed. False keeps the layer open.
     fn may_close(&mut self) -> bool {
         true
+    }
+
+    /// Whether closing it with Esc also interrupts the session.
+    fn interrupts(&self) -> bool {
+        false
     }
 
     /// Until it is `armed`, an inline layer gets no gesture that could answer it.

@@ -1,9 +1,11 @@
 //! Choosing the theme, and following the terminal's background and the user's file.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use crossterm::event::Event;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
@@ -12,8 +14,9 @@ use tokio::time::{Instant, sleep_until};
 use super::Palette;
 use super::background::{self, Heard, Listener, Shade};
 use super::colour::Depth;
-use super::file::Theme;
+use super::file::{BUILT_IN, Theme};
 use crate::base::dirs::{Dirs, variable};
+use crate::base::surface::{Colours, Look};
 use crate::config::Settings;
 use crate::config::keys::{COLOR_BLIND_MODE, HYPERLINKS, SYMBOL_PRESET, THEME_DARK, THEME_LIGHT};
 use crate::frontends::tui::emulator::Emulator;
@@ -29,6 +32,8 @@ pub struct Appearance {
     depth: Depth,
     shade: Option<Shade>,
     query: Query,
+    /// An extension's choice, which wins over the settings.
+    pub chosen: Option<String>,
     /// The name that `theme` was chosen by.
     name: Option<String>,
     theme: Theme,
@@ -55,6 +60,7 @@ impl Appearance {
             depth,
             shade: variable("COLORFGBG").and_then(|value| Shade::of_variable(&value)),
             query: if depth > Depth::Basic { Query::Unsent } else { Query::Over },
+            chosen: None,
             name: None,
             theme: Theme::default(),
             offered: Vec::new(),
@@ -123,9 +129,32 @@ impl Appearance {
         Some((palette, warning))
     }
 
+    /// The theme's part of what extensions know of the terminal.
+    pub fn look(&self) -> Look {
+        let (theme, is_light) = (self.name.clone().unwrap_or_default(), self.shade == Some(Shade::Light));
+        Look { theme, is_light, colours: super::colours(&self.theme, self.depth), ..Look::default() }
+    }
+
+    pub fn themes(&self) -> BTreeMap<String, Option<PathBuf>> {
+        let files = std::fs::read_dir(self.dirs.agent.join("themes")).into_iter().flatten().flatten();
+        let files = files.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == "json"));
+        let files = self.offered.iter().cloned().chain(files);
+        let custom = files.filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), Some(path))));
+        BUILT_IN.iter().map(|(name, _)| (String::from(*name), None)).chain(custom).collect()
+    }
+
+    pub fn colours_of(&self, name: &str) -> Result<Colours> {
+        let theme = match self.themes().remove(name).flatten() {
+            Some(path) => Theme::read(&path).with_context(|| format!("Cannot use {}", self.dirs.shorten(&path)))?,
+            None => Theme::built_in(name),
+        };
+        Ok(super::colours(&theme.with_context(|| format!("There is no theme {name}"))?, self.depth))
+    }
+
     fn load(&mut self) -> Option<String> {
         let (dark, light) = (self.settings.get(THEME_DARK), self.settings.get(THEME_LIGHT));
         let (name, standard) = match self.shade {
+            _ if let Some(chosen) = &self.chosen => (chosen.clone(), ""),
             Some(Shade::Dark) => (dark, "dark"),
             Some(Shade::Light) => (light, "light"),
             None if dark == light => (dark, ""),

@@ -1,5 +1,7 @@
 //! One colour, and what a terminal can show of it.
 
+use ratatui::style::Color;
+
 use crate::base::dirs::variable;
 
 pub type Rgb = [u8; 3];
@@ -64,6 +66,50 @@ impl Colour {
             return self;
         }
         Self::Rgb([red.min(blue), green - green / 10, green.saturating_add(green / 2)])
+    }
+}
+
+const NAMED: [Color; 16] = {
+    use Color::*;
+    [
+        Black,
+        Red,
+        Green,
+        Yellow,
+        Blue,
+        Magenta,
+        Cyan,
+        Gray,
+        DarkGray,
+        LightRed,
+        LightGreen,
+        LightYellow,
+        LightBlue,
+        LightMagenta,
+        LightCyan,
+        White,
+    ]
+};
+
+/// One of the 256 colours, as an extension names it. `Color::Indexed` is taken by the inks.
+pub fn literal(index: u8) -> Color {
+    NAMED.get(usize::from(index)).copied().unwrap_or_else(|| {
+        let [red, green, blue] = rgb_of(index);
+        Color::Rgb(red, green, blue)
+    })
+}
+
+/// SGR parameters for a colour that is no ink, if the terminal can show it.
+pub fn literal_code(colour: Color, plane: u8, depth: Depth) -> Option<String> {
+    match colour {
+        Color::Indexed(_) => None,
+        Color::Rgb(red, green, blue) => {
+            (depth > Depth::Basic).then(|| Colour::Rgb([red, green, blue]).code(plane, depth))
+        }
+        named => {
+            let index = NAMED.iter().position(|own| *own == named).filter(|_| depth > Depth::None)?;
+            Some(format!(";{}", usize::from(plane) - 8 + index % 8 + index / 8 * 60))
+        }
     }
 }
 

@@ -21,7 +21,7 @@ pub const BUILT_IN: &[(&str, &str)] =
 
 #[derive(Default)]
 pub struct Theme {
-    colours: HashMap<&'static str, Colour>,
+    colours: HashMap<String, Colour>,
     pub symbols: Option<SymbolPreset>,
 }
 
@@ -52,11 +52,16 @@ impl Theme {
     pub fn parse(text: &str) -> Result<Self> {
         let source: Source = serde_json::from_str(text)?;
         let tokens = INKS.iter().map(|(_, token, _)| *token).chain(GROUNDS.map(|(_, token)| token));
-        let colours = tokens.filter_map(|token| {
-            let colour = resolve(source.colors.get(token)?, &source.vars);
-            Some(colour.map(|colour| (token, colour)).with_context(|| format!("colors.{token}")))
+        let colours = source.colors.iter().filter_map(|(token, value)| match resolve(value, &source.vars) {
+            Ok(colour) => Some(Ok((token.clone(), colour))),
+            // The other tokens are only for extensions, which can do without one.
+            Err(error) => tokens.clone().any(|own| own == token).then(|| Err(error.context(format!("colors.{token}")))),
         });
         Ok(Self { colours: colours.collect::<Result<_>>()?, symbols: source.symbols.preset })
+    }
+
+    pub(super) fn colours(&self) -> impl Iterator<Item = (&str, Colour)> {
+        self.colours.iter().map(|(token, colour)| (&**token, *colour))
     }
 
     pub(super) fn colour(&self, token: &str) -> Option<Colour> {

@@ -8,12 +8,16 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 
 pub use self::appearance::Appearance;
+pub use self::colour::literal;
 use self::colour::{Colour, Depth};
 use self::file::Theme;
+use crate::base::surface::Colours;
 use crate::config::keys::SymbolPreset;
 
 macro_rules! inks {
@@ -103,6 +107,7 @@ impl Ink {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Palette {
     codes: Vec<String>,
+    depth: Depth,
     symbols: SymbolPreset,
     pub links: bool,
 }
@@ -135,12 +140,18 @@ impl Palette {
             code
         };
         let symbols = theme.symbols.unwrap_or(SymbolPreset::Unicode);
-        Self { codes: INKS.iter().map(code).collect(), symbols, links: false }
+        Self { codes: INKS.iter().map(code).collect(), depth, symbols, links: false }
     }
 
     /// SGR parameters, each after a semicolon.
-    pub fn code(&self, style: Style) -> &str {
-        &self.codes[Ink::of(style) as usize]
+    pub fn code(&self, style: Style) -> Cow<'_, str> {
+        let mut code = Cow::Borrowed(&*self.codes[Ink::of(style) as usize]);
+        for (colour, plane) in [(style.fg, 38), (style.bg, 48)] {
+            if let Some(literal) = colour.and_then(|colour| colour::literal_code(colour, plane, self.depth)) {
+                code.to_mut().push_str(&literal);
+            }
+        }
+        code
     }
 
     /// What stands for each character of text in this style.
@@ -148,4 +159,11 @@ impl Palette {
         let preset = if Ink::of(style).is_furniture() { self.symbols } else { SymbolPreset::Unicode };
         move |character| symbols::translate(character, preset)
     }
+}
+
+/// Every colour of `theme` for extensions to paint with, over those of the terminal's own palette.
+fn colours(theme: &Theme, depth: Depth) -> Colours {
+    let own = INKS.iter().map(|(_, token, own)| (*token, String::from(*own)));
+    let themed = theme.colours().filter(|_| depth > Depth::Basic).map(|(token, it)| (token, it.code(38, depth)));
+    own.chain(themed).map(|(token, code)| (token.into(), code.trim_start_matches(';').into())).collect()
 }

@@ -49,7 +49,7 @@ fn each_kind_of_colour_is_written_as_the_terminal_can_show_it() {
     let theme = theme.unwrap();
     let codes = |depth, colour_blind| {
         let palette = Palette::new(&theme, depth, colour_blind);
-        [Ink::Accent, Ink::Dim, Ink::Error, Ink::Keyword, Ink::Added].map(|ink| palette.code(ink.into()).to_owned())
+        [Ink::Accent, Ink::Dim, Ink::Error, Ink::Keyword, Ink::Added].map(|ink| palette.code(ink.into()).into_owned())
     };
     assert_eq!(codes(Depth::True, false), [";38;2;255;135;0", ";38;5;244", "", ";35", ";38;2;32;192;32"]);
     assert_eq!(codes(Depth::True, true)[4], ";38;2;32;173;255");

@@ -1,5 +1,7 @@
 //! The state of the interface. Events and gestures go in; operations and views come out.
 
+mod guest;
+
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,6 +12,7 @@ use tokio::time::Instant;
 
 use super::Options;
 use super::composer::{Composer, News};
+use super::extension::Extensions;
 use super::highlight::Row;
 use super::keys::{Action, Gesture};
 use super::layers::{self, DraftLayer, Layer, Outcome, Pager, PickerLayer, Placement};
@@ -20,6 +23,7 @@ use super::transcript::Transcript;
 use crate::base::attach;
 use crate::base::event::{AgentRow, Delivery, Delta, Event, Input, Level, Op, Status};
 use crate::base::message::{Message, text_of};
+use crate::base::surface::Signal;
 use crate::config::keys::HIDE_THINKING;
 
 /// A question takes no answer until it has been on show this long, and typing has paused for `TYPING_PAUSE`.
@@ -28,6 +32,9 @@ const TYPING_PAUSE: Duration = Duration::from_millis(800);
 
 pub struct App {
     pub transcript: Transcript,
+    pub extensions: Extensions,
+    /// The expanded transcript and the row of its summary, while extensions draw their cards in it.
+    expansion: Option<(Vec<Row>, Option<usize>)>,
     /// For the clipboard, with the next frame.
     pub to_copy: Option<String>,
     ops: mpsc::UnboundedSender<Op>,
@@ -56,6 +63,8 @@ impl App {
             composer: Composer::new(options.dirs.clone(), options.stores_prompts),
             home: options.dirs.home.clone(),
             transcript: Transcript::new(options.dirs, options.settings.get(HIDE_THINKING), size.width),
+            extensions: Extensions::default(),
+            expansion: None,
             held_back: None,
             layers: VecDeque::new(),
             to_copy: None,
@@ -85,11 +94,15 @@ impl App {
 
     pub fn leave(&mut self) {
         self.layers.clear();
+        self.extensions.show(None);
         self.leaving = true;
         self.send(Op::Shutdown);
     }
 
     pub fn on_event(&mut self, event: Event, now: Instant) {
+        if matches!(event, Event::Status(_) | Event::Message(_) | Event::ToolStart(_) | Event::Idle) {
+            self.extensions.signal(Signal::Stale);
+        }
         match event {
             Event::Opened { header, transcript } => {
                 self.composer.session_id = Some(header.id);
@@ -114,9 +127,16 @@ impl App {
             Event::Listed => {}
             Event::Commands(commands) => self.composer.commands = commands,
             Event::Status(status) => self.status = Some(status),
-            Event::Help => self.transcript.print(super::help::help(&self.composer.commands, self.transcript.width)),
-            Event::Hotkeys => self.transcript.print(super::help::keys(self.transcript.width)),
-            Event::Setting(_) | Event::Decorate(_) | Event::Themes(_) | Event::ContractUnmet => {}
+            Event::Help => {
+                let (commands, shortcuts) = (&self.composer.commands, &self.extensions.shortcuts);
+                self.transcript.print(super::help::help(commands, shortcuts, self.transcript.width));
+            }
+            Event::Hotkeys => {
+                self.transcript.print(super::help::keys(&self.extensions.shortcuts, self.transcript.width))
+            }
+            Event::Setting(_) | Event::Themes(_) | Event::ContractUnmet => {}
+            Event::Decorate(decoration) => self.decorate(decoration),
+            Event::Surface(change) => self.on_change(change, now),
             Event::Agents(agents) => self.agents = agents,
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => (self.run_started, self.activity) = (Some(now), Activity::Working),
@@ -206,7 +226,8 @@ impl App {
         while self.layers.front().is_some_and(|layer| layer.is_withdrawn()) {
             self.close_layer(now);
         }
-        self.layers.front().map(|layer| layer.placement())
+        // An overlay may ask a question, so it lies under the layers.
+        self.layers.front().map(|layer| layer.placement()).or(self.extensions.placement())
     }
 
     pub fn on_gesture(&mut self, gesture: &Gesture, now: Instant) {
@@ -233,7 +254,8 @@ impl App {
                 self.send(Op::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
             }
             Gesture::Action(Action::Expand) => {
-                self.open(Box::new(Pager::of_transcript(self.transcript.expanded(now), self.transcript.width)), now)
+                self.expansion = Some(self.transcript.expanded(now));
+                self.open_expansion(now);
             }
             Gesture::Action(Action::ToggleThinking) => {
                 self.transcript.hide_thinking ^= true;
@@ -249,7 +271,7 @@ impl App {
             if self.layers.front_mut().is_some_and(|layer| !layer.may_close()) {
                 return;
             }
-            if placement == Placement::Inline {
+            if self.layers.front().is_some_and(|layer| layer.interrupts()) {
                 self.send(Op::Interrupt);
             }
             return self.close_layer(now);
@@ -299,10 +321,13 @@ impl App {
         if let Some(layer) = self.layers.front_mut().filter(|layer| layer.placement() == Placement::Fullscreen) {
             return layer.view(size, true);
         }
+        if self.layers.is_empty() && self.extensions.placement() == Some(Placement::Fullscreen) {
+            return self.extensions.overlay(size.height).unwrap_or_default();
+        }
         let controls = self.controls(size, now);
         let room = size.height.saturating_sub(controls.rows.len() + 1);
         let waiting = waiting.iter().skip(waiting.len().saturating_sub(room)).map(Row::uncoloured);
-        let text = waiting.chain(self.transcript.unfinished_text());
+        let text = waiting.chain(self.transcript.held(room)).chain(self.transcript.unfinished_text());
         let mut view = View::from(text.flat_map(|line| fold(&line, size.width)).collect::<Lines>());
         if self.layers.is_empty() {
             view.rows.extend(self.transcript.running_cards(now));
@@ -325,10 +350,16 @@ impl App {
             view.append(layer.view(Size { height, ..size }, now >= self.armed_at));
             return view;
         }
-        view.rows.extend(self.run_started.map(|started| self.activity.line(started, now)));
+        let decor = &self.extensions.decor;
+        view.rows.extend(self.run_started.map(|started| self.activity.line(decor.working.as_ref(), started, now)));
+        if let Some(overlay) = self.extensions.overlay(size.height) {
+            view.append(overlay);
+            return view;
+        }
         if air.is_some() {
             view.rows.extend(status::agents(&self.agents, size));
             view.rows.extend(self.transcript.todo.iter().cloned());
+            view.rows.extend(decor.widgets(false, size.height / 2));
         }
         view.rows.extend(status::queue(&self.queue));
         if view.rows.len() > 1 {
@@ -336,15 +367,22 @@ impl App {
         }
         let steering = format!("{} steers · {} queues", Action::Submit.chord(), Action::FollowUp.chord());
         view.append(self.composer.view(if self.run_started.is_some() { &steering } else { "" }, size));
+        let is_roomy = air.is_some();
         view.rows.extend(air);
         let menu = self.composer.menu(size.height.saturating_sub(view.rows.len()));
         if !menu.is_empty() {
             view.rows.extend(menu);
-        } else if self.may_exit {
+            return view;
+        }
+        if is_roomy {
+            view.rows.extend(decor.widgets(true, size.height / 3));
+        }
+        if self.may_exit {
             view.rows.push(Ink::Dim.line(format!("  {} again exits", Action::Clear.chord())));
         } else {
             view.rows.extend(self.status.as_ref().map(|status| status::line(status, &self.home, size.width)));
         }
+        view.rows.extend(decor.statuses(size.width));
         view
     }
 }

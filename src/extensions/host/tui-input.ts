@@ -1,0 +1,77 @@
+// One line to type in.
+
+import type { Component } from "./tui-boxes";
+import { extractPrintableText, keybindings } from "./tui-keys";
+import { CURSOR_MARKER, getSegmenter, padToWidth, sliceByColumn, visibleWidth } from "./tui-text";
+
+type Motion = (text: string, at: number) => number;
+
+const left: Motion = (text, at) =>
+  getSegmenter()
+    .segment(text)
+    .containing(at - 1)?.index ?? 0;
+const right: Motion = (text, at) => at + (getSegmenter().segment(text).containing(at)?.segment.length ?? 0);
+/** The action that moves the caret so, and the one that deletes as far. */
+const MOTIONS: [move: string, remove: string, Motion][] = [
+  ["cursorLeft", "deleteCharBackward", left],
+  ["cursorRight", "deleteCharForward", right],
+  ["cursorWordLeft", "deleteWordBackward", (text, at) => text.slice(0, at).trimEnd().lastIndexOf(" ") + 1],
+  ["cursorWordRight", "deleteWordForward", (text, at) => text.length - text.slice(at).replace(/^\s*\S*/, "").length],
+  ["cursorLineStart", "deleteToLineStart", () => 0],
+  ["cursorLineEnd", "deleteToLineEnd", (text) => text.length],
+];
+
+export class Input implements Component {
+  prompt = "> ";
+  mask = false;
+  focused = false;
+  onSubmit?: (value: string) => void;
+  onEscape?: () => void;
+  #value = "";
+  #caret = 0;
+
+  getValue(): string {
+    return this.#value;
+  }
+
+  setValue(value: string): void {
+    [this.#value, this.#caret] = [value, value.length];
+  }
+
+  pasteText(text: string): void {
+    this.#splice(this.#caret, this.#caret, text.replace(/\p{Cc}+/gu, " "));
+  }
+
+  #splice(start: number, end: number, text: string): void {
+    this.#value = this.#value.slice(0, start) + text + this.#value.slice(end);
+    this.#caret = start + text.length;
+  }
+
+  handleInput(data: string): void {
+    if (keybindings.matches(data, "tui.select.cancel")) this.onEscape?.();
+    else if (keybindings.matches(data, "tui.select.confirm")) this.onSubmit?.(this.#value);
+    else this.#edit(data);
+  }
+
+  #edit(data: string): void {
+    for (const [move, remove, motion] of MOTIONS) {
+      const to = motion(this.#value, this.#caret);
+      if (keybindings.matches(data, `tui.editor.${move}`)) this.#caret = to;
+      if (keybindings.matches(data, `tui.editor.${remove}`))
+        this.#splice(Math.min(to, this.#caret), Math.max(to, this.#caret), "");
+    }
+    this.pasteText(extractPrintableText(data) ?? "");
+  }
+
+  invalidate(): void {}
+
+  render(width: number): string[] {
+    const shown = (text: string): string => (this.mask ? "•".repeat([...text].length) : text);
+    const room = Math.max(2, width - visibleWidth(this.prompt));
+    const [start, rest] = [shown(this.#value.slice(0, this.#caret)), shown(this.#value.slice(this.#caret))];
+    const before = sliceByColumn(start, Math.max(0, visibleWidth(start) - room + 1), room - 1);
+    const after = sliceByColumn(rest, 0, room - visibleWidth(before));
+    // Few containers pass their focus on, so the caret shows without it.
+    return [padToWidth(this.prompt + before + CURSOR_MARKER + after, width)];
+  }
+}

@@ -1,0 +1,247 @@
+//! What extensions show: the sidecar's `ui.` methods as events, and the terminal's signals as calls to the sidecar.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::FutureExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::{oneshot, watch};
+use tokio::time::timeout;
+
+use super::link::{Answering, Link};
+use crate::base::event::{Answer, Choice, Decoration, Draft, Event, Events, Field, Level, Mode, Picker, Question};
+use crate::base::surface::{Change, Guest, Look, Offer, Overlay, Signal, ThemeRequest};
+
+/// How long a key and a card wait for the sidecar before they go on without it.
+const KEY_WAIT: Duration = Duration::from_millis(100);
+const CARD_WAIT: Duration = Duration::from_secs(1);
+/// The terminal describes itself with its next frame, unless it has gone or is lent to an editor.
+const LOOK_WAIT: Duration = Duration::from_secs(1);
+/// More choices than there are digits are searched in a list.
+const MOST_NUMBERED: usize = 9;
+const LONGEST_TEXT: usize = 4 << 20;
+
+/// Dropping it clears what it showed.
+pub struct Ui(Arc<Shared>);
+
+struct Shared {
+    link: Link,
+    events: Events,
+    has_terminal: bool,
+    look: watch::Sender<Option<Look>>,
+    shown: Mutex<Shown>,
+}
+
+#[derive(Default)]
+struct Shown {
+    statuses: BTreeSet<String>,
+    widgets: BTreeSet<String>,
+    /// A copy of the editor's text, so that reading it never waits for a frame.
+    draft: String,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "method", content = "params", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Request {
+    Select { title: String, choices: Vec<Choice>, cursor: Option<usize> },
+    Input { title: String, help: String },
+    Editor { title: String, text: String },
+    Notify { text: String, level: String },
+    Status { key: String, text: Option<String> },
+    Widget { key: String, lines: Option<Vec<String>>, is_below: bool },
+    Working { text: Option<String> },
+    Title { text: String },
+    SetDraft { text: String },
+    Paste { text: String },
+    Draft {},
+    Look {},
+    Offer(Offer),
+    Overlay(Option<Overlay>),
+    Themes {},
+    ReadTheme { name: String },
+    UseTheme { name: String },
+}
+
+impl Ui {
+    pub fn new(link: Link, events: Events, mode: Mode) -> Self {
+        let (has_terminal, look) = (mode == Mode::Terminal, watch::Sender::new(None));
+        let shared = Arc::new(Shared { link, events, has_terminal, look, shown: Mutex::default() });
+        let guest = Arc::downgrade(&shared);
+        shared.change(Change::Arrived(guest));
+        Self(shared)
+    }
+
+    pub fn serve(&self, method: &str, params: Value) -> Answering {
+        let request = serde_json::from_value(json!({"method": method.trim_start_matches("ui."), "params": params}));
+        match request.with_context(|| format!("Cannot use the arguments of {method}")) {
+            Ok(request) => self.0.serve(request),
+            Err(error) => std::future::ready(Err(error)).boxed(),
+        }
+    }
+}
+
+impl Shared {
+    fn serve(&self, request: Request) -> Answering {
+        let asker = || Asker { events: self.events.clone(), has_terminal: self.has_terminal };
+        let decorate = |decoration| self.events.send(Event::Decorate(decoration));
+        match request {
+            Request::Select { title, choices, cursor } => return asker().select(title, choices, cursor).boxed(),
+            Request::Input { title, help } => {
+                return asker().text(|answer| Event::Input(Field { title, help, ..Field::default() }, answer)).boxed();
+            }
+            Request::Editor { title, text } => {
+                let draft = Draft { title, limit: LONGEST_TEXT.max(text.len()), text, budget: None };
+                return asker().text(|answer| Event::Edit(draft, answer)).boxed();
+            }
+            Request::Themes {} => return asker().theme(ThemeRequest::List).map(|list| Ok(json!(list?))).boxed(),
+            Request::ReadTheme { name } => {
+                return asker().theme(|answer| ThemeRequest::Read(name, answer)).map(|it| Ok(json!(it??))).boxed();
+            }
+            Request::UseTheme { name } => {
+                return asker().theme(|answer| ThemeRequest::Use(name, answer)).map(|it| Ok(json!(it??))).boxed();
+            }
+            Request::Look {} if self.has_terminal => return first_look(self.look.subscribe()).boxed(),
+            Request::Look {} => {}
+            Request::Draft {} => return std::future::ready(Ok(json!(self.shown().draft))).boxed(),
+            Request::Notify { text, level } => match &*level {
+                "error" => self.events.notice(Level::Error, text),
+                "warning" | "warn" => self.events.notice(Level::Warning, text),
+                _ => self.events.notice(Level::Info, text),
+            },
+            Request::Status { key, text } => {
+                track(&mut self.shown().statuses, &key, text.is_some());
+                decorate(Decoration::Status { key, text });
+            }
+            Request::Widget { key, lines, is_below } => {
+                track(&mut self.shown().widgets, &key, lines.is_some());
+                decorate(Decoration::Widget { key, lines, is_below });
+            }
+            Request::Working { text } => decorate(Decoration::Working(text)),
+            Request::Title { text } => decorate(Decoration::Title(text)),
+            Request::Paste { text } if self.has_terminal => {
+                self.shown().draft.push_str(&text);
+                self.change(Change::Paste(text));
+            }
+            Request::SetDraft { text } | Request::Paste { text } => {
+                self.shown().draft.clone_from(&text);
+                decorate(Decoration::Draft(text));
+            }
+            Request::Offer(offer) => self.change(Change::Offer(offer)),
+            Request::Overlay(overlay) => self.change(Change::Overlay(overlay)),
+        }
+        std::future::ready(Ok(Value::Null)).boxed()
+    }
+
+    fn change(&self, change: Change) {
+        if self.has_terminal {
+            self.events.send(Event::Surface(change));
+        }
+    }
+
+    /// Hands the sidecar's answer to the terminal, or the default if none comes in time.
+    fn relay<T>(&self, method: &str, params: Value, wait: Duration, change: impl FnOnce(T) -> Change + Send + 'static)
+    where
+        T: DeserializeOwned + Default,
+    {
+        let (call, events) = (timeout(wait, self.link.call(method, params)), self.events.clone());
+        tokio::spawn(async move {
+            let answer = call.await.ok().and_then(|answer| serde_json::from_value(answer.ok()?).ok());
+            events.send(Event::Surface(change(answer.unwrap_or_default())));
+        });
+    }
+
+    fn shown(&self) -> MutexGuard<'_, Shown> {
+        self.shown.lock().expect("never poisoned")
+    }
+}
+
+impl Guest for Shared {
+    fn hear(&self, signal: Signal) {
+        match signal {
+            Signal::Look(look) => {
+                self.link.tell("ui.look", json!(look));
+                self.look.send_replace(Some(look));
+            }
+            Signal::Draft(text) => self.shown().draft = text,
+            Signal::Stale => self.link.tell("ui.stale", Value::Null),
+            Signal::Shortcut(key) => self.link.tell("ui.shortcut", key.into()),
+            Signal::Key(data) => self.link.tell("ui.key", data.into()),
+            Signal::Dismiss => self.link.tell("ui.dismiss", Value::Null),
+            Signal::Filter(ticket, data) => {
+                self.relay("ui.filter", data.into(), KEY_WAIT, move |verdict| Change::Filtered(ticket, verdict));
+            }
+            Signal::Draw(ticket, order) => {
+                self.relay("ui.draw", json!(order), CARD_WAIT, move |drawing| Change::Drawn(ticket, drawing));
+            }
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let Shown { statuses, widgets, .. } = std::mem::take(&mut *self.shown());
+        let statuses = statuses.into_iter().map(|key| Decoration::Status { key, text: None });
+        let widgets = widgets.into_iter().map(|key| Decoration::Widget { key, lines: None, is_below: false });
+        statuses.chain(widgets).for_each(|decoration| self.events.send(Event::Decorate(decoration)));
+        self.change(Change::Left);
+    }
+}
+
+fn track(keys: &mut BTreeSet<String>, key: &str, is_shown: bool) {
+    _ = if is_shown { keys.insert(key.into()) } else { keys.remove(key) };
+}
+
+async fn first_look(mut look: watch::Receiver<Option<Look>>) -> Result<Value> {
+    _ = timeout(LOOK_WAIT, look.wait_for(Option::is_some)).await;
+    Ok(json!(*look.borrow()))
+}
+
+/// Lives as long as its question, which the sidecar may take back.
+struct Asker {
+    events: Events,
+    has_terminal: bool,
+}
+
+impl Asker {
+    async fn select(self, title: String, choices: Vec<Choice>, cursor: Option<usize>) -> Result<Value> {
+        if choices.is_empty() {
+            return Ok(Value::Null);
+        }
+        if self.has_terminal && choices.len() > MOST_NUMBERED && !title.contains('\n') {
+            let picker = Picker { title, choices, current: None, cursor };
+            return Ok(json!(self.events.ask(|answer| Event::Pick(picker, answer)).await));
+        }
+        let question = Question { text: title, options: choices, multi: false, open: false, recommended: cursor };
+        let event = |answer| match self.has_terminal {
+            true => Event::Surface(Change::Ask(question, answer)),
+            false => Event::Ask(question, answer),
+        };
+        Ok(match self.events.ask(event).await {
+            Some(Answer::Chosen(chosen)) => json!(chosen.first()),
+            Some(Answer::Typed(_)) | None => Value::Null,
+        })
+    }
+
+    async fn text(self, question: impl FnOnce(oneshot::Sender<String>) -> Event) -> Result<Value> {
+        Ok(json!(self.events.ask(question).await))
+    }
+
+    async fn theme<T>(self, request: impl FnOnce(oneshot::Sender<T>) -> ThemeRequest) -> Result<T> {
+        match self.events.ask(|answer| Event::Surface(Change::Theme(request(answer)))).await {
+            Some(answer) => Ok(answer),
+            None => bail!("Only the terminal interface has themes"),
+        }
+    }
+}
+
+impl Drop for Asker {
+    fn drop(&mut self) {
+        if self.has_terminal {
+            self.events.send(Event::Surface(Change::Withdrawn));
+        }
+    }
+}
