@@ -96,7 +96,7 @@ impl Hook for Approvals {
             bail!(denial);
         }
         let preview = tool.preview(&call.arguments).await?;
-        let request = ApprovalRequest { tool: call.name.clone(), preview, session_scope };
+        let request = ApprovalRequest { call_id: call.id.clone(), tool: call.name.clone(), preview, session_scope };
         match self.events.ask(|answer| Event::Approve(request, answer)).await {
             Some(Approval::Once) => {}
             Some(Approval::Session) => _ = self.granted.lock().expect("never poisoned").insert(grant),

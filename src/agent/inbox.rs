@@ -46,8 +46,14 @@ impl Inbox {
         !self.waiting().inputs.is_empty()
     }
 
+    pub fn count(&self) -> usize {
+        self.waiting().inputs.len()
+    }
+
+    /// Whether there is steering for which a turn's remaining calls are left out.
     pub fn has_steering(&self) -> bool {
         self.waiting().inputs.iter().any(|(delivery, _)| *delivery == Delivery::Steer)
+            && self.settings.get(keys::INTERRUPT_MODE) == "immediate"
     }
 
     /// The notes, then the next input of this kind, or all of it if the settings say so.

@@ -28,7 +28,12 @@ pub fn file(path: &Path, text_limit: usize, images: &mut Vec<Image>) -> Result<S
     ensure!(bytes.len() <= text_limit, "it is larger than {} KiB", text_limit >> 10);
     let text = files::decode(&bytes);
     ensure!(!text.contains('\0'), "it is neither text nor a PNG, JPEG, GIF or WebP image");
-    Ok(format!("{}\n{}\n</file>", opening(path), text.trim_end_matches('\n')))
+    Ok(given(path, &text))
+}
+
+/// The same for a file whose text is at hand.
+pub fn given(path: &Path, text: &str) -> String {
+    format!("{}\n{}\n</file>", opening(path), text.trim_end_matches('\n'))
 }
 
 fn opening(path: &Path) -> String {

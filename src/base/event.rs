@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::listing::Feed;
 use super::message::{Block, Image, Message, Part, ToolCall};
+use super::request::Request;
 use super::surface::Change;
 use super::text::short_count;
 use super::thinking::ThinkingLevel;
@@ -44,6 +45,7 @@ pub enum Op {
     Interrupt,
     /// Asks for the queued input back, as [`Event::Returned`].
     TakeBack,
+    Request(Request),
     Shutdown,
 }
 
@@ -141,6 +143,8 @@ pub enum Event {
 
     /// The subagents that are at work or waiting to be.
     Agents(Vec<AgentRow>),
+    /// An event of the subagent with this name, in omp's JSON form. Only RPC gets these.
+    OfAgent(String, serde_json::Value),
     /// A turn has ended partial or blocked, under `contracts.strict`.
     ContractUnmet,
 
@@ -150,6 +154,8 @@ pub enum Event {
     Returned(Vec<Input>),
     /// Everything submitted so far has been dealt with.
     Idle,
+    /// To the oldest [`Op::Request`] that had no answer yet.
+    Answered(Result<serde_json::Value, String>),
 
     // Dropping one of these senders declines. A question whose sender `is_closed` has been withdrawn.
     Approve(ApprovalRequest, oneshot::Sender<Approval>),
@@ -207,6 +213,8 @@ pub struct CommandInfo {
     /// What else the argument may be completed to.
     pub values: Vec<String>,
     pub summary: String,
+    /// `builtin`, `file` or `skill`, unless it is an extension's.
+    pub source: Option<&'static str>,
 }
 
 impl CommandInfo {
@@ -365,6 +373,7 @@ impl ContextReport {
 
 #[derive(Clone, Debug)]
 pub struct ApprovalRequest {
+    pub call_id: String,
     pub tool: String,
     pub preview: Preview,
     /// What [`Approval::Session`] would allow, as in "edits and writes" or "this command".

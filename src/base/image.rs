@@ -40,6 +40,12 @@ pub fn admit(bytes: &[u8]) -> Result<Image> {
     Ok(labelled(&encode(&picture.into_rgb8().into(), ImageFormat::Jpeg)?, ImageFormat::Jpeg))
 }
 
+/// [`admit`] for those that another program has sent.
+pub async fn admit_base64(images: Vec<String>) -> Result<Vec<Image>> {
+    let one = |data: String| admit(&BASE64_STANDARD.decode(data.trim()).context("An image's data is not base64")?);
+    tokio::task::spawn_blocking(move || images.into_iter().map(one).collect()).await?
+}
+
 fn decode_upright(reader: ImageReader<Cursor<&[u8]>>) -> image::ImageResult<DynamicImage> {
     let mut decoder = reader.into_decoder()?;
     image::Limits::default().reserve(decoder.total_bytes())?;

@@ -15,6 +15,7 @@ pub mod lock;
 pub mod message;
 pub mod process;
 pub mod repair;
+pub mod request;
 pub mod surface;
 pub mod text;
 pub mod thinking;

@@ -16,12 +16,22 @@ use crate::config::Settings;
 use crate::config::keys::ApprovalMode;
 use crate::discovery::Choices;
 use crate::frontends::print::{self, Format};
-use crate::frontends::tui;
+use crate::frontends::{rpc, tui};
 use crate::prompt::Overrides;
 use crate::runtime::{self, Start};
 use crate::session::Store;
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Output {
+    Text,
+    Json,
+    Rpc,
+    RpcUi,
+    Acp,
+}
+
 #[derive(clap::Args)]
+#[group(id = "launch")]
 pub struct Args {
     /// Prompts, sent one after another. `@FILE` attaches a file or an image, and `-` waits for stdin
     #[arg(value_name = "PROMPT")]
@@ -29,9 +39,9 @@ pub struct Args {
     /// Answer and exit, without the terminal interface
     #[arg(short, long)]
     print: bool,
-    /// What a headless run prints: the last answer, or every event
+    /// The last answer, every event, or a protocol for another program
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
-    mode: Format,
+    pub(super) mode: Output,
     /// Stop after this long: 600, 90s, 10m, 1h
     #[arg(long, value_name = "TIME", value_parser = duration)]
     max_time: Option<Duration>,
@@ -61,6 +71,9 @@ pub struct Args {
     /// provider/id, part of a name, or a role; add `:high` for a thinking level
     #[arg(long, help_heading = "Model")]
     model: Option<String>,
+    /// The provider of --model
+    #[arg(long, value_name = "NAME", help_heading = "Model")]
+    provider: Option<String>,
     /// off, minimal, low, medium, high, xhigh, max or auto
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<ThinkingLevel>,
@@ -123,10 +136,12 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
     let settings = Arc::new(Settings::load(&dirs, &overlays)?.0);
     let mut warnings = Vec::new();
     let interactive =
-        !args.print && args.mode == Format::Text && io::stdin().is_terminal() && io::stdout().is_terminal();
-    let prompts = input::gather(args.prompts, &dirs, &mut warnings)?;
+        !args.print && args.mode == Output::Text && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let is_driven = !matches!(args.mode, Output::Text | Output::Json);
+    ensure!(!is_driven || args.prompts.is_empty(), "In this mode prompts and files come through the protocol");
+    let prompts = if is_driven { Vec::new() } else { input::gather(args.prompts, &dirs, &mut warnings)? };
     ensure!(
-        interactive || !prompts.is_empty() || !io::stdin().is_terminal(),
+        interactive || is_driven || !prompts.is_empty() || !io::stdin().is_terminal(),
         "There is no prompt. Give one as an argument, or pipe it in"
     );
     let start = match (args.resume, args.fork) {
@@ -139,7 +154,8 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
     };
     let text_or_file = |given: Option<String>| given.map(|given| input::text_or_file(given, &dirs)).transpose();
     let tools = args.tools.map(|names| names.into_iter().filter(|name| !name.trim().is_empty()).collect());
-    let (client, session) = runtime::start(runtime::Options {
+    let session_dir = args.session_dir.map(|folder| dirs.resolve(folder));
+    let options = runtime::Options {
         dirs: dirs.clone(),
         settings: settings.clone(),
         overlays,
@@ -158,9 +174,12 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
             hook_paths: args.hook,
             resources: Default::default(),
         },
-        store: Store::new(&dirs, args.session_dir.map(|folder| dirs.resolve(folder)), !args.no_session),
+        store: Store::new(&dirs, session_dir.clone(), !args.no_session),
         start,
-        model: args.model,
+        model: match (args.provider.map(|provider| provider + "/"), args.model) {
+            (Some(prefix), Some(model)) if !model.starts_with(&prefix) => Some(prefix + &model),
+            (prefix, model) => model.or(prefix),
+        },
         thinking: args.thinking,
         api_key: args.api_key,
         tools: tools.or(args.no_tools.then(Vec::new)),
@@ -169,22 +188,32 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
             replace: text_or_file(args.system_prompt)?,
             append: text_or_file(args.append_system_prompt)?,
         },
-        titles: !args.no_title && variable("PI_NO_TITLE").is_none(),
+        titles: !args.no_title
+            && !matches!(args.mode, Output::Rpc | Output::RpcUi)
+            && variable("PI_NO_TITLE").is_none(),
         max_time: args.max_time,
         mode: match args.mode {
             _ if interactive => Mode::Terminal,
-            Format::Text => Mode::Print,
-            Format::Json => Mode::Json,
+            Output::Text => Mode::Print,
+            Output::Json => Mode::Json,
+            Output::Rpc | Output::RpcUi => Mode::Rpc,
+            Output::Acp => Mode::Acp,
         },
-        interactive,
+        interactive: interactive || is_driven,
         warnings,
-    });
+    };
+    if args.mode == Output::Acp {
+        return super::acp::serve(options, session_dir).await;
+    }
+    let (client, session) = runtime::start(options);
     let shown = if interactive {
         tui::run(client, tui::Options { stores_prompts: !args.no_session, dirs, settings, prompts })
             .await
             .map(|()| ExitCode::SUCCESS)
+    } else if is_driven {
+        rpc::run(client, settings, args.mode == Output::RpcUi).await
     } else {
-        print::run(client, prompts, args.mode).await
+        print::run(client, prompts, if args.mode == Output::Json { Format::Json } else { Format::Text }).await
     };
     session.await?.and(shown)
 }

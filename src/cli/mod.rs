@@ -1,5 +1,6 @@
 //! The command line: arguments, and one file a subcommand.
 
+mod acp;
 mod config;
 mod context;
 mod export;
@@ -49,6 +50,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve an editor over the Agent Client Protocol
+    Acp(Box<acp::Args>),
     /// Show or change settings
     Config(config::Args),
     /// Show which instruction files the model gets here, and why
@@ -85,6 +88,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
     }
     let dirs = Dirs::locate(cli.profile.as_deref())?;
     match cli.command {
+        Some(Command::Acp(args)) => block_on(acp::run(*args, dirs, cli.config, cli.trust_project)),
         Some(Command::Config(args)) => config::run(args, &dirs, &cli.config),
         Some(Command::Models(args)) => {
             let (settings, warnings, _) = Trust::load(&dirs, &cli.config, cli.trust_project)?;

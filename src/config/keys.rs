@@ -158,6 +158,8 @@ settings! {
         STEERING_MODE: QueueMode = "steeringMode", QUEUE_MODE, r#""one-at-a-time""#;
         /// Whether waiting follow-ups are delivered together.
         FOLLOW_UP_MODE: QueueMode = "followUpMode", QUEUE_MODE, r#""one-at-a-time""#;
+        /// Whether steering skips the rest of a turn's calls, or waits for them.
+        INTERRUPT_MODE: String = "interruptMode", Choice(&["immediate", "wait"]), r#""immediate""#;
         /// What runs unasked: only reading (always-ask), also edits (write), or everything (yolo).
         APPROVAL_MODE: ApprovalMode = "tools.approvalMode", Choice(APPROVAL_MODES), r#""yolo""#,
             NeedsTrust;

@@ -1,4 +1,15 @@
 //! Front ends send operations to a session and show its events.
 
+pub mod acp;
+mod dialogs;
+mod lines;
+mod plain;
 pub mod print;
+pub mod rpc;
+mod subject;
 pub mod tui;
+
+/// The `provider/id` of a model that a session has described.
+fn selector(model: &serde_json::Value) -> String {
+    ["provider", "id"].map(|part| model[part].as_str().unwrap_or_default()).join("/")
+}

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Options;
 use super::budget::Budget;
 use crate::base::event::{Event, Events, Level};
+use crate::base::request::Equipment;
 use crate::config::{Settings, keys};
 use crate::memory::Memory;
 use crate::provider::registry::Registry;
@@ -17,6 +18,7 @@ pub(super) struct Host {
     pub events: Events,
     pub budget: Arc<Budget>,
     pub isolation: Option<Isolation>,
+    pub equipment: Mutex<Option<Equipment>>,
     registry: Mutex<Arc<Registry>>,
     memory: OnceLock<Arc<Memory>>,
 }
@@ -33,6 +35,7 @@ impl Host {
             options,
             events,
             budget,
+            equipment: Mutex::default(),
             registry: Mutex::new(registry.into()),
             memory: OnceLock::new(),
         };
@@ -46,6 +49,7 @@ impl Host {
             options,
             events,
             budget: self.budget.clone(),
+            equipment: Mutex::default(),
             registry: self.registry().into(),
             memory: self.memory.clone(),
         }

@@ -259,6 +259,7 @@ impl Live {
             let is_named = |own: &str| wanted.iter().any(|name| canonical_name(name) == own);
             tools.retain(|tool| is_named(tool.name()) || (tool.name() == "resolve" && is_named("ast_edit")));
         }
+        self.host.equipment.lock().expect("never poisoned").iter().for_each(|equipment| equipment.0(&mut tools));
         Toolbox::new(tools, &options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS)))
     }
 

@@ -16,6 +16,7 @@ mod open;
 mod plan;
 mod project;
 mod recorder;
+mod requests;
 mod sight;
 mod team;
 mod touched;
@@ -173,6 +174,11 @@ impl Runtime {
                         team.stop_all();
                     }
                     Op::TakeBack => self.give_back(),
+                    Op::Request(request) => {
+                        if self.serve_request(request, operations).await == Flow::Exit {
+                            return;
+                        }
+                    }
                     Op::Shutdown => return,
                 },
                 ending = finished(&mut self.work, &self.host.events) => {
@@ -194,7 +200,7 @@ impl Runtime {
 
     async fn submit(&mut self, input: Input, delivery: Delivery) -> Result<Flow> {
         let knowledge = self.live.knowledge.clone();
-        match commands::recognise(&input.text, self.host.options.interactive, &knowledge)? {
+        match commands::recognise(&input.text, self.host.options.mode, &knowledge)? {
             Entered::Command(command, arguments) => return (command.run)(self, arguments).await,
             Entered::Escape(_) if self.work.is_some() => {
                 self.host.events.notice(Level::Info, "That command will run when the current work ends.");
@@ -306,7 +312,7 @@ impl Runtime {
             return self.give_back();
         }
         if let Some(input) = self.after_work.pop_front()
-            && let Ok(Entered::Escape(escape)) = commands::recognise(&input.text, true, &self.live.knowledge)
+            && let Ok(Entered::Escape(escape)) = commands::recognise(&input.text, Mode::Terminal, &self.live.knowledge)
         {
             self.work = Some(self.live.run_escape(escape));
             return;

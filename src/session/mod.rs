@@ -165,6 +165,13 @@ impl Session {
         self.artifacts.copy_beside(self.journal.path())
     }
 
+    /// Names the session that this one comes from, unless its header is written already.
+    pub fn descend_from(&mut self, parent: Option<String>) {
+        if !self.journal.exists() {
+            self.header.parent_session = parent;
+        }
+    }
+
     pub fn header(&self) -> &SessionHeader {
         &self.header
     }

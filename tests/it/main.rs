@@ -1,5 +1,6 @@
 //! Tests that drive the built `omp`, each in a scratch home with an emptied environment.
 
+mod acp;
 mod agent;
 mod approvals;
 mod compaction;
@@ -21,6 +22,8 @@ mod plan;
 mod print;
 mod providers;
 mod real;
+#[cfg(unix)]
+mod rpc;
 mod screens;
 mod session_commands;
 mod sessions;

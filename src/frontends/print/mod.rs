@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::plain;
 use crate::base::event::{CONTINUE_NOTE, CONTRACT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
 use crate::base::event_json::EventJson;
 use crate::base::message::{Message, StopReason};
-use crate::base::text::{inert, short_count};
+use crate::base::text::inert;
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Text,
     Json,
@@ -105,21 +106,9 @@ impl Printer {
                     remark(Level::Info, note.details["label"].as_str().unwrap_or_default());
                 }
             }
-            Event::Context(report) => {
-                let sizes = report.categories.iter().map(|&(name, tokens)| (name, short_count(tokens)));
-                let rows = sizes.chain(report.facts()).map(|(name, value)| format!("\n{name:18}{value}"));
-                self.answer = Some(report.headline() + &rows.collect::<String>());
-            }
-            Event::Read(document, _) => self.answer = Some(document.text),
             Event::ContractUnmet => self.code = 3,
             Event::Commands(commands) => self.commands = commands,
-            Event::Hotkeys => self.answer = Some(super::tui::hotkeys()),
-            Event::Help => {
-                let line =
-                    |command: &CommandInfo| format!("/{} {}: {}", command.name, command.arguments, command.summary);
-                self.answer = Some(self.commands.iter().map(line).collect::<Vec<_>>().join("\n"));
-            }
-            _ => {}
+            other => self.answer = plain::report(&other, &self.commands).or(self.answer.take()),
         }
         Ok(())
     }
@@ -137,7 +126,7 @@ pub fn remark(level: Level, text: &str) {
 
 /// Resolves to the exit code that a shell would report for the signal.
 #[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = u8>> {
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = u8>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
@@ -149,7 +138,7 @@ fn stop_signal() -> io::Result<impl Future<Output = u8>> {
 }
 
 #[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = u8>> {
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = u8>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move {
         interrupt.recv().await;

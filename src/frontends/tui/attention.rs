@@ -72,6 +72,7 @@ mod tests {
         assert_eq!(hear(true, &run, &settings, 60), "");
 
         let request = crate::base::event::ApprovalRequest {
+            call_id: "1".into(),
             tool: "edit".into(),
             preview: crate::base::tool::Preview::Diff(String::new()),
             session_scope: String::new(),

@@ -12,8 +12,9 @@ use super::theme::Ink;
 use super::{diff, todo};
 use crate::base::dirs::Dirs;
 use crate::base::message::{Arguments, Part, ShellRun, ToolResult, text_of};
-use crate::base::text::{head, inert};
+use crate::base::text::head;
 use crate::base::todo::phases_in;
+use crate::frontends::subject;
 
 const COMMAND_LINES: usize = 12;
 const OUTPUT_LINES: usize = 6;
@@ -38,43 +39,8 @@ pub struct Title {
 
 impl Title {
     pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> Self {
-        let text = |key| arguments.get(key).and_then(Value::as_str);
-        if let Some(code) = text("code").filter(|_| name == "eval") {
-            let label: Vec<_> = [Some(name), text("language"), text("title")].into_iter().flatten().collect();
-            let name = inert(head(&label.join(" "), 60)).replace('\n', " ");
-            return Self { name, subject: code.into() };
-        }
-        if let Some(tasks) = arguments.get("tasks").and_then(Value::as_array) {
-            let names = tasks.iter().map(|task| task["name"].as_str().or(task["agent"].as_str()).unwrap_or("task"));
-            return Self { name: name.into(), subject: names.collect::<Vec<_>>().join(", ") };
-        }
-        // A patch names its file in a `[path#TAG]` header.
-        let patched = || text("input")?.lines().find_map(|line| Some(line.strip_prefix('[')?.rsplit_once('#')?.0));
-        let path = text("path").or_else(patched).map(|path| dirs.shorten(path.as_ref()));
-        let question = || arguments.get("questions")?.get(0)?.get("question")?.as_str();
-        let subject = match (text("pattern").or(text("pat")), path) {
-            (Some(pattern), Some(path)) => format!("{pattern} in {path}"),
-            (None, Some(path)) => path,
-            (pattern, None) => pattern.or(text("command")).or_else(question).or(text("i")).unwrap_or_default().into(),
-        };
-        let telling = [
-            "url",
-            "symbol",
-            "file",
-            "program",
-            "expression",
-            "window",
-            "ref",
-            "selector",
-            "key",
-            "keys",
-            "script",
-            "text",
-            "query",
-        ];
-        let details = telling.into_iter().filter_map(text).take(2).chain([&*subject]).filter(|part| !part.is_empty());
-        let subject = text("action").into_iter().chain(details).collect::<Vec<_>>().join(" ");
-        Self { name: name.into(), subject }
+        let (name, subject) = subject::of_call(name, arguments, dirs);
+        Self { name, subject }
     }
 
     pub fn of_shell(command: &str, is_python: bool) -> Self {

@@ -115,7 +115,7 @@ impl Rig {
     fn approve(&mut self, preview: Preview) -> oneshot::Receiver<Approval> {
         let (sender, answer) = oneshot::channel();
         self.event(Event::Approve(
-            ApprovalRequest { tool: "edit".into(), preview, session_scope: "edits".into() },
+            ApprovalRequest { call_id: "1".into(), tool: "edit".into(), preview, session_scope: "edits".into() },
             sender,
         ));
         answer

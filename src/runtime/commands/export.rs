@@ -1,5 +1,7 @@
 //! `/export [file]`.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 
 use crate::base::event::Level;
@@ -7,9 +9,14 @@ use crate::export;
 use crate::runtime::{Flow, Runtime};
 
 pub async fn run(runtime: &mut Runtime, file: &str) -> Result<Flow> {
+    let path = export_page(runtime, (!file.is_empty()).then(|| file.to_owned())).await?;
+    runtime.host.events.notice(Level::Info, format!("Exported to: {}", path.display()));
+    Ok(Flow::Continue)
+}
+
+pub(in crate::runtime) async fn export_page(runtime: &mut Runtime, file: Option<String>) -> Result<PathBuf> {
     let (recorder, dirs) = (runtime.live.recorder.clone(), runtime.host.options.dirs.clone());
     ensure!(recorder.session().has_begun(), "There is nothing to export yet.");
-    let file = (!file.is_empty()).then(|| file.to_owned());
     let write = move || {
         let header = recorder.session().header().clone();
         let positions = recorder.session().positions();
@@ -17,7 +24,5 @@ pub async fn run(runtime: &mut Runtime, file: &str) -> Result<Flow> {
             positions.into_iter().filter_map(|position| Some(recorder.session().message_at(position)?.message));
         export::save(file.as_deref(), &dirs, &header, messages)
     };
-    let path = tokio::task::spawn_blocking(write).await??;
-    runtime.host.events.notice(Level::Info, format!("Exported to: {}", path.display()));
-    Ok(Flow::Continue)
+    tokio::task::spawn_blocking(write).await?
 }

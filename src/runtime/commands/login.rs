@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
 use super::{model, panel};
-use crate::base::event::{Choice, Event, Field, Level};
+use crate::base::event::{Choice, Event, Field, Level, Mode};
 use crate::config::keys;
 use crate::provider::registry::{Access, Provider, StoredKeys, Verdict};
 use crate::runtime::{Flow, Host, Runtime};
@@ -16,18 +16,21 @@ pub(in crate::runtime) async fn get_ready(runtime: &mut Runtime) -> Result<()> {
     let is_named = options.model.is_some()
         || options.api_key.is_some()
         || options.settings.get(keys::MODEL_ROLES).contains_key("default");
-    if options.interactive && !is_named {
+    if options.mode == Mode::Terminal && !is_named {
         set_up(runtime, "Welcome. Choose a provider").await?;
     }
     runtime.live.setup().map(drop).ok_or(error)
 }
 
 pub(super) async fn login(runtime: &mut Runtime, name: &str) -> Result<Flow> {
-    if name.is_empty() {
+    if name.is_empty() && !matches!(runtime.host.options.mode, Mode::Rpc | Mode::Acp) {
         set_up(runtime, "Log in to").await?;
         return Ok(Flow::Continue);
     }
-    ensure!(runtime.host.options.interactive, "/login needs a terminal. Without one, export the provider's key.");
+    ensure!(
+        runtime.host.options.mode == Mode::Terminal,
+        "/login needs a terminal. Without one, export the provider's key."
+    );
     let providers = runtime.host.registry().providers().await;
     // What was typed is not repeated, in case it is a key.
     let provider = providers.iter().find(|provider| provider.id.eq_ignore_ascii_case(name));

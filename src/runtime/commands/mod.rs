@@ -21,10 +21,12 @@ mod tree;
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
 
+pub(super) use self::export::export_page;
 pub(super) use self::login::get_ready;
+pub(super) use self::tree::branch_at;
 use super::{Flow, Runtime};
 use crate::base::escape::Escape;
-use crate::base::event::{CommandInfo, Document, Event, Events};
+use crate::base::event::{CommandInfo, Document, Event, Events, Mode};
 use crate::base::text;
 use crate::base::thinking::ThinkingLevel;
 use crate::discovery::Knowledge;
@@ -263,24 +265,36 @@ pub fn built_in_names() -> Vec<&'static str> {
     COMMANDS.iter().flat_map(|command| command.names).copied().filter(|name| !GIVE_WAY.contains(name)).collect()
 }
 
+pub(super) async fn run_built_in(runtime: &mut Runtime, name: &str, argument: &str) -> Result<()> {
+    let command = COMMANDS.iter().find(|command| command.names[0] == name).expect("front ends name real commands");
+    (command.run)(runtime, argument).await.map(drop)
+}
+
 fn is_taken(name: &str, knowledge: &Knowledge) -> bool {
     GIVE_WAY.iter().any(|own| own.eq_ignore_ascii_case(name)) && knowledge.command(name).is_some()
 }
 
 pub(super) fn list(knowledge: &Knowledge) -> Vec<CommandInfo> {
-    let info = |name: &str, arguments: &str, summary: &str| CommandInfo {
+    let info = |source, name: &str, arguments: &str, summary: &str| CommandInfo {
         name: name.into(),
         arguments: arguments.into(),
         summary: summary.into(),
+        source: Some(source),
         ..CommandInfo::default()
     };
-    let built_in = COMMANDS.iter().filter(|command| !is_taken(command.names[0], knowledge)).map(|command| {
-        CommandInfo { aliases: &command.names[1..], ..info(command.names[0], command.arguments, command.summary) }
-    });
-    let init = knowledge.command(INIT).is_none().then(|| info(INIT, "[wishes]", "Draft an AGENTS.md for this project"));
+    let built_in =
+        COMMANDS.iter().filter(|command| !is_taken(command.names[0], knowledge)).map(|command| CommandInfo {
+            aliases: &command.names[1..],
+            ..info("builtin", command.names[0], command.arguments, command.summary)
+        });
+    let init = knowledge
+        .command(INIT)
+        .is_none()
+        .then(|| info("builtin", INIT, "[wishes]", "Draft an AGENTS.md for this project"));
     let templates =
-        knowledge.commands().map(|command| info(&command.name, &command.argument_hint, &command.description));
-    let skills = knowledge.skills().map(|skill| info(&format!("skill:{}", skill.name), "", &skill.description));
+        knowledge.commands().map(|command| info("file", &command.name, &command.argument_hint, &command.description));
+    let skills =
+        knowledge.skills().map(|skill| info("skill", &format!("skill:{}", skill.name), "", &skill.description));
     built_in.chain(init).chain(templates).chain(skills).collect()
 }
 
@@ -307,14 +321,15 @@ pub(super) enum Entered<'a> {
     Skill(String),
 }
 
-/// Headless input may be anybody's text, so there only a lone line can be a command, and never a shell's.
-pub(super) fn recognise<'a>(text: &'a str, interactive: bool, knowledge: &Knowledge) -> Result<Entered<'a>> {
-    let text = text.trim();
-    if let Some(escape) = Escape::parse(text).filter(|_| interactive) {
+/// Outside the terminal, input may be anybody's text: it is never a shell's command, and headless only a lone line
+/// can be a command at all.
+pub(super) fn recognise<'a>(text: &'a str, mode: Mode, knowledge: &Knowledge) -> Result<Entered<'a>> {
+    let (text, is_headless) = (text.trim(), matches!(mode, Mode::Print | Mode::Json));
+    if let Some(escape) = Escape::parse(text).filter(|_| mode == Mode::Terminal) {
         ensure!(!escape.source.is_empty(), "Put a command after `!`, or after `!!` to keep it from the model.");
         return Ok(Entered::Escape(escape));
     }
-    let Some(line) = text.strip_prefix('/').filter(|line| interactive || !line.contains('\n')) else {
+    let Some(line) = text.strip_prefix('/').filter(|line| !is_headless || !line.contains('\n')) else {
         return Ok(Entered::Prompt);
     };
     let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
@@ -337,7 +352,7 @@ pub(super) fn recognise<'a>(text: &'a str, interactive: bool, knowledge: &Knowle
         return Ok(Entered::Skill(text));
     }
     let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();
-    if is_path || !interactive {
+    if is_path || !matches!(mode, Mode::Terminal | Mode::Acp) {
         return Ok(Entered::Prompt);
     }
     match text::closest(name, list(knowledge).iter().map(|command| &*command.name)) {

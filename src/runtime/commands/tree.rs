@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::BUSY;
-use crate::base::event::{Choice, Event, Input, Level, Maintenance};
+use crate::base::event::{Choice, Event, Input, Level, Maintenance, Mode};
 use crate::base::listing::{Heading, Key, Listing, Rows, Search};
 use crate::base::message::{Message, Part, text_of};
 use crate::base::{text, tokens};
@@ -80,8 +80,14 @@ pub async fn branch(runtime: &mut Runtime) -> Result<Flow> {
     };
     let tree = Tree::of(runtime, &[View::Prompts])?;
     let Some(picked) = browse(&runtime.host.events, heading, tree).await? else { return Ok(Flow::Continue) };
-    super::session::fork(runtime).await?;
-    go(runtime, picked.id as Position, false).await
+    branch_at(runtime, picked.id as Position).await
+}
+
+pub(in crate::runtime) async fn branch_at(runtime: &mut Runtime, prompt: Position) -> Result<Flow> {
+    if runtime.host.options.store.saves || runtime.host.options.mode == Mode::Terminal {
+        super::session::fork(runtime).await?;
+    }
+    go(runtime, prompt, false).await
 }
 
 /// A message of the user's is taken back into the editor, to be sent again in another form.

@@ -14,7 +14,8 @@ use super::member::{Member, Post};
 use super::verdict::Verdict;
 use super::worktree::Worktree;
 use crate::agent::{Ending, Evidence, History, Inbox};
-use crate::base::event::{AgentRow, Delivery, Event, Events, Input, Level};
+use crate::base::event::{AgentRow, Delivery, Event, Events, Input, Level, Mode};
+use crate::base::event_json::EventJson;
 use crate::base::message::{Message, Part, Reply, StopReason, ToolCall, now_ms, text_of};
 use crate::base::text::head;
 use crate::config::keys;
@@ -57,6 +58,7 @@ struct Progress {
     failure: Option<String>,
     /// What it was told too late.
     unread: Vec<String>,
+    json: EventJson,
     /// Only while it works.
     contact: Option<(Arc<Recorder>, Arc<Inbox>)>,
 }
@@ -279,6 +281,10 @@ impl Child {
 
     fn hear(&self, team: &Team, event: Event) {
         let (events, mut progress) = (&team.host.events, self.progress());
+        if team.host.options.mode == Mode::Rpc {
+            let lines = progress.json.translate(&event);
+            lines.into_iter().for_each(|line| events.send(Event::OfAgent(self.name.clone(), line)));
+        }
         let activity = match event {
             Event::Approve(mut request, answer) => {
                 request.tool = format!("{} for {}", request.tool, self.name);

@@ -21,8 +21,12 @@ impl Records {
         self.artifacts.path().join(format!("{name}.{ending}"))
     }
 
+    pub fn journal(&self, name: &str) -> PathBuf {
+        self.path(name, "jsonl")
+    }
+
     pub(super) fn store_for(&self, name: &str, cwd: &Path) -> Store {
-        self.store.of_child(self.path(name, "jsonl"), cwd)
+        self.store.of_child(self.journal(name), cwd)
     }
 
     pub(super) fn save(&self, name: &str, result: &str) -> Result<()> {
@@ -48,7 +52,7 @@ impl Records {
     /// This blocks.
     pub fn transcript(&self, name: &str) -> Result<String> {
         let session =
-            Session::peek(&self.store, &self.path(name, "jsonl")).with_context(|| format!("{name} left no journal"))?;
+            Session::peek(&self.store, &self.journal(name)).with_context(|| format!("{name} left no journal"))?;
         let stored = session.positions().into_iter().filter_map(|position| session.message_at(position));
         Ok(as_text(&stored.map(|stored| stored.message).collect::<Vec<_>>()))
     }

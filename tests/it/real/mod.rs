@@ -2,6 +2,8 @@
 
 mod browser;
 mod chromium;
+#[cfg(unix)]
+mod clients;
 #[cfg(target_os = "linux")]
 mod debug;
 #[cfg(target_os = "linux")]

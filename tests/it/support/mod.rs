@@ -1,5 +1,6 @@
 pub mod driver;
 pub mod home;
+pub mod pipe;
 pub mod server;
 pub mod terminal;
 

@@ -1,0 +1,102 @@
+//! What an editor offers to change: the mode, the model and the thinking level.
+
+use agent_client_protocol::Error;
+use agent_client_protocol::v1::schema::{self as acp, SessionConfigOptionCategory as Category};
+use anyhow::Result;
+use serde_json::Value;
+
+use super::INVALID_PARAMS;
+use super::session::Session;
+use crate::base::request::Request;
+use crate::config::keys::ApprovalMode;
+use crate::frontends::selector;
+
+struct Mode {
+    id: &'static str,
+    name: &'static str,
+    meaning: &'static str,
+    /// Plan mode leaves it as it is.
+    approval: Option<ApprovalMode>,
+}
+
+const MODES: [Mode; 4] = [
+    Mode {
+        id: "default",
+        name: "Ask",
+        meaning: "Edits and commands need your approval",
+        approval: Some(ApprovalMode::AlwaysAsk),
+    },
+    Mode {
+        id: "write",
+        name: "Accept edits",
+        meaning: "Commands need your approval",
+        approval: Some(ApprovalMode::Write),
+    },
+    Mode { id: "yolo", name: "Never ask", meaning: "Everything runs unasked", approval: Some(ApprovalMode::Yolo) },
+    Mode { id: "plan", name: "Plan", meaning: "Nothing changes until you approve a plan", approval: None },
+];
+
+pub fn mode_id(approval: ApprovalMode, is_planning: bool) -> &'static str {
+    let wanted = (!is_planning).then_some(approval);
+    MODES.iter().find(|mode| mode.approval == wanted).expect("each approval mode is listed").id
+}
+
+pub fn modes(current: &'static str) -> acp::SessionModeState {
+    let modes = MODES.iter().map(|mode| acp::SessionMode::new(mode.id, mode.name).description(mode.meaning));
+    acp::SessionModeState::new(current, modes.collect())
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Session {
+    pub async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
+        let (models, state) = (self.ask(Request::Models).await?, self.ask(Request::State).await?);
+        self.view.mark_options_known();
+        let option = |id, name, category, current: String, choices: Vec<acp::SessionConfigSelectOption>| {
+            acp::SessionConfigOption::select(id, name, current, choices).category(category)
+        };
+        let plain = |value: String| acp::SessionConfigSelectOption::new(value.clone(), value);
+        let modes = MODES.iter().map(|it| acp::SessionConfigSelectOption::new(it.id, it.name).description(it.meaning));
+        let (current, mut selectors) = (selector(&state["model"]), Vec::from_iter(items(&models).map(selector)));
+        if !selectors.contains(&current) {
+            selectors.push(current.clone());
+        }
+        let mut options = vec![
+            option("mode", "Mode", Category::Mode, self.view.mode().into(), modes.collect()),
+            option("model", "Model", Category::Model, current, selectors.into_iter().map(plain).collect()),
+        ];
+        let levels = items(&state["model"]["thinkingLevels"]).filter_map(Value::as_str);
+        let levels: Vec<_> = levels.map(|level| plain(level.into())).collect();
+        if let Some(level) = state["thinkingLevel"].as_str().filter(|_| !levels.is_empty()) {
+            options.push(option("thinking", "Thinking", Category::ThoughtLevel, level.into(), levels));
+        }
+        Ok(options)
+    }
+
+    pub async fn announce_options(&mut self) {
+        if let Ok(options) = self.options().await {
+            self.view.editor.update(acp::SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options)));
+        }
+    }
+
+    pub async fn set_option(&mut self, option: &str, value: &str) -> Result<(), Error> {
+        let invalid = |problem: String| Error::new(INVALID_PARAMS, problem);
+        let request = match option {
+            "model" => Request::SetModel(value.into()),
+            "thinking" => Request::SetThinking(value.parse().map_err(|error| invalid(format!("{error}")))?),
+            "mode" => {
+                let unknown = || invalid(format!("There is no mode `{value}`. Use default, write, yolo or plan"));
+                let mode = MODES.iter().find(|mode| mode.id == value).ok_or_else(unknown)?;
+                self.view.set_approval(mode.approval);
+                Request::Command("plan", if mode.approval.is_some() { "off" } else { "on" }.into())
+            }
+            _ => return Err(invalid(format!("There is no option `{option}`. Use mode, model or thinking"))),
+        };
+        self.view.is_quiet = true;
+        let answer = self.ask(request).await;
+        self.view.is_quiet = false;
+        answer.map(drop).map_err(|error| invalid(format!("{error:#}")))
+    }
+}

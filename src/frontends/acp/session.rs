@@ -1,0 +1,261 @@
+//! One session, from its opening to its close. It serves one request at a time, and a prompt stays open meanwhile.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_client_protocol::Error;
+use agent_client_protocol::v1::{Responder, schema as acp};
+use anyhow::{Result, anyhow};
+use serde_json::{Map, Value, json};
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::editor::Editor;
+use super::updates::View;
+use super::{Connection, FAILED, INVALID_PARAMS, Server, Started, failed, options, prompt, refuse, respond};
+use crate::base::event::{Client, Delivery, Event, Level, Op};
+use crate::base::request::Request;
+use crate::config::keys::{self, ApprovalMode};
+
+/// Editors drop the updates of a session until they have dealt with the response that names it.
+const TIME_TO_REGISTER: Duration = Duration::from_millis(50);
+
+pub struct Opening {
+    pub cwd: PathBuf,
+    pub id: Option<acp::SessionId>,
+    pub mcp_servers: Map<String, Value>,
+    pub replays: bool,
+    pub responder: Responder,
+}
+
+pub enum Job {
+    Prompt(Vec<acp::ContentBlock>, Responder),
+    Cancel,
+    SetMode(String, Responder),
+    SetOption(String, String, Responder),
+    Close(Option<Responder>),
+}
+
+impl Job {
+    pub fn into_responder(self) -> Option<Responder> {
+        match self {
+            Self::Prompt(_, responder) | Self::SetMode(_, responder) | Self::SetOption(.., responder) => {
+                Some(responder)
+            }
+            Self::Close(responder) => responder,
+            Self::Cancel => None,
+        }
+    }
+}
+
+pub struct Session {
+    client: Client,
+    pub view: View,
+    incoming: mpsc::UnboundedReceiver<Job>,
+    jobs: VecDeque<Job>,
+    /// Those that await the end of the work.
+    prompts: Vec<Responder>,
+    shutdown: CancellationToken,
+    is_submitting: bool,
+    is_closed: bool,
+}
+
+pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) {
+    let Opening { cwd, id, mcp_servers, replays, responder } = opening;
+    if !(cwd.is_absolute() && cwd.is_dir()) {
+        let problem = format!("`cwd` must be the absolute path of a folder, which {} is not", cwd.display());
+        return refuse(responder, Error::new(INVALID_PARAMS, problem));
+    }
+    // Its journal can have only one writer.
+    let earlier = id.as_ref().and_then(|id| server.open.lock().expect("never poisoned").remove(id));
+    if let Some(jobs) = earlier {
+        jobs.send(Job::Close(None)).ok();
+        jobs.closed().await;
+    }
+    let (starter, wanted) = (server.clone(), id.as_ref().map(ToString::to_string));
+    let started = spawn_blocking(move || starter.sessions.start(&cwd, wanted, mcp_servers)).await;
+    let Started { mut client, task, dirs, settings } = match started.map_err(Into::into).flatten() {
+        Ok(started) => started,
+        Err(error) => return refuse(responder, failed(error)),
+    };
+    // Questions are declined until then, since the editor has no session to show them in.
+    let mut early = Vec::new();
+    let (header, transcript) = loop {
+        match client.events.recv().await {
+            Some(Event::Opened { header, transcript }) => break (header, transcript),
+            Some(notice @ Event::Notice(..)) => early.push(notice),
+            Some(_) => {}
+            None => {
+                let error = task.await.map_err(Into::into).flatten().err();
+                return refuse(responder, failed(error.unwrap_or_else(|| anyhow!("The session did not open"))));
+            }
+        }
+    };
+    // An editor's user expects to be asked, unless they have said otherwise.
+    if settings.origin(keys::APPROVAL_MODE.into()).is_none() && !settings.is_pinned(keys::APPROVAL_MODE.into()) {
+        settings.pin(keys::APPROVAL_MODE, ApprovalMode::AlwaysAsk);
+    }
+    let id = id.unwrap_or_else(|| header.id.into());
+    let has_forms =
+        server.capabilities.lock().expect("never poisoned").elicitation.as_ref().is_some_and(|it| it.form.is_some());
+    let editor = Editor::new(connection, id.clone(), has_forms);
+    let (jobs, incoming) = mpsc::unbounded_channel();
+    let mut session = Session {
+        client,
+        view: View::new(editor, dirs, settings),
+        incoming,
+        jobs: VecDeque::new(),
+        prompts: Vec::new(),
+        shutdown: server.shutdown.clone(),
+        is_submitting: false,
+        is_closed: false,
+    };
+    if replays {
+        session.view.replay(&transcript);
+    }
+    drop(transcript);
+    session.view.held = Some(early);
+    let mut closer = None;
+    match session.describe(&id).await {
+        Ok(description) => {
+            server.open.lock().expect("never poisoned").insert(id, jobs);
+            respond(responder, Ok(description));
+            tokio::time::sleep(TIME_TO_REGISTER).await;
+            session.view.release();
+            closer = session.serve().await;
+        }
+        Err(error) => refuse(responder, error),
+    }
+    session.client.ops.send(Op::Shutdown).ok();
+    while let Some(event) = session.client.events.recv().await {
+        session.view.show(event);
+    }
+    let closed = task.await.map_err(Into::into).flatten().map_err(failed);
+    session.end_turn(closed.clone().map(|()| acp::StopReason::Cancelled));
+    closer.into_iter().for_each(|responder| respond(responder, closed.clone().map(|()| json!({}))));
+}
+
+impl Session {
+    async fn describe(&mut self, id: &acp::SessionId) -> Result<acp::NewSessionResponse, Error> {
+        if self.ask(Request::State).await.map_err(failed)?["model"].is_null() {
+            let advice = self.view.held.iter().flatten().rev().find_map(|event| match event {
+                Event::Notice(Level::Error, text) => Some(text.clone()),
+                _ => None,
+            });
+            let mut error = Error::auth_required();
+            error.message = advice.unwrap_or(error.message);
+            return Err(error);
+        }
+        let (options, mode) = (self.options().await.map_err(failed)?, self.view.mode());
+        Ok(acp::NewSessionResponse::new(id.clone()).modes(options::modes(mode)).config_options(options))
+    }
+
+    /// Returns the request to close, if that is what ended it.
+    async fn serve(&mut self) -> Option<Responder> {
+        while !self.is_closed {
+            match self.jobs.pop_front() {
+                Some(Job::Close(responder)) => return responder,
+                Some(Job::Prompt(blocks, responder)) => self.prompt(blocks, responder).await,
+                Some(Job::Cancel) => {
+                    self.ask(Request::Stop).await.ok();
+                    self.end_turn(Ok(acp::StopReason::Cancelled));
+                }
+                Some(Job::SetMode(mode, responder)) => {
+                    respond(responder, self.set_option("mode", &mode).await.map(|()| json!({})))
+                }
+                Some(Job::SetOption(option, value, responder)) => match self.set_option(&option, &value).await {
+                    Ok(()) => {
+                        let options = self.options().await.map_err(failed);
+                        respond(responder, options.map(acp::SetSessionConfigOptionResponse::new))
+                    }
+                    Err(error) => refuse(responder, error),
+                },
+                None if self.view.are_options_stale() => self.announce_options().await,
+                None if std::mem::take(&mut self.view.is_idle) => self.settle().await,
+                None => _ = self.step().await,
+            }
+        }
+        None
+    }
+
+    async fn prompt(&mut self, blocks: Vec<acp::ContentBlock>, responder: Responder) {
+        let input = match prompt::input(blocks, &self.view.dirs).await {
+            Ok(input) => input,
+            Err(error) => return refuse(responder, Error::new(INVALID_PARAMS, format!("{error:#}"))),
+        };
+        if self.prompts.is_empty() {
+            self.view.begin_turn();
+        }
+        if let Some(name) = self.view.withheld_command(&input.text) {
+            self.view.editor.say(&format!("/{name} works only in the terminal."));
+            return respond(responder, Ok(acp::PromptResponse::new(acp::StopReason::EndTurn)));
+        }
+        self.is_submitting = true;
+        let submitted = self.ask(Request::Submit(input, Delivery::Steer)).await;
+        self.is_submitting = false;
+        match submitted {
+            Err(error) if !self.is_cancelled() => refuse(responder, failed(error)),
+            _ => self.prompts.push(responder),
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.jobs.iter().any(|job| matches!(job, Job::Cancel | Job::Close(_)))
+    }
+
+    /// Ends the turn, unless a plan's review has started more work or subagents have yet to report.
+    async fn settle(&mut self) {
+        if self.prompts.is_empty() {
+            return;
+        }
+        self.is_submitting = true;
+        let state = self.ask(Request::State).await;
+        self.is_submitting = false;
+        let Some(state) = state.ok().filter(|state| state["isBusy"] == false && !self.is_cancelled()) else { return };
+        self.view.show_title(state["sessionName"].as_str());
+        if self.view.are_options_stale() {
+            self.announce_options().await;
+        }
+        let outcome = std::mem::replace(&mut self.view.outcome, Ok(acp::StopReason::EndTurn));
+        self.end_turn(outcome.map_err(|message| Error::new(FAILED, message)));
+    }
+
+    fn end_turn(&mut self, outcome: Result<acp::StopReason, Error>) {
+        self.view.is_in_turn = false;
+        self.prompts.drain(..).for_each(|responder| respond(responder, outcome.clone().map(acp::PromptResponse::new)));
+    }
+
+    pub async fn ask(&mut self, request: Request) -> Result<Value> {
+        self.client.ops.send(Op::Request(request)).ok();
+        while !self.is_closed {
+            if let Some(answer) = self.step().await {
+                return answer.map_err(|error| anyhow!(error));
+            }
+        }
+        Err(anyhow!("The session has closed"))
+    }
+
+    /// Deals with one thing that has happened, and returns it if it is the session's answer.
+    async fn step(&mut self) -> Option<Result<Value, String>> {
+        tokio::select! {
+            biased;
+            () = self.shutdown.cancelled() => self.is_closed = true,
+            Some(job) = self.incoming.recv() => {
+                // The session may be waiting in a command, where it takes no request.
+                if self.is_submitting && matches!(job, Job::Cancel | Job::Close(_)) {
+                    self.client.ops.send(Op::Interrupt).ok();
+                }
+                self.jobs.push_back(job);
+            }
+            event = self.client.events.recv() => match event {
+                Some(Event::Answered(answer)) => return Some(answer),
+                Some(event) => self.view.show(event),
+                None => self.is_closed = true,
+            },
+        }
+        None
+    }
+}

@@ -1,0 +1,206 @@
+//! The session's events as frames, and what the commands need to remember of them.
+
+use std::time::Instant;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Server;
+use super::frames::without_nulls;
+use crate::base::dirs::variable;
+use crate::base::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
+use crate::base::event_json::EventJson;
+use crate::base::message::Message;
+use crate::base::request::Request;
+use crate::frontends::{dialogs, plain};
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subscription {
+    #[default]
+    Off,
+    Progress,
+    Events,
+}
+
+#[derive(Default)]
+pub struct View {
+    json: EventJson,
+    pub session_id: String,
+    pub status: Status,
+    pub commands: Vec<CommandInfo>,
+    pub is_streaming: bool,
+    pub is_compacting: bool,
+    pub is_retrying: bool,
+    pub tokens_per_second: Option<f64>,
+    /// The reply so far, which each update repeats, and when it was asked for.
+    partial: Option<(Value, Instant)>,
+    /// While a command is served whose notices are its output, those that it has given.
+    pub output: Option<Vec<(Level, String)>>,
+    /// The ids of prompts that have started work which may turn out not to be a run.
+    pub undecided: Vec<Value>,
+    pub runs: u64,
+    pub subscription: Subscription,
+    pub are_agents_stale: bool,
+    /// As last reported.
+    agents: Vec<Value>,
+}
+
+impl View {
+    pub fn command_list(&self) -> Value {
+        let describe = |command: &CommandInfo| {
+            without_nulls(json!({
+                "name": command.name,
+                "aliases": (!command.aliases.is_empty()).then_some(command.aliases),
+                "description": command.summary,
+                "input": (!command.arguments.is_empty()).then(|| json!({"hint": command.arguments})),
+                "source": command.source.unwrap_or("extension"),
+            }))
+        };
+        self.commands.iter().map(describe).collect()
+    }
+
+    fn follow(&mut self, delta: &Delta) -> Option<&Value> {
+        let (message, _) = self.partial.as_mut()?;
+        let blocks = message["content"].as_array_mut()?;
+        let (index, block) = match delta {
+            Delta::TextStart { content_index } => (content_index, json!({"type": "text", "text": ""})),
+            Delta::ThinkingStart { content_index } => (content_index, json!({"type": "thinking", "thinking": ""})),
+            Delta::ToolcallStart { content_index, name } => {
+                (content_index, json!({"type": "toolCall", "id": "", "name": name, "arguments": {}}))
+            }
+            Delta::ToolcallEnd { content_index, tool_call } => (content_index, json!(tool_call)),
+            Delta::Text { content_index, delta: text } | Delta::Thinking { content_index, delta: text } => {
+                let field = if matches!(delta, Delta::Text { .. }) { "text" } else { "thinking" };
+                if let Some(Value::String(so_far)) = blocks.get_mut(*content_index).and_then(|it| it.get_mut(field)) {
+                    so_far.push_str(text);
+                }
+                return Some(message);
+            }
+            _ => return Some(message),
+        };
+        blocks.resize(blocks.len().max(index + 1), json!({"type": "text", "text": ""}));
+        blocks[*index] = block;
+        Some(message)
+    }
+}
+
+impl Server {
+    pub(super) fn show(&mut self, event: Event) {
+        if let Some(text) = plain::report(&event, &self.view.commands) {
+            self.frames.push(json!({"type": "command_output", "text": text}));
+        }
+        match event {
+            Event::Opened { header, .. } => (self.view.session_id, self.view.agents) = (header.id, Vec::new()),
+            Event::Commands(commands) => {
+                self.view.commands = commands;
+                self.frames.push(json!({"type": "available_commands_update", "commands": self.view.command_list()}));
+            }
+            Event::Status(status) => self.show_status(status),
+            Event::Decorate(decoration) => self.decorate(decoration),
+            Event::Notice(level, text) if let Some(output) = &mut self.view.output => output.push((level, text)),
+            Event::Returned(inputs) => {
+                let messages: Vec<_> = inputs.into_iter().map(Message::from).collect();
+                self.frames.push(json!({"type": "input_returned", "messages": messages}));
+            }
+            Event::Idle => {
+                for id in std::mem::take(&mut self.view.undecided) {
+                    self.frames.push(without_nulls(json!({"type": "prompt_result", "id": id, "agentInvoked": false})));
+                }
+            }
+            Event::Agents(_) => self.view.are_agents_stale = self.view.subscription > Subscription::Off,
+            Event::OfAgent(id, event) if self.view.subscription == Subscription::Events => {
+                self.frames.push(json!({"type": "subagent_event", "payload": {"id": id, "event": event}}));
+            }
+            Event::Approve(request, sender) => {
+                let host = self.host.clone();
+                tokio::spawn(async move { dialogs::answer(sender, host.approve(request)).await });
+            }
+            question if dialogs::is_question(&question) => {
+                let host = self.host.clone();
+                tokio::spawn(async move { dialogs::put(question, &*host).await });
+            }
+            event => self.show_progress(&event),
+        }
+    }
+
+    fn show_progress(&mut self, event: &Event) {
+        let view = &mut self.view;
+        let mut frames = view.json.translate(event);
+        match event {
+            Event::AgentStart | Event::AgentEnd => {
+                view.is_streaming = matches!(event, Event::AgentStart);
+                view.runs += u64::from(view.is_streaming);
+                view.undecided.clear();
+            }
+            Event::MaintenanceStart(_) => view.is_compacting = true,
+            Event::MaintenanceEnd { .. } => view.is_compacting = false,
+            Event::ReplyStart(message) => view.partial = Some((json!(message), Instant::now())),
+            Event::Retry(_) => {
+                view.is_retrying = true;
+                view.partial.iter_mut().for_each(|(message, _)| message["content"] = json!([]));
+            }
+            Event::Delta(delta) => {
+                view.is_retrying = false;
+                if let (Some(message), [frame]) = (view.follow(delta), &mut frames[..]) {
+                    frame["assistantMessageEvent"]["partial"] = message.clone();
+                    frame["message"] = message.clone();
+                }
+            }
+            Event::Message(message) if let Some(reply) = message.as_reply() => {
+                view.is_retrying = false;
+                let seconds = view.partial.take().map(|(_, began)| began.elapsed().as_secs_f64());
+                view.tokens_per_second = seconds.map(|seconds| reply.usage.output as f64 / seconds);
+            }
+            _ => {}
+        }
+        frames.into_iter().for_each(|frame| self.frames.push(frame));
+    }
+
+    fn show_status(&mut self, status: Status) {
+        let (earlier, now) = (std::mem::replace(&mut self.view.status, status), &self.view.status);
+        if earlier.model.is_some() && now.model.is_some() && earlier.model != now.model {
+            self.frames.push(json!({"type": "model_changed"}));
+        }
+        if earlier.model.is_some() && now.model.is_some() && earlier.thinking != now.thinking {
+            self.frames.push(without_nulls(json!({"type": "thinking_level_changed", "thinkingLevel": now.thinking})));
+        }
+    }
+
+    fn decorate(&mut self, decoration: Decoration) {
+        let mut frame = match decoration {
+            Decoration::Status { key, text } => json!({"method": "setStatus", "statusKey": key, "statusText": text}),
+            Decoration::Widget { key, lines, is_below } => json!({
+                "method": "setWidget", "widgetKey": key, "widgetLines": lines,
+                "widgetPlacement": if is_below { "belowEditor" } else { "aboveEditor" },
+            }),
+            Decoration::Title(title) if variable("PI_RPC_EMIT_TITLE").is_some_and(|value| value != "0") => {
+                json!({"method": "setTitle", "title": title})
+            }
+            Decoration::Draft(text) => json!({"method": "set_editor_text", "text": text}),
+            _ => return,
+        };
+        frame["type"] = "extension_ui_request".into();
+        self.frames.push(self.host.with_id(frame));
+    }
+
+    pub(super) async fn report_agents(&mut self) {
+        self.view.are_agents_stale = false;
+        let Ok(Value::Array(agents)) = self.ask(Request::Agents).await else { return };
+        let earlier = std::mem::replace(&mut self.view.agents, agents.clone());
+        for (index, agent) in agents.into_iter().enumerate().filter(|(index, now)| earlier.get(*index) != Some(now)) {
+            let lifecycle = |status: &Value| {
+                let mut payload = agent.clone();
+                payload["status"] = status.clone();
+                json!({"type": "subagent_lifecycle", "payload": payload})
+            };
+            if index >= earlier.len() {
+                self.frames.push(lifecycle(&"started".into()));
+            }
+            self.frames.push(json!({"type": "subagent_progress", "payload": agent}));
+            if agent["status"] != "pending" && agent["status"] != "running" {
+                self.frames.push(lifecycle(&agent["status"]));
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! `--mode rpc`: omp's protocol of JSON lines on stdin and stdout.
+
+mod commands;
+mod events;
+mod frames;
+mod host;
+mod tools;
+
+use std::collections::VecDeque;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use futures::future::BoxFuture;
+use futures::stream::{FuturesUnordered, StreamExt};
+use serde_json::{Value, json};
+use tokio::io::{AsyncWriteExt, Stdout};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use self::events::View;
+use self::frames::{Frames, without_nulls};
+use self::host::Host;
+use self::tools::Offer;
+use super::lines;
+use super::print::stop_signal;
+use crate::base::event::{Client, Event, Op};
+use crate::base::message::ShellRun;
+use crate::base::request::Request;
+use crate::config::Settings;
+
+/// A `bash` command that has ended: its id, the session that it began in, and its outcome.
+type Shell = (Value, String, Result<ShellRun>);
+
+enum Job {
+    Command(Value),
+    Unreadable(anyhow::Error),
+    ShellEnded(Shell),
+}
+
+/// A failure that a host tells by its `code`.
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+struct Coded(&'static str, &'static str);
+
+/// Serves one command at a time, and passes events on meanwhile.
+struct Server {
+    session: Client,
+    settings: Arc<Settings>,
+    view: View,
+    host: Arc<Host>,
+    offer: Offer,
+    lines: mpsc::UnboundedReceiver<Result<String>>,
+    to_host: mpsc::UnboundedReceiver<Value>,
+    stdout: Stdout,
+    frames: Frames,
+    jobs: VecDeque<Job>,
+    shells: FuturesUnordered<BoxFuture<'static, Shell>>,
+    stop_shells: CancellationToken,
+    /// Whether the command being served gives way to an `abort`.
+    is_interruptible: bool,
+    has_input: bool,
+    is_closed: bool,
+}
+
+/// `answers_questions` is whether the model may put questions to the host.
+pub async fn run(session: Client, settings: Arc<Settings>, answers_questions: bool) -> Result<ExitCode> {
+    let (sender, to_host) = mpsc::unbounded_channel();
+    let mut server = Server {
+        session,
+        settings,
+        view: View::default(),
+        host: Arc::new(Host::new(sender)),
+        offer: Offer::new(answers_questions),
+        lines: lines::from_stdin(),
+        to_host,
+        stdout: tokio::io::stdout(),
+        frames: Frames::default(),
+        jobs: VecDeque::new(),
+        shells: FuturesUnordered::new(),
+        stop_shells: CancellationToken::new(),
+        is_interruptible: false,
+        has_input: true,
+        is_closed: false,
+    };
+    let signal = stop_signal()?;
+    let outcome = tokio::select! {
+        served = server.serve() => served.map(|()| ExitCode::SUCCESS),
+        code = signal => Ok(code.into()),
+    };
+    server.stop_shells.cancel();
+    outcome
+}
+
+impl Server {
+    async fn serve(&mut self) -> Result<()> {
+        // A session that cannot be opened says why on stderr, and is never ready.
+        if !self.open().await {
+            return Ok(());
+        }
+        self.ask(Request::Equip(self.offer.equipment(&self.host))).await.ok();
+        while !self.is_closed && (self.has_input || !self.jobs.is_empty() || !self.shells.is_empty()) {
+            match self.jobs.pop_front() {
+                Some(job) => self.work_on(job).await,
+                None if self.view.are_agents_stale => self.report_agents().await,
+                None => _ = self.step().await?,
+            }
+        }
+        self.session.ops.send(Op::Shutdown).ok();
+        while !self.is_closed {
+            self.step().await?;
+        }
+        self.flush().await
+    }
+
+    /// Questions are declined until then, since a host does not expect any before `ready`.
+    async fn open(&mut self) -> bool {
+        let mut notices = Vec::new();
+        while let Some(event) = self.session.events.recv().await {
+            match event {
+                Event::Notice(..) => notices.push(event),
+                Event::Opened { .. } => {
+                    self.frames.push(frames::ready());
+                    [event].into_iter().chain(notices).for_each(|event| self.show(event));
+                    return true;
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+
+    async fn work_on(&mut self, job: Job) {
+        match job {
+            Job::Unreadable(error) => self.respond(&Value::Null, "parse", Err(error)),
+            Job::ShellEnded((id, session, outcome)) => {
+                let outcome = self.conclude_shell(&session, outcome).await;
+                self.respond(&id, "bash", outcome);
+            }
+            Job::Command(frame) => {
+                let name = frame["type"].as_str().unwrap_or_default();
+                if let Some(outcome) = self.execute(name, &frame).await.transpose() {
+                    self.respond(&frame["id"], name, outcome);
+                }
+                self.is_interruptible = false;
+            }
+        }
+    }
+
+    fn respond(&mut self, id: &Value, command: &str, outcome: Result<Value>) {
+        let mut frame = json!({"id": id, "type": "response", "command": command, "success": outcome.is_ok()});
+        match outcome {
+            Ok(data) => frame["data"] = data,
+            Err(error) => {
+                frame["error"] = format!("{error:#}").into();
+                frame["code"] = error.downcast_ref::<Coded>().map(|coded| coded.0).into();
+            }
+        }
+        self.frames.push(without_nulls(frame));
+    }
+
+    async fn ask(&mut self, request: Request) -> Result<Value> {
+        self.session.ops.send(Op::Request(request)).ok();
+        while !self.is_closed {
+            if let Some(answer) = self.step().await? {
+                return answer.map_err(|error| anyhow!(error));
+            }
+        }
+        Err(anyhow!("The session has closed"))
+    }
+
+    /// Deals with one thing that has happened, and returns it if it is the session's answer.
+    async fn step(&mut self) -> Result<Option<Result<Value, String>>> {
+        if self.session.events.is_empty() || self.frames.unwritten.len() > 64 << 10 {
+            self.flush().await?;
+        }
+        tokio::select! {
+            biased;
+            line = self.lines.recv(), if self.has_input => self.receive(line),
+            event = self.session.events.recv() => match event {
+                Some(Event::Answered(answer)) => return Ok(Some(answer)),
+                Some(event) => self.show(event),
+                None => self.is_closed = true,
+            },
+            Some(frame) = self.to_host.recv() => self.frames.push(frame),
+            Some(shell) = self.shells.next() => self.jobs.push_back(Job::ShellEnded(shell)),
+        }
+        Ok(None)
+    }
+
+    /// While the host does not read, events wait in their channel, where a delta is still small.
+    async fn flush(&mut self) -> Result<()> {
+        let bytes = std::mem::take(&mut self.frames.unwritten);
+        let written = self.stdout.write_all(&bytes).await.and(self.stdout.flush().await);
+        self.is_closed |= written.is_err();
+        written.context("Cannot write to stdout")
+    }
+
+    fn receive(&mut self, line: Option<Result<String>>) {
+        let Some(line) = line else {
+            self.has_input = false;
+            return self.host.leave();
+        };
+        let frame = line.and_then(|line| {
+            let frame: Value = serde_json::from_str(&line).context("Failed to parse command")?;
+            frame["type"].as_str().context("A command is an object with a `type`")?;
+            Ok(frame)
+        });
+        match frame {
+            Err(error) => self.jobs.push_back(Job::Unreadable(error)),
+            Ok(frame) => match frame["type"].as_str().unwrap_or_default() {
+                "extension_ui_response" | "host_tool_update" | "host_tool_result" | "host_uri_result" => {
+                    self.host.receive(frame)
+                }
+                name => {
+                    if matches!(name, "abort" | "abort_and_prompt") && self.is_interruptible {
+                        self.session.ops.send(Op::Interrupt).ok();
+                    }
+                    self.jobs.push_back(Job::Command(frame));
+                }
+            },
+        }
+    }
+}
