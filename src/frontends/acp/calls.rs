@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{self as acp, ToolCallContent, ToolCallStatus, ToolKind};
 use serde_json::Value;
 
-use super::diffs::{Hunk, hunks};
+use super::diffs::{self, Changes, Hunk};
 use super::editor::fenced;
 use crate::base::dirs::Dirs;
 use crate::base::message::{Part, ToolCall, ToolResult};
@@ -85,14 +85,16 @@ pub fn block(part: &Part) -> acp::ContentBlock {
 }
 
 fn changes(diff: &str, dirs: &Dirs) -> (Vec<ToolCallContent>, Vec<acp::ToolCallLocation>) {
-    let hunks = hunks(diff);
-    // The model's own notes have no path that an editor could open, and a move alone has no hunk.
-    if hunks.is_empty() || hunks.iter().any(|hunk| hunk.path.to_string_lossy().contains("://")) {
-        return (Vec::from_iter((!diff.is_empty()).then(|| output(diff))), Vec::new());
+    let Changes { hunks, remarks } = diffs::parse(diff);
+    // The model's own notes have no path that an editor could open.
+    if hunks.iter().any(|hunk| hunk.path.to_string_lossy().contains("://")) {
+        return (vec![output(diff)], Vec::new());
     }
     let change = |Hunk { path, line, old, new }| {
         let path = dirs.resolve(path);
         (ToolCallContent::from(acp::Diff::new(&path, new).old_text(old)), acp::ToolCallLocation::new(path).line(line))
     };
-    hunks.into_iter().map(change).unzip()
+    let (mut content, locations): (Vec<_>, _) = hunks.into_iter().map(change).unzip();
+    content.extend((!remarks.is_empty()).then(|| output(&remarks.join("\n"))));
+    (content, locations)
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+const NONE: &str = "/dev/null";
+
 #[derive(Debug, PartialEq)]
 pub struct Hunk {
     pub path: PathBuf,
@@ -12,15 +14,27 @@ pub struct Hunk {
     pub new: String,
 }
 
+#[derive(Default)]
+pub struct Changes {
+    pub hunks: Vec<Hunk>,
+    /// What no hunk shows: moves, deletions, and files that are created empty.
+    pub remarks: Vec<String>,
+}
+
 /// Goes by the counts in each hunk's header, since a changed line may look like a header itself.
-pub fn hunks(unified: &str) -> Vec<Hunk> {
-    let (mut hunks, mut names) = (Vec::new(), ["", ""]);
+pub fn parse(unified: &str) -> Changes {
+    let (mut changes, mut names) = (Changes::default(), ["", ""]);
     let mut lines = unified.split_inclusive('\n').peekable();
     while let Some(line) = lines.next() {
         if let Some(name) = line.strip_prefix("--- ") {
             names[0] = name.trim_end_matches('\n');
         } else if let Some(name) = line.strip_prefix("+++ ") {
             names[1] = name.trim_end_matches('\n');
+changes.remarks.extend(match names {
+[NONE, new] => lines.peek().is_none_or(|next| spans(next).is_none()).then(|| format!("Creates {new}")),
+[old, NONE] => Some(format!("Deletes {old}")),
+[old, new] => (old != new).then(|| format!("Moves {old} to {new}")),
+});
         } else if let Some([(_, mut old_lines), (start, mut new_lines)]) = spans(line) {
             let (mut old, mut new, mut first_change) = (String::new(), String::new(), None);
             let count = new_lines;
@@ -39,12 +53,12 @@ pub fn hunks(unified: &str) -> Vec<Hunk> {
                     (new, new_lines) = (new + text, new_lines.saturating_sub(1));
                 }
             }
-            let path = if names[1] == "/dev/null" { names[0] } else { names[1] }.into();
+            let path = if names[1] == NONE { names[0] } else { names[1] }.into();
             let line = first_change.unwrap_or(start).max(1);
-            hunks.push(Hunk { path, line, old: (names[0] != "/dev/null").then_some(old), new });
+            changes.hunks.push(Hunk { path, line, old: (names[0] != NONE).then_some(old), new });
         }
     }
-    hunks
+    changes
 }
 
 fn spans(header: &str) -> Option<[(u32, u32); 2]> {
@@ -63,7 +77,8 @@ mod tests {
     #[test]
     fn lines_that_look_like_headers_stay_text() {
         let diff = "--- a.sql\n+++ a.sql\n@@ -4,2 +4,2 @@\n keep\n--- old\n+++ new\n\\ No newline at end of file\n\
-            --- /dev/null\n+++ b c\n@@ -0,0 +1,1 @@\n+@@ -1 +1 @@\n--- gone\n+++ /dev/null\n@@ -1,1 +0,0 @@\n-é\n";
+            --- /dev/null\n+++ b c\n@@ -0,0 +1,1 @@\n+@@ -1 +1 @@\n--- gone\n+++ /dev/null\n@@ -1,1 +0,0 @@\n-é\n\
+            --- here\n+++ there\n--- /dev/null\n+++ empty\n";
         let hunk = |path: &str, line, old: Option<&str>, new: &str| Hunk {
             path: path.into(),
             line,
@@ -75,6 +90,7 @@ mod tests {
             hunk("b c", 1, None, "@@ -1 +1 @@\n"),
             hunk("gone", 1, Some("é\n"), ""),
         ];
-        assert_eq!(hunks(diff), expected);
+        assert_eq!(parse(diff).hunks, expected);
+assert_eq!(parse(diff).remarks, ["Deletes gone", "Moves here to there", "Creates empty"]);
     }
 }
