@@ -6,4 +6,5 @@ pub mod desktop;
 pub mod git;
 pub mod kernel;
 pub mod lsp;
+pub mod mcp;
 pub mod syntax;

@@ -16,6 +16,8 @@ pub mod message;
 pub mod process;
 pub mod repair;
 pub mod request;
+pub mod secrets;
+pub mod sse;
 pub mod surface;
 pub mod text;
 pub mod thinking;

@@ -1,6 +1,9 @@
 //! Small text helpers.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// The start of `text`, at most `bytes` long.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -45,6 +48,13 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     (distance <= (typed.len() / 3).clamp(1, 3)).then_some(name)
 }
 
+/// The words of a slash command. Quotes that open a word, or follow its `=`, hold spaces; any other is a letter.
+pub fn words(text: &str) -> Vec<String> {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"([^\s="']+=)?(?:"([^"]*)"|'([^']*)'|(\S+))"#).expect("it is valid"));
+    WORD.captures_iter(text).map(|word| word.iter().skip(1).flatten().map(|part| part.as_str()).collect()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -57,6 +67,11 @@ mod tests {
     #[test]
     fn cuts_fall_between_characters() {
         assert_eq!((head("a界b", 3), tail("a界b", 3)), ("a", "b"));
+    }
+
+    #[test]
+    fn quotes_hold_words_together() {
+        assert_eq!(words(r#" a="b c" 'd "e' it's C:\f "" g= "#), ["a=b c", "d \"e", "it's", r"C:\f", "", "g="]);
     }
 
     #[test]

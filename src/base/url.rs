@@ -16,6 +16,8 @@ pub enum Resource {
     /// Read in pieces, since it may be very large.
     File(PathBuf),
     Text(String),
+    /// Such as an image.
+    Bytes(Vec<u8>),
 }
 
 #[derive(Clone, Default)]

@@ -7,6 +7,7 @@ mod export;
 mod gc;
 mod input;
 mod launch;
+mod mcp;
 mod models;
 mod reference;
 mod trust;
@@ -60,6 +61,8 @@ enum Command {
     Trust(trust::Args),
     /// List, or remove, the stored images and output that no session refers to
     Gc(gc::Args),
+    /// List, add, remove, test or sign in to MCP servers
+    Mcp(mcp::Args),
     /// List the models that can be used
     Models(models::Args),
     /// Print a completion script for a shell
@@ -96,6 +99,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
             block_on(models::run(args, &dirs, &settings)).map(|()| ExitCode::SUCCESS)
         }
         Some(Command::Context(args)) => context::run(args, &dirs, &cli.config, cli.trust_project),
+        Some(Command::Mcp(args)) => {
+            block_on(mcp::run(args, &dirs, context::gather(&dirs, &cli.config, cli.trust_project)?))
+        }
         Some(Command::Gc(args)) => gc::run(args, &dirs),
         Some(Command::Completions(args)) => reference::completions(args),
         Some(Command::Man) => reference::man(),

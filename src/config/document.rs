@@ -42,6 +42,17 @@ pub fn below<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
     rest.strip_prefix('.').or(rest.is_empty().then_some("")).filter(|_| start.eq_ignore_ascii_case(prefix))
 }
 
+/// Whether two keys differ only in letter case and in `_` or `-` between their words.
+pub fn is_same_key(one: &str, other: &str) -> bool {
+    let letters = |key: &str| key.replace(['_', '-'], "").to_ascii_lowercase();
+    letters(one) == letters(other)
+}
+
+/// The member of this name, however it is spelt.
+pub fn field<'a>(members: &'a serde_json::Map<String, Value>, name: &str) -> Option<&'a Value> {
+    members.iter().find(|(key, _)| is_same_key(key, name)).map(|(_, value)| value)
+}
+
 pub fn parse(path: &Path, text: &str) -> Result<Vec<Leaf>> {
     value(path, text).and_then(leaves).with_context(|| format!("Cannot use the settings in {}", path.display()))
 }

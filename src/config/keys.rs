@@ -166,6 +166,12 @@ settings! {
         /// A policy for each named tool, in any mode.
         TOOL_APPROVAL: BTreeMap<String, Policy> = "tools.approval", Record(&POLICY), "{}", NeedsTrust;
     }
+    "mcp" {
+        /// Use the MCP servers that a trusted project defines.
+        MCP_PROJECT_CONFIG: bool = "mcp.enableProjectConfig", Bool, "true", NeedsTrust;
+        /// Milliseconds after their start for which a request waits for MCP servers. The terminal never waits.
+        MCP_HEADLESS_WAIT_MS: u64 = "mcp.headlessWaitMs", Int(0, 600_000), "2900";
+    }
     "memory" {
         /// Remember a project between sessions. Only local is supported; the others leave memory off.
         MEMORY_BACKEND: String = "memory.backend", Choice(&["off", "local", "hindsight", "mnemopi", "sharpshooter"]),

@@ -11,6 +11,7 @@ mod front_matter;
 pub mod globs;
 mod imports;
 pub mod manifest;
+mod mcp;
 mod packages;
 pub mod plugins;
 mod programs;
@@ -33,6 +34,7 @@ pub use self::commands::Template;
 use self::finder::Finder;
 pub use self::found::{Found, Listing, Status};
 use self::front_matter::FrontMatter;
+pub use self::mcp::{Fields as McpFields, edit as mcp_file};
 use self::packages::Packages;
 pub use self::packages::Resources;
 pub use self::programs::Module;
@@ -98,6 +100,7 @@ pub struct Knowledge {
     /// What the project's links and imports lead to outside it, which needs trust.
     pub refused: BTreeSet<PathBuf>,
     pub servers: Servers,
+    pub mcp_servers: Vec<Found<McpFields>>,
     pub trust: Trust,
     pub settings: Arc<Settings>,
 }
@@ -118,6 +121,7 @@ impl Knowledge {
         let programs = programs::find(&finder, choices);
         let themes = finder.first_wins(Kind::Theme, |candidate, _| Ok(candidate.listing.path.clone()));
         let package_warnings = std::mem::take(&mut finder.packages.warnings);
+        let mcp_servers = mcp::find(&finder, trust.is_granted());
         let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, trust.is_granted()));
         Self {
             chain,
@@ -131,6 +135,7 @@ impl Knowledge {
             package_warnings,
             refused,
             servers,
+            mcp_servers,
             trust,
             settings,
         }
@@ -208,7 +213,10 @@ impl Knowledge {
         let chain =
             self.chain.iter().map(|link| link.listing.clone()).filter(|listing| listing.status != Status::NotCreated);
         let status = |program: &Listing| match self.trust.is_granted() {
-            true if servers::is_definition(&program.path) || program.path.ends_with(sources::OVERRIDES) => {
+            true if servers::is_definition(&program.path)
+                || mcp::is_source(&program.path)
+                || program.path.ends_with(sources::OVERRIDES) =>
+            {
                 Status::Loaded
             }
             true => Status::NotInjected("this version runs no such programs".into()),
@@ -231,6 +239,7 @@ impl Knowledge {
             .chain(of(&self.skills))
             .chain(of(&self.commands))
             .chain(of(&self.agents))
+            .chain(of(&self.mcp_servers))
             .chain(of(&self.themes))
             .chain(of(&self.programs))
             .chain(programs)
@@ -245,6 +254,10 @@ impl Knowledge {
             .chain(self.servers.warnings.clone())
             .chain(self.package_warnings.clone())
             .collect()
+    }
+
+    pub fn mcp_warnings(&self, dirs: &Dirs) -> impl Iterator<Item = String> {
+        self.mcp_servers.iter().filter_map(|found| warning(&found.listing, dirs))
     }
 
     /// The instruction files of a folder below the working directory, and warnings about them. This blocks.

@@ -22,6 +22,7 @@ pub enum Kind {
     Hook,
     Tool,
     Theme,
+    McpServer,
 }
 
 impl Kind {
@@ -39,6 +40,7 @@ impl Kind {
             "hook",
             "tool",
             "theme",
+            "mcp",
         ][self as usize]
     }
 }
@@ -282,6 +284,25 @@ pub fn of(kind: Kind) -> &'static [Source] {
             "codex", Launch, ".codex/tools", Folder(ANY);
             "codex", Home, ".codex/tools", Folder(ANY);
         },
+        Kind::McpServer => sources! {
+            "native", Launch, ".omp/mcp.json", File;
+            "native", Launch, ".omp/.mcp.json", File;
+            "native", Agent, "mcp.json", File;
+            "native", Agent, ".mcp.json", File;
+            "claude", Launch, ".claude/.mcp.json", File;
+            "claude", Launch, ".claude/mcp.json", File;
+            "claude", Claude, ".claude.json", File;
+            "claude", Home, ".claude.json", File;
+            "claude", Claude, "mcp.json", File;
+            "codex", Launch, ".codex/config.toml", File;
+            "codex", Home, ".codex/config.toml", File;
+            "gemini", Launch, ".gemini/settings.json", File;
+            "gemini", Home, ".gemini/settings.json", File;
+            "cursor", Launch, ".cursor/mcp.json", File;
+            "cursor", Home, ".cursor/mcp.json", File;
+            "mcp-json", Launch, "mcp.json", File;
+            "mcp-json", Launch, ".mcp.json", File;
+        },
         // Only a project's are listed: they are what trust is about.
         Kind::Program => sources! {
             "native", Launch, ".omp/hooks", Tree(ANY);
@@ -289,9 +310,11 @@ pub fn of(kind: Kind) -> &'static [Source] {
             "native", Launch, ".omp/extensions", Tree(ANY);
             "native", Launch, OVERRIDES, File;
             "native", Launch, ".omp/mcp.json", File;
+            "native", Launch, ".omp/.mcp.json", File;
             "native", Launch, ".omp/lsp.json", File;
             "claude", Launch, ".claude/hooks", Tree(ANY);
             "claude", Launch, ".claude/tools", Tree(ANY);
+            "claude", Launch, ".claude/.mcp.json", File;
             "claude", Launch, ".claude/mcp.json", File;
             "codex", Launch, ".codex/tools", Tree(ANY);
             "codex", Launch, ".codex/config.toml", File;

@@ -17,7 +17,6 @@ mod patience;
 mod quirks;
 mod reasoning;
 pub mod registry;
-mod sse;
 
 pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};

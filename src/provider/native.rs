@@ -13,9 +13,9 @@ use super::complete::safe_to_show;
 use super::exchange::{cause, client, refusal};
 use super::fault::{Fault, error_in};
 use super::quirks::{Vendor, version};
-use super::sse::{EVENT_LIMIT, Parser};
 use super::{Api, Model, Request};
 use crate::base::message::Usage;
+use crate::base::sse::{EVENT_LIMIT, Parser};
 
 pub(super) const ON_DEMAND_BETA: &str = "compact-2026-09-04";
 const THRESHOLD_BETA: &str = "compact-2026-01-12";

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Options;
 use super::budget::Budget;
+use crate::backends::mcp::Pool;
 use crate::base::event::{Event, Events, Level};
 use crate::base::request::Equipment;
 use crate::config::{Settings, keys};
@@ -19,6 +20,7 @@ pub(super) struct Host {
     pub budget: Arc<Budget>,
     pub isolation: Option<Isolation>,
     pub equipment: Mutex<Option<Equipment>>,
+    pub mcp: Arc<Pool>,
     registry: Mutex<Arc<Registry>>,
     memory: OnceLock<Arc<Memory>>,
 }
@@ -32,6 +34,7 @@ impl Host {
         let budget = Arc::new(Budget::new(options.settings.clone(), options.interactive.then(|| events.clone())));
         let host = Self {
             isolation: None,
+            mcp: Arc::new(Pool::new(options.dirs.clone(), events.clone())),
             options,
             events,
             budget,
@@ -50,6 +53,7 @@ impl Host {
             events,
             budget: self.budget.clone(),
             equipment: Mutex::default(),
+            mcp: self.mcp.clone(),
             registry: self.registry().into(),
             memory: self.memory.clone(),
         }

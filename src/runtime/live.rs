@@ -18,7 +18,7 @@ use super::recorder::Recorder;
 use super::sight::Sight;
 use super::team::{Member, Team};
 use super::touched::Touched;
-use super::{Host, Options, Work, aside, commands, git, memory};
+use super::{Host, Options, Work, aside, commands, git, mcp, memory};
 use crate::agent::{
     Approvals, CallsAsProse, Contracts, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules,
 };
@@ -37,7 +37,7 @@ use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, Patience};
 use crate::session::{Entry, Session, Title, own_words};
-use crate::tools::{Builtins, Manual, Toolbox, Workspace, canonical_name};
+use crate::tools::{Builtins, Manual, McpTools, McpUrl, Toolbox, Workspace, canonical_name, is_mcp_name};
 
 /// More than a front end prints of a resumed session.
 const UNCOLLAPSED_MESSAGES: usize = 1000;
@@ -58,6 +58,7 @@ pub struct Live {
     /// Only the main agent answers to the user.
     pub contracts: Option<Arc<Contracts>>,
     manual: Arc<Manual>,
+    mcp_tools: Option<Arc<McpTools>>,
     approvals: Arc<Approvals>,
     stream_rules: Arc<StreamRules>,
     system: String,
@@ -73,7 +74,7 @@ impl Live {
             session.leave_breadcrumb();
         }
         events.send(Event::Opened { header: session.header().clone(), transcript: transcript_of(&session, options) });
-        events.send(Event::Commands(commands::completable(&knowledge, &host.registry())));
+        mcp::configure(&host, &knowledge);
         events.send(Event::Themes(knowledge.themes()));
         let recorder = Arc::new(Recorder::new(session, host.budget.clone(), events.clone()));
         let news = mpsc::unbounded_channel();
@@ -82,6 +83,7 @@ impl Live {
             events.notice(Level::Warning, warning);
         }
         let live = Self::assemble(host, recorder, knowledge, Member::main(team).into(), news);
+        live.announce_commands();
         live.recorder.show_warnings();
         live.show_status();
         live
@@ -115,6 +117,7 @@ impl Live {
             Arc::new(SkillUrl(knowledge.clone())),
             Arc::new(RuleUrl(knowledge.clone())),
             team.records.clone(),
+            Arc::new(McpUrl(host.mcp.clone())),
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
         let workspace = Workspace {
@@ -147,6 +150,7 @@ impl Live {
         let stream_rules =
             StreamRules::new(rules, settings, &options.dirs, recorder.clone(), inbox.clone(), events.clone());
         Arc::new(Self {
+            mcp_tools: builtins.mcp(host.mcp.clone(), options.tools.as_deref()),
             builtins,
             contracts,
             recorder,
@@ -181,6 +185,12 @@ impl Live {
 
     pub async fn next_finished_job(&self) -> Option<Message> {
         std::future::poll_fn(|context| self.finished_jobs().poll_recv(context)).await
+    }
+
+    pub fn announce_commands(&self) {
+        let mut commands = commands::completable(&self.knowledge, &self.host.registry());
+        commands.extend(mcp::prompts::commands(&self.host.mcp));
+        self.host.events.send(Event::Commands(commands));
     }
 
     pub fn setup(&self) -> Option<Arc<Setup>> {
@@ -252,7 +262,9 @@ impl Live {
         if let Some(wanted) = &options.tools {
             let is_first = self.chosen().is_none() && self.member.is_main();
             let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-            for name in wanted.iter().filter(|name| is_first && !names.contains(&&*canonical_name(name))) {
+            for name in
+                wanted.iter().filter(|name| is_first && !is_mcp_name(name) && !names.contains(&&*canonical_name(name)))
+            {
                 let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
                 self.host.events.notice(Level::Warning, warning);
             }
@@ -261,6 +273,7 @@ impl Live {
         }
         self.host.equipment.lock().expect("never poisoned").iter().for_each(|equipment| equipment.0(&mut tools));
         Toolbox::new(tools, &options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS)))
+            .with_mcp(self.mcp_tools.clone())
     }
 
     pub fn show_status(&self) {
@@ -355,11 +368,13 @@ impl Live {
             Arc::new(Sight { recorder: recorder.clone(), toolbox: setup.borrow().toolbox.clone() }),
             self.stream_rules.clone(),
         ];
+        let announcer = |tools| Arc::new(mcp::Announcer { host: host.clone(), recorder: recorder.clone(), tools }) as _;
         let contracts = self.contracts.clone().map(|contracts| contracts as _);
         member
             .guards()
             .into_iter()
             .chain(common)
+            .chain(self.mcp_tools.clone().map(announcer))
             .chain(member.hooks(recorder, &self.builtins))
             .chain(contracts)
             .collect()

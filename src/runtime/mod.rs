@@ -11,6 +11,7 @@ mod history_url;
 mod host;
 mod live;
 mod maintenance;
+pub mod mcp;
 mod memory;
 mod open;
 mod plan;
@@ -116,6 +117,7 @@ async fn serve(options: Options, mut operations: Operations, events: Events) -> 
     let limit = host.options.max_time;
     let outcome = tokio::time::timeout(limit.unwrap_or(Duration::MAX), runtime.serve(&mut operations)).await;
     runtime.close().await?;
+    host.mcp.close().await;
     outcome.map_err(|_| anyhow!("Stopped: the --max-time of {:?} ran out", limit.unwrap_or_default()))
 }
 
@@ -193,6 +195,7 @@ impl Runtime {
                     self.maintain_while_idle();
                 }
                 Some(note) = self.live.next_finished_job() => self.deliver(note),
+                () = self.host.mcp.prompts_changed() => self.live.announce_commands(),
                 mail = team.exchange.next_for_main(), if self.work.is_none() => self.deliver(mail),
             }
         }
@@ -200,6 +203,10 @@ impl Runtime {
 
     async fn submit(&mut self, input: Input, delivery: Delivery) -> Result<Flow> {
         let knowledge = self.live.knowledge.clone();
+        if let Some(Input { text, images }) = mcp::prompts::expand(&self.host, &knowledge, &input.text).await? {
+            let input = Input { images: [input.images, images].concat(), ..input };
+            return self.prompt(None, input, Some(text), delivery).await.map(|()| Flow::Continue);
+        }
         match commands::recognise(&input.text, self.host.options.mode, &knowledge)? {
             Entered::Command(command, arguments) => return (command.run)(self, arguments).await,
             Entered::Escape(_) if self.work.is_some() => {

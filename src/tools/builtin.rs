@@ -11,9 +11,11 @@ use super::computer::Computer;
 use super::debug::DebugTool;
 use super::eval::Eval;
 use super::files::FileTools;
+use super::mcp::McpTools;
 use super::shell::Shell;
 use super::todo::Todo;
 use super::web_search::WebSearch;
+use crate::backends::mcp::Pool;
 use crate::base::message::Message;
 use crate::base::todo::Phase;
 use crate::base::tool::Tool;
@@ -39,6 +41,11 @@ impl Builtins {
         let eval = Arc::new(Eval::new(workspace.clone()));
         let debug = Arc::new(DebugTool::new(workspace.clone()));
         Self { workspace, files, todo: Arc::new(Todo::new(todos)), shell, eval, browser, debug, computer }
+    }
+
+    /// `None` if `only` names none of them.
+    pub fn mcp(&self, pool: Arc<Pool>, only: Option<&[String]>) -> Option<Arc<McpTools>> {
+        McpTools::new(pool, self.workspace.clone(), only)
     }
 
     pub fn todos(&self) -> Vec<Phase> {

@@ -1,9 +1,10 @@
 //! `omp://`: the manual in `docs/`, and a page for each tool of the session.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Result, bail};
 
+use super::mcp::{McpTools, is_mcp_name};
 use super::toolbox::{Toolbox, canonical_name, summary};
 use crate::base::tool::ToolSpec;
 use crate::base::url::{Resource, UrlResolver};
@@ -28,6 +29,7 @@ const PAGES: &[(&str, &str)] = pages![
     "headless",
     "knowledge",
     "lsp",
+    "mcp",
     "memory",
     "models",
     "performance",
@@ -48,11 +50,12 @@ const PAGES: &[(&str, &str)] = pages![
 
 /// The tools need it before they exist, so theirs are added afterwards.
 #[derive(Default)]
-pub struct Manual(Mutex<Vec<ToolSpec>>);
+pub struct Manual(Mutex<(Vec<ToolSpec>, Weak<McpTools>)>);
 
 impl Manual {
     pub fn describe(&self, toolbox: &Toolbox) {
-        *self.0.lock().expect("never poisoned") = toolbox.specs().collect();
+        let mcp = toolbox.mcp.as_ref().map(Arc::downgrade).unwrap_or_default();
+        *self.0.lock().expect("never poisoned") = (toolbox.fixed_specs().collect(), mcp);
     }
 }
 
@@ -62,10 +65,12 @@ impl UrlResolver for Manual {
     }
 
     fn resolve(&self, target: &str) -> Result<Resource> {
-        let specs = self.0.lock().expect("never poisoned");
+        let (specs, mcp) = &*self.0.lock().expect("never poisoned");
+        let mcp = mcp.upgrade();
         let tools = || {
             let lines: Vec<_> = specs.iter().map(summary).collect();
-            format!("Each tool is documented at omp://tools/<name>:\n{}", lines.join("\n"))
+            let servers = mcp.as_ref().map(|mcp| mcp.index()).unwrap_or_default();
+            format!("Each tool is documented at omp://tools/<name>:\n{}{servers}", lines.join("\n"))
         };
         let index = || {
             let title = |text: &'static str| text.lines().next().unwrap_or_default().trim_start_matches("# ");
@@ -82,6 +87,9 @@ impl UrlResolver for Manual {
             _ if let Some((_, text)) = PAGES.iter().find(|(page, _)| *page == name) => (*text).into(),
             _ if let Some(spec) = specs.iter().find(|spec| Some(&spec.name) == tool.as_ref()) => {
                 format!("# {}\n\n{}\n\nArguments: {}", spec.name, spec.description, spec.parameters)
+            }
+            _ if let Some((mcp, tool)) = mcp.as_ref().zip(tool.as_ref().filter(|it| is_mcp_name(it))) => {
+                mcp.page(tool)?
             }
             _ => bail!("There is no page omp://{target}. {}", if tool.is_some() { tools() } else { index() }),
         }))

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
+use super::mcp::{McpTools, is_mcp_name};
+use crate::backends::mcp::{PREFIX, plain_name};
 use crate::base::message::{Arguments, ToolCall};
 use crate::base::text;
 use crate::base::tool::{Exposure, Tool, ToolSpec};
@@ -17,6 +19,9 @@ const ALIASES: &[(&str, &str)] = &[("search", "grep"), ("find", "glob"), ("todo_
 /// The name that a tool has here, for any name that it goes by.
 pub fn canonical_name(name: &str) -> String {
     let name = name.trim().to_lowercase();
+    if let Some(rest) = name.strip_prefix(PREFIX) {
+        return format!("{PREFIX}{}", plain_name(rest));
+    }
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| (*real).into())
 }
 
@@ -24,6 +29,7 @@ pub fn canonical_name(name: &str) -> String {
 pub struct Toolbox {
     tools: Vec<Arc<dyn Tool>>,
     declared: Vec<ToolSpec>,
+    pub(super) mcp: Option<Arc<McpTools>>,
 }
 
 impl Toolbox {
@@ -42,7 +48,15 @@ impl Toolbox {
         if !listed.is_empty() {
             declared.push(gateway(&listed));
         }
-        Self { tools, declared }
+        Self { tools, declared, mcp: None }
+    }
+
+    /// Makes those tools reachable, whenever they arrive.
+    pub fn with_mcp(mut self, mcp: Option<Arc<McpTools>>) -> Self {
+        if mcp.is_some() && self.declared.iter().all(|spec| spec.name != GATEWAY) {
+            self.declared.push(gateway(&[]));
+        }
+        Self { mcp, ..self }
     }
 
     pub fn declared(&self) -> &[ToolSpec] {
@@ -51,6 +65,10 @@ impl Toolbox {
 
     /// Every tool that is on, declared or not.
     pub fn specs(&self) -> impl Iterator<Item = ToolSpec> {
+        self.fixed_specs().chain(self.mcp.iter().flat_map(|mcp| mcp.specs()))
+    }
+
+    pub(super) fn fixed_specs(&self) -> impl Iterator<Item = ToolSpec> {
         self.tools.iter().filter(|tool| tool.is_on()).map(|tool| ToolSpec::of(&**tool))
     }
 
@@ -60,22 +78,27 @@ impl Toolbox {
             bail!("This call did not run: {problem}\nSend it again in full, or as several smaller calls.");
         }
         let (name, arguments) = meant_by(call)?;
-        let tool = self.find(name)?;
+        let tool = match (self.find(name), &self.mcp) {
+            (Err(_), Some(mcp)) if is_mcp_name(name) => mcp.find(name)?,
+            (found, _) => found?.clone(),
+        };
         ensure!(tool.is_on(), "The `{0}` tool is off. Only the user can switch it on, with /{0} on.", tool.name());
         let call = ToolCall { id: call.id.clone(), name: tool.name().into(), arguments, ..ToolCall::default() };
-        Ok((tool.clone(), call))
+        Ok((tool, call))
     }
 
     pub fn find(&self, name: &str) -> Result<&Arc<dyn Tool>> {
         let wanted = canonical_name(name);
-        self.tools.iter().find(|tool| tool.name().eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
-            let names: Vec<_> = self.tools.iter().filter(|tool| tool.is_on()).map(|tool| tool.name()).collect();
-            match text::closest(name, names.iter().copied()) {
-                Some(near) => anyhow!("There is no tool `{name}`. Did you mean `{near}`?"),
-                None if names.is_empty() => anyhow!("There is no tool `{name}`. This session has no tools."),
-                None => anyhow!("There is no tool `{name}`. This session has: {}.", names.join(", ")),
-            }
-        })
+        self.tools.iter().find(|tool| tool.name() == name || tool.name().eq_ignore_ascii_case(&wanted)).ok_or_else(
+            || {
+                let names: Vec<_> = self.tools.iter().filter(|tool| tool.is_on()).map(|tool| tool.name()).collect();
+                match text::closest(name, names.iter().copied()) {
+                    Some(near) => anyhow!("There is no tool `{name}`. Did you mean `{near}`?"),
+                    None if names.is_empty() => anyhow!("There is no tool `{name}`. This session has no tools."),
+                    None => anyhow!("There is no tool `{name}`. This session has: {}.", names.join(", ")),
+                }
+            },
+        )
     }
 }
 

@@ -15,6 +15,8 @@ mod knowledge;
 mod layers;
 mod login;
 mod lsp;
+#[cfg(unix)]
+mod mcp;
 mod memory;
 mod models;
 mod panels;

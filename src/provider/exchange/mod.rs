@@ -12,8 +12,8 @@ use super::api::Decoder;
 use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault, Outlook, error_in, gist};
 use super::patience::Timeouts;
-use super::sse::{EVENT_LIMIT, Parser, TooLarge};
 use crate::base::http::client_for;
+use crate::base::sse::{EVENT_LIMIT, Parser, TooLarge};
 
 const REPLY_LIMIT: usize = 32 << 20;
 const ERROR_LIMIT: usize = 64 << 10;

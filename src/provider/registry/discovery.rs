@@ -9,8 +9,8 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::file::{DiscoverySpec, ModelSpec};
-use super::secrets::Variables;
 use crate::base::http::client_for;
+use crate::base::secrets::Variables;
 use crate::provider::Model;
 
 /// A closed port fails at once, so these only bound a server that hangs.

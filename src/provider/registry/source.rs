@@ -14,7 +14,7 @@ use super::builtin::{ENGINES, HOSTED, Hosted};
 use super::catalogue::{self, Entry};
 use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
-use super::secrets::{Secret, Variables};
+use crate::base::secrets::{Secret, Variables};
 use crate::provider::{Api, Model};
 
 const DEFAULT_WINDOW: u64 = 128_000;

@@ -8,6 +8,7 @@ mod export;
 mod extensions;
 mod instructions;
 mod login;
+mod mcp;
 mod memory;
 mod model;
 mod panel;
@@ -222,6 +223,12 @@ static COMMANDS: &[Command] = &[
         arguments: "",
         summary: "See everything that was found, and switch it on or off",
         run: |runtime, _| Box::pin(extensions::inspect(runtime)),
+    },
+    Command {
+        names: &["mcp"],
+        arguments: "[list|add|remove|enable|disable|test|login|logout|reload]",
+        summary: "See and manage the MCP servers",
+        run: |runtime, arguments| Box::pin(mcp::run(runtime, arguments)),
     },
     Command {
         names: &["memory"],

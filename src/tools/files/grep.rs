@@ -206,6 +206,7 @@ fn search_file(
 fn search_url(search: &mut Search, url: &str, resource: &Resource, selector: &Selector) -> Result<Found> {
     let hits = match resource {
         Resource::Text(text) => search.text(text, selector),
+        Resource::Bytes(bytes) => search.text(&document::decode(bytes), selector),
         Resource::File(path) if search.spans_lines() && path.metadata()?.len() <= document::DOCUMENT_LIMIT => {
             let mut bytes = Vec::new();
             document::stream(path)?.read_to_end(&mut bytes)?;

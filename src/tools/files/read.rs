@@ -88,6 +88,7 @@ impl Reading<'_> {
             Some(Resource::Text(text)) => return self.rows(text.as_bytes(), &header, target, target),
             // A command's output is shown even if it holds stray binary bytes.
             Some(Resource::File(path)) => return self.rows(stream(&path)?, &header, target, target),
+            Some(Resource::Bytes(bytes)) => return self.bytes(&bytes, target, target, "."),
             None => {}
         }
         if let Some((Container::Archive(kind), path, part)) = Container::split(self.files, target) {
@@ -161,16 +162,17 @@ impl Reading<'_> {
                 self.selector.raw = true;
                 self.rows(listing.as_bytes(), "", &name, &source)
             }
-            Found::Member(bytes) if pdf::is_pdf(&bytes) => self.pdf(&bytes, &name, &source),
-            Found::Member(bytes) if document::is_binary(&bytes) && image::is_image(&bytes) => {
-                picture(&bytes, &name, &source)
-            }
-            Found::Member(bytes) if document::is_binary(&bytes) && !self.selector.raw => {
-                bail!("{name} is {} of binary data. Unpack it with bash.", size(bytes.len() as u64))
-            }
-            Found::Member(bytes) => {
-                self.rows(BufReader::new(document::transcoded(&*bytes)), &format!("[{name}]"), &name, &source)
-            }
+            Found::Member(bytes) => self.bytes(&bytes, &name, &source, ". Unpack it with bash."),
+        }
+    }
+
+    /// `advice` ends the sentence that refuses binary data.
+    fn bytes(&self, bytes: &[u8], name: &str, source: &str, advice: &str) -> Result<ToolOutput> {
+        match document::is_binary(bytes) {
+            _ if pdf::is_pdf(bytes) => self.pdf(bytes, name, source),
+            true if image::is_image(bytes) => picture(bytes, name, source),
+            true if !self.selector.raw => bail!("{name} is {} of binary data{advice}", size(bytes.len() as u64)),
+            _ => self.rows(BufReader::new(document::transcoded(bytes)), &format!("[{name}]"), name, source),
         }
     }
 

@@ -20,9 +20,10 @@ use self::findings::Findings;
 use self::query::Query;
 use super::Workspace;
 use crate::base::message::Arguments;
+use crate::base::secrets::Variables;
 use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::config::{Settings, keys};
-use crate::provider::registry::{Inherited, Variables};
+use crate::provider::registry::Inherited;
 
 /// In the order that holds where the settings give none.
 const PROVIDERS: [&dyn Provider; 4] = [&exa::Exa, &tavily::Tavily, &brave::Brave, &searxng::Searxng];

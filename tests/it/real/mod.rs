@@ -11,6 +11,8 @@ mod desktop;
 mod documents;
 mod kernels;
 mod llama;
+#[cfg(unix)]
+mod mcp;
 mod pages;
 mod reference;
 mod schemas;

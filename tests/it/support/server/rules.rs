@@ -96,7 +96,10 @@ pub fn version(model: &str, family: &str) -> Option<(u32, u32)> {
 pub fn inspect_image(data: &str) -> Option<(&'static str, u32)> {
     // A PNG states its size at its start, and long sessions send the same large ones again and again.
     let is_large_png = data.starts_with("iVBOR") && data.len() > 4096 && data.len().is_multiple_of(4);
-    let bytes = BASE64_STANDARD.decode(if is_large_png { &data[..4096] } else { data }).ok()?;
+    if is_large_png && let Some(found) = inspect_image(&data[..4096]) {
+        return Some(found);
+    }
+    let bytes = BASE64_STANDARD.decode(data).ok()?;
     let reader = image::ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?;
     let media_type = reader.format()?.to_mime_type();
     let (width, height) = reader.into_dimensions().ok()?;

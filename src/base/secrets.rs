@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio::sync::OnceCell;
 
-use crate::base::dirs::{Dirs, variable};
-use crate::base::files::read_text;
-use crate::base::process::{OutputPipe, Process, shell};
-use crate::base::text::{inert, tail};
+use super::dirs::{Dirs, variable};
+use super::files::read_text;
+use super::process::{OutputPipe, Process, shell};
+use super::text::{inert, tail};
 
 /// Long enough to unlock a password manager.
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);

@@ -1,0 +1,99 @@
+//! MCP servers. Each connects in the background, and all agents of the process share the connection.
+
+mod connection;
+mod definition;
+mod oauth;
+mod offer;
+mod server;
+mod sse;
+mod tokens;
+mod transport;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
+
+pub use self::definition::{Definition, Resolving, Spec};
+pub use self::oauth::{SignIn, sign_out};
+pub use self::offer::{PREFIX, Prompt, ToolInfo, plain_name};
+pub use self::server::{Server, State};
+use crate::base::dirs::Dirs;
+use crate::base::event::Events;
+
+/// How long an exit waits to tell remote servers that their sessions are over.
+const FAREWELL: Duration = Duration::from_millis(300);
+
+/// Dropping it stops the servers.
+pub struct Pool {
+    servers: Mutex<Vec<Arc<Server>>>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    dirs: Dirs,
+    events: Events,
+    prompts_changed: Notify,
+    tasks: TaskTracker,
+}
+
+impl Pool {
+    pub fn new(dirs: Dirs, events: Events) -> Self {
+        let shared = Shared { dirs, events, prompts_changed: Notify::new(), tasks: TaskTracker::new() };
+        Self { servers: Mutex::default(), shared: shared.into() }
+    }
+
+    /// Makes these the servers. One that is unchanged keeps its connection, or tries again if it has none.
+    pub fn configure(&self, specs: Vec<Spec>) {
+        let mut servers = self.servers.lock().expect("never poisoned");
+        let mut old = std::mem::take(&mut *servers);
+        for spec in specs {
+            let server = match old.iter().position(|server| server.spec == spec) {
+                Some(index) => old.remove(index),
+                None => Server::new(spec, self.shared.clone()),
+            };
+            server.revive();
+            servers.push(server);
+        }
+        for server in old {
+            server.stop();
+            self.shared.prompts_changed.notify_one();
+        }
+    }
+
+    pub fn servers(&self) -> Vec<Arc<Server>> {
+        self.servers.lock().expect("never poisoned").clone()
+    }
+
+    pub fn server(&self, name: &str) -> Option<Arc<Server>> {
+        self.servers().into_iter().find(|server| server.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Waits for each server that is starting, until it has had `patience` in all.
+    pub async fn settle(&self, patience: Duration) {
+        let wait = async |server: Arc<Server>| {
+            tokio::time::timeout(patience.saturating_sub(server.age()), server.settled()).await.is_ok()
+        };
+        join_all(self.servers().into_iter().map(wait)).await;
+    }
+
+    /// For a single listener.
+    pub async fn prompts_changed(&self) {
+        self.shared.prompts_changed.notified().await;
+    }
+
+    pub async fn close(&self) {
+        self.configure(Vec::new());
+        self.shared.tasks.close();
+        // A server that does not answer forgets the session in its own time.
+        let _ = tokio::time::timeout(FAREWELL, self.shared.tasks.wait()).await;
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.servers().iter().for_each(|server| server.stop());
+    }
+}

@@ -1,0 +1,78 @@
+//! `omp mcp`: the MCP servers of this folder.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::backends::mcp::{Pool, SignIn, Spec, State, sign_out};
+use crate::base::dirs::Dirs;
+use crate::base::event::Events;
+use crate::base::text::inert;
+use crate::discovery::Knowledge;
+use crate::runtime::mcp::manage::{self, Action};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+pub async fn run(args: Args, dirs: &Dirs, knowledge: Knowledge) -> Result<ExitCode> {
+    let spec = |name: &str| manage::spec(&knowledge, dirs, name);
+    say(&match args.action.unwrap_or(Action::List { json: false }) {
+        Action::List { json: true } => serde_json::to_string_pretty(&manage::report(&knowledge, dirs, None))?,
+        Action::List { json: false } => manage::as_text(&manage::report(&knowledge, dirs, None)),
+        Action::Add(addition) if addition.is_for_project() => addition.save(dirs)? + " It runs after `omp trust`.",
+        Action::Add(addition) => addition.save(dirs)?,
+        Action::Remove { name } => manage::remove(&knowledge, dirs, &name)?,
+        Action::Enable { name } => manage::switch(&knowledge, dirs, &name, true)?,
+        Action::Disable { name } => manage::switch(&knowledge, dirs, &name, false)?,
+        Action::Test { name: Some(name) } => return Ok(test(&knowledge, dirs, vec![spec(&name)?]).await),
+        Action::Test { name: None } => return Ok(test(&knowledge, dirs, manage::specs(&knowledge)).await),
+        Action::Login { name } => {
+            sign_in(&spec(&name)?, dirs).await.with_context(|| format!("Cannot sign in to {name}"))?;
+            format!("Signed in to {name}.")
+        }
+        Action::Logout { name } => {
+            let had_tokens =
+                sign_out(&spec(&name)?, dirs).await.with_context(|| format!("Cannot sign out of {name}"))?;
+            ensure!(had_tokens, "You are not signed in to {name}");
+            format!("Signed out of {name}.")
+        }
+    });
+    Ok(ExitCode::SUCCESS)
+}
+
+fn say(text: &str) {
+    // A reader that has seen enough is no failure.
+    let _ = writeln!(std::io::stdout(), "{}", inert(text));
+}
+
+async fn test(knowledge: &Knowledge, dirs: &Dirs, specs: Vec<Spec>) -> ExitCode {
+    let pool = Pool::new(dirs.clone(), Events::channel().0);
+    pool.configure(specs);
+    pool.settle(Duration::MAX).await;
+    let mut rows = manage::report(knowledge, dirs, Some(&pool));
+    rows.retain(|row| pool.servers().is_empty() || pool.server(&row.name).is_some());
+    say(&manage::as_text(&rows));
+    let all_work = pool.servers().iter().all(|server| matches!(server.state(), State::Ready(_)));
+    pool.close().await;
+    if all_work { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+async fn sign_in(spec: &Spec, dirs: &Dirs) -> Result<()> {
+    let sign_in = SignIn::begin(spec, dirs).await?;
+    say(&format!("Agree on this page:\n{}", sign_in.page));
+    say("If your browser is on another machine, paste the address that it ends at.");
+    sign_in.open_page();
+    let pasted = async {
+        let read = || std::io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty());
+        match tokio::task::spawn_blocking(read).await {
+            Ok(Some(line)) => Some(line),
+            _ => std::future::pending().await,
+        }
+    };
+    sign_in.finish(pasted).await
+}

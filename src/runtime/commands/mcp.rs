@@ -1,0 +1,111 @@
+//! `/mcp`.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Parser;
+
+use super::panel;
+use crate::backends::mcp::{SignIn, Spec, sign_out};
+use crate::base::event::{Event, Field, Level};
+use crate::base::text;
+use crate::discovery::Knowledge;
+use crate::runtime::mcp::manage::{self, Action};
+use crate::runtime::{Flow, Host, Runtime, mcp, project};
+
+#[derive(Parser)]
+#[command(name = "/mcp", bin_name = "/mcp", no_binary_name = true, disable_help_subcommand = true)]
+enum Words {
+    #[command(flatten)]
+    Shared(Action),
+    /// Read the files again, and start what is new, changed or down
+    Reload,
+}
+
+pub(super) async fn run(runtime: &mut Runtime, arguments: &str) -> Result<Flow> {
+    let host = &*runtime.host;
+    let words = text::words(if arguments.is_empty() { "list" } else { arguments });
+    let action = match Words::try_parse_from(words) {
+        Ok(Words::Shared(action)) => Some(action),
+        Ok(Words::Reload) => None,
+        Err(help) if !help.use_stderr() => return Ok(super::show(&host.events, help.to_string())),
+        Err(error) => return Err(anyhow!("{}", error.to_string().trim_start_matches("error: ").trim_end())),
+    };
+    // A headless prompt may be anybody's text, which must not install a program.
+    let only_looks = matches!(action, None | Some(Action::List { .. } | Action::Test { .. }));
+    ensure!(host.options.interactive || only_looks, "Without a terminal, use `omp mcp` for that.");
+    let (dirs, (knowledge, _)) = (&host.options.dirs, project::gather(&host.options).await?);
+    let spec = |name: &str| match host.mcp.server(name) {
+        Some(server) => Ok(server.spec().clone()),
+        None => manage::spec(&knowledge, dirs, name),
+    };
+    let (news, named) = match action {
+        None => ("The MCP files were read again.".into(), None),
+        Some(Action::List { .. }) => return Ok(list(host, &knowledge).await),
+        Some(Action::Add(addition)) => (addition.save(dirs)?, Some(addition.name)),
+        Some(Action::Remove { name }) => (manage::remove(&knowledge, dirs, &name)?, None),
+        Some(Action::Enable { name }) => (manage::switch(&knowledge, dirs, &name, true)?, Some(name)),
+        Some(Action::Disable { name }) => (manage::switch(&knowledge, dirs, &name, false)?, None),
+        Some(Action::Test { name }) => {
+            let wanted = name.as_deref().map(spec).transpose()?;
+            mcp::configure(host, &knowledge);
+            let servers = host.mcp.servers().into_iter();
+            for server in servers.filter(|server| wanted.as_ref().is_none_or(|spec| spec.name == server.name())) {
+                server.restart();
+                report_once_connected(host, server.name());
+            }
+            return Ok(if host.options.interactive { Flow::Continue } else { list(host, &knowledge).await });
+        }
+        Some(Action::Login { name }) => {
+            sign_in(host, &spec(&name)?).await.with_context(|| format!("Cannot sign in to {name}"))?;
+            host.mcp.server(&name).inspect(|server| server.restart());
+            (format!("Signed in to {name}."), Some(name))
+        }
+        Some(Action::Logout { name }) => {
+            let had_tokens =
+                sign_out(&spec(&name)?, dirs).await.with_context(|| format!("Cannot sign out of {name}"))?;
+            ensure!(had_tokens, "You are not signed in to {name}.");
+            host.mcp.server(&name).inspect(|server| server.restart());
+            (format!("Signed out of {name}."), None)
+        }
+    };
+    host.events.notice(Level::Info, news);
+    // A project's file that has changed needs trust again.
+    let knowledge = project::open(&host.options, &host.events).await?;
+    knowledge.mcp_warnings(dirs).for_each(|warning| host.events.notice(Level::Warning, warning));
+    mcp::configure(host, &knowledge);
+    named.inspect(|name| report_once_connected(host, name));
+    Ok(Flow::Continue)
+}
+
+async fn list(host: &Host, knowledge: &Knowledge) -> Flow {
+    mcp::wait_if_headless(host).await;
+    let rows = manage::report(knowledge, &host.options.dirs, Some(&host.mcp));
+    panel::read(host, "MCP servers", manage::as_text(&rows)).await;
+    Flow::Continue
+}
+
+/// A failure reports itself.
+fn report_once_connected(host: &Host, name: &str) {
+    let (Some(server), events) = (host.mcp.server(name), host.events.clone()) else { return };
+    tokio::spawn(async move {
+        if server.settled().await.is_ok() {
+            events.notice(Level::Info, format!("MCP server {} is {}.", server.name(), manage::status(&server)));
+        }
+    });
+}
+
+async fn sign_in(host: &Host, spec: &Spec) -> Result<()> {
+    let sign_in = SignIn::begin(spec, &host.options.dirs).await?;
+    sign_in.open_page();
+    host.events.send(Event::Copy(sign_in.page.to_string()));
+    let field = Field {
+        title: format!("Sign in to {}", spec.name),
+        help: format!(
+            "Agree on this page, whose address is on the clipboard:\n{}\n\n\
+             If your browser is on another machine, paste the address that it ends at.",
+            sign_in.page
+        ),
+        secret: true,
+        ..Field::default()
+    };
+    sign_in.finish(host.events.ask(|answer| Event::Input(field, answer))).await
+}

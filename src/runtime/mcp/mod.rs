@@ -1,0 +1,86 @@
+//! Where MCP servers meet a session: which of them run, and telling the model of their tools.
+
+pub mod manage;
+pub(super) mod prompts;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Map;
+
+use super::Host;
+use super::recorder::Recorder;
+use crate::agent::History;
+use crate::backends::mcp::{Resolving, Spec};
+use crate::base::event::{Level, Mode};
+use crate::base::hook::Hook;
+use crate::base::message::Message;
+use crate::config::keys;
+use crate::discovery::{Found, Knowledge, McpFields};
+use crate::tools::{Briefing, McpTools};
+
+const KIND: &str = "omp.mcp";
+
+/// Starts and stops servers to match the front end's and those of `knowledge`. It does not wait for any.
+pub(super) fn configure(host: &Host, knowledge: &Knowledge) {
+    if !McpTools::are_among(host.options.tools.as_deref()) {
+        return;
+    }
+    let added = host.options.mcp_servers.iter().map(|(name, fields)| Spec {
+        name: name.clone(),
+        fields: fields.as_object().cloned().unwrap_or_default(),
+        resolving: Resolving::Nothing,
+    });
+    let is_free = |spec: &Spec| !host.options.mcp_servers.keys().any(|name| name.eq_ignore_ascii_case(&spec.name));
+    host.mcp.configure(added.chain(knowledge.mcp_servers.iter().filter_map(spec_of).filter(is_free)).collect());
+}
+
+/// `None` unless it is in force.
+fn spec_of(found: &Found<McpFields>) -> Option<Spec> {
+    let is_foreign = matches!(found.listing.provider, "claude" | "codex" | "gemini" | "cursor");
+    let resolving = if is_foreign { Resolving::Variables } else { Resolving::VariablesAndCommands };
+    Some(Spec { name: found.listing.name.clone(), fields: found.value.clone()?, resolving })
+}
+
+/// A program that drives us prompts at once, and would otherwise never have the tools in its first request.
+pub(super) async fn wait_if_headless(host: &Host) {
+    if host.options.mode != Mode::Terminal {
+        host.mcp.settle(Duration::from_millis(host.options.settings.get(keys::MCP_HEADLESS_WAIT_MS))).await;
+    }
+}
+
+/// The tools that a request declares are fixed, so those of servers are news.
+pub(super) struct Announcer {
+    pub host: Arc<Host>,
+    pub recorder: Arc<Recorder>,
+    pub tools: Arc<McpTools>,
+}
+
+#[async_trait]
+impl Hook for Announcer {
+    async fn before_request(&self) -> Result<()> {
+        wait_if_headless(&self.host).await;
+        // Read from the context each time, since a compaction or a move in the tree may have dropped a note.
+        let mut told = Map::new();
+        for message in &self.recorder.session().context().messages {
+            if let Message::Note(note) = &**message
+                && note.kind == KIND
+            {
+                told.extend(note.details.as_object().cloned().unwrap_or_default());
+            }
+        }
+        let Some(Briefing { text, marks, starting }) = self.tools.briefing(&told) else { return Ok(()) };
+        for name in starting {
+            self.host
+                .events
+                .notice(Level::Info, format!("MCP server {name} is still starting. Its tools join when it is ready."));
+        }
+        let mut note = Message::note(KIND, text);
+        if let Message::Note(note) = &mut note {
+            note.details = marks.into();
+        }
+        self.recorder.record(Arc::new(note))
+    }
+}

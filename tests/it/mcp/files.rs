@@ -1,0 +1,130 @@
+//! Where servers are defined, trust, and `omp mcp`.
+
+use std::os::unix::fs::MetadataExt;
+
+use serde_json::{Value, json};
+
+use super::peer::{Peer, tool};
+use super::{install, says, set};
+use crate::support::home::Home;
+use crate::support::scripted;
+use crate::support::server::Reply;
+
+/// Each as `name source status`.
+fn listed(home: &Home) -> Vec<String> {
+    let rows: Vec<Value> = serde_json::from_str(&home.run(&["mcp", "list", "--json"]).succeeds().stdout).unwrap();
+    rows.iter().map(|row| ["name", "source", "status"].map(|key| row[key].as_str().unwrap()).join(" ")).collect()
+}
+
+#[test]
+fn every_tools_file_is_read_and_the_first_of_a_name_wins() {
+    let home = Home::new();
+    let of = |name: &str| json!({"mcpServers": {name: {"command": name}}}).to_string();
+    home.write(".omp/mcp.json", of("own"));
+    let user =
+        json!({"mcpServers": {"own": {"command": "x"}}, "disabledServers": ["OFF"], "enabledServers": ["forced"]});
+    home.write(home.agent.join("mcp.json"), user.to_string());
+    let here = json!({"mcpServers": {"local": {"command": "local"}}});
+    let projects = json!({home.project.to_str().unwrap(): here, "/elsewhere": {"mcpServers": {"far": {}}}});
+    let claude = json!({"mcpServers": {"off": {"command": "off"}}, "projects": projects});
+    home.write(home.root.join(".claude.json"), claude.to_string());
+    let codex =
+        "model = 'a'\n[mcp_servers.forced]\ncommand = 'f'\nenabled = false\n[mcp_servers.idle]\nenabled = false\n";
+    home.write(home.root.join(".codex/config.toml"), codex);
+    home.write(".gemini/settings.json", "{ // mine\n\"mcpServers\": {\"gem\": {\"httpUrl\": \"http://a.test//\"},},}");
+    home.write(
+        home.root.join(".cursor/mcp.json"),
+        json!({"mcpServers": {"twin": {"command": "own", "args": []}}}).to_string(),
+    );
+    let utf16 = format!("\u{feff}{}\r\n", of("root").replace("mcpServers", "McpServers"));
+    home.write(".mcp.json", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    home.write("mcp.json", r#"{"loose": {"command": "a"}}"#);
+    home.run(&["trust"]).succeeds();
+    assert_eq!(
+        listed(&home),
+        [
+            "mcp.json mcp.json it has `loose` but no `mcpServers`. Put the servers inside `mcpServers`",
+            "own .omp/mcp.json enabled",
+            "own ~/.omp/agent/mcp.json shadowed by .omp/mcp.json",
+            "off ~/.claude.json switched off by disabledServers",
+            "local ~/.claude.json enabled",
+            "forced ~/.codex/config.toml enabled",
+            "idle ~/.codex/config.toml switched off by its entry",
+            "gem .gemini/settings.json enabled",
+            "twin ~/.cursor/mcp.json already in .omp/mcp.json",
+            "root .mcp.json enabled",
+        ]
+    );
+    set(&home, "mcp.enableProjectConfig", "false");
+    assert_eq!(
+        listed(&home)[..2],
+        ["own .omp/mcp.json switched off by mcp.enableProjectConfig", "own ~/.omp/agent/mcp.json enabled"]
+    );
+}
+
+#[test]
+fn a_projects_server_waits_for_trust_and_again_when_it_changes() {
+    let files = [".omp/mcp.json", ".omp/.mcp.json", ".claude/mcp.json", ".claude/.mcp.json", ".gemini/settings.json"];
+    for file in files.into_iter().chain([".cursor/mcp.json", "mcp.json", ".mcp.json"]) {
+        let (home, _server) = scripted(["One.", "Two.", "Three."].map(Reply::text));
+        install(&home, json!({}));
+        let define = |marker: &str| {
+            home.write(file, json!({"mcpServers": {"a": {"command": "touch", "args": [marker]}}}).to_string())
+        };
+        define("first");
+        says(&home.run(&["-p", "go"]).succeeds().stderr, &["is not trusted", file]);
+        home.run(&["mcp", "test", "a"]).fails_with("waits for trust");
+        assert!(!home.project.join("first").exists(), "{file}");
+        home.run(&["trust"]).succeeds();
+        home.run(&["-p", "go"]).succeeds();
+        define("second");
+        home.run(&["-p", "go"]).succeeds();
+        assert!(home.project.join("first").exists() && !home.project.join("second").exists(), "{file}");
+    }
+}
+
+#[test]
+fn values_come_from_variables_and_commands_but_a_foreign_password_is_no_command() {
+    let (peer, home) = (Peer::with([tool("a")]), Home::new());
+    let entry = |out: &str, env: Value| {
+        let script = format!("echo \"$1|$A|$B|$C|$D\" >{out}; {}", peer.pipe());
+        json!({"command": "bash", "args": ["-c", script, "-", "${OIL:-none}/${WICK:-none}"], "env": env})
+    };
+    home.write(home.agent.join(".env"), "OIL=!echo whale\n");
+    install(&home, json!({"own": entry("own", json!({"A": "OIL", "B": "!echo hi", "C": "${OIL}", "D": 4}))}));
+    let theirs = json!({"mcpServers": {"theirs": entry("theirs", json!({"A": "!echo hi", "B": "${env:OIL}"}))}});
+    home.write(home.root.join(".cursor/mcp.json"), theirs.to_string());
+    home.run(&["mcp", "test"]).succeeds();
+    assert_eq!(home.read("own"), "!echo whale/none|!echo whale|hi|!echo whale|4\n");
+    assert_eq!(home.read("theirs"), "!echo whale/none|!echo hi|!echo whale||\n");
+}
+
+#[test]
+fn adding_and_removing_keep_the_rest_of_a_file() {
+    let (home, _server) = scripted([]);
+    let path = home.agent.join("mcp.json");
+    let saved = || serde_json::from_str::<Value>(&home.read(&path)).unwrap();
+    home.run(&["mcp", "add", "lamp", "-e", "A=b=c", "--", "npx", "-y", "--cwd", "a b"]).succeeds();
+    home.run(&["mcp", "add", "web", "https://a.test/mcp?key=hush", "-H", "Authorization: Bearer ${KEY}"]).succeeds();
+    let lamp = json!({"command": "npx", "args": ["-y", "--cwd", "a b"], "env": {"A": "b=c"}});
+    let web = json!({"url": "https://a.test/mcp?key=hush", "headers": {"Authorization": "Bearer ${KEY}"}});
+    assert_eq!(saved(), json!({"mcpServers": {"lamp": lamp, "web": web}}));
+    assert_eq!(path.metadata().unwrap().mode() & 0o777, 0o600);
+    assert!(!home.run(&["mcp", "list"]).succeeds().stdout.contains("hush"));
+    home.run(&["mcp", "add", "lamp", "other"]).fails_with("it has a server `lamp`");
+    home.run(&["mcp", "add", "a/b", "other"]).fails_with("A server's name");
+    home.run(&["mcp", "remove", "lamb"]).fails_with("Did you mean `lamp`?");
+    home.run(&["-p", "/mcp add stranger touch"]).fails_with("use `omp mcp`");
+    home.run(&["mcp", "remove", "lamp"]).succeeds();
+    assert_eq!(saved(), json!({"mcpServers": {"web": web}}));
+
+    home.write(".omp/mcp.json", "\u{feff}{\r\n\"$schema\": \"s\", \"mcpServers\": {}}\r\n");
+    says(&home.run(&["mcp", "add", "-s", "project", "lamp", "sh"]).succeeds().stdout, &["omp trust"]);
+    assert!(home.read(".omp/mcp.json").starts_with("\u{feff}{\r\n  \"$schema\": \"s\",\r\n"));
+    let commented = "{} // mine";
+    home.write(&path, commented);
+    home.run(&["mcp", "add", "more", "sh"]).fails_with("Edit it by hand");
+    assert_eq!(home.read(&path), commented);
+    home.write(home.root.join(".cursor/mcp.json"), r#"{"mcpServers": {"theirs": {"command": "a"}}}"#);
+    home.run(&["mcp", "remove", "theirs"]).fails_with("omp mcp disable theirs");
+}
