@@ -25,6 +25,7 @@ const PAGES: &[(&str, &str)] = pages![
     "editors",
     "eval",
     "export",
+    "extension-ui",
     "file-tools",
     "headless",
     "knowledge",

@@ -1,10 +1,10 @@
 // The chainable styles of chalk. They always emit colour: the interface reduces it to what the terminal can show.
 
 type Pair = readonly [open: string, close: string];
-export interface Chalk {
-  (...text: unknown[]): string;
-  readonly [style: string]: Chalk & ((...parameters: never[]) => Chalk);
-}
+type Mixer = "hex" | "bgHex" | "rgb" | "bgRgb" | "ansi256" | "bgAnsi256";
+export type Chalk = ((...text: unknown[]) => string) & { [name in Mixer]: (...parameters: unknown[]) => Chalk } & {
+  readonly [style: string]: Chalk;
+};
 
 const STYLES: Record<string, Pair> = {
   reset: ["0", "0"],

@@ -1,7 +1,7 @@
 // What extensions import as pi-tui.
 
 export { Box, CancellableLoader, Container, Loader, Spacer, Text, TruncatedText } from "./tui-boxes";
-export { Input } from "./tui-input";
+export { Editor, Input } from "./tui-input";
 export { extractPrintableText, getKeybindings, isKeyRelease, isKeyRepeat, Key, matchesKey, parseKey } from "./tui-keys";
 export { SelectList, SettingsList } from "./tui-lists";
 export { Markdown } from "./tui-markdown";

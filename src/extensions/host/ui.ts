@@ -137,6 +137,7 @@ export function createUi(hasUI: boolean, mode: string) {
     setHeader(): void {},
     setFooter(): void {},
     setToolsExpanded: unsupported("setToolsExpanded"),
+    setWorkingIndicator: unsupported("setWorkingIndicator"),
     setEditorComponent: unsupported("setEditorComponent"),
     addAutocompleteProvider: unsupported("addAutocompleteProvider"),
   };

@@ -9,6 +9,7 @@ mod debug;
 #[cfg(target_os = "linux")]
 mod desktop;
 mod documents;
+mod extension_ui;
 mod kernels;
 mod llama;
 #[cfg(unix)]
