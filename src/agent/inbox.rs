@@ -20,6 +20,8 @@ struct Waiting {
     notes: Vec<Message>,
     /// Whether one of them is reason enough for a request.
     has_news: bool,
+    /// Notes that are reason enough once the agent would stop.
+    follow_ups: Vec<Message>,
 }
 
 impl Inbox {
@@ -42,6 +44,10 @@ impl Inbox {
         self.waiting().has_news = true;
     }
 
+    pub fn push_follow_up(&self, note: Message) {
+        self.waiting().follow_ups.push(note);
+    }
+
     pub fn has_input(&self) -> bool {
         !self.waiting().inputs.is_empty()
     }
@@ -62,6 +68,11 @@ impl Inbox {
             self.settings.get(if delivery == Delivery::Steer { keys::STEERING_MODE } else { keys::FOLLOW_UP_MODE });
         let most = if mode == QueueMode::All { usize::MAX } else { 1 };
         let mut waiting = self.waiting();
+        if delivery == Delivery::FollowUp {
+            let Waiting { notes, has_news, follow_ups, .. } = &mut *waiting;
+            *has_news |= !follow_ups.is_empty();
+            notes.append(follow_ups);
+        }
         let inputs: Vec<_> = waiting.inputs.extract_if(.., |(kind, _)| *kind == delivery).take(most).collect();
         if !std::mem::take(&mut waiting.has_news) && inputs.is_empty() {
             return Vec::new();
@@ -77,6 +88,7 @@ impl Inbox {
     /// Hands what the user queued back to the front end.
     pub fn give_back(&self) {
         let mut waiting = self.waiting();
+        waiting.follow_ups.clear();
         if !waiting.inputs.is_empty() {
             self.events.send(Event::Returned(waiting.inputs.drain(..).map(|(_, input)| input).collect()));
             self.show(&waiting);

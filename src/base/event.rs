@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
 use super::listing::Feed;
-use super::message::{Block, Image, Message, Part, ToolCall};
+use super::message::{Block, Image, Message, Part, ToolCall, text_of};
 use super::request::Request;
 use super::surface::Change;
 use super::text::short_count;
@@ -53,6 +53,13 @@ pub enum Op {
 pub struct Input {
     pub text: String,
     pub images: Vec<Image>,
+}
+
+impl Input {
+    pub fn of(parts: &[Part]) -> Self {
+        let image = |part: &Part| if let Part::Image(image) = part { Some(image.clone()) } else { None };
+        Self { text: text_of(parts), images: parts.iter().filter_map(image).collect() }
+    }
 }
 
 impl From<Input> for Message {

@@ -111,7 +111,8 @@ impl ToolSpec {
 }
 
 /// How much a call can change, which decides whether it needs approval.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Tier {
     Read,
     Write,

@@ -125,6 +125,24 @@ pub struct Args {
     /// Load no extensions, hooks or plugins but those named by these flags
     #[arg(long, help_heading = "Extensions")]
     no_extensions: bool,
+    #[arg(skip)]
+    pub extension_flags: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Args {
+    pub fn choices(&self) -> Choices {
+        Choices {
+            rules: !self.no_rules,
+            skills: !self.no_skills,
+            only_skills: self.skills.clone(),
+            prompt_flags: [self.system_prompt.is_some(), self.append_system_prompt.is_some()],
+            built_in_commands: runtime::built_in_commands(),
+            extensions: !self.no_extensions,
+            extension_paths: self.extension.clone(),
+            hook_paths: self.hook.clone(),
+            resources: Default::default(),
+        }
+    }
 }
 
 pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: bool) -> Result<ExitCode> {
@@ -134,7 +152,7 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
     }
     // Enough to draw with. The session loads them again once it knows whether the project is trusted.
     let settings = Arc::new(Settings::load(&dirs, &overlays)?.0);
-    let mut warnings = Vec::new();
+    let (mut warnings, choices) = (Vec::new(), args.choices());
     let interactive =
         !args.print && args.mode == Output::Text && io::stdin().is_terminal() && io::stdout().is_terminal();
     let is_driven = !matches!(args.mode, Output::Text | Output::Json);
@@ -163,17 +181,7 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         no_lsp: args.no_lsp,
         max_cost: args.max_cost,
         approval_mode: args.approval_mode.or(args.yolo.then_some(ApprovalMode::Yolo)),
-        choices: Choices {
-            rules: !args.no_rules,
-            skills: !args.no_skills,
-            only_skills: args.skills,
-            prompt_flags: [args.system_prompt.is_some(), args.append_system_prompt.is_some()],
-            built_in_commands: runtime::built_in_commands(),
-            extensions: !args.no_extensions,
-            extension_paths: args.extension,
-            hook_paths: args.hook,
-            resources: Default::default(),
-        },
+        choices,
         store: Store::new(&dirs, session_dir.clone(), !args.no_session),
         start,
         model: match (args.provider.map(|provider| provider + "/"), args.model) {
@@ -184,6 +192,7 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         api_key: args.api_key,
         tools: tools.or(args.no_tools.then(Vec::new)),
         mcp_servers: Default::default(),
+        extension_flags: args.extension_flags,
         prompt: Overrides {
             replace: text_or_file(args.system_prompt)?,
             append: text_or_file(args.append_system_prompt)?,

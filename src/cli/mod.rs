@@ -4,6 +4,7 @@ mod acp;
 mod config;
 mod context;
 mod export;
+mod flags;
 mod gc;
 mod input;
 mod launch;
@@ -75,7 +76,7 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::tools::serve_extractor() {
         return code;
     }
-    run(Cli::parse()).unwrap_or_else(|error| {
+    run(flags::parse()).unwrap_or_else(|error| {
         remark(Level::Error, &format!("{error:#}"));
         ExitCode::FAILURE
     })

@@ -1,6 +1,7 @@
 //! Trying the methods in order, and turning the first good result into entries for the journal.
 
 use anyhow::{Result, bail, ensure};
+use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::elide::{self, Region};
@@ -122,6 +123,32 @@ pub async fn reduce(
 }
 
 impl Job {
+    /// What an extension needs to write the summary itself. `None` if this pass will not want one.
+    pub fn preparation(&self) -> Option<Value> {
+        let elides = self.cause != Cause::Manual && self.elision_that_suffices().is_some();
+        let (earlier, older) = (!elides && self.has_older()).then(|| self.older().ok())??;
+        Some(json!({
+            "firstKeptEntryId": self.context.ids.get(self.cut), "messagesToSummarize": older,
+            "turnPrefixMessages": [], "recentMessages": &self.context.messages[self.cut..], "isSplitTurn": false,
+            "tokensBefore": self.tokens_before, "previousSummary": (!earlier.is_empty()).then_some(earlier),
+        }))
+    }
+
+    /// An extension's summary is judged like any other, and the user's words are carried beside it.
+    pub fn accept_summary(&mut self, summary: String) -> Result<Reduction> {
+        ensure!(!summary.trim().is_empty(), "it is empty");
+        self.is_last_chance = true;
+        self.accept("extension", Change::Summarise(Summary::text(summary)))
+    }
+
+    pub fn focus(&self) -> &str {
+        &self.focus
+    }
+
+    pub fn add_focus(&mut self, more: &str) {
+        self.focus = format!("{}\n{more}", self.focus).trim().into();
+    }
+
     fn size(&self) -> u64 {
         tokens::of_messages(&self.context.messages)
     }

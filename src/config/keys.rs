@@ -96,6 +96,8 @@ settings! {
         INSTRUCTIONS_FILE_LIMIT: u64 = "instructions.maxSourceBytes", Int(1, 16 << 20), "1048576";
         /// Single things to switch off, such as `skill:pdf` or `context-file:user:CLAUDE.md`.
         DISABLED_EXTENSIONS: Vec<String> = "disabledExtensions", List(&Text), "[]", NeedsTrust;
+        /// Milliseconds that an extension has to load, and that its handler has to answer.
+        EXTENSION_TIMEOUT: u64 = "extensionHandlers.toolCallTimeoutMs", Int(100, MAX), "30000", NeedsTrust;
         /// Rules to switch off, by name.
         DISABLED_RULES: Vec<String> = "ttsr.disabledRules", List(&Text), "[]";
         /// Load skills.

@@ -26,7 +26,7 @@ mod urls;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use self::agents::Agent;
 pub use self::chain::Link;
@@ -67,7 +67,7 @@ pub struct Choices {
     pub extension_paths: Vec<PathBuf>,
     pub hook_paths: Vec<PathBuf>,
     /// What the extensions that have loaded add.
-    pub resources: Resources,
+    pub resources: Arc<Mutex<Resources>>,
 }
 
 impl Default for Choices {
@@ -81,7 +81,7 @@ impl Default for Choices {
             extensions: true,
             extension_paths: Vec::new(),
             hook_paths: Vec::new(),
-            resources: Resources::default(),
+            resources: Arc::default(),
         }
     }
 }

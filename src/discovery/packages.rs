@@ -16,7 +16,7 @@ use crate::base::dirs::Dirs;
 use crate::config::{Settings, keys};
 
 /// More places to look in. Each path is a folder of such things, or one of them.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
 pub struct Resources {
     pub skills: Vec<PathBuf>,
     pub prompts: Vec<PathBuf>,
@@ -85,7 +85,7 @@ impl Packages {
                 }
             }
         }
-        packages.add_resources(&choices.resources);
+        packages.add_resources(&choices.resources.lock().expect("never poisoned"));
         packages
     }
 

@@ -11,8 +11,18 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files![
     // The core.
+    "agent.ts",
+    "api.ts",
+    "context.ts",
+    "events.ts",
+    "exec.ts",
     "faults.ts",
     "link.ts",
+    "main.ts",
+    "modules.ts",
+    "packages.ts",
+    "session.ts",
+    "tools.ts",
     // The interface.
     "chalk.ts",
     "tui-boxes.ts",
@@ -29,6 +39,10 @@ const FILES: &[(&str, &str)] = files![
     "ui.ts",
     "widgets.ts",
     // Schemas.
+    "arktype.ts",
+    "schema.ts",
+    "typebox.ts",
+    "zod.ts",
 ];
 
 /// Into a folder that only the user can enter, and that goes when it is dropped.

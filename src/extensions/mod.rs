@@ -1,5 +1,18 @@
 //! Users' own code in the loop: TypeScript modules in a bun sidecar, and scripts.
 
 mod embedded;
+mod guest;
+mod lanes;
 mod link;
+mod manifest;
+mod missing;
+mod sidecar;
+mod tool;
+mod turn;
 mod ui;
+
+pub use self::guest::{Guest, Steward};
+pub use self::link::Answering;
+pub use self::manifest::{Flag, Manifest};
+pub use self::sidecar::Launch;
+pub use self::turn::adopt;

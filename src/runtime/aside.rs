@@ -34,17 +34,22 @@ pub(super) async fn ask(
     let request =
         Request { model, system, tools: &[], messages, thinking, session_id, max_tokens: None, allow_calls: true };
     let patience = Patience::from_settings(&host.options.settings).brief();
-    let reply = provider::complete(request, &patience, &CancellationToken::new(), &mut |_| {}).await.reply;
-    if reply.usage != Usage::default() {
-        host.budget.charge(reply.usage.cost.total);
-        let receipt = Reply { content: Vec::new(), ..reply.clone() };
-        recorder.session().stage(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(receipt.into()) }));
-    }
+    let reply = complete(host, recorder, request, &patience).await;
     if reply.failed() {
         bail!(reply.error_message.unwrap_or_default());
     }
     ensure!(!reply.text().trim().is_empty(), "the answer came back empty");
     Ok(reply.text().trim().into())
+}
+
+pub(super) async fn complete(host: &Host, recorder: &Recorder, request: Request<'_>, patience: &Patience) -> Reply {
+    let reply = provider::complete(request, patience, &CancellationToken::new(), &mut |_| {}).await.reply;
+    if reply.usage != Usage::default() {
+        host.budget.charge(reply.usage.cost.total);
+        let receipt = Reply { content: Vec::new(), ..reply.clone() };
+        recorder.session().stage(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(receipt.into()) }));
+    }
+    reply
 }
 
 /// Has the smol role improve on a title made from the first line. If it fails, that title stays.

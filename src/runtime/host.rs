@@ -7,9 +7,11 @@ use anyhow::Result;
 use super::Options;
 use super::budget::Budget;
 use crate::backends::mcp::Pool;
+use super::extensions::Orders;
 use crate::base::event::{Event, Events, Level};
 use crate::base::request::Equipment;
 use crate::config::{Settings, keys};
+use crate::extensions::Guest;
 use crate::memory::Memory;
 use crate::provider::registry::Registry;
 use crate::tools::Isolation;
@@ -21,13 +23,16 @@ pub(super) struct Host {
     pub isolation: Option<Isolation>,
     pub equipment: Mutex<Option<Equipment>>,
     pub mcp: Arc<Pool>,
+    pub orders: Orders,
+    /// `None` without modules.
+    guest: Mutex<Option<Arc<Guest>>>,
     registry: Mutex<Arc<Registry>>,
     memory: OnceLock<Arc<Memory>>,
 }
 
 impl Host {
     /// `settings` are those in force now that it is known whether the project is trusted.
-    pub fn new(options: Options, settings: &Settings, events: Events) -> Result<Self> {
+    pub fn new(options: Options, settings: &Settings, events: Events, orders: Orders) -> Result<Self> {
         options.settings.adopt(settings, |_| true).into_iter().for_each(|key| events.send(Event::Setting(key)));
         let (registry, warnings) = Registry::load(&options.dirs, settings, options.api_key.clone())?;
         warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
@@ -39,6 +44,8 @@ impl Host {
             events,
             budget,
             equipment: Mutex::default(),
+            orders,
+            guest: Mutex::default(),
             registry: Mutex::new(registry.into()),
             memory: OnceLock::new(),
         };
@@ -54,8 +61,33 @@ impl Host {
             budget: self.budget.clone(),
             equipment: Mutex::default(),
             mcp: self.mcp.clone(),
+            orders: self.orders.clone(),
+            guest: Mutex::default(),
             registry: self.registry().into(),
             memory: self.memory.clone(),
+        }
+    }
+
+    pub fn guest(&self) -> Option<Arc<Guest>> {
+        self.guest.lock().expect("never poisoned").clone()
+    }
+
+    pub fn set_guest(&self, guest: Option<Arc<Guest>>) {
+        *self.guest.lock().expect("never poisoned") = guest;
+    }
+
+    /// Puts the providers that modules have registered into force.
+    pub fn adopt_providers(&self) {
+        let added = self.guest().map(|guest| guest.manifest().providers.clone()).unwrap_or_default();
+        if added == *self.registry().added() {
+            return;
+        }
+        match self.registry().adding(&self.options.settings, added) {
+            Ok((fresh, problems)) => {
+                *self.registry.lock().expect("never poisoned") = fresh.into();
+                problems.into_iter().for_each(|problem| self.events.notice(Level::Warning, problem));
+            }
+            Err(error) => self.events.notice(Level::Warning, format!("Extensions' models are left out. {error:#}")),
         }
     }
 

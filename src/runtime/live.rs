@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::diagnostics::LateDiagnostics;
+use super::extensions::{self, Seat};
 use super::fallback::Fallback;
 use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
@@ -28,7 +29,7 @@ use crate::base::hook::Hook;
 use crate::base::message::{Message, Note, Part, ShellRun, now_ms, text_of};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tokens;
-use crate::base::tool::ToolContext;
+use crate::base::tool::{Tool, ToolContext};
 use crate::base::url::InternalUrls;
 use crate::config::keys;
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
@@ -45,7 +46,7 @@ const UNCOLLAPSED_MESSAGES: usize = 1000;
 type Chosen = (watch::Sender<Arc<Setup>>, Arc<Maintenance>);
 
 pub struct Live {
-    host: Arc<Host>,
+    pub(super) host: Arc<Host>,
     pub recorder: Arc<Recorder>,
     pub inbox: Arc<Inbox>,
     /// As it was when the session began.
@@ -61,7 +62,7 @@ pub struct Live {
     mcp_tools: Option<Arc<McpTools>>,
     approvals: Arc<Approvals>,
     stream_rules: Arc<StreamRules>,
-    system: String,
+    pub system: String,
     started: Date,
     titling: Mutex<Option<AbortOnDropHandle<Result<()>>>>,
 }
@@ -74,16 +75,23 @@ impl Live {
             session.leave_breadcrumb();
         }
         events.send(Event::Opened { header: session.header().clone(), transcript: transcript_of(&session, options) });
+        let recorder = Arc::new(Recorder::new(session, host.budget.clone(), events.clone()));
+        Self::over(host, recorder, knowledge)
+    }
+
+    /// For a session that the front end shows already.
+    pub fn over(host: Arc<Host>, recorder: Arc<Recorder>, knowledge: Arc<Knowledge>) -> Arc<Self> {
+        let Host { options, events, .. } = &*host;
+        host.adopt(&knowledge.settings, |_| true);
         mcp::configure(&host, &knowledge);
         events.send(Event::Themes(knowledge.themes()));
-        let recorder = Arc::new(Recorder::new(session, host.budget.clone(), events.clone()));
         let news = mpsc::unbounded_channel();
         let team = Team::new(host.clone(), knowledge.clone(), recorder.clone(), news.0.clone());
         for warning in knowledge.warnings(&options.dirs).iter().chain(&team.language_servers.warnings) {
             events.notice(Level::Warning, warning);
         }
         let live = Self::assemble(host, recorder, knowledge, Member::main(team).into(), news);
-        live.announce_commands();
+        live.show_commands();
         live.recorder.show_warnings();
         live.show_status();
         live
@@ -149,7 +157,7 @@ impl Live {
         let (rules, settings) = (knowledge.stream_rules(), options.settings.clone());
         let stream_rules =
             StreamRules::new(rules, settings, &options.dirs, recorder.clone(), inbox.clone(), events.clone());
-        Arc::new(Self {
+        let live = Arc::new(Self {
             mcp_tools: builtins.mcp(host.mcp.clone(), options.tools.as_deref()),
             builtins,
             contracts,
@@ -172,7 +180,18 @@ impl Live {
             started,
             member: member.clone(),
             host: host.clone(),
-        })
+        });
+        host.guest().inspect(|guest| guest.attach(Arc::new(Seat(Arc::downgrade(&live)))));
+        live
+    }
+
+    pub fn show_commands(&self) {
+        let mut list = commands::completable(&self.knowledge, &self.host.registry());
+        list.extend(mcp::prompts::commands(&self.host.mcp));
+        let added = extensions::commands(&self.host);
+        list.retain(|command| added.iter().all(|added| !added.is_called(&command.name)));
+        list.extend(added);
+        self.host.events.send(Event::Commands(list));
     }
 
     fn chosen(&self) -> MutexGuard<'_, Option<Chosen>> {
@@ -185,12 +204,6 @@ impl Live {
 
     pub async fn next_finished_job(&self) -> Option<Message> {
         std::future::poll_fn(|context| self.finished_jobs().poll_recv(context)).await
-    }
-
-    pub fn announce_commands(&self) {
-        let mut commands = commands::completable(&self.knowledge, &self.host.registry());
-        commands.extend(mcp::prompts::commands(&self.host.mcp));
-        self.host.events.send(Event::Commands(commands));
     }
 
     pub fn setup(&self) -> Option<Arc<Setup>> {
@@ -254,11 +267,20 @@ impl Live {
     }
 
     fn toolbox(&self, model: &Model) -> Toolbox {
+        let (options, mut tools) = (&self.host.options, self.tools_for(&model.selector()));
+        self.host.guest().inspect(|guest| tools.retain(|tool| guest.is_active(tool.name())));
+        Toolbox::new(tools, &options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS)))
+            .with_mcp(self.mcp_tools.clone())
+    }
+
+    /// Also those that an extension has made inactive.
+    pub fn tools_for(&self, model: &str) -> Vec<Arc<dyn Tool>> {
         let options = &self.host.options;
-        let mut tools = self.builtins.for_model(&model.selector(), options.interactive);
+        let mut tools = self.builtins.for_model(model, options.interactive);
         tools.extend(self.host.memory().map(|memory| Arc::new(Learn(memory)) as _));
-        tools.push(self.builtins.computer.tool(&model.selector()));
+        tools.push(self.builtins.computer.tool(model));
         self.member.equip(&mut tools);
+        self.host.guest().inspect(|guest| guest.equip(&mut tools));
         if let Some(wanted) = &options.tools {
             let is_first = self.chosen().is_none() && self.member.is_main();
             let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
@@ -272,8 +294,7 @@ impl Live {
             tools.retain(|tool| is_named(tool.name()) || (tool.name() == "resolve" && is_named("ast_edit")));
         }
         self.host.equipment.lock().expect("never poisoned").iter().for_each(|equipment| equipment.0(&mut tools));
-        Toolbox::new(tools, &options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS)))
-            .with_mcp(self.mcp_tools.clone())
+        tools
     }
 
     pub fn show_status(&self) {
@@ -373,6 +394,7 @@ impl Live {
         member
             .guards()
             .into_iter()
+            .chain(host.guest().map(|guest| guest as _))
             .chain(common)
             .chain(self.mcp_tools.clone().map(announcer))
             .chain(member.hooks(recorder, &self.builtins))

@@ -5,6 +5,7 @@ mod browse;
 mod budget;
 mod commands;
 mod diagnostics;
+mod extensions;
 mod fallback;
 mod git;
 mod history_url;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
@@ -35,6 +37,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::commands::Entered;
 pub use self::commands::built_in_names as built_in_commands;
+use self::extensions::{Errands, Vetoed};
 use self::host::Host;
 use self::live::Live;
 pub use self::open::Start;
@@ -72,6 +75,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     /// MCP servers that a front end adds, by name, each with the fields of `mcp.json`. Their values are taken literally.
     pub mcp_servers: serde_json::Map<String, serde_json::Value>,
+    /// The values of the flags that extensions declare.
+    pub extension_flags: serde_json::Map<String, serde_json::Value>,
     pub prompt: prompt::Overrides,
     pub titles: bool,
     pub max_time: Option<Duration>,
@@ -90,21 +95,29 @@ pub fn start(options: Options) -> (Client, JoinHandle<Result<()>>) {
     (Client { ops, events: event_receiver }, tokio::spawn(serve(options, operations, events)))
 }
 
-async fn serve(options: Options, mut operations: Operations, events: Events) -> Result<()> {
+async fn serve(mut options: Options, mut operations: Operations, events: Events) -> Result<()> {
     options.warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
+    // Sessions may begin from copies of the same options.
+    options.choices.resources = Arc::default();
     let Some(knowledge) = operations.unless_shut_down(project::open(&options, &events)).await else { return Ok(()) };
     let knowledge = knowledge?;
-    let host = Arc::new(Host::new(options, &knowledge.settings, events)?);
+    let (orders, awaited_orders) = mpsc::unbounded_channel();
+    let host = Arc::new(Host::new(options, &knowledge.settings, events, orders)?);
     let Some(session) = operations.unless_shut_down(open::open(&host.options, &host.events)).await else {
         return Ok(());
     };
+    let session = session?;
+    let Some(knowledge) = operations.unless_shut_down(extensions::load(&host, knowledge, "startup")).await else {
+        return Ok(());
+    };
 
-    let live = Live::new(host.clone(), session?, knowledge);
+    let live = Live::new(host.clone(), session, knowledge);
     let mut runtime = Runtime {
         host: host.clone(),
         live,
         work: None,
         after_work: VecDeque::new(),
+        errands: Errands::new(awaited_orders),
         idle_at: None,
         is_idle_pass_due: true,
     };
@@ -116,6 +129,9 @@ async fn serve(options: Options, mut operations: Operations, events: Events) -> 
     }
     let limit = host.options.max_time;
     let outcome = tokio::time::timeout(limit.unwrap_or(Duration::MAX), runtime.serve(&mut operations)).await;
+    runtime.stop_work().await;
+    runtime.live.member.team.wind_down().await;
+    runtime.end_extensions().await;
     runtime.close().await?;
     host.mcp.close().await;
     outcome.map_err(|_| anyhow!("Stopped: the --max-time of {:?} ran out", limit.unwrap_or_default()))
@@ -127,6 +143,7 @@ struct Runtime {
     work: Option<Work>,
     /// `!commands` entered during other work. Their output must not land between a call and its result.
     after_work: VecDeque<Input>,
+    errands: Errands,
     /// When idle maintenance is due.
     idle_at: Option<Instant>,
     /// There is one idle pass for each run, whatever comes of it.
@@ -153,10 +170,24 @@ impl Runtime {
         {
             self.report(&error);
         }
+        operations.unless_stopped(self.begin_extensions()).await;
         loop {
+            operations.unless_stopped(self.obey_waiting()).await;
+            if std::mem::take(&mut self.errands.wants_reload) {
+                let Some(reloaded) = operations.unless_shut_down(self.reload()).await else { return };
+                reloaded.unwrap_or_else(|error| self.report(&error));
+                continue;
+            }
+            if self.errands.wants_exit && self.work.is_none() {
+                return;
+            }
+            if self.errands.owes_idle {
+                self.announce_idle();
+            }
             let team = self.live.member.team.clone();
             if self.work.is_none() {
                 team.exchange.set_main_idle(true);
+                self.errands.work_has_ended();
             }
             tokio::select! {
                 op = operations.next() => match op {
@@ -164,6 +195,7 @@ impl Runtime {
                         match operations.unless_stopped(self.submit(input.clone(), delivery)).await {
                             Some(Ok(Flow::Exit)) => return,
                             Some(Ok(Flow::Continue)) => {}
+                            Some(Err(error)) if error.is::<Vetoed>() => self.host.events.notice(Level::Info, error.to_string()),
                             failed => {
                                 failed.and_then(Result::err).inspect(|error| self.report(error));
                                 self.host.events.send(Event::Returned(vec![input]));
@@ -172,8 +204,8 @@ impl Runtime {
                         self.announce_idle();
                     }
                     Op::Interrupt => {
-                        self.work.iter().for_each(|work| work.cancel.cancel());
-                        team.stop_all();
+                        self.interrupt();
+                        self.errands.tasks.abort_all();
                     }
                     Op::TakeBack => self.give_back(),
                     Op::Request(request) => {
@@ -194,20 +226,38 @@ impl Runtime {
                 () = tokio::time::sleep_until(self.idle_at.unwrap_or_else(Instant::now)), if self.idle_at.is_some() => {
                     self.maintain_while_idle();
                 }
+                Some(order) = self.errands.orders.recv() => drop(operations.unless_stopped(self.obey(order)).await),
+                Some(_) = self.errands.tasks.join_next() => {}
                 Some(note) = self.live.next_finished_job() => self.deliver(note),
-                () = self.host.mcp.prompts_changed() => self.live.announce_commands(),
+                () = self.host.mcp.prompts_changed() => self.live.show_commands(),
                 mail = team.exchange.next_for_main(), if self.work.is_none() => self.deliver(mail),
             }
         }
     }
 
-    async fn submit(&mut self, input: Input, delivery: Delivery) -> Result<Flow> {
-        let knowledge = self.live.knowledge.clone();
+    fn interrupt(&self) {
+        self.work.iter().for_each(|work| work.cancel.cancel());
+        self.live.member.team.stop_all();
+    }
+
+    async fn submit(&mut self, mut input: Input, delivery: Delivery) -> Result<Flow> {
+        let (knowledge, mode) = (self.live.knowledge.clone(), self.host.options.mode);
+        if let Some((name, words)) = self.module_command(&input.text) {
+            self.run_module_command(name, words, false);
+            return Ok(Flow::Continue);
+        }
+        let is_ours = |text| {
+            matches!(commands::recognise(text, mode, &knowledge), Ok(Entered::Command(..) | Entered::Escape(_)))
+        };
+        if self.host.guest().is_some_and(|guest| guest.handles("input")) && !is_ours(&input.text) {
+            let Some(revised) = self.revise_input(input).await else { return Ok(Flow::Continue) };
+            input = revised;
+        }
         if let Some(Input { text, images }) = mcp::prompts::expand(&self.host, &knowledge, &input.text).await? {
             let input = Input { images: [input.images, images].concat(), ..input };
             return self.prompt(None, input, Some(text), delivery).await.map(|()| Flow::Continue);
         }
-        match commands::recognise(&input.text, self.host.options.mode, &knowledge)? {
+        match commands::recognise(&input.text, mode, &knowledge)? {
             Entered::Command(command, arguments) => return (command.run)(self, arguments).await,
             Entered::Escape(_) if self.work.is_some() => {
                 self.host.events.notice(Level::Info, "That command will run when the current work ends.");
@@ -372,10 +422,14 @@ impl Runtime {
 
     /// Closes this session and goes on in another, with the project as it is on disk now.
     async fn switch_to(&mut self, session: Session) -> Result<()> {
+        let reason = if session.has_begun() { "resume" } else { "new" };
+        let (from, to) = (file_of(&self.live.recorder.session()), file_of(&session));
+        self.ask_leave("session_before_switch", json!({"reason": reason, "targetSessionFile": to})).await?;
         self.close().await?;
         let (knowledge, _) = project::gather(&self.host.options).await?;
         session.leave_breadcrumb();
         self.live = Live::new(self.host.clone(), session, knowledge);
+        self.notify(json!({"type": "session_switch", "reason": reason, "previousSessionFile": from}));
         Ok(())
     }
 
@@ -383,7 +437,11 @@ impl Runtime {
         // A headless run would exit, and its agents' results would never be used.
         let awaits_agents = !self.host.options.interactive
             && (self.live.member.team.owes_reports() || !self.live.finished_jobs().is_empty());
-        if self.work.is_none() && !awaits_agents {
+        if let Some(settled) = self.host.guest().filter(|_| self.work.is_none()).and_then(|guest| guest.settle()) {
+            self.errands.tasks.spawn(settled);
+        }
+        self.errands.owes_idle = self.work.is_none() && !self.errands.are_done();
+        if self.work.is_none() && !awaits_agents && !self.errands.owes_idle {
             let maintenance = self.live.maintenance().ok().filter(|_| self.is_idle_pass_due);
             self.idle_at =
                 maintenance.and_then(|maintenance| maintenance.idle_delay()).map(|delay| Instant::now() + delay);
@@ -394,6 +452,10 @@ impl Runtime {
     fn report(&self, error: &anyhow::Error) {
         self.host.events.notice(Level::Error, format!("{error:#}"));
     }
+}
+
+fn file_of(session: &Session) -> Option<String> {
+    session.path().map(|path| path.to_string_lossy().into())
 }
 
 /// Never returns while there is no work.

@@ -43,6 +43,15 @@ impl Recorder {
         stored
     }
 
+    /// A session in which only an extension has spoken is not worth a file.
+    pub fn append_once_begun(&self, entry: Entry) -> Result<()> {
+        if self.session().has_begun() {
+            return self.append(entry);
+        }
+        self.session().stage(entry);
+        Ok(())
+    }
+
     pub fn show_warnings(&self) {
         for warning in self.session().take_warnings() {
             self.events.notice(Level::Warning, warning);

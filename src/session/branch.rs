@@ -64,6 +64,18 @@ impl Session {
         0..self.index.branch().next().map_or(0, |newest| newest + 1)
     }
 
+    /// An entry in the journal's own form, with its attachments and its place in the tree. `None` if it is damaged.
+    pub fn entry_at(&self, position: Position) -> Option<Value> {
+        let mut json = self.json_at(position).ok()??;
+        // A lost attachment has been reported with the context.
+        entry::blocks_mut(&mut json).for_each(|block| drop(self.store.blobs.bring_back(block)));
+        if json["id"].is_null() {
+            json["id"] = Index::implied_id(position).into();
+            json["parentId"] = self.parent_of(position).and_then(|parent| self.id_at(parent)).into();
+        }
+        Some(json)
+    }
+
     /// What was paid for at an entry, and whether it was on the side. An aside may not name its model.
     pub fn receipt_at(&self, position: Position) -> Option<(Reply, bool)> {
         match Entry::from_json(self.json_at(position).ok()??).ok()?? {

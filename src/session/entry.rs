@@ -41,6 +41,11 @@ pub enum Entry {
     Aside(Aside),
     /// The provider refused its own result in the compaction with this id.
     Refused(String),
+    /// An extension's own state, which only it reads back.
+    Custom {
+        kind: String,
+        data: Value,
+    },
 }
 
 /// Something paid for that is not part of the context: the requests of a summary, or a reply that was asked for again.
@@ -92,6 +97,7 @@ impl Entry {
             Self::Elision(elision) => custom(ELISION, elision),
             Self::Refused(id) => custom(REFUSED, json!({"compaction": id})),
             Self::Aside(aside) => custom(ASIDE, aside),
+            Self::Custom { kind, data } => custom(kind, data),
         }
     }
 

@@ -189,6 +189,13 @@ impl Session {
         &self.context
     }
 
+    /// The next request will not extend the last one, for a reason that no entry shows.
+    pub fn note_break(&mut self, cause: &'static str) {
+        if self.context.messages.iter().any(|message| message.as_reply().is_some()) {
+            self.context.last_break = Some(cause);
+        }
+    }
+
     /// Says which model reads the context from now on, which decides the form of its compacted part.
     pub fn set_reader(&mut self, reader: Reader) -> Result<()> {
         let is_other = self.reader.as_ref() != Some(&reader);

@@ -31,6 +31,10 @@ impl Session {
     }
 
     /// `None` for a damaged entry.
+    pub fn leaf_id(&self) -> Option<String> {
+        self.index.leaf_id().map(str::to_owned)
+    }
+
     pub fn id_at(&self, position: Position) -> Option<String> {
         let json = self.json_at(position).ok()??;
         Some(json["id"].as_str().map_or_else(|| Index::implied_id(position), str::to_owned))

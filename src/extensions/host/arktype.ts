@@ -9,7 +9,7 @@ import {
   readAs,
   SchemaError,
   toJsonSchema,
-} from "./schema.ts";
+} from "./schema";
 
 export interface Ark {
   /** The value with its defaults, or a `type.errors`. */

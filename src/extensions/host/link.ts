@@ -1,7 +1,6 @@
 // The sidecar's end of the lanes to omp. Extensions print, so none of them is a standard stream.
 
 import fs from "node:fs";
-import readline from "node:readline";
 
 // biome-ignore lint/suspicious/noExplicitAny: omp's end is typed in Rust, and each handler names what it takes.
 type Handler = (params: any, signal: AbortSignal) => unknown;
@@ -73,7 +72,7 @@ export function messageOf(error: unknown): string {
 export async function listen(names: string[], onRefusal: (reason: string) => void): Promise<void> {
   const open = (index: number, mode: string): number => Number(names[index]) || fs.openSync(names[index], mode);
   Object.assign(lanes, { incoming: open(0, "r"), outgoing: open(1, "w"), answers: open(2, "r") });
-  for await (const line of readline.createInterface(fs.createReadStream("", { fd: lanes.incoming }))) {
+  for await (const line of linesOf(fs.createReadStream("", { fd: lanes.incoming, encoding: "utf8" }))) {
     const frame: Frame = JSON.parse(line);
     if (frame.method !== undefined) void answer(frame, frame.method, onRefusal);
     else if (typeof frame.id !== "number") onRefusal(frame.error ?? "");
@@ -82,6 +81,17 @@ export async function listen(names: string[], onRefusal: (reason: string) => voi
       waiting.get(frame.id)?.(frame);
       waiting.delete(frame.id);
     }
+  }
+}
+
+/** Not `readline`, which also ends a line at U+2028. */
+async function* linesOf(pieces: AsyncIterable<string>): AsyncIterable<string> {
+  let begun = "";
+  for await (const piece of pieces) {
+    const lines = piece.split("\n");
+    lines[0] = begun + lines[0];
+    begun = lines.pop() ?? "";
+    yield* lines;
   }
 }
 

@@ -1,6 +1,6 @@
 // TypeBox's builders. What they return is plain JSON Schema.
 
-import { failingByName, type Json, KIND, mayBeLeftOut, OPTIONAL, toJsonSchema } from "./schema.ts";
+import { failingByName, type Json, KIND, mayBeLeftOut, OPTIONAL, toJsonSchema } from "./schema";
 
 type Properties = Record<string, Json>;
 type Choice = string | number;

@@ -13,7 +13,7 @@ import {
   readAs,
   SchemaError,
   toJsonSchema,
-} from "./schema.ts";
+} from "./schema";
 
 type Reader = (value: unknown, path: Path, issues: Issue[]) => unknown;
 type Message = string | { message?: string; error?: string; path?: Path };

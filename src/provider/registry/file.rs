@@ -45,6 +45,22 @@ pub struct ProviderSpec {
     pub model_overrides: Option<BTreeMap<String, ModelSpec>>,
 }
 
+impl ProviderSpec {
+    /// With what it leaves out taken from `below`.
+    pub fn over(self, below: Self) -> Self {
+        Self {
+            base_url: self.base_url.or(below.base_url),
+            api: self.api.or(below.api),
+            api_key: self.api_key.or(below.api_key),
+            headers: self.headers.or(below.headers),
+            compat: self.compat.or(below.compat),
+            models: self.models.or(below.models),
+            auth_header: self.auth_header || below.auth_header,
+            ..below
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "fields, such as `type: ollama`")]
 pub struct DiscoverySpec {

@@ -14,8 +14,9 @@ mod stored;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
+use serde_json::{Map, Value};
 
 use self::builtin::{ENGINES, HOSTED};
 use self::discovery::Kind;
@@ -41,6 +42,8 @@ pub struct Registry {
     given_key: Option<String>,
     given_key_owner: OnceLock<String>,
     inherited: Inherited,
+    /// The providers that extensions have registered.
+    added: Map<String, Value>,
     dirs: Dirs,
 }
 
@@ -60,6 +63,15 @@ impl Registry {
     /// Reads the user's files, and returns warnings about them. `api_key` goes to the provider of the first model that
     /// is selected, and to no other.
     pub fn load(dirs: &Dirs, settings: &Settings, api_key: Option<String>) -> Result<(Self, Vec<String>)> {
+        Self::load_with(dirs, settings, api_key, Map::new())
+    }
+
+    fn load_with(
+        dirs: &Dirs,
+        settings: &Settings,
+        api_key: Option<String>,
+        added: Map<String, Value>,
+    ) -> Result<(Self, Vec<String>)> {
         let mut warnings = Vec::new();
         let variables = Variables::load(dirs, &mut warnings);
         let stored = StoredKeys::of(dirs).read().unwrap_or_else(|error| {
@@ -67,6 +79,14 @@ impl Registry {
             BTreeMap::new()
         });
         let mut specs = file::load(&dirs.agent, &mut warnings)?;
+        for (id, fields) in &added {
+            let spec: file::ProviderSpec =
+                serde_path_to_error::deserialize(fields).with_context(|| format!("Cannot use the provider {id}"))?;
+            match specs.iter_mut().find(|(written, _)| written == id) {
+                Some((_, written)) => *written = spec.over(std::mem::take(written)),
+                None => specs.push((id.clone(), spec)),
+            }
+        }
         for id in HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id)) {
             if !specs.iter().any(|(written, _)| written == id) {
                 specs.push((id.into(), Default::default()));
@@ -94,13 +114,27 @@ impl Registry {
         let roles = settings.get(keys::MODEL_ROLES);
         let (given_key, given_key_owner) = (api_key.filter(|key| !key.trim().is_empty()), OnceLock::new());
         let inherited = Inherited::of(dirs);
-        Ok((Self { sources, unusable, roles, given_key, given_key_owner, inherited, dirs: dirs.clone() }, warnings))
+        Ok((
+            Self { sources, unusable, roles, given_key, given_key_owner, inherited, added, dirs: dirs.clone() },
+            warnings,
+        ))
     }
 
     /// Reads the files again. `--api-key` stays with the provider that has it.
     pub fn reload(&self, settings: &Settings) -> Result<Self> {
-        let (fresh, _) = Self::load(&self.dirs, settings, self.given_key.clone())?;
-        Ok(Self { given_key_owner: self.given_key_owner.clone(), ..fresh })
+        Ok(self.adding(settings, self.added.clone())?.0)
+    }
+
+    /// Reloads with these providers of extensions in place of the earlier ones, and says why any is left out.
+    pub fn adding(&self, settings: &Settings, added: Map<String, Value>) -> Result<(Self, Vec<String>)> {
+        let (fresh, _) = Self::load_with(&self.dirs, settings, self.given_key.clone(), added)?;
+        let left_out = fresh.unusable.iter().filter(|(id, _)| fresh.added.contains_key(id));
+        let reasons = left_out.map(|(_, reason)| reason.clone()).collect();
+        Ok((Self { given_key_owner: self.given_key_owner.clone(), ..fresh }, reasons))
+    }
+
+    pub fn added(&self) -> &Map<String, Value> {
+        &self.added
     }
 
     /// The models that have a key or need none, for listing: their keys and headers are not resolved.

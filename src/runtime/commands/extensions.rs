@@ -70,7 +70,7 @@ pub async fn inspect(runtime: &mut Runtime) -> Result<Flow> {
         cursor = Some(picked);
     }
     if cursor.is_some() {
-        events.notice(Level::Info, "Saved in your settings. It applies from the next /new.");
+        events.notice(Level::Info, "Saved in your settings. /reload-plugins applies it.");
     }
     Ok(Flow::Continue)
 }

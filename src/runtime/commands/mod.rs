@@ -23,8 +23,9 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
 
 pub(super) use self::export::export_page;
+pub(super) use self::context::compact;
 pub(super) use self::login::get_ready;
-pub(super) use self::tree::branch_at;
+pub(super) use self::tree::{branch_from, navigate};
 use super::{Flow, Runtime};
 use crate::base::escape::Escape;
 use crate::base::event::{CommandInfo, Document, Event, Events, Mode};
@@ -38,8 +39,8 @@ use crate::session::Session;
 /// Built in, yet a command file of that name takes its place.
 const INIT: &str = "init";
 /// So are these, which `/omp:<name>` still reaches then.
-const GIVE_WAY: &[&str] = &["plan", "review", "agents", "jobs", "computer"];
-const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
+const GIVE_WAY: &[&str] = &["plan", "review", "agents", "jobs", "computer", "reload-plugins"];
+pub(super) const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
 
 pub(super) struct Command {
     /// The first is the one shown.
@@ -231,6 +232,12 @@ static COMMANDS: &[Command] = &[
         run: |runtime, arguments| Box::pin(mcp::run(runtime, arguments)),
     },
     Command {
+        names: &["reload-plugins"],
+        arguments: "",
+        summary: "Read extensions, plugins and instructions from disk again",
+        run: |runtime, _| Box::pin(async { runtime.ask_for_reload() }),
+    },
+    Command {
         names: &["memory"],
         arguments: "[view|edit [lessons]|clear]",
         summary: "Show or change what is remembered of this project",
@@ -380,7 +387,7 @@ async fn help(runtime: &mut Runtime) -> Result<Flow> {
     Ok(Flow::Continue)
 }
 
-async fn new(runtime: &mut Runtime) -> Result<Flow> {
+pub(super) async fn new(runtime: &mut Runtime) -> Result<Flow> {
     let setup = runtime.live.setup();
     runtime.switch_to(Session::new(&runtime.host.options.store)?).await?;
     if let Some(setup) = setup {

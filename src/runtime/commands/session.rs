@@ -2,24 +2,34 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use pulldown_cmark::{Event as Markdown, Parser, Tag, TagEnd};
+use serde_json::json;
 
 use super::BUSY;
 use crate::base::event::{Event, Level, Mode};
 use crate::base::message::Message;
 use crate::base::text::short_count;
-use crate::runtime::{Flow, Runtime};
+use crate::runtime::{Flow, Runtime, file_of};
 use crate::session::{Entry, Kind, Title};
 
 pub async fn fork(runtime: &mut Runtime) -> Result<Flow> {
+    runtime.ask_leave("session_before_switch", json!({"reason": "fork"})).await?;
+    let original = move_to_copy(runtime).await?;
+    runtime.notify(json!({"type": "session_switch", "reason": "fork", "previousSessionFile": original}));
+    Ok(Flow::Continue)
+}
+
+/// Returns the original's file.
+pub async fn move_to_copy(runtime: &mut Runtime) -> Result<Option<String>> {
     ensure!(runtime.work.is_none(), BUSY);
     ensure!(runtime.host.options.store.saves, "Nothing is saved under --no-session, so there is nothing to copy.");
     ensure!(runtime.live.recorder.session().has_begun(), "Nothing has been said yet.");
     runtime.live.close().await?;
     let mut session = runtime.live.recorder.session();
+    let original = file_of(&session);
     session.move_to_copy()?;
     session.leave_breadcrumb();
     runtime.host.events.notice(Level::Info, "This is now a copy. /resume has the original.");
-    Ok(Flow::Continue)
+    Ok(original)
 }
 
 pub async fn rename(runtime: &mut Runtime, title: &str) -> Result<Flow> {

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use super::BUSY;
 use crate::base::event::{Choice, Event, Input, Level, Maintenance, Mode};
 use crate::base::listing::{Heading, Key, Listing, Rows, Search};
-use crate::base::message::{Message, Part, text_of};
+use crate::base::message::{Message, text_of};
 use crate::base::{text, tokens};
 use crate::compaction::transcript;
 use crate::runtime::browse::{Picked, Searcher, browse};
@@ -63,7 +64,7 @@ pub async fn tree(runtime: &mut Runtime) -> Result<Flow> {
     let mut tree = Tree::of(runtime, &[View::Conversation, View::Everything, View::Prompts, View::Labelled])?;
     while let Some(Picked { searcher, search, key, id }) = browse(&runtime.host.events, heading.clone(), tree).await? {
         if key != Key::Label {
-            return go(runtime, id as Position, key == Key::Alternate).await;
+            return navigate(runtime, id as Position, key == Key::Alternate).await;
         }
         label(runtime, id as Position).await?;
         (tree, heading.search) = (Tree { cursor: Some(id), ..searcher }, search);
@@ -80,18 +81,45 @@ pub async fn branch(runtime: &mut Runtime) -> Result<Flow> {
     };
     let tree = Tree::of(runtime, &[View::Prompts])?;
     let Some(picked) = browse(&runtime.host.events, heading, tree).await? else { return Ok(Flow::Continue) };
-    branch_at(runtime, picked.id as Position).await
+    branch_from(runtime, picked.id as Position).await
 }
 
-pub(in crate::runtime) async fn branch_at(runtime: &mut Runtime, prompt: Position) -> Result<Flow> {
-    if runtime.host.options.store.saves || runtime.host.options.mode == Mode::Terminal {
-        super::session::fork(runtime).await?;
-    }
-    go(runtime, prompt, false).await
+pub async fn branch_from(runtime: &mut Runtime, chosen: Position) -> Result<Flow> {
+    let id = runtime.live.recorder.session().id_at(chosen);
+    runtime.ask_leave("session_before_branch", json!({"entryId": id})).await?;
+    // A program that drives an unsaved session can still go back in it.
+    let copies = runtime.host.options.store.saves || runtime.host.options.mode == Mode::Terminal;
+    let original = if copies { super::session::move_to_copy(runtime).await? } else { None };
+    go(runtime, chosen, Summary::None).await?;
+    runtime.notify(json!({"type": "session_branch", "previousSessionFile": original}));
+    Ok(Flow::Continue)
+}
+
+pub async fn navigate(runtime: &mut Runtime, chosen: Position, summarises: bool) -> Result<Flow> {
+    let recorder = runtime.live.recorder.clone();
+    let (target, old_leaf) = (recorder.session().id_at(chosen), recorder.session().leaf_id());
+    let preparation = json!({"targetId": target, "oldLeafId": old_leaf, "userWantsSummary": summarises});
+    let answer = runtime.ask_leave("session_before_tree", json!({"preparation": preparation})).await?;
+    let summary = match answer["summary"]["summary"].as_str() {
+        _ if !summarises => Summary::None,
+        Some(text) => Summary::Given(text.into()),
+        None => Summary::Wanted,
+    };
+    go(runtime, chosen, summary).await?;
+    let new_leaf = recorder.session().leaf_id();
+    runtime.notify(json!({"type": "session_tree", "newLeafId": new_leaf, "oldLeafId": old_leaf}));
+    Ok(Flow::Continue)
+}
+
+/// Of the branch that a move leaves.
+enum Summary {
+    None,
+    Wanted,
+    Given(String),
 }
 
 /// A message of the user's is taken back into the editor, to be sent again in another form.
-async fn go(runtime: &mut Runtime, chosen: Position, summarises: bool) -> Result<Flow> {
+async fn go(runtime: &mut Runtime, chosen: Position, summary: Summary) -> Result<()> {
     let (target, taken_back, left, is_elsewhere) = {
         let session = runtime.live.recorder.session();
         let prompt = session.message_at(chosen).filter(|_| session.kind_at(chosen) == Kind::User);
@@ -103,10 +131,14 @@ async fn go(runtime: &mut Runtime, chosen: Position, summarises: bool) -> Result
             }
             None => true,
         });
-        (target, prompt.map(|stored| input_of(stored.message.parts())), session.left_behind(target), is_elsewhere)
+        (target, prompt.map(|stored| Input::of(stored.message.parts())), session.left_behind(target), is_elsewhere)
     };
     if is_elsewhere {
-        let summary = if summarises && !left.is_empty() { Some(summarise(runtime, &left).await?) } else { None };
+        let summary = match summary {
+            Summary::Wanted if !left.is_empty() => Some(summarise(runtime, &left).await?),
+            Summary::Given(text) => Some(text),
+            _ => None,
+        };
         let moved = runtime.live.recorder.session().move_to(target, summary);
         runtime.live.follow_branch("moved in the tree", true);
         moved?;
@@ -114,12 +146,7 @@ async fn go(runtime: &mut Runtime, chosen: Position, summarises: bool) -> Result
         runtime.host.events.notice(Level::Info, "Already at this point.");
     }
     taken_back.into_iter().for_each(|input| runtime.host.events.send(Event::Returned(vec![input])));
-    Ok(Flow::Continue)
-}
-
-fn input_of(parts: &[Part]) -> Input {
-    let image = |part: &Part| if let Part::Image(image) = part { Some(image.clone()) } else { None };
-    Input { text: text_of(parts), images: parts.iter().filter_map(image).collect() }
+    Ok(())
 }
 
 /// `left` is newest first, and as much of it is read as half the window holds.

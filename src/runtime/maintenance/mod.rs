@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::watch;
 
-use super::Host;
 use super::recorder::Recorder;
+use super::{Host, extensions};
 use crate::agent::{History, Inbox, Setup};
 use crate::base::event::{self, Event, Events, Level};
 use crate::base::message::{Message, Reply};
@@ -101,7 +101,7 @@ impl Maintenance {
 
     async fn pass(
         &self,
-        job: Job,
+        mut job: Job,
         cause: Cause,
         methods: &[&'static dyn Method],
         status: Option<&'static str>,
@@ -109,7 +109,18 @@ impl Maintenance {
         let prepared = self.take_prepared().filter(|_| cause != Cause::Manual);
         let shown = Shown::new(self.events());
         let announce = |method: &dyn Method| shown.start(status.unwrap_or(method.status()), method.name(), cause);
-        let mut outcome = compaction::reduce(job, methods, prepared, &announce).await;
+        let only_shakes = methods.iter().all(|method| method.name() == "shake");
+        let theirs = match self.host.guest().filter(|_| !only_shakes) {
+            Some(guest) => {
+                let announce = || shown.start(status.unwrap_or("Compacting context…"), "extension", cause);
+                extensions::before_compaction(&guest, &mut job, announce, self.events()).await
+            }
+            None => None,
+        };
+        let mut outcome = match theirs {
+            Some(outcome) => outcome,
+            None => compaction::reduce(job, methods, prepared, &announce).await,
+        };
         if let Outcome::Reduced(reduction) = &mut outcome {
             self.commit(reduction, cause)?;
             shown.succeed();

@@ -129,7 +129,7 @@ impl Runtime {
         };
         let Some((position, stored)) = prompt else { bail!("No message of the user's has the entry id `{entry}`") };
         self.stop_work().await;
-        commands::branch_at(self, position).await?;
+        commands::branch_from(self, position).await?;
         Ok(text_of(stored.message.parts()).into())
     }
 }

@@ -23,7 +23,7 @@ use crate::discovery::Agent;
 use crate::provider::registry::Selection;
 use crate::runtime::live::Live;
 use crate::runtime::recorder::Recorder;
-use crate::runtime::{Options, Work};
+use crate::runtime::{Options, Work, extensions};
 use crate::session::Session;
 use crate::tools::canonical_name;
 
@@ -185,6 +185,11 @@ impl Child {
             Session::new(&options.store)?,
             Arc::new(parent.host.for_child(options, worktree.as_ref().map(Worktree::isolation), events)),
         );
+        if let Some(guest) = team.host.guest() {
+            let launch = extensions::launch(&host.options, &host.events);
+            let own = self.cancel.run_until_cancelled(guest.for_child(&launch)).await.context("it was stopped")?;
+            host.set_guest(Some(own?));
+        }
         let is_read_only = order.kind.is_read_only || parents.is_some_and(|post| post.is_read_only);
         let post = Post { kind: order.kind.clone(), verdict: order.verdict.clone(), is_read_only, evidence };
         let member = Arc::new(parent.below(&self.name, post, host.clone(), seat));
@@ -199,6 +204,7 @@ impl Child {
         );
         self.progress().contact = Some((live.recorder.clone(), live.inbox.clone()));
 
+        live.host.guest().inspect(|guest| guest.notify(serde_json::json!({"type": "session_start"})));
         let place = worktree.iter().map(|_| " You work in a copy of the repository, so use relative paths.");
         let prompt = format!(
             "{}\n\nYou are {}, working for {}.{}",
@@ -210,6 +216,9 @@ impl Child {
         let work = live.run_agent(vec![Message::user(vec![Part::text(prompt)])]).context("it has no model")?;
         let failure = self.supervise(team, &live, work, &mut news).await.and_then(|()| order.verdict.check()).err();
         member.leave_seat();
+        if let Some(guest) = live.host.guest() {
+            guest.close().await;
+        }
         let mut remarks = Vec::from_iter(live.close().await.err().map(|error| format!("{error:#}")));
         let steering =
             std::iter::from_fn(|| live.inbox.take(Delivery::Steer).pop()).map(|message| text_of(message.parts()));

@@ -10,6 +10,8 @@ mod debug;
 mod desktop;
 mod documents;
 mod extension_ui;
+#[cfg(target_os = "linux")]
+mod extensions;
 mod kernels;
 mod llama;
 #[cfg(unix)]

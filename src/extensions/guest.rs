@@ -1,0 +1,269 @@
+//! The modules as they are loaded for one agent.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::link::{Answering, Gone};
+use super::manifest::Manifest;
+use super::missing::MissingGuards;
+use super::sidecar::{Launch, Sidecar};
+use super::tool::Running;
+use super::turn::TurnState;
+use crate::base::event::{Event, Events, Level, Watcher};
+use crate::base::event_json::EventJson;
+use crate::discovery::Module;
+
+const FAREWELL: Duration = Duration::from_secs(2);
+
+/// The session's side: it answers what modules ask of their agent.
+pub trait Steward: Send + Sync {
+    fn serve(&self, method: &str, params: Value) -> Answering;
+    /// `earlier` is what was registered before.
+    fn registered(&self, earlier: &Manifest);
+    /// A request is about to differ from the one before, for this reason.
+    fn note_break(&self, cause: &'static str);
+    /// Whether agents in the background have yet to report.
+    fn awaits_reports(&self) -> bool;
+}
+
+pub struct Guest {
+    pub(super) id: u64,
+    pub(super) sidecar: Arc<Sidecar>,
+    pub(super) events: Events,
+    pub(super) missing: Arc<MissingGuards>,
+    /// By call id.
+    pub(super) running: Mutex<HashMap<String, Running>>,
+    /// By tool name: what `setActiveTools` has said.
+    pub(super) switches: Mutex<HashMap<String, bool>>,
+    turn: Mutex<TurnState>,
+    loaded: Mutex<Vec<Module>>,
+    manifest: Mutex<Arc<Manifest>>,
+    steward: Mutex<Option<Arc<dyn Steward>>>,
+    json: Mutex<EventJson>,
+    /// Whether handlers have had news since they were last seen to be done.
+    has_news: AtomicBool,
+    is_running: AtomicBool,
+}
+
+impl Guest {
+    /// Starts a sidecar for the main agent. What cannot be loaded is reported and left out.
+    pub async fn start(launch: &Launch, modules: Vec<Module>) -> Arc<Self> {
+        let missing = Arc::new(MissingGuards::new(launch));
+        let name = |module: &Module| launch.dirs.shorten(&module.path);
+        let (mut waiting, warn) = (modules, |text: String| launch.events.notice(Level::Warning, text));
+        loop {
+            let sidecar = match Sidecar::start(launch).await {
+                Ok(sidecar) => sidecar,
+                Err(error) => {
+                    warn(format!(
+                        "Not loaded: {}. {error:#}.",
+                        waiting.iter().map(name).collect::<Vec<_>>().join(", ")
+                    ));
+                    for module in &waiting {
+                        missing.add(module, name(module)).await;
+                    }
+                    return Self::open(Sidecar::absent(launch), 0, launch, missing);
+                }
+            };
+            let (guest, mut rest) = (Self::open(sidecar, 0, launch, missing.clone()), waiting.into_iter());
+            for module in &mut rest {
+                let Err(error) = guest.load(&module).await else { continue };
+                let why = if error.is::<Gone>() { "it ended the extension host".into() } else { format!("{error:#}") };
+                warn(format!("{} was not loaded: {why}", name(&module)));
+                missing.add(&module, name(&module)).await;
+                if guest.sidecar.link.is_over() {
+                    break;
+                }
+            }
+            // One that took the others down with it costs only itself.
+            waiting = guest.loaded().into_iter().chain(rest).collect();
+            if !guest.sidecar.link.is_over() || waiting.is_empty() {
+                return guest;
+            }
+        }
+    }
+
+    /// Runs the factories again for a subagent.
+    pub async fn for_child(&self, launch: &Launch) -> Result<Arc<Self>> {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
+        let guest = Self::open(self.sidecar.clone(), id, launch, self.missing.clone());
+        if self.sidecar.link.is_over() {
+            // So that its guards fail closed, as the parent's do.
+            *guest.manifest.lock().expect("never poisoned") = self.manifest();
+            return Ok(guest);
+        }
+        for module in self.loaded() {
+            guest.load(&module).await.with_context(|| format!("{} did not load", launch.dirs.shorten(&module.path)))?;
+        }
+        Ok(guest)
+    }
+
+    fn open(sidecar: Arc<Sidecar>, id: u64, launch: &Launch, missing: Arc<MissingGuards>) -> Arc<Self> {
+        let place =
+            json!({"agent": id, "cwd": launch.dirs.cwd.to_string_lossy(), "hasUI": id == 0 && launch.interactive});
+        sidecar.link.tell("open", place);
+        let (running, switches, turn, loaded, manifest, steward, json, has_news, is_running) = Default::default();
+        let events = launch.events.clone();
+        let guest = Arc::new(Self {
+            id,
+            sidecar,
+            events,
+            missing,
+            running,
+            switches,
+            turn,
+            loaded,
+            manifest,
+            steward,
+            json,
+            has_news,
+            is_running,
+        });
+        guest.sidecar.guests.lock().expect("never poisoned").insert(id, Arc::downgrade(&guest));
+        guest.events.watch(Arc::<Self>::downgrade(&guest));
+        guest
+    }
+
+    async fn load(&self, module: &Module) -> Result<()> {
+        let request = json!({"agent": self.id, "path": module.path.to_string_lossy(), "isTool": module.is_tool});
+        self.sidecar.ask("load", request).await?;
+        self.loaded.lock().expect("never poisoned").push(module.clone());
+        Ok(())
+    }
+
+    pub fn loaded(&self) -> Vec<Module> {
+        self.loaded.lock().expect("never poisoned").clone()
+    }
+
+    pub fn manifest(&self) -> Arc<Manifest> {
+        self.manifest.lock().expect("never poisoned").clone()
+    }
+
+    /// In place of any earlier one.
+    pub fn attach(&self, steward: Arc<dyn Steward>) {
+        *self.steward.lock().expect("never poisoned") = Some(steward);
+    }
+
+    pub(super) fn steward(&self) -> Option<Arc<dyn Steward>> {
+        self.steward.lock().expect("never poisoned").clone()
+    }
+
+    pub(super) fn turn(&self) -> MutexGuard<'_, TurnState> {
+        self.turn.lock().expect("never poisoned")
+    }
+
+    /// Whether its agent is between `agent_start` and `agent_end`.
+    pub fn is_running(&self) -> bool {
+        self.is_running.load(Ordering::Relaxed)
+    }
+
+    pub fn handles(&self, event: &str) -> bool {
+        self.manifest().events.iter().any(|name| name == event)
+    }
+
+    /// Gives handlers news, without waiting for them.
+    pub fn notify(&self, event: Value) {
+        let name = event["type"].as_str().unwrap_or_default();
+        // The sidecar counts turns, and builds up the reply, from these.
+        let is_needed = match name {
+            "agent_start" | "turn_start" => self.handles("turn_start") || self.handles("turn_end"),
+            "message_start" => self.handles("message_update"),
+            _ => false,
+        };
+        if is_needed || self.handles(name) {
+            self.has_news.store(true, Ordering::Relaxed);
+            self.sidecar.link.tell("notify", json!({"agent": self.id, "event": event}));
+        }
+    }
+
+    /// Ready once the handlers are done with all news so far. `None` if they have had none.
+    pub fn settle(&self) -> Option<impl Future<Output = ()> + Send + use<>> {
+        let (sidecar, agent) = (self.sidecar.clone(), json!({"agent": self.id}));
+        self.has_news.swap(false, Ordering::Relaxed).then_some(async move { drop(sidecar.ask("settle", agent).await) })
+    }
+
+    /// What the handlers of an event make of it. `None` if there are none, or they have nothing to say.
+    pub async fn ask<T: DeserializeOwned>(&self, name: &str, fields: impl FnOnce() -> Value) -> Option<T> {
+        self.try_ask(name, fields).await.unwrap_or_else(|error| {
+            // That the host has ended is reported once, when it does.
+            if !self.sidecar.link.is_over() {
+                self.events.notice(Level::Warning, format!("An extension's answer to {name} was ignored: {error:#}"));
+            }
+            None
+        })
+    }
+
+    pub(super) async fn try_ask<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        fields: impl FnOnce() -> Value,
+    ) -> Result<Option<T>> {
+        if !self.handles(name) {
+            return Ok(None);
+        }
+        let mut event = fields();
+        event["type"] = name.into();
+        let answer = self.sidecar.ask("ask", json!({"agent": self.id, "event": event})).await?;
+        Ok(serde_path_to_error::deserialize(answer)?)
+    }
+
+    pub fn run_command(&self, name: &str, words: &str) -> impl Future<Output = Result<Value>> + Send + use<> {
+        self.sidecar.run("command", json!({"agent": self.id, "name": name, "words": words}))
+    }
+
+    /// Gives the handlers of `session_shutdown` a moment. The main agent's takes the sidecar with it.
+    pub async fn close(&self) {
+        let _ = tokio::time::timeout(FAREWELL, self.sidecar.link.call("close", json!({"agent": self.id}))).await;
+        if self.id == 0 {
+            self.stop().await;
+        }
+    }
+
+    pub async fn stop(&self) {
+        self.sidecar.stop().await;
+    }
+
+    pub(super) fn serve(&self, method: &str, params: Value) -> Answering {
+        let outcome = match (method, self.steward()) {
+            ("manifest", steward) => serde_json::from_value(params).map_err(Into::into).map(|manifest: Manifest| {
+                let earlier = std::mem::replace(&mut *self.manifest.lock().expect("never poisoned"), manifest.into());
+                steward.inspect(|steward| steward.registered(&earlier));
+                Value::Null
+            }),
+            ("progress" | "invokeTool", _) => return self.serve_tool(method, params),
+            (_, Some(steward)) => return steward.serve(method, params),
+            (_, None) => Err(anyhow!("{method} needs a session, and there is none yet. Call it from a handler")),
+        };
+        std::future::ready(outcome).boxed()
+    }
+}
+
+impl Watcher for Guest {
+    fn see(&self, event: &Event) {
+        match event {
+            Event::AgentStart | Event::AgentEnd => {
+                self.is_running.store(matches!(event, Event::AgentStart), Ordering::Relaxed)
+            }
+            Event::Compacted(_) => self.notify(json!({"type": "session_compact", "fromExtension": false})),
+            Event::Delta(_) if !self.handles("message_update") => return,
+            _ => {}
+        }
+        let lines = self.json.lock().expect("never poisoned").translate(event);
+        // Here `context` is the name of another event.
+        lines.into_iter().filter(|line| line["type"] != "context").for_each(|line| self.notify(line));
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        self.sidecar.guests.lock().expect("never poisoned").remove(&self.id);
+    }
+}

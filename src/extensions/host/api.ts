@@ -1,0 +1,132 @@
+// `pi`: what a module's factory is handed.
+
+import { type Agent, type Module, settings } from "./agent";
+import { type as arktype } from "./arktype";
+import { createContext } from "./context";
+import { type ExecOptions, exec } from "./exec";
+import { guarded } from "./faults";
+import { unsupported } from "./modules";
+import { codingAgent, logger, typebox } from "./packages";
+import type { CommandDefinition, FlagDefinition, Handler, Loose, Model, ToolDefinition } from "./types";
+import { registerMessageRenderer, registerShortcut, registerThinkingRenderer } from "./ui";
+import { zod } from "./zod";
+
+const UNSUPPORTED = [
+  "getServiceTiers",
+  "setServiceTier",
+  "registerComposerShape",
+  "registerFileWriteFallback",
+  "registerFileDeleteFallback",
+  "pushPendingAction",
+];
+
+function common(agent: Agent): object {
+  return {
+    ...Object.fromEntries(UNSUPPORTED.map((name) => [name, refusal(name)])),
+    zod,
+    arktype,
+    typebox,
+    logger,
+    pi: codingAgent,
+    exec: (command: string, args?: string[], options?: ExecOptions) =>
+      exec(command, args, { ...options, cwd: options?.cwd ?? agent.place.cwd }),
+  };
+}
+
+/** Registering happens at load, and must not cost the rest of the extension. */
+function refusal(name: string): () => unknown {
+  const fail = unsupported(`pi.${name}`);
+  return name.startsWith("register") ? () => guarded("An extension's registration", fail) : fail;
+}
+
+export function createToolApi(agent: Agent): object {
+  return { ...common(agent), cwd: agent.place.cwd, hasUI: agent.place.hasUI, ui: agent.ui };
+}
+
+export function createApi(agent: Agent, module: Module): object {
+  return { ...common(agent), ...registration(agent, module), ...actions(agent), events: bus(agent) };
+}
+
+function registration(agent: Agent, module: Module): object {
+  const register = (change: () => unknown): void => agent.register(module, change);
+  const flagName = (name: string): string => name.replace(/^--/, "");
+  return {
+    on: (name: string, handler: Handler) => agent.addHandler(module, name, handler),
+    registerTool: (definition: ToolDefinition) => agent.addTool(module, definition),
+    registerCommand: (name: string, command: CommandDefinition) =>
+      register(() => agent.commands.set(name.replace(/^\//, ""), { ...command, module })),
+    registerFlag: (name: string, flag: FlagDefinition) =>
+      register(() => agent.flags.set(flagName(name), { ...flag, module })),
+    getFlag: (name: string) => settings.flags[flagName(name)] ?? agent.flags.get(flagName(name))?.default,
+    registerProvider(name: string, config: Loose) {
+      for (const field of ["streamSimple", "oauth", "usage", "fetchDynamicModels"].filter((it) => config[it])) {
+        guarded(module.name, unsupported(`\`${field}\` of the provider ${name}`));
+      }
+      if (!config.streamSimple) register(() => agent.providers.set(name, { config, module }));
+    },
+    unregisterProvider: (name: string) => register(() => agent.providers.delete(name)),
+    registerShortcut(
+      key: string,
+      { description, handler }: { description?: string; handler(context: Loose): unknown },
+    ) {
+      if (agent.isMain) registerShortcut(key, description ?? module.name, () => handler(createContext(agent)));
+    },
+    registerMessageRenderer(customType: string, renderer: Loose) {
+      if (agent.isMain) registerMessageRenderer(customType, renderer);
+    },
+    registerAssistantThinkingRenderer(renderer: Loose) {
+      if (agent.isMain) registerThinkingRenderer(renderer);
+    },
+    setLabel(...words: (string | undefined)[]) {
+      if (words.length < 2) module.name = words[0] ?? module.name;
+      else agent.get("setLabel", { target: words[0], label: words[1] ?? "" });
+    },
+  };
+}
+
+function actions(agent: Agent): object {
+  return {
+    sendMessage(message: Loose, options?: Loose) {
+      // The older hook API has `triggerTurn` and `deliverAs` as plain arguments.
+      const { triggerTurn, deliverAs } =
+        typeof options === "object" && options ? options : { triggerTurn: options, deliverAs: undefined };
+      agent.tell("sendMessage", { message: noteOf(message), triggerTurn: Boolean(triggerTurn), deliverAs });
+    },
+    sendUserMessage: (content: unknown, options?: { deliverAs?: string }) =>
+      agent.tell("sendUserMessage", { message: { content }, deliverAs: options?.deliverAs }),
+    appendEntry: (customType: string, data?: unknown) => void agent.get("appendEntry", { customType, data }),
+    getActiveTools: () => agent.get<Loose[]>("tools").flatMap((tool) => (tool.isActive ? [tool.name] : [])),
+    getAllTools: () => agent.get("tools"),
+    setActiveTools: async (tools: (string | { name: string })[]) =>
+      void agent.get("setActiveTools", { names: tools.map((tool) => (typeof tool === "string" ? tool : tool.name)) }),
+    getCommands: () => agent.get("commands"),
+    getSessionName: () => agent.session.getSessionName(),
+    setSessionName: async (name: string) => void agent.get("setSessionName", { name }),
+    setModel: ({ provider, id }: Model) => agent.call<boolean>("setModel", { name: `${provider}/${id}` }),
+    getThinkingLevel: () => agent.get("thinkingLevel"),
+    setThinkingLevel: (level: string) => void agent.get("setThinkingLevel", { level }),
+  };
+}
+
+export function noteOf(message: Loose): object {
+  const { customType, content, display, details } =
+    typeof message === "object" && message ? message : ({ content: String(message) } as Loose);
+  const isContent = typeof content === "string" || Array.isArray(content);
+  return {
+    customType: String(customType ?? "extension"),
+    content: isContent ? content : "",
+    display: Boolean(display),
+    details,
+  };
+}
+
+function bus(agent: Agent): object {
+  return {
+    emit: (channel: string, data?: unknown) => void agent.bus.emit(`on:${channel}`, data),
+    on(channel: string, listener: (data: unknown) => unknown) {
+      const heard = (data: unknown): unknown => guarded(`A listener to ${channel}`, () => listener(data));
+      agent.bus.on(`on:${channel}`, heard);
+      return () => void agent.bus.off(`on:${channel}`, heard);
+    },
+  };
+}

@@ -1,0 +1,42 @@
+//! Modules that may be guards and did not load. No tool runs until the user agrees to go on without them.
+
+use anyhow::{Result, ensure};
+use tokio::sync::Mutex;
+
+use super::Launch;
+use crate::base::event::{Choice, Events};
+use crate::base::files::read_text;
+use crate::discovery::Module;
+
+pub(super) struct MissingGuards {
+    names: Mutex<Vec<String>>,
+    /// `None` if there is nobody to ask.
+    user: Option<Events>,
+}
+
+impl MissingGuards {
+    pub fn new(launch: &Launch) -> Self {
+        Self { names: Mutex::default(), user: launch.interactive.then(|| launch.events.clone()) }
+    }
+
+    pub async fn add(&self, failed: &Module, name: String) {
+        let source = read_text(&failed.path).ok().flatten().unwrap_or_default();
+        if failed.is_guard || source.contains("tool_call") {
+            self.names.lock().await.push(name);
+        }
+    }
+
+    pub async fn check(&self) -> Result<()> {
+        let mut names = self.names.lock().await;
+        let list = names.join(", ");
+        if let Some(user) = self.user.as_ref().filter(|_| !names.is_empty()) {
+            let text = format!("{list} may be a guard, and did not load. Run tools without it?");
+            let answers = [Choice::new("Run them", "until the next reload"), Choice::new("Do not", "")];
+            if user.confirm(text, answers, 1).await == Some(true) {
+                names.clear();
+            }
+        }
+        ensure!(names.is_empty(), "Blocked: {list} may be a guard, and did not load. The user must mend or remove it.");
+        Ok(())
+    }
+}

@@ -1,0 +1,216 @@
+//! The bun process in which every agent's modules run.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
+use serde_json::{Map, Value, json};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::guest::Guest;
+use super::link::{Answering, Link};
+use super::ui::Ui;
+use super::{embedded, lanes};
+use crate::base::dirs::Dirs;
+use crate::base::event::{Events, Level, Mode};
+use crate::base::process::programs;
+use crate::config::{Settings, keys};
+
+const LARGEST_LOG: u64 = 5 << 20;
+const PING_EVERY: Duration = Duration::from_secs(1);
+
+/// All that a sidecar is started with.
+#[derive(Clone)]
+pub struct Launch {
+    pub dirs: Dirs,
+    pub settings: Arc<Settings>,
+    pub events: Events,
+    pub mode: Mode,
+    pub interactive: bool,
+    /// The values of extensions' flags.
+    pub flags: Map<String, Value>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("an extension kept the extension host busy for {0:?}")]
+pub(super) struct Hung(Duration);
+
+/// Dropping it ends the process.
+pub(super) struct Sidecar {
+    pub link: Link,
+    pub guests: Mutex<HashMap<u64, Weak<Guest>>>,
+    launch: Launch,
+    /// Tools and commands at work, which may hold the process for as long as the user lets them.
+    unhurried: Arc<AtomicUsize>,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+    _running: DropGuard,
+}
+
+impl Sidecar {
+    pub async fn start(launch: &Launch) -> Result<Arc<Self>> {
+        let Launch { dirs, events, .. } = launch.clone();
+        let usual = dirs.home.join(".bun/bin/bun");
+        let bun =
+            ["bun", &*usual.to_string_lossy()].into_iter().find_map(|name| programs::find(name, &dirs.cwd, false));
+        let bun = bun.context("bun is not on PATH. Install it with `npm install -g bun`, or from bun.sh")?;
+        let folder = embedded::unpack().context("The extension host cannot be written to the temporary folder")?;
+        let mut config = std::ffi::OsString::from("--config=");
+        config.push(folder.path().join("bunfig.toml"));
+        let mut command = Command::new(&bun);
+        command.arg(config).args(["--no-env-file", "--no-install"]).arg(folder.path().join("main.ts"));
+        let log = || open_log(&log_path(&dirs)).map_or_else(|_| Stdio::null(), Stdio::from);
+        command.current_dir(&dirs.cwd).stdin(Stdio::null()).stdout(log()).stderr(log());
+        let (mut process, lanes) =
+            lanes::connect(command).await.with_context(|| format!("Cannot start {}", bun.display()))?;
+
+        let sidecar = Arc::new(Self::over(Link::new(lanes.outgoing), launch));
+        let (link, stop, known) = (sidecar.link.clone(), sidecar.stop.clone(), Arc::downgrade(&sidecar));
+        let ui = Ui::new(link.clone(), events.clone(), launch.mode);
+        sidecar.tasks.spawn(async move {
+            let serve = |method: &str, params| match known.upgrade() {
+                _ if method.starts_with("ui.") => ui.serve(method, params),
+                Some(sidecar) => sidecar.serve(method, params),
+                None => std::future::pending().boxed(),
+            };
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => {}
+                () = link.listen(lanes.incoming, lanes.answers, serve) => {}
+                _ = process.exited() => {}
+            }
+            link.hang_up();
+            if known.upgrade().is_some_and(|sidecar| !stop.is_cancelled() && sidecar.has_loaded()) {
+                let log = dirs.shorten(&log_path(&dirs));
+                let news = format!("The extension host has crashed; see {log}. /reload-plugins starts it again.");
+                events.notice(Level::Warning, news);
+            }
+            drop(folder);
+        });
+        let mode = match launch.mode {
+            Mode::Terminal => "tui",
+            Mode::Print => "print",
+            Mode::Json => "json",
+            Mode::Rpc | Mode::Acp => "rpc",
+        };
+        let (agent_dir, limit) = (launch.dirs.agent.to_string_lossy(), sidecar.limit().as_millis());
+        let start = json!({"mode": mode, "limitMs": limit, "agentDir": agent_dir, "flags": launch.flags});
+        let log = launch.dirs.shorten(&log_path(&launch.dirs));
+        let started = sidecar.ask("start", start).await;
+        started.map_err(|_| anyhow!("{} did not start; see {log}. It must be version 1.3 or later", bun.display()))?;
+        Ok(sidecar)
+    }
+
+    /// One that fails every call.
+    pub fn absent(launch: &Launch) -> Arc<Self> {
+        let sidecar = Self::over(Link::new(tokio::io::sink()), launch);
+        sidecar.link.hang_up();
+        sidecar.into()
+    }
+
+    fn over(link: Link, launch: &Launch) -> Self {
+        let (stop, guests, unhurried) = (CancellationToken::new(), Mutex::default(), Arc::default());
+        Self {
+            link,
+            guests,
+            launch: launch.clone(),
+            unhurried,
+            tasks: TaskTracker::new(),
+            _running: stop.clone().drop_guard(),
+            stop,
+        }
+    }
+
+    /// A handler's own time limit needs JavaScript to be running, so this watches for code that never yields.
+    pub async fn ask(&self, method: &str, params: Value) -> Result<Value> {
+        let hangs = async {
+            loop {
+                sleep(PING_EVERY).await;
+                if timeout(self.limit(), self.link.call("ping", Value::Null)).await.is_err() {
+                    return Hung(self.limit());
+                }
+            }
+        };
+        let hung = tokio::select! {
+            answer = self.link.call(method, params) => return answer,
+            hung = hangs => hung,
+        };
+        if self.unhurried.load(Ordering::Relaxed) == 0 && !self.link.is_over() {
+            if self.has_loaded() {
+                let news = format!("Extensions were stopped: {hung}. /reload-plugins starts them again.");
+                self.launch.events.notice(Level::Warning, news);
+            }
+            self.stop().await;
+        }
+        Err(hung.into())
+    }
+
+    /// With no time limit.
+    pub fn run(&self, method: &str, params: Value) -> impl Future<Output = Result<Value>> + Send + use<> {
+        struct Counted(Arc<AtomicUsize>);
+        impl Drop for Counted {
+            fn drop(&mut self) {
+                self.0.fetch_sub(1, Ordering::Relaxed);
+            }
+        }
+        self.unhurried.fetch_add(1, Ordering::Relaxed);
+        let counted = Counted(self.unhurried.clone());
+        self.link.call(method, params).inspect(move |_| drop(counted))
+    }
+
+    /// Ready once its folder is gone, and what it showed has been taken away.
+    pub async fn stop(&self) {
+        self.stop.cancel();
+        self.link.hang_up();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    fn limit(&self) -> Duration {
+        Duration::from_millis(self.launch.settings.get(keys::EXTENSION_TIMEOUT))
+    }
+
+    fn guest(&self, id: Option<u64>) -> Option<Arc<Guest>> {
+        self.guests.lock().expect("never poisoned").get(&id?)?.upgrade()
+    }
+
+    /// Until then, whoever loads the modules reports what goes wrong.
+    fn has_loaded(&self) -> bool {
+        self.guest(Some(0)).is_some_and(|main| main.steward().is_some())
+    }
+
+    fn serve(&self, method: &str, params: Value) -> Answering {
+        if method == "fault" {
+            self.launch.events.notice(Level::Warning, params["text"].as_str().unwrap_or_default());
+            return std::future::ready(Ok(Value::Null)).boxed();
+        }
+        match self.guest(params["agent"].as_u64()) {
+            Some(guest) => guest.serve(method, params),
+            None => std::future::ready(Err(anyhow!("that agent has ended"))).boxed(),
+        }
+    }
+}
+
+fn log_path(dirs: &Dirs) -> PathBuf {
+    dirs.agent.with_file_name("logs").join("extensions.log")
+}
+
+fn open_log(path: &Path) -> io::Result<File> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    if path.metadata().is_ok_and(|log| log.len() > LARGEST_LOG) {
+        fs::rename(path, path.with_extension("old.log"))?;
+    }
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path)
+}

@@ -1,0 +1,121 @@
+//! Modules' tools, and which of an agent's tools are active.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use futures::FutureExt;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::guest::Guest;
+use super::link::Answering;
+use super::manifest::ToolEntry;
+use crate::base::event::Level;
+use crate::base::message::{Arguments, ToolResult};
+use crate::base::tool::{BadArguments, Exposure, RESERVED_NAMES, Tier, Tool, ToolContext, ToolOutput};
+
+struct ModuleTool {
+    guest: Arc<Guest>,
+    entry: ToolEntry,
+    replaced: Option<Arc<dyn Tool>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Running {
+    context: ToolContext,
+    replaced: Option<Arc<dyn Tool>>,
+}
+
+impl Guest {
+    /// Adds the modules' tools, active or not.
+    pub fn equip(self: &Arc<Self>, tools: &mut Vec<Arc<dyn Tool>>) {
+        for entry in &self.manifest().tools {
+            let place = tools.iter().position(|tool| tool.name().eq_ignore_ascii_case(&entry.name));
+            let replaced = place.map(|place| tools[place].clone());
+            let tool = Arc::new(ModuleTool { guest: self.clone(), entry: entry.clone(), replaced });
+            match place {
+                None if entry.may_replace || !RESERVED_NAMES.contains(&&*entry.name) => tools.push(tool),
+                Some(place) if entry.may_replace => tools[place] = tool,
+                _ if self.id == 0 && self.turn().refused_tools.insert(entry.name.clone()) => {
+                    let warning =
+                        format!("The custom tool `{}` is left out: that name is taken. Rename it.", entry.name);
+                    self.events.notice(Level::Warning, warning);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn is_active(&self, name: &str) -> bool {
+        let switch = self.switches.lock().expect("never poisoned").get(name).copied();
+        switch.unwrap_or_else(|| self.manifest().tools.iter().all(|entry| entry.name != name || entry.is_active))
+    }
+
+    pub fn set_active(&self, name: &str, is_active: bool) {
+        self.switches.lock().expect("never poisoned").insert(name.into(), is_active);
+    }
+
+    pub(super) fn serve_tool(&self, method: &str, mut params: Value) -> Answering {
+        let running =
+            self.running.lock().expect("never poisoned").get(params["callId"].as_str().unwrap_or("")).cloned();
+        let is_progress = method == "progress";
+        async move {
+            if is_progress {
+                running.inspect(|call| call.context.show_progress(params["text"].as_str().unwrap_or("").into()));
+                return Ok(Value::Null);
+            }
+            let Running { context, replaced } = running.context("invokeTool came after its call had ended")?;
+            let tool = replaced.context("invokeTool is for a tool that replaces a built-in one")?;
+            let output = tool.run(&serde_json::from_value(params["args"].take())?, &context).await?;
+            Ok(json!({"content": output.content, "details": output.details, "isError": output.is_error}))
+        }
+        .boxed()
+    }
+}
+
+#[async_trait]
+impl Tool for ModuleTool {
+    fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    fn description(&self) -> &str {
+        &self.entry.description
+    }
+
+    fn parameters(&self) -> Value {
+        self.entry.parameters.clone()
+    }
+
+    fn tier(&self, _: &Arguments) -> Tier {
+        self.entry.tier
+    }
+
+    fn exposure(&self) -> Exposure {
+        Exposure::Declared
+    }
+
+    fn paths(&self, args: &Arguments) -> Vec<String> {
+        self.replaced.iter().flat_map(|tool| tool.paths(args)).collect()
+    }
+
+    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
+        let (guest, id) = (&self.guest, &context.call_id);
+        let running = Running { context: context.clone(), replaced: self.replaced.clone() };
+        guest.running.lock().expect("never poisoned").insert(id.clone(), running);
+        let request = json!({
+            "agent": guest.id, "name": self.entry.name, "callId": id, "args": args,
+            "replacesBuiltIn": self.replaced.is_some(),
+        });
+        let answer = context.cancel.run_until_cancelled(guest.sidecar.run("tool", request)).await;
+        guest.running.lock().expect("never poisoned").remove(id);
+        let answer = answer.context("Interrupted. The call may have run in part.")??;
+        if let Some(problem) = answer["badArguments"].as_str() {
+            bail!(BadArguments(problem.into()));
+        }
+        let ToolResult { content, details, is_error, .. } =
+            ToolResult::deserialize(answer).context("The tool ran, but its result is not {content: [...]}")?;
+        Ok(ToolOutput { content, details, is_error })
+    }
+}

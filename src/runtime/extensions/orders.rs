@@ -1,0 +1,196 @@
+//! What modules ask for that takes the session's own turn: sending, stopping and moving.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use super::Vetoed;
+use crate::base::event::{Delivery, Event, Input, Level};
+use crate::base::message::{Message, Note, UserMessage};
+use crate::extensions::{Guest, adopt};
+use crate::runtime::commands::{self, BUSY};
+use crate::runtime::live::Live;
+use crate::runtime::{Runtime, open};
+use crate::session::{Entry, Position};
+
+type Answer = oneshot::Sender<Result<Value>>;
+pub(in crate::runtime) type Orders = mpsc::UnboundedSender<(Order, Answer)>;
+
+#[derive(Deserialize)]
+#[serde(tag = "method", content = "params", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(in crate::runtime) enum Order {
+    SendMessage { message: Note, deliver_as: Option<Timing>, trigger_turn: bool },
+    SendUserMessage { message: UserMessage, deliver_as: Option<Timing> },
+    Abort {},
+    Shutdown {},
+    Reload {},
+    WaitForIdle {},
+    Compact { focus: String },
+    NewSession {},
+    SwitchSession { path: PathBuf },
+    Branch { entry: String },
+    NavigateTree { entry: String, summarises: bool },
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::runtime) enum Timing {
+    Steer,
+    FollowUp,
+    NextTurn,
+    Aside,
+}
+
+/// What modules have under way. The session is not idle until all of it is done.
+pub(in crate::runtime) struct Errands {
+    pub orders: mpsc::UnboundedReceiver<(Order, Answer)>,
+    /// Commands, and waits for handlers.
+    pub tasks: JoinSet<()>,
+    pub wants_exit: bool,
+    pub wants_reload: bool,
+    pub owes_idle: bool,
+    awaiting_idle: Vec<Answer>,
+}
+
+impl Errands {
+    pub fn new(orders: mpsc::UnboundedReceiver<(Order, Answer)>) -> Self {
+        let (tasks, wants_exit, wants_reload, owes_idle, awaiting_idle) = Default::default();
+        Self { orders, tasks, wants_exit, wants_reload, owes_idle, awaiting_idle }
+    }
+
+    pub fn are_done(&self) -> bool {
+        self.tasks.is_empty() && self.orders.is_empty() && !self.wants_reload
+    }
+
+    pub fn work_has_ended(&mut self) {
+        self.awaiting_idle.drain(..).for_each(|answer| drop(answer.send(Ok(Value::Null))));
+    }
+}
+
+impl Order {
+    /// `None` if `method` is not an order.
+    pub(super) fn parse(method: &str, params: &Value) -> Result<Option<Self>> {
+        const METHODS: &str = "sendMessage sendUserMessage abort shutdown reload waitForIdle compact newSession \
+            switchSession branch navigateTree";
+        let parse = || serde_json::from_value(json!({"method": method, "params": params}));
+        METHODS.split(' ').any(|known| known == method).then(parse).transpose().context(method.to_owned())
+    }
+
+    pub(super) async fn submit(self, live: Arc<Live>, guest: Arc<Guest>) -> Result<Value> {
+        // During a run a message needs nothing but its queue, and a subagent has nothing else.
+        let is_queued = guest.is_running() || !live.member.is_main();
+        match self {
+            Self::SendMessage { message, deliver_as: Some(Timing::NextTurn), trigger_turn: false } => {
+                guest.hold_for_next_prompt(adopt(message))
+            }
+            Self::SendMessage { message, deliver_as, .. } if is_queued => match delivery(deliver_as) {
+                Delivery::Steer => live.inbox.push_news(adopt(message)),
+                Delivery::FollowUp => live.inbox.push_follow_up(adopt(message)),
+            },
+            Self::SendUserMessage { message, deliver_as } if !live.member.is_main() => {
+                live.inbox.push(Input::of(&message.content), delivery(deliver_as))
+            }
+            order => {
+                ensure!(live.member.is_main(), "only the main agent's extensions can do that");
+                let (answer, answered) = oneshot::channel();
+                let _ = live.host.orders.send((order, answer));
+                // The order may end this session.
+                drop((live, guest));
+                return answered.await.context("it was interrupted")?;
+            }
+        }
+        Ok(Value::Null)
+    }
+}
+
+fn delivery(timing: Option<Timing>) -> Delivery {
+    if matches!(timing, Some(Timing::FollowUp | Timing::NextTurn)) { Delivery::FollowUp } else { Delivery::Steer }
+}
+
+impl Runtime {
+    /// With `when_idle`, it begins once the current work has ended.
+    pub(in crate::runtime) fn run_module_command(&mut self, name: String, words: &str, when_idle: bool) {
+        let (Some(guest), events, words) = (self.host.guest(), self.host.events.clone(), words.to_owned()) else {
+            return;
+        };
+        let (answer, idle) = oneshot::channel();
+        self.errands.awaiting_idle.extend(when_idle.then_some(answer));
+        self.errands.tasks.spawn(async move {
+            // Without `when_idle` the sender has gone already.
+            let _ = idle.await;
+            if let Err(error) = guest.run_command(&name, &words).await {
+                events.notice(Level::Error, format!("/{name} failed: {error:#}"));
+            }
+        });
+    }
+
+    pub(in crate::runtime) async fn obey_waiting(&mut self) {
+        while let Ok(order) = self.errands.orders.try_recv() {
+            self.obey(order).await;
+        }
+    }
+
+    pub(in crate::runtime) async fn obey(&mut self, (order, answer): (Order, Answer)) {
+        let waits = matches!(order, Order::WaitForIdle {} | Order::Compact { .. } | Order::Reload {});
+        let outcome = match self.carry_out(order).await {
+            Ok(()) if waits => return self.errands.awaiting_idle.push(answer),
+            Err(error) if !error.is::<Vetoed>() => Err(error),
+            outcome => Ok(outcome.is_ok().into()),
+        };
+        let _ = answer.send(outcome);
+    }
+
+    async fn carry_out(&mut self, order: Order) -> Result<()> {
+        match order {
+            Order::SendMessage { message, deliver_as, trigger_turn } => {
+                let note = adopt(message);
+                if trigger_turn || deliver_as == Some(Timing::Aside) {
+                    self.live.ready().await?;
+                    self.deliver(note);
+                } else if self.work.is_none() && !self.live.recorder.session().has_begun() {
+                    let note = Arc::<Message>::new(note);
+                    self.live.recorder.append_once_begun(Entry::Message(note.clone()))?;
+                    self.host.events.send(Event::Message(note));
+                } else {
+                    self.tell_model(note)?;
+                }
+            }
+            Order::SendUserMessage { message, deliver_as } => {
+                let input = Input::of(&message.content);
+                if let Some((name, words)) = self.module_command(&input.text) {
+                    self.run_module_command(name, words, true);
+                } else if self.work.is_some() {
+                    self.live.inbox.push(input, delivery(deliver_as));
+                } else {
+                    self.live.ready().await?;
+                    self.run_agent(vec![input.into()]);
+                }
+            }
+            Order::Abort {} => self.interrupt(),
+            Order::Shutdown {} => self.errands.wants_exit = true,
+            Order::WaitForIdle {} => {}
+            Order::Reload {} => drop(self.ask_for_reload()?),
+            Order::Compact { focus } => drop(commands::compact(self, &focus).await?),
+            Order::NewSession {} => drop(commands::new(self).await?),
+            Order::SwitchSession { path } => {
+                let session = open::resume(&self.host.options, &self.host.events, &path).await?;
+                self.switch_to(session).await?;
+            }
+            Order::Branch { entry } => drop(commands::branch_from(self, self.position_of(&entry)?).await?),
+            Order::NavigateTree { entry, summarises } => {
+                drop(commands::navigate(self, self.position_of(&entry)?, summarises).await?)
+            }
+        }
+        Ok(())
+    }
+
+    fn position_of(&self, entry: &str) -> Result<Position> {
+        ensure!(self.work.is_none(), BUSY);
+        self.live.recorder.session().position_of(entry).with_context(|| format!("this session has no entry {entry}"))
+    }
+}
