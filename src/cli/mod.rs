@@ -10,6 +10,7 @@ mod input;
 mod launch;
 mod mcp;
 mod models;
+mod plugin;
 mod reference;
 mod trust;
 
@@ -60,6 +61,8 @@ enum Command {
     Context(context::Args),
     /// Allow what this project asks for
     Trust(trust::Args),
+    /// Install, list, check or remove packages of extensions
+    Plugin(plugin::Args),
     /// List, or remove, the stored images and output that no session refers to
     Gc(gc::Args),
     /// List, add, remove, test or sign in to MCP servers
@@ -103,6 +106,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Mcp(args)) => {
             block_on(mcp::run(args, &dirs, context::gather(&dirs, &cli.config, cli.trust_project)?))
         }
+        Some(Command::Plugin(args)) => block_on(plugin::run(args, &dirs)),
         Some(Command::Gc(args)) => gc::run(args, &dirs),
         Some(Command::Completions(args)) => reference::completions(args),
         Some(Command::Man) => reference::man(),

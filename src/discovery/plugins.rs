@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::manifest::{self, Manifest};
 use crate::base::dirs::{Dirs, variable};
@@ -12,6 +12,7 @@ use crate::base::files;
 /// It holds `node_modules`, a `package.json` for the package manager, and a record of each plugin's state.
 pub struct PluginFolder(pub PathBuf);
 
+#[derive(Clone)]
 pub struct Plugin {
     pub name: String,
     pub root: PathBuf,
@@ -61,8 +62,17 @@ impl PluginFolder {
 }
 
 impl Plugin {
+    pub fn at(name: &str, root: PathBuf) -> Self {
+        Self { name: name.into(), root, is_enabled: true, features: None, source: None }
+    }
+
     pub fn manifest(&self) -> Result<Manifest> {
         let manifest = Manifest::read(&self.root).context("its package.json cannot be used")?;
+        // What Oh My Pi took from a marketplace is a plugin whatever its package.json says, if it has one at all.
+        let real = self.root.canonicalize().unwrap_or_default();
+        if real.parent().is_some_and(|folder| folder.ends_with("plugins/cache/plugins")) {
+            return Ok(manifest.filter(|it| it.section().is_some()).unwrap_or(Manifest(json!({"omp": {}}))));
+        }
         manifest.context("its folder or its package.json is gone")
     }
 

@@ -1,11 +1,14 @@
 //! Users' own code in the loop: TypeScript modules in a bun sidecar, and scripts.
 
+mod capture;
 mod embedded;
 mod guest;
 mod lanes;
 mod link;
 mod manifest;
 mod missing;
+pub mod plugins;
+pub mod scripts;
 mod sidecar;
 mod tool;
 mod turn;

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::Options;
 use super::budget::Budget;
-use crate::backends::mcp::Pool;
 use super::extensions::Orders;
+use crate::backends::mcp::Pool;
 use crate::base::event::{Event, Events, Level};
 use crate::base::request::Equipment;
 use crate::config::{Settings, keys};

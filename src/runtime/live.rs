@@ -33,6 +33,7 @@ use crate::base::tool::{Tool, ToolContext};
 use crate::base::url::InternalUrls;
 use crate::config::keys;
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
+use crate::extensions::scripts::Scripts;
 use crate::memory::Learn;
 use crate::prompt;
 use crate::provider::registry::Selection;
@@ -60,6 +61,7 @@ pub struct Live {
     pub contracts: Option<Arc<Contracts>>,
     manual: Arc<Manual>,
     mcp_tools: Option<Arc<McpTools>>,
+    scripts: Arc<Scripts>,
     approvals: Arc<Approvals>,
     stream_rules: Arc<StreamRules>,
     pub system: String,
@@ -128,6 +130,8 @@ impl Live {
             Arc::new(McpUrl(host.mcp.clone())),
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
+        let scripts =
+            Scripts::new(&knowledge, &options.dirs, &options.settings, &artifacts, &member.name, canonical_name);
         let workspace = Workspace {
             dirs: options.dirs.clone(),
             settings: options.settings.clone(),
@@ -177,6 +181,7 @@ impl Live {
             titling: Mutex::default(),
             finished_jobs: finished_jobs.into(),
             manual,
+            scripts,
             started,
             member: member.clone(),
             host: host.clone(),
@@ -280,6 +285,7 @@ impl Live {
         tools.extend(self.host.memory().map(|memory| Arc::new(Learn(memory)) as _));
         tools.push(self.builtins.computer.tool(model));
         self.member.equip(&mut tools);
+        self.scripts.equip(&mut tools);
         self.host.guest().inspect(|guest| guest.equip(&mut tools));
         if let Some(wanted) = &options.tools {
             let is_first = self.chosen().is_none() && self.member.is_main();
@@ -370,7 +376,12 @@ impl Live {
     /// In the order in which they have their say.
     fn hooks(&self, setup: &watch::Sender<Arc<Setup>>, maintenance: &Arc<Maintenance>) -> Vec<Arc<dyn Hook>> {
         let (host, recorder, member) = (&self.host, &self.recorder, &self.member);
+        if member.is_main() {
+            self.scripts.warn_of_strays(|name| setup.borrow().toolbox.find(name).is_ok(), &host.events);
+        }
         let common: [Arc<dyn Hook>; _] = [
+            // Before approvals, so that the user is not asked about what a hook would block.
+            self.scripts.clone(),
             self.approvals.clone(),
             host.budget.clone(),
             Arc::new(Fallback {

@@ -246,9 +246,8 @@ impl Runtime {
             self.run_module_command(name, words, false);
             return Ok(Flow::Continue);
         }
-        let is_ours = |text| {
-            matches!(commands::recognise(text, mode, &knowledge), Ok(Entered::Command(..) | Entered::Escape(_)))
-        };
+        let is_ours =
+            |text| matches!(commands::recognise(text, mode, &knowledge), Ok(Entered::Command(..) | Entered::Escape(_)));
         if self.host.guest().is_some_and(|guest| guest.handles("input")) && !is_ours(&input.text) {
             let Some(revised) = self.revise_input(input).await else { return Ok(Flow::Continue) };
             input = revised;

@@ -1,12 +1,14 @@
 //! Output too long for the model, kept whole beside the journal and read as `artifact://N`.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
+use crate::base::text;
 use crate::base::url::{Resource, UrlResolver};
 
 pub struct Artifacts(Mutex<Folder>);
@@ -75,6 +77,23 @@ impl Artifacts {
         let file = fs::create_dir_all(&folder.path).and_then(|()| File::create_new(&path));
         folder.next_id = Some(id + 1);
         Ok((format!("artifact://{id}"), file.with_context(|| format!("Cannot create {}", path.display()))?))
+    }
+
+    /// The first `limit` bytes of a tool's text, and the artifact that holds the whole if there is more.
+    pub async fn within_bounds(self: &Arc<Self>, tool: &'static str, whole: String, limit: usize) -> Result<String> {
+        if whole.len() <= limit {
+            return Ok(whole);
+        }
+        let artifacts = self.clone();
+        let spill = move || {
+            let (url, mut file) = artifacts.create(tool)?;
+            file.write_all(whole.as_bytes()).context("Cannot save the result")?;
+            let start = text::head(&whole, limit);
+            let start = &start[..start.rfind('\n').filter(|end| *end > limit / 2).unwrap_or(start.len())];
+            let (shown, all) = (start.lines().count(), whole.lines().count());
+            Ok(format!("{start}\n[Cut at line {shown} of {all}. `grep` or `read` the whole in {url}]"))
+        };
+        tokio::task::spawn_blocking(spill).await?
     }
 
     pub fn path(&self) -> PathBuf {

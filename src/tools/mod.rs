@@ -14,11 +14,10 @@ mod todo;
 mod toolbox;
 mod web_search;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub use self::builtin::Builtins;
 pub use self::computer::NAME as COMPUTER;
@@ -28,7 +27,6 @@ pub use self::mcp::{Briefing, McpTools, McpUrl, is_mcp_name, parts_of};
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::backends::lsp::Pool;
 use crate::base::dirs::Dirs;
-use crate::base::text;
 use crate::base::url::InternalUrls;
 use crate::config::Settings;
 use crate::discovery::Servers;
@@ -56,21 +54,8 @@ pub struct Isolation {
 }
 
 impl Workspace {
-    /// The first `limit` bytes of a tool's text, and the artifact that holds the whole if there is more.
     async fn within_bounds(&self, tool: &'static str, whole: String, limit: usize) -> Result<String> {
-        if whole.len() <= limit {
-            return Ok(whole);
-        }
-        let artifacts = self.artifacts.clone();
-        let spill = move || {
-            let (url, mut file) = artifacts.create(tool)?;
-            file.write_all(whole.as_bytes()).context("Cannot save the result")?;
-            let start = text::head(&whole, limit);
-            let start = &start[..start.rfind('\n').filter(|end| *end > limit / 2).unwrap_or(start.len())];
-            let (shown, all) = (start.lines().count(), whole.lines().count());
-            Ok(format!("{start}\n[Cut at line {shown} of {all}. `grep` or `read` the whole in {url}]"))
-        };
-        tokio::task::spawn_blocking(spill).await?
+        self.artifacts.within_bounds(tool, whole, limit).await
     }
 
     /// For tests and benchmarks: a workspace whose working directory and home are `folder`.

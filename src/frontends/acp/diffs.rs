@@ -30,11 +30,11 @@ pub fn parse(unified: &str) -> Changes {
             names[0] = name.trim_end_matches('\n');
         } else if let Some(name) = line.strip_prefix("+++ ") {
             names[1] = name.trim_end_matches('\n');
-changes.remarks.extend(match names {
-[NONE, new] => lines.peek().is_none_or(|next| spans(next).is_none()).then(|| format!("Creates {new}")),
-[old, NONE] => Some(format!("Deletes {old}")),
-[old, new] => (old != new).then(|| format!("Moves {old} to {new}")),
-});
+            changes.remarks.extend(match names {
+                [NONE, new] => lines.peek().is_none_or(|next| spans(next).is_none()).then(|| format!("Creates {new}")),
+                [old, NONE] => Some(format!("Deletes {old}")),
+                [old, new] => (old != new).then(|| format!("Moves {old} to {new}")),
+            });
         } else if let Some([(_, mut old_lines), (start, mut new_lines)]) = spans(line) {
             let (mut old, mut new, mut first_change) = (String::new(), String::new(), None);
             let count = new_lines;
@@ -91,6 +91,6 @@ mod tests {
             hunk("gone", 1, Some("é\n"), ""),
         ];
         assert_eq!(parse(diff).hunks, expected);
-assert_eq!(parse(diff).remarks, ["Deletes gone", "Moves here to there", "Creates empty"]);
+        assert_eq!(parse(diff).remarks, ["Deletes gone", "Moves here to there", "Creates empty"]);
     }
 }

@@ -182,7 +182,8 @@ impl View {
             Event::ToolEnd(ref message) if let Some(result) = message.as_result() => self.conclude_call(result),
             Event::Agents(rows) => self.show_agents(&rows),
             Event::Approve(request, sender) => {
-                let own = self.calls.get(&request.call_id).filter(|call| call.name == Some(request.tool.to_lowercase()));
+                let own =
+                    self.calls.get(&request.call_id).filter(|call| call.name == Some(request.tool.to_lowercase()));
                 let (is_known, editor) = (own.is_some(), self.editor.clone());
                 let call = own.cloned().unwrap_or_else(|| acp::ToolCall::new(own_call_id(), request.tool));
                 let call = call.content(calls::preview(&request.preview, &self.dirs));

@@ -22,8 +22,8 @@ mod tree;
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
 
-pub(super) use self::export::export_page;
 pub(super) use self::context::compact;
+pub(super) use self::export::export_page;
 pub(super) use self::login::get_ready;
 pub(super) use self::tree::{branch_from, navigate};
 use super::{Flow, Runtime};
