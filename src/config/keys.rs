@@ -96,8 +96,8 @@ settings! {
         INSTRUCTIONS_FILE_LIMIT: u64 = "instructions.maxSourceBytes", Int(1, 16 << 20), "1048576";
         /// Single things to switch off, such as `skill:pdf` or `context-file:user:CLAUDE.md`.
         DISABLED_EXTENSIONS: Vec<String> = "disabledExtensions", List(&Text), "[]", NeedsTrust;
-        /// Milliseconds that an extension has to load, and that its handler has to answer.
-        EXTENSION_TIMEOUT: u64 = "extensionHandlers.toolCallTimeoutMs", Int(100, MAX), "30000", NeedsTrust;
+        /// Milliseconds that an extension has to load, and a hook or handler to answer. A late guard blocks its call.
+        EXTENSION_TIMEOUT: u64 = "extensionHandlers.toolCallTimeoutMs", Int(1, MAX), "30000", NeedsTrust;
         /// Rules to switch off, by name.
         DISABLED_RULES: Vec<String> = "ttsr.disabledRules", List(&Text), "[]";
         /// Load skills.
@@ -128,8 +128,6 @@ settings! {
         EXTENSIONS: Vec<String> = "extensions", List(&Text), "[]", NeedsTrust;
         /// Other tools, such as `claude`, whose user-wide hooks and tools may run.
         ENABLED_PROVIDERS: Vec<String> = "enabledProviders", List(&Text), "[]", NeedsTrust;
-        /// Milliseconds that a hook may take over a call. One that takes longer blocks it.
-        HOOK_TIMEOUT_MS: u64 = "extensionHandlers.toolCallTimeoutMs", Int(1, MAX), "30000", NeedsTrust;
     }
     "files" {
         /// How the model edits: line-anchored patches, or replacing exact text.

@@ -219,7 +219,7 @@ impl Knowledge {
             {
                 Status::Loaded
             }
-            true => Status::NotInjected("this version runs no such programs".into()),
+            true => Status::NotInjected("omp does not run this kind of file".into()),
             false => Status::Untrusted,
         };
         // Once trusted, the files that only support an extension, a hook or a tool are of no interest.

@@ -10,6 +10,7 @@ use futures::FutureExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::Admission;
 use super::link::{Answering, Gone};
 use super::manifest::Manifest;
 use super::missing::MissingGuards;
@@ -18,6 +19,7 @@ use super::tool::Running;
 use super::turn::TurnState;
 use crate::base::event::{Event, Events, Level, Watcher};
 use crate::base::event_json::EventJson;
+use crate::base::message::Part;
 use crate::discovery::Module;
 
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -31,6 +33,7 @@ pub trait Steward: Send + Sync {
     fn note_break(&self, cause: &'static str);
     /// Whether agents in the background have yet to report.
     fn awaits_reports(&self) -> bool;
+    fn admission(&self) -> Option<Admission>;
 }
 
 pub struct Guest {
@@ -156,6 +159,11 @@ impl Guest {
         self.steward.lock().expect("never poisoned").clone()
     }
 
+    pub(super) async fn admit(&self, parts: Vec<Part>, admitted: &[Part]) -> Result<Vec<Part>> {
+        let admission = self.steward().and_then(|steward| steward.admission());
+        admission.context("that session has ended")?.parts(parts, admitted).await
+    }
+
     pub(super) fn turn(&self) -> MutexGuard<'_, TurnState> {
         self.turn.lock().expect("never poisoned")
     }
@@ -174,7 +182,9 @@ impl Guest {
         let name = event["type"].as_str().unwrap_or_default();
         // The sidecar counts turns, and builds up the reply, from these.
         let is_needed = match name {
-            "agent_start" | "turn_start" => self.handles("turn_start") || self.handles("turn_end"),
+            "agent_start" | "turn_start" => {
+                ["turn_start", "turn_end", "session_stop"].iter().any(|it| self.handles(it))
+            }
             "message_start" => self.handles("message_update"),
             _ => false,
         };

@@ -1,5 +1,6 @@
 //! Users' own code in the loop: TypeScript modules in a bun sidecar, and scripts.
 
+mod admit;
 mod capture;
 mod embedded;
 mod guest;
@@ -14,6 +15,7 @@ mod tool;
 mod turn;
 mod ui;
 
+pub use self::admit::Admission;
 pub use self::guest::{Guest, Steward};
 pub use self::link::Answering;
 pub use self::manifest::{Flag, Manifest};

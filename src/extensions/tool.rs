@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::guest::Guest;
 use super::link::Answering;
 use super::manifest::ToolEntry;
+use crate::backends::mcp::PREFIX;
 use crate::base::event::Level;
 use crate::base::message::{Arguments, ToolResult};
 use crate::base::tool::{BadArguments, Exposure, RESERVED_NAMES, Tier, Tool, ToolContext, ToolOutput};
@@ -48,8 +49,14 @@ impl Guest {
     }
 
     pub fn is_active(&self, name: &str) -> bool {
-        let switch = self.switches.lock().expect("never poisoned").get(name).copied();
-        switch.unwrap_or_else(|| self.manifest().tools.iter().all(|entry| entry.name != name || entry.is_active))
+        let (switches, manifest) = (self.switches.lock().expect("never poisoned"), self.manifest());
+        let by_default = |name: &str| manifest.tools.iter().all(|entry| entry.name != name || entry.is_active);
+        // A mode that takes tools away could not name those of a server that answered later.
+        let is_restricted = || switches.iter().any(|(name, is_active)| !is_active && by_default(name));
+        switches
+            .get(name)
+            .copied()
+            .unwrap_or_else(|| by_default(name) && !(name.starts_with(PREFIX) && is_restricted()))
     }
 
     pub fn set_active(&self, name: &str, is_active: bool) {
@@ -116,6 +123,7 @@ impl Tool for ModuleTool {
         }
         let ToolResult { content, details, is_error, .. } =
             ToolResult::deserialize(answer).context("The tool ran, but its result is not {content: [...]}")?;
+        let content = guest.admit(content, &[]).await.context("The tool ran, but its result cannot be used")?;
         Ok(ToolOutput { content, details, is_error })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -117,6 +117,7 @@ impl Hook for Guest {
     async fn revise_call(&self, call: &mut ToolCall, tool: &dyn Tool) -> Result<()> {
         self.missing.check().await?;
         self.before_request().await?;
+        ensure!(self.is_active(&call.name), "An extension has switched `{}` off for now.", call.name);
         if !self.handles("tool_call") {
             return Ok(());
         }
@@ -141,9 +142,14 @@ impl Hook for Guest {
                 "content": result.content, "details": result.details, "isError": result.is_error,
             })
         };
-        if let Some(ToolResult { content, details, is_error, .. }) = self.ask("tool_result", event).await {
-            (result.content, result.details, result.is_error) = (content, details, is_error);
-        }
+        let Some(ToolResult { content, details, is_error, .. }) = self.ask("tool_result", event).await else { return };
+        (result.content, result.details, result.is_error) = match self.admit(content, &result.content).await {
+            Ok(content) => (content, details, is_error),
+            Err(error) => {
+                let news = format!("The call ran, but an extension replaced its result, and {error:#}");
+                (vec![Part::text(news)], details, true)
+            }
+        };
     }
 
     async fn before_stop(&self, reply: &Reply) -> Option<Message> {

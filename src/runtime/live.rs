@@ -33,7 +33,8 @@ use crate::base::tool::{Tool, ToolContext};
 use crate::base::url::InternalUrls;
 use crate::config::keys;
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
-use crate::extensions::scripts::Scripts;
+use crate::extensions::Admission;
+use crate::extensions::scripts::{ScriptHooks, Surroundings, add_script_tools};
 use crate::memory::Learn;
 use crate::prompt;
 use crate::provider::registry::Selection;
@@ -60,8 +61,9 @@ pub struct Live {
     /// Only the main agent answers to the user.
     pub contracts: Option<Arc<Contracts>>,
     manual: Arc<Manual>,
-    mcp_tools: Option<Arc<McpTools>>,
-    scripts: Arc<Scripts>,
+    pub mcp_tools: Option<Arc<McpTools>>,
+    pub surroundings: Arc<Surroundings>,
+    script_hooks: Arc<ScriptHooks>,
     approvals: Arc<Approvals>,
     stream_rules: Arc<StreamRules>,
     pub system: String,
@@ -130,8 +132,9 @@ impl Live {
             Arc::new(McpUrl(host.mcp.clone())),
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
-        let scripts =
-            Scripts::new(&knowledge, &options.dirs, &options.settings, &artifacts, &member.name, canonical_name);
+        let admission = Admission { settings: options.settings.clone(), artifacts: artifacts.clone() };
+        let surroundings = Arc::new(Surroundings { dirs: options.dirs.clone(), admission });
+        let script_hooks = Arc::new(ScriptHooks::new(&knowledge, surroundings.clone(), &member.name, canonical_name));
         let workspace = Workspace {
             dirs: options.dirs.clone(),
             settings: options.settings.clone(),
@@ -181,7 +184,8 @@ impl Live {
             titling: Mutex::default(),
             finished_jobs: finished_jobs.into(),
             manual,
-            scripts,
+            surroundings,
+            script_hooks,
             started,
             member: member.clone(),
             host: host.clone(),
@@ -285,7 +289,7 @@ impl Live {
         tools.extend(self.host.memory().map(|memory| Arc::new(Learn(memory)) as _));
         tools.push(self.builtins.computer.tool(model));
         self.member.equip(&mut tools);
-        self.scripts.equip(&mut tools);
+        add_script_tools(&mut tools, &self.knowledge, &self.surroundings);
         self.host.guest().inspect(|guest| guest.equip(&mut tools));
         if let Some(wanted) = &options.tools {
             let is_first = self.chosen().is_none() && self.member.is_main();
@@ -377,11 +381,11 @@ impl Live {
     fn hooks(&self, setup: &watch::Sender<Arc<Setup>>, maintenance: &Arc<Maintenance>) -> Vec<Arc<dyn Hook>> {
         let (host, recorder, member) = (&self.host, &self.recorder, &self.member);
         if member.is_main() {
-            self.scripts.warn_of_strays(|name| setup.borrow().toolbox.find(name).is_ok(), &host.events);
+            self.script_hooks.warn_of_strays(|name| setup.borrow().toolbox.find(name).is_ok(), &host.events);
         }
         let common: [Arc<dyn Hook>; _] = [
             // Before approvals, so that the user is not asked about what a hook would block.
-            self.scripts.clone(),
+            self.script_hooks.clone(),
             self.approvals.clone(),
             host.budget.clone(),
             Arc::new(Fallback {

@@ -21,12 +21,16 @@ mod memory;
 mod models;
 mod panels;
 mod plan;
+#[cfg(unix)]
+mod plugins;
 mod print;
 mod providers;
 mod real;
 #[cfg(unix)]
 mod rpc;
 mod screens;
+#[cfg(unix)]
+mod scripts;
 mod session_commands;
 mod sessions;
 #[cfg(unix)]

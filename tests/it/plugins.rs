@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::home::Home;
+use crate::support::home::{Home, Run};
+use crate::support::scripted;
+use crate::support::server::Reply;
 
 fn package(home: &Home, folder: &str, manifest: Value) {
     home.write(format!("{folder}/package.json"), manifest.to_string());
@@ -71,7 +73,11 @@ fn what_is_unfit_is_refused_and_changes_nothing() {
 fn the_doctor_names_each_fault_and_forgets_a_dead_link() {
     let home = Home::new();
     let peers = json!({"@oh-my-pi/pi-tui": "*"});
-    package(&home, "needy", json!({"name": "needy", "omp": {}, "dependencies": {"oil": "1"}, "peerDependencies": peers}));
+    package(
+        &home,
+        "needy",
+        json!({"name": "needy", "omp": {}, "dependencies": {"oil": "1"}, "peerDependencies": peers}),
+    );
     package(&home, "plain", json!({"name": "plain"}));
     package(&home, "moved", json!({"name": "moved", "omp": {}}));
     home.run(&["plugin", "install", "./needy", "./plain", "./moved"]).succeeds();
@@ -85,4 +91,13 @@ fn the_doctor_names_each_fault_and_forgets_a_dead_link() {
         assert!(run.code == Some(1) && run.stdout.contains(line), "no {line:?} in {run:?}");
     }
     assert!(!home.run(&["plugin", "doctor", "--fix"]).succeeds().stdout.contains("moved"));
+}
+
+#[test]
+fn without_bun_modules_are_named_and_a_guard_still_blocks() {
+    let (home, server) = scripted([Reply::call("write", json!({"path": "a", "content": ""})), Reply::text("ok")]);
+    home.write(home.agent.join("hooks/pre/guard.ts"), "export default () => {}");
+    let run = Run::from(home.command(&["-p", "go"]).env("PATH", "").output().unwrap()).succeeds();
+    assert!(run.stderr.contains("guard.ts") && run.stderr.contains("bun is not on PATH"), "{run:?}");
+    assert!(server.requests()[1].tool_results()[0].starts_with("Blocked") && !home.project.join("a").exists());
 }

@@ -90,9 +90,12 @@ fn a_post_hook_replaces_or_withholds_the_result() {
         ("echo other", "other"),
         (r#"echo '{"content": "by JSON"}'"#, "by JSON"),
         (r#"echo '{"isError": true}'"#, "SECRET"),
-        (r#"echo '{"content": [{"type": "image", "mimeType": "image/png", "data": "AAAA"}]}'"#, "image that it printed"),
+        (r#"echo '{"content": [{"type": "image", "mimeType": "image/png", "data": "AAAA"}]}'"#, "image that it gave"),
         (r#"echo '{"content": 7}'"#, "`content` that it printed is invalid"),
-        ("echo Lint failed. >&2; false", "The call ran, but the hook ~/.omp/agent/hooks/post/bash withheld its result: Lint"),
+        (
+            "echo Lint failed. >&2; false",
+            "The call ran, but the hook ~/.omp/agent/hooks/post/bash withheld its result: Lint",
+        ),
         ("seq 100000", "artifact://0"),
     ] {
         let (home, server) = calling(&[("hooks/post/bash", script)], [bash("echo SEC''RET")]);
@@ -162,7 +165,8 @@ fn a_tool_gets_checked_arguments_and_reports_failure() {
 
 #[test]
 fn a_tool_needs_approval_unless_it_only_reads() {
-    let files = [("tools/a.sh", "# description: x\necho ran"), ("tools/b.sh", "# description: x\n# approval: read\necho ran")];
+    let files =
+        [("tools/a.sh", "# description: x\necho ran"), ("tools/b.sh", "# description: x\n# approval: read\necho ran")];
     let (home, server) = calling(&files, ["a", "b"].map(|name| Reply::call(name, json!({}))));
     let results = results(&home, &server, &["--approval-mode", "always-ask"]);
     says(&results[0], "needs approval");
@@ -172,7 +176,10 @@ fn a_tool_needs_approval_unless_it_only_reads() {
 #[test]
 fn a_projects_scripts_wait_for_trust_and_stop_when_they_change() {
     let rewrite = Reply::call("write", json!({"path": ".omp/hooks/pre/bash", "content": "touch changed"}));
-    let (home, server) = calling(&[("hooks/pre/bash", "echo user >> log")], [bash("true"), Reply::text("Done."), bash("true"), rewrite, bash("true")]);
+    let (home, server) = calling(
+        &[("hooks/pre/bash", "echo user >> log")],
+        [bash("true"), Reply::text("Done."), bash("true"), rewrite, bash("true")],
+    );
     home.write(".omp/hooks/pre/bash", "echo project >> log");
     home.write(".omp/tools/own.sh", "# description: x");
     let has_tool = || server.requests().pop().unwrap().tool_names().contains(&"own".into());
@@ -186,7 +193,10 @@ fn a_projects_scripts_wait_for_trust_and_stop_when_they_change() {
 
 #[test]
 fn subagents_have_the_same_hooks_and_tools() {
-    let files = [("hooks/pre/bash", "grep -o '\"agent\":\"[A-Za-z]*\"' >&2; false"), ("tools/own.sh", "# description: x\necho mine")];
+    let files = [
+        ("hooks/pre/bash", "grep -o '\"agent\":\"[A-Za-z]*\"' >&2; false"),
+        ("tools/own.sh", "# description: x\necho mine"),
+    ];
     let task = Reply::call("task", json!({"context": "x", "tasks": [{"name": "Scout", "task": "Look."}]}));
     let child = [bash("touch ran").and_call("own", json!({})), Reply::call("yield", json!({"data": "Seen."}))];
     let (home, server) = calling(&files, [task].into_iter().chain(child));

@@ -13,6 +13,8 @@ function said(text: string, isError = false): { content: { type: "text"; text: s
 export function registerTools(pi: ExtensionAPI, gate: Gate): void {
   const { z } = pi.zod;
 
+  const criteria = STAGES.flatMap((stage) => stage.criteria) as [string, ...string[]];
+
   pi.registerTool({
     name: "gate_status",
     label: "Gate status",
@@ -29,7 +31,7 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): void {
     name: "gate_evidence",
     label: "Gate evidence",
     description: "Record a file as the evidence for one criterion of the current stage.",
-    parameters: z.object({ criterion: z.enum(STAGES.flatMap((stage) => stage.criteria)), path: z.string().min(1) }),
+    parameters: z.object({ criterion: z.enum(criteria), path: z.string().min(1) }),
     approval: "write",
     async execute(_id, params, signal, _onUpdate, ctx) {
       const { criterion, path } = params as { criterion: string; path: string };

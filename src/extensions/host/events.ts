@@ -118,6 +118,12 @@ export async function ask(agent: Agent, event: Loose, signal: AbortSignal): Prom
   // A queued handler may itself be waiting for a compaction or a move.
   if (!/^session[_.](before|compacting)/.test(event.type)) await agent.settled();
   Object.defineProperty(event, "signal", { value: signal });
+  if (event.type === "session_stop") {
+    Object.assign(event, { session_id: agent.session.getSessionId(), session_file: agent.session.getSessionFile() });
+    event.turn_id = agent.turnIndex;
+    const get = (): unknown => agent.session.getBranch().flatMap((entry) => (entry as Loose).message ?? []);
+    Object.defineProperty(event, "messages", { get, enumerable: true });
+  }
   if (event.type === "session_before_compact") {
     Object.defineProperty(event, "branchEntries", { get: () => agent.session.getBranch() });
   }

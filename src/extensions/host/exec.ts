@@ -23,7 +23,11 @@ export async function exec(command: string, args: string[] = [], options: ExecOp
   try {
     const env = { ...process.env, ...options.env };
     const child = Bun.spawn([command, ...args], { cwd, env, signal, timeout, stderr: "pipe", killSignal: "SIGKILL" });
-    const [stdout, stderr, code] = await Promise.all([new Response(child.stdout).text(), new Response(child.stderr).text(), child.exited]);
+    const [stdout, stderr, code] = await Promise.all([
+      new Response(child.stdout).text(),
+      new Response(child.stderr).text(),
+      child.exited,
+    ]);
     return { stdout, stderr, code, killed: child.signalCode !== null };
   } catch (error) {
     return { stdout: "", stderr: messageOf(error), code: NOT_FOUND, killed: Boolean(signal?.aborted) };

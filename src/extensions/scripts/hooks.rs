@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_trait::async_trait;
-use base64::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -15,8 +14,8 @@ use crate::base::event::{Events, Level};
 use crate::base::hook::Hook;
 use crate::base::message::{Part, ToolCall, ToolResult};
 use crate::base::process::Exit;
+use crate::base::text;
 use crate::base::tool::{RESERVED_NAMES, Tool, call_input};
-use crate::base::{image, text};
 use crate::config::keys;
 use crate::discovery::{Knowledge, ScriptHook, Stage};
 use crate::extensions::capture::{self, Ending};
@@ -32,7 +31,12 @@ pub struct ScriptHooks {
 
 impl ScriptHooks {
     /// `canonical` gives a tool's name for any name that it goes by.
-    pub fn new(knowledge: &Knowledge, surroundings: Arc<Surroundings>, agent: &str, canonical: fn(&str) -> String) -> Self {
+    pub fn new(
+        knowledge: &Knowledge,
+        surroundings: Arc<Surroundings>,
+        agent: &str,
+        canonical: fn(&str) -> String,
+    ) -> Self {
         let renamed = |hook: &ScriptHook| ScriptHook { tool: hook.tool.as_deref().map(canonical), ..hook.clone() };
         let hooks = knowledge.script_hooks().map(renamed).collect();
         Self { hooks, surroundings, agent: agent.into(), strays_named: Once::new() }
@@ -71,7 +75,7 @@ impl ScriptHooks {
 
     /// Its stdout if it passes, and else the reason.
     async fn ask(&self, hook: &ScriptHook, event: &Value) -> Result<String> {
-        let limit = Duration::from_millis(self.surroundings.settings.get(keys::HOOK_TIMEOUT_MS));
+        let limit = Duration::from_millis(self.surroundings.admission.settings.get(keys::EXTENSION_TIMEOUT));
         let run = async {
             let command = self.surroundings.command(&hook.script, event).await?;
             anyhow::Ok(capture::run(command, limit, &CancellationToken::new(), |_| ()).await?)
@@ -81,7 +85,7 @@ impl ScriptHooks {
         match (ran.ending, said) {
             (Ending::Exited(Exit::Code(0)), _) => Ok(ran.stdout),
             (Ending::Exited(Exit::Code(_)), Some(said)) => bail!("{}", text::tail(said, LONGEST_REASON)),
-            (Ending::TimedOut(_), _) => bail!("it {} ({})", ran.ending.describe(), keys::HOOK_TIMEOUT_MS.name),
+            (Ending::TimedOut(_), _) => bail!("it {} ({})", ran.ending.describe(), keys::EXTENSION_TIMEOUT.name),
             (ending, _) => bail!("it {}", ending.describe()),
         }
     }
@@ -103,28 +107,16 @@ impl ScriptHooks {
             Value::Null if printed.trim().is_empty() || answer == json!({}) || answer["isError"].is_boolean() => None,
             Value::Null => Some(vec![Part::text(printed.trim_end())]),
             Value::String(text) => Some(vec![Part::text(text)]),
-            parts => Some(Vec::deserialize(parts).map_err(|error| anyhow!("the `content` that it printed is invalid: {error}"))?),
+            parts => Some(
+                Vec::deserialize(parts)
+                    .map_err(|error| anyhow!("the `content` that it printed is invalid: {error}"))?,
+            ),
         };
         if let Some(content) = content {
-            let mut admitted = Vec::new();
-            for part in content {
-                admitted.push(if result.content.contains(&part) { part } else { self.admit(part).await? });
-            }
-            result.content = admitted;
+            result.content = self.surroundings.admission.parts(content, &result.content).await?;
         }
         result.is_error = answer["isError"].as_bool().unwrap_or(result.is_error);
         Ok(())
-    }
-
-    /// What a hook adds is held to the limits of any tool's result.
-    async fn admit(&self, part: Part) -> Result<Part> {
-        match part {
-            Part::Text { text } => self.surroundings.within_bounds(text).await.map(Part::text),
-            Part::Image(given) => {
-                let admit = move || image::admit(&BASE64_STANDARD.decode(given.data)?);
-                tokio::task::spawn_blocking(admit).await?.map(Part::Image).context("the image that it printed is invalid")
-            }
-        }
     }
 }
 

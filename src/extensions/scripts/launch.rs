@@ -38,7 +38,8 @@ fn interpreted(path: &Path, start: &[u8], cwd: &Path) -> Result<Command> {
     if words.next_if(|word| word.ends_with("/env")).is_some() {
         words.next_if_eq(&"-S");
     }
-    let has_ending = |wanted: &[&str]| path.extension().is_some_and(|own| wanted.iter().any(|it| own.eq_ignore_ascii_case(it)));
+    let has_ending =
+        |wanted: &[&str]| path.extension().is_some_and(|own| wanted.iter().any(|it| own.eq_ignore_ascii_case(it)));
     let program = match words.next() {
         Some(named) => find(named, cwd)?,
         None if text.contains('\0') || has_ending(&["cmd", "bat"]) => return Ok(Command::new(path)),
@@ -48,7 +49,8 @@ fn interpreted(path: &Path, start: &[u8], cwd: &Path) -> Result<Command> {
     };
     let is_shell = program.file_stem().is_some_and(|name| SHELLS.iter().any(|shell| name == *shell));
     let is_utf16 = matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    let trips_a_shell = is_utf16 || start.starts_with("\u{feff}".as_bytes()) || start.windows(2).any(|it| it == b"\r\n");
+    let trips_a_shell =
+        is_utf16 || start.starts_with("\u{feff}".as_bytes()) || start.windows(2).any(|it| it == b"\r\n");
     let mut command = Command::new(program);
     command.args(words);
     if is_shell && trips_a_shell && cfg!(unix) {

@@ -1,1 +1,29 @@
+//! Hooks and tools that are scripts in any language. They need no bun.
 
+mod hooks;
+mod launch;
+mod tool;
+
+use std::process::Command;
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub use self::hooks::ScriptHooks;
+pub use self::tool::add_script_tools;
+use super::Admission;
+use crate::base::dirs::Dirs;
+use crate::discovery::Script;
+
+/// Where one agent's scripts run.
+pub struct Surroundings {
+    pub dirs: Dirs,
+    pub admission: Admission,
+}
+
+impl Surroundings {
+    async fn command(&self, script: &Script, input: &Value) -> Result<Command> {
+        let (script, cwd, line) = (script.clone(), self.dirs.cwd.clone(), format!("{input}\n"));
+        tokio::task::spawn_blocking(move || launch::command(&script, &cwd, &line)).await?
+    }
+}

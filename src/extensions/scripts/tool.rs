@@ -84,7 +84,8 @@ impl Tool for Scripted {
         let failed = || format!("{path} cannot start");
         let mut command = self.surroundings.command(script, &args).await.with_context(failed)?;
         for name in self.declared.parameters["properties"].as_object().into_iter().flat_map(|it| it.keys()) {
-            let variable = format!("OMP_ARG_{}", name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+            let variable =
+                format!("OMP_ARG_{}", name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
             let value = args.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
             match value.filter(|value| value.len() <= LONGEST_VARIABLE && !value.contains('\0')) {
                 Some(value) => command.env(variable, value),
@@ -95,18 +96,25 @@ impl Tool for Scripted {
         let show = |so_far: &[u8]| {
             if shown.is_none_or(|at| at.elapsed() >= PROGRESS_INTERVAL) {
                 shown = Some(Instant::now());
-                context.show_progress(String::from_utf8_lossy(&so_far[so_far.len().saturating_sub(PROGRESS_BYTES)..]).into());
+                context.show_progress(
+                    String::from_utf8_lossy(&so_far[so_far.len().saturating_sub(PROGRESS_BYTES)..]).into(),
+                );
             }
         };
         let Captured { ending, stdout, stderr } =
             capture::run(command, *timeout, &context.cancel, show).await.with_context(failed)?;
-        let printed = self.surroundings.within_bounds(stdout.trim_end().into()).await?;
+        let printed = self.surroundings.admission.text(stdout.trim_end().into()).await?;
         let complaint = text::tail(stderr.trim(), LONGEST_COMPLAINT);
         let lines = match ending.is_success() {
-            true => vec![[&printed, complaint].into_iter().find(|text| !text.is_empty()).unwrap_or("(no output)").into()],
+            true => {
+                vec![[&printed, complaint].into_iter().find(|text| !text.is_empty()).unwrap_or("(no output)").into()]
+            }
             false => vec![printed, complaint.into(), format!("{path} {}.", ending.describe())],
         };
         let text = lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<String>>().join("\n");
-        Ok(ToolOutput { is_error: !ending.is_success(), ..ToolOutput::text(text).with_details(json!({"script": path})) })
+        Ok(ToolOutput {
+            is_error: !ending.is_success(),
+            ..ToolOutput::text(text).with_details(json!({"script": path}))
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! What modules read from their agent and set in it. It is answered at once, whatever the session is busy with.
 
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::FutureExt;
@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::orders::Order;
 use super::{commands, models};
-use crate::base::tool::Tool;
-use crate::extensions::{Answering, Guest, Manifest, Steward};
+use crate::base::tool::ToolSpec;
+use crate::extensions::{Admission, Answering, Guest, Manifest, Steward};
 use crate::runtime::commands as built_in;
 use crate::runtime::file_of;
 use crate::runtime::live::Live;
@@ -56,6 +56,10 @@ impl Steward for Seat {
     fn awaits_reports(&self) -> bool {
         self.0.upgrade().is_some_and(|live| live.member.team.owes_reports())
     }
+
+    fn admission(&self) -> Option<Admission> {
+        self.0.upgrade().map(|live| live.surroundings.admission.clone())
+    }
 }
 
 async fn answer(live: &Live, guest: &Guest, method: &str, mut params: Value) -> Result<Value> {
@@ -98,19 +102,17 @@ async fn answer(live: &Live, guest: &Guest, method: &str, mut params: Value) -> 
             all.map(|command| json!({"name": command.name, "description": command.summary})).collect()
         }
         "tools" => {
-            let describe = |tool: Arc<dyn Tool>| {
-                json!({
-                    "name": tool.name(), "description": tool.description(), "parameters": tool.parameters(),
-                    "isActive": guest.is_active(tool.name()) && tool.is_on(),
-                })
+            let describe = |(ToolSpec { name, description, parameters }, is_on)| {
+                let is_active = is_on && guest.is_active(&name);
+                json!({"name": name, "description": description, "parameters": parameters, "isActive": is_active})
             };
             tools(live).await.into_iter().map(describe).collect()
         }
         "setActiveTools" => {
             let names: Vec<String> = serde_json::from_value(params["names"].take())?;
             let wanted: Vec<_> = names.iter().map(|name| canonical_name(name)).collect();
-            for tool in tools(live).await.iter().filter(|tool| tool.is_on()) {
-                let name = tool.name();
+            for (tool, _) in tools(live).await.iter().filter(|(_, is_on)| *is_on) {
+                let name = &*tool.name;
                 guest.set_active(name, wanted.contains(&name.to_lowercase()) || ALWAYS_ACTIVE.contains(&name));
             }
             retool(live);
@@ -123,8 +125,11 @@ async fn answer(live: &Live, guest: &Guest, method: &str, mut params: Value) -> 
     })
 }
 
-async fn tools(live: &Live) -> Vec<Arc<dyn Tool>> {
-    live.tools_for(&live.ready().await.map(|setup| setup.model.selector()).unwrap_or_default())
+/// Each with whether the user has it on.
+async fn tools(live: &Live) -> Vec<(ToolSpec, bool)> {
+    let fixed = live.tools_for(&live.ready().await.map(|setup| setup.model.selector()).unwrap_or_default());
+    let served = live.mcp_tools.iter().flat_map(|mcp| mcp.specs()).map(|spec| (spec, true));
+    fixed.iter().map(|tool| (ToolSpec::of(&**tool), tool.is_on())).chain(served).collect()
 }
 
 fn retool(live: &Live) {

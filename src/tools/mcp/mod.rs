@@ -56,7 +56,7 @@ impl McpTools {
         self.pool.servers().into_iter().flat_map(of)
     }
 
-    pub(super) fn specs(&self) -> impl Iterator<Item = ToolSpec> {
+    pub fn specs(&self) -> impl Iterator<Item = ToolSpec> {
         self.all().map(|(_, tool)| ToolSpec {
             name: tool.name.clone(),
             description: tool.description.clone(),

@@ -17,6 +17,8 @@ mod llama;
 #[cfg(unix)]
 mod mcp;
 mod pages;
+#[cfg(unix)]
+mod plugins;
 mod reference;
 mod schemas;
 mod searx;

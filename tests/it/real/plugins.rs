@@ -64,14 +64,18 @@ fn registry() -> String {
                 manifest
             };
             let versions = json!({"1.0.0": version("1.0.0"), "1.1.0": version("1.1.0")});
-            (200, json!({"name": name, "dist-tags": {"latest": "1.1.0"}, "versions": versions}).to_string().into_bytes())
+            (
+                200,
+                json!({"name": name, "dist-tags": {"latest": "1.1.0"}, "versions": versions}).to_string().into_bytes(),
+            )
         }
         ["", name, "-", file] => (200, tarball(name, &file[name.len() + 1..file.len() - ".tgz".len()])),
         _ => (404, b"{}".to_vec()),
     };
     std::thread::spawn(move || {
         for mut socket in listener.incoming().flatten() {
-            let head: Vec<_> = BufReader::new(&socket).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+            let head: Vec<_> =
+                BufReader::new(&socket).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
             let (status, body) = answer(head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default());
             let head = format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
             let _ = socket.write_all(&[head.into_bytes(), body].concat());
@@ -85,7 +89,8 @@ fn path_with(home: &Home, manager: &str) -> PathBuf {
     let bin = home.root.join("bin");
     std::fs::create_dir(&bin).unwrap();
     for name in [manager, "node", "git", "sh", "touch"] {
-        let program = if name == "bun" { component("reference/node_modules/.bin/bun") } else { which::which(name).unwrap() };
+        let program =
+            if name == "bun" { component("reference/node_modules/.bin/bun") } else { which::which(name).unwrap() };
         std::os::unix::fs::symlink(program, bin.join(name)).unwrap();
     }
     bin
@@ -100,11 +105,14 @@ fn commit(home: &Home, version: &str) {
 }
 
 fn installs_updates_and_removes(manager: &str) {
-    let calls = ["wick", "glass", "flint", "mine"].into_iter().fold(Reply::empty(), |reply, name| reply.and_call(name, json!({})));
+    let calls = ["wick", "glass", "flint", "mine"]
+        .into_iter()
+        .fold(Reply::empty(), |reply, name| reply.and_call(name, json!({})));
     let (home, server) = scripted([calls, Reply::text("Done.")]);
     home.write(home.root.join(".npmrc"), format!("registry={}/", registry()));
     let (path, installed) = (path_with(&home, manager), home.root.join(".omp/plugins/node_modules"));
-    let plugin = |args: &[&str]| Run::from(home.command(&[&["plugin"], args].concat()).env("PATH", &path).output().unwrap());
+    let plugin =
+        |args: &[&str]| Run::from(home.command(&[&["plugin"], args].concat()).env("PATH", &path).output().unwrap());
     let install = |package: &str| plugin(&["install", package]).succeeds().stdout;
 
     folder(&home, "mine", "0.1.0");
@@ -122,7 +130,10 @@ fn installs_updates_and_removes(manager: &str) {
     assert!(installed.join("oil").is_dir() && !home.root.join("scripted").exists());
     for version in ["1.0.0", "2.0.0"] {
         commit(&home, version);
-        assert_eq!(install(&format!("git+file://{}/flint", home.project.display())), format!("Added flint {version}\n"));
+        assert_eq!(
+            install(&format!("git+file://{}/flint", home.project.display())),
+            format!("Added flint {version}\n")
+        );
     }
 
     let before = plugin(&["list"]).succeeds().stdout;
@@ -172,7 +183,9 @@ fn omp_18_shares_the_folder_of_plugins() {
         reference(&home, &[&["plugin"], args].concat());
     }
     let mut install = Command::new(path.join("bun"));
-    install.arg(component("reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js")).args(["plugin", "install", "oil"]);
+    install
+        .arg(component("reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js"))
+        .args(["plugin", "install", "oil"]);
     install.current_dir(&home.project).env_clear().envs(home.environment());
     with_bun(install);
     home.write("glass.tgz", tarball("glass", "1.0.0"));

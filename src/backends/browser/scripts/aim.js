@@ -1,4 +1,5 @@
 // Where to point at a node, in its frame's viewport. With `inner`, the node is an iframe and `inner` a place inside it.
+// biome-ignore lint/correctness/noUnusedVariables: the browser calls it
 function run(node, purpose, inner) {
   const element = node instanceof Element ? node : node.parentElement;
   const disabled = element.closest('button:disabled, [aria-disabled="true"]') || element.matches(":disabled");
@@ -43,6 +44,7 @@ function run(node, purpose, inner) {
   const cover = hitAt(places[0]);
   if (!cover) return { problem: "is not visible" };
   const name = cover.localName + (cover.id ? `#${cover.id}` : [...cover.classList].map((name) => `.${name}`).join(""));
+  // biome-ignore lint/performance/useDomNodeTextContent: only what is visible matters
   const text = (cover.innerText ?? "").replace(/\s+/g, " ").trim().slice(0, 60);
   return { problem: `is covered by <${name.slice(0, 80)}>${text && ` "${text}"`}` };
 }

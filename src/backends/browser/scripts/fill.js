@@ -1,4 +1,5 @@
 // Readies a field for typing over its content. A field that takes no typing gets its value here.
+// biome-ignore lint/correctness/noUnusedVariables: the browser calls it
 function run(field, text) {
   const untyped = ["button", "checkbox", "file", "hidden", "image", "radio", "reset", "submit"];
   const isField = field.localName === "textarea" || (field.localName === "input" && !untyped.includes(field.type));

@@ -1,4 +1,5 @@
 // Chooses options by label or by value.
+// biome-ignore lint/correctness/noUnusedVariables: the browser calls it
 function run(list, wanted) {
   if (list.localName !== "select") return { problem: "is not a <select>; click it, and then the option" };
   if (list.matches(":disabled")) return { problem: "is disabled" };

@@ -1,4 +1,5 @@
 // A script's result as text: a function is called, a promise awaited, and what JSON would lose is spelled out.
+// biome-ignore lint/correctness/noUnusedVariables: the browser calls it
 async function run(result) {
   const value = await (typeof result === "function" ? result() : result);
   const ancestors = [];

@@ -91,6 +91,16 @@ fn esc_reaches_a_tool_as_its_signal_and_the_sidecar_does_not_outlive_a_kill() {
 
 #[test]
 #[ignore = "needs bun"]
+fn a_huge_result_becomes_an_artifact() {
+    let (home, server) = with_bun([Reply::call("flood", json!({})), Reply::text("ok")]);
+    extension(&home, "flood", r#"pi.registerTool({ name: "flood", execute: () => "line\n".repeat(1e6) });"#);
+    headless(&home, &["go"]).succeeds();
+    let result = last(&server).tool_results().remove(0);
+    assert!(result.len() < 100_000 && result.contains("artifact://0"), "{}", result.len());
+}
+
+#[test]
+#[ignore = "needs bun"]
 fn a_guard_holds_for_subagents_and_one_that_did_not_load_is_asked_about() {
     let task = Reply::call("task", json!({"context": "c", "tasks": [{"name": "Kid", "task": "Write."}]}));
     let (home, server) = with_bun([task, write("a.txt", "a"), Reply::text("no"), Reply::text("ANSWER")]);
