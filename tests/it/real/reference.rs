@@ -8,7 +8,7 @@ use crate::support::home::{Home, Run};
 use crate::support::server::{Api, Reply};
 use crate::support::{bash, png, scripted};
 
-fn reference(home: &Home, args: &[&str]) -> Run {
+pub(super) fn reference(home: &Home, args: &[&str]) -> Run {
     home.configure("startup:\n  setupWizard: false\n  checkUpdate: false\n");
     let mut command = Command::new(component("reference/node_modules/.bin/bun"));
     command.arg(component("reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js")).arg("--no-title").args(args);
