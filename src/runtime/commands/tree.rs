@@ -97,7 +97,8 @@ pub async fn branch_from(runtime: &mut Runtime, chosen: Position) -> Result<Flow
 
 pub async fn navigate(runtime: &mut Runtime, chosen: Position, summarises: bool) -> Result<Flow> {
     let recorder = runtime.live.recorder.clone();
-    let (target, old_leaf) = (recorder.session().id_at(chosen), recorder.session().leaf_id());
+    let target = recorder.session().id_at(chosen);
+    let old_leaf = recorder.session().leaf_id();
     let preparation = json!({"targetId": target, "oldLeafId": old_leaf, "userWantsSummary": summarises});
     let answer = runtime.ask_leave("session_before_tree", json!({"preparation": preparation})).await?;
     let summary = match answer["summary"]["summary"].as_str() {
