@@ -49,14 +49,17 @@ impl Guest {
     }
 
     pub fn is_active(&self, name: &str) -> bool {
-        let (switches, manifest) = (self.switches.lock().expect("never poisoned"), self.manifest());
-        let by_default = |name: &str| manifest.tools.iter().all(|entry| entry.name != name || entry.is_active);
+        let switch = self.switches.lock().expect("never poisoned").get(name).copied();
         // A mode that takes tools away could not name those of a server that answered later.
-        let is_restricted = || switches.iter().any(|(name, is_active)| !is_active && by_default(name));
-        switches
-            .get(name)
-            .copied()
-            .unwrap_or_else(|| by_default(name) && !(name.starts_with(PREFIX) && is_restricted()))
+        switch.unwrap_or_else(|| self.starts_active(name) && !(name.starts_with(PREFIX) && self.restricts_tools()))
+    }
+
+    pub fn restricts_tools(&self) -> bool {
+        self.switches.lock().expect("never poisoned").iter().any(|(name, is_on)| !is_on && self.starts_active(name))
+    }
+
+    fn starts_active(&self, name: &str) -> bool {
+        self.manifest().tools.iter().all(|entry| entry.name != name || entry.is_active)
     }
 
     pub fn set_active(&self, name: &str, is_active: bool) {

@@ -277,9 +277,13 @@ impl Live {
 
     fn toolbox(&self, model: &Model) -> Toolbox {
         let (options, mut tools) = (&self.host.options, self.tools_for(&model.selector()));
-        self.host.guest().inspect(|guest| tools.retain(|tool| guest.is_active(tool.name())));
+        let mut mcp = self.mcp_tools.clone();
+        if let Some(guest) = self.host.guest() {
+            tools.retain(|tool| guest.is_active(tool.name()));
+            mcp.take_if(|mcp| guest.restricts_tools() && !mcp.specs().any(|tool| guest.is_active(&tool.name)));
+        }
         Toolbox::new(tools, &options.tools.clone().unwrap_or_else(|| options.settings.get(keys::EAGER_TOOLS)))
-            .with_mcp(self.mcp_tools.clone())
+            .with_mcp(mcp)
     }
 
     /// Also those that an extension has made inactive.

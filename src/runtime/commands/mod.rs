@@ -25,7 +25,7 @@ use futures::future::BoxFuture;
 pub(super) use self::context::compact;
 pub(super) use self::export::export_page;
 pub(super) use self::login::get_ready;
-pub(super) use self::tree::{branch_from, navigate};
+pub(super) use self::tree::{Aim, branch_from, navigate};
 use super::{Flow, Runtime};
 use crate::base::escape::Escape;
 use crate::base::event::{CommandInfo, Document, Event, Events, Mode};

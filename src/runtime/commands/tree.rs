@@ -64,7 +64,7 @@ pub async fn tree(runtime: &mut Runtime) -> Result<Flow> {
     let mut tree = Tree::of(runtime, &[View::Conversation, View::Everything, View::Prompts, View::Labelled])?;
     while let Some(Picked { searcher, search, key, id }) = browse(&runtime.host.events, heading.clone(), tree).await? {
         if key != Key::Label {
-            return navigate(runtime, id as Position, key == Key::Alternate).await;
+            return navigate(runtime, id as Position, key == Key::Alternate, Aim::Message).await;
         }
         label(runtime, id as Position).await?;
         (tree, heading.search) = (Tree { cursor: Some(id), ..searcher }, search);
@@ -90,12 +90,12 @@ pub async fn branch_from(runtime: &mut Runtime, chosen: Position) -> Result<Flow
     // A program that drives an unsaved session can still go back in it.
     let copies = runtime.host.options.store.saves || runtime.host.options.mode == Mode::Terminal;
     let original = if copies { super::session::move_to_copy(runtime).await? } else { None };
-    go(runtime, chosen, Summary::None).await?;
+    go(runtime, chosen, Summary::None, Aim::Message).await?;
     runtime.notify(json!({"type": "session_branch", "previousSessionFile": original}));
     Ok(Flow::Continue)
 }
 
-pub async fn navigate(runtime: &mut Runtime, chosen: Position, summarises: bool) -> Result<Flow> {
+pub async fn navigate(runtime: &mut Runtime, chosen: Position, summarises: bool, aim: Aim) -> Result<Flow> {
     let recorder = runtime.live.recorder.clone();
     let target = recorder.session().id_at(chosen);
     let old_leaf = recorder.session().leaf_id();
@@ -106,10 +106,17 @@ pub async fn navigate(runtime: &mut Runtime, chosen: Position, summarises: bool)
         Some(text) => Summary::Given(text.into()),
         None => Summary::Wanted,
     };
-    go(runtime, chosen, summary).await?;
+    go(runtime, chosen, summary, aim).await?;
     let new_leaf = recorder.session().leaf_id();
     runtime.notify(json!({"type": "session_tree", "newLeafId": new_leaf, "oldLeafId": old_leaf}));
     Ok(Flow::Continue)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    /// Entries that the user cannot see are no reason to move.
+    Message,
+    Entry,
 }
 
 /// Of the branch that a move leaves.
@@ -120,16 +127,17 @@ enum Summary {
 }
 
 /// A message of the user's is taken back into the editor, to be sent again in another form.
-async fn go(runtime: &mut Runtime, chosen: Position, summary: Summary) -> Result<()> {
+async fn go(runtime: &mut Runtime, chosen: Position, summary: Summary, aim: Aim) -> Result<()> {
     let (target, taken_back, left, is_elsewhere) = {
         let session = runtime.live.recorder.session();
         let prompt = session.message_at(chosen).filter(|_| session.kind_at(chosen) == Kind::User);
         let target = if prompt.is_some() { session.parent_of(chosen) } else { Some(session.after_results(chosen)) };
         let positions = session.positions();
         let is_elsewhere = target.is_none_or(|target| match positions.iter().position(|&it| it == target) {
-            Some(place) => {
-                positions[place..].iter().skip(1).any(|&it| View::Everything.shows(session.kind_at(it), false))
-            }
+            Some(place) => positions[place..]
+                .iter()
+                .skip(1)
+                .any(|&it| View::Everything.shows(session.kind_at(it), aim == Aim::Entry)),
             None => true,
         });
         (target, prompt.map(|stored| Input::of(stored.message.parts())), session.left_behind(target), is_elsewhere)

@@ -13,7 +13,7 @@ use super::Vetoed;
 use crate::base::event::{Delivery, Event, Input, Level};
 use crate::base::message::{Message, Note, UserMessage};
 use crate::extensions::{Guest, adopt};
-use crate::runtime::commands::{self, BUSY};
+use crate::runtime::commands::{self, Aim, BUSY};
 use crate::runtime::live::Live;
 use crate::runtime::{Runtime, open};
 use crate::session::{Entry, Position};
@@ -183,7 +183,7 @@ impl Runtime {
             }
             Order::Branch { entry } => drop(commands::branch_from(self, self.position_of(&entry)?).await?),
             Order::NavigateTree { entry, summarises } => {
-                drop(commands::navigate(self, self.position_of(&entry)?, summarises).await?)
+                drop(commands::navigate(self, self.position_of(&entry)?, summarises, Aim::Entry).await?)
             }
         }
         Ok(())

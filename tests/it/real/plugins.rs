@@ -14,14 +14,14 @@ use crate::support::home::{Home, Run};
 use crate::support::scripted;
 use crate::support::server::Reply;
 
-/// `wick` has a dependency, a peer that no registry here has, and an install script.
+/// `wick` has a dependency, a peer, and an install script.
 fn manifest(name: &str, version: &str) -> Value {
     let mut manifest = json!({"name": name, "version": version, "omp": {"extensions": ["index.ts"]}});
     match name {
         "wick" => {
             manifest["dependencies"] = json!({"oil": "1.0.0"});
             manifest["scripts"] = json!({"postinstall": "touch \"$HOME/scripted\""});
-            manifest["peerDependencies"] = json!({"@oh-my-pi/pi-coding-agent": "*"});
+            manifest["peerDependencies"] = json!({"lamp": "*"});
         }
         "hollow" => manifest["omp"]["extensions"] = json!(["gone.ts"]),
         _ => {}
@@ -57,7 +57,7 @@ fn registry() -> String {
     let url = format!("http://{}", listener.local_addr().unwrap());
     let address = url.clone();
     let answer = move |path: &str| match path.split('/').collect::<Vec<_>>()[..] {
-        ["", name @ ("wick" | "oil" | "hollow")] => {
+        ["", name @ ("wick" | "oil" | "lamp" | "hollow")] => {
             let version = |version: &str| {
                 let mut manifest = manifest(name, version);
                 manifest["dist"] = json!({"tarball": format!("{address}/{name}/-/{name}-{version}.tgz")});
@@ -88,7 +88,7 @@ fn registry() -> String {
 fn path_with(home: &Home, manager: &str) -> PathBuf {
     let bin = home.root.join("bin");
     std::fs::create_dir(&bin).unwrap();
-    for name in [manager, "node", "git", "sh", "touch"] {
+    for name in [manager, "node", "git", "sh", "touch", "sed", "basename", "uname"] {
         let program =
             if name == "bun" { component("reference/node_modules/.bin/bun") } else { which::which(name).unwrap() };
         std::os::unix::fs::symlink(program, bin.join(name)).unwrap();
@@ -127,7 +127,7 @@ fn installs_updates_and_removes(manager: &str) {
     for (package, version) in [("wick", "1.1.0"), ("wick@1.0.0", "1.0.0"), ("wick", "1.1.0")] {
         assert_eq!(install(package), format!("Added wick {version}\n"));
     }
-    assert!(installed.join("oil").is_dir() && !home.root.join("scripted").exists());
+    assert!(installed.join("oil").is_dir() && !installed.join("lamp").exists() && !home.root.join("scripted").exists());
     for version in ["1.0.0", "2.0.0"] {
         commit(&home, version);
         assert_eq!(

@@ -46,7 +46,7 @@ fn handlers_block_and_rewrite_in_order_and_events_arrive_in_order() {
         for (const name of ["session_start", "agent_start", "turn_start", "tool_execution_end", "agent_end", "session_shutdown"])
             pi.on(name, async (event) => {{ await Bun.sleep(5); log(name + (event.turnIndex ?? "")); }});
         pi.on("message_update", (event) => {{ if (event.assistantMessageEvent.type === "text_end") log(event.message.content[0].text); }});
-        pi.on("input", ({{ text }}) => text === "skip" ? {{ handled: true }} : {{ text: text + " REVISED" }});
+        pi.on("input", ({{ text }}) => text === "DROP-ME" ? {{ handled: true }} : {{ text: text + " REVISED" }});
         pi.on("before_agent_start", (event) => ({{ systemPrompt: [...event.systemPrompt, "LAW-A"], message: {{ customType: "a", content: "ASIDE" }} }}));
         pi.on("context", ({{ messages }}) => ({{ messages: [...messages, {{ role: "user", content: "UNSTORED" }}] }}));
         pi.on("tool_call", ({{ input }}) => {{ input.command = input.command.replace("mild", "wild"); }});
@@ -61,7 +61,7 @@ fn handlers_block_and_rewrite_in_order_and_events_arrive_in_order() {
         pi.on("tool_call", ({ input }) => input.command.includes("wild") ? undefined : { block: true, reason: "REFUSED" });
         pi.on("tool_result", ({ content }) => ({ content: [{ type: "text", text: content[0].text + "+b" }] }));"#,
     );
-    assert_eq!(headless(&home, &["skip", "go"]).succeeds().stdout, "second\n");
+    assert_eq!(headless(&home, &["DROP-ME", "go"]).succeeds().stdout, "second\n");
     let request = last(&server);
     assert_eq!(
         (request.system().trim(), request.tool_results()),
@@ -69,7 +69,7 @@ fn handlers_block_and_rewrite_in_order_and_events_arrive_in_order() {
     );
     assert!(
         ["go REVISED", "ASIDE", "UNSTORED", "NOT-YET"].iter().all(|it| request.raw.contains(it))
-            && !request.raw.contains("skip")
+            && !request.raw.contains("DROP-ME")
     );
     assert!(!home.read(&home.journals()[0]).contains("UNSTORED"));
     let heard: Vec<_> = json_lines(&home.read("log")).iter().map(|it| it.as_str().unwrap().to_owned()).collect();
