@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 /// The start of `text`, at most `bytes` long.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -26,6 +26,18 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     }
     let picture = |c: char| char::from_u32(0x2400 + c as u32).filter(|_| c < ' ').unwrap_or('\u{fffd}');
     text.replace("\r\n", "\n").chars().map(|c| if is_active(c) { picture(c) } else { c }).collect::<String>().into()
+}
+
+/// JavaScript writes half a surrogate pair when it cuts a string inside an emoji. That is JSON, but not Unicode.
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").expect("valid")
+    });
+    if !json.contains(r"\ud") && !json.contains(r"\uD") {
+        return json.into();
+    }
+    let mend = |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}".into() } else { escape[0].to_owned() };
+    ESCAPE.replace_all(json, mend)
 }
 
 /// A count as people say it: `950`, `1.2K`, `256K`, `1M`.

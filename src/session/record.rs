@@ -1,14 +1,11 @@
 //! One line of a journal, to and from JSON.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Title;
 use crate::base::event::SessionHeader;
-use crate::base::text;
+use crate::base::text::{self, without_lone_surrogates};
 
 /// omp 18 keeps a session's title in a first line of exactly this length, so that it can rewrite it in place.
 const TITLE_LINE_BYTES: usize = 256;
@@ -17,15 +14,6 @@ const TITLE_LINE_BYTES: usize = 256;
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
     let text = encoding_rs::UTF_8.decode_with_bom_removal(line).0;
     serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_lone_surrogates(&text))).ok()
-}
-
-/// JavaScript writes half a surrogate pair when it cuts a string inside an emoji. That is JSON, but not Unicode.
-fn without_lone_surrogates(json: &str) -> String {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").expect("valid")
-    });
-    let mend = |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}".into() } else { escape[0].to_owned() };
-    ESCAPE.replace_all(json, mend).into_owned()
 }
 
 pub fn timestamp(time: jiff::Timestamp) -> String {

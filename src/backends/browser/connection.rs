@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, anyhow};
 use futures::stream::BoxStream;
 use futures::{Sink, SinkExt, StreamExt, TryStreamExt, future};
-use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+
+use crate::base::text::without_lone_surrogates;
 
 pub const CLOSED: &str = "The browser has closed or crashed. `navigate` starts again";
 /// The session of the browser itself.
@@ -131,10 +132,7 @@ impl Connection {
 
 /// A page's strings may hold half of a surrogate pair, which Chrome passes on and a Rust string cannot hold.
 fn parse(text: &str) -> Value {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("a valid pattern"));
-    let mend = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".to_owned() } else { found[0].to_owned() };
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(text, mend))).unwrap_or_default()
+    serde_json::from_str(&without_lone_surrogates(text)).unwrap_or_default()
 }
 
 /// The protocol leaves out what is empty.

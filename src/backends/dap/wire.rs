@@ -1,11 +1,11 @@
 //! Messages as bytes: a `Content-Length` header, a blank line and JSON.
 
 use std::io::{BufRead, Read};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use regex::{Captures, Regex};
 use serde_json::Value;
+
+use crate::base::text::without_lone_surrogates;
 
 const MAX_HEADER: u64 = 8 << 10;
 const MAX_BODY: usize = 32 << 20;
@@ -39,10 +39,7 @@ pub fn read(stream: &mut impl BufRead) -> Result<Option<Value>> {
     // A program's output and strings need not be UTF-8, and some adapters pass them on as they are.
     let text = String::from_utf8_lossy(&body);
     // Python writes such bytes as halves of surrogate pairs.
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.").expect("it is valid"));
-    let whole = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() };
-    serde_json::from_str(&ESCAPE.replace_all(&text, whole)).context("it sent a message that is not JSON")
+    serde_json::from_str(&without_lone_surrogates(&text)).context("it sent a message that is not JSON")
 }
 
 #[cfg(test)]
