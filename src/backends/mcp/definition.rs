@@ -29,6 +29,8 @@ pub enum Resolving {
     Nothing,
     /// For other tools' files, in which a password may well begin with `!`.
     Variables,
+    /// For Gemini's, in which `$NAME` needs no braces.
+    BareVariables,
     VariablesAndCommands,
 }
 
@@ -119,18 +121,19 @@ impl Definition {
             "userHome" => Some(dirs.home.display().to_string()),
             _ => variables.get(name),
         };
+        let is_bare = spec.resolving == Resolving::BareVariables;
         let Self { address, values, oauth, unset, .. } = &mut definition;
         let texts: Vec<_> = match address {
             Address::Program { command, args, cwd } => [command].into_iter().chain(args).chain(cwd).collect(),
             Address::Remote { url, .. } => vec![url],
         };
         for text in texts.into_iter().chain(&mut oauth.id).chain(&mut oauth.secret).chain(&mut oauth.redirect_uri) {
-            *text = expand(text, look_up, unset);
+            *text = expand(text, is_bare, look_up, unset);
         }
         for (name, value) in values {
             let is_password = value.starts_with('!') && spec.resolving == Resolving::Variables;
-            if is_password || (value.contains("${") && !value.starts_with('!')) {
-                *value = expand(value, look_up, unset);
+            if is_bare || is_password || (value.contains("${") && !value.starts_with('!')) {
+                *value = expand(value, is_bare, look_up, unset);
             } else {
                 unset.extend(variables.unset(value).map(String::from));
                 let secret = variables.secret(value);
@@ -161,12 +164,14 @@ impl Definition {
 }
 
 /// A variable that is not set stays as it is written, since a shell among the arguments may be meant to read it.
-fn expand(text: &str, look_up: impl Fn(&str) -> Option<String>, unset: &mut BTreeSet<String>) -> String {
-    static PLACEHOLDER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^}]*))?\}").expect("it is valid"));
+fn expand(text: &str, is_bare: bool, look_up: impl Fn(&str) -> Option<String>, unset: &mut BTreeSet<String>) -> String {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^}]*))?\}|\$([A-Za-z_][A-Za-z0-9_]*)").expect("it is valid")
+    });
     let value = |found: &Captures| {
-        look_up(&found[1]).or_else(|| found.get(2).map(|default| default.as_str().into())).unwrap_or_else(|| {
-            unset.insert(found[1].into());
+        let Some(name) = found.get(1).or(found.get(3).filter(|_| is_bare)) else { return found[0].to_owned() };
+        look_up(name.as_str()).or_else(|| found.get(2).map(|default| default.as_str().into())).unwrap_or_else(|| {
+            unset.insert(name.as_str().into());
             found[0].into()
         })
     };
@@ -288,7 +293,7 @@ mod tests {
     #[test]
     fn variables_are_filled_in_once() {
         let (look_up, mut unset) = (|name: &str| (name == "A").then(|| "${B}".to_owned()), BTreeSet::new());
-        assert_eq!(expand("${A} ${env:A} ${B:-b} ${B:-} ${C} $A", look_up, &mut unset), "${B} ${B} b  ${C} $A");
+        assert_eq!(expand("${A} ${env:A} ${B:-b} ${B:-} ${C} $A", false, look_up, &mut unset), "${B} ${B} b  ${C} $A");
         assert_eq!(Vec::from_iter(unset), ["C"]);
     }
 }

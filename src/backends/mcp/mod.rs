@@ -9,6 +9,7 @@ mod sse;
 mod tokens;
 mod transport;
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ pub use self::server::{Server, State};
 use crate::base::dirs::Dirs;
 use crate::base::event::Events;
 
-/// How long an exit waits to tell remote servers that their sessions are over.
+/// How long a remote server has to hear that its session is over, and a program to end by itself.
 const FAREWELL: Duration = Duration::from_millis(300);
 
 /// Dropping it stops the servers.
@@ -37,11 +38,14 @@ struct Shared {
     events: Events,
     prompts_changed: Notify,
     tasks: TaskTracker,
+    /// By name. A program holds its turn until it has ended, since its successor may need its port or its lock.
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl Pool {
     pub fn new(dirs: Dirs, events: Events) -> Self {
-        let shared = Shared { dirs, events, prompts_changed: Notify::new(), tasks: TaskTracker::new() };
+        let shared =
+            Shared { dirs, events, prompts_changed: Notify::new(), tasks: TaskTracker::new(), turns: Mutex::default() };
         Self { servers: Mutex::default(), shared: shared.into() }
     }
 

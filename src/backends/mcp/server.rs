@@ -159,6 +159,8 @@ impl Server {
     }
 
     async fn live(self: Arc<Self>, stop: CancellationToken) {
+        let turn = self.shared.turns.lock().expect("never poisoned").entry(self.name().into()).or_default().clone();
+        let Some(turn) = stop.run_until_cancelled(turn.lock_owned()).await else { return };
         let (mut definition, mut child, mut service) = (None, None, None);
         let life = async {
             let definition = definition.insert(Definition::resolve(&self.spec, &self.shared.dirs).await?);
@@ -172,7 +174,21 @@ impl Server {
         }
         if let Some((ending, mut ended)) = service.filter(|(_, ended)| !ended.is_finished()) {
             ending.cancel();
-            let _ = timeout(FAREWELL, &mut ended).await;
+            // The end of its input tells a program to finish, and many save nothing on a signal.
+            let farewell = async {
+                let _ = (&mut ended).await;
+                if let Some(child) = &mut child {
+                    let _ = child.process.exited().await;
+                }
+            };
+            let _ = timeout(FAREWELL, farewell).await;
+        }
+        if let Some(ending) = child.map(|child| child.process.end()) {
+            // Not among the tasks that an exit waits for.
+            tokio::spawn(async move {
+                ending.await;
+                drop(turn);
+            });
         }
     }
 

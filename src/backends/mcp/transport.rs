@@ -10,11 +10,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::service::{ClientInitializeError, RunningService};
-use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::async_rw::{AsyncRwTransport, DEFAULT_MAX_LINE_LENGTH};
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::transport::{AuthClient, AuthError, StreamableHttpClientTransport, Transport};
 use rmcp::{RoleClient, ServiceExt};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::process::ChildStdout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Listener;
@@ -24,7 +25,7 @@ use super::sse::{self, SseError};
 use crate::base::dirs::Dirs;
 use crate::base::http::client_for;
 use crate::base::process::{Process, pipes};
-use crate::base::text::{head, tail};
+use crate::base::text::{head, tail, without_lone_surrogates};
 
 /// Of what a program has written to stderr.
 const LAST_WORDS: usize = 600;
@@ -46,7 +47,7 @@ pub(super) enum Lost {
 
 /// A server's program. Dropping it ends all that it started.
 pub(super) struct Child {
-    process: Process,
+    pub process: Process,
     errors: Arc<Mutex<String>>,
     reader: AbortOnDropHandle<()>,
 }
@@ -142,7 +143,24 @@ fn spawn(command: Command, child: &mut Option<Child>) -> Result<impl Transport<R
         }
     }));
     *child = Some(Child { process, errors, reader });
-    Ok(AsyncRwTransport::new_client(output, input))
+    Ok(AsyncRwTransport::new_client(mended(output), input))
+}
+
+/// The SDK drops a line that is not Unicode, and its request would wait until it times out.
+fn mended(output: ChildStdout) -> DuplexStream {
+    let (reader, mut writer) = tokio::io::duplex(64 << 10);
+    tokio::spawn(async move {
+        let mut output = BufReader::new(output);
+        loop {
+            let mut line = Vec::new();
+            let length = (&mut output).take(DEFAULT_MAX_LINE_LENGTH as u64).read_until(b'\n', &mut line).await?;
+            if length == 0 {
+                return std::io::Result::Ok(());
+            }
+            writer.write_all(without_lone_surrogates(&String::from_utf8_lossy(&line)).as_bytes()).await?;
+        }
+    });
+    reader
 }
 
 async fn greet(listener: &Listener, transport: impl Transport<RoleClient> + 'static) -> Result<Service> {

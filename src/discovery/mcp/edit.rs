@@ -26,7 +26,8 @@ pub fn add(path: &Path, name: &str, fields: Fields) -> Result<()> {
             "it has a server `{name}`. Remove that first"
         );
         servers.insert(name.into(), fields.into());
-        Ok(())
+        // An earlier server of this name may have been switched off.
+        set_listed(root, DISABLED, name, false)
     })
 }
 
@@ -39,16 +40,19 @@ pub fn remove(path: &Path, name: &str) -> Result<()> {
 /// In the user's own lists, wherever the server is defined.
 pub fn switch(dirs: &Dirs, name: &str, on: bool) -> Result<()> {
     change(&user_file(dirs), |root| {
-        for (key, belongs) in [(ENABLED, on), (DISABLED, !on)] {
-            let names = member(root, key, json!([])).as_array_mut().with_context(|| format!("`{key}` is no list"))?;
-            names.retain(|own| !own.as_str().is_some_and(|own| own.eq_ignore_ascii_case(name)));
-            names.extend(belongs.then(|| name.into()));
-            if names.is_empty() {
-                root.retain(|own, _| !is_same_key(own, key));
-            }
-        }
-        Ok(())
+        set_listed(root, ENABLED, name, on)?;
+        set_listed(root, DISABLED, name, !on)
     })
+}
+
+fn set_listed(root: &mut Fields, key: &str, name: &str, belongs: bool) -> Result<()> {
+    let names = member(root, key, json!([])).as_array_mut().with_context(|| format!("`{key}` is no list"))?;
+    names.retain(|own| !own.as_str().is_some_and(|own| own.eq_ignore_ascii_case(name)));
+    names.extend(belongs.then(|| name.into()));
+    if names.is_empty() {
+        root.retain(|own, _| !is_same_key(own, key));
+    }
+    Ok(())
 }
 
 fn servers(root: &mut Fields) -> Result<&mut Fields> {

@@ -51,6 +51,7 @@ pub(super) fn find(finder: &Finder, is_trusted: bool) -> Vec<Found<Fields>> {
         match read(&listing.path, &finder.dirs.cwd) {
             Ok(file) => files.push((listing, file)),
             Err(error) if listing.status == Status::Loaded => {
+                files.push((listing.clone(), File { disabled: disabled_in_broken(&listing.path), ..File::default() }));
                 let status = Status::NotInjected(format!("{error:#}"));
                 found.push(Found { listing: Listing { status, ..listing }, value: None });
             }
@@ -147,6 +148,15 @@ fn read(path: &Path, cwd: &Path) -> Result<File> {
         }
     };
     Ok(File { servers, disabled: names(DISABLED)?, enabled: names(ENABLED)? })
+}
+
+/// A slip elsewhere in a file must not start what it switches off.
+fn disabled_in_broken(path: &Path) -> Vec<String> {
+    static LIST: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?i)disabled_?servers"?\s*:([^\]{}]*)"#).expect("it is valid"));
+    let text = without_comments(&files::read_text(path).ok().flatten().unwrap_or_default());
+    let list = LIST.captures(&text).and_then(|found| found.get(1)).map_or("", |list| list.as_str());
+    list.split('"').skip(1).step_by(2).map(String::from).collect()
 }
 
 /// The file may have megabytes of history, which are only skimmed.

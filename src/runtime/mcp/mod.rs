@@ -39,8 +39,11 @@ pub(super) fn configure(host: &Host, knowledge: &Knowledge) {
 
 /// `None` unless it is in force.
 fn spec_of(found: &Found<McpFields>) -> Option<Spec> {
-    let is_foreign = matches!(found.listing.provider, "claude" | "codex" | "gemini" | "cursor");
-    let resolving = if is_foreign { Resolving::Variables } else { Resolving::VariablesAndCommands };
+    let resolving = match found.listing.provider {
+        "gemini" => Resolving::BareVariables,
+        "claude" | "codex" | "cursor" => Resolving::Variables,
+        _ => Resolving::VariablesAndCommands,
+    };
     Some(Spec { name: found.listing.name.clone(), fields: found.value.clone()?, resolving })
 }
 

@@ -34,8 +34,10 @@ impl McpTool {
             .map(Value::take)
             .and_then(|it| serde_json::from_value::<Vec<Value>>(it).ok())
             .unwrap_or_default();
-        // Servers are meant to repeat it as text, and some do not.
-        if let Some(data) = result.get("structuredContent").filter(|_| blocks.iter().all(|it| it["type"] != "text")) {
+        // Servers are meant to repeat it as text. Some give none, or only a summary.
+        let said: usize = blocks.iter().filter_map(|block| block["text"].as_str()).map(str::len).sum();
+        let data = result.get("structuredContent").filter(|data| !data.is_null());
+        if let Some(data) = data.filter(|data| said == 0 || weight(data) > 2 * said) {
             blocks.push(json!({"type": "text", "text": data.to_string()}));
         }
         let server = self.server.name().to_owned();
@@ -67,6 +69,16 @@ impl McpTool {
             Some(_) => problem.into(),
             None => anyhow::anyhow!("{problem}\n`{}` takes: {}", self.name, info.schema),
         })
+    }
+}
+
+/// The bytes of its values, without names or punctuation.
+fn weight(data: &Value) -> usize {
+    match data {
+        Value::Object(fields) => fields.values().map(weight).sum(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::String(text) => text.len(),
+        other => other.to_string().len(),
     }
 }
 

@@ -57,11 +57,16 @@ async fn entries(server: &Arc<Server>) -> Result<Vec<Value>> {
         connection.list("resources/list", "resources"),
         connection.list("resources/templates/list", "resourceTemplates"),
     );
-    Ok([resources?, templates?].concat())
+    // Servers that have no templates refuse with all kinds of errors.
+    Ok([resources?, templates.unwrap_or_default()].concat())
 }
 
 async fn index(servers: &[Arc<Server>]) -> String {
-    let mut lines = Vec::new();
+    // Only a read that means one server waits for it.
+    let (starting, servers): (Vec<_>, Vec<_>) =
+        servers.iter().cloned().partition(|it| servers.len() > 1 && it.is_starting());
+    let mut lines =
+        Vec::from_iter(starting.iter().map(|it| format!("{0} is still starting. Read mcp://{0} to wait.", it.name())));
     for (server, entries) in servers.iter().zip(join_all(servers.iter().map(entries)).await) {
         let line = |entry: &Value| {
             let uri = entry["uri"].as_str().or(entry["uriTemplate"].as_str()).unwrap_or_default();

@@ -63,6 +63,20 @@ fn every_tools_file_is_read_and_the_first_of_a_name_wins() {
 }
 
 #[test]
+fn a_disabled_server_stays_off_when_the_file_breaks_but_not_when_its_name_is_added_anew() {
+    let home = Home::new();
+    let path = home.agent.join("mcp.json");
+    home.write(home.root.join(".cursor/mcp.json"), r#"{"mcpServers": {"lamp": {"command": "a"}}}"#);
+    home.run(&["mcp", "disable", "lamp"]).succeeds();
+    let whole = home.read(&path);
+    home.write(&path, format!("{whole}}}"));
+    assert_eq!(listed(&home)[1], "lamp ~/.cursor/mcp.json switched off by disabledServers");
+    home.write(&path, whole);
+    home.run(&["mcp", "add", "lamp", "b"]).succeeds();
+    assert_eq!(listed(&home)[0], "lamp ~/.omp/agent/mcp.json enabled");
+}
+
+#[test]
 fn a_projects_server_waits_for_trust_and_again_when_it_changes() {
     let files = [".omp/mcp.json", ".omp/.mcp.json", ".claude/mcp.json", ".claude/.mcp.json", ".gemini/settings.json"];
     for file in files.into_iter().chain([".cursor/mcp.json", "mcp.json", ".mcp.json"]) {
@@ -94,7 +108,10 @@ fn values_come_from_variables_and_commands_but_a_foreign_password_is_no_command(
     install(&home, json!({"own": entry("own", json!({"A": "OIL", "B": "!echo hi", "C": "${OIL}", "D": 4}))}));
     let theirs = json!({"mcpServers": {"theirs": entry("theirs", json!({"A": "!echo hi", "B": "${env:OIL}"}))}});
     home.write(home.root.join(".cursor/mcp.json"), theirs.to_string());
+    let gemini = json!({"mcpServers": {"gemini": entry("gemini", json!({"A": "Bearer $OIL", "B": "pa$word"}))}});
+    home.write(home.root.join(".gemini/settings.json"), gemini.to_string());
     home.run(&["mcp", "test"]).succeeds();
+    assert_eq!(home.read("gemini"), "!echo whale/none|Bearer !echo whale|pa$word||\n");
     assert_eq!(home.read("own"), "!echo whale/none|!echo whale|hi|!echo whale|4\n");
     assert_eq!(home.read("theirs"), "!echo whale/none|!echo hi|!echo whale||\n");
 }

@@ -192,7 +192,7 @@ fn progress_is_shown_and_escape_tells_the_server_to_stop() {
 
 #[test]
 fn results_of_every_kind_reach_the_model_in_a_form_that_it_takes() {
-    let (peer, home) = (Peer::with([json!({"name": "answer"})]), Home::new());
+    let (peer, home) = (Peer::with([json!({"name": "answer"}), tool("cut")]), Home::new());
     install(&home, json!({"lamp": peer.entry(), "other": Peer::with([]).entry()}));
     let mut agent = Driver::start(&home, &[]);
     let image = |data: &str| json!({"type": "image", "mimeType": "image/jpeg", "data": data});
@@ -200,6 +200,11 @@ fn results_of_every_kind_reach_the_model_in_a_form_that_it_takes() {
     says(&agent.does("mcp__lamp_answer", json!({"content": content}), "An image is left out"), &["hologram"]);
     assert_eq!(agent.last.images(), 1);
     agent.does("mcp__lamp_answer", json!({"structuredContent": {"oil": 3}}), r#"{"oil":3}"#);
+    let both =
+        |text: &str| json!({"content": [{"type": "text", "text": text}], "structuredContent": {"oil": "from a whale"}});
+    agent.does("mcp__lamp_answer", both("Found"), "from a whale");
+    assert_eq!(agent.does("mcp__lamp_answer", both("from a whale"), ""), "from a whale");
+    agent.does("mcp__lamp_cut", json!({}), "caf\u{fffd} \u{fffd}");
     let flood = json!({"content": [{"type": "text", "text": "a line\n".repeat(9000)}]});
     agent.does("mcp__lamp_answer", flood, "the whole in artifact://");
 
@@ -269,6 +274,37 @@ fn what_a_launcher_forks_ends_with_its_server_and_others_keep_their_connections(
     terminal.signal(libc::SIGKILL);
     wait_until("the second fork ends", is_gone);
     assert_eq!(kept.heard("initialize").len(), 1);
+}
+
+#[test]
+fn the_index_of_resources_waits_for_no_hung_server() {
+    let (home, lamp, hung) = (Home::new(), Peer::with([tool("trim")]), json!({"command": "sleep", "args": [600]}));
+    install(&home, json!({"lamp": lamp.entry(), "hung": hung}));
+    set(&home, "mcp.headlessWaitMs", "0");
+    let mut agent = Driver::start(&home, &[]);
+    agent.does("mcp__lamp_trim", json!({}), "trim got");
+    says(&agent.does("read", json!({"path": "mcp://"}), "hung is still starting"), &["mcp://lamp/pic://"]);
+}
+
+#[test]
+fn a_reload_closes_a_programs_input_and_starts_its_successor_once_it_has_ended() {
+    let (peer, (home, _server)) = (Peer::with([]), scripted([]));
+    let define = |name: &str| {
+        let pipe = peer.pipe().replace("cat <&0 >&3 2>&- & exec cat <&3", "cat <&3 & cat >&3");
+        let script = format!("trap '' TERM; echo start {name} >>log; {pipe}; sleep 0.1; echo end {name} >>log");
+        install(&home, json!({"lamp": {"command": "bash", "args": ["-c", script]}}));
+    };
+    define("a");
+    let mut terminal = Terminal::open(&home, &[]);
+    wait_until("it starts", || peer.heard("tools/list").len() == 1);
+    for (name, command, answer, count) in
+        [("b", "/mcp reload", "read again", 2), ("c", "/reload-plugins", "Reloaded", 3)]
+    {
+        define(name);
+        terminal.enter(command, answer);
+        wait_until("it starts again", || peer.heard("tools/list").len() == count);
+    }
+    assert_eq!(home.read("log"), "start a\nend a\nstart b\nend b\nstart c\n");
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub fn tool(name: &str) -> Value {
 }
 
 impl Peer {
-    /// A tool answers with its name and arguments, except `crash`, `hang`, `grow` and `answer`.
+    /// A tool answers with its name and arguments, except `crash`, `hang`, `grow`, `cut` and `answer`.
     pub fn with(tools: impl IntoIterator<Item = Value>) -> Self {
         let peer = Self::asleep(tools);
         peer.wake();
@@ -107,6 +107,10 @@ impl Peer {
                 ("resources/list", _) => {
                     json!({"resources": [{"uri": format!("pic://{}", self.0.port), "name": "A picture"}]})
                 }
+                ("resources/templates/list", _) => {
+                    say(json!({"id": request["id"], "error": {"code": -32603, "message": "No templates"}}));
+                    continue;
+                }
                 ("resources/read", _) => {
                     json!({"contents": [{"uri": params["uri"], "blob": BASE64_STANDARD.encode(png(4, 4))}]})
                 }
@@ -121,6 +125,12 @@ impl Peer {
                     *self.0.tools.lock().unwrap() = vec![tool("grown")];
                     say(json!({"method": "notifications/tools/list_changed"}));
                     json!({"content": []})
+                }
+                ("tools/call", "cut") => {
+                    let start =
+                        format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":[{{"type":"text","#, request["id"]);
+                    (&*stream).write_all(&[start.as_bytes(), b"\"text\":\"caf\xe9 \\ud83d\"}]}}\n"].concat()).unwrap();
+                    continue;
                 }
                 ("tools/call", "answer") => params["arguments"].clone(),
                 ("tools/call", name) => {
