@@ -31,8 +31,8 @@ pub(super) fn parse() -> Cli {
     for flag in &flags {
         // Clap wants names that last, and these are needed for as long as we run.
         let [id, name]: [&str; 2] = [id(flag), flag.name.clone()].map(|text| &*text.leak());
-        let action = if flag.takes_value { ArgAction::Set } else { ArgAction::SetTrue };
-        command = command.arg(Arg::new(id).long(name).help(&flag.summary).action(action).help_heading("Extensions"));
+        let arg = Arg::new(id).long(name).help(&flag.summary).help_heading("Extensions");
+        command = command.arg(if flag.takes_value { arg.value_name("VALUE") } else { arg.action(ArgAction::SetTrue) });
     }
     let matches = command.get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

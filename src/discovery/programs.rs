@@ -29,6 +29,13 @@ pub struct Module {
     pub is_guard: bool,
 }
 
+impl Module {
+    /// Why it cannot be loaded, if that shows without running it.
+    pub fn problem(&self) -> Option<String> {
+        manifest::problem(&self.path)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Program {
     Module(Module),
@@ -135,7 +142,8 @@ fn load(finder: &Finder, Entry { listing, origin, is_module, .. }: &Entry) -> Re
     if *is_module {
         let is_guard = *origin == Origin::HookFlag || (*kind == Kind::Hook && Stage::of(path) == Stage::Pre);
         let module = Module { path: path.clone(), is_tool: *kind == Kind::Tool, is_guard };
-        return manifest::problem(path)
+        // A guard is left to fail as it loads, which holds back the tools.
+        return (module.problem().filter(|_| !is_guard))
             .map_or(Ok(Program::Module(module)), |problem| Err(Status::NotInjected(problem)));
     }
     let script = Script::new(path, listing.scope == Scope::Project && !finder.trust.is_unconditional());

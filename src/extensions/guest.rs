@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use futures::FutureExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -136,6 +136,9 @@ impl Guest {
     }
 
     async fn load(&self, module: &Module) -> Result<()> {
+        if let Some(problem) = module.problem() {
+            bail!(problem);
+        }
         let request = json!({"agent": self.id, "path": module.path.to_string_lossy(), "isTool": module.is_tool});
         self.sidecar.ask("load", request).await?;
         self.loaded.lock().expect("never poisoned").push(module.clone());

@@ -187,7 +187,7 @@ impl Runtime {
             let team = self.live.member.team.clone();
             if self.work.is_none() {
                 team.exchange.set_main_idle(true);
-                self.errands.work_has_ended();
+                self.errands.all_work_has_ended();
             }
             tokio::select! {
                 op = operations.next() => match op {
@@ -358,6 +358,7 @@ impl Runtime {
     }
 
     fn carry_on(&mut self, ending: Ending) {
+        self.errands.work_has_ended();
         self.live.show_status();
         if ending == Ending::Stopped {
             self.live.contracts.iter().for_each(|contracts| contracts.settle(true));

@@ -14,6 +14,8 @@ export interface Module {
   isTool: boolean;
   /** Its factory may still be running, and must register nothing more. */
   hasFailed: boolean;
+  /** What it offers the interface while its factory runs, held back in case that fails. */
+  offers?: (() => void)[];
 }
 
 export interface Place {
@@ -82,6 +84,13 @@ export class Agent {
     this.publish();
   }
 
+  /** Runs a registration with the interface, which only the main agent has. */
+  offer(module: Module, registration: () => void): void {
+    if (!this.isMain) return;
+    if (module.offers) module.offers.push(registration);
+    else registration();
+  }
+
   addHandler(module: Module, name: string, handler: Handler): void {
     this.register(module, () => this.handlers.set(name, [...(this.handlers.get(name) ?? []), { module, handler }]));
   }
@@ -93,7 +102,7 @@ export class Agent {
     }
     const schema = toJsonSchema(definition.parameters);
     this.register(module, () => this.tools.set(name, { module, definition, schema }));
-    if (this.isMain && (renderCall || renderResult)) registerToolRenderer(name, { renderCall, renderResult });
+    if (renderCall || renderResult) this.offer(module, () => registerToolRenderer(name, { renderCall, renderResult }));
     for (const reason of definition.onSession ? SESSION_REASONS : []) {
       this.addHandler(module, `session_${reason}`, ({ previousSessionFile }, context) =>
         definition.onSession?.({ reason, previousSessionFile }, context),

@@ -44,7 +44,7 @@ export function createToolApi(agent: Agent): object {
 }
 
 export function createApi(agent: Agent, module: Module): object {
-  return { ...common(agent), ...registration(agent, module), ...actions(agent), events: bus(agent) };
+  return { ...common(agent), ...registration(agent, module), ...actions(agent), events: bus(agent, module) };
 }
 
 function registration(agent: Agent, module: Module): object {
@@ -69,13 +69,13 @@ function registration(agent: Agent, module: Module): object {
       key: string,
       { description, handler }: { description?: string; handler(context: Loose): unknown },
     ) {
-      if (agent.isMain) registerShortcut(key, description ?? module.name, () => handler(createContext(agent)));
+      agent.offer(module, () => registerShortcut(key, description ?? module.name, () => handler(createContext(agent))));
     },
     registerMessageRenderer(customType: string, renderer: Loose) {
-      if (agent.isMain) registerMessageRenderer(customType, renderer);
+      agent.offer(module, () => registerMessageRenderer(customType, renderer));
     },
     registerAssistantThinkingRenderer(renderer: Loose) {
-      if (agent.isMain) registerThinkingRenderer(renderer);
+      agent.offer(module, () => registerThinkingRenderer(renderer));
     },
     setLabel(...words: (string | undefined)[]) {
       if (words.length < 2) module.name = words[0] ?? module.name;
@@ -120,11 +120,12 @@ export function noteOf(message: Loose): object {
   };
 }
 
-function bus(agent: Agent): object {
+function bus(agent: Agent, module: Module): object {
   return {
     emit: (channel: string, data?: unknown) => void agent.bus.emit(`on:${channel}`, data),
     on(channel: string, listener: (data: unknown) => unknown) {
-      const heard = (data: unknown): unknown => guarded(`A listener to ${channel}`, () => listener(data));
+      const heard = (data: unknown): unknown =>
+        module.hasFailed || guarded(`A listener to ${channel}`, () => listener(data));
       agent.bus.on(`on:${channel}`, heard);
       return () => void agent.bus.off(`on:${channel}`, heard);
     },

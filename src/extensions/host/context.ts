@@ -10,6 +10,10 @@ type Work = (...args: unknown[]) => unknown;
 export function createContext(agent: Agent): Loose {
   const state = (): Loose => agent.get("state");
   const resolve = (name: string): Model | undefined => agent.get("findModel", { name });
+  function find(provider: string, id: string): Model | undefined {
+    const nearest = resolve(`${provider}/${id}`);
+    return nearest?.provider === provider && nearest.id === id ? nearest : undefined;
+  }
   const list = (): Model[] => agent.get("models");
   const getApiKey = ({ provider, id }: Model): Promise<string | undefined> =>
     agent.call("apiKey", { name: `${provider}/${id}` });
@@ -26,8 +30,8 @@ export function createContext(agent: Agent): Loose {
     modelRegistry: {
       getAll: list,
       getAvailable: list,
-      find: (provider: string, id: string) => resolve(`${provider}/${id}`),
-      hasConfiguredAuth: ({ provider, id }: Model) => resolve(`${provider}/${id}`) !== undefined,
+      find,
+      hasConfiguredAuth: ({ provider, id }: Model) => find(provider, id) !== undefined,
       getApiKey,
       async getApiKeyForProvider(provider: string) {
         const model = list().find((it) => it.provider === provider);
@@ -78,13 +82,17 @@ export function createCommandContext(agent: Agent): Loose {
 }
 
 async function compact(agent: Agent, options: Loose = {}): Promise<void> {
+  const latest = (): unknown => agent.session.getBranch().findLast((entry) => entry.type === "compaction");
+  const earlier = latest();
   try {
     await whileAsking(agent.call("compact", { focus: options.customInstructions ?? "" }));
   } catch (error) {
     if (!options.onError) throw error;
     return options.onError(error);
   }
-  options.onComplete?.(agent.session.getBranch().findLast((entry) => entry.type === "compaction"));
+  // The user has been told why.
+  if (latest() === earlier) options.onError?.(new Error("nothing was compacted"));
+  else options.onComplete?.(latest());
 }
 
 /** The first word of the id, as `claude` or `gpt`. */

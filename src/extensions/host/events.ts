@@ -10,6 +10,8 @@ import type { Loose } from "./types";
 type Results = AsyncIterable<Loose>;
 type Chain = (event: Loose, results: Results, agent: Agent) => Promise<unknown>;
 
+const HOLDS_SESSION = /^session[_.](before|compacting)/;
+
 /** How the results of an event's handlers become omp's answer. */
 const CHAINS: Record<string, Chain> = {
   async input(event, results) {
@@ -98,7 +100,7 @@ async function* resultsOf(agent: Agent, event: Loose, signal?: AbortSignal): Res
   for (const { module, handler } of agent.handlers.get(event.type) ?? []) {
     if (signal?.aborted) return;
     try {
-      const result = await withinLimit(limitFor(event.type), () => handler(event, createContext(agent)));
+      const result = await withinLimit(limitFor(event.type), () => handler(event, contextFor(agent, event.type)));
       if (typeof result === "object" && result !== null) yield result;
     } catch (error) {
       report(`The ${event.type} handler of ${module.name}`, error);
@@ -106,6 +108,13 @@ async function* resultsOf(agent: Agent, event: Loose, signal?: AbortSignal): Res
       if (event.type === "tool_call") yield { block: true, reason };
     }
   }
+}
+
+function contextFor(agent: Agent, type: string): Loose {
+  const context = createContext(agent);
+  // The session is held for the answer, so the compaction would never begin.
+  if (HOLDS_SESSION.test(type)) context.compact = () => Promise.reject(new Error(`ctx.compact cannot run in ${type}`));
+  return context;
 }
 
 /** A summary takes a model's time, and Esc ends it. */
@@ -116,7 +125,7 @@ function limitFor(type: string): number {
 /** An event whose answer omp waits for. */
 export async function ask(agent: Agent, event: Loose, signal: AbortSignal): Promise<unknown> {
   // A queued handler may itself be waiting for a compaction or a move.
-  if (!/^session[_.](before|compacting)/.test(event.type)) await agent.settled();
+  if (!HOLDS_SESSION.test(event.type)) await agent.settled();
   Object.defineProperty(event, "signal", { value: signal });
   if (event.type === "session_stop") {
     Object.assign(event, { session_id: agent.session.getSessionId(), session_file: agent.session.getSessionFile() });

@@ -111,7 +111,7 @@ async function answer({ id, params }: Frame, method: string, onFault: (reason: s
 }
 
 /** Half of a surrogate pair, as `slice` leaves them, is not text to omp. */
-function pack(value: unknown): string | undefined {
+export function pack(value: unknown): string | undefined {
   return JSON.stringify(value, (_, item: unknown) => {
     if (typeof item === "string") return item.toWellFormed();
     return typeof item === "bigint" ? item.toString() : item;

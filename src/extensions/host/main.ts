@@ -42,9 +42,11 @@ serve("load", async ({ agent: id, path: file, isTool }: { agent: number; path: s
   const name = /^index\.\w+$/.test(path.basename(file))
     ? file.split(path.sep).slice(-3).join("/")
     : path.basename(file);
-  const module = { path: file, name, isTool, hasFailed: false };
+  const module: Module = { path: file, name, isTool, hasFailed: false, offers: [] };
   try {
     await withinLimit(settings.limitMs, () => runFactory(agent, module));
+    for (const registration of module.offers ?? []) registration();
+    module.offers = undefined;
   } catch (error) {
     console.error(`${file}:`, error);
     agent.forget(module);

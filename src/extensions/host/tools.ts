@@ -2,6 +2,8 @@
 
 import type { Agent } from "./agent";
 import { createContext } from "./context";
+import { guarded } from "./faults";
+import { pack } from "./link";
 import { checkArguments, SchemaError } from "./schema";
 import type { Block, Loose } from "./types";
 import { noteProgress } from "./ui";
@@ -50,7 +52,9 @@ export async function runTool(agent: Agent, request: Request, signal: AbortSigna
       : [signal, onUpdate, context];
     const result = await definition.execute(callId, params, ...rest);
     const content = typeof result === "string" ? result : (result?.content ?? []);
-    return { content, details: result?.details, isError: Boolean(result?.isError) };
+    // The call has run, so details that cannot be stored must not make it a failure.
+    const isStorable = guarded(`Storing the details of ${name}`, () => pack(result?.details));
+    return { content, details: isStorable && result.details, isError: Boolean(result?.isError) };
   } finally {
     clearInterval(updates);
     noteProgress(callId, undefined);

@@ -100,10 +100,10 @@ fn is_built_in(name: &str) -> bool {
 }
 
 impl Runtime {
-    pub(super) async fn begin_extensions(&self) {
+    pub(super) async fn begin_extensions(&mut self) {
         self.notify(json!({"type": "session_start"}));
         if let Some(settled) = self.host.guest().and_then(|guest| guest.settle()) {
-            settled.await;
+            self.obey_until(settled).await;
         }
     }
 
@@ -173,7 +173,7 @@ impl Runtime {
         let source = if matches!(self.host.options.mode, Mode::Rpc | Mode::Acp) { "rpc" } else { "interactive" };
         let images = || input.images.iter().cloned().map(Part::Image).collect::<Vec<_>>();
         let event = || json!({"text": input.text, "images": images(), "source": source});
-        let revision = guest.ask("input", event).await;
+        let revision = self.obey_until(guest.ask("input", event)).await;
         // What they sent meanwhile comes first.
         self.obey_waiting().await;
         let Some(Revision { text, images }) = revision else { return Some(input) };

@@ -15,7 +15,7 @@ use crate::base::message::{Message, Note, UserMessage};
 use crate::extensions::{Guest, adopt};
 use crate::runtime::commands::{self, Aim, BUSY};
 use crate::runtime::live::Live;
-use crate::runtime::{Runtime, open};
+use crate::runtime::{Runtime, finished, open};
 use crate::session::{Entry, Position};
 
 type Answer = oneshot::Sender<Result<Value>>;
@@ -55,21 +55,32 @@ pub(in crate::runtime) struct Errands {
     pub wants_reload: bool,
     pub owes_idle: bool,
     awaiting_idle: Vec<Answer>,
+    /// Idleness may never come for these: a prompt queued behind the compaction waits for their handlers.
+    awaiting_compaction: Vec<Answer>,
 }
 
 impl Errands {
     pub fn new(orders: mpsc::UnboundedReceiver<(Order, Answer)>) -> Self {
-        let (tasks, wants_exit, wants_reload, owes_idle, awaiting_idle) = Default::default();
-        Self { orders, tasks, wants_exit, wants_reload, owes_idle, awaiting_idle }
+        let (tasks, wants_exit, wants_reload, owes_idle, awaiting_idle, awaiting_compaction) = Default::default();
+        Self { orders, tasks, wants_exit, wants_reload, owes_idle, awaiting_idle, awaiting_compaction }
     }
 
     pub fn are_done(&self) -> bool {
         self.tasks.is_empty() && self.orders.is_empty() && !self.wants_reload
     }
 
-    pub fn work_has_ended(&mut self) {
-        self.awaiting_idle.drain(..).for_each(|answer| drop(answer.send(Ok(Value::Null))));
+    pub fn all_work_has_ended(&mut self) {
+        self.work_has_ended();
+        release(&mut self.awaiting_idle);
     }
+
+    pub fn work_has_ended(&mut self) {
+        release(&mut self.awaiting_compaction);
+    }
+}
+
+fn release(waiting: &mut Vec<Answer>) {
+    waiting.drain(..).for_each(|answer| drop(answer.send(Ok(Value::Null))));
 }
 
 impl Order {
@@ -129,6 +140,27 @@ impl Runtime {
         });
     }
 
+    /// Waits for handlers in the place of the session's loop, on which they may be waiting in turn.
+    pub(super) async fn obey_until<T>(&mut self, handled: impl Future<Output = T>) -> T {
+        let mut handled = std::pin::pin!(handled);
+        loop {
+            if self.work.is_none() {
+                self.errands.work_has_ended();
+            }
+            let is_compacting = !self.errands.awaiting_compaction.is_empty();
+            tokio::select! {
+                biased;
+                Some(order) = self.errands.orders.recv() => self.obey(order).await,
+                answer = &mut handled => return answer,
+                ending = finished(&mut self.work, &self.host.events), if is_compacting => {
+                    self.carry_on(ending);
+                    // Headless, it would be taken for the end of the first prompt.
+                    self.errands.owes_idle |= self.host.options.interactive;
+                }
+            }
+        }
+    }
+
     pub(in crate::runtime) async fn obey_waiting(&mut self) {
         while let Ok(order) = self.errands.orders.try_recv() {
             self.obey(order).await;
@@ -136,9 +168,11 @@ impl Runtime {
     }
 
     pub(in crate::runtime) async fn obey(&mut self, (order, answer): (Order, Answer)) {
-        let waits = matches!(order, Order::WaitForIdle {} | Order::Compact { .. } | Order::Reload {});
+        let waits = matches!(order, Order::WaitForIdle {} | Order::Reload {});
+        let compacts = matches!(order, Order::Compact { .. });
         let outcome = match self.carry_out(order).await {
             Ok(()) if waits => return self.errands.awaiting_idle.push(answer),
+            Ok(()) if compacts => return self.errands.awaiting_compaction.push(answer),
             Err(error) if !error.is::<Vetoed>() => Err(error),
             outcome => Ok(outcome.is_ok().into()),
         };

@@ -115,3 +115,68 @@ fn a_guard_holds_for_subagents_and_one_that_did_not_load_is_asked_about() {
     answer(&mut terminal, "1", "ANSWER");
     assert_eq!(server.requests()[2].tool_results(), ["KEPT-false"]);
 }
+
+#[test]
+#[ignore = "needs bun"]
+fn a_guard_that_is_missing_or_spread_over_files_holds_back_tools() {
+    let (home, server) = with_bun([write("a.txt", "a"), Reply::text("ok"), write("a.txt", "a"), Reply::text("ok")]);
+    home.write("big/index.ts", r#"import "nowhere"; import all from "./parts"; export default all;"#);
+    home.write("big/parts/index.ts", r#"import "../index"; export { default } from './my.events.js';"#);
+    home.write("big/parts/my.events.ts", r#"export default (pi) => pi.on("tool_call", () => ({ block: true }));"#);
+    for (flag, path, why) in [("-e", "big", "nowhere"), ("--hook", "typo.ts", "no such file")] {
+        let run = headless(&home, &[flag, path, "go"]).succeeds();
+        assert!(run.stderr.contains(why) && last(&server).tool_results()[0].contains("may be a guard"), "{run:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_handler_may_wait_for_a_compaction() {
+    let (home, server) = with_bun(["one", "two", "three"].map(Reply::text));
+    home.configure("compaction:\n  keepRecentTokens: 1\n");
+    let body = r#"let [ends, summaries, refusal] = [0, 0, ""];
+        pi.on("session_before_compact", async (_, ctx) => {
+            await ctx.compact().catch(() => {});
+            return { compaction: { summary: `SUMMARY-${++summaries}` } };
+        });
+        pi.on("session_start", (_, ctx) => ctx.compact({ onError: (error) => (refusal = error.message) }));
+        pi.on("input", ({ text }, ctx) => (text === "second" ? ctx.compact() : { text: text + refusal }));
+        pi.on("agent_end", async (_, ctx) => {
+            if (++ends === 2) await Promise.all([ctx.compact(), pi.sendUserMessage("third")]);
+        });"#;
+    extension(&home, "tidy", body);
+    assert_eq!(headless(&home, &["first ", "second"]).succeeds().stdout, "three\n");
+    let sent: Vec<_> = server.requests().into_iter().map(|request| request.raw).collect();
+    assert!(sent[0].contains("nothing was compacted") && sent[1].contains("SUMMARY-1"), "{sent:?}");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_result_survives_a_stuck_program_and_details_that_cannot_be_stored() {
+    let (home, server) = with_bun([Reply::call("probe", json!({})), Reply::text("ok")]);
+    let body = r#"pi.registerTool({ name: "probe", async execute(id, args, signal, update, ctx) {
+        const { stdout, killed } = await pi.exec("sh", ["-c", "echo begun; sleep 600; echo ended"], { timeout: 2000 });
+        const found = ["m", ""].map((id) => ctx.modelRegistry.find("chat", id)?.id ?? "none");
+        const details = {};
+        details.itself = details;
+        return { content: [{ type: "text", text: `${stdout}${killed} ${found}` }], details };
+    } });"#;
+    extension(&home, "probe", body);
+    assert!(headless(&home, &["go"]).succeeds().stderr.contains("Storing the details of probe failed"));
+    assert_eq!(last(&server).tool_results(), ["begun\ntrue m,none"]);
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_module_that_failed_keeps_no_shortcut_and_hears_nothing() {
+    let (home, _server) = with_bun([]);
+    let fine = r#"pi.registerShortcut("alt+j", { handler(ctx) { pi.events.emit("ping"); ctx.ui.notify(`WHOLE-${globalThis.heard}`); } });
+        pi.on("session_start", (_, ctx) => ctx.ui.notify("READY"));"#;
+    extension(&home, "a", fine);
+    let half = r#"pi.registerShortcut("alt+j", { handler() {} }); pi.events.on("ping", () => (globalThis.heard = 1)); throw 1;"#;
+    extension(&home, "b", half);
+    let mut terminal = Terminal::open(&home, &MODEL);
+    terminal.wait_for("READY");
+    terminal.press("\x1bj");
+    terminal.wait_for("WHOLE-undefined");
+}
