@@ -152,6 +152,8 @@ pub enum Event {
     Agents(Vec<AgentRow>),
     /// An event of the subagent with this name, in omp's JSON form. Only RPC gets these.
     OfAgent(String, serde_json::Value),
+    /// An extension's handler or command threw. Only RPC gets these, and no notice of it.
+    ExtensionFailed(ExtensionFault),
     /// A turn has ended partial or blocked, under `contracts.strict`.
     ContractUnmet,
 
@@ -194,6 +196,17 @@ pub enum Decoration {
     Title(String),
     /// Replaces the text in the editor.
     Draft(String),
+    /// Unlike an [`Event::Notice`], it says nothing of how the work went.
+    Notice(Level, String),
+}
+
+/// In the form of omp's `extension_error`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ExtensionFault {
+    pub extension_path: String,
+    pub event: String,
+    pub error: String,
 }
 
 /// The first record of a journal.

@@ -15,6 +15,7 @@ use super::thinking::ThinkingLevel;
 use super::todo::Phase;
 use super::tool::Tool;
 
+/// One that an extension cancels is answered with `false`.
 #[derive(Debug)]
 pub enum Request {
     /// Answers whether it has started work or joined the queue.

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -21,7 +22,7 @@ use super::link::{Answering, Link};
 use super::ui::Ui;
 use super::{embedded, lanes};
 use crate::base::dirs::Dirs;
-use crate::base::event::{Events, Level, Mode};
+use crate::base::event::{Event, Events, ExtensionFault, Level, Mode};
 use crate::base::process::programs;
 use crate::config::{Settings, keys};
 
@@ -190,7 +191,10 @@ impl Sidecar {
 
     fn serve(&self, method: &str, params: Value) -> Answering {
         if method == "fault" {
-            self.launch.events.notice(Level::Warning, params["text"].as_str().unwrap_or_default());
+            match ExtensionFault::deserialize(&params) {
+                Ok(fault) if self.launch.mode == Mode::Rpc => self.launch.events.send(Event::ExtensionFailed(fault)),
+                _ => self.launch.events.notice(Level::Warning, params["text"].as_str().unwrap_or_default()),
+            }
             return std::future::ready(Ok(Value::Null)).boxed();
         }
         match self.guest(params["agent"].as_u64()) {

@@ -47,7 +47,7 @@ struct Shown {
 #[derive(Deserialize)]
 #[serde(tag = "method", content = "params", rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Request {
-    Select { title: String, choices: Vec<Choice>, cursor: Option<usize> },
+    Select { title: String, choices: Vec<Choice>, cursor: Option<usize>, confirms: bool },
     Input { title: String, help: String },
     Editor { title: String, text: String },
     Notify { text: String, level: String },
@@ -89,7 +89,9 @@ impl Shared {
         let asker = || Asker { events: self.events.clone(), has_terminal: self.has_terminal };
         let decorate = |decoration| self.events.send(Event::Decorate(decoration));
         match request {
-            Request::Select { title, choices, cursor } => return asker().select(title, choices, cursor).boxed(),
+            Request::Select { title, choices, cursor, confirms } => {
+                return asker().select(title, choices, cursor, confirms).boxed();
+            }
             Request::Input { title, help } => {
                 return asker().text(|answer| Event::Input(Field { title, help, ..Field::default() }, answer)).boxed();
             }
@@ -107,11 +109,11 @@ impl Shared {
             Request::Look {} if self.has_terminal => return first_look(self.look.subscribe()).boxed(),
             Request::Look {} => {}
             Request::Draft {} => return std::future::ready(Ok(json!(self.shown().draft))).boxed(),
-            Request::Notify { text, level } => match &*level {
-                "error" => self.events.notice(Level::Error, text),
-                "warning" | "warn" => self.events.notice(Level::Warning, text),
-                _ => self.events.notice(Level::Info, text),
-            },
+            Request::Notify { text, level } => decorate(match &*level {
+                "error" => Decoration::Notice(Level::Error, text),
+                "warning" | "warn" => Decoration::Notice(Level::Warning, text),
+                _ => Decoration::Notice(Level::Info, text),
+            }),
             Request::Status { key, text } => {
                 track(&mut self.shown().statuses, &key, text.is_some());
                 decorate(Decoration::Status { key, text });
@@ -207,11 +209,14 @@ struct Asker {
 }
 
 impl Asker {
-    async fn select(self, title: String, choices: Vec<Choice>, cursor: Option<usize>) -> Result<Value> {
+    async fn select(self, title: String, choices: Vec<Choice>, cursor: Option<usize>, confirms: bool) -> Result<Value> {
         if choices.is_empty() {
             return Ok(Value::Null);
         }
-        if self.has_terminal && choices.len() > MOST_NUMBERED && !title.contains('\n') {
+        // Another program would take a question with Yes and No for a confirmation.
+        let is_list =
+            if self.has_terminal { choices.len() > MOST_NUMBERED && !title.contains('\n') } else { !confirms };
+        if is_list {
             let picker = Picker { title, choices, current: None, cursor };
             return Ok(json!(self.events.ask(|answer| Event::Pick(picker, answer)).await));
         }

@@ -7,25 +7,25 @@ use crate::support::pipe::{Pipe, assert_holds};
 use crate::support::server::{Gate, Reply};
 use crate::support::{bash, scripted};
 
-struct Editor {
-    pipe: Pipe,
-    session: Value,
+pub struct Editor {
+    pub pipe: Pipe,
+    pub session: Value,
 }
 
 impl Editor {
-    fn connect(home: &Home, flags: &[&str], capabilities: Value) -> Self {
+    pub fn connect(home: &Home, flags: &[&str], capabilities: Value) -> Self {
         let mut editor = Self { pipe: Pipe::open(home, &[&["acp"], flags].concat()), session: Value::Null };
         editor.request("initialize", json!({"protocolVersion": 1, "clientCapabilities": capabilities}));
         editor
     }
 
-    fn open(home: &Home, flags: &[&str]) -> Self {
+    pub fn open(home: &Home, flags: &[&str]) -> Self {
         let mut editor = Self::connect(home, &[&["--model", "chat/m"], flags].concat(), json!({}));
         editor.new_session(&home.project);
         editor
     }
 
-    fn new_session(&mut self, cwd: &std::path::Path) -> Value {
+    pub fn new_session(&mut self, cwd: &std::path::Path) -> Value {
         let response = self.request("session/new", json!({"cwd": cwd, "mcpServers": []}));
         self.session = response["result"]["sessionId"].clone();
         response
@@ -37,33 +37,33 @@ impl Editor {
     }
 
     #[track_caller]
-    fn request(&mut self, method: &str, params: Value) -> Value {
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.send(method, params);
         self.pipe.until(json!({"id": method}))
     }
 
-    fn begin(&mut self, text: &str) {
+    pub fn begin(&mut self, text: &str) {
         self.send("session/prompt", json!({"prompt": [{"type": "text", "text": text}]}));
     }
 
     #[track_caller]
-    fn ends(&mut self, reason: &str) {
+    pub fn ends(&mut self, reason: &str) {
         assert_holds(&self.pipe.until(json!({"id": "session/prompt"})), json!({"result": {"stopReason": reason}}));
     }
 
     #[track_caller]
-    fn runs(&mut self, text: &str) {
+    pub fn runs(&mut self, text: &str) {
         self.begin(text);
         self.ends("end_turn");
     }
 
-    fn cancel(&mut self) {
+    pub fn cancel(&mut self) {
         self.pipe.send(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": self.session}}));
     }
 
     /// Answers the next request for permission with the option whose name begins so, and returns its call.
     #[track_caller]
-    fn chooses(&mut self, name: &str) -> Value {
+    pub fn chooses(&mut self, name: &str) -> Value {
         let mut request = self.pipe.until(json!({"method": "session/request_permission"}));
         let options = request["params"]["options"].as_array().unwrap();
         let option = options.iter().find(|option| option["name"].as_str().unwrap().starts_with(name)).unwrap();
@@ -72,12 +72,12 @@ impl Editor {
         request["params"]["toolCall"].take()
     }
 
-    fn updates(&self, kind: &str) -> Value {
+    pub fn updates(&self, kind: &str) -> Value {
         let updates = self.pipe.all(json!({"params": {"sessionId": self.session, "update": {"sessionUpdate": kind}}}));
         updates.into_iter().map(|frame| frame["params"]["update"].clone()).collect()
     }
 
-    fn text(&self, kind: &str) -> String {
+    pub fn text(&self, kind: &str) -> String {
         self.updates(kind).as_array().unwrap().iter().filter_map(|chunk| chunk["content"]["text"].as_str()).collect()
     }
 }

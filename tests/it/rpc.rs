@@ -9,10 +9,10 @@ use crate::support::pipe::{Pipe, assert_holds};
 use crate::support::server::{Gate, Reply};
 use crate::support::{bash, png, scripted};
 
-struct Rpc(Pipe);
+pub struct Rpc(pub Pipe);
 
 impl Rpc {
-    fn open(home: &Home, flags: &[&str]) -> Self {
+    pub fn open(home: &Home, flags: &[&str]) -> Self {
         let mut pipe = Pipe::open(home, &[&["--mode", "rpc", "--model", "chat/m"], flags].concat());
         pipe.until(json!({"type": "ready"}));
         assert_eq!(pipe.seen.len(), 1);
@@ -28,14 +28,14 @@ impl Rpc {
     }
 
     #[track_caller]
-    fn does(&mut self, command: &str, fields: Value) -> Value {
+    pub fn does(&mut self, command: &str, fields: Value) -> Value {
         let mut response = self.response(command, fields);
         assert_holds(&response, json!({"success": true}));
         response["data"].take()
     }
 
     #[track_caller]
-    fn gets(&mut self, command: &str) -> Value {
+    pub fn gets(&mut self, command: &str) -> Value {
         self.does(command, json!({}))
     }
 
@@ -46,24 +46,24 @@ impl Rpc {
     }
 
     #[track_caller]
-    fn next(&mut self, kind: &str) -> Value {
+    pub fn next(&mut self, kind: &str) -> Value {
         self.0.until(json!({"type": kind}))
     }
 
     #[track_caller]
-    fn begins(&mut self, message: &str) {
+    pub fn begins(&mut self, message: &str) {
         assert_eq!(self.does("prompt", json!({"message": message})), Value::Null);
     }
 
     #[track_caller]
-    fn runs(&mut self, message: &str) -> Value {
+    pub fn runs(&mut self, message: &str) -> Value {
         self.begins(message);
         self.next("agent_end")
     }
 
     /// Answers the next dialog, and returns it.
     #[track_caller]
-    fn answers(&mut self, method: &str, value: &str) -> Value {
+    pub fn answers(&mut self, method: &str, value: &str) -> Value {
         let dialog = self.0.until(json!({"type": "extension_ui_request", "method": method}));
         self.0.send(json!({"type": "extension_ui_response", "id": dialog["id"], "value": value}));
         dialog

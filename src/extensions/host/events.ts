@@ -103,7 +103,7 @@ async function* resultsOf(agent: Agent, event: Loose, signal?: AbortSignal): Res
       const result = await withinLimit(limitFor(event.type), () => handler(event, contextFor(agent, event.type)));
       if (typeof result === "object" && result !== null) yield result;
     } catch (error) {
-      report(`The ${event.type} handler of ${module.name}`, error);
+      report(`The ${event.type} handler of ${module.name}`, error, { extensionPath: module.path, event: event.type });
       const reason = `Blocked: the guard ${module.name} failed: ${messageOf(error)}. Tell the user.`;
       if (event.type === "tool_call") yield { block: true, reason };
     }

@@ -7,12 +7,12 @@ const reported = new Set<string>();
 let openDialogs = 0;
 
 /** The log gets every fault in full, and the user each one once. */
-export function report(what: string, error: unknown): void {
+export function report(what: string, error: unknown, origin?: { extensionPath: string; event: string }): void {
   console.error(`${what}:`, error);
   const text = `${what} failed: ${messageOf(error)}`;
   if (reported.size < 1000 && !reported.has(text)) {
     reported.add(text);
-    tell("fault", { text });
+    tell("fault", { text, ...origin, error: messageOf(error) });
   }
 }
 

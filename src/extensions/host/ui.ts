@@ -61,11 +61,17 @@ export function createUi(hasUI: boolean, mode: string) {
     return answer;
   }
 
-  async function select(title: string, items: Choice[], options?: DialogOptions): Promise<string | undefined> {
+  async function choose(
+    title: string,
+    items: Choice[],
+    confirms: boolean,
+    options?: DialogOptions,
+  ): Promise<string | undefined> {
     const describe = (item: Choice): string => (typeof item === "object" ? plain(item.description) : "");
     const choices = items.map((item) => ({ label: plain(labelOf(item)), description: describe(item) }));
     const cursor = items[options?.initialIndex ?? -1] === undefined ? undefined : options?.initialIndex;
-    const chosen = items[(await ask<number>("ui.select", { title: plain(title), choices, cursor }, options)) ?? -1];
+    const chosen =
+      items[(await ask<number>("ui.select", { title: plain(title), choices, cursor, confirms }, options)) ?? -1];
     return chosen === undefined ? undefined : labelOf(chosen);
   }
 
@@ -103,9 +109,9 @@ export function createUi(hasUI: boolean, mode: string) {
     };
 
   return {
-    select,
+    select: (title: string, items: Choice[], options?: DialogOptions) => choose(title, items, false, options),
     confirm: async (title: string, message?: string, options?: DialogOptions): Promise<boolean> =>
-      (await select(message ? `${title}\n${message}` : title, ["Yes", "No"], options)) === "Yes",
+      (await choose(message ? `${title}\n${message}` : title, ["Yes", "No"], true, options)) === "Yes",
     input(title: string, placeholder?: string, options?: DialogOptions): Promise<string | undefined> {
       const [first, ...rest] = plain(title).split("\n");
       return ask("ui.input", { title: first, help: [...rest, plain(placeholder)].join("\n").trim() }, options);

@@ -86,7 +86,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
     let (header, transcript) = loop {
         match client.events.recv().await {
             Some(Event::Opened { header, transcript }) => break (header, transcript),
-            Some(notice @ Event::Notice(..)) => early.push(notice),
+            Some(notice @ (Event::Notice(..) | Event::Decorate(_))) => early.push(notice),
             Some(_) => {}
             None => {
                 let error = task.await.map_err(Into::into).flatten().err();
@@ -98,14 +98,14 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
     if settings.origin(keys::APPROVAL_MODE.into()).is_none() && !settings.is_pinned(keys::APPROVAL_MODE.into()) {
         settings.pin(keys::APPROVAL_MODE, ApprovalMode::AlwaysAsk);
     }
-    let id = id.unwrap_or_else(|| header.id.into());
+    let id = id.unwrap_or_else(|| header.id.clone().into());
     let has_forms =
         server.capabilities.lock().expect("never poisoned").elicitation.as_ref().is_some_and(|it| it.form.is_some());
     let editor = Editor::new(connection, id.clone(), has_forms);
     let (jobs, incoming) = mpsc::unbounded_channel();
     let mut session = Session {
         client,
-        view: View::new(editor, dirs, settings),
+        view: View::new(editor, header.id, dirs, settings),
         incoming,
         jobs: VecDeque::new(),
         prompts: Vec::new(),
@@ -161,6 +161,7 @@ impl Session {
                 Some(Job::Prompt(blocks, responder)) => self.prompt(blocks, responder).await,
                 Some(Job::Cancel) => {
                     self.ask(Request::Stop).await.ok();
+                    self.view.withdraw_questions();
                     self.end_turn(Ok(acp::StopReason::Cancelled));
                 }
                 Some(Job::SetMode(mode, responder)) => {
@@ -195,7 +196,8 @@ impl Session {
         }
         self.is_submitting = true;
         let submitted = self.ask(Request::Submit(input, Delivery::Steer)).await;
-        self.is_submitting = false;
+        // Only an idleness that follows the answer is this prompt's.
+        (self.is_submitting, self.view.is_idle) = (false, false);
         match submitted {
             Err(error) if !self.is_cancelled() => refuse(responder, failed(error)),
             _ => self.prompts.push(responder),

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate as Update, ToolCallStatus, ToolCallUpdateFields};
+use tokio_util::sync::CancellationToken;
 
 use super::editor::{Editor, fenced, own_call_id};
 use super::{calls, options};
 use crate::base::attach;
 use crate::base::dirs::Dirs;
-use crate::base::event::{AgentRow, CommandInfo, Delta, Event, Level, Status};
+use crate::base::event::{AgentRow, CommandInfo, Decoration, Delta, Event, Level, Status};
 use crate::base::message::{Block, Message, Reply, StopReason, ToolResult, text_of};
 use crate::base::text::inert;
 use crate::base::thinking::ThinkingLevel;
@@ -23,6 +24,8 @@ const WITHHELD: &[&str] = &["new", "resume", "tree", "branch", "fork", "copy", "
 
 pub struct View {
     pub editor: Editor,
+    /// Of the session that is being written, which need not be the one that the editor opened.
+    session_id: String,
     pub dirs: Dirs,
     settings: Arc<Settings>,
     /// What has happened before the editor knows of the session.
@@ -39,12 +42,14 @@ pub struct View {
     known_options: (&'static str, Option<String>, Option<ThinkingLevel>),
     /// Those that have no result yet.
     calls: HashMap<String, acp::ToolCall>,
+    withdrawal: CancellationToken,
 }
 
 impl View {
-    pub fn new(editor: Editor, dirs: Dirs, settings: Arc<Settings>) -> Self {
+    pub fn new(editor: Editor, session_id: String, dirs: Dirs, settings: Arc<Settings>) -> Self {
         Self {
             editor,
+            session_id,
             dirs,
             settings,
             held: None,
@@ -58,6 +63,7 @@ impl View {
             known_mode: "",
             known_options: Default::default(),
             calls: HashMap::new(),
+            withdrawal: CancellationToken::new(),
         }
     }
 
@@ -97,6 +103,11 @@ impl View {
     pub fn begin_turn(&mut self) {
         (self.is_in_turn, self.outcome) = (true, Ok(acp::StopReason::EndTurn));
         self.editor.begin_message();
+    }
+
+    /// An extension's would outlast the turn.
+    pub fn withdraw_questions(&mut self) {
+        std::mem::take(&mut self.withdrawal).cancel();
     }
 
     pub fn release(&mut self) {
@@ -157,8 +168,17 @@ impl View {
             Event::Notice(Level::Error, text) if self.is_in_turn => self.outcome = Err(text),
             Event::Notice(Level::Info, _) if self.is_quiet => {}
             Event::Notice(_, text) if text == "Interrupted" => {}
-            Event::Notice(_, text) if text.contains('\n') => self.report(Some(text)),
-            Event::Notice(_, text) => self.editor.say(&inert(&text)),
+            Event::Notice(_, text) | Event::Decorate(Decoration::Notice(_, text)) => match text.contains('\n') {
+                true => self.report(Some(text)),
+                false => self.editor.say(&inert(&text)),
+            },
+            Event::Decorate(Decoration::Draft(text)) if !text.trim().is_empty() => {
+                self.editor.say(&format!("A draft for your next message:\n{}", fenced(&inert(&text))))
+            }
+            Event::Opened { header, .. } if header.id != self.session_id => {
+                self.editor.say(&format!("From here on, this is the session {}. Load that one to return.", header.id));
+                self.session_id = header.id;
+            }
             Event::Retry(retry) => self.editor.say(&format!("Asking again: {}", inert(&retry.reason))),
             Event::Delta(Delta::TextStart { .. }) => self.editor.begin_paragraph(),
             Event::Delta(Delta::Text { delta, .. }) => self.editor.write(&delta),
@@ -193,7 +213,8 @@ impl View {
             }
             question if dialogs::is_question(&question) => {
                 let editor = self.editor.clone();
-                tokio::spawn(async move { dialogs::put(question, &editor).await });
+                let asking = async move { dialogs::put(question, &editor).await };
+                tokio::spawn(self.withdrawal.clone().run_until_cancelled_owned(asking));
             }
             _ => {}
         }

@@ -203,10 +203,10 @@ impl Server {
 
     async fn change_session(&mut self, request: Request) -> Result<Value> {
         let (before, is_switch) = (self.ask(Request::State).await?, matches!(request, Request::Switch(_)));
-        let text = self.ask(request).await?;
+        let answer = self.ask(request).await?;
         let now = self.ask(Request::State).await?;
         let has_stayed = ["sessionId", "messageCount"].iter().all(|name| now[name] == before[name]);
-        Ok(without_nulls(json!({"text": text, "cancelled": has_stayed && !is_switch})))
+        Ok(without_nulls(json!({"text": answer.as_str(), "cancelled": answer == false || has_stayed && !is_switch})))
     }
 
     async fn state(&mut self) -> Result<Value> {

@@ -99,6 +99,11 @@ impl Server {
             Event::Status(status) => self.show_status(status),
             Event::Decorate(decoration) => self.decorate(decoration),
             Event::Notice(level, text) if let Some(output) = &mut self.view.output => output.push((level, text)),
+            Event::ExtensionFailed(fault) => {
+                let mut frame = json!(fault);
+                frame["type"] = "extension_error".into();
+                self.frames.push(frame);
+            }
             Event::Returned(inputs) => {
                 let messages: Vec<_> = inputs.into_iter().map(Message::from).collect();
                 self.frames.push(json!({"type": "input_returned", "messages": messages}));
@@ -178,6 +183,7 @@ impl Server {
                 json!({"method": "setTitle", "title": title})
             }
             Decoration::Draft(text) => json!({"method": "set_editor_text", "text": text}),
+            Decoration::Notice(level, text) => json!({"method": "notify", "message": text, "notifyType": level}),
             _ => return,
         };
         frame["type"] = "extension_ui_request".into();

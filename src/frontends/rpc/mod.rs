@@ -118,7 +118,7 @@ impl Server {
         let mut notices = Vec::new();
         while let Some(event) = self.session.events.recv().await {
             match event {
-                Event::Notice(..) => notices.push(event),
+                Event::Notice(..) | Event::Decorate(_) | Event::ExtensionFailed(_) => notices.push(event),
                 Event::Opened { .. } => {
                     self.frames.push(frames::ready());
                     [event].into_iter().chain(notices).for_each(|event| self.show(event));

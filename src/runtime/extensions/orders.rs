@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::Vetoed;
-use crate::base::event::{Delivery, Event, Input, Level};
+use crate::base::event::{Delivery, Event, ExtensionFault, Input, Level, Mode};
 use crate::base::message::{Message, Note, UserMessage};
 use crate::extensions::{Guest, adopt};
 use crate::runtime::commands::{self, Aim, BUSY};
@@ -129,14 +129,17 @@ impl Runtime {
         let (Some(guest), events, words) = (self.host.guest(), self.host.events.clone(), words.to_owned()) else {
             return;
         };
-        let (answer, idle) = oneshot::channel();
+        let ((answer, idle), mode) = (oneshot::channel(), self.host.options.mode);
         self.errands.awaiting_idle.extend(when_idle.then_some(answer));
         self.errands.tasks.spawn(async move {
             // Without `when_idle` the sender has gone already.
             let _ = idle.await;
-            if let Err(error) = guest.run_command(&name, &words).await {
-                events.notice(Level::Error, format!("/{name} failed: {error:#}"));
-            }
+            let Err(error) = guest.run_command(&name, &words).await else { return };
+            let (extension_path, error) = (format!("command:{name}"), format!("{error:#}"));
+            events.send(match mode {
+                Mode::Rpc => Event::ExtensionFailed(ExtensionFault { extension_path, event: "command".into(), error }),
+                _ => Event::Notice(Level::Error, format!("/{name} failed: {error}")),
+            });
         });
     }
 

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
-use super::{Flow, Operations, Runtime, commands, finished};
-use crate::base::event::{Delivery, Event, Events, Input};
+use super::{Flow, Operations, Runtime, Vetoed, commands, finished};
+use crate::base::event::{Delivery, Event, Events, Input, Level};
 use crate::base::message::{Message, text_of};
 use crate::base::request::Request;
 use crate::base::tool::ToolContext;
@@ -19,7 +19,13 @@ impl Runtime {
         let may_end_work = matches!(request, Request::Submit(..) | Request::Stop | Request::Compact(..));
         let mut flow = Flow::Continue;
         let answer = operations.unless_stopped(self.answer(request, &mut flow)).await;
-        let answer = answer.context("Interrupted").flatten().map_err(|error| format!("{error:#}"));
+        let answer = match answer.context("Interrupted").flatten() {
+            Err(error) if error.is::<Vetoed>() => {
+                self.host.events.notice(Level::Info, error.to_string());
+                Ok(false.into())
+            }
+            answer => answer.map_err(|error| format!("{error:#}")),
+        };
         self.host.events.send(Event::Answered(answer));
         if may_end_work {
             self.announce_idle();
@@ -49,8 +55,8 @@ impl Runtime {
 
             Request::Command(name, argument) => commands::run_built_in(self, name, &argument).await?,
             Request::Stop => {
-                live.member.team.stop_all();
-                self.work.iter().for_each(|work| work.cancel.cancel());
+                self.interrupt();
+                self.errands.tasks.abort_all();
                 self.wait_for_work().await;
             }
             Request::Shell(command, cancel, done) => {
@@ -93,9 +99,10 @@ impl Runtime {
 
     async fn take_on(&mut self, input: Input, delivery: Delivery, flow: &mut Flow) -> Result<Value> {
         let task = |runtime: &Self| runtime.work.as_ref().map(|work| work.task.id());
-        let (earlier, queued) = (task(self), self.live.inbox.count());
+        let waiting = |runtime: &Self| runtime.live.inbox.count() + runtime.errands.tasks.len();
+        let (earlier, waited) = (task(self), waiting(self));
         *flow = self.submit(input, delivery).await?;
-        Ok(json!(task(self).is_some_and(|task| Some(task) != earlier) || self.live.inbox.count() > queued))
+        Ok(json!(task(self).is_some_and(|task| Some(task) != earlier) || waiting(self) > waited))
     }
 
     async fn wait_for_work(&mut self) {

@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 
 use super::component;
+use crate::acp::Editor;
 use crate::mcp::{install, says};
 use crate::support::driver::Driver;
 use crate::support::home::{Home, Run, json_lines, wait_until};
@@ -209,4 +210,27 @@ fn a_key_goes_in_a_header_on_both_transports() {
     let report = home.run(&["mcp", "test"]).stdout;
     assert_eq!(report.matches("refused the key in its `Authorization` header. Not set: KEY.").count(), 2, "{report}");
     Run::from(home.command(&["mcp", "test"]).env("KEY", "api-key").output().unwrap()).succeeds();
+}
+
+#[test]
+#[ignore = "needs node and server-everything; run tests/real"]
+fn an_editor_brings_its_own_servers() {
+    let calls = ["my_pipe_get_env", "web_echo", "old_echo"];
+    let calls = calls.map(|name| Reply::call(&format!("mcp__{name}"), json!({"message": name})));
+    let (home, server) = scripted(calls.into_iter().chain([Reply::text("Done.")]));
+    let ports = [free_port(), free_port()];
+    let _nodes = [Node::everything(&home, "streamableHttp", ports[0]), Node::everything(&home, "sse", ports[1])];
+    home.configure("mcp: {headlessWaitMs: 50000}");
+    let env = json!([{"name": "WICK", "value": "!as ${HOME} stands"}]);
+    let servers = json!([
+        {"name": "My Pipe", "command": "node", "args": [component(EVERYTHING)], "env": env},
+        {"name": "web", "type": "http", "url": format!("http://127.0.0.1:{}/mcp", ports[0]), "headers": []},
+        {"name": "old", "type": "sse", "url": format!("http://127.0.0.1:{}/sse", ports[1]), "headers": []},
+    ]);
+    let mut editor = Editor::connect(&home, &["--model", "chat/m", "--approval-mode", "yolo"], json!({}));
+    let mut opened = editor.request("session/new", json!({"cwd": home.project, "mcpServers": servers}));
+    editor.session = opened["result"]["sessionId"].take();
+    editor.runs("Call them");
+    let results = server.requests().pop().unwrap().tool_results().join("\n");
+    says(&results, &["!as ${HOME} stands", "Echo: web_echo", "Echo: old_echo"]);
 }

@@ -21,6 +21,7 @@ impl App {
             Decoration::Working(text) => decor.set_working(text.as_deref()),
             Decoration::Title(title) => decor.title = title,
             Decoration::Draft(text) => self.composer.set_text(&with_plain_line_ends(&text)),
+            Decoration::Notice(level, text) => self.transcript.notice(level, &text),
         }
     }
 

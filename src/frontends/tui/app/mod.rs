@@ -124,7 +124,7 @@ impl App {
             }
             Event::Copy(text) => self.to_copy = Some(text),
             Event::Browse(feed) => self.open(Box::new(PickerLayer::fed(feed)), now),
-            Event::Listed | Event::Answered(_) | Event::OfAgent(..) => {}
+            Event::Listed | Event::Answered(_) | Event::OfAgent(..) | Event::ExtensionFailed(_) => {}
             Event::Commands(commands) => self.composer.commands = commands,
             Event::Status(status) => self.status = Some(status),
             Event::Help => {

@@ -1,6 +1,7 @@
 //! TypeScript extensions, hooks and tools under the real bun.
 
 mod api;
+mod driven;
 mod faults;
 mod reference;
 mod stage_gate;
