@@ -211,16 +211,16 @@ impl Runtime {
             Order::Abort {} => self.interrupt(),
             Order::Shutdown {} => self.errands.wants_exit = true,
             Order::WaitForIdle {} => {}
-            Order::Reload {} => drop(self.ask_for_reload()?),
-            Order::Compact { focus } => drop(commands::compact(self, &focus).await?),
-            Order::NewSession {} => drop(commands::new(self).await?),
+            Order::Reload {} => _ = self.ask_for_reload()?,
+            Order::Compact { focus } => _ = commands::compact(self, &focus).await?,
+            Order::NewSession {} => _ = commands::new(self).await?,
             Order::SwitchSession { path } => {
                 let session = open::resume(&self.host.options, &self.host.events, &path).await?;
                 self.switch_to(session).await?;
             }
-            Order::Branch { entry } => drop(commands::branch_from(self, self.position_of(&entry)?).await?),
+            Order::Branch { entry } => _ = commands::branch_from(self, self.position_of(&entry)?).await?,
             Order::NavigateTree { entry, summarises } => {
-                drop(commands::navigate(self, self.position_of(&entry)?, summarises, Aim::Entry).await?)
+                _ = commands::navigate(self, self.position_of(&entry)?, summarises, Aim::Entry).await?
             }
         }
         Ok(())
