@@ -223,7 +223,9 @@ fn prompts_bring_files_and_commands() {
 
     let commands = editor.updates("available_commands_update").to_string();
     assert!(commands.contains(r#""greet""#) && commands.contains(r#""compact""#) && !commands.contains(r#""new""#));
-    ["/greet Ada", "/usage", "/new"].map(|command| editor.runs(command));
+    for command in ["/greet Ada", "/usage", "/new"] {
+        editor.runs(command);
+    }
     assert!(server.requests()[1].text().contains("Greet Ada") && home.journals().len() == 1);
     let said = editor.text("agent_message_chunk");
     assert!(said.contains("```\nModel ") && said.ends_with("/new works only in the terminal."), "{said}");

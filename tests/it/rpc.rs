@@ -216,7 +216,9 @@ fn compaction_answers_with_its_summary_or_with_why_there_is_none() {
     let (home, _server) = talkative("compaction: {keepRecentTokens: 100, methodOrder: [soft]}", 200_000, 2000);
     let mut rpc = Rpc::open(&home, &[]);
     rpc.fails("compact", json!({}), "Nothing to compact");
-    ["one", "two", "three"].map(|prompt| rpc.runs(prompt));
+    for prompt in ["one", "two", "three"] {
+        rpc.runs(prompt);
+    }
     let result = rpc.does("compact", json!({"customInstructions": "snapcompact bugs"}));
     assert!(result["summary"].as_str().unwrap().contains(NOTES) && result["tokensBefore"].as_u64() > Some(4000));
     rpc.0.send(json!({"type": "prompt", "message": "/compact"}));
