@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use crate::backends::checkpoints::Repository;
 pub use crate::backends::desktop::bench_screenshots as screenshots;
 use crate::base::dirs::Dirs;
 use crate::base::event::Events;
@@ -26,6 +27,12 @@ pub fn discover(home: &Path, project: &Path) -> Result<(usize, usize)> {
     let (settings, _, trust) = Trust::load(&dirs, &[], false)?;
     let knowledge = Knowledge::gather(&dirs, settings.into(), trust, &Choices::default());
     Ok((knowledge.skills().count(), knowledge.rules().count()))
+}
+
+/// Takes a snapshot of a project, with `home` as the home folder.
+pub fn checkpoint(home: &Path, project: &Path) -> Result<()> {
+    let dirs = Dirs { cwd: project.into(), home: home.into(), agent: home.join(".omp/agent") };
+    Repository::of(&dirs, &Settings::default()).snapshot().map(drop)
 }
 
 /// How many sessions `/resume` finds for `typed`, from opening its index to the ordered list.

@@ -442,7 +442,12 @@ pub struct Document {
     /// A key and what it does, as in `('e', "edit")`.
     pub actions: Vec<(char, &'static str)>,
     pub opens_at_end: bool,
+    /// The text is a unified diff.
+    pub is_diff: bool,
 }
+
+/// As the key of a document's action.
+pub const ENTER: char = '\n';
 
 #[derive(Clone, Debug)]
 pub struct Draft {

@@ -1,12 +1,14 @@
-//! `omp gc`: remove what no session refers to.
+//! `omp gc`: remove what no session refers to, and old checkpoints.
 
 use std::fs;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+use crate::backends::checkpoints::collect_garbage;
 use crate::base::dirs::Dirs;
 use crate::base::text::{inert, short_count};
+use crate::config::Settings;
 use crate::session::Store;
 
 #[derive(clap::Args)]
@@ -16,7 +18,7 @@ pub struct Args {
     apply: bool,
 }
 
-pub fn run(args: Args, dirs: &Dirs) -> Result<ExitCode> {
+pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
     let garbage = Store::new(dirs, None, false).garbage()?;
     for item in &garbage {
         if args.apply {
@@ -25,7 +27,12 @@ pub fn run(args: Args, dirs: &Dirs) -> Result<ExitCode> {
         }
         println!("{:>6}B  {}", short_count(item.bytes), inert(&dirs.shorten(&item.path)));
     }
-    let (count, size) = (garbage.len(), short_count(garbage.iter().map(|item| item.bytes).sum()));
+    let copies = collect_garbage(dirs, settings, args.apply).context("Cannot prune the checkpoints")?;
+    for (folder, bytes) in &copies {
+        println!("{:>6}B  old checkpoints in {}", short_count(*bytes), inert(&dirs.shorten(folder)));
+    }
+    let sizes = garbage.iter().map(|item| item.bytes).chain(copies.iter().map(|(_, bytes)| *bytes));
+    let (count, size) = (garbage.len() + copies.len(), short_count(sizes.sum()));
     match (count, args.apply) {
         (0, _) => println!("Nothing to remove."),
         (_, true) => println!("Removed {count} ({size}B)."),

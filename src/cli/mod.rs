@@ -13,6 +13,7 @@ mod models;
 mod plugin;
 mod reference;
 mod trust;
+mod undo;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -63,7 +64,9 @@ enum Command {
     Trust(trust::Args),
     /// Install, list, check or remove packages of extensions
     Plugin(plugin::Args),
-    /// List, or remove, the stored images and output that no session refers to
+    /// Take back the last turn of a session, and what it did to the files
+    Undo(undo::Args),
+    /// List, or remove, stored images and output that no session refers to, and old checkpoints
     Gc(gc::Args),
     /// List, add, remove, test or sign in to MCP servers
     Mcp(mcp::Args),
@@ -94,20 +97,22 @@ fn run(cli: Cli) -> Result<ExitCode> {
         std::env::set_current_dir(folder).with_context(|| format!("--cwd: cannot enter {}", folder.display()))?;
     }
     let dirs = Dirs::locate(cli.profile.as_deref())?;
+    let settings = || {
+        let (settings, warnings, _) = Trust::load(&dirs, &cli.config, cli.trust_project)?;
+        warnings.iter().for_each(|warning| remark(Level::Warning, warning));
+        anyhow::Ok(settings)
+    };
     match cli.command {
         Some(Command::Acp(args)) => block_on(acp::run(*args, dirs, cli.config, cli.trust_project)),
         Some(Command::Config(args)) => config::run(args, &dirs, &cli.config),
-        Some(Command::Models(args)) => {
-            let (settings, warnings, _) = Trust::load(&dirs, &cli.config, cli.trust_project)?;
-            warnings.iter().for_each(|warning| remark(Level::Warning, warning));
-            block_on(models::run(args, &dirs, &settings)).map(|()| ExitCode::SUCCESS)
-        }
+        Some(Command::Models(args)) => block_on(models::run(args, &dirs, &settings()?)).map(|()| ExitCode::SUCCESS),
         Some(Command::Context(args)) => context::run(args, &dirs, &cli.config, cli.trust_project),
         Some(Command::Mcp(args)) => {
             block_on(mcp::run(args, &dirs, context::gather(&dirs, &cli.config, cli.trust_project)?))
         }
         Some(Command::Plugin(args)) => block_on(plugin::run(args, &dirs)),
-        Some(Command::Gc(args)) => gc::run(args, &dirs),
+        Some(Command::Undo(args)) => undo::run(args, &dirs, &settings()?),
+        Some(Command::Gc(args)) => gc::run(args, &dirs, &settings()?),
         Some(Command::Completions(args)) => reference::completions(args),
         Some(Command::Man) => reference::man(),
         Some(Command::Trust(args)) => trust::run(args, &dirs, &cli.config),

@@ -300,6 +300,14 @@ settings! {
         /// The tallest screenshot, in pixels.
         COMPUTER_MAX_HEIGHT: u32 = "computer.maxHeight", Int(1, 32_768), "2400";
     }
+    "undo" {
+        /// Keep copies of the workspace, so that a turn's changes can be taken back.
+        UNDO_ENABLED: bool = "undo.enabled", Bool, "true", NeedsTrust;
+        /// Megabytes past which a file is not copied, unless `edit` or `write` changes it.
+        UNDO_MAX_FILE_MB: u64 = "undo.maxFileMegabytes", Int(1, 256), "10", NeedsTrust;
+        /// Megabytes of copies for one workspace. The oldest turns make room.
+        UNDO_MAX_MB: u64 = "undo.maxMegabytes", Int(1, MAX), "2048", NeedsTrust;
+    }
 }
 
 /// Ordered from strictest to loosest.

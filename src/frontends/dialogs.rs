@@ -96,7 +96,7 @@ async fn act_on(document: &Document, dialogs: &dyn Dialogs) -> Option<char> {
     // The terminal says what a key does, as in "approves, in a fresh context".
     let order = |action: &str| {
         let (verb, rest) = action.split_at(action.find([' ', ',']).unwrap_or(action.len()));
-        let mut letters = verb.strip_suffix('s').unwrap_or(verb).chars();
+        let mut letters = verb.strip_suffix(if verb.ends_with("oes") { "es" } else { "s" }).unwrap_or(verb).chars();
         letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>() + rest
     };
     let choices: Vec<_> = document.actions.iter().map(|(_, action)| Choice::new(order(action), "")).collect();

@@ -146,6 +146,7 @@ impl Live {
             shared: team.records.artifacts.clone(),
             authors: team.authors.clone(),
             isolation: host.isolation.clone(),
+            turns: team.keeper.as_ref().filter(|_| host.isolation.is_none()).map(|keeper| keeper.turns.clone()),
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
         let contracts = member.is_main().then(|| {
@@ -378,7 +379,15 @@ impl Live {
         }
         prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
         prompt.splice(..0, memory::opening_note(&self.host, &session.context().messages));
-        Some(Work { cancel, task: tokio::spawn(run.start(prompt)) })
+        let member = self.member.clone();
+        let task = tokio::spawn(async move {
+            let ending = run.start(prompt).await;
+            if member.is_main() {
+                member.team.clone().end_turn().await;
+            }
+            ending
+        });
+        Some(Work { cancel, task })
     }
 
     /// In the order in which they have their say.
@@ -418,6 +427,8 @@ impl Live {
             .chain(self.mcp_tools.clone().map(announcer))
             .chain(member.hooks(recorder, &self.builtins))
             .chain(contracts)
+            // Last, so that a call that is refused costs no checkpoint.
+            .chain(member.team.keeper.as_ref().map(|keeper| keeper.hook(member)))
             .collect()
     }
 

@@ -22,6 +22,7 @@ mod requests;
 mod sight;
 mod team;
 mod touched;
+pub mod undo;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -348,6 +349,7 @@ impl Runtime {
             self.tell_model(note).unwrap_or_else(|error| self.report(&error));
             if self.work.is_none() && !team.owes_reports() {
                 self.live.contracts.iter().for_each(|contracts| contracts.settle(true));
+                self.errands.tasks.spawn(team.clone().end_turn());
             }
             return self.announce_idle();
         }
@@ -414,6 +416,7 @@ impl Runtime {
     async fn close(&mut self) -> Result<()> {
         self.stop_work().await;
         self.live.member.team.wind_down().await;
+        self.live.member.team.clone().end_turn().await;
         for report in std::iter::from_fn(|| self.live.finished_jobs().try_recv().ok()) {
             self.tell_model(report)?;
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Title;
+use super::checkpoint::{CHECKPOINT, Checkpoint, UNDO, Undo};
 use super::compaction::Compaction;
 use super::elision::Elision;
 use super::record::merged;
@@ -41,6 +42,8 @@ pub enum Entry {
     Aside(Aside),
     /// The provider refused its own result in the compaction with this id.
     Refused(String),
+    Checkpoint(Checkpoint),
+    Undo(Undo),
     /// An extension's own state, which only it reads back.
     Custom {
         kind: String,
@@ -97,6 +100,8 @@ impl Entry {
             Self::Elision(elision) => custom(ELISION, elision),
             Self::Refused(id) => custom(REFUSED, json!({"compaction": id})),
             Self::Aside(aside) => custom(ASIDE, aside),
+            Self::Checkpoint(checkpoint) => custom(CHECKPOINT, checkpoint),
+            Self::Undo(undo) => custom(UNDO, undo),
             Self::Custom { kind, data } => custom(kind, data),
         }
     }

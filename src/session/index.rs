@@ -9,6 +9,7 @@ use std::ops::Range;
 use memchr::memmem;
 use serde::Deserialize;
 
+use super::checkpoint::{CHECKPOINT, UNDO};
 use super::{KEEP, PLAN, Title, record};
 use crate::base::event::SessionHeader;
 
@@ -42,6 +43,8 @@ pub enum Kind {
     ThinkingChange,
     Label,
     Title,
+    Checkpoint,
+    Undo,
     Other,
 }
 
@@ -282,6 +285,8 @@ impl<'a> Head<'a> {
             ("custom_message", _, Some(KEEP)) => Kind::Keep,
             ("custom_message", _, Some(PLAN)) => Kind::Plan,
             ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
+            ("custom", _, Some(CHECKPOINT)) => Kind::Checkpoint,
+            ("custom", _, Some(UNDO)) => Kind::Undo,
             ("message", ..) if role == Some("assistant") => Kind::Reply,
             ("message", ..) if role == Some("toolResult") => Kind::Result,
             ("message", ..) if matches!(role, Some("bashExecution" | "pythonExecution")) => Kind::Shell,

@@ -85,6 +85,11 @@ impl Session {
         labels
     }
 
+    /// Where going to `chosen` leads: to just before a message of the user's, which is taken back.
+    pub fn destination(&self, chosen: Position) -> Option<Position> {
+        if self.kind_at(chosen) == Kind::User { self.parent_of(chosen) } else { Some(self.after_results(chosen)) }
+    }
+
     /// The entry itself or, where that would part calls from their results, the last of those.
     pub fn after_results(&self, position: Position) -> Position {
         let (mut last, mut tip) = (position, position);
@@ -93,6 +98,7 @@ impl Session {
                 _ if self.parent_of(next) != Some(tip) => {}
                 Kind::Result | Kind::Todo => (last, tip) = (next, next),
                 Kind::Other | Kind::Title | Kind::Label | Kind::ModelChange | Kind::ThinkingChange => tip = next,
+                Kind::Checkpoint => tip = next,
                 _ => break,
             }
         }

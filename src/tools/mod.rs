@@ -25,6 +25,7 @@ pub use self::files::{Authors, FileTools, patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::mcp::{Briefing, McpTools, McpUrl, is_mcp_name, parts_of};
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
+use crate::backends::checkpoints::Turns;
 use crate::backends::lsp::Pool;
 use crate::base::dirs::Dirs;
 use crate::base::url::InternalUrls;
@@ -44,6 +45,8 @@ pub struct Workspace {
     pub shared: Arc<Artifacts>,
     pub authors: Authors,
     pub isolation: Option<Isolation>,
+    /// `None` if no copies are kept of what it changes.
+    pub turns: Option<Arc<Turns>>,
 }
 
 /// The top folders of a repository and of the copy in which an agent works.
@@ -72,6 +75,7 @@ impl Workspace {
             language_servers: Arc::default(),
             authors: Authors::default(),
             isolation: None,
+            turns: None,
         })
     }
 }

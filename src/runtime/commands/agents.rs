@@ -37,7 +37,7 @@ pub(super) async fn agents(runtime: &mut Runtime) -> Result<Flow> {
         };
         let live = child.filter(|child| child.outcome().is_none());
         let actions = live.map_or(Vec::new(), |_| vec![('s', "steers"), ('x', "stops"), ('r', "refreshes")]);
-        let document = Document { title: name.clone(), text, actions, opens_at_end: true };
+        let document = Document { title: name.clone(), text, actions, opens_at_end: true, is_diff: false };
         match (host.events.ask(|answer| Event::Read(document, answer)).await, live) {
             (Some('r'), _) => continue,
             (Some('x'), Some(child)) => child.stop(),

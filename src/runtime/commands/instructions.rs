@@ -51,7 +51,7 @@ async fn read(host: &Host, knowledge: &Knowledge, link: &Link) -> Result<()> {
     let actions = [('e', "edits"), ('d', "deletes")][usize::from(is_held_back)..].to_vec();
     match host
         .events
-        .ask(|answer| Event::Read(Document { title: dirs.shorten(path), text, actions, opens_at_end: false }, answer))
+        .ask(|answer| Event::Read(Document { title: dirs.shorten(path), text, actions, ..Document::default() }, answer))
         .await
     {
         Some('e') => edit(host, knowledge, link).await,

@@ -27,10 +27,10 @@ pub(super) async fn run(runtime: &mut Runtime, arguments: &str) -> Result<Flow> 
 async fn view(host: &Host, memory: Arc<Memory>) -> Result<()> {
     let text = Some(memory.text()?).filter(|text| !text.is_empty());
     let document = Document {
-        opens_at_end: false,
         title: "Memory".into(),
         text: text.unwrap_or_else(|| "Nothing is remembered about this project yet.".into()),
         actions: vec![('e', "edit summary"), ('l', "edit lessons")],
+        ..Document::default()
     };
     match host.events.ask(|answer| Event::Read(document, answer)).await {
         Some('e') => edit(host, memory, SUMMARY).await,

@@ -18,6 +18,7 @@ mod resume;
 mod session;
 mod settings;
 mod tree;
+mod undo;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::BoxFuture;
@@ -39,7 +40,7 @@ use crate::session::Session;
 /// Built in, yet a command file of that name takes its place.
 const INIT: &str = "init";
 /// So are these, which `/omp:<name>` still reaches then.
-const GIVE_WAY: &[&str] = &["plan", "review", "agents", "jobs", "computer", "reload-plugins"];
+const GIVE_WAY: &[&str] = &["plan", "review", "agents", "jobs", "computer", "reload-plugins", "undo", "redo", "diff"];
 pub(super) const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
 
 pub(super) struct Command {
@@ -74,6 +75,24 @@ static COMMANDS: &[Command] = &[
         arguments: "",
         summary: "Go to an earlier point or another branch",
         run: |runtime, _| Box::pin(tree::tree(runtime)),
+    },
+    Command {
+        names: &["undo"],
+        arguments: "",
+        summary: "Take back the last turn, and what it did to the files",
+        run: |runtime, _| Box::pin(undo::undo(runtime)),
+    },
+    Command {
+        names: &["redo"],
+        arguments: "",
+        summary: "Reverse the last undo",
+        run: |runtime, _| Box::pin(undo::redo(runtime)),
+    },
+    Command {
+        names: &["diff"],
+        arguments: "[turn|session]",
+        summary: "Show what the last turn, or the session, did to the files",
+        run: |runtime, scope| Box::pin(undo::diff(runtime, scope)),
     },
     Command {
         names: &["branch"],

@@ -61,7 +61,7 @@ async fn review(runtime: &mut Runtime) -> Result<()> {
     loop {
         let (path, title, text) = draft(runtime)?;
         let actions = vec![('a', "approves"), ('f', "approves, in a fresh context"), ('e', "edits"), ('r', "rejects")];
-        let document = Document { title: title.clone(), text: text.clone(), actions, opens_at_end: false };
+        let document = Document { title: title.clone(), text: text.clone(), actions, ..Document::default() };
         match events.ask(|answer| Event::Read(document, answer)).await {
             Some('e') => {
                 let edited = events

@@ -64,7 +64,7 @@ pub async fn tree(runtime: &mut Runtime) -> Result<Flow> {
     let mut tree = Tree::of(runtime, &[View::Conversation, View::Everything, View::Prompts, View::Labelled])?;
     while let Some(Picked { searcher, search, key, id }) = browse(&runtime.host.events, heading.clone(), tree).await? {
         if key != Key::Label {
-            return navigate(runtime, id as Position, key == Key::Alternate, Aim::Message).await;
+            return super::undo::travel(runtime, id as Position, key == Key::Alternate).await;
         }
         label(runtime, id as Position).await?;
         (tree, heading.search) = (Tree { cursor: Some(id), ..searcher }, search);
@@ -131,7 +131,7 @@ async fn go(runtime: &mut Runtime, chosen: Position, summary: Summary, aim: Aim)
     let (target, taken_back, left, is_elsewhere) = {
         let session = runtime.live.recorder.session();
         let prompt = session.message_at(chosen).filter(|_| session.kind_at(chosen) == Kind::User);
-        let target = if prompt.is_some() { session.parent_of(chosen) } else { Some(session.after_results(chosen)) };
+        let target = session.destination(chosen);
         let positions = session.positions();
         let is_elsewhere = target.is_none_or(|target| match positions.iter().position(|&it| it == target) {
             Some(place) => positions[place..]

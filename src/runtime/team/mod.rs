@@ -28,6 +28,7 @@ pub use self::records::{Records, as_text};
 use super::Host;
 use super::plan::Plan;
 use super::recorder::Recorder;
+use super::undo::Keeper;
 use crate::agent::{Evidence, Grants};
 use crate::backends::lsp::Pool;
 use crate::base::event::Event;
@@ -49,6 +50,8 @@ pub struct Team {
     pub exchange: Arc<Exchange>,
     pub plan: Arc<Plan>,
     pub evidence: Arc<Evidence>,
+    /// `None` if no checkpoints are kept.
+    pub keeper: Option<Arc<Keeper>>,
     pub grants: Grants,
     pub authors: Authors,
     pub language_servers: Arc<Pool>,
@@ -83,6 +86,7 @@ impl Team {
         let artifacts = recorder.session().artifacts();
         Self {
             kinds,
+            keeper: Keeper::new(&host, recorder.clone()),
             plan: Arc::new(Plan::new(recorder.clone())),
             records: Arc::new(Records { artifacts: artifacts.clone(), store: host.options.store.clone() }),
             evidence: Arc::new(Evidence::new(dirs.clone(), settings.clone())),
@@ -109,6 +113,13 @@ impl Team {
 
     pub fn begin_turn(&self) {
         self.started.store(0, Ordering::Relaxed);
+    }
+
+    /// What changes from now on is the user's doing, unless agents are still at work.
+    pub async fn end_turn(self: Arc<Self>) {
+        if let Some(keeper) = self.keeper.as_ref().filter(|_| !self.owes_reports()) {
+            keeper.end_turn().await;
+        }
     }
 
     pub fn owes_reports(&self) -> bool {

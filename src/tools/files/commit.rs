@@ -120,6 +120,11 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
         );
         [&change.path, change.destination()].into_iter().try_for_each(|path| check_isolation(files, path))?;
     }
+    if let Some(turns) = &files.workspace.turns {
+        let paths = plan.changes.iter().flat_map(|change| [&change.path, change.destination()]);
+        let paths = paths.filter(|path| files.workspace.shared.local_url(path).is_none());
+        turns.cover(paths.flat_map(|path| [files::real_place(path), files::real_path(path)]));
+    }
     let mut done = 0;
     let apply = |change: &Change| {
         change.apply()?;

@@ -3,7 +3,8 @@
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::event::Document;
+use crate::base::event::{Document, ENTER};
+use crate::frontends::tui::diff;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, Size, View, fold, hang};
 use crate::frontends::tui::theme::Ink;
@@ -22,18 +23,28 @@ pub struct Pager {
 }
 
 impl Pager {
-    pub fn new(document: Document, sender: Option<oneshot::Sender<char>>) -> Self {
+    pub fn new(mut document: Document, sender: Option<oneshot::Sender<char>>) -> Self {
         let top = if document.opens_at_end { usize::MAX } else { 0 };
-        Self { document, sender, lines: Lines::new(), summary: None, rows: (0, Lines::new()), top, page: 1 }
+        let lines = if document.is_diff { diff::rows(&std::mem::take(&mut document.text), true) } else { Lines::new() };
+        Self { document, sender, lines, summary: None, rows: (0, Lines::new()), top, page: 1 }
     }
 
     /// Opens at the end.
     pub fn of_transcript((lines, summary): (Lines, Option<usize>), width: usize) -> Self {
         let actions = Vec::from_iter(summary.map(|_| ('s', "summary")));
-        let document = Document { title: "Transcript".into(), text: String::new(), actions, opens_at_end: true };
+        let document = Document { title: "Transcript".into(), actions, opens_at_end: true, ..Document::default() };
         let mut pager = Self { lines, summary: summary.map(|line| (line, 0)), ..Self::new(document, None) };
         pager.lay_out(width);
         pager
+    }
+
+    fn action_of(&self, gesture: &Gesture) -> Option<char> {
+        let key = match gesture {
+            Gesture::Typed(key) => *key,
+            Gesture::Action(Action::Submit) => ENTER,
+            _ => return None,
+        };
+        self.document.actions.iter().any(|(own, _)| *own == key).then_some(key)
     }
 
     fn lay_out(&mut self, width: usize) {
@@ -68,8 +79,8 @@ impl Layer for Pager {
             Gesture::Action(Action::Move(Motion::LineEnd)) => usize::MAX,
             Gesture::Action(Action::Expand) | Gesture::Typed('q') => return Outcome::Closed,
             Gesture::Typed('s') if let Some((_, row)) = self.summary => row,
-            Gesture::Typed(key) if self.document.actions.iter().any(|(own, _)| own == key) => {
-                let _ = self.sender.take().map(|sender| sender.send(*key));
+            _ if let Some(key) = self.action_of(gesture) => {
+                let _ = self.sender.take().map(|sender| sender.send(key));
                 return Outcome::Closed;
             }
             _ => self.top,
@@ -85,7 +96,9 @@ impl Layer for Pager {
         self.page = size.height.saturating_sub(2).max(1);
         self.top = self.top.min(rows.len().saturating_sub(self.page));
         let shown = &rows[self.top..rows.len().min(self.top + self.page)];
-        let actions: String = self.document.actions.iter().map(|(key, what)| format!(" · {key} {what}")).collect();
+        let name = |key: char| if key == ENTER { "Enter".into() } else { key.to_string() };
+        let actions = self.document.actions.iter().map(|&(key, what)| format!(" · {} {what}", name(key)));
+        let actions: String = actions.collect();
         let place = format!(
             "  {}-{} of {}{actions} · Esc closes",
             rows.len().min(self.top + 1),

@@ -40,7 +40,7 @@ fn a_file_is_read_with_its_actions() {
             title: "AGENTS.md".into(),
             text: "Run the test.".into(),
             actions: vec![('e', "edits")],
-            opens_at_end: false,
+            ..Document::default()
         };
         shown(size, Event::Read(document, sender))
     };

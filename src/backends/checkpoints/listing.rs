@@ -1,0 +1,193 @@
+//! What is in the workspace now, going by metadata alone.
+
+use std::ffi::OsString;
+use std::fs::{self, DirEntry, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rayon::prelude::*;
+
+use super::Repository;
+use super::tree::{Reason, UNSETTLED};
+use crate::config::keys;
+
+const MOST_ENTRIES: u64 = 1_000_000;
+/// The coarsest clock of a file system in use, FAT's.
+const TICK: Duration = Duration::from_secs(2);
+
+pub(super) struct Listed {
+    pub name: OsString,
+    /// A folder's stands for all that is in it.
+    pub stamp: u64,
+    pub shape: Shape,
+}
+
+pub(super) enum Shape {
+    File { mode: u32 },
+    Link,
+    Folder { mode: u32, children: Vec<Listed> },
+    Skipped(Reason),
+}
+
+/// Files of ignore rules, the one that wins last.
+type Rules<'a> = Vec<&'a Gitignore>;
+
+struct Walk<'a> {
+    repository: &'a Repository,
+    global: Gitignore,
+    settled: SystemTime,
+    entries: AtomicU64,
+    bytes: AtomicU64,
+}
+
+impl Repository {
+    /// The stamp and the contents of the workspace.
+    pub(super) fn list(&self) -> Result<(u64, Vec<Listed>)> {
+        ensure!(!self.home.starts_with(&self.root), "omp works in your home folder or above it. Start it in a project");
+        let global = GitignoreBuilder::new(&self.root).build_global().0;
+        let (entries, bytes) = Default::default();
+        let walk = Walk { repository: self, global, settled: SystemTime::now() - TICK, entries, bytes };
+        let above = self.rules_above();
+        let children = walk.folder(&self.root, &[&walk.global].into_iter().chain(&above).collect());
+        let children = children.with_context(|| format!("cannot list {}", self.root.display()))?;
+        ensure!(walk.entries.into_inner() <= MOST_ENTRIES, "it has over {MOST_ENTRIES} files. Put some in .gitignore");
+        ensure!(
+            walk.bytes.into_inner() <= self.capacity,
+            "its files take over {} MB. Put some in .gitignore, or raise {}",
+            self.capacity >> 20,
+            keys::UNDO_MAX_MB.name
+        );
+        Ok((stamp_of(&children), children))
+    }
+
+    /// Those of a repository that the workspace lies within, unless they ignore all of it.
+    fn rules_above(&self) -> Vec<Gitignore> {
+        let above: Vec<_> = self.root.ancestors().skip(1).collect();
+        let Some(top) = above.iter().position(|folder| folder.join(".git").exists()) else { return Vec::new() };
+        let own = above[..=top].iter().rev().map(|folder| rules_in(folder, ".gitignore"));
+        let rules: Vec<_> = [rules_in(above[top], ".git/info/exclude")].into_iter().chain(own).collect();
+        let ignores_all = rules.iter().any(|rules| rules.matched_path_or_any_parents(&self.root, true).is_ignore());
+        if ignores_all { Vec::new() } else { rules }
+    }
+}
+
+impl Walk<'_> {
+    fn folder(&self, path: &Path, inherited: &Rules) -> io::Result<Vec<Listed>> {
+        let is_spent = self.entries.load(Ordering::Relaxed) > MOST_ENTRIES
+            || self.bytes.load(Ordering::Relaxed) > self.repository.capacity;
+        if is_spent {
+            return Ok(Vec::new());
+        }
+        let named = |entry: io::Result<DirEntry>| entry.map(|entry| (entry.file_name(), entry));
+        let entries = fs::read_dir(path)?.map(named).collect::<io::Result<Vec<_>>>()?;
+        self.entries.fetch_add(entries.len() as u64, Ordering::Relaxed);
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        let excluded = has(".git").then(|| rules_in(path, ".git/info/exclude"));
+        let own = has(".gitignore").then(|| rules_in(path, ".gitignore"));
+        // A repository inside another has only its own rules.
+        let mut rules = excluded.as_ref().map_or_else(|| inherited.clone(), |excluded| vec![&self.global, excluded]);
+        rules.extend(&own);
+        rules.retain(|rules| !rules.is_empty());
+        let private = self.repository.private.iter().filter(|private| private.parent() == Some(path));
+        let private: Vec<_> = private.filter_map(|private| private.file_name()).collect();
+        let listed = entries.into_par_iter().filter_map(|(name, entry)| {
+            let is_private = private.contains(&&*name);
+            self.entry(name, &entry, &rules, is_private)
+        });
+        Ok(listed.collect())
+    }
+
+    /// `None` if it has gone.
+    fn entry(&self, name: OsString, entry: &DirEntry, rules: &Rules, is_private: bool) -> Option<Listed> {
+        let metadata = match entry.metadata() {
+            Ok(metadata) => metadata,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
+            Err(_) => return Some(Listed { name, stamp: 1, shape: Shape::Skipped(Reason::Unreadable) }),
+        };
+        let is_ignored = || {
+            let path = entry.path();
+            let verdict = rules.iter().rev().map(|it| it.matched(&path, metadata.is_dir())).find(|it| !it.is_none());
+            verdict.is_some_and(|verdict| verdict.is_ignore())
+        };
+        let mode = mode_of(&metadata);
+        let shape = match () {
+            () if is_private => Shape::Skipped(Reason::Private),
+            () if name == ".git" => Shape::Skipped(Reason::Git),
+            () if !rules.is_empty() && is_ignored() => Shape::Skipped(Reason::Ignored),
+            () if metadata.is_dir() => match self.folder(&entry.path(), rules) {
+                Ok(children) => Shape::Folder { mode, children },
+                Err(_) => Shape::Skipped(Reason::Unreadable),
+            },
+            () if metadata.is_symlink() => Shape::Link,
+            () if !metadata.is_file() => Shape::Skipped(Reason::Special),
+            () if metadata.len() > self.repository.largest_file => Shape::Skipped(Reason::Large),
+            () => {
+                self.bytes.fetch_add(metadata.len(), Ordering::Relaxed);
+                Shape::File { mode }
+            }
+        };
+        let (identity, changed) = identity_of(&metadata);
+        let stamp = match &shape {
+            Shape::Folder { children, .. } => stamp_of(children),
+            Shape::Skipped(_) if metadata.is_dir() => hash(identity),
+            Shape::File { .. } | Shape::Link if changed > self.settled => UNSETTLED,
+            _ => hash((identity, changed, metadata.len(), metadata.modified().ok())),
+        };
+        Some(Listed { name, stamp, shape })
+    }
+}
+
+fn rules_in(folder: &Path, file: &str) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(folder);
+    // As in git, a line that makes no sense costs only itself.
+    let text = crate::base::files::read_text(&folder.join(file)).ok().flatten().unwrap_or_default();
+    text.lines().for_each(|line| drop(builder.add_line(None, line)));
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+fn stamp_of(children: &[Listed]) -> u64 {
+    let of_child = |Listed { name, stamp, shape }: &Listed| {
+        let (mode, reason) = match *shape {
+            Shape::File { mode } | Shape::Folder { mode, .. } => (mode, None),
+            Shape::Link => (0, None),
+            Shape::Skipped(reason) => (0, Some(reason)),
+        };
+        (*stamp != UNSETTLED).then(|| hash((name, stamp, mode, reason)))
+    };
+    children.iter().try_fold(0_u64, |sum, child| Some(sum.wrapping_add(of_child(child)?))).map_or(UNSETTLED, hash)
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A number for the file itself, and when anything about it last changed.
+#[cfg(unix)]
+fn identity_of(metadata: &Metadata) -> (u64, SystemTime) {
+    use std::os::unix::fs::MetadataExt;
+    let since = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    (metadata.ino(), SystemTime::UNIX_EPOCH + since)
+}
+
+#[cfg(windows)]
+fn identity_of(metadata: &Metadata) -> (u64, SystemTime) {
+    let identity = std::os::windows::fs::MetadataExt::creation_time(metadata);
+    (identity, metadata.modified().unwrap_or_else(|_| SystemTime::now()))
+}
+
+#[cfg(unix)]
+pub(super) fn mode_of(metadata: &Metadata) -> u32 {
+    std::os::unix::fs::MetadataExt::mode(metadata) & 0o7777
+}
+
+#[cfg(windows)]
+pub(super) fn mode_of(metadata: &Metadata) -> u32 {
+    if metadata.permissions().readonly() { 0o555 } else { 0o755 }
+}

@@ -1,0 +1,51 @@
+//! The entries that tie copies of the workspace to the conversation.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Position, Session};
+
+pub(super) const CHECKPOINT: &str = "omp.checkpoint";
+pub(super) const UNDO: &str = "omp.undo";
+
+/// Comes before the first call of a turn that can change the workspace.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Undo {
+    /// The leaf before it.
+    pub from: String,
+    /// The record of what it did to the files.
+    pub restore: Option<String>,
+}
+
+impl Session {
+    /// The current branch, from its leaf to its root.
+    pub fn branch(&self) -> impl Iterator<Item = Position> {
+        self.index.branch()
+    }
+
+    pub fn checkpoint_at(&self, position: Position) -> Option<Checkpoint> {
+        self.data_at(position, Kind::Checkpoint)
+    }
+
+    /// On any branch.
+    pub fn latest_checkpoint(&self) -> Option<Checkpoint> {
+        self.all_positions().rev().find_map(|position| self.checkpoint_at(position))
+    }
+
+    /// Unless the user has said or run something since.
+    pub fn latest_undo(&self) -> Option<Undo> {
+        let mut since =
+            self.branch().take_while(|&it| !matches!(self.kind_at(it), Kind::User | Kind::Reply | Kind::Shell));
+        since.find_map(|position| self.data_at(position, Kind::Undo))
+    }
+
+    fn data_at<T: for<'a> Deserialize<'a>>(&self, position: Position, kind: Kind) -> Option<T> {
+        (self.kind_at(position) == kind).then(|| T::deserialize(&self.json_at(position).ok()??["data"]).ok())?
+    }
+}

@@ -1,0 +1,126 @@
+//! `/undo`, `/redo`, `/diff`, the files in `/tree`, and `omp undo`.
+
+use serde_json::json;
+
+use crate::support::driver::Driver;
+use crate::support::home::{Home, wait_until};
+use crate::support::server::Reply;
+use crate::support::terminal::Terminal;
+use crate::support::{bash, scripted};
+
+fn write(path: &str, content: &str) -> Reply {
+    Reply::call("write", json!({"path": path, "content": content}))
+}
+
+fn exists(home: &Home, path: &str) -> bool {
+    home.project.join(path).exists()
+}
+
+#[test]
+fn a_turn_is_shown_undone_with_its_conversation_and_redone() {
+    let turn = bash("rm notes.txt; echo new > made.txt; sed -i s/one/ONE/ list.txt");
+    let (home, server) = scripted([turn, Reply::text("FIRST"), Reply::text("SECOND")]);
+    home.write("notes.txt", "\u{feff}mine\r\n");
+    home.write("list.txt", "one\n2\n3\n4\nfive\n");
+    let mut terminal = Terminal::open(&home, &["--no-title"]);
+    terminal.enter("tidy", "FIRST");
+    wait_until("the turn is over", || !terminal.screen().contents().contains("Esc"));
+    terminal.enter("/diff", "Changes in the last turn");
+    terminal.wait_for("+ONE");
+    terminal.press("q");
+    home.write("list.txt", "ONE\n2\n3\n4\nFIVE\n");
+    terminal.enter("/undo", "merge     list.txt (later changes stay)\nremove    made.txt\nrecreate  notes.txt");
+    assert!(exists(&home, "made.txt"));
+    terminal.enter("", "Undone; /redo reverses it. 3 files changed.");
+    assert_eq!([home.read("notes.txt"), home.read("list.txt")], ["\u{feff}mine\r\n", "one\n2\n3\n4\nFIVE\n"]);
+    assert!(!exists(&home, "made.txt"));
+
+    terminal.enter("\x15/redo", "Enter redoes");
+    terminal.enter("", "Redone.");
+    assert!(!exists(&home, "notes.txt") && home.read("list.txt") == "ONE\n2\n3\n4\nFIVE\n");
+    terminal.enter("more", "SECOND");
+    assert!(server.requests().pop().unwrap().text().contains("FIRST"));
+    assert_eq!(std::fs::read_dir(home.project.join(".git")).unwrap().count(), 1);
+}
+
+#[test]
+fn headless_turns_are_undone_one_by_one_with_what_the_file_tools_and_subagents_did() {
+    let task = Reply::call("task", json!({"context": "c", "tasks": [{"name": "A", "task": "t"}]}));
+    let (home, server) = scripted([
+        write("secret.txt", "new").and_call("write", json!({"path": "../outside.txt", "content": "x"})),
+        bash("echo 2 > ignored.txt"),
+        Reply::text("FIRST"),
+        task,
+        bash("echo child > child.txt"),
+        Reply::text("child done"),
+        Reply::text("SECOND"),
+        Reply::text("THIRD"),
+    ]);
+    home.write(".gitignore", "secret.txt\nignored.txt\n");
+    home.write("secret.txt", "old");
+    home.run(&["-p", "--no-title", "one", "two"]).succeeds();
+    assert!(home.run(&["undo"]).fails_with("Add --yes").stdout.contains("remove    child.txt"));
+    home.run(&["undo", "--yes"]).succeeds();
+    assert!(!exists(&home, "child.txt") && home.read("secret.txt") == "new");
+    let second = home.run(&["undo", "-y"]).succeeds().stdout;
+    assert!(second.contains("Left ignored.txt: it is ignored."), "{second}");
+    assert!(home.read("secret.txt") == "old" && !exists(&home, "../outside.txt"));
+    home.run(&["undo", "-y"]).fails_with("no turn to undo");
+    home.run(&["undo", "--redo", "-y"]).succeeds();
+    assert_eq!(home.read("secret.txt"), "new");
+    home.run(&["-c", "-p", "three"]).succeeds();
+    let heard = server.requests().pop().unwrap().text();
+    assert!(heard.contains("FIRST") && !heard.contains("SECOND"));
+}
+
+#[test]
+fn the_tree_moves_files_conversation_or_both() {
+    let (home, _server) =
+        scripted([bash("echo 1 > f"), Reply::text("ANSWER1"), bash("echo 2 > f"), Reply::text("ANSWER2")]);
+    home.run(&["-p", "--no-title", "ASK1", "ASK2"]).succeeds();
+    let mut terminal = Terminal::open(&home, &["-c"]);
+    for (search, choice, expected) in [("answer1", "2", "1\n"), ("answer2", "3", "2\n"), ("answer1", "3", "1\n")] {
+        terminal.enter("/tree", "type to search");
+        terminal.enter(search, "A number or Enter chooses");
+        terminal.press(choice);
+        wait_until("the file changes", || home.read("f") == expected);
+        wait_until("the question goes", || !terminal.screen().contents().contains("A number or Enter chooses"));
+    }
+}
+
+#[test]
+fn a_failed_checkpoint_is_reported_and_never_restored() {
+    let (home, _server) = scripted([bash("rm f"), Reply::text("Done.")]);
+    home.write("f", "x");
+    home.write(home.agent.join("checkpoints"), "in the way");
+    assert!(home.run(&["-p", "--no-title", "go"]).succeeds().stderr.contains("This turn cannot be undone"));
+    let journal = home.entries();
+    home.run(&["undo", "-y"]).fails_with("its checkpoint failed");
+    assert_eq!(home.entries(), journal);
+}
+
+#[test]
+fn a_turn_that_only_reads_has_no_checkpoint_and_one_that_is_killed_can_be_undone() {
+    let home = Home::new();
+    home.write("f", "kept");
+    let mut agent = Driver::start(&home, &["--no-title"]);
+    agent.does("read", json!({"path": "f"}), "kept");
+    assert!(home.entries().iter().all(|entry| entry["customType"] != "omp.checkpoint"));
+    agent.does("bash", json!({"command": "rm f"}), "");
+    drop(agent);
+    assert!(home.run(&["undo", "-y"]).succeeds().stdout.contains("omp was stopped during that turn"));
+    assert_eq!(home.read("f"), "kept");
+}
+
+#[test]
+fn gc_prunes_old_turns() {
+    let (home, _server) = scripted([bash("rm f"), Reply::text("Done.")]);
+    home.write("f", "x");
+    home.run(&["-p", "--no-title", "go"]).succeeds();
+    assert_eq!(home.run(&["gc"]).succeeds().stdout, "Nothing to remove.\n");
+    for entry in ignore::WalkBuilder::new(home.agent.join("checkpoints")).standard_filters(false).build() {
+        std::fs::File::open(entry.unwrap().path()).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    assert!(home.run(&["gc", "--apply"]).succeeds().stdout.contains("old checkpoints"));
+    home.run(&["undo", "-y"]).fails_with("pruned");
+}
