@@ -52,9 +52,10 @@ impl Approvals {
         } else {
             (Policy::Allow, keys::APPROVAL_MODE.name.into())
         };
-        match for_tool {
-            Some(denial @ (Policy::Deny, _)) => denial,
-            _ => for_command.or(for_tool).unwrap_or(for_mode),
+        match (for_tool, for_command) {
+            (Some(denial @ (Policy::Deny, _)), _) | (_, Some(denial @ (Policy::Deny, _))) => denial,
+            _ if tool.leaves_sandbox(&call.arguments) => (Policy::Prompt, "the sandbox".into()),
+            (for_tool, for_command) => for_command.or(for_tool).unwrap_or(for_mode),
         }
     }
 
@@ -72,7 +73,7 @@ impl Approvals {
 fn session_scope(call: &ToolCall) -> (String, String) {
     let argument = |name| call.arguments.get(name).unwrap_or(&Value::Null);
     match &*call.name {
-        "bash" => (json!([argument("command"), argument("cwd"), argument("env")]).to_string(), "this command".into()),
+        "bash" => (json!(["command", "cwd", "env", "unsandboxed"].map(argument)).to_string(), "this command".into()),
         name if call.arguments.contains_key("action") => (name.into(), format!("every {name} action")),
         name => (name.into(), format!("every {name}")),
     }

@@ -7,6 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::Run;
 use crate::base::event::Event;
+use crate::base::masking;
 use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult, now_ms};
 use crate::base::process::GRACE;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
@@ -94,6 +95,12 @@ async fn finish(run: &Run, Step { call, tool }: Step) -> Arc<Message> {
     run.hooks.iter().for_each(|hook| hook.after_tool(&mut result, ran_as));
     if let Some(tool) = ran {
         revise(run, &call, &*tool, &mut result).await;
+    }
+    masking::mask_json(&mut result.details);
+    for part in &mut result.content {
+        if let Part::Text { text } = part {
+            masking::mask(text);
+        }
     }
     let result = Arc::new(Message::ToolResult(result));
     run.events.send(Event::ToolEnd(result.clone()));

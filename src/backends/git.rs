@@ -2,11 +2,12 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use tokio::io::AsyncReadExt;
 
+use super::sandbox::Sandbox;
 use crate::base::process::pipes::{Pipes, converse};
 
 const OUTPUT_LIMIT: u64 = 256 << 20;
@@ -14,22 +15,22 @@ const OUTPUT_LIMIT: u64 = 256 << 20;
 pub struct Git {
     pub folder: PathBuf,
     index: Option<PathBuf>,
+    sandbox: Arc<Sandbox>,
 }
 
 impl Git {
-    pub fn at(folder: &Path) -> Self {
-        Self { folder: folder.into(), index: None }
+    pub fn at(folder: &Path, sandbox: Arc<Sandbox>) -> Self {
+        Self { folder: folder.into(), index: None, sandbox }
     }
 
-    /// At the top of the repository that holds `folder`.
-    pub async fn above(folder: &Path) -> Result<Self> {
-        let top =
-            Self::at(folder).line(["rev-parse", "--show-toplevel"]).await.context("This needs a git repository")?;
-        Ok(Self::at(top.as_ref()))
+    /// At the top of its repository.
+    pub async fn top(&self) -> Result<Self> {
+        let top = self.line(["rev-parse", "--show-toplevel"]).await.context("This needs a git repository")?;
+        Ok(Self::at(top.as_ref(), self.sandbox.clone()))
     }
 
     pub async fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
-        let mut command = Command::new("git");
+        let mut command = self.sandbox.command("git")?;
         command.args([
             "-c",
             "core.hooksPath=/dev/null",
@@ -68,7 +69,7 @@ impl Git {
             tokio::fs::copy(own, &index).await?;
             std::fs::File::options().write(true).open(&index)?.set_modified(written)?;
         }
-        let apart = Self { folder: self.folder.clone(), index: Some(index) };
+        let apart = Self { index: Some(index), ..Self::at(&self.folder, self.sandbox.clone()) };
         apart.run(["add", "--all"]).await?;
         let (tree, head) = (apart.line(["write-tree"]).await?, self.line(["rev-parse", "--verify", "HEAD"]).await.ok());
         let parent = head.iter().flat_map(|head| ["-p", head]);

@@ -8,4 +8,5 @@ pub mod git;
 pub mod kernel;
 pub mod lsp;
 pub mod mcp;
+pub mod sandbox;
 pub mod syntax;

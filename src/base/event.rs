@@ -251,6 +251,8 @@ pub struct Status {
     pub thinking: Option<ThinkingLevel>,
     /// The approval mode, unless everything runs unasked.
     pub approval: Option<&'static str>,
+    /// The sandbox's mode, unless it is off.
+    pub sandbox: Option<&'static str>,
     pub is_planning: bool,
     pub cwd: PathBuf,
     pub branch: Option<String>,

@@ -12,6 +12,7 @@ pub mod identity;
 pub mod image;
 pub mod listing;
 pub mod lock;
+pub mod masking;
 pub mod message;
 pub mod process;
 pub mod repair;

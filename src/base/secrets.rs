@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::dirs::{Dirs, variable};
 use super::files::read_text;
+use super::masking;
 use super::process::{OutputPipe, Process, shell};
 use super::text::{inert, tail};
 
@@ -47,6 +48,15 @@ impl Variables {
             Some(command) => Secret::Command(command.into(), OnceCell::new()),
             None => Secret::Plain(self.get(variable_name(written)).unwrap_or_else(|| written.into())),
         }
+    }
+
+    /// Keeps a provider's key from programs. It is written as for [`Self::secret`], and no command is run for it.
+    pub fn remember_key(&self, written: &str) {
+        let name = variable_name(written);
+        masking::remember_variable(name);
+        let literal = (!written.starts_with('!') && self.unset(written).is_none()).then(|| written.into());
+        let values = [self.get(name).or(literal), self.0.get(name).cloned()];
+        values.iter().flatten().for_each(|key| masking::remember_key(key));
     }
 
     /// The variable that `written` plainly names, if that is not set.

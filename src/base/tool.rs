@@ -67,6 +67,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether the call would run outside the sandbox, which only the user can allow.
+    fn leaves_sandbox(&self, _args: &Arguments) -> bool {
+        false
+    }
+
     /// The files that a call would change, where its arguments do not plainly name them.
     fn paths(&self, _args: &Arguments) -> Vec<String> {
         Vec::new()
@@ -136,7 +141,8 @@ pub struct ToolContext {
 
 impl ToolContext {
     /// Shows the latest lines of output while the call runs. Callers keep this small and infrequent.
-    pub fn show_progress(&self, output: String) {
+    pub fn show_progress(&self, mut output: String) {
+        super::masking::mask(&mut output);
         self.events.send(Event::ToolUpdate { call_id: self.call_id.clone(), output });
     }
 }

@@ -9,6 +9,7 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 use serde_json::Value;
 
 use super::Cli;
+use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Events, Mode};
 use crate::discovery::{Knowledge, Trust};
@@ -70,9 +71,12 @@ async fn declared(cli: Cli) -> Result<Vec<Flag>> {
     if modules.is_empty() {
         return Ok(Vec::new());
     }
-    let (events, flags) = (Events::channel().0, Default::default());
-    let guest =
-        Guest::start(&Launch { dirs, settings, events, mode: Mode::Print, interactive: false, flags }, modules).await;
+    let (events, sandbox, flags) = (Events::channel().0, Sandbox::none(), Default::default());
+    let guest = Guest::start(
+        &Launch { dirs, settings, sandbox, events, mode: Mode::Print, interactive: false, flags },
+        modules,
+    )
+    .await;
     guest.stop().await;
     Ok(guest.manifest().flags.clone())
 }

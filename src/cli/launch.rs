@@ -13,7 +13,7 @@ use crate::base::dirs::{Dirs, variable};
 use crate::base::event::Mode;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::Settings;
-use crate::config::keys::ApprovalMode;
+use crate::config::keys::{ApprovalMode, SandboxMode};
 use crate::discovery::Choices;
 use crate::frontends::print::{self, Format};
 use crate::frontends::{rpc, tui};
@@ -115,6 +115,12 @@ pub struct Args {
     /// The same as --approval-mode yolo
     #[arg(long, alias = "auto-approve", conflicts_with = "approval_mode", help_heading = "Tools")]
     yolo: bool,
+    /// Where the agent may write: anywhere, in the workspace, or nowhere
+    #[arg(long, value_name = "MODE", value_enum, ignore_case = true, help_heading = "Tools")]
+    sandbox: Option<SandboxMode>,
+    /// Let it write in this folder too; may be repeated
+    #[arg(long, value_name = "DIR", help_heading = "Tools")]
+    add_dir: Vec<String>,
 
     /// Load this extension: a module, a package, or a folder of them; may be repeated
     #[arg(short, long, value_name = "PATH", help_heading = "Extensions")]
@@ -170,6 +176,9 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         _ if args.continue_latest => Start::Continue,
         _ => Start::New,
     };
+    for folder in &args.add_dir {
+        ensure!(dirs.resolve(folder).is_dir(), "--add-dir: there is no folder {folder}");
+    }
     let text_or_file = |given: Option<String>| given.map(|given| input::text_or_file(given, &dirs)).transpose();
     let tools = args.tools.map(|names| names.into_iter().filter(|name| !name.trim().is_empty()).collect());
     let session_dir = args.session_dir.map(|folder| dirs.resolve(folder));
@@ -181,6 +190,8 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         no_lsp: args.no_lsp,
         max_cost: args.max_cost,
         approval_mode: args.approval_mode.or(args.yolo.then_some(ApprovalMode::Yolo)),
+        sandbox: args.sandbox,
+        added_folders: args.add_dir,
         choices,
         store: Store::new(&dirs, session_dir.clone(), !args.no_session),
         start,

@@ -10,6 +10,10 @@ use crate::base::thinking::ThinkingLevel;
 
 const MAX: i64 = i32::MAX as i64;
 const APPROVAL_MODES: &[&str] = &["always-ask", "write", "yolo"];
+const SANDBOX_MODES: &[&str] = &["off", "workspace", "read-only"];
+const CACHES: &str = r#"["~/.cargo/registry", "~/.cargo/git", "~/.npm", "~/.bun/install/cache", "~/.cache/pnpm",
+    "~/.local/share/pnpm/store", "~/.cache/yarn", "~/.cache/pip", "~/.cache/uv", "~/.cache/go-build", "~/go/pkg/mod",
+    "~/.gradle/caches", "~/.m2/repository", "~/.cache/ccache", "~/Library/Caches"]"#;
 const POLICY: Kind = Choice(&["allow", "prompt", "deny"]);
 const QUEUE_MODE: Kind = Choice(&["all", "one-at-a-time"]);
 const EDIT_MODE_KIND: Kind = Choice(&["hashline", "replace"]);
@@ -207,6 +211,20 @@ settings! {
         /// Seconds that a reply may stall; -1 chooses by provider, 0 waits forever.
         STREAM_IDLE_TIMEOUT: i64 = "providers.streamIdleTimeoutSeconds", Int(-1, MAX), "-1";
     }
+    "sandbox" {
+        /// Where the agent may write: anywhere (off), in the workspace, or nowhere.
+        SANDBOX_MODE: SandboxMode = "sandbox.mode", Choice(SANDBOX_MODES), r#""off""#, NeedsTrust;
+        /// Let commands in the sandbox use the network.
+        SANDBOX_NETWORK: bool = "sandbox.network", Bool, "false", NeedsTrust;
+        /// Files and folders to hide from every tool, in any mode. Each settings file adds to the list.
+        SANDBOX_DENY_READ: Vec<String> = "sandbox.denyRead", List(&Text), "[]", NeedsTrust;
+        /// Variables that commands get although they hold a provider's key.
+        SANDBOX_PASS_ENV: Vec<String> = "sandbox.passEnv", List(&Text), "[]", NeedsTrust;
+        /// Caches that builds may write to, if they exist.
+        SANDBOX_CACHES: Vec<String> = "sandbox.caches", List(&Text), CACHES, NeedsTrust;
+        /// More folders in which the agent may write.
+        ADDITIONAL_DIRECTORIES: Vec<String> = "workspace.additionalDirectories", List(&Text), "[]", NeedsTrust;
+    }
     "search" {
         /// Offer the `web_search` tool.
         WEB_SEARCH_ENABLED: bool = "web_search.enabled", Bool, "true", NeedsTrust;
@@ -322,6 +340,22 @@ pub enum ApprovalMode {
 impl ApprovalMode {
     pub fn name(self) -> &'static str {
         APPROVAL_MODES[self as usize]
+    }
+}
+
+/// Ordered from loosest to strictest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxMode {
+    #[default]
+    Off,
+    Workspace,
+    ReadOnly,
+}
+
+impl SandboxMode {
+    pub fn name(self) -> &'static str {
+        SANDBOX_MODES[self as usize]
     }
 }
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::document::{self, Leaf, below};
 use super::keys::{
-    APPROVAL_MODE, BASH_PATTERNS, DISABLED_PROVIDERS, EDIT_MODE, EDIT_MODEL_VARIANTS, ENABLED_PROVIDERS, TABLE,
-    TOOL_APPROVAL,
+    APPROVAL_MODE, BASH_PATTERNS, DISABLED_PROVIDERS, EDIT_MODE, EDIT_MODEL_VARIANTS, ENABLED_PROVIDERS,
+    SANDBOX_DENY_READ, SANDBOX_MODE, SANDBOX_NETWORK, TABLE, TOOL_APPROVAL,
 };
 use super::names::{Target, is_omps, suggestion};
 use super::schema::{Declaration, Kind, ProjectRule};
@@ -19,7 +19,14 @@ use crate::base::files::read_text;
 use crate::base::text::inert;
 
 /// Ignoring a bad value in these would leave the agent freer than the user meant.
-const APPROVALS: [&str; 3] = [APPROVAL_MODE.name, TOOL_APPROVAL.name, BASH_PATTERNS.name];
+const GUARDS: [&str; 6] = [
+    APPROVAL_MODE.name,
+    TOOL_APPROVAL.name,
+    BASH_PATTERNS.name,
+    SANDBOX_MODE.name,
+    SANDBOX_NETWORK.name,
+    SANDBOX_DENY_READ.name,
+];
 /// Edit modes of omp that we lack. They are no mistake, and the file may still serve omp.
 const OMPS_EDIT_MODES: [&str; 3] = ["apply_patch", "patch", "sloppy"];
 /// A file with more unknown keys than this is not full of slips.
@@ -28,6 +35,13 @@ const SUGGESTIONS_TRIED: usize = 100;
 pub fn global_file(dirs: &Dirs) -> PathBuf {
     let [usual, other] = ["config.yml", "config.yaml"].map(|name| dirs.agent.join(name));
     if !usual.exists() && other.exists() { other } else { usual }
+}
+
+/// Those of `PI_CONFIG_FILES`, and then those of `--config`.
+pub fn overlay_files(dirs: &Dirs, overlays: &[PathBuf]) -> Vec<PathBuf> {
+    let listed = env::var_os("PI_CONFIG_FILES").unwrap_or_default();
+    let listed = env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
+    listed.chain(overlays.iter().cloned()).map(|path| dirs.resolve(path)).collect()
 }
 
 impl Settings {
@@ -61,9 +75,7 @@ impl Settings {
                 loader.read(&path, trusts_project)?;
             }
         }
-        let listed = env::var_os("PI_CONFIG_FILES").unwrap_or_default();
-        let listed = env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
-        for path in listed.chain(overlays.iter().cloned()).map(|path| dirs.resolve(path)) {
+        for path in overlay_files(dirs, overlays) {
             if !loader.read(&path, true)? {
                 bail!("There is no settings file {}. Check --config and PI_CONFIG_FILES", path.display());
             }
@@ -95,14 +107,21 @@ impl Loader<'_> {
             let (target, value) = match self.interpret(declaration, leaf, &name) {
                 Ok(Some(setting)) => setting,
                 Ok(None) => continue,
-                Err(error) if APPROVALS.iter().any(|key| below(&name, key).or(below(key, &name)).is_some()) => {
+                Err(error) if GUARDS.iter().any(|key| below(&name, key).or(below(key, &name)).is_some()) => {
                     let problem = inert(&format!("{file}: {name}: {error}")).into_owned();
-                    bail!("{problem}. Correct it first: without it, more might run unasked than you meant");
+                    bail!("{problem}. Correct it first: without it, the agent might be freer than you meant");
                 }
                 Err(error) => {
                     self.warnings.push(format!("{file}: {name} is ignored. {error}"));
                     continue;
                 }
+            };
+            let value = match (self.settings.value(target), value) {
+                (Value::Array(earlier), Value::Array(mut added)) if declaration.key == SANDBOX_DENY_READ.name => {
+                    added.retain(|path| !earlier.contains(path));
+                    [earlier, added].concat().into()
+                }
+                (_, value) => value,
             };
             let wanted = value.clone();
             let (value, is_whole) = match declaration.project {
@@ -139,9 +158,9 @@ impl Loader<'_> {
         leaf: &Leaf,
         name: &'a str,
     ) -> Result<Option<(Target<'a>, Value)>> {
-        // A blank is unset, except where it stands for a choice about approvals that was never made.
+        // A blank is unset, except where it stands for a choice about a guard that was never made.
         let is_choice = Target::find(name).is_some_and(|target| matches!(target.kind(), Kind::Choice(_)));
-        if leaf.value.is_null() && !(is_choice && APPROVALS.contains(&declaration.key)) {
+        if leaf.value.is_null() && !(is_choice && GUARDS.contains(&declaration.key)) {
             return Ok(None);
         }
         // Only a record's member may lie below a setting, and its name is one key.

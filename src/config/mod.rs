@@ -19,10 +19,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use self::check::{plain, shown};
-pub use self::load::global_file;
+pub use self::load::{global_file, overlay_files};
 use self::names::Target;
 pub use self::save::{save, set_member};
 pub use self::schema::{Key, Kind};
+use crate::base::dirs::Dirs;
 
 /// The effective value of every setting. A session's parts share one, so what they read at each use is current.
 #[derive(Debug, Default)]
@@ -77,6 +78,16 @@ impl Settings {
             Some(member) => whole[member].clone(),
             None => whole,
         }
+    }
+
+    /// A list of paths, made absolute.
+    pub fn paths(&self, key: Key<Vec<String>>, dirs: &Dirs) -> Vec<PathBuf> {
+        self.get(key)
+            .iter()
+            .map(|path| path.trim())
+            .filter(|path| !path.is_empty())
+            .map(|path| dirs.resolve(path))
+            .collect()
     }
 
     pub fn withheld(&self) -> &[(String, Value)] {

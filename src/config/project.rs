@@ -1,10 +1,13 @@
-//! What a project that is not trusted may do with the settings that need trust: tighten approvals, and nothing else.
+//! What a project that is not trusted may do with the settings that need trust: tighten approvals and the sandbox.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Settings;
-use super::keys::{APPROVAL_MODE, ApprovalMode, BASH_PATTERNS, CommandRule, Policy, TOOL_APPROVAL};
+use super::keys::{
+    APPROVAL_MODE, ApprovalMode, BASH_PATTERNS, CommandRule, Policy, SANDBOX_DENY_READ, SANDBOX_MODE, SANDBOX_NETWORK,
+    SandboxMode, TOOL_APPROVAL,
+};
 use super::names::Target;
 
 /// The value to use in place of the project's `wanted`, if any, and whether that grants all that it asked for.
@@ -24,7 +27,12 @@ pub fn restrict(settings: &Settings, target: Target, wanted: Value) -> (Option<V
             let is_whole = wanted.iter().all(|rule| rule.approval != Policy::Allow);
             return (Some(json!(merge_rules(settings.get(BASH_PATTERNS), &wanted))), is_whole);
         }
-        _ => false,
+        key if key == SANDBOX_MODE.name => {
+            SandboxMode::deserialize(&wanted).is_ok_and(|mode| mode > settings.get(SANDBOX_MODE))
+        }
+        key if key == SANDBOX_NETWORK.name => wanted == false,
+        // A layer only adds to it.
+        key => key == SANDBOX_DENY_READ.name,
     };
     (is_stricter.then_some(wanted), is_stricter)
 }

@@ -64,7 +64,7 @@ pub enum ProjectRule {
 macro_rules! settings {
     ($($group:literal { $(
         #[doc = $description:literal]
-        $name:ident: $type:ty = $key:literal, $kind:expr, $default:literal $(, $rule:ident)?;
+        $name:ident: $type:ty = $key:literal, $kind:expr, $default:expr $(, $rule:ident)?;
     )* })*) => {
         $($(
             #[doc = $description]

@@ -31,6 +31,8 @@ pub struct Finder<'a> {
     disabled_providers: Vec<String>,
     disabled_ids: Vec<String>,
     pub file_limit: u64,
+    /// An import or a link that the agent writes must not bring these into its prompt.
+    hidden: Vec<PathBuf>,
     /// What the project's links and imports lead to outside it, and were refused.
     pub refused: RefCell<BTreeSet<PathBuf>>,
 }
@@ -56,6 +58,7 @@ impl<'a> Finder<'a> {
             disabled_providers: settings.get(keys::DISABLED_PROVIDERS),
             disabled_ids: settings.get(keys::DISABLED_EXTENSIONS),
             file_limit: settings.get(keys::INSTRUCTIONS_FILE_LIMIT),
+            hidden: settings.paths(keys::SANDBOX_DENY_READ, dirs).iter().map(|path| files::real_path(path)).collect(),
             refused: RefCell::default(),
             packages: Packages::default(),
             dirs,
@@ -183,6 +186,9 @@ impl<'a> Finder<'a> {
     }
 
     pub fn read_path(&self, path: &Path) -> Result<String, Status> {
+        if !self.hidden.is_empty() && self.hidden.iter().any(|hidden| files::real_path(path).starts_with(hidden)) {
+            return Err(Status::NotInjected("sandbox.denyRead hides it".into()));
+        }
         let text = match files::read_bytes(path, self.file_limit) {
             Ok(Some(bytes)) => files::decode(&bytes),
             Ok(None) => return Err(Status::NotInjected("it is a link to nothing".into())),

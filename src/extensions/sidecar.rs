@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -21,6 +21,7 @@ use super::guest::Guest;
 use super::link::{Answering, Link};
 use super::ui::Ui;
 use super::{embedded, lanes};
+use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Event, Events, ExtensionFault, Level, Mode};
 use crate::base::process::programs;
@@ -34,6 +35,7 @@ const PING_EVERY: Duration = Duration::from_secs(1);
 pub struct Launch {
     pub dirs: Dirs,
     pub settings: Arc<Settings>,
+    pub sandbox: Sandbox,
     pub events: Events,
     pub mode: Mode,
     pub interactive: bool,
@@ -67,7 +69,7 @@ impl Sidecar {
         let folder = embedded::unpack().context("The extension host cannot be written to the temporary folder")?;
         let mut config = std::ffi::OsString::from("--config=");
         config.push(folder.path().join("bunfig.toml"));
-        let mut command = Command::new(&bun);
+        let mut command = launch.sandbox.command(&bun)?;
         command.arg(config).args(["--no-env-file", "--no-install"]).arg(folder.path().join("main.ts"));
         let log = || open_log(&log_path(&dirs)).map_or_else(|_| Stdio::null(), Stdio::from);
         command.current_dir(&dirs.cwd).stdin(Stdio::null()).stdout(log()).stderr(log());

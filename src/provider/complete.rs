@@ -164,11 +164,8 @@ fn failed(reply: Reply, fault: &Fault, model: &Model, retries: u32) -> Outcome {
 
 /// Servers quote the credentials that they refuse. Short ones are placeholders, such as `ollama`.
 pub(super) fn safe_to_show(message: &str, model: &Model) -> String {
-    let is_secret =
-        |name: &str| ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
-    let headers = model.headers.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value);
-    let secrets = model.api_key.iter().chain(headers).flat_map(|value| value.split_whitespace());
-    let message = secrets
+    let message = model
+        .secrets()
         .filter(|secret| secret.len() >= 8)
         .fold(message.to_owned(), |text, secret| text.replace(secret, "[key]"));
     if message.len() > MESSAGE_LIMIT { format!("{}…", head(&message, MESSAGE_LIMIT)) } else { message }

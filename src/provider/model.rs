@@ -60,6 +60,14 @@ impl Model {
     pub fn selector(&self) -> String {
         format!("{}/{}", self.provider, self.id)
     }
+
+    /// Each word of its key, and of the headers that carry one.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
+        let is_secret =
+            |name: &str| ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
+        let headers = self.headers.iter().filter(move |(name, _)| is_secret(name)).map(|(_, value)| value);
+        self.api_key.iter().chain(headers).flat_map(|value| value.split_whitespace())
+    }
 }
 
 /// US dollars for a million tokens.

@@ -1,5 +1,6 @@
 //! What outlasts `/new`.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
@@ -7,7 +8,9 @@ use anyhow::Result;
 use super::Options;
 use super::budget::Budget;
 use super::extensions::Orders;
+use crate::backends::git::Git;
 use crate::backends::mcp::Pool;
+use crate::backends::sandbox::Sandbox;
 use crate::base::event::{Event, Events, Level};
 use crate::base::request::Equipment;
 use crate::config::{Settings, keys};
@@ -27,6 +30,7 @@ pub(super) struct Host {
     /// `None` without modules.
     guest: Mutex<Option<Arc<Guest>>>,
     registry: Mutex<Arc<Registry>>,
+    sandbox: Mutex<Arc<Sandbox>>,
     memory: OnceLock<Arc<Memory>>,
 }
 
@@ -47,6 +51,7 @@ impl Host {
             orders,
             guest: Mutex::default(),
             registry: Mutex::new(registry.into()),
+            sandbox: Mutex::default(),
             memory: OnceLock::new(),
         };
         host.check_memory_backend();
@@ -54,7 +59,9 @@ impl Host {
     }
 
     pub fn for_child(&self, options: Options, isolation: Option<Isolation>, events: Events) -> Self {
+        let in_copy = |Isolation { original, copy }: &Isolation| self.sandbox().in_copy(original, copy).into();
         Self {
+            sandbox: isolation.as_ref().map_or_else(|| self.sandbox(), in_copy).into(),
             isolation: isolation.or(self.isolation.clone()),
             options,
             events,
@@ -66,6 +73,25 @@ impl Host {
             registry: self.registry().into(),
             memory: self.memory.clone(),
         }
+    }
+
+    pub fn sandbox(&self) -> Arc<Sandbox> {
+        self.sandbox.lock().expect("never poisoned").clone()
+    }
+
+    pub fn set_sandbox(&self, sandbox: Sandbox) {
+        self.mcp.confine(sandbox.for_helpers());
+        *self.sandbox.lock().expect("never poisoned") = sandbox.into();
+    }
+
+    /// Our own git, at `folder`.
+    pub fn git(&self, folder: &Path) -> Git {
+        Git::at(folder, self.sandbox().for_git(&self.worktrees()).into())
+    }
+
+    /// Holds the copies in which isolated agents work.
+    pub fn worktrees(&self) -> PathBuf {
+        self.options.dirs.agent.join("worktrees")
     }
 
     pub fn guest(&self) -> Option<Arc<Guest>> {

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::confinement::Explainer;
 use super::diagnostics::LateDiagnostics;
 use super::extensions::{self, Seat};
 use super::fallback::Fallback;
@@ -31,7 +32,7 @@ use crate::base::thinking::ThinkingLevel;
 use crate::base::tokens;
 use crate::base::tool::{Tool, ToolContext};
 use crate::base::url::InternalUrls;
-use crate::config::keys;
+use crate::config::keys::{self, SandboxMode};
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
 use crate::extensions::Admission;
 use crate::extensions::scripts::{ScriptHooks, Surroundings, add_script_tools};
@@ -133,7 +134,8 @@ impl Live {
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
         let admission = Admission { settings: options.settings.clone(), artifacts: artifacts.clone() };
-        let surroundings = Arc::new(Surroundings { dirs: options.dirs.clone(), admission });
+        let surroundings =
+            Arc::new(Surroundings { dirs: options.dirs.clone(), admission, sandbox: host.sandbox().for_helpers() });
         let script_hooks = Arc::new(ScriptHooks::new(&knowledge, surroundings.clone(), &member.name, canonical_name));
         let workspace = Workspace {
             dirs: options.dirs.clone(),
@@ -146,6 +148,7 @@ impl Live {
             shared: team.records.artifacts.clone(),
             authors: team.authors.clone(),
             isolation: host.isolation.clone(),
+            sandbox: host.sandbox(),
             turns: team.keeper.as_ref().filter(|_| host.isolation.is_none()).map(|keeper| keeper.turns.clone()),
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
@@ -318,6 +321,7 @@ impl Live {
             Status { cwd: dirs.cwd.clone(), branch: dirs.repository().and_then(git::branch), ..Status::default() };
         let mode = self.host.options.settings.get(keys::APPROVAL_MODE);
         status.approval = (mode != keys::ApprovalMode::Yolo).then(|| mode.name());
+        status.sandbox = Some(self.host.sandbox().mode).filter(|mode| *mode != SandboxMode::Off).map(SandboxMode::name);
         status.is_planning = self.member.team.plan.is_on();
         let mut preamble_tokens = 0;
         if let Some(setup) = self.setup() {
@@ -409,6 +413,7 @@ impl Live {
                 exhausted: Default::default(),
             }),
             Arc::new(FailureStreak::default()),
+            Arc::new(Explainer { sandbox: host.sandbox(), recorder: recorder.clone() }),
             Arc::new(CallsAsProse::new(host.events.clone())),
             Arc::new(LateDiagnostics { builtins: self.builtins.clone(), history: recorder.clone() }),
             maintenance.clone(),

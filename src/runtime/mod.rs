@@ -4,6 +4,7 @@ mod aside;
 mod browse;
 mod budget;
 mod commands;
+mod confinement;
 mod diagnostics;
 mod extensions;
 mod fallback;
@@ -43,6 +44,7 @@ use self::host::Host;
 use self::live::Live;
 pub use self::open::Start;
 use crate::agent::{Ending, History};
+use crate::backends::sandbox::Fixtures;
 use crate::base::attach;
 use crate::base::dirs::Dirs;
 use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Mode, Op};
@@ -50,7 +52,7 @@ use crate::base::message::{Message, text_of};
 use crate::base::thinking::ThinkingLevel;
 use crate::compaction::Cause;
 use crate::config::Settings;
-use crate::config::keys::ApprovalMode;
+use crate::config::keys::{ApprovalMode, SandboxMode};
 use crate::discovery::Choices;
 use crate::prompt;
 use crate::session::{Session, Store};
@@ -64,6 +66,8 @@ pub struct Options {
     pub overlays: Vec<PathBuf>,
     pub trust_project: bool,
     pub approval_mode: Option<ApprovalMode>,
+    pub sandbox: Option<SandboxMode>,
+    pub added_folders: Vec<String>,
     pub no_lsp: bool,
     pub max_cost: Option<f64>,
     pub choices: Choices,
@@ -104,6 +108,7 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
     let knowledge = knowledge?;
     let (orders, awaited_orders) = mpsc::unbounded_channel();
     let host = Arc::new(Host::new(options, &knowledge.settings, events, orders)?);
+    let fixtures = confinement::confine(&host).await?;
     let Some(session) = operations.unless_shut_down(open::open(&host.options, &host.events)).await else {
         return Ok(());
     };
@@ -116,6 +121,7 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
     let mut runtime = Runtime {
         host: host.clone(),
         live,
+        fixtures,
         work: None,
         after_work: VecDeque::new(),
         errands: Errands::new(awaited_orders),
@@ -141,6 +147,7 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
 struct Runtime {
     host: Arc<Host>,
     live: Arc<Live>,
+    fixtures: Fixtures,
     work: Option<Work>,
     /// `!commands` entered during other work. Their output must not land between a call and its result.
     after_work: VecDeque<Input>,
@@ -430,6 +437,8 @@ impl Runtime {
         self.ask_leave("session_before_switch", json!({"reason": reason, "targetSessionFile": to})).await?;
         self.close().await?;
         let (knowledge, _) = project::gather(&self.host.options).await?;
+        self.host.adopt(&knowledge.settings, |_| true);
+        self.fixtures = confinement::confine(&self.host).await?;
         session.leave_breadcrumb();
         self.live = Live::new(self.host.clone(), session, knowledge);
         self.notify(json!({"type": "session_switch", "reason": reason, "previousSessionFile": from}));

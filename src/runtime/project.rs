@@ -11,12 +11,16 @@ use crate::discovery::{Knowledge, Trust};
 
 /// Reads the settings as they are on disk now, with warnings about them. It blocks.
 pub(super) fn settings_loader(options: &Options) -> impl FnOnce() -> Result<(Settings, Vec<String>, Trust)> + use<> {
-    let Options { trust_project, approval_mode, no_lsp, max_cost, .. } = *options;
-    let (dirs, overlays) = (options.dirs.clone(), options.overlays.clone());
+    let Options { trust_project, approval_mode, no_lsp, max_cost, sandbox, .. } = *options;
+    let (dirs, overlays, added) = (options.dirs.clone(), options.overlays.clone(), options.added_folders.clone());
     move || {
         let (mut settings, warnings, trust) = Trust::load(&dirs, &overlays, trust_project)?;
         approval_mode.into_iter().for_each(|mode| settings.set(keys::APPROVAL_MODE, mode));
         max_cost.into_iter().for_each(|dollars| settings.set(keys::MAX_COST, Some(dollars)));
+        sandbox.into_iter().for_each(|mode| settings.set(keys::SANDBOX_MODE, mode));
+        if !added.is_empty() {
+            settings.set(keys::ADDITIONAL_DIRECTORIES, [settings.get(keys::ADDITIONAL_DIRECTORIES), added].concat());
+        }
         if no_lsp {
             settings.set(keys::LSP_ENABLED, false);
         }

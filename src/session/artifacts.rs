@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
-use crate::base::text;
 use crate::base::url::{Resource, UrlResolver};
+use crate::base::{masking, text};
 
 pub struct Artifacts(Mutex<Folder>);
 
@@ -80,7 +80,13 @@ impl Artifacts {
     }
 
     /// The first `limit` bytes of a tool's text, and the artifact that holds the whole if there is more.
-    pub async fn within_bounds(self: &Arc<Self>, tool: &'static str, whole: String, limit: usize) -> Result<String> {
+    pub async fn within_bounds(
+        self: &Arc<Self>,
+        tool: &'static str,
+        mut whole: String,
+        limit: usize,
+    ) -> Result<String> {
+        masking::mask(&mut whole);
         if whole.len() <= limit {
             return Ok(whole);
         }

@@ -40,6 +40,7 @@ const PAGES: &[(&str, &str)] = pages![
     "plugins",
     "providers",
     "rpc",
+    "sandbox",
     "sessions",
     "settings",
     "shell",
@@ -49,6 +50,7 @@ const PAGES: &[(&str, &str)] = pages![
     "terminal",
     "themes",
     "trust",
+    "undo",
     "web-search",
 ];
 

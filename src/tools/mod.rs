@@ -27,6 +27,7 @@ pub use self::mcp::{Briefing, McpTools, McpUrl, is_mcp_name, parts_of};
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::backends::checkpoints::Turns;
 use crate::backends::lsp::Pool;
+use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
 use crate::base::url::InternalUrls;
 use crate::config::Settings;
@@ -45,6 +46,7 @@ pub struct Workspace {
     pub shared: Arc<Artifacts>,
     pub authors: Authors,
     pub isolation: Option<Isolation>,
+    pub sandbox: Arc<Sandbox>,
     /// `None` if no copies are kept of what it changes.
     pub turns: Option<Arc<Turns>>,
 }
@@ -75,6 +77,7 @@ impl Workspace {
             language_servers: Arc::default(),
             authors: Authors::default(),
             isolation: None,
+            sandbox: Arc::default(),
             turns: None,
         })
     }

@@ -11,6 +11,8 @@ mod contracts;
 mod editor;
 mod export;
 mod formats;
+#[cfg(unix)]
+mod keys;
 mod knowledge;
 mod layers;
 mod login;
@@ -41,4 +43,6 @@ mod syntax;
 mod team;
 mod themes;
 mod tui;
+#[cfg(unix)]
+mod undo;
 mod web_search;

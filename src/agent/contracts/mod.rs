@@ -144,17 +144,16 @@ impl Contracts {
         self.events.notice(Level::Info, format!("Verifying: {command}"));
         let context =
             ToolContext { call_id: String::new(), cancel: CancellationToken::new(), events: Events::channel().0 };
-        let output =
-            match tokio::time::timeout(VERIFY_LIMIT, self.builtins.shell.run_for_user(&command, &context)).await {
-                Ok(Ok(run)) if run.exit_code == Some(0) => {
-                    self.evidence.turn().unverified.clear();
-                    self.state().failed = None;
-                    return None;
-                }
-                Ok(Ok(run)) => run.output,
-                Ok(Err(error)) => format!("{error:#}"),
-                Err(_) => format!("It did not end within {} minutes.", VERIFY_LIMIT.as_secs() / 60),
-            };
+        let output = match tokio::time::timeout(VERIFY_LIMIT, self.builtins.shell.run_check(&command, &context)).await {
+            Ok(Ok(run)) if run.exit_code == Some(0) => {
+                self.evidence.turn().unverified.clear();
+                self.state().failed = None;
+                return None;
+            }
+            Ok(Ok(run)) => run.output,
+            Ok(Err(error)) => format!("{error:#}"),
+            Err(_) => format!("It did not end within {} minutes.", VERIFY_LIMIT.as_secs() / 60),
+        };
         let demand = format!(
             "The project's check, `{command}`, fails. Mend that, or say why you cannot.\n{}",
             tail(output.trim(), OUTPUT_BYTES)

@@ -10,6 +10,7 @@ use reqwest::Url;
 use serde_json::Value;
 
 use super::connection::{Fields, Transport};
+use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::variable;
 use crate::base::process::Process;
 use crate::base::{http, text};
@@ -43,10 +44,10 @@ pub struct Launched {
 }
 
 impl Launched {
-    pub async fn start(program: Option<PathBuf>, headless: bool) -> Result<(Self, Transport)> {
+    pub async fn start(program: Option<PathBuf>, headless: bool, sandbox: &Sandbox) -> Result<(Self, Transport)> {
         let prepare = move || anyhow::Ok((find(program)?, Folder::new()?, tempfile::tempfile()?));
         let (program, folder, errors) = tokio::task::spawn_blocking(prepare).await??;
-        let mut command = command(&program, &folder.path);
+        let mut command = command(&program, &folder.path, sandbox)?;
         command.args(FLAGS).arg(format!("--user-data-dir={}", folder.path.join("profile").display()));
         command.args(headless.then_some("--headless")).stderr(errors.try_clone()?);
         // Crash reports go here, whatever the profile.
@@ -68,8 +69,8 @@ impl Launched {
 }
 
 #[cfg(unix)]
-fn command(program: &Path, folder: &Path) -> Command {
-    let mut command = Command::new("/bin/sh");
+fn command(program: &Path, folder: &Path, sandbox: &Sandbox) -> Result<Command> {
+    let mut command = sandbox.command("/bin/sh")?;
     command.args(["-c", include_str!("launch.sh"), "sh"]).arg(folder).arg(program).arg("--remote-debugging-pipe");
     // SAFETY: `geteuid` takes no arguments and cannot fail.
     command.args((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
@@ -77,7 +78,7 @@ fn command(program: &Path, folder: &Path) -> Command {
     if folder.as_os_str().len() < 55 {
         command.env("TMPDIR", folder);
     }
-    command
+    Ok(command)
 }
 
 /// A pipe, unlike a port, gives no other user of the machine a way into the browser.
@@ -92,10 +93,10 @@ async fn spawn(mut command: Command, _folder: &Path) -> Result<(Process, Transpo
 }
 
 #[cfg(windows)]
-fn command(program: &Path, _folder: &Path) -> Command {
-    let mut command = Command::new(program);
+fn command(program: &Path, _folder: &Path, sandbox: &Sandbox) -> Result<Command> {
+    let mut command = sandbox.command(program)?;
     command.arg("--remote-debugging-port=0").stdin(std::process::Stdio::null()).stdout(std::process::Stdio::null());
-    command
+    Ok(command)
 }
 
 #[cfg(windows)]

@@ -23,6 +23,7 @@ pub use self::input::{Button, Element};
 use self::launch::Launched;
 pub use self::page::Page;
 use self::state::State;
+use super::sandbox::Sandbox;
 use crate::base::text;
 
 pub const NO_TAB: &str = "No tab is open. Use `navigate` first.";
@@ -41,8 +42,8 @@ pub enum Obstacle {
 }
 
 impl Browser {
-    pub async fn launch(program: Option<PathBuf>, headless: bool) -> Result<Self> {
-        let (launched, transport) = Launched::start(program, headless).await?;
+    pub async fn launch(program: Option<PathBuf>, headless: bool, sandbox: &Sandbox) -> Result<Self> {
+        let (launched, transport) = Launched::start(program, headless, sandbox).await?;
         let downloads = json!({"behavior": "allow", "downloadPath": launched.downloads(), "eventsEnabled": true});
         let browser = Self::over(transport, Some(launched));
         browser.cdp.send(ROOT, "Browser.setDownloadBehavior", downloads);

@@ -54,12 +54,13 @@ impl Repository {
     }
 
     fn at(folder: PathBuf, root: PathBuf, dirs: &Dirs, settings: &Settings) -> Self {
+        let hidden = settings.paths(keys::SANDBOX_DENY_READ, dirs).into_iter();
         Self {
             root,
             home: files::real_path(&dirs.home),
             objects: Objects::at(folder.join("objects")),
             folder,
-            private: vec![files::real_path(&dirs.agent)],
+            private: hidden.chain([dirs.agent.clone()]).map(|path| files::real_path(&path)).collect(),
             largest_file: settings.get(keys::UNDO_MAX_FILE_MB) << 20,
             capacity: settings.get(keys::UNDO_MAX_MB) << 20,
         }

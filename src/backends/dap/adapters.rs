@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -10,6 +11,7 @@ use tempfile::TempDir;
 
 use super::locate;
 use super::transport::{Endpoint, Mode};
+use crate::backends::sandbox::Sandbox;
 use crate::base::process::programs;
 
 const DEBUGPY: &str = "debugpy";
@@ -22,6 +24,8 @@ pub enum Target {
     Launch { program: PathBuf, args: Vec<String>, stop_on_entry: bool },
     Attach { pid: Option<u32>, port: Option<u16>, host: Option<String>, program: Option<PathBuf> },
 }
+
+const NEEDS_NETWORK: &str = "talks to omp over a port, which the sandbox allows only with the setting sandbox.network.";
 
 /// All that starting a session takes.
 pub struct Plan {
@@ -51,6 +55,7 @@ pub struct Adapters {
     pub configured: BTreeMap<String, Fields>,
     pub project: PathBuf,
     pub is_trusted: bool,
+    pub sandbox: Arc<Sandbox>,
 }
 
 impl Adapters {
@@ -82,7 +87,7 @@ impl Adapters {
                 if adapter == DEBUGPY {
                     arguments.extend(pythons.first().map(|python| ("python".into(), text(python))));
                 } else if adapter == DELVE {
-                    let folder = scratch.insert(tempfile::tempdir()?);
+                    let folder = scratch.insert(tempfile::tempdir_in(self.sandbox.temp_dir())?);
                     arguments.insert("output".into(), text(&folder.path().join("program")));
                     arguments.insert("mode".into(), go_mode(&program).into());
                 }
@@ -107,6 +112,10 @@ impl Adapters {
                     match adapter {
                         // What listens there is the adapter itself.
                         DEBUGPY | DELVE => {
+                            ensure!(
+                                !self.sandbox.is_active(),
+                                "A debugger that listens on a port is outside the sandbox."
+                            );
                             arguments.insert("connect".into(), json!({"host": host, "port": port}));
                             listening = Some(Endpoint::Listening { host, port });
                         }
@@ -196,7 +205,7 @@ impl Adapters {
                 format!("`{command}` was not found. Install it, or correct the `command` of `{adapter}` in dap.json.")
             })?,
             (None, DEBUGPY) => {
-                let (path, start) = locate::debugpy(pythons, cwd)?;
+                let (path, start) = locate::debugpy(pythons, cwd, &self.sandbox)?;
                 let rest = args.strip_prefix(&["-m".to_owned(), "debugpy.adapter".to_owned()]).unwrap_or(&args);
                 args = [&start[..], rest].concat();
                 path
@@ -207,7 +216,8 @@ impl Adapters {
         };
         let has_port = mode != Mode::Tcp || args.iter().any(|arg| arg.contains("${port}"));
         ensure!(has_port, "`{adapter}` connects by tcp, so its `args` in dap.json must hold ${{port}}.");
-        Ok(Endpoint::Program { path, args, mode })
+        ensure!(mode == Mode::Stdio || !self.sandbox.is_offline(), "{adapter} {NEEDS_NETWORK}");
+        Ok(Endpoint::Program { path, args, mode, sandbox: self.sandbox.clone() })
     }
 }
 
@@ -240,7 +250,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let configured = json!({"ruby": {"command": "rdbg", "fileTypes": [".rb"], "connectMode": "pipe"}});
         let configured = serde_json::from_value(configured).unwrap();
-        let adapters = Adapters { configured, project: folder.path().into(), is_trusted: false };
+        let adapters =
+            Adapters { configured, project: folder.path().into(), is_trusted: false, sandbox: Arc::default() };
         let launch = |name: &str, content: &str| {
             std::fs::write(folder.path().join(name), content).unwrap();
             Target::Launch { program: folder.path().join(name), args: Vec::new(), stop_on_entry: false }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::variable;
 use crate::base::process::Process;
 
@@ -26,9 +27,9 @@ pub fn pythons(folders: &[&Path], in_project: bool) -> Vec<PathBuf> {
 }
 
 /// A program and its first arguments. One Python's debugpy can debug another's scripts.
-pub fn debugpy(pythons: &[PathBuf], cwd: &Path) -> Result<(PathBuf, Vec<String>)> {
+pub fn debugpy(pythons: &[PathBuf], cwd: &Path, sandbox: &Sandbox) -> Result<(PathBuf, Vec<String>)> {
     let with_debugpy = |python: &PathBuf| {
-        let folder = output_of(python, &["-c", FIND_DEBUGPY], cwd)?;
+        let folder = output_of(sandbox.command(python).ok()?, &["-c", FIND_DEBUGPY], cwd)?;
         Some((python.clone(), vec![format!("{folder}/adapter")]))
     };
     let found = pythons.iter().find_map(with_debugpy);
@@ -45,7 +46,7 @@ pub fn lldb() -> Result<PathBuf> {
     let entries = folders.iter().rev().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
     let ranked = entries.filter_map(|entry| Some((lldb_rank(entry.file_name().to_str()?)?, entry.path())));
     let best = ranked.filter(|(_, path)| path.is_file()).max_by_key(|(rank, _)| *rank).map(|(_, path)| path);
-    let of_xcode = || output_of(&which::which("xcrun").ok()?, &["--find", "lldb-dap"], Path::new("/"));
+    let of_xcode = || output_of(Command::new(which::which("xcrun").ok()?), &["--find", "lldb-dap"], Path::new("/"));
     best.or_else(|| of_xcode().map(PathBuf::from)).context(
         "Neither lldb-dap nor lldb-vscode was found. Install LLDB: `apt install lldb`, or Xcode's command line tools.",
     )
@@ -78,8 +79,8 @@ pub fn start_of(program: &Path) -> Vec<u8> {
 }
 
 /// The last line that a program prints, if it succeeds.
-fn output_of(program: &Path, args: &[&str], cwd: &Path) -> Option<String> {
-    let (printed, mut command) = (tempfile::NamedTempFile::new().ok()?, Command::new(program));
+fn output_of(mut command: Command, args: &[&str], cwd: &Path) -> Option<String> {
+    let printed = tempfile::NamedTempFile::new().ok()?;
     command.args(args).current_dir(cwd).stdin(Stdio::null()).stdout(printed.reopen().ok()?).stderr(Stdio::null());
     let run = async { tokio::time::timeout(PROBE_LIMIT, Process::spawn(command).ok()?.exited()).await.ok()?.ok() };
     // A runtime of its own, since ours may be shutting down while this thread still works.

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use tokio::time::sleep;
 
 use super::connection::Connection;
 use super::state::State;
+use crate::backends::sandbox::Sandbox;
 use crate::base::process::Process;
 
 /// For the last words of an adapter that has exited to be read.
@@ -33,7 +34,7 @@ pub enum Mode {
 }
 
 pub enum Endpoint {
-    Program { path: PathBuf, args: Vec<String>, mode: Mode },
+    Program { path: PathBuf, args: Vec<String>, mode: Mode, sandbox: Arc<Sandbox> },
     Listening { host: String, port: u16 },
 }
 
@@ -46,8 +47,8 @@ pub struct Link {
 
 impl Link {
     pub async fn open(endpoint: &Endpoint, cwd: &Path, state: watch::Sender<State>) -> Result<Self> {
-        let (path, args, mode) = match endpoint {
-            Endpoint::Program { path, args, mode } => (path, args, *mode),
+        let (path, args, mode, mut command) = match endpoint {
+            Endpoint::Program { path, args, mode, sandbox } => (path, args, *mode, sandbox.command(path)?),
             Endpoint::Listening { host, port } => {
                 let stream = TcpStream::connect((host.as_str(), *port)).await.with_context(|| {
                     format!("Cannot connect to {host}:{port}. Start the program with its debugger listening there")
@@ -56,7 +57,6 @@ impl Link {
             }
         };
         let (printed, printer) = io::pipe()?;
-        let mut command = Command::new(path);
         command.current_dir(cwd).stdin(Stdio::null()).stdout(printer.try_clone()?).stderr(printer);
         collect(printed, state.clone());
         let spawn = |command| Process::spawn(command).with_context(|| format!("Cannot start {}", path.display()));

@@ -6,20 +6,21 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::Language;
+use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::{Dirs, variable};
 use crate::base::process::programs;
 
 /// `python` is the interpreter that the user chose, if any.
-pub fn command(language: Language, python: Option<&str>, dirs: &Dirs) -> Result<Command> {
+pub fn command(language: Language, python: Option<&str>, dirs: &Dirs, sandbox: &Sandbox) -> Result<Command> {
     let mut command = match language {
-        Language::Python => python_command(python, dirs)?,
-        Language::JavaScript => javascript_command(&dirs.cwd)?,
+        Language::Python => python_command(python, dirs, sandbox)?,
+        Language::JavaScript => javascript_command(&dirs.cwd, sandbox)?,
     };
     command.current_dir(&dirs.cwd);
     Ok(command)
 }
 
-fn python_command(chosen: Option<&str>, dirs: &Dirs) -> Result<Command> {
+fn python_command(chosen: Option<&str>, dirs: &Dirs, sandbox: &Sandbox) -> Result<Command> {
     let on_path = |name: &str| programs::find(name, &dirs.cwd, false);
     let python = match chosen {
         Some(chosen) => on_path(chosen)
@@ -37,7 +38,7 @@ fn python_command(chosen: Option<&str>, dirs: &Dirs) -> Result<Command> {
                 .context("Python was not found. Install it, or name it in the python.interpreter setting")?
         }
     };
-    let mut command = Command::new(&python);
+    let mut command = sandbox.command(&python)?;
     command.args(["-u", "-c", include_str!("runner.py")]).env("PYTHONIOENCODING", "utf-8").env("MPLBACKEND", "Agg");
     // A cell's `pip` or `pytest` should be that of the same environment.
     if let Some((bin, root)) = python.parent().and_then(|bin| Some((bin, bin.parent()?))) {
@@ -54,13 +55,13 @@ fn python_command(chosen: Option<&str>, dirs: &Dirs) -> Result<Command> {
     Ok(command)
 }
 
-fn javascript_command(cwd: &Path) -> Result<Command> {
+fn javascript_command(cwd: &Path, sandbox: &Sandbox) -> Result<Command> {
     // Bun would download a package that is not installed; node needs the flag for `import()` in a cell.
     let (program, flag) = [("bun", "--no-install"), ("node", "--experimental-vm-modules")]
         .into_iter()
         .find_map(|(name, flag)| Some((programs::find(name, cwd, false)?, flag)))
         .context("Neither bun nor node is on PATH. Install one to run JavaScript")?;
-    let mut command = Command::new(program);
+    let mut command = sandbox.command(program)?;
     command.args([flag, "-e", include_str!("runner.js")]);
     Ok(command)
 }

@@ -1,24 +1,22 @@
 //! Python and JavaScript interpreters that keep their state from one cell to the next.
 //!
-//! A runner script connects back over loopback and answers each cell with one line of JSON. Its standard streams
-//! belong wholly to the cells: node cannot move its own, and Windows passes on no others.
+//! A runner script answers each cell with one line of JSON, over a socket. Its standard streams belong wholly to the
+//! cells, since node cannot move its own.
 
+mod channel;
 mod interpreter;
 mod rewrite;
 
 use std::io::PipeWriter;
-use std::net::Ipv4Addr;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
+use self::channel::{Channel, Invitation};
 pub use self::interpreter::command;
 use self::rewrite::Rewritten;
 use crate::base::process::{Exit, GRACE, Process};
@@ -65,7 +63,7 @@ pub struct Reply {
 pub struct Kernel {
     language: Language,
     process: Process,
-    channel: BufReader<TcpStream>,
+    channel: BufReader<Channel>,
     /// The part of a reply that has arrived.
     line: Vec<u8>,
     cells: usize,
@@ -76,17 +74,14 @@ pub struct Kernel {
 impl Kernel {
     /// All that the kernel and its children print goes to `output`.
     pub async fn start(language: Language, mut command: Command, output: PipeWriter) -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("Cannot listen on 127.0.0.1")?;
-        let token = [uuid::Uuid::now_v7(), uuid::Uuid::now_v7()].map(|id| id.simple().to_string()).concat();
         let program = command.get_program().display().to_string();
-        command.env("OMP_KERNEL", format!("{} {token}", listener.local_addr()?.port()));
+        let invitation = Invitation::give(&mut command).await.context("Cannot open a socket")?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         let mut process = Process::spawn(command).with_context(|| format!("Cannot start {program}"))?;
         let channel = tokio::select! {
-            channel = accept(&listener, &token) => channel?,
+            Ok(channel) = invitation.accepted() => channel,
             exit = process.exited() => bail!("{program} {} before it could run anything", describe(exit?)),
         };
-        channel.set_nodelay(true)?;
         Ok(Self { language, process, channel: BufReader::new(channel), line: Vec::new(), cells: 0, is_busy: false })
     }
 
@@ -145,24 +140,6 @@ impl Kernel {
                 Ok(exit) => bail!(describe(exit?)),
                 Err(_) => bail!("closed its connection"),
             },
-        }
-    }
-}
-
-/// The first connection that presents `token`. Any program on this machine can reach the port.
-async fn accept(listener: &TcpListener, token: &str) -> Result<TcpStream> {
-    let mut greetings = FuturesUnordered::new();
-    loop {
-        tokio::select! {
-            accepted = listener.accept() => {
-                let (mut stream, _) = accepted?;
-                greetings.push(async move {
-                    let mut given = vec![0; token.len()];
-                    stream.read_exact(&mut given).await.ok()?;
-                    (given == token.as_bytes()).then_some(stream)
-                });
-            }
-            Some(greeted) = greetings.next() => if let Some(stream) = greeted { return Ok(stream) },
         }
     }
 }

@@ -4,7 +4,7 @@
   const { Buffer } = require("node:buffer");
   const { Console } = require("node:console");
   const { writeSync } = require("node:fs");
-  const { connect } = require("node:net");
+  const { connect, Socket } = require("node:net");
   const process = require("node:process");
   const { createInterface } = require("node:readline");
   const { setImmediate } = require("node:timers/promises");
@@ -111,9 +111,12 @@
   };
 
   const serve = async () => {
-    const [port, token] = String(process.env.OMP_KERNEL).split(" ");
+    const [place, token] = String(process.env.OMP_KERNEL).split(" ");
     delete process.env.OMP_KERNEL;
-    const channel = connect(Number(port), "127.0.0.1");
+    const channel =
+      process.platform === "win32"
+        ? connect(Number(place), "127.0.0.1")
+        : new Socket({ fd: Number(place), readable: true, writable: true });
     channel.write(token);
     for await (const line of createInterface({ input: channel })) {
       /** @type {Cell} */

@@ -113,8 +113,12 @@ class Kernel:
         return True
 
     def serve(self) -> None:
-        port, token = os.environ.pop("OMP_KERNEL").split()
-        channel = socket.create_connection(("127.0.0.1", int(port)))
+        place, token = os.environ.pop("OMP_KERNEL").split()
+        if sys.platform == "win32":
+            channel = socket.create_connection(("127.0.0.1", int(place)))
+        else:
+            channel = socket.socket(fileno=int(place))
+            channel.set_inheritable(False)
         channel.sendall(token.encode())
         pid = os.getpid()
         signal.signal(signal.SIGINT, self.interrupt)

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
-use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -22,6 +21,7 @@ use super::documents::Documents;
 use super::position::url_of;
 use super::types::notification::{DidChangeConfiguration, Initialized, Notification};
 use super::types::request::{Initialize, Request};
+use crate::backends::sandbox::Sandbox;
 use crate::base::process::pipes::{Pipes, converse};
 use crate::base::text::tail;
 
@@ -64,8 +64,8 @@ impl<N: Notification> Notification for Loose<N> {
 }
 
 impl Client {
-    pub(super) fn start(server: Arc<Server>) -> Result<Arc<Self>> {
-        let mut command = Command::new(&server.program);
+    pub(super) fn start(server: Arc<Server>, sandbox: &Sandbox) -> Result<Arc<Self>> {
+        let mut command = sandbox.command(&server.program)?;
         command.args(&server.definition.args).current_dir(&server.root);
         let Pipes { process, input, output, mut errors } =
             converse(command).with_context(|| format!("Cannot start {}", server.program.display()))?;

@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 
 use self::catalogue::Server;
 pub use self::client::Client;
+use super::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
 use crate::config::keys::{self, ApprovalMode};
@@ -35,6 +36,7 @@ pub struct Slot {
     server: Arc<Server>,
     /// `None` in a trusted project.
     settings: Option<Arc<Settings>>,
+    sandbox: Arc<Sandbox>,
     /// With the times of its latest starts.
     client: Mutex<(Option<Arc<Client>>, Vec<Instant>)>,
 }
@@ -45,12 +47,14 @@ impl Pool {
         settings: &Arc<Settings>,
         definitions: impl Iterator<Item = (&'a String, &'a Map<String, Value>)>,
         is_trusted: bool,
+        sandbox: &Arc<Sandbox>,
     ) -> Self {
         let found = catalogue::find(dirs, definitions, is_trusted);
         let slot = |server: Server| {
             Arc::new(Slot {
                 server: server.into(),
                 settings: (!is_trusted).then(|| settings.clone()),
+                sandbox: sandbox.clone(),
                 client: Mutex::default(),
             })
         };
@@ -125,7 +129,7 @@ impl Slot {
                 _ => slot.check_consent()?,
             }
             starts.push(Instant::now());
-            let client = kept.insert(Client::start(slot.server.clone())?);
+            let client = kept.insert(Client::start(slot.server.clone(), &slot.sandbox)?);
             client.initialise().await.map(|()| client.clone())
         })
         .await?

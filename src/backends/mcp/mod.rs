@@ -21,6 +21,7 @@ pub use self::definition::{Definition, Resolving, Spec};
 pub use self::oauth::{SignIn, sign_out};
 pub use self::offer::{PREFIX, Prompt, ToolInfo, plain_name};
 pub use self::server::{Server, State};
+use super::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
 use crate::base::event::Events;
 
@@ -36,6 +37,7 @@ pub struct Pool {
 struct Shared {
     dirs: Dirs,
     events: Events,
+    sandbox: Mutex<Sandbox>,
     prompts_changed: Notify,
     tasks: TaskTracker,
     /// By name. A program holds its turn until it has ended, since its successor may need its port or its lock.
@@ -44,9 +46,17 @@ struct Shared {
 
 impl Pool {
     pub fn new(dirs: Dirs, events: Events) -> Self {
-        let shared =
-            Shared { dirs, events, prompts_changed: Notify::new(), tasks: TaskTracker::new(), turns: Mutex::default() };
+        let (sandbox, turns) = (Sandbox::none().into(), Mutex::default());
+        let shared = Shared { dirs, events, sandbox, prompts_changed: Notify::new(), tasks: TaskTracker::new(), turns };
         Self { servers: Mutex::default(), shared: shared.into() }
+    }
+
+    /// If other paths are hidden now, the servers stop until they are configured again.
+    pub fn confine(&self, sandbox: Sandbox) {
+        let earlier = std::mem::replace(&mut *self.shared.sandbox.lock().expect("never poisoned"), sandbox.clone());
+        if earlier.hidden().ne(sandbox.hidden()) {
+            self.configure(Vec::new());
+        }
     }
 
     /// Makes these the servers. One that is unchanged keeps its connection, or tries again if it has none.

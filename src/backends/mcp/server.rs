@@ -202,7 +202,7 @@ impl Server {
         let listener = Listener::new(&self.shared.dirs.cwd);
         let mut changes = listener.changes.subscribe();
         let limit = definition.startup_timeout;
-        let service = timeout(limit, transport::open(definition, &self.shared.dirs, &listener, child))
+        let service = timeout(limit, transport::open(definition, &self.shared, &listener, child))
             .await
             .map_err(|_| anyhow!("it did not answer within {limit:?}. If it needs longer, raise its `timeout`"))??;
         let connection = Arc::new(Connection { peer: service.peer().clone(), listener, timeout: definition.timeout });

@@ -18,11 +18,11 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexS
 use tokio::process::ChildStdout;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::Shared;
 use super::connection::Listener;
 use super::definition::{Address, Definition, Protocol};
 use super::oauth;
 use super::sse::{self, SseError};
-use crate::base::dirs::Dirs;
 use crate::base::http::client_for;
 use crate::base::process::{Process, pipes};
 use crate::base::text::{head, tail, without_lone_surrogates};
@@ -69,7 +69,7 @@ impl Child {
 /// A program is put in `child` as soon as it runs, so that it can be asked why it failed.
 pub(super) async fn open(
     definition: &Definition,
-    dirs: &Dirs,
+    Shared { dirs, sandbox, .. }: &Shared,
     listener: &Listener,
     child: &mut Option<Child>,
 ) -> Result<Service> {
@@ -84,7 +84,7 @@ pub(super) async fn open(
                 if command.contains(' ') { "Put its arguments in `args`" } else { "Install it, or give its path" };
             let program =
                 which::which_in(named, path, &cwd).map_err(|_| anyhow!("there is no program `{command}`. {hint}"))?;
-            let mut command = Command::new(program);
+            let mut command = sandbox.lock().expect("never poisoned").command(program)?;
             command.args(args).envs(&definition.values).current_dir(cwd);
             return greet(listener, spawn(command, child)?).await;
         }

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::backends::sandbox::Sandbox;
 use crate::base::files;
 use crate::base::process::{programs, shell};
 use crate::discovery::Script;
@@ -16,11 +17,11 @@ const LONGEST_MENDED: usize = 64 << 10;
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
 
 /// This blocks.
-pub fn command(script: &Script, cwd: &Path, input: &str) -> Result<Command> {
+pub fn command(script: &Script, cwd: &Path, input: &str, sandbox: &Sandbox) -> Result<Command> {
     ensure!(script.is_still_trusted(), "it has changed since it was trusted. Run `omp trust`, then /reload-plugins");
     let mut start = Vec::new();
     File::open(&script.path)?.take(LONGEST_MENDED as u64 + 1).read_to_end(&mut start)?;
-    let mut command = interpreted(&script.path, &start, cwd)?;
+    let mut command = interpreted(&script.path, &start, cwd, sandbox)?;
     // A file, unlike a pipe, can be left unread.
     let stdin = tempfile::tempfile()
         .and_then(|mut file| file.write_all(input.as_bytes()).and(file.rewind()).map(|()| file))
@@ -31,7 +32,7 @@ pub fn command(script: &Script, cwd: &Path, input: &str) -> Result<Command> {
     Ok(command)
 }
 
-fn interpreted(path: &Path, start: &[u8], cwd: &Path) -> Result<Command> {
+fn interpreted(path: &Path, start: &[u8], cwd: &Path, sandbox: &Sandbox) -> Result<Command> {
     let text = files::decode(start);
     let first = text.trim_start().lines().next().unwrap_or_default();
     let mut words = first.strip_prefix("#!").unwrap_or_default().split_whitespace().peekable();
@@ -42,7 +43,7 @@ fn interpreted(path: &Path, start: &[u8], cwd: &Path) -> Result<Command> {
         |wanted: &[&str]| path.extension().is_some_and(|own| wanted.iter().any(|it| own.eq_ignore_ascii_case(it)));
     let program = match words.next() {
         Some(named) => find(named, cwd)?,
-        None if text.contains('\0') || has_ending(&["cmd", "bat"]) => return Ok(Command::new(path)),
+        None if text.contains('\0') || has_ending(&["cmd", "bat"]) => return sandbox.command(path),
         None if has_ending(&["py"]) => find("python3", cwd)?,
         None if has_ending(&["sh", "bash"]) || path.extension().is_none() => shell::bash()?,
         None => bail!("it has no #! line to say what runs it. Add one"),
@@ -51,7 +52,7 @@ fn interpreted(path: &Path, start: &[u8], cwd: &Path) -> Result<Command> {
     let is_utf16 = matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
     let trips_a_shell =
         is_utf16 || start.starts_with("\u{feff}".as_bytes()) || start.windows(2).any(|it| it == b"\r\n");
-    let mut command = Command::new(program);
+    let mut command = sandbox.command(program)?;
     command.args(words);
     if is_shell && trips_a_shell && cfg!(unix) {
         ensure!(start.len() <= LONGEST_MENDED, "it has a byte order mark or CRLF line ends. Save it without");

@@ -12,6 +12,7 @@ use serde_json::Value;
 pub use self::hooks::ScriptHooks;
 pub use self::tool::add_script_tools;
 use super::Admission;
+use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
 use crate::discovery::Script;
 
@@ -19,11 +20,13 @@ use crate::discovery::Script;
 pub struct Surroundings {
     pub dirs: Dirs,
     pub admission: Admission,
+    pub sandbox: Sandbox,
 }
 
 impl Surroundings {
     async fn command(&self, script: &Script, input: &Value) -> Result<Command> {
         let (script, cwd, line) = (script.clone(), self.dirs.cwd.clone(), format!("{input}\n"));
-        tokio::task::spawn_blocking(move || launch::command(&script, &cwd, &line)).await?
+        let sandbox = self.sandbox.clone();
+        tokio::task::spawn_blocking(move || launch::command(&script, &cwd, &line, &sandbox)).await?
     }
 }

@@ -104,6 +104,7 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
         let parts = [
             status.thinking.map(|level| Ink::Dim.span(level.name())),
             status.is_planning.then(|| Ink::Accent.span("plan")),
+            status.sandbox.map(|mode| Ink::Accent.span(format!("sandbox: {mode}"))),
             status.approval.map(|mode| Ink::Warning.span(mode)),
             folder.map(|folder| Ink::Dim.span(format!("{}{branch}", folder.display()))),
             used.map(|used| context_ink.span(format!("{used}% of {}", short_count(status.context_window)))),

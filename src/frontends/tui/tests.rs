@@ -34,6 +34,7 @@ impl Rig {
         let dirs = Dirs { cwd: "/home/u/app".into(), home: "/home/u".into(), agent: "/home/u/.omp/agent".into() };
         let status = Status {
             is_planning: false,
+            sandbox: None,
             model: Some("acme/m1".into()),
             thinking: Some(crate::base::thinking::ThinkingLevel::High),
             cwd: dirs.cwd.clone(),

@@ -10,6 +10,7 @@ use reqwest::Url;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::base::dirs::Dirs;
+use crate::base::masking;
 
 /// Oldest first, so that a provider's newest key wins.
 const QUERY: &str = "SELECT provider, trim(json_extract(data, '$.key')) FROM auth_credentials \
@@ -61,5 +62,5 @@ fn read(path: &Path) -> Result<HashMap<String, String>> {
 fn query(database: &Connection) -> Result<HashMap<String, String>> {
     let mut statement = database.prepare(QUERY)?;
     let rows = statement.query_map([], |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))?;
-    Ok(rows.flatten().filter(|(_, key)| !key.is_empty()).collect())
+    Ok(rows.flatten().filter(|(_, key)| !key.is_empty()).inspect(|(_, key)| masking::remember_key(key)).collect())
 }

@@ -28,6 +28,7 @@ use self::source::Source;
 pub use self::stored::StoredKeys;
 use super::Model;
 use crate::base::dirs::Dirs;
+use crate::base::masking;
 use crate::base::secrets::Variables;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::{Settings, keys};
@@ -78,6 +79,9 @@ impl Registry {
             warnings.push(format!("{error:#}"));
             BTreeMap::new()
         });
+        let hosted = HOSTED.iter().flat_map(|hosted| hosted.key_variables);
+        hosted.chain(ENGINES.iter().map(|engine| &engine.key_variable)).for_each(|name| variables.remember_key(name));
+        stored.values().chain(&api_key).for_each(|key| masking::remember_key(key));
         let mut specs = file::load(&dirs.agent, &mut warnings)?;
         for (id, fields) in &added {
             let spec: file::ProviderSpec =
@@ -97,6 +101,7 @@ impl Registry {
         let disabled = settings.get(keys::DISABLED_PROVIDERS);
         let (mut sources, mut unusable) = (Vec::new(), Vec::new());
         for (id, spec) in specs {
+            spec.api_key.iter().for_each(|written| variables.remember_key(written.trim()));
             if disabled.iter().any(|name| name.eq_ignore_ascii_case(&id)) {
                 let reason = format!("The provider {id} is turned off by the disabledProviders setting");
                 unusable.push((id, reason));

@@ -14,6 +14,7 @@ use super::builtin::{ENGINES, HOSTED, Hosted};
 use super::catalogue::{self, Entry};
 use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
+use crate::base::masking;
 use crate::base::secrets::{Secret, Variables};
 use crate::provider::{Api, Model};
 
@@ -217,6 +218,7 @@ impl Source {
             );
             *value = reveal(&self.header_values[value], &format!("{name} header")).await?;
         }
+        model.secrets().for_each(masking::remember_key);
         if let Some(key) = model.api_key.as_ref().filter(|_| self.auth_header) {
             set_header(&mut model.headers, "Authorization", format!("Bearer {key}"));
         }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
-use super::{model, panel};
+use super::{model, panel, sandbox};
 use crate::base::event::{Choice, Event, Field, Level, Mode};
 use crate::config::keys;
 use crate::provider::registry::{Access, Provider, StoredKeys, Verdict};
@@ -11,15 +11,16 @@ use crate::runtime::{Flow, Host, Runtime};
 
 /// Chooses a model. If none has been named or can be found, offers to set one up; declining leaves the instructions.
 pub(in crate::runtime) async fn get_ready(runtime: &mut Runtime) -> Result<()> {
-    let Err(error) = runtime.live.ready().await else { return Ok(()) };
-    let options = &runtime.host.options;
+    let (readiness, options) = (runtime.live.ready().await, &runtime.host.options);
     let is_named = options.model.is_some()
         || options.api_key.is_some()
         || options.settings.get(keys::MODEL_ROLES).contains_key("default");
-    if options.mode == Mode::Terminal && !is_named {
+    if readiness.is_err() && options.mode == Mode::Terminal && !is_named {
         set_up(runtime, "Welcome. Choose a provider").await?;
     }
-    runtime.live.setup().map(drop).ok_or(error)
+    runtime.live.setup().map_or(readiness, Ok)?;
+    sandbox::offer(&runtime.host);
+    Ok(())
 }
 
 pub(super) async fn login(runtime: &mut Runtime, name: &str) -> Result<Flow> {

@@ -15,6 +15,7 @@ mod panel;
 mod plan;
 mod reports;
 mod resume;
+mod sandbox;
 mod session;
 mod settings;
 mod tree;
@@ -40,7 +41,8 @@ use crate::session::Session;
 /// Built in, yet a command file of that name takes its place.
 const INIT: &str = "init";
 /// So are these, which `/omp:<name>` still reaches then.
-const GIVE_WAY: &[&str] = &["plan", "review", "agents", "jobs", "computer", "reload-plugins", "undo", "redo", "diff"];
+const GIVE_WAY: &[&str] =
+    &["plan", "review", "agents", "jobs", "computer", "reload-plugins", "undo", "redo", "diff", "sandbox"];
 pub(super) const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
 
 pub(super) struct Command {
@@ -153,6 +155,12 @@ static COMMANDS: &[Command] = &[
         arguments: "[always-ask|write|yolo]",
         summary: "Set what runs without asking",
         run: |runtime, mode| Box::pin(approval::run(runtime, mode)),
+    },
+    Command {
+        names: &["sandbox"],
+        arguments: "[off|workspace|read-only]",
+        summary: "Set where the agent may write",
+        run: |runtime, mode| Box::pin(sandbox::run(runtime, mode)),
     },
     Command {
         names: &["plan"],

@@ -122,7 +122,9 @@ fn waits_for_new_session(target: Target) -> bool {
         keys::DISABLED_PROVIDERS.name,
     ];
     let key = target.declaration.key;
-    target.declaration.group == "knowledge" || key.starts_with("computer.") || at_start.contains(&key)
+    matches!(target.declaration.group, "knowledge" | "sandbox" | "undo")
+        || key.starts_with("computer.")
+        || at_start.contains(&key)
 }
 
 /// Writes a value to the global file, puts it into force if that can be done now, and says what came of it.
@@ -133,7 +135,8 @@ pub(super) async fn save(runtime: &mut Runtime, target: Target<'_>, value: Value
     let (dirs, key, written) = (host.options.dirs.clone(), name.clone(), value.clone());
     spawn_blocking(move || config::save(&dirs, &key, written)).await??;
 
-    let (fresh, waits) = (load(&host).await?, waits_for_new_session(target));
+    let fresh = load(&host).await?;
+    let waits = waits_for_new_session(target) && fresh.value(target) != host.options.settings.value(target);
     if !waits {
         let is_it = |key: &str| key == target.declaration.key;
         host.adopt(&fresh, is_it);

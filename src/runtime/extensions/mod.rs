@@ -14,7 +14,7 @@ pub(super) use self::orders::{Errands, Orders};
 pub(super) use self::seat::Seat;
 use super::commands::BUSY;
 use super::live::Live;
-use super::{Flow, Host, Options, Runtime, built_in_commands, project};
+use super::{Flow, Host, Runtime, built_in_commands, confinement, project};
 use crate::base::event::{CommandInfo, Events, Input, Level, Mode};
 use crate::base::message::{Image, Part};
 use crate::compaction::{Job, Outcome};
@@ -28,8 +28,10 @@ const PREFIX: &str = "ext:";
 #[error("An extension cancelled that.")]
 pub(super) struct Vetoed;
 
-pub(super) fn launch(options: &Options, events: &Events) -> Launch {
+pub(super) fn launch(host: &Host) -> Launch {
+    let Host { options, events, .. } = host;
     Launch {
+        sandbox: host.sandbox().for_helpers(),
         dirs: options.dirs.clone(),
         settings: options.settings.clone(),
         events: events.clone(),
@@ -44,7 +46,7 @@ pub(super) async fn load(host: &Host, knowledge: Arc<Knowledge>, reason: &str) -
     let (modules, options) = (knowledge.modules(), &host.options);
     let guest = match modules.is_empty() {
         true => None,
-        false => Some(Guest::start(&launch(options, &host.events), modules).await),
+        false => Some(Guest::start(&launch(host), modules).await),
     };
     host.set_guest(guest.clone());
     host.adopt_providers();
@@ -125,6 +127,17 @@ impl Runtime {
     pub(super) async fn reload(&mut self) -> Result<()> {
         let host = self.host.clone();
         let knowledge = project::open(&host.options, &host.events).await?;
+        host.adopt(&knowledge.settings, |_| true);
+        self.fixtures = confinement::confine(&host).await?;
+        self.restart(knowledge).await;
+        let count = host.guest().map_or(0, |guest| guest.loaded().len());
+        host.events.notice(Level::Info, format!("Reloaded. Modules running: {count}."));
+        Ok(())
+    }
+
+    /// Ends the modules, jobs, kernels and language servers, and goes on with new ones.
+    pub(super) async fn restart(&mut self, knowledge: Arc<Knowledge>) {
+        let host = self.host.clone();
         self.end_extensions().await;
         self.close().await.unwrap_or_else(|error| self.report(&error));
         let (knowledge, setup) = (load(&host, knowledge, "reload").await, self.live.setup());
@@ -132,10 +145,7 @@ impl Runtime {
         if let Some(setup) = setup {
             self.live.choose(setup.model.clone(), setup.thinking);
         }
-        let count = host.guest().map_or(0, |guest| guest.loaded().len());
-        host.events.notice(Level::Info, format!("Reloaded. Modules running: {count}."));
         self.begin_extensions().await;
-        Ok(())
     }
 
     pub(super) fn notify(&self, event: Value) {

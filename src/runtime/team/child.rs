@@ -169,7 +169,7 @@ impl Child {
         let mut options =
             Options { tools: tools_for(&parent, &order.kind), titles: false, ..parent.host.options.clone() };
         let worktree = match order.is_isolated {
-            true => Some(Worktree::create(&options.dirs, &self.name, &team.git).await?),
+            true => Some(Worktree::create(&parent.host, &self.name, &team.git).await?),
             false => None,
         };
         let parents = parent.post.as_ref();
@@ -186,7 +186,7 @@ impl Child {
             Arc::new(parent.host.for_child(options, worktree.as_ref().map(Worktree::isolation), events)),
         );
         if let Some(guest) = team.host.guest() {
-            let launch = extensions::launch(&host.options, &host.events);
+            let launch = extensions::launch(&host);
             let own = self.cancel.run_until_cancelled(guest.for_child(&launch)).await.context("it was stopped")?;
             host.set_guest(Some(own?));
         }

@@ -77,7 +77,7 @@ impl Team {
     ) -> Self {
         let (dirs, settings, servers) = (&host.options.dirs, &host.options.settings, &knowledge.servers);
         let language_servers = match settings.get(keys::LSP_ENABLED) {
-            true => Pool::new(dirs, settings, servers.language.iter(), servers.is_trusted),
+            true => Pool::new(dirs, settings, servers.language.iter(), servers.is_trusted, &host.sandbox()),
             false => Pool::default(),
         };
         let disabled = settings.get(keys::TASK_DISABLED_AGENTS);

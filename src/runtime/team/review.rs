@@ -11,7 +11,6 @@ use tokio_util::sync::CancellationToken;
 use super::child::Order;
 use super::member::Member;
 use super::verdict::Verdict;
-use crate::backends::git::Git;
 use crate::base::text::head;
 
 /// Bytes of diff that one reviewer is meant to get, and the most that it is shown.
@@ -35,7 +34,7 @@ struct Finding {
 
 /// Of the uncommitted changes or, given a branch or commit, of all since it. Dropping the future stops the reviewers.
 pub async fn review(member: Arc<Member>, since: String) -> Result<String> {
-    let git = Git::above(&member.host.options.dirs.cwd).await?;
+    let git = member.host.git(&member.host.options.dirs.cwd).top().await?;
     let base =
         git.line(["merge-base", "--end-of-options", "HEAD", if since.is_empty() { "HEAD" } else { &since }]).await;
     let base = base.context("Give /review a branch or a commit, or nothing for the uncommitted changes")?;

@@ -9,8 +9,8 @@ use tokio::sync::Mutex;
 use super::Team;
 use crate::agent::Evidence;
 use crate::backends::git::Git;
-use crate::base::dirs::Dirs;
 use crate::base::text::head;
+use crate::runtime::Host;
 use crate::tools::Isolation;
 
 pub struct Worktree {
@@ -24,18 +24,19 @@ pub struct Worktree {
 
 impl Worktree {
     /// `turn` keeps a patch from landing while the files are copied.
-    pub async fn create(dirs: &Dirs, name: &str, turn: &Mutex<()>) -> Result<Self> {
+    pub async fn create(host: &Host, name: &str, turn: &Mutex<()>) -> Result<Self> {
         let make = async {
-            let (_turn, parent) = (turn.lock().await, Git::above(&dirs.cwd).await?);
-            let (base, inside) =
-                (parent.snapshot().await?, Git::at(&dirs.cwd).line(["rev-parse", "--show-prefix"]).await?);
-            let folder = dirs.agent.join("worktrees").join(format!("{name}-{:08x}", fastrand::u32(..)));
+            tokio::fs::create_dir_all(host.worktrees()).await?;
+            let here = host.git(&host.options.dirs.cwd);
+            let (_turn, parent) = (turn.lock().await, here.top().await?);
+            let (base, inside) = (parent.snapshot().await?, here.line(["rev-parse", "--show-prefix"]).await?);
+            let folder = host.worktrees().join(format!("{name}-{:08x}", fastrand::u32(..)));
             parent
                 .run([OsStr::new("worktree"), "add".as_ref(), "--detach".as_ref(), folder.as_ref(), base.as_ref()])
                 .await?;
             let cwd: PathBuf = folder.join(inside).components().collect();
             tokio::fs::create_dir_all(&cwd).await?;
-            anyhow::Ok(Self { parent, own: Git::at(&folder), base, cwd })
+            anyhow::Ok(Self { parent, own: host.git(&folder), base, cwd })
         };
         make.await.context("it could not be isolated")
     }

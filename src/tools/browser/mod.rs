@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -44,8 +44,10 @@ impl BrowserTool {
 
     /// Only `navigate` launches a browser, so that what runs unasked starts no program.
     async fn start(&self, action: Action) -> Result<Browser> {
-        let Workspace { settings, dirs, .. } = &*self.workspace;
+        let Workspace { settings, dirs, sandbox, .. } = &*self.workspace;
         if let Some(url) = self.cdp_url() {
+            let hides = sandbox.hidden().next().is_some();
+            ensure!(!hides, "The user's own browser could show what sandbox.denyRead hides. Unset browser.cdpUrl.");
             return Browser::attach(url.trim()).await;
         }
         if action != Action::Navigate {
@@ -54,7 +56,7 @@ impl BrowserTool {
         let program = settings.get(keys::BROWSER_EXECUTABLE).filter(|program| !program.trim().is_empty());
         let locate =
             |program: String| if program.contains('/') { dirs.resolve(program) } else { PathBuf::from(program) };
-        Browser::launch(program.map(locate), settings.get(keys::BROWSER_HEADLESS)).await
+        Browser::launch(program.map(locate), settings.get(keys::BROWSER_HEADLESS), &sandbox.for_helpers()).await
     }
 
     async fn carry_out(&self, args: &Args) -> Result<ToolOutput> {

@@ -42,14 +42,14 @@ impl Debugger {
                 let output = session.take_output(None);
                 return Ok(if output.is_empty() { "The program has printed nothing.".into() } else { output });
             }
-            _ if session.is_over() => return self.status(dirs).await,
+            _ if session.is_over() => return self.status(workspace).await,
             Action::Terminate => return Ok(self.terminate().await),
             Action::Continue => "continue",
             Action::StepOver => "next",
             Action::StepIn => "stepIn",
             Action::StepOut => "stepOut",
             Action::Pause => "pause",
-            _ => return self.inspect(args, dirs).await,
+            _ => return self.inspect(args, workspace).await,
         };
         match (session.phase(), args.action) {
             (Phase::Running, Action::Pause) => session.pause(args.thread_id).await?,
@@ -57,13 +57,16 @@ impl Debugger {
             (Phase::Running, _) => bail!(RUNNING),
             // To go on would run past a stop that nobody has seen.
             _ if session.has_news() => {
-                return Ok(format!("It had stopped meanwhile, and was not resumed.\n{}", self.status(dirs).await?));
+                return Ok(format!(
+                    "It had stopped meanwhile, and was not resumed.\n{}",
+                    self.status(workspace).await?
+                ));
             }
             (Phase::Stopped(stop), _) => session.resume(command, stop, args.thread_id).await?,
             _ => {}
         }
         session.wait(args.time_limit()).await;
-        self.status(dirs).await
+        self.status(workspace).await
     }
 
     async fn start(&mut self, args: &Args, workspace: &Workspace) -> Result<String> {
@@ -79,8 +82,12 @@ impl Debugger {
             let (host, program) = (given(&args.host).map(String::from), given(&args.program).map(resolve));
             Target::Attach { pid, port, host, program }
         };
-        let adapters =
-            Adapters { configured: servers.debug.clone(), project: dirs.cwd.clone(), is_trusted: servers.is_trusted };
+        let adapters = Adapters {
+            configured: servers.debug.clone(),
+            project: dirs.cwd.clone(),
+            is_trusted: servers.is_trusted,
+            sandbox: workspace.sandbox.clone(),
+        };
         let named = given(&args.adapter).map(String::from);
         let plan = tokio::task::spawn_blocking(move || adapters.plan(named.as_deref(), target, cwd)).await??;
 
@@ -99,7 +106,7 @@ impl Debugger {
         if matches!(session.phase(), Phase::Stopped(_)) {
             lines.extend(self.doubtful_breakpoints(dirs));
         }
-        lines.push(self.status(dirs).await?);
+        lines.push(self.status(workspace).await?);
         Ok(lines.join("\n"))
     }
 
@@ -159,8 +166,8 @@ impl Debugger {
     }
 
     /// Where the program stands, and what it has printed since the last report.
-    async fn status(&mut self, dirs: &Dirs) -> Result<String> {
-        let doubtful = self.doubtful_breakpoints(dirs);
+    async fn status(&mut self, workspace: &Workspace) -> Result<String> {
+        let doubtful = self.doubtful_breakpoints(&workspace.dirs);
         let session = self.session.as_mut().context(NO_SESSION)?;
         let phase = session.phase();
         if session.is_over() {
@@ -168,7 +175,7 @@ impl Debugger {
         }
         let mut lines = vec![match &phase {
             Phase::Stopped(stop) => {
-                let (text, frame) = report::stop(session, stop, dirs).await?;
+                let (text, frame) = report::stop(session, stop, workspace).await?;
                 self.frame = frame;
                 session.mark_reported();
                 text
@@ -190,10 +197,10 @@ impl Debugger {
         Ok(lines.join("\n"))
     }
 
-    async fn inspect(&mut self, args: &Args, dirs: &Dirs) -> Result<String> {
-        let mut lines = Vec::new();
+    async fn inspect(&mut self, args: &Args, workspace: &Workspace) -> Result<String> {
+        let (dirs, mut lines) = (&workspace.dirs, Vec::new());
         if self.session.as_ref().is_some_and(Session::has_news) {
-            lines.push(format!("{}\n", self.status(dirs).await?));
+            lines.push(format!("{}\n", self.status(workspace).await?));
         }
         let session = self.session.as_ref().context(NO_SESSION)?;
         let stop = match session.phase() {

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::backends::dap::{Breakpoints, Frame, Place, Session, Stop, Variable};
+use crate::backends::sandbox::Veil;
 use crate::base::dirs::Dirs;
 use crate::base::{files, text};
+use crate::tools::Workspace;
 
 const LINES_AROUND: usize = 3;
 const FRAMES_SEARCHED: usize = 30;
@@ -16,7 +18,11 @@ const LOCALS: usize = 30;
 const WIDTH: usize = 200;
 
 /// The report, and the frame that it shows.
-pub async fn stop(session: &Session, stop: &Stop, dirs: &Dirs) -> Result<(String, Option<i64>)> {
+pub async fn stop(
+    session: &Session,
+    stop: &Stop,
+    Workspace { dirs, sandbox, .. }: &Workspace,
+) -> Result<(String, Option<i64>)> {
     let thread = session.thread(stop.thread_id).await?;
     let mut reason = stop.reason.clone();
     if reason == "exception" {
@@ -35,7 +41,9 @@ pub async fn stop(session: &Session, stop: &Stop, dirs: &Dirs) -> Result<(String
     // A crash or a pause tends to land deep in a library, while its cause is in the project.
     let project = matches!(&*stop.reason, "exception" | "pause").then(|| dirs.cwd.clone());
     let places = frames.iter().map(|frame| (session.cwd.join(&frame.source.path), frame.line)).collect();
-    let (index, source) = tokio::task::spawn_blocking(move || nearest_source(places, project.as_deref())).await?;
+    let veil = sandbox.veil();
+    let (index, source) =
+        tokio::task::spawn_blocking(move || nearest_source(places, project.as_deref(), &veil)).await?;
     let shown = &frames[index];
     if index > 0 {
         lines.push(format!("Showing frame {}: {}", shown.id, location(shown, dirs)));
@@ -61,12 +69,12 @@ pub async fn stop(session: &Session, stop: &Stop, dirs: &Dirs) -> Result<(String
 }
 
 /// The first of the frames whose source is on disk, preferably `within` a folder, and its lines.
-fn nearest_source(places: Vec<(PathBuf, usize)>, within: Option<&Path>) -> (usize, Vec<String>) {
+fn nearest_source(places: Vec<(PathBuf, usize)>, within: Option<&Path>, veil: &Veil) -> (usize, Vec<String>) {
     let preferred =
         places.iter().position(|(path, _)| within.is_some_and(|root| path.starts_with(root)) && path.is_file());
     let index = preferred.or_else(|| places.iter().position(|(path, _)| path.is_file())).unwrap_or(0);
     let (path, at) = &places[index];
-    let source = files::read_text(path).ok().flatten().unwrap_or_default();
+    let source = files::read_text(path).ok().flatten().filter(|_| !veil.covers(path)).unwrap_or_default();
     let near = source.lines().zip(1usize..).filter(|(_, number)| number.abs_diff(*at) <= LINES_AROUND);
     let rows = near.map(|(line, number)| format!("{}{number}| {}", if number == *at { '>' } else { ' ' }, short(line)));
     (index, rows.collect())

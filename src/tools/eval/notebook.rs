@@ -154,7 +154,7 @@ impl Notebook {
         let (language, workspace) = (self.language, self.workspace.clone());
         let find = move || {
             let python = workspace.settings.get(PYTHON_INTERPRETER).filter(|path| !path.trim().is_empty());
-            kernel::command(language, python.as_deref(), &workspace.dirs)
+            kernel::command(language, python.as_deref(), &workspace.dirs, &workspace.sandbox)
         };
         let mut command = tokio::task::spawn_blocking(find).await??;
         command.env_remove("GPG_TTY").envs(UNATTENDED.iter().copied());

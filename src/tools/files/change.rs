@@ -104,7 +104,18 @@ impl Files {
             .split_once("://")
             .is_some_and(|(scheme, _)| !matches!(scheme, "file" | "local") && !scheme.contains('/'));
         ensure!(!is_url, "{written} cannot be changed. Give the path of a file.");
-        Ok(self.locate(written))
+        let path = self.locate(written);
+        self.check_writable(&path).map(|()| path)
+    }
+
+    /// The session's own notes are the agent's in any sandbox.
+    pub(super) fn check_writable(&self, path: &Path) -> Result<()> {
+        if self.is_note(path) { Ok(()) } else { self.workspace.sandbox.check_write(path) }
+    }
+
+    pub(super) fn is_note(&self, path: &Path) -> bool {
+        let notes = files::real_place(&self.workspace.shared.local());
+        [files::real_place(path), files::real_path(path)].iter().all(|real| real.starts_with(&notes))
     }
 
     pub(super) fn open(&self, path: &Path) -> Result<Document> {

@@ -13,6 +13,7 @@ use super::snapshots::canonical;
 use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::backends::syntax;
 use crate::base::files;
+use crate::base::masking::{self, MASK};
 use crate::base::message::Part;
 use crate::base::text::head;
 use crate::base::tool::{Preview, ToolOutput, WHOLE_DIFF};
@@ -118,16 +119,23 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
             "Nothing was changed: another agent has changed {}, and this would undo that. Read it first.",
             files.name(&change.path)
         );
-        [&change.path, change.destination()].into_iter().try_for_each(|path| check_isolation(files, path))?;
+        for path in [&change.path, change.destination()] {
+            files.check_writable(path).context("Nothing was changed")?;
+            check_isolation(files, path)?;
+        }
+        check_keys(files, change)?;
     }
     if let Some(turns) = &files.workspace.turns {
         let paths = plan.changes.iter().flat_map(|change| [&change.path, change.destination()]);
-        let paths = paths.filter(|path| files.workspace.shared.local_url(path).is_none());
+        let paths = paths.filter(|path| !files.is_note(path));
         turns.cover(paths.flat_map(|path| [files::real_place(path), files::real_path(path)]));
     }
     let mut done = 0;
     let apply = |change: &Change| {
-        change.apply()?;
+        match files.is_note(&change.path) || files.is_note(change.destination()) {
+            true => change.apply()?,
+            false => files.workspace.sandbox.while_confined(|| change.apply())?,
+        }
         pen.has_changed(change.destination(), change.old.is_none());
         done += 1;
         anyhow::Ok(())
@@ -147,6 +155,17 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
     }
     plan.notes.push(format!("{error:#}. Only the files above were changed."));
     Ok((plan, true))
+}
+
+/// The model has seen a mask where the file has a key.
+fn check_keys(files: &Files, change: &Change) -> Result<()> {
+    let Some((old, new)) = change.old.as_ref().zip(change.new.as_ref()) else { return Ok(()) };
+    ensure!(
+        new.text.matches(MASK).count() <= old.text.matches(MASK).count() || !masking::is_secret(&old.text),
+        "Nothing was changed: {MASK} stands for a key in {}, which this would destroy. Leave those lines as they are.",
+        files.name(&change.path)
+    );
+    Ok(())
 }
 
 fn check_isolation(files: &Files, path: &Path) -> Result<()> {

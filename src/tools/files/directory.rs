@@ -6,13 +6,14 @@ use std::io;
 use std::path::Path;
 
 use super::{counted, size};
+use crate::backends::sandbox::Veil;
 use crate::base::files::walker;
 
 /// Entries shown of each folder below the top.
 const CHILDREN: usize = 12;
 
 /// The listing, and a few words about it.
-pub fn list(folder: &Path) -> io::Result<(String, String)> {
+pub fn list(folder: &Path, veil: &Veil) -> io::Result<(String, String)> {
     let entries = sorted(folder)?;
     if entries.is_empty() {
         return Ok(("(empty directory)".into(), "empty directory".into()));
@@ -23,7 +24,7 @@ pub fn list(folder: &Path) -> io::Result<(String, String)> {
     let mut rows = Vec::new();
     for entry in &entries {
         rows.push(describe(entry));
-        if is_folder(entry) && opened.contains(&entry.path()) {
+        if is_folder(entry) && opened.contains(&entry.path()) && !veil.covers_entry(&entry.path()) {
             let children = sorted(&entry.path()).unwrap_or_default();
             rows.extend(children.iter().take(CHILDREN).map(|child| format!("  {}", describe(child))));
             rows.extend((children.len() > CHILDREN).then(|| format!("  … {} more", children.len() - CHILDREN)));

@@ -85,7 +85,7 @@ impl Target {
     fn parse(files: &Files, written: &str) -> Result<Self> {
         ensure!(!is_web(written), "grep does not fetch pages. Read {written}; a long page becomes an artifact.");
         let (target, selector) = Selector::split(files, written)?;
-        if let Some(resource) = files.workspace.urls.resolve(target) {
+        if let Some(resource) = files.resource(target) {
             return Ok(Self::Url(target.into(), resource?, selector));
         }
         let scope = Scope::parse(files, target)?;

@@ -38,6 +38,7 @@ pub use self::patch::header as patch_header;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
 use crate::base::tool::Tool;
+use crate::base::url::Resource;
 use crate::config::keys::{self, EditMode};
 
 /// The most text in one result, footers aside. Just under the size at which output becomes an artifact.
@@ -116,6 +117,14 @@ impl Files {
         }
         let url = reqwest::Url::parse(written).ok().filter(|url| url.scheme() == "file");
         url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| self.workspace.dirs.resolve(written))
+    }
+
+    /// What one of our own URLs names; `None` if `written` is none.
+    fn resource(&self, written: &str) -> Option<Result<Resource>> {
+        Some(self.workspace.urls.resolve(written)?.and_then(|resource| match &resource {
+            Resource::File(path) => self.workspace.sandbox.check_read(path).map(|()| resource),
+            _ => Ok(resource),
+        }))
     }
 
     fn name(&self, path: &Path) -> String {

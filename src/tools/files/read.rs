@@ -19,7 +19,7 @@ use super::{Files, OUTPUT_LIMIT, cancelled, directory, patch, size, walk};
 use crate::base::message::{Arguments, Part};
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
-use crate::base::{files, image};
+use crate::base::{files, image, masking};
 use crate::config::keys;
 
 pub struct Read(pub Files);
@@ -84,7 +84,7 @@ struct Reading<'a> {
 impl Reading<'_> {
     fn local(mut self, target: &str) -> Result<ToolOutput> {
         let header = format!("[{target}]");
-        match self.files.workspace.urls.resolve(target).transpose()? {
+        match self.files.resource(target).transpose()? {
             Some(Resource::Text(text)) => return self.rows(text.as_bytes(), &header, target, target),
             // A command's output is shown even if it holds stray binary bytes.
             Some(Resource::File(path)) => return self.rows(stream(&path)?, &header, target, target),
@@ -98,7 +98,8 @@ impl Reading<'_> {
         walk::require(self.files, &path)?;
         let (name, source) = (self.files.name(&path), path.to_string_lossy());
         if path.is_dir() {
-            let (listing, summary) = directory::list(&path).with_context(|| format!("Cannot list {name}"))?;
+            let (listing, summary) = directory::list(&path, &self.files.workspace.sandbox.veil())
+                .with_context(|| format!("Cannot list {name}"))?;
             self.selector.raw = true;
             let mut output = self.rows(listing.as_bytes(), "", &name, &source)?;
             output.details["summary"] = summary.into();
@@ -197,6 +198,8 @@ impl Reading<'_> {
             return Ok(name.into());
         }
         let (artifact, mut file) = self.files.workspace.artifacts.create("read")?;
+        let mut text = text.to_owned();
+        masking::mask(&mut text);
         file.write_all(text.as_bytes()).with_context(|| format!("Cannot save the text of {name}"))?;
         Ok(artifact)
     }

@@ -14,6 +14,7 @@ use ignore::{DirEntry, WalkState};
 use tokio_util::sync::CancellationToken;
 
 use super::{Files, lock};
+use crate::backends::sandbox::Veil;
 use crate::base::files::walker;
 use crate::base::text::closest;
 
@@ -24,6 +25,7 @@ pub const TIMED_OUT: &str = "[Stopped after 30 seconds, so there may be more. Na
 pub struct Scope {
     pub root: PathBuf,
     pub glob: Option<GlobMatcher>,
+    veil: Veil,
 }
 
 /// When a walk must end.
@@ -69,13 +71,17 @@ impl Scope {
         );
         let mut pattern = parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
         if pattern.is_empty() {
-            return Ok(Self { root, glob: None });
+            return Ok(Self::whole(files, root));
         }
         if written.trim_end_matches('/') == pattern && !pattern.starts_with("**/") {
             pattern.insert_str(0, "**/");
         }
         let glob = GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build()?;
-        Ok(Self { root, glob: Some(glob.compile_matcher()) })
+        Ok(Self { glob: Some(glob.compile_matcher()), ..Self::whole(files, root) })
+    }
+
+    pub fn whole(files: &Files, root: PathBuf) -> Self {
+        Self { root, glob: None, veil: files.workspace.sandbox.veil() }
     }
 
     /// Calls a visitor, one made for each thread, with every entry in scope. Returns whether it got through them all.
@@ -96,15 +102,19 @@ impl Scope {
                     is_complete.store(false, Ordering::Relaxed);
                     return WalkState::Quit;
                 }
-                if let Ok(entry) = entry
-                    && self.includes(&entry)
-                {
-                    visit(&entry);
+                match entry {
+                    Ok(entry) if self.hides(&entry) => return WalkState::Skip,
+                    Ok(entry) if self.includes(&entry) => visit(&entry),
+                    _ => {}
                 }
                 WalkState::Continue
             })
         });
         is_complete.load(Ordering::Relaxed)
+    }
+
+    fn hides(&self, entry: &DirEntry) -> bool {
+        if entry.path_is_symlink() { self.veil.covers(entry.path()) } else { self.veil.covers_entry(entry.path()) }
     }
 
     fn includes(&self, entry: &DirEntry) -> bool {
@@ -118,6 +128,7 @@ impl Scope {
 
 /// Fails, with the paths that may have been meant, unless something is at `path`.
 pub fn require(files: &Files, path: &Path) -> Result<()> {
+    files.workspace.sandbox.check_read(path)?;
     let name = files.name(path);
     match path.metadata() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
@@ -142,7 +153,7 @@ fn near_matches(files: &Files, path: &Path) -> Vec<PathBuf> {
         .or_else(|| names().find(|other| Path::new(other).file_stem() == path.file_stem()))
         .map(|name| folder.join(name));
     let namesakes = Mutex::new(BTreeSet::new());
-    let project = Scope { root: files.workspace.dirs.cwd.clone(), glob: None };
+    let project = Scope::whole(files, files.workspace.dirs.cwd.clone());
     if path.starts_with(&project.root) {
         let stop = Stop { cancel: &CancellationToken::new(), deadline: Instant::now() + Duration::from_secs(1) };
         project.visit(true, true, &stop, || {

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::invocation::{Invocation, hint};
+use super::invocation::{Invocation, Rights, hint};
 use super::jobs::Jobs;
 use super::run::{Ending, Run};
 use crate::base::message::Arguments;
@@ -32,6 +32,8 @@ struct Args {
     env: BTreeMap<String, Value>,
     #[serde(default, rename = "async")]
     background: bool,
+    #[serde(default)]
+    unsandboxed: bool,
 }
 
 impl Bash {
@@ -46,7 +48,13 @@ impl Bash {
         }
         let dirs = &self.workspace.dirs;
         let cwd = args.cwd.map(|cwd| dirs.resolve(cwd)).filter(|cwd| *cwd != dirs.cwd);
-        Ok(Invocation { command: args.command, cwd, env })
+        let is_lifted = args.unsandboxed && self.workspace.sandbox.is_active();
+        Ok(Invocation {
+            command: args.command,
+            cwd,
+            env,
+            rights: if is_lifted { Rights::Lifted } else { Rights::Sandboxed },
+        })
     }
 }
 
@@ -67,7 +75,7 @@ impl Tool for Bash {
     }
 
     fn parameters(&self) -> Value {
-        json!({
+        let mut schema = json!({
             "type": "object",
             "properties": {
                 "command": {"type": "string"},
@@ -77,11 +85,20 @@ impl Tool for Bash {
                 "async": {"type": "boolean", "description": "Run as a background job, which reports when it ends"},
             },
             "required": ["command"],
-        })
+        });
+        if self.workspace.sandbox.is_active() {
+            schema["properties"]["unsandboxed"] =
+                json!({"type": "boolean", "description": "Ask to run outside the sandbox"});
+        }
+        schema
     }
 
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Exec
+    }
+
+    fn leaves_sandbox(&self, args: &Arguments) -> bool {
+        self.workspace.sandbox.is_active() && parse_arguments(args).is_ok_and(|args: Args| args.unsandboxed)
     }
 
     async fn preview(&self, args: &Arguments) -> Result<Preview> {
@@ -125,11 +142,14 @@ impl Tool for Bash {
             Ending::Cancelled => "cancelled".into(),
             Ending::Unknown => "ended".into(),
         };
-        let details = json!({
+        let mut details = json!({
             "exitCode": ending.exit_code(),
             "wallTimeMs": elapsed.as_millis() as u64,
             "summary": format!("{state} in {:.1} s", elapsed.as_secs_f64()),
         });
+        if invocation.rights == Rights::Lifted {
+            details["unsandboxed"] = true.into();
+        }
         Ok(ToolOutput { is_error: ending.failed(), ..ToolOutput::text(text).with_details(details) })
     }
 }

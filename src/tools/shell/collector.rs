@@ -11,6 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep_until};
 
 use super::capture::Capture;
+use crate::base::masking::Masker;
 use crate::base::process::{GRACE, OutputPipe};
 use crate::base::tool::ToolContext;
 use crate::config::keys::{ARTIFACT_MAX_MB, ARTIFACT_SPILL_KB};
@@ -40,6 +41,7 @@ pub struct Collector {
     /// `None` once every writer has closed it.
     pipe: Option<OutputPipe>,
     buffer: Vec<u8>,
+    masker: Masker,
     pub(super) output: Output,
     limit: usize,
     artifacts: Arc<Artifacts>,
@@ -63,6 +65,7 @@ impl Collector {
             tool,
             pipe: Some(pipe),
             buffer: vec![0; CHUNK],
+            masker: Masker::default(),
             output: Output(Arc::new(Capture::new(limit).into())),
             limit,
             artifacts: workspace.artifacts.clone(),
@@ -114,6 +117,7 @@ impl Collector {
                 _ => break,
             }
         }
+        self.release().await;
         if let Some(spill) = &mut self.spill
             && let Err(error) = spill.file.flush().await
         {
@@ -125,21 +129,33 @@ impl Collector {
     async fn accept(&mut self, read: io::Result<usize>) {
         let Ok(count @ 1..) = read else {
             self.pipe = None;
-            return;
+            return self.release().await;
         };
-        let earlier = self.output.lock().overflowing(count);
         let buffer = std::mem::take(&mut self.buffer);
-        if let Some(earlier) = earlier {
-            self.start_spilling();
-            self.spill(&earlier).await;
-        }
-        self.spill(&buffer[..count]).await;
-        self.output.lock().push(&buffer[..count]);
+        let masked = self.masker.feed(&buffer[..count]);
+        self.keep(&masked).await;
         self.buffer = buffer;
         if count == CHUNK {
             // The terminal is drawn by this thread too, and a flood always has more to read.
             tokio::task::yield_now().await;
         }
+    }
+
+    async fn release(&mut self) {
+        let held = self.masker.release();
+        if !held.is_empty() {
+            self.keep(&held).await;
+        }
+    }
+
+    async fn keep(&mut self, bytes: &[u8]) {
+        let earlier = self.output.lock().overflowing(bytes.len());
+        if let Some(earlier) = earlier {
+            self.start_spilling();
+            self.spill(&earlier).await;
+        }
+        self.spill(bytes).await;
+        self.output.lock().push(bytes);
     }
 
     fn start_spilling(&mut self) {

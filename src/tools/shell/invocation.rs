@@ -42,6 +42,16 @@ pub struct Invocation {
     pub command: String,
     pub cwd: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
+    pub rights: Rights,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Rights {
+    #[default]
+    Sandboxed,
+    /// The user has let this command out.
+    Lifted,
+    Users,
 }
 
 impl Invocation {
@@ -49,18 +59,24 @@ impl Invocation {
     pub fn script(&self, dirs: &Dirs) -> String {
         let cd = self.cwd.iter().map(|cwd| format!("cd {}\n", quoted(&dirs.shorten(cwd))));
         let exports = self.env.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value)));
-        cd.chain(exports).chain([self.command.clone()]).collect()
+        let warning = (self.rights == Rights::Lifted).then(|| "# Outside the sandbox\n".into());
+        warning.into_iter().chain(cd).chain(exports).chain([self.command.clone()]).collect()
     }
 
     pub fn to_command(&self, workspace: &Workspace) -> Result<Command> {
         let cwd = self.cwd.as_ref().unwrap_or(&workspace.dirs.cwd);
         ensure!(cwd.is_dir(), "Cannot run in {}: there is no such folder.", cwd.display());
         ensure!(!self.command.contains('\0'), "A command cannot hold a NUL character. Write it as printf '\\0'.");
-        let mut command = Command::new(match workspace.settings.get(SHELL_PATH).filter(|path| !path.is_empty()) {
+        let shell = match workspace.settings.get(SHELL_PATH).filter(|path| !path.is_empty()) {
             Some(path) if path.starts_with('~') => workspace.dirs.resolve(path),
             Some(path) => path.into(),
             None => shell::bash()?,
-        });
+        };
+        let mut command = match self.rights {
+            Rights::Sandboxed => workspace.sandbox.command(shell)?,
+            Rights::Lifted => workspace.sandbox.lifted().command(shell)?,
+            Rights::Users => Command::new(shell),
+        };
         // With GPG_TTY, a passphrase dialog would draw on our terminal.
         command.current_dir(cwd).env_remove("GPG_TTY").envs(UNATTENDED.iter().copied()).envs(&self.env);
         if cfg!(unix) && self.command.len() <= LONGEST_ARGUMENT {

@@ -16,8 +16,8 @@ use tokio::sync::mpsc;
 
 pub use self::bash::time_limit;
 pub use self::collector::Collector;
-use self::invocation::Invocation;
 pub use self::invocation::UNATTENDED;
+use self::invocation::{Invocation, Rights};
 use self::jobs::Jobs;
 use self::run::{Ending, Run};
 use super::Workspace;
@@ -54,7 +54,16 @@ impl Shell {
 
     /// The user's `!command`, which has no time-out.
     pub async fn run_for_user(&self, command: &str, context: &ToolContext) -> Result<ShellRun> {
-        let invocation = Invocation { command: command.into(), ..Invocation::default() };
+        self.run(command, Rights::Users, context).await
+    }
+
+    /// The same in the sandbox, for a check: it runs code that the model has written.
+    pub async fn run_check(&self, command: &str, context: &ToolContext) -> Result<ShellRun> {
+        self.run(command, Rights::Sandboxed, context).await
+    }
+
+    async fn run(&self, command: &str, rights: Rights, context: &ToolContext) -> Result<ShellRun> {
+        let invocation = Invocation { command: command.into(), rights, ..Invocation::default() };
         let run = Run::start(&invocation, &self.workspace)?;
         let output = run.output();
         let (ending, leftover) = run.finish(None, &context.cancel, Some(context)).await;

@@ -20,6 +20,8 @@ mod pages;
 #[cfg(unix)]
 mod plugins;
 mod reference;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod schemas;
 mod searx;
 mod servers;

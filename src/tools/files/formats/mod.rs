@@ -31,6 +31,7 @@ impl Container {
         let is_name = |name: &str| !(name.starts_with("file:") && name.contains('?')) && files.locate(name).exists();
         let end = ends.find(|end| is_name(&written[..*end]))?;
         let path = files.locate(&written[..end]);
+        files.workspace.sandbox.check_read(&path).ok()?;
         Some((Self::of(&path)?, path, &written[end..]))
     }
 

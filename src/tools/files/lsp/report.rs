@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::super::Files;
 use super::super::diff::clipped;
-use super::super::document::Document;
 use crate::backends::lsp::position::{Lines, path_of};
 use crate::backends::lsp::types::{Diagnostic, DiagnosticSeverity, NumberOrString, SymbolKind};
 use crate::base::text::head;
@@ -40,8 +39,7 @@ pub fn places(files: &Files, answer: &Value) -> String {
     }
     let section = |(index, (url, numbers)): (usize, (&&str, &BTreeSet<u64>))| {
         let path = path_of(url);
-        let opened =
-            path.as_ref().filter(|_| index < MOST_FILES).and_then(|path| Some((path, Document::open(path).ok()?)));
+        let opened = path.as_ref().filter(|_| index < MOST_FILES).and_then(|path| Some((path, files.open(path).ok()?)));
         let Some((path, document)) = opened else {
             let numbers: Vec<_> = numbers.iter().map(|line| (line + 1).to_string()).collect();
             return format!("{}:{}", path.map_or_else(|| (*url).into(), |path| files.name(&path)), numbers.join(","));
