@@ -81,7 +81,7 @@ fn commands_and_file_tools_write_only_in_the_workspace() {
         home.write(path, "");
     }
     let mut agent = start(&home, &["--sandbox", "workspace", "--add-dir", "../added"]);
-    assert!(agent.last.text().contains("only in the working directory, ~/added, $TMPDIR"));
+    assert!(agent.last.text().contains("only in the working directory, ../added, $TMPDIR"));
     allows(
         &mut agent,
         &["mkdir -p a/b && echo 1 > a/b/c && mv a/b/c c", "touch ~/added/f ~/cache/f $(mktemp) >/dev/null"],
@@ -147,7 +147,7 @@ fn commands_reach_only_their_own_servers_unless_the_network_is_allowed() {
 #[ignore = "needs Landlock; run tests/real"]
 fn the_agent_cannot_change_its_settings_or_trust_even_where_they_lie_in_the_workspace() {
     let home = home_with("");
-    home.write("dotfiles/config.yml", "sandbox: {mode: workspace}");
+    home.write("dotfiles/config.yml", "sandbox: {mode: workspace}\ncontracts: {checks: false}");
     fs::remove_file(home.agent.join("config.yml")).unwrap();
     symlink(home.project.join("dotfiles/config.yml"), home.agent.join("config.yml")).unwrap();
     for path in ["overlay.yml", ".git/config", ".git/hooks/.keep"] {
@@ -232,11 +232,9 @@ fn the_user_turns_it_on_in_a_session_and_lets_one_command_out() {
     terminal.enter("/sandbox workspace", "sandbox: workspace");
     wait_until("the earlier job ends", || fs::metadata(format!("/proc/{}/cwd", home.read("pid").trim())).is_err());
     terminal.enter("two", "# Outside the sandbox");
-    wait_until("the approval is taken", || {
-        terminal.press("1");
-        home.root.join(".omp/lifted").exists()
-    });
+    terminal.wait_for("A number or Enter chooses");
+    terminal.press("1");
     terminal.wait_for("SECOND");
-    assert!(!home.root.join(".omp/confined").exists());
+    assert!(home.root.join(".omp/lifted").exists() && !home.root.join(".omp/confined").exists());
     assert!(server.requests().pop().unwrap().tool_results()[2].contains("unsandboxed: true"));
 }
