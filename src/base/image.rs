@@ -27,7 +27,8 @@ pub fn admit(bytes: &[u8]) -> Result<Image> {
     let format = reader.format().context("It is not a PNG, JPEG, GIF or WebP image")?;
     let picture = decode_upright(reader).context("The image cannot be decoded")?;
     let fits = picture.width().max(picture.height()) <= MAX_SIDE;
-    if fits && bytes.len() <= MAX_BYTES {
+    // Gemini takes no GIF.
+    if fits && bytes.len() <= MAX_BYTES && format != ImageFormat::Gif {
         return Ok(labelled(bytes, format));
     }
     let picture = if fits { picture } else { picture.thumbnail(MAX_SIDE, MAX_SIDE) };
@@ -84,6 +85,11 @@ mod tests {
     fn a_small_picture_keeps_its_bytes_and_is_labelled_by_them() {
         let jpeg = blank(8, 8, ImageFormat::Jpeg);
         assert_eq!(admit(&jpeg).unwrap(), Image { mime_type: "image/jpeg".into(), data: BASE64_STANDARD.encode(jpeg) });
+    }
+
+    #[test]
+    fn a_gif_becomes_a_png() {
+        assert_eq!(admit(&blank(4, 4, ImageFormat::Gif)).unwrap().mime_type, "image/png");
     }
 
     #[test]

@@ -71,7 +71,8 @@ pub async fn compact(request: Request<'_>, form: Form, instructions: &str) -> Re
         }
         Form::Endpoint => {
             let fields = body.as_object_mut().context("no body")?;
-            fields.retain(|name, _| matches!(&**name, "model" | "input" | "instructions"));
+            let taken = ["model", "input", "instructions", "tools", "reasoning", "prompt_cache_key"];
+            fields.retain(|name, _| taken.contains(&&**name));
             let usual = format!("{}/compact", http.url().path());
             match model.remote_compaction["endpoint"].as_str() {
                 Some(own) => *http.url_mut() = Url::parse(own).context("remoteCompaction.endpoint is not a URL")?,
@@ -158,7 +159,10 @@ fn from_openai(events: &[Value]) -> Result<Compacted> {
     let is_result = |item: &&Value| item["type"] == "compaction" && item["encrypted_content"].as_str() > Some("");
     let Some(item) = output.find(is_result) else { bail!("the reply holds no compaction") };
     let usage = super::api::openai_usage(&response["usage"], "input_tokens", "output_tokens");
-    Ok(Compacted { items: vec![item.clone()], text: String::new(), usage })
+    let mut item = item.clone();
+    // It is no field of the input.
+    item.as_object_mut().and_then(|fields| fields.shift_remove("created_by"));
+    Ok(Compacted { items: vec![item], text: String::new(), usage })
 }
 
 fn from_anthropic(events: &[Value]) -> Result<Compacted> {
@@ -170,10 +174,9 @@ fn from_anthropic(events: &[Value]) -> Result<Compacted> {
         }
         let delta = &event["delta"];
         if block.is_object() && matches!(delta["type"].as_str(), Some("compaction_delta" | "signature_delta")) {
-            for (name, piece) in delta.as_object().into_iter().flatten().filter(|(name, _)| *name != "type") {
-                let so_far = block[name].as_str().unwrap_or_default();
-                block[name] =
-                    piece.as_str().map_or_else(|| block[name].clone(), |piece| [so_far, piece].concat().into());
+            // Unlike a text's, these carry the final value.
+            for (name, value) in delta.as_object().into_iter().flatten().filter(|(name, _)| *name != "type") {
+                block[name] = value.clone();
             }
         }
         stop = [&delta["stop_reason"], &event["stop_reason"]].into_iter().find(|stop| stop.is_string()).unwrap_or(stop);
@@ -181,8 +184,42 @@ fn from_anthropic(events: &[Value]) -> Result<Compacted> {
             .into_iter()
             .for_each(|counts| super::api::anthropic_usage(counts, &mut usage));
     }
+    // What the compaction itself took is not in the totals.
+    let iterations = events.iter().rev().find_map(|event| event["usage"]["iterations"].as_array());
+    for counts in iterations.into_iter().flatten().filter(|counts| counts["type"] == "compaction") {
+        let mut own = Usage::default();
+        super::api::anthropic_usage(counts, &mut own);
+        usage.input += own.input;
+        usage.output += own.output;
+        usage.cache_read += own.cache_read;
+        usage.cache_write += own.cache_write;
+    }
     let text = block["content"].as_str().unwrap_or_default().trim().to_owned();
     ensure!(!text.is_empty(), "the reply holds no compaction");
     ensure!(stop.is_string() && stop != "max_tokens", "the summary was cut short");
     Ok(Compacted { items: vec![block], text, usage })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn anthropics_summary_is_its_last_delta_and_its_cost_is_an_iteration() {
+        let iterations = json!([{"type": "compaction", "input_tokens": 180_000, "output_tokens": 3500}]);
+        let usage = json!({"input_tokens": 0, "output_tokens": 0, "iterations": iterations});
+        let Compacted { text, usage, .. } = from_anthropic(&[
+            json!({"content_block": {"type": "compaction", "content": "S"}}),
+            json!({"delta": {"type": "compaction_delta", "content": "S"}}),
+            json!({"delta": {"stop_reason": "compaction"}, "usage": usage}),
+        ])
+        .unwrap();
+        assert_eq!((&*text, usage.input, usage.output), ("S", 180_000, 3500));
+    }
+
+    #[test]
+    fn openais_item_goes_back_without_what_only_the_output_has() {
+        let output = json!({"output": [{"type": "compaction", "encrypted_content": "x", "created_by": "u"}]});
+        assert_eq!(from_openai(&[output]).unwrap().items, [json!({"type": "compaction", "encrypted_content": "x"})]);
+    }
 }

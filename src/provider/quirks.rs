@@ -1,7 +1,7 @@
 //! How an endpoint departs from its API: inferred from provider, host and id, unless `compat` says otherwise.
 
 use reqwest::Url;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Api, Model};
 
@@ -217,6 +217,16 @@ fn image_limits(api: Api, vendor: Vendor) -> ImageLimits {
         _ => (100, 24),
     };
     ImageLimits { count, bytes: megabytes * 1_000_000 }
+}
+
+/// Lays fields over others, at any depth.
+pub fn merge<'a>(base: &mut Map<String, Value>, over: impl IntoIterator<Item = (&'a String, &'a Value)>) {
+    for (name, value) in over {
+        match (base.entry(name).or_insert(Value::Null), value) {
+            (Value::Object(base), Value::Object(over)) => merge(base, over),
+            (slot, _) => *slot = value.clone(),
+        }
+    }
 }
 
 #[cfg(test)]

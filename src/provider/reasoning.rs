@@ -119,6 +119,7 @@ fn inferred(model: &Model) -> (Mode, &'static [ThinkingLevel]) {
         (Some((4, 6)), ..) => &[Off, Low, Medium, High, Max],
         _ if model.api == Api::Messages => return (Mode::Budget, BUDGETS),
 
+        (_, Some((5, 0)), _) if has("-pro") => &[High],
         (_, Some((5, 0)), _) if !has("codex") => &[Minimal, Low, Medium, High],
         (_, Some((5, 0 | 1)), _) if has("codex") => &[Low, Medium, High],
         (_, Some((5, 1)), _) => &[Off, Low, Medium, High],
@@ -129,7 +130,7 @@ fn inferred(model: &Model) -> (Mode, &'static [ThinkingLevel]) {
         (.., Some((..3, _))) if has("pro") => return (Mode::Budget, &BUDGETS[1..]),
         (.., Some((..3, _))) => return (Mode::Budget, &BUDGETS[..5]),
         (.., Some((3, 0))) if has("pro") => &[Low, High],
-        (.., Some((3, _))) if has("flash") => &[Minimal, Low, Medium, High],
+        (.., Some((3, ..=6))) if has("flash") => &[Minimal, Low, Medium, High],
 
         _ if has("grok") && has("mini") => &[Low, High],
         _ if Vendor::of(model) == Vendor::DeepSeek => &[Off, High, Max],

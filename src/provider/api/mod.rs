@@ -18,7 +18,7 @@ use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault};
 use super::history::{self, Piece, Turn};
 use super::native::ON_DEMAND_BETA;
-use super::quirks::{Quirks, Vendor};
+use super::quirks::{Quirks, Vendor, merge};
 use super::reasoning::{Mode, Reasoning};
 use super::{Api, Model, Request};
 use crate::base::message::{Arguments, Cost, Dense, Usage};
@@ -133,22 +133,11 @@ fn body(plan: &Plan) -> Vec<u8> {
         Api::Messages => (messages::options(plan), messages::prompt(plan)),
         Api::Gemini => (gemini::options(plan), gemini::prompt(plan)),
     };
-    if plan.quirks.extra_body.is_object() {
-        merge(&mut options, plan.quirks.extra_body);
-    }
-    let options = options.as_object().expect("options are an object");
+    let options = options.as_object_mut().expect("options are an object");
+    merge(options, plan.quirks.extra_body.as_object().into_iter().flatten());
     let given = options.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value.into()));
     let fields = given.chain(prompt.into_iter().filter(|(key, _)| !options.contains_key(*key)));
     serde_json::to_vec(&Json::Object(fields.collect())).expect("every key is a string")
-}
-
-fn merge(base: &mut Value, extra: &Value) {
-    match (base, extra) {
-        (Value::Object(base), Value::Object(extra)) => {
-            extra.iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
-        }
-        (base, extra) => *base = extra.clone(),
-    }
 }
 
 /// Whether a path ends in a segment such as `v1` or `v1beta`.

@@ -100,7 +100,8 @@ impl Fault {
             Some(status @ 400..600) => status,
             _ if mentions(&labels, &["rate_limit", "quota"]) => 429,
             _ if mentions(&labels, &["authentication", "permission", "api_key"]) => 401,
-            _ if mentions(&labels, &["invalid", "not_found", "policy"]) => 400,
+            _ if mentions(&labels, &["billing"]) => 402,
+            _ if mentions(&labels, &["invalid", "not_found", "policy", "image", "residency"]) => 400,
             _ => 500,
         };
         classify(status, error, &words, None)
@@ -136,7 +137,8 @@ fn message_of(error: &Value) -> Option<String> {
 }
 
 fn labels(error: &Value) -> String {
-    ["type", "code", "status"].map(|key| error[key].as_str().unwrap_or_default()).join(" ").to_lowercase()
+    let labels = [&error["type"], &error["code"], &error["status"], &error["details"]["error_code"]];
+    labels.map(|label| label.as_str().unwrap_or_default()).join(" ").to_lowercase()
 }
 
 fn mentions(text: &str, phrases: &[&str]) -> bool {
@@ -144,8 +146,14 @@ fn mentions(text: &str, phrases: &[&str]) -> bool {
 }
 
 fn classify(status: u16, error: &Value, words: &str, pause: Option<Duration>) -> Fault {
-    const OUT_OF_CREDIT: &[&str] =
-        &["insufficient_quota", "credit balance", "insufficient balance", "insufficient credits"];
+    const OUT_OF_CREDIT: &[&str] = &[
+        "insufficient_quota",
+        "credit balance",
+        "insufficient balance",
+        "insufficient credits",
+        "spend_limit",
+        "api usage limits",
+    ];
     const RATE_LIMIT: &[&str] = &["rate limit", "rate_limit", "per minute", "per day"];
     const BAD_KEY: &[&str] = &["api key not valid", "api key expired", "incorrect api key"];
     const OVERFLOW: &[&str] = &[

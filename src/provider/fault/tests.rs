@@ -104,3 +104,13 @@ fn the_message_is_the_providers_own() {
     assert_eq!(message("<html><TITLE>Sign\n in</TITLE>"), "HTTP 502: a web page titled \"Sign in\"");
     assert_eq!(message(""), "HTTP 502: Bad Gateway");
 }
+
+#[test]
+fn a_spent_limit_or_a_bad_image_is_not_waited_out() {
+    let limit = json!({"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}});
+    assert!(refused(429, limit).is_quota());
+    assert!(refused(400, json!({"message": "You have reached your specified API usage limits."})).is_quota());
+    assert!(Fault::from_stream(&json!({"type": "billing_error", "message": "No"})).is_quota());
+    let image = Fault::from_stream(&json!({"code": "image_parse_error", "message": "An unsupported image."}));
+    assert!(image.outlook == Outlook::Lasting && !image.repairs.is_empty());
+}

@@ -16,6 +16,7 @@ use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
 use crate::base::masking;
 use crate::base::secrets::{Secret, Variables};
+use crate::provider::quirks::merge;
 use crate::provider::{Api, Model};
 
 const DEFAULT_WINDOW: u64 = 128_000;
@@ -255,15 +256,6 @@ fn apply(spec: &ModelSpec, model: &mut Model) {
 fn set_header(headers: &mut BTreeMap<String, String>, name: &str, value: String) {
     headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
     headers.insert(name.into(), value);
-}
-
-fn merge<'a>(base: &mut Map<String, Value>, over: impl IntoIterator<Item = (&'a String, &'a Value)>) {
-    for (name, value) in over {
-        match (base.entry(name).or_insert(Value::Null), value) {
-            (Value::Object(base), Value::Object(over)) => merge(base, over),
-            (slot, _) => *slot = value.clone(),
-        }
-    }
 }
 
 fn parse_api(name: &str) -> Result<Api> {

@@ -15,7 +15,8 @@ fn thinking_is_a_budget_before_version_3_and_a_level_after() {
     for (id, thinking, expected) in [
         ("gemini-2.5-flash", Off, json!({"includeThoughts": false, "thinkingBudget": 0})),
         ("gemini-2.5-pro", High, json!({"includeThoughts": true, "thinkingBudget": 16_384})),
-        ("gemini-3.8-flash", Off, json!({"includeThoughts": true, "thinkingLevel": "MINIMAL"})),
+        ("gemini-3.5-flash", Off, json!({"includeThoughts": true, "thinkingLevel": "MINIMAL"})),
+        ("gemini-3.8-flash", Off, json!({"includeThoughts": true, "thinkingLevel": "LOW"})),
         ("gemini-4-neon", Auto, json!({"includeThoughts": true})),
     ] {
         let body = body(Request { thinking, ..request(&model(Api::Gemini, &format!("google/{id}")), &[]) });

@@ -92,7 +92,7 @@ impl Dialect for Messages {
             content.push((json!({"type": "thinking", "thinking": "", "signature": ""}), pieces));
         }
         if request.is_compaction() {
-            let mut pieces = deltas("compaction_delta", "content", &reply.text);
+            let mut pieces = vec![json!({"type": "compaction_delta", "content": reply.text})];
             pieces.push(json!({"type": "signature_delta", "signature": seal("compaction", &reply.text)}));
             content.push((json!({"type": "compaction", "content": null}), pieces));
         } else if !reply.text.is_empty() {

@@ -24,7 +24,7 @@ impl Dialect for Responses {
         openai::fields(body, "", FIELDS)?;
         openai::fields(&body["reasoning"], "reasoning.", "effort summary")?;
         if request.path.ends_with("/compact") {
-            openai::fields(body, "", "model input instructions")?;
+            openai::fields(body, "", "model input instructions tools reasoning prompt_cache_key")?;
         } else {
             openai::options(request, &body["reasoning"]["effort"])?;
         }
