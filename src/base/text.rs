@@ -67,6 +67,16 @@ pub fn words(text: &str) -> Vec<String> {
     WORD.captures_iter(text).map(|word| word.iter().skip(1).flatten().map(|part| part.as_str()).collect()).collect()
 }
 
+/// `1 line`, `2 lines`, `3 matches`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

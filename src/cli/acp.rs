@@ -48,9 +48,13 @@ impl Template {
 }
 
 impl Sessions for Template {
+    fn has(&self, cwd: &Path, id: &str) -> bool {
+        let (dirs, store) = self.place(cwd);
+        // `find` would take a path too.
+        !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') && store.find(id, &dirs).is_ok()
+    }
+
     fn start(&self, cwd: &Path, id: Option<String>, mcp_servers: Map<String, Value>) -> Result<Started> {
-        let is_id = |id: &String| !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        ensure!(id.as_ref().is_none_or(is_id), "That is not the id of a session");
         let (dirs, store) = self.place(cwd);
         let settings = Arc::new(Settings::load(&dirs, &self.options.overlays)?.0);
         // The editor shows what was said, compacted or not.

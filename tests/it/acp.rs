@@ -263,6 +263,31 @@ fn what_cannot_be_opened_says_why() {
     assert_eq!(editor.new_session("relative".as_ref())["error"]["code"], -32602);
     editor.session = "abcdef".into();
     let response = editor.request("session/load", json!({"cwd": home.project, "mcpServers": []}));
-    assert!(response["error"]["message"].to_string().contains("No session matches"), "{response}");
+    assert!(response["error"]["message"].to_string().contains("No session abcdef is stored"), "{response}");
     assert_eq!(editor.pipe.close(), Some(0));
+}
+
+#[test]
+fn odd_but_legal_messages_are_served() {
+    let call = json!({"index": 0, "id": "call_0", "function": {"name": "glob", "arguments": "{}"}});
+    let chunk = json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]});
+    let same_id = || Reply::raw(200, "text/event-stream", format!("data: {chunk}\n\n"));
+    let (home, server) = scripted([same_id(), same_id(), Reply::text("Done.")]);
+    let mut editor = Editor::open(&home, &["--no-title"]);
+    // It has no journal yet, and must survive the attempt.
+    let unstored = editor.request("session/load", json!({"cwd": home.project, "mcpServers": []}));
+    assert_holds(&unstored["error"], json!({"code": -32002, "data": {"sessionId": editor.session}}));
+    assert_eq!(editor.request("session/list", json!({"cursor": "x"}))["error"]["code"], -32602);
+
+    let blob = |uri, blob| json!({"type": "resource", "resource": {"uri": uri, "blob": blob}});
+    let prompt = json!([{"type": "text", "text": "cut HALF"}, blob("mem://a.csv", "YSxi"), blob("mem://b", "AAEC")]);
+    let params = json!({"sessionId": editor.session, "prompt": prompt});
+    let request = json!({"jsonrpc": "2.0", "id": "session/prompt", "method": "session/prompt", "params": params});
+    editor.pipe.write(format!("{request}\n").replace("HALF", r"\ud83d"));
+    editor.ends("end_turn");
+    let heard = server.requests()[0].text();
+    assert!(heard.contains("a,b") && heard.contains("mem://b (binary"), "{heard}");
+    let (calls, updates) = (editor.updates("tool_call"), editor.updates("tool_call_update"));
+    assert_ne!(calls[0]["toolCallId"], calls[1]["toolCallId"]);
+    assert_eq!(updates.as_array().unwrap().last().unwrap()["toolCallId"], calls[1]["toolCallId"]);
 }

@@ -110,6 +110,9 @@ impl Session {
                     offered.iter().filter(|filter| filter["default"] == true || filter["filter"] == "uncaught");
                 let filters: Vec<_> = wanted.map(|filter| &filter["filter"]).collect();
                 self.request("setExceptionBreakpoints", json!({"filters": filters})).await?;
+            } else if !self.supports("supportsConfigurationDoneRequest") {
+                // Such an adapter takes this for the end of the configuration.
+                self.request("setExceptionBreakpoints", json!({"filters": []})).await.ok();
             }
             if self.supports("supportsConfigurationDoneRequest") {
                 self.request("configurationDone", json!({})).await?;

@@ -169,7 +169,9 @@ impl Client {
             return match outcome {
                 Ok(answer) => Ok(answer),
                 Err(async_lsp::Error::Response(error)) => match error.code {
-                    ErrorCode::CONTENT_MODIFIED | ErrorCode::SERVER_CANCELLED => {
+                    ErrorCode::CONTENT_MODIFIED | ErrorCode::SERVER_CANCELLED
+                        if error.data.as_ref().is_none_or(|data| data["retriggerRequest"] != false) =>
+                    {
                         tokio::time::sleep(Duration::from_millis(100)).await;
                         continue;
                     }

@@ -98,7 +98,9 @@ impl Client {
     }
 
     pub fn saved(&self, path: &Path) {
-        if let Some((save, text)) = self.capability("/textDocumentSync/save").zip(self.text_of(path)) {
+        // The older form, a number, stands for all the notices.
+        let older = self.capability("/textDocumentSync").filter(|kind| kind.as_u64() > Some(0));
+        if let Some((save, text)) = self.capability("/textDocumentSync/save").or(older).zip(self.text_of(path)) {
             let mut params = json!({"textDocument": {"uri": url_of(path)}});
             if save["includeText"] == true {
                 params["text"] = (*text).into();
@@ -109,9 +111,13 @@ impl Client {
     }
 
     /// Many servers do not watch the disk, and know only what they are told. `now` has every file that it takes.
-    pub fn survey(&self, now: HashMap<PathBuf, SystemTime>) {
+    /// Returns whether any has come or gone since the last survey.
+    pub fn survey(&self, now: HashMap<PathBuf, SystemTime>) -> bool {
         let mut before = None;
         self.state.send_modify(|state| before = state.documents.on_disk.replace(now.clone()));
+        let is_other =
+            |before: &HashMap<_, _>| before.len() != now.len() || now.keys().any(|it| !before.contains_key(it));
+        let has_other_files = before.as_ref().is_some_and(is_other);
         for (path, written) in &now {
             match before.as_mut().map(|before| before.remove(path)) {
                 Some(Some(known)) if known != *written => self.tell_of(path, FileChangeType::CHANGED),
@@ -121,6 +127,7 @@ impl Client {
             }
         }
         before.iter().flat_map(HashMap::keys).for_each(|path| self.tell_of(path, FileChangeType::DELETED));
+        has_other_files
     }
 
     fn send_version(&self, path: &Path, text: Arc<str>) {

@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 
 use self::catalogue::Server;
+pub use self::catalogue::find;
 pub use self::client::Client;
 use super::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
@@ -49,7 +50,7 @@ impl Pool {
         is_trusted: bool,
         sandbox: &Arc<Sandbox>,
     ) -> Self {
-        let found = catalogue::find(dirs, definitions, is_trusted);
+        let found = find(dirs, definitions, is_trusted);
         let slot = |server: Server| {
             Arc::new(Slot {
                 server: server.into(),

@@ -87,6 +87,9 @@ impl Offer {
         let Some(own_name) = tool["name"].as_str().filter(|name| !name.is_empty()) else {
             bail!("a tool without a name is left out");
         };
+        if tool["execution"]["taskSupport"] == "required" {
+            bail!("`{}` is left out: it runs only as a task", head(own_name, LONGEST_NAME));
+        }
         let schema = match &tool["inputSchema"] {
             Value::Null => json!({"type": "object"}),
             schema if schema.is_object() && schema["type"].as_str().is_none_or(|kind| kind == "object") => {
@@ -127,6 +130,13 @@ fn tool_name(prefix: &str, own_name: &str, is_taken: impl Fn(&str) -> bool) -> S
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tool_that_runs_only_as_a_task_is_left_out() {
+        let admits =
+            |support| Offer::default().admit("mcp__p", &json!({"name": "a", "execution": {"taskSupport": support}}));
+        assert!(admits("optional").is_ok() && admits("required").is_err());
+    }
 
     #[test]
     fn names_are_plain_short_and_distinct() {

@@ -68,8 +68,8 @@ impl Editor {
         self.write(markdown);
     }
 
-    pub fn update_call(&self, id: &str, fields: acp::ToolCallUpdateFields) {
-        self.update(acp::SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id.to_owned(), fields)));
+    pub fn update_call(&self, call: &acp::ToolCall, fields: acp::ToolCallUpdateFields) {
+        self.update(acp::SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(call.tool_call_id.clone(), fields)));
     }
 
     async fn permission(&self, call: acp::ToolCall, options: Vec<(String, Kind)>) -> Option<usize> {
@@ -85,13 +85,13 @@ impl Editor {
 
     /// Asks about a call that the editor has not been told of, and that ends with the answer.
     async fn aside(&self, call: acp::ToolCall, options: Vec<(String, Kind)>) -> Option<usize> {
-        struct Open<'a>(&'a Editor, String, acp::ToolCallStatus);
+        struct Open<'a>(&'a Editor, acp::ToolCall, acp::ToolCallStatus);
         impl Drop for Open<'_> {
             fn drop(&mut self) {
                 self.0.update_call(&self.1, acp::ToolCallUpdateFields::new().status(self.2));
             }
         }
-        let mut open = Open(self, call.tool_call_id.to_string(), acp::ToolCallStatus::Failed);
+        let mut open = Open(self, call.clone(), acp::ToolCallStatus::Failed);
         self.update(acp::SessionUpdate::ToolCall(call.clone()));
         // The last option is the refusal.
         let refusal = options.len() - 1;

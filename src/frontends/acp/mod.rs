@@ -31,14 +31,18 @@ use super::lines;
 use super::print::stop_signal;
 use crate::base::dirs::Dirs;
 use crate::base::event::Client;
+use crate::base::text::without_lone_surrogates;
 use crate::config::Settings;
 
 const PAGE_SESSIONS: usize = 100;
 const INVALID_PARAMS: i32 = -32602;
+const NOT_FOUND: i32 = -32002;
 const FAILED: i32 = -32603;
 
-/// Where sessions come from. Both methods block.
+/// Where sessions come from. Its methods block.
 pub trait Sessions: Send + Sync {
+    fn has(&self, cwd: &Path, id: &str) -> bool;
+
     /// A new one, or the stored one with this id.
     fn start(&self, cwd: &Path, id: Option<String>, mcp_servers: Map<String, Value>) -> Result<Started>;
 
@@ -109,7 +113,9 @@ pub async fn run(sessions: Box<dyn Sessions>) -> Result<ExitCode> {
 /// A line that cannot be read goes on as its complaint, which is no JSON and so gets a parse error.
 fn stdin() -> impl Stream<Item = std::io::Result<String>> {
     let mut lines = lines::from_stdin();
-    let passed_on = |line: Result<String>| Ok(line.unwrap_or_else(|error| format!("{error:#}")));
+    let passed_on = |line: Result<String>| {
+        Ok(line.map_or_else(|error| format!("{error:#}"), |line| without_lone_surrogates(&line).into()))
+    };
     futures::stream::poll_fn(move |context| lines.poll_recv(context).map(|line| line.map(passed_on)))
 }
 
@@ -133,6 +139,10 @@ fn failed(error: anyhow::Error) -> Error {
     Error::new(FAILED, format!("{error:#}"))
 }
 
+fn not_found(id: &acp::SessionId, state: &str) -> Error {
+    Error::new(NOT_FOUND, format!("No session {id} {state}")).data(json!({"sessionId": id}))
+}
+
 impl Server {
     fn route(self: &Arc<Self>, request: acp::ClientRequest, responder: Responder, connection: Connection) {
         use acp::ClientRequest::*;
@@ -148,7 +158,7 @@ impl Server {
             ResumeSessionRequest(it) => open(it.cwd, Some(it.session_id), &it.mcp_servers, false, responder),
             ListSessionsRequest(request) => {
                 let server = self.clone();
-                spawn_blocking(move || respond(responder, server.list(request).map_err(failed)));
+                spawn_blocking(move || respond(responder, server.list(request)));
             }
             CloseSessionRequest(it) => self.pass_on(&it.session_id, Job::Close(Some(responder))),
             PromptRequest(it) => self.pass_on(&it.session_id, Job::Prompt(it.prompt, responder)),
@@ -167,7 +177,7 @@ impl Server {
             None => Some(job),
         };
         if let Some(responder) = unsent.and_then(Job::into_responder) {
-            refuse(responder, Error::new(INVALID_PARAMS, format!("No session {id} is open. Load it first")));
+            refuse(responder, not_found(id, "is open. Load it first"));
         }
     }
 
@@ -190,9 +200,10 @@ impl Server {
             .agent_info(acp::Implementation::new("omp", env!("CARGO_PKG_VERSION")))
     }
 
-    fn list(&self, request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
-        let start = request.cursor.map_or(Ok(0), |cursor| cursor.parse()).context("That is no cursor of ours")?;
-        let stored = self.sessions.list(request.cwd.as_deref())?;
+    fn list(&self, request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse, Error> {
+        let start = request.cursor.map_or(Ok(0), |cursor| cursor.parse());
+        let start = start.map_err(|_| Error::new(INVALID_PARAMS, "That is no cursor of ours"))?;
+        let stored = self.sessions.list(request.cwd.as_deref()).map_err(failed)?;
         let next = (stored.len().saturating_sub(start) > PAGE_SESSIONS).then(|| (start + PAGE_SESSIONS).to_string());
         let describe = |Stored { id, cwd, title, modified }| {
             let title = Some(title).filter(|title| !title.is_empty());

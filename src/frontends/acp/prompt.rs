@@ -1,12 +1,13 @@
 //! An editor's prompt as our input.
 
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource as Embedded};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Url;
 
 use crate::base::dirs::Dirs;
 use crate::base::event::Input;
-use crate::base::{attach, image};
+use crate::base::{attach, files, image};
 
 pub async fn input(blocks: Vec<ContentBlock>, dirs: &Dirs) -> Result<Input> {
     let (mut attached, mut words, mut images) = (String::new(), String::new(), Vec::new());
@@ -30,12 +31,18 @@ pub async fn input(blocks: Vec<ContentBlock>, dirs: &Dirs) -> Result<Input> {
                     attached.extend([&attach::given(name.as_ref(), &resource.text), "\n"]);
                     add(&name);
                 }
-                Embedded::BlobResourceContents(it)
-                    if it.mime_type.as_ref().is_some_and(|it| it.starts_with("image/")) =>
-                {
-                    images.push(it.blob)
+                Embedded::BlobResourceContents(resource) => {
+                    let name = name(&resource.uri, dirs);
+                    let bytes = BASE64_STANDARD.decode(resource.blob.trim()).context("A blob is not base64")?;
+                    match files::decode(&bytes) {
+                        _ if image::is_image(&bytes) => images.push(resource.blob),
+                        text if text.contains('\0') => add(&format!("{name} (binary, so not attached)")),
+                        text => {
+                            attached.extend([&attach::given(name.as_ref(), &text), "\n"]);
+                            add(&name);
+                        }
+                    }
                 }
-                Embedded::BlobResourceContents(resource) => add(&name(&resource.uri, dirs)),
                 _ => bail!("A resource in a prompt must be text or a blob"),
             },
             _ => bail!("A prompt can hold text, images and resources, but no audio"),

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::{Responder, schema as acp};
@@ -15,13 +15,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::editor::Editor;
 use super::updates::View;
-use super::{Connection, FAILED, INVALID_PARAMS, Server, Started, failed, options, prompt, refuse, respond};
+use super::{Connection, FAILED, INVALID_PARAMS, Server, Started, failed, not_found, options, prompt, refuse, respond};
 use crate::base::event::{Client, Delivery, Event, Level, Op};
 use crate::base::request::Request;
 use crate::config::keys::{self, ApprovalMode};
 
 /// Editors drop the updates of a session until they have dealt with the response that names it.
 const TIME_TO_REGISTER: Duration = Duration::from_millis(50);
+const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
 pub struct Opening {
     pub cwd: PathBuf,
@@ -68,6 +69,12 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
     if !(cwd.is_absolute() && cwd.is_dir()) {
         let problem = format!("`cwd` must be the absolute path of a folder, which {} is not", cwd.display());
         return refuse(responder, Error::new(INVALID_PARAMS, problem));
+    }
+    if let Some(id) = &id {
+        let (finder, folder, wanted) = (server.clone(), cwd.clone(), id.to_string());
+        if !spawn_blocking(move || finder.sessions.has(&folder, &wanted)).await.unwrap_or(false) {
+            return refuse(responder, not_found(id, "is stored. It is saved with its first prompt"));
+        }
     }
     // Its journal can have only one writer.
     let earlier = id.as_ref().and_then(|id| server.open.lock().expect("never poisoned").remove(id));
@@ -159,11 +166,7 @@ impl Session {
             match self.jobs.pop_front() {
                 Some(Job::Close(responder)) => return responder,
                 Some(Job::Prompt(blocks, responder)) => self.prompt(blocks, responder).await,
-                Some(Job::Cancel) => {
-                    self.ask(Request::Stop).await.ok();
-                    self.view.withdraw_questions();
-                    self.end_turn(Ok(acp::StopReason::Cancelled));
-                }
+                Some(Job::Cancel) => self.cancel().await,
                 Some(Job::SetMode(mode, responder)) => {
                     respond(responder, self.set_option("mode", &mode).await.map(|()| json!({})))
                 }
@@ -202,6 +205,19 @@ impl Session {
             Err(error) if !self.is_cancelled() => refuse(responder, failed(error)),
             _ => self.prompts.push(responder),
         }
+    }
+
+    async fn cancel(&mut self) {
+        // The session takes no request while it waits for an answer.
+        self.view.withdraw_questions();
+        self.ask(Request::Stop).await.ok();
+        // What subagents say as they stop has to come before the response.
+        let limit = Instant::now() + TIME_TO_STOP;
+        while Instant::now() < limit && self.ask(Request::State).await.is_ok_and(|state| state["isBusy"] == true) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        self.view.withdraw_questions();
+        self.end_turn(Ok(acp::StopReason::Cancelled));
     }
 
     fn is_cancelled(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The session's events as updates for the editor.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate as Update, ToolCallStatus, ToolCallUpdateFields};
@@ -42,6 +42,8 @@ pub struct View {
     known_options: (&'static str, Option<String>, Option<ThinkingLevel>),
     /// Those that have no result yet.
     calls: HashMap<String, acp::ToolCall>,
+    /// Some providers give the calls of each reply the same ids, and an editor needs them to differ.
+    used_ids: HashSet<String>,
     withdrawal: CancellationToken,
 }
 
@@ -63,6 +65,7 @@ impl View {
             known_mode: "",
             known_options: Default::default(),
             calls: HashMap::new(),
+            used_ids: HashSet::new(),
             withdrawal: CancellationToken::new(),
         }
     }
@@ -142,8 +145,8 @@ impl View {
                 other => self.show_aside(other),
             }
         }
-        for (id, _) in self.calls.drain() {
-            self.editor.update_call(&id, ToolCallUpdateFields::new().status(ToolCallStatus::Failed));
+        for (_, call) in self.calls.drain() {
+            self.editor.update_call(&call, ToolCallUpdateFields::new().status(ToolCallStatus::Failed));
         }
     }
 
@@ -193,11 +196,11 @@ impl View {
                 };
             }
             Event::Message(message) | Event::Compacted(message) => self.show_aside(&message),
-            Event::ToolStart(call) => {
-                self.editor.update_call(&call.id, ToolCallUpdateFields::new().status(ToolCallStatus::InProgress))
+            Event::ToolStart(ref started) if let Some(call) = self.calls.get(&started.id) => {
+                self.editor.update_call(call, ToolCallUpdateFields::new().status(ToolCallStatus::InProgress))
             }
-            Event::ToolUpdate { call_id, output } if self.calls.contains_key(&call_id) => {
-                self.editor.update_call(&call_id, ToolCallUpdateFields::new().content(vec![calls::output(&output)]))
+            Event::ToolUpdate { ref call_id, output } if let Some(call) = self.calls.get(call_id) => {
+                self.editor.update_call(call, ToolCallUpdateFields::new().content(vec![calls::output(&output)]))
             }
             Event::ToolEnd(ref message) if let Some(result) = message.as_result() => self.conclude_call(result),
             Event::Agents(rows) => self.show_agents(&rows),
@@ -239,15 +242,18 @@ impl View {
 
     fn announce_calls(&mut self, reply: &Reply) {
         for call in reply.calls().filter(|_| !reply.failed()) {
-            let shown = calls::announce(call, &self.dirs);
+            let mut shown = calls::announce(call, &self.dirs);
+            if !self.used_ids.insert(call.id.clone()) {
+                shown.tool_call_id = own_call_id().into();
+            }
             self.editor.update(Update::ToolCall(shown.clone()));
             self.calls.insert(call.id.clone(), shown);
         }
     }
 
     fn conclude_call(&mut self, result: &ToolResult) {
-        if self.calls.remove(&result.tool_call_id).is_some() {
-            self.editor.update_call(&result.tool_call_id, calls::outcome(result, &self.dirs));
+        if let Some(call) = self.calls.remove(&result.tool_call_id) {
+            self.editor.update_call(&call, calls::outcome(result, &self.dirs));
         }
         let Some(phases) = phases_in(&result.details).filter(|_| result.tool_name == "todo") else { return };
         let entries = phases.into_iter().flat_map(|phase| phase.tasks).filter_map(|task| {
@@ -264,8 +270,8 @@ impl View {
 
     fn show_agents(&self, rows: &[AgentRow]) {
         let text = rows.iter().map(|row| format!("{}: {}", row.name, row.facts())).collect::<Vec<_>>().join("\n");
-        for (id, _) in self.calls.iter().filter(|(_, call)| call.name.as_deref() == Some("task") && !rows.is_empty()) {
-            self.editor.update_call(id, ToolCallUpdateFields::new().content(vec![calls::output(&text)]));
+        for call in self.calls.values().filter(|call| call.name.as_deref() == Some("task") && !rows.is_empty()) {
+            self.editor.update_call(call, ToolCallUpdateFields::new().content(vec![calls::output(&text)]));
         }
     }
 

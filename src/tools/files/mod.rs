@@ -37,6 +37,7 @@ pub use self::formats::extractor::serve as serve_extractor;
 pub use self::patch::header as patch_header;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
+use crate::base::text::counted;
 use crate::base::tool::Tool;
 use crate::base::url::Resource;
 use crate::config::keys::{self, EditMode};
@@ -54,9 +55,13 @@ impl FileTools {
         Self { workspace, memory: Arc::default() }
     }
 
+    fn files(&self, edit_mode: EditMode) -> Files {
+        Files { workspace: self.workspace.clone(), memory: self.memory.clone(), edit_mode }
+    }
+
     /// Tags that earlier tools gave out stay valid with these.
     pub fn tools(&self, edit_mode: EditMode) -> Vec<Arc<dyn Tool>> {
-        let files = Files { workspace: self.workspace.clone(), memory: self.memory.clone(), edit_mode };
+        let files = self.files(edit_mode);
         let edit = match edit_mode {
             EditMode::Hashline => &edit::TOOL,
             EditMode::Replace => &replace::TOOL,
@@ -72,7 +77,7 @@ impl FileTools {
 
     /// Those that understand code, as far as they are enabled.
     pub fn code_tools(&self, edit_mode: EditMode) -> Vec<Arc<dyn Tool>> {
-        let files = || Files { workspace: self.workspace.clone(), memory: self.memory.clone(), edit_mode };
+        let files = || self.files(edit_mode);
         let tools: [(_, Arc<dyn Tool>); _] = [
             (keys::AST_GREP_ENABLED, Arc::new(ast::AstGrep(files()))),
             (keys::AST_EDIT_ENABLED, Arc::new(ast::AstEdit(files()))),
@@ -162,16 +167,6 @@ fn cancelled() -> anyhow::Error {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// `1 line`, `2 lines`, `3 matches`.
-fn counted(count: usize, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
 }
 
 fn size(bytes: u64) -> String {

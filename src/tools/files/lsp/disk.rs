@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::super::document::Document;
 use super::super::walk::TIME_LIMIT;
 use crate::backends::lsp::Client;
 use crate::base::files::walker;
+
+/// Servers such as pyright look at new files a moment after they are told, and do not say when.
+const TIME_TO_RESCAN: Duration = Duration::from_millis(500);
 
 /// Shows the server these files, and those that it has open, as they are on disk. Returns whether any was news.
 pub async fn catch_up(client: &Client, paths: &[PathBuf]) -> bool {
@@ -38,7 +41,9 @@ pub async fn survey(client: &Arc<Client>) {
         // A part of the list would pass for deletions.
         (Instant::now() < end).then_some(files)
     };
-    if let Ok(Some(files)) = tokio::task::spawn_blocking(list).await {
-        client.survey(files);
+    if let Ok(Some(files)) = tokio::task::spawn_blocking(list).await
+        && client.survey(files)
+    {
+        tokio::time::sleep(TIME_TO_RESCAN).await;
     }
 }

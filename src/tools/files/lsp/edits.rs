@@ -43,6 +43,7 @@ pub fn plan(files: &Files, steps: &[Value]) -> Result<Plan> {
         let is_free = |path: &Path, changes: &[Change]| {
             path.symlink_metadata().is_err() && changes.iter().all(|change| change.destination() != path)
         };
+        let asks = |option: &str| step["options"][option] == true;
         match step["kind"].as_str() {
             None => {
                 let change = change_of(files, &mut changes, path(&step["textDocument"]["uri"])?)?;
@@ -53,16 +54,22 @@ pub fn plan(files: &Files, steps: &[Value]) -> Result<Plan> {
                 let path = path(&step["uri"])?;
                 if is_free(&path, &changes) {
                     changes.push(Change { path, old: None, new: Some(Document::default()), moved_to: None });
+                } else if asks("overwrite") {
+                    change_of(files, &mut changes, path)?.new = Some(Document::default());
                 } else {
-                    ensure!(step["options"]["ignoreIfExists"] == true, "{} exists already.", files.name(&path));
+                    ensure!(asks("ignoreIfExists"), "{} exists already.", files.name(&path));
                 }
             }
             Some("rename") => {
                 let destination = path(&step["newUri"])?;
+                if asks("ignoreIfExists") && !asks("overwrite") && !is_free(&destination, &changes) {
+                    continue;
+                }
                 ensure!(is_free(&destination, &changes), "{} exists already.", files.name(&destination));
                 let change = change_of(files, &mut changes, path(&step["oldUri"])?)?;
                 if change.old.is_some() { change.moved_to = Some(destination) } else { change.path = destination }
             }
+            Some("delete") if asks("ignoreIfNotExists") && is_free(&path(&step["uri"])?, &changes) => {}
             Some("delete") => change_of(files, &mut changes, path(&step["uri"])?)?.new = None,
             Some(other) => bail!("It asks to `{other}` a file, which the protocol does not have."),
         }
@@ -83,4 +90,28 @@ fn change_of<'a>(files: &Files, changes: &'a mut Vec<Change>, path: PathBuf) -> 
     );
     let document = files.open(&path)?;
     Ok(changes.push_mut(Change { path, old: Some(document.clone()), new: Some(document), moved_to: None }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backends::lsp::position::url_of;
+    use crate::config::keys::EditMode;
+    use crate::tools::{FileTools, Workspace};
+
+    #[test]
+    fn the_options_of_a_files_step_are_obeyed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [old, other, missing] = ["old", "other", "missing"].map(|name| folder.path().join(name));
+        [&old, &other].iter().for_each(|path| std::fs::write(path, "text").unwrap());
+        let steps = [
+            json!({"kind": "create", "uri": url_of(&old), "options": {"overwrite": true, "ignoreIfExists": true}}),
+            json!({"kind": "rename", "oldUri": url_of(&old), "newUri": url_of(&other), "options": {"ignoreIfExists": true}}),
+            json!({"kind": "delete", "uri": url_of(&missing), "options": {"ignoreIfNotExists": true}}),
+        ];
+        let tools = FileTools::new(Workspace::scratch(folder.path(), Default::default()));
+        let files = tools.files(EditMode::Hashline);
+        let [change] = &plan(&files, &steps).unwrap().changes[..] else { panic!() };
+        assert!(change.destination() == old && change.new.as_ref().unwrap().text.is_empty());
+    }
 }

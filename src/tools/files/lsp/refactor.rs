@@ -65,7 +65,7 @@ pub async fn code_actions(files: &Files, subject: &Subject, request: &Request) -
         _ => bail!("`query` must pick one action, by its number or a part of its title.\n{list}"),
     };
     if action["edit"].is_null()
-        && !action["data"].is_null()
+        && !action["command"].is_string()
         && client.capability("/codeActionProvider/resolveProvider").is_some()
     {
         action = client.request::<method::CodeActionResolveRequest>(action).await?;
@@ -73,6 +73,7 @@ pub async fn code_actions(files: &Files, subject: &Subject, request: &Request) -
     let (mut steps, command) =
         (edits::steps(&action["edit"]), if action["command"].is_object() { &action["command"] } else { &action });
     let skips_command = !steps.is_empty() && action["command"].is_object();
+    ensure!(!steps.is_empty() || command["command"].is_string(), "That action has neither an edit nor a command.");
     if steps.is_empty() && request.is_preview {
         return Ok(Answer::Text(format!(
             "Have {} run {:?}, and make the edits that come of it.",
