@@ -53,8 +53,10 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
         let from = session.leaf_id().filter(|_| !args.redo);
-        session.move_to(if args.redo { Some(way.point) } else { session.parent_of(way.point) }, None)?;
-        undo::restore(&repository, &plan, from, |entry| session.append(entry))?
+        undo::restore(&repository, &plan, from, |entry| {
+            session.move_to(if args.redo { Some(way.point) } else { session.parent_of(way.point) }, None)?;
+            entry.map_or(Ok(()), |entry| session.append(entry))
+        })?
     };
     println!("{}", inert(&outcome));
     Ok(ExitCode::SUCCESS)

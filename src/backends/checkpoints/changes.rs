@@ -46,6 +46,16 @@ pub(super) fn is_folder(version: Option<Version>) -> bool {
     matches!(version, Some(Version::Folder { .. }))
 }
 
+/// Whether a disk that ignores letter case finds something else by this name, as `Foo` after `mv Foo foo`.
+fn is_other_spelling(path: &Path) -> bool {
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) else {
+        return false;
+    };
+    let other = [name.to_lowercase(), name.to_uppercase()].into_iter().find(|other| other != name);
+    other.is_some_and(|other| folder.join(other).symlink_metadata().is_ok())
+        && fs::read_dir(folder).is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() != name))
+}
+
 impl Change {
     pub fn is_of_folder(&self) -> bool {
         [self.from, self.to].into_iter().all(|version| version.is_none() || is_folder(version))
@@ -115,6 +125,9 @@ impl Repository {
             _ if path.ancestors().skip(1).any(Path::is_symlink) => return Ok(None),
             found => found?,
         };
+        if path.ancestors().take_while(|it| it.starts_with(&self.root) && *it != self.root).any(is_other_spelling) {
+            return Ok(None);
+        }
         let mode = mode_of(&metadata);
         Ok(Some(if metadata.is_dir() {
             Version::Folder { mode }

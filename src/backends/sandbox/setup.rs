@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use ignore::{DirEntry, WalkBuilder};
 use tempfile::TempDir;
 
 use super::{Rule, Sandbox, System};
@@ -14,6 +15,9 @@ use crate::base::dirs::Dirs;
 use crate::base::files::{real_path, real_place};
 use crate::config::keys::{self, SandboxMode};
 use crate::config::{Settings, overlay_files};
+
+/// A submodule is kept under its path, and its own submodules below that.
+const SUBMODULE_DEPTH: usize = 8;
 
 /// What a sandbox has put on disk. Dropping it takes that away.
 #[derive(Default)]
@@ -114,7 +118,18 @@ impl Sandbox {
             linked_git_folder(&entry)
         };
         if let Some(folder) = folder {
-            ["hooks", "config"].into_iter().for_each(|part| self.add(folder.join(part), Rule::Guard));
+            let is_no_store = |entry: &DirEntry| !["objects", "refs", "logs"].iter().any(|it| entry.file_name() == *it);
+            let below = walk(&folder.join("modules"), SUBMODULE_DEPTH).filter_entry(is_no_store).build().flatten();
+            for repository in
+                below.map(DirEntry::into_path).chain([folder.clone()]).filter(|it| it.join("HEAD").exists())
+            {
+                // Only what exists can be kept read-only.
+                let _ = fs::create_dir(repository.join("hooks"));
+                for part in ["hooks", "config"].map(|name| repository.join(name)) {
+                    self.add(real_path(&part), Rule::Guard);
+                    self.add(part, Rule::Guard);
+                }
+            }
             self.add(folder, Rule::Write);
         }
     }
@@ -124,7 +139,11 @@ impl Sandbox {
         let projects = [&*dirs.home, &dirs.cwd].into_iter().chain(dirs.repository()).map(|it| it.join(".omp"));
         let folders: Vec<_> = projects.chain([dirs.agent.clone()]).collect();
         // People link their settings from a repository of dotfiles, in which they may be working.
-        let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        let parts = [("", 1), ("extensions", 2), ("hooks", 2), ("tools", 2), ("plugins/node_modules", 2)];
+        let places =
+            folders.iter().map(PathBuf::as_path).chain(dirs.agent.parent().filter(|it| it.join("plugins").is_dir()));
+        let walks = places.flat_map(|folder| parts.map(|(part, depth)| walk(&folder.join(part), depth).build()));
+        let entries = walks.flatten().flatten().map(DirEntry::into_path);
         let files = entries.filter(|path| path.is_symlink()).chain(overlay_files(dirs, overlays));
         for path in files.chain([dirs.home.join(".env")]).chain(folders.iter().cloned()) {
             self.add(real_place(&path), Rule::Keep);
@@ -151,6 +170,12 @@ impl Sandbox {
         let hidden = (!hidden.is_empty()).then(|| format!("Hidden from every tool: {}.", names(hidden)));
         [writes, network, hidden].into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
+}
+
+fn walk(folder: &Path, depth: usize) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(folder);
+    walk.standard_filters(false).max_depth(Some(depth));
+    walk
 }
 
 fn occupy(folder: PathBuf) -> Option<(PathBuf, File)> {

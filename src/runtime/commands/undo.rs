@@ -12,7 +12,7 @@ use crate::base::event::{Answer, Choice, Document, ENTER, Event, Level, Question
 use crate::base::message::Message;
 use crate::runtime::undo::{self, Way, diff, preview};
 use crate::runtime::{Flow, Runtime};
-use crate::session::{Kind, Position};
+use crate::session::{Entry, Kind, Position};
 
 pub(super) async fn undo(runtime: &mut Runtime) -> Result<Flow> {
     let Some(turns) = prepare(runtime).await? else { return Ok(Flow::Continue) };
@@ -150,7 +150,8 @@ async fn restore(
     lead: &'static str,
 ) -> Result<()> {
     let (recorder, events) = (runtime.live.recorder.clone(), runtime.host.events.clone());
-    let work = move || match undo::restore(&turns.repository, &plan, from, |entry| recorder.append(entry)) {
+    let record = move |entry: Option<Entry>| entry.map_or(Ok(()), |entry| recorder.append(entry));
+    let work = move || match undo::restore(&turns.repository, &plan, from, record) {
         Ok(outcome) => events.notice(Level::Info, format!("{lead} {outcome}")),
         Err(error) => events.notice(Level::Error, format!("{error:#}")),
     };

@@ -77,16 +77,16 @@ fn record_of(checkpoint: &Checkpoint, repository: &Repository) -> Result<Record>
     }
 }
 
-/// Changes the files, once the conversation has moved. `from` is where it was, if `/redo` is to lead there. Returns what
-/// to tell the user. This blocks.
+/// Changes the files, and returns what to tell the user. `from` is where the conversation was, if `/redo` is to lead
+/// there. `record` gets the entry that says so once the restore can survive a kill. This blocks.
 pub fn restore(
     repository: &Repository,
     plan: &Plan,
     from: Option<String>,
-    record: impl FnOnce(Entry) -> Result<()>,
+    record: impl FnOnce(Option<Entry>) -> Result<()>,
 ) -> Result<String> {
     let restore = plan.is_needed().then(|| repository.begin(plan)).transpose().context("No file was changed")?;
-    let stored = from.map_or(Ok(()), |from| record(Entry::Undo(Undo { from, restore: restore.clone() })));
+    let stored = record(from.map(|from| Entry::Undo(Undo { from, restore: restore.clone() })));
     let failures = restore.map(|_| repository.carry_out(plan)).transpose()?.unwrap_or_default();
     stored.map(|()| preview::outcome(repository, plan, &failures))
 }

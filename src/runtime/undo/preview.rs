@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::backends::checkpoints::{Change, Plan, Repository};
+use crate::base::text::counted;
 
 /// Of what is reported afterwards.
 const MOST_NAMED: usize = 10;
@@ -22,7 +23,7 @@ pub fn lines(repository: &Repository, plan: &Plan) -> Vec<String> {
         Some(format!("{verb:<8}  {}{}{remark}", repository.name(path), if step.is_of_folder() { "/" } else { "" }))
     });
     let left = plan.left.iter().map(|(path, reason)| format!("{:<8}  {} ({reason})", "leave", repository.name(path)));
-    left.chain(steps).collect()
+    steps.chain(left).collect()
 }
 
 pub fn text(repository: &Repository, plan: &Plan, conversation: &str) -> String {
@@ -33,11 +34,13 @@ pub fn text(repository: &Repository, plan: &Plan, conversation: &str) -> String 
 
 pub fn limits(repository: &Repository, plan: &Plan) -> String {
     let cut = "omp was stopped during that turn, so this may include changes made after it.\n";
+    let moved = " A file that a command moved here from such a place is removed, not moved back.";
     format!(
         "{}Not covered: ignored files, files over {} MB and those outside this folder, unless edit or write changed \
-         them; and git's commits, branches and index.",
+         them; and git's commits, branches and index.{}",
         if plan.was_cut { cut } else { "" },
-        repository.largest_file >> 20
+        repository.largest_file >> 20,
+        if plan.steps.iter().any(|step| step.to.is_none()) { moved } else { "" }
     )
 }
 
@@ -45,7 +48,7 @@ pub(super) fn outcome(repository: &Repository, plan: &Plan, failures: &BTreeMap<
     let done = plan.steps.iter().filter(|step| !step.is_of_folder() && !failures.contains_key(&step.path)).count();
     let left = failures.iter().chain(&plan.left);
     let left = left.map(|(path, reason)| format!("Left {}: {reason}.", repository.name(path))).collect();
-    let files = format!("{done} {} changed.", if done == 1 { "file" } else { "files" });
+    let files = format!("{} changed.", counted(done, "file"));
     [vec![files], abridged(left)].concat().join("\n")
 }
 

@@ -150,14 +150,20 @@ fn the_agent_cannot_change_its_settings_or_trust_even_where_they_lie_in_the_work
     home.write("dotfiles/config.yml", "sandbox: {mode: workspace}\ncontracts: {checks: false}");
     fs::remove_file(home.agent.join("config.yml")).unwrap();
     symlink(home.project.join("dotfiles/config.yml"), home.agent.join("config.yml")).unwrap();
-    for path in ["overlay.yml", ".git/config", ".git/hooks/.keep"] {
+    for path in ["overlay.yml", ".git/config", ".git/modules/libs/a/HEAD", "plugin/index.ts", "dotfiles/guard"] {
         home.write(path, "");
+    }
+    for (target, link) in
+        [("plugin", ".omp/plugins/node_modules/@my/plugin"), ("dotfiles/guard", ".omp/agent/hooks/pre/x")]
+    {
+        fs::create_dir_all(home.root.join(link).parent().unwrap()).unwrap();
+        symlink(home.project.join(target), home.root.join(link)).unwrap();
     }
     let mut agent = start(&home, &["--add-dir", "~", "--config", "overlay.yml"]);
     allows(&mut agent, &["touch ~/f dotfiles/other .git/index"]);
-    for path in
-        [".omp/config.yml", "~/.omp/agent/trust/x", "dotfiles/config.yml", "overlay.yml", ".git/hooks/x", ".git/config"]
-    {
+    let settings = [".omp/config.yml", "~/.omp/agent/trust/x", "dotfiles/config.yml", "overlay.yml"];
+    let programs = ["plugin/index.ts", "dotfiles/guard", ".git/hooks/x", ".git/config", ".git/modules/libs/a/hooks/x"];
+    for path in settings.into_iter().chain(programs) {
         refuses(&mut agent, &[&format!("mkdir -p $(dirname {path}) && echo x >> {path}")]);
         agent.does("write", json!({"path": path, "content": "x"}), "does not let you");
     }
