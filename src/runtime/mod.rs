@@ -297,6 +297,10 @@ impl Runtime {
             };
             input = tokio::task::spawn_blocking(attach).await?;
         }
+        // What is sent after Esc begins a new run, however slowly the last one ends.
+        if self.work.as_ref().is_some_and(|work| work.cancel.is_cancelled()) {
+            self.wait_for_work().await;
+        }
         if self.work.is_some() {
             preface.into_iter().for_each(|note| self.live.inbox.push_note(note));
             self.live.inbox.push(input, delivery);
@@ -438,9 +442,16 @@ impl Runtime {
         self.close().await?;
         let (knowledge, _) = project::gather(&self.host.options).await?;
         self.host.adopt(&knowledge.settings, |_| true);
+        let earlier = self.host.sandbox();
         self.fixtures = confinement::confine(&self.host).await?;
         session.leave_breadcrumb();
         self.live = Live::new(self.host.clone(), session, knowledge);
+        // Extensions outlast a session, and it may be one of them that is switching.
+        if self.host.guest().is_some() && earlier.hidden().ne(self.host.sandbox().hidden()) {
+            self.host
+                .events
+                .notice(Level::Warning, "Extensions keep the earlier sandbox.denyRead until /reload-plugins.");
+        }
         self.notify(json!({"type": "session_switch", "reason": reason, "previousSessionFile": from}));
         Ok(())
     }

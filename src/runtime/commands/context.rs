@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use super::BUSY;
 use crate::base::event::{ContextReport, Event, Level};
 use crate::base::message::{Block, Message};
-use crate::base::text::short_count;
+use crate::base::text::{counted, short_count};
 use crate::base::tokens;
 use crate::compaction::{self, Method, Outcome, carry, elide, shake};
 use crate::runtime::{Flow, Runtime};
@@ -124,11 +124,7 @@ pub async fn shake(runtime: &mut Runtime, what: &str) -> Result<Flow> {
         recorder.append(Entry::Elision(elision))?;
         let freed = tokens::of_messages(&context.messages)
             .saturating_sub(tokens::of_messages(&recorder.session().context().messages));
-        news = format!(
-            "Shook out {count} {noun}{} (about {} tokens)",
-            if count == 1 { "" } else { "s" },
-            short_count(freed)
-        );
+        news = format!("Shook out {} (about {} tokens)", counted(count, noun), short_count(freed));
         recorder.show_totals();
     }
     runtime.host.events.notice(Level::Info, news);

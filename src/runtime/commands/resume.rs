@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use crate::base::event::{Choice, Level};
 use crate::base::listing::{Heading, Key, Listing, Rows, Search};
+use crate::base::text::counted;
 use crate::runtime::browse::{Searcher, browse};
 use crate::runtime::{Flow, Runtime, open};
 use crate::session::{Catalogue, Found, Listed, Previews};
@@ -106,9 +107,8 @@ impl Rows for Shown {
 
     fn preview(&self, id: usize) -> String {
         let Listed { cwd, prompts, .. } = &self.sessions[&id];
-        let plural = if *prompts == 1 { "" } else { "s" };
         let place = if *cwd == self.cwd { "this project".into() } else { cwd.display().to_string() };
-        format!("{prompts} prompt{plural} in {place}\n{}", self.previews.of(id))
+        format!("{} in {place}\n{}", counted(*prompts as usize, "prompt"), self.previews.of(id))
     }
 }
 

@@ -105,7 +105,7 @@ impl Runtime {
         Ok(json!(task(self).is_some_and(|task| Some(task) != earlier) || waiting(self) > waited))
     }
 
-    async fn wait_for_work(&mut self) {
+    pub(super) async fn wait_for_work(&mut self) {
         if self.work.is_some() {
             let ending = finished(&mut self.work, &self.host.events).await;
             self.carry_on(ending);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::query::Query;
-use crate::base::text::{head, inert};
+use crate::base::text::{counted, head, inert};
 use crate::base::tool::ToolOutput;
 
 const TITLE_BYTES: usize = 200;
@@ -84,7 +84,7 @@ impl Findings {
             rows.push(format!("[{number}] {title}{day}\n{url}\n{excerpt}").trim_end().into());
             listed.push(json!({"title": title, "url": url}));
         }
-        let summary = format!("{} source{} from {provider}", listed.len(), if listed.len() == 1 { "" } else { "s" });
+        let summary = format!("{} from {provider}", counted(listed.len(), "source"));
         let details = json!({"summary": summary, "provider": provider.to_lowercase(), "sources": listed});
         ToolOutput::text(rows.join("\n\n")).with_details(details)
     }

@@ -1,36 +1,28 @@
 //! An open session with all that the agent needs to work in it: a model, tools and a prompt.
 
+mod work;
+
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
 use tokio::sync::{mpsc, watch};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::confinement::Explainer;
-use super::diagnostics::LateDiagnostics;
 use super::extensions::{self, Seat};
-use super::fallback::Fallback;
 use super::history_url::HistoryUrl;
 use super::maintenance::Maintenance;
 use super::recorder::Recorder;
-use super::sight::Sight;
 use super::team::{Member, Team};
-use super::touched::Touched;
-use super::{Host, Options, Work, aside, commands, git, mcp, memory};
-use crate::agent::{
-    Approvals, CallsAsProse, Contracts, Ending, FailureStreak, History, Inbox, Run, Setup, StreamRules,
-};
-use crate::base::escape::Escape;
+use super::{Host, Options, commands, git, mcp};
+use crate::agent::{Approvals, Contracts, History, Inbox, Setup, StreamRules};
 use crate::base::event::{Event, Level, Status};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Note, Part, ShellRun, now_ms, text_of};
+use crate::base::message::Message;
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tokens;
-use crate::base::tool::{Tool, ToolContext};
+use crate::base::tool::Tool;
 use crate::base::url::InternalUrls;
 use crate::config::keys::{self, SandboxMode};
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
@@ -38,9 +30,9 @@ use crate::extensions::Admission;
 use crate::extensions::scripts::{ScriptHooks, Surroundings, add_script_tools};
 use crate::memory::Learn;
 use crate::prompt;
+use crate::provider::Model;
 use crate::provider::registry::Selection;
-use crate::provider::{Model, Patience};
-use crate::session::{Entry, Session, Title, own_words};
+use crate::session::Session;
 use crate::tools::{Builtins, Manual, McpTools, McpUrl, Toolbox, Workspace, canonical_name, is_mcp_name};
 
 /// More than a front end prints of a resumed session.
@@ -346,149 +338,6 @@ impl Live {
             Some(setup) => drop(self.choose(setup.model.clone(), setup.thinking)),
             None => self.show_status(),
         }
-    }
-
-    /// `None` without a model.
-    pub fn run_agent(&self, mut prompt: Vec<Message>) -> Option<Work> {
-        let Host { options, events, .. } = &*self.host;
-        let cancel = CancellationToken::new();
-        let (setup, maintenance) = &self.chosen().clone()?;
-        maintenance.begin_run();
-        let run = Run {
-            setup: setup.subscribe(),
-            history: self.recorder.clone(),
-            inbox: self.inbox.clone(),
-            hooks: self.hooks(setup, maintenance),
-            patience: Patience::from_settings(&options.settings),
-            events: events.clone(),
-            cancel: cancel.clone(),
-        };
-        let mut session = self.recorder.session();
-        session.answer_open_calls();
-        if options.titles
-            && !session.has_begun()
-            && session.title().text.is_empty()
-            && let Some(Message::User(user)) = prompt.last()
-        {
-            let text = text_of(&user.content);
-            let title = Title::new(own_words(&text), false);
-            if !title.text.is_empty() {
-                session.stage(Entry::Title(title));
-                *self.titling.lock().expect("never poisoned") =
-                    aside::retitle(&self.host, &self.recorder, own_words(&text));
-            }
-        }
-        if self.member.is_main() {
-            session.leave_breadcrumb();
-        }
-        prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
-        prompt.splice(..0, memory::opening_note(&self.host, &session.context().messages));
-        let member = self.member.clone();
-        let task = tokio::spawn(async move {
-            let ending = run.start(prompt).await;
-            if member.is_main() {
-                member.team.clone().end_turn().await;
-            }
-            ending
-        });
-        Some(Work { cancel, task })
-    }
-
-    /// In the order in which they have their say.
-    fn hooks(&self, setup: &watch::Sender<Arc<Setup>>, maintenance: &Arc<Maintenance>) -> Vec<Arc<dyn Hook>> {
-        let (host, recorder, member) = (&self.host, &self.recorder, &self.member);
-        if member.is_main() {
-            self.script_hooks.warn_of_strays(|name| setup.borrow().toolbox.find(name).is_ok(), &host.events);
-        }
-        let common: [Arc<dyn Hook>; _] = [
-            // Before approvals, so that the user is not asked about what a hook would block.
-            self.script_hooks.clone(),
-            self.approvals.clone(),
-            host.budget.clone(),
-            Arc::new(Fallback {
-                host: host.clone(),
-                recorder: recorder.clone(),
-                member: member.clone(),
-                setup: setup.clone(),
-                exhausted: Default::default(),
-            }),
-            Arc::new(FailureStreak::default()),
-            Arc::new(Explainer { sandbox: host.sandbox(), recorder: recorder.clone() }),
-            Arc::new(CallsAsProse::new(host.events.clone())),
-            Arc::new(LateDiagnostics { builtins: self.builtins.clone(), history: recorder.clone() }),
-            maintenance.clone(),
-            // After maintenance, which decides whose notes are still in view.
-            Arc::new(Touched::new(host.clone(), self.knowledge.clone(), recorder.clone())),
-            Arc::new(Sight { recorder: recorder.clone(), toolbox: setup.borrow().toolbox.clone() }),
-            self.stream_rules.clone(),
-        ];
-        let announcer = |tools| Arc::new(mcp::Announcer { host: host.clone(), recorder: recorder.clone(), tools }) as _;
-        let contracts = self.contracts.clone().map(|contracts| contracts as _);
-        member
-            .guards()
-            .into_iter()
-            .chain(host.guest().map(|guest| guest as _))
-            .chain(common)
-            .chain(self.mcp_tools.clone().map(announcer))
-            .chain(member.hooks(recorder, &self.builtins))
-            .chain(contracts)
-            // Last, so that a call that is refused costs no checkpoint.
-            .chain(member.team.keeper.as_ref().map(|keeper| keeper.hook(member)))
-            .collect()
-    }
-
-    /// Runs a pass of maintenance outside a run. Cancelling drops it, which leaves the context as it was.
-    pub fn maintain(&self, name: &'static str, pass: impl Future<Output = Result<()>> + Send + 'static) -> Work {
-        let (cancel, events) = (CancellationToken::new(), self.host.events.clone());
-        let cancellable = cancel.clone().run_until_cancelled_owned(pass);
-        let task = tokio::spawn(async move {
-            match cancellable.await {
-                Some(Ok(())) => return Ending::Finished,
-                Some(Err(error)) => events.notice(Level::Error, format!("{error:#}")),
-                None => events.notice(Level::Warning, format!("{name} cancelled")),
-            }
-            Ending::Stopped
-        });
-        Work { cancel, task }
-    }
-
-    /// Runs the user's own command or code. A private one is kept from the model.
-    pub fn run_escape(&self, Escape { source, is_python, is_private }: Escape) -> Work {
-        let (builtins, recorder, command) = (self.builtins.clone(), self.recorder.clone(), source.to_owned());
-        let cancel = CancellationToken::new();
-        let context = ToolContext { call_id: String::new(), cancel: cancel.clone(), events: self.host.events.clone() };
-        context.events.send(Event::ShellStart { command: command.clone(), is_python });
-        let task = tokio::spawn(async move {
-            let ran = if is_python {
-                builtins.eval.run_for_user(&command, &context).await
-            } else {
-                builtins.shell.run_for_user(&command, &context).await.map(|run| (run, Vec::new()))
-            };
-            let (run, images) = ran.unwrap_or_else(|error| {
-                (ShellRun { command, output: format!("{error:#}"), ..ShellRun::default() }, Vec::new())
-            });
-            let mut messages = vec![Message::Shell(ShellRun { exclude_from_context: is_private, is_python, ..run })];
-            if is_private && !images.is_empty() {
-                context.events.notice(Level::Info, "Images are shown for `$` only, since the model gets them too.");
-            } else if !images.is_empty() {
-                let content = [Part::text("The images of that Python cell")].into_iter().chain(images).collect();
-                let kind = "omp.images".into();
-                messages.push(Message::Note(Note {
-                    kind,
-                    content,
-                    display: true,
-                    timestamp: now_ms(),
-                    ..Note::default()
-                }));
-            }
-            for message in messages {
-                if let Err(error) = recorder.record(Arc::new(message)) {
-                    context.events.notice(Level::Error, format!("{error:#}"));
-                }
-            }
-            if context.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished }
-        });
-        Work { cancel, task }
     }
 
     /// Stores whatever is still only staged, unless nothing was ever said.
