@@ -6,6 +6,9 @@ pub mod escape;
 pub mod event;
 pub mod event_json;
 pub mod files;
+#[cfg(test)]
+pub mod fuzz;
+pub mod health;
 pub mod hook;
 pub mod http;
 pub mod identity;

@@ -3,6 +3,7 @@
 mod acp;
 mod config;
 mod context;
+mod doctor;
 mod export;
 mod flags;
 mod gc;
@@ -60,6 +61,8 @@ enum Command {
     Config(config::Args),
     /// Show which instruction files the model gets here, and why
     Context(context::Args),
+    /// Check models, settings, the terminal, programs and the sandbox, and say how to mend each
+    Doctor(doctor::Args),
     /// Allow what this project asks for
     Trust(trust::Args),
     /// Install, list, check or remove packages of extensions
@@ -76,6 +79,9 @@ enum Command {
     Completions(reference::Args),
     /// Print the man page
     Man,
+    /// Print the licences of omp and of the data built into it
+    #[command(alias = "licenses")]
+    Licences,
 }
 
 pub fn main() -> ExitCode {
@@ -107,6 +113,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Config(args)) => config::run(args, &dirs, &cli.config),
         Some(Command::Models(args)) => block_on(models::run(args, &dirs, &settings()?)).map(|()| ExitCode::SUCCESS),
         Some(Command::Context(args)) => context::run(args, &dirs, &cli.config, cli.trust_project),
+        Some(Command::Doctor(args)) => doctor::run(args, &dirs, &cli.config, cli.trust_project),
         Some(Command::Mcp(args)) => {
             block_on(mcp::run(args, &dirs, context::gather(&dirs, &cli.config, cli.trust_project)?))
         }
@@ -114,6 +121,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Undo(args)) => undo::run(args, &dirs, &settings()?),
         Some(Command::Gc(args)) => gc::run(args, &dirs, &settings()?),
         Some(Command::Completions(args)) => reference::completions(args),
+        Some(Command::Licences) => reference::licences(),
         Some(Command::Man) => reference::man(),
         Some(Command::Trust(args)) => trust::run(args, &dirs, &cli.config),
         None => block_on(launch::run(cli.launch, dirs, cli.config, cli.trust_project)),

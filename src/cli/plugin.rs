@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
+use crate::base::health::{Check, Health};
 use crate::base::text::inert;
 use crate::discovery::plugins::{Plugin, PluginFolder};
-use crate::extensions::plugins::{Check, Health, Installer, examine, examine_plugin};
+use crate::extensions::plugins::{Installer, examine, examine_plugin};
 use crate::frontends::print::remark;
 
 #[derive(clap::Args)]
@@ -103,10 +104,7 @@ pub async fn run(Args { action, json }: Args, dirs: &Dirs) -> Result<ExitCode> {
                 Installer::open(dirs)?.repair().await?;
             }
             let checks = examine(dirs);
-            let row = |Check { name, status, message }: &Check| {
-                format!("{:7}  {name}: {message}", format!("{status:?}").to_lowercase())
-            };
-            say(checks.iter().map(row).collect::<Vec<_>>().join("\n"), json!(checks));
+            say(checks.iter().map(Check::to_string).collect::<Vec<_>>().join("\n"), json!(checks));
             if checks.iter().any(|check| check.status == Health::Error) {
                 return Ok(ExitCode::FAILURE);
             }

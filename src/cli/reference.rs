@@ -1,4 +1,4 @@
-//! `omp completions` and `omp man`, both made from the definitions of the arguments.
+//! `omp completions` and `omp man`, both made from the definitions of the arguments, and `omp licences`.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -39,6 +39,18 @@ pub fn man() -> Result<ExitCode> {
         writeln!(page, ".SS {}\n.nf\n{lines}.fi", subcommand.get_name())?;
     }
     print(&page)
+}
+
+pub fn licences() -> Result<ExitCode> {
+    let mut text = [
+        concat!("# omp\n\n", include_str!("../../LICENSE")),
+        concat!("# The model catalogue\n\n", include_str!("../provider/registry/catalogue.LICENSE")),
+        concat!("# The pixel font\n\n", include_str!("../compaction/snapcompact/8x13.LICENSE")),
+        "# The grammars for highlighting\n\n",
+    ]
+    .join("\n");
+    two_face::acknowledgement::listing().for_syntaxes().iter().for_each(|licence| licence.write_md(&mut text));
+    print(text.as_bytes())
 }
 
 fn print(text: &[u8]) -> Result<ExitCode> {

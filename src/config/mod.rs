@@ -65,6 +65,12 @@ impl Settings {
         self.write().pinned.insert(key.name.into(), serde_json::json!(value));
     }
 
+    /// A path, or a bare name to look for on `PATH`.
+    pub fn program(&self, key: Key<Option<String>>, dirs: &Dirs) -> Option<PathBuf> {
+        let written = self.get(key).filter(|written| !written.trim().is_empty())?;
+        Some(if written.contains('/') { dirs.resolve(written) } else { written.into() })
+    }
+
     pub fn is_pinned(&self, target: Target) -> bool {
         self.read().pinned.contains_key(target.declaration.key)
     }

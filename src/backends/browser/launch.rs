@@ -144,7 +144,7 @@ fn remove_abandoned(parent: &Path) {
     }
 }
 
-fn find(chosen: Option<PathBuf>) -> Result<PathBuf> {
+pub fn find(chosen: Option<PathBuf>) -> Result<PathBuf> {
     if let Some(program) = chosen {
         let problem = || format!("browser.executablePath is {}, which is not a program", program.display());
         return which::which(&program).with_context(problem);
@@ -169,7 +169,7 @@ fn find(chosen: Option<PathBuf>) -> Result<PathBuf> {
         vec!["/opt/google/chrome/chrome".into()]
     };
     let found = names.map(PathBuf::from).into_iter().chain(installed).find_map(|program| which::which(program).ok());
-    found.context("Neither Chrome nor Chromium was found. The user can install one, or set browser.executablePath")
+    found.context("Neither Chrome nor Chromium was found. Install one, or set browser.executablePath")
 }
 
 /// `address` is that of the debugging port, or the browser's own `ws://` URL.

@@ -21,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::connection::{CLOSED, Connection, Fields, ROOT, Transport};
 pub use self::input::{Button, Element};
 use self::launch::Launched;
+pub use self::launch::find;
 pub use self::page::Page;
 use self::state::State;
 use super::sandbox::Sandbox;

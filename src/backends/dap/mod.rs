@@ -2,7 +2,7 @@
 
 mod adapters;
 mod connection;
-mod locate;
+pub mod locate;
 mod protocol;
 mod session;
 mod state;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use serde::Serialize;
 
 use crate::base::dirs::Dirs;
+use crate::base::health::{Check, Health};
 use crate::base::process::programs;
 use crate::discovery::manifest::{self, Manifest};
 use crate::discovery::plugins::{Plugin, PluginFolder};
@@ -13,38 +13,22 @@ use crate::discovery::plugins::{Plugin, PluginFolder};
 /// The starts of the names of the packages that the extension host supplies.
 const SUPPLIED: [&str; 5] = ["@oh-my-pi/", "@mariozechner/", "@earendil-works/", "typebox", "@sinclair/typebox"];
 
-#[derive(Serialize)]
-pub struct Check {
-    pub name: String,
-    pub status: Health,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Health {
-    Ok,
-    Warning,
-    Error,
-}
-
 pub fn examine(dirs: &Dirs) -> Vec<Check> {
     let folder = PluginFolder::of_user(dirs);
-    let check = |name: &str, status, message| Check { name: name.into(), status, message };
     let plugins = match folder.plugins() {
         Ok(plugins) => plugins,
-        Err(error) => return vec![check("plugins_directory", Health::Error, format!("{error:#}"))],
+        Err(error) => return vec![Check::new("plugins_directory", Health::Error, format!("{error:#}"))],
     };
     let has_modules =
         |plugin: &Plugin| plugin.is_enabled && plugin.manifest().is_ok_and(|it| !modules(plugin, &it).is_empty());
     let bun = match programs::find("bun", &folder.0, false) {
-        Some(bun) => check("bun", Health::Ok, dirs.shorten(&bun)),
+        Some(bun) => Check::new("bun", Health::Ok, dirs.shorten(&bun)),
         None => {
             let status = if plugins.iter().any(has_modules) { Health::Error } else { Health::Warning };
-            check("bun", status, "not on PATH, so no extension can load. Install it from https://bun.sh".into())
+            Check::new("bun", status, "not on PATH, so no extension can load. Install it from https://bun.sh")
         }
     };
-    let general = [check("plugins_directory", Health::Ok, dirs.shorten(&folder.0)), bun];
+    let general = [Check::new("plugins_directory", Health::Ok, dirs.shorten(&folder.0)), bun];
     general.into_iter().chain(plugins.iter().map(examine_plugin)).collect()
 }
 

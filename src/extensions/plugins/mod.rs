@@ -12,10 +12,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub use self::doctor::{Check, Health, examine, examine_plugin};
+pub use self::doctor::{examine, examine_plugin};
 use self::manager::Manager;
 use self::source::{Request, Source};
 use crate::base::dirs::Dirs;
+use crate::base::health::Health;
 use crate::base::lock::Lock;
 use crate::base::{files, text};
 use crate::discovery::manifest::{self, Manifest};

@@ -3,7 +3,6 @@
 mod actions;
 mod args;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,10 +52,8 @@ impl BrowserTool {
         if action != Action::Navigate {
             bail!(NO_TAB);
         }
-        let program = settings.get(keys::BROWSER_EXECUTABLE).filter(|program| !program.trim().is_empty());
-        let locate =
-            |program: String| if program.contains('/') { dirs.resolve(program) } else { PathBuf::from(program) };
-        Browser::launch(program.map(locate), settings.get(keys::BROWSER_HEADLESS), &sandbox.for_helpers()).await
+        let program = settings.program(keys::BROWSER_EXECUTABLE, dirs);
+        Browser::launch(program, settings.get(keys::BROWSER_HEADLESS), &sandbox.for_helpers()).await
     }
 
     async fn carry_out(&self, args: &Args) -> Result<ToolOutput> {

@@ -67,11 +67,7 @@ impl Invocation {
         let cwd = self.cwd.as_ref().unwrap_or(&workspace.dirs.cwd);
         ensure!(cwd.is_dir(), "Cannot run in {}: there is no such folder.", cwd.display());
         ensure!(!self.command.contains('\0'), "A command cannot hold a NUL character. Write it as printf '\\0'.");
-        let shell = match workspace.settings.get(SHELL_PATH).filter(|path| !path.is_empty()) {
-            Some(path) if path.starts_with('~') => workspace.dirs.resolve(path),
-            Some(path) => path.into(),
-            None => shell::bash()?,
-        };
+        let shell = workspace.settings.program(SHELL_PATH, &workspace.dirs).map_or_else(shell::bash, Ok)?;
         let mut command = match self.rights {
             Rights::Sandboxed => workspace.sandbox.command(shell)?,
             Rights::Lifted => workspace.sandbox.lifted().command(shell)?,

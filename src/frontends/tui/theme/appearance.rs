@@ -151,6 +151,15 @@ impl Appearance {
         Ok(super::colours(&theme.with_context(|| format!("There is no theme {name}"))?, self.depth))
     }
 
+    /// What is wrong with the themes for either background.
+    pub fn problems(mut self) -> Vec<String> {
+        let problem = |shade| {
+            self.shade = Some(shade);
+            self.load()
+        };
+        [Shade::Dark, Shade::Light].into_iter().filter_map(problem).collect()
+    }
+
     fn load(&mut self) -> Option<String> {
         let (dark, light) = (self.settings.get(THEME_DARK), self.settings.get(THEME_LIGHT));
         let (name, standard) = match self.shade {

@@ -14,8 +14,8 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 
 pub use self::appearance::Appearance;
-pub use self::colour::literal;
-use self::colour::{Colour, Depth};
+use self::colour::Colour;
+pub use self::colour::{Depth, literal};
 use self::file::Theme;
 use crate::base::surface::Colours;
 use crate::config::keys::SymbolPreset;

@@ -1,0 +1,100 @@
+//! `omp doctor`: what works here, and the cure for what does not.
+
+mod models;
+mod programs;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::backends::sandbox::Sandbox;
+use crate::base::dirs::Dirs;
+use crate::base::health::{Check, Health};
+use crate::base::text::inert;
+use crate::config::keys::{SANDBOX_MODE, SandboxMode};
+use crate::config::{Settings, global_file};
+use crate::discovery::{Choices, Knowledge, Trust};
+use crate::frontends::tui;
+use crate::runtime;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -> Result<ExitCode> {
+    let mut own = vec![Check::of("storage", storage(dirs), Health::Error)];
+    // The rest is still worth knowing when the settings cannot be read.
+    let (settings, warnings, trust) = Trust::load(dirs, overlays, trust_project).unwrap_or_else(|error| {
+        own.push(Check::new("settings", Health::Error, format!("{error:#}\nWhat follows assumes the defaults.")));
+        Default::default()
+    });
+    if own.len() == 1 && warnings.is_empty() {
+        own.push(Check::new("settings", Health::Ok, dirs.shorten(&global_file(dirs))));
+    }
+    own.extend(warnings.into_iter().map(|warning| Check::new("settings", Health::Warning, warning)));
+    let choices = Choices { built_in_commands: runtime::built_in_commands(), ..Choices::default() };
+    let knowledge = Knowledge::gather(dirs, Arc::new(settings), trust, &choices);
+    own.extend(project(&knowledge, dirs));
+    let settings = &knowledge.settings;
+    let sections = [
+        ("models", super::block_on(async { Ok(models::examine(dirs, settings).await) })?),
+        ("settings", own),
+        ("terminal", tui::examine(dirs, settings)),
+        ("programs", programs::examine(dirs, &knowledge)),
+        ("sandbox", vec![sandbox(dirs, settings, overlays)]),
+    ];
+    let report = if args.json {
+        let sections = sections.iter().map(|(name, checks)| (String::from(*name), serde_json::json!(checks)));
+        format!("{:#}\n", serde_json::Value::from_iter(sections))
+    } else {
+        let row = |check: &Check| format!("  {}\n", check.to_string().replace('\n', "\n           "));
+        let section =
+            |(name, checks): &(&str, Vec<Check>)| format!("{name}\n{}", String::from_iter(checks.iter().map(row)));
+        sections.iter().map(section).collect::<Vec<_>>().join("\n")
+    };
+    // A reader that has seen enough is no failure.
+    let _ = std::io::stdout().write_all(inert(&report).as_bytes());
+    let has_errors = sections.iter().flat_map(|(_, checks)| checks).any(|check| check.status == Health::Error);
+    Ok(if has_errors { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn storage(dirs: &Dirs) -> Result<String> {
+    let (name, nearest) = (dirs.shorten(&dirs.agent), dirs.agent.ancestors().find(|folder| folder.exists()));
+    tempfile::tempfile_in(nearest.unwrap_or(&dirs.agent)).and_then(|mut file| file.write_all(b"?")).with_context(
+        || {
+            format!(
+                "No session can be saved in {name}. Free some space, mend its permissions, or set PI_CODING_AGENT_DIR"
+            )
+        },
+    )?;
+    Ok(name)
+}
+
+fn project(knowledge: &Knowledge, dirs: &Dirs) -> Vec<Check> {
+    let warn = |name, message| Check::new(name, Health::Warning, message);
+    let mut checks: Vec<_> = knowledge.warnings(dirs).into_iter().map(|warning| warn("file", warning)).collect();
+    // The settings have a warning of their own.
+    let mut withheld = knowledge.trust.withheld(&knowledge.refused, dirs);
+    withheld.retain(|wish| !wish.starts_with("set "));
+    if !withheld.is_empty() {
+        checks.push(warn("trust", format!("This project asks to {}. `omp trust` allows it.", withheld.join(", "))));
+    }
+    checks
+}
+
+/// While the sandbox is off, whether it could be turned on.
+fn sandbox(dirs: &Dirs, settings: &Settings, overlays: &[PathBuf]) -> Check {
+    let summary = || Sandbox::set_up(dirs, settings, overlays).map(|(sandbox, _)| sandbox.summary);
+    let (mode, as_set) = (settings.get(SANDBOX_MODE), summary());
+    if mode != SandboxMode::Off || as_set.is_err() {
+        return Check::of(mode.name(), as_set, Health::Error);
+    }
+    settings.pin(SANDBOX_MODE, SandboxMode::Workspace);
+    Check::of(mode.name(), summary().map(|_| "`--sandbox workspace` would work here".into()), Health::Absent)
+}
