@@ -7,6 +7,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use super::tokens;
+
 pub type Arguments = Map<String, Value>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -317,10 +319,15 @@ pub enum StopReason {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Usage {
+    #[serde(deserialize_with = "tokens::stored")]
     pub input: u64,
+    #[serde(deserialize_with = "tokens::stored")]
     pub output: u64,
+    #[serde(deserialize_with = "tokens::stored")]
     pub cache_read: u64,
+    #[serde(deserialize_with = "tokens::stored")]
     pub cache_write: u64,
+    #[serde(deserialize_with = "tokens::stored")]
     pub total_tokens: u64,
     pub cost: Cost,
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer};
+
 use super::message::{Block, Dense, Message, Part, Reply};
 use super::tool::ToolSpec;
 
@@ -11,6 +13,11 @@ use super::tool::ToolSpec;
 pub const IMAGE: u64 = 1600;
 /// Role markers and the like.
 const PER_MESSAGE: u64 = 4;
+
+/// A count from a journal. It is capped, so that no sum overflows.
+pub fn stored<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    u64::deserialize(deserializer).map(|count| count.min(u32::MAX.into()))
+}
 
 pub fn of_text(text: &str) -> u64 {
     // Four bytes of English make a token, but each three-byte CJK character is one.

@@ -8,6 +8,8 @@ mod finder;
 mod fingerprint;
 mod found;
 mod front_matter;
+#[cfg(test)]
+mod fuzzing;
 pub mod globs;
 mod imports;
 pub mod manifest;

@@ -97,6 +97,7 @@ pub struct Own {
     /// US dollars spent on the session until now.
     pub cost: f64,
     /// What the pages or the native items cost.
+    #[serde(deserialize_with = "tokens::stored")]
     pub dense_tokens: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<Native>,

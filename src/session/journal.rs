@@ -35,7 +35,9 @@ impl Journal {
     pub fn open(path: &Path, exclusive: bool) -> Result<(Self, Scan)> {
         let failed = || format!("Cannot open the session {}", path.display());
         ensure!(fs::metadata(path).with_context(failed)?.is_file(), "{}: it is not a regular file", failed());
-        let file = OpenOptions::new().read(true).append(exclusive).open(path).with_context(failed)?;
+        let file = File::open(path).with_context(failed)?;
+        let writable = || OpenOptions::new().read(true).append(true).open(path).with_context(|| cannot_save(path));
+        let file = if exclusive { writable()? } else { file };
         // A file system without locks is no reason to refuse; `is_ours` still notices a second writer.
         if exclusive && !Lock::Exclusive.take(&file) {
             return Err(InUse(path.into()).into());
@@ -145,5 +147,6 @@ impl Journal {
 }
 
 fn cannot_save(path: &Path) -> String {
-    format!("Cannot save the session in {}. Free some space or mend its permissions, then go on", path.display())
+    let cure = "Free some space or mend its permissions, then go on. Or start with --no-session";
+    format!("Cannot save the session in {}. {cure}", path.display())
 }

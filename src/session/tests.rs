@@ -1,4 +1,5 @@
 mod finding;
+mod fuzzing;
 
 use std::fs;
 use std::path::PathBuf;

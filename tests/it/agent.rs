@@ -172,3 +172,10 @@ fn the_todo_list_survives_a_resume() {
     let end = events.iter().find(|event| event["type"] == "tool_execution_end").unwrap();
     assert_eq!(end["result"]["details"]["phases"][0]["tasks"][0]["content"], "Mend the lamp");
 }
+
+#[test]
+fn empty_arguments_are_asked_for_again_but_not_for_ever() {
+    let (home, server) = scripted((0..20).map(|_| Reply::call("bash", json!({}))));
+    home.run(&["-p", "go"]).fails_with("`bash` failed 12 times in a row");
+    assert_eq!(server.requests().len(), 12);
+}

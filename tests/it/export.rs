@@ -69,6 +69,7 @@ fn age(folder: &Path) {
 #[test]
 fn gc_removes_only_what_no_session_refers_to() {
     let (home, _server) = scripted((0..4).map(|_| Reply::text("Seen.")));
+    home.configure("undo: {enabled: false}");
     for (size, flags) in [(1, &[][..]), (2, &[]), (3, &[]), (4, &["--session-dir", "elsewhere"])] {
         home.write("a.png", png(size, size));
         home.run(&[&["-p", "@a.png"], flags].concat()).succeeds();

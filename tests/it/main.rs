@@ -8,9 +8,13 @@ mod computer;
 mod config;
 #[cfg(unix)]
 mod contracts;
+#[cfg(unix)]
+mod doctor;
 mod editor;
 mod export;
 mod formats;
+#[cfg(target_os = "linux")]
+mod hardening;
 #[cfg(unix)]
 mod keys;
 mod knowledge;

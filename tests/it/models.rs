@@ -310,3 +310,17 @@ fn a_gateway_is_asked_for_its_models() {
     ask(&home, &[], "team/b").succeeds();
     assert_eq!(last(&server).api, Api::Messages);
 }
+
+#[test]
+fn a_local_server_is_asked_for_its_window_again() {
+    let server = Server::new(|_| Reply::text("ANSWERED"));
+    let serve =
+        |window: u64| server.route("GET /v1/models", json!({"data": [{"id": "tiny", "meta": {"n_ctx": window}}]}));
+    serve(32_000);
+    let provider = format!("baseUrl: '{}/v1', api: openai-completions, apiKey: key", server.url());
+    let home = with_models(&format!("providers: {{box: {{{provider}, discovery: {{type: llama.cpp}}}}}}"));
+    let mut terminal = crate::support::terminal::Terminal::open(&home, &["--model", "box/tiny", "--no-title"]);
+    terminal.enter("one", "ANSWERED");
+    serve(8000);
+    terminal.enter("two", "The window of box/tiny is 8K tokens, not 32K");
+}

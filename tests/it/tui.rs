@@ -23,7 +23,8 @@ fn a_long_reply_is_printed_once_in_colour_and_resumed() {
     let code: String = (0..120).map(|n| format!("let row_{n}_ = \"text\";\n")).collect();
     let reply =
         Reply::text(format!("## Result\n\n```rust\n{code}```\nAll **done**.")).thinking("Pondering").chunked(40);
-    let (home, _server, mut terminal) = start([reply], &[]);
+    // A chosen mode is not offered, and the offer would be no part of the resumed session.
+    let (home, _server, mut terminal) = start([reply], &["--sandbox", "off"]);
     terminal.enter("write it", "All done.");
     wait_until("the code is coloured", || terminal.written().matches("\x1b[0;35mlet").count() == 120);
     terminal.press("\x04");

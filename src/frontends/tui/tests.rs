@@ -385,3 +385,26 @@ fn no_draft_is_lost_to_history_clearing_or_returned_input() {
     rig.press(Action::Submit);
     assert_eq!(rig.submitted(), ("queued\n\ndraft".into(), Delivery::Steer));
 }
+
+#[test]
+fn a_streamed_frame_is_one_synchronised_write() {
+    let mut rig = Rig::new(STANDARD);
+    rig.event(Event::AgentStart);
+    let frame = rig.event(Event::Delta(Delta::Text { content_index: 0, delta: "One.\n\nTwo".into() }));
+    assert!(frame.starts_with("\x1b[?2026h") && frame.ends_with("\x1b[?2026l"), "{frame:?}");
+    assert_eq!(frame.matches("\x1b[?2026").count(), 2);
+}
+
+#[test]
+fn a_stalled_stream_costs_only_the_spinners_row() {
+    let mut rig = Rig::new(STANDARD);
+    rig.event(Event::AgentStart);
+    rig.say("Half a");
+    rig.pause();
+    for _ in 0..100 {
+        let next = rig.app.next_change(rig.now).unwrap();
+        assert!(next - rig.now >= Duration::from_millis(100));
+        rig.now = next;
+        assert!(rig.draw().matches("\x1b[2K").count() <= 1);
+    }
+}

@@ -3,21 +3,21 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::base::message::Reply;
+use crate::base::message::{Message, Reply};
 use crate::provider::api::Prepared;
-use crate::provider::fixtures::{APIS, calls_of, model, request};
+use crate::provider::fixtures::{APIS, calls_of, model, request, user};
 use crate::provider::{Api, Model};
 
 const HELLO: &str = "data: {\"choices\":[{\"delta\":{\"content\":\"Hello\"}}]}\n\n";
 const STOP: &str = "data: {\"choices\":[{\"finish_reason\":\"stop\"}]}\n\n";
 
-fn read(api: Api, body: &str) -> Result<Reply, Fault> {
+fn read(api: Api, body: impl AsRef<[u8]>) -> Result<Reply, Fault> {
     let model = model(api, "any/m");
     let decoder = Prepared::new(request(&model, &[]))?.decoder();
     let mut stream = Stream { decoder, parser: Parser::default(), unframed: Some(Vec::new()) };
     let mut ignore = |_| {};
     let mut reply = Assembler::new(&model, &mut ignore);
-    if !stream.feed(body.as_bytes(), &mut reply)? {
+    if !stream.feed(body.as_ref(), &mut reply)? {
         stream.end(&mut reply)?;
     }
     reply.verdict().map(|()| reply.finish())
@@ -26,13 +26,13 @@ fn read(api: Api, body: &str) -> Result<Reply, Fault> {
 #[test]
 fn either_a_finish_reason_or_done_makes_a_reply_whole() {
     for ending in [STOP, "data: [DONE]", &format!("{STOP}{STOP}data: {{\"cho"), "data: ping\n\ndata:[DONE]\n\n"] {
-        assert_eq!(read(Api::Chat, &format!("{HELLO}{ending}")).unwrap().text(), "Hello", "{ending}");
+        assert_eq!(read(Api::Chat, format!("{HELLO}{ending}")).unwrap().text(), "Hello", "{ending}");
     }
     for ending in
         ["", "data: {\"cho", "data: {\"choices\":[{\"finish_reason\":\"\"}]}", &format!("data: {{,\n\n{STOP}")]
     {
         assert_eq!(
-            read(Api::Chat, &format!("{HELLO}{ending}")).unwrap_err().outlook,
+            read(Api::Chat, format!("{HELLO}{ending}")).unwrap_err().outlook,
             Outlook::Passing(None),
             "{ending}"
         );
@@ -42,7 +42,7 @@ fn either_a_finish_reason_or_done_makes_a_reply_whole() {
 #[test]
 fn a_call_without_arguments_or_a_finish_reason_is_not_guessed_at() {
     let call = json!({"choices": [{"delta": {"tool_calls": [{"function": {"name": "glob"}}]}}]});
-    let calls = |ending| calls_of(&read(Api::Chat, &format!("data: {call}\n\n{ending}")).unwrap());
+    let calls = |ending| calls_of(&read(Api::Chat, format!("data: {call}\n\n{ending}")).unwrap());
     assert_eq!(calls(STOP), ["glob {}"]);
     assert_eq!(calls("data: [DONE]"), ["glob: the arguments were cut short"]);
 }
@@ -56,7 +56,7 @@ fn a_reply_that_was_not_streamed_is_accepted() {
         json!([{"candidates": [{"content": {"parts": [{"text": "Hi"}]}, "finishReason": "STOP"}]}]),
     ];
     for (api, body) in APIS.into_iter().zip(bodies) {
-        assert_eq!(read(api, &format!("\u{feff}{body:#}")).unwrap().text(), "Hi", "{api:?}");
+        assert_eq!(read(api, format!("\u{feff}{body:#}")).unwrap().text(), "Hi", "{api:?}");
     }
 }
 
@@ -94,4 +94,22 @@ async fn keep_alives_are_not_progress_and_each_phase_has_its_own_limit() {
     assert_eq!(silent.unwrap_err().message, "No reply began within 50ms");
     let stalled = kept_alive(HELLO, Timeouts { first_token: endless, stall: short }).await;
     assert_eq!(stalled.unwrap_err().message, "The reply stalled for 50ms");
+}
+
+#[test]
+fn a_fuzzed_stream_fails_or_gives_a_reply_that_every_api_can_be_sent() {
+    let samples = [
+        (Api::Chat, include_str!("streams/chat.sse")),
+        (Api::Messages, include_str!("streams/messages.sse")),
+        (Api::Responses, include_str!("streams/responses.sse")),
+        (Api::Gemini, include_str!("streams/gemini.sse")),
+    ];
+    for (api, sample) in samples {
+        assert_eq!(calls_of(&read(api, sample).unwrap()), ["bash {}"]);
+        crate::base::fuzz::run(&[sample], |input| {
+            let Ok(reply) = read(api, input) else { return };
+            let history = [user("go"), Message::Assistant(reply).into(), user("more")];
+            APIS.iter().for_each(|&next| drop(Prepared::new(request(&model(next, "any/m"), &history)).unwrap()));
+        });
+    }
 }

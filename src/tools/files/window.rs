@@ -14,6 +14,8 @@ pub const LINE_BYTES: usize = 4000;
 /// Lines that come with a single closed range, as in omp.
 const LINES_BEFORE: usize = 1;
 const LINES_AFTER: usize = 3;
+/// How far past the rows shown the lines are counted.
+const COUNTED_BYTES: u64 = 64 << 20;
 
 pub struct Window {
     /// The rows and any footer.
@@ -59,8 +61,9 @@ pub fn window(
             rows.push(row);
         }
     }
-    reader.pass_to(usize::MAX)?;
-    let total = reader.passed;
+    let mut rest = Lines { input: reader.input.take(COUNTED_BYTES), passed: reader.passed, cancel };
+    rest.pass_to(usize::MAX)?;
+    let (total, about) = (rest.passed, if rest.input.limit() == 0 { "at least " } else { "" });
     let Some(&[_, last]) = runs.last() else {
         let text = match total {
             0 => "[Empty.]".into(),
@@ -69,9 +72,9 @@ pub fn window(
         return Ok(Window { text, summary: format!("nothing shown of {}", counted(total, "line")), lines: None });
     };
     let shown: Vec<_> = runs.iter().map(|[first, last]| format!("{first}-{last}")).collect();
-    let mut summary = format!("lines {} of {total}", shown.join(", "));
+    let mut summary = format!("lines {} of {about}{total}", shown.join(", "));
     if let Some(offset) = selector.offset {
-        summary = format!("line {last} of {total}, from byte {}", offset + 1);
+        summary = format!("line {last} of {about}{total}, from byte {}", offset + 1);
         rows.push(format!("\n[Showing {summary}.]"));
         // Part of a line must not pass for a newer reading of all of it.
         runs.clear();

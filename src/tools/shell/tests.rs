@@ -261,3 +261,10 @@ fn the_declarations_are_small() {
     let declared = tools.map(ToolSpec::of).map(|spec| json!([spec.name, spec.description, spec.parameters]));
     assert!(json!(declared).to_string().len() < 2700);
 }
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn gnu_flags_reach_the_systems_programs() {
+    let command = "seq 3 | head --lines=-1; date --utc --date=@0 +%Y";
+    assert_eq!(Fixture::new().bash(command).await, "1\n2\n1970");
+}

@@ -13,18 +13,18 @@ use crate::support::server::{Reply, Request, Server};
 /// What every scripted summary says. It is useless on purpose.
 pub const NOTES: &str = "SCRIPTED-NOTES";
 
-fn asks_for_summary(request: &Request) -> bool {
+pub fn asks_for_summary(request: &Request) -> bool {
     request.is_compaction() || request.raw.contains("Write the notes from which")
 }
 
 /// A prompt that gets a short answer. omp 18 takes a long one of the same few words for a model stuck in a loop.
 pub const BE_BRIEF: &str = "Answer in one word.";
 
-fn words(tokens: usize) -> String {
+pub fn words(tokens: usize) -> String {
     "the lamp oil ".repeat(tokens * 4 / 13)
 }
 
-fn setup(config: &str, window: u64, script: impl FnMut(&Request) -> Reply + Send + 'static) -> (Home, Server) {
+pub fn setup(config: &str, window: u64, script: impl FnMut(&Request) -> Reply + Send + 'static) -> (Home, Server) {
     let (home, server) = (Home::new(), Server::new(script).with_window(window));
     server.install(&home);
     home.configure(&format!("retry: {{baseDelayMs: 0}}\n{config}"));

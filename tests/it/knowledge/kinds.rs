@@ -202,3 +202,14 @@ fn the_example_gives_the_same_requests_however_its_files_are_saved() {
     assert!(parts.iter().all(|part| requests[0].contains(part)) && !requests[0].contains("no bash"), "{}", requests[0]);
     requests.iter().for_each(|request| assert_eq!(request, &requests[0]));
 }
+
+#[test]
+fn a_shadowed_skill_is_listed_with_its_winner() {
+    let project = Project::with(&[
+        (".omp/skills/pdf/SKILL.md", "---\ndescription: M_FIRST\n---\nx"),
+        (".claude/skills/pdf/SKILL.md", "---\ndescription: M_SECOND\n---\ny"),
+    ]);
+    let listed = project.home.run(&["context"]).succeeds().stdout;
+    let row = listed.lines().find(|row| row.contains(".claude/skills/pdf")).unwrap();
+    assert!(row.contains("Shadowed by") && row.contains(".omp/skills/pdf"), "{listed}");
+}

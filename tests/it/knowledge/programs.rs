@@ -189,3 +189,15 @@ fn trust_covers_what_a_module_could_load_from_its_folder_and_no_more() {
         assert!(!project.waits_for_trust(), "{other}");
     }
 }
+
+#[test]
+fn a_changed_language_server_or_command_setting_needs_trust_again() {
+    let server = r#"{"mine": {"command": "NAME", "fileTypes": [".pk"], "rootMarkers": [".git"]}}"#;
+    for (path, text) in [(".omp/lsp.json", server), (".omp/config.yml", "shellPath: ./NAME")] {
+        let project = Project::with(&[(path, &text.replace("NAME", "one"))]);
+        project.home.run(&["trust"]).succeeds();
+        assert!(!project.waits_for_trust(), "{path}");
+        project.write(path, text.replace("NAME", "two"));
+        assert!(project.waits_for_trust(), "{path}");
+    }
+}

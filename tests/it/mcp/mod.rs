@@ -328,3 +328,25 @@ fn a_server_that_cannot_start_says_why_and_the_run_goes_on() {
     assert!(run.stdout == "Done.\n" && !run.stderr.contains("hush"), "{run:?}");
     assert_eq!(home.run(&["mcp", "test", "b"]).code, Some(1));
 }
+
+#[test]
+fn what_a_launcher_forks_ends_on_a_reload_and_on_a_hang_up() {
+    let (peer, (home, _server)) = (Peer::with([]), scripted([]));
+    let define = |file: &str| {
+        let launcher = format!("sleep 600 >&- 2>&- & echo $! >{file}; {}", peer.pipe());
+        install(&home, json!({"lamp": {"command": "bash", "args": ["-c", launcher]}}));
+    };
+    let is_gone = |file: &str| {
+        let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", home.read(file).trim()]).output();
+        matches!(state.unwrap().stdout.trim_ascii(), [] | [b'Z', ..])
+    };
+    define("first");
+    let mut terminal = Terminal::open(&home, &[]);
+    wait_until("it starts", || peer.heard("tools/list").len() == 1);
+    define("second");
+    terminal.enter("/mcp reload", "read again");
+    wait_until("only the successor runs", || peer.heard("tools/list").len() == 2 && is_gone("first"));
+    assert!(!is_gone("second"));
+    terminal.signal(libc::SIGHUP);
+    wait_until("the second fork ends", || is_gone("second"));
+}

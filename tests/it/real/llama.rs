@@ -52,7 +52,11 @@ fn a_streamed_call_runs_and_the_server_takes_its_result() {
         let home = Home::new();
         llama.install(&home, api, 8192);
         home.write("a.txt", "The lamp is green.\n");
-        let flags = ["--mode", "json", "--tools", "read", "--system-prompt", "Use the tools.", "--max-time", "5m"];
+        // The server holds the model to this schema. Left to itself, so small a model makes up a folder.
+        let parameters = "{type: object, properties: {path: {type: string, enum: [a.txt]}}, required: [path]}";
+        let tool = format!("# description: Read a file.\n# parameters: {parameters}\ncat \"$OMP_ARG_PATH\"\n");
+        home.write(home.agent.join("tools/read_file.sh"), tool);
+        let flags = ["--mode", "json", "--tools", "read_file", "--system-prompt", "Use the tools.", "--max-time", "5m"];
         let events = json_lines(&home.run(&[&flags[..], &["Read the file a.txt."]].concat()).succeeds().stdout);
 
         assert!(events.iter().any(|event| event["assistantMessageEvent"]["type"] == "toolcall_delta"), "{api}");

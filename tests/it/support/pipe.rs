@@ -1,7 +1,7 @@
 //! An `omp` that is spoken to in lines of JSON.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -18,10 +18,18 @@ pub struct Pipe {
 
 impl Pipe {
     pub fn open(home: &Home, args: &[&str]) -> Self {
-        let mut omp = home.command(args).stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap();
+        Self::of(&mut home.command(args))
+    }
+
+    pub fn of(command: &mut Command) -> Self {
+        let mut omp = command.stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap();
         let ((sender, lines), stdout) = (mpsc::channel(), BufReader::new(omp.stdout.take().unwrap()));
         std::thread::spawn(move || stdout.lines().try_for_each(|line| sender.send(line.unwrap())));
         Self { omp, lines, seen: Vec::new() }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.omp.id()
     }
 
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) {

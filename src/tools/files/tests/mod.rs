@@ -2,6 +2,7 @@
 
 mod bytes;
 mod editing;
+mod fuzzing;
 mod reading;
 mod searching;
 mod web;

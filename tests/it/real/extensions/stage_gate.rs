@@ -71,7 +71,9 @@ fn a_stage_passes_only_with_evidence_and_its_state_follows_the_branch() {
     assert_eq!(last(&server).tool_results().last().unwrap(), "That would lose evidence.");
     terminal.enter("/gate theme", "The gate theme is on");
     terminal.enter("/tree", "› omp: SPARED");
-    terminal.enter("ALL-DONE", "moved in the tree");
+    terminal.enter("ALL-DONE", "A number or Enter chooses");
+    terminal.press("1");
+    terminal.wait_for("moved in the tree");
     terminal.wait_for("Lamp  ▶ plan  · build");
 }
 

@@ -140,6 +140,11 @@ impl Server {
         self.shared.state().requests.clone()
     }
 
+    /// For a run too long to keep them all.
+    pub fn forget_requests(&self) {
+        self.shared.state().requests.clear();
+    }
+
     /// The method and path of every other request.
     pub fn visits(&self) -> Vec<String> {
         self.shared.state().visits.clone()
