@@ -39,6 +39,19 @@ fn killing_our_whole_group_ends_grandchildren() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_group_that_is_started_after_our_death_ends_too() {
+    let home = Home::new();
+    let command = "trap 'set -m; sleep 300 & echo $! >pid; exit' TERM; touch ready; while :; do sleep 0.01; done";
+    let server = Server::replying([Reply::call("bash", json!({"command": format!("exec >&- 2>&-; {command}")}))]);
+    let mut omp = agent(&home, &server).spawn().unwrap();
+    wait_until("the command starts", || home.project.join("ready").exists());
+    omp.kill().and_then(|()| omp.wait()).unwrap();
+    wait_until("the group starts", || home.project.join("pid").metadata().is_ok_and(|file| file.len() > 0));
+    wait_until("it ends", || !is_running(home.read("pid").trim()));
+}
+
+#[test]
 fn a_job_does_not_outlive_the_run() {
     let home = Home::new();
     let server =
