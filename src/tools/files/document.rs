@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::memchr;
 
 use super::diff;
 
@@ -47,16 +48,25 @@ impl Content {
             let kind = if metadata.is_dir() { "a directory" } else { "a device, pipe or socket" };
             return Err(io::Error::other(format!("it is {kind}, not a regular file")));
         }
+        Self::of_regular(path)
+    }
+
+    /// For a path that is known to be a regular file.
+    pub fn of_regular(path: &Path) -> io::Result<Self> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::with_capacity(SNIFFED as usize));
-        file.by_ref().take(SNIFFED).read_to_end(&mut bytes)?;
+        let may_have_more = file.by_ref().take(SNIFFED).read_to_end(&mut bytes)? as u64 == SNIFFED;
         if is_binary(&bytes) {
             return Ok(Self::Binary(bytes));
         }
-        if metadata.len() > DOCUMENT_LIMIT {
-            return Ok(Self::Stream);
+        if may_have_more {
+            let length = file.metadata()?.len();
+            if length > DOCUMENT_LIMIT {
+                return Ok(Self::Stream);
+            }
+            // With room to spare, the end is found without growing the buffer.
+            bytes.reserve(length as usize);
+            file.take(DOCUMENT_LIMIT).read_to_end(&mut bytes)?;
         }
-        bytes.reserve((metadata.len() as usize).saturating_sub(bytes.len()));
-        file.take(DOCUMENT_LIMIT).read_to_end(&mut bytes)?;
         let has_many_lines = bytes.len() > LINE_LIMIT && memchr::memchr_iter(b'\n', &bytes).count() > LINE_LIMIT;
         let fits = bytes.len() as u64 <= DOCUMENT_LIMIT && !has_many_lines;
         Ok(fits.then(|| Document::parse(bytes)).flatten().map_or(Self::Stream, Self::Text))
@@ -66,7 +76,7 @@ impl Content {
 pub fn is_binary(bytes: &[u8]) -> bool {
     let start = &bytes[..bytes.len().min(SNIFFED as usize)];
     let is_utf16 = Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != UTF_8);
-    let has_nul = if is_utf16 { start.chunks(2).any(|unit| unit == [0, 0]) } else { start.contains(&0) };
+    let has_nul = if is_utf16 { start.chunks(2).any(|unit| unit == [0, 0]) } else { memchr(0, start).is_some() };
     has_nul || start.starts_with(b"%PDF-")
 }
 
@@ -125,7 +135,7 @@ impl Document {
 
     fn from_body(body: Vec<u8>) -> Self {
         let raw = match String::from_utf8(body) {
-            Ok(text) if !text.contains('\r') => return Self { text, ..Self::default() },
+            Ok(text) if memchr(b'\r', text.as_bytes()).is_none() => return Self { text, ..Self::default() },
             Ok(text) => text.into_bytes(),
             Err(error) => error.into_bytes(),
         };

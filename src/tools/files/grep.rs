@@ -153,16 +153,17 @@ fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<
         match target {
             Target::Url(url, resource, selector) => keep(search_url(&mut new_search(), url, resource, selector)),
             Target::File(path, selector) => {
-                keep(search_file(files, &mut new_search(), path, selector, is_shown).and_then(|found| {
-                    found.with_context(|| format!("{} is binary, so it was not searched", files.name(path)))
-                }))
+                keep(search_file(files, &mut new_search(), path, Content::of(path), selector, is_shown).and_then(
+                    |found| found.with_context(|| format!("{} is binary, so it was not searched", files.name(path))),
+                ))
             }
             Target::Tree(scope) => {
                 is_complete &= scope.visit(request.gitignore.unwrap_or(true), true, &stop, || {
                     let mut search = new_search();
                     move |entry: &DirEntry| {
                         if entry.file_type().is_some_and(|kind| kind.is_file()) {
-                            search_file(files, &mut search, entry.path(), &Selector::default(), is_shown)
+                            let content = Content::of_regular(entry.path());
+                            search_file(files, &mut search, entry.path(), content, &Selector::default(), is_shown)
                                 .transpose()
                                 .map(keep);
                         }
@@ -186,20 +187,23 @@ fn search_file(
     files: &Files,
     search: &mut Search,
     path: &Path,
+    content: std::io::Result<Content>,
     selector: &Selector,
     is_shown: &dyn Fn(&str) -> bool,
 ) -> Result<Option<Found>> {
-    let name = files.name(path);
-    let failed = || format!("Cannot search {name}");
-    let (hits, version) = match Content::of(path).with_context(failed)? {
+    let failed = || format!("Cannot search {}", files.name(path));
+    let (hits, version) = match content.with_context(failed)? {
         Content::Binary(_) => return Ok(None),
         Content::Stream => (search.stream(document::stream(path)?, selector).with_context(failed)?, None),
         Content::Text(document) => {
             let hits = search.text(&document.text, selector)?;
-            let version = (hits.matches > 0 && is_shown(&name)).then(|| (path.into(), Snapshot::of(&document.text)));
+            let version =
+                (hits.matches > 0 && is_shown(&files.name(path))).then(|| (path.into(), Snapshot::of(&document.text)));
             (hits, version)
         }
     };
+    // Most files have no hit, and naming one takes about as long as searching it.
+    let name = if hits.matches > 0 { files.name(path) } else { String::new() };
     Ok(Some(Found { name, hits, version }))
 }
 

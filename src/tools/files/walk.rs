@@ -118,9 +118,9 @@ impl Scope {
     }
 
     fn includes(&self, entry: &DirEntry) -> bool {
-        let inside = entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
+        let inside = || entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
         match &self.glob {
-            Some(glob) => entry.depth() > 0 && glob.is_match(inside),
+            Some(glob) => entry.depth() > 0 && glob.is_match(inside()),
             None => entry.file_type().is_some_and(|kind| !kind.is_dir()),
         }
     }
