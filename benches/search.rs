@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use self::timing::{RUNS, median_ms_of};
+use self::timing::{RUNS, medians_ms_in_turn};
 
 const FILES: usize = 10_000;
 
@@ -32,11 +32,11 @@ fn main() {
     for (tool, args, theirs) in cases {
         let call = omp::bench::file_tool(project.path(), tool).unwrap();
         let runs = if tool == "grep" { RUNS } else { 3 };
-        let ours = median_ms_of(runs, || (), |()| assert!(call(&args).unwrap().contains("Showing files 1-20 of")));
-        let run = |(): &mut ()| {
+        let own = || assert!(call(&args).unwrap().contains("Showing files 1-20 of"));
+        let run = || {
             assert!(Command::new(theirs[0]).args(&theirs[1..]).current_dir(&project).output().unwrap().status.success())
         };
-        let beside = median_ms_of(runs, || (), run);
+        let [ours, beside] = medians_ms_in_turn(runs, [&own, &run]);
         println!("median of {runs}: {tool} {args} {ours:.1} ms, {} {beside:.1} ms, {:.2}x", theirs[0], ours / beside);
     }
 }
