@@ -96,7 +96,9 @@ fn a_killed_run_loses_nothing_that_it_announced_and_leaves_no_process() {
             assert_eq!(file, file[..7].repeat(200), "seed {seed}, round {round}");
             journal = grown;
         }
-        assert_eq!(home.run(&[&flags[..], &["-p", LAST_PROMPT]].concat()).succeeds().stdout, "Yes.\n", "seed {seed}");
+        let printed = home.run(&[&flags[..], &["-p", LAST_PROMPT]].concat()).succeeds().stdout;
+        // A model that is sent back, as after a compaction, has each of its answers printed.
+        assert!(printed.trim_end().split("\n\n").all(|answer| answer == "Yes."), "seed {seed}: {printed}");
     }
     println!("{announced} messages, {compactions} compactions and {children} batches of subagents were kept");
     assert!(announced > 0 && compactions > 0 && children > 0);
