@@ -20,6 +20,7 @@ use crate::base::text::closest;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 pub const TIMED_OUT: &str = "[Stopped after 30 seconds, so there may be more. Narrow the path.]";
+const MOST_ENTRIES: usize = 1000;
 
 /// A file, a folder, or the files in a folder that match a glob.
 pub struct Scope {
@@ -34,20 +35,29 @@ pub struct Stop<'a> {
     pub deadline: Instant,
 }
 
-/// The entries of a list separated by semicolons; the working directory if there are none.
+/// The entries of a list separated by semicolons, each once; the working directory if there are none.
 pub fn entries<'a>(files: &Files, written: &'a str) -> Vec<&'a str> {
     if written.contains(';') && files.locate(written).exists() {
         return vec![written];
     }
-    let entries: Vec<_> = written.split(';').map(str::trim).filter(|entry| !entry.is_empty()).collect();
+    let mut seen = BTreeSet::from([""]);
+    let entries: Vec<_> = written.split(';').map(str::trim).filter(|entry| seen.insert(entry)).collect();
     if entries.is_empty() { vec!["."] } else { entries }
 }
 
 /// Keeps the entries that could be opened, with a note on each of the rest. Fails if that leaves none.
-pub fn usable<T>(entries: impl Iterator<Item = Result<T>>, notes: &mut Vec<String>) -> Result<Vec<T>> {
-    let mut problems = Vec::new();
-    let usable: Vec<_> =
-        entries.filter_map(|entry| entry.map_err(|error| problems.push(format!("{error:#}"))).ok()).collect();
+pub fn usable<T>(entries: impl ExactSizeIterator<Item = Result<T>>, notes: &mut Vec<String>) -> Result<Vec<T>> {
+    ensure!(entries.len() <= MOST_ENTRIES, "A list holds at most {MOST_ENTRIES} paths. Name their folder or a glob.");
+    // Each missing path costs a search for what may have been meant.
+    let deadline = Instant::now() + TIME_LIMIT;
+    let (mut usable, mut problems) = (Vec::new(), Vec::new());
+    for entry in entries {
+        match entry {
+            Ok(entry) => usable.push(entry),
+            Err(error) if Instant::now() > deadline => bail!("Too many of these paths cannot be opened: {error:#}"),
+            Err(error) => problems.push(format!("{error:#}")),
+        }
+    }
     ensure!(!usable.is_empty(), problems.join("\n"));
     notes.extend(problems.iter().map(|problem| format!("[Skipped: {problem}]")));
     Ok(usable)

@@ -14,6 +14,8 @@ use super::Files;
 
 /// The largest PDF, notebook or member of an archive.
 pub const FILE_LIMIT: u64 = 64 << 20;
+/// Linux opens no longer one. What follows the path, such as a query, may be of any length.
+const LONGEST_PATH: usize = 4096;
 
 /// A file with parts that a path can name.
 #[derive(Clone, Copy)]
@@ -29,7 +31,7 @@ impl Container {
         let mut ends = std::iter::once(written.len()).chain(written.rmatch_indices([':', '?']).map(|(at, _)| at));
         // A `file://` URL would swallow a query.
         let is_name = |name: &str| !(name.starts_with("file:") && name.contains('?')) && files.locate(name).exists();
-        let end = ends.find(|end| is_name(&written[..*end]))?;
+        let end = ends.find(|end| *end <= LONGEST_PATH && is_name(&written[..*end]))?;
         let path = files.locate(&written[..end]);
         files.workspace.sandbox.check_read(&path).ok()?;
         Some((Self::of(&path)?, path, &written[end..]))
