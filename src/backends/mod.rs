@@ -10,3 +10,4 @@ pub mod lsp;
 pub mod mcp;
 pub mod sandbox;
 pub mod syntax;
+mod wire;

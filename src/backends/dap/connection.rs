@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 
 use super::state::State;
-use super::wire;
+use crate::backends::wire;
 
 pub type Answer = oneshot::Receiver<Result<Value>>;
 

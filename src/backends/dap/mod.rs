@@ -7,7 +7,6 @@ mod protocol;
 mod session;
 mod state;
 mod transport;
-mod wire;
 
 pub use self::adapters::{Adapters, Target};
 pub use self::protocol::{Frame, Stop, Variable};

@@ -1,6 +1,7 @@
 //! One running server: its process, its handshake, and requests in both directions.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use async_lsp::router::Router;
 use async_lsp::{AnyNotification, AnyRequest, ErrorCode, MainLoop, ResponseError, ServerSocket};
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, BufReader};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
@@ -22,6 +23,7 @@ use super::position::url_of;
 use super::types::notification::{DidChangeConfiguration, Initialized, Notification};
 use super::types::request::{Initialize, Request};
 use crate::backends::sandbox::Sandbox;
+use crate::backends::wire;
 use crate::base::process::pipes::{Pipes, converse};
 use crate::base::text::tail;
 
@@ -90,13 +92,17 @@ impl Client {
                             tail(&complaint, COMPLAINT_BYTES).to_owned() + &String::from_utf8_lossy(&buffer[..count]);
                     }
                 }));
-                let mut talk = std::pin::pin!(main_loop.run_buffered(output.compat(), input.compat_write()));
+                let output = wire::checked(BufReader::new(output).compat());
+                let mut talk = std::pin::pin!(main_loop.run(output, input.compat_write()));
                 let ending = tokio::select! { ending = &mut talk => ending, () = &mut listen => talk.await };
                 // Its last words may still be on their way.
                 tokio::time::timeout(Duration::from_millis(50), listen).await.ok();
                 ending
             };
             let how = match ending {
+                Err(async_lsp::Error::Io(error)) if error.kind() == ErrorKind::InvalidData => {
+                    format!("It broke the protocol: {error}.")
+                }
                 Err(async_lsp::Error::Eof | async_lsp::Error::Io(_)) | Ok(()) => "It exited.".into(),
                 Err(error) => format!("It broke the protocol: {error}."),
             };
