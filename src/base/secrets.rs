@@ -107,25 +107,37 @@ impl Secret {
 
 /// Errors quote neither the command nor its output, as either may hold the secret.
 async fn run(script: &str, folder: &Path) -> Result<String> {
-    let ((output, stdout), (complaint, stderr)) = (OutputPipe::new()?, OutputPipe::new()?);
+    let ((mut output, stdout), (complaint, stderr)) = (OutputPipe::new()?, OutputPipe::new()?);
     let mut command = Command::new(shell::posix()?);
     command.args(["-c", script]).current_dir(folder).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
     let mut process = Process::spawn(command).context("its command could not start")?;
-    let exit = tokio::time::timeout(COMMAND_LIMIT, process.exited())
-        .await
-        .map_err(|_| anyhow!("its command did not finish in {} seconds", COMMAND_LIMIT.as_secs()))??;
-    let (value, complaint) = (written_to(output), written_to(complaint));
+    let (mut printed, too_long) = (Vec::new(), || anyhow!("its command printed more than {OUTPUT_LIMIT} bytes"));
+    let flood = async {
+        let mut buffer = vec![0; OUTPUT_LIMIT];
+        while printed.len() <= 2 * OUTPUT_LIMIT {
+            let length = output.read(&mut buffer).await.ok().filter(|&length| length > 0)?;
+            printed.extend(&buffer[..length]);
+        }
+        Some(())
+    };
+    let exit = tokio::select! {
+        exit = tokio::time::timeout(COMMAND_LIMIT, process.exited()) => exit,
+        Some(()) = flood => return Err(too_long()),
+    };
+    let exit = exit.map_err(|_| anyhow!("its command did not finish in {} seconds", COMMAND_LIMIT.as_secs()))??;
+    let (value, complaint) = (written_to(output, printed), written_to(complaint, Vec::new()));
     ensure!(exit.code() == 0, "its command exited with {}. {}", exit.code(), inert(tail(&complaint, 500)));
     ensure!(!value.is_empty(), "its command printed nothing");
-    ensure!(value.len() <= OUTPUT_LIMIT, "its command printed more than {OUTPUT_LIMIT} bytes");
+    ensure!(value.len() <= OUTPUT_LIMIT, too_long());
     Ok(value)
 }
 
 /// Does not wait for the pipe to close: a password manager may leave its agent holding it.
-fn written_to(mut pipe: OutputPipe) -> String {
+fn written_to(mut pipe: OutputPipe, mut earlier: Vec<u8>) -> String {
     let mut buffer = vec![0; 2 * OUTPUT_LIMIT];
     let length = pipe.read_now(&mut buffer).unwrap_or(0);
-    String::from_utf8_lossy(&buffer[..length]).trim().to_owned()
+    earlier.extend(&buffer[..length]);
+    String::from_utf8_lossy(&earlier).trim().to_owned()
 }
 
 #[cfg(test)]

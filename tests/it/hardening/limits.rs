@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::support::driver::Driver;
 use crate::support::home::{Home, Run};
 use crate::support::scripted;
-use crate::support::server::Reply;
+use crate::support::server::{Reply, Server};
 
 const MEMORY: u64 = 1 << 30;
 const PROCESSOR_SECONDS: u64 = 60;
@@ -103,4 +103,77 @@ fn the_tools_refuse_what_is_past_their_limits() {
     agent.does("ast_grep", json!({"pat": "text", "path": "a.py"}), "4 MiB");
     agent.does("grep", json!({"pattern": "((a{999}){999}){999}", "path": "."}), "limit");
     agent.does("bash", json!({"command": "yes", "timeout": 1}), "timed out");
+}
+
+#[test]
+fn arguments_and_archives_past_their_limits_are_refused() {
+    let home = Home::new();
+    home.write("a.py", "one = 1\n");
+    let entry = |number: usize, size| {
+        let mut header = tar::Header::new_gnu();
+        header.set_path(number.to_string()).unwrap();
+        header.set_size(size);
+        header.set_cksum();
+        *header.as_bytes()
+    };
+    home.write("many.tar", (0..200_001).flat_map(|number| entry(number, 0)).collect::<Vec<_>>());
+    vast(&home, "vast.tar", entry(0, 1 << 39));
+    let paths = Vec::from_iter((0..5000).map(|number| number.to_string())).join(";");
+    let mut agent = Driver::of(&home, &mut capped(&home, &["-p", "--no-title", "go"]));
+    agent.does("read", json!({"path": "many.tar"}), "200000 entries");
+    agent.does("read", json!({"path": "vast.tar"}), "256 MiB");
+    agent.does("read", json!({"path": format!("a.py{}", ":raw".repeat(20_000))}), "Cannot open");
+    agent.does("grep", json!({"pattern": "one", "path": "a.py;".repeat(5000)}), "[a.py#");
+    agent.does("grep", json!({"pattern": "one", "path": paths}), "at most 1000 paths");
+    agent.does("glob", json!({"path": paths}), "at most 1000 paths");
+    agent.does("ast_grep", json!({"pat": "(".repeat(50_000), "path": "a.py"}), "4000 bytes");
+}
+
+#[test]
+fn settings_that_nest_or_multiply_are_refused() {
+    let level = |level| format!("k{}: &k{0} [{}]\n", level + 1, format!("*k{level},").repeat(9));
+    let multiplying = String::from("k0: &k0 text\n") + &(0..30).map(level).collect::<String>();
+    for (yaml, reason) in [(format!("a: {}", "[".repeat(100_000)), "128 deep"), (multiplying, "limit")] {
+        let (home, _server) = scripted([]);
+        home.write(".omp/config.yml", yaml);
+        run(&home, &["-p", "go"]).fails_with(reason);
+    }
+}
+
+#[test]
+fn programs_that_flood_us_are_cut_off() {
+    let home = Home::new();
+    let server = |script: &str, kind: &str| json!({"command": "sh", "args": ["-c", script], "fileTypes": [kind], "rootMarkers": ["a.endless"]});
+    let (endless, boastful) = ("cat /dev/zero", r"printf 'Content-Length: 99999999999999\r\n\r\n'; sleep 600");
+    let servers = json!({"endless": server(endless, ".endless"), "boastful": server(boastful, ".boastful")});
+    home.write(home.agent.join("lsp.json"), json!({"servers": servers}).to_string());
+    home.write(home.agent.join("dap.json"), json!({"adapters": servers}).to_string());
+    home.write("../.omp/agent/hooks/pre/glob.sh", endless);
+    for name in ["a.endless", "a.boastful"] {
+        home.write(name, "text\n");
+    }
+    let mut agent = Driver::of(&home, &mut capped(&home, &["-p", "--no-title", "go"]));
+    for (file, reason) in [("a.endless", "no message in it"), ("a.boastful", "64 MiB")] {
+        agent.does("lsp", json!({"action": "symbols", "file": file}), reason);
+        agent.does("debug", json!({"action": "launch", "program": file}), reason);
+    }
+    agent.does("glob", json!({"path": "*"}), "32 MiB");
+
+    let (home, _server) = scripted([Reply::text("Done.")]);
+    crate::mcp::install(&home, json!({"endless": {"command": "cat", "args": ["/dev/zero"]}}));
+    let run = run(&home, &["-p", "--no-title", "go"]).succeeds();
+    assert!(run.stderr.contains("endless"), "{run:?}");
+
+    let (home, _server) = scripted([]);
+    let models = home.agent.join("models.yml");
+    home.write(&models, home.read(&models).replace("test-key", "\"!yes\""));
+    self::run(&home, &["-p", "--model", "chat/m", "go"]).fails_with("16000 bytes");
+}
+
+#[test]
+fn pages_past_their_limits_are_refused() {
+    let (home, site) = (Home::new(), Server::replying([]));
+    site.route("GET /v1/long", "x".repeat(20 << 20).into());
+    let mut agent = Driver::of(&home, &mut capped(&home, &["-p", "--no-title", "go"]));
+    agent.does("read", json!({"path": format!("{}/v1/long", site.url())}), "10 MiB");
 }
