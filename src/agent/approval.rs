@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::command_rules::CommandRules;
-use crate::base::event::{Approval, ApprovalRequest, Event, Events, Level};
+use crate::base::dialog::{Approval, ApprovalRequest};
+use crate::base::event::{Event, Events, Level};
 use crate::base::hook::Hook;
 use crate::base::message::ToolCall;
 use crate::base::tool::{Tier, Tool};

@@ -52,6 +52,10 @@ impl Inbox {
         !self.waiting().inputs.is_empty()
     }
 
+    pub fn has_news(&self) -> bool {
+        self.waiting().has_news
+    }
+
     pub fn count(&self) -> usize {
         self.waiting().inputs.len()
     }
@@ -81,14 +85,15 @@ impl Inbox {
         waiting.notes.drain(..).chain(inputs.into_iter().map(|(_, input)| input.into())).collect()
     }
 
-    pub fn take_notes(&self) -> Vec<Message> {
-        std::mem::take(&mut self.waiting().notes)
+    /// With `is_idle` also the follow-ups, for which no run is left.
+    pub fn take_notes(&self, is_idle: bool) -> Vec<Message> {
+        let Waiting { notes, follow_ups, .. } = &mut *self.waiting();
+        notes.drain(..).chain(follow_ups.extract_if(.., |_| is_idle)).collect()
     }
 
     /// Hands what the user queued back to the front end.
     pub fn give_back(&self) {
         let mut waiting = self.waiting();
-        waiting.follow_ups.clear();
         if !waiting.inputs.is_empty() {
             self.events.send(Event::Returned(waiting.inputs.drain(..).map(|(_, input)| input).collect()));
             self.show(&waiting);

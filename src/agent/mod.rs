@@ -75,15 +75,14 @@ pub enum Ending {
 }
 
 impl Run {
+    /// The caller announces the end, since only it knows whether another run follows.
     pub async fn start(self, prompt: Vec<Message>) -> Ending {
         self.events.send(Event::AgentStart);
         let ending = self.turns(prompt).await;
-        let ending = self.history.sync().await.and(ending).unwrap_or_else(|error| {
+        self.history.sync().await.and(ending).unwrap_or_else(|error| {
             self.events.notice(Level::Error, format!("{error:#}"));
             Ending::Stopped
-        });
-        self.events.send(Event::AgentEnd);
-        ending
+        })
     }
 
     async fn turns(&self, mut input: Vec<Message>) -> Result<Ending> {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
+use super::dialog::{Answer, Approval, ApprovalRequest, Choice, Document, Draft, Field, Picker, Question};
 use super::listing::Feed;
 use super::message::{Block, Image, Message, Part, ToolCall, text_of};
 use super::request::Request;
 use super::surface::Change;
 use super::text::short_count;
 use super::thinking::ThinkingLevel;
-use super::tool::Preview;
 
 /// The kind of the note that sends the model back to work after it has answered and the context was compacted.
 pub const CONTINUE_NOTE: &str = "omp.continue";
@@ -110,7 +110,12 @@ pub enum Event {
 
     /// A run: everything from a prompt until the agent stops.
     AgentStart,
-    AgentEnd,
+    AgentEnd {
+        /// Whether the reports of agents in the background will start another.
+        resumes: bool,
+    },
+    /// No run is under way, and no report is awaited.
+    Settled,
     /// A turn: one reply and the results of its calls.
     TurnStart,
     TurnEnd,
@@ -390,99 +395,6 @@ impl ContextReport {
             ),
             ("Last cache break", self.last_break.unwrap_or("none").into()),
         ]
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct ApprovalRequest {
-    pub call_id: String,
-    pub tool: String,
-    pub preview: Preview,
-    /// What [`Approval::Session`] would allow, as in "edits and writes" or "this command".
-    pub session_scope: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Approval {
-    Once,
-    Session,
-    /// The reason, which may be empty, goes to the model.
-    Deny(String),
-}
-
-#[derive(Clone, Debug)]
-pub struct Question {
-    pub text: String,
-    pub options: Vec<Choice>,
-    pub multi: bool,
-    /// Whether an answer in the user's own words is offered too.
-    pub open: bool,
-    pub recommended: Option<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Chosen(Vec<usize>),
-    Typed(String),
-}
-
-/// A list to filter and choose one entry from.
-#[derive(Clone, Debug, Default)]
-pub struct Picker {
-    pub title: String,
-    pub choices: Vec<Choice>,
-    /// The one in use, which gets a tick.
-    pub current: Option<usize>,
-    /// Where the cursor starts, if not on the current one.
-    pub cursor: Option<usize>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Document {
-    pub title: String,
-    pub text: String,
-    /// A key and what it does, as in `('e', "edit")`.
-    pub actions: Vec<(char, &'static str)>,
-    pub opens_at_end: bool,
-    /// The text is a unified diff.
-    pub is_diff: bool,
-}
-
-/// As the key of a document's action.
-pub const ENTER: char = '\n';
-
-#[derive(Clone, Debug)]
-pub struct Draft {
-    pub title: String,
-    pub text: String,
-    /// More bytes than this cannot be saved.
-    pub limit: usize,
-    /// More than this can, but would not all be used.
-    pub budget: Option<usize>,
-}
-
-/// One line to fill in.
-#[derive(Clone, Debug, Default)]
-pub struct Field {
-    pub title: String,
-    pub help: String,
-    /// What was wrong with the last answer.
-    pub problem: String,
-    pub text: String,
-    /// Never shown or remembered.
-    pub secret: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Choice {
-    pub label: String,
-    #[serde(default)]
-    pub description: String,
-}
-
-impl Choice {
-    pub fn new(label: impl Into<String>, description: impl Into<String>) -> Self {
-        Self { label: label.into(), description: description.into() }
     }
 }
 

@@ -17,9 +17,15 @@ pub struct EventJson {
     retries: u32,
     /// The method last at work.
     maintenance: &'static str,
+    will_resume: bool,
 }
 
 impl EventJson {
+    fn end(&mut self, resumes: bool) -> Value {
+        self.will_resume = resumes;
+        json!({"type": "agent_end", "messages": std::mem::take(&mut self.messages), "isTerminal": !resumes})
+    }
+
     pub fn translate(&mut self, event: &Event) -> Vec<Value> {
         let line = match event {
             Event::Opened { header, .. } => json!({
@@ -27,9 +33,8 @@ impl EventJson {
                 "cwd": header.cwd,
             }),
             Event::AgentStart => json!({"type": "agent_start"}),
-            Event::AgentEnd => {
-                json!({"type": "agent_end", "messages": std::mem::take(&mut self.messages), "isTerminal": true})
-            }
+            Event::AgentEnd { resumes } => self.end(*resumes),
+            Event::Settled if self.will_resume => self.end(false),
             Event::TurnStart => {
                 self.turn_began_at = self.messages.len();
                 json!({"type": "turn_start"})

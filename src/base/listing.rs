@@ -9,7 +9,7 @@ use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Matcher, Utf32Str};
 use tokio::sync::{mpsc, watch};
 
-use super::event::Choice;
+use super::dialog::Choice;
 
 /// A row is named by an id, which stays the same from one search to the next. Reading one must be quick.
 pub trait Rows: Send + Sync {

@@ -9,7 +9,7 @@ use std::sync::Weak;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::event::{Answer, Question};
+use super::dialog::{Answer, Question};
 use super::message::{Message, ToolCall, ToolResult};
 
 /// The extensions of one session.

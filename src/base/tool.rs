@@ -179,6 +179,16 @@ pub fn parse_arguments<T: DeserializeOwned>(args: &Arguments) -> Result<T, BadAr
     serde_path_to_error::deserialize(fields).map_err(|error| BadArguments(error.to_string()))
 }
 
+/// An argument that only some of a tool's actions need.
+pub fn required<T>(value: Option<T>, name: &str) -> Result<T, BadArguments> {
+    value.ok_or_else(|| BadArguments(format!("this action needs {name}")))
+}
+
+/// Some models fill every argument in, leaving the unused ones empty.
+pub fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.trim().is_empty())
+}
+
 /// A call's arguments as users' hooks see them. A patch has `paths` too, and `path` if there is only one.
 pub fn call_input(call: &ToolCall, tool: &dyn Tool) -> Arguments {
     let (mut input, paths) = (call.arguments.clone(), tool.paths(&call.arguments));

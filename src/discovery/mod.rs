@@ -11,6 +11,7 @@ mod front_matter;
 #[cfg(test)]
 mod fuzzing;
 pub mod globs;
+mod guards;
 mod imports;
 pub mod manifest;
 mod mcp;

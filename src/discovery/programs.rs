@@ -9,7 +9,7 @@ use super::found::{Found, Listing, Scope, Status};
 use super::packages::{Named, Origin, PROVIDER};
 use super::scripts::{Script, ScriptHook, ScriptTool, Stage};
 use super::sources::Kind;
-use super::{Choices, manifest};
+use super::{Choices, guards, manifest};
 use crate::config::keys;
 
 /// What lies among hooks without being one.
@@ -33,6 +33,11 @@ impl Module {
     /// Why it cannot be loaded, if that shows without running it.
     pub fn problem(&self) -> Option<String> {
         manifest::problem(&self.path)
+    }
+
+    /// It reads the module's sources.
+    pub fn may_guard(&self) -> bool {
+        self.is_guard || guards::mentions_calls(&self.path)
     }
 }
 
@@ -143,7 +148,7 @@ fn load(finder: &Finder, Entry { listing, origin, is_module, .. }: &Entry) -> Re
         let is_guard = *origin == Origin::HookFlag || (*kind == Kind::Hook && Stage::of(path) == Stage::Pre);
         let module = Module { path: path.clone(), is_tool: *kind == Kind::Tool, is_guard };
         // A guard is left to fail as it loads, which holds back the tools.
-        return (module.problem().filter(|_| !is_guard))
+        return (module.problem().filter(|_| !module.may_guard()))
             .map_or(Ok(Program::Module(module)), |problem| Err(Status::NotInjected(problem)));
     }
     let script = Script::new(path, listing.scope == Scope::Project && !finder.trust.is_unconditional());

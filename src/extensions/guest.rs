@@ -87,8 +87,11 @@ impl Guest {
             }
             // One that took the others down with it costs only itself.
             waiting = guest.loaded().into_iter().chain(rest).collect();
-            if !guest.sidecar.link.is_over() || waiting.is_empty() {
+            if !guest.sidecar.link.is_over() {
                 return guest;
+            }
+            if waiting.is_empty() {
+                return Self::open(Sidecar::absent(launch), 0, launch, missing);
             }
         }
     }
@@ -104,7 +107,13 @@ impl Guest {
             return Ok(guest);
         }
         for module in self.loaded() {
-            guest.load(&module).await.with_context(|| format!("{} did not load", launch.dirs.shorten(&module.path)))?;
+            let Err(error) = guest.load(&module).await else { continue };
+            let error = error.context(format!("{} did not load", launch.dirs.shorten(&module.path)));
+            if self.handles("tool_call") {
+                guest.close().await;
+                return Err(error);
+            }
+            self.events.notice(Level::Warning, format!("A subagent goes on without an extension. {error:#}"));
         }
         Ok(guest)
     }
@@ -262,7 +271,8 @@ impl Guest {
 impl Watcher for Guest {
     fn see(&self, event: &Event) {
         match event {
-            Event::AgentStart | Event::AgentEnd => {
+            Event::Settled => return,
+            Event::AgentStart | Event::AgentEnd { .. } => {
                 self.is_running.store(matches!(event, Event::AgentStart), Ordering::Relaxed)
             }
             Event::Compacted(_) => self.notify(json!({"type": "session_compact", "fromExtension": false})),

@@ -59,6 +59,12 @@ impl Guest {
         self.turn().held.push(note);
     }
 
+    /// What was meant for one session must not reach another.
+    pub fn forget_turn(&self) {
+        let mut turn = self.turn();
+        (turn.system, turn.held) = Default::default();
+    }
+
     fn note_break(&self, cause: &'static str) {
         self.steward().inspect(|steward| steward.note_break(cause));
     }

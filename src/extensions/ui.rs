@@ -13,7 +13,8 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
 use super::link::{Answering, Link};
-use crate::base::event::{Answer, Choice, Decoration, Draft, Event, Events, Field, Level, Mode, Picker, Question};
+use crate::base::dialog::{Answer, Choice, Draft, Field, Picker, Question};
+use crate::base::event::{Decoration, Event, Events, Level, Mode};
 use crate::base::surface::{Change, Guest, Look, Offer, Overlay, Signal, ThemeRequest};
 
 /// How long a key and a card wait for the sidecar before they go on without it.

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 
-use crate::base::event::{Answer, Choice, Document, Event, Field, Question};
+use crate::base::dialog::{Answer, Choice, Document, Field, Question};
+use crate::base::event::Event;
 use crate::base::listing::{Feed, Key, Signal};
 
 /// Of a list that can only be searched in the terminal.

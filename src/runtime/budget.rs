@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 
-use crate::base::event::{Choice, Events};
+use crate::base::dialog::Choice;
+use crate::base::event::Events;
 use crate::base::hook::Hook;
 use crate::config::{Settings, keys};
 

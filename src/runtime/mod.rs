@@ -28,6 +28,7 @@ pub mod undo;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -162,6 +163,8 @@ struct Runtime {
 struct Work {
     cancel: CancellationToken,
     task: JoinHandle<Ending>,
+    /// The end of the run has been announced, and only its checkpoint is left.
+    has_ended: Arc<AtomicBool>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -180,6 +183,9 @@ impl Runtime {
         }
         operations.unless_stopped(self.begin_extensions()).await;
         loop {
+            if let Some(knowledge) = self.errands.wants_restart.take() {
+                let Some(()) = operations.unless_shut_down(self.restart(knowledge)).await else { return };
+            }
             operations.unless_stopped(self.obey_waiting()).await;
             if std::mem::take(&mut self.errands.wants_reload) {
                 let Some(reloaded) = operations.unless_shut_down(self.reload()).await else { return };
@@ -265,7 +271,10 @@ impl Runtime {
             return self.prompt(None, input, Some(text), delivery).await.map(|()| Flow::Continue);
         }
         match commands::recognise(&input.text, mode, &knowledge)? {
-            Entered::Command(command, arguments) => return (command.run)(self, arguments).await,
+            Entered::Command(command, arguments) => {
+                self.let_work_end().await;
+                return (command.run)(self, arguments).await;
+            }
             Entered::Escape(_) if self.work.is_some() => {
                 self.host.events.notice(Level::Info, "That command will run when the current work ends.");
                 self.after_work.push_back(input);
@@ -297,10 +306,7 @@ impl Runtime {
             };
             input = tokio::task::spawn_blocking(attach).await?;
         }
-        // What is sent after Esc begins a new run, however slowly the last one ends.
-        if self.work.as_ref().is_some_and(|work| work.cancel.is_cancelled()) {
-            self.wait_for_work().await;
-        }
+        self.let_work_end().await;
         if self.work.is_some() {
             preface.into_iter().for_each(|note| self.live.inbox.push_note(note));
             self.live.inbox.push(input, delivery);
@@ -308,6 +314,13 @@ impl Runtime {
             self.run_agent(preface.into_iter().chain([input.into()]).collect());
         }
         Ok(())
+    }
+
+    /// What is sent after Esc or after the end of a run is not queued behind it, however slowly it winds up.
+    async fn let_work_end(&mut self) {
+        if self.work.as_ref().is_some_and(|work| work.cancel.is_cancelled() || work.has_ended.load(Ordering::Relaxed)) {
+            self.wait_for_work().await;
+        }
     }
 
     fn run_agent(&mut self, mut prompt: Vec<Message>) {
@@ -397,7 +410,7 @@ impl Runtime {
 
     /// Stores the notes that the work which has ended did not take along.
     fn record_notes(&mut self) {
-        for note in self.live.inbox.take_notes() {
+        for note in self.live.inbox.take_notes(self.work.is_none()) {
             self.tell_model(note).unwrap_or_else(|error| self.report(&error));
         }
     }
@@ -447,6 +460,7 @@ impl Runtime {
         session.leave_breadcrumb();
         self.live = Live::new(self.host.clone(), session, knowledge);
         // Extensions outlast a session, and it may be one of them that is switching.
+        self.host.guest().inspect(|guest| guest.forget_turn());
         if self.host.guest().is_some() && earlier.hidden().ne(self.host.sandbox().hidden()) {
             self.host
                 .events
@@ -458,8 +472,10 @@ impl Runtime {
 
     fn announce_idle(&mut self) {
         // A headless run would exit, and its agents' results would never be used.
-        let awaits_agents = !self.host.options.interactive
-            && (self.live.member.team.owes_reports() || !self.live.finished_jobs().is_empty());
+        let awaits_agents = !self.host.options.interactive && self.awaits_reports();
+        if self.work.is_none() && !self.awaits_reports() {
+            self.host.events.send(Event::Settled);
+        }
         if let Some(settled) = self.host.guest().filter(|_| self.work.is_none()).and_then(|guest| guest.settle()) {
             self.errands.tasks.spawn(settled);
         }
@@ -470,6 +486,10 @@ impl Runtime {
                 maintenance.and_then(|maintenance| maintenance.idle_delay()).map(|delay| Instant::now() + delay);
             self.host.events.send(Event::Idle);
         }
+    }
+
+    fn awaits_reports(&self) -> bool {
+        self.live.member.team.owes_reports() || !self.live.finished_jobs().is_empty()
     }
 
     fn report(&self, error: &anyhow::Error) {
@@ -486,7 +506,7 @@ async fn finished(work: &mut Option<Work>, events: &Events) -> Ending {
     let Some(Work { task, .. }) = work else { return std::future::pending().await };
     let ending = task.await.unwrap_or_else(|fault| {
         events.notice(Level::Error, format!("A fault in omp ended this run: {fault}. The session is safe."));
-        events.send(Event::AgentEnd);
+        events.send(Event::AgentEnd { resumes: false });
         Ending::Stopped
     });
     *work = None;

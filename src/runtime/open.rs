@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::Options;
-use crate::base::event::{Choice, Events, Level};
+use crate::base::dialog::Choice;
+use crate::base::event::{Events, Level};
 use crate::session::{InUse, Session};
 
 #[derive(Clone)]

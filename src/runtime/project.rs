@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Options;
-use crate::base::event::{Choice, Events, Level};
+use crate::base::dialog::Choice;
+use crate::base::event::{Events, Level};
 use crate::config::{Settings, keys};
 use crate::discovery::{Knowledge, Trust};
 

@@ -5,7 +5,8 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::base::event::{Answer, Choice, Event, Question};
+use crate::base::dialog::{Answer, Choice, Question};
+use crate::base::event::Event;
 use crate::base::message::Arguments;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 

@@ -316,3 +316,36 @@ fn subagents_are_followed() {
     assert_holds(&lifecycle, json!([{"payload": {"status": "started"}}, {"payload": {"status": "completed"}}]));
     assert_eq!(rpc.0.all(json!({"payload": {"id": "Wick", "event": {"type": "agent_end"}}})).len(), 1);
 }
+
+#[test]
+fn a_prompt_on_the_heels_of_a_failed_run_starts_another() {
+    let (home, _server) =
+        scripted([bash("mkdir many; cd many; seq 3000 | xargs touch"), Reply::error(400, "No."), Reply::text("AGAIN")]);
+    let mut rpc = Rpc::open(&home, &[]);
+    rpc.runs("one");
+    assert!(rpc.runs("two").to_string().contains("AGAIN"));
+}
+
+#[test]
+fn half_a_surrogate_pair_does_not_cost_the_command() {
+    let (home, server) = scripted([Reply::text("ok")]);
+    let mut rpc = Rpc::open(&home, &[]);
+    rpc.0.write("{\"type\":\"prompt\",\"message\":\"cut \\ud83d\"}\n");
+    rpc.next("agent_end");
+    assert!(server.requests()[0].text().contains("cut \u{fffd}"));
+}
+
+#[test]
+fn an_abort_reaches_a_dialog_that_the_session_opened_itself() {
+    let plan = Reply::call("write", json!({"path": "local://plan.md", "content": "# Trim the wick"}));
+    let (home, _server) = scripted([plan, Reply::text("Planned.")]);
+    let mut rpc = Rpc::open(&home, &[]);
+    rpc.does("prompt", json!({"message": "/plan"}));
+    rpc.runs("plan it");
+    let dialog = rpc.0.until(json!({"type": "extension_ui_request", "method": "select"}));
+    rpc.gets("abort");
+    wait_until("the dialog is withdrawn", || {
+        rpc.gets("get_state");
+        !rpc.0.all(json!({"method": "cancel", "targetId": dialog["id"]})).is_empty()
+    });
+}

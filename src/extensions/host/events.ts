@@ -3,7 +3,7 @@
 import { type Agent, settings } from "./agent";
 import { noteOf } from "./api";
 import { createContext } from "./context";
-import { report, withinLimit } from "./faults";
+import { Overdue, report, withinLimit } from "./faults";
 import { messageOf } from "./link";
 import type { Loose } from "./types";
 
@@ -96,13 +96,19 @@ async function lastWord(_: unknown, results: Results): Promise<unknown> {
   return last;
 }
 
-async function* resultsOf(agent: Agent, event: Loose, signal?: AbortSignal): Results {
+/** News is numbered. A handler that runs out of time on some is spared the rest that had piled up by then. */
+let latestNews = 0;
+const sparedThrough = new WeakMap<object, number>();
+
+async function* resultsOf(agent: Agent, event: Loose, signal?: AbortSignal, news?: number): Results {
   for (const { module, handler } of agent.handlers.get(event.type) ?? []) {
     if (signal?.aborted) return;
+    if (news !== undefined && news <= (sparedThrough.get(handler) ?? 0)) continue;
     try {
       const result = await withinLimit(limitFor(event.type), () => handler(event, contextFor(agent, event.type)));
       if (typeof result === "object" && result !== null) yield result;
     } catch (error) {
+      if (error instanceof Overdue) sparedThrough.set(handler, latestNews);
       report(`The ${event.type} handler of ${module.name}`, error, { extensionPath: module.path, event: event.type });
       const reason = `Blocked: the guard ${module.name} failed: ${messageOf(error)}. Tell the user.`;
       if (event.type === "tool_call") yield { block: true, reason };
@@ -141,8 +147,9 @@ export async function ask(agent: Agent, event: Loose, signal: AbortSignal): Prom
 
 export function notify(agent: Agent, event: Loose): void {
   complete(agent, event);
+  const news = ++latestNews;
   agent.queue = agent.queue.then(async () => {
-    for await (const _ of resultsOf(agent, event));
+    for await (const _ of resultsOf(agent, event, undefined, news));
   });
 }
 

@@ -37,6 +37,8 @@ export async function whileAsking<T>(answer: Promise<T>): Promise<T> {
   }
 }
 
+export class Overdue extends Error {}
+
 export async function withinLimit<T>(limitMs: number, work: () => T | Promise<T>): Promise<T> {
   const result = work();
   if (!(result instanceof Promise)) return result;
@@ -44,7 +46,7 @@ export async function withinLimit<T>(limitMs: number, work: () => T | Promise<T>
   let spent = 0;
   const clock = setInterval(() => {
     if (openDialogs === 0) spent += TICK_MS;
-    if (spent >= limitMs) expiry.reject(new Error(`it gave no answer in ${limitMs / 1000} s`));
+    if (spent >= limitMs) expiry.reject(new Overdue(`it gave no answer in ${limitMs / 1000} s`));
   }, TICK_MS);
   try {
     return await Promise.race([result, expiry.promise]);

@@ -6,7 +6,7 @@ use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind as Kin
 use async_trait::async_trait;
 
 use super::Connection;
-use crate::base::event::{Approval, Choice, Field};
+use crate::base::dialog::{Approval, Choice, Field};
 use crate::frontends::dialogs::{self, Dialogs};
 
 /// An editor shows each as a button.

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::frames::without_nulls;
-use super::{Coded, Server};
-use crate::base::event::{Delivery, Input, Level};
+use super::{Coded, Job, Server, is_abort};
+use crate::base::event::{Delivery, Input, Level, Op};
 use crate::base::image;
 use crate::base::message::{Image, ShellRun};
 use crate::base::request::Request;
@@ -53,10 +53,10 @@ impl Server {
             "steer" => _ = self.submit(input(frame).await?, Delivery::Steer).await?,
             "follow_up" => _ = self.submit(input(frame).await?, Delivery::FollowUp).await?,
             "abort_retry" if !self.view.is_retrying => {}
-            "abort" | "abort_retry" => _ = self.ask(Request::Stop).await?,
+            "abort" | "abort_retry" => self.stop().await?,
             "abort_and_prompt" => {
                 let input = input(frame).await?;
-                self.ask(Request::Stop).await?;
+                self.stop().await?;
                 self.submit(input, Delivery::Steer).await?;
             }
             "compact" => data = self.compact("compact", frame).await?,
@@ -140,6 +140,12 @@ impl Server {
         (self.ask(request).await, self.view.output.take().unwrap_or_default())
     }
 
+    async fn stop(&mut self) -> Result<()> {
+        // A request would wait behind a dialog that the session has opened on its own.
+        self.session.ops.send(Op::Interrupt).ok();
+        self.ask(Request::Stop).await.map(drop)
+    }
+
     async fn submit(&mut self, input: Input, delivery: Delivery) -> Result<bool> {
         self.is_interruptible = true;
         Ok(self.ask(Request::Submit(input, delivery)).await? == true)
@@ -161,10 +167,12 @@ impl Server {
         } else {
             Delivery::FollowUp
         };
+        // The run's own end says nothing about an extension's command.
+        let is_beside_run = self.view.is_streaming && command.is_some_and(|command| command.source.is_none());
         let runs = self.view.runs;
         let is_pending = match is_built_in {
             true => self.run_built_in(input, delivery).await?,
-            false => self.submit(input, delivery).await?,
+            false => self.submit(input, delivery).await? && !is_beside_run,
         };
         if self.view.runs > runs {
             return Ok(json!({"agentInvoked": true}));
@@ -196,6 +204,7 @@ impl Server {
 
     async fn compact(&mut self, command: &'static str, frame: &Value) -> Result<Value> {
         let focus = field::<Option<String>>(frame, "customInstructions")?.unwrap_or_default();
+        ensure!(!self.jobs.iter().any(|job| matches!(job, Job::Command(next) if is_abort(next))), "Interrupted");
         self.is_interruptible = true;
         let (answer, mut notices) = self.quietly(Request::Compact(command, focus)).await;
         Some(answer?).filter(|result| !result.is_null()).with_context(|| notices.pop().unzip().1.unwrap_or_default())

@@ -133,7 +133,7 @@ impl Server {
         let view = &mut self.view;
         let mut frames = view.json.translate(event);
         match event {
-            Event::AgentStart | Event::AgentEnd => {
+            Event::AgentStart | Event::AgentEnd { .. } => {
                 view.is_streaming = matches!(event, Event::AgentStart);
                 view.runs += u64::from(view.is_streaming);
                 view.undecided.clear();

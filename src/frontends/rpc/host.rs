@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::frames::{self, without_nulls};
-use crate::base::event::{Approval, ApprovalRequest, Choice, Field};
+use crate::base::dialog::{Approval, ApprovalRequest, Choice, Field};
 use crate::base::text::inert;
 use crate::base::tool::Preview;
 use crate::frontends::dialogs::{self, Dialogs};

@@ -27,6 +27,7 @@ use super::print::stop_signal;
 use crate::base::event::{Client, Event, Op};
 use crate::base::message::ShellRun;
 use crate::base::request::Request;
+use crate::base::text::without_lone_surrogates;
 use crate::config::Settings;
 
 /// A `bash` command that has ended: its id, the session that it began in, and its outcome.
@@ -202,7 +203,8 @@ impl Server {
             return self.host.leave();
         };
         let frame = line.and_then(|line| {
-            let frame: Value = serde_json::from_str(&line).context("Failed to parse command")?;
+            let frame: Value =
+                serde_json::from_str(&without_lone_surrogates(&line)).context("Failed to parse command")?;
             frame["type"].as_str().context("A command is an object with a `type`")?;
             Ok(frame)
         });
@@ -212,8 +214,8 @@ impl Server {
                 "extension_ui_response" | "host_tool_update" | "host_tool_result" | "host_uri_result" => {
                     self.host.receive(frame)
                 }
-                name => {
-                    if matches!(name, "abort" | "abort_and_prompt") && self.is_interruptible {
+                _ => {
+                    if is_abort(&frame) && self.is_interruptible {
                         self.session.ops.send(Op::Interrupt).ok();
                     }
                     self.jobs.push_back(Job::Command(frame));
@@ -221,4 +223,8 @@ impl Server {
             },
         }
     }
+}
+
+fn is_abort(frame: &Value) -> bool {
+    frame["type"] == "abort" || frame["type"] == "abort_and_prompt"
 }

@@ -71,7 +71,7 @@ mod tests {
         settings.set(COMPLETION_NOTIFY, "off".into());
         assert_eq!(hear(true, &run, &settings, 60), "");
 
-        let request = crate::base::event::ApprovalRequest {
+        let request = crate::base::dialog::ApprovalRequest {
             call_id: "1".into(),
             tool: "edit".into(),
             preview: crate::base::tool::Preview::Diff(String::new()),

@@ -64,7 +64,7 @@ use crate::base::surface::{Change, Look, ThemeRequest};
 use crate::config::Settings;
 use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES, THEME_DARK, THEME_LIGHT};
 
-/// The least time from one frame to the next, after a key and after an event.
+/// The least time from one frame to the next, in a burst of keys and after an event.
 const KEY_FRAME: Duration = Duration::from_millis(4);
 const EVENT_FRAME: Duration = Duration::from_millis(33);
 /// How long a frame waits for colours before it shows code without them.
@@ -129,7 +129,7 @@ impl Tui {
     async fn interact(&mut self, events: &mut mpsc::UnboundedReceiver<Event>, mut signals: Signals) -> io::Result<()> {
         let mut keyboard = Keyboard::listen();
         let (mut drawn, mut settled) = (Instant::now(), Instant::now());
-        let mut due = Some(drawn);
+        let (mut due, mut last_key) = (Some(drawn), None::<Instant>);
         loop {
             let frame_at = due.map(|due| due.max(settled));
             // While a frame is near, events wait for it, so that a fast stream is handled in batches.
@@ -167,7 +167,9 @@ impl Tui {
                             }
                         }
                     }
-                    KEY_FRAME
+                    // A key after a pause shows at once, even if a frame has just been drawn.
+                    let is_burst = last_key.replace(Instant::now()).is_some_and(|last| last.elapsed() < KEY_FRAME);
+                    if is_burst { KEY_FRAME } else { Duration::ZERO }
                 }
                 () = reach(frame_at) => {
                     self.app.transcript.width = self.terminal.size().width;

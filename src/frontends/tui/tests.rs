@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 
 use super::layout::Size;
 use super::*;
+use crate::base::dialog::*;
 use crate::base::event::*;
 use crate::base::message::{Message, ToolCall};
 use crate::base::tool::Preview;

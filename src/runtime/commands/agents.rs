@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{BUSY, panel};
-use crate::base::event::{Choice, Document, Event, Field, Level};
+use crate::base::dialog::{Choice, Document, Field};
+use crate::base::event::{Event, Level};
 use crate::base::message::Message;
 use crate::runtime::team::{Child, as_text, review};
 use crate::runtime::{Flow, Runtime};

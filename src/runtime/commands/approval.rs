@@ -4,7 +4,8 @@ use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 
 use super::panel;
-use crate::base::event::{Choice, Level};
+use crate::base::dialog::Choice;
+use crate::base::event::Level;
 use crate::config::keys::{APPROVAL_MODE, ApprovalMode};
 use crate::runtime::{Flow, Runtime};
 

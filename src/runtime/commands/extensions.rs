@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use crate::base::event::{Choice, Event, Level, Picker};
+use crate::base::dialog::{Choice, Picker};
+use crate::base::event::{Event, Level};
 use crate::config::{self, keys};
 use crate::discovery::{Kind, Listing, Status};
 use crate::runtime::{Flow, Runtime, project};

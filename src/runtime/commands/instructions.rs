@@ -4,7 +4,8 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use crate::base::event::{Choice, Document, Draft, Event, Level, Picker};
+use crate::base::dialog::{Choice, Document, Draft, Picker};
+use crate::base::event::{Event, Level};
 use crate::base::files::{self, Editable};
 use crate::config::keys;
 use crate::discovery::{Knowledge, Link, Status};

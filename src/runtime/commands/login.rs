@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
 use super::{model, panel, sandbox};
-use crate::base::event::{Choice, Event, Field, Level, Mode};
+use crate::base::dialog::{Choice, Field};
+use crate::base::event::{Event, Level, Mode};
 use crate::config::keys;
 use crate::provider::registry::{Access, Provider, StoredKeys, Verdict};
 use crate::runtime::{Flow, Host, Runtime};

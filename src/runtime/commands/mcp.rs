@@ -5,7 +5,8 @@ use clap::Parser;
 
 use super::panel;
 use crate::backends::mcp::{SignIn, Spec, sign_out};
-use crate::base::event::{Event, Field, Level};
+use crate::base::dialog::Field;
+use crate::base::event::{Event, Level};
 use crate::base::text;
 use crate::discovery::Knowledge;
 use crate::runtime::mcp::manage::{self, Action};

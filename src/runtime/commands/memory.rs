@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
-use crate::base::event::{Choice, Document, Draft, Event, Level};
+use crate::base::dialog::{Choice, Document, Draft};
+use crate::base::event::{Event, Level};
 use crate::memory::{LESSONS, Memory, Page, SUMMARY};
 use crate::runtime::{Flow, Host, Runtime};
 

@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use futures::future::join_all;
 
 use super::{login, panel, settings};
-use crate::base::event::{Choice, Level};
+use crate::base::dialog::Choice;
+use crate::base::event::Level;
 use crate::base::text::short_count;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::keys;

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use super::BUSY;
-use crate::base::event::{Delivery, Document, Draft, Event, Field, Input, Level};
+use crate::base::dialog::{Document, Draft, Field};
+use crate::base::event::{Delivery, Event, Input, Level};
 use crate::base::files;
 use crate::runtime::{Flow, Runtime};
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use crate::base::event::{Choice, Level};
+use crate::base::dialog::Choice;
+use crate::base::event::Level;
 use crate::base::listing::{Heading, Key, Listing, Rows, Search};
 use crate::base::text::counted;
 use crate::runtime::browse::{Searcher, browse};

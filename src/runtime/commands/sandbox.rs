@@ -4,9 +4,10 @@ use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 
 use super::{BUSY, panel, settings};
-use crate::base::event::{Choice, Level, Mode};
+use crate::base::dialog::Choice;
+use crate::base::event::{Level, Mode};
 use crate::config::keys::{SANDBOX_MODE, SandboxMode};
-use crate::runtime::{Flow, Host, Runtime, confinement};
+use crate::runtime::{Flow, Host, Runtime, confinement, project};
 
 pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {
     let (host, modes) = (&*runtime.host, SandboxMode::value_variants());
@@ -41,10 +42,12 @@ pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {
 async fn change(runtime: &mut Runtime, mode: SandboxMode) -> Result<()> {
     ensure!(runtime.work.is_none() && !runtime.live.member.team.owes_reports(), BUSY);
     let (host, earlier) = (runtime.host.clone(), runtime.host.sandbox().mode);
+    // Modules are read from disk again, so one that has changed needs trust again.
+    let knowledge = project::open(&host.options, &host.events).await?;
     host.options.settings.pin(SANDBOX_MODE, mode);
     let fixtures = confinement::confine(&host).await;
     runtime.fixtures = fixtures.inspect_err(|_| host.options.settings.pin(SANDBOX_MODE, earlier))?;
-    runtime.restart(runtime.live.knowledge.clone()).await;
+    runtime.errands.wants_restart = Some(knowledge);
     runtime.live.recorder.session().note_break("a change of sandbox");
     host.events.notice(Level::Info, format!("Sandbox: {}. {}", mode.name(), host.sandbox().summary).trim_end());
     Ok(())

@@ -5,7 +5,8 @@ use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::panel;
-use crate::base::event::{Choice, Event, Field, Level, Picker};
+use crate::base::dialog::{Choice, Field, Picker};
+use crate::base::event::{Event, Level};
 use crate::config::keys::{self, TABLE};
 use crate::config::names::{Target, suggestion};
 use crate::config::{self, Kind, Settings, global_file, plain, shown};

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::BUSY;
-use crate::base::event::{Choice, Event, Input, Level, Maintenance, Mode};
+use crate::base::dialog::Choice;
+use crate::base::event::{Event, Input, Level, Maintenance, Mode};
 use crate::base::listing::{Heading, Key, Listing, Rows, Search};
 use crate::base::message::{Message, text_of};
 use crate::base::{text, tokens};

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use super::Vetoed;
 use crate::base::event::{Delivery, Event, ExtensionFault, Input, Level, Mode};
 use crate::base::message::{Message, Note, UserMessage};
+use crate::discovery::Knowledge;
 use crate::extensions::{Guest, adopt};
 use crate::runtime::commands::{self, Aim, BUSY};
 use crate::runtime::live::Live;
@@ -53,6 +54,8 @@ pub(in crate::runtime) struct Errands {
     pub tasks: JoinSet<()>,
     pub wants_exit: bool,
     pub wants_reload: bool,
+    /// With the project as it was last judged.
+    pub wants_restart: Option<Arc<Knowledge>>,
     pub owes_idle: bool,
     awaiting_idle: Vec<Answer>,
     /// Idleness may never come for these: a prompt queued behind the compaction waits for their handlers.
@@ -61,12 +64,13 @@ pub(in crate::runtime) struct Errands {
 
 impl Errands {
     pub fn new(orders: mpsc::UnboundedReceiver<(Order, Answer)>) -> Self {
-        let (tasks, wants_exit, wants_reload, owes_idle, awaiting_idle, awaiting_compaction) = Default::default();
-        Self { orders, tasks, wants_exit, wants_reload, owes_idle, awaiting_idle, awaiting_compaction }
+        let (tasks, wants_exit, wants_reload, wants_restart, owes_idle, awaiting_idle, awaiting_compaction) =
+            Default::default();
+        Self { orders, tasks, wants_exit, wants_reload, wants_restart, owes_idle, awaiting_idle, awaiting_compaction }
     }
 
     pub fn are_done(&self) -> bool {
-        self.tasks.is_empty() && self.orders.is_empty() && !self.wants_reload
+        self.tasks.is_empty() && self.orders.is_empty() && !self.wants_reload && self.wants_restart.is_none()
     }
 
     pub fn all_work_has_ended(&mut self) {
@@ -188,6 +192,7 @@ impl Runtime {
                 let note = adopt(message);
                 if trigger_turn || deliver_as == Some(Timing::Aside) {
                     self.live.ready().await?;
+                    self.let_work_end().await;
                     self.deliver(note);
                 } else if self.work.is_none() && !self.live.recorder.session().has_begun() {
                     let note = Arc::<Message>::new(note);
@@ -201,7 +206,10 @@ impl Runtime {
                 let input = Input::of(&message.content);
                 if let Some((name, words)) = self.module_command(&input.text) {
                     self.run_module_command(name, words, true);
-                } else if self.work.is_some() {
+                    return Ok(());
+                }
+                self.let_work_end().await;
+                if self.work.is_some() {
                     self.live.inbox.push(input, delivery(deliver_as));
                 } else {
                     self.live.ready().await?;

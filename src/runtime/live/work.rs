@@ -1,6 +1,7 @@
 //! The three kinds of work in a session: a run with its hooks, a pass of maintenance, and the user's own command.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use jiff::Zoned;
@@ -61,15 +62,20 @@ impl Live {
         }
         prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
         prompt.splice(..0, memory::opening_note(&self.host, &session.context().messages));
-        let member = self.member.clone();
+        let (member, inbox, events) = (self.member.clone(), self.inbox.clone(), events.clone());
+        let has_ended = Arc::new(AtomicBool::new(false));
+        let ended = has_ended.clone();
         let task = tokio::spawn(async move {
             let ending = run.start(prompt).await;
+            let awaits_news = member.is_main() && (member.team.owes_reports() || inbox.has_news());
+            ended.store(true, Ordering::Relaxed);
+            events.send(Event::AgentEnd { resumes: ending == Ending::Finished && awaits_news });
             if member.is_main() {
                 member.team.clone().end_turn().await;
             }
             ending
         });
-        Some(Work { cancel, task })
+        Some(Work { cancel, task, has_ended })
     }
 
     /// In the order in which they have their say.
@@ -127,7 +133,7 @@ impl Live {
             }
             Ending::Stopped
         });
-        Work { cancel, task }
+        Work { cancel, task, has_ended: Arc::default() }
     }
 
     /// Runs the user's own command or code. A private one is kept from the model.
@@ -166,6 +172,6 @@ impl Live {
             }
             if context.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished }
         });
-        Work { cancel, task }
+        Work { cancel, task, has_ended: Arc::default() }
     }
 }

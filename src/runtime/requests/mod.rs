@@ -114,6 +114,7 @@ impl Runtime {
 
     async fn compact_and_wait(&mut self, command: &str, focus: &str) -> Result<Value> {
         self.live.ready().await?;
+        self.let_work_end().await;
         let first = self.live.recorder.session().context().ids.first().cloned();
         let tokens_before = self.live.maintenance()?.tokens();
         // After the space, a first word such as "soft" is not taken for a method.

@@ -29,7 +29,7 @@ pub fn model(model: &Model) -> Value {
 pub fn state(runtime: &Runtime) -> Value {
     let (live, settings, setup) = (&runtime.live, &runtime.host.options.settings, runtime.live.setup());
     let thinking = setup.as_ref().filter(|it| it.model.reasoning).map(|it| it.model.nearest_level(it.thinking));
-    let is_busy = runtime.work.is_some() || live.member.team.owes_reports() || !live.finished_jobs().is_empty();
+    let is_busy = runtime.work.is_some() || runtime.awaits_reports();
     let (usage, session) = (context_usage(live), live.recorder.session());
     json!({
         "model": setup.map(|setup| model(&setup.model)),

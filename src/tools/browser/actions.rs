@@ -6,11 +6,12 @@ use anyhow::{Result, bail, ensure};
 use similar::{ChangeTag, TextDiff};
 use tokio::time::{Instant, sleep};
 
-use super::args::{Action, Args, address, given, required};
+use super::args::{Action, Args, address};
 use crate::backends::browser::{Browser, Element, Page};
 use crate::base::dirs::Dirs;
 use crate::base::image;
 use crate::base::message::Image;
+use crate::base::tool::{given, required};
 
 const ELEMENT: &str = "`ref` or `selector`";
 const POLL: Duration = Duration::from_millis(200);
@@ -27,10 +28,10 @@ pub enum Outcome {
 pub async fn perform(browser: &Browser, args: &Args, dirs: &Dirs) -> Result<Outcome> {
     match args.action {
         Action::Tabs => return Ok(Outcome::Text(browser.list_tabs())),
-        Action::Switch => browser.select_tab(*required(&args.tab, "`tab`")?).await?,
+        Action::Switch => browser.select_tab(required(args.tab, "`tab`")?).await?,
         Action::Close => return browser.close_tab(args.tab).await.map(|()| Outcome::Text(browser.list_tabs())),
         Action::Dialog => {
-            browser.answer_dialog(*required(&args.accept, "`accept`")?, args.text.as_deref()).await?;
+            browser.answer_dialog(required(args.accept, "`accept`")?, args.text.as_deref()).await?;
             return Ok(Outcome::Changes);
         }
         _ => return on_page(&browser.page().await?, args, dirs).await,
@@ -45,9 +46,9 @@ async fn on_page(page: &Page<'_>, args: &Args, dirs: &Dirs) -> Result<Outcome> {
         (None, Some(selector)) => Some(page.by_selector(selector).await?),
         (None, None) => None,
     };
-    let (named, optional) = (required(&element, ELEMENT), element.as_ref());
+    let (named, optional) = (required(element.as_ref(), ELEMENT), element.as_ref());
     match args.action {
-        Action::Navigate => page.navigate(address(required(&args.url, "`url`")?, dirs)?.as_str()).await?,
+        Action::Navigate => page.navigate(address(required(args.url.as_ref(), "`url`")?, dirs)?.as_str()).await?,
         Action::Back => page.travel(-1).await?,
         Action::Forward => page.travel(1).await?,
         Action::Reload => page.reload().await?,
@@ -55,26 +56,26 @@ async fn on_page(page: &Page<'_>, args: &Args, dirs: &Dirs) -> Result<Outcome> {
         Action::Click => page.click(named?, args.button, 1 + u32::from(args.double)).await?,
         Action::Hover => page.hover(named?).await?,
         Action::Type => {
-            page.type_text(optional, required(&args.text, "`text`")?).await?;
+            page.type_text(optional, required(args.text.as_ref(), "`text`")?).await?;
             if args.submit {
                 page.press(None, "Enter").await?;
             }
         }
-        Action::Press => page.press(optional, required(&args.key, "`key`")?).await?,
-        Action::Select => page.select(named?, required(&args.values, "`values`")?).await?,
+        Action::Press => page.press(optional, required(args.key.as_ref(), "`key`")?).await?,
+        Action::Select => page.select(named?, required(args.values.as_ref(), "`values`")?).await?,
         Action::Upload => page.upload(named?, &args.files(dirs)?).await?,
         Action::Scroll => match (args.dx.unwrap_or_default(), args.dy.unwrap_or_default()) {
-            (0.0, 0.0) => page.reveal(required(&element, "`dx`, `dy` or an element")?, "center").await?,
+            (0.0, 0.0) => page.reveal(required(element.as_ref(), "`dx`, `dy` or an element")?, "center").await?,
             (right, down) => page.wheel(optional, right, down).await?,
         },
         Action::Wait => wait(page, args).await?,
         Action::Resize => {
-            let (width, height) = (*required(&args.width, "`width`")?, *required(&args.height, "`height`")?);
+            let (width, height) = (required(args.width, "`width`")?, required(args.height, "`height`")?);
             ensure!([width, height].iter().all(|side| (50..=4000).contains(side)), "Each side must be 50 to 4000.");
             page.resize(width, height).await?;
         }
         Action::Evaluate => {
-            return page.evaluate(required(&args.script, "`script`")?, optional).await.map(Outcome::Text);
+            return page.evaluate(required(args.script.as_ref(), "`script`")?, optional).await.map(Outcome::Text);
         }
         Action::Screenshot => {
             let (png, is_cut) = page.screenshot(optional, args.full_page).await?;
@@ -101,7 +102,7 @@ async fn wait(page: &Page<'_>, args: &Args) -> Result<()> {
                 Ok(count) => (selector, count > 0),
             },
             (None, None) => {
-                required(&args.timeout, "`text`, `selector` or `timeout`")?;
+                required(args.timeout.as_ref(), "`text`, `selector` or `timeout`")?;
                 sleep(args.time_limit()).await;
                 return Ok(());
             }

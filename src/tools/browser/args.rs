@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::backends::browser::Button;
 use crate::base::dirs::Dirs;
-use crate::base::tool::BadArguments;
+use crate::base::tool::required;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -107,15 +107,6 @@ pub fn schema() -> Value {
     })
 }
 
-pub fn required<'a, T>(value: &'a Option<T>, name: &str) -> Result<&'a T, BadArguments> {
-    value.as_ref().ok_or_else(|| BadArguments(format!("this action needs {name}")))
-}
-
-/// Some models fill every argument in, leaving the unused ones empty.
-pub fn given(value: &Option<String>) -> Option<&str> {
-    value.as_deref().filter(|value| !value.is_empty())
-}
-
 impl Args {
     pub fn time_limit(&self) -> Duration {
         Duration::from_secs_f64(self.timeout.filter(|seconds| *seconds > 0.0).unwrap_or(30.0).min(300.0))
@@ -127,7 +118,7 @@ impl Args {
             ensure!(file.is_file(), "Cannot upload {path}: there is no such file.");
             Ok(file)
         };
-        required(&self.paths, "`paths`")?.iter().map(file).collect()
+        required(self.paths.as_ref(), "`paths`")?.iter().map(file).collect()
     }
 }
 

@@ -13,11 +13,11 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use self::actions::Outcome;
-use self::args::{Action, Args, address, given, required};
+use self::args::{Action, Args, address};
 use super::Workspace;
 use crate::backends::browser::{Browser, NO_TAB, Obstacle};
 use crate::base::message::{Arguments, Part};
-use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments, required};
 use crate::config::keys;
 
 /// The most bytes of a result that the model gets unasked.
@@ -58,7 +58,7 @@ impl BrowserTool {
 
     async fn carry_out(&self, args: &Args) -> Result<ToolOutput> {
         if args.action == Action::Navigate {
-            address(required(&args.url, "`url`")?, &self.workspace.dirs)?;
+            address(required(args.url.as_ref(), "`url`")?, &self.workspace.dirs)?;
         }
         let mut slot = self.browser.lock().await;
         let mut lines = Vec::new();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::backends::desktop::{Button, Chord, Delivery, Gesture, Query, Spot, Target};
-use crate::base::tool::BadArguments;
+use crate::base::tool::{BadArguments, required};
 
 const LONGEST_WAIT: f64 = 120.0;
 const MOST_REPEATS: u32 = 100;
@@ -122,10 +122,6 @@ pub struct Request {
     pub delivery: Delivery,
 }
 
-pub fn needed<T>(argument: Option<T>, name: &str) -> Result<T, BadArguments> {
-    argument.ok_or_else(|| BadArguments(format!("this action needs `{name}`")))
-}
-
 fn given(word: &Option<Word>) -> Option<&str> {
     word.as_ref().map(|word| &*word.0).filter(|text| !text.is_empty())
 }
@@ -175,12 +171,12 @@ impl Request {
         Ok(match self.action {
             Action::Click => Gesture::Click { button, count, modifiers },
             Action::Drag => {
-                Gesture::Drag { to: needed(needed(self.to.as_ref(), "to")?.spot()?, "to")?, button, modifiers }
+                Gesture::Drag { to: required(required(self.to.as_ref(), "`to`")?.spot()?, "`to`")?, button, modifiers }
             }
-            Action::Scroll => needed((dx != 0 || dy != 0).then_some(Gesture::Scroll { dx, dy, modifiers }), "dy")?,
-            Action::Type => Gesture::Type(needed(given(&self.text), "text")?.into()),
+            Action::Scroll => required((dx != 0 || dy != 0).then_some(Gesture::Scroll { dx, dy, modifiers }), "`dy`")?,
+            Action::Type => Gesture::Type(required(given(&self.text), "`text`")?.into()),
             Action::Key => {
-                let chord = needed(self.keys.as_deref().or(given(&self.text)), "keys")?.parse()?;
+                let chord = required(self.keys.as_deref().or(given(&self.text)), "`keys`")?.parse()?;
                 Gesture::Key { chord: modifiers.then(chord), count, hold: self.time(0.0)? }
             }
             _ => Gesture::Move,

@@ -10,12 +10,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use self::arguments::{Action, Request, needed};
+use self::arguments::{Action, Request};
 use crate::backends::desktop::{Desktop, Limits, Seat};
 use crate::base::image::MAX_SIDE;
 use crate::base::message::{Arguments, Image, Part};
 use crate::base::text::head;
-use crate::base::tool::{Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments, required};
 use crate::config::{Settings, keys};
 
 pub const NAME: &str = "computer";
@@ -122,7 +122,7 @@ impl Tool for ComputerTool {
 }
 
 fn act(seat: &mut Seat, request: &Request, limits: &Limits) -> Result<ToolOutput> {
-    let (window, query, element) = (request.window(), request.query(), || needed(request.element(), "ref"));
+    let (window, query, element) = (request.window(), request.query(), || required(request.element(), "`ref`"));
     let text = match request.action {
         Action::Screenshot => {
             let shot = seat.screenshot(&request.target(), request.region, limits)?;
@@ -151,12 +151,12 @@ fn act(seat: &mut Seat, request: &Request, limits: &Limits) -> Result<ToolOutput
             text => text.unwrap_or_else(|| "[The clipboard holds no text.]".into()),
         },
         Action::ClipboardWrite => {
-            seat.write_clipboard(&needed(request.text.as_ref(), "text")?.0)?;
+            seat.write_clipboard(&required(request.text.as_ref(), "`text`")?.0)?;
             "The text is on the clipboard.".into()
         }
         Action::Press => seat.press(element()?)?,
         Action::SetValue => {
-            seat.set_value(element()?, &needed(request.value.as_ref().or(request.text.as_ref()), "value")?.0)?
+            seat.set_value(element()?, &required(request.value.as_ref().or(request.text.as_ref()), "`value`")?.0)?
         }
         Action::Focus => seat.focus(window, request.element())?,
         Action::Click | Action::Move | Action::Drag | Action::Scroll | Action::Type | Action::Key => {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::args::{Action, Args, given, required};
+use super::args::{Action, Args};
 use super::report;
 use crate::backends::dap::{Adapters, Breakpoint, Breakpoints, Frame, Phase, Place, Session, Target};
 use crate::base::dirs::Dirs;
-use crate::base::tool::BadArguments;
+use crate::base::tool::{BadArguments, given, required};
 use crate::tools::Workspace;
 
 const NO_SESSION: &str = "Nothing is being debugged. `launch` or `attach` first.";
@@ -74,7 +74,7 @@ impl Debugger {
         let cwd = given(&args.cwd).map_or_else(|| dirs.cwd.clone(), |cwd| dirs.resolve(cwd));
         let resolve = |program: &str| Dirs { cwd: cwd.clone(), ..dirs.clone() }.resolve(program);
         let target = if args.action == Action::Launch {
-            let program = resolve(required(&args.program, "`program`")?);
+            let program = resolve(required(given(&args.program), "`program`")?);
             Target::Launch { program, args: args.args.clone(), stop_on_entry: args.stop_on_entry }
         } else {
             let (pid, port) = (args.pid.filter(|pid| *pid > 0), args.port.filter(|port| *port > 0));
@@ -236,7 +236,7 @@ impl Debugger {
                 lines.extend(variables.iter().map(report::variable));
             }
             _ => {
-                let (expression, context) = (required(&args.expression, "`expression`")?, given(&args.context));
+                let (expression, context) = (required(given(&args.expression), "`expression`")?, given(&args.context));
                 let result = session.evaluate(expression, context.unwrap_or("repl"), frame).await?;
                 let value = format!("{}{}", result.value.trim_end(), report::reference(&result));
                 lines.extend(Some(value).filter(|value| !value.is_empty()).into_iter().chain(new_output(session)));

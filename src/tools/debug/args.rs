@@ -5,8 +5,6 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::base::tool::BadArguments;
-
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
@@ -66,15 +64,6 @@ impl Args {
     pub fn patience(&self) -> Duration {
         self.time_limit().max(Duration::from_secs(10))
     }
-}
-
-/// Models fill in the arguments that they do not need with blanks.
-pub fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.trim().is_empty())
-}
-
-pub fn required<'a>(text: &'a Option<String>, name: &str) -> Result<&'a str, BadArguments> {
-    given(text).ok_or_else(|| BadArguments(format!("this action needs {name}")))
 }
 
 pub fn schema() -> Value {

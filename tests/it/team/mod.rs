@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use crate::rpc::Rpc;
 use crate::support::bash;
 use crate::support::home::{Home, wait_until};
 use crate::support::server::{Gate, Reply, Request, Server};
@@ -151,6 +152,24 @@ fn results_of_an_async_batch_arrive_as_messages_and_a_headless_run_waits_for_the
     gate.open();
     assert_eq!(omp.wait_with_output().unwrap().stdout, b"Got it.\n");
     says(&requests_of(&server, "Main")[2].text(), &["A (task): done", "Lit."]);
+}
+
+#[test]
+fn a_host_is_told_of_the_last_end_only_once_no_report_is_awaited() {
+    for is_aborted in [false, true] {
+        let gate = Gate::new();
+        let start = Reply::call("task", json!({"tasks": [{"name": "A", "task": "Go."}], "async": true}));
+        let (home, _server) = scripted([("Main", vec![start]), ("A", vec![Reply::text("Lit.").held(&gate)])]);
+        let mut rpc = Rpc::open(&home, &[]);
+        assert_eq!(rpc.runs("go")["isTerminal"], false);
+        if is_aborted {
+            rpc.0.send(json!({"type": "abort"}))
+        } else {
+            gate.open()
+        }
+        let end = rpc.next("agent_end");
+        assert_eq!((&end["isTerminal"], end.to_string().contains("Lit.")), (&json!(true), !is_aborted));
+    }
 }
 
 #[test]

@@ -134,13 +134,13 @@ impl App {
             Event::Hotkeys => {
                 self.transcript.print(super::help::keys(&self.extensions.shortcuts, self.transcript.width))
             }
-            Event::Setting(_) | Event::Themes(_) | Event::ContractUnmet => {}
+            Event::Setting(_) | Event::Themes(_) | Event::ContractUnmet | Event::Settled => {}
             Event::Decorate(decoration) => self.decorate(decoration),
             Event::Surface(change) => self.on_change(change, now),
             Event::Agents(agents) => self.agents = agents,
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => (self.run_started, self.activity) = (Some(now), Activity::Working),
-            Event::AgentEnd => self.run_started = None,
+            Event::AgentEnd { .. } => self.run_started = None,
             Event::Idle => {
                 self.run_started = None;
                 self.transcript.settle();

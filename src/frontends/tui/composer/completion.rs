@@ -8,8 +8,9 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::{Reporter, menu_rows, paths};
+use crate::base::dialog::Choice;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Choice, CommandInfo};
+use crate::base::event::CommandInfo;
 use crate::base::{attach, text};
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};

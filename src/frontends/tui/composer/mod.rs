@@ -23,9 +23,10 @@ use super::keys::{Action, Gesture};
 use super::layout::{Lines, Size, View, cells};
 use super::theme::Ink;
 use crate::base::attach;
+use crate::base::dialog::Choice;
 use crate::base::dirs::Dirs;
 use crate::base::escape::Escape;
-use crate::base::event::{Choice, CommandInfo, Input};
+use crate::base::event::{CommandInfo, Input};
 
 const MENU_ROWS: usize = 8;
 

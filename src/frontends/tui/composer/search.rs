@@ -2,7 +2,7 @@
 
 use super::database::Database;
 use super::menu_rows;
-use crate::base::event::Choice;
+use crate::base::dialog::Choice;
 use crate::base::text;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::event::{Answer, Approval, ApprovalRequest, Choice, Question};
+use crate::base::dialog::{Answer, Approval, ApprovalRequest, Choice, Question};
 use crate::base::text::inert;
 use crate::base::tool::Preview;
 use crate::frontends::tui::diff;

@@ -3,7 +3,7 @@
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::event::{Document, ENTER};
+use crate::base::dialog::{Document, ENTER};
 use crate::frontends::tui::diff;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, Size, View, fold, hang};

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::event::{Choice, Picker};
+use crate::base::dialog::{Choice, Picker};
 use crate::base::listing::{Feed, Key, Listing, Ranker, Rows, Search, Signal};
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};

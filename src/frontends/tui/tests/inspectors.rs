@@ -1,7 +1,8 @@
 //! The screens of `/context` and `/instructions`.
 
 use super::*;
-use crate::base::event::{ContextReport, Document, Draft};
+use crate::base::dialog::{Document, Draft};
+use crate::base::event::ContextReport;
 
 const TINY: Size = Size { width: 20, height: 6 };
 

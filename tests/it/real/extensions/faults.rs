@@ -1,8 +1,9 @@
 use serde_json::json;
 
 use super::{MODEL, answer, extension, headless, last, with_bun, write};
+use crate::rpc::Rpc;
 use crate::support::home::wait_until;
-use crate::support::server::Reply;
+use crate::support::server::{Gate, Reply};
 use crate::support::terminal::Terminal;
 
 const IMPATIENT: &str = "extensionHandlers:\n  toolCallTimeoutMs: 3000\n";
@@ -179,4 +180,82 @@ fn a_module_that_failed_keeps_no_shortcut_and_hears_nothing() {
     terminal.wait_for("READY");
     terminal.press("\x1bj");
     terminal.wait_for("WHOLE-undefined");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_guard_whose_manifest_is_broken_holds_back_tools() {
+    let (home, server) = with_bun([write("a.txt", "a"), Reply::text("ok")]);
+    extension(&home, "guard/src/main", r#"pi.on("tool_call", () => ({ block: true }));"#);
+    home.write(home.agent.join("extensions/guard/package.json"), "{ oops");
+    let run = headless(&home, &["go"]).succeeds();
+    assert!(last(&server).tool_results()[0].contains("may be a guard"), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn tools_run_without_a_guard_that_ended_the_host_once_the_user_agrees() {
+    let (home, _server) = with_bun([write("a.txt", "a"), Reply::text("ANSWER")]);
+    extension(&home, "guard", r#"pi.on("tool_call", () => {}); await Bun.sleep(50); process.exit(1);"#);
+    let mut terminal = Terminal::open(&home, &MODEL);
+    terminal.enter("go", "may be a guard, and did not load");
+    answer(&mut terminal, "1", "ANSWER");
+    assert_eq!(home.read("a.txt"), "a");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_stalled_handler_is_spared_the_events_that_piled_up() {
+    let (home, _server) = with_bun([Reply::text("word ".repeat(200)).chunked(5)]);
+    home.configure("extensionHandlers:\n  toolCallTimeoutMs: 2000\n");
+    let body = r#"pi.on("message_update", () => new Promise(() => require("fs").appendFileSync("calls", "x")));"#;
+    extension(&home, "stalled", body);
+    headless(&home, &["go"]).succeeds();
+    assert!(home.read("calls").len() < 10);
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_subagent_goes_on_without_a_factory_that_cannot_run_twice() {
+    let task = Reply::call("task", json!({"tasks": [{"name": "Kid", "task": "Say."}]}));
+    let (home, server) = with_bun([task, Reply::text("FROM-KID"), Reply::text("ok")]);
+    extension(&home, "once", r#"require("fs").mkdirSync("lock");"#);
+    let run = headless(&home, &["go"]).succeeds();
+    assert!(last(&server).tool_results()[0].contains("FROM-KID") && run.stderr.contains("once.ts"), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_message_sent_after_an_abort_starts_a_run_and_a_held_one_stays_in_its_session() {
+    let (home, server) = with_bun([Reply::text("…").held(Gate::new()), Reply::text("INSTEAD"), Reply::text("ok")]);
+    let body = r#"pi.registerCommand("swap", { handler: (_, ctx) => { ctx.abort(); pi.sendUserMessage("other"); } });
+        pi.registerCommand("hold", { handler: () => pi.sendMessage({ customType: "x", content: "HELD" }, { deliverAs: "nextTurn" }) });"#;
+    extension(&home, "swap", body);
+    let mut rpc = Rpc::open(&home, &[]);
+    rpc.begins("go");
+    wait_until("the request", || server.requests().len() == 1);
+    assert_eq!(rpc.does("prompt", json!({"message": "/swap"}))["agentInvoked"], false);
+    rpc.next("agent_end");
+    assert!(rpc.next("agent_end").to_string().contains("INSTEAD"));
+    rpc.begins("/hold");
+    rpc.next("prompt_result");
+    rpc.gets("new_session");
+    rpc.runs("fresh");
+    assert!(!last(&server).raw.contains("HELD"));
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_change_of_sandbox_does_not_run_a_module_that_changed_since_it_was_trusted() {
+    let (home, _server) = with_bun([Reply::text("ok")]);
+    let module = |name: &str| format!(r#"export default (pi) => pi.registerCommand("{name}", {{ handler() {{}} }})"#);
+    home.write(".omp/extensions/own.ts", module("trusted-one"));
+    home.run(&["trust"]).succeeds();
+    let mut rpc = Rpc::open(&home, &[]);
+    assert!(rpc.gets("get_available_commands").to_string().contains("trusted-one"));
+    home.write(".omp/extensions/own.ts", module("changed-one"));
+    rpc.0.send(json!({"type": "prompt", "message": "/sandbox workspace"}));
+    rpc.answers("select", "Do not");
+    rpc.runs("go");
+    assert!(!rpc.gets("get_available_commands").to_string().contains("-one"));
 }
