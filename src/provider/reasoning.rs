@@ -132,6 +132,7 @@ fn inferred(model: &Model) -> (Mode, &'static [ThinkingLevel]) {
         (.., Some((3, 0))) if has("pro") => &[Low, High],
         (.., Some((3, ..=6))) if has("flash") => &[Minimal, Low, Medium, High],
 
+        _ if model.api == Api::Gemini && has("gemma") => &[Minimal, High],
         _ if has("grok") && has("mini") => &[Low, High],
         _ if Vendor::of(model) == Vendor::DeepSeek => &[Off, High, Max],
         _ if model.api == Api::Gemini || has("gemini") || has("gpt-oss") || is_o_series(&id) => &[Low, Medium, High],
@@ -169,6 +170,7 @@ mod tests {
             (Api::Gemini, "gemini-2.5-pro", Off, Mode::Budget, Minimal),
             (Api::Gemini, "gemini-3-pro-preview", Medium, Mode::Effort, Low),
             (Api::Gemini, "gemini-4-neon", Minimal, Mode::Effort, Low),
+            (Api::Gemini, "gemma-4-31b-it", Medium, Mode::Effort, Minimal),
             (Api::Chat, "unheard-of", Auto, Mode::Effort, Auto),
         ] {
             let reasoning = Reasoning::of(&model(api, id), wanted).unwrap();
