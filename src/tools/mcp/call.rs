@@ -35,9 +35,9 @@ impl McpTool {
             .and_then(|it| serde_json::from_value::<Vec<Value>>(it).ok())
             .unwrap_or_default();
         // Servers are meant to repeat it as text. Some give none, or only a summary.
-        let said: usize = blocks.iter().filter_map(|block| block["text"].as_str()).map(str::len).sum();
+        let said: String = blocks.iter().filter_map(|block| block["text"].as_str()).collect();
         let data = result.get("structuredContent").filter(|data| !data.is_null());
-        if let Some(data) = data.filter(|data| said == 0 || weight(data) > 2 * said) {
+        if let Some(data) = data.filter(|data| adds_to(&said, data)) {
             blocks.push(json!({"type": "text", "text": data.to_string()}));
         }
         let server = self.server.name().to_owned();
@@ -72,13 +72,23 @@ impl McpTool {
     }
 }
 
-/// The bytes of its values, without names or punctuation.
-fn weight(data: &Value) -> usize {
+/// Small data, such as an id, counts if the text lacks any of it. Large data is judged by its size.
+fn adds_to(said: &str, data: &Value) -> bool {
+    const SMALL: usize = 2000;
+    let values = values_of(data);
+    let weight: usize = values.iter().map(String::len).sum();
+    let is_said = |value: &String| said.contains(value) || said.contains(&json!(value).to_string());
+    said.is_empty() || weight > 2 * said.len() || (weight <= SMALL && !values.iter().all(is_said))
+}
+
+/// Without names or punctuation.
+fn values_of(data: &Value) -> Vec<String> {
     match data {
-        Value::Object(fields) => fields.values().map(weight).sum(),
-        Value::Array(items) => items.iter().map(weight).sum(),
-        Value::String(text) => text.len(),
-        other => other.to_string().len(),
+        Value::Object(fields) => fields.values().flat_map(values_of).collect(),
+        Value::Array(items) => items.iter().flat_map(values_of).collect(),
+        Value::String(text) => vec![text.clone()],
+        Value::Null => Vec::new(),
+        other => vec![other.to_string()],
     }
 }
 

@@ -202,7 +202,7 @@ fn results_of_every_kind_reach_the_model_in_a_form_that_it_takes() {
     agent.does("mcp__lamp_answer", json!({"structuredContent": {"oil": 3}}), r#"{"oil":3}"#);
     let both =
         |text: &str| json!({"content": [{"type": "text", "text": text}], "structuredContent": {"oil": "from a whale"}});
-    agent.does("mcp__lamp_answer", both("Found"), "from a whale");
+    agent.does("mcp__lamp_answer", both("The oil has been found"), "from a whale");
     assert_eq!(agent.does("mcp__lamp_answer", both("from a whale"), ""), "from a whale");
     agent.does("mcp__lamp_cut", json!({}), "caf\u{fffd} \u{fffd}");
     let flood = json!({"content": [{"type": "text", "text": "a line\n".repeat(9000)}]});
