@@ -16,6 +16,7 @@ mod maintenance;
 pub mod mcp;
 mod memory;
 mod open;
+mod operations;
 mod plan;
 mod project;
 mod recorder;
@@ -44,6 +45,7 @@ use self::extensions::{Errands, Vetoed};
 use self::host::Host;
 use self::live::Live;
 pub use self::open::Start;
+use self::operations::Operations;
 use crate::agent::{Ending, History};
 use crate::backends::sandbox::Fixtures;
 use crate::base::attach;
@@ -97,7 +99,7 @@ pub struct Options {
 pub fn start(options: Options) -> (Client, JoinHandle<Result<()>>) {
     let (ops, receiver) = mpsc::unbounded_channel();
     let (events, event_receiver) = Events::channel();
-    let operations = Operations { receiver, backlog: VecDeque::new() };
+    let operations = Operations::new(receiver);
     (Client { ops, events: event_receiver }, tokio::spawn(serve(options, operations, events)))
 }
 
@@ -511,46 +513,4 @@ async fn finished(work: &mut Option<Work>, events: &Events) -> Ending {
     });
     *work = None;
     ending
-}
-
-struct Operations {
-    receiver: mpsc::UnboundedReceiver<Op>,
-    backlog: VecDeque<Op>,
-}
-
-impl Operations {
-    async fn next(&mut self) -> Op {
-        match self.backlog.pop_front() {
-            Some(op) => op,
-            None => self.receiver.recv().await.unwrap_or(Op::Shutdown),
-        }
-    }
-
-    /// Waits for something slow, such as a key command or a picker, without going deaf to Esc or to an exit.
-    /// Whatever arrives meanwhile is dealt with afterwards.
-    async fn unless_stopped<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
-        self.unless(|op| matches!(op, Op::Interrupt | Op::Shutdown), future).await
-    }
-
-    async fn unless_shut_down<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
-        self.unless(|op| matches!(op, Op::Shutdown), future).await
-    }
-
-    async fn unless<T>(&mut self, stops: fn(&Op) -> bool, future: impl Future<Output = T>) -> Option<T> {
-        let mut future = std::pin::pin!(future);
-        loop {
-            tokio::select! {
-                biased;
-                output = &mut future => return Some(output),
-                op = self.receiver.recv() => {
-                    let op = op.unwrap_or(Op::Shutdown);
-                    let stops = stops(&op);
-                    self.backlog.push_back(op);
-                    if stops {
-                        return None;
-                    }
-                }
-            }
-        }
-    }
 }

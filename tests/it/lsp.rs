@@ -53,8 +53,11 @@ impl LanguageServer for Picky {
         if self.is_silent {
             std::future::pending::<()>().await;
         }
-        let capabilities =
-            ServerCapabilities { document_formatting_provider: Some(OneOf::Left(true)), ..Default::default() };
+        let capabilities = ServerCapabilities {
+            document_formatting_provider: Some(OneOf::Left(true)),
+            text_document_sync: Some(TextDocumentSyncKind::FULL.into()),
+            ..Default::default()
+        };
         Ok(InitializeResult { capabilities, server_info: None })
     }
 
@@ -68,6 +71,15 @@ impl LanguageServer for Picky {
 
     async fn did_change(&self, mut params: DidChangeTextDocumentParams) {
         self.check(params.text_document.uri, params.text_document.version, params.content_changes.remove(0).text).await;
+    }
+
+    async fn did_save(&self, params: DidSaveTextDocumentParams) {
+        std::fs::write(params.text_document.uri.to_file_path().unwrap().with_extension("saved"), "").ok();
+    }
+
+    async fn hover(&self, _: HoverParams) -> jsonrpc::Result<Option<Hover>> {
+        let (code, data) = (jsonrpc::ErrorCode::ServerError(-32802), Some(json!({"retriggerRequest": false})));
+        Err(jsonrpc::Error { code, message: "Do not ask again".into(), data })
     }
 
     async fn formatting(&self, _: DocumentFormattingParams) -> jsonrpc::Result<Option<Vec<TextEdit>>> {
@@ -145,6 +157,15 @@ fn a_server_that_crashes_is_started_again_but_not_for_ever() {
     let last = ["crash 2\n", "crash 3\n", "crash 4\n"].map(|text| write(&mut agent, text));
     assert!(last[2].contains("keeps failing"), "{last:?}");
     assert_eq!((stage.starts.load(Ordering::SeqCst), stage.home.read("a.pk")), (3, "crash 4\n".into()));
+}
+
+#[test]
+fn a_server_of_the_older_kind_hears_of_a_save_and_a_final_refusal_is_not_retried() {
+    let stage = Stage::new(false);
+    let mut agent = Driver::start(&stage.home, &[]);
+    write(&mut agent, "fine\n");
+    wait_until("it has heard of the save", || stage.home.project.join("a.saved").exists());
+    agent.does("lsp", json!({"action": "hover", "file": "a.pk", "line": 1}), "Do not ask again");
 }
 
 #[test]
