@@ -89,6 +89,11 @@ impl Sandbox {
         Ok(command)
     }
 
+    /// Whether its commands are confined by the system.
+    pub fn confines(&self) -> bool {
+        self.system.is_some()
+    }
+
     /// For a command that the user has let out. It still gets no keys.
     pub fn lifted(&self) -> Self {
         Self { passed: self.passed.clone(), ..Self::default() }

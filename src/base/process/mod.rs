@@ -9,6 +9,8 @@ mod reaper;
 pub mod shell;
 #[cfg(unix)]
 mod unix;
+#[cfg(target_os = "linux")]
+mod vfork;
 
 #[cfg(windows)]
 pub use job::{GRACE, OutputPipe, Process};

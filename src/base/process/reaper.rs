@@ -29,23 +29,26 @@ struct Helper {
 /// A session's registration, withdrawn on drop. Drop it before reaping the leader, whose id is ours until then.
 pub struct Ticket(u64);
 
-/// Starts `command` as the leader of a new session that the helper knows of.
-pub fn spawn(mut command: Command) -> io::Result<(Child, Ticket)> {
+/// Makes the process that calls it the leader of a new session that the helper knows of. It neither allocates nor locks.
+pub type Enrol = Box<dyn Fn() -> io::Result<()> + Send + Sync>;
+
+/// `start` has a child enrol before it runs its program, and returns the child's id.
+pub fn spawn(start: impl FnOnce(Enrol) -> io::Result<u32>) -> io::Result<(u32, Ticket)> {
     let mut registry = registry();
     let input = registry.running_helper()?.input.as_raw_fd();
     registry.last_ticket += 1;
     let number = registry.last_ticket;
     // The child registers before it runs anything, so there is no moment at which our death would miss it.
-    let register = move || {
+    let enrol = move || {
+        new_session()?;
         let mut line = io::Cursor::new([0; 48]);
         writeln!(line, "{number} {}", std::process::id())?;
         // SAFETY: the buffer holds that many bytes, and the registry's lock keeps the descriptor open.
         unsafe { libc::write(input, line.get_ref().as_ptr().cast(), line.position() as usize) };
         Ok(())
     };
-    // SAFETY: neither step allocates or locks.
-    let child = unsafe { command.pre_exec(new_session).pre_exec(register) }.spawn();
-    registry.sessions.extend(child.as_ref().map(|child| (number, child.id())));
+    let child = start(Box::new(enrol));
+    registry.sessions.extend(child.as_ref().map(|&id| (number, id)));
     drop(registry);
     let ticket = Ticket(number);
     Ok((child?, ticket))

@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, PipeReader, PipeWriter, Read};
-use std::process::{Child, Command};
+use std::ops::RangeInclusive;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -29,10 +31,24 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        // SAFETY: enrolling neither allocates nor locks.
+        Self::start(move |enrol| Ok(unsafe { command.pre_exec(enrol) }.spawn()?.id()))
+    }
+
+    /// Faster, for a command with no input and no sandbox: its own streams and `pre_exec` are passed over.
+    #[cfg(target_os = "linux")]
+    pub fn spawn_plain(command: &Command, output: PipeWriter) -> io::Result<Self> {
+        use std::os::fd::AsFd;
+        // SAFETY: enrolling neither allocates, locks nor panics.
+        Self::start(|enrol| unsafe { super::vfork::start(command, output.as_fd(), &enrol) })
+    }
+
+    fn start(start: impl FnOnce(reaper::Enrol) -> io::Result<u32>) -> io::Result<Self> {
         let child_signals = signal(SignalKind::child())?;
-        let (leader, ticket) = reaper::spawn(command)?;
-        Ok(Self { session: Some(Session { leader, ticket }), child_signals, exit: None })
+        let began = Instant::now();
+        let (leader, ticket) = reaper::spawn(start)?;
+        Ok(Self { session: Some(Session { leader, began, ticket }), child_signals, exit: None })
     }
 
     /// Waits for the child itself, whatever it leaves running.
@@ -93,13 +109,14 @@ impl Drop for Process {
 }
 
 struct Session {
-    leader: Child,
+    leader: u32,
+    began: Instant,
     ticket: reaper::Ticket,
 }
 
 impl Session {
     fn id(&self) -> pid_t {
-        self.leader.id() as pid_t
+        self.leader as pid_t
     }
 
     fn leader_exit(&self) -> io::Result<Option<Exit>> {
@@ -107,7 +124,7 @@ impl Session {
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
             let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-            if libc::waitid(libc::P_PID, self.leader.id() as libc::id_t, &mut info, options) == -1 {
+            if libc::waitid(libc::P_PID, self.leader as libc::id_t, &mut info, options) == -1 {
                 return Err(io::Error::last_os_error());
             }
             let exit = if info.si_code == libc::CLD_EXITED { Exit::Code } else { Exit::Signal };
@@ -120,8 +137,17 @@ impl Session {
         let leader_runs = matches!(self.leader_exit(), Ok(None));
         // SAFETY: both calls only look an id up.
         let (session_of, group_of) = (|pid| unsafe { libc::getsid(pid) }, |pid| unsafe { libc::getpgid(pid) });
-        let members = all_pids().filter(|&pid| pid != self.id() && session_of(pid) == self.id() && !is_zombie(pid));
+        let candidates = self.ids_since_start().map_or_else(|| all_pids().collect(), Vec::from_iter);
+        let members =
+            candidates.into_iter().filter(|&pid| pid != self.id() && session_of(pid) == self.id() && !is_zombie(pid));
         members.map(group_of).filter(|&group| group > 1).chain(leader_runs.then(|| self.id())).collect()
+    }
+
+    /// The ids that Linux has given out since the leader's, if they are few and cannot have wrapped round.
+    fn ids_since_start(&self) -> Option<RangeInclusive<pid_t>> {
+        let last: pid_t = std::fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok()?.trim().parse().ok()?;
+        let are_few = (0..64).contains(&(last - self.id())) && self.began.elapsed() < Duration::from_millis(50);
+        are_few.then(|| self.id()..=last)
     }
 
     fn signal(&self, signal: c_int) {
@@ -145,10 +171,12 @@ impl Session {
         }
     }
 
-    fn release(mut self) {
+    fn release(self) {
+        let id = self.id();
         drop(self.ticket);
         // A leader that even KILL did not end is stuck in the kernel or belongs to root; waiting would not help.
-        let _ = self.leader.try_wait();
+        // SAFETY: no memory is involved, and the child is ours.
+        unsafe { libc::waitpid(id, std::ptr::null_mut(), libc::WNOHANG) };
     }
 }
 

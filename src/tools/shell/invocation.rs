@@ -1,14 +1,14 @@
 //! What to run, and the shell and environment to run it in.
 
 use std::collections::BTreeMap;
-use std::io::{Seek, Write};
+use std::io::{PipeWriter, Seek, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::base::dirs::Dirs;
-use crate::base::process::shell;
+use crate::base::process::{Process, shell};
 use crate::config::keys::SHELL_PATH;
 use crate::tools::Workspace;
 
@@ -63,7 +63,24 @@ impl Invocation {
         warning.into_iter().chain(cd).chain(exports).chain([self.command.clone()]).collect()
     }
 
-    pub fn to_command(&self, workspace: &Workspace) -> Result<Command> {
+    pub fn start(&self, workspace: &Workspace, output: PipeWriter) -> Result<Process> {
+        let mut command = self.to_command(workspace)?;
+        let shell = PathBuf::from(command.get_program());
+        let failed = || format!("Cannot start the shell {} (the shellPath setting chooses another)", shell.display());
+        let is_confined = self.rights == Rights::Sandboxed && workspace.sandbox.confines();
+        if !is_confined && self.is_argument() && shell.is_absolute() {
+            #[cfg(target_os = "linux")]
+            return Process::spawn_plain(&command, output).with_context(failed);
+        }
+        command.stdout(output.try_clone().context("Cannot create a pipe")?).stderr(output);
+        Process::spawn(command).with_context(failed)
+    }
+
+    fn is_argument(&self) -> bool {
+        cfg!(unix) && self.command.len() <= LONGEST_ARGUMENT
+    }
+
+    fn to_command(&self, workspace: &Workspace) -> Result<Command> {
         let cwd = self.cwd.as_ref().unwrap_or(&workspace.dirs.cwd);
         ensure!(cwd.is_dir(), "Cannot run in {}: there is no such folder.", cwd.display());
         ensure!(!self.command.contains('\0'), "A command cannot hold a NUL character. Write it as printf '\\0'.");
@@ -75,7 +92,7 @@ impl Invocation {
         };
         // With GPG_TTY, a passphrase dialog would draw on our terminal.
         command.current_dir(cwd).env_remove("GPG_TTY").envs(UNATTENDED.iter().copied()).envs(&self.env);
-        if cfg!(unix) && self.command.len() <= LONGEST_ARGUMENT {
+        if self.is_argument() {
             command.args(["-c", &self.command]).stdin(Stdio::null());
         } else {
             let script = tempfile::tempfile()

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -59,12 +59,8 @@ pub struct Run {
 
 impl Run {
     pub fn start(invocation: &Invocation, workspace: &Workspace) -> Result<Self> {
-        let mut command = invocation.to_command(workspace)?;
-        let shell = command.get_program().display().to_string();
         let (collector, writer) = Collector::new("bash", workspace)?;
-        command.stdout(writer.try_clone().context("Cannot create a pipe")?).stderr(writer);
-        let process = Process::spawn(command)
-            .with_context(|| format!("Cannot start the shell {shell} (the shellPath setting chooses another)"))?;
+        let process = invocation.start(workspace, writer)?;
         Ok(Self { process, collector })
     }
 
