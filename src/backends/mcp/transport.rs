@@ -142,19 +142,24 @@ fn spawn(command: Command, child: &mut Option<Child>) -> Result<impl Transport<R
             *kept = tail(&format!("{kept}{}", String::from_utf8_lossy(&buffer[..length])), LAST_WORDS).into();
         }
     }));
-    *child = Some(Child { process, errors, reader });
-    Ok(AsyncRwTransport::new_client(mended(output), input))
+    *child = Some(Child { process, errors: errors.clone(), reader });
+    Ok(AsyncRwTransport::new_client(mended(output, errors), input))
 }
 
-/// The SDK drops a line that is not Unicode, and its request would wait until it times out.
-fn mended(output: ChildStdout) -> DuplexStream {
+/// The SDK drops a line that is too long or not Unicode, and its request would wait until it times out.
+fn mended(output: ChildStdout, errors: Arc<Mutex<String>>) -> DuplexStream {
     let (reader, mut writer) = tokio::io::duplex(64 << 10);
     tokio::spawn(async move {
         let mut output = BufReader::new(output);
         loop {
             let mut line = Vec::new();
             let length = (&mut output).take(DEFAULT_MAX_LINE_LENGTH as u64).read_until(b'\n', &mut line).await?;
-            if length == 0 {
+            let is_too_long = length == DEFAULT_MAX_LINE_LENGTH && !line.ends_with(b"\n");
+            if is_too_long {
+                let limit = DEFAULT_MAX_LINE_LENGTH >> 20;
+                *errors.lock().expect("never poisoned") = format!("[a message over the limit of {limit} MiB]");
+            }
+            if length == 0 || is_too_long {
                 return std::io::Result::Ok(());
             }
             writer.write_all(without_lone_surrogates(&String::from_utf8_lossy(&line)).as_bytes()).await?;

@@ -162,7 +162,7 @@ fn programs_that_flood_us_are_cut_off() {
     let (home, _server) = scripted([Reply::text("Done.")]);
     crate::mcp::install(&home, json!({"endless": {"command": "cat", "args": ["/dev/zero"]}}));
     let run = run(&home, &["-p", "--no-title", "go"]).succeeds();
-    assert!(run.stderr.contains("endless"), "{run:?}");
+    assert!(run.stderr.contains("endless") && run.stderr.contains("16 MiB"), "{run:?}");
 
     let (home, _server) = scripted([]);
     let models = home.agent.join("models.yml");
