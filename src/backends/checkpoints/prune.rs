@@ -16,6 +16,8 @@ use crate::config::Settings;
 
 /// About how many bytes the objects take, which spares counting them after each turn.
 const SIZE: &str = "size";
+/// And how many the last pruning had to leave.
+const LEFT: &str = "left";
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
 /// The bytes that each workspace's repository can lose. They go only with `removes`.
@@ -33,17 +35,20 @@ impl Repository {
     /// It is only an estimate, so nothing is lost if it cannot be written.
     pub(super) fn count_growth(&self) {
         if let growth @ 1.. = self.objects.take_growth() {
-            let _ = fs::write(self.folder.join(SIZE), (self.size() + growth).to_string());
+            let _ = fs::write(self.folder.join(SIZE), (self.bytes(SIZE) + growth).to_string());
         }
     }
 
-    fn size(&self) -> u64 {
-        self.note(SIZE).and_then(|text| text.parse().ok()).unwrap_or(0)
+    fn bytes(&self, note: &str) -> u64 {
+        self.note(note).and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
     /// If it fails, the next turn tries again, and `omp gc` says why.
     pub(super) fn keep_within_capacity(&self) {
-        if self.size() > self.capacity {
+        // Many small files can fill it on their own, and then every turn would prune in vain.
+        let left = self.bytes(LEFT);
+        let most = if left > self.capacity { left + self.capacity / 4 } else { self.capacity };
+        if self.bytes(SIZE) > most {
             let _ = self.prune(true);
         }
     }
@@ -90,7 +95,7 @@ impl Repository {
             let objects = unused.into_iter().map(|id| self.objects.path(id));
             let all = doomed.into_iter().chain(objects).chain(half_written.filter(|path| path.is_file()));
             all.into_iter().try_for_each(fs::remove_file)?;
-            fs::write(self.folder.join(SIZE), size.to_string())?;
+            [SIZE, LEFT].iter().try_for_each(|note| fs::write(self.folder.join(note), size.to_string()))?;
         }
         Ok(freed)
     }

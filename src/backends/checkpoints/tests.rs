@@ -207,3 +207,12 @@ fn storage_is_capped_by_dropping_the_oldest_turns_and_git_can_read_the_rest() {
         format!("git --git-dir {} fsck --strict --no-dangling >/dev/null && echo sound", repository.folder.display());
     assert_eq!(place.sh(&fsck), "sound\n");
 }
+
+#[test]
+fn a_workspace_that_fills_the_storage_on_its_own_is_not_pruned_after_every_turn() {
+    let mut settings = Settings::default();
+    settings.set(keys::UNDO_MAX_MB, 1);
+    let place = Place::with(settings, "mkdir many; for n in $(seq 300); do echo $n > many/$n; done; sleep 2.1");
+    let ids: Vec<_> = (0..3).map(|turn| place.turn(&format!("echo turn {turn} > data"))).collect();
+    assert!(ids.iter().all(|id| place.turns.repository.record(id).is_ok()));
+}
