@@ -34,20 +34,19 @@ impl HistoryUrl {
     fn full(&self) -> Result<Resource> {
         let positions = self.recorder.session().positions();
         let mut slot = self.rendered.lock().expect("never poisoned");
-        let on_this_branch =
-            |rendered: &Rendered| rendered.last.is_none_or(|last| positions.binary_search(&last).is_ok());
+        let on_this_branch = |rendered: &Rendered| rendered.last.is_none_or(|last| positions.contains(last));
         let mut rendered = match slot.take().filter(on_this_branch) {
             Some(rendered) => rendered,
             None => Rendered { file: NamedTempFile::with_prefix("omp-history-")?, last: None, lookups: HashSet::new() },
         };
         let mut out = BufWriter::with_capacity(256 << 10, rendered.file.as_file());
-        for &position in positions.iter().filter(|&&position| Some(position) > rendered.last) {
+        for position in positions.clone().after(rendered.last) {
             // The session is held for one entry at a time, so that a long history never stalls the interface.
             let Some(stored) = self.recorder.session().message_at(position) else { continue };
             write_entry(&stored, &mut rendered.lookups, &mut out)?;
         }
         out.into_inner().map_err(|error| error.into_error())?;
-        rendered.last = positions.last().copied();
+        rendered.last = positions.iter().next_back();
         Ok(Resource::File(slot.insert(rendered).file.path().into()))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::index::{Index, Kind, Position};
+use super::index::{Index, Kind, Line, Position};
 use super::{Context, Entry, Reader, Session, entry, record};
 use crate::base::message::{Message, Reply};
 use crate::base::thinking::ThinkingLevel;
@@ -41,12 +41,13 @@ impl Session {
         lists.find_map(|position| list(self.json_at(position).ok()??)).unwrap_or_default()
     }
 
-    /// The branch since its last reset, oldest first.
-    pub fn positions(&self) -> Vec<Position> {
-        let since_reset = self.index.branch().take_while(|&position| self.index.node(position).kind != Kind::Reset);
-        let mut positions: Vec<_> = since_reset.collect();
-        positions.reverse();
-        positions
+    pub fn branch(&self) -> Line {
+        self.index.branch()
+    }
+
+    /// The branch since its last reset.
+    pub fn positions(&self) -> Line {
+        self.index.branch_since_reset()
     }
 
     /// A compaction is given as its summary.
@@ -61,7 +62,7 @@ impl Session {
 
     /// The entries of every branch, in file order.
     pub fn all_positions(&self) -> std::ops::Range<Position> {
-        0..self.index.branch().next().map_or(0, |newest| newest + 1)
+        0..self.index.len()
     }
 
     /// An entry in the journal's own form, with its attachments and its place in the tree. `None` if it is damaged.
@@ -91,7 +92,7 @@ impl Session {
 
     /// `None` unless the entry is on this branch.
     pub fn message_with_id(&self, id: &str) -> Option<Stored> {
-        self.message_at(self.index.position_of(id).filter(|position| self.positions().contains(position))?)
+        self.message_at(self.index.position_of(id).filter(|&position| self.positions().contains(position))?)
     }
 
     /// What the user said before the entry `id`, oldest first. Each is read from disk when it is reached.
@@ -127,10 +128,9 @@ impl Session {
         let (plain, mut reader) = (Reader::default(), reader);
         let (mut context, mut problems) = (Context::default(), Vec::new());
         let (mut entries, mut first_kept) = (Vec::new(), None);
-        for position in self.index.branch() {
+        for position in self.positions().into_iter().rev() {
             match (self.index.node(position).kind, first_kept) {
                 (_, Some(first)) if position < first => break,
-                (Kind::Reset, _) => break,
                 (Kind::Compaction, Some(_)) => continue,
                 _ => {}
             }
@@ -158,13 +158,13 @@ impl Session {
 
     /// The first answer that `read` gives for the entries of one kind, going back along the branch.
     fn latest<T>(&self, kind: Kind, read: impl Fn(Value) -> Option<T>) -> Option<T> {
-        let mut positions = self.index.branch().filter(|&position| self.index.node(position).kind == kind);
+        let mut positions = self.branch().into_iter().rev().filter(|&position| self.kind_at(position) == kind);
         positions.find_map(|position| read(self.json_at(position).ok()??))
     }
 
     /// The entries of one kind on every branch, oldest first.
     pub(super) fn all(&self, kind: Kind) -> impl Iterator<Item = Value> {
-        let positions = (0..self.index.len() as Position).filter(move |&position| self.kind_at(position) == kind);
+        let positions = self.all_positions().filter(move |&position| self.kind_at(position) == kind);
         positions.filter_map(|position| self.json_at(position).ok()?)
     }
 

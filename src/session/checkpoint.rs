@@ -24,11 +24,6 @@ pub struct Undo {
 }
 
 impl Session {
-    /// The current branch, from its leaf to its root.
-    pub fn branch(&self) -> impl Iterator<Item = Position> {
-        self.index.branch()
-    }
-
     pub fn checkpoint_at(&self, position: Position) -> Option<Checkpoint> {
         self.data_at(position, Kind::Checkpoint)
     }
@@ -40,8 +35,11 @@ impl Session {
 
     /// Unless the user has said or run something since.
     pub fn latest_undo(&self) -> Option<Undo> {
-        let mut since =
-            self.branch().take_while(|&it| !matches!(self.kind_at(it), Kind::User | Kind::Reply | Kind::Shell));
+        let mut since = self
+            .branch()
+            .into_iter()
+            .rev()
+            .take_while(|&it| !matches!(self.kind_at(it), Kind::User | Kind::Reply | Kind::Shell));
         since.find_map(|position| self.data_at(position, Kind::Undo))
     }
 

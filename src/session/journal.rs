@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::index::{Index, Scan};
+use super::index::Scan;
 use crate::base::identity::FileId;
 use crate::base::lock::Lock;
 
@@ -42,7 +42,7 @@ impl Journal {
         if exclusive && !Lock::Exclusive.take(&file) {
             return Err(InUse(path.into()).into());
         }
-        let scan = Index::scan(BufReader::with_capacity(256 << 10, &file)).with_context(failed)?;
+        let scan = Scan::of(BufReader::with_capacity(256 << 10, &file)).with_context(failed)?;
         let pending = if scan.ends_mid_line { b"\n".to_vec() } else { Vec::new() };
         Ok((
             Self { path: Some(path.into()), file: Some(file), body: scan.body.clone(), pending, unsynced: false },

@@ -111,7 +111,7 @@ impl Session {
         let (journal, scan) = Journal::open(path, in_place)?;
         let shown = path.display();
         let has_header = scan.header.is_some();
-        let has_messages = || scan.index.branch().any(|position| scan.index.node(position).kind.is_message());
+        let has_messages = || scan.index.branch().iter().any(|position| scan.index.node(position).kind.is_message());
         ensure!(has_header || has_messages(), "{shown} is not a session: it has no header and no messages in UTF-8");
         let header = scan.header.unwrap_or_else(|| new_header(store, None));
         ensure!(header.version <= FORMAT, "{shown} has format {}, newer than {FORMAT}. Update omp", header.version);

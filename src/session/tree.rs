@@ -1,10 +1,11 @@
 //! The whole tree of a session: its shape, its labels, and moving to another place in it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::Result;
+use serde_json::Value;
 
-use super::index::{Index, Kind, Position};
+use super::index::{Index, Kind, Line, Position};
 use super::{Entry, Session};
 
 /// An entry's place in an outline of the tree.
@@ -23,7 +24,12 @@ impl Session {
     }
 
     pub fn parent_of(&self, position: Position) -> Option<Position> {
-        self.index.node(position).parent
+        self.index.parent_of(position)
+    }
+
+    /// From the root to `last`.
+    pub fn line_to(&self, last: Option<Position>) -> Line {
+        self.index.line_to(last)
     }
 
     pub fn position_of(&self, id: &str) -> Option<Position> {
@@ -41,18 +47,17 @@ impl Session {
     }
 
     /// The entries that are `shown`, in reading order: side branches come before the line that they turn off goes on,
-    /// so the current branch is never indented. Nothing is read from disk.
+    /// so the current branch is never indented. No entry is read.
     pub fn outline(&self, shown: impl Fn(Position, Kind) -> bool) -> Vec<Twig> {
-        let count = self.index.len();
+        let count = self.index.len() as usize;
         let root = count;
-        let current: HashSet<_> = self.index.branch().collect();
+        let current = self.branch();
         // For each entry, itself if it is shown, or else its nearest ancestor that is.
         let mut anchors = Vec::with_capacity(count);
         let mut children = vec![Vec::new(); count + 1];
         for position in 0..count as Position {
-            let node = self.index.node(position);
-            let mut anchor = node.parent.map_or(root, |parent| anchors[parent as usize]);
-            if shown(position, node.kind) {
+            let mut anchor = self.parent_of(position).map_or(root, |parent| anchors[parent as usize]);
+            if shown(position, self.kind_at(position)) {
                 children[anchor].push(position);
                 anchor = position as usize;
             }
@@ -62,7 +67,7 @@ impl Session {
         let (mut parent, mut depth) = (root, 0);
         loop {
             let next = &children[parent];
-            let straight = if depth == 0 { next.iter().find(|child| current.contains(child)) } else { next.last() };
+            let straight = if depth == 0 { next.iter().find(|&&child| current.contains(child)) } else { next.last() };
             waiting.extend(straight.map(|&position| Twig { position, depth, turns_off: false }));
             let sides = next.iter().rev().filter(|&child| Some(child) != straight);
             waiting.extend(sides.map(|&position| Twig { position, depth: depth + 1, turns_off: true }));
@@ -74,14 +79,13 @@ impl Session {
 
     /// Labels hold on every branch, whichever they were set on.
     pub fn labels(&self) -> HashMap<Position, String> {
-        let mut labels = HashMap::new();
-        for json in self.all(Kind::Label) {
-            let Some(target) = json["targetId"].as_str().and_then(|id| self.position_of(id)) else { continue };
-            match json["label"].as_str().filter(|label| !label.is_empty()) {
-                Some(label) => labels.insert(target, label.to_owned()),
-                None => labels.remove(&target),
-            };
-        }
+        let text = |json: &Value| json.as_str().map(str::to_owned);
+        let changes = self.all(Kind::Label).filter_map(|json| Some((text(&json["targetId"])?, text(&json["label"]))));
+        let (targets, texts): (Vec<_>, Vec<_>) = changes.unzip();
+        let placed = self.index.positions_of(&targets).into_iter().zip(texts);
+        let mut labels: HashMap<_, _> =
+            placed.filter_map(|(target, text)| Some((target?, text.unwrap_or_default()))).collect();
+        labels.retain(|_, label| !label.is_empty());
         labels
     }
 
@@ -93,7 +97,7 @@ impl Session {
     /// The entry itself or, where that would part calls from their results, the last of those.
     pub fn after_results(&self, position: Position) -> Position {
         let (mut last, mut tip) = (position, position);
-        for next in position + 1..self.index.len() as Position {
+        for next in position + 1..self.index.len() {
             match self.kind_at(next) {
                 _ if self.parent_of(next) != Some(tip) => {}
                 Kind::Result | Kind::Todo => (last, tip) = (next, next),
@@ -107,16 +111,15 @@ impl Session {
 
     /// The messages that a move to `target` would take off the current branch, newest first.
     pub fn left_behind(&self, target: Option<Position>) -> Vec<Position> {
-        let kept: HashSet<_> = std::iter::successors(target, |&position| self.parent_of(position)).collect();
-        let left = self.index.branch().take_while(|position| !kept.contains(position));
+        let kept = self.line_to(target);
+        let left = self.branch().into_iter().rev().take_while(|&position| !kept.contains(position));
         left.filter(|&position| self.kind_at(position).is_message()).collect()
     }
 
     /// Goes on from `target`, or from before the first entry. The move is an entry, which makes it the leaf for any
     /// program that opens the journal.
     pub fn move_to(&mut self, target: Option<Position>, summary: Option<String>) -> Result<()> {
-        let mut ancestors = std::iter::successors(target, |&position| self.parent_of(position));
-        let parent = ancestors.find_map(|position| self.id_at(position));
+        let parent = self.line_to(target).into_iter().rev().find_map(|position| self.id_at(position));
         let from = parent.clone().unwrap_or_else(|| "root".into());
         self.stage_under(parent, summary.map_or(Entry::Leaf, |summary| Entry::BranchSummary { from, summary }));
         self.refold()?;

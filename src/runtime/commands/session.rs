@@ -119,8 +119,8 @@ fn last_code_block(markdown: &str) -> Option<String> {
 pub async fn describe(runtime: &mut Runtime) -> Result<Flow> {
     let (options, session) = (&runtime.host.options, runtime.live.recorder.session());
     let (header, title) = (session.header(), &session.title().text);
-    let kinds: Vec<_> = session.positions().into_iter().map(|position| session.kind_at(position)).collect();
-    let count = |wanted: &[Kind]| kinds.iter().filter(|kind| wanted.contains(kind)).count();
+    let count =
+        |wanted: &[Kind]| session.positions().iter().filter(|&it| wanted.contains(&session.kind_at(it))).count();
     let (prompts, replies, results) = (count(&[Kind::User]), count(&[Kind::Reply]), count(&[Kind::Result, Kind::Todo]));
     let file = match session.path() {
         Some(path) if session.has_begun() => options.dirs.shorten(path),

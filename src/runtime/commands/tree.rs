@@ -133,14 +133,9 @@ async fn go(runtime: &mut Runtime, chosen: Position, summary: Summary, aim: Aim)
         let session = runtime.live.recorder.session();
         let prompt = session.message_at(chosen).filter(|_| session.kind_at(chosen) == Kind::User);
         let target = session.destination(chosen);
-        let positions = session.positions();
-        let is_elsewhere = target.is_none_or(|target| match positions.iter().position(|&it| it == target) {
-            Some(place) => positions[place..]
-                .iter()
-                .skip(1)
-                .any(|&it| View::Everything.shows(session.kind_at(it), aim == Aim::Entry)),
-            None => true,
-        });
+        let is_shown = |it| View::Everything.shows(session.kind_at(it), aim == Aim::Entry);
+        let is_elsewhere = !target.is_some_and(|target| session.positions().contains(target))
+            || session.positions().after(target).into_iter().any(is_shown);
         (target, prompt.map(|stored| Input::of(stored.message.parts())), session.left_behind(target), is_elsewhere)
     };
     if is_elsewhere {

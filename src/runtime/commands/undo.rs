@@ -83,16 +83,16 @@ pub(super) async fn diff(runtime: &mut Runtime, scope: &str) -> Result<Flow> {
     let turns = settled(runtime).await?;
     let (title, checkpoints): (_, Vec<_>) = {
         let session = runtime.live.recorder.session();
-        let mut branch: Vec<_> = session.branch().collect();
-        let title = match &*scope.to_lowercase() {
-            "session" => "Changes in this session",
+        let branch = session.branch();
+        let (title, start) = match &*scope.to_lowercase() {
+            "session" => ("Changes in this session", None),
             "" | "turn" => {
-                branch.truncate(branch.iter().position(|&it| session.kind_at(it) == Kind::User).unwrap_or(0));
-                "Changes in the last turn"
+                let prompt = branch.iter().rfind(|&it| session.kind_at(it) == Kind::User);
+                ("Changes in the last turn", prompt.or(branch.iter().next_back()))
             }
             _ => bail!("/diff takes `turn` or `session`."),
         };
-        (title, branch.into_iter().rev().filter_map(|it| session.checkpoint_at(it)).collect())
+        (title, branch.after(start).into_iter().filter_map(|it| session.checkpoint_at(it)).collect())
     };
     let text = spawn_blocking(move || diff::of(&turns.repository, &checkpoints)).await?;
     if text.is_empty() {

@@ -65,7 +65,7 @@ pub fn preamble(live: &Live) -> Value {
 /// Of the whole branch, compacted or not. This blocks.
 pub fn statistics(live: &Live) -> Value {
     let (positions, mut sum, mut calls) = (live.recorder.session().positions(), Usage::default(), 0);
-    for (reply, is_aside) in positions.iter().filter_map(|&position| live.recorder.session().receipt_at(position)) {
+    for (reply, is_aside) in positions.iter().filter_map(|position| live.recorder.session().receipt_at(position)) {
         calls += if is_aside { 0 } else { reply.calls().count() };
         sum.input += reply.usage.input;
         sum.output += reply.usage.output;
@@ -73,7 +73,7 @@ pub fn statistics(live: &Live) -> Value {
         sum.cache_write += reply.usage.cache_write;
     }
     let (usage, session) = (context_usage(live), live.recorder.session());
-    let count = |wanted: fn(Kind) -> bool| positions.iter().filter(|&&it| wanted(session.kind_at(it))).count();
+    let count = |wanted: fn(Kind) -> bool| positions.iter().filter(|&it| wanted(session.kind_at(it))).count();
     json!({
         "sessionFile": session.path().map(Path::to_string_lossy),
         "sessionId": session.header().id,

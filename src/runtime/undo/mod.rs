@@ -22,11 +22,10 @@ pub struct Way {
 
 impl Way {
     pub fn of_undo(session: &Session) -> Result<Self> {
-        let positions = session.positions();
-        let prompt = positions.iter().rposition(|&it| session.kind_at(it) == Kind::User);
-        let prompt = prompt.context("There is no turn to undo.")?;
-        let since = positions[prompt..].iter().rev().filter_map(|&it| session.checkpoint_at(it));
-        Ok(Self { point: positions[prompt], legs: since.map(|it| (it, Direction::Back)).collect() })
+        let prompt = session.positions().into_iter().rfind(|&it| session.kind_at(it) == Kind::User);
+        let point = prompt.context("There is no turn to undo.")?;
+        let since = session.positions().after(prompt).into_iter().rev().filter_map(|it| session.checkpoint_at(it));
+        Ok(Self { point, legs: since.map(|it| (it, Direction::Back)).collect() })
     }
 
     pub fn of_redo(session: &Session) -> Result<Self> {
@@ -43,10 +42,9 @@ impl Way {
 
     /// Takes back the turns that do not lead to `point`, and brings back those that do.
     pub(super) fn to(session: &Session, point: Position) -> Self {
-        let mut path: Vec<_> = std::iter::successors(session.destination(point), |&it| session.parent_of(it)).collect();
-        path.reverse();
-        let elsewhere = session.all_positions().rev().filter(|it| path.binary_search(it).is_err());
-        let legs = elsewhere.map(|it| (it, Direction::Back)).chain(path.iter().map(|&it| (it, Direction::Forward)));
+        let path = session.line_to(session.destination(point));
+        let elsewhere = session.all_positions().rev().filter(|&it| !path.contains(it));
+        let legs = elsewhere.map(|it| (it, Direction::Back)).chain(path.iter().map(|it| (it, Direction::Forward)));
         Self { point, legs: legs.filter_map(|(it, way)| Some((session.checkpoint_at(it)?, way))).collect() }
     }
 

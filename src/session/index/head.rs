@@ -1,0 +1,123 @@
+//! What an entry is and whose child, read with as little parsing as can be.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+use serde::Deserialize;
+
+use crate::session::checkpoint::{CHECKPOINT, UNDO};
+use crate::session::{KEEP, PLAN, record};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u8)]
+pub enum Kind {
+    /// The user's own words.
+    User,
+    /// Pinned with `/keep`.
+    Keep,
+    Plan,
+    Reply,
+    /// Of any tool but `todo`.
+    Result,
+    /// A `!command`.
+    Shell,
+    /// Of a branch that was left.
+    Summary,
+    /// Any other message.
+    Message,
+    /// Holds the whole todo list.
+    Todo,
+    Compaction,
+    Reset,
+    ModelChange,
+    ThinkingChange,
+    Label,
+    Title,
+    Checkpoint,
+    Undo,
+    Other,
+}
+
+impl Kind {
+    pub fn is_message(self) -> bool {
+        use Kind::*;
+        matches!(self, User | Keep | Plan | Reply | Result | Shell | Summary | Message | Todo)
+    }
+}
+
+/// The few fields of an entry that place it in the tree.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Head<'a> {
+    #[serde(rename = "type")]
+    pub entry_type: Cow<'a, str>,
+    pub id: Option<Cow<'a, str>>,
+    pub parent_id: Option<Cow<'a, str>>,
+    custom_type: Option<String>,
+    message: Option<MessageHead>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MessageHead {
+    role: Option<Cow<'static, str>>,
+    tool_name: Option<String>,
+}
+
+impl<'a> Head<'a> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        record::decode(bytes)
+    }
+
+    /// Reads a message entry in its usual layout without looking at its content, which is most of a journal and is
+    /// mostly behind a compaction. Damage inside is found if the entry is ever loaded.
+    pub fn skim(bytes: &'a [u8]) -> Option<Self> {
+        const ROLE: &[u8] = br#""message":{"role":""#;
+        let id = |bytes: &'a [u8]| {
+            let (id, rest) = bytes.split_at_checked(8).filter(|(id, _)| id.iter().all(u8::is_ascii_hexdigit))?;
+            Some((Cow::from(str::from_utf8(id).ok()?), rest))
+        };
+        let (own, rest) = id(bytes.strip_prefix(br#"{"type":"message","id":""#)?)?;
+        let (parent, rest) = id(rest.strip_prefix(br#"","parentId":""#)?)?;
+        let start = &rest[..rest.len().min(512)];
+        let after = &start[memmem::find(start, ROLE)? + ROLE.len()..];
+        let has_role = |role: &&str| after.strip_prefix(role.as_bytes()).is_some_and(|rest| rest.starts_with(b"\""));
+        let role = ["user", "assistant", "toolResult", "bashExecution"].into_iter().find(has_role).map(Cow::from);
+        if role.as_deref() != Some("user") && memmem::find(after, br#""todo"#).is_some() {
+            return None;
+        }
+        let (id, parent_id, message) = (Some(own), Some(parent), Some(MessageHead { role, tool_name: None }));
+        rest.starts_with(b"\"").then(|| Self {
+            entry_type: "message".into(),
+            id,
+            parent_id,
+            custom_type: None,
+            message,
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        let tool = self.message.as_ref().and_then(|message| message.tool_name.as_deref());
+        let role = self.message.as_ref().and_then(|message| message.role.as_deref());
+        match (&*self.entry_type, tool, self.custom_type.as_deref()) {
+            ("message", ..) if role == Some("user") => Kind::User,
+            ("custom_message", _, Some(KEEP)) => Kind::Keep,
+            ("custom_message", _, Some(PLAN)) => Kind::Plan,
+            ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
+            ("custom", _, Some(CHECKPOINT)) => Kind::Checkpoint,
+            ("custom", _, Some(UNDO)) => Kind::Undo,
+            ("message", ..) if role == Some("assistant") => Kind::Reply,
+            ("message", ..) if role == Some("toolResult") => Kind::Result,
+            ("message", ..) if matches!(role, Some("bashExecution" | "pythonExecution")) => Kind::Shell,
+            ("message" | "custom_message", ..) => Kind::Message,
+            ("branch_summary", ..) => Kind::Summary,
+            ("label", ..) => Kind::Label,
+            ("title_change", ..) => Kind::Title,
+            ("compaction", ..) => Kind::Compaction,
+            ("reset_boundary", ..) => Kind::Reset,
+            ("model_change", ..) => Kind::ModelChange,
+            ("thinking_level_change", ..) => Kind::ThinkingChange,
+            _ => Kind::Other,
+        }
+    }
+}
