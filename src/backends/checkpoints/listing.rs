@@ -1,10 +1,12 @@
 //! What is in the workspace now, going by metadata alone.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, DirEntry, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -17,6 +19,8 @@ use super::tree::{Reason, UNSETTLED};
 use crate::config::keys;
 
 const MOST_ENTRIES: u64 = 1_000_000;
+/// A folder with fewer entries at all depths is listed again when needed, which spares remembering it.
+pub(super) const LARGE: usize = 100;
 /// The coarsest clock of a file system in use, FAT's.
 const TICK: Duration = Duration::from_secs(2);
 
@@ -30,43 +34,57 @@ pub(super) struct Listed {
 pub(super) enum Shape {
     File { mode: u32 },
     Link,
-    Folder { mode: u32, children: Vec<Listed> },
+    Folder { mode: u32, outline: Arc<Outline> },
     Skipped(Reason),
 }
 
-/// Files of ignore rules, the one that wins last.
-type Rules<'a> = Vec<&'a Gitignore>;
+/// What is remembered of a folder once it has been listed.
+#[derive(Default)]
+pub(super) struct Outline {
+    pub stamp: u64,
+    entries: usize,
+    large_folders: BTreeMap<OsString, Arc<Outline>>,
+}
 
-struct Walk<'a> {
+/// Files of ignore rules, the one that wins last.
+pub(super) type Rules = Vec<Arc<Gitignore>>;
+
+pub(super) struct Walk<'a> {
     repository: &'a Repository,
-    global: Gitignore,
+    global: Arc<Gitignore>,
     settled: SystemTime,
+    /// The limits are for the first pass, which meets each file once.
+    is_within_limits: bool,
     entries: AtomicU64,
     bytes: AtomicU64,
 }
 
 impl Repository {
-    /// The stamp and the contents of the workspace.
-    pub(super) fn list(&self) -> Result<(u64, Vec<Listed>)> {
+    /// The workspace's outline, and what it takes to list its root again.
+    pub(super) fn survey(&self) -> Result<(Outline, Walk<'_>, Rules)> {
         ensure!(!self.home.starts_with(&self.root), "omp works in your home folder or above it. Start it in a project");
-        let global = GitignoreBuilder::new(&self.root).build_global().0;
-        let (entries, bytes) = Default::default();
-        let walk = Walk { repository: self, global, settled: SystemTime::now() - TICK, entries, bytes };
-        let above = self.rules_above();
-        let children = walk.folder(&self.root, &[&walk.global].into_iter().chain(&above).collect());
-        let children = children.with_context(|| format!("cannot list {}", self.root.display()))?;
-        ensure!(walk.entries.into_inner() <= MOST_ENTRIES, "it has over {MOST_ENTRIES} files. Put some in .gitignore");
+        let global = Arc::new(GitignoreBuilder::new(&self.root).build_global().0);
+        let rules = [vec![global.clone()], self.rules_above()].concat();
+        let (entries, bytes, is_within_limits) = Default::default();
+        let walk =
+            Walk { repository: self, global, settled: SystemTime::now() - TICK, is_within_limits, entries, bytes };
+        let outline =
+            walk.outline(&self.root, &rules).with_context(|| format!("cannot list {}", self.root.display()))?;
         ensure!(
-            walk.bytes.into_inner() <= self.capacity,
+            walk.entries.load(Ordering::Relaxed) <= MOST_ENTRIES,
+            "it has over {MOST_ENTRIES} files. Put some in .gitignore"
+        );
+        ensure!(
+            walk.bytes.load(Ordering::Relaxed) <= self.capacity,
             "its files take over {} MB. Put some in .gitignore, or raise {}",
             self.capacity >> 20,
             keys::UNDO_MAX_MB.name
         );
-        Ok((stamp_of(&children), children))
+        Ok((outline, Walk { is_within_limits: true, ..walk }, rules))
     }
 
     /// Those of a repository that the workspace lies within, unless they ignore all of it.
-    fn rules_above(&self) -> Vec<Gitignore> {
+    fn rules_above(&self) -> Rules {
         let above: Vec<_> = self.root.ancestors().skip(1).collect();
         let Some(top) = above.iter().position(|folder| folder.join(".git").exists()) else { return Vec::new() };
         let own = above[..=top].iter().rev().map(|folder| rules_in(folder, ".gitignore"));
@@ -77,12 +95,25 @@ impl Repository {
 }
 
 impl Walk<'_> {
-    fn folder(&self, path: &Path, inherited: &Rules) -> io::Result<Vec<Listed>> {
+    fn outline(&self, path: &Path, inherited: &Rules) -> io::Result<Outline> {
         let is_spent = self.entries.load(Ordering::Relaxed) > MOST_ENTRIES
             || self.bytes.load(Ordering::Relaxed) > self.repository.capacity;
-        if is_spent {
-            return Ok(Vec::new());
+        if is_spent && !self.is_within_limits {
+            return Ok(Outline::default());
         }
+        let (children, _) = self.list(path, inherited, &Outline::default())?;
+        let mut whole = Outline { stamp: stamp_of(&children), entries: children.len(), ..Outline::default() };
+        for Listed { name, shape, .. } in children {
+            if let Shape::Folder { outline, .. } = shape {
+                whole.entries += outline.entries;
+                whole.large_folders.extend((outline.entries >= LARGE).then_some((name, outline)));
+            }
+        }
+        Ok(whole)
+    }
+
+    /// A folder's children, and the rules that hold within it. What is `known` of it is not walked again.
+    pub fn list(&self, path: &Path, inherited: &Rules, known: &Outline) -> io::Result<(Vec<Listed>, Rules)> {
         let named = |entry: io::Result<DirEntry>| entry.map(|entry| (entry.file_name(), entry));
         let entries = fs::read_dir(path)?.map(named).collect::<io::Result<Vec<_>>>()?;
         self.entries.fetch_add(entries.len() as u64, Ordering::Relaxed);
@@ -90,20 +121,27 @@ impl Walk<'_> {
         let excluded = has(".git").then(|| rules_in(path, ".git/info/exclude"));
         let own = has(".gitignore").then(|| rules_in(path, ".gitignore"));
         // A repository inside another has only its own rules.
-        let mut rules = excluded.as_ref().map_or_else(|| inherited.clone(), |excluded| vec![&self.global, excluded]);
-        rules.extend(&own);
+        let mut rules = excluded.map_or_else(|| inherited.clone(), |excluded| vec![self.global.clone(), excluded]);
+        rules.extend(own);
         rules.retain(|rules| !rules.is_empty());
         let private = self.repository.private.iter().filter(|private| private.parent() == Some(path));
         let private: Vec<_> = private.filter_map(|private| private.file_name()).collect();
         let listed = entries.into_par_iter().filter_map(|(name, entry)| {
             let is_private = private.contains(&&*name);
-            self.entry(name, &entry, &rules, is_private)
+            self.entry(name, &entry, &rules, is_private, known)
         });
-        Ok(listed.collect())
+        Ok((listed.collect(), rules))
     }
 
     /// `None` if it has gone.
-    fn entry(&self, name: OsString, entry: &DirEntry, rules: &Rules, is_private: bool) -> Option<Listed> {
+    fn entry(
+        &self,
+        name: OsString,
+        entry: &DirEntry,
+        rules: &Rules,
+        is_private: bool,
+        known: &Outline,
+    ) -> Option<Listed> {
         let metadata = match entry.metadata() {
             Ok(metadata) => metadata,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
@@ -119,8 +157,13 @@ impl Walk<'_> {
             () if is_private => Shape::Skipped(Reason::Private),
             () if name == ".git" => Shape::Skipped(Reason::Git),
             () if !rules.is_empty() && is_ignored() => Shape::Skipped(Reason::Ignored),
-            () if metadata.is_dir() => match self.folder(&entry.path(), rules) {
-                Ok(children) => Shape::Folder { mode, children },
+            () if metadata.is_dir()
+                && let Some(outline) = known.large_folders.get(&name) =>
+            {
+                Shape::Folder { mode, outline: outline.clone() }
+            }
+            () if metadata.is_dir() => match self.outline(&entry.path(), rules) {
+                Ok(outline) => Shape::Folder { mode, outline: outline.into() },
                 Err(_) => Shape::Skipped(Reason::Unreadable),
             },
             () if metadata.is_symlink() => Shape::Link,
@@ -133,7 +176,7 @@ impl Walk<'_> {
         };
         let (identity, changed) = identity_of(&metadata);
         let stamp = match &shape {
-            Shape::Folder { children, .. } => stamp_of(children),
+            Shape::Folder { outline, .. } => outline.stamp,
             Shape::Skipped(_) if metadata.is_dir() => hash(identity),
             Shape::File { .. } | Shape::Link if changed > self.settled => UNSETTLED,
             _ => hash((identity, changed, metadata.len(), metadata.modified().ok())),
@@ -142,15 +185,15 @@ impl Walk<'_> {
     }
 }
 
-fn rules_in(folder: &Path, file: &str) -> Gitignore {
+fn rules_in(folder: &Path, file: &str) -> Arc<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     // As in git, a line that makes no sense costs only itself.
     let text = crate::base::files::read_text(&folder.join(file)).ok().flatten().unwrap_or_default();
     text.lines().for_each(|line| drop(builder.add_line(None, line)));
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
+    builder.build().unwrap_or_else(|_| Gitignore::empty()).into()
 }
 
-fn stamp_of(children: &[Listed]) -> u64 {
+pub(super) fn stamp_of(children: &[Listed]) -> u64 {
     let of_child = |Listed { name, stamp, shape }: &Listed| {
         let (mode, reason) = match *shape {
             Shape::File { mode } | Shape::Folder { mode, .. } => (mode, None),

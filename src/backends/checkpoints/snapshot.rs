@@ -1,14 +1,14 @@
-//! Copying what has changed since the last snapshot.
+//! Copying what has changed since the last snapshot. Only folders that have changed are listed a second time.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gix_object::Kind;
 use rayon::prelude::*;
 
 use super::Repository;
-use super::listing::{Listed, Shape};
+use super::listing::{Listed, Outline, Rules, Shape, Walk, stamp_of};
 use super::objects::Id;
 use super::tree::{Entry, Node, Reason, Tree, UNSETTLED};
 use crate::base::files;
@@ -21,14 +21,14 @@ impl Repository {
         // A pool of its own, so that an idle omp has none.
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
         rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| {
-            let (stamp, children) = self.list()?;
+            let (outline, walk, rules) = self.survey()?;
             let (_held, latest) = (self.hold()?, self.latest());
-            if let Some((id, _)) = latest.filter(|&(_, earlier)| earlier == stamp && stamp != UNSETTLED) {
+            if let Some((id, _)) = latest.filter(|&(_, earlier)| earlier == outline.stamp && earlier != UNSETTLED) {
                 return Ok(id);
             }
-            let id = self.store_folder(&self.root, children, latest.map(|(id, _)| id));
+            let stored = self.store_folder(&walk, &self.root, &rules, &outline, latest.map(|(id, _)| id));
             self.count_growth();
-            let id = id?;
+            let (id, stamp) = stored?.with_context(|| format!("cannot list {}", self.root.display()))?;
             files::replace(&self.folder.join(LATEST), serde_json::to_string(&(id, stamp))?.as_bytes())?;
             Ok(id)
         })
@@ -39,28 +39,56 @@ impl Repository {
         serde_json::from_str(&self.note(LATEST)?).ok().filter(|&(id, _)| self.objects.size(id) > 0)
     }
 
-    fn store_folder(&self, path: &Path, children: Vec<Listed>, earlier: Option<Id>) -> Result<Id> {
-        let earlier = earlier.and_then(|id| self.objects.get_tree(id).ok()).unwrap_or_default();
-        let store = |Listed { name, stamp, shape }| {
-            let node = self.store(&path.join(&name), stamp, shape, earlier.get(&name));
-            node.map(|node| node.map(|node| (name, Entry { stamp, node }))).transpose()
+    /// With its stamp, which is that of what was stored: the folder may have changed since it was outlined.
+    fn store_folder(
+        &self,
+        walk: &Walk,
+        path: &Path,
+        rules: &Rules,
+        outline: &Outline,
+        earlier: Option<Id>,
+    ) -> Result<io::Result<(Id, u64)>> {
+        let (mut children, rules) = match walk.list(path, rules, outline) {
+            Ok(listing) => listing,
+            Err(error) => return Ok(Err(error)),
         };
-        self.objects.put_tree(&children.into_par_iter().filter_map(store).collect::<Result<Tree>>()?)
+        let earlier = earlier.and_then(|id| self.objects.get_tree(id).ok()).unwrap_or_default();
+        let store = |child: &mut Listed| {
+            let entry = self.store(walk, &path.join(&child.name), &rules, child, earlier.get(&child.name))?;
+            child.stamp = entry.map_or(UNSETTLED, |entry| entry.stamp);
+            Ok(entry.map(|entry| (child.name.clone(), entry)))
+        };
+        let tree = children.par_iter_mut().map(store).filter_map(Result::transpose).collect::<Result<Tree>>()?;
+        Ok(Ok((self.objects.put_tree(&tree)?, stamp_of(&children))))
     }
 
     /// `None` if it has gone since it was listed.
-    fn store(&self, path: &Path, stamp: u64, shape: Shape, earlier: Option<&Entry>) -> Result<Option<Node>> {
+    fn store(
+        &self,
+        walk: &Walk,
+        path: &Path,
+        rules: &Rules,
+        listed: &Listed,
+        earlier: Option<&Entry>,
+    ) -> Result<Option<Entry>> {
+        let mut stamp = listed.stamp;
         let is_same = earlier.is_some_and(|earlier| earlier.stamp == stamp && stamp != UNSETTLED);
-        Ok(Some(match (shape, earlier.map(|earlier| earlier.node)) {
-            (Shape::Skipped(reason), _) => Node::Skipped(reason),
-            (Shape::File { mode }, Some(Node::File { blob, .. })) if is_same => Node::File { mode, blob },
+        let node = match (&listed.shape, earlier.map(|earlier| earlier.node)) {
+            (&Shape::Skipped(reason), _) => Node::Skipped(reason),
+            (&Shape::File { mode }, Some(Node::File { blob, .. })) if is_same => Node::File { mode, blob },
             (Shape::Link, Some(link @ Node::Link { .. })) if is_same => link,
-            (Shape::Folder { mode, .. }, Some(Node::Folder { tree, .. })) if is_same => Node::Folder { mode, tree },
-            (Shape::Folder { mode, children }, earlier) => {
+            (&Shape::Folder { mode, .. }, Some(Node::Folder { tree, .. })) if is_same => Node::Folder { mode, tree },
+            (&Shape::Folder { mode, ref outline }, earlier) => {
                 let earlier = if let Some(Node::Folder { tree, .. }) = earlier { Some(tree) } else { None };
-                Node::Folder { mode, tree: self.store_folder(path, children, earlier)? }
+                let stored = self.store_folder(walk, path, rules, outline, earlier)?;
+                stamp = stored.as_ref().map_or(UNSETTLED, |&(_, stamp)| stamp);
+                match stored {
+                    Ok((tree, _)) => Node::Folder { mode, tree },
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+                    Err(_) => Node::Skipped(Reason::Unreadable),
+                }
             }
-            (Shape::File { mode }, _) => match files::read_bytes(path, self.largest_file) {
+            (&Shape::File { mode }, _) => match files::read_bytes(path, self.largest_file) {
                 Ok(Some(bytes)) => Node::File { mode, blob: self.objects.put(Kind::Blob, &bytes)? },
                 Ok(None) => return Ok(None),
                 Err(_) => Node::Skipped(Reason::Unreadable),
@@ -71,6 +99,7 @@ impl Repository {
                 }
                 Err(_) => Node::Skipped(Reason::Unreadable),
             },
-        }))
+        };
+        Ok(Some(Entry { stamp, node }))
     }
 }

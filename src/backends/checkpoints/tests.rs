@@ -194,6 +194,21 @@ fn a_settled_file_is_seen_to_change_under_its_old_size_and_time() {
 }
 
 #[test]
+fn a_large_folder_keeps_its_rules_and_counts_once_towards_the_limit() {
+    let mut settings = Settings::default();
+    settings.set(keys::UNDO_MAX_MB, 1);
+    let start = format!(
+        "mkdir -p a/large/b/c same; for n in $(seq {}); do touch a/large/$n same/$n; done; echo '*.log' > a/.gitignore
+        head -c 800000 /dev/zero > a/large/b/c/most; echo 1 | tee a/large/b/c/x.log > a/large/b/c/f; sleep 2.1",
+        listing::LARGE
+    );
+    let place = Place::with(settings, &start);
+    let (_, left) = place.take_back(&[place.turn("cd a/large; echo 2 | tee b/c/x.log b/c/f > 7; rm 8; sleep 2.1")]);
+    assert_eq!(left, ["a/large/b/c/x.log: it is ignored"]);
+    assert_eq!(place.sh("cd a/large; cat 7 8 b/c/f b/c/x.log && wc -c < b/c/most"), "1\n2\n800000\n");
+}
+
+#[test]
 fn storage_is_capped_by_dropping_the_oldest_turns_and_git_can_read_the_rest() {
     let mut settings = Settings::default();
     settings.set(keys::UNDO_MAX_MB, 1);
