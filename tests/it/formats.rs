@@ -1,7 +1,8 @@
-//! `read` on PDFs, notebooks, archives and databases, through the binary, which starts itself for some of them.
+//! `read` on pages, PDFs, notebooks, archives and databases, through the binary, which starts itself for some of them.
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::net::TcpListener;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -9,7 +10,7 @@ use rusqlite::Connection;
 use serde_json::json;
 
 use crate::support::home::Home;
-use crate::support::server::{Api, Reply, Server};
+use crate::support::server::{Api, Reply, Server, http};
 
 /// Reads each path, and expects its text in the result.
 #[track_caller]
@@ -23,6 +24,28 @@ pub fn expect(home: &Home, cases: &[(&str, &str)]) {
     assert_eq!(results.len(), cases.len());
     let wrong: Vec<_> = cases.iter().zip(&results).filter(|((_, wanted), result)| !result.contains(wanted)).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+/// The address of a server that redirects to this page, once.
+pub fn page(html: impl Into<Vec<u8>>) -> String {
+    let (listener, html) = (TcpListener::bind("127.0.0.1:0").unwrap(), html.into());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (status, body) in [(302, &[][..]), (200, &html)] {
+            let (mut socket, location) = (listener.accept().unwrap().0, [("location".into(), "/new".into())]);
+            http::read(&socket).unwrap();
+            http::send(&mut socket, status, "text/html; charset=ISO-8859-1", &location, body).unwrap();
+        }
+    });
+    url
+}
+
+#[test]
+fn a_page_becomes_markdown_unless_it_nests_too_deeply() {
+    let url = page(b"<style>p{}</style><h1>Gr\xfc\xdfe</h1><script>run()</script><p>See <a href='/x'>this</a>.</p>");
+    let markdown = format!("[{url}/new]\n1:# Grüße\n2:\n3:See [this](/x).");
+    let (deep, deeper) = (page("<div>".repeat(500) + "deep"), page(" ".repeat(20_000) + &"<div>".repeat(2000)));
+    expect(&Home::new(), &[(&url, &markdown), (&deep, "1:deep"), (&deeper, ":raw instead")]);
 }
 
 /// A PDF with a page for each of these content streams. The form `/Loop` draws itself.

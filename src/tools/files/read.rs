@@ -148,7 +148,7 @@ impl Reading<'_> {
         }
         let (length, kind) = (size(page.body.len() as u64), &page.content_type);
         ensure!(!document::is_binary(&page.body), "{url} is {length} of binary data ({kind}). Download it with bash.");
-        self.derived(&page.text(self.selector.raw)?, page.url.as_str(), url)
+        self.derived(&page.text(self.selector.raw, self.cancel)?, page.url.as_str(), url)
     }
 
     fn pdf(&self, bytes: &[u8], name: &str, source: &str) -> Result<ToolOutput> {

@@ -1,20 +1,19 @@
-//! Fetching a page, and turning HTML into Markdown.
+//! Fetching a page.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use reqwest::Url;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use tokio_util::sync::CancellationToken;
 
 use super::diff::clipped;
+use super::formats::html;
 use crate::base::http::client_for;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const BODY_LIMIT: usize = 10 << 20;
-/// The converter recurses once for each level of nesting. Browsers, too, stop at 512.
-const DEPTH_LIMIT: usize = 512;
-const CONVERTER_STACK: usize = 32 << 20;
 
 pub struct Page {
     /// After any redirects.
@@ -52,7 +51,7 @@ pub async fn fetch(url: &str) -> Result<Page> {
     }
     if !response.status().is_success() {
         // An API says why in its body; an error page is mostly markup.
-        let reason = if page.is_html() { String::new() } else { page.text(true)? };
+        let reason = if page.is_html() { String::new() } else { page.source() };
         bail!("{}", format!("the server answered {}. {}", response.status(), clipped(&reason)).trim_end());
     }
     Ok(page)
@@ -63,30 +62,18 @@ impl Page {
         self.content_type.contains("html")
     }
 
-    /// HTML becomes Markdown, unless `raw`. This may block.
-    pub fn text(&self, raw: bool) -> Result<String> {
+    fn source(&self) -> String {
         let label = self.content_type.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="));
         let encoding = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
-        let text = encoding.unwrap_or(UTF_8).decode(&self.body).0.into_owned();
-        if raw || !self.is_html() {
-            return Ok(text);
-        }
-        let converter = std::thread::Builder::new().stack_size(CONVERTER_STACK).spawn(move || markdown(&text))?;
-        let converted = converter.join().ok().flatten();
-        converted.with_context(|| format!("The page cannot be turned into Markdown. Read {}:raw instead.", self.url))
+        encoding.unwrap_or(UTF_8).decode(&self.body).0.into_owned()
     }
-}
 
-fn markdown(html: &str) -> Option<String> {
-    let unread = vec!["script", "style", "noscript", "template", "svg", "iframe"];
-    let converter = htmd::HtmlToMarkdown::builder().skip_tags(unread).build();
-    let tree = converter.html_to_tree(html).ok()?;
-    let mut level = vec![tree.root()];
-    for _ in 0..DEPTH_LIMIT {
-        level = level
-            .iter()
-            .flat_map(|node| std::iter::successors(node.first_child(), |child| child.next_sibling()))
-            .collect();
+    /// HTML becomes Markdown, unless `raw`. This may block.
+    pub fn text(&self, raw: bool, cancel: &CancellationToken) -> Result<String> {
+        if raw || !self.is_html() {
+            return Ok(self.source());
+        }
+        html::markdown(&self.source(), cancel)
+            .map_err(|why| anyhow!("The page cannot be turned into Markdown: {why:#} Read {}:raw instead.", self.url))
     }
-    level.is_empty().then(|| converter.convert(&tree).ok())?
 }

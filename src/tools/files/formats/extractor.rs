@@ -4,7 +4,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::super::cancelled;
-use super::{pdf, sqlite};
+use super::{html, pdf, sqlite};
 use crate::base::process::{Exit, Process};
 
 const FLAG: &str = "--extract-text";
@@ -40,6 +40,14 @@ pub fn run(job: &[&OsStr], input: Stdio, seconds: u64, cancel: &CancellationToke
         None => format!("it takes longer than the limit of {seconds} seconds."),
     };
     if text.is_empty() { Err(anyhow!(failure)) } else { Ok(format!("{text}\n[The rest is missing: {failure}]")) }
+}
+
+/// These bytes as a job's input.
+pub fn input(bytes: &[u8]) -> Result<Stdio> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file.into())
 }
 
 fn written(mut file: File) -> Result<String> {
@@ -71,6 +79,7 @@ fn work(job: &[OsString]) -> Result<()> {
     }
     let output = &mut std::io::stdout().lock();
     match job {
+        [name] if name == "html" => html::extract(std::io::stdin().lock(), output),
         [name] if name == "pdf" => pdf::extract(std::io::stdin().lock(), output),
         [name, path, part] if name == "sqlite" => sqlite::extract(Path::new(path), &part.to_string_lossy(), output),
         _ => bail!("{FLAG} is for omp's own use."),

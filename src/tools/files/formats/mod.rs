@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod extractor;
+pub mod html;
 pub mod notebook;
 pub mod pdf;
 pub mod sqlite;

@@ -1,6 +1,6 @@
 //! The text of a PDF, page by page.
 
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Result, anyhow, ensure};
@@ -17,10 +17,7 @@ pub fn is_pdf(start: &[u8]) -> bool {
 }
 
 pub fn text(bytes: &[u8], cancel: &CancellationToken) -> Result<String> {
-    let mut input = tempfile::tempfile()?;
-    input.write_all(bytes)?;
-    input.rewind()?;
-    extractor::run(&["pdf".as_ref()], input.into(), SECONDS, cancel)
+    extractor::run(&["pdf".as_ref()], extractor::input(bytes)?, SECONDS, cancel)
 }
 
 /// The extractor's side.

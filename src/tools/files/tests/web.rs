@@ -20,13 +20,10 @@ fn serve(answers: Vec<(&'static str, &'static str, Vec<u8>)>) -> String {
 }
 
 #[test]
-fn a_page_becomes_markdown_after_its_redirect() {
-    let page = b"<style>p{}</style><h1>Gr\xfc\xdfe</h1><script>run()</script><p>See <a href='/x'>this</a>.</p>";
-    let html = || ("200 OK", "Content-Type: text/html; charset=ISO-8859-1", page.to_vec());
-    let url = serve(vec![("302 Found", "Location: /new", vec![]), html(), html()]);
-    let project = Project::new();
-    assert_eq!(project.read(&url).unwrap(), format!("[{url}/new]\n1:# Grüße\n2:\n3:See [this](/x)."));
-    says(project.read(&format!("{url}:raw")), "<h1>Grüße</h1>");
+fn a_page_is_decoded_after_its_redirect() {
+    let page = ("200 OK", "Content-Type: text/html; charset=ISO-8859-1", b"<h1>Gr\xfc\xdfe</h1>".into());
+    let url = serve(vec![("302 Found", "Location: /new", vec![]), page]);
+    says(Project::new().read(&format!("{url}:raw")), "<h1>Grüße</h1>");
 }
 
 #[test]
@@ -44,13 +41,9 @@ fn what_cannot_be_shown_is_explained() {
         ("404 Not Found", "Content-Type: application/json", br#"{"error":"no such crate"}"#.into()),
         ("200 OK", "Content-Type: application/zip", b"PK\x03\x04\0\0".into()),
         ("200 OK", html, vec![b'x'; 11 << 20]),
-        ("200 OK", html, "<div>".repeat(2000).into()),
-        ("200 OK", html, ("<div>".repeat(500) + "deep").into()),
     ]);
     let project = Project::new();
-    for reason in [r#"404 Not Found. {"error":"no such crate"}"#, "application/zip", "limit of 10 MiB", ":raw instead"]
-    {
+    for reason in [r#"404 Not Found. {"error":"no such crate"}"#, "application/zip", "limit of 10 MiB"] {
         refuses(project.read(&url), reason);
     }
-    says(project.read(&url), "1:deep");
 }
