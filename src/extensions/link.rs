@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::Deserialize;
@@ -83,19 +83,20 @@ impl Link {
         calls.waiting.clear();
     }
 
-    /// Serves the sidecar until it closes its lane.
+    /// Serves the sidecar until it closes its lane. An error completes "The extension host …".
     pub(super) async fn listen(
         &self,
         lane: impl AsyncRead + Unpin,
         blocked: impl AsyncWrite + Unpin + Send + 'static,
         serve: impl Fn(&str, Value) -> Answering,
-    ) {
+    ) -> Result<()> {
         let (mut lane, blocked) = (BufReader::new(lane), writer(blocked));
         let (mut serving, mut by_id) = (JoinSet::new(), HashMap::<u64, tokio::task::AbortHandle>::new());
         loop {
             let mut line = Vec::new();
             if (&mut lane).take(LONGEST_LINE).read_until(b'\n', &mut line).await.is_err() || !line.ends_with(b"\n") {
-                return;
+                ensure!((line.len() as u64) < LONGEST_LINE, "sent a message of over {} MiB", LONGEST_LINE >> 20);
+                return Ok(());
             }
             while serving.try_join_next().is_some() {}
             by_id.retain(|_, task| !task.is_finished());

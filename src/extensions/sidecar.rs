@@ -85,14 +85,17 @@ impl Sidecar {
                 Some(sidecar) => sidecar.serve(method, params),
                 None => std::future::pending().boxed(),
             };
-            tokio::select! {
+            let fault = tokio::select! {
                 biased;
-                () = stop.cancelled() => {}
-                () = link.listen(lanes.incoming, lanes.answers, serve) => {}
-                _ = process.exited() => {}
-            }
+                () = stop.cancelled() => None,
+                heard = link.listen(lanes.incoming, lanes.answers, serve) => heard.err(),
+                _ = process.exited() => None,
+            };
             link.hang_up();
-            if known.upgrade().is_some_and(|sidecar| !stop.is_cancelled() && sidecar.has_loaded()) {
+            if let Some(fault) = fault {
+                let news = format!("The extension host {fault}, and was ended. /reload-plugins starts it again.");
+                events.notice(Level::Warning, news);
+            } else if known.upgrade().is_some_and(|sidecar| !stop.is_cancelled() && sidecar.has_loaded()) {
                 let log = dirs.shorten(&log_path(&dirs));
                 let news = format!("The extension host has crashed; see {log}. /reload-plugins starts it again.");
                 events.notice(Level::Warning, news);

@@ -1,7 +1,7 @@
 //! The Chrome DevTools Protocol over a pipe or a WebSocket: calls out, replies and events in.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, anyhow};
@@ -9,14 +9,13 @@ use futures::stream::BoxStream;
 use futures::{Sink, SinkExt, StreamExt, TryStreamExt, future};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
-use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::base::text::without_lone_surrogates;
 
-pub const CLOSED: &str = "The browser has closed or crashed. `navigate` starts again";
 /// The session of the browser itself.
 pub const ROOT: &str = "";
 const MESSAGE_LIMIT: usize = 256 << 20;
@@ -25,8 +24,13 @@ const PARSED_IN_PLACE: usize = 64 << 10;
 
 /// Whole messages in both directions.
 pub struct Transport {
-    incoming: BoxStream<'static, String>,
+    incoming: BoxStream<'static, Result<String, Break>>,
     outgoing: std::pin::Pin<Box<dyn Sink<String, Error = anyhow::Error> + Send>>,
+}
+
+/// Why a transport is of no more use.
+struct Break {
+    is_overlong: bool,
 }
 
 impl Transport {
@@ -35,29 +39,25 @@ impl Transport {
         let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
         let (sink, stream) = tokio_tungstenite::connect_async_with_config(url, Some(config), true).await?.0.split();
         let texts = stream.try_filter(|message| future::ready(message.is_text()));
+        let broken = |error| Break { is_overlong: matches!(error, tungstenite::Error::Capacity(_)) };
         Ok(Self {
-            incoming: until_error(texts.map_ok(|message| message.to_string())),
+            incoming: texts.map_ok(|message| message.to_string()).map_err(broken).boxed(),
             outgoing: Box::pin(sink.with(|text: String| future::ok(Message::text(text)))),
         })
     }
 
     #[cfg(unix)]
     pub fn pipe(socket: tokio::net::UnixStream) -> Self {
-        use tokio_util::codec::{AnyDelimiterCodec, Framed};
+        use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Framed};
 
         let codec = AnyDelimiterCodec::new_with_max_length(vec![0], vec![0], MESSAGE_LIMIT);
         let (sink, stream) = Framed::new(socket, codec).split::<String>();
+        let broken = |error| Break { is_overlong: matches!(error, AnyDelimiterCodecError::MaxChunkLengthExceeded) };
         Self {
-            incoming: until_error(stream.map_ok(|bytes| String::from_utf8_lossy(&bytes).into_owned())),
+            incoming: stream.map_ok(|bytes| String::from_utf8_lossy(&bytes).into_owned()).map_err(broken).boxed(),
             outgoing: Box::pin(sink.sink_err_into()),
         }
     }
-}
-
-fn until_error<E>(
-    stream: impl futures::Stream<Item = Result<String, E>> + Send + 'static,
-) -> BoxStream<'static, String> {
-    stream.scan((), |(), message| future::ready(message.ok())).boxed()
 }
 
 pub struct Connection {
@@ -65,6 +65,7 @@ pub struct Connection {
     last_id: AtomicU32,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
     pub closed: CancellationToken,
+    was_flooded: AtomicBool,
 }
 
 impl Connection {
@@ -74,15 +75,19 @@ impl Connection {
         on_event: impl Fn(&Self, &str, &str, &Value) + Send + Sync + 'static,
     ) -> (Arc<Self>, AbortOnDropHandle<()>) {
         let (outgoing, mut queue) = mpsc::unbounded_channel();
-        let closed = CancellationToken::new();
-        let connection = Arc::new(Self { outgoing, last_id: AtomicU32::new(0), waiting: Mutex::default(), closed });
+        let (last_id, waiting, closed, was_flooded) = Default::default();
+        let connection = Arc::new(Self { outgoing, last_id, waiting, closed, was_flooded });
         let this = connection.clone();
         let task = tokio::spawn(async move {
             let _closing = this.closed.clone().drop_guard();
             let Transport { mut incoming, outgoing } = transport;
             let write = futures::stream::poll_fn(|context| queue.poll_recv(context)).map(Ok).forward(outgoing);
             let read = async {
-                while let Some(text) = incoming.next().await {
+                while let Some(received) = incoming.next().await {
+                    let text = match received {
+                        Ok(text) => text,
+                        Err(Break { is_overlong }) => return this.was_flooded.store(is_overlong, Ordering::Relaxed),
+                    };
                     let message = if text.len() > PARSED_IN_PLACE {
                         tokio::task::spawn_blocking(move || parse(&text)).await.unwrap_or_default()
                     } else {
@@ -118,11 +123,25 @@ impl Connection {
             waiting.retain(|_, caller| !caller.is_closed());
             waiting.insert(self.send(session, method, params), caller);
         }
-        let mut reply = self.closed.run_until_cancelled(reply).await.and_then(Result::ok).context(CLOSED)?;
+        let reply = self.closed.run_until_cancelled(reply).await.and_then(Result::ok);
+        let mut reply = reply.with_context(|| self.loss())?;
         match reply["error"]["message"].as_str() {
             Some(problem) => Err(anyhow!("The browser refused {method}: {problem}")),
             None => Ok(reply["result"].take()),
         }
+    }
+
+    pub fn was_flooded(&self) -> bool {
+        self.was_flooded.load(Ordering::Relaxed)
+    }
+
+    /// Why it has closed, and what to do.
+    pub fn loss(&self) -> String {
+        let cause = match self.was_flooded() {
+            true => format!("sent a message of over {} MiB, so its connection was closed", MESSAGE_LIMIT >> 20),
+            false => "has closed or crashed".into(),
+        };
+        format!("The browser {cause}. `navigate` starts again")
     }
 
     fn waiting(&self) -> MutexGuard<'_, HashMap<u64, oneshot::Sender<Value>>> {

@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::connection::{CLOSED, Connection, Fields, ROOT, Transport};
+use self::connection::{Connection, Fields, ROOT, Transport};
 pub use self::input::{Button, Element};
 use self::launch::Launched;
 pub use self::launch::find;
@@ -49,7 +49,10 @@ impl Browser {
         let browser = Self::over(transport, Some(launched));
         browser.cdp.send(ROOT, "Browser.setDownloadBehavior", downloads);
         browser.cdp.send(ROOT, "Target.setAutoAttach", state::auto_attach());
-        browser.discover().await.map_err(|_| {
+        browser.discover().await.map_err(|error| {
+            if browser.cdp.was_flooded() {
+                return error;
+            }
             let words = browser.launched.as_ref().map(Launched::last_words).unwrap_or_default();
             let hint = if headless { "" } else { " It needs a display, since browser.headless is off." };
             anyhow!("The browser ended as soon as it started.{hint}\n{words}")
@@ -215,7 +218,7 @@ impl Browser {
     async fn until(&self, condition: impl FnMut(&State) -> bool) -> Result<()> {
         let mut state = self.state.subscribe();
         let met = async { drop(state.wait_for(condition).await) };
-        self.cdp.closed.run_until_cancelled(met).await.context(CLOSED)
+        self.cdp.closed.run_until_cancelled(met).await.with_context(|| self.cdp.loss())
     }
 }
 

@@ -88,7 +88,7 @@ impl Walk<'_> {
 
     fn children(&self, document: usize, node: &Value, depth: usize, in_control: bool) -> Vec<Item> {
         if depth > DEEPEST {
-            return vec![Item::text("(nested too deeply to show)")];
+            return vec![Item::text(&format!("(nested over {DEEPEST} deep, and not shown)"))];
         }
         let children = node.list("childIds").iter().filter_map(|id| self.nodes[document].get(id.as_str()?));
         children.flat_map(|child| self.visit(document, child, depth + 1, in_control)).collect()

@@ -19,8 +19,13 @@ impl Page<'_> {
         loop {
             let (count, url) = self.browser.about(self.number, |tab| (tab.documents, tab.url.clone()))?;
             let gathered = async {
-                let (frames, documents) = self.gather().await?;
-                anyhow::Ok((frames, tokio::task::spawn_blocking(move || outline::lines(&documents, &url)).await?))
+                let (frames, documents, is_whole) = self.gather().await?;
+                let mut lines = tokio::task::spawn_blocking(move || outline::lines(&documents, &url)).await?;
+                if !is_whole {
+                    let text = format!("(only the first {MOST_FRAMES} frames are shown)");
+                    lines.push(outline::Line { depth: 0, text, node: None });
+                }
+                anyhow::Ok((frames, lines))
             };
             let gathered = gathered.await;
             if self.browser.about(self.number, |tab| tab.documents)? != count {
@@ -39,8 +44,9 @@ impl Page<'_> {
         }
     }
 
-    async fn gather(&self) -> Result<(Vec<Arc<Frame>>, Vec<Document>)> {
-        let (mut frames, mut documents) = (vec![self.main_frame()], Vec::new());
+    /// The frames, their documents, and whether those are all.
+    async fn gather(&self) -> Result<(Vec<Arc<Frame>>, Vec<Document>, bool)> {
+        let (mut frames, mut documents, mut is_whole) = (vec![self.main_frame()], Vec::new(), true);
         let mut clickable_by_session: HashMap<String, Arc<HashSet<u64>>> = HashMap::new();
         while let Some(frame) = frames.get(documents.len()).cloned() {
             let session = &frame.session;
@@ -57,8 +63,9 @@ impl Page<'_> {
             }
             let iframes = tree.list("nodes").iter().filter(|node| node["role"].text("value").starts_with("Iframe"));
             let iframes: Vec<_> = iframes.filter_map(|node| node["backendDOMNodeId"].as_u64()).collect();
-            let mut inner = HashMap::new();
-            for id in iframes.into_iter().take(MOST_FRAMES.saturating_sub(frames.len())) {
+            let (mut inner, room) = (HashMap::new(), MOST_FRAMES.saturating_sub(frames.len()));
+            is_whole &= iframes.len() <= room;
+            for id in iframes.into_iter().take(room) {
                 let described = self.call_in(session, "DOM.describeNode", json!({"backendNodeId": id})).await;
                 let described = described.unwrap_or_default();
                 let Some(child) = described["node"]["frameId"].as_str() else { continue };
@@ -69,7 +76,7 @@ impl Page<'_> {
             }
             documents.push(Document { tree, inner, clickable: clickable_by_session[session].clone() });
         }
-        Ok((frames, documents))
+        Ok((frames, documents, is_whole))
     }
 }
 

@@ -132,7 +132,7 @@ impl Kernel {
         self.is_busy = false;
         let line = std::mem::take(&mut self.line);
         if line.len() as u64 == LONGEST_REPLY {
-            bail!("sent more than {} MB of images", LONGEST_REPLY >> 20);
+            bail!("sent more than {} MiB of images", LONGEST_REPLY >> 20);
         }
         match serde_json::from_slice(&line) {
             Ok(reply) => Ok(reply),

@@ -56,7 +56,11 @@ impl Frames {
 /// An event still arrives, shortened. A response fails instead.
 fn cut(mut frame: Value, size: usize) -> Value {
     if frame["type"] == "response" {
-        let error = format!("The response has {size} bytes, too many for a frame. Use protocol 2 or get_messages_page");
+        let error = format!(
+            "The response has {size} bytes, and a frame may have {} MiB, or {} under protocol 2. Use get_messages_page",
+            FRAME_LIMIT >> 20,
+            REASSEMBLED_LIMIT >> 20
+        );
         let id = frame["id"].take();
         frame = json!({"id": id, "type": "response", "command": frame["command"], "success": false, "error": error});
     }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
 use reqwest::Url;
 use serde_json::{Value, json};
@@ -104,8 +104,9 @@ impl Server<'_> {
         request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let mut response = request.timeout(self.limit).send().await?.error_for_status()?;
         let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() < ANSWER_LIMIT) {
-            bytes.extend(chunk);
+        while let Some(chunk) = response.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+            ensure!(bytes.len() <= ANSWER_LIMIT, "the answer is over {} MiB", ANSWER_LIMIT >> 20);
         }
         serde_json::from_slice(&bytes).ok().context("the answer is not a list of models")
     }
