@@ -2,7 +2,7 @@
 
 mod disk;
 mod kills;
-mod limits;
+pub mod limits;
 mod soak;
 
 /// The value of `variable`, or else `quick`.

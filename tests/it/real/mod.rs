@@ -13,6 +13,8 @@ mod extension_ui;
 #[cfg(target_os = "linux")]
 mod extensions;
 mod kernels;
+#[cfg(target_os = "linux")]
+mod limits;
 mod llama;
 #[cfg(unix)]
 mod mcp;
