@@ -35,7 +35,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use serde_json::json;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -110,7 +110,9 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
     let Some(knowledge) = operations.unless_shut_down(project::open(&options, &events)).await else { return Ok(()) };
     let knowledge = knowledge?;
     let (orders, awaited_orders) = mpsc::unbounded_channel();
-    let host = Arc::new(Host::new(options, &knowledge.settings, events, orders)?);
+    // Both this and `Live::new` read files, and the first keys should not wait for them.
+    let settings = knowledge.settings.clone();
+    let host = Arc::new(spawn_blocking(move || Host::new(options, &settings, events, orders)).await??);
     let fixtures = confinement::confine(&host).await?;
     let Some(session) = operations.unless_shut_down(open::open(&host.options, &host.events)).await else {
         return Ok(());
@@ -120,7 +122,10 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
         return Ok(());
     };
 
-    let live = Live::new(host.clone(), session, knowledge);
+    let for_live = host.clone();
+    let assemble = move || Live::new(for_live, session, knowledge);
+    // Modules that have loaded may call at any moment, and must find the session.
+    let live = if host.guest().is_some() { assemble() } else { spawn_blocking(assemble).await? };
     let mut runtime = Runtime {
         host: host.clone(),
         live,
