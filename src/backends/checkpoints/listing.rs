@@ -53,10 +53,31 @@ pub(super) struct Walk<'a> {
     repository: &'a Repository,
     global: Arc<Gitignore>,
     settled: SystemTime,
-    /// The limits are for the first pass, which meets each file once.
-    is_within_limits: bool,
+    /// Only in the first pass, which meets each file once.
+    found: Option<Tally>,
+    /// The workspace can grow after that pass.
+    pub copied: Tally,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
     entries: AtomicU64,
     bytes: AtomicU64,
+}
+
+impl Tally {
+    pub fn add(&self, entries: u64, bytes: u64) {
+        self.entries.fetch_add(entries, Ordering::Relaxed);
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    pub fn check(&self, capacity: u64) -> Result<()> {
+        let [entries, bytes] = [&self.entries, &self.bytes].map(|count| count.load(Ordering::Relaxed));
+        ensure!(entries <= MOST_ENTRIES, "it has over {MOST_ENTRIES} files. Put some in .gitignore");
+        let (megabytes, key) = (capacity >> 20, keys::UNDO_MAX_MB.name);
+        ensure!(bytes <= capacity, "its files take over {megabytes} MB. Put some in .gitignore, or raise {key}");
+        Ok(())
+    }
 }
 
 impl Repository {
@@ -65,22 +86,12 @@ impl Repository {
         ensure!(!self.home.starts_with(&self.root), "omp works in your home folder or above it. Start it in a project");
         let global = Arc::new(GitignoreBuilder::new(&self.root).build_global().0);
         let rules = [vec![global.clone()], self.rules_above()].concat();
-        let (entries, bytes, is_within_limits) = Default::default();
-        let walk =
-            Walk { repository: self, global, settled: SystemTime::now() - TICK, is_within_limits, entries, bytes };
+        let (found, copied) = (Some(Tally::default()), Tally::default());
+        let mut walk = Walk { repository: self, global, settled: SystemTime::now() - TICK, found, copied };
         let outline =
             walk.outline(&self.root, &rules).with_context(|| format!("cannot list {}", self.root.display()))?;
-        ensure!(
-            walk.entries.load(Ordering::Relaxed) <= MOST_ENTRIES,
-            "it has over {MOST_ENTRIES} files. Put some in .gitignore"
-        );
-        ensure!(
-            walk.bytes.load(Ordering::Relaxed) <= self.capacity,
-            "its files take over {} MB. Put some in .gitignore, or raise {}",
-            self.capacity >> 20,
-            keys::UNDO_MAX_MB.name
-        );
-        Ok((outline, Walk { is_within_limits: true, ..walk }, rules))
+        walk.found.take().unwrap_or_default().check(self.capacity)?;
+        Ok((outline, walk, rules))
     }
 
     /// Those of a repository that the workspace lies within, unless they ignore all of it.
@@ -96,9 +107,7 @@ impl Repository {
 
 impl Walk<'_> {
     fn outline(&self, path: &Path, inherited: &Rules) -> io::Result<Outline> {
-        let is_spent = self.entries.load(Ordering::Relaxed) > MOST_ENTRIES
-            || self.bytes.load(Ordering::Relaxed) > self.repository.capacity;
-        if is_spent && !self.is_within_limits {
+        if self.found.as_ref().is_some_and(|found| found.check(self.repository.capacity).is_err()) {
             return Ok(Outline::default());
         }
         let (children, _) = self.list(path, inherited, &Outline::default())?;
@@ -116,7 +125,7 @@ impl Walk<'_> {
     pub fn list(&self, path: &Path, inherited: &Rules, known: &Outline) -> io::Result<(Vec<Listed>, Rules)> {
         let named = |entry: io::Result<DirEntry>| entry.map(|entry| (entry.file_name(), entry));
         let entries = fs::read_dir(path)?.map(named).collect::<io::Result<Vec<_>>>()?;
-        self.entries.fetch_add(entries.len() as u64, Ordering::Relaxed);
+        self.found.iter().for_each(|found| found.add(entries.len() as u64, 0));
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         let excluded = has(".git").then(|| rules_in(path, ".git/info/exclude"));
         let own = has(".gitignore").then(|| rules_in(path, ".gitignore"));
@@ -170,7 +179,7 @@ impl Walk<'_> {
             () if !metadata.is_file() => Shape::Skipped(Reason::Special),
             () if metadata.len() > self.repository.largest_file => Shape::Skipped(Reason::Large),
             () => {
-                self.bytes.fetch_add(metadata.len(), Ordering::Relaxed);
+                self.found.iter().for_each(|found| found.add(0, metadata.len()));
                 Shape::File { mode }
             }
         };

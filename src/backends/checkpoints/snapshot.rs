@@ -1,4 +1,4 @@
-//! Copying what has changed since the last snapshot. Only folders that have changed are listed a second time.
+//! Copying what has changed since the last snapshot. A changed folder is listed a second time, with its small subfolders.
 
 use std::path::Path;
 use std::{fs, io};
@@ -78,6 +78,7 @@ impl Repository {
             (&Shape::File { mode }, Some(Node::File { blob, .. })) if is_same => Node::File { mode, blob },
             (Shape::Link, Some(link @ Node::Link { .. })) if is_same => link,
             (&Shape::Folder { mode, .. }, Some(Node::Folder { tree, .. })) if is_same => Node::Folder { mode, tree },
+            (Shape::Folder { .. }, _) if path.is_symlink() => return Ok(None),
             (&Shape::Folder { mode, ref outline }, earlier) => {
                 let earlier = if let Some(Node::Folder { tree, .. }) = earlier { Some(tree) } else { None };
                 let stored = self.store_folder(walk, path, rules, outline, earlier)?;
@@ -89,7 +90,11 @@ impl Repository {
                 }
             }
             (&Shape::File { mode }, _) => match files::read_bytes(path, self.largest_file) {
-                Ok(Some(bytes)) => Node::File { mode, blob: self.objects.put(Kind::Blob, &bytes)? },
+                Ok(Some(bytes)) => {
+                    walk.copied.add(1, bytes.len() as u64);
+                    walk.copied.check(self.capacity)?;
+                    Node::File { mode, blob: self.objects.put(Kind::Blob, &bytes)? }
+                }
                 Ok(None) => return Ok(None),
                 Err(_) => Node::Skipped(Reason::Unreadable),
             },
