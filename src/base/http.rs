@@ -1,4 +1,4 @@
-//! HTTP clients, built on first use.
+//! HTTP clients, built on first use, and bodies of a bounded size.
 
 use std::net::IpAddr;
 use std::sync::OnceLock;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reqwest::redirect::Policy;
-use reqwest::{Client, Url};
+use reqwest::{Client, Response, Url};
 
 const USER_AGENT: &str = concat!("omp/", env!("CARGO_PKG_VERSION"));
 
@@ -32,4 +32,14 @@ pub fn client_for(url: &Url) -> Result<&'static Client> {
     let builder = if loopback { builder.no_proxy() } else { builder };
     let client = builder.build().context("Cannot set up HTTPS. Install your system's CA certificates")?;
     Ok(slot.get_or_init(|| client))
+}
+
+/// `None` as soon as it is known to be over `limit` bytes.
+pub async fn body_within(limit: usize, mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let (mut body, promised) = (Vec::new(), response.content_length().unwrap_or(0));
+    while promised.max(body.len() as u64) <= limit as u64 {
+        let Some(chunk) = response.chunk().await? else { return Ok(Some(body)) };
+        body.extend_from_slice(&chunk);
+    }
+    Ok(None)
 }

@@ -179,7 +179,8 @@ pub async fn attach(address: &str) -> Result<Transport> {
         "ws" => Transport::websocket(url.as_str()).await,
         "http" => {
             let response = http::client_for(&url)?.get(url.join("/json/version")?).send().await?;
-            let version: Value = response.error_for_status()?.json().await?;
+            let body = http::body_within(1 << 20, response.error_for_status()?).await?;
+            let version: Value = serde_json::from_slice(&body.context("Its answer is over 1 MiB")?)?;
             // Only the path is taken, so that a forwarded port works and no answer sends us to another host.
             let named = Url::parse(version.text("webSocketDebuggerUrl")).context("It names no debugging socket")?;
             Transport::websocket(&format!("ws://{}{}", url.authority(), named.path())).await

@@ -3,13 +3,13 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::file::{DiscoverySpec, ModelSpec};
-use crate::base::http::client_for;
+use crate::base::http::{body_within, client_for};
 use crate::base::secrets::Variables;
 use crate::provider::Model;
 
@@ -102,12 +102,9 @@ impl Server<'_> {
             request = request.bearer_auth(key);
         }
         request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        let mut response = request.timeout(self.limit).send().await?.error_for_status()?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            bytes.extend_from_slice(&chunk);
-            ensure!(bytes.len() <= ANSWER_LIMIT, "the answer is over {} MiB", ANSWER_LIMIT >> 20);
-        }
+        let response = request.timeout(self.limit).send().await?.error_for_status()?;
+        let bytes = body_within(ANSWER_LIMIT, response).await?;
+        let bytes = bytes.with_context(|| format!("the answer is over {} MiB", ANSWER_LIMIT >> 20))?;
         serde_json::from_slice(&bytes).ok().context("the answer is not a list of models")
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs::{Encoding, UTF_8};
 use reqwest::Url;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::diff::clipped;
 use super::formats::html;
-use crate::base::http::client_for;
+use crate::base::http::{body_within, client_for};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const BODY_LIMIT: usize = 10 << 20;
@@ -39,20 +39,16 @@ async fn follow(mut url: Url) -> Result<reqwest::Response> {
 }
 
 pub async fn fetch(url: &str) -> Result<Page> {
-    let mut response = follow(Url::parse(url)?).await?;
+    let response = follow(Url::parse(url)?).await?;
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
-    let mut page = Page { url: response.url().clone(), content_type, body: Vec::new() };
+    let (url, status) = (response.url().clone(), response.status());
     let too_large = || format!("it is over the limit of {} MiB. Download it with bash.", BODY_LIMIT >> 20);
-    ensure!(response.content_length().unwrap_or(0) <= BODY_LIMIT as u64, too_large());
-    while let Some(chunk) = response.chunk().await? {
-        page.body.extend_from_slice(&chunk);
-        ensure!(page.body.len() <= BODY_LIMIT, too_large());
-    }
-    if !response.status().is_success() {
+    let page = Page { url, content_type, body: body_within(BODY_LIMIT, response).await?.with_context(too_large)? };
+    if !status.is_success() {
         // An API says why in its body; an error page is mostly markup.
         let reason = if page.is_html() { String::new() } else { page.source() };
-        bail!("{}", format!("the server answered {}. {}", response.status(), clipped(&reason)).trim_end());
+        bail!("{}", format!("the server answered {status}. {}", clipped(&reason)).trim_end());
     }
     Ok(page)
 }

@@ -1,6 +1,6 @@
 //! One request to one provider, with a bounded reply and no key in what comes back.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::ACCEPT;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::findings::{Findings, line};
 use super::query::Query;
 use super::{Account, Provider};
-use crate::base::http::client_for;
+use crate::base::http::{body_within, client_for};
 use crate::config::Settings;
 
 const REPLY_LIMIT: usize = 4 << 20;
@@ -36,13 +36,11 @@ async fn fetch(provider: &dyn Provider, account: &Account, query: &Query, settin
     let client = tokio::task::spawn_blocking(move || client_for(&url)).await??;
     let request = provider.request(client, account, query, settings).header(ACCEPT, "application/json");
     let unreached = || format!("cannot reach {}", account.url.origin().ascii_serialization());
-    let mut response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreached)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        body.extend_from_slice(&chunk);
-        ensure!(body.len() <= REPLY_LIMIT, "its reply is over {} MiB", REPLY_LIMIT >> 20);
-    }
-    let (status, body) = (response.status(), String::from_utf8_lossy(&body));
+    let response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreached)?;
+    let status = response.status();
+    let body = body_within(REPLY_LIMIT, response).await.map_err(reqwest::Error::without_url)?;
+    let body = body.with_context(|| format!("its reply is over {} MiB", REPLY_LIMIT >> 20))?;
+    let body = String::from_utf8_lossy(&body);
     if !status.is_success() {
         let moved = status.is_redirection().then_some("It has moved; set its new address.");
         let (code, phrase) = (status.as_u16(), status.canonical_reason().unwrap_or("error"));

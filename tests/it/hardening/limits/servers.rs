@@ -78,7 +78,7 @@ fn an_endless_list_of_models_is_refused() {
 }
 
 #[test]
-fn an_attached_browser_that_announces_a_terabyte_is_left() {
+fn an_attached_browser_that_floods_us_is_left() {
     let (home, listener) = (Home::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     home.configure(&format!("browser: {{cdpUrl: 'ws://{}'}}", listener.local_addr().unwrap()));
     std::thread::spawn(move || {
@@ -87,6 +87,9 @@ fn an_attached_browser_that_announces_a_terabyte_is_left() {
         io::copy(&mut socket, &mut io::sink())
     });
     agent(&home).does("browser", json!({"action": "tabs"}), "256 MiB");
+
+    home.configure(&format!("browser: {{cdpUrl: '{}'}}", endless("200 OK", "[")));
+    agent(&home).does("browser", json!({"action": "tabs"}), "1 MiB");
 }
 
 #[test]
