@@ -22,7 +22,7 @@ use self::connection::{Connection, Fields, ROOT, Transport};
 pub use self::input::{Button, Element};
 use self::launch::Launched;
 pub use self::launch::find;
-pub use self::page::Page;
+pub use self::page::{Page, TALLEST};
 use self::state::State;
 use super::sandbox::Sandbox;
 use crate::base::text;

@@ -18,7 +18,7 @@ const LOAD_PATIENCE: Duration = Duration::from_secs(10);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(2);
 const QUIET: Duration = Duration::from_millis(100);
 /// A taller picture would be shrunk past reading.
-const TALLEST: f64 = 6000.0;
+pub const TALLEST: f64 = 6000.0;
 
 pub struct Page<'a> {
     pub(super) browser: &'a Browser,

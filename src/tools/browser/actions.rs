@@ -7,7 +7,7 @@ use similar::{ChangeTag, TextDiff};
 use tokio::time::{Instant, sleep};
 
 use super::args::{Action, Args, address};
-use crate::backends::browser::{Browser, Element, Page};
+use crate::backends::browser::{Browser, Element, Page, TALLEST};
 use crate::base::dirs::Dirs;
 use crate::base::image;
 use crate::base::message::Image;
@@ -80,9 +80,12 @@ async fn on_page(page: &Page<'_>, args: &Args, dirs: &Dirs) -> Result<Outcome> {
         Action::Screenshot => {
             let (png, is_cut) = page.screenshot(optional, args.full_page).await?;
             let picture = tokio::task::spawn_blocking(move || image::admit(&png)).await??;
-            let remark =
-                if is_cut { "\nIt is too large, so only its start is shown. Scroll for the rest." } else { "" };
-            return Ok(Outcome::Picture(page.heading().await? + remark, picture));
+            let remark = if is_cut {
+                format!("\nOnly its first {TALLEST} pixels are shown. Scroll for the rest.")
+            } else {
+                String::new()
+            };
+            return Ok(Outcome::Picture(page.heading().await? + &remark, picture));
         }
         Action::Console => return page.take_console().map(Outcome::Text),
         Action::Network => return page.take_network().map(Outcome::Text),

@@ -99,7 +99,7 @@ fn pages_that_nest_multiply_or_log_too_much_are_cut() {
     assert_eq!(frames.matches("INNER").count(), 49);
     assert!(does(json!({"action": "navigate", "url": "long.html"}), "artifact://").len() < 17_000);
     assert_eq!(does(json!({"action": "console"}), "LOG").matches("LOG").count(), 200);
-    does(json!({"action": "screenshot", "full_page": true}), "only its start");
+    does(json!({"action": "screenshot", "full_page": true}), "first 6000 pixels");
     does(json!({"action": "resize", "width": 1_000_000, "height": 1_000_000}), "4000");
     agent.does("grep", json!({"pattern": "nested", "path": "artifact://0"}), "over 300 deep");
 }
