@@ -26,6 +26,11 @@ impl EventJson {
         json!({"type": "agent_end", "messages": std::mem::take(&mut self.messages), "isTerminal": !resumes})
     }
 
+    /// Leaves the messages so far out of `agent_end`, for which a long run would otherwise keep them all.
+    pub fn forget_messages(&mut self) {
+        (self.messages, self.turn_began_at) = (Vec::new(), 0);
+    }
+
     pub fn translate(&mut self, event: &Event) -> Vec<Value> {
         let line = match event {
             Event::Opened { header, .. } => json!({

@@ -277,6 +277,9 @@ impl Watcher for Guest {
             }
             Event::Compacted(_) => self.notify(json!({"type": "session_compact", "fromExtension": false})),
             Event::Delta(_) if !self.handles("message_update") => return,
+            Event::TurnStart if !self.handles("agent_end") => {
+                self.json.lock().expect("never poisoned").forget_messages()
+            }
             _ => {}
         }
         let lines = self.json.lock().expect("never poisoned").translate(event);

@@ -21,6 +21,8 @@ use crate::frontends::{dialogs, plain};
 
 /// They need the terminal, or would leave the session that the editor shows.
 const WITHHELD: &[&str] = &["new", "resume", "tree", "branch", "fork", "copy", "hotkeys", "login", "logout", "exit"];
+/// Past this many, each call gets an id of our own.
+const MOST_IDS: usize = 10_000;
 
 pub struct View {
     pub editor: Editor,
@@ -243,7 +245,7 @@ impl View {
     fn announce_calls(&mut self, reply: &Reply) {
         for call in reply.calls().filter(|_| !reply.failed()) {
             let mut shown = calls::announce(call, &self.dirs);
-            if !self.used_ids.insert(call.id.clone()) {
+            if self.used_ids.len() >= MOST_IDS || !self.used_ids.insert(call.id.clone()) {
                 shown.tool_call_id = own_call_id().into();
             }
             self.editor.update(Update::ToolCall(shown.clone()));

@@ -98,14 +98,14 @@ impl Child {
         self.outcome.borrow().clone()
     }
 
+    /// For the one who started it. Only how it ended is remembered after this; its result is on disk.
     pub(super) async fn ended(&self) -> Arc<Outcome> {
+        let outcome = self.outcome.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        let outcome = outcome.expect("we hold the sender");
+        let (failure, was_stopped) = (outcome.failure.clone(), outcome.was_stopped);
         self.outcome
-            .subscribe()
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|it| it.clone())
-            .expect("we hold the sender")
+            .send_replace(Some(Outcome { failure, was_stopped, remarks: Vec::new(), text: String::new() }.into()));
+        outcome
     }
 
     pub fn row(&self) -> AgentRow {
@@ -137,8 +137,8 @@ impl Child {
             remarks.extend(progress.unread.iter().map(|text| format!("It ended before it read: {}", head(text, 1000))));
             let was_stopped = failure.is_some() && self.cancel.is_cancelled();
             let last_words = Vec::from(std::mem::take(&mut progress.last_words)).join("\n\n");
-            progress.activity = failure.as_deref().map_or("done".into(), |why| format!("failed: {why}"));
-            progress.contact = None;
+            let activity = failure.as_deref().map_or("done".into(), |why| format!("failed: {why}"));
+            *progress = Progress { activity, receipt: progress.receipt.clone(), ..Progress::default() };
             (
                 progress.receipt.clone(),
                 Outcome { failure, was_stopped, remarks, text: verdict.result().unwrap_or(last_words) },

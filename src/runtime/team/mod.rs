@@ -11,6 +11,7 @@ mod task;
 mod verdict;
 mod worktree;
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -172,13 +173,8 @@ impl Team {
 fn unique(wanted: &str, taken: &[String]) -> String {
     let safe = |c: char| if c.is_alphanumeric() || c == '_' { c } else { '-' };
     let stem: String = wanted.trim().chars().take(40).map(safe).collect();
-    let is_free = |name: &String| {
-        taken
-            .iter()
-            .map(String::as_str)
-            .chain([MAIN, "all", "local"])
-            .all(|other| other.to_lowercase() != name.to_lowercase())
-    };
+    let taken: HashSet<_> =
+        taken.iter().map(String::as_str).chain([MAIN, "all", "local"]).map(str::to_lowercase).collect();
     let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
-    names.find(is_free).expect("the numbers do not run out")
+    names.find(|name| !taken.contains(&name.to_lowercase())).expect("the numbers do not run out")
 }

@@ -11,9 +11,8 @@ use crate::support::bash;
 use crate::support::pipe::Pipe;
 use crate::support::server::Reply;
 
-/// The journal's index takes some 50 bytes an entry, and the allocator keeps a little.
+/// The allocator keeps a little for each thread.
 const ALLOWED_KB: u64 = 4000;
-const ALLOWED_BYTES_A_TURN: u64 = 600;
 
 fn failure(rng: &mut Rng) -> Reply {
     match rng.u8(..7) {
@@ -72,7 +71,7 @@ fn memory_and_descriptors_stay_flat() {
     let tenths: Vec<_> = samples.chunks(samples.len() / 10).map(least).collect();
     println!("{retries} retries, {compactions} compactions; KB and descriptors by tenths: {tenths:?}");
     let (early, late) = (tenths[1], tenths[9]);
-    assert!(late.0 <= early.0 + ALLOWED_KB + turns * ALLOWED_BYTES_A_TURN / 1000 && late.1 <= early.1);
+    assert!(late.0 <= early.0 + ALLOWED_KB && late.1 <= early.1);
     assert!(retries > 0 && compactions > 0 && !home.project.join("never").exists());
     assert_eq!(rpc.close(), Some(0));
 }
