@@ -49,14 +49,16 @@ fn a_page_becomes_markdown_unless_it_nests_too_deeply() {
 }
 
 /// A PDF with a page for each of these content streams. The form `/Loop` draws itself.
-fn pdf(pages: &[&str]) -> String {
+pub fn pdf(pages: &[&str]) -> String {
     let stream = |more: &str, body: &str| format!("<<{more}/Length {}>>\nstream\n{body}\nendstream", body.len());
-    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
-    let resources = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>/XObject<</Loop 3 0 R>>>>";
+    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 5 + 2 * page)).collect();
+    let font = "/Type/Font/Subtype/Type1/BaseFont/Helvetica";
+    let resources = format!("<</Font<</F<<{font}>>/Wordy<<{font}/ToUnicode 4 0 R>>>>/XObject<</Loop 3 0 R>>>>");
     let mut objects = vec![
         "<</Type/Catalog/Pages 2 0 R>>".into(),
         format!("<</Type/Pages/Kids[{kids}]/Count {}/MediaBox[0 0 600 800]/Resources{resources}>>", pages.len()),
         stream("/Subtype/Form", "/Loop Do"),
+        stream("", &format!("1 beginbfchar\n<61> <{}>\nendbfchar\n", "0078".repeat(256))),
     ];
     for page in pages {
         objects.extend([format!("<</Type/Page/Parent 2 0 R/Contents {} 0 R>>", objects.len() + 2), stream("", page)]);

@@ -87,3 +87,17 @@ fn a_diff_of_many_long_lines_is_folded() {
     let text = terminal.text();
     assert!(text.contains("… Ctrl+O") && text.len() < 2 * 80 * 1100, "{text:.3000}");
 }
+
+#[test]
+#[ignore = "makes a million files; run tests/real"]
+fn a_workspace_of_a_million_files_has_no_checkpoint_and_still_completes_paths() {
+    let (home, _server, mut terminal) = start([bash("touch made"), Reply::text("THE-END")]);
+    for folder in 0..1000 {
+        let first = home.write(format!("many/{folder}/lamp"), "");
+        (0..1000).for_each(|name| std::fs::hard_link(&first, first.with_file_name(name.to_string())).unwrap());
+    }
+    terminal.enter("go", "THE-END");
+    assert!(terminal.text().contains("1000000") && home.project.join("made").exists(), "{}", terminal.text());
+    terminal.press("@lamp");
+    terminal.wait_for("/lamp");
+}

@@ -34,6 +34,22 @@ fn rpc_skips_an_endless_line_and_keeps_its_own_within_a_frame() {
 }
 
 #[test]
+fn rpc_splits_no_frame_past_the_limit_of_protocol_2() {
+    let (home, _server) = scripted([]);
+    // JSON takes six bytes for each of these.
+    let message = json!({"role": "user", "content": "\u{1}".repeat(12 << 20)});
+    let lines = [json!({"type": "session", "id": "s"}), json!({"type": "message", "message": message})];
+    home.write("long.jsonl", lines.map(|line| format!("{line}\n")).concat());
+    let mut pipe = Pipe::of(&mut capped(&home, &["--mode", "rpc", "--model", "chat/m", "--resume", "long.jsonl"]));
+    pipe.send(json!({"type": "negotiate_protocol", "protocolVersion": 2}));
+    pipe.until(json!({"command": "negotiate_protocol", "success": true}));
+    pipe.send(json!({"type": "get_messages"}));
+    let refusal = pipe.until(json!({"command": "get_messages", "success": false}));
+    assert!(refusal.to_string().contains("64 under protocol 2"), "{refusal}");
+    assert_eq!(pipe.close(), Some(0));
+}
+
+#[test]
 fn acp_skips_an_endless_line() {
     let (home, _server) = scripted([]);
     let mut pipe = Pipe::of(&mut capped(&home, &["acp"]));

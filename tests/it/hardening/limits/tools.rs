@@ -87,3 +87,10 @@ fn endless_and_greedy_queries_of_a_database_are_cut_off() {
     agent.does("read", query("SELECT i FROM n"), "1000");
     agent.does("read", query("SELECT hex(zeroblob(490000000))"), "memory");
 }
+
+#[test]
+fn a_pdf_whose_letters_each_stand_for_hundreds_is_refused() {
+    let home = Home::new();
+    home.write("a.pdf", crate::formats::pdf(&[&format!("BT /Wordy 12 Tf ({}) Tj ET", "a".repeat(70_000))]));
+    agent(&home).does("read", json!({"path": "a.pdf"}), "16 MiB");
+}
