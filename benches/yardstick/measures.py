@@ -122,6 +122,14 @@ def start(bench: Bench) -> Figures:
         return {"launch to first key drawn, ms": (time.perf_counter() - began) * 1000}
 
 
+def floor(bench: Bench) -> Figures:
+    """What no agent could beat: the part of `start` that is this program's own forking and reading of the screen."""
+    began = time.perf_counter()
+    with Terminal(["cat"], bench.home, environment(bench.home), is_raw=True) as terminal:
+        terminal.wait_until_typing_shows()
+        return {"the same for cat, ms": (time.perf_counter() - began) * 1000}
+
+
 def stream(bench: Bench) -> Figures:
     text = "".join(SECTION.format(n) for n in range(800 * bench.scale)) + "FINISHED"
     asked = threading.Event()
@@ -160,7 +168,7 @@ def repository(bench: Bench) -> Figures:
     return {f"a turn in a repository of {files:,} files, ms": bench.headless("work")[0]}
 
 
-MEASURES = {measure.__name__: measure for measure in (turn, loop, resume, start, stream)}
+MEASURES = {measure.__name__: measure for measure in (turn, loop, resume, start, floor, stream)}
 
 
 @contextmanager

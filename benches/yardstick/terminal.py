@@ -10,6 +10,7 @@ import signal
 import struct
 import termios
 import time
+import tty
 from pathlib import Path
 from typing import Self
 
@@ -19,13 +20,15 @@ ROWS, COLUMNS = 40, 120
 
 
 class Terminal:
-    def __init__(self, command: list[str], cwd: Path, env: dict[str, str]) -> None:
+    def __init__(self, command: list[str], cwd: Path, env: dict[str, str], is_raw: bool = False) -> None:
         self.screen = pyte.Screen(COLUMNS, ROWS)
         self.stream = pyte.ByteStream(self.screen)
         self.output = bytearray()
         self.pid, self.fd = pty.fork()
         if self.pid == 0:
             fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
+            if is_raw:
+                tty.setraw(0)
             os.chdir(cwd)
             os.execvpe(command[0], command, env)
 
