@@ -168,7 +168,8 @@ fn a_host_is_told_of_the_last_end_only_once_no_report_is_awaited() {
             gate.open()
         }
         let end = rpc.next("agent_end");
-        assert_eq!((&end["isTerminal"], end.to_string().contains("Lit.")), (&json!(true), !is_aborted));
+        assert_eq!(end["isTerminal"], true);
+        says(&end.to_string(), &[if is_aborted { "A (task): did not finish" } else { "A (task): done\\nLit." }]);
     }
 }
 
