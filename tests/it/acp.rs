@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::home::{Home, wait_until};
 use crate::support::pipe::{Pipe, assert_holds};
-use crate::support::server::{Gate, Reply};
+use crate::support::server::{Gate, Reply, Server};
 use crate::support::{bash, scripted};
 
 pub struct Editor {
@@ -157,6 +157,29 @@ fn a_cancel_ends_a_reply_a_question_and_a_command() {
     editor.cancel();
     editor.runs("five");
     assert!(!home.project.join("no").exists());
+}
+
+#[test]
+fn a_cancel_ends_the_prompt_before_it_and_spares_the_one_behind_it() {
+    let (home, server) = (
+        Home::new(),
+        Server::new(|request| match request.text().contains("Trim it") {
+            true => Reply::text("Trimmed."),
+            false => Reply::text("Slow.").held(Gate::new()),
+        }),
+    );
+    server.install(&home);
+    let mut editor = Editor::open(&home, &["--no-title"]);
+    let prompt = |text: &str| {
+        let params = json!({"sessionId": editor.session, "prompt": [{"type": "text", "text": text}]});
+        json!({"jsonrpc": "2.0", "id": "session/prompt", "method": "session/prompt", "params": params})
+    };
+    let cancel = json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": editor.session}});
+    let at_once = format!("{}\n{cancel}\n{}\n", prompt("Light it"), prompt("Trim it"));
+    editor.pipe.write(at_once);
+    editor.ends("cancelled");
+    editor.ends("end_turn");
+    assert!(editor.text("agent_message_chunk").ends_with("Trimmed."));
 }
 
 #[test]

@@ -9,6 +9,8 @@ mod config;
 #[cfg(unix)]
 mod contracts;
 #[cfg(unix)]
+mod debug;
+#[cfg(unix)]
 mod doctor;
 mod editor;
 mod export;

@@ -49,6 +49,13 @@ pub(super) struct Outline {
 /// Files of ignore rules, the one that wins last.
 pub(super) type Rules = Vec<Arc<Gitignore>>;
 
+/// The workspace's outline, and what it takes to list its root again.
+pub(super) struct Survey<'a> {
+    pub outline: Outline,
+    pub walk: Walk<'a>,
+    pub rules: Rules,
+}
+
 pub(super) struct Walk<'a> {
     repository: &'a Repository,
     global: Arc<Gitignore>,
@@ -81,8 +88,7 @@ impl Tally {
 }
 
 impl Repository {
-    /// The workspace's outline, and what it takes to list its root again.
-    pub(super) fn survey(&self) -> Result<(Outline, Walk<'_>, Rules)> {
+    pub(super) fn survey(&self) -> Result<Survey<'_>> {
         ensure!(!self.home.starts_with(&self.root), "omp works in your home folder or above it. Start it in a project");
         let global = Arc::new(GitignoreBuilder::new(&self.root).build_global().0);
         let rules = [vec![global.clone()], self.rules_above()].concat();
@@ -91,7 +97,7 @@ impl Repository {
         let outline =
             walk.outline(&self.root, &rules).with_context(|| format!("cannot list {}", self.root.display()))?;
         walk.found.take().unwrap_or_default().check(self.capacity)?;
-        Ok((outline, walk, rules))
+        Ok(Survey { outline, walk, rules })
     }
 
     /// Those of a repository that the workspace lies within, unless they ignore all of it.

@@ -8,7 +8,7 @@ use gix_object::Kind;
 use rayon::prelude::*;
 
 use super::Repository;
-use super::listing::{Listed, Outline, Rules, Shape, Walk, stamp_of};
+use super::listing::{Listed, Outline, Rules, Shape, Survey, Walk, stamp_of};
 use super::objects::Id;
 use super::tree::{Entry, Node, Reason, Tree, UNSETTLED};
 use crate::base::files;
@@ -20,18 +20,19 @@ impl Repository {
     pub fn snapshot(&self) -> Result<Id> {
         // A pool of its own, so that an idle omp has none.
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| {
-            let (outline, walk, rules) = self.survey()?;
-            let (_held, latest) = (self.hold()?, self.latest());
-            if let Some((id, _)) = latest.filter(|&(_, earlier)| earlier == outline.stamp && earlier != UNSETTLED) {
-                return Ok(id);
-            }
-            let stored = self.store_folder(&walk, &self.root, &rules, &outline, latest.map(|(id, _)| id));
-            self.count_growth();
-            let (id, stamp) = stored?.with_context(|| format!("cannot list {}", self.root.display()))?;
-            files::replace(&self.folder.join(LATEST), serde_json::to_string(&(id, stamp))?.as_bytes())?;
-            Ok(id)
-        })
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| self.copy(self.survey()?))
+    }
+
+    pub(super) fn copy(&self, Survey { outline, walk, rules }: Survey) -> Result<Id> {
+        let (_held, latest) = (self.hold()?, self.latest());
+        if let Some((id, _)) = latest.filter(|&(_, earlier)| earlier == outline.stamp && earlier != UNSETTLED) {
+            return Ok(id);
+        }
+        let stored = self.store_folder(&walk, &self.root, &rules, &outline, latest.map(|(id, _)| id));
+        self.count_growth();
+        let (id, stamp) = stored?.with_context(|| format!("cannot list {}", self.root.display()))?;
+        files::replace(&self.folder.join(LATEST), serde_json::to_string(&(id, stamp))?.as_bytes())?;
+        Ok(id)
     }
 
     /// With its stamp.

@@ -209,6 +209,28 @@ fn a_large_folder_keeps_its_rules_and_counts_once_towards_the_limit() {
 }
 
 #[test]
+fn a_workspace_that_outgrows_the_limit_after_its_survey_is_refused() {
+    let mut settings = Settings::default();
+    settings.set(keys::UNDO_MAX_MB, 1);
+    let place = Place::with(settings, "echo 1 > a");
+    let survey = place.turns.repository.survey().unwrap();
+    place.sh("for name in b c d; do head -c 500000 /dev/urandom > $name; done");
+    assert!(place.turns.repository.copy(survey).unwrap_err().to_string().contains("its files take over 1 MB"));
+    assert_eq!(place.turns.repository.latest(), None);
+}
+
+#[test]
+fn a_folder_that_becomes_a_link_after_the_survey_is_not_followed() {
+    let place =
+        Place::new(&format!("mkdir large ../outside; cd large; touch $(seq {}) ../../outside/a", listing::LARGE));
+    let repository = &place.turns.repository;
+    let survey = repository.survey().unwrap();
+    place.sh("rm -r large; ln -s ../outside large");
+    let root = repository.objects.get_tree(repository.copy(survey).unwrap()).unwrap();
+    assert!(matches!(root[std::ffi::OsStr::new("large")].node, tree::Node::Link { .. }));
+}
+
+#[test]
 fn storage_is_capped_by_dropping_the_oldest_turns_and_git_can_read_the_rest() {
     let mut settings = Settings::default();
     settings.set(keys::UNDO_MAX_MB, 1);
