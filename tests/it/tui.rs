@@ -173,6 +173,23 @@ fn a_signal_ends_the_run_and_restores_the_terminal() {
 
 #[cfg(unix)]
 #[test]
+fn a_terminal_that_goes_without_a_signal_ends_the_session() {
+    use std::io::{BufRead, BufReader};
+    let (home, _server) = scripted([]);
+    // Only the leader of the session gets SIGHUP.
+    let wrapper = r#"trap '' HUP; "$0" --model chat/m; exit"#;
+    let (master, mut shell) = crate::support::terminal::spawn(&home, "sh", &["-c", wrapper, OMP]);
+    let mut frames = BufReader::new(master.try_clone_reader().unwrap()).split(b'/').map(Result::unwrap);
+    assert!(frames.any(|part| part.ends_with(b"chat")));
+    // A frame that cannot be drawn would end it too, so let the last ones pass.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    drop((frames, master));
+    wait_until("omp exits", || shell.try_wait().unwrap().is_some());
+    assert!(shell.wait().unwrap().success());
+}
+
+#[cfg(unix)]
+#[test]
 fn ctrl_z_suspends_and_the_draft_survives() {
     let (home, _server) = scripted([]);
     let mut terminal = Terminal::run(&home, "sh", &["-mc", r#""$0"; echo suspended; read line; fg"#, OMP]);

@@ -35,6 +35,7 @@ mod transcript;
 mod typist;
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -127,7 +128,7 @@ struct Tui {
 
 impl Tui {
     async fn interact(&mut self, events: &mut mpsc::UnboundedReceiver<Event>, mut signals: Signals) -> io::Result<()> {
-        let mut keyboard = Keyboard::listen();
+        let (mut keyboard, mut hang_up) = (Keyboard::listen(), pin!(terminal::hang_up()));
         let (mut drawn, mut settled) = (Instant::now(), Instant::now());
         let (mut due, mut last_key) = (Some(drawn), None::<Instant>);
         loop {
@@ -180,6 +181,7 @@ impl Tui {
                     drawn = Instant::now();
                     continue;
                 }
+                () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Some(news) = self.app.composer.news.recv() => {
                     self.app.on_news(news);
                     KEY_FRAME

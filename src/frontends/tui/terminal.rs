@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 #[cfg(unix)]
+use tokio::io::{Interest, unix::AsyncFd};
+#[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
@@ -104,6 +106,21 @@ pub fn write(text: &str) -> io::Result<()> {
     let mut output = io::stdout();
     output.write_all(text.as_bytes())?;
     output.flush()
+}
+
+/// Returns once the terminal has gone. SIGHUP may never reach us, and crossterm then reads the end of input for ever.
+pub async fn hang_up() {
+    #[cfg(unix)]
+    // SAFETY: nothing closes or replaces our standard input.
+    if let Ok(input) = unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) } {
+        while let Ok(mut wake) = input.readable().await {
+            if wake.ready().is_read_closed() {
+                return;
+            }
+            wake.clear_ready();
+        }
+    }
+    std::future::pending().await
 }
 
 /// The signals that ask the program to end.

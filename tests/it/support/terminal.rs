@@ -8,6 +8,8 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 
 use super::home::{Home, OMP, wait_until};
 
+const SIZE: PtySize = PtySize { rows: 30, cols: 100, pixel_width: 0, pixel_height: 0 };
+
 struct Output {
     parser: vt100::Parser,
     bytes: Vec<u8>,
@@ -15,6 +17,17 @@ struct Output {
 
 fn side(cells: u16) -> std::num::NonZeroU16 {
     cells.try_into().unwrap()
+}
+
+/// Nothing reads what it writes.
+pub fn spawn(home: &Home, program: &str, args: &[&str]) -> (Box<dyn MasterPty + Send>, Box<dyn Child + Send + Sync>) {
+    let pair = native_pty_system().openpty(SIZE).unwrap();
+    let mut command = CommandBuilder::new(program);
+    command.args(args);
+    command.cwd(&home.project);
+    command.env_clear();
+    home.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+    (pair.master, pair.slave.spawn_command(command).unwrap())
 }
 
 pub struct Terminal {
@@ -33,20 +46,12 @@ impl Terminal {
     }
 
     pub fn run(home: &Home, program: &str, args: &[&str]) -> Self {
-        let size = PtySize { rows: 30, cols: 100, ..PtySize::default() };
-        let pair = native_pty_system().openpty(size).unwrap();
-        let mut command = CommandBuilder::new(program);
-        command.args(args);
-        command.cwd(&home.project);
-        command.env_clear();
-        home.environment().into_iter().for_each(|(name, value)| command.env(name, value));
-        let child = pair.slave.spawn_command(command).unwrap();
-
+        let (master, child) = spawn(home, program, args);
         let output = Arc::new(Mutex::new(Output {
-            parser: vt100::Parser::new(side(size.rows), side(size.cols), 100_000),
+            parser: vt100::Parser::new(side(SIZE.rows), side(SIZE.cols), 100_000),
             bytes: Vec::new(),
         }));
-        let (mut reader, sink) = (pair.master.try_clone_reader().unwrap(), output.clone());
+        let (mut reader, sink) = (master.try_clone_reader().unwrap(), output.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
@@ -55,7 +60,7 @@ impl Terminal {
                 sink.bytes.extend(&buffer[..count]);
             }
         });
-        Self { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, output }
+        Self { keyboard: master.take_writer().unwrap(), master, child, output }
     }
 
     /// Sends the keys in one burst.
@@ -105,6 +110,21 @@ impl Terminal {
             assert!(Instant::now() < limit, "never showed {needle:?}:\n{}", self.text());
             std::thread::sleep(Duration::from_millis(10));
         }
+    }
+
+    /// Like [`Self::enter`], and also waits for the end of the run, since its last words are drawn before they are stored.
+    #[track_caller]
+    pub fn runs(&mut self, prompt: &str, last_words: &str) {
+        self.enter(prompt, last_words);
+        self.wait_until_idle();
+    }
+
+    #[track_caller]
+    pub fn wait_until_idle(&self) {
+        wait_until("the run ends", || {
+            let screen = self.screen().contents();
+            screen.contains('❯') && !screen.contains("Enter steers") && !screen.contains("interrupts")
+        });
     }
 
     #[cfg(unix)]
