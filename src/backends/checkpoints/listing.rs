@@ -66,6 +66,14 @@ pub(super) struct Walk<'a> {
     pub copied: Tally,
 }
 
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(super) enum TooLarge {
+    #[error("it has over {MOST_ENTRIES} files. Put some in .gitignore")]
+    Entries,
+    #[error("its files take over {0} MB. Put some in .gitignore, or raise {key}", key = keys::UNDO_MAX_MB.name)]
+    Megabytes(u64),
+}
+
 #[derive(Default)]
 pub(super) struct Tally {
     entries: AtomicU64,
@@ -80,9 +88,8 @@ impl Tally {
 
     pub fn check(&self, capacity: u64) -> Result<()> {
         let [entries, bytes] = [&self.entries, &self.bytes].map(|count| count.load(Ordering::Relaxed));
-        ensure!(entries <= MOST_ENTRIES, "it has over {MOST_ENTRIES} files. Put some in .gitignore");
-        let (megabytes, key) = (capacity >> 20, keys::UNDO_MAX_MB.name);
-        ensure!(bytes <= capacity, "its files take over {megabytes} MB. Put some in .gitignore, or raise {key}");
+        ensure!(entries <= MOST_ENTRIES, TooLarge::Entries);
+        ensure!(bytes <= capacity, TooLarge::Megabytes(capacity >> 20));
         Ok(())
     }
 }

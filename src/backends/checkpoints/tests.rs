@@ -220,6 +220,22 @@ fn a_workspace_that_outgrows_the_limit_after_its_survey_is_refused() {
 }
 
 #[test]
+fn a_workspace_that_is_too_large_is_walked_once_for_a_turn() {
+    let mut settings = Settings::default();
+    settings.set(keys::UNDO_MAX_MB, 1);
+    let (place, began) =
+        (Place::with(settings, "for name in a b c; do head -c 500000 /dev/zero > $name; done"), Instant::now());
+    place.turns.look_ahead();
+    place.sh("rm a b");
+    let mut failure = None;
+    place.turns.open(began, |record| failure.clone_from(&record.failure));
+    assert_eq!(failure.unwrap(), "its files take over 1 MB. Put some in .gitignore, or raise undo.maxMegabytes");
+    place.turns.close().unwrap();
+    place.take_back(&[place.turn("rm c")]);
+    assert_eq!(place.sh("ls"), "c\n");
+}
+
+#[test]
 fn a_folder_that_becomes_a_link_after_the_survey_is_not_followed() {
     let place =
         Place::new(&format!("mkdir large ../outside; cd large; touch $(seq {}) ../../outside/a", listing::LARGE));

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::listing::TooLarge;
 use super::objects::Id;
 use super::{Change, Record, Repository};
 
@@ -28,7 +29,7 @@ struct State {
 struct Early {
     began: Instant,
     ended: Instant,
-    snapshot: Id,
+    snapshot: Result<Id, TooLarge>,
 }
 
 impl Turns {
@@ -40,13 +41,16 @@ impl Turns {
         self.is_open.load(Ordering::Acquire)
     }
 
-    /// Takes a snapshot before it is known to be needed. A failure is met again if it is.
+    /// Takes a snapshot before it is known to be needed. Only a refusal for size is kept, which takes long to reach.
     pub fn look_ahead(&self) {
         if let Ok(mut state) = self.state.try_lock()
             && state.turn.is_none()
         {
             let began = Instant::now();
-            let snapshot = self.repository.snapshot().ok();
+            let snapshot = match self.repository.snapshot() {
+                Ok(snapshot) => Some(Ok(snapshot)),
+                Err(error) => error.downcast().ok().map(Err),
+            };
             state.early = snapshot.map(|snapshot| Early { began, ended: Instant::now(), snapshot });
         }
     }
@@ -58,12 +62,15 @@ impl Turns {
             return;
         }
         let (early, mut record) = (state.early.take(), Record::new());
-        let mut begin = || {
+        let begin = || {
             let _held = repository.hold()?;
             // Only the latest is safe from pruning.
-            let is_kept = |early: &Early| repository.latest().is_some_and(|(latest, _)| latest == early.snapshot);
-            let early = early.as_ref().filter(|it| it.began >= since && it.ended.elapsed() < FRESH && is_kept(it));
-            record.before = Some(early.map_or_else(|| repository.snapshot(), |early| Ok(early.snapshot))?);
+            let is_kept = |snapshot| repository.latest().is_some_and(|(latest, _)| latest == snapshot);
+            let early = early.filter(|early| early.began >= since && early.ended.elapsed() < FRESH);
+            record.before = Some(match early.map(|early| early.snapshot).transpose()? {
+                Some(snapshot) if is_kept(snapshot) => snapshot,
+                _ => repository.snapshot()?,
+            });
             repository.save(&record)
         };
         record.failure = begin().err().map(|error| format!("{error:#}"));
