@@ -116,10 +116,13 @@ impl Run {
         let mut limit = pin!(limit);
         // Nothing announces the end of a process that is not our child.
         let mut pause = Duration::from_millis(1);
+        // Looks once more after the limit, which a busy machine can reach before our first look.
+        let mut is_late = false;
         while self.collector.is_open() || !self.process.is_over() {
-            if self.collector.collect_until(tokio::time::timeout(pause, &mut limit), None).await.is_ok() {
+            if is_late {
                 return false;
             }
+            is_late = self.collector.collect_until(tokio::time::timeout(pause, &mut limit), None).await.is_ok();
             pause = (pause * 2).min(Duration::from_secs(1));
         }
         true
