@@ -10,7 +10,7 @@ use crate::support::home::{Home, OMP};
 use crate::support::server::{Reply, Server};
 use crate::support::terminal::Terminal;
 
-const KEY: &str = "sk-right-4f9a";
+const KEY: &str = "sk-right-zq9x";
 const PROVIDERS: [&str; 8] =
     ["ANTHROPIC", "OPENAI", "GOOGLE_GEMINI", "XAI", "DEEPSEEK", "MISTRAL", "OPENROUTER", "GROQ"];
 
@@ -37,8 +37,12 @@ fn welcome(home: &Home, variables: &[&str]) -> Terminal {
 }
 
 fn files_in(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
-    let read =
-        |path: PathBuf| if path.is_dir() { files_in(&path) } else { vec![(path.clone(), fs::read(path).unwrap())] };
+    let read = |path: PathBuf| match fs::read(&path) {
+        _ if path.is_dir() => files_in(&path),
+        // A running omp has temporary files.
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+        bytes => vec![(path, bytes.unwrap())],
+    };
     let mut files: Vec<_> = fs::read_dir(folder).unwrap().flat_map(|entry| read(entry.unwrap().path())).collect();
     files.sort();
     files
@@ -56,17 +60,17 @@ fn a_first_run_takes_a_key_and_a_model_and_then_works() {
     let mut terminal = welcome(&home, &[]);
     terminal.enter("anthropic", "API key for anthropic");
     terminal.enter("export KEY=x", "Paste it alone");
-    terminal.enter("sk-wrong-4f9a", "anthropic refused that key (401");
+    terminal.enter("sk-wrong-zq9x", "anthropic refused that key (401");
     assert!(!home.agent.join("keys.json").exists());
     terminal.enter(&format!("\x1b[200~ {KEY}\n\x1b[201~"), "Default model");
     terminal.enter("claude-haiku-4-5", "Model: anthropic/claude-haiku-4-5");
-    terminal.enter("hello", "Answered");
+    terminal.runs("hello", "Answered");
     let request = server.requests().remove(0);
     assert_eq!((request.model(), request.header("x-api-key")), ("claude-haiku-4-5", KEY));
     assert!(home.read(home.agent.join("config.yml")).contains("default: anthropic/claude-haiku-4-5"));
 
-    assert!(!terminal.written().contains("4f9a"));
-    let holders = files_in(&home.root).into_iter().filter(|(_, bytes)| String::from_utf8_lossy(bytes).contains("4f9a"));
+    assert!(!terminal.written().contains("zq9x"));
+    let holders = files_in(&home.root).into_iter().filter(|(_, bytes)| String::from_utf8_lossy(bytes).contains("zq9x"));
     assert_eq!(holders.map(|(path, _)| path).collect::<Vec<_>>(), [home.agent.join("keys.json")]);
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&home.agent.join("keys.json").metadata().unwrap()) & 0o777, 0o600);

@@ -96,7 +96,7 @@ fn a_finished_session_is_digested_once_by_the_smol_model_without_its_secrets() {
         with_a_past([Reply::text(format!("- Deploy with {KEY}")), Reply::text("Hi."), Reply::text("UNCHANGED")]);
     let mut terminal = open(&home);
     wait_for_digests(&home, &server, 3);
-    terminal.enter("second session", "Hi.");
+    terminal.runs("second session", "Hi.");
     leave(terminal);
     let _terminal = open(&home);
     wait_for_digests(&home, &server, 5);

@@ -31,14 +31,19 @@ fn settings_are_toggled_picked_and_typed_and_saved() {
     home.write(".omp/config.yml", "steeringMode: one-at-a-time\n");
     let mut terminal = open(&home);
     terminal.enter("/settings", "type to filter");
-    terminal.enter("hideThinkingBlock", "Saved hideThinkingBlock = true.");
+    // The notice may be drawn before the list is back.
+    let saves = |terminal: &mut Terminal, line, notice| {
+        terminal.enter(line, notice);
+        terminal.wait_for("type to filter");
+    };
+    saves(&mut terminal, "hideThinkingBlock", "Saved hideThinkingBlock = true.");
     terminal.enter("steeringMode", "one-at-a-time ✓");
-    terminal.enter("all", "but here it is one-at-a-time (project)");
+    saves(&mut terminal, "all", "but here it is one-at-a-time (project)");
     terminal.press("retry.maxRetries");
     terminal.wait_for("3 (global)");
     terminal.enter("", "A whole number from 0 to 1000");
     terminal.enter("x", "Invalid number: 3x");
-    terminal.enter("\x7f0", "Saved retry.maxRetries = 30.");
+    saves(&mut terminal, "\x7f0", "Saved retry.maxRetries = 30.");
     terminal.press("\x1b");
     wait_until("the panel closes", || !terminal.screen().alternate_screen());
     terminal.enter("hello", "Answer 1");

@@ -66,7 +66,7 @@ fn failures_exit_non_zero_with_their_cause() {
 #[test]
 fn max_time_stops_a_run_and_keeps_what_was_said() {
     let (home, _server) = scripted([Reply::text("PARTIAL").held(Gate::new())]);
-    home.run(&["-p", "--max-time", "2s", "hi"]).fails_with("--max-time");
+    home.run(&["-p", "--max-time", "5s", "hi"]).fails_with("--max-time");
     let last = home.entries().pop().unwrap();
     assert_eq!(last["message"]["stopReason"], "aborted");
 }

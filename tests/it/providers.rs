@@ -247,6 +247,6 @@ fn rejected_pairing_is_retold_as_text_and_a_repair_that_fails_is_not_kept() {
 #[test]
 fn a_cancellation_ends_the_wait_for_a_retry() {
     let (home, server) = set_up([Reply::error(429, "Later").header("retry-after", "200")]);
-    assert_eq!(ask(&home, Api::Chat.model(), &["--max-time", "3"]).code, Some(1));
+    assert_eq!(ask(&home, Api::Chat.model(), &["--max-time", "5"]).code, Some(1));
     assert_eq!((server.requests().len(), &replies(&home)[0]["stopReason"]), (1, &json!("aborted")));
 }

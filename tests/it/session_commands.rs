@@ -71,7 +71,7 @@ fn the_tree_labels_and_takes_a_prompt_back_and_the_todo_list_follows() {
     terminal.wait_for("No label");
     terminal.enter("turn", "› [turn] omp: → todo");
     terminal.enter("ask2", "moved in the tree");
-    terminal.enter("-again", "ANSWER3");
+    terminal.runs("-again", "ANSWER3");
     let marks = ["ANSWER1", "TASK1", "ASK2-again", "TASK2", "ANSWER2"];
     assert_eq!(heard(&server, &marks), marks[..3]);
     terminal.enter("/tree", "  ├ you: ASK2\n  │ [turn] omp: → todo append\n  │ omp: ANSWER2\n  you: ASK2-again");
@@ -105,7 +105,7 @@ fn branch_and_fork_leave_the_original_alone() {
     let mut terminal = open(&home, &["-c"]);
     terminal.enter("/branch", "› you: ASK2");
     terminal.enter("", "moved in the tree");
-    terminal.enter("!", "ANSWER3");
+    terminal.runs("!", "ANSWER3");
     assert_eq!(heard(&server, &["ANSWER1", "ANSWER2", "ASK2!"]), ["ANSWER1", "ASK2!"]);
     leave(terminal);
     let facts = headless(&home, &["-c", "/fork", "/session"]);
@@ -128,13 +128,12 @@ fn retry_asks_again_without_running_a_call_twice_and_copy_takes_the_answer() {
     let last = Reply::text("SECOND\n\n```sh\nno\n```\n\n- Run:\n  ```sh\n  make 灯\n  ```");
     let (home, server) = scripted([bash("echo x >> ran"), Reply::error(400, "REFUSED"), Reply::text("FIRST"), last]);
     let mut terminal = open(&home, &["--model", "chat/m"]);
-    terminal.enter("ASK", "REFUSED");
-    let is_idle = |terminal: &Terminal| !terminal.text().contains("steers");
-    wait_until("the run ends", || is_idle(&terminal));
-    terminal.press("\x1b[15~");
-    wait_until("the run ends", || terminal.text().contains("FIRST") && is_idle(&terminal));
-    terminal.press("\x1br");
-    wait_until("the run ends", || terminal.text().contains("SECOND") && is_idle(&terminal));
+    terminal.runs("ASK", "REFUSED");
+    for (key, answer) in [("\x1b[15~", "FIRST"), ("\x1br", "SECOND")] {
+        terminal.press(key);
+        terminal.wait_for(answer);
+        terminal.wait_until_idle();
+    }
     assert_eq!((heard(&server, &["ASK", "FIRST"]), home.read(home.project.join("ran"))), (vec!["ASK"], "x\n".into()));
     terminal.enter("/copy code", "clipboard");
     let sequence = format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode("make 灯"));

@@ -23,8 +23,7 @@ fn a_turn_is_shown_undone_with_its_conversation_and_redone() {
     home.write("notes.txt", "\u{feff}mine\r\n");
     home.write("list.txt", "one\n2\n3\n4\nfive\n");
     let mut terminal = Terminal::open(&home, &["--no-title"]);
-    terminal.enter("tidy", "FIRST");
-    wait_until("the turn is over", || !terminal.screen().contents().contains("Esc"));
+    terminal.runs("tidy", "FIRST");
     terminal.enter("/diff", "Changes in the last turn");
     terminal.wait_for("+ONE");
     terminal.press("q");

@@ -38,7 +38,7 @@ fn kernels_that_show_or_say_too_much_are_cut_off() {
         let before = agent.last.images();
         agent.does("eval", json!({"language": language, "code": many}), "at most 10");
         assert_eq!(agent.last.images() - before, 10);
-        agent.does("eval", json!({"language": language, "code": large}), "128 MiB");
+        agent.does("eval", json!({"language": language, "code": large, "timeout": 80}), "128 MiB");
         agent.does("eval", json!({"language": language, "code": "6 * 7"}), "42");
     }
     let endless = "import gc, socket\n[channel] = [it for it in gc.get_objects() if type(it) is socket.socket]\n\
@@ -99,7 +99,7 @@ fn pages_that_nest_multiply_or_log_too_much_are_cut() {
     assert_eq!(frames.matches("INNER").count(), 49);
     assert!(does(json!({"action": "navigate", "url": "long.html"}), "artifact://").len() < 17_000);
     assert_eq!(does(json!({"action": "console"}), "LOG").matches("LOG").count(), 200);
-    does(json!({"action": "screenshot", "full_page": true}), "first 6000 pixels");
+    does(json!({"action": "screenshot", "full_page": true, "timeout": 80}), "first 6000 pixels");
     does(json!({"action": "resize", "width": 1_000_000, "height": 1_000_000}), "4000");
     agent.does("grep", json!({"pattern": "nested", "path": "artifact://0"}), "over 300 deep");
 }

@@ -218,14 +218,16 @@ fn an_editor_brings_its_own_servers() {
     let calls = ["my_pipe_get_env", "web_echo", "old_echo"];
     let calls = calls.map(|name| Reply::call(&format!("mcp__{name}"), json!({"message": name})));
     let (home, server) = scripted(calls.into_iter().chain([Reply::text("Done.")]));
-    let ports = [free_port(), free_port()];
-    let _nodes = [Node::everything(&home, "streamableHttp", ports[0]), Node::everything(&home, "sse", ports[1])];
+    let [(web, _web), (old, _old)] = ["streamableHttp", "sse"].map(|transport| {
+        let port = free_port();
+        (port, Node::everything(&home, transport, port))
+    });
     home.configure("mcp: {headlessWaitMs: 50000}");
     let env = json!([{"name": "WICK", "value": "!as ${HOME} stands"}]);
     let servers = json!([
         {"name": "My Pipe", "command": "node", "args": [component(EVERYTHING)], "env": env},
-        {"name": "web", "type": "http", "url": format!("http://127.0.0.1:{}/mcp", ports[0]), "headers": []},
-        {"name": "old", "type": "sse", "url": format!("http://127.0.0.1:{}/sse", ports[1]), "headers": []},
+        {"name": "web", "type": "http", "url": format!("http://127.0.0.1:{web}/mcp"), "headers": []},
+        {"name": "old", "type": "sse", "url": format!("http://127.0.0.1:{old}/sse"), "headers": []},
     ]);
     let mut editor = Editor::connect(&home, &["--model", "chat/m", "--approval-mode", "yolo"], json!({}));
     let mut opened = editor.request("session/new", json!({"cwd": home.project, "mcpServers": servers}));

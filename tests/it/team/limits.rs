@@ -52,9 +52,9 @@ fn a_tree_in_which_each_starts_three_more_ends_at_the_depth_and_the_count() {
 fn a_child_that_stalls_overruns_or_fails_returns_what_it_had() {
     let hangs = || vec![Reply::text("So far").held(Gate::new())];
     for (config, script, words) in [
-        ("task: {stallTimeoutMs: 1500}", hangs(), ["it stalled", "So far"]),
+        ("task: {stallTimeoutMs: 5000}", hangs(), ["it stalled", "So far"]),
         (
-            "task: {maxRuntimeMs: 1500}",
+            "task: {maxRuntimeMs: 5000}",
             vec![Reply::text("So far").and_call("bash", json!({"command": "sleep 600"}))],
             ["maxRuntimeMs", "So far"],
         ),

@@ -205,6 +205,9 @@ fn the_terminal_shows_each_child_asks_in_its_name_and_can_steer_and_stop_it() {
     terminal.press("1");
     terminal.wait_for("○ Bo · thinking");
     terminal.wait_for(" tokens · $");
+    wait_until("both are answering", || {
+        requests_of(&server, "Ada").len() == 2 && requests_of(&server, "Bo").len() == 1
+    });
     for (name, key, effect) in [("Ada", "s", "Tell Ada"), ("Bo", "x", "❯")] {
         terminal.press("\x1ba");
         terminal.wait_for("Agents");

@@ -24,6 +24,9 @@ fn shown(markdown: String) -> String {
         // Copying a long scrollback at every look would hold up the screen.
         wait_until(effect, || terminal.written().contains(effect));
     }
+    // Rows that await their colours are printed whole by then at the latest.
+    terminal.press("\x04");
+    terminal.exits_cleanly();
     terminal.written()
 }
 

@@ -6,9 +6,9 @@ use std::net::TcpListener;
 use serde_json::json;
 use tokio_tungstenite::tungstenite;
 
-use super::{agent, capped, run};
+use super::{agent, run};
 use crate::formats::page;
-use crate::support::home::{Home, Run};
+use crate::support::home::Home;
 use crate::support::scripted;
 use crate::support::server::{Reply, Server, http};
 
@@ -73,8 +73,9 @@ fn a_search_is_bounded_in_both_directions() {
 #[test]
 fn an_endless_list_of_models_is_refused() {
     let home = Home::new();
-    let mut command = capped(&home, &["-p", "--model", "ollama/qwen3", "go"]);
-    Run::from(command.env("OLLAMA_BASE_URL", endless("200 OK", "[")).output().unwrap()).fails_with("16 MiB");
+    let provider = json!({"baseUrl": endless("200 OK", "["), "discovery": {"type": "ollama", "timeoutMs": 60_000}});
+    home.write(home.agent.join("models.yml"), json!({"providers": {"ollama": provider}}).to_string());
+    run(&home, &["-p", "--model", "ollama/qwen3", "go"]).fails_with("16 MiB");
 }
 
 #[test]

@@ -209,7 +209,7 @@ fn git_checkpoint() {
 fn handoff() {
     let (home, server) = with_bun([Reply::text("ANSWER1"), Reply::text("NEXT-BRIEF"), Reply::text("ANSWER2")]);
     let mut terminal = open(&home, "hooks/handoff.ts", &[]);
-    terminal.enter("go", "ANSWER1");
+    terminal.runs("go", "ANSWER1");
     terminal.enter("/ext:handoff polish it", "Edit handoff prompt");
     assert!(last(&server).raw.contains("[assistant] ANSWER1") && last(&server).raw.contains("polish it"));
     terminal.press("\x13");
@@ -242,7 +242,7 @@ fn protected_paths() {
 fn qna() {
     let (home, server) = with_bun([Reply::text("Which oil?"), Reply::text("Q: THE-OIL")]);
     let mut terminal = open(&home, "hooks/qna.ts", &[]);
-    terminal.enter("go", "Which oil?");
+    terminal.runs("go", "Which oil?");
     terminal.enter("/qna", "❯ Q: THE-OIL");
     assert!(last(&server).raw.contains("Which oil?"));
 }

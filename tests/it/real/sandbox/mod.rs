@@ -233,8 +233,8 @@ fn the_user_turns_it_on_in_a_session_and_lets_one_command_out() {
     ]);
     let mut terminal = Terminal::open(&home, &["--no-title"]);
     terminal.wait_for("To confine them to this folder: /sandbox");
-    terminal.enter("one", "FIRST");
-    wait_until("the turn is over", || !terminal.screen().contents().contains("Esc"));
+    terminal.runs("one", "FIRST");
+    wait_until("the job runs", || fs::read_to_string(home.project.join("pid")).is_ok_and(|pid| pid.ends_with('\n')));
     terminal.enter("/sandbox workspace", "sandbox: workspace");
     wait_until("the earlier job ends", || fs::metadata(format!("/proc/{}/cwd", home.read("pid").trim())).is_err());
     terminal.enter("two", "# Outside the sandbox");

@@ -275,11 +275,11 @@ impl Shared {
     fn usage(&self, request: &Request, reply: &Reply) -> Usage {
         let caches = request.api != Api::Messages || request.raw.contains("\"cache_control\"");
         let mut prefix = digest((request.api, request.model()));
-        let (mut input, mut cached) = (0, 0);
+        let (mut input, mut cached, mut state) = (0, 0, self.state());
         for unit in request.units() {
             prefix = digest((prefix, unit));
             input += request::tokens(unit);
-            if caches && !self.state().cached_prefixes.insert(prefix.clone()) {
+            if caches && !state.cached_prefixes.insert(prefix.clone()) {
                 cached = input;
             }
         }
