@@ -91,7 +91,11 @@ impl Journal {
         let (file, staged) = tempfile::Builder::new().append(true).tempfile_in(folder)?.into_parts();
         Lock::Exclusive.take(&file);
         let file = self.fill(file, preamble)?;
-        staged.persist_noclobber(path)?;
+        // Some disks, such as exFAT, cannot refuse to overwrite as they rename.
+        staged.persist_noclobber(path).or_else(|refusal| match path.symlink_metadata() {
+            Ok(_) => Err(refusal),
+            Err(_) => refusal.path.persist(path),
+        })?;
         Ok(file)
     }
 
