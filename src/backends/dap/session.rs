@@ -77,7 +77,7 @@ impl Session {
             Err(_) => anyhow!("It was not ready after {} s. Allow a longer `timeout`.", limit.as_secs()),
         };
         // Its last words come by another pipe.
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        timeout(Duration::from_secs(1), state.subscribe().wait_for(|state| !state.may_print)).await.ok();
         let mut printed = String::new();
         state.send_modify(|state| printed = state.output.take_all());
         bail!("{}", format!("{failure}: {error:#}\n{}", crate::base::text::tail(&printed, 4000)).trim_end())

@@ -29,6 +29,8 @@ pub struct State {
     /// Later word on breakpoints, by their ids.
     pub verdicts: HashMap<i64, Verdict>,
     pub output: Output,
+    /// The pipe of the adapter's own output has not been read to its end.
+    pub may_print: bool,
 }
 
 impl State {

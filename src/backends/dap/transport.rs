@@ -123,11 +123,13 @@ impl Drop for Link {
 
 /// Some adapters let the program print to their own output.
 fn collect(mut printed: io::PipeReader, state: watch::Sender<State>) {
+    state.send_modify(|state| state.may_print = true);
     std::thread::spawn(move || {
         let mut buffer = [0; 8192];
         while let Ok(count @ 1..) = printed.read(&mut buffer) {
             state.send_modify(|state| state.output.push(&buffer[..count]));
         }
+        state.send_modify(|state| state.may_print = false);
     });
 }
 
