@@ -189,7 +189,7 @@ fn reloading_reads_changed_files_and_keeps_the_conversation() {
         pi.registerCommand("word", { handler: (_, ctx) => ctx.ui.notify(word + "-WORD") });"#;
     extension(&home, "word", body);
     let mut terminal = Terminal::open(&home, &MODEL);
-    terminal.enter("ask", "ANSWER1");
+    terminal.runs("ask", "ANSWER1");
     terminal.enter("/word", "OLD-WORD");
     home.write(word, "export const word = 'NEW';");
     terminal.enter("/reload-plugins", "Modules running: 1");

@@ -40,6 +40,7 @@ fn a_stage_passes_only_with_evidence_and_its_state_follows_the_branch() {
     terminal.wait_for("outline: no evidence");
     terminal.press("r");
     terminal.wait_for("PLANNED");
+    terminal.wait_until_idle();
     let commit = git(&home, "rev-parse --short HEAD");
     let shown = [
         "↳ plan lane",
@@ -66,7 +67,7 @@ fn a_stage_passes_only_with_evidence_and_its_state_follows_the_branch() {
 
     let mut terminal = open(&home, &["-c"]);
     terminal.wait_for("Lamp  ✓ plan  · build");
-    terminal.enter("/gate-retro", "SPARED");
+    terminal.runs("/gate-retro", "SPARED");
     assert!(last(&server).raw.contains("which stage took the most tries"));
     assert_eq!(last(&server).tool_results().last().unwrap(), "That would lose evidence.");
     terminal.enter("/gate theme", "The gate theme is on");
