@@ -22,6 +22,7 @@ pub mod process;
 pub mod repair;
 pub mod request;
 pub mod secrets;
+pub mod spelling;
 pub mod sse;
 pub mod surface;
 pub mod text;

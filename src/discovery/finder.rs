@@ -13,6 +13,7 @@ use super::sources::{self, Kind, Layout, Place, Source};
 use super::trust::Trust;
 use crate::base::dirs::{Dirs, variable};
 use crate::base::files::{self, TooLarge};
+use crate::base::spelling;
 use crate::config::{Settings, keys};
 
 /// Deeper folders are not a way that anybody arranges rules; they may be a loop of links.
@@ -186,7 +187,8 @@ impl<'a> Finder<'a> {
     }
 
     pub fn read_path(&self, path: &Path) -> Result<String, Status> {
-        if !self.hidden.is_empty() && self.hidden.iter().any(|hidden| files::real_path(path).starts_with(hidden)) {
+        let is_hidden = |folder: &Path| self.hidden.iter().any(|hidden| spelling::is_same(hidden, folder));
+        if !self.hidden.is_empty() && files::real_path(path).ancestors().any(is_hidden) {
             return Err(Status::NotInjected("sandbox.denyRead hides it".into()));
         }
         let text = match files::read_bytes(path, self.file_limit) {

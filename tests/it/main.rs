@@ -21,6 +21,8 @@ mod hardening;
 mod keys;
 mod knowledge;
 mod layers;
+#[cfg(unix)]
+mod letter_case;
 mod login;
 mod lsp;
 #[cfg(unix)]

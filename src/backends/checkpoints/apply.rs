@@ -12,6 +12,7 @@ use super::changes::is_folder;
 use super::listing::mode_of;
 use super::{Change, Direction, Plan, Record, Repository, Version};
 use crate::base::files;
+use crate::base::spelling::Spelling;
 
 const PENDING: &str = "pending";
 /// One name, so that what a kill leaves behind can be found.
@@ -64,28 +65,34 @@ impl Repository {
                 modes.insert(folder, mode);
             }
         }
-        let mut attempt = |path: &Path, work: &dyn Fn() -> Result<()>| {
+        let mut attempt = |path: &Path, work: &mut dyn FnMut() -> Result<()>| {
             if !failures.contains_key(path)
                 && let Err(error) = work()
             {
                 failures.insert(path.into(), format!("{error:#}"));
             }
         };
-        steps.iter().rev().for_each(|step| attempt(&step.path, &|| self.make_room(step)));
+        let mut spelling = Spelling::default();
+        // New paths are checked first: a disk may go on finding `foo` for a moment after `Foo` has gone.
+        let (new, old): (Vec<_>, Vec<_>) = steps.iter().rev().partition(|step| step.from.is_none());
+        new.into_iter().chain(old).for_each(|step| attempt(&step.path, &mut || self.make_room(step, &mut spelling)));
+        let mut spelling = Spelling::default();
         for step in steps {
-            attempt(&step.path, &|| self.create(step));
+            attempt(&step.path, &mut || {
+                self.check_vacant(step, |_| false, &mut spelling).and_then(|()| self.create(step))
+            });
             match step.to {
                 Some(Version::Folder { mode }) => modes.insert(&step.path, mode),
                 _ => modes.remove(&*step.path),
             };
         }
-        modes.into_iter().rev().for_each(|(folder, mode)| attempt(folder, &|| Ok(set_mode(folder, mode)?)));
+        modes.into_iter().rev().for_each(|(folder, mode)| attempt(folder, &mut || Ok(set_mode(folder, mode)?)));
         failures
     }
 
     /// A file or a link that another replaces stays until then.
-    fn make_room(&self, Change { path, from, to }: &Change) -> Result<()> {
-        let now = self.version_of(path)?;
+    fn make_room(&self, Change { path, from, to }: &Change, spelling: &mut Spelling) -> Result<()> {
+        let now = self.version_of(path, spelling)?;
         ensure!(now == *from || (is_folder(now) && is_folder(*from)), "it changed while the list was shown");
         match (from, to) {
             (None, _) => {}

@@ -14,6 +14,7 @@ use super::objects::Id;
 use super::tree::{Entry, Node, Tree};
 use super::{Record, Repository};
 use crate::base::files;
+use crate::base::spelling::Spelling;
 
 /// Far above any file that `edit` takes.
 const LARGEST_SINGLE: u64 = 256 << 20;
@@ -44,16 +45,6 @@ pub struct Changes {
 
 pub(super) fn is_folder(version: Option<Version>) -> bool {
     matches!(version, Some(Version::Folder { .. }))
-}
-
-/// Whether a disk that ignores letter case finds something else by this name, as `Foo` after `mv Foo foo`.
-fn is_other_spelling(path: &Path) -> bool {
-    let (Some(folder), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) else {
-        return false;
-    };
-    let other = [name.to_lowercase(), name.to_uppercase()].into_iter().find(|other| other != name);
-    other.is_some_and(|other| folder.join(other).symlink_metadata().is_ok())
-        && fs::read_dir(folder).is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() != name))
 }
 
 impl Change {
@@ -118,14 +109,14 @@ impl Repository {
         Ok(true)
     }
 
-    /// What is at `path` now, which is copied. Nothing is behind a link to a folder.
-    pub(super) fn version_of(&self, path: &Path) -> Result<Option<Version>> {
+    /// What is at `path` now, which is copied. Nothing is behind a link to a folder, or under another spelling.
+    pub(super) fn version_of(&self, path: &Path, spelling: &mut Spelling) -> Result<Option<Version>> {
         let metadata = match fs::symlink_metadata(path) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
             _ if path.ancestors().skip(1).any(Path::is_symlink) => return Ok(None),
             found => found?,
         };
-        if path.ancestors().take_while(|it| it.starts_with(&self.root) && *it != self.root).any(is_other_spelling) {
+        if spelling.of(&self.root, path) != path {
             return Ok(None);
         }
         let mode = mode_of(&metadata);

@@ -10,6 +10,7 @@ use similar::TextMerge;
 
 use super::changes::is_folder;
 use super::{Change, Record, Repository, Version};
+use crate::base::spelling::Spelling;
 
 const CHANGED: &str = "it has changed since";
 /// Merging takes time by the square of the lines that differ.
@@ -46,6 +47,7 @@ impl Repository {
     /// For the records in the order given. It changes nothing in the workspace.
     pub fn plan(&self, records: &[(Record, Direction)]) -> Result<Plan> {
         let (mut plan, mut steps, mut uncovered) = (Plan::default(), Steps::new(), Vec::new());
+        let mut spelling = Spelling::default();
         let _held = (!records.is_empty()).then(|| self.hold()).transpose()?;
         for (record, direction) in records {
             record.check()?;
@@ -57,7 +59,7 @@ impl Repository {
             for Change { path, from, to } in changes.covered {
                 let (base, wanted) = if is_back { (to, from) } else { (from, to) };
                 if !plan.left.contains_key(&path)
-                    && let Err(reason) = self.step(&path, base, wanted, &mut steps, &mut plan.merged)
+                    && let Err(reason) = self.step(&path, base, wanted, &mut steps, &mut plan.merged, &mut spelling)
                 {
                     steps.remove(&path);
                     plan.left.insert(path, format!("{reason:#}"));
@@ -65,7 +67,7 @@ impl Repository {
             }
         }
         steps.retain(|_, step| step.from != step.to);
-        self.drop_impossible(&mut steps, &mut plan.left);
+        self.drop_impossible(&mut steps, &mut plan.left, &mut spelling);
         plan.left.extend(uncovered.into_iter().filter(|(path, _)| !steps.contains_key(path)));
         Ok(Plan { steps: steps.into_values().collect(), ..plan })
     }
@@ -77,9 +79,10 @@ impl Repository {
         wanted: Option<Version>,
         steps: &mut Steps,
         merged: &mut BTreeSet<PathBuf>,
+        spelling: &mut Spelling,
     ) -> Result<()> {
         if !steps.contains_key(path) {
-            let now = self.version_of(path)?;
+            let now = self.version_of(path, spelling)?;
             steps.insert(path.into(), Change { path: path.into(), from: now, to: now });
         }
         let step = steps.get_mut(path).expect("it has just been added");
@@ -123,9 +126,10 @@ impl Repository {
         Ok(Version::File { mode, blob: self.objects.put(Kind::Blob, merge.to_string().as_bytes())? })
     }
 
-    fn drop_impossible(&self, steps: &mut Steps, left: &mut BTreeMap<PathBuf, String>) {
+    fn drop_impossible(&self, steps: &mut Steps, left: &mut BTreeMap<PathBuf, String>, spelling: &mut Spelling) {
         let paths: Vec<_> = steps.keys().cloned().collect();
-        let mut weed = |paths: &mut dyn Iterator<Item = &PathBuf>, check: &dyn Fn(&Change, &Steps) -> Result<()>| {
+        let mut weed = |paths: &mut dyn Iterator<Item = &PathBuf>,
+                        check: &mut dyn FnMut(&Change, &Steps) -> Result<()>| {
             for path in paths {
                 if let Some(Err(reason)) = steps.get(path).map(|step| check(step, steps)) {
                     steps.remove(path);
@@ -133,9 +137,26 @@ impl Repository {
                 }
             }
         };
-        weed(&mut paths.iter(), &|step, _| self.content(step.to).map(drop));
-        weed(&mut paths.iter().rev(), &check_emptied);
-        weed(&mut paths.iter(), &check_reachable);
+        weed(&mut paths.iter(), &mut |step, _| self.content(step.to).map(drop));
+        weed(&mut paths.iter().rev(), &mut check_emptied);
+        weed(&mut paths.iter(), &mut |step, steps| {
+            let goes = |other: &Path| steps.get(other).is_some_and(|other| other.to.is_none());
+            self.check_vacant(step, goes, spelling)
+        });
+        weed(&mut paths.iter(), &mut check_reachable);
+    }
+
+    /// Where letter case is ignored, making `foo` would overwrite a `Foo` that stays.
+    pub(super) fn check_vacant(
+        &self,
+        step: &Change,
+        goes: impl Fn(&Path) -> bool,
+        spelling: &mut Spelling,
+    ) -> Result<()> {
+        let listed = spelling.of(&self.root, &step.path);
+        let is_vacant = step.to.is_none() || listed == step.path || goes(&listed) || listed.symlink_metadata().is_err();
+        ensure!(is_vacant, "{} has its place", self.name(&listed));
+        Ok(())
     }
 }
 

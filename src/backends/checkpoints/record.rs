@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::objects::Id;
 use super::{Change, Repository};
 use crate::base::files;
+use crate::base::spelling::Spelling;
 
 pub(super) const FOLDER: &str = "records";
 
@@ -59,8 +60,9 @@ impl Repository {
     pub(super) fn close(&self, record: &mut Record) -> Result<()> {
         let _held = self.hold()?;
         let mut finish = || {
+            let mut spelling = Spelling::default();
             for change in &mut record.files {
-                change.to = self.version_of(&change.path)?;
+                change.to = self.version_of(&change.path, &mut spelling)?;
             }
             self.snapshot()
         };

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::listing::TooLarge;
 use super::objects::Id;
 use super::{Change, Record, Repository};
+use crate::base::spelling::Spelling;
 
 /// The user may have saved a file since an older snapshot, which would then count as the turn's work.
 const FRESH: Duration = Duration::from_secs(10);
@@ -84,10 +85,18 @@ impl Turns {
         let (mut state, repository) = (self.state(), &self.repository);
         let Some(record) = state.turn.as_mut().filter(|record| record.is_open()) else { return };
         let copy = || {
-            let (_held, known) = (repository.hold()?, record.files.len());
+            let (_held, known, mut spelling) = (repository.hold()?, record.files.len(), Spelling::default());
             for path in paths {
-                if record.files.iter().all(|change| change.path != path) {
-                    record.files.push(Change { from: repository.version_of(&path)?, to: None, path });
+                let listed = spelling.of(&repository.root, &path);
+                // Writing a file may give it the spelling that the tool used.
+                for path in [listed.with_file_name(path.file_name().unwrap_or_default()), listed] {
+                    if record.files.iter().all(|change| change.path != path) {
+                        record.files.push(Change {
+                            from: repository.version_of(&path, &mut spelling)?,
+                            to: None,
+                            path,
+                        });
+                    }
                 }
             }
             if record.files.len() > known { repository.save(record) } else { Ok(()) }

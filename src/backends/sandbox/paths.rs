@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Rule, Sandbox};
 use crate::base::files::{real_path, real_place};
+use crate::base::spelling::is_same;
 use crate::config::keys::SandboxMode;
 
 /// Tells a file under any of its names, and in any letter case.
@@ -26,7 +27,7 @@ impl Veil {
             return false;
         }
         let identity = identity_of(path);
-        self.0.iter().any(|(hidden, its)| hidden == path || (its.is_some() && *its == identity))
+        self.0.iter().any(|(hidden, its)| is_same(hidden, path) || (its.is_some() && *its == identity))
     }
 }
 
@@ -53,7 +54,7 @@ impl Sandbox {
         let rules: Vec<_> = rules.map(|(path, rule)| (path, identity_of(path), *rule)).collect();
         let rule_at = |path: &Path| {
             let identity = identity_of(path);
-            let here = rules.iter().filter(|(own, its, _)| *own == path || (its.is_some() && *its == identity));
+            let here = rules.iter().filter(|(own, its, _)| is_same(own, path) || (its.is_some() && *its == identity));
             here.map(|(.., rule)| *rule).max()
         };
         for real in [real_place(path), real_path(path)] {

@@ -18,6 +18,7 @@ use super::{Files, counted, lock};
 use crate::backends::syntax;
 use crate::base::identity::FileId;
 use crate::base::message::Arguments;
+use crate::base::spelling;
 use crate::base::tool::parse_arguments;
 
 pub static TOOL: Kind = Kind {
@@ -105,8 +106,9 @@ impl Patcher<'_> {
             self.add(section, draft)?;
         }
         let mut destinations = BTreeSet::new();
-        for path in drafts.iter().filter_map(|draft| draft.moved_to.as_ref()) {
-            let is_free = path.symlink_metadata().is_err() && destinations.insert(path);
+        for (from, path) in drafts.iter().filter_map(|draft| Some((&draft.path, draft.moved_to.as_ref()?))) {
+            let is_respelt = from != path && spelling::is_same(from, path);
+            let is_free = (is_respelt || path.symlink_metadata().is_err()) && destinations.insert(path);
             ensure!(
                 is_free,
                 "{} is taken, and MV never overwrites. Give the file's full new path.",
