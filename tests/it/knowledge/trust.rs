@@ -1,6 +1,7 @@
 //! What waits for trust, and how trust is given.
 
 use super::*;
+use crate::support::home::OMP;
 use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
 
@@ -76,7 +77,8 @@ fn the_terminal_lists_what_is_asked_for_and_asks_once() {
         let (home, _server) = scripted([]);
         grasping(&home);
         for is_first in [true, false] {
-            let mut terminal = Terminal::open(&home, &[]);
+            // The question may take the editor's place before that is ever seen.
+            let mut terminal = Terminal::run(&home, OMP, &[]);
             if is_first {
                 terminal.wait_for("A number or Enter chooses");
                 assert!(
