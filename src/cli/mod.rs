@@ -88,6 +88,7 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::tools::serve_extractor() {
         return code;
     }
+    crate::base::process::unblock_signals();
     run(flags::parse()).unwrap_or_else(|error| {
         remark(Level::Error, &format!("{error:#}"));
         ExitCode::FAILURE

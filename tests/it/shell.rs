@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::support::driver::Driver;
 use crate::support::home::{Home, wait_until};
 use crate::support::server::{Api, Reply, Server};
 
@@ -16,6 +17,22 @@ fn agent(home: &Home, server: &Server) -> Command {
 fn is_running(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
+}
+
+#[test]
+fn a_command_ends_though_our_launcher_has_blocked_every_signal() {
+    let home = Home::new();
+    let mut command = home.command(&["-p", "go"]);
+    // SAFETY: it only makes a system call, with a set that it has filled.
+    unsafe {
+        command.pre_exec(|| {
+            let mut all = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::sigprocmask(libc::SIG_SETMASK, &all, std::ptr::null_mut());
+            Ok(())
+        })
+    };
+    Driver::of(&home, &mut command).does("bash", json!({"command": "sleep 0.1; exit 3"}), "code 3");
 }
 
 #[test]

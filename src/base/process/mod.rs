@@ -17,6 +17,17 @@ pub use job::{GRACE, OutputPipe, Process};
 #[cfg(unix)]
 pub use unix::{GRACE, OutputPipe, Process};
 
+/// A launcher may leave signals blocked, and we would never hear of a child's end. Later threads inherit this.
+pub fn unblock_signals() {
+    #[cfg(unix)]
+    // SAFETY: the set is initialised before it is read.
+    unsafe {
+        let mut none = std::mem::MaybeUninit::uninit();
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Code(i32),
