@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use ignore::WalkBuilder;
+use sha2::{Digest, Sha256};
 
 /// Settings and instructions are far smaller; anything past this is a mistake.
 const TEXT_LIMIT: u64 = 16 << 20;
@@ -183,6 +184,12 @@ pub fn real_place(path: &Path) -> PathBuf {
         (Some(folder), Some(name)) => real_path(folder).join(name),
         _ => real_path(path),
     }
+}
+
+/// `name`, or if no file can have one so long, a hash of it and its end.
+pub fn fitting_name(name: String) -> String {
+    let length = if cfg!(any(target_os = "macos", windows)) { name.encode_utf16().count() } else { name.len() };
+    if length <= 255 { name } else { format!("{:.16x}-{}", Sha256::digest(&name), super::text::tail(&name, 200)) }
 }
 
 /// Where a chain of symbolic links ends, even if nothing is there yet.

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 pub use self::digest::Digest;
 pub use self::learn::Learn;
 use crate::base::dirs::Dirs;
-use crate::base::files::{read_text, replace};
+use crate::base::files::{fitting_name, read_text, replace};
 use crate::base::message::Message;
 use crate::base::text;
 use crate::base::url::{Resource, UrlResolver};
@@ -45,7 +45,7 @@ pub struct Memory {
 impl Memory {
     pub fn of(dirs: &Dirs) -> Self {
         let name = dirs.cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
-        Self { folder: dirs.agent.join("memories").join(format!("--{name}--")) }
+        Self { folder: dirs.agent.join("memories").join(fitting_name(format!("--{name}--"))) }
     }
 
     pub fn path(&self, page: Page) -> PathBuf {

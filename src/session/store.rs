@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use super::blobs::Blobs;
 use crate::base::dirs::Dirs;
 use crate::base::event::SessionHeader;
+use crate::base::files::fitting_name;
 
 #[derive(Clone)]
 pub struct Store {
@@ -130,12 +131,12 @@ fn folder_name(cwd: &Path, home: &Path, temp: &Path) -> String {
         let names: Vec<_> = names.map(|part| part.as_os_str().to_string_lossy()).collect();
         names.join("-").replace(['\\', ':'], "-")
     };
-    match (cwd.strip_prefix(home), cwd.strip_prefix(temp)) {
+    fitting_name(match (cwd.strip_prefix(home), cwd.strip_prefix(temp)) {
         (Ok(inside), _) => format!("-{}", flat(inside)),
         (_, Ok(inside)) if inside.as_os_str().is_empty() => "-tmp".into(),
         (_, Ok(inside)) => format!("-tmp-{}", flat(inside)),
         _ => format!("--{}--", flat(cwd)),
-    }
+    })
 }
 
 #[cfg(test)]

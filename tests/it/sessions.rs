@@ -14,6 +14,22 @@ fn ok() -> Reply {
     Reply::text("Noted.")
 }
 
+#[test]
+fn projects_too_deep_to_name_a_folder_after_have_their_own_sessions_and_memory() {
+    let learn = Reply::call("learn", json!({"memory": "Trim it weekly."}));
+    let (home, server) = scripted([learn, ok(), ok(), ok()]);
+    home.configure("memory: {backend: local}");
+    let [one, other] = ["a", "b"].map(|top| home.write(format!("{top}/{0}/{0}/f", "灯".repeat(80)), ""));
+    for (file, prompt) in [(&one, "FIRST"), (&other, "OTHER"), (&one, "again")] {
+        home.run(&["-p", "-c", "--cwd", file.parent().unwrap().to_str().unwrap(), prompt]).succeeds();
+    }
+    let heard = server.requests().pop().unwrap().text();
+    assert!(heard.contains("FIRST") && !heard.contains("OTHER"), "{heard}");
+    let memory = fs::read_dir(home.agent.join("memories")).unwrap().map(|folder| folder.unwrap().path());
+    let lessons: String = memory.filter_map(|folder| fs::read_to_string(folder.join("learned.md")).ok()).collect();
+    assert!(lessons.contains("Trim it weekly."), "{lessons}");
+}
+
 /// A journal with one branch, whose entries are named `e0`, `e1` and so on.
 fn journal(home: &Home, entries: &[Value]) -> PathBuf {
     let mut text = format!("{}\n", json!({"type": "session", "version": 3, "id": "s", "cwd": "/gone"}));
