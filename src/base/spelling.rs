@@ -1,51 +1,74 @@
-//! Paths as their folders list them. A disk that ignores letter case finds `foo` by the name `Foo` too.
+//! Paths as their folders list them. A disk may find `foo` by the name `Foo`, and `é` however it is composed.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Whether two absolute paths are the same but for letter case that their disk ignores.
 pub fn is_same(a: &Path, b: &Path) -> bool {
-    let lower = |path: &Path| path.to_string_lossy().to_lowercase();
-    let is_listed_alike = |root| {
-        let mut spelling = Spelling::default();
-        spelling.of(root, a) == spelling.of(root, b)
-    };
-    a == b
-        || (a.as_os_str().len() == b.as_os_str().len()
-            && lower(a) == lower(b)
-            && a.ancestors().last().is_some_and(is_listed_alike))
+    // Asked for each file of a walk, so the cheapest test comes first.
+    let may_be = || a.as_os_str().len() == b.as_os_str().len() && fold(a.as_os_str()) == fold(b.as_os_str());
+    let is_listed_alike = |spelling: Spelling| spelling.of(a) == spelling.of(b);
+    a == b || (may_be() && a.ancestors().last().map(Spelling::below).is_some_and(is_listed_alike))
 }
 
-/// Lists each folder once, so it is for one pass over a set of paths.
-#[derive(Default)]
-pub struct Spelling {
-    /// The names in each, by their lower case.
-    folders: HashMap<PathBuf, HashMap<String, Vec<OsString>>>,
+/// Whether renaming `from` to `to` would overwrite nothing.
+pub fn is_free(from: &Path, to: &Path) -> bool {
+    to.symlink_metadata().is_err() || is_respelling(from, to)
 }
 
-impl Spelling {
-    /// What is not below `root`, or does not exist, stays as it is given.
-    pub fn of(&mut self, root: &Path, path: &Path) -> PathBuf {
-        let Ok(inside) = path.strip_prefix(root) else { return path.into() };
-        inside.iter().fold(root.into(), |folder: PathBuf, name| folder.join(self.listed(&folder, name).unwrap_or(name)))
+pub fn is_respelling(from: &Path, to: &Path) -> bool {
+    from != to && from.parent() == to.parent() && is_same(from, to)
+}
+
+fn fold(name: &OsStr) -> String {
+    name.to_string_lossy().nfc().collect::<String>().to_uppercase()
+}
+
+/// A folder's names, by their folded form.
+type Listing = HashMap<String, Vec<OsString>>;
+
+/// It remembers listings, and so does not notice what is removed meanwhile.
+pub struct Spelling<'a> {
+    root: &'a Path,
+    listings: RefCell<HashMap<PathBuf, Listing>>,
+}
+
+impl<'a> Spelling<'a> {
+    pub fn below(root: &'a Path) -> Self {
+        Self { root, listings: RefCell::default() }
+    }
+
+    /// What is not below the root, or does not exist, stays as it is given.
+    pub fn of(&self, path: &Path) -> PathBuf {
+        let Ok(inside) = path.strip_prefix(self.root) else { return path.into() };
+        let descend = |folder: PathBuf, name| folder.join(self.alias(&folder, name).as_deref().unwrap_or(name));
+        inside.iter().fold(self.root.into(), descend)
     }
 
     /// The other name under which `folder` lists what `name` finds.
-    fn listed(&mut self, folder: &Path, name: &OsStr) -> Option<&OsStr> {
+    fn alias(&self, folder: &Path, name: &OsStr) -> Option<OsString> {
         let text = name.to_str()?;
-        let other =
-            [text.to_lowercase(), text.to_ascii_uppercase(), text.to_uppercase()].into_iter().find(|it| it != text)?;
-        // Spares the listing where letter case counts.
+        let forms = [text.to_lowercase(), text.to_ascii_uppercase(), text.nfd().collect(), text.nfc().collect()];
+        let other = forms.into_iter().chain([text.to_uppercase()]).find(|form| form != text)?;
+        // If another form finds nothing, this folder tells them apart and need not be listed.
         folder.join(other).symlink_metadata().and_then(|_| folder.join(name).symlink_metadata()).ok()?;
-        let names = self.folders.entry(folder.into()).or_insert_with(|| {
-            let mut names = HashMap::<_, Vec<_>>::new();
-            for entry in folder.read_dir().into_iter().flatten().flatten() {
-                names.entry(entry.file_name().to_string_lossy().to_lowercase()).or_default().push(entry.file_name());
-            }
-            names
-        });
-        let alike = names.get(&text.to_lowercase())?;
-        alike.iter().all(|listed| listed != name).then(|| &*alike[0])
+        let (mut listings, folded) = (self.listings.borrow_mut(), fold(name));
+        let listing = listings.entry(folder.into()).or_default();
+        if !listing.contains_key(&folded) {
+            *listing = list(folder);
+        }
+        listing.get(&folded).filter(|alike| alike.iter().all(|listed| listed != name))?.first().cloned()
     }
+}
+
+fn list(folder: &Path) -> Listing {
+    let mut listing = Listing::new();
+    for name in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+        listing.entry(fold(&name)).or_default().push(name);
+    }
+    listing
 }

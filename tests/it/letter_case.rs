@@ -21,7 +21,7 @@ fn after(call: Reply) -> (Home, String) {
     let (home, _server) = scripted([call, Reply::text("Done.")]);
     home.configure("contracts: {checks: false, disclose: false}");
     home.write(".gitignore", "*.log\n");
-    for name in ["readme.md", "src/a.txt", "src/b.txt", "out/kept.log"] {
+    for name in ["readme.md", "src/a.txt", "src/b.txt", "src/in/c.txt", "ΟΔΟΣ", "out/kept.log"] {
         home.write(name, "old\n");
     }
     let before = picture(&home);
@@ -39,6 +39,7 @@ fn a_change_of_spelling_is_undone_and_redone() {
         bash("mv readme.md README.md"),
         bash("mv readme.md README.md; echo more >> README.md"),
         bash("mv src x; mv x Src; mv Src/a.txt Src/A.txt"),
+        bash("mv ΟΔΟΣ x; mv x οδος"),
         write("README.md"),
         write("SRC/c.txt"),
         write("OUT/kept.log"),
@@ -65,18 +66,31 @@ fn later_work_under_the_new_spelling_is_kept() {
 }
 
 #[test]
+fn a_folder_that_must_keep_its_new_spelling_is_restored_inside() {
+    let (home, _) = after(bash("mv src x; mv x Src; cd Src; echo newer | tee a.txt in/c.txt in/made.log; rm b.txt"));
+    let changed = picture(&home);
+    home.run(&["undo", "-y"]).succeeds();
+    assert_eq!(["src/a.txt", "src/b.txt", "src/in/c.txt"].map(|name| home.read(name)), ["old\n"; 3]);
+    let said = home.run(&["undo", "--redo", "-y"]).succeeds().stdout;
+    assert_eq!(picture(&home), changed, "{said}");
+}
+
+#[test]
 fn edit_changes_a_spelling_and_overwrites_nothing() {
     let home = Home::new();
     home.write("readme.md", "old\n");
     home.write("other.md", "other\n");
     let mut agent = Driver::start(&home, &["--no-title"]);
-    let mut moves = |from, to, expected| {
-        let shown = agent.does("read", json!({"path": from}), "");
-        agent.does("edit", json!({"input": format!("{}\nMV {to}", shown.lines().next().unwrap())}), expected);
-    };
-    moves("readme.md", "README.md", "");
-    moves("other.md", "README.md", "is taken");
+    let heading =
+        |agent: &mut Driver, name| agent.does("read", json!({"path": name}), "").lines().next().unwrap().to_owned();
+    for (from, expected) in [("readme.md", "README.md"), ("other.md", "is taken")] {
+        let input = format!("{}\nMV README.md", heading(&mut agent, from));
+        agent.does("edit", json!({"input": input}), expected);
+    }
     assert_eq!(picture(&home), "README.md:old\nother.md:other\n");
+    let [one, other] = ["README.md", "other.md"].map(|name| heading(&mut agent, name));
+    agent.does("edit", json!({"input": format!("{one}\nMV Out.md\n{other}\nMV out.md")}), "");
+    assert!(["Out.md:old", ":other"].iter().all(|line| picture(&home).contains(line)), "{}", picture(&home));
 }
 
 #[test]

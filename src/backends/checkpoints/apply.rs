@@ -65,33 +65,32 @@ impl Repository {
                 modes.insert(folder, mode);
             }
         }
-        let mut attempt = |path: &Path, work: &mut dyn FnMut() -> Result<()>| {
+        let mut attempt = |path: &Path, work: &dyn Fn() -> Result<()>| {
             if !failures.contains_key(path)
                 && let Err(error) = work()
             {
                 failures.insert(path.into(), format!("{error:#}"));
             }
         };
-        let mut spelling = Spelling::default();
+        let spelling = Spelling::below(&self.root);
         // New paths are checked first: a disk may go on finding `foo` for a moment after `Foo` has gone.
         let (new, old): (Vec<_>, Vec<_>) = steps.iter().rev().partition(|step| step.from.is_none());
-        new.into_iter().chain(old).for_each(|step| attempt(&step.path, &mut || self.make_room(step, &mut spelling)));
-        let mut spelling = Spelling::default();
+        new.into_iter().chain(old).for_each(|step| attempt(&step.path, &|| self.make_room(step, &spelling)));
+        // The removals have made its listings stale.
+        let spelling = Spelling::below(&self.root);
         for step in steps {
-            attempt(&step.path, &mut || {
-                self.check_vacant(step, |_| false, &mut spelling).and_then(|()| self.create(step))
-            });
+            attempt(&step.path, &|| self.check_vacant(step, |_| false, &spelling).and_then(|()| self.create(step)));
             match step.to {
                 Some(Version::Folder { mode }) => modes.insert(&step.path, mode),
                 _ => modes.remove(&*step.path),
             };
         }
-        modes.into_iter().rev().for_each(|(folder, mode)| attempt(folder, &mut || Ok(set_mode(folder, mode)?)));
+        modes.into_iter().rev().for_each(|(folder, mode)| attempt(folder, &|| Ok(set_mode(folder, mode)?)));
         failures
     }
 
     /// A file or a link that another replaces stays until then.
-    fn make_room(&self, Change { path, from, to }: &Change, spelling: &mut Spelling) -> Result<()> {
+    fn make_room(&self, Change { path, from, to }: &Change, spelling: &Spelling) -> Result<()> {
         let now = self.version_of(path, spelling)?;
         ensure!(now == *from || (is_folder(now) && is_folder(*from)), "it changed while the list was shown");
         match (from, to) {

@@ -110,13 +110,13 @@ impl Repository {
     }
 
     /// What is at `path` now, which is copied. Nothing is behind a link to a folder, or under another spelling.
-    pub(super) fn version_of(&self, path: &Path, spelling: &mut Spelling) -> Result<Option<Version>> {
+    pub(super) fn version_of(&self, path: &Path, spelling: &Spelling) -> Result<Option<Version>> {
         let metadata = match fs::symlink_metadata(path) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
             _ if path.ancestors().skip(1).any(Path::is_symlink) => return Ok(None),
             found => found?,
         };
-        if spelling.of(&self.root, path) != path {
+        if spelling.of(path) != path {
             return Ok(None);
         }
         let mode = mode_of(&metadata);

@@ -67,7 +67,7 @@ pub(super) struct Walk<'a> {
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum TooLarge {
+pub(super) enum OverCapacity {
     #[error("it has over {MOST_ENTRIES} files. Put some in .gitignore")]
     Entries,
     #[error("its files take over {0} MB. Put some in .gitignore, or raise {key}", key = keys::UNDO_MAX_MB.name)]
@@ -88,8 +88,8 @@ impl Tally {
 
     pub fn check(&self, capacity: u64) -> Result<()> {
         let [entries, bytes] = [&self.entries, &self.bytes].map(|count| count.load(Ordering::Relaxed));
-        ensure!(entries <= MOST_ENTRIES, TooLarge::Entries);
-        ensure!(bytes <= capacity, TooLarge::Megabytes(capacity >> 20));
+        ensure!(entries <= MOST_ENTRIES, OverCapacity::Entries);
+        ensure!(bytes <= capacity, OverCapacity::Megabytes(capacity >> 20));
         Ok(())
     }
 }

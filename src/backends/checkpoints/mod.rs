@@ -27,6 +27,7 @@ pub use self::record::Record;
 pub use self::turns::Turns;
 use crate::base::dirs::Dirs;
 use crate::base::files;
+use crate::base::spelling::Spelling;
 use crate::config::{Settings, keys};
 
 /// The file that names the workspace.
@@ -55,12 +56,14 @@ impl Repository {
 
     fn at(folder: PathBuf, root: PathBuf, dirs: &Dirs, settings: &Settings) -> Self {
         let hidden = settings.paths(keys::SANDBOX_DENY_READ, dirs).into_iter();
+        let spelling = Spelling::below(&root);
+        let private = hidden.chain([dirs.agent.clone()]).map(|path| spelling.of(&files::real_path(&path))).collect();
         Self {
             root,
             home: files::real_path(&dirs.home),
             objects: Objects::at(folder.join("objects")),
             folder,
-            private: hidden.chain([dirs.agent.clone()]).map(|path| files::real_path(&path)).collect(),
+            private,
             largest_file: settings.get(keys::UNDO_MAX_FILE_MB) << 20,
             capacity: settings.get(keys::UNDO_MAX_MB) << 20,
         }

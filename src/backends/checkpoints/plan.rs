@@ -42,12 +42,13 @@ impl Plan {
 }
 
 type Steps = BTreeMap<PathBuf, Change>;
+type Left = BTreeMap<PathBuf, String>;
 
 impl Repository {
     /// For the records in the order given. It changes nothing in the workspace.
     pub fn plan(&self, records: &[(Record, Direction)]) -> Result<Plan> {
         let (mut plan, mut steps, mut uncovered) = (Plan::default(), Steps::new(), Vec::new());
-        let mut spelling = Spelling::default();
+        let spelling = Spelling::below(&self.root);
         let _held = (!records.is_empty()).then(|| self.hold()).transpose()?;
         for (record, direction) in records {
             record.check()?;
@@ -59,15 +60,17 @@ impl Repository {
             for Change { path, from, to } in changes.covered {
                 let (base, wanted) = if is_back { (to, from) } else { (from, to) };
                 if !plan.left.contains_key(&path)
-                    && let Err(reason) = self.step(&path, base, wanted, &mut steps, &mut plan.merged, &mut spelling)
+                    && let Err(reason) = self.step(&path, base, wanted, &mut steps, &mut plan.merged, &spelling)
                 {
-                    steps.remove(&path);
-                    plan.left.insert(path, format!("{reason:#}"));
+                    // What other turns did to it is still taken back: one of them may have moved it away.
+                    let is_partly_done = steps.get(&path).is_some_and(|step| step.from != step.to);
+                    let extent = if is_partly_done { ", so it is restored only in part" } else { "" };
+                    plan.left.insert(path, format!("{reason:#}{extent}"));
                 }
             }
         }
         steps.retain(|_, step| step.from != step.to);
-        self.drop_impossible(&mut steps, &mut plan.left, &mut spelling);
+        self.drop_impossible(&mut steps, &mut plan.left, &spelling);
         plan.left.extend(uncovered.into_iter().filter(|(path, _)| !steps.contains_key(path)));
         Ok(Plan { steps: steps.into_values().collect(), ..plan })
     }
@@ -79,7 +82,7 @@ impl Repository {
         wanted: Option<Version>,
         steps: &mut Steps,
         merged: &mut BTreeSet<PathBuf>,
-        spelling: &mut Spelling,
+        spelling: &Spelling,
     ) -> Result<()> {
         if !steps.contains_key(path) {
             let now = self.version_of(path, spelling)?;
@@ -126,37 +129,60 @@ impl Repository {
         Ok(Version::File { mode, blob: self.objects.put(Kind::Blob, merge.to_string().as_bytes())? })
     }
 
-    fn drop_impossible(&self, steps: &mut Steps, left: &mut BTreeMap<PathBuf, String>, spelling: &mut Spelling) {
-        let paths: Vec<_> = steps.keys().cloned().collect();
-        let mut weed = |paths: &mut dyn Iterator<Item = &PathBuf>,
-                        check: &mut dyn FnMut(&Change, &Steps) -> Result<()>| {
-            for path in paths {
-                if let Some(Err(reason)) = steps.get(path).map(|step| check(step, steps)) {
-                    steps.remove(path);
-                    left.insert(path.clone(), format!("{reason:#}"));
+    fn drop_impossible(&self, steps: &mut Steps, left: &mut Left, spelling: &Spelling) {
+        weed(paths_of(steps), steps, left, |step, _| self.content(step.to).map(drop));
+        weed(paths_of(steps).into_iter().rev(), steps, left, check_emptied);
+        self.respect_spellings(steps, left, spelling);
+        weed(paths_of(steps), steps, left, check_reachable);
+    }
+
+    /// Nothing is made whose place another spelling keeps. What was to go in such a folder goes in the one that stays.
+    fn respect_spellings(&self, steps: &mut Steps, left: &mut Left, spelling: &Spelling) {
+        let mut unchecked = paths_of(steps);
+        while let Some(path) = unchecked.pop_first() {
+            let goes = |other: &Path| steps.get(other).is_some_and(|other| other.to.is_none());
+            let Some(Err(reason)) = steps.get(&path).map(|step| self.check_vacant(step, goes, spelling)) else {
+                continue;
+            };
+            let inside = steps.range(path.clone()..).map_while(|(it, _)| it.strip_prefix(&path).ok());
+            for rest in Vec::from_iter(inside.skip(1).map(PathBuf::from)) {
+                let (to, place) =
+                    (steps.remove(&path.join(&rest)).and_then(|step| step.to), spelling.of(&path).join(rest));
+                if !left.contains_key(&place) {
+                    unchecked.insert(place.clone());
+                    steps.entry(place.clone()).or_insert(Change { path: place, from: None, to }).to = to;
                 }
             }
-        };
-        weed(&mut paths.iter(), &mut |step, _| self.content(step.to).map(drop));
-        weed(&mut paths.iter().rev(), &mut check_emptied);
-        weed(&mut paths.iter(), &mut |step, steps| {
-            let goes = |other: &Path| steps.get(other).is_some_and(|other| other.to.is_none());
-            self.check_vacant(step, goes, spelling)
-        });
-        weed(&mut paths.iter(), &mut check_reachable);
+            steps.remove(&path);
+            left.insert(path, format!("{reason:#}"));
+        }
+        steps.retain(|_, step| step.from != step.to);
     }
 
     /// Where letter case is ignored, making `foo` would overwrite a `Foo` that stays.
-    pub(super) fn check_vacant(
-        &self,
-        step: &Change,
-        goes: impl Fn(&Path) -> bool,
-        spelling: &mut Spelling,
-    ) -> Result<()> {
-        let listed = spelling.of(&self.root, &step.path);
+    pub(super) fn check_vacant(&self, step: &Change, goes: impl Fn(&Path) -> bool, spelling: &Spelling) -> Result<()> {
+        let listed = spelling.of(&step.path);
         let is_vacant = step.to.is_none() || listed == step.path || goes(&listed) || listed.symlink_metadata().is_err();
         ensure!(is_vacant, "{} has its place", self.name(&listed));
         Ok(())
+    }
+}
+
+fn paths_of(steps: &Steps) -> BTreeSet<PathBuf> {
+    steps.keys().cloned().collect()
+}
+
+fn weed(
+    paths: impl IntoIterator<Item = PathBuf>,
+    steps: &mut Steps,
+    left: &mut Left,
+    check: impl Fn(&Change, &Steps) -> Result<()>,
+) {
+    for path in paths {
+        if let Some(Err(reason)) = steps.get(&path).map(|step| check(step, steps)) {
+            steps.remove(&path);
+            left.insert(path, format!("{reason:#}"));
+        }
     }
 }
 

@@ -60,9 +60,9 @@ impl Repository {
     pub(super) fn close(&self, record: &mut Record) -> Result<()> {
         let _held = self.hold()?;
         let mut finish = || {
-            let mut spelling = Spelling::default();
+            let spelling = Spelling::below(&self.root);
             for change in &mut record.files {
-                change.to = self.version_of(&change.path, &mut spelling)?;
+                change.to = self.version_of(&change.path, &spelling)?;
             }
             self.snapshot()
         };

@@ -167,6 +167,16 @@ fn later_work_is_kept_merged_or_named() {
 }
 
 #[test]
+fn a_file_that_cannot_go_all_the_way_back_is_still_moved_back() {
+    let place = Place::new("echo old > a");
+    let edited = place.turn("echo agent > a");
+    place.sh("echo user > a");
+    let (_, left) = place.take_back(&[edited, place.turn("mv a b")]);
+    assert_eq!(left, ["a: the same lines have changed since, so it is restored only in part"]);
+    assert_eq!(place.sh("grep -r ."), "a:user\n");
+}
+
+#[test]
 fn what_has_no_copy_is_named_and_never_removed() {
     let mut settings = Settings::default();
     settings.set(keys::UNDO_MAX_FILE_MB, 1);

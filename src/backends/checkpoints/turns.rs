@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::listing::TooLarge;
+use super::listing::OverCapacity;
 use super::objects::Id;
 use super::{Change, Record, Repository};
 use crate::base::spelling::Spelling;
@@ -30,7 +30,7 @@ struct State {
 struct Early {
     began: Instant,
     ended: Instant,
-    snapshot: Result<Id, TooLarge>,
+    snapshot: Result<Id, OverCapacity>,
 }
 
 impl Turns {
@@ -42,7 +42,7 @@ impl Turns {
         self.is_open.load(Ordering::Acquire)
     }
 
-    /// Takes a snapshot before it is known to be needed. Only a refusal for size is kept, which takes long to reach.
+    /// Takes a snapshot before it is known to be needed. A refusal for size is remembered, since it costs a full walk.
     pub fn look_ahead(&self) {
         if let Ok(mut state) = self.state.try_lock()
             && state.turn.is_none()
@@ -85,17 +85,13 @@ impl Turns {
         let (mut state, repository) = (self.state(), &self.repository);
         let Some(record) = state.turn.as_mut().filter(|record| record.is_open()) else { return };
         let copy = || {
-            let (_held, known, mut spelling) = (repository.hold()?, record.files.len(), Spelling::default());
+            let (_held, known, spelling) = (repository.hold()?, record.files.len(), Spelling::below(&repository.root));
             for path in paths {
-                let listed = spelling.of(&repository.root, &path);
+                let listed = spelling.of(&path);
                 // Writing a file may give it the spelling that the tool used.
                 for path in [listed.with_file_name(path.file_name().unwrap_or_default()), listed] {
                     if record.files.iter().all(|change| change.path != path) {
-                        record.files.push(Change {
-                            from: repository.version_of(&path, &mut spelling)?,
-                            to: None,
-                            path,
-                        });
+                        record.files.push(Change { from: repository.version_of(&path, &spelling)?, to: None, path });
                     }
                 }
             }

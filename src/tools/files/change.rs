@@ -14,6 +14,7 @@ use super::edit::{self, Registers};
 use super::{Files, cancelled, patch, walk};
 use crate::base::files;
 use crate::base::message::Arguments;
+use crate::base::spelling;
 use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys;
 
@@ -87,6 +88,10 @@ impl Change {
 }
 
 fn rename(from: &Path, to: &Path) -> std::io::Result<()> {
+    // An earlier move of the same plan may have taken it under another spelling.
+    if !spelling::is_free(from, to) {
+        return Err(std::io::Error::new(ErrorKind::AlreadyExists, "that name is taken"));
+    }
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     match fs::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {

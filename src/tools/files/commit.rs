@@ -15,6 +15,7 @@ use crate::backends::syntax;
 use crate::base::files;
 use crate::base::masking::{self, MASK};
 use crate::base::message::Part;
+use crate::base::spelling;
 use crate::base::text::head;
 use crate::base::tool::{Preview, ToolOutput, WHOLE_DIFF};
 use crate::config::keys;
@@ -186,7 +187,7 @@ fn check_isolation(files: &Files, path: &Path) -> Result<()> {
 fn check_current(files: &Files, change: &Change) -> Result<()> {
     let now = change.path.exists().then(|| Document::open(&change.path)).transpose()?;
     let is_current = now.as_ref().map(Document::bytes) == change.old.as_ref().map(Document::bytes);
-    let is_free = change.moved_to.as_ref().is_none_or(|path| path.symlink_metadata().is_err());
+    let is_free = change.moved_to.as_ref().is_none_or(|path| spelling::is_free(&change.path, path));
     ensure!(
         is_current && is_free,
         "{} has changed since this was worked out. Ask for it again.",

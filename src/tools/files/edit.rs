@@ -107,8 +107,7 @@ impl Patcher<'_> {
         }
         let mut destinations = BTreeSet::new();
         for (from, path) in drafts.iter().filter_map(|draft| Some((&draft.path, draft.moved_to.as_ref()?))) {
-            let is_respelt = from != path && spelling::is_same(from, path);
-            let is_free = (is_respelt || path.symlink_metadata().is_err()) && destinations.insert(path);
+            let is_free = spelling::is_free(from, path) && destinations.insert(path);
             ensure!(
                 is_free,
                 "{} is taken, and MV never overwrites. Give the file's full new path.",

@@ -11,6 +11,7 @@ use super::super::change::{Change, Plan};
 use super::super::document::Document;
 use crate::backends::lsp::position::{Lines, path_of};
 use crate::backends::lsp::types::TextEdit;
+use crate::base::spelling;
 
 /// The steps of a `WorkspaceEdit`, in its newer form.
 pub fn steps(edit: &Value) -> Vec<Value> {
@@ -61,12 +62,13 @@ pub fn plan(files: &Files, steps: &[Value]) -> Result<Plan> {
                 }
             }
             Some("rename") => {
-                let destination = path(&step["newUri"])?;
-                if asks("ignoreIfExists") && !asks("overwrite") && !is_free(&destination, &changes) {
+                let (source, destination) = (path(&step["oldUri"])?, path(&step["newUri"])?);
+                let is_free = is_free(&destination, &changes) || spelling::is_respelling(&source, &destination);
+                if asks("ignoreIfExists") && !asks("overwrite") && !is_free {
                     continue;
                 }
-                ensure!(is_free(&destination, &changes), "{} exists already.", files.name(&destination));
-                let change = change_of(files, &mut changes, path(&step["oldUri"])?)?;
+                ensure!(is_free, "{} exists already.", files.name(&destination));
+                let change = change_of(files, &mut changes, source)?;
                 if change.old.is_some() { change.moved_to = Some(destination) } else { change.path = destination }
             }
             Some("delete") if asks("ignoreIfNotExists") && is_free(&path(&step["uri"])?, &changes) => {}
