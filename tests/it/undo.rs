@@ -112,6 +112,15 @@ fn a_turn_that_only_reads_has_no_checkpoint_and_one_that_is_killed_can_be_undone
 }
 
 #[test]
+fn a_name_too_long_to_write_does_not_cost_the_turn_its_checkpoint() {
+    let (home, _server) = scripted([bash("rm f"), write(&format!("d/{}", "n".repeat(256)), ""), Reply::text("Done.")]);
+    home.write("f", "kept");
+    home.run(&["-p", "--no-title", "go"]).succeeds();
+    home.run(&["undo", "-y"]).succeeds();
+    assert_eq!(home.read("f"), "kept");
+}
+
+#[test]
 fn gc_prunes_old_turns() {
     let (home, _server) = scripted([bash("rm f"), Reply::text("Done.")]);
     home.write("f", "x");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -112,7 +112,7 @@ impl Repository {
     /// What is at `path` now, which is copied. Nothing is behind a link to a folder, or under another spelling.
     pub(super) fn version_of(&self, path: &Path, spelling: &Spelling) -> Result<Option<Version>> {
         let metadata = match fs::symlink_metadata(path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => return Ok(None),
             _ if path.ancestors().skip(1).any(Path::is_symlink) => return Ok(None),
             found => found?,
         };
