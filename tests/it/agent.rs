@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::driver::Driver;
 use crate::support::home::{Home, json_lines};
 use crate::support::server::{Api, Reply, Server};
 use crate::support::{bash, scripted};
@@ -178,4 +179,13 @@ fn empty_arguments_are_asked_for_again_but_not_for_ever() {
     let (home, server) = scripted((0..20).map(|_| Reply::call("bash", json!({}))));
     home.run(&["-p", "go"]).fails_with("`bash` failed 12 times in a row");
     assert_eq!(server.requests().len(), 12);
+}
+
+#[test]
+fn a_project_that_has_been_moved_is_not_created_anew() {
+    let home = Home::new();
+    let mut agent = Driver::start(&home, &[]);
+    std::fs::rename(&home.project, home.root.join("moved")).unwrap();
+    agent.does("write", json!({"path": "a.txt", "content": "x"}), "has been moved or deleted");
+    assert!(!home.project.exists());
 }

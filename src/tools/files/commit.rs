@@ -123,6 +123,7 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
         for path in [&change.path, change.destination()] {
             files.check_writable(path).context("Nothing was changed")?;
             check_isolation(files, path)?;
+            check_project(files, path)?;
         }
         check_keys(files, change)?;
     }
@@ -182,6 +183,17 @@ fn check_isolation(files: &Files, path: &Path) -> Result<()> {
         }
         None => Ok(()),
     }
+}
+
+/// Writing would create the folder anew, and split the work between two places.
+fn check_project(files: &Files, path: &Path) -> Result<()> {
+    let project = &files.workspace.dirs.cwd;
+    ensure!(
+        !path.starts_with(project) || project.is_dir(),
+        "Nothing was changed: the working directory, {}, has been moved or deleted. Tell the user.",
+        project.display()
+    );
+    Ok(())
 }
 
 fn check_current(files: &Files, change: &Change) -> Result<()> {
