@@ -1,6 +1,6 @@
 //! Prompts from the command line: arguments, `@file` attachments and piped stdin.
 
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::base::dirs::Dirs;
 use crate::base::event::Input;
 use crate::base::{attach, files};
+use crate::frontends::stdio;
 
 /// Programs often start us with a pipe that they never write to or close.
 const SILENT_PIPE_WAIT: Duration = Duration::from_secs(3);
@@ -56,13 +57,13 @@ pub fn text_or_file(given: String, dirs: &Dirs) -> Result<String> {
 fn read_stdin(patience: Option<Duration>) -> Result<Option<String>> {
     if let Some(patience) = patience {
         let (sender, began) = mpsc::channel();
-        std::thread::spawn(move || sender.send(io::stdin().lock().fill_buf().is_ok()));
+        std::thread::spawn(move || sender.send(stdio::await_input().is_ok()));
         if began.recv_timeout(patience).is_err() {
             return Ok(None);
         }
     }
     let mut bytes = Vec::new();
-    io::stdin().take(STDIN_LIMIT + 1).read_to_end(&mut bytes).context("Cannot read stdin")?;
+    stdio::Stdin.take(STDIN_LIMIT + 1).read_to_end(&mut bytes).context("Cannot read stdin")?;
     ensure!(
         bytes.len() as u64 <= STDIN_LIMIT,
         "stdin is over the limit of 64 MiB. Save it to a file and name that instead"

@@ -1,9 +1,11 @@
 //! The lines that a driving program writes to stdin.
 
-use std::io::{self, BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio::sync::mpsc;
+
+use super::stdio::Stdin;
 
 const LINE_LIMIT: usize = 64 << 20;
 
@@ -11,7 +13,7 @@ const LINE_LIMIT: usize = 64 << 20;
 pub fn from_stdin() -> mpsc::UnboundedReceiver<Result<String>> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        let mut stdin = io::stdin().lock();
+        let mut stdin = BufReader::new(Stdin);
         loop {
             let mut bytes = Vec::new();
             let Ok(1..) = stdin.by_ref().take(LINE_LIMIT as u64 + 1).read_until(b'\n', &mut bytes) else { return };

@@ -40,6 +40,24 @@ fn the_external_editor_gets_every_key_and_its_failure_costs_nothing() {
 }
 
 #[test]
+fn a_signal_leaves_the_draft_and_what_the_external_editor_has_saved_in_the_history() {
+    let (home, _server) = scripted([]);
+    script(&home, "edit", r#"echo "half a letter" > "$1"; echo SAVED; read line"#);
+    for (keys, effect, kept) in
+        [("half a word", "❯ half a word", "❯ half a word"), ("\x07", "SAVED", "❯ half a letter")]
+    {
+        let mut terminal = start(&home, &["EDITOR=./edit"], &[]);
+        terminal.press(keys);
+        terminal.wait_for(effect);
+        terminal.signal(libc::SIGTERM);
+        terminal.exits_cleanly();
+        let mut terminal = start(&home, &[], &[]);
+        terminal.press("\x1b[A");
+        terminal.wait_for(kept);
+    }
+}
+
+#[test]
 fn a_mention_attaches_its_file_without_printing_it() {
     let (home, server) = scripted([Reply::text("Received")]);
     home.write("notes.md", "the wick is short");

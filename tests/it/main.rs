@@ -46,6 +46,8 @@ mod sessions;
 #[cfg(unix)]
 mod shell;
 mod stream_rules;
+#[cfg(unix)]
+mod streams;
 mod support;
 mod syntax;
 mod team;

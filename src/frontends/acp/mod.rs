@@ -20,15 +20,14 @@ use anyhow::{Context, Result};
 use futures::{Sink, Stream};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::session::{Job, Opening};
-use super::lines;
 use super::print::stop_signal;
+use super::{lines, stdio};
 use crate::base::dirs::Dirs;
 use crate::base::event::Client;
 use crate::base::text::without_lone_surrogates;
@@ -120,10 +119,7 @@ fn stdin() -> impl Stream<Item = std::io::Result<String>> {
 }
 
 fn stdout() -> impl Sink<String, Error = std::io::Error> {
-    futures::sink::unfold(tokio::io::stdout(), |mut stdout, line: String| async move {
-        stdout.write_all((line + "\n").as_bytes()).await?;
-        stdout.flush().await.map(|()| stdout)
-    })
+    futures::sink::unfold((), |(), line: String| stdio::send((line + "\n").into()))
 }
 
 fn respond(responder: Responder, outcome: Result<impl Serialize, Error>) {

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::plain;
+use super::{plain, stdio};
 use crate::base::event::{CONTINUE_NOTE, CONTRACT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
 use crate::base::event_json::EventJson;
 use crate::base::message::{Message, StopReason};
@@ -34,9 +34,8 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Res
                 None => break,
                 Some(Event::Idle) => advance(!printer.failed && stopped_by.is_none()),
                 Some(event) => {
-                    // Nobody reads the output any more, as after `| head`.
-                    if printer.show(event).is_err() {
-                        stopped_by = Some(141);
+                    if let Err(error) = printer.show(event) {
+                        (printer.json, stopped_by) = (None, Some(code_for(&error)));
                         advance(false);
                     }
                 }
@@ -50,12 +49,23 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Res
     if let Some(answer) = printer.answer.filter(|_| !printer.failed && format == Format::Text) {
         // A pipe gets the model's exact text; a terminal must not take orders from it.
         let answer = if io::stdout().is_terminal() { inert(&answer) } else { answer.as_str().into() };
-        match writeln!(io::stdout(), "{answer}") {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
+        match stdio::write(format!("{answer}\n").as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                return Err(error).context("Cannot write to stdout");
+            }
             _ => {}
         }
     }
     Ok(stopped_by.unwrap_or(if printer.failed { 1 } else { printer.code }).into())
+}
+
+/// It is no fault that nobody reads any more, as after `| head`.
+fn code_for(unwritten: &io::Error) -> u8 {
+    if unwritten.kind() == io::ErrorKind::BrokenPipe {
+        return 141;
+    }
+    remark(Level::Error, &format!("Cannot write to stdout: {unwritten}"));
+    1
 }
 
 #[derive(Default)]
@@ -74,7 +84,7 @@ impl Printer {
     /// Dropping the event declines any question in it.
     fn show(&mut self, event: Event) -> io::Result<()> {
         for line in self.json.iter_mut().flat_map(|json| json.translate(&event)) {
-            io::stdout().write_all(format!("{line}\n").as_bytes())?;
+            stdio::write(format!("{line}\n").as_bytes())?;
         }
         match event {
             Event::Message(message) => {

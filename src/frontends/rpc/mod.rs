@@ -14,7 +14,6 @@ use anyhow::{Context, Result, anyhow};
 use futures::future::BoxFuture;
 use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::{Value, json};
-use tokio::io::{AsyncWriteExt, Stdout};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -22,8 +21,8 @@ use self::events::View;
 use self::frames::{Frames, without_nulls};
 use self::host::Host;
 use self::tools::Offer;
-use super::lines;
 use super::print::stop_signal;
+use super::{lines, stdio};
 use crate::base::event::{Client, Event, Op};
 use crate::base::message::ShellRun;
 use crate::base::request::Request;
@@ -53,7 +52,6 @@ struct Server {
     offer: Offer,
     lines: mpsc::UnboundedReceiver<Result<String>>,
     to_host: mpsc::UnboundedReceiver<Value>,
-    stdout: Stdout,
     frames: Frames,
     jobs: VecDeque<Job>,
     shells: FuturesUnordered<BoxFuture<'static, Shell>>,
@@ -75,7 +73,6 @@ pub async fn run(session: Client, settings: Arc<Settings>, answers_questions: bo
         offer: Offer::new(answers_questions),
         lines: lines::from_stdin(),
         to_host,
-        stdout: tokio::io::stdout(),
         frames: Frames::default(),
         jobs: VecDeque::new(),
         shells: FuturesUnordered::new(),
@@ -191,8 +188,7 @@ impl Server {
 
     /// While the host does not read, events wait in their channel, where a delta is still small.
     async fn flush(&mut self) -> Result<()> {
-        let bytes = std::mem::take(&mut self.frames.unwritten);
-        let written = self.stdout.write_all(&bytes).await.and(self.stdout.flush().await);
+        let written = stdio::send(std::mem::take(&mut self.frames.unwritten)).await;
         self.is_closed |= written.is_err();
         written.context("Cannot write to stdout")
     }

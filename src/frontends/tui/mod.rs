@@ -34,7 +34,7 @@ mod todo;
 mod transcript;
 mod typist;
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,6 +49,7 @@ use self::attention::Attention;
 use self::emulator::Emulator;
 pub use self::examination::examine;
 use self::extension::Stroke;
+use self::external::DraftFile;
 pub(super) use self::help::hotkeys;
 use self::highlight::{Backlog, Row};
 use self::input::Keyboard;
@@ -56,7 +57,7 @@ use self::keys::{Action, Gesture};
 use self::layers::Placement;
 use self::layout::View;
 use self::screen::{Abilities, Screen};
-use self::terminal::{Signals, Terminal};
+use self::terminal::{Continuations, Signals, Terminal};
 use self::theme::Appearance;
 pub use self::typist::Typist;
 use crate::base::dirs::Dirs;
@@ -110,6 +111,10 @@ pub async fn run(client: Client, options: Options) -> Result<()> {
         tui.app.leave();
         while events.recv().await.is_some() {}
     }
+    // Only a signal or a lost terminal leaves a draft, and the history keeps it.
+    if !tui.app.composer.is_empty() {
+        tui.app.composer.take();
+    }
     tui.app.transcript.settle();
     tui.app.extensions.replace_guest(None);
     let _ = tui.step_aside();
@@ -129,6 +134,7 @@ struct Tui {
 impl Tui {
     async fn interact(&mut self, events: &mut mpsc::UnboundedReceiver<Event>, mut signals: Signals) -> io::Result<()> {
         let (mut keyboard, mut hang_up) = (Keyboard::listen(), pin!(terminal::hang_up()));
+        let mut continuations = Continuations::listen()?;
         let (mut drawn, mut settled) = (Instant::now(), Instant::now());
         let (mut due, mut last_key) = (Some(drawn), None::<Instant>);
         loop {
@@ -182,6 +188,7 @@ impl Tui {
                     continue;
                 }
                 () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),
+                () = continuations.next() => Duration::ZERO,
                 Some(news) = self.app.composer.news.recv() => {
                     self.app.on_news(news);
                     KEY_FRAME
@@ -283,13 +290,19 @@ impl Tui {
         terminal::release();
         *signals = Signals::listen_beside_child()?;
         let draft = self.app.composer.full_text();
-        tokio::select! {
-            () = signals.next() => self.app.leave(),
-            edited = external::edit(&draft) => match edited {
-                Ok(text) if text == draft => {}
-                Ok(text) => self.app.composer.set_text(&text),
-                Err(error) => self.app.transcript.notice(Level::Warning, &format!("{error:#}. The draft is unchanged.")),
-            },
+        let edited = async {
+            let file = DraftFile::with(&draft)?;
+            // If the terminal goes, so does the editor, and what it has saved is kept.
+            tokio::select! {
+                () = signals.next() => self.app.leave(),
+                outcome = file.edit() => if io::stdin().is_terminal() { outcome? },
+            }
+            file.text()
+        };
+        match edited.await {
+            Ok(text) if text == draft => {}
+            Ok(text) => self.app.composer.set_text(&text),
+            Err(error) => self.app.transcript.notice(Level::Warning, &format!("{error:#}. The draft is unchanged.")),
         }
         *signals = Signals::listen()?;
         self.terminal.hold()?;

@@ -1,6 +1,6 @@
 //! Taking the terminal over, and giving it back on exit, suspension and panic.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
 
 use super::layout::Size;
+use crate::frontends::stdio;
 
 /// Bracketed paste, and the key reports that tell Shift+Enter from Enter. Terminals without them ignore the request.
 /// On Windows keys come as console records, in which neither would be understood.
@@ -98,14 +99,39 @@ pub fn copy(text: &str) -> io::Result<()> {
     write(&format!("\x1b]52;c;{}\x07", base64::Engine::encode(&base64::prelude::BASE64_STANDARD, text)))
 }
 
-/// Writes in one piece, which the line buffering of `Stdout` would not.
 pub fn write(text: &str) -> io::Result<()> {
+    stdio::write(text.as_bytes())
+}
+
+/// Our being continued after a stop.
+pub struct Continuations(#[cfg(unix)] tokio::signal::unix::Signal);
+
+impl Continuations {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self(
+            #[cfg(unix)]
+            signal(SignalKind::from_raw(libc::SIGCONT))?,
+        ))
+    }
+
+    /// If the stop was not our own, a shell may have reset the terminal meanwhile. The next frame then takes it anew.
     #[cfg(unix)]
-    let mut output = std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?);
-    #[cfg(not(unix))]
-    let mut output = io::stdout();
-    output.write_all(text.as_bytes())?;
-    output.flush()
+    pub async fn next(&mut self) {
+        self.0.recv().await;
+        let mut modes = std::mem::MaybeUninit::uninit();
+        // SAFETY: the modes are read only once they have been filled in.
+        if unsafe {
+            libc::tcgetattr(libc::STDIN_FILENO, modes.as_mut_ptr()) == 0
+                && modes.assume_init().c_lflag & libc::ICANON != 0
+        } {
+            release();
+        }
+    }
+
+    #[cfg(windows)]
+    pub async fn next(&mut self) {
+        std::future::pending().await
+    }
 }
 
 /// Returns once the terminal has gone. SIGHUP may never reach us, and crossterm then reads the end of input for ever.

@@ -142,12 +142,12 @@ impl Terminal {
     }
 
     #[cfg(unix)]
-    fn echoes(&self) -> bool {
+    pub fn echoes(&self) -> bool {
         self.master.get_termios().is_some_and(|modes| modes.local_flags.bits() & libc::ECHO != 0)
     }
 
     #[cfg(not(unix))]
-    fn echoes(&self) -> bool {
+    pub fn echoes(&self) -> bool {
         true
     }
 

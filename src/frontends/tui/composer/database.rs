@@ -28,7 +28,7 @@ const SCHEMA: &str = "
     END;
     PRAGMA user_version = 1;";
 const BUSY_WAIT: Duration = Duration::from_secs(2);
-const EXIT_WAIT: Duration = Duration::from_secs(1);
+const EXIT_WAIT: Duration = Duration::from_secs(3);
 const PROMPT_BYTES: usize = 64 << 10;
 const RESULTS: usize = 100;
 const QUERY_WORDS: usize = 32;
