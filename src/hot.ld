@@ -661,6 +661,7 @@ SECTIONS { .text.hot : {
 .text._ZN71_$LT$$RF$mio..net..tcp..stream..TcpStream$u20$as$u20$std..io..Write$GT$*
 .text._ZN71_$LT$mio..net..udp..UdpSocket$u20$as$u20$mio..event..source..Source$GT$*
 .text._ZN72_$LT$mio..net..udp..UdpSocket$u20$as$u20$std..os..fd..raw..FromRawFd$GT$*
+.text._ZN81_$LT$mio..sys..unix..sourcefd..SourceFd$u20$as$u20$mio..event..source..Source$GT$*
 .text._ZN83_$LT$mio..event..events..Iter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$*
 )
 *libnom-*:*(
@@ -848,6 +849,7 @@ SECTIONS { .text.hot : {
 .text._ZN207_$LT$omp..frontends..tui..theme..file.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$omp..frontends..tui..theme..file..Source$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$*
 .text._ZN207_$LT$omp..provider..registry..file.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$omp..provider..registry..file..ProviderSpec$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$*
 .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$*
+.text._ZN3mio*
 .text._ZN3omp10compaction11snapcompact11page_limits*
 .text._ZN3omp10compaction12is_automatic*
 .text._ZN3omp10compaction5elide5stale*
@@ -880,6 +882,7 @@ SECTIONS { .text.hot : {
 .text._ZN3omp4base5event1_88_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$omp..base..event..SessionHeader$GT$*
 .text._ZN3omp4base5event6Events*
 .text._ZN3omp4base5files10read_bytes*
+.text._ZN3omp4base5files12fitting_name*
 .text._ZN3omp4base5files6decode*
 .text._ZN3omp4base5files9read_text*
 .text._ZN3omp4base5files9real_path*
@@ -900,6 +903,7 @@ SECTIONS { .text.hot : {
 .text._ZN3omp4base7message7Message12as_user_turn*
 .text._ZN3omp4base7message7Message4user*
 .text._ZN3omp4base7secrets*
+.text._ZN3omp4base8spelling*
 .text._ZN3omp4base8thinking*
 .text._ZN3omp5agent12stream_rules11StreamRules*
 .text._ZN3omp5agent3Run*
@@ -1123,6 +1127,7 @@ SECTIONS { .text.hot : {
 .text._ZN3omp9frontends3tui3app5guest47_$LT$impl$u20$omp..frontends..tui..app..App$GT$11share_draft*
 .text._ZN3omp9frontends3tui3app5guest47_$LT$impl$u20$omp..frontends..tui..app..App$GT$8dispatch*
 .text._ZN3omp9frontends3tui3app5guest47_$LT$impl$u20$omp..frontends..tui..app..App$GT$9on_stroke*
+.text._ZN3omp9frontends3tui3run*
 .text._ZN3omp9frontends3tui4keys*
 .text._ZN3omp9frontends3tui5input*
 .text._ZN3omp9frontends3tui5theme10appearance*
@@ -1151,6 +1156,7 @@ SECTIONS { .text.hot : {
 .text._ZN3omp9frontends3tui9highlight*
 .text._ZN3omp9frontends5plain*
 .text._ZN3omp9frontends5print*
+.text._ZN3omp9frontends5stdio*
 .text._ZN3std2fs*
 .text._ZN3std2io19default_read_to_end16small_probe_read17h*
 .text._ZN3std2io19default_read_to_end17h*
@@ -1232,6 +1238,7 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$$GT$*
 .text._ZN4core3ptr116drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$omp..runtime..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
 .text._ZN4core3ptr117drop_in_place$LT$$u5b$alloc..vec..Vec$LT$alloc..sync..Arc$LT$ignore..gitignore..Gitignore$GT$$GT$$u3b$$u20$2$u5d$$GT$*
+.text._ZN4core3ptr117drop_in_place$LT$tokio..io..async_fd..AsyncFd$LT$std..io..stdio..Stdin$GT$..readable..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text._ZN4core3ptr118drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$*
 .text._ZN4core3ptr118drop_in_place$LT$alloc..vec..Vec$LT$$LP$$RF$std..path..Path$C$alloc..vec..Vec$LT$alloc..string..String$GT$$RP$$GT$$GT$*
 .text._ZN4core3ptr118drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$omp..base..event..Op$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$*
@@ -1576,6 +1583,7 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr64drop_in_place$LT$$u5b$omp..discovery..finder..Candidate$u5d$$GT$*
 .text._ZN4core3ptr64drop_in_place$LT$omp..frontends..tui..transcript..Transcript$GT$*
 .text._ZN4core3ptr64drop_in_place$LT$reqwest..async_impl..client..ResponseFuture$GT$*
+.text._ZN4core3ptr64drop_in_place$LT$tokio..runtime..io..scheduled_io..Readiness$GT$*
 .text._ZN4core3ptr65drop_in_place$LT$$u5b$$LP$usize$C$std..path..PathBuf$RP$$u5d$$GT$*
 .text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$*
 .text._ZN4core3ptr65drop_in_place$LT$omp..extensions..scripts..hooks..ScriptHooks$GT$*
@@ -1589,8 +1597,8 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr67drop_in_place$LT$$u5b$omp..backends..mcp..definition..Spec$u5d$$GT$*
 .text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$ignore..gitignore..Glob$GT$$GT$*
 .text._ZN4core3ptr67drop_in_place$LT$omp..frontends..tui..extension..stroke..Stroke$GT$*
+.text._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$*
 .text._ZN4core3ptr67drop_in_place$LT$tokio..task..join_set..JoinSet$LT$$LP$$RP$$GT$$GT$*
-.text._ZN4core3ptr688drop_in_place$LT$$LP$omp..frontends..tui..terminal..Signals..next..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$crossterm..event..Event$GT$..recv..$u7b$$u7b$closure$u7d$$u7d$$C$omp..frontends..tui..reach..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$omp..frontends..tui..composer..News$GT$..recv..$u7b$$u7b$closure$u7d$$u7d$$C$omp..frontends..tui..highlight..Backlog..colour..$u7b$$u7b$closure$u7d$$u7d$$C$omp..frontends..tui..theme..appearance..Appearance..saved..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$omp..base..event..Event$GT$..recv..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$*
 .text._ZN4core3ptr68drop_in_place$LT$$u5b$omp..backends..lsp..catalogue..Server$u5d$$GT$*
 .text._ZN4core3ptr68drop_in_place$LT$$u5b$omp..tools..files..snapshots..Version$u5d$$GT$*
 .text._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$omp..base..message..Part$GT$$GT$*
@@ -1673,6 +1681,7 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$*
 .text._ZN4core3ptr78drop_in_place$LT$omp..runtime..Runtime..close..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text._ZN4core3ptr78drop_in_place$LT$omp..runtime..Runtime..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$*
+.text._ZN4core3ptr78drop_in_place$LT$tokio..io..async_fd..AsyncFd$LT$std..io..stdio..Stdin$GT$$GT$*
 .text._ZN4core3ptr79drop_in_place$LT$$u5b$$LP$$RF$str$C$omp..provider..api..json..Json$RP$$u5d$$GT$*
 .text._ZN4core3ptr79drop_in_place$LT$$u5b$alloc..sync..Arc$LT$omp..backends..lsp..Slot$GT$$u5d$$GT$*
 .text._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$omp..discovery..scripts..ScriptHook$GT$$GT$*
@@ -1720,7 +1729,9 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr87drop_in_place$LT$$u5b$alloc..sync..Arc$LT$omp..runtime..team..child..Child$GT$$u5d$$GT$*
 .text._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$omp..backends..checkpoints..listing..Listed$GT$$GT$*
 .text._ZN4core3ptr87drop_in_place$LT$omp..provider..exchange..Stream..read..$u7b$$u7b$closure$u7d$$u7d$$GT$*
+.text._ZN4core3ptr886drop_in_place$LT$$LP$omp..frontends..tui..terminal..Signals..next..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$crossterm..event..Event$GT$..recv..$u7b$$u7b$closure$u7d$$u7d$$C$omp..frontends..tui..reach..$u7b$$u7b$closure$u7d$$u7d$$C$$RF$mut$u20$core..pin..Pin$LT$$RF$mut$u20$omp..frontends..tui..terminal..hang_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$omp..frontends..tui..terminal..Continuations..next..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$omp..frontends..tui..composer..News$GT$..recv..$u7b$$u7b$closure$u7d$$u7d$$C$omp..frontends..tui..highlight..Backlog..colour..$u7b$$u7b$closure$u7d$$u7d$$C$omp..frontends..tui..theme..appearance..Appearance..saved..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$omp..base..event..Event$GT$..recv..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$*
 .text._ZN4core3ptr88drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$omp..base..event..Op$GT$$GT$*
+.text._ZN4core3ptr88drop_in_place$LT$omp..frontends..tui..terminal..hang_up..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text._ZN4core3ptr89drop_in_place$LT$$u5b$$LP$alloc..string..String$C$omp..base..secrets..Secret$RP$$u5d$$GT$*
 .text._ZN4core3ptr89drop_in_place$LT$$u5b$alloc..sync..Arc$LT$omp..backends..mcp..server..Server$GT$$u5d$$GT$*
 .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$omp..frontends..tui..extension..decor..Widget$GT$$GT$*
@@ -1765,7 +1776,7 @@ SECTIONS { .text.hot : {
 .text._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches*
 .text._ZN4core3str4iter*
 .text._ZN4core3str7pattern*
-.text._ZN4core4iter6traits8iterator8Iterator3nth*
+.text._ZN4core4iter6traits8iterator8Iterator3nth17h*
 .text._ZN4core4iter6traits8iterator8Iterator4find*
 .text._ZN4core4iter6traits8iterator8Iterator5eq_by*
 .text._ZN4core4iter8adapters11try_process17h*
@@ -1857,6 +1868,7 @@ SECTIONS { .text.hot : {
 .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
 .text._ZN5bytes*
 .text._ZN5rayon*
+.text._ZN5tokio2io8async_fd*
 .text._ZN5tokio4sync4mpsc4chan15Rx$LT$T$C$S$GT$3len*
 .text._ZN5tokio4sync4mpsc4chan15Rx$LT$T$C$S$GT$4recv17h*
 .text._ZN5tokio4sync4mpsc4chan15Rx$LT$T$C$S$GT$5close*
@@ -1892,6 +1904,7 @@ SECTIONS { .text.hot : {
 .text._ZN5tokio4util17idle_notified_set24IdleNotifiedSet$LT$T$GT$5drain*
 .text._ZN5tokio4util17idle_notified_set24IdleNotifiedSet$LT$T$GT$8for_each*
 .text._ZN5tokio7runtime16AutoBox$LT$T$GT$*
+.text._ZN5tokio7runtime2io*
 .text._ZN5tokio7runtime4task3raw15try_read_output*
 .text._ZN5tokio7runtime4task3raw21drop_join_handle_slow*
 .text._ZN5tokio7runtime4task3raw4poll*
@@ -1932,6 +1945,7 @@ SECTIONS { .text.hot : {
 .text._ZN62_$LT$T$u20$as$u20$alloc..vec..spec_from_elem..SpecFromElem$GT$*
 .text._ZN62_$LT$crossterm..event..KeyCode$u20$as$u20$core..fmt..Debug$GT$*
 .text._ZN62_$LT$omp..discovery..Choices$u20$as$u20$core..clone..Clone$GT$*
+.text._ZN62_$LT$omp..frontends..stdio..Stdin$u20$as$u20$std..io..Read$GT$*
 .text._ZN62_$LT$omp..tools..ask..Ask$u20$as$u20$omp..base..tool..Tool$GT$10parameters*
 .text._ZN62_$LT$omp..tools..ask..Ask$u20$as$u20$omp..base..tool..Tool$GT$11description*
 .text._ZN62_$LT$omp..tools..ask..Ask$u20$as$u20$omp..base..tool..Tool$GT$4name*
@@ -2377,9 +2391,12 @@ SECTIONS { .text.hot : {
 .text._ZN97_$LT$regex_syntax..hir..translate..TranslatorI$u20$as$u20$regex_syntax..ast..visitor..Visitor$GT$9visit_pre*
 )
 *libreis-*:*(
+.text._ZN3mio*
 .text._ZN3std11collections*
 .text._ZN3std4path*
+.text._ZN4core3ptr109drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..runtime..io..registration_set..Synced$GT$$GT$*
 .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$*
+.text._ZN5tokio*
 .text._ZN79_$LT$hashbrown..raw..RawTable$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN92_$LT$hashbrown..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$*
 .text._ZN9hashbrown3raw13RawTableInner16drop_inner_table*
@@ -2874,6 +2891,7 @@ SECTIONS { .text.hot : {
 .text._ZN5alloc4sync*
 .text._ZN5alloc7raw_vec*
 .text._ZN5tokio2io12poll_evented*
+.text._ZN5tokio2io5ready*
 .text._ZN5tokio2io8interest*
 .text._ZN5tokio3net3tcp*
 .text._ZN5tokio4loom*
@@ -2907,7 +2925,7 @@ SECTIONS { .text.hot : {
 .text._ZN5tokio7runtime4task4core7Trailer*
 .text._ZN5tokio7runtime4task5state*
 .text._ZN5tokio7runtime4task5waker*
-.text._ZN5tokio7runtime4task7harness12catch_unwind17h*
+.text._ZN5tokio7runtime4task7harness12catch_unwind*
 .text._ZN5tokio7runtime4task7harness14set_join_waker*
 .text._ZN5tokio7runtime4task7harness15can_read_output*
 .text._ZN5tokio7runtime4task7harness26panic_result_to_join_error*
@@ -2927,9 +2945,7 @@ SECTIONS { .text.hot : {
 .text._ZN5tokio7runtime7metrics*
 .text._ZN5tokio7runtime7runtime*
 .text._ZN5tokio7runtime8blocking20create_blocking_pool*
-.text._ZN5tokio7runtime8blocking4pool12BlockingPool*
-.text._ZN5tokio7runtime8blocking4pool21ThreadManagementState*
-.text._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task*
+.text._ZN5tokio7runtime8blocking4pool*
 .text._ZN5tokio7runtime8blocking8schedule*
 .text._ZN5tokio7runtime9scheduler14current_thread*
 .text._ZN5tokio7runtime9scheduler5defer*
@@ -2949,6 +2965,7 @@ SECTIONS { .text.hot : {
 .text._ZN81_$LT$tokio..runtime..task..core..TaskIdGuard$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN81_$LT$tokio..task..coop..Coop$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$*
 .text._ZN84_$LT$tokio..task..coop..with_budget..ResetGuard$u20$as$u20$core..ops..drop..Drop$GT$*
+.text._ZN85_$LT$tokio..runtime..io..scheduled_io..Readiness$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$*
 .text._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
@@ -2959,6 +2976,7 @@ SECTIONS { .text.hot : {
 .text._ZN89_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_write..AsyncWrite$GT$*
 .text._ZN89_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN91_$LT$tokio..runtime..context..current..SetCurrentGuard$u20$as$u20$core..ops..drop..Drop$GT$*
+.text._ZN92_$LT$tokio..runtime..io..scheduled_io..Readiness$u20$as$u20$core..future..future..Future$GT$*
 .text._ZN93_$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN94_$LT$tokio..runtime..scheduler..current_thread..CoreGuard$u20$as$u20$core..ops..drop..Drop$GT$*
@@ -3220,6 +3238,9 @@ SECTIONS { .text.hot : {
 .text._ZN6memchr*
 )
 *libclap_complete-*:*(
+.text._ZN118_$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$GT$$u5d$$u20$as$u20$core..array..iter..iter_inner..PartialDrop$GT$*
+.text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$*
+.text._ZN4core3ptr52drop_in_place$LT$$u5b$alloc..string..String$u5d$$GT$*
 .text._ZN4core3str*
 .text._ZN87_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..convert..From$LT$$RF$$u5b$T$u5d$$GT$$GT$*
 )
@@ -3318,7 +3339,11 @@ SECTIONS { .text.hot : {
 .text._ZN4core*
 )
 *libgix_utils-*:*(
+.text._ZN116_$LT$unicode_normalization..decompose..Decompositions$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$*
+.text._ZN21unicode_normalization*
 .text._ZN53_$LT$u64$u20$as$u20$gix_utils..btoi..MinNumTraits$GT$*
+.text._ZN89_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..Extend$LT$char$GT$$GT$*
+.text._ZN95_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..FromIterator$LT$char$GT$$GT$*
 )
 *libgix_zlib-*:*(
 .text._ZN5alloc*
@@ -3413,7 +3438,6 @@ SECTIONS { .text.hot : {
 )
 *libjsonschema-*:*(
 .text._ZN102_$LT$indexmap..map..iter..ValuesMut$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$*
-.text._ZN129_$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$GT$$u3b$$u20$N$u5d$$u20$as$u20$core..array..iter..iter_inner..PartialDrop$GT$*
 .text._ZN4core3str*
 .text._ZN68_$LT$indexmap..Bucket$LT$K$C$V$GT$$u20$as$u20$core..clone..Clone$GT$*
 .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -4414,6 +4438,7 @@ SECTIONS { .text.hot : {
 )
 *libmio-*:*(
 .text._ZN67_$LT$mio..net..uds..stream..UnixStream$u20$as$u20$std..io..Read$GT$*
+.text._ZN68_$LT$$RF$mio..sys..unix..pipe..Receiver$u20$as$u20$std..io..Read$GT$*
 .text._ZN72_$LT$$RF$mio..net..uds..stream..UnixStream$u20$as$u20$std..io..Write$GT$*
 .text._ZN76_$LT$mio..sys..unix..pipe..Sender$u20$as$u20$std..os..fd..raw..FromRawFd$GT$*
 )
@@ -4696,6 +4721,7 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr182drop_in_place$LT$alloc..collections..binary_heap..BinaryHeap$LT$futures_util..stream..futures_ordered..OrderWrapper$LT$alloc..sync..Arc$LT$omp..base..message..Message$GT$$GT$$GT$$GT$*
 .text._ZN4core3ptr193drop_in_place$LT$futures_util..stream..futures_unordered..task..Task$LT$futures_util..stream..futures_ordered..OrderWrapper$LT$omp..agent..calls..finish..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
 .text._ZN4core3ptr198drop_in_place$LT$$LP$omp..agent..calls..revise..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$omp..agent..calls..revise..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$*
+.text._ZN4core3ptr198drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$4_usize$GT$$C$core..array..iter..IntoIter$LT$alloc..string..String$C$1_usize$GT$$GT$$GT$*
 .text._ZN4core3ptr198drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$omp..runtime..open..resume..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
 .text._ZN4core3ptr199drop_in_place$LT$futures_util..stream..futures_unordered..FuturesUnordered$LT$futures_util..stream..futures_ordered..OrderWrapper$LT$omp..agent..calls..finish..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
 .text._ZN4core3ptr202drop_in_place$LT$tokio_util..sync..cancellation_token..CancellationToken..run_until_cancelled$LT$omp..tools..files..change..Editor..plan..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -4815,7 +4841,6 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$*
 .text._ZN4core3ptr66drop_in_place$LT$alloc..vec..Vec$LT$similar..types..DiffOp$GT$$GT$*
 .text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$gix_object..tree..Entry$GT$$GT$*
-.text._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$*
 .text._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$*
 .text._ZN4core3ptr68drop_in_place$LT$$u5b$std..ffi..os_str..OsString$u3b$$u20$2$u5d$$GT$*
 .text._ZN4core3ptr69drop_in_place$LT$core..option..Option$LT$ignore..walk..Sorter$GT$$GT$*
@@ -4858,10 +4883,12 @@ SECTIONS { .text.hot : {
 .text._ZN4core3ptr98drop_in_place$LT$omp..tools..shell..collector..Collector..release..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$12strip_suffix*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$8contains*
+.text._ZN4core4iter6traits8iterator8Iterator3nth*
 .text._ZN4core4iter6traits8iterator8Iterator9partition17h*
 .text._ZN4core4iter8adapters8peekable*
 .text._ZN56_$LT$$RF$T$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$*
 .text._ZN59_$LT$std..io..Take$LT$T$GT$$u20$as$u20$std..io..BufRead$GT$*
+.text._ZN5alloc11collections11binary_heap23BinaryHeap$LT$T$C$A$GT$19sift_down_to_bottom17h*
 .text._ZN5alloc11collections11binary_heap23BinaryHeap$LT$T$C$A$GT$3pop*
 .text._ZN5alloc11collections11binary_heap23BinaryHeap$LT$T$C$A$GT$4push*
 .text._ZN5alloc11collections11binary_heap23BinaryHeap$LT$T$C$A$GT$7sift_up*
@@ -5289,8 +5316,6 @@ SECTIONS { .text.hot : {
 .text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$*
 )
 *libsha1dc-*:*(
-.text._ZN6sha1dc5block6rounds18recompression_step*
-.text._ZN6sha1dc5block8attacked*
 .text._ZN6sha1dc5block8compress*
 .text._ZN6sha1dc6Hasher*
 .text._ZN6sha1dc7Builder*
@@ -5317,6 +5342,13 @@ SECTIONS { .text.hot : {
 .text._ZN83_$LT$$RF$mut$u20$I$u20$as$u20$core..iter..traits..exact_size..ExactSizeIterator$GT$*
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN86_$LT$similar..algorithms..myers..V$u20$as$u20$core..ops..index..Index$LT$isize$GT$$GT$*
+)
+*libstringprep-*:*(
+.text._ZN21unicode_normalization*
+.text._ZN4core3ptr*
+.text._ZN4core5array*
+.text._ZN89_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..Extend$LT$char$GT$$GT$6extend17h*
+.text._ZN95_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..FromIterator$LT$char$GT$$GT$*
 )
 *libsyntect-*:*(
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$*
@@ -5347,27 +5379,10 @@ SECTIONS { .text.hot : {
 *libtokio-*:*(
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$*
 .text._ZN3std7process*
-.text._ZN4core3ptr102drop_in_place$LT$tokio..loom..std..mutex..Mutex$LT$tokio..runtime..blocking..pool..LockedInner$GT$$GT$*
-.text._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..blocking..pool..Task$GT$$GT$*
-.text._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$*
 .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$*
-.text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..config..Config$GT$*
-.text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$*
-.text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..driver..IoHandle$GT$*
-.text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Handle$GT$*
-.text._ZN4core3ptr58drop_in_place$LT$tokio..runtime..blocking..pool..Inner$GT$*
-.text._ZN4core3ptr58drop_in_place$LT$tokio..runtime..task_hooks..TaskHooks$GT$*
-.text._ZN4core3ptr62drop_in_place$LT$tokio..runtime..blocking..pool..InnerImpl$GT$*
-.text._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$*
-.text._ZN4core3ptr67drop_in_place$LT$$u5b$tokio..runtime..blocking..pool..Task$u5d$$GT$*
 .text._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$*
-.text._ZN4core3ptr70drop_in_place$LT$tokio..runtime..scheduler..current_thread..Handle$GT$*
-.text._ZN4core3ptr70drop_in_place$LT$tokio..runtime..scheduler..current_thread..Shared$GT$*
-.text._ZN4core3ptr74drop_in_place$LT$tokio..runtime..blocking..pool..ThreadManagementState$GT$*
-.text._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$tokio..runtime..signal..Handle$GT$$GT$*
 .text._ZN5tokio3net4unix*
 .text._ZN71_$LT$tokio..time..instant..Instant$u20$as$u20$core..ops..arith..Sub$GT$*
-.text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN78_$LT$tokio..sync..oneshot..Inner$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN79_$LT$tokio..sync..oneshot..Sender$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$*
 .text._ZN80_$LT$tokio..sync..notify..NotifyWaitersList$u20$as$u20$core..ops..drop..Drop$GT$*
@@ -5401,6 +5416,9 @@ SECTIONS { .text.hot : {
 .text._ZN99_$LT$$RF$mut$u20$bincode..de..Deserializer$LT$R$C$O$GT$$u20$as$u20$serde_core..de..Deserializer$GT$17deserialize_tuple*
 .text._ZN99_$LT$$RF$mut$u20$bincode..de..Deserializer$LT$R$C$O$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option*
 .text._ZN9hashbrown*
+)
+*libunicode_normalization-*:*(
+.text._ZN21unicode_normalization*
 )
 *libunicode_segmentation-*:*(
 .text._ZN20unicode_segmentation6tables*
