@@ -2,6 +2,7 @@
 
 mod connection;
 mod definition;
+mod mending;
 mod oauth;
 mod offer;
 mod server;

@@ -9,8 +9,8 @@ use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::{AuthClient, Transport};
 
+use super::mending;
 use crate::base::sse::{EVENT_LIMIT, Parser};
-use crate::base::text::without_lone_surrogates;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SseError {
@@ -92,7 +92,7 @@ impl Transport<RoleClient> for Sse {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
             // Servers send other events too, to keep the stream open.
-            if let Ok(message) = serde_json::from_str(&without_lone_surrogates(&self.incoming.next().await.ok()??)) {
+            if let Ok(message) = serde_json::from_str(&mending::message(&self.incoming.next().await.ok()??)) {
                 return Some(message);
             }
         }

@@ -21,11 +21,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Shared;
 use super::connection::Listener;
 use super::definition::{Address, Definition, Protocol};
+use super::mending::{self, Mending};
 use super::oauth;
 use super::sse::{self, SseError};
 use crate::base::http::client_for;
 use crate::base::process::{Process, pipes};
-use crate::base::text::{head, tail, without_lone_surrogates};
+use crate::base::text::{head, tail};
 
 /// Of what a program has written to stderr.
 const LAST_WORDS: usize = 600;
@@ -97,8 +98,8 @@ pub(super) async fn open(
     let over_http = async {
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers.clone());
         match signed_in.clone() {
-            Some(client) => greet(listener, StreamableHttpClientTransport::with_client(client, config)).await,
-            None => greet(listener, StreamableHttpClientTransport::with_client(client.clone(), config)).await,
+            Some(client) => greet(listener, StreamableHttpClientTransport::with_client(Mending(client), config)).await,
+            None => greet(listener, StreamableHttpClientTransport::with_client(Mending(client.clone()), config)).await,
         }
     };
     let over_sse = async {
@@ -146,7 +147,7 @@ fn spawn(command: Command, child: &mut Option<Child>) -> Result<impl Transport<R
     Ok(AsyncRwTransport::new_client(mended(output, errors), input))
 }
 
-/// The SDK drops a line that is too long or not Unicode, and its request would wait until it times out.
+/// Ends at a line that is too long, which the SDK would drop as it does a flawed one.
 fn mended(output: ChildStdout, errors: Arc<Mutex<String>>) -> DuplexStream {
     let (reader, mut writer) = tokio::io::duplex(64 << 10);
     tokio::spawn(async move {
@@ -162,7 +163,8 @@ fn mended(output: ChildStdout, errors: Arc<Mutex<String>>) -> DuplexStream {
             if length == 0 || is_too_long {
                 return std::io::Result::Ok(());
             }
-            writer.write_all(without_lone_surrogates(&String::from_utf8_lossy(&line)).as_bytes()).await?;
+            writer.write_all(mending::message(String::from_utf8_lossy(&line).trim_end()).as_bytes()).await?;
+            writer.write_all(b"\n").await?;
         }
     });
     reader

@@ -216,6 +216,19 @@ fn results_of_every_kind_reach_the_model_in_a_form_that_it_takes() {
 }
 
 #[test]
+fn an_answer_with_half_a_character_or_two_outcomes_arrives() {
+    let (peer, home) = (Peer::with([tool("halve"), json!({"name": "shrug"})]), Home::new());
+    install(&home, json!({"near": peer.entry(), "far": peer.remote_entry()}));
+    let mut agent = Driver::start(&home, &[]);
+    for server in ["near", "far"] {
+        agent.does(&format!("mcp__{server}_halve"), json!({}), "cafe \u{fffd}");
+        let shrug = format!("mcp__{server}_shrug");
+        agent.does(&shrug, json!({"result": {"content": [{"type": "text", "text": "Lit."}]}}), "Lit.");
+        agent.does(&shrug, json!({"error": {"code": 1, "message": "No oil."}}), "No oil.");
+    }
+}
+
+#[test]
 fn approvals_and_lists_of_tools_bind_them() {
     let mut look = tool("look");
     look["annotations"] = json!({"readOnlyHint": true});

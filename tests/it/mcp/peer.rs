@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::home::wait_until;
 use crate::support::png;
+use crate::support::server::http;
 
 const PAGE: usize = 50;
 
@@ -29,7 +30,7 @@ pub fn tool(name: &str) -> Value {
 }
 
 impl Peer {
-    /// A tool answers with its name and arguments, except `crash`, `hang`, `grow`, `cut` and `answer`.
+    /// A tool answers with its name and arguments, except `crash`, `hang`, `grow`, `cut`, `halve`, `shrug` and `answer`.
     pub fn with(tools: impl IntoIterator<Item = Value>) -> Self {
         let peer = Self::asleep(tools);
         peer.wake();
@@ -64,6 +65,30 @@ impl Peer {
         json!({"command": "bash", "args": ["-c", self.pipe()]})
     }
 
+    /// Its entry as a remote server, which answers each request with a stream of events.
+    pub fn remote_entry(&self) -> Value {
+        let (listener, peer) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.clone());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let serve = move |mut socket: TcpStream| {
+            let (request, mut lines) = (http::read(&socket)?, Vec::new());
+            if request.method == "POST" {
+                peer.answer(&request.body, &mut lines);
+            }
+            let status = if request.method != "POST" {
+                405
+            } else if lines.is_empty() {
+                202
+            } else {
+                200
+            };
+            let events =
+                lines.split_inclusive(|&byte| byte == b'\n').flat_map(|line| [b"data: ", line, b"\n"].concat());
+            http::send(&mut socket, status, "text/event-stream", &[], &Vec::from_iter(events))
+        };
+        std::thread::spawn(move || listener.incoming().flatten().for_each(|socket| drop(serve(socket))));
+        json!({"type": "http", "url": url})
+    }
+
     pub fn heard(&self, method: &str) -> Vec<Value> {
         self.0.heard.lock().unwrap().iter().filter(|message| message["method"] == method).cloned().collect()
     }
@@ -74,75 +99,88 @@ impl Peer {
         self.heard(method).remove(0)
     }
 
-    fn serve(&self, stream: &TcpStream) {
-        let say = |mut message: Value| {
-            message["jsonrpc"] = "2.0".into();
-            (&*stream).write_all(format!("{message}\n").as_bytes()).ok();
-        };
-        for line in BufReader::new(stream).lines().map_while(Result::ok) {
-            let request: Value = serde_json::from_str(&line).unwrap();
-            self.0.heard.lock().unwrap().push(request.clone());
-            wait_until("the server is woken", || self.0.is_awake.load(Ordering::SeqCst));
-            let params = &request["params"];
-            let result = match (request["method"].as_str().unwrap(), params["name"].as_str().unwrap_or_default()) {
-                ("initialize", _) => json!({
-                    "protocolVersion": "2025-03-26",
-                    "capabilities": {"tools": {}, "prompts": {}, "resources": {}},
-                    "serverInfo": {"name": "peer", "version": "1"},
-                }),
-                ("tools/list", _) => {
-                    let tools = self.0.tools.lock().unwrap();
-                    let page: usize = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
-                    let next = (tools.len() > (page + 1) * PAGE).then(|| (page + 1).to_string());
-                    json!({"tools": tools.chunks(PAGE).nth(page).unwrap_or_default(), "nextCursor": next})
-                }
-                ("prompts/list", _) => {
-                    let arguments = json!([{"name": "who", "required": true}, {"name": "how"}]);
-                    json!({"prompts": [{"name": "greet", "description": "Say hello", "arguments": arguments}, 7]})
-                }
-                ("prompts/get", _) => {
-                    let content = json!({"type": "text", "text": format!("Greet {}", params["arguments"])});
-                    json!({"messages": [{"role": "user", "content": content}]})
-                }
-                ("resources/list", _) => {
-                    json!({"resources": [{"uri": format!("pic://{}", self.0.port), "name": "A picture"}]})
-                }
-                ("resources/templates/list", _) => {
-                    say(json!({"id": request["id"], "error": {"code": -32603, "message": "No templates"}}));
-                    continue;
-                }
-                ("resources/read", _) => {
-                    json!({"contents": [{"uri": params["uri"], "blob": BASE64_STANDARD.encode(png(4, 4))}]})
-                }
-                ("tools/call", "crash") => return stream.shutdown(Shutdown::Both).unwrap(),
-                ("tools/call", "hang") => {
-                    let token = &params["_meta"]["progressToken"];
-                    let step = json!({"progressToken": token, "progress": 1, "total": 9, "message": "warming"});
-                    say(json!({"method": "notifications/progress", "params": step}));
-                    continue;
-                }
-                ("tools/call", "grow") => {
-                    *self.0.tools.lock().unwrap() = vec![tool("grown")];
-                    say(json!({"method": "notifications/tools/list_changed"}));
-                    json!({"content": []})
-                }
-                ("tools/call", "cut") => {
-                    let start =
-                        format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":[{{"type":"text","#, request["id"]);
-                    (&*stream).write_all(&[start.as_bytes(), b"\"text\":\"caf\xe9 \\ud83d\"}]}}\n"].concat()).unwrap();
-                    continue;
-                }
-                ("tools/call", "answer") => params["arguments"].clone(),
-                ("tools/call", name) => {
-                    json!({"content": [{"type": "text", "text": format!("{name} got {}", params["arguments"])}]})
-                }
-                _ if request["id"].is_null() => continue,
-                _ => {
-                    say(json!({"id": request["id"], "error": {"code": -32601, "message": "Method not found"}}));
-                    continue;
-                }
-            };
-            say(json!({"id": request["id"], "result": result}));
+    fn serve(&self, mut stream: &TcpStream) {
+        if !BufReader::new(stream).lines().map_while(Result::ok).all(|line| self.answer(&line, &mut stream)) {
+            stream.shutdown(Shutdown::Both).unwrap();
         }
+    }
+
+    /// False if it has crashed.
+    fn answer(&self, line: &str, output: &mut impl Write) -> bool {
+        let mut say = |mut message: Value| {
+            message["jsonrpc"] = "2.0".into();
+            output.write_all(format!("{message}\n").as_bytes()).ok();
+        };
+        let request: Value = serde_json::from_str(line).unwrap();
+        self.0.heard.lock().unwrap().push(request.clone());
+        wait_until("the server is woken", || self.0.is_awake.load(Ordering::SeqCst));
+        let params = &request["params"];
+        let result = match (request["method"].as_str().unwrap(), params["name"].as_str().unwrap_or_default()) {
+            ("initialize", _) => json!({
+                "protocolVersion": "2025-03-26",
+                "capabilities": {"tools": {}, "prompts": {}, "resources": {}},
+                "serverInfo": {"name": "peer", "version": "1"},
+            }),
+            ("tools/list", _) => {
+                let tools = self.0.tools.lock().unwrap();
+                let page: usize = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+                let next = (tools.len() > (page + 1) * PAGE).then(|| (page + 1).to_string());
+                json!({"tools": tools.chunks(PAGE).nth(page).unwrap_or_default(), "nextCursor": next})
+            }
+            ("prompts/list", _) => {
+                let arguments = json!([{"name": "who", "required": true}, {"name": "how"}]);
+                json!({"prompts": [{"name": "greet", "description": "Say hello", "arguments": arguments}, 7]})
+            }
+            ("prompts/get", _) => {
+                let content = json!({"type": "text", "text": format!("Greet {}", params["arguments"])});
+                json!({"messages": [{"role": "user", "content": content}]})
+            }
+            ("resources/list", _) => {
+                json!({"resources": [{"uri": format!("pic://{}", self.0.port), "name": "A picture"}]})
+            }
+            ("resources/templates/list", _) => {
+                say(json!({"id": request["id"], "error": {"code": -32603, "message": "No templates"}}));
+                return true;
+            }
+            ("resources/read", _) => {
+                json!({"contents": [{"uri": params["uri"], "blob": BASE64_STANDARD.encode(png(4, 4))}]})
+            }
+            ("tools/call", "crash") => return false,
+            ("tools/call", "hang") => {
+                let token = &params["_meta"]["progressToken"];
+                let step = json!({"progressToken": token, "progress": 1, "total": 9, "message": "warming"});
+                say(json!({"method": "notifications/progress", "params": step}));
+                return true;
+            }
+            ("tools/call", "grow") => {
+                *self.0.tools.lock().unwrap() = vec![tool("grown")];
+                say(json!({"method": "notifications/tools/list_changed"}));
+                json!({"content": []})
+            }
+            ("tools/call", name @ ("cut" | "halve")) => {
+                let start =
+                    format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":[{{"type":"text","#, request["id"]);
+                let word: &[u8] = if name == "cut" { b"caf\xe9" } else { b"cafe" };
+                output.write_all(&[start.as_bytes(), b"\"text\":\"", word, b" \\ud83d\"}]}}\n"].concat()).unwrap();
+                return true;
+            }
+            ("tools/call", "shrug") => {
+                say(
+                    json!({"id": request["id"], "result": params["arguments"]["result"], "error": params["arguments"]["error"]}),
+                );
+                return true;
+            }
+            ("tools/call", "answer") => params["arguments"].clone(),
+            ("tools/call", name) => {
+                json!({"content": [{"type": "text", "text": format!("{name} got {}", params["arguments"])}]})
+            }
+            _ if request["id"].is_null() => return true,
+            _ => {
+                say(json!({"id": request["id"], "error": {"code": -32601, "message": "Method not found"}}));
+                return true;
+            }
+        };
+        say(json!({"id": request["id"], "result": result}));
+        true
     }
 }
