@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::home::{Home, OMP};
+use crate::support::home::{Home, OMP, wait_until};
 use crate::support::scripted;
 use crate::support::server::Reply;
 use crate::support::terminal::Terminal;
@@ -54,6 +54,29 @@ fn a_signal_leaves_the_draft_and_what_the_external_editor_has_saved_in_the_histo
         let mut terminal = start(&home, &[], &[]);
         terminal.press("\x1b[A");
         terminal.wait_for(kept);
+    }
+}
+
+#[test]
+fn a_signal_reaches_the_external_editor() {
+    let (home, _server) = scripted([]);
+    script(&home, "edit", "trap '' HUP; trap ': > told; exit' TERM; echo OPEN; while sleep 0.1; do :; done");
+    let mut terminal = start(&home, &["EDITOR=./edit --theme=dark"], &[]);
+    terminal.press("\x07");
+    terminal.wait_for("OPEN");
+    terminal.signal(libc::SIGTERM);
+    wait_until("the editor is told", || home.project.join("told").exists());
+    terminal.exits_cleanly();
+}
+
+#[test]
+fn the_external_editor_may_be_a_line_of_shell() {
+    let (home, _server) = scripted([]);
+    script(&home, "edit", r#"echo "written by ${WHO:-nobody}" > "$1""#);
+    for (editor, who) in [("WHO=me ./edit", "me"), ("true && ./edit", "nobody"), ("command ./edit", "nobody")] {
+        let mut terminal = start(&home, &[&format!("EDITOR={editor}")], &[]);
+        terminal.press("\x07");
+        terminal.wait_for(&format!("❯ written by {who}"));
     }
 }
 

@@ -292,10 +292,14 @@ impl Tui {
         let draft = self.app.composer.full_text();
         let edited = async {
             let file = DraftFile::with(&draft)?;
+            let mut editor = file.edit()?;
             // If the terminal goes, so does the editor, and what it has saved is kept.
             tokio::select! {
-                () = signals.next() => self.app.leave(),
-                outcome = file.edit() => if io::stdin().is_terminal() { outcome? },
+                () = signals.next() => {
+                    self.app.leave();
+                    editor.dismiss().await;
+                }
+                outcome = editor.ended() => if io::stdin().is_terminal() { outcome? },
             }
             file.text()
         };
