@@ -2,6 +2,9 @@
 
 use std::io::{self, Read, Write};
 
+/// Output that is ready is gathered up to this size before it is sent.
+pub const BATCH: usize = 64 << 10;
+
 pub struct Stdin;
 
 impl Read for Stdin {

@@ -1,10 +1,10 @@
-//! Standard streams that the launcher has made non-blocking, as Node does.
+//! Standard streams that nobody reads, or that the launcher has made non-blocking, as Node does.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::Child;
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use crate::support::home::{Home, wait_until};
@@ -43,5 +43,25 @@ fn late_input_is_awaited_and_a_long_answer_arrives_whole() {
         stream.shutdown(Shutdown::Write).unwrap();
         lines.for_each(drop);
         assert!(omp.wait().unwrap().success(), "{args:?}");
+    }
+}
+
+#[test]
+fn a_signal_is_heeded_while_nobody_reads() {
+    let answer = "wick ".repeat(100_000) + "END";
+    for args in [&["-p", "go"][..], &["-p", "--mode", "json", "go"], &["--mode", "rpc"]] {
+        let (home, _server) = scripted([Reply::text(&answer).chunked(1 << 20)]);
+        let is_rpc = args[0] != "-p";
+        let mut omp = home.command(args).stdin(if is_rpc { Stdio::piped() } else { Stdio::null() }).spawn().unwrap();
+        if let Some(stdin) = &mut omp.stdin {
+            writeln!(stdin, r#"{{"type": "prompt", "message": "go"}}"#).unwrap();
+        }
+        omp.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let has_answer = |path| std::fs::read(path).unwrap().windows(12).any(|text| text == b"\"stopReason\"");
+        wait_until("the answer is stored", || home.journals().into_iter().any(has_answer));
+        // SAFETY: the process is our own child, which has not been waited for.
+        assert_eq!(unsafe { libc::kill(omp.id() as i32, libc::SIGTERM) }, 0);
+        wait_until("it exits", || omp.try_wait().unwrap().is_some());
+        assert_eq!(omp.wait().unwrap().code(), Some(143), "{args:?}");
     }
 }

@@ -2,14 +2,19 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
 
 use super::{plain, stdio};
 use crate::base::event::{CONTINUE_NOTE, CONTRACT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
 use crate::base::event_json::EventJson;
 use crate::base::message::{Message, StopReason};
 use crate::base::text::inert;
+
+/// How long output waits for its reader after a signal.
+const LAST_CALL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -21,7 +26,8 @@ pub enum Format {
 pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Result<ExitCode> {
     let mut prompts = prompts.into_iter();
     let mut printer = Printer { json: (format == Format::Json).then(EventJson::default), ..Printer::default() };
-    let mut signal = std::pin::pin!(stop_signal()?);
+    let ops = client.ops.clone();
+    let signal = stop_signal()?.inspect(move |_| _ = ops.send(Op::Shutdown)).shared();
     let mut stopped_by = None;
     let mut advance = |go_on: bool| {
         let next = if go_on { prompts.next() } else { None };
@@ -30,33 +36,61 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Res
     advance(true);
     loop {
         tokio::select! {
-            event = client.events.recv() => match event {
-                None => break,
-                Some(Event::Idle) => advance(!printer.failed && stopped_by.is_none()),
-                Some(event) => {
-                    if let Err(error) = printer.show(event) {
-                        (printer.json, stopped_by) = (None, Some(code_for(&error)));
-                        advance(false);
+            event = client.events.recv() => {
+                let Some(event) = event else { break };
+                let is_idle = matches!(event, Event::Idle);
+                if !is_idle {
+                    printer.show(event);
+                }
+                if is_idle || client.events.is_empty() || printer.unwritten.len() > stdio::BATCH {
+                    match send(std::mem::take(&mut printer.unwritten), signal.clone()).await {
+                        Ok(()) => {}
+                        // Stderr may lead to the same full pipe, so nothing more is shown.
+                        Err(Unsent::Signal(code)) => {
+                            while client.events.recv().await.is_some() {}
+                            return Ok(code.into());
+                        }
+                        Err(Unsent::Failure(error)) => {
+                            (printer.json, stopped_by) = (None, Some(code_for(&error)));
+                            advance(false);
+                        }
                     }
                 }
-            },
-            code = &mut signal, if stopped_by.is_none() => {
-                stopped_by = Some(code);
-                advance(false);
+                if is_idle {
+                    advance(!printer.failed && stopped_by.is_none() && signal.peek().is_none());
+                }
             }
+            code = signal.clone(), if stopped_by.is_none() => stopped_by = Some(code),
         }
     }
     if let Some(answer) = printer.answer.filter(|_| !printer.failed && format == Format::Text) {
         // A pipe gets the model's exact text; a terminal must not take orders from it.
         let answer = if io::stdout().is_terminal() { inert(&answer) } else { answer.as_str().into() };
-        match stdio::write(format!("{answer}\n").as_bytes()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+        match send(format!("{answer}\n").into(), signal.clone()).await {
+            Err(Unsent::Signal(code)) => return Ok(code.into()),
+            Err(Unsent::Failure(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
                 return Err(error).context("Cannot write to stdout");
             }
             _ => {}
         }
     }
-    Ok(stopped_by.unwrap_or(if printer.failed { 1 } else { printer.code }).into())
+    Ok(stopped_by.or(signal.peek().copied()).unwrap_or(if printer.failed { 1 } else { printer.code }).into())
+}
+
+enum Unsent {
+    /// With the code to exit with.
+    Signal(u8),
+    Failure(io::Error),
+}
+
+/// Waits for the reader as long as it takes, but after a signal only for [`LAST_CALL`].
+async fn send(bytes: Vec<u8>, signal: impl Future<Output = u8>) -> Result<(), Unsent> {
+    let last_call = signal.then(async |code| tokio::time::sleep(LAST_CALL).map(|()| code).await);
+    tokio::select! {
+        biased;
+        sent = stdio::send(bytes) => sent.map_err(Unsent::Failure),
+        code = last_call => Err(Unsent::Signal(code)),
+    }
 }
 
 /// It is no fault that nobody reads any more, as after `| head`.
@@ -71,6 +105,7 @@ fn code_for(unwritten: &io::Error) -> u8 {
 #[derive(Default)]
 struct Printer {
     json: Option<EventJson>,
+    unwritten: Vec<u8>,
     commands: Vec<CommandInfo>,
     answer: Option<String>,
     /// What the model had answered before it was asked to go on, which is still part of the answer.
@@ -82,9 +117,9 @@ struct Printer {
 
 impl Printer {
     /// Dropping the event declines any question in it.
-    fn show(&mut self, event: Event) -> io::Result<()> {
+    fn show(&mut self, event: Event) {
         for line in self.json.iter_mut().flat_map(|json| json.translate(&event)) {
-            stdio::write(format!("{line}\n").as_bytes())?;
+            self.unwritten.extend(format!("{line}\n").as_bytes());
         }
         match event {
             Event::Message(message) => {
@@ -120,7 +155,6 @@ impl Printer {
             Event::Commands(commands) => self.commands = commands,
             other => self.answer = plain::report(&other, &self.commands).or(self.answer.take()),
         }
-        Ok(())
     }
 }
 

@@ -169,7 +169,7 @@ impl Server {
 
     /// Deals with one thing that has happened, and returns it if it is the session's answer.
     async fn step(&mut self) -> Result<Option<Result<Value, String>>> {
-        if self.session.events.is_empty() || self.frames.unwritten.len() > 64 << 10 {
+        if self.session.events.is_empty() || self.frames.unwritten.len() > stdio::BATCH {
             self.flush().await?;
         }
         tokio::select! {

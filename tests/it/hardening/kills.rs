@@ -78,7 +78,7 @@ fn a_killed_run_loses_nothing_that_it_announced_and_leaves_no_process() {
             let lines = if rng.u8(..8) == 0 { 0 } else { rng.usize(..150) };
             let printed = kill_after(omp.unwrap(), lines, Duration::from_micros(rng.u64(..30_000)), &home);
 
-            let path = home.journals().into_iter().find(|path| path.extension().is_some_and(|it| it == "jsonl"));
+            let path = home.journals().into_iter().next();
             let grown = path.map(|path| fs::read(path).unwrap()).unwrap_or_default();
             assert!(grown.starts_with(&journal), "seed {seed}, round {round}: the journal was rewritten");
             let added = String::from_utf8_lossy(&grown[journal.len()..]).into_owned();

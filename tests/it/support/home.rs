@@ -78,7 +78,8 @@ impl Home {
     /// The journals of the project, oldest first.
     pub fn journals(&self) -> Vec<PathBuf> {
         let files = fs::read_dir(self.agent.join("sessions/-project")).into_iter().flatten();
-        let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).filter(|path| path.is_file()).collect();
+        let is_journal = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "jsonl");
+        let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).filter(is_journal).collect();
         paths.sort();
         paths
     }
