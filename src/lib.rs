@@ -1,5 +1,8 @@
 //! A terminal coding agent. The crate has no library API; `docs/architecture.md` maps the code.
 
+// These panic when a stream is closed or full; `frontends::stdio` does not.
+#![cfg_attr(not(test), deny(clippy::print_stdout, clippy::print_stderr))]
+
 mod agent;
 mod backends;
 mod base;

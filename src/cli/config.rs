@@ -1,6 +1,5 @@
 //! `omp config`: read and change settings.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,10 +7,12 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use crate::base::dirs::Dirs;
+use crate::base::event::Level;
 use crate::config::keys::TABLE;
 use crate::config::names::{Target, is_omps, suggestion};
 use crate::config::{self, Kind, Settings, shown};
 use crate::discovery::Trust;
+use crate::frontends::stdio::{print, remark};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,12 +58,9 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
         Action::Path => Ok(dirs.agent.display().to_string()),
     };
     match output {
-        Ok(output) => match writeln!(io::stdout(), "{output}") {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(ExitCode::SUCCESS),
-        },
+        Ok(output) => print(output + "\n").map(|()| ExitCode::SUCCESS),
         Err(error) => {
-            eprintln!("{}", error.downcast::<UnknownSetting>()?);
+            remark(Level::Info, &error.downcast::<UnknownSetting>()?.to_string());
             Ok(ExitCode::FAILURE)
         }
     }
@@ -77,7 +75,7 @@ struct Command<'a> {
 impl Command<'_> {
     fn load(&self) -> Result<Settings> {
         let (settings, warnings, _) = Trust::load(self.dirs, self.overlays, false)?;
-        warnings.iter().for_each(|warning| eprintln!("Warning: {warning}"));
+        warnings.iter().for_each(|warning| remark(Level::Warning, warning));
         Ok(settings)
     }
 
@@ -121,10 +119,13 @@ impl Command<'_> {
             Ok(settings) => {
                 let in_force = settings.value(target);
                 if let Some(origin) = settings.origin(target).filter(|_| in_force != value) {
-                    eprintln!("Warning: here, {} makes it {}", self.dirs.shorten(&origin), shown(&in_force));
+                    remark(
+                        Level::Warning,
+                        &format!("here, {} makes it {}", self.dirs.shorten(&origin), shown(&in_force)),
+                    );
                 }
             }
-            Err(error) => eprintln!("Warning: {error:#}"),
+            Err(error) => remark(Level::Warning, &format!("{error:#}")),
         }
         Ok(match text {
             _ if self.json => json!(without_nulls([("key", name.into()), ("value", value)])).to_string(),

@@ -1,6 +1,5 @@
 //! `omp context`: what the model is told in this folder, and why.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -10,7 +9,7 @@ use crate::base::dirs::Dirs;
 use crate::base::event::Level;
 use crate::base::text::inert;
 use crate::discovery::{Choices, Knowledge, Trust};
-use crate::frontends::print::remark;
+use crate::frontends::stdio::{print, remark};
 use crate::runtime;
 
 #[derive(clap::Args)]
@@ -33,8 +32,7 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
             (!withheld.is_empty()).then(|| format!("\nWaiting for `omp trust`:\n  {}\n", withheld.join("\n  "))),
         );
     }
-    // A reader that has seen enough is no failure.
-    let _ = std::io::stdout().write_all(inert(&report).as_bytes());
+    print(&*inert(&report))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,9 +6,8 @@ use anyhow::{Result, ensure};
 
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
-use crate::base::text::inert;
 use crate::export;
-use crate::frontends::print::remark;
+use crate::frontends::stdio::{remark, say};
 use crate::session::{Session, Store};
 
 pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store) -> Result<ExitCode> {
@@ -17,6 +16,6 @@ pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store) -> Resul
     session.take_warnings().iter().for_each(|warning| remark(Level::Warning, warning));
     let messages = session.positions().into_iter().filter_map(|position| Some(session.message_at(position)?.message));
     let path = export::save(output.first().map(String::as_str), dirs, session.header(), messages)?;
-    println!("Exported to: {}", inert(&path.to_string_lossy()));
+    say(&format!("Exported to: {}", path.display()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,5 @@
 //! `omp mcp`: the MCP servers of this folder.
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use crate::backends::mcp::{Pool, SignIn, Spec, State, sign_out};
 use crate::base::dirs::Dirs;
 use crate::base::event::Events;
-use crate::base::text::inert;
 use crate::discovery::Knowledge;
+use crate::frontends::stdio::say;
 use crate::runtime::mcp::manage::{self, Action};
 
 #[derive(clap::Args)]
@@ -29,8 +28,8 @@ pub async fn run(args: Args, dirs: &Dirs, knowledge: Knowledge) -> Result<ExitCo
         Action::Remove { name } => manage::remove(&knowledge, dirs, &name)?,
         Action::Enable { name } => manage::switch(&knowledge, dirs, &name, true)?,
         Action::Disable { name } => manage::switch(&knowledge, dirs, &name, false)?,
-        Action::Test { name: Some(name) } => return Ok(test(&knowledge, dirs, vec![spec(&name)?]).await),
-        Action::Test { name: None } => return Ok(test(&knowledge, dirs, manage::specs(&knowledge)).await),
+        Action::Test { name: Some(name) } => return test(&knowledge, dirs, vec![spec(&name)?]).await,
+        Action::Test { name: None } => return test(&knowledge, dirs, manage::specs(&knowledge)).await,
         Action::Login { name } => {
             sign_in(&spec(&name)?, dirs).await.with_context(|| format!("Cannot sign in to {name}"))?;
             format!("Signed in to {name}.")
@@ -41,31 +40,26 @@ pub async fn run(args: Args, dirs: &Dirs, knowledge: Knowledge) -> Result<ExitCo
             ensure!(had_tokens, "You are not signed in to {name}");
             format!("Signed out of {name}.")
         }
-    });
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn say(text: &str) {
-    // A reader that has seen enough is no failure.
-    let _ = writeln!(std::io::stdout(), "{}", inert(text));
-}
-
-async fn test(knowledge: &Knowledge, dirs: &Dirs, specs: Vec<Spec>) -> ExitCode {
+async fn test(knowledge: &Knowledge, dirs: &Dirs, specs: Vec<Spec>) -> Result<ExitCode> {
     let pool = Pool::new(dirs.clone(), Events::channel().0);
     pool.configure(specs);
     pool.settle(Duration::MAX).await;
     let mut rows = manage::report(knowledge, dirs, Some(&pool));
     rows.retain(|row| pool.servers().is_empty() || pool.server(&row.name).is_some());
-    say(&manage::as_text(&rows));
+    let said = say(&manage::as_text(&rows));
     let all_work = pool.servers().iter().all(|server| matches!(server.state(), State::Ready(_)));
     pool.close().await;
-    if all_work { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    said.map(|()| if all_work { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 async fn sign_in(spec: &Spec, dirs: &Dirs) -> Result<()> {
     let sign_in = SignIn::begin(spec, dirs).await?;
-    say(&format!("Agree on this page:\n{}", sign_in.page));
-    say("If your browser is on another machine, paste the address that it ends at.");
+    say(&format!("Agree on this page:\n{}", sign_in.page))?;
+    say("If your browser is on another machine, paste the address that it ends at.")?;
     sign_in.open_page();
     let pasted = async {
         let read = || std::io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty());

@@ -25,7 +25,7 @@ use clap::{ArgAction, Parser, Subcommand};
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
 use crate::discovery::Trust;
-use crate::frontends::print::remark;
+use crate::frontends::stdio::{remark, say};
 
 /// A coding agent for the terminal.
 #[derive(Parser)]
@@ -97,7 +97,7 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     if cli.version {
-        println!("omp/{}", env!("CARGO_PKG_VERSION"));
+        say(concat!("omp/", env!("CARGO_PKG_VERSION")))?;
         return Ok(ExitCode::SUCCESS);
     }
     if let Some(folder) = &cli.cwd {

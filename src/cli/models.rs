@@ -1,14 +1,14 @@
 //! `omp models`: the models that can be used here.
 
-use std::io::{self, Write};
-
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::dirs::Dirs;
+use crate::base::event::Level;
 use crate::base::text::{inert, short_count};
 use crate::config::Settings;
+use crate::frontends::stdio::{print, remark};
 use crate::provider::Model;
 use crate::provider::registry::{Registry, mentions};
 
@@ -23,9 +23,7 @@ pub struct Args {
 
 pub async fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<()> {
     let (registry, warnings) = Registry::load(dirs, settings, None)?;
-    for warning in warnings {
-        eprintln!("{}", inert(&warning));
-    }
+    warnings.iter().for_each(|warning| remark(Level::Info, warning));
     // omp's actions all come to a listing here, where nothing is cached.
     let has_action = args.pattern.first().is_some_and(|word| matches!(&**word, "ls" | "list" | "find" | "refresh"));
     let pattern = args.pattern[usize::from(has_action)..].join(" ");
@@ -44,10 +42,7 @@ pub async fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<()> {
     } else {
         registry.setup_advice()
     };
-    match io::stdout().write_all(listing.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => Ok(other?),
-    }
+    print(listing)
 }
 
 fn describe(model: &Model) -> Value {

@@ -1,6 +1,5 @@
 //! `omp plugin`: install, list, check and remove packages of extensions.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -10,10 +9,9 @@ use serde_json::{Value, json};
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
 use crate::base::health::{Check, Health};
-use crate::base::text::inert;
 use crate::discovery::plugins::{Plugin, PluginFolder};
 use crate::extensions::plugins::{Installer, examine, examine_plugin};
-use crate::frontends::print::remark;
+use crate::frontends::stdio::{self, remark};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,53 +56,53 @@ enum Action {
 }
 
 pub async fn run(Args { action, json }: Args, dirs: &Dirs) -> Result<ExitCode> {
-    let say = |text: String, value: Value| {
-        let report = if json { format!("{value:#}") } else { text };
-        // A reader that has seen enough is no failure.
-        let _ = writeln!(std::io::stdout(), "{}", inert(&report));
-    };
+    let say = |text: String, value: Value| stdio::say(&if json { format!("{value:#}") } else { text });
     let added = |plugin: Plugin| {
-        say(format!("Added {}", line(&plugin, dirs)), described(&plugin));
+        say(format!("Added {}", line(&plugin, dirs)), described(&plugin))?;
         let check = examine_plugin(&plugin);
         if check.status != Health::Ok {
             remark(Level::Warning, &format!("{}: {}", plugin.name, check.message));
         }
+        anyhow::Ok(())
     };
     match action.unwrap_or(Action::List) {
         Action::Install { packages } => {
             let installer = Installer::open(dirs)?;
             for package in packages {
-                added(installer.install(&package).await?);
+                added(installer.install(&package).await?)?;
             }
         }
-        Action::Link { folder } => added(Installer::open(dirs)?.link(&folder)?),
+        Action::Link { folder } => added(Installer::open(dirs)?.link(&folder)?)?,
         Action::List => {
             let plugins = PluginFolder::of_user(dirs).plugins()?;
             let mut lines: Vec<_> = plugins.iter().map(|plugin| line(plugin, dirs)).collect();
             lines.extend(plugins.is_empty().then(|| "No plugins. `omp plugin install NAME` adds one.".into()));
-            say(lines.join("\n"), json!({"npm": plugins.iter().map(described).collect::<Vec<_>>(), "marketplace": []}));
+            say(
+                lines.join("\n"),
+                json!({"npm": plugins.iter().map(described).collect::<Vec<_>>(), "marketplace": []}),
+            )?;
         }
         Action::Remove { names } => {
             let installer = Installer::open(dirs)?;
             for name in names {
                 installer.remove(&name).await?;
-                say(format!("Removed {name}"), json!({"uninstalled": name}));
+                say(format!("Removed {name}"), json!({"uninstalled": name}))?;
             }
         }
         Action::Enable { name } => {
             Installer::open(dirs)?.switch(&name, true)?;
-            say(format!("Enabled {name}"), json!({"enabled": name}));
+            say(format!("Enabled {name}"), json!({"enabled": name}))?;
         }
         Action::Disable { name } => {
             Installer::open(dirs)?.switch(&name, false)?;
-            say(format!("Disabled {name}"), json!({"disabled": name}));
+            say(format!("Disabled {name}"), json!({"disabled": name}))?;
         }
         Action::Doctor { fix } => {
             if fix {
                 Installer::open(dirs)?.repair().await?;
             }
             let checks = examine(dirs);
-            say(checks.iter().map(Check::to_string).collect::<Vec<_>>().join("\n"), json!(checks));
+            say(checks.iter().map(Check::to_string).collect::<Vec<_>>().join("\n"), json!(checks))?;
             if checks.iter().any(|check| check.status == Health::Error) {
                 return Ok(ExitCode::FAILURE);
             }

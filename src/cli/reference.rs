@@ -1,6 +1,6 @@
 //! `omp completions` and `omp man`, both made from the definitions of the arguments, and `omp licences`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,6 +9,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::Cli;
+use crate::frontends::stdio::print;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +20,7 @@ pub struct Args {
 pub fn completions(args: Args) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "omp", &mut script);
-    print(&script)
+    print(script).map(|()| ExitCode::SUCCESS)
 }
 
 /// One page, so the subcommands are described in it and not referred to.
@@ -38,7 +39,7 @@ pub fn man() -> Result<ExitCode> {
             help.lines().map(|line| format!("\\&{}\n", line.replace('\\', r"\e").replace('-', r"\-"))).collect();
         writeln!(page, ".SS {}\n.nf\n{lines}.fi", subcommand.get_name())?;
     }
-    print(&page)
+    print(page).map(|()| ExitCode::SUCCESS)
 }
 
 pub fn licences() -> Result<ExitCode> {
@@ -50,12 +51,5 @@ pub fn licences() -> Result<ExitCode> {
     ]
     .join("\n");
     two_face::acknowledgement::listing().for_syntaxes().iter().for_each(|licence| licence.write_md(&mut text));
-    print(text.as_bytes())
-}
-
-fn print(text: &[u8]) -> Result<ExitCode> {
-    match io::stdout().write_all(text) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    print(text).map(|()| ExitCode::SUCCESS)
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::base::dirs::Dirs;
-use crate::base::text::inert;
+use crate::frontends::stdio::say;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +28,6 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
         knowledge.trust.record(dirs, true, &knowledge.refused)?;
         format!("Until any of this changes, the project may:\n  {}", wishes.join("\n  "))
     };
-    println!("{}", inert(&news));
+    say(&news)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,6 @@
 //! `omp undo`: take back the last turn of a session that is not open.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::backends::checkpoints::{Direction, Repository};
 use crate::base::dirs::Dirs;
-use crate::base::text::inert;
 use crate::config::Settings;
+use crate::frontends::stdio::say;
 use crate::runtime::undo::{self, Way, preview};
 use crate::session::{Session, Store};
 
@@ -58,18 +58,18 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
             entry.map_or(Ok(()), |entry| session.append(entry))
         })?
     };
-    println!("{}", inert(&outcome));
+    say(&outcome)?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
     fn confirms(&self, preview: &str) -> Result<bool> {
-        println!("{}\n", inert(preview));
+        say(&format!("{preview}\n"))?;
         if self.yes {
             return Ok(true);
         }
         ensure!(io::stdin().is_terminal(), "Nothing was changed, since there is nobody to ask. Add --yes");
-        eprint!("Go on? [Y/n] ");
+        write!(io::stderr(), "Go on? [Y/n] ")?;
         let answer = io::stdin().lines().next().transpose()?;
         Ok(answer.is_some_and(|answer| matches!(&*answer.trim().to_lowercase(), "" | "y" | "yes")))
     }

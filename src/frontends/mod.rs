@@ -6,6 +6,7 @@ mod lines;
 mod plain;
 pub mod print;
 pub mod rpc;
+mod signal;
 pub mod stdio;
 mod subject;
 pub mod tui;

@@ -2,6 +2,11 @@
 
 use std::io::{self, Read, Write};
 
+use anyhow::{Context, Result};
+
+use crate::base::event::Level;
+use crate::base::text::inert;
+
 /// Output that is ready is gathered up to this size before it is sent.
 pub const BATCH: usize = 64 << 10;
 
@@ -36,6 +41,29 @@ pub fn write(mut bytes: &[u8]) -> io::Result<()> {
 /// The same on another thread, so that the session goes on while nobody reads.
 pub async fn send(bytes: Vec<u8>) -> io::Result<()> {
     if bytes.is_empty() { Ok(()) } else { tokio::task::spawn_blocking(move || write(&bytes)).await? }
+}
+
+/// A subcommand's output. A reader that has seen enough, as `head` has, is no failure.
+pub fn print(output: impl AsRef<[u8]>) -> Result<()> {
+    match write(output.as_ref()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("Cannot write to stdout"),
+    }
+}
+
+/// The same for a line, which may quote anybody's text.
+pub fn say(text: &str) -> Result<()> {
+    print(format!("{}\n", inert(text)))
+}
+
+/// A line on stderr.
+pub fn remark(level: Level, text: &str) {
+    let label = match level {
+        Level::Info => "",
+        Level::Warning => "Warning: ",
+        Level::Error => "Error: ",
+    };
+    let _ = writeln!(io::stderr(), "{label}{}", inert(text));
 }
 
 #[derive(Clone, Copy)]

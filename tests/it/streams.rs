@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use crate::support::home::{Home, wait_until};
+use crate::support::home::{Home, Run, wait_until};
 use crate::support::scripted;
 use crate::support::server::Reply;
 
@@ -63,5 +63,22 @@ fn a_signal_is_heeded_while_nobody_reads() {
         assert_eq!(unsafe { libc::kill(omp.id() as i32, libc::SIGTERM) }, 0);
         wait_until("it exits", || omp.try_wait().unwrap().is_some());
         assert_eq!(omp.wait().unwrap().code(), Some(143), "{args:?}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_subcommand_forgives_a_closed_stdout_and_reports_a_full_one() {
+    let (home, _server) = scripted([Reply::text("Lit.")]);
+    home.run(&["-p", "go"]).succeeds();
+    let export = format!("--export {}", home.journals()[0].display());
+    for line in ["--version", "config", "context", "gc", "licences", "mcp", "models", "plugin", "trust", &export] {
+        let run =
+            |stdout: Stdio| Run::from(home.command(&Vec::from_iter(line.split(' '))).stdout(stdout).output().unwrap());
+        let (closed, _peer) = UnixStream::pair().unwrap();
+        closed.shutdown(Shutdown::Write).unwrap();
+        run(OwnedFd::from(closed).into()).succeeds();
+        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+        run(full.into()).fails_with("Cannot write to stdout: No space left");
     }
 }

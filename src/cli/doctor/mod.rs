@@ -17,6 +17,7 @@ use crate::base::text::inert;
 use crate::config::keys::{SANDBOX_MODE, SandboxMode};
 use crate::config::{Settings, global_file};
 use crate::discovery::{Choices, Knowledge, Trust};
+use crate::frontends::stdio::print;
 use crate::frontends::tui;
 use crate::runtime;
 
@@ -58,8 +59,7 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
             |(name, checks): &(&str, Vec<Check>)| format!("{name}\n{}", String::from_iter(checks.iter().map(row)));
         sections.iter().map(section).collect::<Vec<_>>().join("\n")
     };
-    // A reader that has seen enough is no failure.
-    let _ = std::io::stdout().write_all(inert(&report).as_bytes());
+    print(&*inert(&report))?;
     let has_errors = sections.iter().flat_map(|(_, checks)| checks).any(|check| check.status == Health::Error);
     Ok(if has_errors { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::session::{Job, Opening};
-use super::print::stop_signal;
+use super::signal::stop_signal;
 use super::{lines, stdio};
 use crate::base::dirs::Dirs;
 use crate::base::event::Client;

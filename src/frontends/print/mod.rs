@@ -1,13 +1,15 @@
 //! Headless runs: the last answer as text, or every event as JSON.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::FutureExt;
 
-use super::{plain, stdio};
+use super::plain;
+use super::signal::stop_signal;
+use super::stdio::{self, remark};
 use crate::base::event::{CONTINUE_NOTE, CONTRACT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
 use crate::base::event_json::EventJson;
 use crate::base::message::{Message, StopReason};
@@ -156,36 +158,4 @@ impl Printer {
             other => self.answer = plain::report(&other, &self.commands).or(self.answer.take()),
         }
     }
-}
-
-/// A line on stderr.
-pub fn remark(level: Level, text: &str) {
-    let label = match level {
-        Level::Info => "",
-        Level::Warning => "Warning: ",
-        Level::Error => "Error: ",
-    };
-    let _ = writeln!(io::stderr(), "{label}{}", inert(text));
-}
-
-/// Resolves to the exit code that a shell would report for the signal.
-#[cfg(unix)]
-pub(super) fn stop_signal() -> io::Result<impl Future<Output = u8>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => 130,
-            _ = terminate.recv() => 143,
-        }
-    })
-}
-
-#[cfg(windows)]
-pub(super) fn stop_signal() -> io::Result<impl Future<Output = u8>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-        130
-    })
 }

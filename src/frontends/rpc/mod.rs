@@ -21,7 +21,7 @@ use self::events::View;
 use self::frames::{Frames, without_nulls};
 use self::host::Host;
 use self::tools::Offer;
-use super::print::stop_signal;
+use super::signal::stop_signal;
 use super::{lines, stdio};
 use crate::base::event::{Client, Event, Op};
 use crate::base::message::ShellRun;

@@ -64,7 +64,7 @@ pub fn serve() -> Option<ExitCode> {
     Some(match work(&args.collect::<Vec<_>>()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprint!("{error:#}");
+            let _ = std::io::stderr().write_all(format!("{error:#}").as_bytes());
             ExitCode::FAILURE
         }
     })
