@@ -2,17 +2,16 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use ignore::WalkBuilder;
-use sha2::{Digest, Sha256};
+
+use super::paths::follow_links;
 
 /// Settings and instructions are far smaller; anything past this is a mistake.
 const TEXT_LIMIT: u64 = 16 << 20;
-/// Of symbolic links. The system gives up sooner.
-const LONGEST_CHAIN: usize = 64;
 
 /// The file's text with `\n` line ends, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
@@ -156,46 +155,6 @@ fn open_existing(path: &Path) -> io::Result<Option<(File, Metadata)>> {
         return Err(io::Error::other("it is read-only"));
     }
     Ok(Some((File::options().write(true).open(path)?, metadata)))
-}
-
-/// An absolute path with every link and `..` resolved, as far as any of it exists. A dangling link is followed too.
-pub fn real_path(path: &Path) -> PathBuf {
-    let (mut real, mut rest, mut links) = (PathBuf::new(), path.to_owned(), 0);
-    loop {
-        let mut parts = rest.components();
-        let Some(part) = parts.next() else { return real };
-        let mut next = parts.as_path().to_owned();
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => _ = real.pop(),
-            Component::Prefix(_) | Component::RootDir => real.push(part),
-            Component::Normal(name) => match fs::read_link(real.join(name)) {
-                Ok(target) if links < LONGEST_CHAIN => (next, links) = (target.join(next), links + 1),
-                _ => real.push(name),
-            },
-        }
-        rest = next;
-    }
-}
-
-/// The same, for a path that may itself be a link, which is then meant and not its target.
-pub fn real_place(path: &Path) -> PathBuf {
-    match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) => real_path(folder).join(name),
-        _ => real_path(path),
-    }
-}
-
-/// `name`, or if no file can have one so long, a hash of it and its end.
-pub fn fitting_name(name: String) -> String {
-    let length = if cfg!(any(target_os = "macos", windows)) { name.encode_utf16().count() } else { name.len() };
-    if length <= 255 { name } else { format!("{:.16x}-{}", Sha256::digest(&name), super::text::tail(&name, 200)) }
-}
-
-/// Where a chain of symbolic links ends, even if nothing is there yet.
-fn follow_links(path: &Path) -> PathBuf {
-    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    std::iter::successors(Some(path.to_owned()), next).take(LONGEST_CHAIN).last().expect("it starts with the path")
 }
 
 /// Renames a finished copy over `target`, so that not even a crash leaves half a file.

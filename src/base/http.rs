@@ -10,6 +10,11 @@ use reqwest::{Client, Response, Url};
 
 const USER_AGENT: &str = concat!("omp/", env!("CARGO_PKG_VERSION"));
 
+/// `None` unless it is an http:// or https:// address.
+pub fn web_url(text: &str) -> Option<Url> {
+    Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
 /// The client for `url`. Loading the system's certificates takes longer than a whole local turn, so plain HTTP gets a
 /// client without them. A redirect is followed only within its origin, since keys travel in headers of any name.
 pub fn client_for(url: &Url) -> Result<&'static Client> {

@@ -13,6 +13,7 @@ use super::sources::{self, Kind, Layout, Place, Source};
 use super::trust::Trust;
 use crate::base::dirs::{Dirs, variable};
 use crate::base::files::{self, TooLarge};
+use crate::base::paths::real_path;
 use crate::base::spelling;
 use crate::config::{Settings, keys};
 
@@ -59,7 +60,7 @@ impl<'a> Finder<'a> {
             disabled_providers: settings.get(keys::DISABLED_PROVIDERS),
             disabled_ids: settings.get(keys::DISABLED_EXTENSIONS),
             file_limit: settings.get(keys::INSTRUCTIONS_FILE_LIMIT),
-            hidden: settings.paths(keys::SANDBOX_DENY_READ, dirs).iter().map(|path| files::real_path(path)).collect(),
+            hidden: settings.paths(keys::SANDBOX_DENY_READ, dirs).iter().map(|path| real_path(path)).collect(),
             refused: RefCell::default(),
             packages: Packages::default(),
             dirs,
@@ -188,7 +189,7 @@ impl<'a> Finder<'a> {
 
     pub fn read_path(&self, path: &Path) -> Result<String, Status> {
         let is_hidden = |folder: &Path| self.hidden.iter().any(|hidden| spelling::is_same(hidden, folder));
-        if !self.hidden.is_empty() && files::real_path(path).ancestors().any(is_hidden) {
+        if !self.hidden.is_empty() && real_path(path).ancestors().any(is_hidden) {
             return Err(Status::NotInjected("sandbox.denyRead hides it".into()));
         }
         let text = match files::read_bytes(path, self.file_limit) {

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use super::blobs::Blobs;
 use crate::base::dirs::Dirs;
 use crate::base::event::SessionHeader;
-use crate::base::files::fitting_name;
+use crate::base::paths::fitting_name;
 
 #[derive(Clone)]
 pub struct Store {

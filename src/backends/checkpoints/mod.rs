@@ -26,7 +26,7 @@ pub use self::prune::collect_garbage;
 pub use self::record::Record;
 pub use self::turns::Turns;
 use crate::base::dirs::Dirs;
-use crate::base::files;
+use crate::base::paths::real_path;
 use crate::base::spelling::Spelling;
 use crate::config::{Settings, keys};
 
@@ -49,7 +49,7 @@ pub struct Repository {
 impl Repository {
     /// Nothing is written yet.
     pub fn of(dirs: &Dirs, settings: &Settings) -> Self {
-        let root = files::real_path(&dirs.cwd);
+        let root = real_path(&dirs.cwd);
         let name = format!("{:.16x}", Sha256::digest(root.as_os_str().as_encoded_bytes()));
         Self::at(all_in(dirs).join(name), root, dirs, settings)
     }
@@ -57,10 +57,10 @@ impl Repository {
     fn at(folder: PathBuf, root: PathBuf, dirs: &Dirs, settings: &Settings) -> Self {
         let hidden = settings.paths(keys::SANDBOX_DENY_READ, dirs).into_iter();
         let spelling = Spelling::below(&root);
-        let private = hidden.chain([dirs.agent.clone()]).map(|path| spelling.of(&files::real_path(&path))).collect();
+        let private = hidden.chain([dirs.agent.clone()]).map(|path| spelling.of(&real_path(&path))).collect();
         Self {
             root,
-            home: files::real_path(&dirs.home),
+            home: real_path(&dirs.home),
             objects: Objects::at(folder.join("objects")),
             folder,
             private,

@@ -24,7 +24,7 @@ use super::definition::{Address, Definition, Protocol};
 use super::mending::{self, Mending};
 use super::oauth;
 use super::sse::{self, SseError};
-use crate::base::http::client_for;
+use crate::base::http::{client_for, web_url};
 use crate::base::process::{Process, pipes};
 use crate::base::text::{head, tail};
 
@@ -120,8 +120,7 @@ pub(super) async fn open(
 }
 
 pub(super) fn parse_url(url: &str) -> Result<Url> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.context("its `url` is not an http:// or https:// address")
+    web_url(url).context("its `url` is not an http:// or https:// address")
 }
 
 fn header((name, value): (&String, &String)) -> Result<(HeaderName, HeaderValue)> {

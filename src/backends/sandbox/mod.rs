@@ -25,7 +25,8 @@ use self::seatbelt::System;
 pub use self::setup::Fixtures;
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 use self::unsupported::System;
-use crate::base::{files, masking};
+use crate::base::masking;
+use crate::base::paths::real_path;
 use crate::config::keys::SandboxMode;
 
 /// What holds at a path and below it. Anything else can only be read. At one path, a later kind wins.
@@ -89,11 +90,6 @@ impl Sandbox {
         Ok(command)
     }
 
-    /// Whether its commands are confined by the system.
-    pub fn confines(&self) -> bool {
-        self.system.is_some()
-    }
-
     /// For a command that the user has let out. It still gets no keys.
     pub fn lifted(&self) -> Self {
         Self { passed: self.passed.clone(), ..Self::default() }
@@ -116,14 +112,14 @@ impl Sandbox {
     /// For our own use of git, which runs programs that the repository names.
     pub fn for_git(&self, worktrees: &Path) -> Self {
         match self.mode {
-            SandboxMode::Workspace => self.clone().with(files::real_path(worktrees), Rule::Write),
+            SandboxMode::Workspace => self.clone().with(real_path(worktrees), Rule::Write),
             SandboxMode::ReadOnly | SandboxMode::Off => self.for_helpers(),
         }
     }
 
     /// For an agent that works in a copy of the repository.
     pub fn in_copy(&self, original: &Path, copy: &Path) -> Self {
-        let (original, copy) = (files::real_path(original), files::real_path(copy));
+        let (original, copy) = (real_path(original), real_path(copy));
         let hidden = self.hidden().filter_map(|path| Some(copy.join(path.strip_prefix(&original).ok()?)));
         let sandbox = hidden.fold(self.clone(), |sandbox, path| sandbox.with(path, Rule::Hide));
         if self.mode == SandboxMode::Workspace { sandbox.with(copy, Rule::Write) } else { sandbox }

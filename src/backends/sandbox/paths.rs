@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{Rule, Sandbox};
-use crate::base::files::{real_path, real_place};
+use crate::base::paths::{real_path, real_place};
 use crate::base::spelling::is_same;
 use crate::config::keys::SandboxMode;
 

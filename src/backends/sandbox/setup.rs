@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::{Rule, Sandbox, System};
 use crate::backends::checkpoints;
 use crate::base::dirs::Dirs;
-use crate::base::files::{real_path, real_place};
+use crate::base::paths::{real_path, real_place};
 use crate::config::keys::{self, SandboxMode};
 use crate::config::{Settings, overlay_files};
 

@@ -4,7 +4,7 @@ use ratatui::text::Line;
 
 use super::layout::Lines;
 use super::theme::Ink;
-use crate::base::event::ContextReport;
+use crate::base::report::ContextReport;
 use crate::base::text::short_count;
 
 /// Neighbours differ in shape too, so the bar reads without colour.

@@ -9,7 +9,8 @@ use tokio::time::Instant;
 use super::keys::Action;
 use super::layout::{Lines, Size, cells, clip};
 use super::theme::Ink;
-use crate::base::event::{AgentRow, Delivery, Status};
+use crate::base::event::{Delivery, Status};
+use crate::base::report::AgentRow;
 use crate::base::text::{head, short_count};
 
 pub const SPINNER_STEP: Duration = Duration::from_millis(125);

@@ -21,6 +21,7 @@ use super::native::ON_DEMAND_BETA;
 use super::quirks::{Quirks, Vendor, merge};
 use super::reasoning::{Mode, Reasoning};
 use super::{Api, Model, Request};
+use crate::base::http::web_url;
 use crate::base::message::{Arguments, Cost, Dense, Usage};
 use crate::base::repair::Repair;
 
@@ -146,8 +147,8 @@ pub(super) fn is_versioned(path: &str) -> bool {
 }
 
 fn endpoint(model: &Model) -> Result<Url, Fault> {
-    let url = Url::parse(model.base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or_else(|| Fault::lasting("The address is not an http or https URL").advise(CHECK_ADDRESS))?;
+    let mut url = web_url(&model.base_url)
+        .ok_or_else(|| Fault::lasting("The address is not an http or https URL").advise(CHECK_ADDRESS))?;
     let base = url.path().trim_end_matches('/');
     let is_versioned = is_versioned(base);
     let path = match model.api {

@@ -14,6 +14,7 @@ use super::builtin::{ENGINES, HOSTED, Hosted};
 use super::catalogue::{self, Entry};
 use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
+use crate::base::http::web_url;
 use crate::base::masking;
 use crate::base::secrets::{Secret, Variables};
 use crate::provider::quirks::merge;
@@ -268,8 +269,7 @@ fn parse_api(name: &str) -> Result<Api> {
 }
 
 fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.with_context(|| format!("its base URL `{text}` is not an http:// or https:// address"))
+    web_url(text).with_context(|| format!("its base URL `{text}` is not an http:// or https:// address"))
 }
 
 fn is_local(url: &Url) -> bool {

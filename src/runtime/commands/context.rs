@@ -3,8 +3,9 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::BUSY;
-use crate::base::event::{ContextReport, Event, Level};
+use crate::base::event::{Event, Level};
 use crate::base::message::{Block, Message};
+use crate::base::report::ContextReport;
 use crate::base::text::{counted, short_count};
 use crate::base::tokens;
 use crate::compaction::{self, Method, Outcome, carry, elide, shake};

@@ -14,6 +14,7 @@ use super::edit::{self, Registers};
 use super::{Files, cancelled, patch, walk};
 use crate::base::files;
 use crate::base::message::Arguments;
+use crate::base::paths::{real_path, real_place};
 use crate::base::spelling;
 use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys;
@@ -119,8 +120,8 @@ impl Files {
     }
 
     pub(super) fn is_note(&self, path: &Path) -> bool {
-        let notes = files::real_place(&self.workspace.shared.local());
-        [files::real_place(path), files::real_path(path)].iter().all(|real| real.starts_with(&notes))
+        let notes = real_place(&self.workspace.shared.local());
+        [real_place(path), real_path(path)].iter().all(|real| real.starts_with(&notes))
     }
 
     pub(super) fn open(&self, path: &Path) -> Result<Document> {

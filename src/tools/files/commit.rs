@@ -15,6 +15,7 @@ use crate::backends::syntax;
 use crate::base::files;
 use crate::base::masking::{self, MASK};
 use crate::base::message::Part;
+use crate::base::paths::{real_path, real_place};
 use crate::base::spelling;
 use crate::base::text::head;
 use crate::base::tool::{Preview, ToolOutput, WHOLE_DIFF};
@@ -130,7 +131,7 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
     if let Some(turns) = &files.workspace.turns {
         let paths = plan.changes.iter().flat_map(|change| [&change.path, change.destination()]);
         let paths = paths.filter(|path| !files.is_note(path));
-        turns.cover(paths.flat_map(|path| [files::real_place(path), files::real_path(path)]));
+        turns.cover(paths.flat_map(|path| [real_place(path), real_path(path)]));
     }
     let mut done = 0;
     let apply = |change: &Change| {

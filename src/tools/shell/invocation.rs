@@ -67,7 +67,7 @@ impl Invocation {
         let mut command = self.to_command(workspace)?;
         let shell = PathBuf::from(command.get_program());
         let failed = || format!("Cannot start the shell {} (the shellPath setting chooses another)", shell.display());
-        let is_confined = self.rights == Rights::Sandboxed && workspace.sandbox.confines();
+        let is_confined = self.rights == Rights::Sandboxed && workspace.sandbox.is_active();
         if !is_confined && self.is_argument() && shell.is_absolute() {
             #[cfg(target_os = "linux")]
             return Process::spawn_plain(&command, output).with_context(failed);

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use self::findings::Findings;
 use self::query::Query;
 use super::Workspace;
+use crate::base::http::web_url;
 use crate::base::message::Arguments;
 use crate::base::secrets::Variables;
 use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
@@ -54,9 +55,8 @@ struct Account {
 
 impl Account {
     fn new(base: &str, path: &str, secret: String) -> Result<Self> {
-        let url = Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         // The address is not quoted, since it may hold a password.
-        let mut url = url.context("its address is not an http:// or https:// URL")?;
+        let mut url = web_url(base).context("its address is not an http:// or https:// URL")?;
         url.set_path(&format!("{}{path}", url.path().trim_end_matches('/').trim_end_matches(path)));
         ensure!(!secret.contains(char::is_control), "its key holds a line break or another control character");
         Ok(Self { url, user: None, secret })

@@ -21,8 +21,9 @@ use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
 use crate::base::attach;
-use crate::base::event::{AgentRow, Delivery, Delta, Event, Input, Level, Op, Status};
+use crate::base::event::{Delivery, Delta, Event, Input, Level, Op, Status};
 use crate::base::message::{Message, text_of};
+use crate::base::report::AgentRow;
 use crate::base::surface::Signal;
 use crate::config::keys::HIDE_THINKING;
 

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::base::dialog::{Document, Draft};
-use crate::base::event::ContextReport;
+use crate::base::report::ContextReport;
 
 const TINY: Size = Size { width: 20, height: 6 };
 

@@ -1,0 +1,113 @@
+//! What can be entered: the built-in commands beside command files and skills, and which of them a text is.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{COMMANDS, Command};
+use crate::base::escape::Escape;
+use crate::base::event::{CommandInfo, Mode};
+use crate::base::text;
+use crate::base::thinking::ThinkingLevel;
+use crate::discovery::Knowledge;
+use crate::prompt;
+use crate::provider::registry::Registry;
+
+/// Built in, yet a command file of that name takes its place.
+const INIT: &str = "init";
+/// So are these, which `/omp:<name>` still reaches then.
+const GIVE_WAY: &[&str] =
+    &["plan", "review", "agents", "jobs", "computer", "reload-plugins", "undo", "redo", "diff", "sandbox"];
+
+pub fn built_in_names() -> Vec<&'static str> {
+    COMMANDS.iter().flat_map(|command| command.names).copied().filter(|name| !GIVE_WAY.contains(name)).collect()
+}
+
+fn is_taken(name: &str, knowledge: &Knowledge) -> bool {
+    GIVE_WAY.iter().any(|own| own.eq_ignore_ascii_case(name)) && knowledge.command(name).is_some()
+}
+
+pub(in crate::runtime) fn list(knowledge: &Knowledge) -> Vec<CommandInfo> {
+    let info = |source, name: &str, arguments: &str, summary: &str| CommandInfo {
+        name: name.into(),
+        arguments: arguments.into(),
+        summary: summary.into(),
+        source: Some(source),
+        ..CommandInfo::default()
+    };
+    let built_in =
+        COMMANDS.iter().filter(|command| !is_taken(command.names[0], knowledge)).map(|command| CommandInfo {
+            aliases: &command.names[1..],
+            ..info("builtin", command.names[0], command.arguments, command.summary)
+        });
+    let init = knowledge
+        .command(INIT)
+        .is_none()
+        .then(|| info("builtin", INIT, "[wishes]", "Draft an AGENTS.md for this project"));
+    let templates =
+        knowledge.commands().map(|command| info("file", &command.name, &command.argument_hint, &command.description));
+    let skills =
+        knowledge.skills().map(|skill| info("skill", &format!("skill:{}", skill.name), "", &skill.description));
+    built_in.chain(init).chain(templates).chain(skills).collect()
+}
+
+/// The list, with what each argument may be completed to.
+pub(in crate::runtime) fn completable(knowledge: &Knowledge, registry: &Registry) -> Vec<CommandInfo> {
+    let with_values = |command: CommandInfo| {
+        let values = match &*command.name {
+            "model" => registry.known_names(),
+            "thinking" => ThinkingLevel::NAMES.iter().map(|&name| name.into()).collect(),
+            _ => Vec::new(),
+        };
+        CommandInfo { values, ..command }
+    };
+    list(knowledge).into_iter().map(with_values).collect()
+}
+
+pub(in crate::runtime) enum Entered<'a> {
+    Command(&'static Command, &'a str),
+    Escape(Escape<'a>),
+    Prompt,
+    /// A command file's text, to send in place of what was typed.
+    Expanded(String),
+    /// A skill's text, to send ahead of what was typed.
+    Skill(String),
+}
+
+/// Outside the terminal, input may be anybody's text: it is never a shell's command, and headless only a lone line
+/// can be a command at all.
+pub(in crate::runtime) fn recognise<'a>(text: &'a str, mode: Mode, knowledge: &Knowledge) -> Result<Entered<'a>> {
+    let (text, is_headless) = (text.trim(), matches!(mode, Mode::Print | Mode::Json));
+    if let Some(escape) = Escape::parse(text).filter(|_| mode == Mode::Terminal) {
+        ensure!(!escape.source.is_empty(), "Put a command after `!`, or after `!!` to keep it from the model.");
+        return Ok(Entered::Escape(escape));
+    }
+    let Some(line) = text.strip_prefix('/').filter(|line| !is_headless || !line.contains('\n')) else {
+        return Ok(Entered::Prompt);
+    };
+    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let is_it =
+        |command: &&Command| command.names.iter().any(|own| own.eq_ignore_ascii_case(name.trim_start_matches("omp:")));
+    if let Some(command) = COMMANDS.iter().find(is_it).filter(|_| !is_taken(name, knowledge)) {
+        ensure!(arguments.is_empty() || !command.arguments.is_empty(), "/{name} takes no arguments.");
+        return Ok(Entered::Command(command, arguments.trim()));
+    }
+    if let Some(template) = knowledge.command(name) {
+        return Ok(Entered::Expanded(template.expand(arguments.trim())));
+    }
+    if name.eq_ignore_ascii_case(INIT) {
+        return Ok(Entered::Expanded(format!("{}\n{arguments}", prompt::INIT).trim_end().into()));
+    }
+    if let Some(name) = name.strip_prefix("skill:") {
+        let skill =
+            knowledge.skill(name).with_context(|| format!("There is no skill `{name}`. /extensions lists them"))?;
+        let text = format!("The user calls for this skill. Follow it.\n{}", prompt::skill(skill));
+        return Ok(Entered::Skill(text));
+    }
+    let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();
+    if is_path || !matches!(mode, Mode::Terminal | Mode::Acp) {
+        return Ok(Entered::Prompt);
+    }
+    match text::closest(name, list(knowledge).iter().map(|command| &*command.name)) {
+        Some(near) => bail!("There is no command /{name}. Did you mean /{near}?"),
+        None => bail!("There is no command /{name}. /help lists them."),
+    }
+}
