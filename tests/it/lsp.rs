@@ -74,7 +74,8 @@ impl LanguageServer for Picky {
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
-        std::fs::write(params.text_document.uri.to_file_path().unwrap().with_extension("saved"), "").ok();
+        let path = params.text_document.uri.to_file_path().unwrap();
+        std::fs::copy(&path, path.with_extension("saved")).ok();
     }
 
     async fn hover(&self, _: HoverParams) -> jsonrpc::Result<Option<Hover>> {
@@ -164,7 +165,8 @@ fn a_server_of_the_older_kind_hears_of_a_save_and_a_final_refusal_is_not_retried
     let stage = Stage::new(false);
     let mut agent = Driver::start(&stage.home, &[]);
     write(&mut agent, "fine\n");
-    wait_until("it has heard of the save", || stage.home.project.join("a.saved").exists());
+    let copy = stage.home.project.join("a.saved");
+    wait_until("it has found the saved text on disk", || std::fs::read(&copy).is_ok_and(|text| text == b"fine\n"));
     agent.does("lsp", json!({"action": "hover", "file": "a.pk", "line": 1}), "Do not ask again");
 }
 
