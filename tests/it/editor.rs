@@ -70,6 +70,16 @@ fn a_signal_reaches_the_external_editor() {
 }
 
 #[test]
+fn an_editor_that_crashes_does_not_leave_the_terminal_raw() {
+    let (home, _server) = scripted([]);
+    script(&home, "edit", "stty raw -echo; kill -9 $$");
+    let mut terminal = start(&home, &["EDITOR=./edit"], &[]);
+    terminal.press("\x07");
+    terminal.wait_for("The draft is unchanged");
+    leave(terminal);
+}
+
+#[test]
 fn the_external_editor_may_be_a_line_of_shell() {
     let (home, _server) = scripted([]);
     script(&home, "edit", r#"echo "written by ${WHO:-nobody}" > "$1""#);

@@ -57,7 +57,7 @@ use self::keys::{Action, Gesture};
 use self::layers::Placement;
 use self::layout::View;
 use self::screen::{Abilities, Screen};
-use self::terminal::{Continuations, Signals, Terminal};
+use self::terminal::{Continuations, Loan, Signals, Terminal};
 use self::theme::Appearance;
 pub use self::typist::Typist;
 use crate::base::dirs::Dirs;
@@ -287,7 +287,7 @@ impl Tui {
             return Ok(());
         }
         self.step_aside()?;
-        terminal::release();
+        let loan = Loan::begin();
         *signals = Signals::listen_beside_child()?;
         let draft = self.app.composer.full_text();
         let edited = async {
@@ -308,6 +308,7 @@ impl Tui {
             Ok(text) => self.app.composer.set_text(&text),
             Err(error) => self.app.transcript.notice(Level::Warning, &format!("{error:#}. The draft is unchanged.")),
         }
+        drop(loan);
         *signals = Signals::listen()?;
         self.terminal.hold()?;
         self.screen.forget();

@@ -94,6 +94,36 @@ pub fn release() {
     }
 }
 
+/// Gives the terminal to a child. Dropping it undoes the modes that the child has left, as after a crash.
+pub struct Loan(#[cfg(unix)] Option<libc::termios>);
+
+impl Loan {
+    pub fn begin() -> Self {
+        release();
+        Self(
+            #[cfg(unix)]
+            modes(),
+        )
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(modes) = &self.0 {
+            // SAFETY: the call only reads the modes.
+            unsafe { libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, modes) };
+        }
+    }
+}
+
+#[cfg(unix)]
+fn modes() -> Option<libc::termios> {
+    let mut modes = std::mem::MaybeUninit::uninit();
+    // SAFETY: the modes are read only once they have been filled in.
+    unsafe { (libc::tcgetattr(libc::STDIN_FILENO, modes.as_mut_ptr()) == 0).then(|| modes.assume_init()) }
+}
+
 /// OSC 52, which also works over SSH. Whether the terminal obeys cannot be known.
 pub fn copy(text: &str) -> io::Result<()> {
     write(&format!("\x1b]52;c;{}\x07", base64::Engine::encode(&base64::prelude::BASE64_STANDARD, text)))
@@ -118,12 +148,7 @@ impl Continuations {
     #[cfg(unix)]
     pub async fn next(&mut self) {
         self.0.recv().await;
-        let mut modes = std::mem::MaybeUninit::uninit();
-        // SAFETY: the modes are read only once they have been filled in.
-        if unsafe {
-            libc::tcgetattr(libc::STDIN_FILENO, modes.as_mut_ptr()) == 0
-                && modes.assume_init().c_lflag & libc::ICANON != 0
-        } {
+        if modes().is_some_and(|modes| modes.c_lflag & libc::ICANON != 0) {
             release();
         }
     }
