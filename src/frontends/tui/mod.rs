@@ -148,6 +148,7 @@ impl Tui {
                     EVENT_FRAME
                 }
                 input = keyboard.events.recv() => {
+                    let mut is_answer = false;
                     match input.ok_or(io::ErrorKind::UnexpectedEof)? {
                         TerminalEvent::Resize(..) => {
                             self.app.transcript.width = self.terminal.size().width;
@@ -163,7 +164,7 @@ impl Tui {
                             }
                             keyboard.resume();
                         }
-                        input if self.appearance.consumes(&input) => {}
+                        input if self.appearance.consumes(&input) => is_answer = true,
                         input => {
                             self.attention.on_key(Instant::now());
                             let is_fullscreen = |app: &mut App| app.placement(Instant::now()) == Some(Placement::Fullscreen);
@@ -174,9 +175,10 @@ impl Tui {
                             }
                         }
                     }
-                    // A key after a pause shows at once, even if a frame has just been drawn.
-                    let is_burst = last_key.replace(Instant::now()).is_some_and(|last| last.elapsed() < KEY_FRAME);
-                    if is_burst { KEY_FRAME } else { Duration::ZERO }
+                    // A key after a pause shows at once, even if a frame has just been drawn. The terminal's answer
+                    // about its colour is no key, and must not make the first real one wait.
+                    let mut is_burst = || last_key.replace(Instant::now()).is_some_and(|last| last.elapsed() < KEY_FRAME);
+                    if is_answer || is_burst() { KEY_FRAME } else { Duration::ZERO }
                 }
                 () = reach(frame_at) => {
                     self.app.transcript.width = self.terminal.size().width;
