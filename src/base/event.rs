@@ -344,14 +344,20 @@ pub trait Watcher: Send + Sync {
 /// The session's end of the event stream.
 #[derive(Clone)]
 pub struct Events {
-    sender: mpsc::UnboundedSender<Event>,
+    sender: Arc<Mutex<Option<mpsc::UnboundedSender<Event>>>>,
     watcher: Arc<Mutex<Option<Weak<dyn Watcher>>>>,
 }
 
 impl Events {
     pub fn channel() -> (Self, mpsc::UnboundedReceiver<Event>) {
         let (sender, receiver) = mpsc::unbounded_channel();
-        (Self { sender, watcher: Arc::default() }, receiver)
+        (Self { sender: Arc::new(Some(sender).into()), watcher: Arc::default() }, receiver)
+    }
+
+    /// Ends the stream though clones are left. It does not keep the stream open itself.
+    pub fn closer(&self) -> impl FnOnce() + use<> {
+        let sender = Arc::downgrade(&self.sender);
+        move || drop(sender.upgrade().and_then(|sender| sender.lock().expect("never poisoned").take()))
     }
 
     /// In place of any earlier one.
@@ -363,7 +369,8 @@ impl Events {
         let watcher = self.watcher.lock().expect("never poisoned").as_ref().and_then(Weak::upgrade);
         watcher.inspect(|watcher| watcher.see(&event));
         // With the front end gone, the session still finishes writing its journal.
-        let _ = self.sender.send(event);
+        let sender = self.sender.lock().expect("never poisoned").clone();
+        sender.inspect(|sender| drop(sender.send(event)));
     }
 
     pub fn notice(&self, level: Level, text: impl Into<String>) {

@@ -33,6 +33,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use futures::FutureExt;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -95,12 +96,21 @@ pub struct Options {
     pub warnings: Vec<String>,
 }
 
+/// How long cancelled work may delay the exit once the session is closed. A read of a lost disk never returns.
+const STRAGGLERS: Duration = Duration::from_secs(3);
+
 /// Starts a session. The task fails if the session cannot be opened or runs out of time.
 pub fn start(options: Options) -> (Client, JoinHandle<Result<()>>) {
     let (ops, receiver) = mpsc::unbounded_channel();
     let (events, event_receiver) = Events::channel();
     let operations = Operations::new(receiver);
-    (Client { ops, events: event_receiver }, tokio::spawn(serve(options, operations, events)))
+    let close_events = events.closer();
+    let session = tokio::spawn(async move {
+        let outcome = serve(options, operations, events).await;
+        tokio::spawn(tokio::time::sleep(STRAGGLERS).map(|()| close_events()));
+        outcome
+    });
+    (Client { ops, events: event_receiver }, session)
 }
 
 async fn serve(mut options: Options, mut operations: Operations, events: Events) -> Result<()> {

@@ -4,6 +4,7 @@ mod disk;
 mod kills;
 pub mod limits;
 mod soak;
+mod stuck;
 
 /// The value of `variable`, or else `quick`.
 fn rounds(variable: &str, quick: u64) -> u64 {
