@@ -39,6 +39,24 @@ fn the_external_editor_gets_every_key_and_its_failure_costs_nothing() {
     assert!(server.requests()[0].text().contains("typed in the editor!"));
 }
 
+/// The interrupt and the editor's end race, so it takes many rounds.
+#[test]
+fn interrupting_the_external_editor_does_not_end_omp_but_a_later_interrupt_does() {
+    let (home, _server) = scripted([]);
+    script(&home, "edit", r#"echo "editing $(cat "$1")"; exec cat"#);
+    let mut terminal = start(&home, &["EDITOR=./edit"], &[]);
+    for round in 100..200 {
+        terminal.press(&format!("\x15round{round}"));
+        terminal.wait_for(&format!("❯ round{round}"));
+        terminal.press("\x07");
+        terminal.wait_for(&format!("editing round{round}"));
+        terminal.press("\x03");
+        terminal.wait_for(&format!("❯ round{round}"));
+    }
+    terminal.signal(libc::SIGINT);
+    terminal.exits_cleanly();
+}
+
 #[test]
 fn a_signal_leaves_the_draft_and_what_the_external_editor_has_saved_in_the_history() {
     let (home, _server) = scripted([]);

@@ -311,6 +311,10 @@ impl Tui {
             Err(error) => self.app.transcript.notice(Level::Warning, &format!("{error:#}. The draft is unchanged.")),
         }
         drop(loan);
+        // A Ctrl+C that ended the editor came to us too. The runtime must take a turn to discard it before we listen.
+        if timeout_at(Instant::now() + Duration::from_millis(1), signals.next()).await.is_ok() {
+            self.app.leave();
+        }
         *signals = Signals::listen()?;
         self.terminal.hold()?;
         self.screen.forget();
