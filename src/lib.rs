@@ -16,10 +16,12 @@ mod export;
 mod extensions;
 mod frontends;
 mod memory;
+mod permissions;
 mod prompt;
 mod provider;
 mod runtime;
 mod session;
+mod shell;
 mod tools;
 
 #[doc(hidden)]

@@ -2,7 +2,6 @@
 
 mod approval;
 mod calls;
-mod command_rules;
 mod contracts;
 mod guards;
 mod inbox;
@@ -17,7 +16,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::approval::{Approvals, Grants};
+pub use self::approval::{Approvals, Grants, Judge, stray_policies};
 pub use self::contracts::{Contracts, Evidence};
 pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;

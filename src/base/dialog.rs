@@ -9,14 +9,19 @@ pub struct ApprovalRequest {
     pub call_id: String,
     pub tool: String,
     pub preview: Preview,
-    /// What [`Approval::Session`] would allow, as in "edits and writes" or "this command".
+    /// Why it is asked, unless the mode is reason enough.
+    pub reason: Option<String>,
+    /// What [`Approval::Session`] would allow, as in "every edit" or "this command".
     pub session_scope: String,
+    /// Whether the same can be allowed for good, by [`Approval::Project`].
+    pub can_be_saved: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Approval {
     Once,
     Session,
+    Project,
     /// The reason, which may be empty, goes to the model.
     Deny(String),
 }

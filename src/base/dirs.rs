@@ -51,6 +51,17 @@ impl Dirs {
         }
     }
 
+    /// The top of the repository, or else the working directory. A repository of dotfiles at home is no project.
+    pub fn project_root(&self) -> &Path {
+        self.repository().filter(|root| !self.home.starts_with(root)).unwrap_or(&self.cwd)
+    }
+
+    /// The working directory and the folders above it within the project, nearest first. Home is never one.
+    pub fn project_folders(&self) -> Vec<&Path> {
+        let root = self.project_root();
+        self.cwd.ancestors().take_while(|folder| folder.starts_with(root) && *folder != self.home).collect()
+    }
+
     /// The nearest folder, from the working directory up, that holds a `.git`.
     pub fn repository(&self) -> Option<&Path> {
         self.cwd.ancestors().find(|folder| folder.join(".git").exists())

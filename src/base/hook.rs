@@ -67,6 +67,20 @@ pub trait Hook: Send + Sync {
     }
 }
 
+/// Has a say in whether the user is asked about a call.
+pub trait Adviser: Send + Sync {
+    /// What it made of the call with this id. It says so once.
+    fn take_advice(&self, call_id: &str) -> Option<Advice>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Advice {
+    /// The mode need not ask. Rules still may.
+    Allow,
+    /// With the reason, in whole sentences.
+    Ask(String),
+}
+
 /// Sets a reply aside, and asks for it again after `note`. A hook must run out of objections within a turn.
 pub struct Objection {
     /// For the user.

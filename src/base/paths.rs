@@ -36,6 +36,19 @@ pub fn real_place(path: &Path) -> PathBuf {
     }
 }
 
+/// The path without `.` and `..`, going by its text alone, as a shell's `cd` does.
+pub fn lexical(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => _ = plain.pop(),
+            _ => plain.push(part),
+        }
+    }
+    plain
+}
+
 /// `name`, or if no file can have one so long, a hash of it and its end.
 pub fn fitting_name(name: String) -> String {
     let length = if cfg!(any(target_os = "macos", windows)) { name.encode_utf16().count() } else { name.len() };

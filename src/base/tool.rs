@@ -1,5 +1,7 @@
 //! What a tool is, to the loop that calls it.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
@@ -77,6 +79,11 @@ pub trait Tool: Send + Sync {
         Vec::new()
     }
 
+    /// What the call would touch, as far as its arguments tell, for the user's rules and hooks.
+    fn accesses(&self, _args: &Arguments) -> Vec<Access> {
+        Vec::new()
+    }
+
     /// Whether the call may overlap with its neighbours.
     fn is_parallel(&self, args: &Arguments) -> bool {
         self.tier(args) == Tier::Read
@@ -89,6 +96,38 @@ pub trait Tool: Send + Sync {
 
     /// Once `context.cancel` fires this must return promptly, with what it has. An error goes to the model as text.
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput>;
+}
+
+/// One thing that a call would touch. Paths are absolute.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Access {
+    /// A file, or a folder to list or search.
+    Read(PathBuf),
+    Change(PathBuf),
+    /// Files that are known only once the call runs.
+    ChangeOthers,
+    /// A web address.
+    Fetch(String),
+    /// A request to a service that the user has set up.
+    Service,
+    Skill(String),
+    Agent {
+        kind: String,
+        prompt: String,
+        is_isolated: bool,
+    },
+    /// Both names are as the server's entry and the server give them.
+    Mcp {
+        server: String,
+        tool: String,
+    },
+}
+
+impl Access {
+    /// Whether it can carry the model's words off this machine.
+    pub fn is_request(&self) -> bool {
+        matches!(self, Self::Fetch(_) | Self::Service)
+    }
 }
 
 /// What a request says of a tool that is neither an everyday one nor named in `tools.eager`.

@@ -256,6 +256,8 @@ settings! {
     "shell" {
         /// The shell that runs commands. Unset: bash, else sh.
         SHELL_PATH: Option<String> = "shellPath", Text, "null", NeedsTrust;
+        /// Let `allow` rules cover a pipeline or a list, when they cover each of its commands.
+        BASH_COMPOUND: bool = "bash.allowCompoundCommands", Bool, "true", NeedsTrust;
         /// Ordered rules `{match, approval}` for commands; `*` matches any text.
         BASH_PATTERNS: Vec<CommandRule> = "bash.patterns", List(&Fields(&[("match", Text), ("approval", POLICY)])), "[]",
             NeedsTrust;

@@ -75,6 +75,11 @@ impl Settings {
         self.read().pinned.contains_key(target.declaration.key)
     }
 
+    /// Whether a file or a flag has chosen its value, even if that is the default.
+    pub fn is_set(&self, target: Target) -> bool {
+        self.is_pinned(target) || self.origin(target).is_some()
+    }
+
     /// `null` if it is not set.
     pub fn value(&self, Target { declaration, member }: Target) -> Value {
         let state = self.read();

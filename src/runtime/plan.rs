@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::recorder::Recorder;
 use crate::agent::ReadOnly;
+use crate::base::dirs::Dirs;
 use crate::base::hook::Hook;
 use crate::base::message::{Message, Note, Part, ToolCall, ToolResult, now_ms};
 use crate::base::tool::{Tier, Tool};
@@ -82,9 +83,9 @@ impl Plan {
         self.draft.lock().expect("never poisoned").clone().map(|(path, _)| path).or_else(newest)
     }
 
-    pub fn guard(self: &Arc<Self>, is_main: bool) -> Arc<dyn Hook> {
-        let why = if is_main { "plan mode is on (write only to local://<name>.md)" } else { "plan mode is on" };
-        Arc::new(Guard(self.clone(), ReadOnly(why)))
+    pub fn guard(self: &Arc<Self>, is_main: bool, dirs: &Dirs) -> Arc<dyn Hook> {
+        let reason = if is_main { "plan mode is on (write only to local://<name>.md)" } else { "plan mode is on" };
+        Arc::new(Guard(self.clone(), ReadOnly { reason, dirs: dirs.clone() }))
     }
 }
 

@@ -38,9 +38,13 @@ fn a_tools_own_policy_holds_in_any_mode() {
 }
 
 #[test]
-fn patterns_allow_plain_commands_and_deny_any_part() {
+fn patterns_allow_a_line_by_all_of_its_parts_and_deny_it_by_any() {
     let allow = "bash: {patterns: [{match: 'touch *', approval: allow}]}";
-    assert_eq!(allowed(allow, "", &["--approval-mode", "write"]), [true, true, true, false]);
+    assert_eq!(allowed(allow, "", &["--approval-mode", "write"]), [true; 4]);
+    let single = format!("{allow}\nbash.allowCompoundCommands: false");
+    assert_eq!(allowed(&single, "", &["--approval-mode", "write"]), [true, true, true, false]);
+    let some = "bash: {patterns: [{match: 'touch ran', approval: allow}, {match: 'touch x', approval: allow}]}";
+    assert_eq!(allowed(some, "", &["--approval-mode", "write"]), [true, true, true, false]);
     assert_eq!(allowed(&format!("{allow}\ntools: {{approval: {{bash: deny}}}}"), "", &[]), [true, true, false, false]);
     assert_eq!(allowed("bash: {patterns: [{match: 'touch ch*', approval: deny}]}", "", &[]), [true, true, true, false]);
 }
@@ -54,7 +58,7 @@ fn a_project_cannot_grant_itself_rights() {
 
 #[test]
 fn both_the_model_and_the_user_hear_of_a_denial() {
-    let (home, server) = scripted([bash("true"), Reply::text("Done.")]);
+    let (home, server) = scripted([bash("touch x"), Reply::text("Done.")]);
     let run = home.run(&["-p", "--approval-mode", "write", "go"]).succeeds();
     assert!(run.stderr.contains("nobody to ask") && server.requests()[1].tool_results()[0].contains("nobody to ask"));
 }

@@ -10,7 +10,8 @@ const ROWS: &[&[&str]] = &[
     &["agent"],
     &["compaction", "export", "extensions", "tools", "prompt", "memory"],
     &["session", "provider", "discovery", "backends"],
-    &["config"],
+    &["permissions", "secrets"],
+    &["config", "shell"],
     &["base"],
 ];
 /// Lower folders that a folder must not know all the same.

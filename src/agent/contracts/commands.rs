@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::signs::regex;
+use crate::shell::{Line, Word};
 
 const CHECK_WORDS: &[&str] = &[
     "test",
@@ -70,67 +71,37 @@ pub struct Effects {
 }
 
 /// To run one of the `changed` files is a check too.
-pub fn read(line: &str, changed: &BTreeSet<String>) -> Effects {
+pub fn read(line: &Line, changed: &BTreeSet<String>) -> Effects {
     let mut effects = Effects::default();
-    let path = |word: &&str| word.trim_start_matches("./").to_owned();
-    for words in commands(line) {
-        let words: Vec<_> = words.iter().map(String::as_str).skip_while(|word| word.contains('=')).collect();
-        let rewritten = match words[..] {
-            ["rm", ref rest @ ..] | ["git", "rm", ref rest @ ..] => {
-                effects.removals.extend(rest.iter().filter(|word| !word.starts_with('-')).map(path));
-                None
-            }
-            ["sed" | "perl", ref rest @ .., last]
-                if rest.iter().any(|word| word.starts_with("-i") || word.starts_with("-pi")) =>
-            {
-                Some(last)
-            }
-            ["cat" | "echo" | "printf", ..] => {
-                words.iter().skip_while(|word| !matches!(**word, ">" | ">>")).nth(1).copied()
-            }
-            [program, ..] if !INERT.contains(&program) => {
-                let name = |word: &str| word.rsplit('/').next().unwrap_or_default().to_owned();
-                let is_check = |word: &&str| {
-                    CHECKERS.contains(&&*name(word))
-                        || word.split(|c: char| !c.is_alphanumeric()).any(|part| CHECK_WORDS.contains(&part))
-                        || changed.iter().chain(&effects.rewrites).any(|path| name(path) == name(word))
-                };
-                let installs = words.iter().take(3).any(|word| matches!(*word, "install" | "add"))
-                    || words.starts_with(&["npm", "ci"]);
-                effects.checks |= !installs && words.iter().take(6).any(is_check);
-                None
-            }
-            _ => None,
-        };
-        effects.checks &= rewritten.is_none();
-        effects.rewrites.extend(rewritten.as_ref().map(path));
+    let path = |word: &Word| word.text.trim_start_matches("./").to_owned();
+    for command in line.commands.iter().filter(|command| !command.is_transparent) {
+        effects.removals.extend(command.removed().map(path));
+        let program = command.program().unwrap_or_default();
+        let mut rewritten: Vec<_> = command.edited_in_place().map(path).collect();
+        if matches!(program, "cat" | "echo" | "printf") {
+            rewritten.extend(command.writes.iter().map(path));
+        }
+        if !rewritten.is_empty() {
+            effects.checks = false;
+            effects.rewrites.append(&mut rewritten);
+        } else if !INERT.contains(&program) {
+            let words: Vec<_> = command.words.iter().map(|word| &*word.text).collect();
+            effects.checks |= is_check(&words, changed.iter().chain(&effects.rewrites));
+        }
     }
     effects
 }
 
-/// The words of each command, without their quotes, and without the text of here-documents.
-fn commands(line: &str) -> Vec<Vec<String>> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r#"<<-?\s*['"]?(?<end>\w+)['"]?|\d?>&\d|>>?|(?<next>[;&|()\n])|(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()<>'"])+"#,
-        )
-    });
-    let (mut commands, mut rest, mut terminator) = (vec![Vec::new()], line, None);
-    while let Some(token) = TOKEN.captures(rest) {
-        rest = &rest[token.get(0).map_or(rest.len(), |whole| whole.end())..];
-        match (token.name("end"), token.name("next")) {
-            (Some(end), _) => terminator = Some(end.as_str()),
-            (_, Some(next)) => {
-                commands.push(Vec::new());
-                if let Some(end) = terminator.take_if(|_| next.as_str() == "\n") {
-                    let text = rest.split_inclusive('\n').take_while(|line| line.trim() != end);
-                    rest = rest[text.map(str::len).sum()..].trim_start().strip_prefix(end).unwrap_or_default();
-                }
-            }
-            _ => commands.last_mut().into_iter().for_each(|words| words.push(token[0].replace(['"', '\''], ""))),
-        }
-    }
-    commands
+fn is_check<'a>(words: &[&str], changed: impl Iterator<Item = &'a String> + Clone) -> bool {
+    let name = |word: &str| word.rsplit('/').next().unwrap_or_default().to_owned();
+    let is_sign = |word: &&str| {
+        CHECKERS.contains(&&*name(word))
+            || word.split(|c: char| !c.is_alphanumeric()).any(|part| CHECK_WORDS.contains(&part))
+            || changed.clone().any(|path| name(path) == name(word))
+    };
+    let installs =
+        words.iter().take(3).any(|word| matches!(*word, "install" | "add")) || words.starts_with(&["npm", "ci"]);
+    !installs && words.iter().take(6).any(is_sign)
 }
 
 /// A pipe or a second command hides the exit code of a check, which leaves its output to go by.
@@ -147,7 +118,8 @@ mod tests {
 
     #[test]
     fn checks_are_told_from_other_commands() {
-        let checks = |line: &str| read(line, &["src/a.py".to_owned()].into()).checks;
+        let dirs = crate::base::dirs::Dirs { cwd: "/project".into(), home: "/home".into(), agent: "/agent".into() };
+        let checks = |line: &str| read(&Line::parse(line, &dirs), &["src/a.py".to_owned()].into()).checks;
         for line in [
             "cargo test",
             "cd x && npm run lint 2>&1 | tail",

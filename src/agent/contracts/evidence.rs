@@ -16,6 +16,7 @@ use crate::base::message::{ToolCall, ToolResult, text_of};
 use crate::base::todo::{Phase, Task, TaskStatus, phases_in};
 use crate::base::tool::{Tier, Tool, WHOLE_DIFF};
 use crate::config::{Settings, keys};
+use crate::shell::Line;
 
 pub struct Evidence {
     dirs: Dirs,
@@ -46,6 +47,7 @@ pub(super) struct Turn {
 
 struct Begun {
     call: ToolCall,
+    line: Line,
     /// The count of changes then.
     changes: u64,
     /// Those of the files that it removes which were there.
@@ -125,7 +127,7 @@ impl Evidence {
                 turn.changed(path);
             }
         }
-        let line = commands::read(begun.argument("command"), &turn.unverified);
+        let line = commands::read(&begun.line, &turn.unverified);
         line.rewrites.iter().filter(|path| exists(path) && self.is_code(path)).for_each(|path| turn.changed(path));
         begun.changes += turn.changes - changes;
         let verify = self.settings.get(keys::CONTRACTS_VERIFY);
@@ -179,16 +181,14 @@ impl Turn {
 impl Hook for Evidence {
     async fn before_tool(&self, call: &ToolCall, _: &dyn Tool) -> Result<()> {
         if matches!(&*call.name, "bash" | "todo") {
-            let mut begun = Begun { call: call.clone(), changes: self.turn().changes, doomed: Vec::new() };
+            let line = Line::of_call(call, &self.dirs).unwrap_or_default();
+            let mut begun = Begun { call: call.clone(), line, changes: self.turn().changes, doomed: Vec::new() };
             let holds_code = |path: &String| {
                 let is_folder = self.dirs.resolve(path).is_dir() && !path.contains("cache");
                 is_folder || (self.is_code(path) && self.dirs.resolve(path).is_file())
             };
-            begun.doomed = commands::read(begun.argument("command"), &BTreeSet::new())
-                .removals
-                .into_iter()
-                .filter(holds_code)
-                .collect();
+            begun.doomed =
+                commands::read(&begun.line, &BTreeSet::new()).removals.into_iter().filter(holds_code).collect();
             self.turn().running.insert(call.id.clone(), begun);
         }
         Ok(())

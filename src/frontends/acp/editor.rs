@@ -6,7 +6,7 @@ use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind as Kin
 use async_trait::async_trait;
 
 use super::Connection;
-use crate::base::dialog::{Approval, Choice, Field};
+use crate::base::dialog::{Approval, ApprovalRequest, Choice, Field};
 use crate::frontends::dialogs::{self, Dialogs};
 
 /// An editor shows each as a button.
@@ -100,14 +100,19 @@ impl Editor {
         Some(chosen)
     }
 
-    pub async fn approve(&self, call: acp::ToolCall, is_known: bool, scope: String) -> Option<Approval> {
-        let options = vec![
-            ("Allow".into(), Kind::AllowOnce),
-            (format!("Allow {scope} in this session"), Kind::AllowAlways),
-            ("Reject".into(), Kind::RejectOnce),
-        ];
+    pub async fn approve(&self, call: acp::ToolCall, is_known: bool, request: ApprovalRequest) -> Option<Approval> {
+        let scope = request.session_scope;
+        let mut options =
+            vec![("Allow".into(), Kind::AllowOnce), (format!("Allow {scope} in this session"), Kind::AllowAlways)];
+        options
+            .extend(request.can_be_saved.then(|| (format!("Always allow {scope} in this project"), Kind::AllowAlways)));
+        let approvals = &[Approval::Once, Approval::Session, Approval::Project][..options.len()];
+        options.push(("Reject".into(), Kind::RejectOnce));
+        if let Some(reason) = &request.reason {
+            self.say(reason);
+        }
         let chosen = if is_known { self.permission(call, options).await } else { self.aside(call, options).await };
-        [Approval::Once, Approval::Session].get(chosen?).cloned()
+        approvals.get(chosen?).cloned()
     }
 
     async fn form(&self, message: &str, field: acp::StringPropertySchema) -> Option<String> {

@@ -211,11 +211,9 @@ impl View {
                 let own =
                     self.calls.get(&request.call_id).filter(|call| call.name == Some(request.tool.to_lowercase()));
                 let (is_known, editor) = (own.is_some(), self.editor.clone());
-                let call = own.cloned().unwrap_or_else(|| acp::ToolCall::new(own_call_id(), request.tool));
+                let call = own.cloned().unwrap_or_else(|| acp::ToolCall::new(own_call_id(), &request.tool));
                 let call = call.content(calls::preview(&request.preview, &self.dirs));
-                tokio::spawn(async move {
-                    dialogs::answer(sender, editor.approve(call, is_known, request.session_scope)).await
-                });
+                tokio::spawn(async move { dialogs::answer(sender, editor.approve(call, is_known, request)).await });
             }
             question if dialogs::is_question(&question) => {
                 let editor = self.editor.clone();

@@ -95,7 +95,8 @@ impl Host {
             Preview::Command(command) => format!("Command: {command}"),
             Preview::Diff(text) | Preview::Text(text) => text,
         };
-        let title = format!("Allow tool: {}\n{}", request.tool, inert(&subject));
+        let reason = request.reason.map(|reason| format!("Reason: {reason}\n")).unwrap_or_default();
+        let title = format!("Allow tool: {}\n{}", request.tool, inert(&(reason + &subject)));
         let choices = ["Approve", "Deny"].map(|label| Choice::new(label, ""));
         (self.select(&title, &choices).await? == 0).then_some(Approval::Once)
     }

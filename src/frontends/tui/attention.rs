@@ -75,7 +75,9 @@ mod tests {
             call_id: "1".into(),
             tool: "edit".into(),
             preview: crate::base::tool::Preview::Diff(String::new()),
+            reason: None,
             session_scope: String::new(),
+            can_be_saved: false,
         };
         let question = [Event::Approve(request, tokio::sync::oneshot::channel().0)];
         assert_eq!(hear(true, &question, &settings, 60), "\x1b]9;omp needs an answer\x07");

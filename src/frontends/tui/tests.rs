@@ -117,7 +117,14 @@ impl Rig {
     fn approve(&mut self, preview: Preview) -> oneshot::Receiver<Approval> {
         let (sender, answer) = oneshot::channel();
         self.event(Event::Approve(
-            ApprovalRequest { call_id: "1".into(), tool: "edit".into(), preview, session_scope: "edits".into() },
+            ApprovalRequest {
+                call_id: "1".into(),
+                tool: "edit".into(),
+                preview,
+                reason: None,
+                session_scope: "edits".into(),
+                can_be_saved: false,
+            },
             sender,
         ));
         answer

@@ -11,6 +11,20 @@ use crate::runtime::{Flow, Runtime};
 
 pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {
     let host = &*runtime.host;
+    let grants = &runtime.live.member.team.grants;
+    if name.eq_ignore_ascii_case("allowed") {
+        let news = match Vec::from_iter(grants.saved()?).join("`, `") {
+            none if none.is_empty() => "No command is saved as allowed in this project.".into(),
+            prefixes => format!("Allowed in this project: `{prefixes}`. /approval forget takes that back."),
+        };
+        host.events.notice(Level::Info, news);
+        return Ok(Flow::Continue);
+    }
+    if name.eq_ignore_ascii_case("forget") {
+        grants.forget()?;
+        host.events.notice(Level::Info, "What you allowed for this session or this project will be asked again.");
+        return Ok(Flow::Continue);
+    }
     let (modes, current) = (ApprovalMode::value_variants(), host.options.settings.get(APPROVAL_MODE));
     let mode = if name.is_empty() {
         let choices = modes.iter().map(|&mode| Choice::new(mode.name(), meaning(mode))).collect();
@@ -22,9 +36,10 @@ pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {
         ApprovalMode::from_str(name, true)
             .map_err(|_| anyhow!("There is no approval mode `{name}`. Use always-ask, write or yolo."))?
     };
-    // Headless input may be anybody's text.
+    // Headless input may be anybody's text. Choosing yolo is looser than having chosen nothing.
+    let lifts_hazards = mode == ApprovalMode::Yolo && !host.options.settings.is_set(APPROVAL_MODE.into());
     ensure!(
-        host.options.interactive || mode <= current,
+        host.options.interactive || (mode <= current && !lifts_hazards),
         "Only --approval-mode can loosen approvals in a headless run."
     );
     host.options.settings.pin(APPROVAL_MODE, mode);
@@ -35,8 +50,8 @@ pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {
 
 fn meaning(mode: ApprovalMode) -> &'static str {
     match mode {
-        ApprovalMode::AlwaysAsk => "edits and commands need your approval",
-        ApprovalMode::Write => "commands need your approval",
+        ApprovalMode::AlwaysAsk => "edits, commands and web requests need your approval",
+        ApprovalMode::Write => "commands that do more than read need your approval",
         ApprovalMode::Yolo => "everything runs unasked",
     }
 }

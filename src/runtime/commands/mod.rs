@@ -145,7 +145,7 @@ static COMMANDS: &[Command] = &[
     },
     Command {
         names: &["approval"],
-        arguments: "[always-ask|write|yolo]",
+        arguments: "[always-ask|write|yolo|allowed|forget]",
         summary: "Set what runs without asking",
         run: |runtime, mode| Box::pin(approval::run(runtime, mode)),
     },

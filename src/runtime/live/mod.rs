@@ -17,7 +17,7 @@ use super::maintenance::Maintenance;
 use super::recorder::Recorder;
 use super::team::{Member, Team};
 use super::{Host, Options, commands, git, mcp};
-use crate::agent::{Approvals, Contracts, History, Inbox, Setup, StreamRules};
+use crate::agent::{Approvals, Contracts, History, Inbox, Judge, Setup, StreamRules};
 use crate::base::event::{Event, Level, Status};
 use crate::base::message::Message;
 use crate::base::thinking::ThinkingLevel;
@@ -160,6 +160,14 @@ impl Live {
         let (rules, settings) = (knowledge.stream_rules(), options.settings.clone());
         let stream_rules =
             StreamRules::new(rules, settings, &options.dirs, recorder.clone(), inbox.clone(), events.clone());
+        let judge = Judge {
+            settings: options.settings.clone(),
+            dirs: options.dirs.clone(),
+            rules: Arc::default(),
+            ceiling: None,
+            grants: team.grants.clone(),
+            adviser: None,
+        };
         let live = Arc::new(Self {
             mcp_tools: builtins.mcp(host.mcp.clone(), options.tools.as_deref()),
             builtins,
@@ -167,12 +175,7 @@ impl Live {
             recorder,
             inbox,
             stream_rules: Arc::new(stream_rules),
-            approvals: Arc::new(Approvals::new(
-                &options.settings,
-                team.grants.clone(),
-                options.interactive,
-                events.clone(),
-            )),
+            approvals: Arc::new(Approvals { judge, interactive: options.interactive, events: events.clone() }),
             system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, has("read"))
                 + &member.briefing(),
             knowledge,

@@ -102,9 +102,10 @@ impl Member {
 
     /// These come before approvals, so that the user is not asked about what would be refused.
     pub fn guards(&self) -> Vec<Arc<dyn Hook>> {
-        let mut hooks: Vec<Arc<dyn Hook>> = vec![self.team.plan.guard(self.is_main())];
+        let dirs = &self.host.options.dirs;
+        let mut hooks: Vec<Arc<dyn Hook>> = vec![self.team.plan.guard(self.is_main(), dirs)];
         if self.post.as_ref().is_some_and(|post| post.is_read_only) {
-            hooks.push(Arc::new(ReadOnly("You are an agent that only reads")));
+            hooks.push(Arc::new(ReadOnly { reason: "You are an agent that only reads", dirs: dirs.clone() }));
         }
         hooks
     }

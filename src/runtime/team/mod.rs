@@ -53,7 +53,7 @@ pub struct Team {
     pub evidence: Arc<Evidence>,
     /// `None` if no checkpoints are kept.
     pub keeper: Option<Arc<Keeper>>,
-    pub grants: Grants,
+    pub grants: Arc<Grants>,
     pub authors: Authors,
     pub language_servers: Arc<Pool>,
     /// One for each child that may work at a time.
@@ -94,7 +94,7 @@ impl Team {
             language_servers: language_servers.into(),
             seats: Arc::new(Semaphore::new(seats.unwrap_or(Semaphore::MAX_PERMITS))),
             exchange: Arc::default(),
-            grants: Grants::default(),
+            grants: Arc::new(Grants::new(dirs)),
             authors: Authors::default(),
             children: Mutex::default(),
             started: AtomicUsize::new(0),

@@ -16,7 +16,7 @@ use super::member::Member;
 use super::verdict::Verdict;
 use crate::base::message::{Arguments, Message, Note, Part, now_ms};
 use crate::base::text::head;
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 /// Bytes of results in the report on a batch, and of any one of them.
 const REPORT_LIMIT: usize = 32_000;
@@ -137,6 +137,15 @@ impl Tool for Task {
     /// Each call of a child's is judged for itself.
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        let Ok(Request { context, tasks, .. }) = parse_arguments(args) else { return Vec::new() };
+        let access = |item: Item| {
+            let order = self.order(&context, item, &CancellationToken::new()).ok()?;
+            Some(Access::Agent { kind: order.kind.name.clone(), prompt: order.prompt, is_isolated: order.is_isolated })
+        };
+        tasks.into_iter().filter_map(access).collect()
     }
 
     /// The main agent has no seat to give up, so its batches can overlap.

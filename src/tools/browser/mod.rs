@@ -17,7 +17,7 @@ use self::args::{Action, Args, address};
 use super::Workspace;
 use crate::backends::browser::{Browser, NO_TAB, Obstacle};
 use crate::base::message::{Arguments, Part};
-use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments, required};
+use crate::base::tool::{Access, Preview, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments, required};
 use crate::config::keys;
 
 /// The most bytes of a result that the model gets unasked.
@@ -185,6 +185,17 @@ impl Tool for BrowserTool {
             Some(Console | Network | Resize | Screenshot | Scroll | Snapshot | Switch | Tabs | Wait) => Tier::Read,
             _ => Tier::Exec,
         }
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        let dirs = &self.workspace.dirs;
+        let Ok(args) = parse_arguments::<Args>(args) else { return Vec::new() };
+        let page = args.url.as_ref().filter(|_| args.action.loads()).and_then(|url| address(url, dirs).ok());
+        let page = page.map(|url| match url.to_file_path() {
+            Ok(path) if url.scheme() == "file" => Access::Read(path),
+            _ => Access::Fetch(url.into()),
+        });
+        page.into_iter().chain(args.files(dirs).unwrap_or_default().into_iter().map(Access::Read)).collect()
     }
 
     fn is_parallel(&self, _: &Arguments) -> bool {

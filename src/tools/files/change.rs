@@ -16,7 +16,7 @@ use crate::base::files;
 use crate::base::message::Arguments;
 use crate::base::paths::{real_path, real_place};
 use crate::base::spelling;
-use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput};
+use crate::base::tool::{Access, Preview, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys;
 
 /// One way of asking for changes.
@@ -192,6 +192,15 @@ impl Tool for Editor {
             false => text("path").is_some_and(is_local),
         };
         if is_own { Tier::Read } else { Tier::Write }
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        let mut written = self.paths(args);
+        if !std::ptr::eq(self.kind, &edit::TOOL) {
+            written.extend(args.get("path").and_then(Value::as_str).map(|path| patch::untagged(path).into()));
+        }
+        let outside_notes = written.iter().filter(|path| !path.starts_with("local://"));
+        outside_notes.map(|path| Access::Change(self.files.locate(path))).collect()
     }
 
     fn is_parallel(&self, _: &Arguments) -> bool {

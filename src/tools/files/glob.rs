@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::walk::{self, Listed, Scope, Stop};
 use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::base::message::Arguments;
-use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 const DEFAULT_PATHS: usize = 200;
 const MOST_PATHS: usize = 1000;
@@ -31,6 +31,15 @@ struct Request {
     hidden: Option<bool>,
     gitignore: Option<bool>,
     limit: Option<usize>,
+}
+
+impl Request {
+    fn written(&self) -> String {
+        match (&self.path, &self.pattern) {
+            (Some(folder), Some(pattern)) if !folder.is_empty() => format!("{folder}/{pattern}"),
+            (path, pattern) => pattern.clone().or(path.clone()).unwrap_or_default(),
+        }
+    }
 }
 
 #[async_trait]
@@ -59,6 +68,10 @@ impl Tool for Glob {
         Tier::Read
     }
 
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        parse_arguments(args).map(|request: Request| self.0.accesses(&request.written())).unwrap_or_default()
+    }
+
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let request = parse_arguments(args)?;
         self.0.look(&context.cancel, move |files, cancel| find(files, request, cancel)).await
@@ -66,10 +79,7 @@ impl Tool for Glob {
 }
 
 fn find(files: &Files, request: Request, cancel: &CancellationToken) -> Result<ToolOutput> {
-    let written = match (request.path, request.pattern) {
-        (Some(folder), Some(pattern)) if !folder.is_empty() => format!("{folder}/{pattern}"),
-        (path, pattern) => pattern.or(path).unwrap_or_default(),
-    };
+    let written = request.written();
     let mut notes = Vec::new();
     let scopes =
         walk::usable(walk::entries(files, &written).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;

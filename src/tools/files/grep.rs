@@ -20,7 +20,7 @@ use super::snapshots::Snapshot;
 use super::walk::{self, Listed, Scope, Stop};
 use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::base::message::Arguments;
-use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
 
 pub const PAGE_FILES: usize = 20;
@@ -67,6 +67,10 @@ impl Tool for Grep {
 
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        parse_arguments(args).map(|request: Request| self.0.accesses(&request.path)).unwrap_or_default()
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

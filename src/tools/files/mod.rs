@@ -33,12 +33,14 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::authors::Authors;
 use self::change::Editor;
+use self::formats::Container;
 pub use self::formats::extractor::serve as serve_extractor;
 pub use self::patch::header as patch_header;
+use self::selector::Selector;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
 use crate::base::text::counted;
-use crate::base::tool::Tool;
+use crate::base::tool::{Access, Tool};
 use crate::base::url::Resource;
 use crate::config::keys::{self, EditMode};
 
@@ -130,6 +132,28 @@ impl Files {
             Resource::File(path) => self.workspace.sandbox.check_read(path).map(|()| resource),
             _ => Ok(resource),
         }))
+    }
+
+    /// What a path argument leads to, whatever picks lines or a part of it.
+    fn access(&self, written: &str) -> Option<Access> {
+        let written = patch::untagged(written.trim());
+        let target = Selector::split(self, written).map_or(written, |(target, _)| target);
+        match target.split_once("://") {
+            _ if selector::is_web(target) => Some(Access::Fetch(target.into())),
+            Some(("skill", rest)) => Some(Access::Skill(rest.split('/').next()?.into())),
+            Some(("mcp", _)) => Some(Access::Service),
+            Some((scheme, _)) if scheme != "file" && !scheme.contains('/') => None,
+            _ => Some(Access::Read(Container::split(self, target).map_or_else(|| self.locate(target), |it| it.1))),
+        }
+    }
+
+    /// The same for each entry of a list separated by semicolons.
+    fn accesses(&self, written: &str) -> Vec<Access> {
+        walk::entries(self, written)
+            .into_iter()
+            .take(walk::MOST_ENTRIES)
+            .filter_map(|entry| self.access(entry))
+            .collect()
     }
 
     fn name(&self, path: &Path) -> String {

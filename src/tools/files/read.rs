@@ -17,7 +17,7 @@ use super::web::{self, Page};
 use super::window::{LINE_BYTES, window};
 use super::{Files, OUTPUT_LIMIT, cancelled, directory, patch, size, walk};
 use crate::base::message::{Arguments, Part};
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
 use crate::base::{files, image, masking};
 use crate::config::keys;
@@ -46,6 +46,11 @@ impl Tool for Read {
 
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        let written = parse_arguments(args).ok().and_then(|Request { path, file }| path.or(file));
+        Vec::from_iter(written.and_then(|written| self.0.access(&written)))
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

@@ -20,7 +20,7 @@ use crate::base::text::closest;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 pub const TIMED_OUT: &str = "[Stopped after 30 seconds, so there may be more. Narrow the path.]";
-const MOST_ENTRIES: usize = 1000;
+pub const MOST_ENTRIES: usize = 1000;
 
 /// A file, a folder, or the files in a folder that match a glob.
 pub struct Scope {

@@ -11,7 +11,7 @@ use super::content::parts_of;
 use crate::backends::mcp::{Server, ToolInfo};
 use crate::base::message::{Arguments, Part};
 use crate::base::text::head;
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
+use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys::{self, ApprovalMode};
 use crate::tools::Workspace;
 
@@ -135,6 +135,12 @@ impl Tool for McpTool {
     fn tier(&self, _: &Arguments) -> Tier {
         let always_asks = self.workspace.settings.get(keys::APPROVAL_MODE) == ApprovalMode::AlwaysAsk;
         if self.info.as_ref().is_some_and(|info| info.only_reads) && !always_asks { Tier::Read } else { Tier::Write }
+    }
+
+    fn accesses(&self, _: &Arguments) -> Vec<Access> {
+        let guessed = || self.name[self.server.prefix.len() + 1..].to_owned();
+        let tool = self.info.as_ref().map_or_else(guessed, |info| info.own_name.clone());
+        vec![Access::Mcp { server: self.server.name().into(), tool }]
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

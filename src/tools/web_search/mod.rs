@@ -22,7 +22,7 @@ use super::Workspace;
 use crate::base::http::web_url;
 use crate::base::message::Arguments;
 use crate::base::secrets::Variables;
-use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::config::{Settings, keys};
 use crate::provider::registry::Inherited;
 
@@ -102,6 +102,10 @@ impl Tool for WebSearch {
 
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
+    }
+
+    fn accesses(&self, _: &Arguments) -> Vec<Access> {
+        vec![Access::Service]
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

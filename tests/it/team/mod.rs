@@ -196,7 +196,7 @@ fn the_terminal_shows_each_child_asks_in_its_name_and_can_steer_and_stop_it() {
     let gate = Gate::new();
     let (home, server) = scripted([
         ("Main", vec![named(&["Ada", "Bo"])]),
-        ("Ada", vec![bash("echo wick"), Reply::text("Trimming.").held(&gate)]),
+        ("Ada", vec![bash("touch wick"), Reply::text("Trimming.").held(&gate)]),
         ("Bo", vec![Reply::text("Half a thought").held(Gate::new())]),
     ]);
     let mut terminal = Terminal::open(&home, &["--approval-mode", "write", "go"]);

@@ -1,4 +1,4 @@
-//! Approvals and questions: a text to scroll through, and numbered choices of which the last is typed.
+//! Approvals and questions: a text to scroll through, and numbered choices of which one may be typed.
 
 use std::collections::BTreeSet;
 
@@ -18,21 +18,25 @@ use crate::frontends::tui::theme::Ink;
 const LONGEST_TITLE: usize = 48;
 
 pub fn approval(request: ApprovalRequest, sender: oneshot::Sender<Approval>) -> Box<dyn Layer> {
-    let body = match &request.preview {
+    let preview = match &request.preview {
         Preview::Diff(diff) => diff::rows(diff, true),
         Preview::Command(text) | Preview::Text(text) => text.lines().map(|line| Ink::Plain.line(line)).collect(),
     };
-    let labels = ["Yes, once".into(), format!("Yes, and allow {} for this session", request.session_scope)];
+    let scope = &request.session_scope;
+    let mut labels = vec!["Yes, once".into(), format!("Yes, and allow {scope} for this session")];
+    labels.extend(request.can_be_saved.then(|| format!("Yes, and always allow {scope} in this project")));
     let form = Form {
         title: format!("Allow {}?", request.tool),
-        body,
-        choices: labels.map(|label| Choice { label, description: String::new() }).into(),
+        remark: request.reason.unwrap_or_default(),
+        body: preview,
+        choices: labels.into_iter().map(|label| Choice::new(label, "")).collect(),
         typed: ("No: ", "say why, or just press Enter"),
+        // So that 3 is a refusal in every approval.
+        typed_at: Some(2),
         ..Form::default()
     };
     let interpret = |answer| match answer {
-        Answer::Chosen(chosen) if chosen == [0] => Some(Approval::Once),
-        Answer::Chosen(_) => Some(Approval::Session),
+        Answer::Chosen(chosen) => [Approval::Once, Approval::Session, Approval::Project].get(*chosen.first()?).cloned(),
         Answer::Typed(reason) => Some(Approval::Deny(reason)),
     };
     Box::new(Dialog { form, sender: Some(sender), interpret })
@@ -118,17 +122,22 @@ impl<T> Layer for Dialog<T> {
 #[derive(Default)]
 struct Form {
     title: String,
+    /// Prose above the body.
+    remark: String,
     body: Lines,
     is_prose: bool,
     choices: Vec<Choice>,
-    /// The label and placeholder of the row after the choices.
+    /// The label and placeholder of the row that takes text.
     typed: (&'static str, &'static str),
+    /// Where that row is, if not after the choices.
+    typed_at: Option<usize>,
     /// Whether that row is left out.
     is_closed: bool,
     /// Whether Esc only closes it.
     is_aside: bool,
     /// Present when several may be chosen.
     ticked: Option<BTreeSet<usize>>,
+    /// A row.
     selected: usize,
     editor: Editor,
     /// The body's rows and the width they were made for, so that scrolling costs the same however long it is.
@@ -144,8 +153,17 @@ enum Step {
 }
 
 impl Form {
+    fn typed_row(&self) -> usize {
+        self.typed_at.unwrap_or(self.choices.len())
+    }
+
     fn is_typing(&self) -> bool {
-        self.selected == self.choices.len()
+        self.selected == self.typed_row()
+    }
+
+    /// The index of the choice in a row.
+    fn choice_in(&self, row: usize) -> usize {
+        row - usize::from(row > self.typed_row())
     }
 
     fn handle(&mut self, gesture: &Gesture) -> Step {
@@ -170,8 +188,9 @@ impl Form {
 
     fn choose(&mut self, index: usize) -> Step {
         self.selected = index;
+        let is_typing = self.is_typing();
         match &mut self.ticked {
-            _ if index == self.choices.len() => {}
+            _ if is_typing => {}
             Some(ticked) => *ticked = &*ticked ^ &BTreeSet::from([index]),
             None => return Step::Answered(self.answer()),
         }
@@ -186,7 +205,7 @@ impl Form {
             return Answer::Typed(parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", "));
         }
         let chosen: Vec<_> = ticked.collect();
-        Answer::Chosen(if chosen.is_empty() { vec![self.selected] } else { chosen })
+        Answer::Chosen(if chosen.is_empty() { vec![self.choice_in(self.selected)] } else { chosen })
     }
 
     fn view(&mut self, size: Size, armed: bool) -> View {
@@ -195,7 +214,8 @@ impl Form {
                 true => wrap(line.clone(), size.width, LongWords::Split),
                 false => fold(line, size.width),
             });
-            self.laid_out = (size.width, rows.collect());
+            let remark = hang(Ink::Plain.span(""), &self.remark, Ink::Warning, size.width);
+            self.laid_out = (size.width, remark.into_iter().chain(rows).collect());
         }
         let choices = self.choices(Size { height: (size.height / 2).max(1), ..size }, armed);
         let body = &self.laid_out.1;
@@ -231,25 +251,28 @@ impl Form {
             false => Ink::Plain,
         };
         let number = |index| format!("{} {}. ", if armed && index == self.selected { '›' } else { ' ' }, index + 1);
-        let (mut view, mut selected) = (View::default(), 0..0);
-        for (index, choice) in self.choices.iter().enumerate() {
-            let tick = self.ticked.as_ref().map_or("", |ticked| if ticked.contains(&index) { "☑ " } else { "☐ " });
+        let mut view = View::default();
+        let mut selected = 0..0;
+        for row in 0..self.choices.len() + usize::from(!self.is_closed) {
             let start = view.rows.len();
-            view.rows.extend(hang(ink(index).span(number(index) + tick), &choice.label, ink(index), size.width));
-            view.rows.extend(hang("     ".into(), &choice.description, Ink::Dim, size.width));
-            if index == self.selected {
+            if row == self.typed_row() {
+                let is_typing = self.is_typing();
+                let prompt = ink(row).span(number(row) + self.typed.0);
+                let mut typed = self.editor.view(prompt, self.typed.1, Size { height: size.height.min(4), ..size });
+                typed.caret = typed.caret.filter(|_| armed && is_typing);
+                view.append(typed);
+            } else {
+                let choice = &self.choices[self.choice_in(row)];
+                let tick = self.ticked.as_ref().map_or("", |ticked| if ticked.contains(&row) { "☑ " } else { "☐ " });
+                view.rows.extend(hang(ink(row).span(number(row) + tick), &choice.label, ink(row), size.width));
+                view.rows.extend(hang("     ".into(), &choice.description, Ink::Dim, size.width));
+            }
+            if row == self.selected {
                 selected = start..view.rows.len();
             }
         }
-        let prompt = ink(self.choices.len()).span(number(self.choices.len()) + self.typed.0);
-        let mut typed = self.editor.view(prompt, self.typed.1, Size { height: size.height.min(4), ..size });
-        typed.caret = typed.caret.filter(|_| armed && self.is_typing());
-        if !self.is_closed {
-            view.append(typed);
-        }
-        if !self.is_typing() {
-            view.rows.truncate(selected.end.min(selected.start + size.height).max(size.height));
-        }
+        let end = if self.is_typing() { selected.end } else { selected.end.min(selected.start + size.height) };
+        view.rows.truncate(end.max(size.height));
         view.limit(size.height);
         view
     }

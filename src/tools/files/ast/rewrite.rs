@@ -17,7 +17,7 @@ use super::super::{Files, counted, lock};
 use super::{each_source, explain_silence};
 use crate::backends::syntax::{Language, Pattern, Rewrite};
 use crate::base::message::Arguments;
-use crate::base::tool::{Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 /// All of them are held in memory, twice.
 const MOST_FILES: usize = 2000;
@@ -60,6 +60,11 @@ impl Tool for AstEdit {
 
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        let paths = parse_arguments(args).map(|request: Request| request.paths).unwrap_or_default();
+        paths.iter().flat_map(|written| self.0.accesses(written)).collect()
     }
 
     fn is_parallel(&self, _: &Arguments) -> bool {
@@ -171,6 +176,12 @@ impl Tool for Resolve {
 
     fn tier(&self, args: &Arguments) -> Tier {
         if matches!(parse_arguments(args), Ok(Verdict::Discard)) { Tier::Read } else { Tier::Write }
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        let staged = lock(&self.0.memory.staged);
+        let changes = staged.iter().filter(|_| self.tier(args) == Tier::Write).flat_map(|plan| &plan.changes);
+        changes.map(|change| Access::Change(change.path.clone())).collect()
     }
 
     fn is_parallel(&self, _: &Arguments) -> bool {

@@ -20,7 +20,7 @@ use super::super::{Files, lock};
 use super::{each_source, explain_silence};
 use crate::backends::syntax::Pattern;
 use crate::base::message::Arguments;
-use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 /// Of a longer match, the start and the last line are shown.
 const LINES_EACH: usize = 6;
@@ -61,6 +61,10 @@ impl Tool for AstGrep {
 
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        parse_arguments(args).map(|request: Request| self.0.accesses(&request.path)).unwrap_or_default()
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

@@ -27,7 +27,9 @@ use crate::backends::lsp::position::{Lines, url_of};
 use crate::backends::lsp::types::{Position, request as method};
 use crate::backends::lsp::{Client, Slot};
 use crate::base::message::Arguments;
-use crate::base::tool::{BadArguments, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{
+    Access, BadArguments, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments,
+};
 
 const MOST_CHECKED: usize = 50;
 /// For a server to read a file that it has just been shown, if it gives no sign of having done so.
@@ -148,6 +150,16 @@ impl Tool for Lsp {
             Tier::Write
         } else {
             Tier::Read
+        }
+    }
+
+    fn accesses(&self, args: &Arguments) -> Vec<Access> {
+        match parse_arguments::<Request>(args) {
+            Ok(request) if request.changes_files() => {
+                vec![Access::Change(self.files.locate(&request.file)), Access::ChangeOthers]
+            }
+            Ok(request) if !request.is_about_all() => Vec::from_iter(self.files.access(&request.file)),
+            _ => Vec::new(),
         }
     }
 

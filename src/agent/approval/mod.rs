@@ -1,0 +1,75 @@
+//! Which calls need the user's consent, and asking for it.
+
+mod commands;
+mod grants;
+mod judge;
+#[cfg(all(test, unix))]
+mod tests;
+mod tool_policy;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+
+pub use self::grants::Grants;
+use self::grants::Scope;
+pub use self::judge::Judge;
+use self::judge::Verdict;
+pub use self::tool_policy::stray_policies;
+use crate::base::dialog::{Approval, ApprovalRequest};
+use crate::base::event::{Event, Events, Level};
+use crate::base::hook::Hook;
+use crate::base::message::ToolCall;
+use crate::base::tool::Tool;
+
+/// Has each call judged, and puts to the user those that need consent.
+pub struct Approvals {
+    pub judge: Judge,
+    /// Whether there is somebody to ask.
+    pub interactive: bool,
+    pub events: Events,
+}
+
+impl Approvals {
+    async fn ask(&self, call: &ToolCall, tool: &dyn Tool, reason: String, scope: Scope) -> Result<()> {
+        if !self.interactive {
+            let denial = format!("Denied: `{}` needs approval, and there is nobody to ask. {reason}", call.name);
+            self.events.notice(Level::Warning, &denial);
+            bail!(denial);
+        }
+        let request = ApprovalRequest {
+            call_id: call.id.clone(),
+            tool: call.name.clone(),
+            preview: tool.preview(&call.arguments).await?,
+            reason: Some(reason).filter(|_| scope.is_exceptional()),
+            session_scope: scope.describe(),
+            can_be_saved: matches!(scope, Scope::Prefixes(_)),
+        };
+        let grants: &Arc<Grants> = &self.judge.grants;
+        match self.events.ask(|answer| Event::Approve(request, answer)).await {
+            Some(Approval::Once) => {}
+            Some(Approval::Session) => grants.add(scope),
+            Some(Approval::Project) => {
+                if let Err(error) = grants.save(scope).await {
+                    self.events.notice(Level::Warning, format!("It is allowed for this session only. {error:#}"));
+                }
+            }
+            Some(Approval::Deny(reason)) if !reason.trim().is_empty() => bail!("Denied by the user: {reason}"),
+            Some(Approval::Deny(_)) | None => bail!("Denied by the user. Ask what they want instead of trying again."),
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Hook for Approvals {
+    async fn before_tool(&self, call: &ToolCall, tool: &dyn Tool) -> Result<()> {
+        match self.judge.verdict(call, tool) {
+            Verdict::Allow => Ok(()),
+            Verdict::Deny(rule) => bail!("Denied by the user's {rule}. Do not try to get around it."),
+            Verdict::Ask { scope, .. } if self.judge.grants.has(&scope) => Ok(()),
+            Verdict::Ask { reason, scope } => self.ask(call, tool, reason, scope).await,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! A call as the guards see it, and as Claude Code would name it to its rules and hooks.
+
+use serde_json::{Value, json};
+
+use crate::base::dirs::Dirs;
+use crate::base::message::{Arguments, ToolCall};
+use crate::base::tool::{Access, Tool};
+use crate::shell::Line;
+
+/// Claude Code's tools, each with ours that does its job. Some have none.
+pub const CLAUDE_TOOLS: &[(&str, Option<&str>)] = &[
+    ("Agent", Some("task")),
+    ("AskUserQuestion", Some("ask")),
+    ("Bash", Some("bash")),
+    ("Edit", Some("edit")),
+    ("Glob", Some("glob")),
+    ("Grep", Some("grep")),
+    ("LSP", Some("lsp")),
+    ("Read", Some("read")),
+    ("TaskOutput", Some("jobs")),
+    ("TodoWrite", Some("todo")),
+    ("WebSearch", Some("web_search")),
+    ("Write", Some("write")),
+    ("BashOutput", Some("jobs")),
+    ("LS", Some("read")),
+    ("MultiEdit", Some("edit")),
+    ("NotebookEdit", Some("edit")),
+    ("NotebookRead", Some("read")),
+    ("Skill", Some("read")),
+    ("Task", Some("task")),
+    ("WebFetch", Some("read")),
+    ("Cd", None),
+    ("CronCreate", None),
+    ("CronDelete", None),
+    ("CronList", None),
+    ("EnterPlanMode", None),
+    ("EnterWorktree", None),
+    ("ExitPlanMode", None),
+    ("ExitWorktree", None),
+    ("KillShell", None),
+    ("Monitor", None),
+    ("PowerShell", None),
+    ("SendMessage", None),
+    ("SlashCommand", None),
+    ("TaskCreate", None),
+    ("TaskGet", None),
+    ("TaskList", None),
+    ("TaskStop", None),
+    ("TaskUpdate", None),
+    ("ToolSearch", None),
+];
+
+/// The tool of ours that stands for one of Claude Code's.
+pub fn our_name(claudes: &str) -> Option<&'static str> {
+    CLAUDE_TOOLS.iter().find(|(name, _)| name.eq_ignore_ascii_case(claudes))?.1
+}
+
+/// A call with all that it would touch.
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub arguments: &'a Arguments,
+    pub accesses: Vec<Access>,
+    /// For `bash`.
+    pub line: Option<Line>,
+}
+
+/// One of ours may be several of these, as when a patch changes two files.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClaudeCall {
+    pub name: String,
+    pub input: Value,
+    pub access: Option<Access>,
+}
+
+impl<'a> Call<'a> {
+    pub fn of(call: &'a ToolCall, tool: &dyn Tool, dirs: &Dirs) -> Self {
+        Self {
+            name: &call.name,
+            arguments: &call.arguments,
+            accesses: tool.accesses(&call.arguments),
+            line: Line::of_call(call, dirs),
+        }
+    }
+
+    /// Our own arguments stay in each input, beside Claude Code's.
+    pub fn as_claudes(&self) -> Vec<ClaudeCall> {
+        let mut accesses: Vec<_> = self.accesses.iter().map(Some).collect();
+        if accesses.is_empty() {
+            accesses.push(None);
+        }
+        accesses.into_iter().map(|access| self.as_claude(access)).collect()
+    }
+
+    fn as_claude(&self, access: Option<&Access>) -> ClaudeCall {
+        let argument = |name: &str| self.arguments.get(name).cloned().unwrap_or_default();
+        let usual = CLAUDE_TOOLS.iter().find(|(_, ours)| *ours == Some(self.name)).map_or(self.name, |(name, _)| name);
+        let (name, added) = match (self.name, access) {
+            ("bash", _) => {
+                let timeout = argument("timeout").as_f64().map(|seconds| (seconds * 1000.0) as u64);
+                let added = json!({
+                    "timeout": timeout, "run_in_background": argument("async"),
+                    "dangerouslyDisableSandbox": argument("unsandboxed"),
+                });
+                (usual.into(), added)
+            }
+            ("grep", Some(Access::Read(path))) => (usual.into(), json!({"path": path.to_string_lossy()})),
+            ("ast_grep" | "ast_edit", Some(Access::Read(path))) => {
+                ("Grep".into(), json!({"pattern": argument("pat"), "path": path.to_string_lossy()}))
+            }
+            ("glob", Some(Access::Read(path))) => {
+                (usual.into(), json!({"pattern": argument("path"), "path": path.to_string_lossy()}))
+            }
+            (_, Some(Access::Read(path))) => (usual.into(), json!({"file_path": path.to_string_lossy()})),
+            (name, Some(Access::Change(path))) => {
+                (if name == "write" { "Write" } else { "Edit" }.into(), json!({"file_path": path.to_string_lossy()}))
+            }
+            (_, Some(Access::Fetch(url))) => ("WebFetch".into(), json!({"url": url, "prompt": ""})),
+            (_, Some(Access::Skill(skill))) => ("Skill".into(), json!({"skill": skill})),
+            (_, Some(Access::Agent { kind, prompt, is_isolated })) => {
+                let isolation = is_isolated.then_some("worktree");
+                (usual.into(), json!({"subagent_type": kind, "prompt": prompt, "isolation": isolation}))
+            }
+            (_, Some(Access::Mcp { server, tool })) => {
+                let server = server.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+                (format!("mcp__{server}__{tool}"), json!({}))
+            }
+            _ => (usual.into(), json!({})),
+        };
+        let mut input = self.arguments.clone();
+        let added = added.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        input.extend(added.map(|(name, value)| (name.clone(), value.clone())));
+        ClaudeCall { name, input: input.into(), access: access.cloned() }
+    }
+}
