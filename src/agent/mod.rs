@@ -5,6 +5,7 @@ mod calls;
 mod contracts;
 mod guards;
 mod inbox;
+mod limits;
 mod read_only;
 mod stream_rules;
 
@@ -20,6 +21,7 @@ pub use self::approval::{Approvals, Grants, Judge, stray_policies};
 pub use self::contracts::{Contracts, Evidence};
 pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;
+pub use self::limits::Limits;
 pub use self::read_only::ReadOnly;
 pub use self::stream_rules::StreamRules;
 use crate::base::event::{Delivery, Event, Events, Level, Retry};

@@ -68,7 +68,7 @@ pub fn mention_starts(text: &str) -> impl DoubleEndedIterator<Item = usize> {
 }
 
 /// Puts the files that `typed` mentions ahead of `input`, and says why if one stays a plain mention. This may block.
-pub fn mentioned(typed: &str, input: &mut Input, dirs: &Dirs) -> Vec<String> {
+pub fn mentioned(typed: &str, input: &mut Input, dirs: &Dirs, check: impl Fn(&Path) -> Result<()>) -> Vec<String> {
     let typed = split(typed).1;
     let named = mention_starts(typed).take(MOST_LOOKED_FOR).filter_map(|at| {
         let rest = text::head(&typed[at + 1..], PATH_BYTES);
@@ -89,7 +89,7 @@ pub fn mentioned(typed: &str, input: &mut Input, dirs: &Dirs) -> Vec<String> {
             warnings.push(format!("Only {MOST_MENTIONED} files are attached. From {name} on they are just mentioned."));
             break;
         }
-        match file(&path, MENTION_BYTES, &mut input.images) {
+        match check(&path).and_then(|()| file(&path, MENTION_BYTES, &mut input.images)) {
             Ok(text) => attached.extend([&text, "\n"]),
             Err(error) => warnings.push(format!("{name} is mentioned but not attached: {error:#}.")),
         }
@@ -112,11 +112,11 @@ mod tests {
         }
         let typed = "看@a.rs，(@a.rs), @\"b c\" me@host @nobody @. @bin @big!";
         let mut input = Input { text: typed.into(), images: Vec::new() };
-        let warnings = mentioned(typed, &mut input, &dirs);
+        let warnings = mentioned(typed, &mut input, &dirs, |_| Ok(()));
         assert!(warnings.len() == 2 && warnings[0].starts_with("bin ") && warnings[1].contains("256 KiB"));
         assert_eq!(abridged(&input.text), format!("{typed}\n[attached: a.rs, b c]"));
         let once = input.clone();
-        mentioned(&once.text, &mut input, &dirs);
+        mentioned(&once.text, &mut input, &dirs, |_| Ok(()));
         assert!(input == once && once.text.contains(">\nsee @host\n</file>\n"));
     }
 }

@@ -19,13 +19,13 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
     let knowledge = super::context::gather(dirs, overlays, false)?;
     let wishes = knowledge.trust.withheld(&knowledge.refused, dirs);
     let news = if args.revoke {
-        knowledge.trust.record(dirs, false, &knowledge.refused)?;
+        knowledge.trust.revoke(dirs, &knowledge.refused)?;
         "This project is not trusted.".into()
     } else if wishes.is_empty() {
-        knowledge.trust.record(dirs, true, &knowledge.refused)?;
+        knowledge.trust.grant(dirs, &knowledge.refused)?;
         "Nothing here is waiting for trust. Language servers that are installed in the project may now run.".into()
     } else {
-        knowledge.trust.record(dirs, true, &knowledge.refused)?;
+        knowledge.trust.grant(dirs, &knowledge.refused)?;
         format!("Until any of this changes, the project may:\n  {}", wishes.join("\n  "))
     };
     say(&news)?;

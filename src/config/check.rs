@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
+use super::document::field;
 use super::schema::Kind;
 use crate::base::text::inert;
 
@@ -11,8 +12,8 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Bool => "boolean",
-            Self::Int(..) | Self::Amount => "number",
-            Self::Text => "string",
+            Self::Int(..) | Self::Amount | Self::Number(..) => "number",
+            Self::Text | Self::Pattern => "string",
             Self::Choice(_) => "enum",
             Self::List(_) => "array",
             Self::Record(_) | Self::Fields(_) => "record",
@@ -56,6 +57,15 @@ impl Kind {
                 );
                 text.trim().into()
             }
+            Self::Number(min, max) => {
+                let number = word.parse::<f64>().ok().filter(|number| (min..=max).contains(number));
+                number.ok_or_else(|| anyhow!("Invalid number: {text}. Use one from {min} to {max}"))?.into()
+            }
+            Self::Pattern => {
+                Self::Text.check(value)?;
+                fancy_regex::Regex::new(&text).map_err(|error| anyhow!("Invalid value: {text}. {error}"))?;
+                text.into()
+            }
             Self::Choice(choices) => {
                 ensure!(
                     choices.contains(&word.as_str()),
@@ -74,13 +84,15 @@ impl Kind {
                 checked.collect::<Result<Map<_, _>>>()?.into()
             }
             Self::Fields(fields) => {
-                let checked = fields.iter().map(|&(name, kind)| {
-                    let field =
-                        value.as_object().and_then(|all| all.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
-                    let (_, field) = field.with_context(|| format!("Invalid value: {text}. It needs a `{name}`"))?;
-                    Ok((name.to_owned(), kind.check(field)?))
-                });
-                checked.collect::<Result<Map<_, _>>>()?.into()
+                let mut checked = Map::new();
+                for &(declared, kind) in fields {
+                    let name = declared.trim_end_matches('?');
+                    match value.as_object().and_then(|all| field(all, name)) {
+                        Some(given) => _ = checked.insert(name.into(), kind.check(given)?),
+                        None => ensure!(name != declared, "Invalid value: {text}. It needs a `{name}`"),
+                    }
+                }
+                checked.into()
             }
         })
     }

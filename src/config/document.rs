@@ -3,9 +3,13 @@
 use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+use regex::{Captures, Regex};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 use serde_json::Value;
 
 const MAX_BYTES: usize = 256 << 10;
@@ -66,6 +70,25 @@ pub fn value(path: &Path, text: &str) -> Result<Value> {
         _ if is_json => Ok(serde_json::from_str(text)?),
         _ => yaml(text),
     }
+}
+
+/// JSON as editors let people write it.
+pub fn lenient_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_comments(text)))
+}
+
+/// Editors allow comments and trailing commas in these files. Lines keep their numbers.
+pub fn without_comments(text: &str) -> String {
+    const STRING: &str = r#"("(?:\\.|[^"\\])*")"#;
+    static PASSES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"//[^\n]*|/\*(?s:.)*?\*/", r",(\s*[}\]])"]
+            .map(|extra| Regex::new(&format!("{STRING}|{extra}")).expect("it is valid"))
+    });
+    let kept = |found: &Captures| match found.get(1).or(found.get(2)) {
+        Some(kept) => kept.as_str().to_owned(),
+        None => found[0].matches('\n').collect(),
+    };
+    PASSES.iter().fold(text.into(), |text, pass| pass.replace_all(&text, kept).into_owned())
 }
 
 fn leaves(root: Value) -> Result<Vec<Leaf>> {

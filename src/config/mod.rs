@@ -21,6 +21,7 @@ use serde_json::{Map, Value};
 pub use self::check::{plain, shown};
 pub use self::load::{global_file, overlay_files};
 use self::names::Target;
+pub use self::project::ProjectValue;
 pub use self::save::{save, set_member};
 pub use self::schema::{Key, Kind};
 use crate::base::dirs::Dirs;
@@ -29,8 +30,16 @@ use crate::base::dirs::Dirs;
 #[derive(Debug, Default)]
 pub struct Settings {
     state: RwLock<State>,
-    /// What the project wanted and did not get, for lack of trust.
-    withheld: Vec<(String, Value)>,
+    project_values: Vec<ProjectValue>,
+    unused: Vec<Unused>,
+}
+
+/// A key in one of the user's files that has no effect here.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unused {
+    /// As it is shown.
+    pub file: String,
+    pub key: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -101,8 +110,12 @@ impl Settings {
             .collect()
     }
 
-    pub fn withheld(&self) -> &[(String, Value)] {
-        &self.withheld
+    pub fn project_values(&self) -> &[ProjectValue] {
+        &self.project_values
+    }
+
+    pub fn unused(&self) -> &[Unused] {
+        &self.unused
     }
 
     pub fn origin(&self, target: Target) -> Option<PathBuf> {

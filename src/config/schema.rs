@@ -31,6 +31,11 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    /// Whether ignoring a bad value would leave the agent freer than the user meant.
+    pub fn is_guard(&self) -> bool {
+        matches!(self.project, ProjectRule::Guard(_))
+    }
+
     pub fn default(&self) -> Value {
         serde_json::from_str(self.default).expect("defaults are JSON")
     }
@@ -43,12 +48,16 @@ pub enum Kind {
     Int(i64, i64),
     /// Any number above zero.
     Amount,
+    /// Any number in this inclusive range.
+    Number(f64, f64),
     Text,
+    /// A regular expression, whose spaces count.
+    Pattern,
     Choice(&'static [&'static str]),
     List(&'static Kind),
     /// Any names, each with a value of this kind.
     Record(&'static Kind),
-    /// Exactly these fields.
+    /// These fields. One whose name ends in `?` may be left out.
     Fields(&'static [(&'static str, Kind)]),
 }
 
@@ -58,13 +67,33 @@ pub enum ProjectRule {
     Free,
     /// It runs a command, loosens a guard or redirects a request.
     NeedsTrust,
+    /// A guard, which a project may tighten at once and loosen only once it is trusted.
+    Guard(Stricter),
+}
+
+/// Which way a guard tightens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stricter {
+    Off,
+    On,
+    /// A lower number. Zero and unset are no limit.
+    Lower,
+    /// An earlier one of its choices.
+    Earlier,
+    Later,
+    /// More entries in its list.
+    Longer,
+    /// Fewer entries in its list, though none at all is no limit.
+    Shorter,
+    /// More rules that deny or prompt.
+    Rules,
 }
 
 /// Declares each setting once: its typed key, and its row in the table that feeds parsing, help and the docs.
 macro_rules! settings {
     ($($group:literal { $(
         #[doc = $description:literal]
-        $name:ident: $type:ty = $key:literal, $kind:expr, $default:expr $(, $rule:ident)?;
+        $name:ident: $type:ty = $key:literal, $kind:expr, $default:expr $(, $rule:expr)?;
     )* })*) => {
         $($(
             #[doc = $description]
@@ -87,6 +116,6 @@ macro_rules! settings {
         }
     };
     (@rule) => { ProjectRule::Free };
-    (@rule $rule:ident) => { ProjectRule::$rule };
+    (@rule $rule:expr) => { $rule };
 }
 pub(super) use settings;

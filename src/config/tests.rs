@@ -22,11 +22,15 @@ fn extremes(kind: Kind) -> Vec<Value> {
         Kind::Bool => vec![json!("ON"), json!(0)],
         Kind::Int(min, max) => vec![json!(min), json!(max), json!(max as f64), json!(min.to_string())],
         Kind::Amount => vec![json!(0.01), json!("$5")],
+        Kind::Number(min, max) => vec![json!(min), json!(max.to_string())],
+        Kind::Pattern => vec![json!("^a (?!b)")],
         Kind::Text => vec![json!(""), json!(1), json!(true)],
         Kind::Choice(choices) => choices.iter().map(|choice| json!(choice.to_uppercase())).collect(),
         Kind::List(kind) => vec![json!([]), extremes(*kind).into()],
         Kind::Record(kind) => extremes(*kind).into_iter().map(|value| json!({"a.b": value})).collect(),
-        Kind::Fields(fields) => vec![fields.iter().map(|&(name, kind)| (name, extremes(kind).remove(0))).collect()],
+        Kind::Fields(fields) => {
+            vec![fields.iter().map(|&(name, kind)| (name.trim_end_matches('?'), extremes(kind).remove(0))).collect()]
+        }
     }
 }
 
@@ -45,17 +49,19 @@ fn every_row_fits_its_rust_type_whatever_the_file_holds() {
             assert_eq!(load(row.key, &value).unwrap().1, [""; 0]);
         }
         for value in junk.as_array().unwrap() {
-            assert!(load(row.key, value).is_ok() || row.project == ProjectRule::NeedsTrust);
+            assert!(load(row.key, value).is_ok() || row.is_guard());
         }
     }
 }
 
 #[test]
-fn no_key_of_omp_draws_a_warning() {
-    let lacking = include_str!("omp-keys.txt").lines().filter(|key| Target::find(key).is_none());
+fn a_key_of_omp_that_we_lack_draws_no_warning_and_is_listed_as_unused() {
+    let lacking =
+        include_str!("omp-keys.txt").lines().filter(|key| Target::find(key).is_none() && *key != "todo.reminders");
     let file: String = lacking.map(|key| format!("{key}: {{member: 1}}\n")).collect();
     let (_folder, dirs) = scratch(&format!("{file}edit.mode: apply_patch\nofAnExtension: 1"));
-    assert_eq!(Settings::load(&dirs, &[]).unwrap().1, [""; 0]);
+    let (settings, warnings) = Settings::load(&dirs, &[]).unwrap();
+    assert_eq!((warnings.len(), settings.unused().len()), (0, file.lines().count() + 2), "{warnings:?}");
 }
 
 #[test]
@@ -66,7 +72,15 @@ fn slips_get_a_suggestion() {
         ("tools.approval_mode", Some("tools.approvalMode")),
         ("approvalMode", Some("tools.approvalMode")),
         ("bash.shellPath", Some("shellPath")),
+        ("secret.enabled", Some("secrets.enabled")),
         ("enabled", None),
+        ("foo.enabled", None),
+        ("tts.enabled", None),
+        ("mcp.enabled", None),
+        ("vault.enable", None),
+        ("search.endpoint", None),
+        ("myExtension.temperature", None),
+        ("tools.bash", None),
     ] {
         assert_eq!(names::suggestion(typed).as_deref(), meant, "{typed}");
     }
@@ -168,7 +182,11 @@ fn the_reference_page_matches_the_table() {
             kind => kind.name().into(),
         };
         let default = if row.default().is_null() { "unset".into() } else { format!("`{}`", plain(&row.default())) };
-        let mark = if row.project == ProjectRule::NeedsTrust { " †" } else { "" };
+        let mark = match row.project {
+            ProjectRule::Free => "",
+            ProjectRule::NeedsTrust => " †",
+            ProjectRule::Guard(_) => " ‡",
+        };
         table += &format!("| `{}`{mark} | {values} | {default} | {} |\n", row.key, row.description);
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/settings.md");

@@ -6,8 +6,9 @@ use regex::{Captures, Regex};
 
 use super::Choices;
 use super::finder::Finder;
-use super::found::{Found, Status};
+use super::found::{Found, Scope, Status};
 use super::sources::Kind;
+use crate::config::keys;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
@@ -41,6 +42,17 @@ pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Template>> {
     finder.first_wins(Kind::Command, |candidate, matter| {
         let listing = &mut candidate.listing;
         listing.name = listing.name.to_lowercase().replace(char::is_whitespace, "-");
+        let switch = match (listing.provider, listing.scope) {
+            ("claude", Scope::User) => Some(keys::COMMANDS_CLAUDE_USER),
+            ("claude", Scope::Project) => Some(keys::COMMANDS_CLAUDE_PROJECT),
+            ("opencode", Scope::User) => Some(keys::COMMANDS_OPENCODE_USER),
+            ("opencode", Scope::Project) => Some(keys::COMMANDS_OPENCODE_PROJECT),
+            _ => None,
+        };
+        if let Some(switch) = switch {
+            let off = Status::Disabled(switch.name);
+            finder.settings.get(switch).then_some(()).ok_or(off)?;
+        }
         if choices.built_in_commands.contains(&&*listing.name) {
             return Err(Status::NotInjected(format!("/{} is built in; rename the file", listing.name)));
         }

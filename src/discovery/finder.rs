@@ -4,18 +4,20 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::found::{Found, Listing, Scope, Status};
 use super::front_matter::FrontMatter;
 use super::manifest;
 use super::packages::Packages;
 use super::sources::{self, Kind, Layout, Place, Source};
-use super::trust::Trust;
+use super::trust::{Trust, Wish};
 use crate::base::dirs::{Dirs, variable};
 use crate::base::files::{self, TooLarge};
 use crate::base::paths::real_path;
 use crate::base::spelling;
 use crate::config::{Settings, keys};
+use crate::permissions::Rules;
 
 /// Deeper folders are not a way that anybody arranges rules; they may be a loop of links.
 const DEEPEST: usize = 8;
@@ -35,8 +37,10 @@ pub struct Finder<'a> {
     pub file_limit: u64,
     /// An import or a link that the agent writes must not bring these into its prompt.
     hidden: Vec<PathBuf>,
-    /// What the project's links and imports lead to outside it, and were refused.
-    pub refused: RefCell<BTreeSet<PathBuf>>,
+    /// Claude Code's rules may hide more.
+    pub rules: Arc<Rules>,
+    /// What the project asked for, and the user has not agreed to.
+    pub refused: RefCell<BTreeSet<Wish>>,
 }
 
 pub struct Candidate {
@@ -48,10 +52,7 @@ pub struct Candidate {
 
 impl<'a> Finder<'a> {
     pub fn new(dirs: &'a Dirs, settings: &'a Settings, trust: &'a Trust) -> Self {
-        // What is in the home folder is the user's own, even if that folder is a repository of dotfiles.
-        let root = dirs.repository().filter(|root| !dirs.home.starts_with(root)).unwrap_or(&dirs.cwd);
-        let project: Vec<_> =
-            dirs.cwd.ancestors().take_while(|folder| folder.starts_with(root) && *folder != dirs.home).collect();
+        let (root, project) = (dirs.project_root(), dirs.project_folders());
         let has_omp =
             |folder: &&Path| fs::read_dir(folder.join(".omp")).is_ok_and(|mut entries| entries.next().is_some());
         Self {
@@ -61,6 +62,7 @@ impl<'a> Finder<'a> {
             disabled_ids: settings.get(keys::DISABLED_EXTENSIONS),
             file_limit: settings.get(keys::INSTRUCTIONS_FILE_LIMIT),
             hidden: settings.paths(keys::SANDBOX_DENY_READ, dirs).iter().map(|path| real_path(path)).collect(),
+            rules: Arc::default(),
             refused: RefCell::default(),
             packages: Packages::default(),
             dirs,
@@ -74,7 +76,7 @@ impl<'a> Finder<'a> {
     pub fn first_wins<T>(
         &self,
         kind: Kind,
-        parse: impl Fn(&mut Candidate, FrontMatter) -> Result<T, Status>,
+        mut parse: impl FnMut(&mut Candidate, FrontMatter) -> Result<T, Status>,
     ) -> Vec<Found<T>> {
         let mut winners: HashMap<String, PathBuf> = HashMap::new();
         let judge = |mut candidate: Candidate| {
@@ -192,6 +194,7 @@ impl<'a> Finder<'a> {
         if !self.hidden.is_empty() && real_path(path).ancestors().any(is_hidden) {
             return Err(Status::NotInjected("sandbox.denyRead hides it".into()));
         }
+        self.rules.check_reading(path).map_err(|denial| Status::NotInjected(denial.to_string()))?;
         let text = match files::read_bytes(path, self.file_limit) {
             Ok(Some(bytes)) => files::decode(&bytes),
             Ok(None) => return Err(Status::NotInjected("it is a link to nothing".into())),
@@ -210,11 +213,24 @@ impl<'a> Finder<'a> {
         let is_projects =
             self.project.last().is_some_and(|root| from.starts_with(root) || from.starts_with(&self.real_root));
         let Some(real) = is_projects.then(|| fs::canonicalize(path).ok()).flatten() else { return true };
-        let is_allowed = real.starts_with(&self.real_root) || self.trust.allows(&real);
-        if !is_allowed {
-            self.refused.borrow_mut().insert(real);
+        real.starts_with(&self.real_root) || self.may(Wish::Read(real))
+    }
+
+    /// Whether the user has agreed to it. If not, it joins what they are asked about.
+    pub fn may(&self, wish: Wish) -> bool {
+        let is_granted = self.trust.grants(&wish);
+        if !is_granted {
+            self.refused.borrow_mut().insert(wish);
         }
-        is_allowed
+        is_granted
+    }
+
+    /// Whether the user has let the programs in another tool's user-wide folder run.
+    pub fn is_provider_enabled(&self, provider: &str) -> bool {
+        self.settings
+            .get(keys::ENABLED_PROVIDERS)
+            .iter()
+            .any(|it| [provider, "*", "all"].contains(&&*it.to_lowercase()))
     }
 
     pub fn bases(&self, place: Place) -> Vec<PathBuf> {
@@ -231,6 +247,9 @@ impl<'a> Finder<'a> {
             Place::Agent => vec![agent.clone()],
             Place::Home => vec![home.clone()],
             Place::Claude => vec![moved("CLAUDE_CONFIG_DIR", ".claude")],
+            Place::ClaudeManaged if cfg!(windows) => vec![r"C:\Program Files\ClaudeCode".into()],
+            Place::ClaudeManaged if cfg!(target_os = "macos") => vec!["/Library/Application Support/ClaudeCode".into()],
+            Place::ClaudeManaged => vec!["/etc/claude-code".into()],
             Place::Copilot => vec![moved("COPILOT_HOME", ".copilot")],
             Place::CopilotExtra => {
                 let folders = variable("COPILOT_CUSTOM_INSTRUCTIONS_DIRS").unwrap_or_default();

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_yaml::Value;
 
 use super::found::Status;
+use crate::config::document;
 
 /// Values past this are not what front matter is for, and are taken as plain text.
 const LONGEST_YAML: usize = 16 << 10;
@@ -70,6 +71,14 @@ impl FrontMatter {
     pub fn text(&self, key: &str) -> String {
         let text = self.items(key).join(", ");
         if text.contains('\n') { text.split_whitespace().collect::<Vec<_>>().join(" ") } else { text }
+    }
+
+    /// A value with keys of its own. `Null` if it is missing.
+    pub fn nested(&self, key: &str) -> anyhow::Result<serde_json::Value> {
+        match self.get(key) {
+            Some(Value::String(written)) => document::value(Path::new("front.yml"), written),
+            other => Ok(serde_json::to_value(other)?),
+        }
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {

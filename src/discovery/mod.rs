@@ -3,6 +3,7 @@
 
 mod agents;
 mod chain;
+mod claude;
 mod commands;
 mod finder;
 mod fingerprint;
@@ -31,13 +32,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use self::agents::Agent;
+pub use self::agents::{Agent, PermissionMode};
 pub use self::chain::Link;
+pub use self::claude::{ClaudeHook, ClaudeSettings, HookEvent};
 pub use self::commands::Template;
 use self::finder::Finder;
 pub use self::found::{Found, Listing, Status};
 use self::front_matter::FrontMatter;
-pub use self::mcp::{Fields as McpFields, edit as mcp_file};
+pub use self::mcp::{Fields as McpFields, McpServer, edit as mcp_file};
 use self::packages::Packages;
 pub use self::packages::Resources;
 pub use self::programs::Module;
@@ -47,7 +49,7 @@ pub use self::scripts::{Script, ScriptHook, ScriptTool, Stage};
 pub use self::servers::Servers;
 pub use self::skills::Skill;
 pub use self::sources::Kind;
-pub use self::trust::Trust;
+pub use self::trust::{Trust, Wish};
 pub use self::urls::{RuleUrl, SkillUrl};
 use crate::base::dirs::Dirs;
 use crate::base::text;
@@ -100,10 +102,11 @@ pub struct Knowledge {
     programs: Vec<Found<Program>>,
     themes: Vec<Found<PathBuf>>,
     package_warnings: Vec<String>,
-    /// What the project's links and imports lead to outside it, which needs trust.
-    pub refused: BTreeSet<PathBuf>,
+    pub claude: ClaudeSettings,
+    /// What waits for trust, beside programs and settings.
+    pub refused: BTreeSet<Wish>,
     pub servers: Servers,
-    pub mcp_servers: Vec<Found<McpFields>>,
+    pub mcp_servers: Vec<Found<McpServer>>,
     pub trust: Trust,
     pub settings: Arc<Settings>,
 }
@@ -112,6 +115,8 @@ impl Knowledge {
     /// This blocks.
     pub fn gather(dirs: &Dirs, settings: Arc<Settings>, trust: Trust, choices: &Choices) -> Self {
         let mut finder = Finder::new(dirs, &settings, &trust);
+        let mut claude = ClaudeSettings::find(&finder, choices);
+        finder.rules = claude.rules.clone();
         finder.packages = Packages::find(&finder, choices);
         let system_prompts = finder.first_wins(Kind::SystemPrompt, |candidate, matter| {
             let appends = usize::from(candidate.listing.name != "SYSTEM.md");
@@ -120,12 +125,13 @@ impl Knowledge {
         });
         let (rules, skills, commands) =
             (rules::find(&finder, choices), skills::find(&finder, choices), commands::find(&finder, choices));
-        let (agents, chain) = (agents::find(&finder), chain::chain(&finder));
+        let agents = agents::find(&finder, choices, &mut claude);
+        let chain = chain::chain(&finder);
         let programs = programs::find(&finder, choices);
         let themes = finder.first_wins(Kind::Theme, |candidate, _| Ok(candidate.listing.path.clone()));
         let package_warnings = std::mem::take(&mut finder.packages.warnings);
-        let mcp_servers = mcp::find(&finder, trust.is_granted());
-        let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, trust.is_granted()));
+        let mcp_servers = mcp::find(&finder, &claude.servers);
+        let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, &trust));
         Self {
             chain,
             system_prompts,
@@ -136,6 +142,7 @@ impl Knowledge {
             programs,
             themes,
             package_warnings,
+            claude,
             refused,
             servers,
             mcp_servers,
@@ -215,7 +222,7 @@ impl Knowledge {
         }
         let chain =
             self.chain.iter().map(|link| link.listing.clone()).filter(|listing| listing.status != Status::NotCreated);
-        let status = |program: &Listing| match self.trust.is_granted() {
+        let status = |program: &Listing| match self.trust.covers_program(&program.path) {
             true if servers::is_definition(&program.path)
                 || mcp::is_source(&program.path)
                 || program.path.ends_with(sources::OVERRIDES) =>
@@ -226,16 +233,13 @@ impl Knowledge {
             false => Status::Untrusted,
         };
         // Once trusted, the files that only support an extension, a hook or a tool are of no interest.
-        let is_listed = |program: &&Listing| match self.trust.is_granted() {
-            true => !self.trust.code.iter().any(|code| program.path.starts_with(code)) && !program.path.is_dir(),
+        let code = || self.trust.folders.iter().flat_map(|folder| &folder.code);
+        let is_listed = |program: &&Listing| match self.trust.covers_program(&program.path) {
+            true => !code().any(|code| program.path.starts_with(code)) && !program.path.is_dir(),
             false => self.programs.iter().all(|found| found.listing.path != program.path),
         };
-        let programs = self
-            .trust
-            .programs
-            .iter()
-            .filter(is_listed)
-            .map(|program| Listing { status: status(program), ..program.clone() });
+        let programs = self.trust.folders.iter().flat_map(|folder| &folder.programs).filter(is_listed);
+        let programs = programs.map(|program| Listing { status: status(program), ..program.clone() });
         chain
             .chain(of(&self.system_prompts))
             .chain(of(&self.rules))
@@ -245,6 +249,7 @@ impl Knowledge {
             .chain(of(&self.mcp_servers))
             .chain(of(&self.themes))
             .chain(of(&self.programs))
+            .chain(self.claude.listings.clone())
             .chain(programs)
             .collect()
     }
@@ -256,6 +261,7 @@ impl Knowledge {
             .filter_map(|listing| warning(listing, dirs))
             .chain(self.servers.warnings.clone())
             .chain(self.package_warnings.clone())
+            .chain(self.claude.warnings.clone())
             .collect()
     }
 
@@ -265,7 +271,9 @@ impl Knowledge {
 
     /// The instruction files of a folder below the working directory, and warnings about them. This blocks.
     pub fn in_folder(&self, dirs: &Dirs, folder: &Path) -> (Vec<Link>, Vec<String>) {
-        let links = chain::in_folder(&Finder::new(dirs, &self.settings, &self.trust), folder, &self.chain);
+        let mut finder = Finder::new(dirs, &self.settings, &self.trust);
+        finder.rules = self.claude.rules.clone();
+        let links = chain::in_folder(&finder, folder, &self.chain);
         let untrusted = |link: &Link| {
             let path = dirs.shorten(&link.listing.path);
             (link.listing.status == Status::Untrusted)
@@ -290,6 +298,7 @@ fn warning(listing: &Listing, dirs: &Dirs) -> Option<String> {
         (Status::Truncated, _) => "is truncated to fit instructions.maxBytes".into(),
         (Status::OverBudget, _) => "is omitted: the files after it fill instructions.maxBytes".into(),
         (Status::OverFileLimit, _) => "is omitted: it is over instructions.maxSourceBytes".into(),
+        (Status::NotInjected(reason), Kind::ClaudeHook) => format!("has a hook that does not run: {reason}"),
         (Status::NotInjected(reason), _) => format!("is not loaded: {reason}"),
         _ => return None,
     };

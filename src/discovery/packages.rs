@@ -13,7 +13,7 @@ use super::manifest::{self, Manifest};
 use super::plugins::{Plugin, PluginFolder, read_object};
 use super::sources::{Kind, OVERRIDES, Place};
 use crate::base::dirs::Dirs;
-use crate::config::{Settings, keys};
+use crate::config::{ProjectValue, Settings, keys};
 
 /// More places to look in. Each path is a folder of such things, or one of them.
 #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
@@ -61,7 +61,7 @@ const PARTS: &[&str] =
 
 impl Packages {
     pub fn find(finder: &Finder, choices: &Choices) -> Self {
-        let (dirs, is_trusted) = (finder.dirs, finder.trust.is_granted());
+        let dirs = finder.dirs;
         let mut packages = Self::default();
         if choices.extensions {
             packages.add_unnamed(finder);
@@ -74,12 +74,14 @@ impl Packages {
         }
         if choices.extensions {
             let origin = finder.settings.origin(keys::EXTENSIONS.into());
-            let is_projects = origin.is_some_and(|file| file.starts_with(dirs.cwd.join(".omp")));
+            let owner =
+                finder.project.iter().find(|it| origin.as_ref().is_some_and(|file| file.starts_with(it.join(".omp"))));
             for written in configured(dirs, finder.settings) {
                 let path = resolve(&written, dirs);
-                match !finder.project.is_empty() && (is_projects || is_relative(&written)) {
+                let is_trusted = finder.trust.covers(owner.unwrap_or(&&*dirs.cwd));
+                match owner.is_some() || (!finder.project.is_empty() && is_relative(&written)) {
                     // The user's setting may name a file that only some projects have.
-                    true if !is_trusted || !(is_projects || path.exists()) => {}
+                    true if !is_trusted || !(owner.is_some() || path.exists()) => {}
                     true => packages.add_named(dirs, path, Scope::Project, Origin::Ambient),
                     false => packages.add_named(dirs, path, Scope::User, Origin::Ambient),
                 }
@@ -90,7 +92,7 @@ impl Packages {
     }
 
     fn add_unnamed(&mut self, finder: &Finder) {
-        let project = finder.bases(Place::Launch).into_iter().filter(|_| finder.trust.is_granted());
+        let project = finder.project.iter().filter(|folder| finder.trust.covers(folder));
         let project = project.map(|folder| (folder.join(".omp"), Scope::Project));
         for (base, scope) in project.chain([(finder.dirs.agent.clone(), Scope::User)]) {
             for (_, path, ..) in entries(&base.join("extensions")) {
@@ -105,13 +107,14 @@ impl Packages {
     }
 
     fn add_plugins(&mut self, finder: &Finder) {
-        let is_trusted = finder.trust.is_granted();
-        let overrides = finder.bases(Place::Launch).pop().filter(|_| is_trusted).map(|base| base.join(OVERRIDES));
+        let trusted = finder.project.iter().filter(|folder| finder.trust.covers(folder));
+        let overrides = trusted.map(|folder| folder.join(OVERRIDES)).find(|path| path.exists());
         let overrides = overrides.map_or(Ok(Value::Null), |path| read_object(&path)).unwrap_or_else(|error| {
             self.warnings.push(format!("The project's choices about plugins are ignored. {error:#}"));
             Value::Null
         });
-        let project = project_plugins(finder).filter(|_| is_trusted).map(|folder| (folder, Scope::Project));
+        let project = project_plugins(finder).filter(|folder| finder.trust.covers_program(&folder.0));
+        let project = project.map(|folder| (folder, Scope::Project));
         let mut seen = Vec::new();
         for (folder, scope) in project.into_iter().chain([(PluginFolder::of_user(finder.dirs), Scope::User)]) {
             let plugins = folder.plugins().unwrap_or_else(|error| {
@@ -189,8 +192,10 @@ impl Packages {
 
 /// The files and folders that the project would have us load because something names them.
 pub fn named_by_project(finder: &Finder, settings: &Settings) -> Vec<PathBuf> {
-    let withheld = settings.withheld().iter().filter(|(name, _)| name == keys::EXTENSIONS.name);
-    let withheld = withheld.flat_map(|(_, paths)| Vec::<String>::deserialize(paths).unwrap_or_default());
+    let is_own =
+        |it: &&ProjectValue| it.needs_trust && it.name == keys::EXTENSIONS.name && it.folder == finder.dirs.cwd;
+    let withheld = settings.project_values().iter().filter(is_own);
+    let withheld = withheld.flat_map(|paths| Vec::<String>::deserialize(&paths.value).unwrap_or_default());
     let relative = configured(finder.dirs, settings).into_iter().filter(|written| is_relative(written));
     let paths = withheld.chain(relative).map(|written| resolve(&written, finder.dirs));
     let plugins = project_plugins(finder).map(|folder| folder.0);

@@ -51,6 +51,7 @@ pub enum Program {
 struct Entry {
     listing: Listing,
     origin: Origin,
+    waits_for_trust: bool,
     is_module: bool,
     /// What it shares with one that it would displace. Those that are named displace nothing.
     rival: Option<String>,
@@ -88,7 +89,7 @@ pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Program>> {
 }
 
 /// `None` for a file that only lies beside the programs.
-fn discovered(finder: &Finder, Candidate { mut listing, source, .. }: Candidate) -> Option<Entry> {
+fn discovered(finder: &Finder, Candidate { mut listing, source, base }: Candidate) -> Option<Entry> {
     let (path, is_spare) = (&listing.path, listing.name.starts_with('_') || listing.name.ends_with('~'));
     let is_module = match listing.kind {
         Kind::Hook if manifest::is_module(path) => true,
@@ -104,24 +105,27 @@ fn discovered(finder: &Finder, Candidate { mut listing, source, .. }: Candidate)
         _ => name_of(path),
     };
     // Other tools' folders hold all sorts of scripts, which were never meant to be started by us.
-    if listing.scope == Scope::User && !["native", PROVIDER].contains(&source.provider) {
-        let enabled = finder.settings.get(keys::ENABLED_PROVIDERS);
-        if !enabled.iter().any(|it| [source.provider, "*", "all"].contains(&&*it.to_lowercase())) {
-            listing.status = Status::Disabled(keys::ENABLED_PROVIDERS.name);
-        }
+    let is_foreign = listing.scope == Scope::User && !["native", PROVIDER].contains(&source.provider);
+    if is_foreign && !finder.is_provider_enabled(source.provider) {
+        listing.status = Status::Disabled(keys::ENABLED_PROVIDERS.name);
     }
     // Every script hook runs, so that a project's cannot take the place of the user's guard.
     let rival = (listing.kind != Kind::Hook || is_module).then(|| listing.id());
-    Some(Entry { listing, origin: Origin::Ambient, is_module, rival })
+    let waits_for_trust = source.place.is_project() && !finder.trust.covers(&base);
+    Some(Entry { listing, origin: Origin::Ambient, waits_for_trust, is_module, rival })
 }
 
 fn named(finder: &Finder, &Named { kind, ref path, scope, provider, origin }: &Named) -> Entry {
     let status = if origin == Origin::Ambient { finder.provider_status(provider) } else { Status::Loaded };
     let listing = Listing { kind, name: name_of(path), provider, scope, path: path.clone(), status };
-    Entry { listing, origin, is_module: true, rival: None }
+    Entry { listing, origin, waits_for_trust: false, is_module: true, rival: None }
 }
 
-fn admit(finder: &Finder, choices: &Choices, Entry { listing, origin, .. }: &Entry) -> Result<(), Status> {
+fn admit(
+    finder: &Finder,
+    choices: &Choices,
+    Entry { listing, origin, waits_for_trust, .. }: &Entry,
+) -> Result<(), Status> {
     if *origin != Origin::Ambient {
         return Ok(());
     }
@@ -130,14 +134,14 @@ fn admit(finder: &Finder, choices: &Choices, Entry { listing, origin, .. }: &Ent
     // Oh My Pi calls `x/src/index.ts` `src`.
     let by_folder = Listing { name: own_name(&listing.path).into(), ..listing.clone() };
     let by_folder = finder.switch(&by_folder).filter(|_| listing.kind == Kind::Extension);
+    let mut files = finder.trust.folders.iter().flat_map(|folder| &folder.programs);
+    let is_off_as_file = files.any(|it| it.path == listing.path && finder.switch(it).is_some());
     match finder.switch(listing).or(by_folder) {
         _ if listing.status != Status::Loaded => Err(listing.status.clone()),
         _ if is_ambient && !choices.extensions => Err(Status::Disabled("--no-extensions")),
         Some(off) => Err(off),
-        None if listing.scope == Scope::Project && !finder.trust.is_granted() => Err(Status::Untrusted),
-        None if finder.trust.programs.iter().any(|it| it.path == listing.path && finder.switch(it).is_some()) => {
-            Err(Status::Disabled(keys::DISABLED_EXTENSIONS.name))
-        }
+        None if *waits_for_trust => Err(Status::Untrusted),
+        None if is_off_as_file => Err(Status::Disabled(keys::DISABLED_EXTENSIONS.name)),
         None => Ok(()),
     }
 }

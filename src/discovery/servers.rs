@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
 
+use super::Trust;
 use crate::base::dirs::Dirs;
 use crate::base::files;
 use crate::config::document;
@@ -24,10 +25,11 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub(super) fn find(dirs: &Dirs, is_trusted: bool) -> Self {
-        let mut servers = Self { is_trusted, ..Self::default() };
+    pub(super) fn find(dirs: &Dirs, trust: &Trust) -> Self {
+        let mut servers = Self { is_trusted: trust.is_granted(), ..Self::default() };
         let own = [dirs.home.clone(), dirs.home.join(".gemini"), dirs.home.join(".codex"), dirs.home.join(".claude")];
-        let folders = own.into_iter().chain([dirs.agent.clone()]).chain(project_folders(dirs).filter(|_| is_trusted));
+        let trusted = dirs.project_folders().into_iter().rev().filter(|folder| trust.covers(folder));
+        let folders = own.into_iter().chain([dirs.agent.clone()]).chain(trusted.flat_map(places_in));
         for folder in folders {
             for (stem, wrapper, found) in
                 [("lsp", "servers", &mut servers.language), ("dap", "adapters", &mut servers.debug)]
@@ -47,9 +49,9 @@ impl Servers {
 }
 
 /// Those that wait for trust.
-pub(super) fn project_files(dirs: &Dirs) -> Vec<PathBuf> {
+pub(super) fn project_files(folder: &Path) -> Vec<PathBuf> {
     let in_folder = |folder: PathBuf| [files_in(&folder, "lsp"), files_in(&folder, "dap")].concat();
-    project_folders(dirs).flat_map(in_folder).collect()
+    places_in(folder).into_iter().flat_map(in_folder).collect()
 }
 
 pub(super) fn is_definition(path: &Path) -> bool {
@@ -59,9 +61,8 @@ pub(super) fn is_definition(path: &Path) -> bool {
 }
 
 /// Here and below, a later one wins.
-fn project_folders(dirs: &Dirs) -> impl Iterator<Item = PathBuf> {
-    let folders = [".gemini", ".codex", ".claude", ".omp", ""].into_iter().filter(|_| dirs.cwd != dirs.home);
-    folders.map(|folder| dirs.cwd.join(folder))
+fn places_in(folder: &Path) -> [PathBuf; 5] {
+    [".gemini", ".codex", ".claude", ".omp", ""].map(|place| folder.join(place))
 }
 
 fn files_in(folder: &Path, stem: &str) -> Vec<PathBuf> {

@@ -2,8 +2,8 @@
 
 use Layout::{Extensions, File, Folder, Indexes, Skills, Tree};
 use Place::{
-    Agent, Ancestors, Claude, Copilot, CopilotExtra, Home, Launch, NamedPackage, NearestOmp, Package, PromptPath,
-    Repository, SkillPath, SkillSetting, ThemePath,
+    Agent, Ancestors, Claude, ClaudeManaged, Copilot, CopilotExtra, Home, Launch, NamedPackage, NearestOmp, Package,
+    PromptPath, Repository, SkillPath, SkillSetting, ThemePath,
 };
 
 use super::packages::PROVIDER as PLUGINS;
@@ -23,6 +23,8 @@ pub enum Kind {
     Tool,
     Theme,
     McpServer,
+    /// Its sources are Claude Code's settings, which hold rules too.
+    ClaudeHook,
 }
 
 impl Kind {
@@ -41,6 +43,7 @@ impl Kind {
             "tool",
             "theme",
             "mcp",
+            "claude-hook",
         ][self as usize]
     }
 }
@@ -61,6 +64,8 @@ pub enum Place {
     Home,
     /// `CLAUDE_CONFIG_DIR`, else `~/.claude`.
     Claude,
+    /// Where an administrator puts Claude Code's settings for the whole machine.
+    ClaudeManaged,
     /// `COPILOT_HOME`, else `~/.copilot`.
     Copilot,
     /// `COPILOT_CUSTOM_INSTRUCTIONS_DIRS`.
@@ -120,6 +125,7 @@ impl Source {
 /// The files that follow whichever source wins in their folder.
 pub const LOCAL: [&str; 2] = ["AGENTS.local.md", "CLAUDE.local.md"];
 pub const STANDALONE: &str = "agents-md";
+pub const GEMINI_SWITCHES: &str = ".gemini/mcp-server-enablement.json";
 pub const OVERRIDES: &str = ".omp/plugin-overrides.json";
 
 const MD: &[&str] = &[".md"];
@@ -257,51 +263,59 @@ pub fn of(kind: Kind) -> &'static [Source] {
             PLUGINS, ThemePath, "", Folder(&[".json"]);
         },
         Kind::Extension => sources! {
-            "native", Launch, ".omp/extensions", Extensions;
+            "native", Repository, ".omp/extensions", Extensions;
             "native", Agent, "extensions", Extensions;
         },
         Kind::Hook => sources! {
-            "native", Launch, ".omp/hooks/pre", Folder(ANY);
-            "native", Launch, ".omp/hooks/post", Folder(ANY);
+            "native", Repository, ".omp/hooks/pre", Folder(ANY);
+            "native", Repository, ".omp/hooks/post", Folder(ANY);
             "native", Agent, "hooks/pre", Folder(ANY);
             "native", Agent, "hooks/post", Folder(ANY);
             PLUGINS, NamedPackage, "hooks/pre", Folder(ANY);
             PLUGINS, NamedPackage, "hooks/post", Folder(ANY);
-            "claude", Launch, ".claude/hooks/pre", Folder(ANY);
-            "claude", Launch, ".claude/hooks/post", Folder(ANY);
+            "claude", Repository, ".claude/hooks/pre", Folder(ANY);
+            "claude", Repository, ".claude/hooks/post", Folder(ANY);
             "claude", Claude, "hooks/pre", Folder(ANY);
             "claude", Claude, "hooks/post", Folder(ANY);
         },
         Kind::Tool => sources! {
-            "native", Launch, ".omp/tools", Folder(ANY);
-            "native", Launch, ".omp/tools", Indexes;
+            "native", Repository, ".omp/tools", Folder(ANY);
+            "native", Repository, ".omp/tools", Indexes;
             "native", Agent, "tools", Folder(ANY);
             "native", Agent, "tools", Indexes;
             PLUGINS, NamedPackage, "tools", Folder(ANY);
             PLUGINS, NamedPackage, "tools", Indexes;
-            "claude", Launch, ".claude/tools", Folder(ANY);
+            "claude", Repository, ".claude/tools", Folder(ANY);
             "claude", Claude, "tools", Folder(ANY);
-            "codex", Launch, ".codex/tools", Folder(ANY);
+            "codex", Repository, ".codex/tools", Folder(ANY);
             "codex", Home, ".codex/tools", Folder(ANY);
         },
         Kind::McpServer => sources! {
-            "native", Launch, ".omp/mcp.json", File;
-            "native", Launch, ".omp/.mcp.json", File;
+            "native", Repository, ".omp/mcp.json", File;
+            "native", Repository, ".omp/.mcp.json", File;
             "native", Agent, "mcp.json", File;
             "native", Agent, ".mcp.json", File;
-            "claude", Launch, ".claude/.mcp.json", File;
-            "claude", Launch, ".claude/mcp.json", File;
+            "claude", Repository, ".claude/.mcp.json", File;
+            "claude", Repository, ".claude/mcp.json", File;
             "claude", Claude, ".claude.json", File;
             "claude", Home, ".claude.json", File;
             "claude", Claude, "mcp.json", File;
-            "codex", Launch, ".codex/config.toml", File;
+            "codex", Repository, ".codex/config.toml", File;
             "codex", Home, ".codex/config.toml", File;
-            "gemini", Launch, ".gemini/settings.json", File;
+            "gemini", Repository, ".gemini/settings.json", File;
             "gemini", Home, ".gemini/settings.json", File;
-            "cursor", Launch, ".cursor/mcp.json", File;
+            "gemini", Home, GEMINI_SWITCHES, File;
+            "cursor", Repository, ".cursor/mcp.json", File;
             "cursor", Home, ".cursor/mcp.json", File;
-            "mcp-json", Launch, "mcp.json", File;
-            "mcp-json", Launch, ".mcp.json", File;
+            "mcp-json", Repository, "mcp.json", File;
+            "mcp-json", Repository, ".mcp.json", File;
+        },
+        Kind::ClaudeHook => sources! {
+            "claude", Repository, ".claude/settings.local.json", File;
+            "claude", Repository, ".claude/settings.json", File;
+            "claude", Claude, "settings.local.json", File;
+            "claude", Claude, "settings.json", File;
+            "claude", ClaudeManaged, "managed-settings.json", File;
         },
         // Only a project's are listed: they are what trust is about.
         Kind::Program => sources! {

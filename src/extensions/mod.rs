@@ -1,7 +1,8 @@
-//! Users' own code in the loop: TypeScript modules in a bun sidecar, and scripts.
+//! Users' own code in the loop: TypeScript modules in a bun sidecar, scripts, and Claude Code's hooks.
 
 mod admit;
 mod capture;
+pub mod claude;
 mod embedded;
 mod guest;
 mod lanes;

@@ -20,11 +20,9 @@ use crate::provider::registry::Selection;
 use crate::provider::{self, Patience, Request};
 use crate::session::{Session, Store};
 
-const SESSIONS_A_START: usize = 8;
 const TRANSCRIPT_TOKENS: u64 = 12_000;
 /// So that one pasted log does not crowd out the rest of a session.
 const MESSAGE_TOKENS: u64 = 1500;
-const OLDEST: Duration = Duration::from_hours(30 * 24);
 const NOTHING_NEW: &str = "UNCHANGED";
 
 /// The sessions that this process has taken on.
@@ -42,7 +40,8 @@ pub(super) fn name_of(journal: &Path) -> String {
 impl Digest {
     /// `None` if there is nothing to do, or another process is doing it. This blocks.
     pub fn claim(memory: Arc<Memory>, store: &Store, settings: &Settings) -> Result<Option<Self>> {
-        let ages = Duration::from_hours(settings.get(keys::MEMORY_IDLE_HOURS))..OLDEST;
+        let oldest = Duration::from_hours(settings.get(keys::MEMORY_OLDEST_DAYS) * 24);
+        let ages = Duration::from_hours(settings.get(keys::MEMORY_IDLE_HOURS))..oldest;
         let age = |path: &PathBuf| Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default());
         let mut journals = store.recent();
         journals.retain(|path| age(path).is_some_and(|age| ages.contains(&age)));
@@ -59,7 +58,7 @@ impl Digest {
             let transcript = transcript(&Session::read_closed(store, &path).ok()?.messages)?;
             Some((path, transcript))
         });
-        let mut sessions: Vec<_> = readable.take(SESSIONS_A_START).collect();
+        let mut sessions: Vec<_> = readable.take(settings.get(keys::MEMORY_SESSIONS_A_START)).collect();
         sessions.reverse();
         Ok((!sessions.is_empty()).then_some(Self { memory, sessions, _claim: claim }))
     }

@@ -224,21 +224,29 @@ impl Rules {
         self.restrictions().any(|rule| matches!(rule.subject, Subject::Any) && rule.names("Read"))
     }
 
-    pub fn denial_of_reading(&self, path: &Path) -> Option<&Rule> {
-        self.with(Policy::Deny).find(|rule| rule.guards_reading(path))
+    pub fn check_reading(&self, path: &Path) -> Result<()> {
+        let denial = self.with(Policy::Deny).find(|rule| rule.guards_reading(path));
+        denial.map_or(Ok(()), |rule| bail!("the user's rule {} denies reading it", rule.label))
     }
 
-    pub fn denial_of_changing(&self, path: &Path) -> Option<&Rule> {
-        self.with(Policy::Deny).find(|rule| rule.guards_changing(path))
+    pub fn check_changing(&self, path: &Path) -> Result<()> {
+        let denial = self.with(Policy::Deny).find(|rule| rule.guards_changing(path));
+        denial.map_or(Ok(()), |rule| bail!("the user's rule {} denies changing {}", rule.label, path.display()))
     }
 
     pub fn restriction_of_address(&self, url: &str) -> Option<&Rule> {
         self.restrictions().find(|rule| rule.guards_address(url))
     }
 
-    /// Whether a search leaves this entry out, going by its path's text. Nobody is asked about what it merely comes upon.
-    pub fn hide_from_search(&self, path: &Path) -> bool {
-        self.restrictions().any(|rule| matches!(&rule.subject, Subject::Reading(pattern) if pattern.matches(path)))
+    /// Whether a search of `root` leaves this entry out, going by its path's text. Nobody is asked about what a search
+    /// merely comes upon, but they have been if a question's rule covers `root` itself.
+    pub fn hide_from_search(&self, path: &Path, root: &Path) -> bool {
+        self.restrictions().any(|rule| match &rule.subject {
+            Subject::Reading(pattern) => {
+                pattern.matches(path) && (rule.policy == Policy::Deny || !pattern.matches(root))
+            }
+            _ => false,
+        })
     }
 
     /// The same rules, also for a copy of the folder `original`.

@@ -6,6 +6,7 @@ use jiff::civil::Date;
 
 use crate::base::dirs::Dirs;
 use crate::base::message::{Message, text_of};
+use crate::config::keys;
 use crate::discovery::{Knowledge, Link, Rule, Skill, Status};
 
 /// What `/init` asks for.
@@ -35,7 +36,8 @@ pub fn system(overrides: &Overrides, dirs: &Dirs, started: Date, knowledge: &Kno
         sections.extend(standing);
     }
     if can_read {
-        let skills = knowledge.skills().filter(|skill| !skill.always && !skill.hidden);
+        let is_listed = knowledge.settings.get(keys::SKILLS_LISTED);
+        let skills = knowledge.skills().filter(|skill| is_listed && !skill.always && !skill.hidden);
         sections.extend(index(
             "Skills. When one fits the task, read skill://<name> before you start:",
             skills.map(|it| (&it.name, &it.description, &it.globs)),

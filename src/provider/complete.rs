@@ -10,6 +10,7 @@ use super::api::Prepared;
 use super::assembler::Assembler;
 use super::exchange::exchange;
 use super::fault::{Fault, Outlook};
+use super::preferences::take_slot;
 use super::{Model, Patience};
 use crate::base::event::{Delta, Retry};
 use crate::base::message::{Message, Reply, StopReason};
@@ -80,7 +81,10 @@ pub async fn complete(
     loop {
         let mut report = |delta| progress(Progress::Delta(delta));
         let mut reply = Assembler::new(model, &mut report);
-        let attempt = exchange(draft.prepared.http(), draft.prepared.decoder(), patience.timeouts(model), &mut reply);
+        let attempt = async {
+            let _slot = take_slot(model).await.map_err(|error| Fault::lasting(format!("{error:#}")))?;
+            exchange(draft.prepared.http(), draft.prepared.decoder(), patience.timeouts(model), &mut reply).await
+        };
         let mut fault = match cancel.run_until_cancelled(attempt).await {
             Some(Ok(())) => return Outcome { reply: reply.finish(), failure: None, repairs: draft.repairs },
             Some(Err(fault)) => fault,

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::preferences::Preferences;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Api {
     #[serde(rename = "anthropic-messages")]
@@ -53,6 +55,8 @@ pub struct Model {
     pub thinking: Value,
     /// The `remoteCompaction` object of `models.yml`.
     pub remote_compaction: Value,
+    /// Given when it is selected.
+    pub preferences: Preferences,
 }
 
 impl Model {

@@ -12,6 +12,7 @@ use super::assembler::priced;
 use super::complete::safe_to_show;
 use super::exchange::{cause, client, refusal};
 use super::fault::{Fault, error_in};
+use super::preferences::take_slot;
 use super::quirks::{Vendor, version};
 use super::{Api, Model, Request};
 use crate::base::message::Usage;
@@ -93,6 +94,7 @@ pub async fn compact(request: Request<'_>, form: Form, instructions: &str) -> Re
         }
     }
     *http.body_mut() = Some(body.to_string().into());
+    let _slot = take_slot(model).await?;
     let events = fetch(http).await.map_err(|error| anyhow!(safe_to_show(&format!("{error:#}"), model)))?;
     let mut compacted = if model.api == Api::Responses { from_openai(&events) } else { from_anthropic(&events) }?;
     if form == Form::Threshold {

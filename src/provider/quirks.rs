@@ -45,7 +45,7 @@ impl Vendor {
         KNOWN.iter().find(|(.., known)| is_at(known)).or_else(by_name).map_or(Other, |&(vendor, ..)| vendor)
     }
 
-    fn is_local_server(self) -> bool {
+    pub fn is_local_server(self) -> bool {
         matches!(self, Ollama | LmStudio | LlamaCpp)
     }
 }

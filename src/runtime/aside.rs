@@ -60,7 +60,9 @@ pub(super) fn retitle(
 ) -> Option<AbortOnDropHandle<Result<()>>> {
     let has_role = host.options.settings.get(keys::MODEL_ROLES).get("smol").is_some_and(|it| !it.trim().is_empty());
     let (host, recorder, opening) = (host.clone(), recorder.clone(), text::head(opening, OPENING_BYTES).to_owned());
-    (has_role && host.options.interactive).then(|| {
+    // Whoever chose a model on this machine for titles meant the prompt not to travel for one.
+    let may_travel = host.options.settings.get(keys::TITLE_MODEL) == "online";
+    (has_role && may_travel && host.options.interactive).then(|| {
         AbortOnDropHandle::new(tokio::spawn(async move {
             let model = host.registry().select(Some("@smol")).await?.model;
             let answer = ask(&host, &recorder, &model, TITLER, &opening).await?;

@@ -45,7 +45,7 @@ impl Fallback {
 #[async_trait]
 impl Hook for Fallback {
     async fn after_setback(&self, setback: Setback) -> Result<bool> {
-        if setback != Setback::OutOfQuota {
+        if setback != Setback::OutOfQuota || !self.host.options.settings.get(keys::FALLBACK_ENABLED) {
             return Ok(false);
         }
         let setup = self.setup.borrow().clone();

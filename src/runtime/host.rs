@@ -91,7 +91,9 @@ impl Host {
 
     /// Holds the copies in which isolated agents work.
     pub fn worktrees(&self) -> PathBuf {
-        self.options.dirs.agent.join("worktrees")
+        let Options { dirs, settings, .. } = &self.options;
+        let chosen = settings.get(keys::WORKTREE_BASE).filter(|folder| !folder.is_empty());
+        chosen.map_or_else(|| dirs.agent.join("worktrees"), |folder| dirs.resolve(folder))
     }
 
     pub fn guest(&self) -> Option<Arc<Guest>> {
@@ -136,7 +138,7 @@ impl Host {
     /// Puts the `wanted` keys of `fresh` into force.
     pub fn adopt(&self, fresh: &Settings, wanted: impl Fn(&str) -> bool) {
         let changed = self.options.settings.adopt(fresh, wanted);
-        if [keys::MODEL_ROLES.name, keys::DISABLED_PROVIDERS.name].iter().any(|key| changed.contains(key))
+        if Registry::SETTINGS.iter().any(|key| changed.contains(key))
             && let Err(error) = self.reload_registry()
         {
             self.events.notice(Level::Warning, format!("The models stay as they were. {error:#}"));

@@ -132,10 +132,12 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
         return Ok(());
     };
 
+    let source = if session.has_begun() { "resume" } else { "startup" };
     let for_live = host.clone();
     let assemble = move || Live::new(for_live, session, knowledge);
     // Modules that have loaded may call at any moment, and must find the session.
     let live = if host.guest().is_some() { assemble() } else { spawn_blocking(assemble).await? };
+    live.claude_hooks.start(source).await;
     let mut runtime = Runtime {
         host: host.clone(),
         live,
@@ -158,6 +160,8 @@ async fn serve(mut options: Options, mut operations: Operations, events: Events)
     runtime.live.member.team.wind_down().await;
     runtime.end_extensions().await;
     runtime.close().await?;
+    let reason = if host.options.mode == Mode::Terminal { "prompt_input_exit" } else { "other" };
+    runtime.live.claude_hooks.end(reason).await;
     host.mcp.close().await;
     outcome.map_err(|_| anyhow!("Stopped: the --max-time of {:?} ran out", limit.unwrap_or_default()))
 }
@@ -312,12 +316,14 @@ impl Runtime {
         delivery: Delivery,
     ) -> Result<()> {
         self.live.ready().await?;
+        self.live.claude_hooks.submit(&typed.text).await?;
         let mut input = Input { text: expanded.unwrap_or_else(|| typed.text.clone()), images: typed.images };
         // Only the user's own typing attaches files: a command file or headless input may be anybody's text.
         if self.host.options.interactive && typed.text.contains('@') {
-            let host = self.host.clone();
+            let (host, rules) = (self.host.clone(), self.live.rules.clone());
             let attach = move || {
-                let warnings = attach::mentioned(&typed.text, &mut input, &host.options.dirs);
+                let warnings =
+                    attach::mentioned(&typed.text, &mut input, &host.options.dirs, |path| rules.check_reading(path));
                 warnings.into_iter().for_each(|warning| host.events.notice(Level::Warning, warning));
                 input
             };
@@ -471,11 +477,14 @@ impl Runtime {
         self.ask_leave("session_before_switch", json!({"reason": reason, "targetSessionFile": to})).await?;
         self.close().await?;
         let (knowledge, _) = project::gather(&self.host.options).await?;
+        let source = if session.has_begun() { "resume" } else { "clear" };
+        self.live.claude_hooks.end(source).await;
         self.host.adopt(&knowledge.settings, |_| true);
         let earlier = self.host.sandbox();
         self.fixtures = confinement::confine(&self.host).await?;
         session.leave_breadcrumb();
         self.live = Live::new(self.host.clone(), session, knowledge);
+        self.live.claude_hooks.start(source).await;
         // Extensions outlast a session, and it may be one of them that is switching.
         self.host.guest().inspect(|guest| guest.forget_turn());
         if self.host.guest().is_some() && earlier.hidden().ne(self.host.sandbox().hidden()) {

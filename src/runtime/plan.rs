@@ -8,13 +8,16 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::json;
 
+use super::Options;
 use super::recorder::Recorder;
 use crate::agent::ReadOnly;
 use crate::base::dirs::Dirs;
+use crate::base::event::{Events, Level};
 use crate::base::hook::Hook;
 use crate::base::message::{Message, Note, Part, ToolCall, ToolResult, now_ms};
 use crate::base::tool::{Tier, Tool};
-use crate::session::PLAN;
+use crate::config::keys;
+use crate::session::{Entry, PLAN};
 
 pub struct Plan {
     recorder: Arc<Recorder>,
@@ -38,6 +41,19 @@ impl Plan {
 
     pub fn is_on(&self) -> bool {
         self.is_on.load(Ordering::Relaxed)
+    }
+
+    /// `plan.defaultOnStartup`, for a session in which nothing has been said.
+    pub fn begin_if_wanted(&self, options: &Options, events: &Events) {
+        let is_wanted = options.settings.get(keys::PLAN_AT_START) && options.settings.get(keys::PLAN_ENABLED);
+        let is_new = !self.recorder.session().has_begun() && self.recorder.session().plan_note().is_none();
+        if is_wanted && is_new && options.interactive {
+            let note = Arc::new(self.begin());
+            self.recorder.session().stage(Entry::Message(note));
+        } else if is_wanted && is_new {
+            let news = "plan.defaultOnStartup does not apply: in a headless run nobody could approve a plan.";
+            events.notice(Level::Info, news);
+        }
     }
 
     /// Each of these three returns what the model must be told.

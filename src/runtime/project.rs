@@ -34,7 +34,9 @@ pub(super) async fn gather(options: &Options) -> Result<(Arc<Knowledge>, Vec<Str
     let (load, dirs, choices) = (settings_loader(options), options.dirs.clone(), options.choices.clone());
     tokio::task::spawn_blocking(move || {
         let (settings, warnings, trust) = load()?;
-        Ok((Arc::new(Knowledge::gather(&dirs, settings.into(), trust, &choices)), warnings))
+        let knowledge = Knowledge::gather(&dirs, settings.into(), trust, &choices);
+        knowledge.claude.check()?;
+        Ok((Arc::new(knowledge), warnings))
     })
     .await?
 }
@@ -49,7 +51,8 @@ pub(super) async fn open(options: &Options, events: &Events) -> Result<Arc<Knowl
         let answers =
             [Choice::new("Trust it", "until any of that changes"), Choice::new("Do not", "work without those")];
         if let Some(trusted) = events.confirm(text, answers, 1).await {
-            match knowledge.trust.record(&options.dirs, trusted, &knowledge.refused) {
+            let record = if trusted { Trust::grant } else { Trust::decline };
+            match record(&knowledge.trust, &options.dirs, &knowledge.refused) {
                 Ok(()) => (knowledge, warnings) = gather(options).await?,
                 Err(error) => events.notice(Level::Warning, format!("{error:#}. Use --trust-project instead.")),
             }

@@ -19,6 +19,7 @@ use crate::backends::mcp::Pool;
 use crate::base::message::Message;
 use crate::base::todo::Phase;
 use crate::base::tool::Tool;
+use crate::config::Key;
 use crate::config::keys::{self, EditMode};
 
 pub struct Builtins {
@@ -64,18 +65,13 @@ impl Builtins {
         if !self.eval.languages().is_empty() {
             tools.push(self.eval.clone());
         }
-        if self.workspace.settings.get(keys::BROWSER_ENABLED) {
-            tools.push(self.browser.clone());
-        }
-        if self.workspace.settings.get(keys::DEBUG_ENABLED) {
-            tools.push(self.debug.clone());
-        }
-        if self.workspace.settings.get(keys::WEB_SEARCH_ENABLED) {
-            tools.push(Arc::new(WebSearch(self.workspace.clone())));
-        }
+        tools.push(self.browser.clone());
+        tools.push(self.debug.clone());
+        tools.push(Arc::new(WebSearch(self.workspace.clone())));
         if interactive {
             tools.push(Arc::new(Ask));
         }
+        tools.retain(|tool| switch_of(tool.name()).is_none_or(|switch| self.workspace.settings.get(switch)));
         tools
     }
 
@@ -86,4 +82,22 @@ impl Builtins {
         let most_specific = matching.max_by_key(|(part, _)| part.len());
         most_specific.map_or_else(|| settings.get(keys::EDIT_MODE), |(_, mode)| mode)
     }
+}
+
+/// The setting that leaves a built-in tool out.
+fn switch_of(tool: &str) -> Option<Key<bool>> {
+    Some(match tool {
+        "ask" => keys::ASK_ENABLED,
+        "ast_edit" | "resolve" => keys::AST_EDIT_ENABLED,
+        "ast_grep" => keys::AST_GREP_ENABLED,
+        "bash" | "jobs" => keys::BASH_ENABLED,
+        "browser" => keys::BROWSER_ENABLED,
+        "debug" => keys::DEBUG_ENABLED,
+        "glob" => keys::GLOB_ENABLED,
+        "grep" => keys::GREP_ENABLED,
+        "lsp" => keys::LSP_ENABLED,
+        "todo" => keys::TODO_ENABLED,
+        "web_search" => keys::WEB_SEARCH_ENABLED,
+        _ => return None,
+    })
 }

@@ -32,6 +32,7 @@ use crate::base::dirs::Dirs;
 use crate::base::url::InternalUrls;
 use crate::config::Settings;
 use crate::discovery::Servers;
+use crate::permissions::Rules;
 use crate::session::Artifacts;
 
 /// What the tools of one session work in.
@@ -47,6 +48,8 @@ pub struct Workspace {
     pub authors: Authors,
     pub isolation: Option<Isolation>,
     pub sandbox: Arc<Sandbox>,
+    /// Approvals judge what a call names. These are for what it comes upon, as a search or a rename does.
+    pub rules: Arc<Rules>,
     /// `None` if no copies are kept of what it changes.
     pub turns: Option<Arc<Turns>>,
 }
@@ -78,6 +81,7 @@ impl Workspace {
             authors: Authors::default(),
             isolation: None,
             sandbox: Arc::default(),
+            rules: Arc::default(),
             turns: None,
         })
     }

@@ -19,7 +19,7 @@ use crate::config::{Settings, keys};
 use crate::shell::Line;
 
 pub struct Evidence {
-    dirs: Dirs,
+    pub(super) dirs: Dirs,
     settings: Arc<Settings>,
     turn: Mutex<Turn>,
 }

@@ -4,6 +4,7 @@ mod commands;
 mod evidence;
 mod signs;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -123,6 +124,13 @@ impl Contracts {
         })
     }
 
+    /// A project's check is meant from the folder whose settings name it.
+    fn verify_folder(&self) -> Option<PathBuf> {
+        let file = self.settings.origin(keys::CONTRACTS_VERIFY.into())?;
+        let folders = self.evidence.dirs.project_folders();
+        folders.into_iter().find(|folder| file.parent() == Some(&folder.join(".omp"))).map(PathBuf::from)
+    }
+
     async fn check_demand(&self) -> Option<String> {
         let (files, changes) = {
             let turn = self.evidence.turn();
@@ -144,7 +152,8 @@ impl Contracts {
         self.events.notice(Level::Info, format!("Verifying: {command}"));
         let context =
             ToolContext { call_id: String::new(), cancel: CancellationToken::new(), events: Events::channel().0 };
-        let output = match tokio::time::timeout(VERIFY_LIMIT, self.builtins.shell.run_check(&command, &context)).await {
+        let check = self.builtins.shell.run_check(&command, self.verify_folder(), &context);
+        let output = match tokio::time::timeout(VERIFY_LIMIT, check).await {
             Ok(Ok(run)) if run.exit_code == Some(0) => {
                 self.evidence.turn().unverified.clear();
                 self.state().failed = None;

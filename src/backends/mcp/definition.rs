@@ -1,6 +1,7 @@
 //! What a server's entry means, in omp's spelling or another tool's, and the variables and commands in its values.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub struct Spec {
     pub name: String,
     pub fields: Map<String, Value>,
     pub resolving: Resolving,
+    /// Its paths are taken from here.
+    pub folder: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +112,15 @@ impl Definition {
 
     /// With its variables filled in and its commands run.
     pub(super) async fn resolve(spec: &Spec, dirs: &Dirs) -> Result<Self> {
+        let dirs = &Dirs { cwd: spec.folder.clone(), ..dirs.clone() };
+        let mut definition = Self::fill_in(spec, dirs).await?;
+        if let Address::Program { cwd, .. } = &mut definition.address {
+            *cwd = Some(dirs.resolve(cwd.as_deref().unwrap_or(".")).to_string_lossy().into());
+        }
+        Ok(definition)
+    }
+
+    async fn fill_in(spec: &Spec, dirs: &Dirs) -> Result<Self> {
         let mut definition = Self::parse(&spec.fields)?;
         if spec.resolving == Resolving::Nothing {
             return Ok(definition);

@@ -2,6 +2,7 @@
 
 mod models;
 mod programs;
+mod unused;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -41,7 +42,9 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
     own.extend(warnings.into_iter().map(|warning| Check::new("settings", Health::Warning, warning)));
     let choices = Choices { built_in_commands: runtime::built_in_commands(), ..Choices::default() };
     let knowledge = Knowledge::gather(dirs, Arc::new(settings), trust, &choices);
+    own.extend(knowledge.claude.check().err().map(|error| Check::new("settings", Health::Error, format!("{error:#}"))));
     own.extend(project(&knowledge, dirs));
+    own.extend(unused::examine(dirs, &knowledge));
     let settings = &knowledge.settings;
     let sections = [
         ("models", super::block_on(async { Ok(models::examine(dirs, settings).await) })?),

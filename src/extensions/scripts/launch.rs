@@ -22,14 +22,20 @@ pub fn command(script: &Script, cwd: &Path, input: &str, sandbox: &Sandbox) -> R
     let mut start = Vec::new();
     File::open(&script.path)?.take(LONGEST_MENDED as u64 + 1).read_to_end(&mut start)?;
     let mut command = interpreted(&script.path, &start, cwd, sandbox)?;
+    give_input(command.current_dir(cwd), input)?;
+    Ok(command)
+}
+
+/// Readies any of the user's scripts to be run with `input`. This blocks.
+pub fn give_input(command: &mut Command, input: &str) -> Result<()> {
     // A file, unlike a pipe, can be left unread.
     let stdin = tempfile::tempfile()
         .and_then(|mut file| file.write_all(input.as_bytes()).and(file.rewind()).map(|()| file))
         .context("its input cannot be put in a temporary file. Check TMPDIR")?;
     // A `__pycache__` beside a project's script would end the trust in it.
     command.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONUTF8", "1").env("PYTHONUNBUFFERED", "1");
-    command.current_dir(cwd).stdin(stdin);
-    Ok(command)
+    command.stdin(stdin);
+    Ok(())
 }
 
 fn interpreted(path: &Path, start: &[u8], cwd: &Path, sandbox: &Sandbox) -> Result<Command> {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use self::hooks::ScriptHooks;
+pub(super) use self::launch::give_input;
 pub use self::tool::add_script_tools;
 use super::Admission;
 use crate::backends::sandbox::Sandbox;

@@ -20,7 +20,7 @@ use super::history::{self, Piece, Turn};
 use super::native::ON_DEMAND_BETA;
 use super::quirks::{Quirks, Vendor, merge};
 use super::reasoning::{Mode, Reasoning};
-use super::{Api, Model, Request};
+use super::{Api, Model, Request, preferences};
 use crate::base::http::web_url;
 use crate::base::message::{Arguments, Cost, Dense, Usage};
 use crate::base::repair::Repair;
@@ -71,13 +71,18 @@ impl Plan<'_> {
     }
 
     fn cache_key(&self) -> Option<&str> {
-        Some(crate::base::text::head(self.request.session_id, 64)).filter(|key| !key.is_empty())
+        Some(crate::base::text::head(self.request.session_id, 64)).filter(|key| !key.is_empty() && self.caches())
+    }
+
+    fn caches(&self) -> bool {
+        !self.request.model.preferences.refuses_cache
     }
 
     /// Whether the cache is marked after this turn: at the end of this request and at the end of the one before, which
     /// a long step would otherwise put beyond the provider's lookback.
     fn ends_request(&self, index: usize) -> bool {
-        matches!(&self.turns[index + 1..], [] | [Turn::Assistant(_)] | [Turn::Assistant(_), Turn::User(_)])
+        self.caches()
+            && matches!(&self.turns[index + 1..], [] | [Turn::Assistant(_)] | [Turn::Assistant(_), Turn::User(_)])
     }
 }
 
@@ -134,6 +139,7 @@ fn body(plan: &Plan) -> Vec<u8> {
         Api::Messages => (messages::options(plan), messages::prompt(plan)),
         Api::Gemini => (gemini::options(plan), gemini::prompt(plan)),
     };
+    preferences::apply(&mut options, plan.request.model, plan.reasoning.is_some_and(Reasoning::is_on));
     let options = options.as_object_mut().expect("options are an object");
     merge(options, plan.quirks.extra_body.as_object().into_iter().flatten());
     let given = options.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value.into()));

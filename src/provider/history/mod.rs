@@ -18,6 +18,7 @@ const CONTINUE: &str = "Continue.";
 const NO_OUTPUT: &str = "(no output)";
 const UNANSWERED: &str = "The call was interrupted and has no result. It may have run in part or in full.";
 const IMAGE_UNSEEN: &str = "[An image is left out here because this model cannot see images.]";
+const IMAGE_BLOCKED: &str = "[An image is left out here because the user's settings block images.]";
 const IMAGE_UNREADABLE: &str = "[An image is left out here because it is missing or in an unsupported format.]";
 const IMAGE_CROWDED_OUT: &str = "[An older image is left out here to stay within the provider's limits.]";
 const IMAGE_FOLLOWS: &str = "[The image follows in the next message.]";
@@ -203,6 +204,7 @@ impl<'a> Pass<'a, '_> {
         let piece = |part: &'a Part| {
             let text = match part {
                 Part::Text { text } => text,
+                Part::Image(_) if self.model.preferences.blocks_images => IMAGE_BLOCKED,
                 Part::Image(_) if self.quirks.images.is_none() => IMAGE_UNSEEN,
                 Part::Image(image) if !is_sendable(image) => IMAGE_UNREADABLE,
                 Part::Image(image) if self.crowded_out.contains(&std::ptr::from_ref(image)) => IMAGE_CROWDED_OUT,

@@ -1,10 +1,10 @@
 //! Reading `models.yml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::marker::PhantomData;
 use std::num::NonZeroU64;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
@@ -13,8 +13,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use serde_yaml::Value as Yaml;
 
+use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
 use crate::base::text::closest;
+use crate::config::Unused;
 
 /// JSON is YAML, so one parser reads all three.
 const NAMES: [&str; 3] = ["models.yml", "models.yaml", "models.json"];
@@ -149,6 +151,27 @@ pub fn load(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<(String, Pr
     Ok(Vec::new())
 }
 
+/// The keys of the file that have no effect here, and that are no slips either.
+pub fn unused_keys(dirs: &Dirs) -> Vec<Unused> {
+    let read = |path: PathBuf| Some((dirs.shorten(&path), read_text(&path).ok()??));
+    let Some((file, text)) = NAMES.iter().find_map(|name| read(dirs.agent.join(name))) else { return Vec::new() };
+    let tree: Yaml = serde_yaml::from_str(&text).unwrap_or_default();
+    let mut keys = BTreeSet::new();
+    for (id, provider) in tree["providers"].as_mapping().into_iter().flatten() {
+        let id = id.as_str().unwrap_or_default();
+        keys.extend(unknown_keys(provider, PROVIDER_KEYS).map(|key| format!("{id}.{key}")));
+        keys.extend(
+            models_in(provider).flat_map(|it| unknown_keys(it, MODEL_KEYS)).map(|key| format!("{id}.models.{key}")),
+        );
+    }
+    keys.into_iter().map(|key| Unused { file: file.clone(), key }).collect()
+}
+
+fn models_in(provider: &Yaml) -> impl Iterator<Item = &Yaml> {
+    let overrides = provider["modelOverrides"].as_mapping().into_iter().flat_map(|models| models.values());
+    provider["models"].as_sequence().into_iter().flatten().chain(overrides)
+}
+
 fn parse(text: &str, slips: &mut Vec<String>) -> Result<Vec<(String, ProviderSpec)>> {
     let mut tree: Yaml = serde_yaml::from_str(text)?;
     if tree.is_null() {
@@ -169,8 +192,7 @@ fn parse(text: &str, slips: &mut Vec<String>) -> Result<Vec<(String, ProviderSpe
     let mut providers = Vec::new();
     for (id, provider) in tree["providers"].as_mapping().into_iter().flatten() {
         slips.extend(misspellings(provider, PROVIDER_KEYS));
-        let overrides = provider["modelOverrides"].as_mapping().into_iter().flat_map(|models| models.values());
-        for model in provider["models"].as_sequence().into_iter().flatten().chain(overrides) {
+        for model in models_in(provider) {
             slips.extend(misspellings(model, MODEL_KEYS));
         }
         providers.extend(id.as_str().and_then(|id| specs.remove_entry(id)));
@@ -188,9 +210,13 @@ fn first_tag(value: &Yaml) -> Option<String> {
     }
 }
 
-/// Other unknown keys pass in silence: omp has many that mean nothing here.
-fn misspellings(fields: &Yaml, known: &'static str) -> impl Iterator<Item = String> {
+fn unknown_keys<'a>(fields: &'a Yaml, known: &'static str) -> impl Iterator<Item = &'a str> {
     let keys = fields.as_mapping().into_iter().flat_map(|fields| fields.keys()).filter_map(Yaml::as_str);
-    keys.filter(|key| !known.split(' ').any(|name| name == *key))
+    keys.filter(|key| *key != "<<" && !known.split(' ').any(|name| name == *key))
+}
+
+/// Only `omp doctor` lists the other unknown keys: omp 18 has many that mean nothing here.
+fn misspellings(fields: &Yaml, known: &'static str) -> impl Iterator<Item = String> {
+    unknown_keys(fields, known)
         .filter_map(|key| Some(format!("`{key}` is ignored. Did you mean `{}`?", closest(key, known.split(' '))?)))
 }

@@ -3,6 +3,7 @@
 mod builtin;
 mod catalogue;
 mod discovery;
+mod enabled;
 mod file;
 mod inherited;
 mod login;
@@ -20,6 +21,7 @@ use serde_json::{Map, Value};
 
 use self::builtin::{ENGINES, HOSTED};
 use self::discovery::Kind;
+pub use self::file::unused_keys;
 pub use self::inherited::Inherited;
 pub use self::login::{Access, Provider, Verdict};
 pub use self::naming::mentions;
@@ -27,6 +29,7 @@ pub use self::select::ROLES;
 use self::source::Source;
 pub use self::stored::StoredKeys;
 use super::Model;
+use super::preferences::Preferences;
 use crate::base::dirs::Dirs;
 use crate::base::masking;
 use crate::base::secrets::Variables;
@@ -39,6 +42,9 @@ pub struct Registry {
     /// Providers that are known but cannot be used, each with the reason.
     unusable: Vec<(String, String)>,
     roles: BTreeMap<String, String>,
+    /// `enabledModels`.
+    enabled: Vec<String>,
+    preferences: Preferences,
     /// `--api-key`, and the provider that it turned out to be for.
     given_key: Option<String>,
     given_key_owner: OnceLock<String>,
@@ -61,6 +67,25 @@ enum Commands {
 }
 
 impl Registry {
+    /// Those that it is made from.
+    pub const SETTINGS: [&str; 15] = [
+        keys::BLOCK_IMAGES.name,
+        keys::CACHE_RETENTION.name,
+        keys::DISABLED_PROVIDERS.name,
+        keys::ENABLED_MODELS.name,
+        keys::MIN_P.name,
+        keys::MODEL_ROLES.name,
+        keys::MOST_IN_FLIGHT.name,
+        keys::OPENROUTER_VARIANT.name,
+        keys::PRESENCE_PENALTY.name,
+        keys::PROVIDER_ORDER.name,
+        keys::REPETITION_PENALTY.name,
+        keys::TEMPERATURE.name,
+        keys::TEXT_VERBOSITY.name,
+        keys::TOP_K.name,
+        keys::TOP_P.name,
+    ];
+
     /// Reads the user's files, and returns warnings about them. `api_key` goes to the provider of the first model that
     /// is selected, and to no other.
     pub fn load(dirs: &Dirs, settings: &Settings, api_key: Option<String>) -> Result<(Self, Vec<String>)> {
@@ -97,6 +122,10 @@ impl Registry {
             }
         }
         specs.sort_by_key(|(id, _)| HOSTED.iter().position(|hosted| hosted.id == id).unwrap_or(usize::MAX));
+        let preferred = settings.get(keys::PROVIDER_ORDER);
+        specs.sort_by_key(|(id, _)| {
+            preferred.iter().position(|name| name.eq_ignore_ascii_case(id)).unwrap_or(usize::MAX)
+        });
 
         let disabled = settings.get(keys::DISABLED_PROVIDERS);
         let (mut sources, mut unusable) = (Vec::new(), Vec::new());
@@ -116,13 +145,19 @@ impl Registry {
                 }
             }
         }
-        let roles = settings.get(keys::MODEL_ROLES);
-        let (given_key, given_key_owner) = (api_key.filter(|key| !key.trim().is_empty()), OnceLock::new());
-        let inherited = Inherited::of(dirs);
-        Ok((
-            Self { sources, unusable, roles, given_key, given_key_owner, inherited, added, dirs: dirs.clone() },
-            warnings,
-        ))
+        let registry = Self {
+            sources,
+            unusable,
+            roles: settings.get(keys::MODEL_ROLES),
+            enabled: settings.get(keys::ENABLED_MODELS),
+            preferences: Preferences::of(settings, dirs),
+            given_key: api_key.filter(|key| !key.trim().is_empty()),
+            given_key_owner: OnceLock::new(),
+            inherited: Inherited::of(dirs),
+            added,
+            dirs: dirs.clone(),
+        };
+        Ok((registry, warnings))
     }
 
     /// Reads the files again. `--api-key` stays with the provider that has it.
@@ -142,8 +177,12 @@ impl Registry {
         &self.added
     }
 
-    /// The models that have a key or need none, for listing: their keys and headers are not resolved.
+    /// The allowed models that have a key or need none, for listing: their keys and headers are not resolved.
     pub async fn available(&self) -> Vec<Model> {
+        self.enabled_among(self.usable().await)
+    }
+
+    async fn usable(&self) -> Vec<Model> {
         let sources = self.sources.iter().filter(|source| self.is_usable(source));
         join_all(sources.map(async |source| self.models_of(source, Commands::Skip).await.0)).await.concat()
     }
@@ -151,6 +190,7 @@ impl Registry {
     /// The usable models that are known without asking a server, and the roles.
     pub fn known_names(&self) -> Vec<String> {
         let models = self.sources.iter().filter(|source| self.is_usable(source)).flat_map(Source::listed);
+        let models = self.enabled_among(models.collect()).into_iter();
         models.map(|model| model.selector()).chain(self.roles.keys().map(|role| format!("@{role}"))).collect()
     }
 

@@ -1,6 +1,6 @@
 //! From what a person typed to one model.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::naming::{best_match, split_level, suggestions};
 use super::source::Source;
@@ -20,13 +20,28 @@ struct Choice<'a> {
     level: Option<ThinkingLevel>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Enabled,
+    Any,
+}
+
 impl Registry {
     /// The model for `pattern`, ready to use. Without one: the default role, or else the best usable model.
     pub async fn select(&self, pattern: Option<&str>) -> Result<Selection> {
+        self.select_within(pattern, Reach::Enabled).await
+    }
+
+    /// The same for `--model`, which is the user's latest word and so is not held to `enabledModels`.
+    pub async fn select_any(&self, pattern: &str) -> Result<Selection> {
+        self.select_within(Some(pattern), Reach::Any).await
+    }
+
+    async fn select_within(&self, pattern: Option<&str>, reach: Reach) -> Result<Selection> {
         let pattern = pattern.filter(|pattern| entries(pattern).next().is_some()).unwrap_or("@default");
         let mut failures = Vec::new();
         for choice in self.expand(pattern, &[])? {
-            match (self.choose(&choice).await, choice.role) {
+            match (self.choose(&choice, reach).await, choice.role) {
                 (Ok(selection), _) => return Ok(selection),
                 (Err(error), Some(role)) => failures.push(format!("modelRoles.{role}: {error:#}")),
                 (Err(error), None) => failures.push(format!("{error:#}")),
@@ -65,6 +80,14 @@ impl Registry {
         Ok(choices)
     }
 
+    /// The names that an entry of `enabledModels` stands for, which is itself unless it is a role.
+    pub(super) fn names_in<'a>(&'a self, entry: &'a str) -> Vec<&'a str> {
+        if entry == "*" {
+            return vec![entry];
+        }
+        self.expand(entry, &[]).unwrap_or_default().into_iter().filter_map(|choice| choice.name).collect()
+    }
+
     fn role_named(&self, name: &str) -> Result<Option<&str>> {
         let Some(marked) = name.strip_prefix('@').or(name.strip_prefix("pi/")).filter(|role| !role.contains('/'))
         else {
@@ -78,11 +101,16 @@ impl Registry {
         Ok(role)
     }
 
-    async fn choose(&self, choice: &Choice<'_>) -> Result<Selection> {
+    async fn choose(&self, choice: &Choice<'_>, reach: Reach) -> Result<Selection> {
         let Selection { mut model, thinking } = match choice.name {
+            Some(name) if reach == Reach::Enabled && !self.enabled.is_empty() => {
+                self.find_enabled(name, choice.role).await?
+            }
             Some(name) => self.find(name).await?,
             None => Selection { model: self.best().await?, thinking: None },
         };
+        model.preferences = self.preferences.clone();
+        model.vision &= !self.preferences.blocks_images;
         let source = self.sources.iter().find(|source| source.id == model.provider).expect("models come from sources");
         self.given_key_owner.get_or_init(|| source.id.clone());
         let key = self.given_key_for(source).or_else(|| self.inherited_key_for(source));
@@ -95,7 +123,29 @@ impl Registry {
         Ok(Selection { model, thinking: choice.level.or(thinking) })
     }
 
+    /// The default role gives way to the first model that is allowed, as it does in omp 18.
+    async fn find_enabled(&self, name: &str, role: Option<&str>) -> Result<Selection> {
+        let found = self.find(name).await?;
+        if self.is_enabled(&found.model) {
+            return Ok(found);
+        }
+        if role == Some("default") {
+            return Ok(Selection { model: self.best().await?, thinking: None });
+        }
+        let allowed = self.available().await;
+        fuzzy(name, &allowed).filter(|_| !name.contains('/')).with_context(|| {
+            format!("{} is not among enabledModels. `omp models` lists those that are", found.model.selector())
+        })
+    }
+
     async fn best(&self) -> Result<Model> {
+        if !self.enabled.is_empty() {
+            let patterns = self.enabled.join(", ");
+            let first = self.available().await.into_iter().next();
+            return first.with_context(|| {
+                format!("No model that is set up is among enabledModels ({patterns}). Set one up, or change that")
+            });
+        }
         let usable = || self.sources.iter().filter(|source| self.is_usable(source));
         if let Some(model) = usable().find_map(default_model) {
             return Ok(model);
@@ -132,7 +182,7 @@ impl Registry {
         if let Some(source) = self.source_named(stem)? {
             return Ok(Selection { thinking, ..self.find_in(source, "").await? });
         }
-        let mut models = self.available().await;
+        let mut models = self.usable().await;
         if let Some(selection) = exact(name, &models).or_else(|| fuzzy(name, &models)) {
             return Ok(selection);
         }

@@ -6,6 +6,7 @@ use super::BUSY;
 use crate::base::dialog::{Document, Draft, Field};
 use crate::base::event::{Delivery, Event, Input, Level};
 use crate::base::files;
+use crate::config::keys::PLAN_ENABLED;
 use crate::runtime::{Flow, Runtime};
 
 const LARGEST_PLAN: usize = 1 << 20;
@@ -29,6 +30,7 @@ pub(super) async fn run(runtime: &mut Runtime, words: &str) -> Result<Flow> {
 
 fn switch(runtime: &Runtime, on: bool) -> Result<()> {
     let plan = &runtime.live.member.team.plan;
+    ensure!(!on || runtime.host.options.settings.get(PLAN_ENABLED), "Plan mode is switched off by plan.enabled.");
     if plan.is_on() != on {
         let note = if on { plan.begin() } else { plan.abandon() };
         match runtime.work {

@@ -7,6 +7,7 @@ use crate::base::escape::Escape;
 use crate::base::event::{CommandInfo, Mode};
 use crate::base::text;
 use crate::base::thinking::ThinkingLevel;
+use crate::config::keys::SKILL_COMMANDS;
 use crate::discovery::Knowledge;
 use crate::prompt;
 use crate::provider::registry::Registry;
@@ -44,8 +45,8 @@ pub(in crate::runtime) fn list(knowledge: &Knowledge) -> Vec<CommandInfo> {
         .then(|| info("builtin", INIT, "[wishes]", "Draft an AGENTS.md for this project"));
     let templates =
         knowledge.commands().map(|command| info("file", &command.name, &command.argument_hint, &command.description));
-    let skills =
-        knowledge.skills().map(|skill| info("skill", &format!("skill:{}", skill.name), "", &skill.description));
+    let skills = knowledge.skills().filter(|_| knowledge.settings.get(SKILL_COMMANDS));
+    let skills = skills.map(|skill| info("skill", &format!("skill:{}", skill.name), "", &skill.description));
     built_in.chain(init).chain(templates).chain(skills).collect()
 }
 
@@ -97,6 +98,7 @@ pub(in crate::runtime) fn recognise<'a>(text: &'a str, mode: Mode, knowledge: &K
         return Ok(Entered::Expanded(format!("{}\n{arguments}", prompt::INIT).trim_end().into()));
     }
     if let Some(name) = name.strip_prefix("skill:") {
+        ensure!(knowledge.settings.get(SKILL_COMMANDS), "/skill: is switched off by {}.", SKILL_COMMANDS.name);
         let skill =
             knowledge.skill(name).with_context(|| format!("There is no skill `{name}`. /extensions lists them"))?;
         let text = format!("The user calls for this skill. Follow it.\n{}", prompt::skill(skill));

@@ -10,6 +10,7 @@ use crate::base::event::{Event, Level};
 use crate::config::keys::{self, TABLE};
 use crate::config::names::{Target, suggestion};
 use crate::config::{self, Kind, Settings, global_file, plain, shown};
+use crate::provider::registry::Registry;
 use crate::runtime::{Flow, Host, Runtime, project};
 
 pub(super) async fn run(runtime: &mut Runtime, arguments: &str) -> Result<Flow> {
@@ -96,7 +97,8 @@ async fn ask(host: &Host, target: Target<'_>) -> Result<Option<Value>> {
         }
         Kind::Int(least, most) => format!("A whole number from {least} to {most}"),
         Kind::Amount => "A number above 0".into(),
-        Kind::Text => "Text".into(),
+        Kind::Number(least, most) => format!("A number from {least} to {most}"),
+        Kind::Text | Kind::Pattern => "Text".into(),
         Kind::List(_) => "A JSON list".into(),
         Kind::Record(_) | Kind::Fields(_) => "A JSON object".into(),
     };
@@ -120,12 +122,19 @@ fn waits_for_new_session(target: Target) -> bool {
         keys::EAGER_TOOLS.name,
         keys::MEMORY_BACKEND.name,
         keys::TTSR_ENABLED.name,
-        keys::DISABLED_PROVIDERS.name,
+        keys::ASK_ENABLED.name,
+        keys::ASYNC_ENABLED.name,
+        keys::BASH_ENABLED.name,
+        keys::GLOB_ENABLED.name,
+        keys::GREP_ENABLED.name,
+        keys::PLAN_AT_START.name,
+        keys::TODO_ENABLED.name,
     ];
     let key = target.declaration.key;
     matches!(target.declaration.group, "knowledge" | "sandbox" | "undo")
         || key.starts_with("computer.")
         || at_start.contains(&key)
+        || (Registry::SETTINGS.contains(&key) && key != keys::MODEL_ROLES.name)
 }
 
 /// Writes a value to the global file, puts it into force if that can be done now, and says what came of it.

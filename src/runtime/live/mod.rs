@@ -1,5 +1,6 @@
 //! An open session with all that the agent needs to work in it: a model, tools and a prompt.
 
+mod guards;
 mod work;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -25,13 +26,16 @@ use crate::base::tokens;
 use crate::base::tool::Tool;
 use crate::base::url::InternalUrls;
 use crate::config::keys::{self, SandboxMode};
+use crate::discovery::PermissionMode;
 use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
 use crate::extensions::Admission;
+use crate::extensions::claude::ClaudeHooks;
 use crate::extensions::scripts::{ScriptHooks, Surroundings, add_script_tools};
 use crate::memory::Learn;
+use crate::permissions::Rules;
 use crate::prompt;
-use crate::provider::Model;
 use crate::provider::registry::Selection;
+use crate::provider::{Model, unsent_settings};
 use crate::session::Session;
 use crate::tools::{Builtins, Manual, McpTools, McpUrl, Toolbox, Workspace, canonical_name, is_mcp_name};
 
@@ -57,7 +61,10 @@ pub struct Live {
     pub mcp_tools: Option<Arc<McpTools>>,
     pub surroundings: Arc<Surroundings>,
     script_hooks: Arc<ScriptHooks>,
+    pub claude_hooks: Arc<ClaudeHooks>,
+    pub rules: Arc<Rules>,
     approvals: Arc<Approvals>,
+    named_strays: Arc<Mutex<Vec<String>>>,
     stream_rules: Arc<StreamRules>,
     pub system: String,
     started: Date,
@@ -88,6 +95,7 @@ impl Live {
             events.notice(Level::Warning, warning);
         }
         let live = Self::assemble(host, recorder, knowledge, Member::main(team).into(), news);
+        live.member.team.plan.begin_if_wanted(&live.host.options, &live.host.events);
         live.show_commands();
         live.recorder.show_warnings();
         live.show_status();
@@ -129,6 +137,8 @@ impl Live {
         let surroundings =
             Arc::new(Surroundings { dirs: options.dirs.clone(), admission, sandbox: host.sandbox().for_helpers() });
         let script_hooks = Arc::new(ScriptHooks::new(&knowledge, surroundings.clone(), &member.name, canonical_name));
+        let claude_hooks = guards::claude_hooks(&host, &knowledge, &member, recorder.clone(), surroundings.clone());
+        let rules = guards::rules(&knowledge, &member, host.isolation.as_ref());
         let workspace = Workspace {
             dirs: options.dirs.clone(),
             settings: options.settings.clone(),
@@ -136,11 +146,16 @@ impl Live {
             urls,
             servers: knowledge.servers.clone(),
             // They know only the main agent's files.
-            language_servers: if host.isolation.is_some() { Arc::default() } else { team.language_servers.clone() },
+            language_servers: if host.isolation.is_none() && member.has_language_servers() {
+                team.language_servers.clone()
+            } else {
+                Arc::default()
+            },
             shared: team.records.artifacts.clone(),
             authors: team.authors.clone(),
             isolation: host.isolation.clone(),
             sandbox: host.sandbox(),
+            rules: rules.clone(),
             turns: team.keeper.as_ref().filter(|_| host.isolation.is_none()).map(|keeper| keeper.turns.clone()),
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
@@ -152,22 +167,31 @@ impl Live {
                 settings: options.settings.clone(),
                 events: events.clone(),
                 is_suspended: Box::new(move || team.plan.is_on() || team.owes_reports()),
-                can_run_commands: has("bash"),
+                can_run_commands: has("bash") && options.settings.get(keys::BASH_ENABLED) && !rules.remove("bash"),
                 state: Default::default(),
             })
         });
         let inbox = Arc::new(Inbox::new(&options.settings, events.clone()));
-        let (rules, settings) = (knowledge.stream_rules(), options.settings.clone());
-        let stream_rules =
-            StreamRules::new(rules, settings, &options.dirs, recorder.clone(), inbox.clone(), events.clone());
+        let stream_rules = StreamRules::new(
+            knowledge.stream_rules(),
+            options.settings.clone(),
+            &options.dirs,
+            recorder.clone(),
+            inbox.clone(),
+            events.clone(),
+        );
         let judge = Judge {
             settings: options.settings.clone(),
             dirs: options.dirs.clone(),
-            rules: Arc::default(),
-            ceiling: None,
+            rules: rules.clone(),
+            ceiling: member.mode().map(|mode| match mode {
+                PermissionMode::Refuse | PermissionMode::Ask => keys::ApprovalMode::AlwaysAsk,
+                PermissionMode::AcceptEdits => keys::ApprovalMode::Write,
+            }),
             grants: team.grants.clone(),
-            adviser: None,
+            adviser: Some(claude_hooks.clone()),
         };
+        let interactive = options.interactive && member.mode() != Some(PermissionMode::Refuse);
         let live = Arc::new(Self {
             mcp_tools: builtins.mcp(host.mcp.clone(), options.tools.as_deref()),
             builtins,
@@ -175,7 +199,7 @@ impl Live {
             recorder,
             inbox,
             stream_rules: Arc::new(stream_rules),
-            approvals: Arc::new(Approvals { judge, interactive: options.interactive, events: events.clone() }),
+            approvals: Arc::new(Approvals { judge, interactive, events: events.clone() }),
             system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, has("read"))
                 + &member.briefing(),
             knowledge,
@@ -185,6 +209,9 @@ impl Live {
             manual,
             surroundings,
             script_hooks,
+            claude_hooks,
+            rules,
+            named_strays: Arc::default(),
             started,
             member: member.clone(),
             host: host.clone(),
@@ -232,17 +259,24 @@ impl Live {
             let session = self.recorder.session();
             (session.model().filter(|_| options.model.is_none()), session.thinking())
         };
-        let Selection { model, thinking } =
-            match (registry.select(options.model.as_deref().or(own_model.as_deref())).await, own_model) {
-                (Err(_), Some(own)) => {
-                    let other = registry.select(None).await?;
-                    let news =
-                        format!("This session's model, {own}, is not set up here. Using {}.", other.model.selector());
-                    events.notice(Level::Warning, news);
-                    other
-                }
-                (selection, _) => selection?,
-            };
+        let selection = match &options.model {
+            Some(named) => registry.select_any(named).await,
+            None => registry.select(own_model.as_deref()).await,
+        };
+        let Selection { model, thinking } = match (selection, own_model) {
+            (Err(_), Some(own)) => {
+                let other = registry.select(None).await?;
+                let instead = other.model.selector();
+                let news = format!("This session's model, {own}, is not set up here, or not enabled. Using {instead}.");
+                events.notice(Level::Warning, news);
+                other
+            }
+            (selection, _) => selection?,
+        };
+        if !registry.is_enabled(&model) {
+            let news = format!("{} is not among enabledModels. It is used because --model names it.", model.selector());
+            events.notice(Level::Warning, news);
+        }
         let level = options.thinking.or(thinking).or(own_level);
         Ok(self.choose(model, level.unwrap_or_else(|| options.settings.get(keys::DEFAULT_THINKING_LEVEL))))
     }
@@ -251,6 +285,7 @@ impl Live {
     pub fn choose(&self, model: Model, thinking: ThinkingLevel) -> Arc<Setup> {
         self.recorder.change_model(&model, thinking);
         self.member.uses(&model, thinking);
+        self.warn_of_unsent(&model, thinking);
         let toolbox = self.toolbox(&model);
         self.manual.describe(&toolbox);
         let preamble = tokens::of_text(&self.system) + tokens::of_tools(toolbox.declared());
@@ -258,14 +293,30 @@ impl Live {
         let mut chosen = self.chosen();
         let (sender, _) = chosen.get_or_insert_with(|| {
             let sender = watch::Sender::new(setup.clone());
-            let maintenance =
-                Maintenance::new(self.host.clone(), self.recorder.clone(), self.inbox.clone(), sender.clone());
+            let maintenance = Maintenance::new(
+                self.host.clone(),
+                self.recorder.clone(),
+                self.inbox.clone(),
+                sender.clone(),
+                self.claude_hooks.clone(),
+            );
             (sender, Arc::new(maintenance))
         });
         sender.send_replace(setup.clone());
         drop(chosen);
         self.show_status();
         setup
+    }
+
+    /// Said when that changes, and so once for most sessions.
+    fn warn_of_unsent(&self, model: &Model, thinking: ThinkingLevel) {
+        let unsent = unsent_settings(model, thinking);
+        let before = self.setup().map(|setup| unsent_settings(&setup.model, setup.thinking));
+        if self.member.is_main() && !unsent.is_empty() && before.as_ref() != Some(&unsent) {
+            let (names, model) = (unsent.join(", "), model.selector());
+            let news = format!("Not sent, since {model} does not take it at this thinking level: {names}.");
+            self.host.events.notice(Level::Warning, news);
+        }
     }
 
     /// After its key has gone. The next prompt chooses a model afresh.
@@ -306,6 +357,7 @@ impl Live {
             let is_named = |own: &str| wanted.iter().any(|name| canonical_name(name) == own);
             tools.retain(|tool| is_named(tool.name()) || (tool.name() == "resolve" && is_named("ast_edit")));
         }
+        tools.retain(|tool| !self.rules.remove(tool.name()));
         self.host.equipment.lock().expect("never poisoned").iter().for_each(|equipment| equipment.0(&mut tools));
         tools
     }

@@ -9,12 +9,14 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Live;
-use crate::agent::{CallsAsProse, Ending, FailureStreak, History, Run, Setup};
+use super::guards::Strays;
+use crate::agent::{CallsAsProse, Ending, FailureStreak, History, Limits, Run, Setup};
 use crate::base::escape::Escape;
 use crate::base::event::{Event, Level};
 use crate::base::hook::Hook;
 use crate::base::message::{Message, Note, Part, ShellRun, now_ms, text_of};
 use crate::base::tool::ToolContext;
+use crate::extensions::claude::HooksInRun;
 use crate::prompt;
 use crate::provider::Patience;
 use crate::runtime::confinement::Explainer;
@@ -87,6 +89,12 @@ impl Live {
         let common: [Arc<dyn Hook>; _] = [
             // Before approvals, so that the user is not asked about what a hook would block.
             self.script_hooks.clone(),
+            Arc::new(Limits {
+                settings: host.options.settings.clone(),
+                dirs: host.options.dirs.clone(),
+                toolbox: setup.borrow().toolbox.clone(),
+                builtins: self.builtins.clone(),
+            }),
             self.approvals.clone(),
             host.budget.clone(),
             Arc::new(Fallback {
@@ -108,14 +116,21 @@ impl Live {
         ];
         let announcer = |tools| Arc::new(mcp::Announcer { host: host.clone(), recorder: recorder.clone(), tools }) as _;
         let contracts = self.contracts.clone().map(|contracts| contracts as _);
+        let strays = member.is_main().then(|| {
+            let toolbox = Some(setup.borrow().toolbox.clone()).into();
+            Arc::new(Strays { host: host.clone(), toolbox, named: self.named_strays.clone() }) as _
+        });
         member
             .guards()
             .into_iter()
             .chain(host.guest().map(|guest| guest as _))
             .chain(common)
             .chain(self.mcp_tools.clone().map(announcer))
+            .chain(strays)
             .chain(member.hooks(recorder, &self.builtins))
             .chain(contracts)
+            // They see a call as the others have revised it, and hear of a stop that nothing else objects to.
+            .chain([Arc::new(HooksInRun::new(self.claude_hooks.clone())) as _])
             // Last, so that a call that is refused costs no checkpoint.
             .chain(member.team.keeper.as_ref().map(|keeper| keeper.hook(member)))
             .collect()

@@ -17,12 +17,15 @@ use crate::base::message::{Message, Reply};
 use crate::base::text::short_count;
 use crate::compaction::{self, Cause, Job, Method, Outcome, Prepared, Reduction, Size, Speaker, Surroundings, budget};
 use crate::config::{Settings, keys};
+use crate::discovery::HookEvent;
+use crate::extensions::claude::ClaudeHooks;
 
 pub struct Maintenance {
     host: Arc<Host>,
     recorder: Arc<Recorder>,
     inbox: Arc<Inbox>,
     setup: watch::Sender<Arc<Setup>>,
+    hooks: Arc<ClaudeHooks>,
     spent: Arc<Mutex<Vec<Reply>>>,
     prepared: Mutex<Option<Prepared>>,
     /// After a pass has failed, the size at which to try again.
@@ -47,9 +50,15 @@ struct RunState {
 }
 
 impl Maintenance {
-    pub fn new(host: Arc<Host>, recorder: Arc<Recorder>, inbox: Arc<Inbox>, setup: watch::Sender<Arc<Setup>>) -> Self {
+    pub fn new(
+        host: Arc<Host>,
+        recorder: Arc<Recorder>,
+        inbox: Arc<Inbox>,
+        setup: watch::Sender<Arc<Setup>>,
+        hooks: Arc<ClaudeHooks>,
+    ) -> Self {
         let (spent, prepared, retry_at, run) = Default::default();
-        Self { host, recorder, inbox, setup, spent, prepared, retry_at, run }
+        Self { host, recorder, inbox, setup, hooks, spent, prepared, retry_at, run }
     }
 
     pub fn begin_run(&self) {
@@ -110,6 +119,14 @@ impl Maintenance {
         let shown = Shown::new(self.events());
         let announce = |method: &dyn Method| shown.start(status.unwrap_or(method.status()), method.name(), cause);
         let only_shakes = methods.iter().all(|method| method.name() == "shake");
+        let is_manual = cause == Cause::Manual;
+        if !only_shakes
+            && self.hooks.has(HookEvent::PreCompact)
+            && job.preparation().is_some()
+            && let Some(reason) = self.hooks.before_compaction(is_manual, job.focus()).await
+        {
+            return Ok(Outcome::Failed(reason.trim_end_matches('.').into()));
+        }
         let theirs = match self.host.guest().filter(|_| !only_shakes) {
             Some(guest) => {
                 let announce = || shown.start(status.unwrap_or("Compacting context…"), "extension", cause);
@@ -121,18 +138,25 @@ impl Maintenance {
             Some(outcome) => outcome,
             None => compaction::reduce(job, methods, prepared, &announce).await,
         };
+        let mut summary = None;
         if let Outcome::Reduced(reduction) = &mut outcome {
-            self.commit(reduction, cause)?;
+            summary = self.commit(reduction, cause)?;
             shown.succeed();
         }
         let spent = std::mem::take(&mut *self.spent.lock().expect("never poisoned"));
         spent.into_iter().try_for_each(|receipt| self.recorder.set_aside(receipt))?;
+        if let Some(summary) = summary
+            && let Some(note) = self.hooks.after_compaction(is_manual, &summary).await
+        {
+            self.recorder.record(Arc::new(note))?;
+        }
         self.recorder.show_totals();
         self.recorder.sync().await?;
         Ok(outcome)
     }
 
-    fn commit(&self, reduction: &mut Reduction, cause: Cause) -> Result<()> {
+    /// Returns the summary, if there is a new one.
+    fn commit(&self, reduction: &mut Reduction, cause: Cause) -> Result<Option<String>> {
         let before = self.recorder.session().context().clone();
         let tokens_before = self.tokens();
         for entry in reduction.entries.drain(..) {
@@ -141,7 +165,9 @@ impl Maintenance {
         *self.retry_at.lock().expect("never poisoned") = 0;
         let after = self.recorder.session().context().clone();
         let change = format!("{}→{}", short_count(tokens_before), short_count(self.tokens()));
-        if after.ids.first() != before.ids.first() {
+        let is_summarised = after.ids.first() != before.ids.first();
+        let summary = after.compaction.as_ref().filter(|_| is_summarised).map(|it| it.summary.clone());
+        if is_summarised {
             self.events().send(Event::Compacted(after.messages[0].clone()));
             let dropped = (before.messages.len() + 1).saturating_sub(after.messages.len());
             self.note_dropped(&before.messages[..dropped]);
@@ -161,7 +187,7 @@ impl Maintenance {
                 Err(error) => self.events().notice(Level::Warning, format!("{error:#}")),
             }
         }
-        Ok(())
+        Ok(summary)
     }
 
     /// Counts the rounds in which the model did nothing but read again what an earlier summary had replaced.

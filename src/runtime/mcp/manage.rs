@@ -7,7 +7,7 @@ use super::{prompts, spec_of};
 use crate::backends::mcp::{Definition, Pool, Server, Spec, State};
 use crate::base::dirs::Dirs;
 use crate::base::text;
-use crate::discovery::{Found, Knowledge, McpFields, Status, mcp_file};
+use crate::discovery::{Found, Knowledge, McpFields, McpServer, Status, mcp_file};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -103,7 +103,7 @@ impl Addition {
 }
 
 /// Of several with this name, the one in force.
-fn named<'a>(knowledge: &'a Knowledge, name: &str) -> Result<&'a Found<McpFields>> {
+fn named<'a>(knowledge: &'a Knowledge, name: &str) -> Result<&'a Found<McpServer>> {
     let all = || knowledge.mcp_servers.iter();
     let found = all().filter(|it| it.listing.name.eq_ignore_ascii_case(name)).min_by_key(|it| it.value.is_none());
     found.with_context(|| match text::closest(name, all().map(|it| it.listing.name.as_str())) {
@@ -158,7 +158,7 @@ pub fn report(knowledge: &Knowledge, dirs: &Dirs, pool: Option<&Pool>) -> Vec<Ro
         let (name, source) = (found.listing.name.clone(), dirs.shorten(&found.listing.path));
         let spec = spec_of(found);
         let server = running.extract_if(.., |server| Some(server.spec()) == spec.as_ref()).next();
-        rows.push(match (server, found.value.as_ref().map(Definition::parse)) {
+        rows.push(match (server, found.value.as_ref().map(|server| Definition::parse(&server.fields))) {
             (Some(server), _) => Row::of(&server, source),
             (None, Some(Ok(definition))) => {
                 let status = if pool.is_some() { "not started" } else { "enabled" }.into();

@@ -18,7 +18,7 @@ use crate::base::event::{Level, Mode};
 use crate::base::hook::Hook;
 use crate::base::message::Message;
 use crate::config::keys;
-use crate::discovery::{Found, Knowledge, McpFields};
+use crate::discovery::{Found, Knowledge, McpServer};
 use crate::tools::{Briefing, McpTools};
 
 const KIND: &str = "omp.mcp";
@@ -32,19 +32,21 @@ pub(super) fn configure(host: &Host, knowledge: &Knowledge) {
         name: name.clone(),
         fields: fields.as_object().cloned().unwrap_or_default(),
         resolving: Resolving::Nothing,
+        folder: host.options.dirs.cwd.clone(),
     });
     let is_free = |spec: &Spec| !host.options.mcp_servers.keys().any(|name| name.eq_ignore_ascii_case(&spec.name));
     host.mcp.configure(added.chain(knowledge.mcp_servers.iter().filter_map(spec_of).filter(is_free)).collect());
 }
 
 /// `None` unless it is in force.
-fn spec_of(found: &Found<McpFields>) -> Option<Spec> {
+fn spec_of(found: &Found<McpServer>) -> Option<Spec> {
     let resolving = match found.listing.provider {
         "gemini" => Resolving::BareVariables,
         "claude" | "codex" | "cursor" => Resolving::Variables,
         _ => Resolving::VariablesAndCommands,
     };
-    Some(Spec { name: found.listing.name.clone(), fields: found.value.clone()?, resolving })
+    let McpServer { fields, folder } = found.value.clone()?;
+    Some(Spec { name: found.listing.name.clone(), fields, resolving, folder })
 }
 
 /// A program that drives us prompts at once, and would otherwise never have the tools in its first request.

@@ -21,6 +21,7 @@ use crate::base::report::AgentRow;
 use crate::base::text::head;
 use crate::config::keys;
 use crate::discovery::Agent;
+use crate::permissions::our_name;
 use crate::provider::registry::Selection;
 use crate::runtime::live::Live;
 use crate::runtime::recorder::Recorder;
@@ -192,7 +193,14 @@ impl Child {
             host.set_guest(Some(own?));
         }
         let is_read_only = order.kind.is_read_only || parents.is_some_and(|post| post.is_read_only);
-        let post = Post { kind: order.kind.clone(), verdict: order.verdict.clone(), is_read_only, evidence };
+        let post = Post {
+            kind: order.kind.clone(),
+            verdict: order.verdict.clone(),
+            is_read_only,
+            denials: [parent.denials(), &order.kind.denials].concat(),
+            mode: parent.mode().into_iter().chain(order.kind.mode).min(),
+            evidence,
+        };
         let member = Arc::new(parent.below(&self.name, post, host.clone(), seat));
         let live = Live::of_child(host, session, team.knowledge.clone(), member.clone());
         live.choose(
@@ -206,6 +214,7 @@ impl Child {
         self.progress().contact = Some((live.recorder.clone(), live.inbox.clone()));
 
         live.host.guest().inspect(|guest| guest.notify(serde_json::json!({"type": "session_start"})));
+        live.claude_hooks.start("startup").await;
         let place = worktree.iter().map(|_| " You work in a copy of the repository, so use relative paths.");
         let prompt = format!(
             "{}\n\nYou are {}, working for {}.{}",
@@ -386,13 +395,7 @@ async fn choose(parent: &Member, kind: &Agent) -> Result<Selection> {
 
 /// No more than its parent has.
 fn tools_for(parent: &Member, kind: &Agent) -> Option<Vec<String>> {
-    let ours = |name: &String| match &*canonical_name(name) {
-        // Claude Code's names.
-        "multiedit" | "notebookedit" => "edit".into(),
-        "ls" | "webfetch" | "notebookread" => "read".into(),
-        "websearch" => "web_search".into(),
-        name => name.to_owned(),
-    };
+    let ours = |name: &String| our_name(name).map_or_else(|| canonical_name(name), String::from);
     let parents: Option<Vec<_>> = parent.host.options.tools.as_ref().map(|names| names.iter().map(ours).collect());
     let own = kind.tools.as_ref().map(|names| names.iter().map(ours).chain(["task".into()]).collect::<Vec<String>>());
     let mut tools = own.or(parents.clone())?;

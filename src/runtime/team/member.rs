@@ -6,6 +6,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::Team;
+use super::allowance::Allowance;
 use super::exchange::{MAIN, Mailbox, Presence};
 use super::irc::Irc;
 use super::leftovers::Leftovers;
@@ -16,7 +17,8 @@ use crate::base::hook::Hook;
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tool::Tool;
 use crate::config::keys;
-use crate::discovery::Agent;
+use crate::discovery::{Agent, PermissionMode};
+use crate::permissions::Rule;
 use crate::provider::Model;
 use crate::runtime::recorder::Recorder;
 use crate::tools::Builtins;
@@ -40,6 +42,9 @@ pub(super) struct Post {
     pub kind: Arc<Agent>,
     pub verdict: Arc<Verdict>,
     pub is_read_only: bool,
+    /// These two hold what its parents' kinds restrict too, so that no agent can hand on what it may not do.
+    pub denials: Vec<Rule>,
+    pub mode: Option<PermissionMode>,
     /// An isolated child's changes count only once its patch is applied.
     pub evidence: Arc<Evidence>,
 }
@@ -63,6 +68,22 @@ impl Member {
 
     pub fn is_main(&self) -> bool {
         self.post.is_none()
+    }
+
+    pub fn kind(&self) -> Option<&Agent> {
+        self.post.as_ref().map(|post| &*post.kind)
+    }
+
+    pub fn denials(&self) -> &[Rule] {
+        self.post.as_ref().map_or(&[], |post| &post.denials)
+    }
+
+    pub fn mode(&self) -> Option<PermissionMode> {
+        self.post.as_ref()?.mode
+    }
+
+    pub fn has_language_servers(&self) -> bool {
+        self.is_main() || self.host.options.settings.get(keys::TASK_LSP)
     }
 
     pub fn uses(&self, model: &Model, thinking: ThinkingLevel) {
@@ -96,6 +117,7 @@ impl Member {
         tools.push(Arc::new(Irc(self.clone())));
         if let Some(post) = &self.post {
             tools.retain(|tool| !NOT_FOR_CHILDREN.contains(&tool.name()));
+            tools.retain(|tool| tool.name() != "lsp" || self.has_language_servers());
             tools.push(post.verdict.clone());
         }
     }
@@ -116,7 +138,19 @@ impl Member {
         match &self.post {
             Some(post) => {
                 let leftovers = Leftovers { builtins: builtins.clone(), has_reminded: false.into() };
-                vec![Arc::new(mailbox), Arc::new(leftovers), post.evidence.clone(), post.verdict.clone()]
+                let allowance = Allowance {
+                    budget: self.host.options.settings.get(keys::TASK_REQUEST_BUDGET),
+                    most_turns: post.kind.most_turns,
+                    history: recorder.clone(),
+                    used: 0.into(),
+                };
+                vec![
+                    Arc::new(mailbox),
+                    Arc::new(allowance),
+                    Arc::new(leftovers),
+                    post.evidence.clone(),
+                    post.verdict.clone(),
+                ]
             }
             None => vec![Arc::new(mailbox), self.team.plan.clone(), self.team.evidence.clone()],
         }

@@ -1,5 +1,6 @@
 //! A session's subagents. Each is the same loop with a journal of its own; the limits here hold for all of them together.
 
+mod allowance;
 mod child;
 mod exchange;
 mod irc;

@@ -17,6 +17,7 @@ use super::verdict::Verdict;
 use crate::base::message::{Arguments, Message, Note, Part, now_ms};
 use crate::base::text::head;
 use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::config::keys;
 
 /// Bytes of results in the report on a batch, and of any one of them.
 const REPORT_LIMIT: usize = 32_000;
@@ -56,7 +57,7 @@ impl Task {
     fn order(&self, context: &str, item: Item, cancel: &CancellationToken) -> Result<Order> {
         ensure!(!item.task.trim().is_empty(), BadArguments("a `task` is empty".into()));
         let (kinds, given) = (self.member.kinds(), |text: Option<String>| text.filter(|text| !text.trim().is_empty()));
-        let is_allowed = |kind: &&Arc<_>| kinds.contains(kind);
+        let is_allowed = |kind: &&Arc<_>| kinds.iter().any(|own| Arc::ptr_eq(own, kind));
         let kind = match given(item.agent) {
             None => self.member.team.kind("task").filter(is_allowed).unwrap_or(&kinds[0]),
             Some(name) => self.member.team.kind(name.trim()).filter(is_allowed).with_context(|| {
@@ -64,6 +65,10 @@ impl Task {
                 format!("There is no agent `{name}` that you can start. There are: {}", names.join(", "))
             })?,
         };
+        ensure!(
+            item.isolated != Some(true) || self.member.host.options.settings.get(keys::ISOLATION_ENABLED),
+            "the user has switched isolation off, with task.isolation.enabled. Leave out `isolated`"
+        );
         let verdict = Verdict::new(item.output_schema)?;
         Ok(Order {
             name: given(item.name).unwrap_or_else(|| kind.name.clone()),
@@ -157,7 +162,7 @@ impl Tool for Task {
         let (request, member): (Request, _) = (parse_arguments(args)?, &self.member);
         ensure!(!request.tasks.is_empty(), BadArguments("`tasks` is empty".into()));
         // A child's own children must not outlive it.
-        let is_async = request.r#async && member.is_main();
+        let is_async = request.r#async && member.is_main() && member.host.options.settings.get(keys::ASYNC_ENABLED);
         let cancel = if is_async { CancellationToken::new() } else { context.cancel.clone() };
         let orders = request.tasks.into_iter().map(|item| self.order(&request.context, item, &cancel));
         let children = member.team.start(member, orders.collect::<Result<_>>().context("No agent was started")?)?;

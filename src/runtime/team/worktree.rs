@@ -10,6 +10,7 @@ use super::Team;
 use crate::agent::Evidence;
 use crate::backends::git::Git;
 use crate::base::text::head;
+use crate::config::keys;
 use crate::runtime::Host;
 use crate::tools::Isolation;
 
@@ -81,6 +82,9 @@ impl Worktree {
             (true, ..) => return format!("It has no changes to apply.{left}"),
             (_, false, _) => Err(anyhow!("it did not finish")),
             (.., true) => Err(anyhow!("plan mode is on")),
+            _ if !team.host.options.settings.get(keys::ISOLATION_APPLY) => {
+                Err(anyhow!("the user has set task.isolation.apply to false, and will look at them first"))
+            }
             _ => self.apply(&patch, team).await,
         };
         match applied {

@@ -17,6 +17,7 @@ use super::shell::time_limit;
 use crate::backends::kernel::Language;
 use crate::base::message::{Arguments, Part, ShellRun, now_ms};
 use crate::base::tool::{BadArguments, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::config::keys;
 use crate::config::keys::{EVAL_JS, EVAL_PY};
 
 const DEFAULT_TIMEOUT: f64 = 30.0;
@@ -114,7 +115,9 @@ impl Tool for Eval {
         ensure!(args.reset || !args.code.trim().is_empty(), BadArguments("code is empty".into()));
         let timeout = time_limit(args.timeout.unwrap_or(DEFAULT_TIMEOUT))?;
         let mut notebook = self.notebook(args.language)?.lock().await;
-        if args.reset {
+        let starts_afresh =
+            args.language == Language::Python && self.workspace.settings.get(keys::PYTHON_KERNEL_MODE) == "per-call";
+        if args.reset || starts_afresh {
             notebook.reset();
         }
         let started = Instant::now();

@@ -116,7 +116,11 @@ impl Files {
 
     /// The session's own notes are the agent's in any sandbox.
     pub(super) fn check_writable(&self, path: &Path) -> Result<()> {
-        if self.is_note(path) { Ok(()) } else { self.workspace.sandbox.check_write(path) }
+        if self.is_note(path) {
+            return Ok(());
+        }
+        self.workspace.rules.check_changing(path)?;
+        self.workspace.sandbox.check_write(path)
     }
 
     pub(super) fn is_note(&self, path: &Path) -> bool {

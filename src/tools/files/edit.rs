@@ -20,6 +20,7 @@ use crate::base::identity::FileId;
 use crate::base::message::Arguments;
 use crate::base::spelling;
 use crate::base::tool::parse_arguments;
+use crate::config::keys;
 
 pub static TOOL: Kind = Kind {
     name: "edit",
@@ -155,6 +156,12 @@ impl Patcher<'_> {
             if anchor.end > tagged.line_count() {
                 let length = counted(tagged.line_count(), "line");
                 return Err(refusal(format!("`{heading}` is past the end of {name} ({length}); `PUT >$:` appends.")));
+            }
+            let must_be_seen = files.workspace.settings.get(keys::EDIT_SEEN_LINES);
+            if let Some(line) = lock(&files.memory.seen).first_unseen(tag, anchor.clone()).filter(|_| must_be_seen) {
+                return Err(refusal(format!(
+                    "You have not been shown line {line} of {name}, which `{heading}` names."
+                )));
             }
             let start = tagged.relocate(anchor.clone(), &current).ok_or_else(|| {
                 refusal(format!("{stale}, and the lines of `{heading}` cannot be found for certain."))

@@ -9,6 +9,7 @@ mod directory;
 mod document;
 mod edit;
 mod formats;
+mod generated;
 mod glob;
 mod grep;
 mod lsp;
@@ -16,6 +17,7 @@ mod patch;
 mod read;
 mod replace;
 mod search;
+mod seen;
 mod selector;
 mod snapshots;
 #[cfg(test)]
@@ -39,6 +41,7 @@ pub use self::patch::header as patch_header;
 use self::selector::Selector;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
+use crate::base::message::{ToolResult, text_of};
 use crate::base::text::counted;
 use crate::base::tool::{Access, Tool};
 use crate::base::url::Resource;
@@ -77,16 +80,22 @@ impl FileTools {
         ]
     }
 
-    /// Those that understand code, as far as they are enabled.
+    /// Those that understand code.
     pub fn code_tools(&self, edit_mode: EditMode) -> Vec<Arc<dyn Tool>> {
         let files = || self.files(edit_mode);
-        let tools: [(_, Arc<dyn Tool>); _] = [
-            (keys::AST_GREP_ENABLED, Arc::new(ast::AstGrep(files()))),
-            (keys::AST_EDIT_ENABLED, Arc::new(ast::AstEdit(files()))),
-            (keys::AST_EDIT_ENABLED, Arc::new(ast::Resolve(files()))),
-            (keys::LSP_ENABLED, Arc::new(lsp::Lsp::new(files()))),
-        ];
-        tools.into_iter().filter_map(|(key, tool)| self.workspace.settings.get(key).then_some(tool)).collect()
+        vec![
+            Arc::new(ast::AstGrep(files())),
+            Arc::new(ast::AstEdit(files())),
+            Arc::new(ast::Resolve(files())),
+            Arc::new(lsp::Lsp::new(files())),
+        ]
+    }
+
+    /// Takes note of the rows in a result of one of these tools.
+    pub fn has_shown(&self, result: &ToolResult) {
+        if self.workspace.settings.get(keys::EDIT_SEEN_LINES) {
+            lock(&self.memory.seen).note(&text_of(&result.content));
+        }
     }
 
     pub fn late_diagnostics(&self) -> Option<String> {
@@ -106,6 +115,7 @@ struct Memory {
     /// What `ast_edit` has proposed.
     staged: Mutex<Option<change::Plan>>,
     watch: lsp::Watch,
+    seen: Mutex<seen::Seen>,
 }
 
 /// What a call works with.

@@ -66,7 +66,10 @@ impl Tool for Read {
         let target = target.to_owned();
         let mut page = None;
         if is_web(&target) {
-            let fetched = cancel.run_until_cancelled(web::fetch(&target)).await.ok_or_else(cancelled)?;
+            let may_fetch = self.0.workspace.settings.get(keys::FETCH_ENABLED);
+            ensure!(may_fetch, "The user has switched web pages off, with fetch.enabled. Do without it, or ask them.");
+            let fetched =
+                cancel.run_until_cancelled(web::fetch(&target, &self.0.workspace.rules)).await.ok_or_else(cancelled)?;
             page = Some(fetched.with_context(|| format!("Cannot read {target}"))?);
         }
         let work = move |files: &Files, cancel: &CancellationToken| {

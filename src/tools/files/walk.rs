@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,7 +16,10 @@ use tokio_util::sync::CancellationToken;
 use super::{Files, lock};
 use crate::backends::sandbox::Veil;
 use crate::base::files::walker;
+use crate::base::paths::real_path;
 use crate::base::text::closest;
+use crate::permissions::Rules;
+use crate::tools::Workspace;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 pub const TIMED_OUT: &str = "[Stopped after 30 seconds, so there may be more. Narrow the path.]";
@@ -27,6 +30,9 @@ pub struct Scope {
     pub root: PathBuf,
     pub glob: Option<GlobMatcher>,
     veil: Veil,
+    rules: Arc<Rules>,
+    /// The root with its links resolved.
+    real_root: PathBuf,
 }
 
 /// When a walk must end.
@@ -91,7 +97,8 @@ impl Scope {
     }
 
     pub fn whole(files: &Files, root: PathBuf) -> Self {
-        Self { root, glob: None, veil: files.workspace.sandbox.veil() }
+        let Workspace { sandbox, rules, .. } = &*files.workspace;
+        Self { real_root: real_path(&root), root, glob: None, veil: sandbox.veil(), rules: rules.clone() }
     }
 
     /// Calls a visitor, one made for each thread, with every entry in scope. Returns whether it got through them all.
@@ -124,7 +131,21 @@ impl Scope {
     }
 
     fn hides(&self, entry: &DirEntry) -> bool {
-        if entry.path_is_symlink() { self.veil.covers(entry.path()) } else { self.veil.covers_entry(entry.path()) }
+        let is_veiled =
+            if entry.path_is_symlink() { self.veil.covers(entry.path()) } else { self.veil.covers_entry(entry.path()) };
+        is_veiled || self.is_restricted(entry)
+    }
+
+    /// The root was judged with the call.
+    fn is_restricted(&self, entry: &DirEntry) -> bool {
+        if self.rules.0.is_empty() || entry.depth() == 0 {
+            return false;
+        }
+        let real = match entry.path().strip_prefix(&self.root) {
+            Ok(inside) if !entry.path_is_symlink() => self.real_root.join(inside),
+            _ => real_path(entry.path()),
+        };
+        [entry.path(), &real].iter().any(|path| self.rules.hide_from_search(path, &self.root))
     }
 
     fn includes(&self, entry: &DirEntry) -> bool {

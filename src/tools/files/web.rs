@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::diff::clipped;
 use super::formats::html;
 use crate::base::http::{body_within, client_for};
+use crate::permissions::Rules;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const BODY_LIMIT: usize = 10 << 20;
@@ -23,7 +24,7 @@ pub struct Page {
 }
 
 /// The shared clients follow a redirect only within its origin.
-async fn follow(mut url: Url) -> Result<reqwest::Response> {
+async fn follow(mut url: Url, rules: &Rules) -> Result<reqwest::Response> {
     const MOST_REDIRECTS: usize = 10;
     for _ in 0..=MOST_REDIRECTS {
         let target = url.clone();
@@ -34,12 +35,15 @@ async fn follow(mut url: Url) -> Result<reqwest::Response> {
             Some(location) => url = response.url().join(location.to_str()?)?,
             None => return Ok(response),
         }
+        if let Some(rule) = rules.restriction_of_address(url.as_str()).filter(|_| url.host() != response.url().host()) {
+            bail!("it redirects to {url}, which the user's rule {} restricts", rule.label);
+        }
     }
     anyhow::bail!("it redirects more than {MOST_REDIRECTS} times")
 }
 
-pub async fn fetch(url: &str) -> Result<Page> {
-    let response = follow(Url::parse(url)?).await?;
+pub async fn fetch(url: &str, rules: &Rules) -> Result<Page> {
+    let response = follow(Url::parse(url)?, rules).await?;
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
     let (url, status) = (response.url().clone(), response.status());

@@ -14,6 +14,7 @@ use super::jobs::Jobs;
 use super::run::{Ending, Run};
 use crate::base::message::Arguments;
 use crate::base::tool::{BadArguments, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::config::keys;
 use crate::tools::Workspace;
 
 pub const DEFAULT_TIMEOUT: f64 = 300.0;
@@ -37,6 +38,17 @@ struct Args {
 }
 
 impl Bash {
+    fn check_background(&self) -> Result<()> {
+        let settings = &self.workspace.settings;
+        ensure!(settings.get(keys::ASYNC_ENABLED), "The user has switched background jobs off. Run it without async.");
+        let most = settings.get(keys::ASYNC_MAX_JOBS);
+        ensure!(
+            most == 0 || self.jobs.running() < most,
+            "async.maxJobs allows {most} at a time. Await or cancel one with `jobs`, or run this without async."
+        );
+        Ok(())
+    }
+
     fn invocation(&self, args: Args) -> Result<Invocation> {
         ensure!(!args.command.trim().is_empty(), BadArguments("command is empty".into()));
         let mut env = BTreeMap::new();
@@ -86,6 +98,9 @@ impl Tool for Bash {
             },
             "required": ["command"],
         });
+        if !self.workspace.settings.get(keys::ASYNC_ENABLED) {
+            schema["properties"].as_object_mut().expect("it is an object").shift_remove("async");
+        }
         if self.workspace.sandbox.is_active() {
             schema["properties"]["unsandboxed"] =
                 json!({"type": "boolean", "description": "Ask to run outside the sandbox"});
@@ -108,6 +123,9 @@ impl Tool for Bash {
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let args: Args = parse_arguments(args)?;
         let background = args.background;
+        if background {
+            self.check_background()?;
+        }
         let timeout = time_limit(args.timeout.unwrap_or(if background { 0.0 } else { DEFAULT_TIMEOUT }))?;
         let invocation = self.invocation(args)?;
         let started = Instant::now();

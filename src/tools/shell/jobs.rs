@@ -106,8 +106,8 @@ impl Jobs {
         self.table.lock().expect("no panic while listing jobs")
     }
 
-    pub fn any_running(&self) -> bool {
-        self.table().values().any(|job| job.result.borrow().is_none())
+    pub fn running(&self) -> usize {
+        self.table().values().filter(|job| job.result.borrow().is_none()).count()
     }
 
     pub fn headlines(&self) -> Vec<String> {

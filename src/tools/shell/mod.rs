@@ -9,6 +9,7 @@ mod run;
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -45,7 +46,7 @@ impl Shell {
     }
 
     pub fn has_running_jobs(&self) -> bool {
-        self.jobs.any_running()
+        self.jobs.running() > 0
     }
 
     pub fn job_list(&self) -> Vec<String> {
@@ -54,16 +55,22 @@ impl Shell {
 
     /// The user's `!command`, which has no time-out.
     pub async fn run_for_user(&self, command: &str, context: &ToolContext) -> Result<ShellRun> {
-        self.run(command, Rights::Users, context).await
+        self.run(command, None, Rights::Users, context).await
     }
 
     /// The same in the sandbox, for a check: it runs code that the model has written.
-    pub async fn run_check(&self, command: &str, context: &ToolContext) -> Result<ShellRun> {
-        self.run(command, Rights::Sandboxed, context).await
+    pub async fn run_check(&self, command: &str, cwd: Option<PathBuf>, context: &ToolContext) -> Result<ShellRun> {
+        self.run(command, cwd, Rights::Sandboxed, context).await
     }
 
-    async fn run(&self, command: &str, rights: Rights, context: &ToolContext) -> Result<ShellRun> {
-        let invocation = Invocation { command: command.into(), rights, ..Invocation::default() };
+    async fn run(
+        &self,
+        command: &str,
+        cwd: Option<PathBuf>,
+        rights: Rights,
+        context: &ToolContext,
+    ) -> Result<ShellRun> {
+        let invocation = Invocation { command: command.into(), cwd, rights, ..Invocation::default() };
         let run = Run::start(&invocation, &self.workspace)?;
         let output = run.output();
         let (ending, leftover) = run.finish(None, &context.cancel, Some(context)).await;

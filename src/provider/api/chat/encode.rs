@@ -66,7 +66,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
     let quirks = &plan.quirks;
     let mut messages = Vec::with_capacity(plan.turns.len() * 2 + 1);
     if let Some(system) = plan.system() {
-        let content = if quirks.cache_markers { marked(vec![text_part(system)], true) } else { system.into() };
+        let content = if quirks.cache_markers { marked(vec![text_part(system)], plan.caches()) } else { system.into() };
         messages.push(object! {"role": if quirks.developer_role { "developer" } else { "system" }, "content": content});
     }
     let mut after_results = false;

@@ -61,7 +61,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
         }
     });
     // The marker after the system prompt covers the tools too, and is shared between sessions.
-    let system = plan.system().map(|system| marked(vec![text_block(system)], true));
+    let system = plan.system().map(|system| marked(vec![text_block(system)], plan.caches()));
     vec![("tools", Json::some(tools).into()), ("system", system.into()), ("messages", messages.into())]
 }
 

@@ -1,0 +1,201 @@
+//! Claude Code's settings: its permission rules, its hooks, and the MCP servers that it switches off.
+
+mod hooks;
+mod servers;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+
+pub use self::hooks::{ClaudeHook, HookEvent};
+pub(super) use self::servers::ServerLists;
+use super::Choices;
+use super::finder::{Candidate, Finder};
+use super::found::{Listing, Scope, Status};
+use super::sources::{Kind, Place};
+use super::trust::{Verb, Wish};
+use crate::base::files;
+use crate::config::Unused;
+use crate::config::document::{field, is_same_key, lenient_json};
+use crate::config::keys::Policy;
+use crate::permissions::{Anchors, Rule, Rules};
+
+const LARGEST_FILE: u64 = 4 << 20;
+const LISTS: [(&str, Policy); 3] = [("deny", Policy::Deny), ("ask", Policy::Prompt), ("allow", Policy::Allow)];
+const NO_HOOKS: &str = "disableAllHooks";
+
+/// What all of Claude Code's settings files come to. Their rules add up, as they do there.
+#[derive(Default)]
+pub struct ClaudeSettings {
+    pub rules: Arc<Rules>,
+    /// Those that run for every agent.
+    pub hooks: Vec<ClaudeHook>,
+    /// Of every hook, those in agents' files too.
+    pub listings: Vec<Listing>,
+    pub unused: Vec<Unused>,
+    pub(super) servers: ServerLists,
+    pub(super) warnings: Vec<String>,
+    /// Why a file that seems to hold guards cannot be read.
+    fault: Option<String>,
+    /// The widest scope in which `disableAllHooks` is set.
+    hooks_are_off: Option<Scope>,
+}
+
+/// A file that holds rules or hooks: one of settings, or an agent's.
+pub(super) struct Origin {
+    listing: Listing,
+    /// As it is shown.
+    name: String,
+    /// `None` for the user's.
+    project_folder: Option<PathBuf>,
+    is_managed: bool,
+    anchors: Anchors,
+}
+
+impl Origin {
+    pub fn of(Candidate { listing, source, base }: &Candidate, finder: &Finder) -> Self {
+        let dirs = finder.dirs;
+        let project_folder = Some(base.clone()).filter(|_| source.place.is_project());
+        let mut working = vec![dirs.cwd.clone(), project_folder.as_deref().unwrap_or(dirs.project_root()).into()];
+        working.dedup();
+        Self {
+            listing: listing.clone(),
+            name: dirs.shorten(&listing.path),
+            is_managed: source.place == Place::ClaudeManaged,
+            anchors: Anchors { working, source: base.clone(), home: dirs.home.clone() },
+            project_folder,
+        }
+    }
+}
+
+impl ClaudeSettings {
+    pub(super) fn find(finder: &Finder, choices: &Choices) -> Self {
+        let mut settings = Self::default();
+        let mut files = Vec::new();
+        for candidate in finder.candidates(Kind::ClaudeHook) {
+            let origin = Origin::of(&candidate, finder);
+            match read(&origin.listing.path) {
+                Ok(root) => files.push((origin, root)),
+                Err(error) if may_hold_guards(&origin.listing.path) => {
+                    settings.fault = Some(format!("Cannot use the rules and hooks in {}: {error:#}", origin.name));
+                }
+                Err(error) => settings.warnings.push(format!("{} is ignored: {error:#}.", origin.name)),
+            }
+        }
+        // A project cannot switch off the user's guards.
+        let switches = files.iter().filter(|(_, root)| field(root, NO_HOOKS) == Some(&Value::Bool(true)));
+        settings.hooks_are_off = switches.map(|(origin, _)| origin.listing.scope).next_back();
+
+        let mut rules = Vec::new();
+        for (origin, root) in &files {
+            for (key, value) in root {
+                if is_same_key(key, "permissions") {
+                    rules.extend(settings.permissions(value, origin, finder));
+                } else if is_same_key(key, "hooks") {
+                    let hooks = settings.hooks_in(value, origin, finder, choices);
+                    settings.hooks.extend(hooks);
+                } else {
+                    settings.note_other(key, value, origin);
+                }
+            }
+        }
+        Self { rules: Arc::new(Rules(rules)), ..settings }
+    }
+
+    /// Fails if a guard may have been lost.
+    pub fn check(&self) -> Result<()> {
+        match &self.fault {
+            Some(fault) => {
+                bail!("{fault}. Correct the file first: without it, the agent might be freer than you meant")
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn permissions(&mut self, permissions: &Value, origin: &Origin, finder: &Finder) -> Vec<Rule> {
+        if !permissions.is_object() && !permissions.is_null() {
+            self.warnings
+                .push(format!("{}: `permissions` binds nothing. Give it `deny`, `ask` or `allow`.", origin.name));
+        }
+        let mut rules = Vec::new();
+        for (key, list) in permissions.as_object().into_iter().flatten() {
+            let Some(&(_, policy)) = LISTS.iter().find(|(name, _)| is_same_key(key, name)) else {
+                self.note_unused(format!("permissions.{key}"), origin);
+                continue;
+            };
+            let is_allowed = |written: &str| {
+                let wish = |folder: &PathBuf| Wish::line(folder, Verb::Allow, written.into(), "");
+                !matches!(origin.listing.status, Status::Disabled(_))
+                    && origin.project_folder.as_ref().is_none_or(|folder| finder.may(wish(folder)))
+            };
+            for written in entries(list).iter().map(crate::config::plain) {
+                let rule = self.rule(&written, policy, origin);
+                rules.extend(rule.filter(|_| policy != Policy::Allow || is_allowed(&written)));
+            }
+        }
+        rules
+    }
+
+    /// `None` if it is not valid, which is then said.
+    pub(super) fn rule(&mut self, written: &str, policy: Policy, origin: &Origin) -> Option<Rule> {
+        match Rule::parse(written, policy, &origin.anchors, &origin.name) {
+            Ok(rule) => return Some(rule),
+            // Claude Code writes these itself, and one that is lost only means a question.
+            Err(_) if policy == Policy::Allow => self.note_unused(format!("permissions.allow: {written}"), origin),
+            Err(error) => {
+                let reason = format!("{error:#}");
+                let end = if reason.ends_with('?') { "" } else { "." };
+                self.warn(&format!("the rule {written} binds nothing: {reason}{end}"), origin);
+            }
+        }
+        None
+    }
+
+    fn note_other(&mut self, key: &str, value: &Value, origin: &Origin) {
+        let is_rule_list = LISTS.iter().any(|(name, _)| [key, key.trim_start_matches("permissions.")].contains(name));
+        if is_rule_list || is_same_key(key, "disallowedTools") {
+            self.warn(
+                &format!("`{key}` binds nothing there. Rules go in `deny`, `ask` or `allow`, inside `permissions`."),
+                origin,
+            );
+        } else if HookEvent::named(key).is_some() {
+            self.warn(&format!("`{key}` does not run there. Put it inside `hooks`."), origin);
+        } else if !self.servers.take(key, value) && key != "$schema" && !is_same_key(key, NO_HOOKS) {
+            self.note_unused(key.into(), origin);
+        }
+    }
+
+    pub(super) fn warn(&mut self, problem: &str, origin: &Origin) {
+        self.warnings.push(format!("{}: {problem}", origin.name));
+    }
+
+    fn note_unused(&mut self, key: String, origin: &Origin) {
+        self.unused.push(Unused { file: origin.name.clone(), key });
+    }
+}
+
+fn read(path: &Path) -> Result<Map<String, Value>> {
+    let text = files::decode(&files::read_bytes(path, LARGEST_FILE)?.unwrap_or_default());
+    if text.trim().is_empty() {
+        return Ok(Map::new());
+    }
+    ensure!(!text.contains('\0'), "it is not text; save it as UTF-8");
+    lenient_json(&text).context("it is not valid JSON")
+}
+
+fn may_hold_guards(path: &Path) -> bool {
+    let Ok(bytes) = files::read_bytes(path, LARGEST_FILE) else { return path.is_file() };
+    let text = files::decode(&bytes.unwrap_or_default()).replace('\0', "");
+    text.split(|letter: char| !letter.is_alphanumeric()).any(|word| ["deny", "ask", "PreToolUse"].contains(&word))
+}
+
+/// A list's members, or a lone value as one.
+fn entries(list: &Value) -> &[Value] {
+    match list {
+        Value::Array(entries) => entries,
+        Value::Null => &[],
+        one => std::slice::from_ref(one),
+    }
+}

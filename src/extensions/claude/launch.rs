@@ -1,0 +1,67 @@
+//! Running one hook to its end.
+
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::answer::Answer;
+use crate::base::event::{Events, Level};
+use crate::base::process::shell;
+use crate::discovery::{ClaudeHook, HookEvent, Script};
+use crate::extensions::capture;
+use crate::extensions::scripts::{Surroundings, give_input};
+
+const FOLDER_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+
+/// Whatever is for the user is shown here.
+pub async fn ask(hook: ClaudeHook, payload: Value, surroundings: Arc<Surroundings>, events: Events) -> Answer {
+    let own = hook.clone();
+    let run = async {
+        let command = tokio::task::spawn_blocking(move || command(&own, &payload, &surroundings)).await??;
+        anyhow::Ok(capture::run(command, time_limit(&hook), &CancellationToken::new(), |_| ()).await?)
+    };
+    let mut answer = match run.await {
+        Ok(ran) => Answer::of(&hook, &ran),
+        // A guard that never ran has passed nothing.
+        Err(error) if hook.event == HookEvent::PreToolUse => {
+            Answer { block: Some(format!("The {} cannot start: {error:#}", hook.label)), ..Answer::default() }
+        }
+        Err(error) => {
+            Answer { notices: vec![format!("The {} cannot start: {error:#}", hook.label)], ..Answer::default() }
+        }
+    };
+    for notice in answer.notices.drain(..) {
+        events.notice(Level::Warning, notice);
+    }
+    answer
+}
+
+/// The defaults are Claude Code's.
+fn time_limit(hook: &ClaudeHook) -> Duration {
+    hook.timeout.unwrap_or(match hook.event {
+        HookEvent::UserPromptSubmit => Duration::from_secs(30),
+        HookEvent::SessionEnd => Duration::from_millis(1500),
+        _ => Duration::from_secs(600),
+    })
+}
+
+/// This blocks.
+fn command(hook: &ClaudeHook, payload: &Value, Surroundings { sandbox, .. }: &Surroundings) -> Result<Command> {
+    ensure!(
+        hook.scripts.iter().all(Script::is_still_trusted),
+        "its script has changed since it was trusted. Run `omp trust`, then /reload-plugins"
+    );
+    let filled_in = |word: &String| word.replace(&format!("${{{FOLDER_VARIABLE}}}"), &hook.folder.to_string_lossy());
+    let (program, args) = match &hook.args {
+        Some(args) => (filled_in(&hook.command).into(), args.iter().map(filled_in).collect()),
+        None => (shell::bash()?, vec!["-c".to_owned(), hook.command.clone()]),
+    };
+    let mut command = sandbox.command(program)?;
+    command.args(args).env(FOLDER_VARIABLE, &hook.folder).current_dir(&hook.folder);
+    give_input(&mut command, &format!("{payload}\n"))?;
+    Ok(command)
+}

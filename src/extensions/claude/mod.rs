@@ -1,0 +1,186 @@
+//! Running the hooks of Claude Code's settings, with its payloads and its exit codes. They need no bun.
+
+mod answer;
+mod calls;
+mod launch;
+mod run;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+use futures::future::join_all;
+use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::answer::Answer;
+pub use self::run::HooksInRun;
+use super::scripts::Surroundings;
+use crate::base::event::{Events, Level};
+use crate::base::hook::{Advice, Adviser};
+use crate::base::message::Message;
+use crate::discovery::{ClaudeHook, HookEvent};
+
+const NOTE_KIND: &str = "omp.hook";
+
+/// The hooks of one agent. Those that fit an event run side by side, and the strictest answer holds.
+pub struct ClaudeHooks {
+    hooks: Vec<ClaudeHook>,
+    surroundings: Arc<Surroundings>,
+    events: Events,
+    /// The fields that every payload has, such as `session_id`.
+    common_fields: Box<dyn Fn() -> Value + Send + Sync>,
+    /// The kind of subagent. `None` for the main agent.
+    agent: Option<String>,
+    /// By the id of the call, until approvals ask for it.
+    advice: Mutex<HashMap<String, Advice>>,
+    /// What hooks have for the model, until there is a place for it in the conversation.
+    context: Arc<Mutex<Vec<String>>>,
+    /// The session's first hooks run while the user types.
+    starting: tokio::sync::Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+impl ClaudeHooks {
+    pub fn new(
+        hooks: Vec<ClaudeHook>,
+        surroundings: Arc<Surroundings>,
+        events: Events,
+        agent: Option<String>,
+        common_fields: Box<dyn Fn() -> Value + Send + Sync>,
+    ) -> Self {
+        let (advice, context, starting) = Default::default();
+        Self { hooks, surroundings, events, common_fields, agent, advice, context, starting }
+    }
+
+    pub fn has(&self, event: HookEvent) -> bool {
+        self.hooks.iter().any(|hook| hook.event == event)
+    }
+
+    /// `source` is Claude Code's word for how the session began. The first request waits for these hooks.
+    pub async fn start(self: &Arc<Self>, source: &'static str) {
+        let hooks = self.clone();
+        let start = async move {
+            let answer = match &hooks.agent {
+                Some(kind) => hooks.fire(HookEvent::SubagentStart, Some(kind), json!({})).await,
+                None => hooks.fire(HookEvent::SessionStart, Some(source), json!({"source": source})).await,
+            };
+            hooks.keep_context(answer.context);
+        };
+        if self.has(HookEvent::SessionStart) || self.has(HookEvent::SubagentStart) {
+            *self.starting.lock().await = Some(AbortOnDropHandle::new(tokio::spawn(start)));
+        }
+    }
+
+    async fn wait_for_start(&self) {
+        let mut starting = self.starting.lock().await;
+        if let Some(task) = starting.as_mut() {
+            let _ = task.await;
+        }
+        *starting = None;
+    }
+
+    pub async fn end(&self, reason: &str) {
+        self.starting.lock().await.take();
+        self.fire(HookEvent::SessionEnd, Some(reason), json!({"reason": reason})).await;
+    }
+
+    /// Fails if a hook stops the prompt.
+    pub async fn submit(&self, prompt: &str) -> Result<()> {
+        if self.has(HookEvent::UserPromptSubmit) {
+            self.wait_for_start().await;
+        }
+        let answer = self.fire(HookEvent::UserPromptSubmit, None, json!({"prompt": prompt})).await;
+        if let Some(reason) = answer.block.or(answer.halt) {
+            bail!("The prompt was not sent. {reason}");
+        }
+        self.keep_context(answer.context);
+        Ok(())
+    }
+
+    /// Why there must be no compaction, if a hook says so.
+    pub async fn before_compaction(&self, is_manual: bool, focus: &str) -> Option<String> {
+        let fields = json!({"trigger": trigger(is_manual), "custom_instructions": focus});
+        self.fire(HookEvent::PreCompact, Some(trigger(is_manual)), fields).await.block
+    }
+
+    /// What is returned follows the summary.
+    pub async fn after_compaction(&self, is_manual: bool, summary: &str) -> Option<Message> {
+        let fields = json!({"trigger": trigger(is_manual), "compact_summary": summary});
+        self.fire(HookEvent::PostCompact, Some(trigger(is_manual)), fields).await;
+        if self.agent.is_none() {
+            let answer = self.fire(HookEvent::SessionStart, Some("compact"), json!({"source": "compact"})).await;
+            self.keep_context(answer.context);
+        }
+        self.take_context().await
+    }
+
+    fn keep_context(&self, context: Vec<String>) {
+        self.context.lock().expect("never poisoned").extend(context);
+    }
+
+    async fn take_context(&self) -> Option<Message> {
+        let context = std::mem::take(&mut *self.context.lock().expect("never poisoned"));
+        Some(Message::note(NOTE_KIND, self.for_model(context).await?))
+    }
+
+    /// `None` if there is nothing to say.
+    async fn for_model(&self, context: Vec<String>) -> Option<String> {
+        let whole = (!context.is_empty()).then(|| format!("From the user's hooks:\n{}", context.join("\n\n")))?;
+        let bounded = self.surroundings.admission.text(whole).await;
+        bounded.inspect_err(|error| self.events.notice(Level::Warning, format!("{error:#}"))).ok()
+    }
+
+    /// For an event that is about no call. `subject` is `None` if it has no matchers.
+    async fn fire(&self, event: HookEvent, subject: Option<&str>, fields: Value) -> Answer {
+        let fits = |hook: &ClaudeHook| hook.condition.is_none() && subject.is_none_or(|subject| hook.matches(subject));
+        self.run(event, self.fitting(event, fits), fields).await
+    }
+
+    /// A command that several files name runs once.
+    fn fitting(&self, event: HookEvent, fits: impl Fn(&ClaudeHook) -> bool) -> Vec<&ClaudeHook> {
+        let mut chosen: Vec<&ClaudeHook> = Vec::new();
+        for hook in self.hooks.iter().filter(|hook| hook.event == event && fits(hook)) {
+            let is_twin = |other: &&ClaudeHook| {
+                other.command == hook.command && other.args == hook.args && other.folder == hook.folder
+            };
+            if !chosen.iter().any(is_twin) {
+                chosen.push(hook);
+            }
+        }
+        chosen
+    }
+
+    async fn run(&self, event: HookEvent, hooks: Vec<&ClaudeHook>, fields: Value) -> Answer {
+        if hooks.is_empty() {
+            return Answer::default();
+        }
+        let mut payload = (self.common_fields)();
+        payload["hook_event_name"] = event.name().into();
+        for (name, value) in fields.as_object().into_iter().flatten() {
+            payload[name] = value.clone();
+        }
+        let (unawaited, awaited): (Vec<_>, Vec<_>) = hooks.into_iter().partition(|hook| hook.is_async);
+        for hook in unawaited {
+            let asking = launch::ask(hook.clone(), payload.clone(), self.surroundings.clone(), self.events.clone());
+            let context = self.context.clone();
+            tokio::spawn(async move {
+                let answer = asking.await;
+                context.lock().expect("never poisoned").extend(answer.block.into_iter().chain(answer.context));
+            });
+        }
+        let ask = |hook: &ClaudeHook| {
+            launch::ask(hook.clone(), payload.clone(), self.surroundings.clone(), self.events.clone())
+        };
+        join_all(awaited.into_iter().map(ask)).await.into_iter().fold(Answer::default(), Answer::and)
+    }
+}
+
+impl Adviser for ClaudeHooks {
+    fn take_advice(&self, call_id: &str) -> Option<Advice> {
+        self.advice.lock().expect("never poisoned").remove(call_id)
+    }
+}
+
+fn trigger(is_manual: bool) -> &'static str {
+    if is_manual { "manual" } else { "auto" }
+}
