@@ -20,6 +20,7 @@ mod permissions;
 mod prompt;
 mod provider;
 mod runtime;
+mod secrets;
 mod session;
 mod shell;
 mod tools;

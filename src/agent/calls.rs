@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use futures::{StreamExt, stream};
 
 use super::Run;
 use crate::base::event::Event;
-use crate::base::masking;
 use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult, now_ms};
 use crate::base::process::GRACE;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
+use crate::secrets;
 use crate::tools::Toolbox;
 
 const MOST_AT_ONCE: usize = 16;
@@ -66,6 +66,7 @@ pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Resul
 async fn admit(run: &Run, call: &mut ToolCall, tool: &dyn Tool, steered: bool) -> Result<()> {
     ensure!(!run.cancel.is_cancelled(), CANCELLED);
     ensure!(!steered, STEERED);
+    check_placeholders(call, tool)?;
     for hook in &run.hooks {
         run.cancel.run_until_cancelled(hook.revise_call(call, tool)).await.ok_or(anyhow!(CANCELLED))??;
     }
@@ -74,6 +75,17 @@ async fn admit(run: &Run, call: &mut ToolCall, tool: &dyn Tool, steered: bool) -
         verdict.ok_or(anyhow!(CANCELLED))?.map_err(|error| with_schema(error, tool))?;
     }
     Ok(())
+}
+
+/// A program or a server would take a placeholder for the value, and must not be handed the value in its place.
+fn check_placeholders(call: &ToolCall, tool: &dyn Tool) -> Result<()> {
+    let mut others = call.arguments.iter().filter(|(name, _)| !tool.restores().contains(&name.as_str()));
+    let Some(mask) = others.find_map(|(_, value)| secrets::first_mask(value)) else { return Ok(()) };
+    bail!(
+        "Not run: {mask} stands for a secret, and `{}` does not turn it back. Use the variable or the file that holds \
+         it, as in \"$NAME\". To put it in a file, use write or edit.",
+        call.name
+    )
 }
 
 async fn finish(run: &Run, Step { call, tool }: Step) -> Arc<Message> {
@@ -96,13 +108,7 @@ async fn finish(run: &Run, Step { call, tool }: Step) -> Arc<Message> {
     if let Some(tool) = ran {
         revise(run, &call, &*tool, &mut result).await;
     }
-    masking::mask_json(&mut result.details);
-    for part in &mut result.content {
-        if let Part::Text { text } = part {
-            masking::mask(text);
-        }
-    }
-    let result = Arc::new(Message::ToolResult(result));
+    let result = secrets::mask_message(Arc::new(Message::ToolResult(result)));
     run.events.send(Event::ToolEnd(result.clone()));
     result
 }

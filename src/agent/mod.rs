@@ -12,7 +12,7 @@ mod stream_rules;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -24,13 +24,18 @@ pub use self::inbox::Inbox;
 pub use self::limits::Limits;
 pub use self::read_only::ReadOnly;
 pub use self::stream_rules::StreamRules;
-use crate::base::event::{Delivery, Event, Events, Level, Retry};
+use crate::base::event::{CUT_NOTE, Delivery, Event, Events, Level, Retry};
 use crate::base::hook::{Hook, Objection, Setback};
 use crate::base::message::{Dense, Message, Reply, StopReason, now_ms};
 use crate::base::repair::Repair;
 use crate::base::thinking::ThinkingLevel;
 use crate::provider::{self, Failure, Model, Patience, Progress, Request};
 use crate::tools::Toolbox;
+
+/// In one run, of answers that were cut at the output limit.
+const MOST_CONTINUATIONS: u32 = 3;
+const GO_ON: &str =
+    "Your answer was cut at the output limit. Go on from its last character, with no preamble or repetition.";
 
 /// The conversation, wherever it is kept. Whatever is recorded is stored before the call returns.
 #[async_trait]
@@ -87,6 +92,7 @@ impl Run {
     }
 
     async fn turns(&self, mut input: Vec<Message>) -> Result<Ending> {
+        let mut cuts = 0;
         loop {
             self.events.send(Event::TurnStart);
             let reply = self.turn(input).await;
@@ -98,7 +104,16 @@ impl Run {
                 return Ok(Ending::Finished);
             }
             input = self.inbox.take(Delivery::Steer);
-            if input.is_empty() && reply.calls().next().is_none() {
+            let has_stopped = input.is_empty() && reply.calls().next().is_none();
+            if has_stopped && reply.stop_reason == StopReason::Length {
+                cuts += 1;
+                ensure!(
+                    cuts <= MOST_CONTINUATIONS,
+                    "The answer is not complete: it was cut at the model's output limit {cuts} times. Ask for less, or \
+                     raise the model's maxTokens"
+                );
+                input.push(Message::note(CUT_NOTE, GO_ON));
+            } else if has_stopped {
                 input = self.before_stop(&reply).await;
                 if input.is_empty() {
                     return Ok(if self.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished });
@@ -237,9 +252,6 @@ impl Run {
             if let Some(Some(message)) = self.cancel.run_until_cancelled(hook.before_stop(reply)).await {
                 return vec![message];
             }
-        }
-        if reply.stop_reason == StopReason::Length {
-            self.events.notice(Level::Warning, "The reply was cut at the model's output limit. Ask it to go on.");
         }
         if self.cancel.is_cancelled() { Vec::new() } else { self.inbox.take(Delivery::FollowUp) }
     }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::private;
+
 #[derive(Clone, Debug)]
 pub struct Dirs {
     pub cwd: PathBuf,
@@ -17,7 +19,7 @@ impl Dirs {
     pub fn locate(profile: Option<&str>) -> Result<Self> {
         let cwd = env::current_dir().context("The working directory is gone. Change to one that exists")?;
         let home = env::home_dir().context("There is no home directory. Set HOME")?;
-        let root = home.join(variable("PI_CONFIG_DIR").unwrap_or_else(|| ".omp".into()));
+        let root = root_in(&home);
         let profile = profile.map(str::to_owned).or_else(|| variable("OMP_PROFILE")).or_else(|| variable("PI_PROFILE"));
         let mut dirs = Self { cwd, home, agent: root.join("agent") };
         if let Some(name) = profile.filter(|name| name != "default") {
@@ -31,6 +33,29 @@ impl Dirs {
             dirs.agent = dirs.resolve(&folder);
         }
         Ok(dirs)
+    }
+
+    /// `~/.omp`, which holds every profile.
+    pub fn root(&self) -> PathBuf {
+        root_in(&self.home)
+    }
+
+    /// Makes sure that no other user can read what omp stores, or what omp 18 has. The error is for a warning.
+    pub fn keep_private(&self) -> Result<()> {
+        let root = self.root();
+        let own = if self.agent.starts_with(&root) { &root } else { &self.agent };
+        // Where nothing can be stored, whatever tries to will say so.
+        let _ = private::create_folder(own);
+        // A variable may name a folder that is not ours alone.
+        let is_ours = |folder: &&PathBuf| {
+            folder.is_dir() && !self.home.starts_with(folder) && (**folder == root || !self.cwd.starts_with(folder))
+        };
+        for folder in [own, &root].into_iter().filter(is_ours) {
+            private::close_folder(folder).with_context(|| {
+                format!("Other users may be able to read {}. Run `chmod 700` on it", folder.display())
+            })?;
+        }
+        Ok(())
     }
 
     /// The absolute form of a path as a person or a model writes it.
@@ -66,6 +91,10 @@ impl Dirs {
     pub fn repository(&self) -> Option<&Path> {
         self.cwd.ancestors().find(|folder| folder.join(".git").exists())
     }
+}
+
+fn root_in(home: &Path) -> PathBuf {
+    home.join(variable("PI_CONFIG_DIR").unwrap_or_else(|| ".omp".into()))
 }
 
 /// An environment variable, taking a blank one as unset.

@@ -17,6 +17,8 @@ use super::thinking::ThinkingLevel;
 
 /// The kind of the note that sends the model back to work after it has answered and the context was compacted.
 pub const CONTINUE_NOTE: &str = "omp.continue";
+/// The same after an answer that the output limit cut, perhaps in the middle of a word.
+pub const CUT_NOTE: &str = "omp.cut";
 /// And of the one that sends it back under a contract.
 pub const CONTRACT_NOTE: &str = "omp.contract";
 

@@ -84,6 +84,11 @@ pub trait Tool: Send + Sync {
         Vec::new()
     }
 
+    /// The arguments in which it puts secrets back for their placeholders. No other may hold one.
+    fn restores(&self) -> &[&str] {
+        &[]
+    }
+
     /// Whether the call may overlap with its neighbours.
     fn is_parallel(&self, args: &Arguments) -> bool {
         self.tier(args) == Tier::Read
@@ -179,9 +184,8 @@ pub struct ToolContext {
 }
 
 impl ToolContext {
-    /// Shows the latest lines of output while the call runs. Callers keep this small and infrequent.
-    pub fn show_progress(&self, mut output: String) {
-        super::masking::mask(&mut output);
+    /// Shows the latest lines of output while the call runs. Callers keep this small and infrequent, and mask it.
+    pub fn show_progress(&self, output: String) {
         self.events.send(Event::ToolUpdate { call_id: self.call_id.clone(), output });
     }
 }

@@ -6,12 +6,15 @@ use anyhow::{Result, ensure};
 
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
+use crate::config::Settings;
 use crate::export;
 use crate::frontends::stdio::{remark, say};
+use crate::secrets;
 use crate::session::{Session, Store};
 
-pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store) -> Result<ExitCode> {
+pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store, settings: &Settings) -> Result<ExitCode> {
     ensure!(output.len() <= 1, "--export takes a session and at most one file to write");
+    secrets::gather(dirs, settings)?;
     let mut session = Session::peek(store, &store.find(wanted, dirs)?)?;
     session.take_warnings().iter().for_each(|warning| remark(Level::Warning, warning));
     let messages = session.positions().into_iter().filter_map(|position| Some(session.message_at(position)?.message));

@@ -1,23 +1,26 @@
 //! Prompts from the command line: arguments, `@file` attachments and piped stdin.
 
 use std::io::{self, IsTerminal, Read};
-use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::pipe;
 use crate::base::dirs::Dirs;
 use crate::base::event::Input;
 use crate::base::{attach, files};
 use crate::frontends::stdio;
 
-/// Programs often start us with a pipe that they never write to or close.
-const SILENT_PIPE_WAIT: Duration = Duration::from_secs(3);
 /// Many times any model's window.
 const STDIN_LIMIT: u64 = 64 << 20;
 
 /// Attachments and stdin go before the first prompt, in the same message.
-pub fn gather(arguments: Vec<String>, dirs: &Dirs, warnings: &mut Vec<String>) -> Result<Vec<Input>> {
+pub fn gather(
+    arguments: Vec<String>,
+    dirs: &Dirs,
+    max_time: Option<Duration>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Input>> {
     let (mut pieces, mut images, mut prompts, mut awaits_stdin) = (Vec::new(), Vec::new(), Vec::new(), false);
     for argument in arguments {
         // "@alice asked for this" is a prompt, unless there is such a file.
@@ -33,12 +36,11 @@ pub fn gather(arguments: Vec<String>, dirs: &Dirs, warnings: &mut Vec<String>) -
     }
     if awaits_stdin || !io::stdin().is_terminal() {
         let has_prompt = !prompts.is_empty() || !pieces.is_empty();
-        match read_stdin((has_prompt && !awaits_stdin).then_some(SILENT_PIPE_WAIT))? {
-            Some(text) => pieces.extend((!text.trim().is_empty()).then(|| text.trim_end().to_owned())),
-            None => warnings.push(
-                "Nothing came on stdin for 3 seconds, so it is left out. Add `-` to wait for it, or `</dev/null` not to."
-                    .into(),
-            ),
+        if awaits_stdin || !has_prompt || pipe::has_input(max_time)? {
+            let text = read_stdin()?;
+            pieces.extend((!text.trim().is_empty()).then(|| text.trim_end().to_owned()));
+        } else {
+            warnings.push(pipe::LEFT_OUT.into());
         }
     }
     let mut prompts = prompts.into_iter();
@@ -53,20 +55,12 @@ pub fn text_or_file(given: String, dirs: &Dirs) -> Result<String> {
     Ok(if path.is_file() { files::read_text(&path)?.unwrap_or_default() } else { given })
 }
 
-/// `None` if not even a first byte or the end came within `patience`.
-fn read_stdin(patience: Option<Duration>) -> Result<Option<String>> {
-    if let Some(patience) = patience {
-        let (sender, began) = mpsc::channel();
-        std::thread::spawn(move || sender.send(stdio::await_input().is_ok()));
-        if began.recv_timeout(patience).is_err() {
-            return Ok(None);
-        }
-    }
+fn read_stdin() -> Result<String> {
     let mut bytes = Vec::new();
     stdio::Stdin.take(STDIN_LIMIT + 1).read_to_end(&mut bytes).context("Cannot read stdin")?;
     ensure!(
         bytes.len() as u64 <= STDIN_LIMIT,
         "stdin is over the limit of 64 MiB. Save it to a file and name that instead"
     );
-    Ok(Some(files::decode(&bytes)))
+    Ok(files::decode(&bytes))
 }

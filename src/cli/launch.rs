@@ -154,7 +154,11 @@ impl Args {
 pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: bool) -> Result<ExitCode> {
     if let Some(wanted) = &args.export {
         let store = Store::new(&dirs, args.session_dir.map(|folder| dirs.resolve(folder)), false);
-        return super::export::run(wanted, &args.prompts, &dirs, &store);
+        return super::export::run(wanted, &args.prompts, &dirs, &store, &Settings::load(&dirs, &overlays)?.0);
+    }
+    let is_plainly_a_prompt = args.print || args.continue_latest || args.resume.is_some() || args.fork.is_some();
+    if !is_plainly_a_prompt && std::env::args_os().all(|word| word != "--") {
+        super::absent::check(&args.prompts)?;
     }
     // Enough to draw with. The session loads them again once it knows whether the project is trusted.
     let settings = Arc::new(Settings::load(&dirs, &overlays)?.0);
@@ -163,7 +167,8 @@ pub async fn run(args: Args, dirs: Dirs, overlays: Vec<PathBuf>, trust_project: 
         !args.print && args.mode == Output::Text && io::stdin().is_terminal() && io::stdout().is_terminal();
     let is_driven = !matches!(args.mode, Output::Text | Output::Json);
     ensure!(!is_driven || args.prompts.is_empty(), "In this mode prompts and files come through the protocol");
-    let prompts = if is_driven { Vec::new() } else { input::gather(args.prompts, &dirs, &mut warnings)? };
+    let prompts =
+        if is_driven { Vec::new() } else { input::gather(args.prompts, &dirs, args.max_time, &mut warnings)? };
     ensure!(
         interactive || is_driven || !prompts.is_empty() || !io::stdin().is_terminal(),
         "There is no prompt. Give one as an argument, or pipe it in"

@@ -1,5 +1,6 @@
 //! The command line: arguments, and one file a subcommand.
 
+mod absent;
 mod acp;
 mod config;
 mod context;
@@ -11,6 +12,7 @@ mod input;
 mod launch;
 mod mcp;
 mod models;
+mod pipe;
 mod plugin;
 mod reference;
 mod trust;
@@ -89,7 +91,8 @@ pub fn main() -> ExitCode {
         return code;
     }
     crate::base::process::unblock_signals();
-    run(flags::parse()).unwrap_or_else(|error| {
+    let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    absent::check_command_line(&words).and_then(|()| run(flags::parse())).unwrap_or_else(|error| {
         remark(Level::Error, &format!("{error:#}"));
         ExitCode::FAILURE
     })
@@ -104,6 +107,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
         std::env::set_current_dir(folder).with_context(|| format!("--cwd: cannot enter {}", folder.display()))?;
     }
     let dirs = Dirs::locate(cli.profile.as_deref())?;
+    if !matches!(cli.command, Some(Command::Completions(_) | Command::Licences | Command::Man))
+        && let Err(error) = dirs.keep_private()
+    {
+        remark(Level::Warning, &format!("{error:#}"));
+    }
     let settings = || {
         let (settings, warnings, _) = Trust::load(&dirs, &cli.config, cli.trust_project)?;
         warnings.iter().for_each(|warning| remark(Level::Warning, warning));

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::base::message::{Block, Message, Part};
 use crate::base::tokens::excerpt;
+use crate::secrets;
 
 /// Tokens of each tool result, and of each argument, that a summary is written from.
 const RESULT_TOKENS: u64 = 500;
@@ -40,12 +41,19 @@ pub fn condensed(messages: &[Arc<Message>]) -> impl DoubleEndedIterator<Item = S
 }
 
 fn body(message: &Message, condense: bool) -> String {
-    let shortened = |text: &str, most| excerpt(text, if condense { most } else { u64::MAX }, " […] ").into_owned();
+    // Half a secret is no longer recognised, and none is once it has been drawn on a page.
+    let shortened = |text: &str, most| {
+        excerpt(&secrets::masked(text), if condense { most } else { u64::MAX }, " […] ").into_owned()
+    };
     let lines =
         |parts: &[Part]| parts.iter().map(|part| part.as_text().unwrap_or("(image)")).collect::<Vec<_>>().join("\n");
     let Message::Assistant(reply) = message else {
         let text = lines(&message.as_user_turn().unwrap_or(message.parts().into()));
-        return if matches!(message, Message::User(_)) { text } else { shortened(&text, RESULT_TOKENS) };
+        return if matches!(message, Message::User(_)) {
+            secrets::masked(&text).into()
+        } else {
+            shortened(&text, RESULT_TOKENS)
+        };
     };
     let mut text = String::new();
     for block in &reply.content {
@@ -64,5 +72,5 @@ fn body(message: &Message, condense: bool) -> String {
             _ => Ok(()),
         };
     }
-    text
+    secrets::masked(&text).into()
 }

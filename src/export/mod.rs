@@ -14,6 +14,7 @@ use crate::base::dirs::Dirs;
 use crate::base::event::SessionHeader;
 use crate::base::message::{Block, Message, Part, Reply, ToolCall, ToolResult, text_of};
 use crate::base::text::head;
+use crate::secrets;
 
 /// Nothing can be fetched or run, even if some text were ever to become markup.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
@@ -39,7 +40,11 @@ pub fn save(
     let write = || {
         let mut staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
         let mut page = Page { out: BufWriter::new(&mut staged), calls: HashMap::new() };
-        page.write(header, messages)?;
+        let masked = messages.map(|mut message| {
+            secrets::mask_in_place(Arc::make_mut(&mut message));
+            message
+        });
+        page.write(header, masked)?;
         page.out.flush()?;
         drop(page);
         staged.persist(&path).map(drop).map_err(io::Error::from)

@@ -15,6 +15,7 @@ use crate::backends::mcp::PREFIX;
 use crate::base::event::Level;
 use crate::base::message::{Arguments, ToolResult};
 use crate::base::tool::{BadArguments, Exposure, RESERVED_NAMES, Tier, Tool, ToolContext, ToolOutput};
+use crate::secrets;
 
 struct ModuleTool {
     guest: Arc<Guest>,
@@ -72,7 +73,9 @@ impl Guest {
         let is_progress = method == "progress";
         async move {
             if is_progress {
-                running.inspect(|call| call.context.show_progress(params["text"].as_str().unwrap_or("").into()));
+                running.inspect(|call| {
+                    call.context.show_progress(secrets::masked(params["text"].as_str().unwrap_or("")).into())
+                });
                 return Ok(Value::Null);
             }
             let Running { context, replaced } = running.context("invokeTool came after its call had ended")?;

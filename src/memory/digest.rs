@@ -43,8 +43,7 @@ impl Digest {
         let oldest = Duration::from_hours(settings.get(keys::MEMORY_OLDEST_DAYS) * 24);
         let ages = Duration::from_hours(settings.get(keys::MEMORY_IDLE_HOURS))..oldest;
         let age = |path: &PathBuf| Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default());
-        let mut journals = store.recent();
-        journals.retain(|path| age(path).is_some_and(|age| ages.contains(&age)));
+        let journals: Vec<_> = store.recent().filter(|path| age(path).is_some_and(|age| ages.contains(&age))).collect();
         if journals.is_empty() {
             return Ok(None);
         }

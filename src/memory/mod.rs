@@ -5,12 +5,13 @@ mod learn;
 mod redact;
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use sha2::{Digest as _, Sha256};
 
 pub use self::digest::Digest;
 pub use self::learn::Learn;
@@ -18,6 +19,7 @@ use crate::base::dirs::Dirs;
 use crate::base::files::{read_text, replace};
 use crate::base::message::Message;
 use crate::base::paths::fitting_name;
+use crate::base::private;
 use crate::base::text;
 use crate::base::url::{Resource, UrlResolver};
 use crate::session::Store;
@@ -25,6 +27,8 @@ use crate::session::Store;
 const NOTE: &str = "omp.memory";
 /// The names of the journals that have been dealt with, one a line.
 const LEDGER: &str = "digested.txt";
+/// Holds the path of the project that the folder is for.
+const OWNER: &str = ".project";
 
 /// A file of the memory, under omp's name for it.
 #[derive(Clone, Copy)]
@@ -41,12 +45,19 @@ const PAGES: [Page; 2] = [SUMMARY, LESSONS];
 
 pub struct Memory {
     folder: PathBuf,
+    project: String,
 }
 
 impl Memory {
     pub fn of(dirs: &Dirs) -> Self {
-        let name = dirs.cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
-        Self { folder: dirs.agent.join("memories").join(fitting_name(format!("--{name}--"))) }
+        let project = dirs.cwd.to_string_lossy().into_owned();
+        let name = format!("--{}--", project.trim_start_matches('/').replace(['/', '\\', ':'], "-"));
+        let named = |name| dirs.agent.join("memories").join(fitting_name(name));
+        // `shop-api` and `shop/api` come to the same name, which the first to write keeps.
+        let owner = fs::read_to_string(named(name.clone()).join(OWNER)).ok();
+        let is_taken = owner.is_some_and(|owner| !owner.is_empty() && owner != project);
+        let suffix = if is_taken { format!("{:.8x}", Sha256::digest(&project)) } else { String::new() };
+        Self { folder: named(name + &suffix), project }
     }
 
     pub fn path(&self, page: Page) -> PathBuf {
@@ -105,7 +116,7 @@ impl Memory {
     /// The sessions so far count as dealt with, or the next start would bring it all back.
     pub fn clear(&self, store: &Store) -> Result<()> {
         let _writing = self.writing()?;
-        self.mark_digested(&store.recent())?;
+        self.mark_digested(&Vec::from_iter(store.recent()))?;
         for path in PAGES.into_iter().flat_map(|page| [self.path(page), self.backup(page)]) {
             if let Err(error) = fs::remove_file(&path)
                 && error.kind() != ErrorKind::NotFound
@@ -141,10 +152,9 @@ impl Memory {
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let created = builder.recursive(true).create(&self.folder).and_then(|()| File::create(self.folder.join(name)));
+        let created = private::create_folder(&self.folder)
+            .and_then(|()| fs::write(self.folder.join(OWNER), &self.project))
+            .and_then(|()| File::create(self.folder.join(name)));
         created.with_context(|| format!("Cannot write in {}", self.folder.display()))
     }
 }

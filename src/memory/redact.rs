@@ -4,20 +4,22 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// In each, the group `kept` comes before the secret.
-const PATTERNS: [&str; 6] = [
-    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\z)",
-    r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AIza|AKIA|ASIA)[\w-]{16,}",
-    r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+use crate::secrets;
+
+const REDACTED: &str = "[redacted]";
+/// Memory is never written back to a file, so these may take more than the secrets. The group `kept` comes before one.
+const PATTERNS: [&str; 3] = [
     r"(?<kept>://[^\s:/@]*:)[^\s/@]+(?<after>@)",
     r"(?i)(?<kept>\bbearer |authorization: basic )[\w.~+/=-]{16,}",
     r#"(?i)(?<kept>(?:password|passwd|secret|token|(?:api|access|secret|private)[_-]?key)["']?[ \t]*[:=][ \t]*)(?:"[^"\n$]{4,}"|'[^'\n$]{4,}'|[^\s"'`$\[][^\s"'`]{5,})"#,
 ];
 
 pub fn redact(text: &str) -> String {
-    static SECRETS: LazyLock<[Regex; 6]> =
+    static SECRETS: LazyLock<[Regex; 3]> =
         LazyLock::new(|| PATTERNS.map(|pattern| Regex::new(pattern).expect("it is valid")));
-    SECRETS.iter().fold(text.to_owned(), |text, secret| secret.replace_all(&text, "${kept}[redacted]${after}").into())
+    SECRETS.iter().fold(secrets::erased(text, REDACTED), |text, secret| {
+        secret.replace_all(&text, "${kept}[redacted]${after}").into()
+    })
 }
 
 #[cfg(test)]
@@ -32,7 +34,8 @@ mod tests {
             ("DB_PASSWORD=hunter22 make", "DB_PASSWORD=[redacted] make"),
             (r#"{"apiKey": "two words"}"#, r#"{"apiKey": [redacted]}"#),
             ("Bearer 0123456789abcdefgh", "Bearer [redacted]"),
-            ("a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n-----END RSA PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
+            ("-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG\n", "-----BEGIN PRIVATE KEY-----\n[redacted]\n"),
+            ("it is [secret:DB:0123456789ab]", "it is [redacted]"),
         ] {
             assert_eq!(redact(text), expected);
         }

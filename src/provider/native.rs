@@ -17,6 +17,7 @@ use super::quirks::{Vendor, version};
 use super::{Api, Model, Request};
 use crate::base::message::Usage;
 use crate::base::sse::{EVENT_LIMIT, Parser};
+use crate::secrets;
 
 pub(super) const ON_DEMAND_BETA: &str = "compact-2026-09-04";
 const THRESHOLD_BETA: &str = "compact-2026-01-12";
@@ -107,6 +108,7 @@ pub async fn compact(request: Request<'_>, form: Form, instructions: &str) -> Re
 /// Asks the service at `compaction.remoteEndpoint` for a summary. It is sent no key.
 pub async fn summarise_at(endpoint: &str, model: &Model, system: &str, prompt: &str) -> Result<String> {
     let url = Url::parse(endpoint.trim()).context("compaction.remoteEndpoint is not a URL")?;
+    let prompt = secrets::masked(prompt);
     let (body, place) = if url.path().trim_end_matches('/').ends_with("/chat/completions") {
         let messages = json!([{"role": "system", "content": system}, {"role": "user", "content": prompt}]);
         (json!({"model": model.id, "messages": messages, "stream": false}), "/choices/0/message/content")

@@ -6,6 +6,7 @@ mod budget;
 mod commands;
 mod confinement;
 mod diagnostics;
+mod discretion;
 mod extensions;
 mod fallback;
 mod git;

@@ -9,6 +9,7 @@ use crate::base::dialog::Choice;
 use crate::base::event::{Events, Level};
 use crate::config::{Settings, keys};
 use crate::discovery::{Knowledge, Trust};
+use crate::secrets;
 
 /// Reads the settings as they are on disk now, with warnings about them. It blocks.
 pub(super) fn settings_loader(options: &Options) -> impl FnOnce() -> Result<(Settings, Vec<String>, Trust)> + use<> {
@@ -34,6 +35,7 @@ pub(super) async fn gather(options: &Options) -> Result<(Arc<Knowledge>, Vec<Str
     let (load, dirs, choices) = (settings_loader(options), options.dirs.clone(), options.choices.clone());
     tokio::task::spawn_blocking(move || {
         let (settings, warnings, trust) = load()?;
+        secrets::gather(&dirs, &settings)?;
         let knowledge = Knowledge::gather(&dirs, settings.into(), trust, &choices);
         knowledge.claude.check()?;
         Ok((Arc::new(knowledge), warnings))

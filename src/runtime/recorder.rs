@@ -13,6 +13,7 @@ use crate::base::repair::Repair;
 use crate::base::thinking::ThinkingLevel;
 use crate::compaction::snapcompact;
 use crate::provider::Model;
+use crate::secrets;
 use crate::session::{Aside, Entry, Reader, Session};
 
 pub struct Recorder {
@@ -113,6 +114,7 @@ impl History for Recorder {
     }
 
     fn record(&self, message: Arc<Message>) -> Result<()> {
+        let message = secrets::mask_message(message);
         let stored = self.append(Entry::Message(message.clone()));
         let cost = message.as_reply().map(|reply| reply.usage.cost.total);
         self.events.send(Event::Message(message));

@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
+use crate::base::private;
+use crate::base::text;
 use crate::base::url::{Resource, UrlResolver};
-use crate::base::{masking, text};
+use crate::secrets;
 
 pub struct Artifacts(Mutex<Folder>);
 
@@ -28,7 +30,7 @@ impl Folder {
             let path = if is_usual { journal.with_extension("") } else { journal.with_added_extension("artifacts") };
             return Ok(Self { path, _temporary: None, next_id: None });
         }
-        let folder = TempDir::with_prefix("omp-").context("Cannot create a temporary folder. Check TMPDIR")?;
+        let folder = private::temporary_folder().context("Cannot create a temporary folder. Check TMPDIR")?;
         Ok(Self { path: folder.path().into(), _temporary: Some(folder), next_id: None })
     }
 
@@ -52,7 +54,7 @@ impl Artifacts {
         let copy = Folder::beside(journal)?;
         for (_, from) in folder.list() {
             let to = copy.path.join(from.file_name().expect("listed files have names"));
-            fs::create_dir_all(&copy.path)
+            private::create_folder(&copy.path)
                 .and_then(|()| fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)))
                 .with_context(|| format!("Cannot copy {}", from.display()))?;
         }
@@ -60,7 +62,7 @@ impl Artifacts {
         for entry in ignore::WalkBuilder::new(&folder.path).standard_filters(false).build().flatten() {
             let to = copy.path.join(entry.path().strip_prefix(&folder.path)?);
             if entry.path().is_file() && !to.exists() {
-                fs::create_dir_all(to.parent().unwrap_or(&to))
+                private::create_folder(to.parent().unwrap_or(&to))
                     .and_then(|()| fs::copy(entry.path(), &to))
                     .with_context(|| format!("Cannot copy {}", entry.path().display()))?;
             }
@@ -74,7 +76,7 @@ impl Artifacts {
         let mut folder = self.folder();
         let id = folder.next_id.unwrap_or_else(|| folder.list().map(|(id, _)| id + 1).max().unwrap_or(0));
         let path = folder.path.join(format!("{id}.{tool}.log"));
-        let file = fs::create_dir_all(&folder.path).and_then(|()| File::create_new(&path));
+        let file = private::create_folder(&folder.path).and_then(|()| File::create_new(&path));
         folder.next_id = Some(id + 1);
         Ok((format!("artifact://{id}"), file.with_context(|| format!("Cannot create {}", path.display()))?))
     }
@@ -86,7 +88,7 @@ impl Artifacts {
         mut whole: String,
         limit: usize,
     ) -> Result<String> {
-        masking::mask(&mut whole);
+        secrets::mask(&mut whole);
         if whole.len() <= limit {
             return Ok(whole);
         }
@@ -104,6 +106,12 @@ impl Artifacts {
 
     pub fn path(&self) -> PathBuf {
         self.folder().path.clone()
+    }
+
+    /// Before anything is written into it, since `--session-dir` may name a place that others can read.
+    pub fn create_folder(&self) -> Result<()> {
+        let path = self.path();
+        private::create_folder(&path).with_context(|| format!("Cannot create {}", path.display()))
     }
 
     /// The folder behind `local://`, for files of the model's that are no part of the workspace.
@@ -124,6 +132,7 @@ impl Artifacts {
     /// Saves a file for the user, which has no number.
     pub fn save_as(&self, name: &str, text: &str) -> Result<PathBuf> {
         let path = self.folder().path.join(name);
+        self.create_folder()?;
         crate::base::files::replace(&path, text.as_bytes()).map(|()| path)
     }
 

@@ -28,7 +28,7 @@ impl Store {
                 return None;
             }
         }
-        self.recent().into_iter().next()
+        self.recent().next()
     }
 
     fn breadcrumb(&self) -> Option<PathBuf> {

@@ -1,24 +1,30 @@
 //! Where a project's sessions are kept, and finding one again.
 
-use std::fs;
 #[cfg(unix)]
 use std::fs::canonicalize;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 #[cfg(windows)]
 use dunce::canonicalize;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
+use super::record;
 use crate::base::dirs::Dirs;
 use crate::base::event::SessionHeader;
 use crate::base::paths::fitting_name;
 
+const HEADER_BYTES: u64 = 64 << 10;
+
 #[derive(Clone)]
 pub struct Store {
     pub(super) cwd: PathBuf,
+    home: PathBuf,
     pub(super) agent: PathBuf,
     /// Holds one folder a project.
     pub(super) root: PathBuf,
@@ -34,12 +40,11 @@ impl Store {
     /// `folder` replaces the project's own folder.
     pub fn new(dirs: &Dirs, folder: Option<PathBuf>, saves: bool) -> Self {
         let root = dirs.agent.join("sessions");
-        // On Windows the standard form starts with `\\?\`, and no name can hold a `?`.
-        let real = |path: &Path| canonicalize(path).unwrap_or_else(|_| path.into());
-        let own = || root.join(folder_name(&real(&dirs.cwd), &real(&dirs.home), &real(&std::env::temp_dir())));
+        let own = || root.join(name_for(&dirs.cwd, &dirs.home));
         let folder = folder.unwrap_or_else(own);
         Self {
             cwd: dirs.cwd.clone(),
+            home: dirs.home.clone(),
             agent: dirs.agent.clone(),
             root,
             folder,
@@ -77,12 +82,17 @@ impl Store {
     }
 
     /// The project's journals, last written first.
-    pub fn recent(&self) -> Vec<PathBuf> {
+    pub fn recent(&self) -> impl Iterator<Item = PathBuf> {
         let mut paths: Vec<_> = journals_in(&self.folder).collect();
         let written =
             |path: &Path| fs::metadata(path).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
         paths.sort_by_cached_key(|path| std::cmp::Reverse((written(path), path.clone())));
-        paths
+        paths.into_iter().filter(|path| began_in(path).is_none_or(|cwd| !self.is_namesake(&cwd)))
+    }
+
+    /// Whether `cwd` is another project whose sessions share our folder, as those of `shop-api` and `shop/api` do.
+    pub(super) fn is_namesake(&self, cwd: &Path) -> bool {
+        cwd != self.cwd && real(cwd) != real(&self.cwd) && name_for(cwd, &self.home) == name_for(&self.cwd, &self.home)
     }
 
     /// The journals of every project.
@@ -123,6 +133,22 @@ impl Store {
 fn journals_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
+}
+
+/// The header is a journal's first line, or follows its title.
+fn began_in(journal: &Path) -> Option<PathBuf> {
+    let lines = BufReader::new(File::open(journal).ok()?.take(HEADER_BYTES)).split(b'\n').map_while(Result::ok);
+    let header = lines.filter_map(|line| record::decode(&line)).find(|record: &Value| record["type"] == "session")?;
+    Some(header["cwd"].as_str()?.into())
+}
+
+/// On Windows the standard form starts with `\\?\`, and no name can hold a `?`.
+fn real(path: &Path) -> PathBuf {
+    canonicalize(path).unwrap_or_else(|_| path.into())
+}
+
+fn name_for(cwd: &Path, home: &Path) -> String {
+    folder_name(&real(cwd), &real(home), &real(&std::env::temp_dir()))
 }
 
 fn folder_name(cwd: &Path, home: &Path, temp: &Path) -> String {

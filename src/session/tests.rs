@@ -77,7 +77,7 @@ fn settings_alone_create_no_file() {
     let mut session = Session::new(&fixture.store).unwrap();
     session.stage(Entry::Model("a/b".into()));
     assert_eq!(session.model().as_deref(), Some("a/b"));
-    assert!(fixture.store.recent().is_empty());
+    assert!(fixture.store.recent().next().is_none());
 }
 
 #[test]

@@ -10,8 +10,9 @@ use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
 use crate::base::dirs::{Dirs, variable};
-use crate::base::secrets::Variables;
 use crate::config::document::field;
+use crate::secrets;
+use crate::secrets::Variables;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Stands for no limit, and can still be added to an instant.
@@ -114,6 +115,9 @@ impl Definition {
     pub(super) async fn resolve(spec: &Spec, dirs: &Dirs) -> Result<Self> {
         let dirs = &Dirs { cwd: spec.folder.clone(), ..dirs.clone() };
         let mut definition = Self::fill_in(spec, dirs).await?;
+        for (name, value) in &definition.values {
+            secrets::learn_variable(name, value);
+        }
         if let Address::Program { cwd, .. } = &mut definition.address {
             *cwd = Some(dirs.resolve(cwd.as_deref().unwrap_or(".")).to_string_lossy().into());
         }

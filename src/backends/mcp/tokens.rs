@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
+use crate::secrets;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
@@ -56,7 +57,9 @@ impl Tokens {
     fn write(&self, credentials: StoredCredentials) -> Result<()> {
         // A temporary file is the user's alone from its creation.
         let mut staged = tempfile::NamedTempFile::new_in(self.folder()?)?;
-        staged.write_all(&serde_json::to_vec(&Record { client_secret: self.client_secret.clone(), credentials })?)?;
+        let record = serde_json::to_value(Record { client_secret: self.client_secret.clone(), credentials })?;
+        secrets::learn_json("", &record);
+        staged.write_all(record.to_string().as_bytes())?;
         staged.as_file().sync_all()?;
         staged.persist(&self.path)?;
         Ok(())

@@ -10,14 +10,13 @@ mod setup;
 mod unsupported;
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-#[cfg(target_os = "linux")]
 use self::linux::System;
 pub use self::paths::Veil;
 #[cfg(target_os = "macos")]
@@ -25,9 +24,10 @@ use self::seatbelt::System;
 pub use self::setup::Fixtures;
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 use self::unsupported::System;
-use crate::base::masking;
 use crate::base::paths::real_path;
 use crate::config::keys::SandboxMode;
+#[cfg(target_os = "linux")]
+use crate::secrets;
 
 /// What holds at a path and below it. Anything else can only be read. At one path, a later kind wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,13 +81,18 @@ impl Sandbox {
             Some(system) => system.command(program.as_ref(), self).context("Cannot set up the sandbox")?,
             None => Command::new(program),
         };
-        if !self.keeps_keys {
-            for name in masking::key_variables().filter(|name| self.passed.iter().all(|passed| name != &**passed)) {
-                command.env_remove(name);
-            }
+        for name in self.withheld() {
+            command.env_remove(name);
         }
         command.envs(self.private_temp.iter().map(|folder| ("TMPDIR", folder)));
         Ok(command)
+    }
+
+    /// The variables of our environment that its commands do not get.
+    pub fn withheld(&self) -> Vec<OsString> {
+        let mut names = if self.keeps_keys { Vec::new() } else { secrets::key_variables() };
+        names.retain(|name| self.passed.iter().all(|passed| name != &**passed));
+        names
     }
 
     /// For a command that the user has let out. It still gets no keys.

@@ -13,6 +13,7 @@ use crate::base::text;
 use crate::base::tool::{BadArguments, Exposure, Tier, Tool, ToolContext, ToolOutput};
 use crate::discovery::{Knowledge, ScriptTool};
 use crate::extensions::capture::{self, Captured};
+use crate::secrets;
 
 /// Windows allows a variable no more.
 const LONGEST_VARIABLE: usize = 32_000;
@@ -96,9 +97,8 @@ impl Tool for Scripted {
         let show = |so_far: &[u8]| {
             if shown.is_none_or(|at| at.elapsed() >= PROGRESS_INTERVAL) {
                 shown = Some(Instant::now());
-                context.show_progress(
-                    String::from_utf8_lossy(&so_far[so_far.len().saturating_sub(PROGRESS_BYTES)..]).into(),
-                );
+                let latest = String::from_utf8_lossy(&so_far[so_far.len().saturating_sub(PROGRESS_BYTES)..]);
+                context.show_progress(secrets::masked(&latest).into());
             }
         };
         let Captured { ending, stdout, stderr } =

@@ -10,7 +10,9 @@ use futures::FutureExt;
 use super::plain;
 use super::signal::stop_signal;
 use super::stdio::{self, remark};
-use crate::base::event::{CONTINUE_NOTE, CONTRACT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op};
+use crate::base::event::{
+    CONTINUE_NOTE, CONTRACT_NOTE, CUT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op,
+};
 use crate::base::event_json::EventJson;
 use crate::base::message::{Message, StopReason};
 use crate::base::text::inert;
@@ -111,7 +113,7 @@ struct Printer {
     commands: Vec<CommandInfo>,
     answer: Option<String>,
     /// What the model had answered before it was asked to go on, which is still part of the answer.
-    earlier_answers: Vec<String>,
+    earlier_answer: String,
     failed: bool,
     /// To exit with if nothing has failed.
     code: u8,
@@ -126,15 +128,18 @@ impl Printer {
         match event {
             Event::Message(message) => {
                 match &*message {
-                    Message::User(_) => self.earlier_answers.clear(),
+                    Message::User(_) => self.earlier_answer.clear(),
                     Message::Note(note) if [CONTINUE_NOTE, CONTRACT_NOTE].contains(&&*note.kind) => {
-                        self.earlier_answers = Vec::from_iter(self.answer.take())
+                        self.earlier_answer = self.answer.take().map(|answer| answer + "\n\n").unwrap_or_default();
+                    }
+                    Message::Note(note) if note.kind == CUT_NOTE => {
+                        self.earlier_answer = self.answer.take().unwrap_or_default()
                     }
                     _ => {}
                 }
                 if let Some(reply) = message.as_reply() {
-                    let answers = [&self.earlier_answers[..], &[reply.text()]].concat();
-                    (self.answer, self.failed) = (Some(answers.join("\n\n")), reply.failed());
+                    self.answer = Some(self.earlier_answer.clone() + &reply.text());
+                    self.failed = reply.failed();
                     if reply.stop_reason == StopReason::Error {
                         remark(Level::Error, reply.error_message.as_deref().unwrap_or("The request failed."));
                     }

@@ -11,6 +11,7 @@ use super::host::Host;
 use crate::base::message::{Arguments, ToolResult, text_of};
 use crate::base::request::{Equipment, Tools};
 use crate::base::tool::{BadArguments, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput};
+use crate::secrets;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -136,7 +137,7 @@ impl Tool for HostTool {
             let reply = context.cancel.run_until_cancelled(call.next()).await.context("The user interrupted.")??;
             if reply["type"] == "host_tool_update" {
                 let partial = ToolResult::deserialize(&reply["partialResult"]).unwrap_or_default();
-                context.show_progress(text_of(&partial.content));
+                context.show_progress(secrets::masked(&text_of(&partial.content)).into());
                 continue;
             }
             let result = ToolResult::deserialize(&reply["result"]).context("The host's result is malformed")?;

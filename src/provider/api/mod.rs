@@ -24,6 +24,7 @@ use super::{Api, Model, Request, preferences};
 use crate::base::http::web_url;
 use crate::base::message::{Arguments, Cost, Dense, Usage};
 use crate::base::repair::Repair;
+use crate::secrets;
 
 pub trait Decoder: Send {
     /// Reads one event, and says whether it was the last.
@@ -96,12 +97,12 @@ pub struct Prepared {
 impl Prepared {
     pub fn new(request: Request) -> Result<Self, Fault> {
         let model = request.model;
-        let mut messages = Cow::Borrowed(request.messages);
+        let (system, mut messages) = secrets::mask_request(request.system, request.messages);
         if request.tools.is_empty() {
             // Calls in a request without tools are refused by some providers and imitated by some models.
-            Repair::Calls.apply(messages.to_mut());
+            Repair::Calls.apply(&mut messages);
         }
-        let request = Request { messages: &messages, ..request };
+        let request = Request { system: &system, messages: &messages, ..request };
         let reasoning = Reasoning::of(model, request.thinking);
         let quirks = Quirks::of(model, reasoning.is_some_and(Reasoning::is_on));
         let turns = history::prepare(request.messages, model, &quirks);

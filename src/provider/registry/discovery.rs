@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::file::{DiscoverySpec, ModelSpec};
 use crate::base::http::{body_within, client_for};
-use crate::base::secrets::Variables;
 use crate::provider::Model;
+use crate::secrets::Variables;
 
 /// A closed port fails at once, so these only bound a server that hangs.
 const LOCAL_LIMIT: Duration = Duration::from_secs(2);

@@ -31,10 +31,10 @@ pub use self::stored::StoredKeys;
 use super::Model;
 use super::preferences::Preferences;
 use crate::base::dirs::Dirs;
-use crate::base::masking;
-use crate::base::secrets::Variables;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::{Settings, keys};
+use crate::secrets;
+use crate::secrets::Variables;
 
 pub struct Registry {
     /// In order of preference: hosted providers, those of `models.yml`, local servers.
@@ -106,7 +106,9 @@ impl Registry {
         });
         let hosted = HOSTED.iter().flat_map(|hosted| hosted.key_variables);
         hosted.chain(ENGINES.iter().map(|engine| &engine.key_variable)).for_each(|name| variables.remember_key(name));
-        stored.values().chain(&api_key).for_each(|key| masking::remember_key(key));
+        for key in stored.values().chain(&api_key) {
+            secrets::remember_key("API_KEY", key);
+        }
         let mut specs = file::load(&dirs.agent, &mut warnings)?;
         for (id, fields) in &added {
             let spec: file::ProviderSpec =

@@ -15,10 +15,10 @@ use super::catalogue::{self, Entry};
 use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
 use crate::base::http::web_url;
-use crate::base::masking;
-use crate::base::secrets::{Secret, Variables};
 use crate::provider::quirks::merge;
 use crate::provider::{Api, Model};
+use crate::secrets;
+use crate::secrets::{Secret, Variables};
 
 const DEFAULT_WINDOW: u64 = 128_000;
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
@@ -220,7 +220,9 @@ impl Source {
             );
             *value = reveal(&self.header_values[value], &format!("{name} header")).await?;
         }
-        model.secrets().for_each(masking::remember_key);
+        for key in model.secrets() {
+            secrets::remember_key(&format!("{}_key", self.id), key);
+        }
         if let Some(key) = model.api_key.as_ref().filter(|_| self.auth_header) {
             set_header(&mut model.headers, "Authorization", format!("Bearer {key}"));
         }

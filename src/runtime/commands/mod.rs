@@ -1,5 +1,6 @@
 //! Slash commands. Each is declared once here, for parsing, completion and help alike.
 
+mod absent;
 mod agents;
 mod approval;
 mod computer;

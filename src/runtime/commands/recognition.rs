@@ -104,6 +104,7 @@ pub(in crate::runtime) fn recognise<'a>(text: &'a str, mode: Mode, knowledge: &K
         let text = format!("The user calls for this skill. Follow it.\n{}", prompt::skill(skill));
         return Ok(Entered::Skill(text));
     }
+    super::absent::check(name)?;
     let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();
     if is_path || !matches!(mode, Mode::Terminal | Mode::Acp) {
         return Ok(Entered::Prompt);

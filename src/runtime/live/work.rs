@@ -21,11 +21,13 @@ use crate::prompt;
 use crate::provider::Patience;
 use crate::runtime::confinement::Explainer;
 use crate::runtime::diagnostics::LateDiagnostics;
+use crate::runtime::discretion::Discretion;
 use crate::runtime::fallback::Fallback;
 use crate::runtime::maintenance::Maintenance;
 use crate::runtime::sight::Sight;
 use crate::runtime::touched::Touched;
 use crate::runtime::{Host, Work, aside, mcp, memory};
+use crate::secrets;
 use crate::session::{Entry, Title, own_words};
 
 impl Live {
@@ -51,7 +53,7 @@ impl Live {
             && session.title().text.is_empty()
             && let Some(Message::User(user)) = prompt.last()
         {
-            let text = text_of(&user.content);
+            let text = secrets::masked(&text_of(&user.content)).into_owned();
             let title = Title::new(own_words(&text), false);
             if !title.text.is_empty() {
                 session.stage(Entry::Title(title));
@@ -111,6 +113,11 @@ impl Live {
             maintenance.clone(),
             // After maintenance, which decides whose notes are still in view.
             Arc::new(Touched::new(host.clone(), self.knowledge.clone(), recorder.clone())),
+            Arc::new(Discretion {
+                dirs: host.options.dirs.clone(),
+                sandbox: host.sandbox(),
+                recorder: recorder.clone(),
+            }),
             Arc::new(Sight { recorder: recorder.clone(), toolbox: setup.borrow().toolbox.clone() }),
             self.stream_rules.clone(),
         ];

@@ -108,6 +108,11 @@ impl Tool for Verdict {
         false
     }
 
+    /// Its result goes only to another agent.
+    fn restores(&self) -> &[&str] {
+        &["data", "error"]
+    }
+
     async fn run(&self, args: &Arguments, _: &ToolContext) -> Result<ToolOutput> {
         let error = args.get("error").and_then(Value::as_str).filter(|error| !error.trim().is_empty());
         let result = match (args.get("data").filter(|data| !data.is_null()), error) {

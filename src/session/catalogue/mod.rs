@@ -111,6 +111,9 @@ impl Catalogue {
             none => none.insert(Index::open(&self.path, &self.store)?),
         };
         index.catch_up()?;
+        for session in index.listed.iter_mut().filter(|session| session.is_here) {
+            session.is_here = !self.store.is_namesake(&session.cwd);
+        }
         let (in_text, mut ranker) = (index.containing(typed)?, Ranker::new(typed));
         let listable = || index.listed.iter().filter(|session| session.prompts > 0);
         let ranked = listable().filter_map(|session| {

@@ -13,13 +13,13 @@ use super::snapshots::canonical;
 use super::{Files, OUTPUT_LIMIT, counted, generated, lock};
 use crate::backends::syntax;
 use crate::base::files;
-use crate::base::masking::{self, MASK};
 use crate::base::message::Part;
 use crate::base::paths::{real_path, real_place};
 use crate::base::spelling;
 use crate::base::text::head;
 use crate::base::tool::{Preview, ToolOutput, WHOLE_DIFF};
 use crate::config::keys;
+use crate::secrets;
 use crate::tools::Isolation;
 
 /// Bytes of diff for the model, and for `details`, over all the files of a call.
@@ -126,7 +126,7 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
             check_isolation(files, path)?;
             check_project(files, path)?;
         }
-        check_keys(files, change)?;
+        check_masks(files, change)?;
         check_generated(files, change)?;
     }
     if let Some(turns) = &files.workspace.turns {
@@ -137,7 +137,7 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
     let mut done = 0;
     let apply = |change: &Change| {
         match files.is_note(&change.path) || files.is_note(change.destination()) {
-            true => change.apply()?,
+            true => files.workspace.shared.create_folder().and_then(|()| change.apply())?,
             false => files.workspace.sandbox.while_confined(|| change.apply())?,
         }
         pen.has_changed(change.destination(), change.old.is_none());
@@ -161,15 +161,9 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
     Ok((plan, true))
 }
 
-/// The model has seen a mask where the file has a key.
-fn check_keys(files: &Files, change: &Change) -> Result<()> {
-    let Some((old, new)) = change.old.as_ref().zip(change.new.as_ref()) else { return Ok(()) };
-    ensure!(
-        new.text.matches(MASK).count() <= old.text.matches(MASK).count() || !masking::is_secret(&old.text),
-        "Nothing was changed: {MASK} stands for a key in {}, which this would destroy. Leave those lines as they are.",
-        files.name(&change.path)
-    );
-    Ok(())
+fn check_masks(files: &Files, change: &Change) -> Result<()> {
+    let [old, new] = [&change.old, &change.new].map(|side| side.as_ref().map_or("", |document| &*document.text));
+    secrets::check_written(old, new).with_context(|| format!("Nothing was changed in {}", files.name(&change.path)))
 }
 
 fn check_generated(files: &Files, change: &Change) -> Result<()> {

@@ -22,6 +22,7 @@ use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::base::message::Arguments;
 use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
+use crate::secrets;
 
 pub const PAGE_FILES: usize = 20;
 /// Matches shown of each file among several, and of a file searched alone.
@@ -71,6 +72,10 @@ impl Tool for Grep {
 
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
         parse_arguments(args).map(|request: Request| self.0.accesses(&request.path)).unwrap_or_default()
+    }
+
+    fn restores(&self) -> &[&str] {
+        &["pattern"]
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
@@ -138,7 +143,13 @@ impl Results {
 
 fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
     let mut notes = Vec::new();
-    let pattern = Pattern::new(&request.pattern, request.case.unwrap_or(true), &mut notes)?;
+    let written = secrets::restore(&request.pattern, "", regex::escape);
+    if let Some(mask) = secrets::first_mask(&written.clone().into()) {
+        bail!(
+            "{mask} stands for a secret that is not known here. Read it again from its source, or search for its name."
+        );
+    }
+    let pattern = Pattern::new(&written, request.case.unwrap_or(true), &mut notes)?;
     let entries = walk::entries(files, &request.path);
     let targets = walk::usable(entries.iter().map(|entry| Target::parse(files, entry)), &mut notes)?;
     let is_alone = matches!(targets[..], [Target::File(..) | Target::Url(..)]);
@@ -235,6 +246,7 @@ pub fn page(files: &Files, results: &Results, skip: usize, is_alone: bool, mut n
         if bytes > OUTPUT_LIMIT && !sections.is_empty() {
             break;
         }
+        version.iter().for_each(|(path, _)| secrets::learn_file(path));
         let tag = version.as_ref().map(|(path, snapshot)| files.tag(path, snapshot.clone())).unwrap_or_default();
         let heading = listed.heading(previous.replace(listed)).map(|heading| heading + "\n").unwrap_or_default();
         let level = if listed.folder.as_os_str().is_empty() { "#" } else { "##" };

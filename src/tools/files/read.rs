@@ -19,8 +19,9 @@ use super::{Files, OUTPUT_LIMIT, cancelled, directory, patch, size, walk};
 use crate::base::message::{Arguments, Part};
 use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
-use crate::base::{files, image, masking};
+use crate::base::{files, image};
 use crate::config::keys;
+use crate::secrets;
 
 pub struct Read(pub Files);
 
@@ -207,7 +208,7 @@ impl Reading<'_> {
         }
         let (artifact, mut file) = self.files.workspace.artifacts.create("read")?;
         let mut text = text.to_owned();
-        masking::mask(&mut text);
+        secrets::mask(&mut text);
         file.write_all(text.as_bytes()).with_context(|| format!("Cannot save the text of {name}"))?;
         Ok(artifact)
     }

@@ -13,6 +13,7 @@ use crate::base::message::{Arguments, Part};
 use crate::base::text::head;
 use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys::{self, ApprovalMode};
+use crate::secrets;
 use crate::tools::Workspace;
 
 pub struct McpTool {
@@ -27,7 +28,10 @@ impl McpTool {
     async fn call(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let info = self.listed().await?;
         let params = json!({"name": info.own_name, "arguments": self.checked(&info, args).await?});
-        let mut result = self.server.request("tools/call", params, &|step| context.show_progress(step)).await?;
+        let mut result = self
+            .server
+            .request("tools/call", params, &|step| context.show_progress(secrets::masked(&step).into()))
+            .await?;
         let is_error = result["isError"] == true;
         let mut blocks = result
             .get_mut("content")

@@ -11,10 +11,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep_until};
 
 use super::capture::Capture;
-use crate::base::masking::Masker;
 use crate::base::process::{GRACE, OutputPipe};
 use crate::base::tool::ToolContext;
 use crate::config::keys::{ARTIFACT_MAX_MB, ARTIFACT_SPILL_KB};
+use crate::secrets::Masker;
 use crate::session::Artifacts;
 use crate::tools::Workspace;
 
@@ -22,6 +22,8 @@ const CHUNK: usize = 64 << 10;
 /// Enough reads to empty the largest pipe, yet a bound when something keeps filling it.
 const CATCH_UP_READS: usize = 17;
 const ROOM_FOR_JOURNAL: u64 = 64 << 20;
+/// A prompt or a row of dots has no line end to wait for.
+const LONGEST_HOLD: Duration = Duration::from_millis(500);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Output that can be read while it is still being collected.
@@ -96,6 +98,7 @@ impl Collector {
     pub async fn collect_until<T>(&mut self, event: impl Future<Output = T>, progress: Option<&ToolContext>) -> T {
         let mut event = pin!(event);
         let mut show_at = None;
+        let mut release_at = None;
         let value = loop {
             let Some(pipe) = &mut self.pipe else { break event.await };
             tokio::select! {
@@ -106,14 +109,20 @@ impl Collector {
                     progress.inspect(|context| context.show_progress(self.output.lock().last_lines()));
                 }
                 read = pipe.read(&mut self.buffer) => {
-                    self.accept(read).await;
+                    let has_passed_any = self.accept(read).await;
+                    release_at = release_at.filter(|_| !has_passed_any).or(Some(Instant::now() + LONGEST_HOLD));
+                    show_at = show_at.or(progress.map(|_| Instant::now() + PROGRESS_INTERVAL));
+                }
+                () = sleep_until(release_at.unwrap_or_else(Instant::now)), if release_at.is_some() && self.masker.is_holding() => {
+                    self.release().await;
+                    release_at = None;
                     show_at = show_at.or(progress.map(|_| Instant::now() + PROGRESS_INTERVAL));
                 }
             }
         };
         for _ in 0..CATCH_UP_READS {
             match self.pipe.as_mut().map(|pipe| pipe.read_now(&mut self.buffer)) {
-                Some(Ok(count)) => self.accept(Ok(count)).await,
+                Some(Ok(count)) => drop(self.accept(Ok(count)).await),
                 _ => break,
             }
         }
@@ -126,19 +135,23 @@ impl Collector {
         value
     }
 
-    async fn accept(&mut self, read: io::Result<usize>) {
+    /// Returns whether any output has got past the masker.
+    async fn accept(&mut self, read: io::Result<usize>) -> bool {
         let Ok(count @ 1..) = read else {
             self.pipe = None;
-            return self.release().await;
+            self.release().await;
+            return true;
         };
         let buffer = std::mem::take(&mut self.buffer);
         let masked = self.masker.feed(&buffer[..count]);
         self.keep(&masked).await;
+        let has_passed_any = !masked.is_empty();
         self.buffer = buffer;
         if count == CHUNK {
             // The terminal is drawn by this thread too, and a flood always has more to read.
             tokio::task::yield_now().await;
         }
+        has_passed_any
     }
 
     async fn release(&mut self) {

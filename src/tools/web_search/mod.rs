@@ -21,10 +21,10 @@ use self::query::Query;
 use super::Workspace;
 use crate::base::http::web_url;
 use crate::base::message::Arguments;
-use crate::base::secrets::Variables;
 use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::config::{Settings, keys};
 use crate::provider::registry::Inherited;
+use crate::secrets::Variables;
 
 /// In the order that holds where the settings give none.
 const PROVIDERS: [&dyn Provider; 4] = [&exa::Exa, &tavily::Tavily, &brave::Brave, &searxng::Searxng];

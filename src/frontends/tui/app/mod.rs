@@ -1,15 +1,16 @@
 //! The state of the interface. Events and gestures go in; operations and views come out.
 
+mod arming;
 mod guest;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use ratatui::text::Line;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use self::arming::Arming;
 use super::Options;
 use super::composer::{Composer, News};
 use super::extension::Extensions;
@@ -27,10 +28,6 @@ use crate::base::report::AgentRow;
 use crate::base::surface::Signal;
 use crate::config::keys::HIDE_THINKING;
 
-/// A question takes no answer until it has been on show this long, and typing has paused for `TYPING_PAUSE`.
-const READING_PAUSE: Duration = Duration::from_millis(300);
-const TYPING_PAUSE: Duration = Duration::from_millis(800);
-
 pub struct App {
     pub transcript: Transcript,
     pub extensions: Extensions,
@@ -45,7 +42,7 @@ pub struct App {
     held_back: Option<Delivery>,
     /// The first is on show, and the others wait their turn.
     layers: VecDeque<Box<dyn Layer>>,
-    armed_at: Instant,
+    arming: Arming,
     status: Option<Status>,
     queue: Vec<(Delivery, String)>,
     agents: Vec<AgentRow>,
@@ -69,7 +66,7 @@ impl App {
             held_back: None,
             layers: VecDeque::new(),
             to_copy: None,
-            armed_at: Instant::now(),
+            arming: Arming::new(Instant::now()),
             status: None,
             queue: Vec::new(),
             agents: Vec::new(),
@@ -140,7 +137,10 @@ impl App {
             Event::Surface(change) => self.on_change(change, now),
             Event::Agents(agents) => self.agents = agents,
             Event::Notice(level, text) => self.transcript.notice(level, &text),
-            Event::AgentStart => (self.run_started, self.activity) = (Some(now), Activity::Working),
+            Event::AgentStart => {
+                (self.run_started, self.activity) = (Some(now), Activity::Working);
+                self.arming.moved_on();
+            }
             Event::AgentEnd { .. } => self.run_started = None,
             Event::Idle => {
                 self.run_started = None;
@@ -209,7 +209,7 @@ impl App {
 
     fn open(&mut self, layer: Box<dyn Layer>, now: Instant) {
         if self.layers.is_empty() {
-            self.armed_at = self.armed_at.max(now + READING_PAUSE);
+            self.arming.opened(now);
         }
         if !self.leaving {
             self.layers.push_back(layer);
@@ -218,12 +218,15 @@ impl App {
 
     fn close_layer(&mut self, now: Instant) {
         self.layers.pop_front();
-        self.armed_at = now + READING_PAUSE;
+        self.arming.closed(now);
         self.transcript.restart_clocks(now);
     }
 
     /// What has the screen: `None` for the draft.
     pub fn placement(&mut self, now: Instant) -> Option<Placement> {
+        if let Some(letter) = self.arming.take_answer(now) {
+            self.hand_to_layer(&Gesture::Typed(letter), now);
+        }
         while self.layers.front().is_some_and(|layer| layer.is_withdrawn()) {
             self.close_layer(now);
         }
@@ -239,6 +242,9 @@ impl App {
         }
         if self.composer.complete(gesture) {
             return;
+        }
+        if matches!(gesture, Gesture::Action(Action::Command(_) | Action::Expand)) {
+            self.arming.asked(now);
         }
         match gesture {
             Gesture::Action(Action::Submit) => self.submit(Delivery::Steer),
@@ -268,6 +274,13 @@ impl App {
     }
 
     fn offer_to_layer(&mut self, placement: Placement, gesture: &Gesture, now: Instant) {
+        match self.arming.take_back() {
+            Some(letter) if *gesture == Gesture::Action(Action::Submit) => {
+                return self.hand_to_layer(&Gesture::Typed(letter), now);
+            }
+            Some(letter) => self.type_in_draft(&Gesture::Typed(letter), now),
+            None => {}
+        }
         if let Gesture::Action(Action::Interrupt | Action::Clear) = gesture {
             if self.layers.front_mut().is_some_and(|layer| !layer.may_close()) {
                 return;
@@ -278,8 +291,19 @@ impl App {
             return self.close_layer(now);
         }
         let only_looks = matches!(gesture, Gesture::Action(Action::PageUp | Action::PageDown));
-        let is_armed = placement == Placement::Fullscreen || now >= self.armed_at || only_looks;
-        match self.layers.front_mut().filter(|_| is_armed).map_or(Outcome::Ignored, |layer| layer.handle(gesture)) {
+        let is_guarded = placement == Placement::Inline || self.arming.is_unasked;
+        let acts_on_letters =
+            self.arming.is_unasked && self.layers.front().is_some_and(|layer| layer.acts_on_letters());
+        match gesture {
+            Gesture::Action(Action::Up | Action::Down) if is_guarded && !self.arming.is_armed(now) => {}
+            _ if is_guarded && !self.arming.is_armed(now) && !only_looks => self.type_in_draft(gesture, now),
+            Gesture::Typed(letter) if acts_on_letters && *letter != ' ' => self.arming.hold(*letter, now),
+            _ => self.hand_to_layer(gesture, now),
+        }
+    }
+
+    fn hand_to_layer(&mut self, gesture: &Gesture, now: Instant) {
+        match self.layers.front_mut().map_or(Outcome::Ignored, |layer| layer.handle(gesture)) {
             Outcome::Handled => {}
             Outcome::Closed => self.close_layer(now),
             Outcome::Ignored if matches!(gesture, Gesture::Action(Action::Up | Action::Down)) => {}
@@ -289,13 +313,16 @@ impl App {
 
     fn type_in_draft(&mut self, gesture: &Gesture, now: Instant) {
         self.composer.edit(gesture);
-        self.armed_at = now + TYPING_PAUSE;
+        self.arming.typed(now);
     }
 
     fn submit(&mut self, delivery: Delivery) {
         if self.composer.is_loading() {
             self.held_back = Some(delivery);
         } else if let Some(input) = self.composer.take() {
+            if input.text.starts_with('/') {
+                self.arming.asked(Instant::now());
+            }
             self.send(Op::Submit(input, delivery));
         }
     }
@@ -312,7 +339,7 @@ impl App {
     /// When the view next changes by itself. An idle interface has no such time.
     pub fn next_change(&self, now: Instant) -> Option<Instant> {
         if !self.layers.is_empty() {
-            return Some(self.armed_at).filter(|&at| at > now);
+            return self.arming.next_change(now);
         }
         (self.run_started.is_some() || self.transcript.is_running()).then(|| now + status::SPINNER_STEP)
     }
@@ -320,7 +347,7 @@ impl App {
     /// The live region, or the whole screen if that is the placement. `waiting` are finished rows not yet printed.
     pub fn view(&mut self, waiting: &VecDeque<Row>, size: Size, now: Instant) -> View {
         if let Some(layer) = self.layers.front_mut().filter(|layer| layer.placement() == Placement::Fullscreen) {
-            return layer.view(size, true);
+            return layer.view(size, !self.arming.is_unasked || self.arming.is_armed(now));
         }
         if self.layers.is_empty() && self.extensions.placement() == Some(Placement::Fullscreen) {
             return self.extensions.overlay(size.height).unwrap_or_default();
@@ -348,7 +375,7 @@ impl App {
                 view.rows.extend(self.composer.view("", Size { height: 1, ..size }).rows.into_iter().chain(air));
             }
             let height = size.height.saturating_sub(view.rows.len());
-            view.append(layer.view(Size { height, ..size }, now >= self.armed_at));
+            view.append(layer.view(Size { height, ..size }, self.arming.is_armed(now)));
             return view;
         }
         let decor = &self.extensions.decor;

@@ -33,7 +33,12 @@ pub trait Layer {
         false
     }
 
-    /// Until it is `armed`, an inline layer gets no gesture that could answer it.
+    /// Whether a single letter answers it.
+    fn acts_on_letters(&self) -> bool {
+        false
+    }
+
+    /// Until it is `armed`, a layer gets no gesture that could answer it.
     fn view(&mut self, size: Size, armed: bool) -> View;
 }
 

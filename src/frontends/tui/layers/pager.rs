@@ -69,6 +69,10 @@ impl Layer for Pager {
         self.sender.as_ref().is_some_and(oneshot::Sender::is_closed)
     }
 
+    fn acts_on_letters(&self) -> bool {
+        true
+    }
+
     fn handle(&mut self, gesture: &Gesture) -> Outcome {
         self.top = match gesture {
             Gesture::Action(Action::Up) => self.top.saturating_sub(1),
@@ -88,7 +92,7 @@ impl Layer for Pager {
         Outcome::Handled
     }
 
-    fn view(&mut self, size: Size, _armed: bool) -> View {
+    fn view(&mut self, size: Size, armed: bool) -> View {
         if self.rows.0 != size.width {
             self.lay_out(size.width);
         }
@@ -98,7 +102,8 @@ impl Layer for Pager {
         let shown = &rows[self.top..rows.len().min(self.top + self.page)];
         let name = |key: char| if key == ENTER { "Enter".into() } else { key.to_string() };
         let actions = self.document.actions.iter().map(|&(key, what)| format!(" · {} {what}", name(key)));
-        let actions: String = actions.collect();
+        let actions: String =
+            if armed { actions.collect() } else { " · keys go to your draft until you pause".into() };
         let place = format!(
             "  {}-{} of {}{actions} · Esc closes",
             rows.len().min(self.top + 1),

@@ -8,30 +8,34 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio::sync::OnceCell;
 
-use super::dirs::{Dirs, variable};
-use super::files::read_text;
-use super::masking;
-use super::process::{OutputPipe, Process, shell};
-use super::text::{inert, tail};
+use super::dotenv::Assignment;
+use super::withheld;
+use crate::base::dirs::{Dirs, variable};
+use crate::base::files::read_text;
+use crate::base::process::{OutputPipe, Process, shell};
+use crate::base::text::{inert, tail};
 
 /// Long enough to unlock a password manager.
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 const OUTPUT_LIMIT: usize = 16_000;
 
-/// The process's variables over those of the user's `.env` files. A project's `.env` is never read, since it could send
+/// The process's variables over those of the user's `.env` files. A project's `.env` gives none, since it could send
 /// the user's key and code to any host.
 pub struct Variables(HashMap<String, String>);
 
 impl Variables {
     pub fn load(dirs: &Dirs, warnings: &mut Vec<String>) -> Self {
-        let root = dirs.home.join(variable("PI_CONFIG_DIR").unwrap_or_else(|| ".omp".into()));
+        let root = dirs.root();
         let mut values = HashMap::new();
         // Python users have folders named `.env`.
         for path in
             [&dirs.home, &root, &dirs.agent].map(|folder| folder.join(".env")).iter().filter(|path| path.is_file())
         {
             match read_text(path) {
-                Ok(text) => values.extend(text.iter().flat_map(|text| text.lines()).filter_map(assignment)),
+                Ok(text) => {
+                    let lines = text.iter().flat_map(|text| text.lines()).filter_map(Assignment::of);
+                    values.extend(lines.map(|it| (it.name.into(), it.value.into())));
+                }
                 Err(error) => warnings.push(format!("{error:#}")),
             }
         }
@@ -53,10 +57,13 @@ impl Variables {
     /// Keeps a provider's key from programs. It is written as for [`Self::secret`], and no command is run for it.
     pub fn remember_key(&self, written: &str) {
         let name = variable_name(written);
-        masking::remember_variable(name);
-        let literal = (!written.starts_with('!') && self.unset(written).is_none()).then(|| written.into());
-        let values = [self.get(name).or(literal), self.0.get(name).cloned()];
-        values.iter().flatten().for_each(|key| masking::remember_key(key));
+        for key in [self.get(name), self.0.get(name).cloned()].iter().flatten() {
+            withheld::remember_variable(name, key);
+            withheld::remember_key(name, key);
+        }
+        if self.get(name).is_none() && !written.starts_with('!') && self.unset(written).is_none() {
+            withheld::remember_key("API_KEY", written);
+        }
     }
 
     /// The variable that `written` plainly names, if that is not set.
@@ -69,17 +76,6 @@ impl Variables {
 
 fn variable_name(written: &str) -> &str {
     written.strip_prefix('$').map_or(written, |name| name.trim_matches(['{', '}']))
-}
-
-fn assignment(line: &str) -> Option<(String, String)> {
-    let (name, value) = line.split_once('=')?;
-    let (name, value) = (name.trim().trim_start_matches("export ").trim(), value.trim());
-    let value = match value.chars().next()? {
-        quote @ ('"' | '\'') => value[1..].split(quote).next()?,
-        '#' => "",
-        _ => value.split(" #").next()?.trim_end(),
-    };
-    (!name.starts_with('#') && !value.is_empty()).then(|| (name.into(), value.into()))
 }
 
 pub enum Secret {
@@ -138,19 +134,4 @@ fn written_to(mut pipe: OutputPipe, mut earlier: Vec<u8>) -> String {
     let length = pipe.read_now(&mut buffer).unwrap_or(0);
     earlier.extend(&buffer[..length]);
     String::from_utf8_lossy(&earlier).trim().to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn assignments_are_read_as_people_write_them() {
-        for line in ["KEY=a=b", " export KEY = 'a=b' ", "KEY=\"a=b\" # mine", "KEY=a=b # mine"] {
-            assert_eq!(assignment(line), Some(("KEY".into(), "a=b".into())), "{line}");
-        }
-        for line in ["# KEY=a", "KEY=", "KEY=''", "KEY= # later", ""] {
-            assert_eq!(assignment(line), None, "{line}");
-        }
-    }
 }

@@ -1,0 +1,41 @@
+//! Folders that only the user can enter. What lies in one is theirs alone, whatever its own mode.
+
+use std::io;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+#[cfg(unix)]
+const MODE: u32 = 0o700;
+
+/// With the folders above it that are missing.
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, MODE);
+    builder.recursive(true).create(path)
+}
+
+pub fn temporary_folder() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(MODE));
+    builder.prefix("omp-").tempdir()
+}
+
+/// Takes away what the group and others may do with a folder. One that is sticky, as `/tmp` is, is meant to be shared.
+#[cfg(unix)]
+pub fn close_folder(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = path.metadata()?.permissions().mode();
+    if mode & 0o077 == 0 || mode & 0o1000 != 0 {
+        return Ok(());
+    }
+    std::fs::set_permissions(path, PermissionsExt::from_mode(mode & !0o077))
+}
+
+/// A profile's access list already keeps other users out.
+#[cfg(windows)]
+pub fn close_folder(_: &Path) -> io::Result<()> {
+    Ok(())
+}

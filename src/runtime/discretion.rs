@@ -1,0 +1,114 @@
+//! Where secrets meet a run: learning them from the files that a call names, and explaining what the model is shown.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::recorder::Recorder;
+use crate::agent::History;
+use crate::backends::sandbox::Sandbox;
+use crate::base::dirs::Dirs;
+use crate::base::hook::Hook;
+use crate::base::message::{Message, Part, ToolCall, ToolResult, text_of};
+use crate::base::text::tail;
+use crate::base::tool::{Access, Tool};
+use crate::permissions::Call;
+use crate::secrets;
+use crate::shell::Line;
+
+const KIND: &str = "omp.secrets";
+/// A wildcard may name a whole tree.
+const MOST_FILES: usize = 200;
+/// What programs say, in lower case, when they lack a key.
+const SIGNS_OF_NO_KEY: [&str; 7] =
+    ["api key", "api_key", "api-key", "apikey", "unauthorized", "authentication", "credential"];
+const SIGNS_OF_TROUBLE: [&str; 7] = ["error", "not set", "unset", "missing", "must be set", "required", "skip"];
+
+pub(super) struct Discretion {
+    pub dirs: Dirs,
+    pub sandbox: Arc<Sandbox>,
+    pub recorder: Arc<Recorder>,
+}
+
+impl Discretion {
+    /// The withheld variables that the call may have gone wrong for.
+    fn missed_keys(&self, call: &ToolCall, result: &ToolResult) -> Vec<String> {
+        let withheld = self.sandbox.withheld().into_iter().filter_map(|name| name.into_string().ok());
+        let withheld: Vec<_> = withheld.collect();
+        if withheld.is_empty() {
+            return withheld;
+        }
+        let source =
+            ["command", "code"].iter().find_map(|name| call.arguments.get(*name)?.as_str()).unwrap_or_default();
+        let output = text_of(&result.content);
+        let ending = tail(&output, 4000).to_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| ending.contains(sign));
+        let only_reads = || Line::of_call(call, &self.dirs).is_some_and(|line| line.only_reads());
+        let is_named = |name: &&String| {
+            let is_used = ["$", "${", "printenv "].iter().any(|lead| source.contains(&format!("{lead}{name}")));
+            let is_mentioned =
+                source.contains(*name) || (output.contains(*name) && (result.is_error || says(&SIGNS_OF_TROUBLE)));
+            is_used || (is_mentioned && !only_reads())
+        };
+        match withheld.iter().filter(is_named).cloned().collect::<Vec<_>>() {
+            named if !named.is_empty() => named,
+            _ if result.is_error && says(&SIGNS_OF_NO_KEY) && !only_reads() => withheld,
+            _ => Vec::new(),
+        }
+    }
+}
+
+#[async_trait]
+impl Hook for Discretion {
+    async fn before_request(&self) -> Result<()> {
+        let is_due = {
+            let session = self.recorder.session();
+            let messages = &session.context().messages;
+            let mut latest = messages.iter().rev().take_while(|message| message.as_reply().is_none());
+            let is_explanation =
+                |message: &Arc<Message>| matches!(&**message, Message::Note(note) if note.kind == KIND);
+            latest.any(|message| shows_placeholder(message)) && !messages.iter().any(is_explanation)
+        };
+        if is_due { self.recorder.record(Arc::new(Message::note(KIND, secrets::EXPLANATION))) } else { Ok(()) }
+    }
+
+    async fn before_tool(&self, call: &ToolCall, tool: &dyn Tool) -> Result<()> {
+        if !secrets::is_on() {
+            return Ok(());
+        }
+        let Call { accesses, line, .. } = Call::of(call, tool, &self.dirs);
+        let mut paths = line.map(|line| line.files_read()).unwrap_or_default();
+        paths.extend(
+            accesses.into_iter().filter_map(|access| if let Access::Read(path) = access { Some(path) } else { None }),
+        );
+        if !paths.is_empty() {
+            let learn = move || paths.iter().take(MOST_FILES).for_each(|path| secrets::learn_file(path));
+            tokio::task::spawn_blocking(learn).await?;
+        }
+        Ok(())
+    }
+
+    async fn revise_result(&self, call: &ToolCall, _: &dyn Tool, result: &mut ToolResult) {
+        if !matches!(&*call.name, "bash" | "jobs" | "eval" | "debug") {
+            return;
+        }
+        let missed = self.missed_keys(call, result);
+        if let Some(Part::Text { text }) = result.content.first_mut().filter(|_| !missed.is_empty()) {
+            *text += &format!(
+                "\n\nomp keeps the user's provider keys from commands: {}. If this needs one, ask the user to add it \
+                 to the setting sandbox.passEnv.",
+                missed.join(", ")
+            );
+        }
+    }
+}
+
+fn shows_placeholder(message: &Message) -> bool {
+    message
+        .as_user_turn()
+        .unwrap_or(message.parts().into())
+        .iter()
+        .filter_map(Part::as_text)
+        .any(secrets::has_placeholder)
+}

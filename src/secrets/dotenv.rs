@@ -1,0 +1,57 @@
+//! Files of variables, such as `.env`.
+
+use std::path::Path;
+
+/// These are committed, to show what the real one needs.
+const SAMPLES: [&str; 6] = ["defaults", "dist", "example", "sample", "template", "tpl"];
+
+pub fn is_one(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_named_so =
+        name.starts_with(".env.") || name.starts_with(".env-") || name.ends_with(".env") || name.ends_with(".envrc");
+    (is_named_so || [".dev.vars", ".flaskenv", ".secrets"].contains(&&*name))
+        && !name.split(['.', '-']).any(|part| SAMPLES.contains(&part))
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Assignment<'a> {
+    pub name: &'a str,
+    /// The line from the name up to the value.
+    pub lead: &'a str,
+    pub value: &'a str,
+}
+
+impl<'a> Assignment<'a> {
+    pub fn of(line: &'a str) -> Option<Self> {
+        let line = line.trim().trim_start_matches("export ").trim_start();
+        let (name, rest) = line.split_once('=')?;
+        let rest = rest.trim_start();
+        let (rest, value) = match rest.chars().next()? {
+            quote @ ('"' | '\'') => (&rest[1..], quoted(&rest[1..], quote)),
+            '#' => return None,
+            _ => (rest, rest.split(" #").next()?.trim_end()),
+        };
+        let (name, lead) = (name.trim(), &line[..line.len() - rest.len()]);
+        (!name.starts_with('#') && !value.is_empty()).then_some(Self { name, lead, value })
+    }
+}
+
+fn quoted(rest: &str, quote: char) -> &str {
+    let is_closing = |at: &usize| quote == '\'' || !rest[..*at].ends_with('\\');
+    &rest[..rest.match_indices(quote).map(|(at, _)| at).find(is_closing).unwrap_or(rest.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn assignments_are_read_as_people_write_them() {
+        for line in ["KEY=a=b", " export KEY = 'a=b' ", "KEY=\"a=b\" # mine", "KEY=a=b # mine"] {
+            assert_eq!(Assignment::of(line).map(|it| (it.name, it.value)), Some(("KEY", "a=b")), "{line}");
+        }
+        for line in ["# KEY=a", "KEY=", "KEY=''", "KEY= # later", ""] {
+            assert_eq!(Assignment::of(line), None, "{line}");
+        }
+    }
+}

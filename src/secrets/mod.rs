@@ -1,0 +1,85 @@
+//! Keeping secrets on this machine. Each becomes a placeholder in all that goes to a provider, a log or an export, and
+//! file tools turn it back.
+//!
+//! What is known to be secret is one for the process, as its environment is.
+
+mod assignments;
+mod dotenv;
+mod hiding;
+pub mod inherited;
+mod known;
+mod list;
+mod messages;
+mod pem;
+mod placeholder;
+mod shapes;
+mod signs;
+mod sources;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod variables;
+mod withheld;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use serde_json::Value;
+
+use self::known::Known;
+pub use self::messages::{mask_in_place, mask_message, mask_request};
+pub use self::placeholder::{EXPLANATION, check_written, first_mask, has_placeholder, restore, restore_json};
+pub use self::sources::{gather, learn_file, learn_json, learn_variable};
+pub use self::stream::Masker;
+pub use self::variables::{Secret, Variables};
+pub use self::withheld::{key_variables, remember_key};
+
+static STATE: LazyLock<RwLock<State>> = LazyLock::new(RwLock::default);
+
+#[derive(Default)]
+struct State {
+    known: Known,
+    /// `secrets.enabled` by working directory. An editor's sessions share a process, and one that masks is enough.
+    switches: BTreeMap<PathBuf, bool>,
+}
+
+fn state() -> RwLockReadGuard<'static, State> {
+    STATE.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn state_mut() -> RwLockWriteGuard<'static, State> {
+    STATE.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn is_on() -> bool {
+    let switches = &state().switches;
+    switches.is_empty() || switches.values().any(|is_on| *is_on)
+}
+
+/// The text with a placeholder for each secret. It is borrowed if there are none.
+pub fn masked(text: &str) -> Cow<'_, str> {
+    if is_on() { hiding::replace(text, placeholder::stand_in) } else { text.into() }
+}
+
+/// Returns whether it held a secret.
+pub fn mask(text: &mut String) -> bool {
+    let Cow::Owned(changed) = masked(text) else { return false };
+    *text = changed;
+    true
+}
+
+pub fn mask_json(value: &mut Value) -> bool {
+    match value {
+        Value::String(text) => mask(text),
+        Value::Array(items) => items.iter_mut().fold(false, |found, item| mask_json(item) | found),
+        Value::Object(fields) => fields.values_mut().fold(false, |found, field| mask_json(field) | found),
+        _ => false,
+    }
+}
+
+/// For text that outlives the session: secrets and their placeholders become `word`, whatever the settings say.
+pub fn erased(text: &str, word: &str) -> String {
+    placeholder::replace_all(&hiding::replace(text, |_, _| word.into()), word)
+}

@@ -1,0 +1,183 @@
+//! Placeholders such as `[secret:GITHUB_TOKEN:3fa9c41d07be]`: making them, and turning them back.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Result, bail};
+use regex::{Captures, Regex};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::hiding::{self, Cover};
+use super::state;
+
+/// For the model, when it first meets one.
+pub const EXPLANATION: &str = "Text such as [secret:NAME:id] stands for a secret that is kept from you; the file or \
+    variable holds the real value. write, edit and grep turn it back, so copy it exactly. Other tools refuse it: in a \
+    command, use the variable or the file that holds it.";
+const OPENING: &str = "[secret:";
+const LONGEST_NAME: usize = 40;
+/// What sessions of format 1 have in place of a key.
+const FORMAT_1_MASK: &str = "[hidden key]";
+
+static OURS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[secret:[A-Z0-9_]*:([0-9a-f]{12})\]").expect("it is valid"));
+static OMP_18S: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\$(?:[A-Z0-9]+_)?[A-Z0-9]{12}(?::[ULCM])?\$\$").expect("it is valid"));
+static ISSUED: LazyLock<Mutex<Issued>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Issued {
+    key_file: Option<PathBuf>,
+    /// With it, nobody who sees an id can try passwords against it.
+    key: Option<String>,
+    /// By id.
+    values: HashMap<String, String>,
+    /// The user's own replacements that have been shown.
+    one_way: BTreeSet<Arc<str>>,
+}
+
+fn issued() -> MutexGuard<'static, Issued> {
+    ISSUED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Issued {
+    fn id(&mut self, secret: &str) -> String {
+        let key = self.key.get_or_insert_with(|| load_key(self.key_file.as_deref()));
+        let mut id = format!("{:x}", Sha256::new_with_prefix(key).chain_update(secret).finalize());
+        id.truncate(12);
+        id
+    }
+}
+
+pub fn keep_key_in(file: PathBuf) {
+    issued().key_file = Some(file);
+}
+
+/// If none can be stored, placeholders are stable only while this process lasts.
+fn load_key(file: Option<&Path>) -> String {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).expect("the system has random numbers");
+    let fresh = format!("{:x}", Sha256::digest(random));
+    let stored = |file: &Path| {
+        if !file.exists() {
+            std::fs::create_dir_all(file.parent()?).ok()?;
+            let mut staged = tempfile::NamedTempFile::new_in(file.parent()?).ok()?;
+            staged.write_all(fresh.as_bytes()).ok()?;
+            // Another process may have been first, and then its key is read.
+            let _ = staged.persist_noclobber(file);
+        }
+        std::fs::read_to_string(file).ok().filter(|key| key.len() >= fresh.len())
+    };
+    file.and_then(stored).unwrap_or(fresh)
+}
+
+pub fn stand_in(secret: &str, cover: &Cover) -> String {
+    let mut issued = issued();
+    let name = match cover {
+        Cover::OneWay(Some(replacement)) => {
+            issued.one_way.insert(replacement.clone());
+            return replacement.to_string();
+        }
+        Cover::OneWay(None) => return format!("{OPENING}REMOVED:{}]", issued.id(&format!("\0{secret}"))),
+        Cover::Named(name) => name,
+    };
+    let id = issued.id(secret);
+    let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' };
+    let placeholder = format!("{OPENING}{}:{id}]", String::from_iter(name.chars().take(LONGEST_NAME).map(plain)));
+    issued.values.entry(id).or_insert_with(|| secret.into());
+    placeholder
+}
+
+/// The stretches of text between placeholders.
+pub fn gaps(text: &str) -> Vec<Range<usize>> {
+    let mut gaps = Vec::new();
+    let mut start = 0;
+    for found in text.contains(OPENING).then(|| OURS.find_iter(text)).into_iter().flatten() {
+        gaps.push(start..found.start());
+        start = found.end();
+    }
+    gaps.push(start..text.len());
+    gaps
+}
+
+pub fn has_placeholder(text: &str) -> bool {
+    text.contains(OPENING) && OURS.is_match(text)
+}
+
+pub fn replace_all(text: &str, word: &str) -> String {
+    OURS.replace_all(text, regex::NoExpand(word)).into()
+}
+
+/// Our placeholders, and those that a session of omp 18 may hold.
+fn masks(text: &str) -> impl Iterator<Item = &str> {
+    let ours = text.contains(OPENING).then(|| OURS.find_iter(text)).into_iter().flatten();
+    let theirs = text.contains("$$").then(|| OMP_18S.find_iter(text)).into_iter().flatten();
+    let theirs = theirs.filter(|found| found.as_str().contains(|letter: char| letter.is_ascii_digit()));
+    ours.chain(theirs).map(|found| found.as_str())
+}
+
+pub fn first_mask(value: &Value) -> Option<&str> {
+    match value {
+        Value::String(text) => masks(text).next(),
+        Value::Array(items) => items.iter().find_map(first_mask),
+        Value::Object(fields) => fields.values().find_map(first_mask),
+        _ => None,
+    }
+}
+
+/// Puts real values in place of the placeholders that are known, each after `quote` has had it.
+///
+/// `file` is the text that is about to change. Its secrets count as known, and a placeholder that it holds stays one.
+pub fn restore(text: &str, file: &str, quote: fn(&str) -> String) -> String {
+    if !text.contains(OPENING) {
+        return text.into();
+    }
+    // A resumed session has placeholders that this process has not issued yet.
+    hiding::replace(file, stand_in);
+    for (value, name) in state().known.reversible() {
+        stand_in(value, &Cover::Named(name.clone()));
+    }
+    let issued = issued();
+    let real = |found: &Captures| {
+        issued
+            .values
+            .get(&found[1])
+            .filter(|_| !file.contains(&found[0]))
+            .map_or_else(|| found[0].into(), |it| quote(it))
+    };
+    OURS.replace_all(text, real).into()
+}
+
+pub fn restore_json(value: &mut Value, file: &str) {
+    match value {
+        Value::String(text) => *text = restore(text, file, str::to_owned),
+        Value::Array(items) => items.iter_mut().for_each(|item| restore_json(item, file)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| restore_json(field, file)),
+        _ => {}
+    }
+}
+
+/// Fails if changing a file from `old` to `new` would put a mask into it.
+pub fn check_written(old: &str, new: &str) -> Result<()> {
+    if let Some(mask) = masks(new).find(|mask| !old.contains(mask)) {
+        bail!(
+            "{mask} stands for a secret that cannot be put back. Read it again from its source and copy what you \
+             are shown, or leave its line as it is"
+        );
+    }
+    let replacements: Vec<_> = issued().one_way.iter().cloned().chain([FORMAT_1_MASK.into()]).collect();
+    for replacement in replacements.iter().filter(|it| new.matches(&***it).count() > old.matches(&***it).count()) {
+        // Stars and the like have other uses, so they count only where a secret goes as they come.
+        let is_telling = replacement.contains(char::is_alphanumeric) && &**replacement != FORMAT_1_MASK;
+        if is_telling || hiding::find(old).into_iter().any(|secret| !new.contains(&old[secret.range])) {
+            bail!(
+                "`{replacement}` stands for a secret that cannot be put back. Leave the lines that hold it as they are"
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,242 @@
+use std::fs;
+
+use super::dotenv::Assignment;
+use super::signs::{Reach, reach};
+use super::*;
+
+/// Made of pieces, so that no scanner takes this file for a leak.
+fn token(prefix: &str, length: usize) -> String {
+    let letters = "a8Kq3ZtR7mW2xP9vL4nB6cY1dF5gH0jS".chars().cycle().take(length);
+    prefix.chars().chain(letters).collect()
+}
+
+fn key_lines(seed: &str) -> [String; 3] {
+    [token(&format!("MIIE{seed}"), 58), token(&format!("+{seed}/"), 60), "Qx9w==".into()]
+}
+
+fn armoured(lines: &[String], separator: &str) -> String {
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
+    [&[begin], lines, &[end]].concat().join(separator)
+}
+
+fn learn_dotenv(text: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(".env"), text).unwrap();
+    learn_file(&folder.path().join(".env"));
+}
+
+#[test]
+fn every_shape_compiles() {
+    assert!(shapes::SHAPES.iter().map(|shape| shape.regex()).count() > 100);
+}
+
+#[test]
+fn tokens_are_known_by_their_shape_wherever_they_stand() {
+    let jwt = format!("{}.{}.{}", token("eyJ", 30), token("eyJ", 40), token("", 43));
+    let aws = ["AKIA", "Q3ZTR7MW2XP4VL5N"].concat();
+    let tokens = [
+        token("ghp_", 36),
+        token("sk-ant-api03-", 95),
+        token("sk-proj-", 24),
+        token("AIza", 35),
+        token("npm_", 36),
+        aws,
+        jwt,
+    ];
+    for secret in tokens {
+        for place in ["{}", "x = \"{}\",", "[{}]", "12:export A={}\r\n", "https://h/?k={}&a", "é {}。"] {
+            let text = place.replace("{}", &secret);
+            let shown = masked(&text);
+            assert!(!shown.contains(&secret[secret.len() - 12..]), "{shown}");
+            assert_eq!(masked(&shown), shown);
+            assert_eq!(restore(&shown, "", str::to_owned), text);
+        }
+    }
+}
+
+#[test]
+fn a_name_or_an_address_gives_a_secret_away() {
+    let secret = token("w", 39);
+    for place in [
+        "aws_secret_access_key = {}",
+        "\"apiToken\": \"{}\"",
+        "a/.env:3:DB_PASS={}",
+        "Authorization: Bearer {}",
+        "redis://:{}@db",
+    ] {
+        let text = place.replace("{}", &secret);
+        assert!(!masked(&text).contains(&secret), "{text}");
+    }
+    assert!(!masked("app/.env:SMTP_PASSWORD=tr0ub4dor&3").contains("tr0ub"));
+}
+
+#[test]
+fn ordinary_code_is_left_alone() {
+    for text in [
+        "let token = parse_token_with_lookahead2(input);",
+        "API_KEY=sk-no-key-required PASSWORD=changeme TOKEN=${GITHUB_TOKEN} SECRET_KEY=settings.secret_key",
+        "MAX_TOKENS=100000000 TOKEN_URL=https://example.com/oauth2/token SSH_KEY_PATH=/home/me/.ssh/id_ed25519",
+        "cache_key = \"3f786850e387550fdab836ed7e6dc881de23001b\"",
+        "\"nextPageToken\": \"Cg8KDXRoaXMtaXMtYS1wYWdl9a8B7\"",
+        "postgres://user:password@localhost:5432/db and http://localhost:80/a@b",
+        "class=\"sk-fading-circle sk-container-id-12\" npm_package_config_port hf_hub_download task-runner-of-the-project",
+        "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") {\n    return parsePrivateKeyFromArmour(pem);\n}",
+        "-----BEGIN PUBLIC KEY-----\nMIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8AMIIBCgKCAQEAu1SU1LfVLPHCozMxH2Mo\n",
+        "AKIAIOSFODNN7EXAMPLE ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx Bearer YOUR_ACCESS_TOKEN_HERE",
+    ] {
+        assert_eq!(masked(text), text);
+    }
+}
+
+#[test]
+fn a_private_key_is_hidden_however_its_lines_are_dressed() {
+    let lines = key_lines("aa");
+    let plain = armoured(&lines, "\n");
+    let dressed = |dress: &dyn Fn(usize, &str) -> String| {
+        plain.lines().enumerate().map(|(at, line)| dress(at, line)).collect::<String>()
+    };
+    for text in [
+        plain.clone(),
+        armoured(&lines, "\r\n"),
+        armoured(&lines, " "),
+        format!("{{\"private_key\": \"{}\\n\"}}", armoured(&lines, "\\n")),
+        dressed(&|at, line| format!("{}:{line}\n", at + 1)),
+        dressed(&|_, line| format!("+{line}\n")),
+        dressed(&|_, line| format!("    \"{line}\\n\" +\n")),
+        plain.replacen('\n', "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n", 1),
+    ] {
+        let shown = masked(&text);
+        assert!(lines.iter().all(|line| !shown.contains(&line[1..])), "{shown}");
+        assert_eq!((shown.lines().count(), restore(&shown, "", str::to_owned)), (text.lines().count(), text.clone()));
+    }
+    assert!(!masked(&plain[..120]).contains(&lines[1][..20]), "a key that was cut short");
+}
+
+#[test]
+fn the_middle_of_a_key_is_hidden_once_its_file_has_been_named() {
+    let (folder, lines) = (tempfile::tempdir().unwrap(), key_lines("bb"));
+    fs::write(folder.path().join("id"), armoured(&lines, "\n")).unwrap();
+    learn_file(&folder.path().join("id"));
+    assert!(!masked(&format!("3:{}", lines[1])).contains(&lines[1]));
+}
+
+#[test]
+fn names_and_values_decide_how_far_a_variable_is_secret() {
+    for (line, expected) in [
+        ("GITHUB_TOKEN=made-up-key-4711", Reach::Everywhere),
+        ("PGPASSWORD=pw-of-the-lamp", Reach::Everywhere),
+        ("DB_PASSWORD_PROD=p@$$w0rd<1", Reach::Everywhere),
+        ("stripeSecretKey=sk-test-0f3a9c77e1b2", Reach::Everywhere),
+        ("DB_PASSWORD=sunshine", Reach::WithItsName),
+        ("DB_PASS=abc12", Reach::WithItsName),
+        ("OPENAI_API_KEY=sk-no-key-required", Reach::Nowhere),
+        ("OPENAI_API_KEY=your-api-key-here", Reach::Nowhere),
+        ("POSTGRES_PASSWORD=postgres", Reach::Nowhere),
+        ("DISPLAY=localhost:10.0", Reach::Nowhere),
+        ("SSH_AUTH_SOCK=/tmp/ssh-Xa8Kq3ZtR7mW/agent.12", Reach::Nowhere),
+        ("GOOGLE_APPLICATION_CREDENTIALS=/etc/gcp.json", Reach::Nowhere),
+        ("GIT_CONFIG_KEY_0=safe.directory", Reach::Nowhere),
+        ("GIT_AUTHOR_NAME=Somebody Else", Reach::Nowhere),
+        ("MAX_OUTPUT_TOKENS=10000000", Reach::Nowhere),
+        ("PWD=work-4711-here", Reach::Nowhere),
+    ] {
+        let Assignment { name, value, .. } = Assignment::of(line).unwrap();
+        assert_eq!(reach(name, value), expected, "{line}");
+    }
+}
+
+#[test]
+fn a_dotenv_file_teaches_its_secrets_and_nothing_else() {
+    let mailer = token("m", 31);
+    learn_dotenv(&format!(
+        "A_PASSWORD = 'two \"words\" 1'\nB_PASSWORD=\"moonbeam\"\nURL=mysql://me:in-the-url-9@db/x\n# OLD_TOKEN=retired-0451\n\
+         MAILER={mailer}\nC_PASSWORD=shop_dev_1\nC_USER=shop_dev_1\nREGION=eu-central-1\n"
+    ));
+    for hidden in [
+        "two \"words\" 1",
+        r#"two \"words\" 1"#,
+        "B_PASSWORD=\"moonbeam",
+        "B_PASSWORD=moonbeam",
+        "in-the-url-9",
+        "retired-0451",
+        &mailer,
+        &mailer[..26],
+        &mailer[4..],
+        "C_PASSWORD=shop_dev_1",
+    ] {
+        assert!(masked(hidden).ends_with(']'), "{hidden}");
+    }
+    let harmless = "a moonbeam in eu-central-1 for shop_dev_1, B_PASSWORD=moonbeams";
+    assert_eq!(masked(harmless), harmless);
+}
+
+#[test]
+fn output_is_masked_alike_wherever_it_is_cut() {
+    learn_dotenv("CUT_PASSWORD=spaced out 77\n");
+    let text = format!(
+        "é {} x\nspaced out 77\r{}\nend {}",
+        token("ghs_", 36),
+        armoured(&key_lines("cc"), "\n"),
+        token("gho_", 36)
+    );
+    let whole = [b"\xff", masked(&text).as_bytes()].concat();
+    for size in 1..text.len() {
+        let mut masker = Masker::default();
+        let mut shown: Vec<u8> =
+            [b"\xff", text.as_bytes()].concat().chunks(size).flat_map(|piece| masker.feed(piece).to_vec()).collect();
+        shown.extend(masker.release());
+        assert_eq!(String::from_utf8_lossy(&shown), String::from_utf8_lossy(&whole), "{size}");
+    }
+}
+
+#[test]
+fn no_mask_is_written_into_a_file() {
+    let file = format!("key: {}\n", token("ghu_", 36));
+    let unknown = "[secret:GONE:0123456789ab]";
+    assert_eq!(restore(unknown, &file, str::to_owned), unknown);
+    for mask in [unknown, "$$GITHUBTOKEN_3P8W5JH1TK2Q:L$$", "[hidden key]"] {
+        assert!(check_written(&file, &format!("key: {mask}\n")).is_err(), "{mask}");
+        check_written(&format!("a log of {mask}"), &format!("the log of {mask}")).unwrap();
+    }
+    let log = masked(&file);
+    assert_eq!(restore(&log, &log, str::to_owned), log, "a file that holds a placeholder keeps it");
+}
+
+#[test]
+fn masking_any_text_can_be_undone_and_keeps_its_lines() {
+    let (github, line) = (token("ghr_", 36), token("MIIE", 60));
+    let pieces = [
+        &*github,
+        &line,
+        "-----BEGIN EC PRIVATE KEY-----",
+        "-----END EC PRIVATE KEY-----",
+        "\n",
+        "\r\n",
+        "\\n",
+        "\\",
+        " ",
+        "\"",
+        "'",
+        "=",
+        ": ",
+        "API_TOKEN",
+        "password",
+        "://",
+        "u:",
+        "@",
+        "é",
+        "…",
+        "Bearer ",
+        "+",
+        "hunter22",
+        "\"auth\"",
+        "sk-",
+    ];
+    let mut random = fastrand::Rng::with_seed(16);
+    for _ in 0..3000 {
+        let text: String = (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let shown = masked(&text);
+        assert!(!shown.contains(&github), "{text:?}");
+        assert_eq!((shown.lines().count(), restore(&shown, "", str::to_owned)), (text.lines().count(), text.clone()));
+    }
+}
