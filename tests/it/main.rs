@@ -15,10 +15,10 @@ mod doctor;
 mod editor;
 mod export;
 mod formats;
+#[cfg(unix)]
+mod guards;
 #[cfg(target_os = "linux")]
 mod hardening;
-#[cfg(unix)]
-mod keys;
 mod knowledge;
 mod layers;
 #[cfg(unix)]
@@ -41,6 +41,8 @@ mod rpc;
 mod screens;
 #[cfg(unix)]
 mod scripts;
+#[cfg(unix)]
+mod secrets;
 mod session_commands;
 mod sessions;
 #[cfg(unix)]

@@ -67,14 +67,14 @@ fn memory_that_is_off_or_only_asked_for_by_a_project_adds_nothing() {
 #[test]
 fn saving_a_memory_keeps_the_prefix_and_reaches_the_next_session() {
     for api in Api::ALL {
-        let learn = || Reply::call("learn", json!({"memory": format!("Use pnpm,\nwith {KEY}")}));
+        let learn = || Reply::call("learn", json!({"memory": "Use pnpm,\nwith password: hunter22"}));
         let read = Reply::call("read", json!({"path": "memory://root"}));
         let done = || Reply::text("Done.");
         let (home, server) = scripted([learn(), learn(), read, done(), done(), done()]);
         home.configure(ON);
         home.write(file(&home, SUMMARY), "\u{feff}FIRST\r\n");
         home.run(&["-p", "--model", api.model(), "remember"]).succeeds();
-        assert_eq!(home.read(file(&home, "learned.md")), "- Use pnpm, with [redacted]\n");
+        assert_eq!(home.read(file(&home, "learned.md")), "- Use pnpm, with password: [redacted]\n");
         assert!(home.entries().iter().any(|entry| entry["customType"] == "omp.memory" && entry["display"] == false));
         home.write(file(&home, SUMMARY), "SECOND\n".repeat(10_000));
         home.run(&["-p", "-c", "more"]).succeeds();

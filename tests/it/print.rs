@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use serde_json::json;
+
 use crate::support::home::{Home, Run, json_lines, wait_until};
 use crate::support::server::{Gate, Reply};
 use crate::support::{bash, png, scripted};
@@ -32,6 +34,7 @@ fn piped_text_is_never_a_shell_command() {
     assert!(server.requests()[0].text().contains("!touch ran") && !home.project.join("ran").exists());
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_silent_open_pipe_does_not_hang_a_prompt() {
     let (home, _server) = scripted([Reply::text("Hi.")]);
@@ -39,6 +42,66 @@ fn a_silent_open_pipe_does_not_hang_a_prompt() {
     let _held = child.stdin.take();
     let run = Run::from(child.wait_with_output().unwrap()).succeeds();
     assert!(run.stdout == "Hi.\n" && run.stderr.contains("Nothing came on stdin"), "{run:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_slow_producer_is_waited_for_unless_the_time_runs_out() {
+    let (home, server) = scripted([Reply::text("Hi.")]);
+    let piped = |flags: &[&str]| {
+        let mut producer = std::process::Command::new("sh");
+        let mut producer = producer.args(["-c", "sleep 5; echo THE-DIFF"]).stdout(Stdio::piped()).spawn().unwrap();
+        let run = home.command(&[&["-p", "hi"], flags].concat()).stdin(producer.stdout.take().unwrap()).output();
+        producer.wait().unwrap();
+        Run::from(run.unwrap())
+    };
+    piped(&["--max-time", "1"]).fails_with("`-` to wait for it, or `</dev/null`");
+    piped(&[]).succeeds();
+    assert!(server.requests()[0].text().contains("THE-DIFF"));
+}
+
+#[test]
+fn a_cut_answer_is_continued_or_fails() {
+    let cut = |text: &str| Reply::text(text).length();
+    let (home, _server) =
+        scripted([cut("The la"), cut("mp is "), Reply::text("lit."), cut("a"), cut("b"), cut("c"), cut("d")]);
+    assert_eq!(home.run(&["-p", "go"]).succeeds().stdout, "The lamp is lit.\n");
+    assert_eq!(home.run(&["-p", "go"]).fails_with("output limit").stdout, "");
+}
+
+#[test]
+fn commands_that_only_oh_my_pi_has_never_reach_the_model() {
+    let (home, server) = scripted([Reply::text("One."), Reply::text("Two."), Reply::text("Three.")]);
+    for (words, stand_in) in [
+        (&["update"][..], "Install the newer omp"),
+        (&["--profile", "work", "commit", "--push"], "omp -p"),
+        (&["--model", "chat/m", "stats"], "/usage"),
+        (&["remove", "lamp@1"], "omp plugin"),
+        (&["-p", "/share"], "/export"),
+        (&["-p", "/vibe now"], "no command /vibe"),
+    ] {
+        home.run(words).fails_with(stand_in);
+    }
+    assert!(server.requests().is_empty());
+    for words in [&["-p", "commit"][..], &["--", "update"], &["update the lamp"]] {
+        home.run(words).succeeds();
+    }
+}
+
+#[test]
+fn folders_with_like_names_share_no_session_and_no_memory() {
+    let learn = Reply::call("learn", json!({"memory": "LESSON"}));
+    let (home, server) = scripted([learn, Reply::text("One."), Reply::text("Two."), Reply::text("Three.")]);
+    home.configure("memory: {backend: local}");
+    home.write("shop-api/x", "");
+    home.write("shop/api/x", "");
+    home.run(&["--cwd", "shop-api", "-p", "FIRST"]).succeeds();
+    home.run(&["--cwd", "shop/api", "-c", "-p", "SECOND"]).succeeds();
+    home.run(&["--cwd", "shop-api", "-c", "-p", "THIRD"]).succeeds();
+    let [second, third] = [2, 3].map(|index| server.requests()[index].text());
+    assert!(
+        !second.contains("FIRST") && !second.contains("LESSON") && third.contains("FIRST") && !third.contains("SECOND")
+    );
 }
 
 #[test]

@@ -312,6 +312,26 @@ fn an_approval_scrolls_to_its_end_and_ignores_keys_typed_for_the_draft() {
 }
 
 #[test]
+fn a_word_does_not_answer_a_document_that_opens_unasked() {
+    let mut rig = Rig::new(STANDARD);
+    rig.event(Event::AgentStart);
+    let (sender, mut answer) = tokio::sync::oneshot::channel();
+    let plan = crate::base::dialog::Document { actions: vec![('a', "approves")], ..Default::default() };
+    rig.event(Event::Read(plan, sender));
+    rig.type_text("a");
+    assert!(rig.text().contains("keys go to your draft"));
+    rig.pause();
+    rig.type_text("also");
+    rig.pause();
+    assert!(answer.try_recv().is_err() && rig.text().contains("a approves"));
+    rig.type_text("a");
+    rig.pause();
+    assert_eq!(answer.try_recv(), Ok('a'));
+    rig.press(Action::FollowUp);
+    assert_eq!(rig.submitted().0, "aalso");
+}
+
+#[test]
 fn one_key_answers_one_approval_and_a_withdrawn_one_closes() {
     let mut rig = Rig::new(STANDARD);
     let (mut first, mut second) = (rig.approve(long_diff()), rig.approve(long_diff()));

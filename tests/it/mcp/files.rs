@@ -145,3 +145,40 @@ fn adding_and_removing_keep_the_rest_of_a_file() {
     home.write(home.root.join(".cursor/mcp.json"), r#"{"mcpServers": {"theirs": {"command": "a"}}}"#);
     home.run(&["mcp", "remove", "theirs"]).fails_with("omp mcp disable theirs");
 }
+
+#[test]
+fn a_server_that_its_own_tool_has_switched_off_stays_off() {
+    let home = Home::new();
+    let servers = |names: &[&str]| Value::from_iter(names.iter().map(|name| (*name, json!({"command": name}))));
+    let gemini = json!({"mcp": {"excluded": ["g1"]}, "mcpServers": servers(&["g1", "g2", "g3", "g4"])});
+    home.write(home.root.join(".gemini/settings.json"), gemini.to_string());
+    home.write(home.root.join(".gemini/mcp-server-enablement.json"), json!({"g2": {"enabled": false}}).to_string());
+    home.write(".gemini/settings.json", json!({"mcp": {"allowed": ["g1", "g2", "g4"]}}).to_string());
+    let here = json!({"disabledMcpServers": ["c1"], "disabledMcpjsonServers": ["p1"]});
+    let claude = json!({"mcpServers": servers(&["c1", "c2"]), "projects": {home.project.to_str().unwrap(): here}});
+    home.write(home.root.join(".claude.json"), claude.to_string());
+    home.write(".mcp.json", json!({"mcpServers": servers(&["p1", "p2", "p3"])}).to_string());
+    let local = json!({"disabledMcpjsonServers": ["p2"], "deniedMcpServers": [{"serverCommand": ["c2"]}]});
+    home.write(".claude/settings.local.json", local.to_string());
+    let enabled = || listed(&home).into_iter().filter(|row| row.ends_with(" enabled")).map(|row| row[..2].to_owned());
+    assert_eq!(Vec::from_iter(enabled()), ["g4"]);
+    home.run(&["trust"]).succeeds();
+    assert_eq!(Vec::from_iter(enabled()), ["g4", "p3"]);
+}
+
+#[test]
+fn the_roots_server_serves_a_package_from_the_root_and_a_wildcard_binds_its_tools() {
+    let (peer, call) = (Peer::with([tool("light")]), || Reply::call("mcp__lamp_light", json!({})));
+    let (home, server) = scripted([call(), Reply::text("Done."), call(), Reply::text("Done.")]);
+    install(&home, json!({}));
+    let where_it_runs = json!({"command": "sh", "args": ["-c", "touch here"]});
+    home.write(".mcp.json", json!({"mcpServers": {"lamp": peer.entry(), "where": where_it_runs}}).to_string());
+    home.write("packages/api/x", "");
+    home.run(&["trust"]).succeeds();
+    home.run(&["--cwd", "packages/api", "-p", "go"]).succeeds();
+    says(&server.requests()[1].tool_results()[0], &["light got"]);
+    assert!(home.project.join("here").exists());
+    set(&home, "tools.approval.mcp__lamp_*", "deny");
+    home.run(&["--cwd", "packages/api", "-p", "go"]).succeeds();
+    says(&server.requests()[3].tool_results()[0], &["Denied"]);
+}

@@ -118,3 +118,13 @@ fn an_isolated_child_stays_out_of_the_real_tree_and_nothing_of_its_work_is_lost(
     says(&results[2], &["another agent has changed a.txt"]);
     assert_eq!(home.read("a.txt"), "one\r\ntwo\r\nA\n");
 }
+
+#[test]
+fn a_patch_is_only_kept_when_the_user_does_not_want_it_applied() {
+    let (home, server) = scripted([("Main", vec![isolated(&["A"])]), ("A", vec![write("more.txt", "x\n")])]);
+    repository(&home);
+    home.configure("task: {isolation: {apply: false}}");
+    home.run(&["-p", "go"]).succeeds();
+    assert!(!home.project.join("more.txt").exists());
+    says(&results(&server, "Main")[0], &[".patch"]);
+}

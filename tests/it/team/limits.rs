@@ -122,3 +122,42 @@ fn a_model_that_is_out_of_quota_gives_way_to_the_next_in_its_chain() {
     assert!(run.stdout == "Third.\n" && server.requests()[3].text().contains("kept"));
     home.run(&["-c", "-p", "again"]).fails_with("Add credit");
 }
+
+#[test]
+fn an_agents_file_restricts_it_and_the_agents_that_it_starts() {
+    for (matter, expected) in [
+        ("disallowedTools: Write, Edit", [false, true, false]),
+        ("disallowedTools:\n  - Bash(touch *)", [true, false, true]),
+        ("permissionMode: plan", [false, false, false]),
+        ("permissionMode: default", [false, false, false]),
+        ("permissionMode: acceptEdits", [true, false, true]),
+        ("permissionMode: bypassPermissions", [true, true, true]),
+    ] {
+        let own = write("a", "x").and_call("bash", json!({"command": "touch b"}));
+        let (home, _server) = scripted([
+            ("Main", vec![task(json!([{"name": "Critic", "agent": "critic", "task": "Look."}]))]),
+            ("Critic", vec![own, named(&["Helper"])]),
+            ("Helper", vec![write("c", "x")]),
+        ]);
+        home.write(".claude/agents/critic.md", format!("---\nname: critic\nspawns: '*'\n{matter}\n---\nReview."));
+        home.run(&["-p", "go"]);
+        assert_eq!(["a", "b", "c"].map(|name| home.project.join(name).exists()), expected, "{matter}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_agents_own_hooks_and_its_limit_of_turns_hold() {
+    let (home, server) = scripted([
+        ("Main", vec![task(json!([{"name": "Critic", "agent": "critic", "task": "Look."}])), bash("touch b")]),
+        ("Critic", vec![bash("touch a"), bash("touch a"), bash("touch a")]),
+    ]);
+    let hooks = "hooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks:\n        - {type: command, command: exit 2}";
+    home.write(
+        home.root.join(".claude/agents/critic.md"),
+        format!("---\nname: critic\nmaxTurns: 2\n{hooks}\n---\nReview."),
+    );
+    home.run(&["-p", "go"]);
+    assert_eq!(["a", "b"].map(|name| home.project.join(name).exists()), [false, true]);
+    assert_eq!(requests_of(&server, "Critic").len(), 2);
+}

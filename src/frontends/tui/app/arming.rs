@@ -9,7 +9,7 @@ const READING_PAUSE: Duration = Duration::from_millis(300);
 const TYPING_PAUSE: Duration = Duration::from_millis(800);
 /// A letter answers only if no other follows within this time, as the rest of a word would.
 const WORD_PAUSE: Duration = Duration::from_millis(400);
-/// What opens later than this after a command is no longer what the user is waiting for.
+/// During a run, what opens later than this after a command is the agent's doing.
 const EXPECTING: Duration = Duration::from_secs(2);
 
 pub struct Arming {
@@ -41,14 +41,22 @@ impl Arming {
         self.moved_on();
     }
 
-    pub fn opened(&mut self, now: Instant) {
+    pub fn opened(&mut self, now: Instant, is_running: bool) {
         self.armed_at = self.armed_at.max(now + READING_PAUSE);
-        self.is_unasked = self.asked_at.is_none_or(|at| now > at + EXPECTING);
+        self.is_unasked = self.asked_at.is_none_or(|at| is_running && now > at + EXPECTING);
     }
 
     /// One that has waited its turn follows unasked, and one that opens next was asked for by the answer.
     pub fn closed(&mut self, now: Instant) {
         *self = Self { armed_at: now + READING_PAUSE, is_unasked: true, ..Self::new(now) };
+    }
+
+    /// The session has taken it back, as it does a step that it was waiting on. The next one carries on from it.
+    pub fn withdrawn(&mut self, now: Instant) {
+        let is_unasked = self.is_unasked;
+        self.closed(now);
+        self.is_unasked = is_unasked;
+        self.asked_at.take_if(|_| is_unasked);
     }
 
     pub fn is_armed(&self, now: Instant) -> bool {

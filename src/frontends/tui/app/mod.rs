@@ -209,7 +209,7 @@ impl App {
 
     fn open(&mut self, layer: Box<dyn Layer>, now: Instant) {
         if self.layers.is_empty() {
-            self.arming.opened(now);
+            self.arming.opened(now, self.run_started.is_some());
         }
         if !self.leaving {
             self.layers.push_back(layer);
@@ -228,7 +228,9 @@ impl App {
             self.hand_to_layer(&Gesture::Typed(letter), now);
         }
         while self.layers.front().is_some_and(|layer| layer.is_withdrawn()) {
-            self.close_layer(now);
+            self.layers.pop_front();
+            self.arming.withdrawn(now);
+            self.transcript.restart_clocks(now);
         }
         // An overlay may ask a question, so it lies under the layers.
         self.layers.front().map(|layer| layer.placement()).or(self.extensions.placement())
