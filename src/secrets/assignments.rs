@@ -51,7 +51,7 @@ pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
 
 fn is_variables_secret(name: &str, value: &str) -> bool {
     let is_code = value.starts_with(['$', '`', '%', '='])
-        || value.contains(['(', '[', '{', ' '])
+        || value.contains(['(', '[', '{', ' ', ',', ';'])
         || value.chars().all(|letter| letter.is_ascii_alphabetic() || "_.".contains(letter))
         || value.chars().all(|letter| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_');
     is_token(name, value, true) || (!is_code && opens_something(name) && signs::reach(name, value) == Reach::Everywhere)

@@ -17,7 +17,7 @@ const PUBLIC_WORDS: [&str; 3] = ["pub", "public", "publishable"];
 const STAND_INS: &str = "admin anything default development disabled empty enabled false guest llamacpp lm-studio \
     lmstudio local localhost minioadmin mysql none null ollama optional pass passwd password password123 postgres \
     production required root secret sk-1234 sk-local sk-none test testing token token-abc123 true undefined unused vllm";
-const STAND_IN_WORDS: &str = "changeme changeit changethis dummy example here insert needed nokey placeholder redacted \
+const STAND_IN_WORDS: &str = "changeme changeit changethis dummy example here insert needed nokey optional placeholder redacted \
     replace replaceme required sample todo your yourpassword";
 const SHORTEST: usize = 8;
 

@@ -73,6 +73,7 @@ fn a_name_or_an_address_gives_a_secret_away() {
 #[test]
 fn ordinary_code_is_left_alone() {
     for text in [
+        "var CHARS_PER_TOKEN=3.5,IMAGE_CHARS=4800;function a",
         "let token = parse_token_with_lookahead2(input);",
         "API_KEY=sk-no-key-required PASSWORD=changeme TOKEN=${GITHUB_TOKEN} SECRET_KEY=settings.secret_key",
         "MAX_TOKENS=100000000 TOKEN_URL=https://example.com/oauth2/token SSH_KEY_PATH=/home/me/.ssh/id_ed25519",
