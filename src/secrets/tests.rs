@@ -27,7 +27,7 @@ fn learn_dotenv(text: &str) {
 
 #[test]
 fn every_shape_compiles() {
-    assert!(shapes::SHAPES.iter().map(|shape| shape.regex()).count() > 100);
+    assert!(shapes::SHAPES.len() > 100 && shapes::SHAPES.iter().all(|shape| !shape.regex().is_match(b"a lamp")));
 }
 
 #[test]

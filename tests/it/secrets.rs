@@ -139,7 +139,7 @@ fn a_session_that_holds_secrets_is_masked_when_it_is_resumed_or_exported() {
     let (home, server) = scripted(replies);
     home.configure("secrets: {enabled: false}");
     home.run(&["-p", "--model", "messages/m", &format!("use {token}")]).succeeds();
-    assert_eq!(server.requests()[1].tool_results(), [token.clone()]);
+    assert_eq!(server.requests()[1].tool_results(), [token.as_str()]);
 
     home.configure("");
     home.run(&["-p", "-c", "more"]).succeeds();

@@ -13,6 +13,7 @@ use super::{Rule, Sandbox, System};
 use crate::backends::checkpoints;
 use crate::base::dirs::Dirs;
 use crate::base::paths::{real_path, real_place};
+use crate::base::private;
 use crate::config::keys::{self, SandboxMode};
 use crate::config::{Settings, overlay_files};
 
@@ -55,7 +56,7 @@ impl Sandbox {
             match mode {
                 SandboxMode::Off => sandbox.add("/".into(), Rule::Write),
                 SandboxMode::ReadOnly => {
-                    let temp = real_path(fixtures.temp.insert(TempDir::with_prefix("omp-")?).path());
+                    let temp = real_path(fixtures.temp.insert(private::temporary_folder()?).path());
                     sandbox.add(temp.clone(), Rule::Write);
                     sandbox.private_temp = Some(temp);
                 }
@@ -136,7 +137,8 @@ impl Sandbox {
 
     fn keep_settings(&mut self, dirs: &Dirs, overlays: &[PathBuf]) {
         let _ = fs::create_dir_all(&dirs.agent);
-        let projects = [&*dirs.home, &dirs.cwd].into_iter().chain(dirs.repository()).map(|it| it.join(".omp"));
+        let owners: Vec<_> = [&*dirs.home].into_iter().chain(dirs.repository()).chain(dirs.project_folders()).collect();
+        let projects = owners.iter().map(|it| it.join(".omp"));
         let folders: Vec<_> = projects.chain([dirs.agent.clone()]).collect();
         // People link their settings from a repository of dotfiles, in which they may be working.
         let parts = [("", 1), ("extensions", 2), ("hooks", 2), ("tools", 2), ("plugins/node_modules", 2)];
@@ -145,6 +147,10 @@ impl Sandbox {
         let walks = places.flat_map(|folder| parts.map(|(part, depth)| walk(&folder.join(part), depth).build()));
         let entries = walks.flatten().flatten().map(DirEntry::into_path);
         let files = entries.filter(|path| path.is_symlink()).chain(overlay_files(dirs, overlays));
+        let claudes = owners
+            .iter()
+            .flat_map(|it| ["settings.json", "settings.local.json"].map(|name| it.join(".claude").join(name)));
+        let files = files.chain(claudes.filter(|path| path.exists()));
         for path in files.chain([dirs.home.join(".env")]).chain(folders.iter().cloned()) {
             self.add(real_place(&path), Rule::Keep);
             self.add(real_path(&path), Rule::Keep);

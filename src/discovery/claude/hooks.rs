@@ -10,13 +10,15 @@ use serde_json::Value;
 
 use super::{ClaudeSettings, NO_HOOKS, Origin, entries};
 use crate::base::text;
+use crate::base::tool::RESERVED_NAMES;
 use crate::config::keys::{self, Policy};
+use crate::config::plain;
 use crate::discovery::finder::Finder;
 use crate::discovery::found::{Listing, Scope, Status};
 use crate::discovery::sources::Kind;
 use crate::discovery::trust::{Verb, Wish};
 use crate::discovery::{Choices, Script, fingerprint};
-use crate::permissions::Rule;
+use crate::permissions::{CLAUDE_TOOLS, Rule};
 
 /// Words that come before the script which a command runs.
 const LAUNCHERS: &[&str] = &[
@@ -101,8 +103,6 @@ struct Handler {
     command: String,
     args: Option<Vec<String>>,
     r#if: Option<String>,
-    /// In seconds.
-    timeout: Option<f64>,
     #[serde(default, alias = "asyncRewake")]
     r#async: bool,
 }
@@ -137,12 +137,11 @@ impl ClaudeHook {
         ensure!(kind == "command", "a {} hook is of the type `{kind}`, and omp runs only commands", event.name());
         ensure!(!handler.command.trim().is_empty(), "a {} hook has no `command`", event.name());
         let condition = handler.r#if.map(|rule| Rule::parse(&rule, Policy::Prompt, &origin.anchors, &origin.name));
-        let timeout = handler.timeout.filter(|seconds| *seconds > 0.0).map(Duration::try_from_secs_f64);
         Ok(Self {
             event,
             matcher: Matcher::parse(&group["matcher"])?,
             condition: condition.transpose().context("its `if` is not valid")?,
-            timeout: timeout.transpose().context("its `timeout` is not valid")?,
+            timeout: time_limit(&written["timeout"]),
             is_async: handler.r#async,
             folder: origin.project_folder.as_ref().unwrap_or(&finder.dirs.cwd).clone(),
             only_restricts: false,
@@ -204,12 +203,30 @@ impl ClaudeSettings {
                         let hook = ClaudeHook::parse(event, group, written, origin, finder);
                         admit(hook.map_err(|error| Status::NotInjected(format!("{error:#}")))?, origin, finder)
                     });
+                    if let Ok(hook) = &admitted {
+                        self.warn_of_slips(hook, group, written, origin);
+                    }
                     running.extend(admitted.map_err(|status| listing.status = status));
                     self.listings.push(listing);
                 }
             }
         }
         running
+    }
+
+    /// The hook still runs, as far as it can.
+    fn warn_of_slips(&mut self, hook: &ClaudeHook, group: &Value, written: &Value, origin: &Origin) {
+        let (matcher, timeout) = (&group["matcher"], &written["timeout"]);
+        let mut tools = CLAUDE_TOOLS.iter().map(|(name, _)| *name).chain(RESERVED_NAMES.iter().copied());
+        if hook.event == HookEvent::PreToolUse
+            && !tools.any(|tool| hook.matches(tool))
+            && !plain(matcher).contains("__")
+        {
+            self.warn(&format!("the matcher {matcher} fits no built-in tool. A matcher is only a name, such as \"Bash\"; the rest goes in `if`."), origin);
+        }
+        if hook.timeout.is_none() && !timeout.is_null() {
+            self.warn(&format!("the timeout {timeout} is no number of seconds, so the default holds."), origin);
+        }
     }
 
     fn is_switched_on(
@@ -254,6 +271,10 @@ fn admit(mut hook: ClaudeHook, origin: &Origin, finder: &Finder) -> Result<Claud
     }
     hook.scripts = scripts.iter().map(|path| Script::new(path, true)).collect();
     Ok(hook)
+}
+
+fn time_limit(seconds: &Value) -> Option<Duration> {
+    Duration::try_from_secs_f64(plain(seconds).trim().parse().ok()?).ok().filter(|limit| !limit.is_zero())
 }
 
 fn brief(command: &str) -> &str {

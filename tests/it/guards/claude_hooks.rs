@@ -33,6 +33,7 @@ fn only_exit_2_or_a_denial_blocks_a_call() {
         ("*", &question, false, "nobody to ask"),
         ("", "echo broken >&2; exit 1", true, "exited with code 1. broken"),
         ("Write", "exit 2", true, ""),
+        ("Bash(touch *)", "exit 2", true, "fits no built-in tool"),
     ] {
         let home = Home::new();
         install(&home, PROJECTS, &[("PreToolUse", matcher, command)]);
