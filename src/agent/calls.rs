@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures::{StreamExt, stream};
 
-use super::Run;
+use super::{Run, placeholders};
 use crate::base::event::Event;
-use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult, now_ms};
+use crate::base::message::{Arguments, Message, Part, Reply, ToolCall, ToolResult, now_ms};
 use crate::base::process::GRACE;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
 use crate::secrets;
@@ -22,6 +22,8 @@ const STEERED: &str = "Not run: the user sent a new message first. Call it again
 struct Step {
     call: ToolCall,
     tool: Result<Arc<dyn Tool>>,
+    /// The arguments with their placeholders, once `call` has the secrets.
+    masked: Option<Arguments>,
 }
 
 impl Step {
@@ -32,8 +34,8 @@ impl Step {
 
 pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Result<()> {
     let plan = |call: &ToolCall| match toolbox.resolve(call) {
-        Ok((tool, call)) => Step { call, tool: Ok(tool) },
-        Err(error) => Step { call: call.clone(), tool: Err(error) },
+        Ok((tool, call)) => Step { call, tool: Ok(tool), masked: None },
+        Err(error) => Step { call: call.clone(), tool: Err(error), masked: None },
     };
     let mut steps = reply.calls().map(plan).collect::<Vec<_>>().into_iter().peekable();
     let mut is_first = true;
@@ -47,9 +49,7 @@ pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Resul
         let steered = !std::mem::take(&mut is_first) && run.inbox.has_steering();
         // One at a time, since a hook may put a question to the user.
         for step in &mut batch {
-            if let Ok(tool) = &step.tool
-                && let Err(refusal) = admit(run, &mut step.call, &**tool, steered).await
-            {
+            if let Err(refusal) = admit(run, step, steered).await {
                 step.tool = Err(refusal);
             }
         }
@@ -63,10 +63,13 @@ pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Resul
     Ok(())
 }
 
-async fn admit(run: &Run, call: &mut ToolCall, tool: &dyn Tool, steered: bool) -> Result<()> {
+async fn admit(run: &Run, Step { call, tool, masked }: &mut Step, steered: bool) -> Result<()> {
+    let Ok(tool) = tool.as_deref() else { return Ok(()) };
     ensure!(!run.cancel.is_cancelled(), CANCELLED);
     ensure!(!steered, STEERED);
-    check_placeholders(call, tool)?;
+    if let Some(restored) = placeholders::restored(call, tool).await? {
+        *masked = Some(std::mem::replace(&mut call.arguments, restored));
+    }
     for hook in &run.hooks {
         run.cancel.run_until_cancelled(hook.revise_call(call, tool)).await.ok_or(anyhow!(CANCELLED))??;
     }
@@ -77,19 +80,10 @@ async fn admit(run: &Run, call: &mut ToolCall, tool: &dyn Tool, steered: bool) -
     Ok(())
 }
 
-/// A program or a server would take a placeholder for the value, and must not be handed the value in its place.
-fn check_placeholders(call: &ToolCall, tool: &dyn Tool) -> Result<()> {
-    let mut others = call.arguments.iter().filter(|(name, _)| !tool.restores().contains(&name.as_str()));
-    let Some(mask) = others.find_map(|(_, value)| secrets::first_mask(value)) else { return Ok(()) };
-    bail!(
-        "Not run: {mask} stands for a secret, and `{}` does not turn it back. Use the variable or the file that holds \
-         it, as in \"$NAME\". To put it in a file, use write or edit.",
-        call.name
-    )
-}
-
-async fn finish(run: &Run, Step { call, tool }: Step) -> Arc<Message> {
-    run.events.send(Event::ToolStart(call.clone()));
+async fn finish(run: &Run, Step { call, tool, masked }: Step) -> Arc<Message> {
+    let mut shown = call.clone();
+    shown.arguments = masked.unwrap_or(shown.arguments);
+    run.events.send(Event::ToolStart(shown));
     let ran_as: Option<Tier> = tool.as_ref().ok().map(|tool| tool.tier(&call.arguments));
     let context = ToolContext { call_id: call.id.clone(), cancel: run.cancel.clone(), events: run.events.clone() };
     let ran = tool.as_ref().ok().cloned();

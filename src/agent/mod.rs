@@ -6,6 +6,7 @@ mod contracts;
 mod guards;
 mod inbox;
 mod limits;
+mod placeholders;
 mod read_only;
 mod stream_rules;
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -38,6 +38,12 @@ pub fn given(path: &Path, text: &str) -> String {
 
 fn opening(path: &Path) -> String {
     format!("{OPENING}{}>", serde_json::Value::from(path.to_string_lossy()))
+}
+
+/// Those of the files that a prompt has attached.
+pub fn paths(prompt: &str) -> Vec<PathBuf> {
+    let path = |rest: &str| serde_json::Deserializer::from_str(rest).into_iter().next()?.ok();
+    prompt.lines().filter_map(|line| path(line.strip_prefix(OPENING)?)).collect()
 }
 
 /// A prompt's attached files, and the words after them.

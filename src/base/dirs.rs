@@ -87,6 +87,15 @@ impl Dirs {
         self.cwd.ancestors().take_while(|folder| folder.starts_with(root) && *folder != self.home).collect()
     }
 
+    /// The checkout that the project is a linked worktree of.
+    pub fn main_checkout(&self) -> Option<PathBuf> {
+        let root = self.repository()?;
+        let link = super::files::read_text(&root.join(".git")).ok()??;
+        let own = root.join(link.strip_prefix("gitdir:")?.trim());
+        let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
+        common.parent().filter(|_| common.ends_with(".git")).map(PathBuf::from)
+    }
+
     /// The nearest folder, from the working directory up, that holds a `.git`.
     pub fn repository(&self) -> Option<&Path> {
         self.cwd.ancestors().find(|folder| folder.join(".git").exists())

@@ -84,9 +84,8 @@ pub trait Tool: Send + Sync {
         Vec::new()
     }
 
-    /// The arguments in which it puts secrets back for their placeholders. No other may hold one.
-    fn restores(&self) -> &[&str] {
-        &[]
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Refused
     }
 
     /// Whether the call may overlap with its neighbours.
@@ -101,6 +100,17 @@ pub trait Tool: Send + Sync {
 
     /// Once `context.cancel` fires this must return promptly, with what it has. An error goes to the model as text.
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput>;
+}
+
+/// What becomes of a secret's placeholder in a tool's arguments.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placeholders {
+    /// A program or a server would take it for the value, and must not be handed the value in its place.
+    Refused,
+    /// The tool works on files, and gets the value.
+    Restored,
+    /// The tool only passes text on to another agent.
+    Kept,
 }
 
 /// One thing that a call would touch. Paths are absolute.

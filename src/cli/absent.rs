@@ -1,4 +1,5 @@
-//! Subcommands of Oh My Pi that omp lacks. Taken for prompts, they would set the agent to work on a single word.
+//! Subcommands that Oh My Pi has, or that people expect, and that omp lacks.
+//! Taken for prompts, they would set the agent to work on a single word.
 
 use anyhow::{Result, bail};
 
@@ -11,6 +12,7 @@ const ABSENT: &[(&[&str], Option<&str>)] = &[
     (&["help"], Some("Run `omp --help`")),
     (&["install"], Some("Run `omp plugin install`")),
     (&["launch"], Some("Leave the word out")),
+    (&["login", "logout"], Some("Use /login or /logout in a session")),
     (&["plugins"], Some("Run `omp plugin`")),
     (&["ps"], Some("Use /jobs in a session")),
     (&["render", "share"], Some("Run `omp --export SESSION`")),
@@ -18,6 +20,7 @@ const ABSENT: &[(&[&str], Option<&str>)] = &[
     (&["stats", "usage"], Some("Use /usage in a session")),
     (&["ttsr"], Some("`omp context` lists the stream rules")),
     (&["update"], Some("Install the newer omp the way you installed this one")),
+    (&["version"], Some("Run `omp --version`")),
     (&["worktree", "wt"], Some("Run `git worktree`")),
     (
         &[
@@ -74,7 +77,5 @@ pub fn check(words: &[String]) -> Result<()> {
         None if ABOUT_PLUGINS.contains(&&**word) && !is_sentence => "Run `omp plugin --help`",
         None => return Ok(()),
     };
-    bail!(
-        "`omp {word}` is Oh My Pi's, and omp has no such command. {stand_in}. To send it as a prompt, put `--` before it"
-    )
+    bail!("There is no command `omp {word}`. {stand_in}. To send it as a prompt, put `--` before it")
 }

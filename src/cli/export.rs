@@ -14,8 +14,12 @@ use crate::session::{Session, Store};
 
 pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store, settings: &Settings) -> Result<ExitCode> {
     ensure!(output.len() <= 1, "--export takes a session and at most one file to write");
-    secrets::gather(dirs, settings)?;
     let mut session = Session::peek(store, &store.find(wanted, dirs)?)?;
+    for cwd in [&dirs.cwd, &session.header().cwd] {
+        let there = Dirs { cwd: cwd.clone(), ..dirs.clone() };
+        secrets::gather(&there, settings)?;
+        secrets::learn_project(&there);
+    }
     session.take_warnings().iter().for_each(|warning| remark(Level::Warning, warning));
     let messages = session.positions().into_iter().filter_map(|position| Some(session.message_at(position)?.message));
     let path = export::save(output.first().map(String::as_str), dirs, session.header(), messages)?;

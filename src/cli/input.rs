@@ -1,18 +1,14 @@
 //! Prompts from the command line: arguments, `@file` attachments and piped stdin.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::pipe;
 use crate::base::dirs::Dirs;
 use crate::base::event::Input;
 use crate::base::{attach, files};
-use crate::frontends::stdio;
-
-/// Many times any model's window.
-const STDIN_LIMIT: u64 = 64 << 20;
 
 /// Attachments and stdin go before the first prompt, in the same message.
 pub fn gather(
@@ -36,11 +32,9 @@ pub fn gather(
     }
     if awaits_stdin || !io::stdin().is_terminal() {
         let has_prompt = !prompts.is_empty() || !pieces.is_empty();
-        if awaits_stdin || !has_prompt || pipe::has_input(max_time)? {
-            let text = read_stdin()?;
-            pieces.extend((!text.trim().is_empty()).then(|| text.trim_end().to_owned()));
-        } else {
-            warnings.push(pipe::LEFT_OUT.into());
+        match pipe::read(has_prompt && !awaits_stdin, max_time)?.map(|bytes| files::decode(&bytes)) {
+            Some(text) => pieces.extend((!text.trim().is_empty()).then(|| text.trim_end().to_owned())),
+            None => warnings.push(pipe::LEFT_OUT.into()),
         }
     }
     let mut prompts = prompts.into_iter();
@@ -53,14 +47,4 @@ pub fn gather(
 pub fn text_or_file(given: String, dirs: &Dirs) -> Result<String> {
     let path = dirs.resolve(&given);
     Ok(if path.is_file() { files::read_text(&path)?.unwrap_or_default() } else { given })
-}
-
-fn read_stdin() -> Result<String> {
-    let mut bytes = Vec::new();
-    stdio::Stdin.take(STDIN_LIMIT + 1).read_to_end(&mut bytes).context("Cannot read stdin")?;
-    ensure!(
-        bytes.len() as u64 <= STDIN_LIMIT,
-        "stdin is over the limit of 64 MiB. Save it to a file and name that instead"
-    );
-    Ok(files::decode(&bytes))
 }

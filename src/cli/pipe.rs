@@ -1,16 +1,19 @@
-//! Whether to wait for a stdin that is silent, when there is a prompt beside it.
+//! Reading stdin, and deciding whether to wait for it while it is silent.
 
-use std::sync::mpsc;
+use std::io::{self, Read};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::base::event::Level;
 use crate::frontends::stdio::{self, remark};
 
+/// Many times any model's window.
+const LIMIT: usize = 64 << 20;
 /// How long any stdin gets, and how often its writer is looked for after that.
 const FIRST_WAIT: Duration = Duration::from_secs(3);
-/// For a writer that cannot be seen.
+/// Of silence, from a writer that may never write.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const CURES: &str = "Add the argument `-` to wait for it, or `</dev/null` not to";
 pub const LEFT_OUT: &str = "Nothing came on stdin for 3 seconds, and only the program that started omp holds it open, so \
@@ -26,35 +29,63 @@ enum Writer {
     Unknown,
 }
 
-/// True once a first byte or the end has come. False if none is to be expected.
-pub fn has_input(max_time: Option<Duration>) -> Result<bool> {
-    let (sender, began) = mpsc::channel();
-    std::thread::spawn(move || sender.send(stdio::await_input().is_ok()));
+/// All of stdin, or `None` if it is only held open. Without `may_give_up` it waits however long that takes.
+pub fn read(may_give_up: bool, max_time: Option<Duration>) -> Result<Option<Vec<u8>>> {
+    let pieces = read_in_background();
     let started = Instant::now();
-    let mut announced = None;
-    while began.recv_timeout(FIRST_WAIT).is_err() {
-        let writer = writer();
-        // A producer that has ended since the wait did has left its output behind.
-        if began.recv_timeout(Duration::from_millis(20)).is_ok() {
-            break;
-        }
-        let news = match writer {
-            Writer::Parent => return Ok(false),
-            Writer::Producer => "Waiting for the command whose output is piped in.".into(),
-            Writer::Unknown => format!("Waiting for input on stdin, for up to {} seconds.", LONGEST_WAIT.as_secs()),
-        };
-        let limit = max_time.into_iter().chain((writer == Writer::Unknown).then_some(LONGEST_WAIT)).min();
-        let waited = started.elapsed();
-        ensure!(
-            limit.is_none_or(|limit| waited < limit),
-            "Nothing came on stdin for {} seconds. {CURES}",
-            waited.as_secs()
-        );
-        if announced.replace(writer) != Some(writer) {
-            remark(Level::Info, &news);
+    let (mut bytes, mut heard, mut announced) = (Vec::new(), started, None);
+    let mut seen_writer = None;
+    loop {
+        // A producer that ended while it was looked for has left its output behind, which this short wait finds.
+        let patience = if seen_writer.is_some() { Duration::from_millis(20) } else { FIRST_WAIT };
+        match (pieces.recv_timeout(patience), seen_writer.take()) {
+            (Ok(piece), _) => {
+                bytes.extend(piece.context("Cannot read stdin")?);
+                ensure!(
+                    bytes.len() <= LIMIT,
+                    "stdin is over the limit of 64 MiB. Save it to a file and name that instead"
+                );
+                heard = Instant::now();
+            }
+            (Err(RecvTimeoutError::Disconnected), _) => return Ok(Some(bytes)),
+            (Err(RecvTimeoutError::Timeout), None) => seen_writer = may_give_up.then(writer),
+            (_, Some(Writer::Parent)) if bytes.is_empty() => return Ok(None),
+            (_, Some(writer)) => {
+                // Once input has begun, a writer that cannot be seen is surely a producer.
+                let is_producer = writer == Writer::Producer || (writer == Writer::Unknown && !bytes.is_empty());
+                let has_time = max_time.is_none_or(|limit| started.elapsed() < limit)
+                    && (is_producer || heard.elapsed() < LONGEST_WAIT);
+                ensure!(
+                    has_time,
+                    "Stdin is still open, and has been silent for {} seconds. {CURES}",
+                    heard.elapsed().as_secs()
+                );
+                if announced.replace(is_producer) != Some(is_producer) {
+                    let limit = if is_producer {
+                        String::new()
+                    } else {
+                        format!(", for up to {} seconds", LONGEST_WAIT.as_secs())
+                    };
+                    remark(Level::Info, &format!("Waiting for input on stdin{limit}."));
+                }
+            }
         }
     }
-    Ok(true)
+}
+
+/// The channel closes at the end of the input.
+fn read_in_background() -> mpsc::Receiver<io::Result<Vec<u8>>> {
+    let (sender, pieces) = mpsc::sync_channel(1);
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; stdio::BATCH];
+        loop {
+            let piece = stdio::Stdin.read(&mut buffer).map(|count| buffer[..count].to_vec());
+            if piece.as_ref().is_ok_and(Vec::is_empty) || sender.send(piece).is_err() {
+                break;
+            }
+        }
+    });
+    pieces
 }
 
 #[cfg(unix)]

@@ -16,7 +16,7 @@ use crate::base::dirs::{Dirs, variable};
 use crate::base::files::{self, TooLarge};
 use crate::base::paths::real_path;
 use crate::base::spelling;
-use crate::config::{Settings, keys};
+use crate::config::{Settings, Unused, keys};
 use crate::permissions::Rules;
 
 /// Deeper folders are not a way that anybody arranges rules; they may be a loop of links.
@@ -41,6 +41,8 @@ pub struct Finder<'a> {
     pub rules: Arc<Rules>,
     /// What the project asked for, and the user has not agreed to.
     pub refused: RefCell<BTreeSet<Wish>>,
+    /// Guards in the front matter of commands and skills, which bind only in an agent's.
+    pub unused: RefCell<Vec<Unused>>,
 }
 
 pub struct Candidate {
@@ -64,6 +66,7 @@ impl<'a> Finder<'a> {
             hidden: settings.paths(keys::SANDBOX_DENY_READ, dirs).iter().map(|path| real_path(path)).collect(),
             rules: Arc::default(),
             refused: RefCell::default(),
+            unused: RefCell::default(),
             packages: Packages::default(),
             dirs,
             settings,
@@ -81,6 +84,11 @@ impl<'a> Finder<'a> {
         let mut winners: HashMap<String, PathBuf> = HashMap::new();
         let judge = |mut candidate: Candidate| {
             let matter = self.read(&candidate.listing).and_then(|text| FrontMatter::of(&candidate.listing.path, text));
+            if let (Kind::Command | Kind::Skill, Ok(matter)) = (kind, &matter) {
+                let guards = ["disallowed-tools", "hooks"].into_iter().filter(|key| matter.has(&key.replace('-', "")));
+                let unused = |key: &str| Unused { file: self.dirs.shorten(&candidate.listing.path), key: key.into() };
+                self.unused.borrow_mut().extend(guards.map(unused));
+            }
             let value = matter.and_then(|matter| parse(&mut candidate, matter));
             let Listing { name, path, .. } = &candidate.listing;
             let value = value.and_then(|value| match (self.switch(&candidate.listing), winners.get(name)) {

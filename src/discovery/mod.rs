@@ -129,6 +129,7 @@ impl Knowledge {
         let chain = chain::chain(&finder);
         let programs = programs::find(&finder, choices);
         let themes = finder.first_wins(Kind::Theme, |candidate, _| Ok(candidate.listing.path.clone()));
+        claude.unused.append(finder.unused.get_mut());
         let package_warnings = std::mem::take(&mut finder.packages.warnings);
         let mcp_servers = mcp::find(&finder, &claude.servers);
         let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, &trust));
@@ -193,6 +194,14 @@ impl Knowledge {
             self.commands().find(|it| it.name.rsplit(':').next().is_some_and(|last| last.eq_ignore_ascii_case(name)))
         };
         self.commands().find(|command| command.name.eq_ignore_ascii_case(name)).or_else(by_last_part)
+    }
+
+    /// Why a command file of this name is not in force, if there is one.
+    pub fn command_status(&self, name: &str) -> Option<&Status> {
+        self.commands
+            .iter()
+            .find(|found| found.listing.name.eq_ignore_ascii_case(name))
+            .map(|found| &found.listing.status)
     }
 
     /// The TypeScript and JavaScript that is trusted and switched on, in load order.

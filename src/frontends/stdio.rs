@@ -18,11 +18,6 @@ impl Read for Stdin {
     }
 }
 
-/// Returns once a first byte or the end has come, and takes nothing.
-pub fn await_input() -> io::Result<()> {
-    patiently(Stream::In, || io::BufRead::fill_buf(&mut io::stdin().lock()).map(drop))
-}
-
 /// In one piece if it fits, which the line buffering of `Stdout` would not do.
 pub fn write(mut bytes: &[u8]) -> io::Result<()> {
     #[cfg(unix)]

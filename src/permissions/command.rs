@@ -17,7 +17,9 @@ pub enum Fit {
 
 impl CommandPattern {
     pub fn new(written: &str) -> Self {
-        Self(spaced(written))
+        // People carry Claude Code's form over into `bash.patterns`.
+        let inner = written.trim().strip_prefix("Bash(").and_then(|rest| rest.strip_suffix(')'));
+        Self(spaced(inner.unwrap_or(written)))
     }
 
     /// What stands before its first wildcard.
@@ -67,13 +69,20 @@ impl CommandPattern {
         let program = command.program().unwrap_or(&command.words[0].text);
         let plain = |arguments: &[Word]| format!("{program} {}", joined(arguments, |word| &word.text));
         let guessed = |word: &Word| word.guesses().map_or_else(|| word.text.clone(), |guesses| guesses.join(" "));
-        let forms = [
+        let mut forms = vec![
             command.written(),
             joined(&command.words, |word| &word.text),
             plain(command.arguments()),
             plain(command.own_arguments()),
             command.words.iter().map(guessed).collect::<Vec<_>>().join(" "),
         ];
+        forms.extend(command.after_leading_options().map(plain));
+        if command.removes_by_force() {
+            let removed: Vec<_> = command.removed().cloned().collect();
+            forms.extend(
+                ["-rf", "-fr", "-r"].map(|options| format!("rm {options} {}", joined(&removed, |word| &word.text))),
+            );
+        }
         if forms.iter().any(|form| self.matches(form)) {
             Fit::Yes
         } else if [command.arguments(), command.own_arguments()].iter().any(|words| self.may_fit(program, words)) {
@@ -105,7 +114,10 @@ impl CommandPattern {
     pub fn fit_of_whole(&self, line: &Line) -> Fit {
         let has_operator = self.0.contains(['|', ';', '&', '<', '>', '(', '`']);
         let is_opaque = line.clarity == Clarity::Opaque;
-        match line.passages.iter().any(|passage| (has_operator || is_opaque) && self.matches(passage)) {
+        // A pattern such as `*DROP TABLE*` is about text, which a here-document has too.
+        let is_whole =
+            |passage: &&String| has_operator || is_opaque || (self.0.starts_with('*') && passage.contains("<<"));
+        match line.passages.iter().filter(is_whole).any(|passage| self.matches(passage)) {
             true => Fit::Yes,
             false if is_opaque => Fit::Maybe,
             false => Fit::No,

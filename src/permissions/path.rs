@@ -20,7 +20,7 @@ impl PathPattern {
     pub fn new(written: &str, anchors: &Anchors, is_restriction: bool) -> Result<Self> {
         let (mut bases, pattern) = if let Some(rest) = written.strip_prefix("//") {
             (vec![PathBuf::from("/")], rest.to_owned())
-        } else if let Some(rest) = written.strip_prefix("~/") {
+        } else if let Some(rest) = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| written.strip_prefix(home)) {
             (vec![anchors.home.clone()], rest.to_owned())
         } else if let Some(rest) = written.strip_prefix('/') {
             (vec![anchors.source.clone()], rest.to_owned())

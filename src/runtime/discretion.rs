@@ -1,6 +1,8 @@
 //! Where secrets meet a run: learning them from the files that a call names, and explaining what the model is shown.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -29,9 +31,28 @@ pub(super) struct Discretion {
     pub dirs: Dirs,
     pub sandbox: Arc<Sandbox>,
     pub recorder: Arc<Recorder>,
+    /// Whether this run has had the project looked through.
+    pub has_looked: AtomicBool,
+}
+
+/// Learns the secrets of the project's `.env` files, and of these files, before any of them is shown.
+pub(super) async fn learn(dirs: &Dirs, paths: Vec<PathBuf>) -> Result<()> {
+    let dirs = dirs.clone();
+    let learn = move || {
+        secrets::learn_project(&dirs);
+        for path in paths.iter().take(MOST_FILES) {
+            secrets::learn_file(path);
+        }
+    };
+    Ok(tokio::task::spawn_blocking(learn).await?)
 }
 
 impl Discretion {
+    async fn learn(&self, paths: Vec<PathBuf>) -> Result<()> {
+        let has_looked = self.has_looked.swap(true, Ordering::Relaxed);
+        if has_looked && paths.is_empty() { Ok(()) } else { learn(&self.dirs, paths).await }
+    }
+
     /// The withheld variables that the call may have gone wrong for.
     fn missed_keys(&self, call: &ToolCall, result: &ToolResult) -> Vec<String> {
         let withheld = self.sandbox.withheld().into_iter().filter_map(|name| name.into_string().ok());
@@ -53,7 +74,7 @@ impl Discretion {
         };
         match withheld.iter().filter(is_named).cloned().collect::<Vec<_>>() {
             named if !named.is_empty() => named,
-            _ if result.is_error && says(&SIGNS_OF_NO_KEY) && !only_reads() => withheld,
+            _ if (result.is_error || says(&SIGNS_OF_TROUBLE)) && says(&SIGNS_OF_NO_KEY) && !only_reads() => withheld,
             _ => Vec::new(),
         }
     }
@@ -62,6 +83,10 @@ impl Discretion {
 #[async_trait]
 impl Hook for Discretion {
     async fn before_request(&self) -> Result<()> {
+        // A conversation that is resumed may hold whatever its tools have shown.
+        if self.recorder.session().context().messages.iter().any(|message| message.as_reply().is_some()) {
+            self.learn(Vec::new()).await?;
+        }
         let is_due = {
             let session = self.recorder.session();
             let messages = &session.context().messages;
@@ -79,14 +104,9 @@ impl Hook for Discretion {
         }
         let Call { accesses, line, .. } = Call::of(call, tool, &self.dirs);
         let mut paths = line.map(|line| line.files_read()).unwrap_or_default();
-        paths.extend(
-            accesses.into_iter().filter_map(|access| if let Access::Read(path) = access { Some(path) } else { None }),
-        );
-        if !paths.is_empty() {
-            let learn = move || paths.iter().take(MOST_FILES).for_each(|path| secrets::learn_file(path));
-            tokio::task::spawn_blocking(learn).await?;
-        }
-        Ok(())
+        let file = |access| if let Access::Read(path) | Access::Change(path) = access { Some(path) } else { None };
+        paths.extend(accesses.into_iter().filter_map(file));
+        self.learn(paths).await
     }
 
     async fn revise_result(&self, call: &ToolCall, _: &dyn Tool, result: &mut ToolResult) {

@@ -33,7 +33,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -329,6 +329,13 @@ impl Runtime {
                 input
             };
             input = tokio::task::spawn_blocking(attach).await?;
+        }
+        let attached = attach::paths(&input.text);
+        for path in &attached {
+            self.live.rules.check_reading(path).with_context(|| format!("Cannot attach {}", path.display()))?;
+        }
+        if !attached.is_empty() {
+            discretion::learn(&self.host.options.dirs, attached).await?;
         }
         self.let_work_end().await;
         if self.work.is_some() {

@@ -5,12 +5,10 @@
 use std::ops::Range;
 
 use super::hiding::Span;
-use super::signs::{self, Reach};
+use super::signs::{self, KINDS_OF_KEY, Reach};
 
 pub const KEYWORDS: &[&str] =
     &["passw", "secret", "token", "_key", "-key", "apikey", "_pass", "_pwd", "_auth", "\"auth\""];
-/// Before `key`, these make it one that opens something.
-const KINDS_OF_KEY: [&str; 8] = ["access", "api", "encryption", "license", "master", "private", "secret", "signing"];
 const LONGEST_NAME: usize = 80;
 const LONGEST_VALUE: usize = 4096;
 
@@ -36,12 +34,17 @@ pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
     let value = if quote.is_some() { value } else { value.trim_end_matches([',', ';', ')']) };
     let value_start = text.len() - rest.len();
 
-    // As `env` prints it, or as a line of an `.env` file that `grep` has found.
+    let after = rest[value.len()..].trim_start_matches(['"', '\'']);
+    let ends_line = after.is_empty() || after.starts_with(['\r', '\n']) || after.starts_with(" #");
     let is_variable = text[end..].starts_with('=')
         && value_start <= end + 2
         && !name.contains(|letter: char| letter.is_ascii_lowercase());
-    let is_secret = value.len() >= 8
-        && if is_variable { is_variables_secret(name, value) } else { is_token(name, value, quote.is_some()) };
+    // As `env` prints it, or as `grep` and `diff` show a line of an `.env` file.
+    let begins_line =
+        start == 0 || ["\n", ":", "\n+", "\n-", "export ", "-x "].iter().any(|lead| text[..start].ends_with(lead));
+    let is_secret = is_token(name, value, quote.is_some())
+        || (is_variable && is_variables_secret(name, value, begins_line && ends_line))
+        || (ends_line && is_strong_password(name, value));
     if !is_secret {
         return end;
     }
@@ -49,12 +52,30 @@ pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
     value_start + value.len()
 }
 
-fn is_variables_secret(name: &str, value: &str) -> bool {
+fn is_variables_secret(name: &str, value: &str, is_whole_line: bool) -> bool {
+    let is_made_of =
+        |others: &str, test: fn(&char) -> bool| value.chars().all(|letter| test(&letter) || others.contains(letter));
     let is_code = value.starts_with(['$', '`', '%', '='])
-        || value.contains(['(', '[', '{', ' ', ',', ';'])
-        || value.chars().all(|letter| letter.is_ascii_alphabetic() || "_.".contains(letter))
-        || value.chars().all(|letter| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_');
-    is_token(name, value, true) || (!is_code && opens_something(name) && signs::reach(name, value) == Reach::Everywhere)
+        || value.contains(['(', '[', '{', ',', ';'])
+        || is_made_of("_0123456789", char::is_ascii_uppercase)
+        || (is_made_of("_.", char::is_ascii_alphabetic) && (value.contains('.') || !is_whole_line))
+        || (value.contains(' ') && !is_whole_line);
+    let reach = signs::reach(name, value);
+    !is_code && opens_something(name) && (reach == Reach::Everywhere || (reach == Reach::WithItsName && is_whole_line))
+}
+
+/// As in `database.yml`. The passwords of tests and examples are seldom of this kind.
+fn is_strong_password(name: &str, value: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| value.bytes().any(|byte| test(&byte));
+    name.to_lowercase().ends_with("password")
+        && value.len() >= 10
+        && has(u8::is_ascii_uppercase)
+        && has(u8::is_ascii_lowercase)
+        && has(u8::is_ascii_digit)
+        && !value.contains(['(', '[', '{', '<', '.', ' ', ':'])
+        && !value.starts_with('$')
+        && !value.to_lowercase().contains("pass")
+        && signs::reach(name, value) == Reach::Everywhere
 }
 
 fn is_token(name: &str, value: &str, is_quoted: bool) -> bool {
@@ -77,24 +98,23 @@ fn opens_something(name: &str) -> bool {
 
 /// `start` is just after a `://`. Returns how far it has looked.
 pub fn find_in_url(text: &str, start: usize, spans: &mut Vec<Span>) -> usize {
-    let is_telling = |password: &&str| password.len() >= 8 || password.contains(|letter: char| letter.is_ascii_digit());
-    if let Some(range) = password_in(&text[start..])
-        && Some(&text[start..][range.clone()]).filter(is_telling).is_some()
-    {
-        spans.push(Span::named(start + range.start..start + range.end, "URL_PASSWORD"));
+    let Some((user, password)) = sign_in_of(&text[start..]) else { return start };
+    let is_named_so =
+        password.to_lowercase().contains("pass") && !password.contains(|letter: char| letter.is_ascii_digit());
+    let is_telling =
+        password.len() >= 8 || (password.len() >= 6 && password.contains(|letter: char| letter.is_ascii_digit()));
+    if is_telling && !is_named_so {
+        let password_start = start + user.len() + 1;
+        spans.push(Span::named(password_start..password_start + password.len(), "URL_PASSWORD"));
     }
     start
 }
 
-/// Where the password is in what follows a URL's `://`, unless it is a stand-in.
-pub fn password_in(rest: &str) -> Option<Range<usize>> {
+/// The user and the password in what follows a URL's `://`, unless that is a stand-in.
+pub fn sign_in_of(rest: &str) -> Option<(&str, &str)> {
     let rest = &rest[..rest.floor_char_boundary(LONGEST_VALUE)];
     let authority = rest.split(|letter: char| letter.is_whitespace() || "/\"'`<>\\".contains(letter)).next()?;
     let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
     let is_template = password.starts_with(['$', '%', '{', '[', '#']) && !signs::looks_random(password);
-    let is_named_so =
-        password.to_lowercase().contains("pass") && password.chars().all(|it| it.is_alphabetic() || "_-".contains(it));
-    let is_real =
-        password.len() >= 6 && password != user && !is_template && !is_named_so && !signs::is_stand_in(password);
-    is_real.then_some(user.len() + 1..user.len() + 1 + password.len())
+    (password != user && !is_template && !signs::is_stand_in(password)).then_some((user, password))
 }

@@ -36,6 +36,24 @@ impl<'a> Assignment<'a> {
     }
 }
 
+/// With those that are commented out, since such a key usually still works. A quoted value may span lines.
+pub fn assignments(text: &str) -> Vec<Assignment<'_>> {
+    let mut found = Vec::new();
+    let mut rest = text;
+    while let Some(line) = rest.split_inclusive('\n').next() {
+        let bare = line.trim_start_matches(['#', ' ', '\t']);
+        let on_line = Assignment::of(bare).filter(|it| !it.name.contains(' '));
+        let is_open = |it: &Assignment| {
+            it.lead.ends_with(['"', '\'']) && bare.trim_end().ends_with(it.value) && bare.len() == line.len()
+        };
+        let longer = on_line.as_ref().filter(|it| is_open(it)).and_then(|_| Assignment::of(rest));
+        // With no closing quote, the lines that follow are assignments of their own.
+        found.extend(longer.filter(|it| !rest.trim_end().ends_with(it.value)).or(on_line));
+        rest = &rest[line.len()..];
+    }
+    found
+}
+
 fn quoted(rest: &str, quote: char) -> &str {
     let is_closing = |at: &usize| quote == '\'' || !rest[..*at].ends_with('\\');
     &rest[..rest.match_indices(quote).map(|(at, _)| at).find(is_closing).unwrap_or(rest.len())]

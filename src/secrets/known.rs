@@ -9,7 +9,7 @@ use fancy_regex::Regex;
 use super::hiding::{Cover, Span};
 
 /// This much of either end gives a long token away, as when `cut` has shortened its line.
-const TELLING_BYTES: usize = 24;
+const TELLING_BYTES: usize = 16;
 
 #[derive(Default)]
 pub struct Known {
@@ -100,7 +100,7 @@ impl Known {
                 .into_iter()
                 .filter(|_| is_token && text.len() > TELLING_BYTES);
             let ends = ends.map(|offset| (offset, &text[offset..offset + TELLING_BYTES]));
-            for (offset, needle) in ends.filter(|(_, end)| super::signs::looks_random(end)).chain([(0, &**text)]) {
+            for (offset, needle) in ends.filter(|(_, end)| super::signs::turns(end) >= 4).chain([(0, &**text)]) {
                 needles.push(needle);
                 places.push((index, offset));
             }

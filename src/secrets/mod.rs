@@ -22,7 +22,7 @@ mod variables;
 mod withheld;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -30,8 +30,8 @@ use serde_json::Value;
 
 use self::known::Known;
 pub use self::messages::{mask_in_place, mask_message, mask_request};
-pub use self::placeholder::{EXPLANATION, check_written, first_mask, has_placeholder, restore, restore_json};
-pub use self::sources::{gather, learn_file, learn_json, learn_variable};
+pub use self::placeholder::{EXPLANATION, check_known, check_written, first_mask, has_placeholder, restore_json};
+pub use self::sources::{gather, learn_file, learn_json, learn_project, learn_variable};
 pub use self::stream::Masker;
 pub use self::variables::{Secret, Variables};
 pub use self::withheld::{key_variables, remember_key};
@@ -43,6 +43,8 @@ struct State {
     known: Known,
     /// `secrets.enabled` by working directory. An editor's sessions share a process, and one that masks is enough.
     switches: BTreeMap<PathBuf, bool>,
+    /// The projects whose subfolders have been looked through.
+    searched: BTreeSet<PathBuf>,
 }
 
 fn state() -> RwLockReadGuard<'static, State> {

@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::hiding::{self, Cover};
-use super::state;
+use super::{state, state_mut};
 
 /// For the model, when it first meets one.
 pub const EXPLANATION: &str = "Text such as [secret:NAME:id] stands for a secret that is kept from you; the file or \
-    variable holds the real value. write, edit and grep turn it back, so copy it exactly. Other tools refuse it: in a \
+    variable holds the real value. The file tools turn it back, so copy it exactly. Other tools refuse it: in a \
     command, use the variable or the file that holds it.";
 const OPENING: &str = "[secret:";
 const LONGEST_NAME: usize = 40;
@@ -24,7 +24,10 @@ const LONGEST_NAME: usize = 40;
 const FORMAT_1_MASK: &str = "[hidden key]";
 
 static OURS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\[secret:[A-Z0-9_]*:([0-9a-f]{12})\]").expect("it is valid"));
+    LazyLock::new(|| Regex::new(r"\[secret:([A-Z0-9_]*):([0-9a-f]{12})\]").expect("it is valid"));
+/// One that a model has escaped, shortened or left the id out of.
+static MANGLED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[secret\\?:([A-Z0-9_\\]+?)(?:\\?:[0-9a-f.…]*)?\\?\]").expect("it is valid"));
 static OMP_18S: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\$(?:[A-Z0-9]+_)?[A-Z0-9]{12}(?::[ULCM])?\$\$").expect("it is valid"));
 static ISSUED: LazyLock<Mutex<Issued>> = LazyLock::new(Mutex::default);
@@ -36,6 +39,7 @@ struct Issued {
     key: Option<String>,
     /// By id.
     values: HashMap<String, String>,
+    names: BTreeSet<String>,
     /// The user's own replacements that have been shown.
     one_way: BTreeSet<Arc<str>>,
 }
@@ -87,8 +91,10 @@ pub fn stand_in(secret: &str, cover: &Cover) -> String {
     };
     let id = issued.id(secret);
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' };
-    let placeholder = format!("{OPENING}{}:{id}]", String::from_iter(name.chars().take(LONGEST_NAME).map(plain)));
+    let name = String::from_iter(name.chars().take(LONGEST_NAME).map(plain));
+    let placeholder = format!("{OPENING}{name}:{id}]");
     issued.values.entry(id).or_insert_with(|| secret.into());
+    issued.names.insert(name);
     placeholder
 }
 
@@ -117,22 +123,29 @@ fn masks(text: &str) -> impl Iterator<Item = &str> {
     let ours = text.contains(OPENING).then(|| OURS.find_iter(text)).into_iter().flatten();
     let theirs = text.contains("$$").then(|| OMP_18S.find_iter(text)).into_iter().flatten();
     let theirs = theirs.filter(|found| found.as_str().contains(|letter: char| letter.is_ascii_digit()));
-    ours.chain(theirs).map(|found| found.as_str())
+    let mangled = text.contains("[secret").then(|| MANGLED.captures_iter(text)).into_iter().flatten();
+    let mangled =
+        mangled.filter(|found| issued().names.contains(&found[1].replace('\\', ""))).map(|found| found.get_match());
+    ours.chain(mangled).chain(theirs).map(|found| found.as_str())
+}
+
+fn masks_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => masks(text).collect(),
+        Value::Array(items) => items.iter().flat_map(masks_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(masks_in).collect(),
+        _ => Vec::new(),
+    }
 }
 
 pub fn first_mask(value: &Value) -> Option<&str> {
-    match value {
-        Value::String(text) => masks(text).next(),
-        Value::Array(items) => items.iter().find_map(first_mask),
-        Value::Object(fields) => fields.values().find_map(first_mask),
-        _ => None,
-    }
+    masks_in(value).first().copied()
 }
 
 /// Puts real values in place of the placeholders that are known, each after `quote` has had it.
 ///
 /// `file` is the text that is about to change. Its secrets count as known, and a placeholder that it holds stays one.
-pub fn restore(text: &str, file: &str, quote: fn(&str) -> String) -> String {
+pub(super) fn restore(text: &str, file: &str, quote: fn(&str) -> String) -> String {
     if !text.contains(OPENING) {
         return text.into();
     }
@@ -141,34 +154,47 @@ pub fn restore(text: &str, file: &str, quote: fn(&str) -> String) -> String {
     for (value, name) in state().known.reversible() {
         stand_in(value, &Cover::Named(name.clone()));
     }
-    let issued = issued();
-    let real = |found: &Captures| {
-        issued
-            .values
-            .get(&found[1])
-            .filter(|_| !file.contains(&found[0]))
-            .map_or_else(|| found[0].into(), |it| quote(it))
-    };
-    OURS.replace_all(text, real).into()
+    let mut restored = String::new();
+    let mut done = 0;
+    for found in OURS.captures_iter(text).filter(|found| !file.contains(&found[0])) {
+        let Some(value) = issued().values.get(&found[2]).cloned() else { continue };
+        restored.push_str(&text[done..found.get_match().start()]);
+        keep_hidden(&value, &restored, &found[1]);
+        restored.push_str(&quote(&value));
+        done = found.get_match().end();
+    }
+    restored + &text[done..]
 }
 
-pub fn restore_json(value: &mut Value, file: &str) {
+/// Perhaps only its old place gave the value away. A short one may be a word, so it is hidden only after this `lead`.
+fn keep_hidden(value: &str, before: &str, name: &str) {
+    let line = before.rsplit('\n').next().unwrap_or_default().trim_start_matches(['+', ' ', '\t']);
+    let lead = if value.len() < 12 { crate::base::text::tail(line, 16) } else { "" };
+    if !state().known.has("", value) && (value.len() >= 12 || !lead.is_empty()) {
+        state_mut().known.add(lead, value, Cover::Named(name.into()));
+    }
+}
+
+pub fn restore_json(value: &mut Value, file: &str, quote: fn(&str) -> String) {
     match value {
-        Value::String(text) => *text = restore(text, file, str::to_owned),
-        Value::Array(items) => items.iter_mut().for_each(|item| restore_json(item, file)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| restore_json(field, file)),
+        Value::String(text) => *text = restore(text, file, quote),
+        Value::Array(items) => items.iter_mut().for_each(|item| restore_json(item, file, quote)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| restore_json(field, file, quote)),
         _ => {}
     }
 }
 
-/// Fails if changing a file from `old` to `new` would put a mask into it.
+/// Fails if arguments that have been restored still hold a mask, other than one that `file` holds too.
+pub fn check_known(value: &Value, file: &str) -> Result<()> {
+    let Some(mask) = masks_in(value).into_iter().find(|mask| !file.contains(mask)) else { return Ok(()) };
+    bail!(
+        "Not run: {mask} stands for a secret that cannot be put back. Read it again from its source and copy exactly \
+         what you are shown, or leave its line as it is."
+    )
+}
+
+/// Fails if changing a file from `old` to `new` would put a replacement in the place of a secret.
 pub fn check_written(old: &str, new: &str) -> Result<()> {
-    if let Some(mask) = masks(new).find(|mask| !old.contains(mask)) {
-        bail!(
-            "{mask} stands for a secret that cannot be put back. Read it again from its source and copy what you \
-             are shown, or leave its line as it is"
-        );
-    }
     let replacements: Vec<_> = issued().one_way.iter().cloned().chain([FORMAT_1_MASK.into()]).collect();
     for replacement in replacements.iter().filter(|it| new.matches(&***it).count() > old.matches(&***it).count()) {
         // Stars and the like have other uses, so they count only where a secret goes as they come.

@@ -1,24 +1,30 @@
 //! Telling from a name and a value whether they are a secret's.
 
+use std::net::IpAddr;
 use std::path::Path;
 
-const SECRET_WORDS: &str =
-    "auth cookie credential credentials key keys oauth pass passphrase passwd pat private pw pwd salt secrets webhook";
+const SECRET_WORDS: &str = "authorization credential credentials mnemonic pass passphrase passwd pw pwd secrets";
 /// As in `PGPASSWORD`.
-const SECRET_ENDINGS: [&str; 6] = ["accesskey", "apikey", "password", "secret", "secretkey", "token"];
+const SECRET_ENDINGS: [&str; 8] =
+    ["accesskey", "apikey", "dbpass", "password", "secret", "secretkey", "sshpass", "token"];
+/// These name many other things too, so the value must look the part.
+const LOOSE_WORDS: &str = "auth cookie key keys oauth pat private salt session webhook";
 /// A name that ends so says something about a secret, and is not one.
 const DESCRIBING_WORDS: &str = "account address algorithm arn audience backend bucket cmd command commit count days \
-    digest dir domain email enabled endpoint env expiration expires expiry field file filename format hash header \
-    helper host id ids issuer length lifetime limit location method minutes mode model name opts org path policy port \
-    prefix project provider realm region revision role scheme scope scopes seconds service sha sha256 size sock socket \
-    store strategy tenant timeout ttl type uri url user username uuid var version";
+    digest dir domain email enabled endpoint env expiration expire expires expiry field file filename format hash hasher \
+    header helper host id ids in ip issuer length lifetime limit location method minutes mode model name opts org path \
+    policy port prefix project provider providers realm region revision role scheme scope scopes seconds service sha \
+    sha256 size sock socket store strategy subnet tenant timeout ttl type uri url user username uuid var vault version";
+/// Before `key`, these make it one that opens something.
+pub const KINDS_OF_KEY: [&str; 8] =
+    ["access", "api", "encryption", "license", "master", "private", "secret", "signing"];
 const PUBLIC_WORDS: [&str; 3] = ["pub", "public", "publishable"];
 /// What people write where no secret is needed, or none has been filled in yet.
 const STAND_INS: &str = "admin anything default development disabled empty enabled false guest llamacpp lm-studio \
     lmstudio local localhost minioadmin mysql none null ollama optional pass passwd password password123 postgres \
     production required root secret sk-1234 sk-local sk-none test testing token token-abc123 true undefined unused vllm";
-const STAND_IN_WORDS: &str = "changeme changeit changethis dummy example here insert needed nokey optional placeholder redacted \
-    replace replaceme required sample todo your yourpassword";
+const STAND_IN_WORDS: &str = "changeme changeit changethis dummy example insert nokey optional placeholder redacted \
+    replace replaceme sample todo your yourpassword";
 const SHORTEST: usize = 8;
 
 /// Where a value counts as a secret.
@@ -48,13 +54,17 @@ pub fn words_of(name: &str) -> Vec<String> {
 
 pub fn is_secret_name(name: &str) -> bool {
     let words = words_of(name);
+    name != "PWD"
+        && !is_public(&words)
+        && (is_plainly_secret(&words) || words.iter().any(|word| is_among(word, LOOSE_WORDS)))
+}
+
+fn is_plainly_secret(words: &[String]) -> bool {
     let is_secret = |word: &String| {
         let word = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        is_among(word, SECRET_WORDS)
-            || word == "authorization"
-            || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+        is_among(word, SECRET_WORDS) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
     };
-    name != "PWD" && !is_public(&words) && words.iter().any(is_secret)
+    words.iter().any(is_secret) || words.windows(2).any(|pair| pair[1] == "key" && KINDS_OF_KEY.contains(&&*pair[0]))
 }
 
 fn is_public(words: &[String]) -> bool {
@@ -70,13 +80,16 @@ pub fn is_describing_name(name: &str) -> bool {
 pub fn looks_random(value: &str) -> bool {
     let runs = || value.split(|letter: char| !letter.is_ascii_alphanumeric());
     let letters: usize = runs().map(str::len).sum();
+    let is_lively = |run: &str| run.len() >= 12 && turns(run) * 100 >= run.len() * 28;
+    letters >= 16 && (runs().any(is_lively) || runs().map(turns).sum::<usize>() * 100 >= letters * 33)
+}
+
+pub fn turns(text: &str) -> usize {
     let is_turn = |pair: &&[u8]| {
         pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
             || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
     };
-    let turns = |run: &str| run.as_bytes().windows(2).filter(is_turn).count();
-    let is_lively = |run: &str| run.len() >= 12 && turns(run) * 100 >= run.len() * 28;
-    letters >= 16 && (runs().any(is_lively) || runs().map(turns).sum::<usize>() * 100 >= letters * 33)
+    text.as_bytes().windows(2).filter(is_turn).count()
 }
 
 pub fn is_stand_in(value: &str) -> bool {
@@ -85,10 +98,11 @@ pub fn is_stand_in(value: &str) -> bool {
     let is_variable =
         value.strip_prefix('$').is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'));
     let is_worded = || {
-        lower.split(|letter: char| !letter.is_alphanumeric()).any(|word| is_among(word, STAND_IN_WORDS))
-            || ["no-key", "no_key", "change-me", "change_me", "change-this", "change_this"]
-                .iter()
-                .any(|it| lower.contains(it))
+        let words = words_of(value);
+        let phrase = words.join(" ");
+        words.iter().any(|word| is_among(word, STAND_IN_WORDS))
+            || phrase.ends_with(" here")
+            || ["no key", "not needed", "not required", "change me", "change this"].iter().any(|it| phrase.contains(it))
     };
     is_among(&lower, STAND_INS)
         || is_variable
@@ -118,23 +132,24 @@ pub fn reach(name: &str, value: &str) -> Reach {
     let words = words_of(name);
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.iter().any(|it| word.contains(it)));
     let is_password = has(&["pass", "pw", "secret"]);
+    let has_digit = value.contains(|letter: char| letter.is_ascii_digit());
+    let looks_the_part =
+        !value.contains(['/', ' ', ',']) && !has(&["session"]) && value.len() >= if has_digit { 12 } else { 20 };
     match () {
         () if value.contains("://") && has(&["webhook", "secret"]) && looks_random(value) => Reach::Everywhere,
-        () if value.contains("://") || is_describing_name(name) => Reach::Nowhere,
+        () if value.contains("://") || is_describing_name(name) || value.parse::<IpAddr>().is_ok() => Reach::Nowhere,
         () if value.bytes().all(|byte| byte.is_ascii_digit()) && !(is_password && words.len() <= 3) => Reach::Nowhere,
         () if looks_random(value) => Reach::Everywhere,
-        () if !is_password && !has(&["token", "api", "access"]) && is_identifier(value) => Reach::Nowhere,
+        () if !is_plainly_secret(&words) && !looks_the_part => Reach::Nowhere,
         () if value.len() < SHORTEST || is_word(value) => Reach::WithItsName,
         () => Reach::Everywhere,
     }
 }
 
-/// As `created_at` is, or `safe.directory`.
-fn is_identifier(value: &str) -> bool {
-    value.len() < 24 && value.chars().all(|letter| letter.is_ascii_lowercase() || "_.:".contains(letter))
-}
-
+/// As `sunshine` and `Authorization` are, and as `secret_key` is to a program.
 fn is_word(value: &str) -> bool {
-    value.len() < 12
-        && (value.bytes().all(|byte| byte.is_ascii_lowercase()) || value.bytes().all(|byte| byte.is_ascii_digit()))
+    let mut rest = value.bytes().skip(1);
+    value.len() < 14
+        && (value.bytes().all(|byte| byte.is_ascii_digit())
+            || rest.all(|byte| byte.is_ascii_lowercase() || byte == b'_'))
 }

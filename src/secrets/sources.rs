@@ -1,5 +1,6 @@
 //! Learning which values are secrets: from the environment, from `.env` files, and from what omp stores.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -15,6 +16,11 @@ use crate::config::{Settings, document, keys};
 
 /// Larger files are neither keys nor lists of variables.
 const LARGEST_FILE: u64 = 256 << 10;
+/// What stands between a name and its value where shells, Python, JSON and YAML print them.
+const SIGNS: [&str; 7] = ["=", "=\"", "='", "': '", "\": \"", ": ", ": '"];
+/// Nearest the top first.
+const MOST_FOLDERS: usize = 500;
+const NOT_SOURCE: [&str; 7] = ["__pycache__", "build", "dist", "node_modules", "target", "vendor", "venv"];
 /// In an agent folder. `auth.json` is where omp kept credentials before it had a database.
 const STORES: [&str; 8] =
     ["auth.json", "config.yaml", "config.yml", "mcp.json", ".mcp.json", "models.json", "models.yaml", "models.yml"];
@@ -40,7 +46,7 @@ pub fn gather(dirs: &Dirs, settings: &Settings) -> Result<()> {
     let environment: Vec<_> = std::env::vars_os().filter_map(text).collect();
     let leads: Vec<_> = environment.iter().map(|(name, _)| format!("{name}=")).collect();
     let variables = environment.iter().zip(&leads).map(|((name, value), lead)| Assignment { name, lead, value });
-    learn_variables(&variables.collect::<Vec<_>>(), false);
+    learn_variables(&variables.collect::<Vec<_>>(), &dirs.cwd, false);
 
     let root = dirs.root();
     let mut agents = vec![dirs.agent.clone(), root.join("agent")];
@@ -52,6 +58,9 @@ pub fn gather(dirs: &Dirs, settings: &Settings) -> Result<()> {
     for path in project.iter().flat_map(|folder| entries(folder)).filter(|path| dotenv::is_one(path)) {
         learn_file(&path);
     }
+    for path in entries(&root).filter(|path| path.extension().is_some_and(|ending| ending == "token")) {
+        learn_file(&path);
+    }
     for agent in &agents {
         learn_stored(agent);
     }
@@ -59,6 +68,27 @@ pub fn gather(dirs: &Dirs, settings: &Settings) -> Result<()> {
         learn_credential(key.name, &settings.get(key).unwrap_or_default());
     }
     Ok(())
+}
+
+/// Learns the `.env` files of a monorepo's packages, which a search or a script may show without naming them. It looks
+/// once, and not far. This blocks.
+pub fn learn_project(dirs: &Dirs) {
+    let Some(&root) = dirs.project_folders().last() else { return };
+    if !super::is_on() || !state_mut().searched.insert(root.into()) {
+        return;
+    }
+    let mut folders = VecDeque::from([dirs.cwd.clone(), root.into()]);
+    for _ in 0..MOST_FOLDERS {
+        let Some(folder) = folders.pop_front() else { break };
+        for entry in folder.read_dir().into_iter().flatten().flatten().take(MOST_FOLDERS) {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.extend((!name.starts_with('.') && !NOT_SOURCE.contains(&&*name)).then(|| entry.path()));
+            } else if dotenv::is_one(name.as_ref()) {
+                learn_file(&entry.path());
+            }
+        }
+    }
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -94,7 +124,14 @@ fn learn_stored(agent: &Path) {
 pub fn learn_json(name: &str, value: &Value) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(name, field)| learn_json(name, field)),
-        Value::Array(items) => items.iter().for_each(|item| learn_json(name, item)),
+        Value::Array(items) => {
+            // In a list of arguments, an option names what follows it.
+            let mut option = None;
+            for item in items {
+                learn_json(option.unwrap_or(name), item);
+                option = item.as_str().filter(|word| word.starts_with("--") && !word.contains('='));
+            }
+        }
         Value::String(text) if TOKEN_FIELDS.contains(&name) => learn_credential(&format!("{name}_token"), text),
         Value::String(text) => {
             // A setting may name a variable or a command in place of the value.
@@ -127,10 +164,24 @@ pub fn learn_credential(name: &str, value: &str) {
 /// use of what it holds, gives a secret away. This blocks.
 pub fn learn_file(path: &Path) {
     let Some(text) = super::is_on().then(|| small_text(path)).flatten() else { return };
-    if dotenv::is_one(path) {
-        // A key that is commented out usually still works.
-        let lines = text.lines().filter_map(|line| Assignment::of(line.trim_start_matches(['#', ' ', '\t'])));
-        learn_variables(&lines.filter(|it| !it.name.contains(' ')).collect::<Vec<_>>(), true);
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match &*name {
+        _ if dotenv::is_one(path) => learn_variables(&dotenv::assignments(&text), path.parent().unwrap_or(path), true),
+        _ if (name.ends_with(".key") || name.ends_with(".token")) && !text.trim().contains(char::is_whitespace) => {
+            learn_credential(&name, &text)
+        }
+        ".netrc" | "_netrc" => {
+            let words: Vec<_> = text.split_whitespace().collect();
+            for pair in words.windows(2).filter(|pair| pair[0] == "password") {
+                learn_password("password ", pair[1], "NETRC_PASSWORD");
+            }
+        }
+        ".pgpass" => {
+            for (lead, password) in text.lines().filter_map(|line| line.rsplit_once(':')) {
+                learn_password(&format!("{lead}:"), password, "PGPASS_PASSWORD");
+            }
+        }
+        _ => {}
     }
     learn_private_keys(&text);
 }
@@ -148,43 +199,53 @@ fn learn_private_keys(text: &str) {
     }
 }
 
-/// In a file of them, a token is a secret under any name.
-fn learn_variables(variables: &[Assignment], is_file: bool) {
+/// In a file of them, a token is a secret under any name. `folder` is where they are used.
+fn learn_variables(variables: &[Assignment], folder: &Path, is_file: bool) {
     for &Assignment { name, lead, value } in variables {
-        let is_token = || {
-            value.len() >= 20
-                && !value.contains([' ', ':', ','])
-                && signs::looks_random(value)
-                && !signs::is_path(value)
-        };
         let reach = match signs::reach(name, value) {
-            Reach::Nowhere
-                if is_file && !signs::is_describing_name(name) && is_token() && !signs::is_stand_in(value) =>
-            {
-                Reach::Everywhere
-            }
+            Reach::Nowhere if is_file && !signs::is_describing_name(name) && is_token(value) => Reach::Everywhere,
             _ if value.contains(pem::BEGIN) => Reach::Nowhere,
             reach => reach,
         };
-        // A database whose password is its own name must stay nameable.
-        let is_also_public = || {
-            variables.iter().any(|other| {
-                other.value == value
-                    && !signs::is_secret_name(other.name)
-                    && (signs::is_describing_name(other.name)
-                        || other.name.ends_with("DB")
-                        || other.name.ends_with("DATABASE"))
-            })
+        // A database or a package whose password is its own name must stay nameable.
+        let is_also_a_name = || {
+            let is_a_name =
+                |name: &str| signs::is_describing_name(name) || name.ends_with("DB") || name.ends_with("DATABASE");
+            variables
+                .iter()
+                .any(|other| other.value == value && !signs::is_secret_name(other.name) && is_a_name(other.name))
+                || folder.iter().any(|part| part == value)
+                || folder.join(value).exists()
         };
         match reach {
             Reach::Nowhere => {}
-            Reach::Everywhere if !is_also_public() => value.lines().for_each(|line| learn_line(name, line)),
+            Reach::Everywhere if !is_also_a_name() => value.lines().for_each(|line| learn_line(name, line)),
             _ => {
                 add(lead, value, name);
-                add(&format!("{name}="), value, name);
+                for sign in SIGNS {
+                    add(&format!("{name}{sign}"), value, name);
+                }
             }
         }
         learn_within(name, value);
+    }
+}
+
+fn is_token(value: &str) -> bool {
+    value.len() >= 20
+        && !value.contains([' ', ',', ';'])
+        && !value.contains("://")
+        && signs::looks_random(value)
+        && !signs::is_path(value)
+        && !signs::is_stand_in(value)
+}
+
+/// It is hidden only after `lead` if it is short or a word.
+fn learn_password(lead: &str, password: &str, name: &str) {
+    match signs::reach("password", password) {
+        Reach::Nowhere => {}
+        Reach::WithItsName => add(lead, password, name),
+        Reach::Everywhere => add("", password, name),
     }
 }
 
@@ -196,14 +257,24 @@ fn learn_line(name: &str, line: &str) {
     }
 }
 
-/// Whatever its name, a value may hold a private key, or be a URL with a password.
+/// Whatever its name, a value may hold a private key, or be an address or a connection string with a secret in it.
 fn learn_within(name: &str, value: &str) {
     learn_private_keys(value);
-    let Some((_, rest)) = value.split_once("://") else { return };
-    if let Some(password) = assignments::password_in(rest).map(|range| &rest[range])
-        && signs::reach("password", password) == Reach::Everywhere
-    {
-        add("", password, &format!("{name}_password"));
+    if let Some((_, rest)) = value.split_once("://") {
+        if let Some((user, password)) = assignments::sign_in_of(rest) {
+            learn_password(&format!("{user}:"), password, &format!("{name}_password"));
+        }
+        // Pages and repositories have ids in their addresses too, but no such names.
+        let is_service = ["dsn", "rpc", "api", "hook"].iter().any(|word| name.to_lowercase().contains(word));
+        let parts = rest.split(['/', '?', '&', '=', '@', ':']).filter(|part| !part.contains('.'));
+        for part in parts.filter(|part| is_token(part) && (is_service || rest.contains(&format!("={part}")))) {
+            add("", part, name);
+        }
+    }
+    for (field, inner) in value.split(['?', '&', ';']).filter_map(|part| part.split_once('=')) {
+        if !field.contains(' ') && signs::reach(field, inner) != Reach::Nowhere {
+            learn_password(&format!("{field}="), inner, &format!("{name}_{}", field.trim_start_matches('-')));
+        }
     }
 }
 

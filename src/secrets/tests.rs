@@ -1,6 +1,7 @@
 use std::fs;
 
 use super::dotenv::Assignment;
+use super::placeholder::restore;
 use super::signs::{Reach, reach};
 use super::*;
 
@@ -66,6 +67,11 @@ fn a_name_or_an_address_gives_a_secret_away() {
     ] {
         let text = place.replace("{}", &secret);
         assert!(!masked(&text).contains(&secret), "{text}");
+    }
+    for line in
+        ["app/.env:DB_PASSWORD=horsebattery", "declare -x PW_PASSWORD=\"horse battery\"", "  password: horseB4ttery"]
+    {
+        assert!(!masked(line).contains("horse"), "{line}");
     }
     assert!(!masked("app/.env:SMTP_PASSWORD=tr0ub4dor&3").contains("tr0ub"));
 }
@@ -139,6 +145,15 @@ fn names_and_values_decide_how_far_a_variable_is_secret() {
         ("GIT_CONFIG_KEY_0=safe.directory", Reach::Nowhere),
         ("GIT_AUTHOR_NAME=Somebody Else", Reach::Nowhere),
         ("MAX_OUTPUT_TOKENS=10000000", Reach::Nowhere),
+        ("SSHPASS=Gr33nApple99", Reach::Everywhere),
+        ("ADMIN_PASSWORD=Here-we-go-2024", Reach::Everywhere),
+        ("BW_SESSION=Zq8vN3xK7mP2wR5tY9bL4cD6", Reach::Everywhere),
+        ("JWT_SECRET=secret_key", Reach::WithItsName),
+        ("DESKTOP_SESSION=ubuntu-wayland-2204", Reach::Nowhere),
+        ("PRIVATE_IP=127.0.0.1", Reach::Nowhere),
+        ("TOKEN_EXPIRES_IN=3600s", Reach::Nowhere),
+        ("S3_KEY=uploads/avatars", Reach::Nowhere),
+        ("SSH_KEY=id_ed25519", Reach::Nowhere),
         ("PWD=work-4711-here", Reach::Nowhere),
     ] {
         let Assignment { name, value, .. } = Assignment::of(line).unwrap();
@@ -172,6 +187,25 @@ fn a_dotenv_file_teaches_its_secrets_and_nothing_else() {
 }
 
 #[test]
+fn secrets_within_a_value_are_learned() {
+    let hex = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
+    learn_dotenv(&format!(
+        "JDBC=jdbc:pg://db/a?user=a&password=Wint3rIsComing\nSQL=\"Server=a;Password=Str0ng!Pw;\"\nDB=pg://app:hunter@db\n\
+         SENTRY_DSN=https://{hex}@o1.sentry.test/2\nLONG_SECRET=\"first line 1\nsecond line 2\"\nAFTER_TOKEN=after-0451\n"
+    ));
+    for hidden in ["Wint3rIsComing", "Str0ng!Pw", "app:hunter", hex, "second line 2", "after-0451"] {
+        assert!(masked(hidden).ends_with(']'), "{hidden}");
+    }
+}
+
+#[test]
+fn a_secret_that_only_its_place_gave_away_stays_hidden_where_it_is_copied() {
+    let shown = masked("\nCOPY_PASSWORD=marmalade\n").replace("COPY_PASSWORD=[", "the pw: [");
+    let copied = restore(&shown, "", str::to_owned);
+    assert_eq!((&*copied, &*masked(&copied)), ("\nthe pw: marmalade\n", &*shown));
+}
+
+#[test]
 fn output_is_masked_alike_wherever_it_is_cut() {
     learn_dotenv("CUT_PASSWORD=spaced out 77\n");
     let text = format!(
@@ -195,10 +229,14 @@ fn no_mask_is_written_into_a_file() {
     let file = format!("key: {}\n", token("ghu_", 36));
     let unknown = "[secret:GONE:0123456789ab]";
     assert_eq!(restore(unknown, &file, str::to_owned), unknown);
-    for mask in [unknown, "$$GITHUBTOKEN_3P8W5JH1TK2Q:L$$", "[hidden key]"] {
-        assert!(check_written(&file, &format!("key: {mask}\n")).is_err(), "{mask}");
-        check_written(&format!("a log of {mask}"), &format!("the log of {mask}")).unwrap();
+    let shown = masked(&file)[5..].trim_end().to_owned();
+    let (escaped, without_id) =
+        (shown.replace('[', "\\[").replace(']', "\\]"), format!("{}]", &shown[..shown.len() - 14]));
+    for mask in [unknown, "$$GITHUBTOKEN_3P8W5JH1TK2Q:L$$", &escaped, &without_id] {
+        assert!(check_known(&mask.into(), &file).is_err(), "{mask}");
+        check_known(&mask.into(), &format!("a log of {mask}")).unwrap();
     }
+    assert!(check_written(&file, "key: [hidden key]\n").is_err() && check_written("", "[hidden key]").is_ok());
     let log = masked(&file);
     assert_eq!(restore(&log, &log, str::to_owned), log, "a file that holds a placeholder keeps it");
 }

@@ -33,7 +33,13 @@ impl Line {
     /// What the first such act does, to follow "it".
     pub fn hazard(&self, bounds: &Bounds, is_exempt: impl Fn(&Command) -> bool) -> Option<String> {
         let mut judged = self.commands.iter().filter(|command| !is_exempt(command));
-        judged.find_map(|command| command.hazard(bounds)).or_else(|| self.unread_hazard())
+        // `find … -exec rm` and `find … | xargs rm` go through a tree as `rm -r` does.
+        let is_fed_a_tree = |command: &Command| {
+            let runner = command.wrapper.and_then(|index| self.commands[index].program());
+            matches!(runner, Some("find" | "xargs"))
+                && self.commands.iter().any(|other| other.program() == Some("find"))
+        };
+        judged.find_map(|command| command.hazard(bounds, is_fed_a_tree(command))).or_else(|| self.unread_hazard())
     }
 
     /// The signs of a hazard in text that the analysis could not follow.
@@ -48,7 +54,7 @@ impl Line {
 }
 
 impl Command {
-    fn hazard(&self, bounds: &Bounds) -> Option<String> {
+    fn hazard(&self, bounds: &Bounds, is_fed_a_tree: bool) -> Option<String> {
         if self.forces_push() {
             return Some("forces a push".into());
         }
@@ -56,7 +62,26 @@ impl Command {
             return Some(format!("writes to the disk {}", disk.display()));
         }
         let (words, is_recursive) = match self.program()? {
-            "rm" => (self.removed().cloned().collect(), has_option(self.arguments(), "rR", &["recursive"])),
+            "rimraf" => (self.words_changed(), true),
+            "rsync" if self.arguments().iter().any(|word| word.text.starts_with("--del")) => {
+                let is_local =
+                    |word: &Word| !word.text.contains(':') && !has_option(self.arguments(), "n", &["dry-run"]);
+                // It removes what is in its destination, and leaves the folder.
+                let inside = |word: &Word| {
+                    Word::unknown(
+                        &word.text,
+                        Form::Loose,
+                        word.guesses().map(|all| all.iter().map(|it| format!("{it}/…")).collect()),
+                    )
+                };
+                (
+                    operands(self.arguments()).last().filter(|word| is_local(word)).map(inside).into_iter().collect(),
+                    true,
+                )
+            }
+            "rm" => {
+                (self.removed().cloned().collect(), is_fed_a_tree || has_option(self.arguments(), "rR", &["recursive"]))
+            }
             "find" if self.arguments().iter().any(|word| word.text == "-delete") => {
                 (vec![Word::unknown("what it finds", Form::Loose, outputs::found_by(self.arguments()))], true)
             }
@@ -64,7 +89,7 @@ impl Command {
         };
         words.iter().find_map(|word| match self.paths(word) {
             Some(paths) => paths.iter().find_map(|path| bounds.loss(path, is_recursive)),
-            None => is_recursive.then(|| format!("removes {}, and where that is cannot be told", word.text)),
+            None => is_recursive.then(|| format!("removes {} from a place that cannot be told", word.text)),
         })
     }
 

@@ -27,6 +27,14 @@ pub fn guess(command: &Command, input: Option<Vec<String>>) -> Option<Vec<String
         "git" if command.own_arguments().first().is_some_and(|it| it.text == "ls-files") => {
             Some(vec![SOME_NAME.into()])
         }
+        "git"
+            if arguments.iter().any(|it| it.text == "--show-toplevel")
+                && command.own_arguments().len() == arguments.len() =>
+        {
+            let top =
+                |folder: &Path| Some(folder.ancestors().find(|it| it.join(".git").exists())?.to_string_lossy().into());
+            command.folders.iter().map(|folder| top(folder.as_ref()?)).collect()
+        }
         "ls" => Some([named()?, vec![SOME_NAME.into()]].concat()),
         _ => None,
     }

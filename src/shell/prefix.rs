@@ -64,6 +64,16 @@ const TAKE_A_NAME: &[&str] = &[
 const GROUPS: &[&str] = &["-m", "compose", "dlx", "exec", "issue", "pip", "pr", "repo", "run", "stash", "tool", "x"];
 
 impl Command {
+    /// The arguments from each place where the subcommand may begin, as in `kubectl -n prod delete`.
+    pub fn after_leading_options(&self) -> impl Iterator<Item = &[Word]> {
+        let arguments = if self.program().is_some_and(|it| TAKE_A_NAME.contains(&it)) { self.arguments() } else { &[] };
+        let is_option = |index: usize| arguments[index].text.starts_with('-');
+        let may_lead = move |index: usize| {
+            is_option(index) || (index > 0 && is_option(index - 1) && !arguments[index - 1].text.contains('='))
+        };
+        (1..arguments.len()).take_while(move |start| may_lead(start - 1)).map(|start| &arguments[start..])
+    }
+
     /// `None` if only this very command should be allowed.
     pub fn prefix(&self) -> Option<String> {
         let is_plain = |word: &&Word| word.literal().is_some() && word.written == word.text && !word.text.contains('*');

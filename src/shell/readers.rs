@@ -69,6 +69,13 @@ impl Command {
         let mut changed: Vec<_> = match self.program().unwrap_or_default() {
             "mv" | "rm" | "shred" | "tee" | "touch" | "truncate" | "unlink" => operands(arguments).cloned().collect(),
             program if COPIERS.contains(&program) => operands(arguments).last().cloned().into_iter().collect(),
+            "git"
+                if let [subcommand, rest @ ..] = self.own_arguments()
+                    && ["mv", "rm"].contains(&&*subcommand.text) =>
+            {
+                operands(rest).cloned().collect()
+            }
+            "rimraf" => operands(arguments).cloned().collect(),
             "dd" => arguments.iter().filter(|word| word.text.starts_with("of=")).map(|word| word.after(3)).collect(),
             _ => self.edited_in_place().cloned().collect(),
         };
@@ -80,6 +87,12 @@ impl Command {
     pub fn edited_in_place(&self) -> impl Iterator<Item = &Word> {
         let edits = matches!(self.program(), Some("sed" | "perl")) && has_option(self.arguments(), "i", &["in-place"]);
         operands(self.arguments()).skip(1).filter(move |_| edits)
+    }
+
+    /// Whether it is `rm -rf`, in any spelling.
+    pub fn removes_by_force(&self) -> bool {
+        let has = |short, long| has_option(self.arguments(), short, &[long]);
+        self.program() == Some("rm") && has("rR", "recursive") && has("f", "force")
     }
 
     /// The operands of `rm` and `git rm`.

@@ -231,3 +231,28 @@ fn nobody_else_can_enter_what_omp_stores() {
         "{closed:?}"
     );
 }
+
+#[test]
+fn a_packages_dotenv_is_known_before_anything_shows_it() {
+    let (home, server) = scripted([bash("sh show.sh"), Reply::text("Done."), Reply::text("Done.")]);
+    home.write("packages/api/.env", "DB_PASSWORD=correcthorsebattery\n");
+    home.write("show.sh", ". packages/api/.env; echo \"with $DB_PASSWORD\"");
+    home.write(home.root.join("far/.env"), "SALT = Zq8vN3xK7mP2wR5tY9bL\n");
+    home.run(&["-p", "go"]).succeeds();
+    home.run(&["-p", "@~/far/.env", "look"]).succeeds();
+    assert!(
+        server.requests()[1].raw.contains("with [secret:DB_PASSWORD:")
+            && server.requests()[2].raw.contains("[secret:SALT:")
+    );
+}
+
+#[test]
+fn a_path_with_a_secret_in_it_can_be_read() {
+    let home = Home::new();
+    home.write(home.agent.join("secrets.yml"), "- {type: plain, content: acme-corp}");
+    home.write("acme-corp/a.txt", "inside");
+    let mut agent = start(&home, &[]);
+    let mask = placeholder(&agent.does("bash", json!({"command": "ls"}), "[secret:"));
+    agent.does("read", json!({"path": format!("{mask}/a.txt")}), "1:inside");
+    assert!(!agent.last.raw.contains("acme-corp"));
+}

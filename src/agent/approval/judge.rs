@@ -85,7 +85,7 @@ impl Judge {
         }
         if let Some(hazard) = call.line.as_ref().and_then(|line| self.hazard(line, &patterns)) {
             let cure = "This is asked until an approval mode is chosen, as with --yolo.";
-            return exception(format!("It {hazard}, which undo cannot take back. {cure}"));
+            return exception(format!("It {hazard}, and undo cannot take that back. {cure}"));
         }
         let setting = match for_tool {
             Some((Policy::Prompt, setting)) => setting,

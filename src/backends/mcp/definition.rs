@@ -115,6 +115,7 @@ impl Definition {
     pub(super) async fn resolve(spec: &Spec, dirs: &Dirs) -> Result<Self> {
         let dirs = &Dirs { cwd: spec.folder.clone(), ..dirs.clone() };
         let mut definition = Self::fill_in(spec, dirs).await?;
+        secrets::learn_json("", &spec.fields.clone().into());
         for (name, value) in &definition.values {
             secrets::learn_variable(name, value);
         }

@@ -51,7 +51,7 @@ pub enum PermissionMode {
 
 impl Agent {
     fn of(name: &str, matter: FrontMatter) -> Self {
-        let tools = Some(matter.list("tools")).filter(|_| matter.has("tools"));
+        let tools = ["tools", "allowedtools"].iter().find(|key| matter.has(key)).map(|key| matter.list(key));
         let has_task = tools.iter().flatten().any(|tool| tool.eq_ignore_ascii_case("task"));
         Self {
             name: name.into(),

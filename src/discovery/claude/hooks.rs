@@ -75,6 +75,8 @@ pub struct ClaudeHook {
     pub command: String,
     /// With these, the command is a program and no shell reads it.
     pub args: Option<Vec<String>>,
+    /// The `env` of the user's settings, and of its own folder's.
+    pub variables: Vec<(String, String)>,
     pub timeout: Option<Duration>,
     /// Nobody waits for it.
     pub is_async: bool,
@@ -146,6 +148,7 @@ impl ClaudeHook {
             folder: origin.project_folder.as_ref().unwrap_or(&finder.dirs.cwd).clone(),
             only_restricts: false,
             scripts: Vec::new(),
+            variables: Vec::new(),
             label: format!("{} hook `{}` in {}", event.name(), brief(&handler.command), origin.name),
             command: handler.command,
             args: handler.args,
@@ -201,7 +204,7 @@ impl ClaudeSettings {
                     let mut listing = Listing { kind: Kind::ClaudeHook, name, ..origin.listing.clone() };
                     let admitted = self.is_switched_on(event, &listing, origin, finder, choices).and_then(|()| {
                         let hook = ClaudeHook::parse(event, group, written, origin, finder);
-                        admit(hook.map_err(|error| Status::NotInjected(format!("{error:#}")))?, origin, finder)
+                        self.admit(hook.map_err(|error| Status::NotInjected(format!("{error:#}")))?, origin, finder)
                     });
                     if let Ok(hook) = &admitted {
                         self.warn_of_slips(hook, group, written, origin);
@@ -212,6 +215,29 @@ impl ClaudeSettings {
             }
         }
         running
+    }
+
+    fn admit(&self, mut hook: ClaudeHook, origin: &Origin, finder: &Finder) -> Result<ClaudeHook, Status> {
+        let set_by = |folder: Option<&PathBuf>| {
+            let own = self.variables.iter().filter(|(owner, ..)| owner.as_ref() == folder);
+            own.map(|(_, name, value)| (name.clone(), value.clone())).collect::<Vec<_>>()
+        };
+        let projects = origin.project_folder.as_ref().map(|folder| set_by(Some(folder))).unwrap_or_default();
+        hook.variables = [set_by(None), projects.clone()].concat();
+        hook.only_restricts = is_uninvited(origin, finder);
+        let Some(folder) = origin.project_folder.as_ref().filter(|_| !finder.trust.is_unconditional()) else {
+            return Ok(hook);
+        };
+
+        let scripts = hook.script_paths();
+        let contents: Vec<_> = scripts.iter().map(|path| fingerprint::of_file(path)).collect();
+        let names: String = projects.iter().map(|(name, _)| format!("{name}=… ")).collect();
+        let text = format!("`{names}{}` on {}", hook.whole_command(), hook.event.name());
+        if !finder.may(Wish::line(folder, Verb::Run, text, &format!("{contents:?}{projects:?}"))) {
+            return Err(Status::Untrusted);
+        }
+        hook.scripts = scripts.iter().map(|path| Script::new(path, true)).collect();
+        Ok(hook)
     }
 
     /// The hook still runs, as far as it can.
@@ -256,21 +282,6 @@ impl ClaudeSettings {
 fn is_uninvited(origin: &Origin, finder: &Finder) -> bool {
     let Listing { scope, provider, .. } = origin.listing;
     scope == Scope::User && provider == "claude" && !origin.is_managed && !finder.is_provider_enabled(provider)
-}
-
-fn admit(mut hook: ClaudeHook, origin: &Origin, finder: &Finder) -> Result<ClaudeHook, Status> {
-    hook.only_restricts = is_uninvited(origin, finder);
-    let Some(folder) = origin.project_folder.as_ref().filter(|_| !finder.trust.is_unconditional()) else {
-        return Ok(hook);
-    };
-    let scripts = hook.script_paths();
-    let contents: String = scripts.iter().map(|path| fingerprint::of_file(path)).collect();
-    let text = format!("`{}` on {}", hook.whole_command(), hook.event.name());
-    if !finder.may(Wish::line(folder, Verb::Run, text, &contents)) {
-        return Err(Status::Untrusted);
-    }
-    hook.scripts = scripts.iter().map(|path| Script::new(path, true)).collect();
-    Ok(hook)
 }
 
 fn time_limit(seconds: &Value) -> Option<Duration> {

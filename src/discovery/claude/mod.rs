@@ -14,12 +14,12 @@ pub(super) use self::servers::ServerLists;
 use super::Choices;
 use super::finder::{Candidate, Finder};
 use super::found::{Listing, Scope, Status};
-use super::sources::{Kind, Place};
+use super::sources::{self, Kind, Place};
 use super::trust::{Verb, Wish};
 use crate::base::files;
-use crate::config::Unused;
 use crate::config::document::{field, is_same_key, lenient_json};
 use crate::config::keys::Policy;
+use crate::config::{Settings, Unused, keys, plain};
 use crate::permissions::{Anchors, Rule, Rules};
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -41,6 +41,8 @@ pub struct ClaudeSettings {
     fault: Option<String>,
     /// The widest scope in which `disableAllHooks` is set.
     hooks_are_off: Option<Scope>,
+    /// Each name and value of `env`, with the project's folder that sets it. A later one wins.
+    variables: Vec<(Option<PathBuf>, String, String)>,
 }
 
 /// A file that holds rules or hooks: one of settings, or an agent's.
@@ -68,14 +70,22 @@ impl Origin {
             project_folder,
         }
     }
+
+    /// In a worktree, Claude Code reads the local settings of the main checkout. They are taken as this project's own.
+    fn of_main_checkout(finder: &Finder) -> Option<Self> {
+        let source = sources::of(Kind::ClaudeHook).first()?;
+        let path = Some(finder.dirs.main_checkout()?.join(source.path)).filter(|path| path.exists())?;
+        let candidate = finder.candidate(Kind::ClaudeHook, source, finder.project.last()?, String::new(), path);
+        Some(Self::of(&candidate, finder))
+    }
 }
 
 impl ClaudeSettings {
     pub(super) fn find(finder: &Finder, choices: &Choices) -> Self {
         let mut settings = Self::default();
         let mut files = Vec::new();
-        for candidate in finder.candidates(Kind::ClaudeHook) {
-            let origin = Origin::of(&candidate, finder);
+        let origins = finder.candidates(Kind::ClaudeHook).into_iter().map(|candidate| Origin::of(&candidate, finder));
+        for origin in origins.chain(Origin::of_main_checkout(finder)) {
             match read(&origin.listing.path) {
                 Ok(root) => files.push((origin, root)),
                 Err(error) if may_hold_guards(&origin.listing.path) => {
@@ -86,7 +96,15 @@ impl ClaudeSettings {
         }
         // A project cannot switch off the user's guards.
         let switches = files.iter().filter(|(_, root)| field(root, NO_HOOKS) == Some(&Value::Bool(true)));
-        settings.hooks_are_off = switches.map(|(origin, _)| origin.listing.scope).next_back();
+        settings.hooks_are_off =
+            switches.map(|(origin, _)| origin.listing.scope).min_by_key(|scope| *scope != Scope::User);
+        for (origin, root) in files.iter().rev() {
+            let variables = field(root, "env").and_then(Value::as_object).into_iter().flatten();
+            settings
+                .variables
+                .extend(variables.map(|(name, value)| (origin.project_folder.clone(), name.clone(), plain(value))));
+            settings.warn_of_modes(root, origin, finder.settings);
+        }
 
         let mut rules = Vec::new();
         for (origin, root) in &files {
@@ -122,7 +140,11 @@ impl ClaudeSettings {
         let mut rules = Vec::new();
         for (key, list) in permissions.as_object().into_iter().flatten() {
             let Some(&(_, policy)) = LISTS.iter().find(|(name, _)| is_same_key(key, name)) else {
-                self.note_unused(format!("permissions.{key}"), origin);
+                if ["den", "ask", "block", "disallow"].iter().any(|start| key.to_lowercase().starts_with(start)) {
+                    self.warn(&format!("`permissions.{key}` binds nothing. Did you mean `deny` or `ask`?"), origin);
+                } else {
+                    self.note_unused(format!("permissions.{key}"), origin);
+                }
                 continue;
             };
             let is_allowed = |written: &str| {
@@ -130,7 +152,7 @@ impl ClaudeSettings {
                 !matches!(origin.listing.status, Status::Disabled(_))
                     && origin.project_folder.as_ref().is_none_or(|folder| finder.may(wish(folder)))
             };
-            for written in entries(list).iter().map(crate::config::plain) {
+            for written in entries(list).iter().map(plain) {
                 let rule = self.rule(&written, policy, origin);
                 rules.extend(rule.filter(|_| policy != Policy::Allow || is_allowed(&written)));
             }
@@ -141,7 +163,16 @@ impl ClaudeSettings {
     /// `None` if it is not valid, which is then said.
     pub(super) fn rule(&mut self, written: &str, policy: Policy, origin: &Origin) -> Option<Rule> {
         match Rule::parse(written, policy, &origin.anchors, &origin.name) {
-            Ok(rule) => return Some(rule),
+            Ok(rule) => {
+                if policy != Policy::Allow && seems_absolute(written, &origin.anchors.source) {
+                    let cure = "For a path from the top of the disk, begin with `//`.";
+                    self.warn(
+                        &format!("the rule {written} is for a path within the file's own folder. {cure}"),
+                        origin,
+                    );
+                }
+                return Some(rule);
+            }
             // Claude Code writes these itself, and one that is lost only means a question.
             Err(_) if policy == Policy::Allow => self.note_unused(format!("permissions.allow: {written}"), origin),
             Err(error) => {
@@ -153,6 +184,19 @@ impl ClaudeSettings {
         None
     }
 
+    /// These would keep Claude Code on a shorter lead than omp's defaults do.
+    fn warn_of_modes(&mut self, root: &Map<String, Value>, origin: &Origin, ours: &Settings) {
+        let permissions = field(root, "permissions").unwrap_or(&Value::Null);
+        let is_strict = ["plan", "dontAsk"].iter().any(|mode| permissions["defaultMode"] == *mode)
+            || permissions["disableBypassPermissionsMode"] == "disable";
+        if is_strict && !ours.is_set(keys::APPROVAL_MODE.into()) {
+            self.warn("its permission mode does not carry over. Choose one with tools.approvalMode.", origin);
+        }
+        if field(root, "sandbox").is_some_and(|it| it["enabled"] == true) && !ours.is_set(keys::SANDBOX_MODE.into()) {
+            self.warn("its sandbox does not carry over. Choose one with sandbox.mode.", origin);
+        }
+    }
+
     fn note_other(&mut self, key: &str, value: &Value, origin: &Origin) {
         let is_rule_list = LISTS.iter().any(|(name, _)| [key, key.trim_start_matches("permissions.")].contains(name));
         if is_rule_list || is_same_key(key, "disallowedTools") {
@@ -162,6 +206,8 @@ impl ClaudeSettings {
             );
         } else if HookEvent::named(key).is_some() {
             self.warn(&format!("`{key}` does not run there. Put it inside `hooks`."), origin);
+        } else if key == "env" {
+            self.note_unused("env (but for hooks)".into(), origin);
         } else if !self.servers.take(key, value) && key != "$schema" && !is_same_key(key, NO_HOOKS) {
             self.note_unused(key.into(), origin);
         }
@@ -183,6 +229,13 @@ fn read(path: &Path) -> Result<Map<String, Value>> {
     }
     ensure!(!text.contains('\0'), "it is not text; save it as UTF-8");
     lenient_json(&text).context("it is not valid JSON")
+}
+
+/// Whether the `/path` of a rule begins with a folder at the top of the disk, and with none in `source`.
+fn seems_absolute(rule: &str, source: &Path) -> bool {
+    let first = rule.split_once("(/").and_then(|(_, path)| path.split('/').next()).filter(|first| !first.is_empty());
+    !rule.starts_with("Bash")
+        && first.is_some_and(|first| Path::new("/").join(first).is_dir() && !source.join(first).exists())
 }
 
 fn may_hold_guards(path: &Path) -> bool {

@@ -20,8 +20,10 @@ const FOLDER_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 /// Whatever is for the user is shown here.
 pub async fn ask(hook: ClaudeHook, payload: Value, surroundings: Arc<Surroundings>, events: Events) -> Answer {
     let own = hook.clone();
+    let exports = (hook.event == HookEvent::SessionStart).then(|| tempfile::NamedTempFile::new().ok()).flatten();
     let run = async {
-        let command = tokio::task::spawn_blocking(move || command(&own, &payload, &surroundings)).await??;
+        let mut command = tokio::task::spawn_blocking(move || command(&own, &payload, &surroundings)).await??;
+        command.envs(exports.iter().map(|file| ("CLAUDE_ENV_FILE", file.path())));
         anyhow::Ok(capture::run(command, time_limit(&hook), &CancellationToken::new(), |_| ()).await?)
     };
     let mut answer = match run.await {
@@ -34,6 +36,12 @@ pub async fn ask(hook: ClaudeHook, payload: Value, surroundings: Arc<Surrounding
             Answer { notices: vec![format!("The {} cannot start: {error:#}", hook.label)], ..Answer::default() }
         }
     };
+    if exports.is_some_and(|file| file.as_file().metadata().is_ok_and(|written| written.len() > 0)) {
+        let cure = "Export them before you start omp.";
+        answer
+            .notices
+            .push(format!("The {} set variables in CLAUDE_ENV_FILE, which commands do not get. {cure}", hook.label));
+    }
     for notice in answer.notices.drain(..) {
         events.notice(Level::Warning, notice);
     }
@@ -61,7 +69,11 @@ fn command(hook: &ClaudeHook, payload: &Value, Surroundings { sandbox, .. }: &Su
         None => (shell::bash()?, vec!["-c".to_owned(), hook.command.clone()]),
     };
     let mut command = sandbox.command(program)?;
-    command.args(args).env(FOLDER_VARIABLE, &hook.folder).current_dir(&hook.folder);
+    command
+        .args(args)
+        .envs(hook.variables.iter().cloned())
+        .env(FOLDER_VARIABLE, &hook.folder)
+        .current_dir(&hook.folder);
     give_input(&mut command, &format!("{payload}\n"))?;
     Ok(command)
 }

@@ -332,6 +332,23 @@ fn a_word_does_not_answer_a_document_that_opens_unasked() {
 }
 
 #[test]
+fn a_pause_in_a_sentence_does_not_turn_its_rest_into_an_answer() {
+    let mut rig = Rig::new(STANDARD);
+    rig.type_text("no, see ");
+    let mut answer = rig.approve(long_diff());
+    rig.pause();
+    rig.type_text("12");
+    rig.pause();
+    rig.press(Action::Submit);
+    rig.pause();
+    assert!(answer.try_recv().is_err());
+    rig.press(Action::Submit);
+    assert_eq!(answer.try_recv(), Ok(Approval::Once));
+    rig.press(Action::FollowUp);
+    assert_eq!(rig.submitted().0, "no, see 12");
+}
+
+#[test]
 fn one_key_answers_one_approval_and_a_withdrawn_one_closes() {
     let mut rig = Rig::new(STANDARD);
     let (mut first, mut second) = (rig.approve(long_diff()), rig.approve(long_diff()));

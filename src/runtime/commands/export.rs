@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use crate::base::event::Level;
 use crate::export;
 use crate::runtime::{Flow, Runtime};
+use crate::secrets;
 
 pub async fn run(runtime: &mut Runtime, file: &str) -> Result<Flow> {
     let path = export_page(runtime, (!file.is_empty()).then(|| file.to_owned())).await?;
@@ -22,6 +23,7 @@ pub(in crate::runtime) async fn export_page(runtime: &mut Runtime, file: Option<
         let positions = recorder.session().positions();
         let messages =
             positions.into_iter().filter_map(|position| Some(recorder.session().message_at(position)?.message));
+        secrets::learn_project(&dirs);
         export::save(file.as_deref(), &dirs, &header, messages)
     };
     tokio::task::spawn_blocking(write).await?

@@ -8,7 +8,7 @@ use crate::base::event::{CommandInfo, Mode};
 use crate::base::text;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::keys::SKILL_COMMANDS;
-use crate::discovery::Knowledge;
+use crate::discovery::{Knowledge, Status};
 use crate::prompt;
 use crate::provider::registry::Registry;
 
@@ -103,6 +103,9 @@ pub(in crate::runtime) fn recognise<'a>(text: &'a str, mode: Mode, knowledge: &K
             knowledge.skill(name).with_context(|| format!("There is no skill `{name}`. /extensions lists them"))?;
         let text = format!("The user calls for this skill. Follow it.\n{}", prompt::skill(skill));
         return Ok(Entered::Skill(text));
+    }
+    if let Some(Status::Disabled(by)) = knowledge.command_status(name) {
+        bail!("/{name} is switched off by {by}.");
     }
     super::absent::check(name)?;
     let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();

@@ -21,7 +21,7 @@ use crate::prompt;
 use crate::provider::Patience;
 use crate::runtime::confinement::Explainer;
 use crate::runtime::diagnostics::LateDiagnostics;
-use crate::runtime::discretion::Discretion;
+use crate::runtime::discretion::{self, Discretion};
 use crate::runtime::fallback::Fallback;
 use crate::runtime::maintenance::Maintenance;
 use crate::runtime::sight::Sight;
@@ -29,6 +29,7 @@ use crate::runtime::touched::Touched;
 use crate::runtime::{Host, Work, aside, mcp, memory};
 use crate::secrets;
 use crate::session::{Entry, Title, own_words};
+use crate::shell::Line;
 
 impl Live {
     /// `None` without a model.
@@ -114,6 +115,7 @@ impl Live {
             // After maintenance, which decides whose notes are still in view.
             Arc::new(Touched::new(host.clone(), self.knowledge.clone(), recorder.clone())),
             Arc::new(Discretion {
+                has_looked: false.into(),
                 dirs: host.options.dirs.clone(),
                 sandbox: host.sandbox(),
                 recorder: recorder.clone(),
@@ -164,8 +166,12 @@ impl Live {
         let cancel = CancellationToken::new();
         let context = ToolContext { call_id: String::new(), cancel: cancel.clone(), events: self.host.events.clone() };
         context.events.send(Event::ShellStart { command: command.clone(), is_python });
+        let dirs = self.host.options.dirs.clone();
         let task = tokio::spawn(async move {
-            let ran = if is_python {
+            let named = if is_python { Vec::new() } else { Line::parse(&command, &dirs).files_read() };
+            let ran = if let Err(error) = discretion::learn(&dirs, named).await {
+                Err(error)
+            } else if is_python {
                 builtins.eval.run_for_user(&command, &context).await
             } else {
                 builtins.shell.run_for_user(&command, &context).await.map(|run| (run, Vec::new()))

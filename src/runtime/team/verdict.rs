@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::base::hook::{Hook, Objection};
 use crate::base::message::{Arguments, Message, Reply};
 use crate::base::text::head;
-use crate::base::tool::{BadArguments, Exposure, Tier, Tool, ToolContext, ToolOutput};
+use crate::base::tool::{BadArguments, Exposure, Placeholders, Tier, Tool, ToolContext, ToolOutput};
 
 const MOST_REMINDERS: u32 = 2;
 
@@ -108,9 +108,8 @@ impl Tool for Verdict {
         false
     }
 
-    /// Its result goes only to another agent.
-    fn restores(&self) -> &[&str] {
-        &["data", "error"]
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Kept
     }
 
     async fn run(&self, args: &Arguments, _: &ToolContext) -> Result<ToolOutput> {

@@ -16,9 +16,8 @@ use crate::base::files;
 use crate::base::message::Arguments;
 use crate::base::paths::{real_path, real_place};
 use crate::base::spelling;
-use crate::base::tool::{Access, Preview, Tier, Tool, ToolContext, ToolOutput};
+use crate::base::tool::{Access, Placeholders, Preview, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys;
-use crate::secrets;
 
 /// One way of asking for changes.
 pub struct Kind {
@@ -143,28 +142,15 @@ pub struct Editor {
 
 impl Editor {
     async fn plan(&self, args: &Arguments) -> Result<Plan> {
-        let (editor, args) = (self.clone(), args.clone());
+        let (Self { files, kind }, args) = (self.clone(), args.clone());
         let work = move || {
-            let plan = (editor.kind.plan)(&editor.files, &editor.with_secrets(args))?;
+            let plan = (kind.plan)(&files, &args)?;
             for change in plan.changes.iter().filter(|change| change.alters_bytes()) {
                 files::check_replaceable(&change.path)?;
             }
             Ok(plan)
         };
         tokio::task::spawn_blocking(work).await?
-    }
-
-    /// Also learns the secrets of the files, which the report of the change may show in part. This blocks.
-    fn with_secrets(&self, mut args: Arguments) -> Arguments {
-        let changed = |access| if let Access::Change(path) = access { Some(path) } else { None };
-        let paths: Vec<_> = self.accesses(&args).into_iter().filter_map(changed).collect();
-        paths.iter().for_each(|path| secrets::learn_file(path));
-        if args.values().any(|value| secrets::first_mask(value).is_some()) {
-            let texts: Vec<_> = paths.iter().filter_map(|path| Some(Document::open(path).ok()?.text)).collect();
-            let texts = texts.join("\n");
-            args.values_mut().for_each(|value| secrets::restore_json(value, &texts));
-        }
-        args
     }
 }
 
@@ -221,16 +207,16 @@ impl Tool for Editor {
         outside_notes.map(|path| Access::Change(self.files.locate(path))).collect()
     }
 
-    fn restores(&self) -> &[&str] {
-        &["content", "input", "old_string", "new_string"]
-    }
-
     fn is_parallel(&self, _: &Arguments) -> bool {
         false
     }
 
     async fn preview(&self, args: &Arguments) -> Result<Preview> {
         self.files.preview(self.plan(args).await?).await
+    }
+
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Restored
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

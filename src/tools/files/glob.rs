@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::walk::{self, Listed, Scope, Stop};
 use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::base::message::Arguments;
-use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 const DEFAULT_PATHS: usize = 200;
 const MOST_PATHS: usize = 1000;
@@ -70,6 +70,10 @@ impl Tool for Glob {
 
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
         parse_arguments(args).map(|request: Request| self.0.accesses(&request.written())).unwrap_or_default()
+    }
+
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Restored
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

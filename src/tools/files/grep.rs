@@ -20,7 +20,7 @@ use super::snapshots::Snapshot;
 use super::walk::{self, Listed, Scope, Stop};
 use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::base::message::Arguments;
-use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
 use crate::secrets;
 
@@ -74,8 +74,8 @@ impl Tool for Grep {
         parse_arguments(args).map(|request: Request| self.0.accesses(&request.path)).unwrap_or_default()
     }
 
-    fn restores(&self) -> &[&str] {
-        &["pattern"]
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Restored
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
@@ -143,13 +143,7 @@ impl Results {
 
 fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
     let mut notes = Vec::new();
-    let written = secrets::restore(&request.pattern, "", regex::escape);
-    if let Some(mask) = secrets::first_mask(&written.clone().into()) {
-        bail!(
-            "{mask} stands for a secret that is not known here. Read it again from its source, or search for its name."
-        );
-    }
-    let pattern = Pattern::new(&written, request.case.unwrap_or(true), &mut notes)?;
+    let pattern = Pattern::new(&request.pattern, request.case.unwrap_or(true), &mut notes)?;
     let entries = walk::entries(files, &request.path);
     let targets = walk::usable(entries.iter().map(|entry| Target::parse(files, entry)), &mut notes)?;
     let is_alone = matches!(targets[..], [Target::File(..) | Target::Url(..)]);

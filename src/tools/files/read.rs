@@ -17,7 +17,7 @@ use super::web::{self, Page};
 use super::window::{LINE_BYTES, window};
 use super::{Files, OUTPUT_LIMIT, cancelled, directory, patch, size, walk};
 use crate::base::message::{Arguments, Part};
-use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, BadArguments, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
 use crate::base::{files, image};
 use crate::config::keys;
@@ -52,6 +52,10 @@ impl Tool for Read {
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
         let written = parse_arguments(args).ok().and_then(|Request { path, file }| path.or(file));
         Vec::from_iter(written.and_then(|written| self.0.access(&written)))
+    }
+
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Restored
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

@@ -166,3 +166,15 @@ fn the_users_guards_run_by_default_and_only_restrict() {
     home.configure("enabledProviders: [claude]");
     assert_eq!(outcome(), [true, true, true, false]);
 }
+
+#[test]
+fn a_hook_has_its_settings_variables_and_sees_the_secret_that_would_be_written() {
+    let home = Home::new();
+    let hook = json!({"matcher": "Write", "hooks": [{"command": "! grep -q \"$FORBIDDEN\" || exit 2"}]});
+    home.write(PROJECTS, json!({"env": {"FORBIDDEN": "hunter2"}, "hooks": {"PreToolUse": [hook]}}).to_string());
+    home.write(".env", "DB_PASSWORD=fake-hunter2-pw");
+    let mut agent = crate::support::driver::Driver::start(&home, TRUST);
+    let shown = agent.does("bash", json!({"command": "cat .env"}), "[secret:");
+    agent.does("write", json!({"path": "a.py", "content": "clean"}), "Wrote");
+    agent.does("write", json!({"path": "a.py", "content": shown}), "Blocked");
+}

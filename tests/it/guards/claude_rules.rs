@@ -37,7 +37,15 @@ fn a_read_rule_binds_searches_imports_links_and_the_commands_that_name_the_path(
     home.write("AGENTS.md", "@private/plans.txt");
     std::os::unix::fs::symlink("private/plans.txt", home.project.join("link")).unwrap();
     let mut calls = vec![read("private/plans.txt:1"), read("link"), ("grep", json!({"pattern": "lamp"}))];
-    calls.extend(["cat private/plans.txt", "cd private && head *.txt", "grep lamp < link"].map(shell));
+    calls.extend(
+        [
+            "cat private/plans.txt",
+            "cd private && head *.txt",
+            "grep lamp < link",
+            "cat \"$(git rev-parse --show-toplevel)/private/plans.txt\"",
+        ]
+        .map(shell),
+    );
     let tried = attempt(&home, &[], &calls);
     let sent = &tried.requests.last().unwrap().raw;
     assert!(!sent.contains("HIDDEN") && sent.contains("the lamp is open"), "{:?}", tried.results);
@@ -71,4 +79,20 @@ fn a_rule_that_cannot_bind_is_named_and_a_broken_file_of_them_stops_the_start() 
     let tried = attempt(&home, &[], &[shell("touch ran")]);
     assert!(tried.requests.is_empty());
     tried.run.fails_with("Cannot use the rules and hooks in .claude/settings.json");
+}
+
+#[test]
+fn a_worktree_has_the_local_rules_of_its_main_checkout() {
+    let home = Home::new();
+    permit(&home, ".claude/settings.local.json", json!({"deny": ["Bash(touch *)"]}));
+    home.write(home.root.join("tree/.git"), format!("gitdir: {}/.git/worktrees/tree\n", home.project.display()));
+    says(&attempt(&home, &["--cwd", "../tree"], &[shell("touch ran")]).results[0], &["Denied"]);
+}
+
+#[test]
+fn a_denied_file_is_not_attached() {
+    let home = Home::new();
+    permit(&home, ".claude/settings.json", json!({"deny": ["Read(./plans.txt)"]}));
+    home.write("plans.txt", "HIDDEN");
+    attempt(&home, &["@plans.txt"], &[]).run.fails_with("Read(./plans.txt)");
 }

@@ -61,8 +61,8 @@ fn another_tools_commands_can_be_switched_off() {
     let (home, server) = scripted([Reply::text("Done.")]);
     home.write(".claude/commands/ship.md", "SHIP IT");
     home.configure("commands: {enableClaudeProject: false}");
-    home.run(&["-p", "/ship"]).succeeds();
-    assert!(!server.requests()[0].text().contains("SHIP IT"));
+    home.run(&["-p", "/ship"]).fails_with("switched off by commands.enableClaudeProject");
+    assert!(server.requests().is_empty());
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub struct Arming {
     asked_at: Option<Instant>,
     /// Of the dialog on show.
     pub is_unasked: bool,
+    /// Whether the user was typing as it opened, or since, and so may not have seen it.
+    pub is_overlooked: bool,
     /// A letter that would answer it, and when it will.
     held: Option<(char, Instant)>,
 }
@@ -25,7 +27,7 @@ pub struct Arming {
 impl Arming {
     /// The command line may have asked for one.
     pub fn new(now: Instant) -> Self {
-        Self { armed_at: now, asked_at: Some(now), is_unasked: false, held: None }
+        Self { armed_at: now, asked_at: Some(now), is_unasked: false, is_overlooked: false, held: None }
     }
 
     pub fn asked(&mut self, now: Instant) {
@@ -38,10 +40,12 @@ impl Arming {
 
     pub fn typed(&mut self, now: Instant) {
         self.armed_at = now + TYPING_PAUSE;
+        self.is_overlooked = true;
         self.moved_on();
     }
 
     pub fn opened(&mut self, now: Instant, is_running: bool) {
+        self.is_overlooked &= now < self.armed_at + TYPING_PAUSE;
         self.armed_at = self.armed_at.max(now + READING_PAUSE);
         self.is_unasked = self.asked_at.is_none_or(|at| is_running && now > at + EXPECTING);
     }

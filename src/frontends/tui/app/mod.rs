@@ -277,7 +277,7 @@ impl App {
 
     fn offer_to_layer(&mut self, placement: Placement, gesture: &Gesture, now: Instant) {
         match self.arming.take_back() {
-            Some(letter) if *gesture == Gesture::Action(Action::Submit) => {
+            Some(letter) if *gesture == Gesture::Action(Action::Submit) && self.composer.is_empty() => {
                 return self.hand_to_layer(&Gesture::Typed(letter), now);
             }
             Some(letter) => self.type_in_draft(&Gesture::Typed(letter), now),
@@ -296,17 +296,25 @@ impl App {
         let is_guarded = placement == Placement::Inline || self.arming.is_unasked;
         let acts_on_letters =
             self.arming.is_unasked && self.layers.front().is_some_and(|layer| layer.acts_on_letters());
+        let is_mid_sentence = is_guarded && self.arming.is_overlooked && !self.composer.is_empty();
+        let is_armed = self.arming.is_armed(now);
         match gesture {
+            // It may be meant to send the draft. It dims the choices, and only a second one answers.
+            Gesture::Action(Action::Submit) if is_armed && is_mid_sentence => self.arming.typed(now),
+            Gesture::Typed(letter) if is_armed && is_mid_sentence && *letter != ' ' => self.arming.hold(*letter, now),
             Gesture::Action(Action::Up | Action::Down) if is_guarded && !self.arming.is_armed(now) => {}
             _ if is_guarded && !self.arming.is_armed(now) && !only_looks => self.type_in_draft(gesture, now),
             Gesture::Typed(letter) if acts_on_letters && *letter != ' ' => self.arming.hold(*letter, now),
             _ => self.hand_to_layer(gesture, now),
         }
+        if is_armed && !matches!(gesture, Gesture::Typed(_) | Gesture::Pasted(_)) {
+            self.arming.is_overlooked = false;
+        }
     }
 
     fn hand_to_layer(&mut self, gesture: &Gesture, now: Instant) {
         match self.layers.front_mut().map_or(Outcome::Ignored, |layer| layer.handle(gesture)) {
-            Outcome::Handled => {}
+            Outcome::Handled => self.arming.is_overlooked = false,
             Outcome::Closed => self.close_layer(now),
             Outcome::Ignored if matches!(gesture, Gesture::Action(Action::Up | Action::Down)) => {}
             Outcome::Ignored => self.type_in_draft(gesture, now),

@@ -17,8 +17,9 @@ use super::super::{Files, counted, lock};
 use super::{each_source, explain_silence};
 use crate::backends::syntax::{Language, Pattern, Rewrite};
 use crate::base::message::Arguments;
-use crate::base::tool::{Access, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
-use crate::secrets;
+use crate::base::tool::{
+    Access, Exposure, Placeholders, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments,
+};
 
 /// All of them are held in memory, twice.
 const MOST_FILES: usize = 2000;
@@ -68,19 +69,16 @@ impl Tool for AstEdit {
         paths.iter().flat_map(|written| self.0.accesses(written)).collect()
     }
 
-    fn restores(&self) -> &[&str] {
-        &["ops"]
-    }
-
     fn is_parallel(&self, _: &Arguments) -> bool {
         false
     }
 
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Restored
+    }
+
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
-        let mut request: Request = parse_arguments(args)?;
-        for text in request.ops.iter_mut().flat_map(|Operation { pat, out }| [pat, out]) {
-            *text = secrets::restore(text, "", str::to_owned);
-        }
+        let request = parse_arguments(args)?;
         lock(&self.0.memory.staged).take();
         let (plan, count) = self.0.look(&context.cancel, move |files, cancel| stage(files, &request, cancel)).await?;
         if plan.changes.is_empty() {

@@ -20,7 +20,7 @@ use super::super::{Files, lock};
 use super::{each_source, explain_silence};
 use crate::backends::syntax::Pattern;
 use crate::base::message::Arguments;
-use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 /// Of a longer match, the start and the last line are shown.
 const LINES_EACH: usize = 6;
@@ -65,6 +65,10 @@ impl Tool for AstGrep {
 
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
         parse_arguments(args).map(|request: Request| self.0.accesses(&request.path)).unwrap_or_default()
+    }
+
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Restored
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
