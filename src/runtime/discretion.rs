@@ -60,8 +60,7 @@ impl Discretion {
         if withheld.is_empty() {
             return withheld;
         }
-        let source =
-            ["command", "code"].iter().find_map(|name| call.arguments.get(*name)?.as_str()).unwrap_or_default();
+        let source = source_of(call);
         let output = text_of(&result.content);
         let ending = tail(&output, 4000).to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| ending.contains(sign));
@@ -114,7 +113,9 @@ impl Hook for Discretion {
             return;
         }
         let missed = self.missed_keys(call, result);
-        if let Some(Part::Text { text }) = result.content.first_mut().filter(|_| !missed.is_empty()) {
+        let Some(Part::Text { text }) = result.content.first_mut() else { return };
+        secrets::mask_output_of(source_of(call), text);
+        if !missed.is_empty() {
             *text += &format!(
                 "\n\nomp keeps the user's provider keys from commands: {}. If this needs one, ask the user to add it \
                  to the setting sandbox.passEnv.",
@@ -131,4 +132,8 @@ fn shows_placeholder(message: &Message) -> bool {
         .iter()
         .filter_map(Part::as_text)
         .any(secrets::has_placeholder)
+}
+
+fn source_of(call: &ToolCall) -> &str {
+    ["command", "code"].iter().find_map(|name| call.arguments.get(*name)?.as_str()).unwrap_or_default()
 }

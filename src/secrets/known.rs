@@ -65,6 +65,21 @@ impl Known {
         })
     }
 
+    /// The values that are hidden only after their names, of the variables that a command or a program uses.
+    pub fn used_by(&self, source: &str) -> Vec<(String, Cover)> {
+        let is_used = |name: &str| {
+            ["$", "${", "printenv ", "'", "\"", "env."].iter().any(|lead| source.contains(&format!("{lead}{name}")))
+        };
+        let used = self
+            .values
+            .iter()
+            .filter(|it| it.value_start > 0 && matches!(&it.cover, Cover::Named(name) if is_used(name)));
+        let mut values: Vec<_> =
+            used.map(|entry| (entry.text[entry.value_start..].to_owned(), entry.cover.clone())).collect();
+        values.dedup();
+        values
+    }
+
     pub fn find(&self, text: &str) -> Vec<Span> {
         let mut spans = Vec::new();
         for (pattern, cover) in &self.patterns {

@@ -72,6 +72,16 @@ pub fn mask(text: &mut String) -> bool {
     true
 }
 
+/// In the output of `source`, even a short value or a plain word is a secret if `source` uses its variable.
+pub fn mask_output_of(source: &str, output: &mut String) {
+    let used = if is_on() { state().known.used_by(source) } else { Vec::new() };
+    for (value, cover) in used {
+        if output.contains(&value) {
+            *output = output.replace(&value, &placeholder::stand_in(&value, &cover));
+        }
+    }
+}
+
 pub fn mask_json(value: &mut Value) -> bool {
     match value {
         Value::String(text) => mask(text),

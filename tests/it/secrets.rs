@@ -61,7 +61,10 @@ fn variables_dotenv_files_and_private_keys_are_masked_by_default() {
     home.write("apps/web/.env.local", "SESSION_SECRET=\"words of the lamp\"\n");
     let key = "-----BEGIN OPENSSH PRIVATE KEY-----\nFAKEKEYBODYFAKEKEYBODY\n-----END OPENSSH PRIVATE KEY-----\n";
     home.write(home.root.join(".ssh/id_ed25519"), key);
-    let mut agent = start(&home, &[("GITHUB_TOKEN", &token), ("DATABASE_URL", "postgres://app:in-the-url-9@db/x")]);
+    let mut agent = start(
+        &home,
+        &[("GITHUB_TOKEN", &token), ("PGPASSWORD", "s3cr3t"), ("DATABASE_URL", "postgres://app:in-the-url-9@db/x")],
+    );
     agent.does("bash", json!({"command": "env"}), "GITHUB_TOKEN=[secret:GITHUB_TOKEN:");
     agent.does(
         "bash",
@@ -70,6 +73,7 @@ fn variables_dotenv_files_and_private_keys_are_masked_by_default() {
     );
     agent.does("bash", json!({"command": "cd apps/web && cut -d= -f2 .env*"}), "\"[secret:SESSION_SECRET:");
     agent.does("bash", json!({"command": "sed -n 2p ~/.ssh/id_ed25519"}), "[secret:PRIVATE_KEY:");
+    agent.does("bash", json!({"command": "echo is $PGPASSWORD"}), "is [secret:PGPASSWORD:");
     agent.does("read", json!({"path": ".env"}), "2:PORT=8080");
     agent.does("read", json!({"path": "~/.ssh/id_ed25519"}), "3:-----END");
     for secret in [&token, PASSWORD, "in-the-url-9", "of the lamp", "FAKEKEYBODY"] {
