@@ -191,7 +191,7 @@ fn secrets_yml_is_followed_and_a_broken_one_stops_the_start() {
 
     home.write(".omp/secrets.yml", "- {type: regex, content: '(oil'}\n");
     let run = home.run(&["-p", "go"]).fails_with("secrets.yml: entry 1");
-    assert!(!run.stderr.contains("oil"));
+    assert!(!run.stderr.contains("oil") && home.run(&["doctor"]).stdout.contains("secrets.yml: entry 1"));
 }
 
 #[test]

@@ -20,7 +20,7 @@ use crate::config::{Settings, global_file};
 use crate::discovery::{Choices, Knowledge, Trust};
 use crate::frontends::stdio::print;
 use crate::frontends::tui;
-use crate::runtime;
+use crate::{runtime, secrets};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +42,9 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
     own.extend(warnings.into_iter().map(|warning| Check::new("settings", Health::Warning, warning)));
     let choices = Choices { built_in_commands: runtime::built_in_commands(), ..Choices::default() };
     let knowledge = Knowledge::gather(dirs, Arc::new(settings), trust, &choices);
-    own.extend(knowledge.claude.check().err().map(|error| Check::new("settings", Health::Error, format!("{error:#}"))));
+    let faults =
+        [knowledge.claude.check(), secrets::gather(dirs, &knowledge.settings)].into_iter().filter_map(Result::err);
+    own.extend(faults.map(|error| Check::new("settings", Health::Error, format!("{error:#}"))));
     own.extend(project(&knowledge, dirs));
     own.extend(unused::examine(dirs, &knowledge));
     let settings = &knowledge.settings;
