@@ -7,6 +7,7 @@ mod embedded;
 mod guest;
 mod lanes;
 mod link;
+mod log;
 mod manifest;
 mod missing;
 pub mod plugins;

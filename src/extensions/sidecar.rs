@@ -1,9 +1,6 @@
 //! The bun process in which every agent's modules run.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -19,6 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use super::guest::Guest;
 use super::link::{Answering, Link};
+use super::log;
 use super::ui::Ui;
 use super::{embedded, lanes};
 use crate::backends::sandbox::Sandbox;
@@ -27,7 +25,6 @@ use crate::base::event::{Event, Events, ExtensionFault, Level, Mode};
 use crate::base::process::programs;
 use crate::config::{Settings, keys};
 
-const LARGEST_LOG: u64 = 5 << 20;
 const PING_EVERY: Duration = Duration::from_secs(1);
 
 /// All that a sidecar is started with.
@@ -71,8 +68,8 @@ impl Sidecar {
         config.push(folder.path().join("bunfig.toml"));
         let mut command = launch.sandbox.command(&bun)?;
         command.arg(config).args(["--no-env-file", "--no-install"]).arg(folder.path().join("main.ts"));
-        let log = || open_log(&log_path(&dirs)).map_or_else(|_| Stdio::null(), Stdio::from);
-        command.current_dir(&dirs.cwd).stdin(Stdio::null()).stdout(log()).stderr(log());
+        let (stdout, stderr) = log::open(&dirs).unwrap_or_else(|_| (Stdio::null(), Stdio::null()));
+        command.current_dir(&dirs.cwd).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
         let (mut process, lanes) =
             lanes::connect(command).await.with_context(|| format!("Cannot start {}", bun.display()))?;
 
@@ -96,7 +93,7 @@ impl Sidecar {
                 let news = format!("The extension host {fault}, and was ended. /reload-plugins starts it again.");
                 events.notice(Level::Warning, news);
             } else if known.upgrade().is_some_and(|sidecar| !stop.is_cancelled() && sidecar.has_loaded()) {
-                let log = dirs.shorten(&log_path(&dirs));
+                let log = dirs.shorten(&log::path(&dirs));
                 let news = format!("The extension host has crashed; see {log}. /reload-plugins starts it again.");
                 events.notice(Level::Warning, news);
             }
@@ -110,7 +107,7 @@ impl Sidecar {
         };
         let (agent_dir, limit) = (launch.dirs.agent.to_string_lossy(), sidecar.limit().as_millis());
         let start = json!({"mode": mode, "limitMs": limit, "agentDir": agent_dir, "flags": launch.flags});
-        let log = launch.dirs.shorten(&log_path(&launch.dirs));
+        let log = launch.dirs.shorten(&log::path(&launch.dirs));
         let started = sidecar.ask("start", start).await;
         started.map_err(|_| anyhow!("{} did not start; see {log}. It must be version 1.3 or later", bun.display()))?;
         Ok(sidecar)
@@ -207,19 +204,4 @@ impl Sidecar {
             None => std::future::ready(Err(anyhow!("that agent has ended"))).boxed(),
         }
     }
-}
-
-fn log_path(dirs: &Dirs) -> PathBuf {
-    dirs.agent.with_file_name("logs").join("extensions.log")
-}
-
-fn open_log(path: &Path) -> io::Result<File> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    if path.metadata().is_ok_and(|log| log.len() > LARGEST_LOG) {
-        fs::rename(path, path.with_extension("old.log"))?;
-    }
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path)
 }

@@ -58,7 +58,7 @@ fn an_unsupported_symbol_fails_by_name_when_it_is_used_and_printing_harms_nothin
     let source = r#"import { type Foo, getAgentDir, createAgentSession as create /* , */ } from "@mariozechner/pi-coding-agent";
         import { Deep } from "@oh-my-pi/pi-coding-agent/tools/deep";
         export default (pi) => {
-            console.log("NOISE"); setTimeout(() => { throw new Error("STRAY"); });
+            console.log("NOISE", "ghp_" + "FAKE00".repeat(6)); setTimeout(() => { throw new Error("STRAY"); });
             pi.on("input", async ({ text }) => { await Bun.sleep(20); return { text: text + getAgentDir() + "\ud83d" }; });
             pi.registerCommand("deep", { handler: () => create(Deep) });
         }"#;
@@ -67,7 +67,7 @@ fn an_unsupported_symbol_fails_by_name_when_it_is_used_and_printing_harms_nothin
     assert!(run.stdout.contains("createAgentSession from @mariozechner/pi-coding-agent is not supported"), "{run:?}");
     assert!(run.stdout.contains("STRAY") && !run.stdout.contains("NOISE"));
     assert!(last(&server).raw.contains(".omp/agent\u{fffd}"));
-    assert!(home.read(home.root.join(".omp/logs/extensions.log")).contains("NOISE"));
+    assert!(home.read(home.root.join(".omp/logs/extensions.log")).contains("NOISE [secret:"));
 }
 
 #[test]
