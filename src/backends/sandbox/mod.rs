@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+#[cfg(target_os = "linux")]
 use self::linux::System;
 pub use self::paths::Veil;
 #[cfg(target_os = "macos")]
@@ -26,7 +27,6 @@ pub use self::setup::Fixtures;
 use self::unsupported::System;
 use crate::base::paths::real_path;
 use crate::config::keys::SandboxMode;
-#[cfg(target_os = "linux")]
 use crate::secrets;
 
 /// What holds at a path and below it. Anything else can only be read. At one path, a later kind wins.
