@@ -70,7 +70,9 @@ fn a_streamed_call_runs_and_the_server_takes_its_result() {
 #[test]
 #[ignore = "needs llama.cpp; run tests/real"]
 fn a_session_recovers_from_a_real_overflow() {
-    let (llama, home) = (Llama::start(&["--ctx-size", "1024"]), Home::new());
+    // Left to itself, so small a model repeats itself up to the output limit, and an answer that stays cut is a failure.
+    let one_short_line = "root ::= [a-zA-Z ]{1,40} \".\"";
+    let (llama, home) = (Llama::start(&["--ctx-size", "1024", "--grammar", one_short_line]), Home::new());
     llama.install(&home, "openai-completions", 100_000);
     let said = |n| format!("Note {n}. {}", "The keeper trims the wick and fills the lamp. ".repeat(25));
     let prompts = ["Never touch ledger.sql.".into(), said(1), said(2), said(3), said(4), "Say hello.".into()];
