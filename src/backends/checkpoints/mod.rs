@@ -33,6 +33,15 @@ use crate::config::{Settings, keys};
 /// The file that names the workspace.
 const WORKSPACE: &str = "workspace";
 
+/// Unlocks when dropped. Closing is not enough: a program that another thread is starting has the file open too.
+struct LockFile(File);
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 /// All of its methods block.
 pub struct Repository {
     /// The workspace, with its links resolved.
@@ -70,7 +79,7 @@ impl Repository {
     }
 
     /// Creates it if need be. Nothing is pruned until the result is dropped.
-    fn hold(&self) -> Result<File> {
+    fn hold(&self) -> Result<LockFile> {
         let create = || {
             if !self.folder.join(WORKSPACE).exists() {
                 let mut builder = fs::DirBuilder::new();
@@ -86,12 +95,12 @@ impl Repository {
         };
         let lock = create().with_context(|| format!("cannot write in {}", self.folder.display()))?;
         // A file system without locks refuses nobody.
-        let _ = lock.lock_shared();
+        let _ = lock.0.lock_shared();
         Ok(lock)
     }
 
-    fn lock_file(&self) -> std::io::Result<File> {
-        File::options().read(true).append(true).create(true).open(self.folder.join("lock"))
+    fn lock_file(&self) -> std::io::Result<LockFile> {
+        File::options().read(true).append(true).create(true).open(self.folder.join("lock")).map(LockFile)
     }
 
     /// One of the small files beside the objects.

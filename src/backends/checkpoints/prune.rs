@@ -56,7 +56,7 @@ impl Repository {
     /// Returns the bytes that are freed. One that is in use is left alone.
     fn prune(&self, removes: bool) -> Result<u64> {
         let lock = self.lock_file()?;
-        if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        if matches!(lock.0.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             return Ok(0);
         }
         let records = fs::read_dir(self.folder.join(record::FOLDER))?.flatten();

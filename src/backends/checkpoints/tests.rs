@@ -272,6 +272,17 @@ fn storage_is_capped_by_dropping_the_oldest_turns_and_git_can_read_the_rest() {
 }
 
 #[test]
+fn a_program_that_inherited_the_lock_does_not_put_off_pruning() {
+    let mut settings = Settings::default();
+    settings.set(keys::UNDO_MAX_MB, 1);
+    let place = Place::with(settings, "");
+    let repository = &place.turns.repository;
+    let _inherited = repository.hold().unwrap().0.try_clone().unwrap();
+    let ids: Vec<_> = (0..4).map(|_| place.turn("head -c 400000 /dev/urandom > data")).collect();
+    assert!(repository.record(&ids[0]).err().unwrap().to_string().contains("pruned"));
+}
+
+#[test]
 fn a_workspace_that_fills_the_storage_on_its_own_is_not_pruned_after_every_turn() {
     let mut settings = Settings::default();
     settings.set(keys::UNDO_MAX_MB, 1);
