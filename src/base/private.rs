@@ -1,5 +1,6 @@
-//! Folders that only the user can enter. What lies in one is theirs alone, whatever its own mode.
+//! Files and folders that only the user can open. What lies in such a folder is theirs alone, whatever its own mode.
 
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::path::Path;
 
@@ -14,6 +15,22 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, MODE);
     builder.recursive(true).create(path)
+}
+
+/// For a file that only the user can read, if these options create it.
+pub fn file_options() -> OpenOptions {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// A new file that only the user can read, in place of any file or link of that name.
+pub fn create_file(path: &Path) -> io::Result<File> {
+    // If this fails, so does the creation, which says why.
+    let _ = std::fs::remove_file(path);
+    file_options().write(true).create_new(true).open(path)
 }
 
 pub fn temporary_folder() -> io::Result<TempDir> {

@@ -3,14 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rusqlite::{Connection, TransactionBehavior, params, params_from_iter};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, params, params_from_iter};
 
 use super::{News, Reporter, history};
 use crate::base::dirs::Dirs;
 use crate::base::escape::Escape;
+use crate::base::private;
 
 /// omp 18's, in which a row's text never changes and no row is deleted.
 const SCHEMA: &str = "
@@ -28,6 +29,9 @@ const SCHEMA: &str = "
     END;
     PRAGMA user_version = 1;";
 const BUSY_WAIT: Duration = Duration::from_secs(2);
+/// How long another program may keep the file locked before that is worth a warning.
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
 const EXIT_WAIT: Duration = Duration::from_secs(3);
 const PROMPT_BYTES: usize = 64 << 10;
 const RESULTS: usize = 100;
@@ -118,13 +122,16 @@ impl File {
             while let Some(request) = batch.next() {
                 match request {
                     Request::Load => {
-                        let latest = self.search("", history::LIMIT).map_err(&mut warn).unwrap_or_default();
+                        let latest =
+                            patiently(|| self.search("", history::LIMIT)).map_err(&mut warn).unwrap_or_default();
                         let _ = reporter.send(News::History(latest.into_iter().rev().collect()));
                     }
-                    Request::Store { prompt, session_id } => self.store(&prompt, session_id).unwrap_or_else(&mut warn),
+                    Request::Store { prompt, session_id } => {
+                        patiently(|| self.store(&prompt, session_id.clone())).unwrap_or_else(&mut warn);
+                    }
                     Request::Search(_) if matches!(batch.peek(), Some(Request::Search(_))) => {}
                     Request::Search(query) => {
-                        let found = self.search(&query, RESULTS).map_err(&mut warn).unwrap_or_default();
+                        let found = patiently(|| self.search(&query, RESULTS)).map_err(&mut warn).unwrap_or_default();
                         let _ = reporter.send(News::Prompts { query, found });
                     }
                     Request::Finish(sender) => {
@@ -144,18 +151,15 @@ impl File {
     fn open(&self) -> Result<Connection> {
         if !self.path.exists() {
             self.path.parent().map(fs::create_dir_all).transpose()?;
-            let mut options = fs::File::options();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            options.append(true).create(true).open(&self.path)?;
+            private::file_options().append(true).create(true).open(&self.path)?;
         }
         let mut connection = Connection::open(&self.path)?;
         connection.busy_timeout(BUSY_WAIT)?;
-        if !connection.table_exists(None::<&str>, "history")? {
+        if !has_table(&connection, "history")? {
             connection.pragma_update(None, "journal_mode", "WAL")?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             // Another program may have been quicker.
-            if !transaction.table_exists(None::<&str>, "history")? {
+            if !has_table(&transaction, "history")? {
                 transaction.execute_batch(SCHEMA)?;
             }
             transaction.commit()?;
@@ -191,8 +195,11 @@ impl File {
             return Ok(select("true", &[])?);
         }
         let phrases: Vec<_> = words.iter().map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
-        let mut found =
-            select("id IN (SELECT rowid FROM history_fts WHERE history_fts MATCH ?)", &[&phrases.join(" ")])?;
+        let mut found = Vec::new();
+        // omp 18 may have created the table and not yet its index.
+        if has_table(connection, "history_fts")? {
+            found = select("id IN (SELECT rowid FROM history_fts WHERE history_fts MATCH ?)", &[&phrases.join(" ")])?;
+        }
         if found.len() < limit {
             // The index knows no punctuation, and takes a sentence without spaces for one word.
             let mut more = select(&vec!["instr(lower(prompt), lower(?))"; words.len()].join(" AND "), &words)?;
@@ -200,6 +207,27 @@ impl File {
             found.extend(more.into_iter().take(limit - found.len()));
         }
         Ok(found)
+    }
+}
+
+/// Asks the file itself. `Connection::table_exists` answers from a cache, which misses another program's new table.
+fn has_table(connection: &Connection, name: &str) -> rusqlite::Result<bool> {
+    connection.prepare("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?")?.exists([name])
+}
+
+/// Tries again while another program has the file locked. SQLite's own wait is not enough: it gives up at once where
+/// two programs could wait for each other, as when both switch a new file to WAL.
+fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let is_locked = |error: &anyhow::Error| {
+        let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+        matches!(code, Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::SchemaChanged))
+    };
+    let limit = Instant::now() + LOCK_PATIENCE;
+    loop {
+        match attempt() {
+            Err(error) if is_locked(&error) && Instant::now() < limit => std::thread::sleep(RETRY_PAUSE),
+            outcome => return outcome,
+        }
     }
 }
 
@@ -248,5 +276,48 @@ mod tests {
         drop(theirs);
         ours.store("second", None).unwrap();
         assert_eq!(ours.search("", RESULTS).unwrap(), ["second", "first"]);
+    }
+
+    #[test]
+    fn many_first_runs_at_once_all_store_their_prompts() {
+        const RUNS: usize = 6;
+        for _ in 0..10 {
+            let folder = tempfile::tempdir().unwrap();
+            fs::create_dir(folder.path().join("agent")).unwrap();
+            // Locks belong to a process, so a thread that closed the new file would release those of the others.
+            fs::write(file(&folder).path, "").unwrap();
+            let start = std::sync::Barrier::new(RUNS);
+            std::thread::scope(|scope| {
+                for run in 0..RUNS {
+                    let mut file = file(&folder);
+                    let start = &start;
+                    scope.spawn(move || {
+                        start.wait();
+                        patiently(|| file.store(&format!("prompt {run}"), None)).unwrap();
+                    });
+                }
+            });
+            assert_eq!(file(&folder).search("prompt", RESULTS).unwrap().len(), RUNS);
+        }
+    }
+
+    #[test]
+    fn a_prompt_waits_for_a_program_that_is_creating_the_table() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut ours = file(&folder);
+        fs::create_dir(folder.path().join("agent")).unwrap();
+        let theirs = Connection::open(&ours.path).unwrap();
+        let table = &SCHEMA[..SCHEMA.find("CREATE INDEX").unwrap()];
+        theirs.execute_batch(&format!("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {table}")).unwrap();
+        let store_and_let_them_finish = || {
+            let stored = ours.store("trim the wick", None);
+            if !theirs.is_autocommit() {
+                assert!(stored.is_err());
+                theirs.execute_batch("COMMIT").unwrap();
+            }
+            stored
+        };
+        patiently(store_and_let_them_finish).unwrap();
+        assert_eq!(ours.search("wick", RESULTS).unwrap(), ["trim the wick"]);
     }
 }
