@@ -101,8 +101,7 @@ impl Inbox {
     }
 
     fn show(&self, waiting: &Waiting) {
-        self.events
-            .send(Event::Queue(waiting.inputs.iter().map(|(kind, input)| (*kind, input.text.clone())).collect()));
+        self.events.send(Event::Queue(waiting.inputs.clone()));
     }
 
     fn waiting(&self) -> MutexGuard<'_, Waiting> {

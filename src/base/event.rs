@@ -51,7 +51,7 @@ pub enum Op {
     Shutdown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     pub text: String,
     pub images: Vec<Image>,
@@ -165,7 +165,7 @@ pub enum Event {
     ContractUnmet,
 
     /// All the input that waits for the agent, oldest first.
-    Queue(Vec<(Delivery, String)>),
+    Queue(Vec<(Delivery, Input)>),
     /// Input that was never sent and belongs in the editor again.
     Returned(Vec<Input>),
     /// Everything submitted so far has been dealt with.

@@ -82,7 +82,7 @@ pub struct Options {
     pub settings: Arc<Settings>,
     /// Submitted at once, as follow-ups.
     pub prompts: Vec<Input>,
-    /// Whether what is typed goes into `history.db`.
+    /// Whether what is typed goes into `history.db`, and a draft is kept on disk.
     pub stores_prompts: bool,
 }
 
@@ -109,9 +109,15 @@ pub async fn run(client: Client, options: Options) -> Result<()> {
     if tui.interact(&mut events, signals).await.is_err() {
         // The terminal has gone, which is a way to leave. The session still has its journal to finish.
         tui.app.leave();
-        while events.recv().await.is_some() {}
+        tui.app.composer.save_unsent();
+        while let Some(event) = events.recv().await {
+            if matches!(event, Event::Queue(_) | Event::Returned(_)) {
+                tui.on_event(event);
+            }
+        }
     }
-    // Only a signal or a lost terminal leaves a draft, and the history keeps it.
+    // A draft that is left comes back at the next start here, and the history has it for any other folder.
+    tui.app.composer.save_unsent();
     if !tui.app.composer.is_empty() {
         tui.app.composer.take();
     }
@@ -138,6 +144,7 @@ impl Tui {
         let (mut drawn, mut settled) = (Instant::now(), Instant::now());
         let (mut due, mut last_key) = (Some(drawn), None::<Instant>);
         loop {
+            self.app.composer.save_unsent();
             let frame_at = due.map(|due| due.max(settled));
             // While a frame is near, events wait for it, so that a fast stream is handled in batches.
             let listens = frame_at.is_none_or(|at| at > drawn + EVENT_FRAME);
@@ -187,6 +194,8 @@ impl Tui {
                     }
                     due = self.draw().await?;
                     drawn = Instant::now();
+                    // Not before the first frame, which waits for nothing.
+                    self.app.composer.start_recovery();
                     continue;
                 }
                 () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),

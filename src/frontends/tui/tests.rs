@@ -158,8 +158,8 @@ impl Rig {
         self.event(Event::ToolStart(serde_json::from_value::<ToolCall>(call).unwrap()));
         self.event(Event::ToolUpdate { call_id: "1".into(), output: "Compiling\n10%\r90%".into() });
         self.event(Event::Queue(vec![
-            (Delivery::Steer, "use nextest".into()),
-            (Delivery::FollowUp, "then\ncommit".into()),
+            (Delivery::Steer, Input { text: "use nextest".into(), images: Vec::new() }),
+            (Delivery::FollowUp, Input { text: "then\ncommit".into(), images: Vec::new() }),
         ]));
         self.type_text("İ，界 draft");
         self.pause();

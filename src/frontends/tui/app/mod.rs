@@ -176,7 +176,8 @@ impl App {
             Event::Context(report) => self.transcript.print(super::context::draw(&report, self.transcript.width)),
             Event::Queue(queue) => {
                 self.queue =
-                    queue.into_iter().map(|(delivery, text)| (delivery, attach::abridged(&text).into())).collect();
+                    queue.iter().map(|(delivery, input)| (*delivery, attach::abridged(&input.text).into())).collect();
+                self.composer.set_queued(queue.into_iter().map(|(_, input)| input).collect());
             }
             Event::Returned(inputs) => self.composer.restore(inputs),
             Event::Approve(request, sender) => self.open(layers::approval(request, sender), now),
@@ -339,8 +340,8 @@ impl App {
 
     pub fn on_news(&mut self, news: News) {
         let held_back = self.held_back.take();
-        if let Some(warning) = self.composer.on_news(news) {
-            self.transcript.notice(Level::Warning, &warning);
+        if let Some((level, text)) = self.composer.on_news(news) {
+            self.transcript.notice(level, &text);
         } else if let Some(delivery) = held_back {
             self.submit(delivery);
         }

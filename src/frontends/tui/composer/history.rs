@@ -38,6 +38,14 @@ impl History {
         self.browsing.as_ref().is_some_and(|(index, _)| self.entries[*index] == text)
     }
 
+    /// What the user was writing before they went up to the entry `shown`, or else `shown` itself.
+    pub fn draft_behind<'a>(&'a self, shown: &'a str) -> &'a str {
+        match &self.browsing {
+            Some((_, draft)) if !draft.is_empty() && self.is_showing(shown) => draft,
+            _ => shown,
+        }
+    }
+
     /// What to show in place of `text`: an earlier (-1) or later (1) entry, or the draft again.
     pub fn step(&mut self, step: isize, text: &str) -> Option<String> {
         if !self.is_showing(text) {

@@ -7,7 +7,10 @@ mod database;
 mod history;
 mod images;
 mod paths;
+mod recovery;
 mod search;
+
+use std::sync::Arc;
 
 use ratatui::text::Line;
 use tokio::sync::mpsc;
@@ -17,6 +20,7 @@ pub use self::completion::usage;
 use self::completion::{Completion, Handling};
 use self::database::Database;
 use self::history::History;
+use self::recovery::{Recovered, Recovery};
 use self::search::Search;
 use super::editor::{Editor, with_plain_line_ends};
 use super::keys::{Action, Gesture};
@@ -26,7 +30,8 @@ use crate::base::attach;
 use crate::base::dialog::Choice;
 use crate::base::dirs::Dirs;
 use crate::base::escape::Escape;
-use crate::base::event::{CommandInfo, Input};
+use crate::base::event::{CommandInfo, Input, Level};
+use crate::base::text::counted;
 
 const MENU_ROWS: usize = 8;
 
@@ -46,6 +51,7 @@ pub enum News {
         label: String,
         content: Content,
     },
+    Recovered(Recovered),
     Trouble(String),
 }
 
@@ -61,6 +67,7 @@ pub struct Composer {
     chips: Chips,
     history: History,
     database: Database,
+    recovery: Recovery,
     completion: Completion,
     search: Option<Search>,
     /// Whether the last key was an Up that found no earlier prompt, perhaps because they were still being read.
@@ -78,6 +85,7 @@ impl Composer {
             chips: Chips::default(),
             history: History::default(),
             database: Database::new(&dirs, stores_prompts, reporter.clone()),
+            recovery: Recovery::new(&dirs, stores_prompts, reporter.clone()),
             completion: Completion::new(dirs.clone(), reporter.clone()),
             search: None,
             wants_earlier: false,
@@ -118,10 +126,43 @@ impl Composer {
 
     /// Puts input that was never sent ahead of the draft.
     pub fn restore(&mut self, inputs: Vec<Input>) {
-        let mut texts: Vec<_> = inputs.into_iter().map(|input| self.chips.fold_input(input)).collect();
-        texts.push(self.editor.text().into());
+        let texts = inputs.into_iter().map(|input| self.chips.fold_input(input)).collect();
+        self.put_ahead(texts);
+    }
+
+    fn put_ahead(&mut self, mut texts: Vec<String>) {
+        texts.push(self.history.draft_behind(self.editor.text()).into());
         texts.retain(|text| !text.is_empty());
         self.set_text(&texts.join("\n\n"));
+    }
+
+    /// Looks for a draft that an earlier omp left here, and lets [`Self::save_unsent`] work from now on.
+    pub fn start_recovery(&mut self) {
+        self.recovery.start();
+    }
+
+    /// What has been sent off and still waits for the agent.
+    pub fn set_queued(&mut self, queued: Vec<Input>) {
+        self.recovery.queued = queued.into_iter().map(Arc::new).collect();
+    }
+
+    /// Has the draft and the queued input written to disk soon, if they have changed.
+    pub fn save_unsent(&mut self) {
+        self.recovery.save(self.history.draft_behind(self.editor.text()), self.chips.all());
+    }
+
+    /// Returns what to tell the user.
+    fn recover(&mut self, Recovered { queued, draft, more }: Recovered) -> String {
+        let queued = queued.into_iter().map(Arc::unwrap_or_clone);
+        let mut texts: Vec<_> = queued.map(|input| self.chips.fold_input(input)).collect();
+        texts.push(self.chips.adopt(draft));
+        self.put_ahead(texts);
+        self.recovery.has_recovered = true;
+        let mut news = format!("What you left unsent here is back in the editor. {} clears it.", Action::Clear.chord());
+        if more > 0 {
+            news += &format!(" Later starts here bring back {}, one each.", counted(more, "older draft"));
+        }
+        news
     }
 
     /// The draft with its pastes unfolded.
@@ -221,8 +262,8 @@ impl Composer {
         }
     }
 
-    /// Returns a warning for the user, if that is what it was.
-    pub fn on_news(&mut self, news: News) -> Option<String> {
+    /// Returns a notice, if the user should hear of it.
+    pub fn on_news(&mut self, news: News) -> Option<(Level, String)> {
         match news {
             News::History(prompts) => {
                 self.history.put_earlier(prompts);
@@ -247,7 +288,8 @@ impl Composer {
                 self.chips.fill(&label, content);
                 self.settle_chips();
             }
-            News::Trouble(warning) => return Some(warning),
+            News::Recovered(recovered) => return Some((Level::Info, self.recover(recovered))),
+            News::Trouble(warning) => return Some((Level::Warning, warning)),
         }
         None
     }
