@@ -10,6 +10,7 @@ use crate::base::event::Event;
 use crate::base::message::{Arguments, Message, Part, Reply, ToolCall, ToolResult, now_ms};
 use crate::base::process::GRACE;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
+use crate::base::user_words::Refusal;
 use crate::secrets;
 use crate::tools::Toolbox;
 
@@ -91,13 +92,16 @@ async fn finish(run: &Run, Step { call, tool, masked }: Step) -> Arc<Message> {
         Ok(tool) => tool.run(&call.arguments, &context).await.map_err(|error| with_schema(error, &*tool)),
         Err(refusal) => Err(refusal),
     };
+    let refusal = output.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>());
+    let user_words = Vec::from_iter(refusal.map(|Refusal(words)| words.clone()));
     let ToolOutput { content, details, is_error } = output.unwrap_or_else(|error| ToolOutput {
         content: vec![Part::text(format!("{error:#}"))],
         is_error: true,
         ..ToolOutput::default()
     });
     let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-    let mut result = ToolResult { tool_call_id, tool_name, content, details, is_error, timestamp: now_ms() };
+    let mut result =
+        ToolResult { user_words, tool_call_id, tool_name, content, details, is_error, timestamp: now_ms() };
     run.hooks.iter().for_each(|hook| hook.after_tool(&mut result, ran_as));
     if let Some(tool) = ran {
         revise(run, &call, &*tool, &mut result).await;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::tokens;
+use super::user_words::UserWords;
 
 pub type Arguments = Map<String, Value>;
 
@@ -63,6 +64,11 @@ impl Message {
             Self::ToolResult(result) => Some(result),
             _ => None,
         }
+    }
+
+    /// Whether it is a message of the user's, or a result that passes on their answers.
+    pub fn has_user_words(&self) -> bool {
+        matches!(self, Self::User(_)) || self.as_result().is_some_and(ToolResult::has_answers)
     }
 
     pub fn as_reply(&self) -> Option<&Reply> {
@@ -163,6 +169,9 @@ impl ShellRun {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ToolResult {
+    /// What the user typed into a dialog about this call. It comes first, where the journal's index looks for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub user_words: Vec<UserWords>,
     pub tool_call_id: String,
     /// The tool that ran, which differs from the name in the call after an alias or `use`.
     pub tool_name: String,
@@ -184,6 +193,7 @@ impl ToolResult {
 
     pub fn error(call: &ToolCall, text: impl Into<String>) -> Self {
         Self {
+            user_words: Vec::new(),
             tool_call_id: call.id.clone(),
             tool_name: call.name.clone(),
             content: vec![Part::text(text)],

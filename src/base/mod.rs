@@ -32,3 +32,4 @@ pub mod todo;
 pub mod tokens;
 pub mod tool;
 pub mod url;
+pub mod user_words;

@@ -10,12 +10,16 @@ use crate::base::dirs::Dirs;
 use crate::base::message::{Message, Note, Part, now_ms};
 use crate::base::todo::{Phase, TaskStatus};
 use crate::base::tokens::{self, excerpt};
+use crate::base::user_words::UserWords;
+use crate::secrets;
 use crate::session::{Files, KEEP, Session, Stored};
 
 /// The tag around a quoted message.
 const FRAME_TOKENS: u64 = 10;
 /// Less than this of a long message is not worth quoting.
 const SHORTEST_EXCERPT: u64 = 80;
+/// Of a question, enough to tell what its answer is about.
+const QUESTION_TOKENS: u64 = 80;
 const FILES_LISTED: usize = 20;
 const FILES_REMEMBERED: usize = 200;
 
@@ -23,7 +27,7 @@ const FILES_REMEMBERED: usize = 200;
 pub fn text(session: &Session, first_kept: &str, files: &Files, budget: u64) -> String {
     let sections = [
         files_section(files),
-        user_words(session.user_messages_before(first_kept), budget),
+        user_words(session.user_words_before(first_kept), budget),
         pinned(session, Some(first_kept)).map(|notes| format!("## Pinned by the user\n{notes}")),
         plan_section(session, budget),
         todo_section(&session.todos()),
@@ -64,16 +68,29 @@ pub fn pinned(session: &Session, before: Option<&str>) -> Option<String> {
     (!newest_first.is_empty()).then(|| newest_first.into_iter().rev().collect())
 }
 
-fn user_words(mut messages: impl DoubleEndedIterator<Item = Stored>, budget: u64) -> Option<String> {
-    let quote = |stored: Stored| (stored.id, transcript::in_full(&stored.message));
+/// What the user said in an entry, each with the entry's id: a message, or their answers to dialogs.
+fn quotes_from(stored: Stored) -> Vec<(String, String)> {
+    let Some(result) = stored.message.as_result() else {
+        return vec![(stored.id, transcript::in_full(&stored.message))];
+    };
+    let quote = |words: UserWords| {
+        let question = secrets::masked(&words.question);
+        let question = excerpt(&question, QUESTION_TOKENS, " […] ");
+        (stored.id.clone(), format!("[They were asked: {question}]\n{}", secrets::masked(&words.answer)))
+    };
+    result.answers().into_iter().map(quote).collect()
+}
+
+fn user_words(entries: impl DoubleEndedIterator<Item = Stored>, budget: u64) -> Option<String> {
+    let mut messages = entries.flat_map(quotes_from);
     let size = |(_, text): &(String, String)| tokens::of_text(text) + FRAME_TOKENS;
     // The first, then from the newest back until even excerpts would overfill the budget.
-    let mut quotes = vec![quote(messages.next()?)];
+    let mut quotes = vec![messages.next()?];
     let mut wanted = 0;
     while wanted < budget
-        && let Some(stored) = messages.next_back()
+        && let Some(quote) = messages.next_back()
     {
-        let newer = quotes.push_mut(quote(stored));
+        let newer = quotes.push_mut(quote);
         wanted += size(newer).min(SHORTEST_EXCERPT);
     }
     let allowances = share_out(&quotes.iter().map(size).collect::<Vec<_>>(), budget);

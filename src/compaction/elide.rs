@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use crate::base::message::{Message, ToolResult};
 use crate::base::tokens;
+use crate::base::user_words::ASK_TOOL;
 use crate::config::{Settings, keys};
 use crate::session::{Artifacts, Context, Cut, Elision, texts};
 
@@ -55,7 +56,7 @@ pub fn saving(regions: &[Region]) -> u64 {
 /// Whether a message is output that could be had again. The user's answers and the todo list could not.
 pub fn is_bulk(message: &Message) -> bool {
     match message {
-        Message::ToolResult(result) => !matches!(&*result.tool_name, "ask" | "todo"),
+        Message::ToolResult(result) => !matches!(&*result.tool_name, ASK_TOOL | "todo") && !result.has_answers(),
         Message::Shell(run) => !run.exclude_from_context,
         Message::Note(note) => note.kind == "omp.job",
         _ => false,
@@ -74,7 +75,9 @@ pub fn stale(messages: &[Arc<Message>], settings: &Settings) -> Vec<Region> {
     let mut read_later: HashMap<&str, Vec<RangeInclusive<u64>>> = HashMap::new();
     let mut regions = Vec::new();
     for (index, message) in messages.iter().enumerate().rev() {
-        let Some(result) = message.as_result().filter(|result| !result.is_error) else { continue };
+        let Some(result) = message.as_result().filter(|result| !result.is_error && !result.has_answers()) else {
+            continue;
+        };
         if let Some((path, lines)) = lines_read(result).filter(|_| supersede) {
             let later = read_later.entry(path).or_default();
             if later.iter().any(|newer| newer.contains(lines.start()) && newer.contains(lines.end())) {

@@ -34,7 +34,7 @@ impl Method for Shake {
     async fn run(&self, job: &Job) -> Result<Change> {
         let mut regions = regions(&job.context.messages[..job.cut], job.context.start());
         // Only the user may take out their own words.
-        regions.retain(|region| !matches!(*job.context.messages[region.message], Message::User(_)));
+        regions.retain(|region| !job.context.messages[region.message].has_user_words());
         Ok(Change::Elide(regions))
     }
 }

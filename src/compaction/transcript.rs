@@ -49,11 +49,7 @@ fn body(message: &Message, condense: bool) -> String {
         |parts: &[Part]| parts.iter().map(|part| part.as_text().unwrap_or("(image)")).collect::<Vec<_>>().join("\n");
     let Message::Assistant(reply) = message else {
         let text = lines(&message.as_user_turn().unwrap_or(message.parts().into()));
-        return if matches!(message, Message::User(_)) {
-            secrets::masked(&text).into()
-        } else {
-            shortened(&text, RESULT_TOKENS)
-        };
+        return if message.has_user_words() { secrets::masked(&text).into() } else { shortened(&text, RESULT_TOKENS) };
     };
     let mut text = String::new();
     for block in &reply.content {

@@ -15,6 +15,7 @@ pub mod scripts;
 mod sidecar;
 mod tool;
 mod turn;
+mod typed;
 mod ui;
 
 pub use self::admit::Admission;

@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 use super::guest::Guest;
 use super::link::{Answering, Link};
 use super::log;
+use super::typed::TypedAnswers;
 use super::ui::Ui;
 use super::{embedded, lanes};
 use crate::backends::sandbox::Sandbox;
@@ -48,6 +49,7 @@ pub(super) struct Hung(Duration);
 pub(super) struct Sidecar {
     pub link: Link,
     pub guests: Mutex<HashMap<u64, Weak<Guest>>>,
+    pub typed: TypedAnswers,
     launch: Launch,
     /// Tools and commands at work, which may hold the process for as long as the user lets them.
     unhurried: Arc<AtomicUsize>,
@@ -75,7 +77,7 @@ impl Sidecar {
 
         let sidecar = Arc::new(Self::over(Link::new(lanes.outgoing), launch));
         let (link, stop, known) = (sidecar.link.clone(), sidecar.stop.clone(), Arc::downgrade(&sidecar));
-        let ui = Ui::new(link.clone(), events.clone(), launch.mode);
+        let ui = Ui::new(link.clone(), events.clone(), launch.mode, sidecar.typed.clone());
         sidecar.tasks.spawn(async move {
             let serve = |method: &str, params| match known.upgrade() {
                 _ if method.starts_with("ui.") => ui.serve(method, params),
@@ -125,6 +127,7 @@ impl Sidecar {
         Self {
             link,
             guests,
+            typed: TypedAnswers::default(),
             launch: launch.clone(),
             unhurried,
             tasks: TaskTracker::new(),

@@ -12,7 +12,7 @@ use super::guest::Guest;
 use crate::base::event::Level;
 use crate::base::hook::Hook;
 use crate::base::message::{Arguments, Message, Note, Part, Reply, ToolCall, ToolResult, now_ms, text_of};
-use crate::base::tool::{Tool, call_input};
+use crate::base::tool::{Tier, Tool, call_input};
 
 /// For each prompt. A refusal to stop does not count.
 const MOST_CONTINUATIONS: u32 = 8;
@@ -100,6 +100,10 @@ impl Hook for Guest {
     }
 
     async fn revise_request(&self, system: &mut String, messages: &mut Vec<Arc<Message>>) {
+        // Subagents' calls may still be at work, unless they have all reported.
+        if self.id == 0 && self.steward().is_some_and(|steward| !steward.awaits_reports()) {
+            self.sidecar.typed.clear();
+        }
         if let Some(own) = &self.turn().system {
             system.clone_from(own);
         }
@@ -141,6 +145,10 @@ impl Hook for Guest {
         Ok(())
     }
 
+    fn after_tool(&self, result: &mut ToolResult, _: Option<Tier>) {
+        self.sidecar.typed.attach_to(result);
+    }
+
     async fn revise_result(&self, call: &ToolCall, tool: &dyn Tool, result: &mut ToolResult) {
         let event = || {
             json!({
@@ -156,6 +164,7 @@ impl Hook for Guest {
                 (vec![Part::text(news)], details, true)
             }
         };
+        self.sidecar.typed.attach_to(result);
     }
 
     async fn before_stop(&self, reply: &Reply) -> Option<Message> {

@@ -13,9 +13,11 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
 use super::link::{Answering, Link};
+use super::typed::TypedAnswers;
 use crate::base::dialog::{Answer, Choice, Draft, Field, Picker, Question};
 use crate::base::event::{Decoration, Event, Events, Level, Mode};
 use crate::base::surface::{Change, Guest, Look, Offer, Overlay, Signal, ThemeRequest};
+use crate::base::user_words::UserWords;
 
 /// How long a key and a card wait for the sidecar before they go on without it.
 const KEY_WAIT: Duration = Duration::from_millis(100);
@@ -35,6 +37,7 @@ struct Shared {
     has_terminal: bool,
     look: watch::Sender<Option<Look>>,
     shown: Mutex<Shown>,
+    typed: TypedAnswers,
 }
 
 #[derive(Default)]
@@ -68,9 +71,9 @@ enum Request {
 }
 
 impl Ui {
-    pub fn new(link: Link, events: Events, mode: Mode) -> Self {
+    pub fn new(link: Link, events: Events, mode: Mode, typed: TypedAnswers) -> Self {
         let (has_terminal, look) = (mode == Mode::Terminal, watch::Sender::new(None));
-        let shared = Arc::new(Shared { link, events, has_terminal, look, shown: Mutex::default() });
+        let shared = Arc::new(Shared { link, events, has_terminal, look, shown: Mutex::default(), typed });
         let guest = Arc::downgrade(&shared);
         shared.change(Change::Arrived(guest));
         Self(shared)
@@ -87,18 +90,20 @@ impl Ui {
 
 impl Shared {
     fn serve(&self, request: Request) -> Answering {
-        let asker = || Asker { events: self.events.clone(), has_terminal: self.has_terminal };
+        let asker =
+            || Asker { events: self.events.clone(), has_terminal: self.has_terminal, typed: self.typed.clone() };
         let decorate = |decoration| self.events.send(Event::Decorate(decoration));
         match request {
             Request::Select { title, choices, cursor, confirms } => {
                 return asker().select(title, choices, cursor, confirms).boxed();
             }
             Request::Input { title, help } => {
-                return asker().text(|answer| Event::Input(Field { title, help, ..Field::default() }, answer)).boxed();
+                let field = Field { title: title.clone(), help, ..Field::default() };
+                return asker().text(title, |answer| Event::Input(field, answer)).boxed();
             }
             Request::Editor { title, text } => {
-                let draft = Draft { title, limit: LONGEST_TEXT.max(text.len()), text, budget: None };
-                return asker().text(|answer| Event::Edit(draft, answer)).boxed();
+                let draft = Draft { title: title.clone(), limit: LONGEST_TEXT.max(text.len()), text, budget: None };
+                return asker().text(title, |answer| Event::Edit(draft, answer)).boxed();
             }
             Request::Themes {} => return asker().theme(ThemeRequest::List).map(|list| Ok(json!(list?))).boxed(),
             Request::ReadTheme { name } => {
@@ -207,6 +212,7 @@ async fn first_look(mut look: watch::Receiver<Option<Look>>) -> Result<Value> {
 struct Asker {
     events: Events,
     has_terminal: bool,
+    typed: TypedAnswers,
 }
 
 impl Asker {
@@ -232,8 +238,12 @@ impl Asker {
         })
     }
 
-    async fn text(self, question: impl FnOnce(oneshot::Sender<String>) -> Event) -> Result<Value> {
-        Ok(json!(self.events.ask(question).await))
+    async fn text(self, title: String, question: impl FnOnce(oneshot::Sender<String>) -> Event) -> Result<Value> {
+        let answer = self.events.ask(question).await;
+        if let Some(answer) = &answer {
+            self.typed.add(UserWords { question: title, answer: answer.clone() });
+        }
+        Ok(json!(answer))
     }
 
     async fn theme<T>(self, request: impl FnOnce(oneshot::Sender<T>) -> ThemeRequest) -> Result<T> {

@@ -86,7 +86,13 @@ pub fn mask_in_place(message: &mut Message) -> bool {
     match message {
         Message::User(user) => mask_parts(&mut user.content),
         Message::Assistant(reply) => mask_reply(reply),
-        Message::ToolResult(result) => mask_parts(&mut result.content) | mask_json(&mut result.details),
+        Message::ToolResult(result) => {
+            let mut found = mask_parts(&mut result.content) | mask_json(&mut result.details);
+            for words in &mut result.user_words {
+                found |= mask(&mut words.question) | mask(&mut words.answer);
+            }
+            found
+        }
         Message::Shell(run) => mask(&mut run.command) | mask(&mut run.output),
         Message::Note(note) => {
             // Pages that were drawn with a secret on them give way to their text.

@@ -95,9 +95,14 @@ impl Session {
         self.message_at(self.index.position_of(id).filter(|&position| self.positions().contains(position))?)
     }
 
-    /// What the user said before the entry `id`, oldest first. Each is read from disk when it is reached.
-    pub fn user_messages_before(&self, id: &str) -> impl DoubleEndedIterator<Item = Stored> {
-        self.stored(Kind::User, self.index.position_of(id))
+    /// The user's messages before the entry `id`, and the results that may hold their answers, oldest first. Each is
+    /// read from disk when it is reached.
+    pub fn user_words_before(&self, id: &str) -> impl DoubleEndedIterator<Item = Stored> {
+        let end = self.index.position_of(id).unwrap_or(Position::MAX);
+        let is_wanted = move |&position: &Position| {
+            position < end && (self.kind_at(position) == Kind::User || self.index.may_hold_answers(position))
+        };
+        self.positions().into_iter().filter(is_wanted).filter_map(|position| self.message_at(position))
     }
 
     /// What `/keep` has written, before the entry `id` or in all.

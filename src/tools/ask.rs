@@ -9,6 +9,7 @@ use crate::base::dialog::{Answer, Choice, Question};
 use crate::base::event::Event;
 use crate::base::message::Arguments;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::user_words::ASK_TOOL;
 
 pub struct Ask;
 
@@ -45,7 +46,7 @@ impl From<Offered> for Choice {
 #[async_trait]
 impl Tool for Ask {
     fn name(&self) -> &str {
-        "ask"
+        ASK_TOOL
     }
 
     fn description(&self) -> &str {

@@ -21,7 +21,13 @@ use crate::base::dialog::{Approval, ApprovalRequest};
 use crate::base::event::{Event, Events, Level};
 use crate::base::hook::Hook;
 use crate::base::message::ToolCall;
+use crate::base::text::head;
 use crate::base::tool::Tool;
+use crate::base::user_words::{Refusal, UserWords};
+use crate::secrets;
+
+/// Of a refused call's arguments, this much is kept with the user's reason.
+const QUOTED_BYTES: usize = 200;
 
 /// Has each call judged, and puts to the user those that need consent.
 pub struct Approvals {
@@ -55,11 +61,21 @@ impl Approvals {
                     self.events.notice(Level::Warning, format!("It is allowed for this session only. {error:#}"));
                 }
             }
-            Some(Approval::Deny(reason)) if !reason.trim().is_empty() => bail!("Denied by the user: {reason}"),
+            Some(Approval::Deny(reason)) if !reason.trim().is_empty() => {
+                bail!(Refusal(UserWords { question: approval_question(call), answer: reason }))
+            }
             Some(Approval::Deny(_)) | None => bail!("Denied by the user. Ask what they want instead of trying again."),
         }
         Ok(())
     }
+}
+
+/// Says what the user refused, for when the call itself has been compacted away.
+fn approval_question(call: &ToolCall) -> String {
+    let mut arguments = serde_json::Value::Object(call.arguments.clone());
+    // Before the cut, since half a secret is not recognised.
+    secrets::mask_json(&mut arguments);
+    format!("Allow `{}` with {}? They refused.", call.name, head(&arguments.to_string(), QUOTED_BYTES))
 }
 
 #[async_trait]

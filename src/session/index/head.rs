@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
+use crate::base::user_words::ASK_TOOL;
 use crate::session::checkpoint::{CHECKPOINT, UNDO};
 use crate::session::{KEEP, PLAN, record};
 
@@ -62,6 +64,7 @@ pub(super) struct Head<'a> {
 struct MessageHead {
     role: Option<Cow<'static, str>>,
     tool_name: Option<String>,
+    user_words: Option<IgnoredAny>,
 }
 
 impl<'a> Head<'a> {
@@ -86,14 +89,22 @@ impl<'a> Head<'a> {
         if role.as_deref() != Some("user") && memmem::find(after, br#""todo"#).is_some() {
             return None;
         }
-        let (id, parent_id, message) = (Some(own), Some(parent), Some(MessageHead { role, tool_name: None }));
+        if role.as_deref() == Some("toolResult") && !is_plain_result(after) {
+            return None;
+        }
+        let message = Some(MessageHead { role, tool_name: None, user_words: None });
         rest.starts_with(b"\"").then(|| Self {
             entry_type: "message".into(),
-            id,
-            parent_id,
+            id: Some(own),
+            parent_id: Some(parent),
             custom_type: None,
             message,
         })
+    }
+
+    pub fn may_hold_answers(&self) -> bool {
+        let Some(message) = &self.message else { return false };
+        message.user_words.is_some() || message.tool_name.as_deref() == Some(ASK_TOOL)
     }
 
     pub fn kind(&self) -> Kind {
@@ -120,4 +131,12 @@ impl<'a> Head<'a> {
             _ => Kind::Other,
         }
     }
+}
+
+/// Whether the start of a result shows that it holds no answers of the user's. A long id can push the name out of it.
+fn is_plain_result(start: &[u8]) -> bool {
+    const NAME: &[u8] = br#""toolName":""#;
+    let Some(at) = memmem::find(start, NAME) else { return false };
+    let name = start[at + NAME.len()..].get(..ASK_TOOL.len());
+    name.is_some_and(|name| name != ASK_TOOL.as_bytes()) && memmem::find(start, br#""userWords""#).is_none()
 }

@@ -28,6 +28,8 @@ pub struct Index {
     /// The parents that are not simply the entry before.
     turnings: BTreeMap<Position, Option<Position>>,
     resets: Vec<Position>,
+    /// The results that may hold answers of the user's, in order.
+    answers: Vec<Position>,
     /// Where references to an entry on a damaged line lead.
     stand_ins: HashMap<u64, Position>,
     loose_ends: Vec<LooseEnd>,
@@ -79,6 +81,10 @@ impl Index {
 
     pub fn node(&self, position: Position) -> Node {
         self.nodes.get(position)
+    }
+
+    pub fn may_hold_answers(&self, position: Position) -> bool {
+        self.answers.binary_search(&position).is_ok()
     }
 
     pub fn parent_of(&self, position: Position) -> Option<Position> {
@@ -141,6 +147,9 @@ impl Index {
         }
         if kind == Kind::Reset {
             self.resets.push(at);
+        }
+        if head.may_hold_answers() {
+            self.answers.push(at);
         }
         self.leaf_id.clear();
         self.leaf_id.push_str(&head.id.clone().unwrap_or_else(|| Self::implied_id(at).into()));
