@@ -1,6 +1,7 @@
 //! The turn loop: ask the model, run what it calls, repeat until it stops.
 
 mod approval;
+mod attempts;
 mod calls;
 mod contracts;
 mod guards;
@@ -19,6 +20,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::approval::{Approvals, Grants, Judge, stray_policies};
+use self::attempts::Attempts;
+pub use self::attempts::ReplyLog;
 pub use self::contracts::{Contracts, Evidence};
 pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;
@@ -47,6 +50,8 @@ pub trait History: Send + Sync {
     fn record_repair(&self, repair: Repair) -> Result<()>;
     /// Stores a reply that is asked for again, without making it part of the conversation.
     fn set_aside(&self, reply: Reply) -> Result<()>;
+    /// Where the next reply is kept while it streams. `None` if the conversation is not stored.
+    fn reply_log(&self) -> Option<Box<dyn ReplyLog>>;
     /// Waits until what was recorded would survive a power cut.
     async fn sync(&self) -> Result<()>;
 }
@@ -138,9 +143,10 @@ impl Run {
         if !has_input {
             self.deliver(self.inbox.take(Delivery::Steer)).await?;
         }
+        let mut attempts = Attempts::new(&*self.history);
         let (setup, reply) = loop {
             let setup = self.setup.borrow().clone();
-            let (reply, setback, mut objection) = self.request(&setup).await?;
+            let (reply, setback, mut objection) = self.request(&setup, &mut attempts).await?;
             if objection.is_none() {
                 match self.recover(setback).await {
                     Ok(true) => {
@@ -151,30 +157,46 @@ impl Run {
                         } else {
                             "The reply ran out of room"
                         };
+                        attempts.was_cut(&reply);
                         self.ask_again(reply, reason.into())?;
                         continue;
                     }
                     Ok(false) => objection = self.review(&reply).await,
-                    Err(error) => return self.history.record(Arc::new(Message::Assistant(reply))).and(Err(error)),
+                    Err(error) => return self.record_reply(reply, attempts).and(Err(error)),
                 }
             }
             let Some(Objection { reason, note }) = objection else { break (setup, reply) };
             self.ask_again(reply, reason)?;
+            // What a hook has objected to must not come back, whatever becomes of the next attempt.
+            attempts.end();
             self.history.record(Arc::new(note))?;
+            attempts = Attempts::new(&*self.history);
         };
-        self.history.record(Arc::new(Message::Assistant(reply.clone())))?;
+        let reply = self.record_reply(reply, attempts)?;
         if !reply.failed() {
             calls::answer(self, &setup.toolbox, &reply).await?;
         }
         Ok(Some(reply))
     }
 
-    async fn request(&self, setup: &Setup) -> Result<(Reply, Option<Setback>, Option<Objection>)> {
+    fn record_reply(&self, last: Reply, mut attempts: Attempts) -> Result<Reply> {
+        let reply = attempts.outcome(last);
+        self.history.record(Arc::new(Message::Assistant(reply.clone())))?;
+        attempts.end();
+        Ok(reply)
+    }
+
+    async fn request(
+        &self,
+        setup: &Setup,
+        attempts: &mut Attempts,
+    ) -> Result<(Reply, Option<Setback>, Option<Objection>)> {
         let Setup { model, thinking, system, toolbox, .. } = setup;
         let (provider, id) = (model.provider.clone(), model.id.clone());
         let empty =
             Reply { api: model.api.name().into(), provider, model: id, timestamp: now_ms(), ..Reply::default() };
-        self.events.send(Event::ReplyStart(Arc::new(Message::Assistant(empty))));
+        attempts.begin(&empty);
+        self.events.send(Event::ReplyStart(Arc::new(Message::Assistant(empty.clone()))));
         let (mut system, mut messages) = (system.clone(), self.history.messages());
         for hook in &self.hooks {
             self.cancel.run_until_cancelled(hook.revise_request(&mut system, &mut messages)).await;
@@ -196,10 +218,16 @@ impl Run {
                 objection = self.hooks.iter().find_map(|hook| hook.on_delta(&delta));
                 match objection {
                     Some(_) => stop.cancel(),
-                    None => self.events.send(Event::Delta(delta)),
+                    None => {
+                        attempts.add(&delta);
+                        self.events.send(Event::Delta(delta));
+                    }
                 }
             }
-            Progress::Retry(retry) => self.events.send(Event::Retry(retry)),
+            Progress::Retry(retry) => {
+                attempts.begin(&empty);
+                self.events.send(Event::Retry(retry));
+            }
         };
         let outcome = provider::complete(request, &self.patience, &stop, &mut show).await;
         for repair in outcome.repairs {

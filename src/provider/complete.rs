@@ -12,6 +12,7 @@ use super::exchange::exchange;
 use super::fault::{Fault, Outlook};
 use super::preferences::take_slot;
 use super::{Model, Patience};
+use crate::base::cut_reply::CutReply;
 use crate::base::event::{Delta, Retry};
 use crate::base::message::{Message, Reply, StopReason};
 use crate::base::repair::Repair;
@@ -63,12 +64,28 @@ pub enum Failure {
     Other,
 }
 
-/// A failure or a cancellation is a reply too, with whatever text had arrived.
+/// A failure or a cancellation is a reply too, with whatever text had arrived, also in an earlier attempt.
 pub async fn complete(
     request: Request<'_>,
     patience: &Patience,
     cancel: &CancellationToken,
     progress: &mut (dyn FnMut(Progress) + Send),
+) -> Outcome {
+    let mut cut = CutReply::default();
+    let mut outcome = try_until_settled(request, patience, cancel, progress, &mut cut).await;
+    if outcome.reply.failed() {
+        outcome.reply.content = cut.followed_by(outcome.reply.content);
+    }
+    outcome
+}
+
+/// Returns the last attempt, and offers the others to `cut`.
+async fn try_until_settled(
+    request: Request<'_>,
+    patience: &Patience,
+    cancel: &CancellationToken,
+    progress: &mut (dyn FnMut(Progress) + Send),
+    cut: &mut CutReply,
 ) -> Outcome {
     let model = request.model;
     let nothing = || Assembler::new(model, &mut |_| {}).abandon();
@@ -94,6 +111,7 @@ pub async fn complete(
         let reason = safe_to_show(&fault.message, model);
 
         if let Some(repair) = draft.mend(fault.repairs) {
+            cut.offer(&reply.content);
             let reason = format!("{}; retrying {}", reason.trim_end_matches('.'), repair.describe());
             progress(Progress::Retry(Retry { attempt: 1, max_attempts: 1, delay: Duration::ZERO, reason }));
             continue;
@@ -115,6 +133,7 @@ pub async fn complete(
         if retries >= max_attempts {
             return failed(reply, &fault, model, retries);
         }
+        cut.offer(&reply.content);
         retries += 1;
         let delay = pause.unwrap_or_else(|| patience.back_off(retries));
         progress(Progress::Retry(Retry { attempt: retries, max_attempts, delay, reason }));

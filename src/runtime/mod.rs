@@ -23,6 +23,7 @@ mod project;
 mod recorder;
 mod requests;
 mod sight;
+mod streaming;
 mod team;
 mod touched;
 pub mod undo;

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 
 use super::budget::Budget;
-use crate::agent::History;
+use super::streaming::StreamingReply;
+use crate::agent::{History, ReplyLog};
 use crate::base::event::{Event, Events, Level, Status};
 use crate::base::message::{Message, Reply};
 use crate::base::repair::Repair;
@@ -132,6 +133,11 @@ impl History for Recorder {
     fn set_aside(&self, reply: Reply) -> Result<()> {
         self.budget.charge(reply.usage.cost.total);
         self.append(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(reply.into()) }))
+    }
+
+    fn reply_log(&self) -> Option<Box<dyn ReplyLog>> {
+        let (file, first_line) = self.session().partial_file()?;
+        Some(Box::new(StreamingReply::new(file, first_line)))
     }
 
     async fn sync(&self) -> Result<()> {

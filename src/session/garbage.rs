@@ -1,4 +1,4 @@
-//! Finding the blobs and artifacts that no session refers to.
+//! Finding the blobs and artifacts that no session can need. What cannot be shown to be unused stays.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -6,65 +6,128 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use memchr::memmem;
+use anyhow::Result;
 
 use super::Store;
+use super::blobs::is_hash;
+use super::census::{Census, Doubt, is_session_name, session_name};
+use super::claims::Claim;
+use super::journal::is_open;
 
 /// A session that is running may have stored something that its journal does not name yet.
 const GRACE: Duration = Duration::from_hours(24);
-const MARK: &[u8] = b"blob:sha256:";
-const HASH_LENGTH: usize = 64;
+
+/// What to make of sessions that are missing or damaged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unreachable {
+    MayReturn,
+    /// The user has said so.
+    Lost,
+}
 
 pub struct Garbage {
     pub path: PathBuf,
     pub bytes: u64,
 }
 
-impl Store {
-    /// Fails if any journal cannot be read, since then nothing is known to be unused.
-    pub fn garbage(&self) -> Result<Vec<Garbage>> {
-        // Oh My Pi keeps compressed sessions and backups too, in folders of its own.
-        let agent = self.blobs.0.parent().expect("the blobs are in the agent folder");
-        let outside =
-            self.folders_elsewhere()?.into_iter().filter(|folder| folder.exists()).map(|folder| (folder, Some(2)));
-        let (mut journals, mut used) = (HashSet::new(), HashSet::new());
-        for (top, depth) in [(agent.to_owned(), None)].into_iter().filter(|(agent, _)| agent.exists()).chain(outside) {
-            let mut walk = ignore::WalkBuilder::new(top);
-            walk.standard_filters(false)
-                .follow_links(true)
-                .max_depth(depth)
-                .filter_entry(|entry| entry.file_name() != "node_modules");
-            for entry in walk.build().filter(|entry| !entry.as_ref().is_err_and(leads_nowhere)) {
-                let path = entry.context("Cannot list the sessions")?.into_path();
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                if let Some((session, _)) = name.split_once(".jsonl").filter(|_| path.is_file()) {
-                    journals.insert(session.to_owned());
-                    references(&path, &mut used).with_context(|| format!("Cannot read {}", path.display()))?;
-                }
-            }
+impl Garbage {
+    /// False if a session has used it again since it was found, so that it stays.
+    pub fn remove(&self) -> io::Result<bool> {
+        if settled(self.path.clone()).is_none() {
+            return Ok(false);
         }
-        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_unused_blob = |path: &PathBuf| {
-            let name = name(path);
-            let hash = name.split('.').next().unwrap_or_default();
-            hash.len() == HASH_LENGTH
-                && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
-                && !used.contains(hash.as_bytes())
-        };
-        let is_orphan = |path: &PathBuf| {
-            let name = name(path);
-            let is_a_sessions = name.starts_with(|c: char| c.is_ascii_digit()) && name.contains("Z_");
-            is_a_sessions && path.is_dir() && !path.is_symlink() && !journals.contains(&name)
-        };
-        let folders = children(&self.root).into_iter().flat_map(|project| children(&project)).filter(is_orphan);
-        Ok(children(&self.blobs.0).into_iter().filter(is_unused_blob).chain(folders).filter_map(settled).collect())
+        if self.path.is_dir() { fs::remove_dir_all(&self.path) } else { fs::remove_file(&self.path) }?;
+        Ok(true)
     }
 }
 
-/// A dangling link or a loop of links holds no journal.
-fn leads_nowhere(error: &ignore::Error) -> bool {
-    error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound)
+#[derive(Default)]
+pub struct Findings {
+    pub garbage: Vec<Garbage>,
+    /// Why files stay that no journal was seen to need.
+    pub doubts: Vec<Doubt>,
+    /// How many blobs stay because they are omp 18's.
+    pub foreign_blobs: usize,
+    /// omp's own notes about sessions that have ended or are lost.
+    pub stale_notes: Vec<PathBuf>,
+}
+
+impl Store {
+    /// Fails if any journal cannot be read, since then nothing is known to be unused.
+    pub fn garbage(&self, unreachable: Unreachable) -> Result<Findings> {
+        let claims = self.claims()?;
+        let mut census = Census::take(self, &Vec::from_iter(claims.iter().map(|claim| claim.folder.as_path())))?;
+        let mut findings = Findings::default();
+        let mut blobs = self.blobs_other_than(&census.used);
+        findings.foreign_blobs = leave_out_foreign(&mut blobs);
+        let mut orphans = self.orphans(&census.sessions);
+
+        for Claim { note, folder, blobs: claimed } in claims {
+            let is_gone = !children(&folder).iter().any(|path| path.to_string_lossy().ends_with(".jsonl"));
+            match (unreachable, claimed) {
+                (Unreachable::Lost, _) => findings.stale_notes.extend(is_gone.then_some(note)),
+                (Unreachable::MayReturn, None) => census.doubts.extend(is_gone.then_some(Doubt::Missing(folder))),
+                (Unreachable::MayReturn, Some(claimed)) => {
+                    if blobs.extract_if(.., |blob| claimed.contains(&hash_of(&blob.path))).count() > 0 {
+                        findings.doubts.push(Doubt::Missing(folder));
+                    }
+                }
+            }
+        }
+        if unreachable == Unreachable::Lost {
+            census.doubts.retain(|doubt| matches!(doubt, Doubt::Open(_)));
+        }
+        if !census.doubts.is_empty() && !blobs.is_empty() {
+            blobs.clear();
+            findings.doubts.append(&mut census.doubts);
+        }
+        findings.garbage.append(&mut blobs);
+        findings.garbage.append(&mut orphans);
+
+        let marks = self.open_marks()?.into_iter().filter_map(|(mark, _)| settled(mark));
+        findings.stale_notes.extend(marks.map(|mark| mark.path).filter(|mark| !is_open(mark)));
+        Ok(findings)
+    }
+
+    fn blobs_other_than(&self, used: &HashSet<String>) -> Vec<Garbage> {
+        let is_unused = |path: &PathBuf| is_hash(&hash_of(path)) && !used.contains(&hash_of(path));
+        children(&self.blobs.0).into_iter().filter(is_unused).filter_map(settled).collect()
+    }
+
+    /// The folders of artifacts, and the partial replies, whose journal is gone. A fork has copies of its own.
+    fn orphans(&self, sessions: &HashSet<String>) -> Vec<Garbage> {
+        let is_orphan = |path: &PathBuf| {
+            let name = session_name(path);
+            let is_partial_reply = path.extension().is_some_and(|extension| extension == super::partial::EXTENSION);
+            let is_artifacts = path.is_dir() && path.extension().is_none();
+            let is_beside_a_journal = is_session_name(&name) && (is_artifacts || is_partial_reply);
+            // A subagent's journal can be resumed by its path.
+            let is_in_use = || children(path).iter().any(|file| file.is_file() && is_open(file));
+            is_beside_a_journal && !path.is_symlink() && !sessions.contains(&name) && !is_in_use()
+        };
+        let beside_journals = children(&self.root).into_iter().flat_map(|project| children(&project));
+        beside_journals.filter(is_orphan).filter_map(settled).collect()
+    }
+}
+
+/// omp 18 leaves no record of where it keeps sessions, so nothing can show that a blob of its own is unused.
+/// Returns how many there were.
+fn leave_out_foreign(blobs: &mut Vec<Garbage>) -> usize {
+    let foreign: HashSet<_> = blobs.iter().filter(|it| is_foreign(&it.path)).map(|it| hash_of(&it.path)).collect();
+    blobs.retain(|blob| !foreign.contains(&hash_of(&blob.path)));
+    foreign.len()
+}
+
+/// omp 18 gives an image a second name with an extension, or stores it as a `data:` address. We do neither.
+fn is_foreign(blob: &Path) -> bool {
+    const ADDRESS: &[u8] = b"data:image/";
+    let mut start = [0; ADDRESS.len()];
+    let has_start = File::open(blob).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    blob.extension().is_some() || (has_start && start == ADDRESS)
+}
+
+fn hash_of(blob: &Path) -> String {
+    blob.file_prefix().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {
@@ -84,19 +147,4 @@ fn settled(path: PathBuf) -> Option<Garbage> {
         }
     }
     Some(Garbage { path, bytes })
-}
-
-/// Searches the bytes, so that a reference on a damaged line counts too.
-fn references(journal: &Path, used: &mut HashSet<Vec<u8>>) -> io::Result<()> {
-    let file = File::open(journal)?;
-    let is_compressed = journal.extension().is_some_and(|extension| extension == "gz");
-    let mut reader: Box<dyn Read> =
-        if is_compressed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let mut window = Vec::new();
-    while reader.by_ref().take(1 << 20).read_to_end(&mut window)? > 0 {
-        let hashes = memmem::find_iter(&window, MARK).filter_map(|at| window[at + MARK.len()..].get(..HASH_LENGTH));
-        used.extend(hashes.map(<[u8]>::to_vec));
-        window.drain(..window.len().saturating_sub(MARK.len() + HASH_LENGTH));
-    }
-    Ok(())
 }

@@ -15,6 +15,11 @@ use crate::base::lock::Lock;
 #[error("{} is open in another omp. Close it there, or continue in a copy with --fork", .0.display())]
 pub struct InUse(pub PathBuf);
 
+/// Whether a running omp holds the file's lock. Ours is let go at once, so that resuming does not have to wait.
+pub fn is_open(path: &Path) -> bool {
+    path.is_file() && File::open(path).is_ok_and(|file| !Lock::Shared.take(&file))
+}
+
 pub struct Journal {
     /// `None` for a session that is not saved, whose file has no name.
     path: Option<PathBuf>,
@@ -56,6 +61,10 @@ impl Journal {
 
     pub fn exists(&self) -> bool {
         self.file.is_some()
+    }
+
+    pub fn has_staged(&self) -> bool {
+        !self.pending.is_empty()
     }
 
     /// False once another program has appended to the file, replaced it or removed it.

@@ -5,7 +5,9 @@ mod blobs;
 mod branch;
 mod breadcrumb;
 mod catalogue;
+mod census;
 mod checkpoint;
+mod claims;
 mod compaction;
 mod context;
 mod elision;
@@ -13,7 +15,9 @@ mod entry;
 mod garbage;
 mod index;
 mod journal;
+mod partial;
 mod record;
+mod references;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -31,20 +35,23 @@ use serde_json::json;
 pub use self::artifacts::Artifacts;
 pub use self::branch::Stored;
 pub use self::catalogue::{Catalogue, Found, Listed, Previews, own_words};
+pub use self::census::Doubt;
 pub use self::checkpoint::{Checkpoint, Undo};
+use self::claims::OpenMark;
 pub use self::compaction::{Compaction, Files, Frame, Native, Own, Pages, Preserved, Reader};
 pub use self::context::Context;
 pub use self::elision::{Cut, Elision, texts};
 pub use self::entry::{Aside, Entry};
+pub use self::garbage::Unreachable;
 use self::index::Index;
 pub use self::index::{Kind, Position};
 pub use self::journal::InUse;
 use self::journal::Journal;
+pub use self::partial::{PartialFile, Piece};
 pub use self::store::Store;
 pub use self::title::Title;
 pub use self::tree::Twig;
 use crate::base::event::SessionHeader;
-use crate::base::lock::Lock;
 use crate::base::message::{Message, ToolResult};
 
 /// The kind of a note that the user has pinned, or that unpins the earlier ones.
@@ -69,7 +76,8 @@ pub struct Session {
     warnings: Vec<String>,
     /// Damage is met again each time the context is rebuilt, and is worth one warning.
     reported: HashSet<String>,
-    has_flushed: bool,
+    /// Held from when the journal exists, if the session is saved.
+    open_mark: Option<OpenMark>,
 }
 
 impl Session {
@@ -91,9 +99,7 @@ impl Session {
 
     /// The context of one of this project's sessions, as text. Changes nothing, and fails while it is open anywhere.
     pub fn read_closed(store: &Store, path: &Path) -> Result<Context> {
-        // The lock is let go at once, so that resuming the session does not have to wait.
-        let is_open = || File::open(path).is_ok_and(|file| !Lock::Shared.take(&file));
-        ensure!(!(path.is_file() && is_open()), InUse(path.into()));
+        ensure!(!journal::is_open(path), InUse(path.into()));
         let (journal, scan) = Journal::open(path, false)?;
         // One `--session-dir` can hold the sessions of many projects.
         let is_ours = |header: &SessionHeader| header.cwd.canonicalize().ok() == store.cwd.canonicalize().ok();
@@ -103,7 +109,9 @@ impl Session {
 
     /// Opens a session only to read its entries, even while another process has it.
     pub fn peek(store: &Store, path: &Path) -> Result<Self> {
-        Ok(Self::load_index(store, path, false)?.0)
+        let (mut session, _) = Self::load_index(store, path, false)?;
+        session.stage_partial_reply_if_closed(path);
+        Ok(session)
     }
 
     /// Also whether the header is whole.
@@ -133,8 +141,12 @@ impl Session {
 
     fn open(store: &Store, path: &Path, in_place: bool) -> Result<Self> {
         let (mut session, has_header) = Self::load_index(store, path, in_place)?;
-        if !(in_place && has_header) {
+        if in_place && has_header {
+            session.register();
+            session.store_partial_reply(path);
+        } else {
             session.move_to_copy()?;
+            session.stage_partial_reply_if_closed(path);
         }
         session.refold()?;
         session.answer_open_calls();
@@ -155,7 +167,7 @@ impl Session {
             artifacts,
             warnings,
             reported: HashSet::new(),
-            has_flushed: false,
+            open_mark: None,
         })
     }
 
@@ -164,7 +176,19 @@ impl Session {
         let header = SessionHeader { version: self.header.version, ..new_header(&self.store, Some(&self.header.id)) };
         self.journal.start_file(self.store.path_for(&header), &record::preamble(&header, &self.title))?;
         self.header = header;
+        self.register();
         self.artifacts.copy_beside(self.journal.path())
+    }
+
+    /// Tells `omp gc` that the journal is open and, if it lies outside the agent folder, which blobs it names.
+    /// An agent folder that cannot be written is no reason to refuse a session that is kept elsewhere.
+    fn register(&mut self) {
+        let Some(path) = self.journal.path() else { return };
+        let _ = self.store.claim_all(path);
+        // A subagent's journal lies among its parent's artifacts, which the parent's mark covers.
+        if !self.store.is_of_child() {
+            self.open_mark = self.store.mark_open(path).ok();
+        }
     }
 
     /// Names the session that this one comes from, unless its header is written already.
@@ -255,8 +279,10 @@ impl Session {
 
     fn stage_under(&mut self, parent: Option<String>, entry: Entry) {
         let mut fields = entry.to_json();
-        if self.store.saves {
-            entry::blocks_mut(&mut fields).for_each(|block| self.store.blobs.move_out(block));
+        if let Some(journal) = self.journal.path().filter(|_| self.store.saves) {
+            for block in entry::blocks_mut(&mut fields) {
+                self.store.blobs.move_out(block, |hash| self.store.claim(journal, &[hash]));
+            }
         }
         // A note's time is stored as its entry's.
         let time = fields["timestamp"].as_i64().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
@@ -272,11 +298,9 @@ impl Session {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        if !std::mem::replace(&mut self.has_flushed, true) {
-            self.journal.path().into_iter().for_each(|path| self.store.remember_place(path));
-        }
         if !self.journal.exists() {
             self.journal.start_file(self.store.path_for(&self.header), &record::preamble(&self.header, &self.title))?;
+            self.register();
         } else if !self.journal.is_ours() {
             self.move_to_copy()?;
             let id = &self.header.id;

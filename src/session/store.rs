@@ -11,7 +11,6 @@ use anyhow::{Result, bail};
 #[cfg(windows)]
 use dunce::canonicalize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::blobs::Blobs;
 use super::record;
@@ -26,6 +25,8 @@ pub struct Store {
     pub(super) cwd: PathBuf,
     home: PathBuf,
     pub(super) agent: PathBuf,
+    /// Holds the agent folder of every profile.
+    pub(super) profiles_root: PathBuf,
     /// Holds one folder a project.
     pub(super) root: PathBuf,
     pub(super) folder: PathBuf,
@@ -46,6 +47,7 @@ impl Store {
             cwd: dirs.cwd.clone(),
             home: dirs.home.clone(),
             agent: dirs.agent.clone(),
+            profiles_root: dirs.root(),
             root,
             folder,
             file: None,
@@ -58,27 +60,13 @@ impl Store {
         Self { cwd: cwd.into(), file: Some(journal), ..self.clone() }
     }
 
+    pub(super) fn is_of_child(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub(super) fn path_for(&self, header: &SessionHeader) -> Option<PathBuf> {
         let name = format!("{}_{}.jsonl", header.timestamp.replace([':', '.'], "-"), header.id);
         self.saves.then(|| self.file.clone().unwrap_or_else(|| self.folder.join(name)))
-    }
-
-    /// Notes the folder of a journal that is kept elsewhere, so that `omp gc` knows that it uses the blobs too.
-    pub(super) fn remember_place(&self, journal: &Path) {
-        let Some(folder) = journal.parent().filter(|folder| !folder.starts_with(&self.root)) else { return };
-        let name = format!("{:x}", Sha256::digest(folder.as_os_str().as_encoded_bytes()));
-        // If this cannot be written, neither can a blob, and the journal then holds everything itself.
-        let _ = fs::create_dir_all(self.places())
-            .and_then(|()| fs::write(self.places().join(name), folder.to_string_lossy().as_bytes()));
-    }
-
-    pub(super) fn folders_elsewhere(&self) -> Result<Vec<PathBuf>> {
-        let notes = fs::read_dir(self.places()).into_iter().flatten();
-        notes.map(|note| Ok(fs::read_to_string(note?.path())?.into())).collect()
-    }
-
-    fn places(&self) -> PathBuf {
-        self.root.with_file_name("session-folders")
     }
 
     /// The project's journals, last written first.

@@ -59,7 +59,7 @@ fn the_flag_exports_a_saved_session_and_overwrites_only_an_export() {
     assert_eq!((home.journals().len(), home.read(journal)), (1, before));
 }
 
-fn age(folder: &Path) {
+pub fn age(folder: &Path) {
     let files =
         ignore::WalkBuilder::new(folder).standard_filters(false).build().map(|entry| entry.unwrap().into_path());
     let long_ago = SystemTime::now() - Duration::from_hours(48);

@@ -16,6 +16,8 @@ mod editor;
 mod export;
 mod formats;
 #[cfg(unix)]
+mod gc;
+#[cfg(unix)]
 mod guards;
 #[cfg(target_os = "linux")]
 mod hardening;
@@ -58,3 +60,5 @@ mod tui;
 #[cfg(unix)]
 mod undo;
 mod web_search;
+#[cfg(unix)]
+mod words;

@@ -139,6 +139,20 @@ fn a_message_of_700_000_characters_comes_back_whole() {
 }
 
 #[test]
+fn the_journal_itself_holds_as_many_characters_of_a_text_as_omp_18_keeps() {
+    // omp 18 counts an emoji as two characters.
+    for (character, given, kept) in [("a", 500_001, 500_000), ("灯", 500_000, 500_000), ("🕯", 250_001, 250_000)] {
+        let (home, _server) = scripted([ok()]);
+        home.configure("compaction: {enabled: false}");
+        home.run_with_stdin(&[], character.repeat(given));
+        let prompt = home.entries().into_iter().find(|entry| entry["message"]["role"] == "user").unwrap();
+        let block = &prompt["message"]["content"][0];
+        assert!(block["text"].as_str().unwrap().lines().next().unwrap() == character.repeat(kept), "{character}");
+        assert_eq!(block["textBlob"].is_string(), given > kept);
+    }
+}
+
+#[test]
 fn a_summary_that_omp_wrote_is_replayed_as_it_stands() {
     let (home, server) = scripted([ok()]);
     let compaction = |summary, first| json!({"type": "compaction", "summary": summary, "firstKeptEntryId": first});

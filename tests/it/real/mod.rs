@@ -27,6 +27,7 @@ mod sandbox;
 mod schemas;
 mod searx;
 mod servers;
+#[cfg(unix)]
 mod tmux;
 mod wayland;
 

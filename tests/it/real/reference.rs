@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 
 use super::component;
 use crate::compaction::{BE_BRIEF, NOTES, add_to_providers, talkative};
-use crate::support::home::{Home, Run};
-use crate::support::server::{Api, Reply};
+use crate::support::home::{Home, Run, wait_until};
+use crate::support::server::{Api, Gate, Reply};
 use crate::support::{bash, png, scripted};
 
 pub(super) fn reference(home: &Home, args: &[&str]) -> Run {
@@ -75,4 +75,50 @@ fn the_reference_follows_a_move_and_a_clear() {
     reference(&home, &["-p", "-c", "ASK3"]);
     let text = server.requests().pop().unwrap().text();
     assert_eq!(["ASK1", "ASK2", "ANSWER2", "ANSWER3"].map(|mark| text.contains(mark)), [false, true, false, true]);
+}
+
+#[test]
+#[ignore = "needs omp 18; run tests/real"]
+fn the_reference_gets_the_first_500_000_characters_of_a_long_prompt() {
+    let (home, server) = scripted((1..=3).map(|n| Reply::text(format!("ANSWER{n}"))));
+    let long: String = (0..60_000).map(|line| format!("line {line}\n")).collect::<String>() + "THE-END";
+    let no_compaction = home.write("plain.yml", "compaction: {enabled: false}");
+    let flags = ["--config", no_compaction.to_str().unwrap(), "--model", "chat/m", "-p"];
+    home.run_with_stdin(&flags, &long).succeeds();
+    reference(&home, &[&flags[..], &["-c", "ASK2"]].concat());
+    assert!(server.requests()[1].text().contains(&long[..500_000]));
+    home.run(&[&flags[..], &["-c", "ASK3"]].concat()).succeeds();
+    assert!(server.requests()[2].text().contains(&long));
+}
+
+#[test]
+#[ignore = "needs omp 18; run tests/real"]
+fn the_reference_opens_a_session_before_and_after_its_cut_reply_is_brought_back() {
+    let stalling = Reply::text("Half a reply").held(Gate::new());
+    let (home, server) = scripted([stalling].into_iter().chain((2..=4).map(|n| Reply::text(format!("ANSWER{n}")))));
+    let mut omp = home.command(&["-p", "--model", "chat/m", "ASK1"]).spawn().unwrap();
+    let partial = || Some(home.journals().first()?.with_added_extension("partial"));
+    wait_until("the reply is on disk", || {
+        partial().is_some_and(|path| path.exists() && home.read(path).contains("Half"))
+    });
+    omp.kill().unwrap();
+    omp.wait().unwrap();
+    reference(&home, &["-p", "-c", "ASK2"]);
+    home.run(&["-p", "-c", "ASK3"]).succeeds();
+    reference(&home, &["-p", "-c", "ASK4"]);
+    let text = server.requests().pop().unwrap().text();
+    assert!(["ASK1", "ANSWER2", "ANSWER3"].iter().all(|mark| text.contains(mark)), "{text}");
+    assert!(home.read(&home.journals()[0]).contains("Half a reply"));
+}
+
+#[test]
+#[ignore = "needs omp 18; run tests/real"]
+fn gc_spares_the_image_of_a_session_that_only_the_reference_knows() {
+    let (home, server) = scripted([Reply::text("Seen."), Reply::text("Again.")]);
+    home.write("a.png", png(640, 640));
+    reference(&home, &["-p", "--model", "chat/m", "--session-dir", "theirs", "@a.png", "ASK1"]);
+    crate::export::age(&home.agent);
+    assert!(home.run(&["gc", "--apply"]).succeeds().stdout.contains("Kept 1 blob of Oh My Pi's"));
+    home.run(&["-p", "--session-dir", "theirs", "-c", "ASK2"]).succeeds();
+    assert_eq!(server.requests()[1].images(), 1);
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 use crate::support::home::{Home, OMP, wait_until};
 use crate::support::scripted;
 use crate::support::server::{Gate, Reply};
+use crate::words::holders;
 
 /// A server of its own, on a socket in the scratch home.
 struct Tmux<'a>(&'a Home);
@@ -82,4 +83,28 @@ fn a_draft_is_typed_suspended_resumed_and_sent() {
     tmux.run(&["send-keys", "now", "Enter"]);
     assert_eq!(tmux.text_with("Received").matches(&format!("{draft} now")).count(), 1);
     assert!(server.requests()[0].text().contains("fn light() {}"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_reply_and_the_draft_come_back_after_kill_9() {
+    let (home, _server) = scripted([Reply::text("Trim the wick, and then").held(Gate::new())]);
+    let tmux = Tmux(&home);
+    // The shell outlasts the first omp, and starts the second.
+    let twice = r#"sh -c 'echo $$ > pid; exec "$0" --model chat/m --no-title' "$0"; clear; exec "$0" -c"#;
+    tmux.run(&["new-session", "-d", "-x", "120", "-y", "40", "sh", "-c", twice, OMP]);
+    tmux.text_with("chat/m");
+    tmux.run(&["send-keys", "write", "Enter"]);
+    tmux.text_with("and then");
+    tmux.run(&["send-keys", "half a word"]);
+    wait_until("both are on disk", || {
+        let has_draft = holders(&home.agent, "half a word").iter().any(|path| path.ends_with("draft.json"));
+        has_draft && !holders(&home.agent, "and then").is_empty()
+    });
+    assert!(Command::new("sh").args(["-c", "kill -9 $0", home.read("pid").trim()]).status().unwrap().success());
+
+    tmux.text_with("The reply is cut short");
+    let text = tmux.text_with("is back in the editor");
+    assert!(text.contains("Trim the wick, and then\n\n! Interrupted"), "{text}");
+    assert!(text.rsplit('❯').next().unwrap().starts_with(" half a word"), "{text}");
 }

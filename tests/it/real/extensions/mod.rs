@@ -1,5 +1,6 @@
 //! TypeScript extensions, hooks and tools under the real bun.
 
+mod answers;
 mod api;
 mod driven;
 mod faults;
