@@ -8,10 +8,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use ignore::WalkBuilder;
 
+use super::attributes;
 use super::paths::follow_links;
 
 /// Settings and instructions are far smaller; anything past this is a mistake.
 const TEXT_LIMIT: u64 = 16 << 20;
+/// On macOS the access list is no extended attribute, but the system's own way of copying takes it along.
+const COPYING_KEEPS_ACCESS_LIST: bool = cfg!(target_os = "macos");
 
 /// The file's text with `\n` line ends, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
@@ -99,7 +102,7 @@ pub fn walker(root: &Path, gitignore: bool) -> WalkBuilder {
     builder
 }
 
-/// Gives the file this content, or leaves it as it was. Its mode, owner and links survive, and folders are created.
+/// Gives the file this content, or leaves it as it was. Its attributes and links survive, and folders are created.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     replace_target(path, content).with_context(|| format!("Cannot write {}", path.display()))
 }
@@ -107,6 +110,21 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
 /// Fails if what is at `path` now would make [`replace`] fail. Changes nothing.
 pub fn check_replaceable(path: &Path) -> Result<()> {
     open_existing(path).map(drop).with_context(|| format!("Cannot write {}", path.display()))
+}
+
+/// Moves a file to another file system with its attributes, or leaves it where it is. It never overwrites.
+pub fn move_by_copying(from: &Path, to: &Path) -> io::Result<()> {
+    let mut original = File::open(from)?;
+    let mut staged = tempfile::Builder::new().prefix(".omp-").tempfile_in(to.parent().unwrap_or(to))?;
+    if COPYING_KEEPS_ACCESS_LIST {
+        fs::copy(from, staged.path())?;
+    } else {
+        io::copy(&mut original, staged.as_file_mut())?;
+    }
+    attributes::copy(&original, staged.as_file())?;
+    staged.as_file().sync_all()?;
+    staged.persist_noclobber(to)?;
+    fs::remove_file(from)
 }
 
 fn replace_target(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -119,7 +137,7 @@ fn replace_target(path: &Path, content: &[u8]) -> io::Result<()> {
     if !is_swappable(&metadata) {
         return overwrite(file, content);
     }
-    match swap_in(&target, content, Some(&metadata)) {
+    match swap_in(&target, content, Some(&file)) {
         Err(error) if forbids_swapping(error.kind()) => overwrite(file, content),
         other => other,
     }
@@ -136,7 +154,8 @@ fn is_swappable(_: &Metadata) -> bool {
     false
 }
 
-/// The folder or the owner is somebody else's, or the file is a mount point, as in a container.
+/// The folder or the owner is somebody else's, an attribute cannot be copied, or the file is a mount point, as in a
+/// container.
 fn forbids_swapping(kind: ErrorKind) -> bool {
     use ErrorKind::{CrossesDevices, InvalidInput, PermissionDenied, ReadOnlyFilesystem, ResourceBusy, Unsupported};
     matches!(kind, PermissionDenied | InvalidInput | Unsupported | ReadOnlyFilesystem | ResourceBusy | CrossesDevices)
@@ -158,7 +177,7 @@ fn open_existing(path: &Path) -> io::Result<Option<(File, Metadata)>> {
 }
 
 /// Renames a finished copy over `target`, so that not even a crash leaves half a file.
-fn swap_in(target: &Path, content: &[u8], like: Option<&Metadata>) -> io::Result<()> {
+fn swap_in(target: &Path, content: &[u8], like: Option<&File>) -> io::Result<()> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     if like.is_none() {
@@ -166,14 +185,13 @@ fn swap_in(target: &Path, content: &[u8], like: Option<&Metadata>) -> io::Result
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
     let mut staged = builder.prefix(".omp-").tempfile_in(target.parent().unwrap_or(target))?;
+    if like.is_some() && COPYING_KEEPS_ACCESS_LIST {
+        fs::copy(target, staged.path())?;
+        staged.as_file().set_len(0)?;
+    }
     staged.as_file_mut().write_all(content)?;
-    if let Some(metadata) = like {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            fchown(staged.as_file(), Some(metadata.uid()), Some(metadata.gid()))?;
-        }
-        staged.as_file().set_permissions(metadata.permissions())?;
+    if let Some(original) = like {
+        attributes::copy(original, staged.as_file())?;
     }
     staged.as_file().sync_all()?;
     staged.persist(target)?;

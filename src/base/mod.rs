@@ -1,6 +1,7 @@
 //! The vocabulary that every other part shares. Nothing here knows a feature.
 
 pub mod attach;
+pub mod attributes;
 pub mod cut_reply;
 pub mod dialog;
 pub mod dirs;
