@@ -23,6 +23,11 @@ impl Git {
         Self { folder: folder.into(), index: None, sandbox }
     }
 
+    /// For another repository, in the same sandbox.
+    pub fn in_folder(&self, folder: &Path) -> Self {
+        Self::at(folder, self.sandbox.clone())
+    }
+
     /// At the top of its repository.
     pub async fn top(&self) -> Result<Self> {
         let top = self.line(["rev-parse", "--show-toplevel"]).await.context("This needs a git repository")?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -166,18 +166,37 @@ impl Child {
             .run_until_cancelled(team.seats.clone().acquire_owned())
             .await
             .context("it was stopped before it began")??;
-        let Selection { model, thinking } =
+        let selection =
             self.cancel.run_until_cancelled(choose(&parent, &order.kind)).await.context("it was stopped")??;
-        let mut options =
-            Options { tools: tools_for(&parent, &order.kind), titles: false, ..parent.host.options.clone() };
         let worktree = match order.is_isolated {
             true => Some(Worktree::create(&parent.host, &self.name, &team.git).await?),
             false => None,
         };
+        // Even if it could not be started, its worktree must be concluded.
+        let worked = self.run(&parent, &order, selection, seat, worktree.as_ref()).await;
+        let (mut remarks, failure) = worked.unwrap_or_else(|error| (Vec::new(), Some(error)));
+        if let Some(worktree) = worktree {
+            let changed = self.progress().changed.clone();
+            remarks.push(worktree.conclude(failure.is_none(), &changed, team, evidence_of(&parent)).await);
+        }
+        Ok((remarks, failure.map(|error| format!("{error:#}"))))
+    }
+
+    /// Its commands have ended when this returns, so their folder may go.
+    async fn run(
+        &self,
+        parent: &Arc<Member>,
+        order: &Order,
+        Selection { model, thinking }: Selection,
+        seat: OwnedSemaphorePermit,
+        worktree: Option<&Worktree>,
+    ) -> Result<(Vec<String>, Option<anyhow::Error>)> {
+        let team = &parent.team;
+        let mut options =
+            Options { tools: tools_for(parent, &order.kind), titles: false, ..parent.host.options.clone() };
         let parents = parent.post.as_ref();
-        let mut evidence = parents.map_or(&team.evidence, |post| &post.evidence).clone();
-        let parents_evidence = evidence.clone();
-        if let Some(worktree) = &worktree {
+        let mut evidence = evidence_of(parent).clone();
+        if let Some(worktree) = worktree {
             options.dirs.cwd = worktree.cwd.clone();
             evidence = Arc::new(Evidence::new(options.dirs.clone(), options.settings.clone()));
         }
@@ -185,7 +204,7 @@ impl Child {
         let (events, mut news) = Events::channel();
         let (session, host) = (
             Session::new(&options.store)?,
-            Arc::new(parent.host.for_child(options, worktree.as_ref().map(Worktree::isolation), events)),
+            Arc::new(parent.host.for_child(options, worktree.map(Worktree::isolation), events)),
         );
         if let Some(guest) = team.host.guest() {
             let launch = extensions::launch(&host);
@@ -229,19 +248,13 @@ impl Child {
         if let Some(guest) = live.host.guest() {
             guest.close().await;
         }
-        let mut remarks = Vec::from_iter(live.close().await.err().map(|error| format!("{error:#}")));
+        let remarks = Vec::from_iter(live.close().await.err().map(|error| format!("{error:#}")));
         let steering =
             std::iter::from_fn(|| live.inbox.take(Delivery::Steer).pop()).map(|message| text_of(message.parts()));
         let unread =
             team.exchange.take(&self.name).into_iter().chain(steering.map(|text| format!("From the user: {text}")));
         self.progress().unread = unread.collect();
-        // Its commands end here, before their folder goes.
-        drop(live);
-        if let Some(worktree) = worktree {
-            let changed = self.progress().changed.clone();
-            remarks.push(worktree.conclude(failure.is_none(), &changed, team, &parents_evidence).await);
-        }
-        Ok((remarks, failure.map(|error| format!("{error:#}"))))
+        Ok((remarks, failure))
     }
 
     async fn supervise(
@@ -362,6 +375,10 @@ impl Outcome {
         let lead = self.failure.as_ref().map(|why| format!("[It did not finish: {why}]\n"));
         lead.into_iter().chain([self.text.clone()]).collect()
     }
+}
+
+fn evidence_of(member: &Member) -> &Arc<Evidence> {
+    member.post.as_ref().map_or(&member.team.evidence, |post| &post.evidence)
 }
 
 fn doing(call: &ToolCall) -> String {

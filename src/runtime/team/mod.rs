@@ -9,6 +9,7 @@ mod member;
 mod records;
 pub mod review;
 mod task;
+mod unpatched;
 mod verdict;
 mod worktree;
 

@@ -1,18 +1,32 @@
 //! A copy of the repository for one subagent, and the way back for its changes.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 
 use super::Team;
+use super::unpatched::{Kind, Unpatched};
 use crate::agent::Evidence;
 use crate::backends::git::Git;
+use crate::base::event::Level;
+use crate::base::files;
 use crate::base::text::head;
 use crate::config::keys;
 use crate::runtime::Host;
 use crate::tools::Isolation;
+
+/// How far down the list an agent's stashes are looked for.
+const RECENT_STASHES: &str = "--max-count=20";
+
+enum Fate {
+    Removed,
+    Kept,
+}
 
 pub struct Worktree {
     parent: Git,
@@ -46,55 +60,147 @@ impl Worktree {
         Isolation { original: self.parent.folder.clone(), copy: self.own.folder.clone() }
     }
 
-    /// Says what became of the changes. Nothing is removed until they are in the parent's files or in a patch.
+    /// Says what became of the agent's work. The worktree is removed only once all of that is somewhere else.
     pub async fn conclude(self, has_finished: bool, written: &[String], team: &Team, evidence: &Evidence) -> String {
-        let (folder, patch) = (&self.own.folder, self.own.folder.with_added_extension("patch"));
-        let save = async {
-            let changes = self.own.diff(&self.base, &self.own.snapshot().await?, true).await?;
-            if !changes.is_empty() {
-                tokio::fs::write(&patch, &changes).await?;
-            }
-            anyhow::Ok(changes)
-        };
-        let changes = match save.await {
-            Ok(changes) => changes,
-            Err(error) => {
-                return format!("Its changes were NOT applied ({error:#}). They are in {}.", folder.display());
-            }
+        let patch = self.own.folder.with_added_extension("patch");
+        let (end, changes) = match self.save_patch(&patch).await {
+            Ok(saved) => saved,
+            Err(error) => return format!("Its changes were NOT applied ({error:#}).\n{}", self.keep(team)),
         };
         let _turn = team.git.lock().await;
-        let own_files = written.iter().map(String::as_str).filter(|path| Path::new(path).starts_with(folder));
-        let ignored = self.own.line(["check-ignore", "--"].into_iter().chain(own_files).collect::<Vec<_>>()).await;
-        let left = match ignored {
-            Ok(paths) => format!(
-                " It also wrote files that git ignores, which stay where they are: {}.",
-                head(&paths.replace('\n', ", "), 1000)
-            ),
-            Err(_) => {
-                self.parent
-                    .run([OsStr::new("worktree"), "remove".as_ref(), "--force".as_ref(), folder.as_ref()])
-                    .await
-                    .ok();
-                String::new()
+        let mut report = vec![if changes.is_empty() {
+            "It has no changes to apply.".into()
+        } else {
+            self.hand_over(&patch, &changes, has_finished, team, evidence).await
+        }];
+        match self.clear_away(&end, written, &mut report).await {
+            Ok(Fate::Removed) => {}
+            Ok(Fate::Kept) => report.push(self.keep(team)),
+            Err(error) => report.extend([format!("It could not be cleared away: {error:#}."), self.keep(team)]),
+        }
+        report.join("\n")
+    }
+
+    /// Returns a commit of the files as they are now, and the patch to it. An empty patch gets no file.
+    async fn save_patch(&self, patch: &Path) -> Result<(String, Vec<u8>)> {
+        let end = self.own.snapshot().await?;
+        // `git apply` passes over a submodule's new commit and reports success.
+        let changes =
+            self.own.run(["diff-tree", "-r", "--binary", "--ignore-submodules=all", &self.base, &end]).await?;
+        let patch = patch.to_owned();
+        spawn_blocking(move || {
+            if !changes.is_empty() {
+                files::replace(&patch, &changes)?;
             }
-        };
-        let applied = match (changes.is_empty(), has_finished, team.plan.is_on()) {
-            (true, ..) => return format!("It has no changes to apply.{left}"),
-            (_, false, _) => Err(anyhow!("it did not finish")),
-            (.., true) => Err(anyhow!("plan mode is on")),
-            _ if !team.host.options.settings.get(keys::ISOLATION_APPLY) => {
-                Err(anyhow!("the user has set task.isolation.apply to false, and will look at them first"))
-            }
-            _ => self.apply(&patch, team).await,
+            Ok((end, changes))
+        })
+        .await?
+    }
+
+    /// Applies the patch if it may, and says what became of it.
+    async fn hand_over(
+        &self,
+        patch: &Path,
+        changes: &[u8],
+        has_finished: bool,
+        team: &Team,
+        evidence: &Evidence,
+    ) -> String {
+        let applied = if !has_finished {
+            Err(anyhow!("it did not finish"))
+        } else if team.plan.is_on() {
+            Err(anyhow!("plan mode is on"))
+        } else if !team.host.options.settings.get(keys::ISOLATION_APPLY) {
+            Err(anyhow!("the user has set task.isolation.apply to false, and will look at them first"))
+        } else {
+            self.apply(patch, team).await
         };
         match applied {
             Ok(files) => {
-                tokio::fs::remove_file(&patch).await.ok();
-                evidence.saw_patch(&String::from_utf8_lossy(&changes));
-                format!("Its changes were applied: {}.{left}", head(&files.join(", "), 1000))
+                tokio::fs::remove_file(patch).await.ok();
+                evidence.saw_patch(&String::from_utf8_lossy(changes));
+                format!("Its changes were applied: {}.", listed(&files))
             }
-            Err(why) => format!("Its changes were NOT applied: {why}. They are kept as {}.{left}", patch.display()),
+            Err(why) => format!("Its changes were NOT applied: {why}. They are kept as {}.", patch.display()),
         }
+    }
+
+    /// Removes the worktree unless it holds work that the patch to `end` does not. Adds to `report` where such work is.
+    async fn clear_away(&self, end: &str, written: &[String], report: &mut Vec<String>) -> Result<Fate> {
+        let refs = self.keep_commits().await?;
+        if !refs.is_empty() {
+            report.push(format!("Its commits are on no branch, and are kept as {}.", listed(&refs)));
+        }
+        let stashes = self.stashes().await?;
+        if !stashes.is_empty() {
+            report.push(format!("What it stashed was NOT applied, and is in `git stash list`: {}.", listed(&stashes)));
+        }
+        let Unpatched { work, caches } = Unpatched::find(&self.own, &self.base, end, written).await?;
+        for (kind, lead) in [
+            (Kind::Ignored, "It also left files that git ignores, which stay where they are"),
+            (Kind::Repository, "Its work in submodules or other repositories was NOT applied, and stays in"),
+        ] {
+            let paths: Vec<_> = work.iter().filter(|(_, it)| **it == kind).map(|(path, _)| path.display()).collect();
+            if !paths.is_empty() {
+                report.push(format!("{lead}: {}.", listed(&paths)));
+            }
+        }
+        if !work.is_empty() {
+            return Ok(Fate::Kept);
+        }
+        let folder = &self.own.folder;
+        self.parent.run([OsStr::new("worktree"), "remove".as_ref(), "--force".as_ref(), folder.as_ref()]).await?;
+        if !caches.is_empty() {
+            let names: Vec<_> = caches.iter().map(|path| path.strip_prefix(folder).unwrap_or(path).display()).collect();
+            report.push(format!("Its caches were removed with its worktree: {}.", listed(&names)));
+        }
+        Ok(Fate::Removed)
+    }
+
+    /// Gives a ref to each line of commits that only the worktree's HEAD and its reflog lead to. Returns the refs.
+    async fn keep_commits(&self) -> Result<Vec<String>> {
+        let mut visited = self.own.line(["rev-parse", "HEAD"]).await?;
+        // Reflogs can be switched off.
+        if self.own.run(["reflog", "exists", "HEAD"]).await.is_ok() {
+            visited += &format!("\n{}", self.own.line(["rev-list", "--walk-reflogs", "HEAD", "--"]).await?);
+        }
+        let mut arguments = vec!["rev-list", "--parents"];
+        arguments.extend(visited.lines().collect::<BTreeSet<_>>());
+        arguments.extend(["--not", &self.base, "--branches", "--tags", "--remotes"]);
+        let commits = self.own.line(arguments).await?;
+        let parents: BTreeSet<_> = commits.lines().flat_map(|line| line.split(' ').skip(1)).collect();
+        let tips = commits.lines().filter_map(|line| line.split(' ').next()).filter(|id| !parents.contains(id));
+        let worktree = self.own.folder.file_name().unwrap_or_default().to_string_lossy();
+        let mut refs = Vec::new();
+        for tip in tips.collect::<Vec<_>>() {
+            let name = format!("refs/omp/{worktree}/{}", refs.len() + 1);
+            self.parent.run(["update-ref", &name, tip]).await?;
+            refs.push(name);
+        }
+        Ok(refs)
+    }
+
+    /// The stashes that were made here. All worktrees share one list, so they outlast this one.
+    async fn stashes(&self) -> Result<Vec<String>> {
+        let all = self.own.line(["stash", "list", "--format=%h", RECENT_STASHES]).await?;
+        let mut own = Vec::new();
+        for stash in all.lines() {
+            if self.own.run(["merge-base", "--is-ancestor", &self.base, stash]).await.is_ok() {
+                own.push(stash.into());
+            }
+        }
+        Ok(own)
+    }
+
+    /// Tells the user that the worktree stays, since nothing will remove it later. Returns the same for the report.
+    fn keep(&self, team: &Team) -> String {
+        let folder = self.own.folder.display();
+        let text = format!(
+            "The worktree {folder} is kept, for work that may be nowhere else. Once that is saved or not wanted, \
+             `git worktree remove --force` with that path deletes it."
+        );
+        team.host.events.notice(Level::Warning, &text);
+        text
     }
 
     /// All of it or none. Returns the files.
@@ -107,4 +213,17 @@ impl Worktree {
         files.iter().for_each(|file| team.authors.changed_unseen(&self.parent.folder.join(file)));
         Ok(files)
     }
+}
+
+/// As many as suit a report.
+fn listed(items: &[impl Display]) -> String {
+    const MOST_BYTES: usize = 1000;
+    let mut text = String::new();
+    for (index, item) in items.iter().enumerate() {
+        if text.len() > MOST_BYTES {
+            return format!("{text} and {} more", items.len() - index);
+        }
+        text += &format!("{}{item}", if index == 0 { "" } else { ", " });
+    }
+    text
 }

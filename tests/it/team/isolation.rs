@@ -128,3 +128,84 @@ fn a_patch_is_only_kept_when_the_user_does_not_want_it_applied() {
     assert!(!home.project.join("more.txt").exists());
     says(&results(&server, "Main")[0], &[".patch"]);
 }
+
+const GIT: &str = "git -c protocol.file.allow=always -c user.name=a -c user.email=a@b";
+
+/// A repository with a submodule `lib`, in which an isolated child runs `script`. Returns the report on it.
+fn after_script(script: &str) -> (Home, Run, String) {
+    let (home, server) = scripted([("Main", vec![isolated(&["A"])]), ("A", vec![bash(&script.replace("GIT", GIT))])]);
+    home.configure("contracts: {checks: false}");
+    home.write(".gitignore", ".env\ntarget\n__pycache__\nnode_modules\n");
+    home.write("src/main.py", "");
+    repository(&home);
+    let submodule = "git init -q ~/lib; (cd ~/lib; echo v1 > f; echo '*.log' > .gitignore; git add .; GIT commit -qm f)
+                     GIT submodule add -q ~/lib lib; GIT commit -qm lib";
+    shell(&home, &submodule.replace("GIT", GIT));
+    let run = home.run(&["-p", "go"]).succeeds();
+    let report = results(&server, "Main").remove(0);
+    (home, run, report)
+}
+
+fn worktrees(home: &Home) -> Vec<std::path::PathBuf> {
+    let entries = std::fs::read_dir(home.agent.join("worktrees")).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn a_worktree_stays_for_work_that_no_patch_carries() {
+    let checkout = "GIT submodule update --init -q; cd lib";
+    for (script, named) in [
+        ("echo work > .env".into(), "/.env."),
+        ("mkdir node_modules; touch node_modules/{a,b,c,d}".into(), "/node_modules."),
+        ("echo work > lib/f".into(), "/lib/f."),
+        ("git update-index --assume-unchanged a.txt; echo work > a.txt".into(), "/a.txt."),
+        ("git init -q src".into(), "/src."),
+        ("git init -q own; cd own; touch f; git add f; GIT commit -qm f".into(), "/own."),
+        (format!("{checkout}; echo work > f"), "/lib."),
+        (format!("{checkout}; echo work > new"), "/lib/new."),
+        (format!("{checkout}; echo work > out.log"), "/lib/out.log."),
+        (format!("{checkout}; echo work > f; GIT commit -qam work"), "/lib."),
+        (format!("{checkout}; echo work > f; GIT stash -q"), "/modules/lib."),
+        (
+            format!("{checkout}; echo work > f; GIT commit -qam work; cd ..; git submodule deinit -qf lib"),
+            "/modules/lib.",
+        ),
+    ] {
+        let (home, run, report) = after_script(&format!("touch applied; {script}"));
+        let [worktree] = &worktrees(&home)[..] else { panic!("{script} left no worktree: {report}") };
+        let kept = format!("{} is kept", worktree.display());
+        says(&report, &["were applied: applied.", named, &kept]);
+        says(&run.stderr, &[&kept]);
+    }
+}
+
+#[test]
+fn caches_and_an_untouched_submodule_do_not_keep_a_worktree() {
+    let (home, _, report) = after_script(
+        "GIT submodule update --init -q; mkdir target src/__pycache__ empty; touch target/app src/__pycache__/a.pyc
+         echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG",
+    );
+    says(&report, &["no changes to apply", "caches were removed", "target", "src/__pycache__"]);
+    assert!(worktrees(&home).is_empty(), "{report}");
+}
+
+#[test]
+fn commits_and_stashes_outlast_the_worktree() {
+    let (home, _, report) = after_script(
+        "echo left > a.txt; GIT commit -qam abandoned; git checkout -q HEAD~; echo aside > a.txt; GIT stash -q
+         echo final > a.txt; GIT commit -qam final",
+    );
+    says(&report, &["were applied: a.txt", "kept as refs/omp/A-", "What it stashed was NOT applied"]);
+    assert!(worktrees(&home).is_empty(), "{report}");
+    let kept = "git gc -q --prune=now; git for-each-ref --format='%(subject)' refs/omp | sort; git show stash:a.txt";
+    assert_eq!(shell(&home, kept), "abandoned\nfinal\naside\n");
+    assert_eq!(home.read("a.txt"), "final\n");
+}
+
+#[test]
+fn a_worktree_stays_when_its_patch_cannot_be_written() {
+    let (home, _, report) = after_script("echo work > a.txt; mkdir \"$PWD.patch\"");
+    says(&report, &["NOT applied", "is kept"]);
+    let worktree = worktrees(&home).into_iter().min().unwrap();
+    assert_eq!(home.read(worktree.join("a.txt")), "work\n");
+}
