@@ -8,12 +8,12 @@ use serde_json::Value;
 
 use crate::base::dirs::Dirs;
 use crate::base::hook::Hook;
-use crate::base::message::{ToolCall, ToolResult};
-use crate::base::tool::{Tier, Tool};
+use crate::base::message::ToolCall;
+use crate::base::tool::Tool;
 use crate::config::Settings;
 use crate::config::keys::{self, InterceptorRule};
 use crate::shell::{Command, Line};
-use crate::tools::{Builtins, Toolbox};
+use crate::tools::Toolbox;
 
 /// The tools that take a `timeout`, each with the seconds that it has without one.
 const TIMED: &[(&str, u64)] =
@@ -23,7 +23,6 @@ pub struct Limits {
     pub settings: Arc<Settings>,
     pub dirs: Dirs,
     pub toolbox: Arc<Toolbox>,
-    pub builtins: Arc<Builtins>,
 }
 
 impl Limits {
@@ -87,9 +86,5 @@ impl Hook for Limits {
             bail!("Blocked by the user's bashInterceptor: {advice}");
         }
         Ok(())
-    }
-
-    fn after_tool(&self, result: &mut ToolResult, _: Option<Tier>) {
-        self.builtins.files.has_shown(result);
     }
 }

@@ -46,6 +46,25 @@ pub fn paths(prompt: &str) -> Vec<PathBuf> {
     prompt.lines().filter_map(|line| path(line.strip_prefix(OPENING)?)).collect()
 }
 
+/// The text files that a prompt has attached, each with its text.
+pub fn texts(prompt: &str) -> Vec<(PathBuf, &str)> {
+    let mut found = Vec::new();
+    let mut rest = split(prompt).0;
+    while !rest.is_empty() {
+        let boundary = format!("</file>\n{OPENING}");
+        let end = rest.find(&boundary).map_or(rest.len(), |at| at + "</file>\n".len());
+        let (file, later) = rest.split_at(end);
+        if let Some((opening, body)) = file.split_once('\n')
+            && let Some(text) = body.trim_end_matches('\n').strip_suffix("\n</file>")
+            && let Some(path) = paths(opening).pop()
+        {
+            found.push((path, text));
+        }
+        rest = later;
+    }
+    found
+}
+
 /// A prompt's attached files, and the words after them.
 pub fn split(prompt: &str) -> (&str, &str) {
     let end = prompt.starts_with(OPENING).then(|| prompt.rfind("</file>")).flatten().map(|at| at + "</file>".len());
@@ -121,6 +140,7 @@ mod tests {
         let warnings = mentioned(typed, &mut input, &dirs, |_| Ok(()));
         assert!(warnings.len() == 2 && warnings[0].starts_with("bin ") && warnings[1].contains("256 KiB"));
         assert_eq!(abridged(&input.text), format!("{typed}\n[attached: a.rs, b c]"));
+        assert_eq!(texts(&input.text), [(dirs.resolve("a.rs"), "see @host"), (dirs.resolve("b c"), "two")]);
         let once = input.clone();
         mentioned(&once.text, &mut input, &dirs, |_| Ok(()));
         assert!(input == once && once.text.contains(">\nsee @host\n</file>\n"));

@@ -22,6 +22,7 @@ mod plan;
 mod project;
 mod recorder;
 mod requests;
+mod seen_files;
 mod sight;
 mod streaming;
 mod team;

@@ -62,3 +62,4 @@ mod undo;
 mod web_search;
 #[cfg(unix)]
 mod words;
+mod writes;

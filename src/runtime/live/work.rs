@@ -24,6 +24,7 @@ use crate::runtime::diagnostics::LateDiagnostics;
 use crate::runtime::discretion::{self, Discretion};
 use crate::runtime::fallback::Fallback;
 use crate::runtime::maintenance::Maintenance;
+use crate::runtime::seen_files::SeenFiles;
 use crate::runtime::sight::Sight;
 use crate::runtime::touched::Touched;
 use crate::runtime::{Host, Work, aside, mcp, memory};
@@ -96,8 +97,9 @@ impl Live {
                 settings: host.options.settings.clone(),
                 dirs: host.options.dirs.clone(),
                 toolbox: setup.borrow().toolbox.clone(),
-                builtins: self.builtins.clone(),
             }),
+            // Before maintenance, which may take messages out of view.
+            Arc::new(SeenFiles { builtins: self.builtins.clone(), recorder: recorder.clone() }),
             self.approvals.clone(),
             host.budget.clone(),
             Arc::new(Fallback {

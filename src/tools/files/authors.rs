@@ -1,4 +1,4 @@
-//! Which of a session's agents know of every change that the others have made to a file.
+//! Which of a session's agents have changed each file.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,41 +7,46 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use super::snapshots::canonical;
 use super::{Memory, lock};
 
-/// An agent is known by the memory of its file tools. A file that none has changed has no entry.
+/// A file that no agent has changed has no entry.
 #[derive(Clone, Default)]
-pub struct Authors(Arc<Mutex<HashMap<PathBuf, Vec<Weak<Memory>>>>>);
+pub struct Authors(Arc<Mutex<HashMap<PathBuf, Author>>>);
+
+enum Author {
+    /// An agent is known by the memory of its file tools.
+    Only(Weak<Memory>),
+    Several,
+}
 
 /// Whoever holds it is the only one writing.
 pub(super) struct Pen<'a> {
-    informed: MutexGuard<'a, HashMap<PathBuf, Vec<Weak<Memory>>>>,
+    authors: MutexGuard<'a, HashMap<PathBuf, Author>>,
     agent: Weak<Memory>,
 }
 
 impl Authors {
     /// By something other than the file tools.
     pub fn changed_unseen(&self, path: &Path) {
-        lock(&self.0).insert(canonical(path), Vec::new());
+        lock(&self.0).insert(canonical(path), Author::Several);
     }
 
     pub(super) fn pen(&self, agent: &Arc<Memory>) -> Pen<'_> {
-        Pen { informed: lock(&self.0), agent: Arc::downgrade(agent) }
+        Pen { authors: lock(&self.0), agent: Arc::downgrade(agent) }
     }
 }
 
 impl Pen<'_> {
-    pub fn is_informed(&self, path: &Path) -> bool {
-        self.informed.get(&canonical(path)).is_none_or(|agents| agents.iter().any(|agent| agent.ptr_eq(&self.agent)))
-    }
-
-    pub fn has_read(&mut self, path: &Path) {
-        if !self.is_informed(path) {
-            self.informed.entry(canonical(path)).or_default().push(self.agent.clone());
+    pub fn has_other_author(&self, path: &Path) -> bool {
+        match self.authors.get(&canonical(path)) {
+            None => false,
+            Some(Author::Only(agent)) => !agent.ptr_eq(&self.agent),
+            Some(Author::Several) => true,
         }
     }
 
-    /// Editing some lines tells it nothing of the others.
-    pub fn has_changed(&mut self, path: &Path, is_new: bool) {
-        let agents = Vec::from_iter((is_new || self.is_informed(path)).then(|| self.agent.clone()));
-        self.informed.insert(canonical(path), agents);
+    /// `is_whole` if nothing is left of what the file held.
+    pub fn has_changed(&mut self, path: &Path, is_whole: bool) {
+        let is_alone = is_whole || !self.has_other_author(path);
+        let author = if is_alone { Author::Only(self.agent.clone()) } else { Author::Several };
+        self.authors.insert(canonical(path), author);
     }
 }

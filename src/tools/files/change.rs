@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::diff::Diff;
 use super::document::Document;
 use super::edit::{self, Registers};
-use super::{Files, cancelled, patch, walk};
+use super::{Files, cancelled, marks, patch, walk};
 use crate::base::files;
 use crate::base::message::Arguments;
 use crate::base::paths::{real_path, real_place};
@@ -95,9 +95,7 @@ fn rename(from: &Path, to: &Path) -> std::io::Result<()> {
     }
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     match fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            fs::copy(from, to).and_then(|_| fs::remove_file(from))
-        }
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => files::move_by_copying(from, to),
         other => other,
     }
 }
@@ -147,6 +145,8 @@ impl Editor {
             let plan = (kind.plan)(&files, &args)?;
             for change in plan.changes.iter().filter(|change| change.alters_bytes()) {
                 files::check_replaceable(&change.path)?;
+                // Committing checks this too, but the user should not be asked about a call that will be refused.
+                marks::check(&files, change)?;
             }
             Ok(plan)
         };

@@ -8,9 +8,9 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::change::{Change, Plan};
-use super::document::Document;
-use super::snapshots::canonical;
-use super::{Files, OUTPUT_LIMIT, counted, generated, lock};
+use super::document::{Content, Document, is_binary};
+use super::snapshots::{Snapshot, canonical};
+use super::{Files, OUTPUT_LIMIT, counted, generated, lock, marks};
 use crate::backends::syntax;
 use crate::base::files;
 use crate::base::message::Part;
@@ -112,21 +112,16 @@ fn unified(files: &Files, changes: &[Change]) -> String {
 fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
     let mut pen = files.workspace.authors.pen(&files.memory);
     for change in &plan.changes {
-        let is_informed = pen.is_informed(&change.path);
-        if plan.is_all_or_none || !is_informed {
+        if plan.is_all_or_none || plan.is_blind || pen.has_other_author(&change.path) {
             check_current(files, change).context("Nothing was changed")?;
         }
-        ensure!(
-            is_informed || !plan.is_blind || change.old.is_none(),
-            "Nothing was changed: another agent has changed {}, and this would undo that. Read it first.",
-            files.name(&change.path)
-        );
         for path in [&change.path, change.destination()] {
             files.check_writable(path).context("Nothing was changed")?;
             check_isolation(files, path)?;
             check_project(files, path)?;
         }
         check_masks(files, change)?;
+        marks::check(files, change)?;
         check_generated(files, change)?;
     }
     if let Some(turns) = &files.workspace.turns {
@@ -140,7 +135,9 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
             true => files.workspace.shared.create_folder().and_then(|()| change.apply())?,
             false => files.workspace.sandbox.while_confined(|| change.apply())?,
         }
-        pen.has_changed(change.destination(), change.old.is_none());
+        let is_whole = plan.is_blind || change.old.is_none();
+        pen.has_changed(change.destination(), is_whole);
+        remember(files, change, is_whole);
         done += 1;
         anyhow::Ok(())
     };
@@ -161,6 +158,18 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
     Ok((plan, true))
 }
 
+/// The model knows what it has written. `is_whole` if that is all of the file.
+fn remember(files: &Files, change: &Change, is_whole: bool) {
+    let Some(new) = &change.new else { return };
+    let path = change.destination();
+    let version = if is_binary(&new.bytes()) { Snapshot::of_opaque(path) } else { Snapshot::of(&new.text) };
+    let mut known = lock(&files.memory.known);
+    match change.old.as_ref().filter(|_| !is_whole) {
+        Some(old) => known.edited(&change.path, &Snapshot::of(&old.text), path, &version),
+        None => known.wrote(path, version),
+    }
+}
+
 fn check_masks(files: &Files, change: &Change) -> Result<()> {
     let [old, new] = [&change.old, &change.new].map(|side| side.as_ref().map_or("", |document| &*document.text));
     secrets::check_written(old, new).with_context(|| format!("Nothing was changed in {}", files.name(&change.path)))
@@ -176,7 +185,7 @@ fn check_generated(files: &Files, change: &Change) -> Result<()> {
     )
 }
 
-fn check_isolation(files: &Files, path: &Path) -> Result<()> {
+pub(super) fn check_isolation(files: &Files, path: &Path) -> Result<()> {
     let Some(Isolation { original, copy }) = &files.workspace.isolation else { return Ok(()) };
     let is_own = path.starts_with(copy) || files.workspace.shared.local_url(path).is_some();
     match [path.into(), canonical(path)]
@@ -203,7 +212,11 @@ fn check_project(files: &Files, path: &Path) -> Result<()> {
 }
 
 fn check_current(files: &Files, change: &Change) -> Result<()> {
-    let now = change.path.exists().then(|| Document::open(&change.path)).transpose()?;
+    let content = change.path.exists().then(|| Content::of(&change.path)).transpose();
+    let now = content.with_context(|| format!("Cannot edit {}", change.path.display()))?.map(|content| match content {
+        Content::Text(document) => document,
+        Content::Stream | Content::Binary(_) => Document::opaque(),
+    });
     let is_current = now.as_ref().map(Document::bytes) == change.old.as_ref().map(Document::bytes);
     let is_free = change.moved_to.as_ref().is_none_or(|path| spelling::is_free(&change.path, path));
     ensure!(
@@ -248,7 +261,12 @@ fn report(files: &Files, changes: &[Change], notes: Vec<String>) -> ToolOutput {
             _ => (String::new(), 60),
         };
         let rows = diff.numbered(added_rows, REPORT_LIMIT / changes.len());
-        sections.push(format!("{}{remark}{rows}", files.header(change.destination(), &new.text)));
+        // Binary content has no lines to edit, and so no tag.
+        let header = match is_binary(&new.bytes()) {
+            true => format!("[{}]", files.name(change.destination())),
+            false => files.header(change.destination(), &new.text),
+        };
+        sections.push(format!("{header}{remark}{rows}"));
     }
     let summary = match changes {
         [Change { old: None, .. }] => format!("created, {}", counted(added, "line")),

@@ -1,6 +1,7 @@
 //! What changed between two texts: in unified form for people, and with line numbers for the model.
 
 use std::borrow::Cow;
+use std::hash::Hash;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag};
@@ -13,13 +14,13 @@ const TIME_LIMIT: Duration = Duration::from_millis(500);
 const CONTEXT: usize = 3;
 /// The model knows what it removed, so a few lines are enough to show that they were the right ones.
 const REMOVED_ROWS: usize = 8;
-const ROW_BYTES: usize = 400;
+pub const ROW_BYTES: usize = 400;
 
 pub fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
 }
 
-pub fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+pub fn compare<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
     similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + TIME_LIMIT))
 }
 

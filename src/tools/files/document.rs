@@ -133,6 +133,11 @@ impl Document {
         Self::parse(content.into()).expect("UTF-8 never starts with the mark of UTF-16")
     }
 
+    /// Stands for what a file that is not [`Content::Text`] holds, so that whoever approves a write sees what is lost.
+    pub fn opaque() -> Self {
+        Self::verbatim("(binary or very large content)\n".into())
+    }
+
     fn from_body(body: Vec<u8>) -> Self {
         let raw = match String::from_utf8(body) {
             Ok(text) if memchr(b'\r', text.as_bytes()).is_none() => return Self { text, ..Self::default() },

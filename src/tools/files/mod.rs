@@ -4,6 +4,7 @@ mod ast;
 mod authors;
 mod change;
 mod commit;
+mod conversation;
 mod diff;
 mod directory;
 mod document;
@@ -12,7 +13,10 @@ mod formats;
 mod generated;
 mod glob;
 mod grep;
+mod known;
 mod lsp;
+mod marks;
+mod overwrite;
 mod patch;
 mod read;
 mod replace;
@@ -41,11 +45,10 @@ pub use self::patch::header as patch_header;
 use self::selector::Selector;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
-use crate::base::message::{ToolResult, text_of};
 use crate::base::text::counted;
 use crate::base::tool::{Access, Tool};
 use crate::base::url::Resource;
-use crate::config::keys::{self, EditMode};
+use crate::config::keys::EditMode;
 
 /// The most text in one result, footers aside. Just under the size at which output becomes an artifact.
 const OUTPUT_LIMIT: usize = 48_000;
@@ -91,13 +94,6 @@ impl FileTools {
         ]
     }
 
-    /// Takes note of the rows in a result of one of these tools.
-    pub fn has_shown(&self, result: &ToolResult) {
-        if self.workspace.settings.get(keys::EDIT_SEEN_LINES) {
-            lock(&self.memory.seen).note(&text_of(&result.content));
-        }
-    }
-
     pub fn late_diagnostics(&self) -> Option<String> {
         self.memory.watch.news(&self.workspace.dirs)
     }
@@ -116,6 +112,8 @@ struct Memory {
     staged: Mutex<Option<change::Plan>>,
     watch: lsp::Watch,
     seen: Mutex<seen::Seen>,
+    known: Mutex<known::KnownFiles>,
+    conversation: Mutex<conversation::Conversation>,
 }
 
 /// What a call works with.
@@ -172,6 +170,7 @@ impl Files {
 
     /// `#TAG` for a version of a file that the model is about to see. Empty when its edits need no tags.
     fn tag(&self, path: &Path, snapshot: Snapshot) -> String {
+        lock(&self.memory.known).meet(path, &snapshot);
         match self.edit_mode {
             EditMode::Hashline => format!("#{:04X}", lock(&self.memory.snapshots).record(path, snapshot)),
             EditMode::Replace => String::new(),

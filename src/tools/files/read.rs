@@ -13,9 +13,10 @@ use super::document::{self, Content};
 use super::formats::archive::{self, Found};
 use super::formats::{Container, FILE_LIMIT, notebook, pdf, sqlite};
 use super::selector::{Selector, Span, is_web};
+use super::snapshots::Snapshot;
 use super::web::{self, Page};
-use super::window::{LINE_BYTES, window};
-use super::{Files, OUTPUT_LIMIT, cancelled, directory, patch, size, walk};
+use super::window::{LINE_BYTES, Window, window};
+use super::{Files, OUTPUT_LIMIT, cancelled, directory, lock, patch, size, walk};
 use crate::base::message::{Arguments, Part};
 use crate::base::tool::{Access, BadArguments, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
@@ -118,7 +119,6 @@ impl Reading<'_> {
             output.details["summary"] = summary.into();
             return Ok(output);
         }
-        self.files.workspace.authors.pen(&self.files.memory).has_read(&path);
         let content = Content::of(&path).with_context(|| format!("Cannot read {name}"))?;
         // Lines always mean those of the JSON, as they do to `grep` and `edit`.
         if notebook::is_notebook(&name)
@@ -127,7 +127,14 @@ impl Reading<'_> {
             && let Some(cells) = notebook::cells(&json)
         {
             let header = format!("[{name} as cells. To edit one, first read its lines of JSON: {name}:FIRST-LAST]");
-            return self.overview(&cells, &header, &name, &source);
+            let window = self.overview(&cells, &name)?;
+            let version = match &content {
+                Content::Text(document) => Snapshot::of(&document.text),
+                Content::Stream | Content::Binary(_) => Snapshot::of_opaque(&path),
+            };
+            // Some of the cells say nothing about which lines of JSON have been seen.
+            lock(&self.files.memory.known).show(&path, &version, window.is_whole.then_some(0..usize::MAX));
+            return Ok(overview_output(window, &header, &source));
         }
         match content {
             Content::Text(document) if let Some((rows, summary)) = self.outline(&path, &name, &document.text) => {
@@ -135,7 +142,16 @@ impl Reading<'_> {
                 Ok(ToolOutput::text(text).with_details(json!({"summary": summary, "path": source})))
             }
             Content::Text(document) => {
-                self.rows(document.text.as_bytes(), &self.files.header(&path, &document.text), &name, &source)
+                let window = self.window(document.text.as_bytes(), &name)?;
+                let version = Snapshot::of(&document.text);
+                let header = format!("[{name}{}]", self.files.tag(&path, version.clone()));
+                let mut known = lock(&self.files.memory.known);
+                if window.is_whole {
+                    known.show_all(&path, &version);
+                } else {
+                    known.show(&path, &version, window.runs.iter().map(|[first, last]| first - 1..*last));
+                }
+                Ok(self.output(window, &header, &source))
             }
             Content::Binary(start) if image::is_image(&start) => {
                 picture(&files::read_bytes(&path, image::FILE_LIMIT)?.unwrap_or_default(), &name, &source)
@@ -148,7 +164,12 @@ impl Reading<'_> {
                  Use a command that knows its format, or read {name}:raw to see it as text.",
                 size(path.metadata()?.len())
             ),
-            _ => self.rows(stream(&path)?, &format!("[{name}]"), &name, &source),
+            _ => {
+                let version = Snapshot::of_opaque(&path);
+                let output = self.rows(stream(&path)?, &format!("[{name}]"), &name, &source)?;
+                lock(&self.files.memory.known).show_all(&path, &version);
+                Ok(output)
+            }
         }
     }
 
@@ -196,12 +217,9 @@ impl Reading<'_> {
     }
 
     /// Text about a file, whose lines are not the file's and so get no numbers.
-    fn overview(mut self, text: &str, header: &str, name: &str, source: &str) -> Result<ToolOutput> {
+    fn overview(&mut self, text: &str, name: &str) -> Result<Window> {
         self.selector.raw = true;
-        let window =
-            window(text.as_bytes(), &self.keep(text, name)?, &self.selector, self.default_lines(), self.cancel)?;
-        let details = json!({"summary": window.summary, "path": source});
-        Ok(ToolOutput::text(format!("{header}\n{}", window.text)).with_details(details))
+        self.window(text.as_bytes(), &self.keep(text, name)?)
     }
 
     /// The name by which to read on. A long text becomes an artifact, so that it need not be made again.
@@ -230,13 +248,20 @@ impl Reading<'_> {
     }
 
     fn rows(&self, input: impl BufRead, header: &str, name: &str, source: &str) -> Result<ToolOutput> {
-        let window = window(input, name, &self.selector, self.default_lines(), self.cancel)?;
+        Ok(self.output(self.window(input, name)?, header, source))
+    }
+
+    fn window(&self, input: impl BufRead, name: &str) -> Result<Window> {
+        window(input, name, &self.selector, self.default_lines(), self.cancel)
+    }
+
+    fn output(&self, window: Window, header: &str, source: &str) -> ToolOutput {
         let mut details = json!({"summary": window.summary, "path": source});
-        if let Some(lines) = window.lines {
+        if let Some(lines) = window.runs.first() {
             details["lines"] = json!(lines);
         }
         let text = if self.selector.raw { window.text } else { format!("{header}\n{}", window.text) };
-        Ok(ToolOutput::text(text).with_details(details))
+        ToolOutput::text(text).with_details(details)
     }
 }
 
@@ -247,8 +272,14 @@ fn database(files: &Files, written: &str, cancel: &CancellationToken) -> Result<
     let text = sqlite::text(&path, part, cancel).with_context(|| format!("Cannot read {name}"))?;
     // The database has already limited the rows.
     let all = Span { first: 1, last: Some(text.lines().count()) };
-    let reading = Reading { files, selector: Selector { spans: vec![all], ..Selector::default() }, cancel };
-    reading.overview(&text, &format!("[{name}]"), &name, &format!("{}{part}", path.display())).map(Some)
+    let mut reading = Reading { files, selector: Selector { spans: vec![all], ..Selector::default() }, cancel };
+    let window = reading.overview(&text, &name)?;
+    Ok(Some(overview_output(window, &format!("[{name}]"), &format!("{}{part}", path.display()))))
+}
+
+fn overview_output(window: Window, header: &str, source: &str) -> ToolOutput {
+    let details = json!({"summary": window.summary, "path": source});
+    ToolOutput::text(format!("{header}\n{}", window.text)).with_details(details)
 }
 
 fn stream(path: &Path) -> Result<impl BufRead> {

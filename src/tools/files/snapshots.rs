@@ -1,12 +1,16 @@
 //! The versions of files that tags name, and where their lines have gone since.
 
-use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use similar::DiffTag;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 use xxhash_rust::xxh32::Xxh32;
+
+use super::diff;
+use crate::base::paths::real_place;
 
 /// Eight bytes each. Past either limit the version that was shown longest ago is forgotten.
 const KEPT_LINES: usize = 1 << 20;
@@ -29,16 +33,51 @@ impl Snapshot {
             let content = line.trim_end_matches('\n');
             whole.update(content.trim_end_matches([' ', '\t', '\r']).as_bytes());
             whole.update(&line.as_bytes()[content.len()..]);
-            let mut hasher = DefaultHasher::new();
-            content.hash(&mut hasher);
-            lines.push(hasher.finish());
+            lines.push(xxh3_64(content.as_bytes()));
         }
         lines.push(0);
         Self { hash: whole.digest() as u16, lines: lines.into() }
     }
 
+    /// For a file that is binary or too large to hold: one line, which stands for its size and its time of change.
+    pub fn of_opaque(path: &Path) -> Self {
+        let stamp = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        Self::of(&format!("{stamp:?}"))
+    }
+
     pub fn line_count(&self) -> usize {
         self.lines.len() - 2
+    }
+
+    /// Tells versions apart across runs. Blank lines at the end do not count, since an attached file loses them.
+    pub fn digest(&self) -> String {
+        let blank = xxh3_64(b"");
+        let lines = self.own_lines();
+        let end = lines.iter().rposition(|line| *line != blank).map_or(0, |last| last + 1);
+        let mut digest = Xxh3Default::new();
+        for line in &lines[..end] {
+            digest.update(&line.to_le_bytes());
+        }
+        format!("{:016x}", digest.digest())
+    }
+
+    pub fn compare(&self, new: &Self) -> Comparison {
+        let mut comparison = Comparison::default();
+        for step in diff::compare(self.own_lines(), new.own_lines()) {
+            match step.as_tag_tuple() {
+                (DiffTag::Equal, old_lines, new_lines) => comparison.kept.push((old_lines, new_lines)),
+                (DiffTag::Delete, ..) => {
+                    let gap = comparison.kept.last().map_or(0, |(_, new_lines)| new_lines.end);
+                    comparison.beside_removals.extend(gap.saturating_sub(1)..new.line_count().min(gap + 1));
+                }
+                (DiffTag::Insert | DiffTag::Replace, ..) => {}
+            }
+        }
+        comparison
+    }
+
+    fn own_lines(&self) -> &[u64] {
+        &self.lines[1..self.lines.len() - 1]
     }
 
     /// Where these lines, counted from 0, start in `current`. They must be unchanged, and either they or their
@@ -57,6 +96,26 @@ impl Snapshot {
             // With both neighbours new, it may be a different line that reads the same.
             (new[found - 1] == old[start - 1] || new[found + lines.len()] == old[end]).then_some(found - 1)
         })
+    }
+}
+
+/// How an older version's lines appear in a newer one. Lines are counted from 0.
+#[derive(Default)]
+pub struct Comparison {
+    /// Each run of unchanged lines, in the older version and in the newer.
+    pub kept: Vec<(Range<usize>, Range<usize>)>,
+    /// The lines of the newer version on each side of a place where lines were only removed.
+    pub beside_removals: Vec<usize>,
+}
+
+impl Comparison {
+    /// The lines at which the newer version, which has this many, differs.
+    pub fn differing(self, line_count: usize) -> BTreeSet<usize> {
+        let mut is_kept = vec![false; line_count];
+        for (_, lines) in self.kept {
+            is_kept[lines].fill(true);
+        }
+        (0..line_count).filter(|line| !is_kept[*line]).chain(self.beside_removals).collect()
     }
 }
 
@@ -105,6 +164,7 @@ impl Snapshots {
     }
 }
 
+/// The same for a file that has just been moved or deleted.
 pub fn canonical(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.into())
+    path.canonicalize().unwrap_or_else(|_| real_place(path))
 }

@@ -21,8 +21,10 @@ pub struct Window {
     /// The rows and any footer.
     pub text: String,
     pub summary: String,
-    /// The first and last line of the first unbroken run of rows.
-    pub lines: Option<[usize; 2]>,
+    /// The first and last line of each unbroken run of rows.
+    pub runs: Vec<[usize; 2]>,
+    /// Whether those are all the lines that there are.
+    pub is_whole: bool,
 }
 
 /// `name` is what the footer tells the model to read next. An open range gets `default_lines`.
@@ -69,7 +71,8 @@ pub fn window(
             0 => "[Empty.]".into(),
             _ => format!("[There is no such line. The last is {name}:{total}]"),
         };
-        return Ok(Window { text, summary: format!("nothing shown of {}", counted(total, "line")), lines: None });
+        let summary = format!("nothing shown of {}", counted(total, "line"));
+        return Ok(Window { text, summary, runs, is_whole: total == 0 });
     };
     let shown: Vec<_> = runs.iter().map(|[first, last]| format!("{first}-{last}")).collect();
     let mut summary = format!("lines {} of {about}{total}", shown.join(", "));
@@ -85,7 +88,7 @@ pub fn window(
     } else {
         rows.push(format!("\n[Showing {summary}.]"));
     }
-    Ok(Window { text: rows.join("\n"), summary, lines: runs.first().copied() })
+    Ok(Window { text: rows.join("\n"), summary, is_whole: runs == [[1, total]], runs })
 }
 
 fn extents(selector: &Selector, default_lines: usize) -> Vec<[usize; 2]> {

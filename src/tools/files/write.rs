@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::change::{Change, Kind, Plan};
 use super::document::{Content, Document};
-use super::{Files, patch};
+use super::{Files, commit, overwrite, patch};
+use crate::base::files::check_replaceable;
 use crate::base::message::Arguments;
 use crate::base::tool::parse_arguments;
 
@@ -33,22 +34,31 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let Request { path, content } = parse_arguments(args)?;
     ensure!(!path.ends_with('/'), "{path} names a directory. Name a file in it; its folders are created.");
     let path = files.target(patch::untagged(&path))?;
-    let header = format!("[{}#", files.name(&path));
-    let is_pasted = content.starts_with(&header) && content.lines().nth(1).is_some_and(|row| row.starts_with("1:"));
-    ensure!(!is_pasted, "The content is the output of read. Leave out its header and the `LINE:` prefixes.");
+    // Advice to read the file first would be of no use for one that cannot be written.
+    commit::check_isolation(files, &path)?;
+    if path.is_file() {
+        check_replaceable(&path)?;
+    }
     let existing = path.exists().then(|| Content::of(&path)).transpose();
     let (old, new) = match existing.with_context(|| format!("Cannot write {}", path.display()))? {
         None => (None, Document::verbatim(content)),
-        Some(Content::Text(old)) if old.bytes().is_empty() => (Some(old), Document::verbatim(content)),
+        Some(Content::Text(old)) if old.bytes().is_empty() => {
+            let new = Document::verbatim(content);
+            overwrite::check_text(files, &path, &old, &new)?;
+            (Some(old), new)
+        }
         Some(Content::Text(old)) => {
             let content = content.trim_start_matches('\u{feff}');
             // A file of one line has no style of line end to keep.
             let content = if old.text.contains('\n') { content.replace("\r\n", "\n") } else { content.into() };
             let new = old.splice(&[(0..old.text.len(), &content)])?;
+            overwrite::check_text(files, &path, &old, &new)?;
             (Some(old), new)
         }
-        // Whoever approves this must see that something is lost.
-        Some(_) => (Some(Document::verbatim("(binary or very large content)\n".into())), Document::verbatim(content)),
+        Some(opaque) => {
+            overwrite::check_opaque(files, &path, &opaque)?;
+            (Some(Document::opaque()), Document::verbatim(content))
+        }
     };
     let change = Change { path, old, new: Some(new), moved_to: None };
     let same = "The file already had this content. Its encoding and line ends are always kept.";

@@ -22,6 +22,13 @@ pub fn is_notebook(name: &str) -> bool {
     name.to_lowercase().ends_with(".ipynb")
 }
 
+/// Whether changing a notebook's text from `old` to `new` would put cells or other plain text in the place of its JSON.
+pub fn is_broken_by(old: &str, new: &str) -> bool {
+    let is_json = |text: &str| text.trim_start().starts_with('{');
+    let has_cells = |text: &str| text.lines().any(|line| line.starts_with("# %%"));
+    (is_json(old) && !is_json(new)) || (has_cells(new) && !has_cells(old))
+}
+
 /// Each cell is marked with the lines that it has in `json`. `None` if this is no notebook with cells.
 pub fn cells(json: &str) -> Option<String> {
     let notebook: Notebook = serde_json::from_str(json).ok()?;

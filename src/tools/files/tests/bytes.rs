@@ -14,6 +14,7 @@ fn a_mark_mixed_line_ends_and_a_missing_last_one_survive() {
     project.put("a", before);
     project.replace("a", "one\ntwo\nthree", "one\n2\nthree").unwrap();
     assert_eq!(project.text("a"), "\u{feff}one\r\n2\nthree\r\nfour");
+    project.read("a").unwrap();
     project.write("a", "one\n2\nthree\n3.5\nfour").unwrap();
     assert_eq!(project.text("a"), "\u{feff}one\r\n2\nthree\r\n3.5\r\nfour");
 }
@@ -87,6 +88,7 @@ fn mode_and_links_survive_and_a_read_only_file_is_refused() {
     project.edit("soft", "PUT 1.=1:\n+echo 2").unwrap();
     fs::hard_link(project.path("run.sh"), project.path("hard")).unwrap();
     project.replace("hard", "2", "3").unwrap();
+    project.read("soft").unwrap();
     project.write("soft", &(project.text("run.sh") + "echo 4\n")).unwrap();
     assert_eq!(project.text("hard"), "echo 3\necho 4\n");
     assert!(project.path("soft").is_symlink());

@@ -177,7 +177,8 @@ fn writing_creates_folders_and_gives_a_tag_to_edit_with() {
 
 #[test]
 fn a_huge_change_has_a_small_report_and_a_whole_preview() {
-    let project = Project::with("a", numbered(40_000));
+    let project = Project::new();
+    project.write("a", &numbered(40_000)).unwrap();
     let content: String = (1..=40_000).map(|n| format!("line {}\n", n * 7919 % 40_009)).collect();
     let args = json!({"path": "a", "content": content});
     let Ok(Preview::Diff(diff)) = project.preview("write", args.clone()) else { panic!("no diff") };

@@ -3,10 +3,13 @@
 mod bytes;
 mod editing;
 mod fuzzing;
+mod marks;
+mod overwriting;
 mod reading;
 mod searching;
 mod web;
 
+use std::cell::RefCell;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -16,7 +19,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::base::event::Events;
-use crate::base::message::text_of;
+use crate::base::message::{Message, Part, ToolResult, text_of};
 use crate::base::tool::{Preview, ToolContext, ToolOutput};
 use crate::config::Settings;
 
@@ -24,13 +27,15 @@ struct Project {
     folder: TempDir,
     tools: FileTools,
     cancel: CancellationToken,
+    conversation: RefCell<Vec<Arc<Message>>>,
 }
 
 impl Project {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let tools = FileTools::new(Workspace::scratch(folder.path(), Settings::default()));
-        Self { folder, tools, cancel: CancellationToken::new() }
+        let conversation = RefCell::new(vec![Arc::new(Message::user(vec![Part::text("Go.")]))]);
+        Self { folder, tools, cancel: CancellationToken::new(), conversation }
     }
 
     fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -67,9 +72,28 @@ impl Project {
         self.tools.tools(mode).into_iter().find(|tool| tool.name() == name).unwrap()
     }
 
+    /// A reply with this one call.
     fn call(&self, name: &str, args: Value) -> Result<ToolOutput, String> {
+        let messages = self.conversation.borrow().clone();
+        let ids: Vec<_> = (0..messages.len()).map(|index| index.to_string()).collect();
+        self.tools.catch_up(&ids, &messages);
+        self.call_in_same_reply(name, args)
+    }
+
+    fn call_in_same_reply(&self, name: &str, args: Value) -> Result<ToolOutput, String> {
         let context = ToolContext { call_id: "1".into(), cancel: self.cancel.clone(), events: Events::channel().0 };
-        wait(self.tool(name, &args).run(args.as_object().unwrap(), &context))
+        let outcome = wait(self.tool(name, &args).run(args.as_object().unwrap(), &context));
+        let mut result = ToolResult { tool_name: name.into(), ..ToolResult::default() };
+        match &outcome {
+            Ok(output) => {
+                result.content = output.content.clone();
+                result.details = output.details.clone();
+            }
+            Err(error) => result.content = vec![Part::text(error)],
+        }
+        self.tools.record(&mut result);
+        self.conversation.borrow_mut().push(Arc::new(Message::ToolResult(result)));
+        outcome
     }
 
     fn preview(&self, name: &str, args: Value) -> Result<Preview, String> {

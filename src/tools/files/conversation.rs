@@ -1,0 +1,86 @@
+//! Keeps what the file tools believe the model has seen in step with the conversation.
+//!
+//! Each result stores what it added to that, so the same holds after a resume or a move to another branch.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::known::{KnownFiles, State, Summary};
+use super::snapshots::Snapshot;
+use super::{FileTools, lock};
+use crate::base::attach;
+use crate::base::message::{Message, Part, ToolResult, text_of};
+use crate::config::keys;
+
+/// The field of a result's details.
+const SEEN: &str = "seen";
+const TOOLS: [&str; 8] = ["read", "write", "edit", "grep", "ast_grep", "ast_edit", "resolve", "lsp"];
+
+/// As it was at the last request.
+#[derive(Default)]
+pub struct Conversation {
+    pub messages: Vec<Arc<Message>>,
+    /// The journal's entry for the last of them.
+    last_id: Option<String>,
+}
+
+pub fn is_from_file_tool(result: &ToolResult) -> bool {
+    TOOLS.contains(&&*result.tool_name)
+}
+
+impl FileTools {
+    /// Takes note of the rows in a result, and stores with it what the model will then know.
+    pub fn record(&self, result: &mut ToolResult) {
+        if self.workspace.settings.get(keys::EDIT_SEEN_LINES) {
+            lock(&self.memory.seen).note(&text_of(&result.content));
+        }
+        let has_room = result.details.is_object() || result.details.is_null();
+        if !is_from_file_tool(result) || !has_room {
+            return;
+        }
+        for (path, summary) in lock(&self.memory.known).take_unsaved() {
+            result.details[SEEN][&*path.to_string_lossy()] = json!(summary);
+        }
+    }
+
+    /// These messages, with these ids in the journal, are about to be sent to the model.
+    pub fn catch_up(&self, ids: &[String], messages: &[Arc<Message>]) {
+        let mut conversation = lock(&self.memory.conversation);
+        let mut known = lock(&self.memory.known);
+        known.deliver();
+        match ids.iter().rposition(|id| Some(id) == conversation.last_id.as_ref()) {
+            Some(last) => {
+                for message in &messages[last + 1..] {
+                    recall_attachments(&mut known, message);
+                }
+            }
+            // This is not the conversation of the last request with more added.
+            None => {
+                *known = KnownFiles::default();
+                for message in messages {
+                    recall_attachments(&mut known, message);
+                    recall_result(&mut known, message);
+                }
+            }
+        }
+        *conversation = Conversation { messages: messages.to_vec(), last_id: ids.last().cloned() };
+    }
+}
+
+fn recall_attachments(known: &mut KnownFiles, message: &Message) {
+    let Message::User(user) = message else { return };
+    for (path, text) in user.content.iter().filter_map(Part::as_text).flat_map(attach::texts) {
+        known.recall(&path, Summary { digest: Snapshot::of(text).digest(), state: State::Seen });
+    }
+}
+
+fn recall_result(known: &mut KnownFiles, message: &Message) {
+    let Some(result) = message.as_result().filter(|result| is_from_file_tool(result)) else { return };
+    for (path, summary) in BTreeMap::<PathBuf, Summary>::deserialize(&result.details[SEEN]).unwrap_or_default() {
+        known.recall(&path, summary);
+    }
+}
