@@ -36,7 +36,7 @@ fn main() {
     git("add .");
     let added = began.elapsed().as_secs_f64();
     git("commit -qm all");
-    let checkpoint = || omp::bench::checkpoint(home.path(), &project).unwrap();
+    let checkpoint = || omp::bench::recorded_turn(home.path(), &project).unwrap();
     let began = Instant::now();
     checkpoint();
     println!("cold, timed once: checkpoint {:.1} s, git add {added:.1} s", began.elapsed().as_secs_f64());

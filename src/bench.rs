@@ -1,11 +1,12 @@
 //! What `benches/` needs from inside the crate. It is no API.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::backends::checkpoints::Repository;
+use crate::backends::changes::{Call, Listener, Repository, Step, Tracker};
 pub use crate::backends::desktop::bench_screenshots as screenshots;
 use crate::base::dirs::Dirs;
 use crate::base::event::Events;
@@ -29,10 +30,21 @@ pub fn discover(home: &Path, project: &Path) -> Result<(usize, usize)> {
     Ok((knowledge.skills().count(), knowledge.rules().count()))
 }
 
-/// Takes a snapshot of a project, with `home` as the home folder.
-pub fn checkpoint(home: &Path, project: &Path) -> Result<()> {
+/// Records a new session's first turn in a project, which scans it whole. `home` is the home folder.
+pub fn recorded_turn(home: &Path, project: &Path) -> Result<()> {
+    struct Deaf;
+    impl Listener for Deaf {
+        fn step(&self, _: &Repository, _: &Step) {}
+
+        fn gap(&self, why: &str) {
+            panic!("{why}");
+        }
+    }
     let dirs = Dirs { cwd: project.into(), home: home.into(), agent: home.join(".omp/agent") };
-    Repository::of(&dirs, &Settings::default()).snapshot().map(drop)
+    let tracker = Tracker::new(Repository::of(&dirs, &Settings::default()), Arc::new(Deaf), true);
+    tracker.begin_turn(|_, _| ());
+    tracker.begin(Call::titled("nothing")).end();
+    tracker.end_turn()
 }
 
 /// How many sessions `/resume` finds for `typed`, from opening its index to the ordered list.

@@ -92,6 +92,11 @@ async fn finish(run: &Run, Step { call, tool, masked }: Step) -> Arc<Message> {
         Ok(tool) => tool.run(&call.arguments, &context).await.map_err(|error| with_schema(error, &*tool)),
         Err(refusal) => Err(refusal),
     };
+    if let Some(tool) = &ran {
+        for hook in &run.hooks {
+            hook.after_run(&call, &**tool).await;
+        }
+    }
     let refusal = output.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>());
     let user_words = Vec::from_iter(refusal.map(|Refusal(words)| words.clone()));
     let ToolOutput { content, details, is_error } = output.unwrap_or_else(|error| ToolOutput {

@@ -1,7 +1,7 @@
 //! The outside programs and services that tools work through. Each starts on first use.
 
 pub mod browser;
-pub mod checkpoints;
+pub mod changes;
 pub mod dap;
 pub mod desktop;
 pub mod git;

@@ -50,6 +50,9 @@ pub trait Hook: Send + Sync {
         Ok(())
     }
 
+    /// The tool has returned, and no hook has seen its result yet.
+    async fn after_run(&self, _call: &ToolCall, _tool: &dyn Tool) {}
+
     /// The tier is that of the call, if it got as far as running.
     fn after_tool(&self, _result: &mut ToolResult, _ran_as: Option<Tier>) {}
 

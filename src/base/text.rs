@@ -15,6 +15,13 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// At most this many bytes of the first line, and a mark if that is not all of the text.
+pub fn first_line(text: &str, bytes: usize) -> String {
+    let text = text.trim();
+    let start = head(text.lines().next().unwrap_or_default(), bytes);
+    format!("{start}{}", if start == text { "" } else { "…" })
+}
+
 /// `text` with no power over a terminal: control characters but newline and tab become visible symbols.
 pub fn inert(text: &str) -> Cow<'_, str> {
     // Direction overrides can make a command read differently from how it runs.

@@ -200,9 +200,6 @@ impl ToolContext {
     }
 }
 
-/// A field of `details` for contracts, which take it out before the result is stored.
-pub const WHOLE_DIFF: &str = "wholeDiff";
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolOutput {
     pub content: Vec<Part>,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::backends::checkpoints::collect_garbage;
+use crate::backends::changes::collect_garbage;
 use crate::base::dirs::Dirs;
 use crate::base::text::{counted, short_count};
 use crate::config::Settings;

@@ -3,11 +3,13 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::backends::checkpoints::{Direction, Repository};
+use crate::backends::changes::{Direction, GitRefusal};
 use crate::base::dirs::Dirs;
+use crate::base::paths::real_place;
 use crate::config::Settings;
 use crate::frontends::stdio::say;
 use crate::runtime::undo::{self, Way, preview};
@@ -21,6 +23,9 @@ pub struct Args {
     /// Reverse the last undo, or one that was cut off
     #[arg(long)]
     redo: bool,
+    /// Leave this file or folder as it is; .git leaves git's state. May be repeated
+    #[arg(long, value_name = "PATH")]
+    keep: Vec<PathBuf>,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
@@ -35,8 +40,10 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
         Some(wanted) => store.find(wanted, dirs)?,
         None => store.to_continue().context("There is no session in this folder, so there is nothing to undo")?,
     };
-    let (mut session, repository) = (Session::resume(&store, &path)?, Repository::of(dirs, settings));
-    let outcome = if let Some(pending) = repository.pending() {
+    let mut session = Session::resume(&store, &path)?;
+    let repository = Arc::new(undo::repository_of(&session, dirs, settings));
+    let report = if let Some(pending) = repository.pending() {
+        ensure!(args.keep.is_empty(), "A restore of files was cut off, and must be ended first. Leave out --keep");
         let verb = if args.redo { "reverses it" } else { "finishes it; `omp undo --redo` would reverse it" };
         if !args.confirms(&format!("A restore of files was cut off. This {verb}."))? {
             return Ok(ExitCode::FAILURE);
@@ -44,11 +51,24 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
         if let Some(point) = undo::point_before(&session, &pending).filter(|_| args.redo) {
             session.move_to(Some(point), None)?;
         }
-        undo::recover(&repository, &pending, if args.redo { Direction::Back } else { Direction::Forward })?
+        undo::recover(&repository, pending, if args.redo { Direction::Back } else { Direction::Forward })?
     } else {
-        let way = if args.redo { Way::of_redo(&session)? } else { Way::of_undo(&session)? };
+        let way = if args.redo { Way::of_redo(&session)? } else { Way::of_undo(&session, dirs)? };
         let lead = if args.redo { undo::LEAD_OF_REDO.into() } else { way.lead_of_undo(&session) };
-        let plan = way.plan(&repository).map_err(undo::refusal)?;
+        let kept: Vec<_> = args.keep.iter().map(|path| real_place(&dirs.resolve(path))).collect();
+        let plan = way.plan(&repository, &kept).map_err(|why| match why.downcast_ref::<GitRefusal>() {
+            Some(git) => {
+                anyhow!("{} `--keep {}` changes the files, and leaves git as it is.", undo::refusal(&why), git.folder)
+            }
+            None => anyhow!(undo::refusal(&why)),
+        })?;
+        // A slip in a name would have the file that was meant taken back.
+        for (path, typed) in kept.iter().zip(&args.keep) {
+            let is_known =
+                plan.origins.keys().any(|changed| changed.starts_with(path)) || path.symlink_metadata().is_ok();
+            let is_meant = is_known || path.ends_with(".git");
+            ensure!(is_meant, "Nothing was changed: there is no {} to keep, here or in the turn", typed.display());
+        }
         if !args.confirms(&preview::text(&repository, &plan, &lead))? {
             return Ok(ExitCode::FAILURE);
         }
@@ -58,8 +78,8 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
             entry.map_or(Ok(()), |entry| session.append(entry))
         })?
     };
-    say(&outcome)?;
-    Ok(ExitCode::SUCCESS)
+    say(&report.text)?;
+    Ok(if report.is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 impl Args {

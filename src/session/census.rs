@@ -67,7 +67,11 @@ impl Census {
         }
         let mut walk = ignore::WalkBuilder::new(top);
         walk.standard_filters(false).follow_links(true).max_depth(depth);
-        walk.filter_entry(|entry| entry.file_name() != "node_modules");
+        // These hold copies of the user's own files, whose links may lead anywhere.
+        let copies = ["checkpoints", "worktrees"].map(|name| top.join(name));
+        walk.filter_entry(move |entry| {
+            entry.file_name() != "node_modules" && !copies.iter().any(|it| it == entry.path())
+        });
         for entry in walk.build() {
             match entry {
                 Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => self.read_file(entry.path())?,

@@ -1,8 +1,10 @@
 //! The entries that tie copies of the workspace to the conversation.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Position, Session};
+use super::{Kind, Position, Session, partial};
 
 pub(super) const CHECKPOINT: &str = "omp.checkpoint";
 pub(super) const UNDO: &str = "omp.undo";
@@ -24,6 +26,13 @@ pub struct Undo {
 }
 
 impl Session {
+    /// Undo must leave these alone, should they lie in the workspace.
+    pub fn own_files(&self) -> Vec<PathBuf> {
+        self.path().map_or_else(Vec::new, |journal| {
+            vec![journal.into(), partial::path_beside(journal), self.artifacts().path()]
+        })
+    }
+
     pub fn checkpoint_at(&self, position: Position) -> Option<Checkpoint> {
         self.data_at(position, Kind::Checkpoint)
     }

@@ -176,7 +176,7 @@ enum Sequel {
     OtherWork,
 }
 
-fn path_beside(journal: &Path) -> PathBuf {
+pub(super) fn path_beside(journal: &Path) -> PathBuf {
     journal.with_added_extension(EXTENSION)
 }
 

@@ -3,6 +3,7 @@
 //! Approvals, plan mode, contracts and masking all ask this one analysis.
 
 mod hazards;
+mod operands;
 mod options;
 mod outputs;
 mod parse;

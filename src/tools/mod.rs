@@ -25,7 +25,7 @@ pub use self::files::{Authors, FileTools, patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::mcp::{Briefing, McpTools, McpUrl, is_mcp_name, parts_of};
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
-use crate::backends::checkpoints::Turns;
+use crate::backends::changes::Tracker;
 use crate::backends::lsp::Pool;
 use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
@@ -50,8 +50,8 @@ pub struct Workspace {
     pub sandbox: Arc<Sandbox>,
     /// Approvals judge what a call names. These are for what it comes upon, as a search or a rename does.
     pub rules: Arc<Rules>,
-    /// `None` if no copies are kept of what it changes.
-    pub turns: Option<Arc<Turns>>,
+    /// `None` for an agent that works in a copy of the workspace.
+    pub changes: Option<Arc<Tracker>>,
 }
 
 /// The top folders of a repository and of the copy in which an agent works.
@@ -82,7 +82,7 @@ impl Workspace {
             isolation: None,
             sandbox: Arc::default(),
             rules: Arc::default(),
-            turns: None,
+            changes: None,
         })
     }
 }

@@ -163,3 +163,29 @@ fn the_whole_diff_of_a_huge_change_is_neither_stored_nor_printed() {
         assert!(run.stdout.contains("diffTruncated") && !run.stdout.contains("wholeDiff"));
     }
 }
+
+#[test]
+fn what_a_script_does_to_code_counts_and_its_output_does_not() {
+    let files = [
+        ("lamp.py", "x = 1\n"),
+        ("test_lamp.py", "def test_lit():\n    pass\n"),
+        ("fix", "echo 2 >> lamp.py; rm test_*"),
+    ];
+    let (run, _) = turn("", &files, vec![bash("sh < fix")]);
+    assert!(
+        run.stderr.contains("since the change of lamp.py") && run.stderr.contains("tests deleted: test_lamp.py"),
+        "{run:?}"
+    );
+    let output = [("make-output", "echo 1 | tee out.json app.pid made.py > a.o")];
+    is_quiet(turn("", &output, vec![bash("sh < make-output")]));
+    is_quiet(turn("contracts: {checks: false}", &files, vec![bash("mkdir tests; mv test_lamp.py tests")]));
+}
+
+#[test]
+fn contracts_hold_where_no_copies_are_kept() {
+    let script = vec![write("a.py", "# TODO: later"), bash("sed -i s/1/2/ b.py; rm -r tests")];
+    let (run, _) = turn("undo: {enabled: false}", &[("b.py", "1"), ("tests/old.py", "x")], script);
+    for shown in ["change of a.py, b.py, tests/old.py", "stub added in a.py", "tests deleted: tests/old.py"] {
+        assert!(run.stderr.contains(shown), "{run:?}");
+    }
+}

@@ -60,7 +60,7 @@ fn later_work_under_the_new_spelling_is_kept() {
     let (home, _) = after(bash("mv readme.md README.md; mv src x; mv x Src"));
     home.write("README.md", "mine\n");
     home.write("Src/a.txt", "mine\n");
-    let said = home.run(&["undo", "-y"]).succeeds().stdout;
+    let said = home.run(&["undo", "-y"]).fails_with("").stdout;
     assert!(said.contains("Left README.md: it has changed since"), "{said}");
     assert_eq!(["README.md", "Src/a.txt", "src/b.txt"].map(|name| home.read(name)), ["mine\n", "mine\n", "old\n"]);
 }

@@ -1,11 +1,13 @@
 //! Reading a command line for what it changes and whether it checks anything. These are rules of thumb.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::signs::regex;
+use super::edits::Edit;
+use super::signs::{is_source, is_test_file, regex};
 use crate::shell::{Line, Word};
 
 const CHECK_WORDS: &[&str] = &[
@@ -62,12 +64,26 @@ const INERT: &[&str] = &[
     "rm", "cp", "mv", "touch", "chmod", "diff", "which", "stat", "file", "tee", "test", "[", "true", "export", "sleep",
 ];
 
+/// With these, git puts files in place that nobody has just written.
+const GIT_SWITCHES: &[&str] = &["checkout", "clean", "merge", "pull", "rebase", "reset", "restore", "stash", "switch"];
+
 #[derive(Default)]
 pub struct Effects {
-    pub rewrites: Vec<String>,
-    pub removals: Vec<String>,
+    rewrites: Vec<String>,
+    switches_files: bool,
     /// After the last of the rewrites.
     pub checks: bool,
+}
+
+impl Effects {
+    /// Whether a change that a command made is work on the code, and not its output.
+    pub fn is_work(&self, edit: &Edit) -> bool {
+        if self.rewrites.iter().any(|path| Path::new(&edit.path).ends_with(path)) {
+            return true;
+        }
+        let is_notable = if edit.is_deleted() { is_test_file(&edit.path) } else { !edit.is_new() };
+        is_notable && is_source(&edit.path) && !self.switches_files
+    }
 }
 
 /// To run one of the `changed` files is a check too.
@@ -75,8 +91,9 @@ pub fn read(line: &Line, changed: &BTreeSet<String>) -> Effects {
     let mut effects = Effects::default();
     let path = |word: &Word| word.text.trim_start_matches("./").to_owned();
     for command in line.commands.iter().filter(|command| !command.is_transparent) {
-        effects.removals.extend(command.removed().map(path));
         let program = command.program().unwrap_or_default();
+        let subcommand = command.own_arguments().first().filter(|_| program == "git");
+        effects.switches_files |= subcommand.is_some_and(|word| GIT_SWITCHES.contains(&&*word.text));
         let mut rewritten: Vec<_> = command.edited_in_place().map(path).collect();
         if matches!(program, "cat" | "echo" | "printf") {
             rewritten.extend(command.writes.iter().map(path));

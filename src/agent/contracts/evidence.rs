@@ -8,13 +8,15 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::commands;
+use super::commands::{self, Effects};
+use super::edits::{self, Edit};
 use super::signs::{self, Doubt};
+use crate::backends::changes::{Origin, Repository, Step};
 use crate::base::dirs::Dirs;
 use crate::base::hook::Hook;
 use crate::base::message::{ToolCall, ToolResult, text_of};
 use crate::base::todo::{Phase, Task, TaskStatus, phases_in};
-use crate::base::tool::{Tier, Tool, WHOLE_DIFF};
+use crate::base::tool::{Tier, Tool};
 use crate::config::{Settings, keys};
 use crate::shell::Line;
 
@@ -50,8 +52,6 @@ struct Begun {
     line: Line,
     /// The count of changes then.
     changes: u64,
-    /// Those of the files that it removes which were there.
-    doomed: Vec<String>,
 }
 
 impl Begun {
@@ -94,16 +94,34 @@ impl Evidence {
         turn.unverified.append(&mut turn.carried);
     }
 
-    /// A unified diff of changes that have been made.
-    pub fn saw_patch(&self, diff: &str) {
-        let mut turn = self.turn();
-        for file in signs::files(diff).into_iter().filter(|file| self.is_code(file.path)) {
-            if file.is_deleted && turn.forget(file.path) {
+    /// What a call has changed, from the record of changes. This blocks.
+    pub fn saw_step(&self, repository: &Repository, step: &Step) {
+        let caller = match &step.origin {
+            Origin::FileTool => None,
+            Origin::Call { id, .. } if !id.is_empty() => Some(id),
+            // A job's changes may be the user's, and a hook's are not the model's.
+            _ => return,
+        };
+        let effects = caller.map(|id| match self.turn().running.get(id) {
+            Some(begun) => commands::read(&begun.line, &BTreeSet::new()),
+            None => Effects::default(),
+        });
+        let counts = |edit: &Edit| self.is_code(&edit.path) && effects.as_ref().is_none_or(|it| it.is_work(edit));
+        for edit in edits::of(repository, step) {
+            if edit.is_deleted() && self.turn().forget(&edit.path) || !counts(&edit) {
                 continue;
             }
-            turn.changed(file.path);
-            turn.created.extend(file.is_new.then(|| file.path.into()));
-            file.doubts().into_iter().for_each(|(doubt, count)| turn.doubt(doubt, count));
+            let doubts = edit.doubts(repository);
+            let mut turn = self.turn();
+            turn.changed(&edit.path);
+            turn.created.extend(edit.is_new().then(|| edit.path.clone()));
+            for (doubt, count) in doubts {
+                turn.doubt(doubt, count);
+            }
+            // A command's own changes come before the check that it ends with.
+            if let Some(begun) = caller.and_then(|id| turn.running.get_mut(id)) {
+                begun.changes += 1;
+            }
         }
     }
 
@@ -118,18 +136,9 @@ impl Evidence {
         !path.contains("://") && self.dirs.resolve(path).starts_with(&self.dirs.cwd) && signs::is_code(Path::new(path))
     }
 
-    fn saw_command(&self, mut begun: Begun, result: &ToolResult) {
+    fn saw_command(&self, begun: Begun, result: &ToolResult) {
         let mut turn = self.turn();
-        let (changes, exists) = (turn.changes, |path: &String| self.dirs.resolve(path).exists());
-        for path in begun.doomed.iter().filter(|path| !exists(path)) {
-            if !turn.forget(path) && signs::is_test_file(path) {
-                turn.doubt(Doubt::DeletedFile(path.clone()), 1);
-                turn.changed(path);
-            }
-        }
         let line = commands::read(&begun.line, &turn.unverified);
-        line.rewrites.iter().filter(|path| exists(path) && self.is_code(path)).for_each(|path| turn.changed(path));
-        begun.changes += turn.changes - changes;
         let verify = self.settings.get(keys::CONTRACTS_VERIFY);
         if verify.map_or(line.checks, |verify| begun.argument("command").trim() == verify.trim()) {
             match result.details["jobId"].as_u64() {
@@ -182,13 +191,7 @@ impl Hook for Evidence {
     async fn before_tool(&self, call: &ToolCall, _: &dyn Tool) -> Result<()> {
         if matches!(&*call.name, "bash" | "todo") {
             let line = Line::of_call(call, &self.dirs).unwrap_or_default();
-            let mut begun = Begun { call: call.clone(), line, changes: self.turn().changes, doomed: Vec::new() };
-            let holds_code = |path: &String| {
-                let is_folder = self.dirs.resolve(path).is_dir() && !path.contains("cache");
-                is_folder || (self.is_code(path) && self.dirs.resolve(path).is_file())
-            };
-            begun.doomed =
-                commands::read(&begun.line, &BTreeSet::new()).removals.into_iter().filter(holds_code).collect();
+            let begun = Begun { call: call.clone(), line, changes: self.turn().changes };
             self.turn().running.insert(call.id.clone(), begun);
         }
         Ok(())
@@ -196,10 +199,8 @@ impl Hook for Evidence {
 
     fn after_tool(&self, result: &mut ToolResult, ran_as: Option<Tier>) {
         let running = self.turn().running.remove(&result.tool_call_id).filter(|_| ran_as.is_some());
-        let whole = result.details.as_object_mut().and_then(|details| details.shift_remove(WHOLE_DIFF));
         if ran_as > Some(Tier::Read) {
             self.resume();
-            whole.as_ref().unwrap_or(&result.details["diff"]).as_str().inspect(|diff| self.saw_patch(diff));
         }
         if result.tool_name == "jobs" {
             self.saw_job(&result.details, &text_of(&result.content));

@@ -1,6 +1,7 @@
 //! What must hold before the model may stop, and what the user is shown whatever the model says.
 
 mod commands;
+mod edits;
 mod evidence;
 mod signs;
 

@@ -13,6 +13,12 @@ const NOT_CODE: &[&str] = &[
 /// Of files with no ending.
 const BUILD_FILES: &[&str] = &["makefile", "dockerfile", "justfile", "gemfile", "rakefile", "build", "configure"];
 
+/// The endings of what people write, as against what programs leave behind.
+const SOURCE: &[&str] = &[
+    "c", "cc", "cjs", "cpp", "cs", "css", "dart", "ex", "exs", "go", "h", "hpp", "hs", "java", "js", "jsx", "kt",
+    "lua", "mjs", "php", "pl", "py", "rb", "rs", "scala", "sh", "svelte", "swift", "ts", "tsx", "vue", "zig",
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Doubt {
     DeletedFile(String),
@@ -35,6 +41,10 @@ pub fn is_code(path: &Path) -> bool {
     }
 }
 
+pub fn is_source(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| SOURCE.contains(&ending))
+}
+
 pub fn is_test_file(path: &str) -> bool {
     static TEST: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i:(^|[/_.-])(tests?|specs?)([/_.-]|$))|[a-z]Tests?\."));
     TEST.is_match(path)
@@ -46,31 +56,9 @@ pub fn regex(source: &str) -> Regex {
 
 pub struct File<'a> {
     pub path: &'a str,
-    pub is_new: bool,
     pub is_deleted: bool,
     /// Each with 1 if it was added, and -1 if it was removed.
-    lines: Vec<(i32, &'a str)>,
-}
-
-pub fn files(diff: &str) -> Vec<File<'_>> {
-    let (mut files, mut lines) = (Vec::<File>::new(), diff.lines().peekable());
-    while let Some(line) = lines.next() {
-        if let Some(old) = line.strip_prefix("--- ")
-            && let Some(new) = lines.next_if(|next| next.starts_with("+++ ")).map(|next| &next[4..])
-        {
-            let (is_deleted, is_gits) = (new == "/dev/null", diff.starts_with("diff --git"));
-            let path = if is_deleted { old } else { new }.trim_end();
-            files.push(File {
-                path: if is_gits { path.get(2..).unwrap_or(path) } else { path },
-                is_new: old == "/dev/null",
-                is_deleted,
-                lines: Vec::new(),
-            });
-        } else if let (Some(file), Some((sign @ ("+" | "-"), text))) = (files.last_mut(), line.split_at_checked(1)) {
-            file.lines.push((if sign == "+" { 1 } else { -1 }, text.trim()));
-        }
-    }
-    files
+    pub lines: Vec<(i32, &'a str)>,
 }
 
 impl File<'_> {

@@ -10,7 +10,7 @@ use ignore::{DirEntry, WalkBuilder};
 use tempfile::TempDir;
 
 use super::{Rule, Sandbox, System};
-use crate::backends::checkpoints;
+use crate::backends::changes;
 use crate::base::dirs::Dirs;
 use crate::base::paths::{real_path, real_place};
 use crate::base::private;
@@ -103,7 +103,7 @@ impl Sandbox {
             self.add(real_place(path), Rule::Pin);
             self.add(real, Rule::Hide);
             // They may hold copies from before it was hidden.
-            self.add(real_path(&checkpoints::all_in(dirs)), Rule::Hide);
+            self.add(real_path(&changes::all_in(dirs)), Rule::Hide);
         }
         Ok(())
     }

@@ -20,13 +20,14 @@ const FOLDER_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 /// Whatever is for the user is shown here.
 pub async fn ask(hook: ClaudeHook, payload: Value, surroundings: Arc<Surroundings>, events: Events) -> Answer {
     let own = hook.clone();
+    let place = surroundings.clone();
     let exports = (hook.event == HookEvent::SessionStart).then(|| tempfile::NamedTempFile::new().ok()).flatten();
     let run = async {
-        let mut command = tokio::task::spawn_blocking(move || command(&own, &payload, &surroundings)).await??;
+        let mut command = tokio::task::spawn_blocking(move || command(&own, &payload, &place)).await??;
         command.envs(exports.iter().map(|file| ("CLAUDE_ENV_FILE", file.path())));
         anyhow::Ok(capture::run(command, time_limit(&hook), &CancellationToken::new(), |_| ()).await?)
     };
-    let mut answer = match run.await {
+    let mut answer = match surroundings.recording(run).await {
         Ok(ran) => Answer::of(&hook, &ran),
         // A guard that never ran has passed nothing.
         Err(error) if hook.event == HookEvent::PreToolUse => {

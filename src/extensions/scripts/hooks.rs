@@ -80,7 +80,7 @@ impl ScriptHooks {
             let command = self.surroundings.command(&hook.script, event).await?;
             anyhow::Ok(capture::run(command, limit, &CancellationToken::new(), |_| ()).await?)
         };
-        let ran = run.await.context("it cannot start")?;
+        let ran = self.surroundings.recording(run).await.context("it cannot start")?;
         let said = [ran.stderr.trim(), ran.stdout.trim()].into_iter().find(|said| !said.is_empty());
         match (ran.ending, said) {
             (Ending::Exited(Exit::Code(0)), _) => Ok(ran.stdout),

@@ -134,8 +134,13 @@ impl Live {
         ]);
         urls.0.extend(host.memory().map(|memory| memory as _));
         let admission = Admission { settings: options.settings.clone(), artifacts: artifacts.clone() };
-        let surroundings =
-            Arc::new(Surroundings { dirs: options.dirs.clone(), admission, sandbox: host.sandbox().for_helpers() });
+        let changes = host.isolation.is_none().then(|| team.keeper.tracker.clone());
+        let surroundings = Arc::new(Surroundings {
+            dirs: options.dirs.clone(),
+            admission,
+            sandbox: host.sandbox().for_helpers(),
+            changes: changes.clone(),
+        });
         let script_hooks = Arc::new(ScriptHooks::new(&knowledge, surroundings.clone(), &member.name, canonical_name));
         let claude_hooks = guards::claude_hooks(&host, &knowledge, &member, recorder.clone(), surroundings.clone());
         let rules = guards::rules(&knowledge, &member, host.isolation.as_ref());
@@ -156,7 +161,7 @@ impl Live {
             isolation: host.isolation.clone(),
             sandbox: host.sandbox(),
             rules: rules.clone(),
-            turns: team.keeper.as_ref().filter(|_| host.isolation.is_none()).map(|keeper| keeper.turns.clone()),
+            changes,
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
         let contracts = member.is_main().then(|| {

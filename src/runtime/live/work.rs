@@ -143,7 +143,7 @@ impl Live {
             // They see a call as the others have revised it, and hear of a stop that nothing else objects to.
             .chain([Arc::new(HooksInRun::new(self.claude_hooks.clone())) as _])
             // Last, so that a call that is refused costs no checkpoint.
-            .chain(member.team.keeper.as_ref().map(|keeper| keeper.hook(member)))
+            .chain([member.team.keeper.hook(host, member, &setup.borrow().toolbox)])
             .collect()
     }
 

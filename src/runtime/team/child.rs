@@ -177,7 +177,7 @@ impl Child {
         let (mut remarks, failure) = worked.unwrap_or_else(|error| (Vec::new(), Some(error)));
         if let Some(worktree) = worktree {
             let changed = self.progress().changed.clone();
-            remarks.push(worktree.conclude(failure.is_none(), &changed, team, evidence_of(&parent)).await);
+            remarks.push(worktree.conclude(failure.is_none(), &changed, team).await);
         }
         Ok((remarks, failure.map(|error| format!("{error:#}"))))
     }

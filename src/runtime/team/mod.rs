@@ -53,8 +53,7 @@ pub struct Team {
     pub exchange: Arc<Exchange>,
     pub plan: Arc<Plan>,
     pub evidence: Arc<Evidence>,
-    /// `None` if no checkpoints are kept.
-    pub keeper: Option<Arc<Keeper>>,
+    pub keeper: Arc<Keeper>,
     pub grants: Arc<Grants>,
     pub authors: Authors,
     pub language_servers: Arc<Pool>,
@@ -87,12 +86,13 @@ impl Team {
         let kinds = knowledge.agents().filter(|kind| !disabled.contains(&kind.name)).map(Arc::new).collect();
         let seats = Some(settings.get(keys::TASK_MAX_CONCURRENCY)).filter(|most| *most > 0);
         let artifacts = recorder.session().artifacts();
+        let evidence = Arc::new(Evidence::new(dirs.clone(), settings.clone()));
         Self {
             kinds,
-            keeper: Keeper::new(&host, recorder.clone()),
+            keeper: Keeper::new(&host, recorder.clone(), evidence.clone()),
             plan: Arc::new(Plan::new(recorder.clone())),
             records: Arc::new(Records { artifacts: artifacts.clone(), store: host.options.store.clone() }),
-            evidence: Arc::new(Evidence::new(dirs.clone(), settings.clone())),
+            evidence,
             language_servers: language_servers.into(),
             seats: Arc::new(Semaphore::new(seats.unwrap_or(Semaphore::MAX_PERMITS))),
             exchange: Arc::default(),
@@ -120,8 +120,8 @@ impl Team {
 
     /// What changes from now on is the user's doing, unless agents are still at work.
     pub async fn end_turn(self: Arc<Self>) {
-        if let Some(keeper) = self.keeper.as_ref().filter(|_| !self.owes_reports()) {
-            keeper.end_turn().await;
+        if !self.owes_reports() {
+            self.keeper.end_turn().await;
         }
     }
 

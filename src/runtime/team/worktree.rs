@@ -6,15 +6,17 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use gix_object::bstr::ByteSlice;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use super::Team;
 use super::unpatched::{Kind, Unpatched};
-use crate::agent::Evidence;
+use crate::backends::changes::Call;
 use crate::backends::git::Git;
 use crate::base::event::Level;
 use crate::base::files;
+use crate::base::paths::real_place;
 use crate::base::text::head;
 use crate::config::keys;
 use crate::runtime::Host;
@@ -33,6 +35,8 @@ pub struct Worktree {
     own: Git,
     /// What it started from, the parent's uncommitted changes included.
     base: String,
+    /// Whether the parent works in a copy too.
+    is_nested: bool,
     /// The parent's working directory, as it is in the copy.
     pub cwd: PathBuf,
 }
@@ -51,7 +55,7 @@ impl Worktree {
                 .await?;
             let cwd: PathBuf = folder.join(inside).components().collect();
             tokio::fs::create_dir_all(&cwd).await?;
-            anyhow::Ok(Self { parent, own: host.git(&folder), base, cwd })
+            anyhow::Ok(Self { parent, own: host.git(&folder), base, is_nested: host.isolation.is_some(), cwd })
         };
         make.await.context("it could not be isolated")
     }
@@ -61,7 +65,7 @@ impl Worktree {
     }
 
     /// Says what became of the agent's work. The worktree is removed only once all of that is somewhere else.
-    pub async fn conclude(self, has_finished: bool, written: &[String], team: &Team, evidence: &Evidence) -> String {
+    pub async fn conclude(self, has_finished: bool, written: &[String], team: &Team) -> String {
         let patch = self.own.folder.with_added_extension("patch");
         let (end, changes) = match self.save_patch(&patch).await {
             Ok(saved) => saved,
@@ -71,7 +75,7 @@ impl Worktree {
         let mut report = vec![if changes.is_empty() {
             "It has no changes to apply.".into()
         } else {
-            self.hand_over(&patch, &changes, has_finished, team, evidence).await
+            self.hand_over(&patch, &end, has_finished, team).await
         }];
         match self.clear_away(&end, written, &mut report).await {
             Ok(Fate::Removed) => {}
@@ -98,14 +102,7 @@ impl Worktree {
     }
 
     /// Applies the patch if it may, and says what became of it.
-    async fn hand_over(
-        &self,
-        patch: &Path,
-        changes: &[u8],
-        has_finished: bool,
-        team: &Team,
-        evidence: &Evidence,
-    ) -> String {
+    async fn hand_over(&self, patch: &Path, end: &str, has_finished: bool, team: &Team) -> String {
         let applied = if !has_finished {
             Err(anyhow!("it did not finish"))
         } else if team.plan.is_on() {
@@ -113,12 +110,11 @@ impl Worktree {
         } else if !team.host.options.settings.get(keys::ISOLATION_APPLY) {
             Err(anyhow!("the user has set task.isolation.apply to false, and will look at them first"))
         } else {
-            self.apply(patch, team).await
+            self.apply_recorded(patch, end, team).await
         };
         match applied {
             Ok(files) => {
                 tokio::fs::remove_file(patch).await.ok();
-                evidence.saw_patch(&String::from_utf8_lossy(changes));
                 format!("Its changes were applied: {}.", listed(&files))
             }
             Err(why) => format!("Its changes were NOT applied: {why}. They are kept as {}.", patch.display()),
@@ -201,6 +197,18 @@ impl Worktree {
         );
         team.host.events.notice(Level::Warning, &text);
         text
+    }
+
+    /// The record of changes gets the patch's files exactly, as it does a file tool's.
+    async fn apply_recorded(&self, patch: &Path, end: &str, team: &Team) -> Result<Vec<String>> {
+        if self.is_nested {
+            return self.apply(patch, team).await;
+        }
+        let listing = ["diff-tree", "-r", "--name-only", "-z", "--ignore-submodules=all", &self.base, end];
+        let names = self.own.run(listing).await?;
+        let names = names.split_str("\0").filter(|name| !name.is_empty());
+        let paths = names.map(|name| real_place(&self.parent.folder.join(name.to_path_lossy())));
+        team.keeper.tracker.during(Call::of_file_tool(paths.collect()), self.apply(patch, team)).await
     }
 
     /// All of it or none. Returns the files.

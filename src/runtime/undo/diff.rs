@@ -1,46 +1,55 @@
 //! What turns have changed, as one unified diff.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use similar::TextDiff;
 
 use super::record_of;
-use crate::backends::checkpoints::{Change, Repository, Version};
+use crate::backends::changes::{Change, Repository, Version, net_changes};
 use crate::session::Checkpoint;
 
 /// Past this many bytes, files are only named.
 const LONGEST: usize = 4 << 20;
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// `checkpoints` are oldest first. This blocks.
-pub fn of(repository: &Repository, checkpoints: &[Checkpoint]) -> String {
-    let (mut net, mut remarks) = (BTreeMap::<_, Change>::new(), Vec::new());
+/// `checkpoints` are oldest first. A file that someone else changed between two of our changes has a section for each.
+/// This blocks.
+pub fn of(repository: &Arc<Repository>, checkpoints: &[Checkpoint]) -> String {
+    let mut steps = Vec::new();
+    let mut remarks = BTreeSet::new();
     for checkpoint in checkpoints {
-        let changes = record_of(checkpoint, repository).and_then(|record| {
-            record.check()?;
-            if record.is_undone { Ok(Default::default()) } else { repository.changes(&record) }
-        });
-        let changes = changes.inspect_err(|error| remarks.push(format!("A turn is left out: {error:#}.")));
-        let changes = changes.unwrap_or_default();
-        for change in changes.covered {
-            net.entry(change.path.clone()).and_modify(|known| known.to = change.to).or_insert(change);
+        match record_of(checkpoint, repository) {
+            Ok(record) if record.is_undone => {}
+            Ok(record) => {
+                remarks.extend(record.gaps.iter().map(|why| format!("What commands changed is not all known: {why}.")));
+                steps.extend(record.steps);
+            }
+            Err(error) => _ = remarks.insert(format!("A turn is left out: {error:#}.")),
         }
-        let unseen = changes.uncovered.iter();
-        remarks.extend(unseen.map(|(path, reason)| format!("{} changed, but {reason}.", repository.name(path))));
     }
-    remarks.sort();
-    remarks.dedup();
-    let mut text: String = remarks.into_iter().map(|remark| remark + "\n").collect();
-    for change in net.values().filter(|change| change.from != change.to && !change.is_of_folder()) {
-        let section = section(repository, change, text.len() < LONGEST);
-        text += &section.unwrap_or_else(|error| format!("{}: {error:#}.\n", repository.name(&change.path)));
+    // Only undo needs a move kept apart from the changes around it.
+    for change in steps.iter_mut().flat_map(|step| &mut step.changes) {
+        change.source = None;
     }
-    text
+    let mut changes: Vec<_> = net_changes(&steps).into_iter().map(|net| net.change).collect();
+    changes.sort_by(|one, other| one.path.cmp(&other.path));
+    let mut sections = String::new();
+    for change in changes.iter().filter(|change| !change.is_of_folder()) {
+        let name = repository.name(&change.path);
+        if let Some(uncopied) = [change.from, change.to].into_iter().flatten().find_map(Version::uncopied) {
+            remarks.insert(format!("{name} changed, but {}.", uncopied.reason.describe()));
+            continue;
+        }
+        let section = section(repository, change, sections.len() < LONGEST);
+        sections += &section.unwrap_or_else(|error| format!("{name}: {error:#}.\n"));
+    }
+    remarks.into_iter().map(|remark| remark + "\n").chain([sections]).collect()
 }
 
-fn section(repository: &Repository, Change { path, from, to }: &Change, has_room: bool) -> Result<String> {
+fn section(repository: &Repository, Change { path, from, to, .. }: &Change, has_room: bool) -> Result<String> {
     let name = repository.name(path);
     let mode = match (from, to) {
         (Some(Version::File { mode: old, .. }), Some(Version::File { mode: new, .. })) if old != new => {

@@ -1,121 +1,240 @@
-//! When checkpoints are taken: before the first call of a turn that can change anything, and at the turn's end.
+//! Telling the record of changes when turns and calls begin and end, and passing what it finds to the contracts.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use tokio::task::spawn_blocking;
 
-use crate::backends::checkpoints::{Record, Repository, Turns};
+use super::changes_no_files;
+use crate::agent::Evidence;
+use crate::backends::changes::{Call, Listener, Origin, Repository, Running, Step, Tracker};
 use crate::base::event::{Events, Level};
 use crate::base::hook::Hook;
-use crate::base::message::{Message, ToolCall};
+use crate::base::message::{Message, ToolCall, ToolResult};
+use crate::base::text::first_line;
 use crate::base::tool::{Tier, Tool};
-use crate::config::keys;
+use crate::config::keys::{self, SandboxMode};
 use crate::runtime::Host;
 use crate::runtime::recorder::Recorder;
 use crate::runtime::team::Member;
 use crate::session::{Checkpoint, Entry};
+use crate::shell::Line;
+use crate::tools::Toolbox;
 
 const WORTH_EXPLAINING: Duration = Duration::from_secs(2);
+const LONGEST_TITLE: usize = 60;
+/// They tell the record themselves, exactly.
+const FILE_TOOLS: [&str; 4] = ["edit", "lsp", "resolve", "write"];
+/// They run programs that may change any file.
+const SHELLS: [&str; 2] = ["bash", "eval"];
 
-/// All of a session's agents share it.
+/// Ties the record of changes to a session: it opens a record for each turn that may change something, and notes its id
+/// in the journal. All of the session's agents share it.
 pub struct Keeper {
-    pub turns: Arc<Turns>,
+    pub tracker: Arc<Tracker>,
     /// The main agent's.
     recorder: Arc<Recorder>,
+    readers: Arc<Readers>,
+}
+
+struct Readers {
+    evidence: Arc<Evidence>,
     events: Events,
-    turn_began: Mutex<Instant>,
-    last_failure: Arc<Mutex<Option<String>>>,
+    /// The same cause is named once, however many turns it lasts.
+    last_gap: Mutex<String>,
+}
+
+impl Listener for Readers {
+    fn step(&self, repository: &Repository, step: &Step) {
+        self.evidence.saw_step(repository, step);
+    }
+
+    fn gap(&self, why: &str) {
+        self.warn("What commands change cannot be undone. The workspace has no copy", why);
+    }
+}
+
+impl Readers {
+    fn warn(&self, lead: &str, why: &str) {
+        if std::mem::replace(&mut *self.last_gap.lock().expect("never poisoned"), why.into()) != why {
+            self.events.notice(Level::Warning, format!("{lead}: {why}."));
+        }
+    }
+
+    fn warn_of_no_record(&self, why: &str) {
+        self.warn("This turn cannot be undone. It has no checkpoint", why);
+    }
 }
 
 impl Keeper {
-    /// `None` if no checkpoints are kept.
-    pub fn new(host: &Host, recorder: Arc<Recorder>) -> Option<Arc<Self>> {
+    pub fn new(host: &Host, recorder: Arc<Recorder>, evidence: Arc<Evidence>) -> Arc<Self> {
         let options = &host.options;
-        (options.store.saves && options.settings.get(keys::UNDO_ENABLED)).then(|| {
-            let (turns, events) = (Turns::new(Repository::of(&options.dirs, &options.settings)), host.events.clone());
-            if turns.repository.pending().is_some() {
-                events.notice(Level::Warning, "A restore of files here was cut off. /undo finishes or reverses it.");
-            }
-            let (turn_began, last_failure) = (Instant::now().into(), Arc::default());
-            Arc::new(Self { turns: turns.into(), recorder, events, turn_began, last_failure })
+        let repository = match options.store.saves && options.settings.get(keys::UNDO_ENABLED) {
+            true => super::repository_of(&recorder.session(), &options.dirs, &options.settings),
+            false => Repository::in_memory(&options.dirs, &options.settings),
+        };
+        let repository = repository.without(vec![host.worktrees()]);
+        if repository.is_on_disk() && repository.pending().is_some() {
+            host.events.notice(Level::Warning, "A restore of files here was cut off. /undo finishes or reverses it.");
+        }
+        let readers = Arc::new(Readers { evidence, events: host.events.clone(), last_gap: Mutex::default() });
+        Arc::new(Self { tracker: Tracker::new(repository, readers.clone(), true), recorder, readers })
+    }
+
+    pub fn hook(self: &Arc<Self>, host: &Arc<Host>, member: &Arc<Member>, toolbox: &Toolbox) -> Arc<dyn Hook> {
+        let has_shell = SHELLS.iter().any(|name| toolbox.find(name).is_ok());
+        Arc::new(CallRecorder {
+            keeper: self.clone(),
+            host: host.clone(),
+            member: member.clone(),
+            has_shell,
+            running: Mutex::default(),
         })
     }
 
-    pub fn hook(self: &Arc<Self>, member: &Arc<Member>) -> Arc<dyn Hook> {
-        Arc::new(Watch { keeper: self.clone(), member: member.clone() })
-    }
-
-    /// The snapshot is taken while the model replies, unless agents are changing files already.
-    async fn begin_turn(&self, is_at_work: bool) {
-        self.end_turn().await;
-        *self.turn_began.lock().expect("never poisoned") = Instant::now();
-        if is_at_work {
-            return self.open().await;
-        }
-        let turns = self.turns.clone();
-        spawn_blocking(move || turns.look_ahead());
-    }
-
-    async fn open(&self) {
-        if self.turns.is_open() {
+    async fn open_turn(&self) {
+        if self.tracker.is_open() {
             return;
         }
-        let (turns, recorder, events) = (self.turns.clone(), self.recorder.clone(), self.events.clone());
-        let (since, last_failure) = (*self.turn_began.lock().expect("never poisoned"), self.last_failure.clone());
-        let previous = recorder.session().latest_checkpoint();
-        let mut opening = spawn_blocking(move || {
-            turns.open(since, |Record { id, failure, .. }| {
-                // One that a kill left open must not take in this turn too.
-                previous.inspect(|previous| drop(turns.repository.closed_record(&previous.id)));
-                recorder.session().stage(Entry::Checkpoint(Checkpoint { id: id.clone(), failure: failure.clone() }));
-                let stored = recorder.session().flush().err().map(|error| format!("{error:#}"));
-                let failure = failure.clone().or(stored);
-                if failure != std::mem::replace(&mut *last_failure.lock().expect("never poisoned"), failure.clone()) {
-                    failure.inspect(|failure| warn(&events, failure));
+        let tracker = self.tracker.clone();
+        let recorder = self.recorder.clone();
+        let readers = self.readers.clone();
+        let previous = recorder.session().latest_checkpoint().filter(|_| tracker.repository.is_on_disk());
+        let open = move || {
+            // One that a kill left open is closed while the files still show what happened.
+            if let Some(previous) = previous {
+                let _ = tracker.repository.record(&previous.id);
+            }
+            tracker.begin_turn(|id, failure| {
+                recorder.session().stage(Entry::Checkpoint(Checkpoint { id: id.into(), failure: failure.clone() }));
+                let unstored = recorder.session().flush().err().map(|error| format!("{error:#}"));
+                if let Some(why) = failure.or(unstored) {
+                    readers.warn_of_no_record(&why);
                 }
             });
-        });
-        if tokio::time::timeout(WORTH_EXPLAINING, &mut opening).await.is_err() {
-            self.events.notice(Level::Info, "Copying the workspace for /undo. Later turns copy only what has changed.");
-            let _ = opening.await;
-        }
+        };
+        self.explaining_delay(open).await;
     }
 
     pub async fn end_turn(&self) {
-        let turns = self.turns.clone();
-        if turns.is_open()
-            && let Ok(Err(error)) = spawn_blocking(move || turns.close()).await
+        let tracker = self.tracker.clone();
+        if tracker.is_open()
+            && let Ok(Err(error)) = spawn_blocking(move || tracker.end_turn()).await
         {
-            warn(&self.events, &format!("{error:#}"));
+            self.readers.warn_of_no_record(&format!("{error:#}"));
+        }
+    }
+
+    async fn explaining_delay<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        let mut work = spawn_blocking(work);
+        if let Ok(done) = tokio::time::timeout(WORTH_EXPLAINING, &mut work).await {
+            return done.ok();
+        }
+        let news = "Copying the workspace for /undo. Later turns copy only what has changed.";
+        self.readers.events.notice(Level::Info, news);
+        work.await.ok()
+    }
+}
+
+/// Lives for one run of one agent.
+struct CallRecorder {
+    keeper: Arc<Keeper>,
+    host: Arc<Host>,
+    member: Arc<Member>,
+    has_shell: bool,
+    /// By the id of the call.
+    running: Mutex<HashMap<String, Running>>,
+}
+
+impl CallRecorder {
+    fn is_confined_to_reading(&self) -> bool {
+        self.host.sandbox().mode == SandboxMode::ReadOnly
+    }
+
+    /// Without a user, the first command is soon enough, and a run that only answers copies nothing.
+    fn expects_commands(&self) -> bool {
+        let may_change = self.has_shell && !self.member.team.plan.is_on() && !self.is_confined_to_reading();
+        may_change && self.host.options.interactive && self.keeper.tracker.repository.is_on_disk()
+    }
+
+    /// `None` unless it runs a program that may change files.
+    fn describe(&self, call: &ToolCall, tool: &dyn Tool) -> Option<Call> {
+        let host = &self.host;
+        let is_confined = SHELLS.contains(&&*call.name) && self.is_confined_to_reading();
+        if tool.tier(&call.arguments) == Tier::Read
+            || FILE_TOOLS.contains(&&*call.name)
+            || changes_no_files(&call.name)
+            || (is_confined && !tool.leaves_sandbox(&call.arguments))
+        {
+            return None;
+        }
+        let Some(line) = Line::of_call(call, &host.options.dirs) else {
+            return Some(Call::of(Origin::Call { id: call.id.clone(), title: call.name.clone() }));
+        };
+        let title = first_line(call.arguments["command"].as_str().unwrap_or_default(), LONGEST_TITLE);
+        let origin = Origin::Call { id: call.id.clone(), title };
+        match line.only_reads() {
+            true => None,
+            // What an isolated child names lies in its own copy, which is no part of the record.
+            false if host.isolation.is_some() => Some(Call::of(origin)),
+            false => Some(Call::of_command(origin, &line, &self.keeper.tracker.repository.root)),
+        }
+    }
+
+    async fn begin(&self, id: &str, call: Call) {
+        let tracker = self.keeper.tracker.clone();
+        if let Some(running) = self.keeper.explaining_delay(move || tracker.begin(call)).await {
+            self.running.lock().expect("never poisoned").insert(id.into(), running);
+        }
+    }
+
+    async fn end(&self, id: &str) {
+        let running = self.running.lock().expect("never poisoned").remove(id);
+        if let Some(running) = running {
+            running.finish().await;
         }
     }
 }
 
-fn warn(events: &Events, failure: &str) {
-    events.notice(Level::Warning, format!("This turn cannot be undone. The workspace has no checkpoint: {failure}."));
-}
-
-struct Watch {
-    keeper: Arc<Keeper>,
-    member: Arc<Member>,
-}
-
 #[async_trait]
-impl Hook for Watch {
+impl Hook for CallRecorder {
     async fn accompany(&self, input: &[Arc<Message>]) -> Vec<Message> {
         if self.member.is_main() && input.iter().any(|message| matches!(**message, Message::User(_))) {
-            self.keeper.begin_turn(self.member.team.owes_reports()).await;
+            self.keeper.end_turn().await;
+            let tracker = self.keeper.tracker.clone();
+            if tracker.is_busy() || self.member.team.owes_reports() {
+                self.keeper.open_turn().await;
+            } else if self.expects_commands() {
+                spawn_blocking(move || tracker.look_ahead());
+            }
         }
         Vec::new()
     }
 
     async fn before_tool(&self, call: &ToolCall, tool: &dyn Tool) -> Result<()> {
-        if tool.tier(&call.arguments) > Tier::Read {
-            self.keeper.open().await;
+        if tool.tier(&call.arguments) > Tier::Read || !changes_no_files(&call.name) {
+            self.keeper.open_turn().await;
+        }
+        if let Some(described) = self.describe(call, tool) {
+            self.begin(&call.id, described).await;
         }
         Ok(())
+    }
+
+    async fn after_run(&self, call: &ToolCall, tool: &dyn Tool) {
+        self.end(&call.id).await;
+        // Such a handler is where an extension formats the file that was written.
+        let is_heard = self.host.guest().is_some_and(|guest| guest.handles("tool_result"));
+        if is_heard && tool.tier(&call.arguments) > Tier::Read && self.keeper.tracker.is_open() {
+            self.begin(&call.id, Call::titled("an extension")).await;
+        }
+    }
+
+    /// This hook is the last, so the extensions have had their say.
+    async fn revise_result(&self, call: &ToolCall, _: &dyn Tool, _: &mut ToolResult) {
+        self.end(&call.id).await;
     }
 }

@@ -1,55 +1,140 @@
 //! A restore in words: before it, and after.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
-use crate::backends::checkpoints::{Change, Plan, Repository};
+use crate::backends::changes::{Change, Origin, Outcome, Plan, Repository, Version};
 use crate::base::text::counted;
 
 /// Of what is reported afterwards.
 const MOST_NAMED: usize = 10;
 
-/// One line for each path. A folder that comes or goes with its files needs none.
-pub fn lines(repository: &Repository, plan: &Plan) -> Vec<String> {
-    let steps = plan.steps.iter().enumerate().filter_map(|(index, step @ Change { path, from, to })| {
-        let has_contents = plan.steps.get(index + 1).is_some_and(|next| next.path.starts_with(path));
+/// One path of a plan, as the user is shown it.
+pub struct Row<'a> {
+    pub path: &'a Path,
+    pub verb: &'static str,
+    pub name: String,
+    remark: String,
+}
+
+/// A folder that comes or goes with its files needs no row, and a move needs only one.
+pub fn rows<'a>(repository: &Repository, plan: &'a Plan) -> Vec<Row<'a>> {
+    let shown = || plan.steps.iter().filter(|step| !repository.is_set_aside(&step.path));
+    let mut new_places: HashMap<_, Vec<&Path>> = HashMap::new();
+    for step in shown().rev().filter(|step| step.from.is_none()) {
+        new_places.entry(step.to.and_then(Version::content_key)).or_default().push(&step.path);
+    }
+    let mut moves = HashMap::new();
+    for step in shown().filter(|step| step.to.is_none()) {
+        let key = step.from.and_then(Version::content_key);
+        moves.extend(key.and_then(|_| new_places.get_mut(&key)?.pop()).map(|place| (&*step.path, place)));
+    }
+    let destinations: HashSet<_> = moves.values().copied().collect();
+    let mut rows = Vec::new();
+    let mut steps = shown().peekable();
+    while let Some(step @ Change { path, from, to, .. }) = steps.next() {
+        let has_contents = steps.peek().is_some_and(|next| next.path.starts_with(path));
         let (verb, remark) = match (from, to) {
-            (None, _) | (_, None) if step.is_of_folder() && has_contents => return None,
-            (None, _) => ("recreate", ""),
-            (_, None) => ("remove", ""),
-            _ if plan.merged.contains(path) => ("merge", " (later changes stay)"),
-            _ => ("restore", ""),
+            _ if destinations.contains(&**path) => continue,
+            _ if let Some(place) = moves.get(&**path) => ("move", format!(" to {}", repository.name(place))),
+            (None, _) | (_, None) if step.is_of_folder() && has_contents => continue,
+            (None, _) => ("recreate", String::new()),
+            (_, None) => ("remove", String::new()),
+            _ if plan.merged.contains(path) => ("merge", " (later changes stay)".into()),
+            _ => ("restore", String::new()),
         };
-        Some(format!("{verb:<8}  {}{}{remark}", repository.name(path), if step.is_of_folder() { "/" } else { "" }))
-    });
-    let left = plan.left.iter().map(|(path, reason)| format!("{:<8}  {} ({reason})", "leave", repository.name(path)));
-    steps.chain(left).collect()
+        let is_folder = step.is_of_folder() || from.or(*to).and_then(Version::uncopied).is_some_and(|it| it.is_folder);
+        rows.push(Row { path, verb, name: repository.name(path) + if is_folder { "/" } else { "" }, remark });
+    }
+    rows
+}
+
+/// The paths under headings that say who changed them, then git's part, then what stays.
+pub fn lines(repository: &Repository, plan: &Plan) -> Vec<String> {
+    let mut groups: Vec<(Option<String>, Vec<String>)> = Vec::new();
+    let mut rows = rows(repository, plan);
+    rows.sort_by_key(|row| plan.origins.get(row.path) != Some(&Origin::FileTool));
+    for Row { path, verb, name, remark } in rows {
+        let heading = plan.origins.get(path).and_then(heading);
+        let line = format!("{verb:<8}  {name}{remark}");
+        match groups.iter_mut().find(|(known, _)| *known == heading) {
+            Some((_, lines)) => lines.push(line),
+            None => groups.push((heading, vec![line])),
+        }
+    }
+    groups.push((Some("In git:".into()), plan.git_lines.clone()));
+    let left =
+        plan.left.iter().map(|(path, left)| format!("{:<8}  {} ({})", "leave", repository.name(path), left.reason));
+    groups.push((Some("Not taken back:".into()), left.collect()));
+    groups.retain(|(_, lines)| !lines.is_empty());
+    let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
+    groups.into_iter().flat_map(|(heading, lines)| heading.into_iter().chain(indented(lines))).collect()
+}
+
+fn heading(origin: &Origin) -> Option<String> {
+    Some(match origin {
+        Origin::FileTool => "Changed by a file tool:".into(),
+        Origin::Call { title, .. } => format!("Changed while a command ran ({title}):"),
+        Origin::Job { title } => format!("Changed while a background job ran ({title}):"),
+        Origin::WholeTurn => "Changed during the turn, by anyone:".into(),
+        Origin::Restore => return None,
+    })
 }
 
 pub fn text(repository: &Repository, plan: &Plan, conversation: &str) -> String {
     let lines = lines(repository, plan);
     let files = if lines.is_empty() { "No changes to files are recorded for it.".into() } else { lines.join("\n") };
-    format!("{conversation}\n\n{files}\n\n{}", limits(repository, plan))
+    format!("{conversation}\n\n{files}\n\n{}", cautions(plan))
 }
 
-pub fn limits(repository: &Repository, plan: &Plan) -> String {
-    let cut = "omp was stopped during that turn, so this may include changes made after it.\n";
-    let moved = " A file that a command moved here from such a place is removed, not moved back.";
-    format!(
-        "{}Not covered: ignored files, files over {} MB and those outside this folder, unless edit or write changed \
-         them; and git's commits, branches and index.{}",
-        if plan.was_cut { cut } else { "" },
-        repository.largest_file >> 20,
-        if plan.steps.iter().any(|step| step.to.is_none()) { moved } else { "" }
-    )
+pub fn cautions(plan: &Plan) -> String {
+    let mut lines: Vec<_> = plan.gaps.iter().map(|why| gap(why)).collect();
+    if plan.was_cut {
+        lines.push("omp was stopped during a call. What changed after that is left alone.".into());
+    }
+    lines.push("Not seen: what commands changed deep in ignored folders, or outside this folder.".into());
+    if plan.steps.iter().any(|step| step.from.is_some() && !step.is_of_folder()) {
+        lines.push("Whatever this removes or overwrites is kept for 30 days.".into());
+    }
+    lines.join("\n")
 }
 
-pub(super) fn outcome(repository: &Repository, plan: &Plan, failures: &BTreeMap<PathBuf, String>) -> String {
-    let done = plan.steps.iter().filter(|step| !step.is_of_folder() && !failures.contains_key(&step.path)).count();
-    let left = failures.iter().chain(&plan.left);
-    let left = left.map(|(path, reason)| format!("Left {}: {reason}.", repository.name(path))).collect();
-    let files = format!("{} changed.", counted(done, "file"));
-    [vec![files], abridged(left)].concat().join("\n")
+fn gap(why: &str) -> String {
+    format!("What commands changed is not all known, and stays: {why}.")
+}
+
+/// What a restore has done.
+pub struct Report {
+    pub text: String,
+    /// Whether all that should have gone back has.
+    pub is_whole: bool,
+}
+
+impl Report {
+    pub(super) fn of(repository: &Repository, plan: &Plan, outcome: &Outcome) -> Self {
+        let is_done =
+            |step: &&Change| !outcome.failures.contains_key(&step.path) && !repository.is_set_aside(&step.path);
+        let done = plan.steps.iter().filter(is_done).filter(|step| !step.is_of_folder()).count();
+        let mut lines = vec![format!("{} changed.", counted(done, "file"))];
+        if !plan.git_lines.is_empty() {
+            lines.push("Git's state came back with them.".into());
+        }
+        let mut left: Vec<_> = outcome.failures.iter().chain(&plan.left).collect();
+        left.sort_by_key(|(_, left)| !left.is_failure);
+        let is_whole = plan.gaps.is_empty() && left.iter().all(|(_, left)| !left.is_failure);
+        let left = left.iter().map(|(path, left)| format!("Left {}: {}.", repository.name(path), left.reason));
+        let bare = outcome.without_attributes.iter();
+        let bare = bare.map(|(path, why)| format!("{} lacks its owner or an attribute: {why}.", repository.name(path)));
+        lines.extend(abridged(left.chain(bare).collect()));
+        lines.extend(plan.gaps.iter().map(|why| gap(why)));
+        if plan.set_aside.exists() {
+            lines.push(format!(
+                "What it removed, overwrote or could not put back is in {} for 30 days.",
+                repository.name(&plan.set_aside)
+            ));
+        }
+        Self { text: lines.join("\n"), is_whole }
+    }
 }
 
 pub fn abridged(mut lines: Vec<String>) -> Vec<String> {

@@ -7,17 +7,19 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
+use super::authors::Pen;
 use super::change::{Change, Plan};
 use super::document::{Content, Document, is_binary};
 use super::snapshots::{Snapshot, canonical};
 use super::{Files, OUTPUT_LIMIT, counted, generated, lock, marks};
+use crate::backends::changes::Call;
 use crate::backends::syntax;
 use crate::base::files;
 use crate::base::message::Part;
 use crate::base::paths::{real_path, real_place};
 use crate::base::spelling;
 use crate::base::text::head;
-use crate::base::tool::{Preview, ToolOutput, WHOLE_DIFF};
+use crate::base::tool::{Preview, ToolOutput};
 use crate::config::keys;
 use crate::secrets;
 use crate::tools::Isolation;
@@ -109,7 +111,7 @@ fn unified(files: &Files, changes: &[Change]) -> String {
 }
 
 /// Returns the part of the plan that was carried out, and whether the rest failed.
-fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
+fn write(files: &Files, plan: Plan) -> Result<(Plan, bool)> {
     let mut pen = files.workspace.authors.pen(&files.memory);
     for change in &plan.changes {
         if plan.is_all_or_none || plan.is_blind || pen.has_other_author(&change.path) {
@@ -124,11 +126,18 @@ fn write(files: &Files, mut plan: Plan) -> Result<(Plan, bool)> {
         marks::check(files, change)?;
         check_generated(files, change)?;
     }
-    if let Some(turns) = &files.workspace.turns {
-        let paths = plan.changes.iter().flat_map(|change| [&change.path, change.destination()]);
-        let paths = paths.filter(|path| !files.is_note(path));
-        turns.cover(paths.flat_map(|path| [real_place(path), real_path(path)]));
+    let paths = plan.changes.iter().flat_map(|change| [&change.path, change.destination()]);
+    let paths = paths.filter(|path| !files.is_note(path)).flat_map(|path| [real_place(path), real_path(path)]);
+    let call = Call::of_file_tool(paths.collect());
+    let recorded = files.workspace.changes.as_ref().map(|changes| changes.begin(call));
+    let written = apply(files, plan, &mut pen);
+    if let Some(recorded) = recorded {
+        recorded.end();
     }
+    written
+}
+
+fn apply(files: &Files, mut plan: Plan, pen: &mut Pen) -> Result<(Plan, bool)> {
     let mut done = 0;
     let apply = |change: &Change| {
         match files.is_note(&change.path) || files.is_note(change.destination()) {
@@ -281,7 +290,6 @@ fn report(files: &Files, changes: &[Change], notes: Vec<String>) -> ToolOutput {
     }
     if !is_whole {
         details["diffTruncated"] = true.into();
-        details[WHOLE_DIFF] = self::unified(files, changes).into();
     }
     sections.extend((!notes.is_empty()).then(|| notes.join("\n")));
     ToolOutput::text(sections.join("\n\n")).with_details(details)

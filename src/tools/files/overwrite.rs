@@ -13,8 +13,6 @@ use super::{Files, OUTPUT_LIMIT, counted, lock, size};
 use crate::base::paths::real_path;
 use crate::secrets;
 
-/// The largest file that undo copies before a tool changes it.
-const LARGEST_RESTORED: u64 = 256 << 20;
 /// Rows on each side of a fresh line.
 const MARGIN: usize = 2;
 
@@ -25,7 +23,7 @@ impl Files {
         if let Some(isolation) = &self.workspace.isolation {
             return real_path(path).starts_with(real_path(&isolation.copy));
         }
-        self.workspace.turns.is_some() && path.metadata().is_ok_and(|file| file.len() <= LARGEST_RESTORED)
+        self.workspace.changes.as_ref().is_some_and(|changes| changes.can_restore(&real_path(path)))
     }
 }
 

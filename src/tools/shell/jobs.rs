@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::bash::{DEFAULT_TIMEOUT, time_limit};
 use super::collector::Output;
 use super::run::{Ending, Run};
+use crate::backends::changes::{Running, Tracker};
 use crate::base::message::{Arguments, Message, Note, Part, now_ms};
 use crate::base::text;
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
@@ -25,6 +26,7 @@ pub struct Jobs {
     pub shutdown: CancellationToken,
     finished: mpsc::UnboundedSender<Message>,
     table: Mutex<BTreeMap<u64, Arc<Job>>>,
+    changes: Option<Arc<Tracker>>,
 }
 
 struct Job {
@@ -44,17 +46,18 @@ struct JobResult {
 }
 
 impl Jobs {
-    pub fn new(finished: mpsc::UnboundedSender<Message>) -> Self {
-        Self { shutdown: CancellationToken::new(), finished, table: Mutex::default() }
+    pub fn new(finished: mpsc::UnboundedSender<Message>, changes: Option<Arc<Tracker>>) -> Self {
+        Self { shutdown: CancellationToken::new(), finished, table: Mutex::default(), changes }
     }
 
     pub fn start(self: &Arc<Self>, command: &str, run: Run, timeout: Option<Duration>) -> u64 {
         let (jobs, job) = (self.clone(), self.add(command, &run));
         let id = job.id;
+        let recorded = self.record(&job);
         tokio::spawn(async move {
             let (ending, leftover) = run.finish(timeout, &job.cancel, None).await;
             let remark = leftover.map(|run| jobs.adopt(&job.title, run));
-            jobs.conclude(&job, JobResult { ending, remark });
+            jobs.conclude(&job, recorded, JobResult { ending, remark }).await;
         });
         id
     }
@@ -63,9 +66,10 @@ impl Jobs {
     pub fn adopt(self: &Arc<Self>, command: &str, run: Run) -> String {
         let (jobs, job) = (self.clone(), self.add(command, &run));
         let remark = format!("What it left running is now job {}; `jobs` can read, await or cancel it.", job.id);
+        let recorded = self.record(&job);
         tokio::spawn(async move {
             let ending = run.linger(job.cancel.clone()).await;
-            jobs.conclude(&job, JobResult { ending, remark: None });
+            jobs.conclude(&job, recorded, JobResult { ending, remark: None }).await;
         });
         remark
     }
@@ -77,11 +81,9 @@ impl Jobs {
         for id in finished.skip(FINISHED_KEPT).map(|job| job.id).collect::<Vec<_>>() {
             table.remove(&id);
         }
-        let command = command.trim();
-        let start = text::head(command.lines().next().unwrap_or_default(), 100);
         let job = Arc::new(Job {
             id,
-            title: format!("{start}{}", if start == command { "" } else { "…" }),
+            title: text::first_line(command, 100),
             started: Instant::now(),
             output: run.output(),
             cancel: self.shutdown.child_token(),
@@ -91,7 +93,14 @@ impl Jobs {
         job
     }
 
-    fn conclude(&self, job: &Job, result: JobResult) {
+    fn record(&self, job: &Job) -> Option<Running> {
+        self.changes.as_ref()?.begin_job(&job.title)
+    }
+
+    async fn conclude(&self, job: &Job, recorded: Option<Running>, result: JobResult) {
+        if let Some(recorded) = recorded {
+            recorded.finish().await;
+        }
         job.result.send_replace(Some(result));
         if job.result.receiver_count() == 0 && !job.cancel.is_cancelled() {
             let ToolOutput { content, details, .. } = job.report();

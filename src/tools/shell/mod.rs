@@ -22,6 +22,7 @@ use self::invocation::{Invocation, Rights};
 use self::jobs::Jobs;
 use self::run::{Ending, Run};
 use super::Workspace;
+use crate::backends::changes::Call;
 use crate::base::message::{Message, ShellRun, now_ms};
 use crate::base::tool::{Tool, ToolContext};
 
@@ -34,7 +35,7 @@ pub struct Shell {
 impl Shell {
     /// `finished_jobs` gets a note for each job that ends while nobody waits for it.
     pub fn new(workspace: Arc<Workspace>, finished_jobs: mpsc::UnboundedSender<Message>) -> Self {
-        Self { workspace, jobs: Arc::new(Jobs::new(finished_jobs)) }
+        Self { jobs: Arc::new(Jobs::new(finished_jobs, workspace.changes.clone())), workspace }
     }
 
     pub fn bash(&self) -> Arc<dyn Tool> {
@@ -60,7 +61,11 @@ impl Shell {
 
     /// The same in the sandbox, for a check: it runs code that the model has written.
     pub async fn run_check(&self, command: &str, cwd: Option<PathBuf>, context: &ToolContext) -> Result<ShellRun> {
-        self.run(command, cwd, Rights::Sandboxed, context).await
+        let check = self.run(command, cwd, Rights::Sandboxed, context);
+        match &self.workspace.changes {
+            Some(changes) => changes.during(Call::titled(command), check).await,
+            None => check.await,
+        }
     }
 
     async fn run(

@@ -125,3 +125,16 @@ fn a_read_only_home_is_named_and_work_goes_on_without_it_or_once_it_is_mended() 
     assert!(turn(&mut rpc, "three").contains("THIRD"));
     assert!(disk.shell("cat ~/.omp/agent/sessions/*/*.jsonl").contains("UNSAVED"));
 }
+
+#[test]
+fn a_copy_of_the_workspace_that_fills_the_disk_gives_its_space_back() {
+    let (home, _server) = scripted([crate::support::bash("touch made"), Reply::text("Done.")]);
+    let disk = Disk::over(&home);
+    disk.shell("for n in $(seq 60); do head -c 20000 /dev/urandom > $n; done");
+    let free = || disk.shell("stat -f -c %a .").trim().parse::<u64>().unwrap();
+    let before = free();
+    let run = disk.run(&[OMP, "-p", "--no-title", "go"]).succeeds();
+    assert!(run.stderr.contains("cannot be undone") && run.stderr.contains("No space left"), "{run:?}");
+    assert!(free() + 30 > before, "{} of {before} blocks are free", free());
+    disk.shell("test -e made");
+}

@@ -182,12 +182,9 @@ fn a_huge_change_has_a_small_report_and_a_whole_preview() {
     let content: String = (1..=40_000).map(|n| format!("line {}\n", n * 7919 % 40_009)).collect();
     let args = json!({"path": "a", "content": content});
     let Ok(Preview::Diff(diff)) = project.preview("write", args.clone()) else { panic!("no diff") };
-    let mut output = project.call("write", args).unwrap();
-    // How fine each is depends on how far it got within its time limit.
-    for diff in [&diff, output.details[crate::base::tool::WHOLE_DIFF].take().as_str().unwrap()] {
-        let side = |sign| diff.lines().skip(2).filter_map(move |row| row.strip_prefix([sign, ' ']));
-        assert!(side('+').eq(content.lines()) && side('-').eq(numbered(40_000).lines()));
-    }
+    let output = project.call("write", args).unwrap();
+    let side = |sign| diff.lines().skip(2).filter_map(move |row| row.strip_prefix([sign, ' ']));
+    assert!(side('+').eq(content.lines()) && side('-').eq(numbered(40_000).lines()));
     assert!(text_of(&output.content).len() < 13_000 && output.details.to_string().len() < 30_000);
     assert_eq!(output.details["diffTruncated"], true);
 }

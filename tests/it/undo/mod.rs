@@ -1,5 +1,8 @@
 //! `/undo`, `/redo`, `/diff`, the files in `/tree`, and `omp undo`.
 
+mod ownership;
+mod released;
+
 use serde_json::json;
 
 use crate::support::driver::Driver;
@@ -28,7 +31,7 @@ fn a_turn_is_shown_undone_with_its_conversation_and_redone() {
     terminal.wait_for("+ONE");
     terminal.press("q");
     home.write("list.txt", "ONE\n2\n3\n4\nFIVE\n");
-    terminal.enter("/undo", "merge     list.txt (later changes stay)\nremove    made.txt\nrecreate  notes.txt");
+    terminal.enter("/undo", "merge     list.txt (later changes stay)\n  remove    made.txt\n  recreate  notes.txt");
     assert!(exists(&home, "made.txt"));
     terminal.enter("", "Undone; /redo reverses it. 3 files changed.");
     assert_eq!([home.read("notes.txt"), home.read("list.txt")], ["\u{feff}mine\r\n", "one\n2\n3\n4\nFIVE\n"]);
@@ -61,9 +64,8 @@ fn headless_turns_are_undone_one_by_one_with_what_the_file_tools_and_subagents_d
     assert!(home.run(&["undo"]).fails_with("Add --yes").stdout.contains("remove    child.txt"));
     home.run(&["undo", "--yes"]).succeeds();
     assert!(!exists(&home, "child.txt") && home.read("secret.txt") == "new");
-    let second = home.run(&["undo", "-y"]).succeeds().stdout;
-    assert!(second.contains("Left ignored.txt: it is ignored."), "{second}");
-    assert!(home.read("secret.txt") == "old" && !exists(&home, "../outside.txt"));
+    home.run(&["undo", "-y"]).succeeds();
+    assert!(home.read("secret.txt") == "old" && !exists(&home, "../outside.txt") && !exists(&home, "ignored.txt"));
     home.run(&["undo", "-y"]).fails_with("no turn to undo");
     home.run(&["undo", "--redo", "-y"]).succeeds();
     assert_eq!(home.read("secret.txt"), "new");
@@ -105,10 +107,17 @@ fn a_turn_that_only_reads_has_no_checkpoint_and_one_that_is_killed_can_be_undone
     let mut agent = Driver::start(&home, &["--no-title"]);
     agent.does("read", json!({"path": "f"}), "kept");
     assert!(home.entries().iter().all(|entry| entry["customType"] != "omp.checkpoint"));
-    agent.does("bash", json!({"command": "rm f"}), "");
+    agent.begin(bash("find . -name f -delete; sleep 60"));
+    let workspaces = || std::fs::read_dir(home.agent.join("checkpoints")).into_iter().flatten().flatten();
+    let records = || workspaces().flat_map(|folder| folder.path().join("records").read_dir()).flatten().flatten();
+    wait_until("the file has gone", || !exists(&home, "f"));
+    let gone = std::time::SystemTime::now() + std::time::Duration::from_millis(20);
+    wait_until("omp has lived to see it", || records().any(|it| it.metadata().unwrap().modified().unwrap() > gone));
     drop(agent);
-    assert!(home.run(&["undo", "-y"]).succeeds().stdout.contains("omp was stopped during that turn"));
-    assert_eq!(home.read("f"), "kept");
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    home.write("mine", "saved after the kill");
+    assert!(home.run(&["undo", "-y"]).succeeds().stdout.contains("omp was stopped during a call"));
+    assert!(home.read("f") == "kept" && exists(&home, "mine"));
 }
 
 #[test]

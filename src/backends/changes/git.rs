@@ -1,0 +1,273 @@
+//! The state of the user's git repositories: HEAD, the branches, the stashes and the index. Git itself reads it, told to
+//! run nothing that a repository's settings name, and only when the files that hold that state have changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use gix_object::bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use super::store::{Id, Objects, any_path, changed_at, hash, identity_of};
+
+pub const FOLDER: &str = ".git";
+/// The files and folders that git keeps while it waits for the user, with what each stands for.
+const OPERATIONS: [(&str, &str); 5] = [
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase"),
+    ("MERGE_HEAD", "a merge"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+];
+
+/// One repository as it was last seen.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GitView {
+    #[serde(with = "any_path")]
+    pub top: PathBuf,
+    /// Of its `.git`, by which it is known after a move.
+    pub identity: u64,
+    pub stamp: u64,
+    /// `None` if git cannot read it.
+    pub state: Option<GitState>,
+}
+
+/// The objects that hold a [`Refs`] and an [`Index`].
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct GitState {
+    pub refs: Id,
+    pub index: Id,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GitChange {
+    #[serde(with = "any_path")]
+    pub top: PathBuf,
+    pub identity: u64,
+    /// `None` for a repository that is new here.
+    pub from: Option<GitState>,
+    pub to: GitState,
+    /// A file outside the workspace that git changed along with HEAD.
+    pub outside: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Refs {
+    pub head: Head,
+    /// Each full name with its commit.
+    pub branches: BTreeMap<String, String>,
+    /// The branches that other worktrees have checked out. What happens to those is their business.
+    pub elsewhere: BTreeSet<String>,
+    /// Each commit with its message, newest first.
+    pub stashes: Vec<(String, String)>,
+    pub operation: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Head {
+    Branch(String),
+    Detached(String),
+}
+
+/// Each path with its entries, of which a conflict has several. An entry is `TAG MODE OBJECT STAGE`.
+pub type Index = BTreeMap<Vec<u8>, Vec<String>>;
+
+/// The user's git, in the repository whose top folder this is.
+pub struct Git<'a>(pub &'a Path);
+
+impl GitView {
+    pub fn objects(&self) -> impl Iterator<Item = Id> {
+        self.state.into_iter().flat_map(|state| [state.refs, state.index])
+    }
+}
+
+impl GitChange {
+    pub fn objects(&self) -> impl Iterator<Item = Id> {
+        self.from.into_iter().chain([self.to]).flat_map(|state| [state.refs, state.index])
+    }
+}
+
+impl GitState {
+    pub fn put(objects: &Objects, refs: &Refs, index: &Index) -> Result<Self> {
+        let mut listing = Vec::new();
+        for (path, entries) in index {
+            for entry in entries {
+                listing.extend([entry.as_bytes(), b"\t", path, b"\0"].concat());
+            }
+        }
+        Ok(Self { refs: objects.put_blob(&serde_json::to_vec(refs)?)?, index: objects.put_blob(&listing)? })
+    }
+
+    pub fn refs(self, objects: &Objects) -> Result<Refs> {
+        Ok(serde_json::from_slice(&objects.get(self.refs)?)?)
+    }
+
+    pub fn index(self, objects: &Objects) -> Result<Index> {
+        let mut index = Index::new();
+        for (entry, path) in objects.get(self.index)?.split_str("\0").filter_map(|line| line.split_once_str("\t")) {
+            index.entry(path.into()).or_default().push(entry.to_str_lossy().into());
+        }
+        Ok(index)
+    }
+}
+
+impl Refs {
+    /// `None` before the first commit of a branch.
+    pub fn commit(&self) -> Option<&String> {
+        match &self.head {
+            Head::Branch(name) => self.branches.get(name),
+            Head::Detached(commit) => Some(commit),
+        }
+    }
+
+    pub fn differing_branches<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a String> {
+        let names = self.branches.keys().chain(other.branches.keys());
+        names.filter(|name| self.branches.get(*name) != other.branches.get(*name)).collect()
+    }
+}
+
+/// The paths whose entries differ.
+pub fn differing<'a>(one: &'a Index, other: &'a Index) -> BTreeSet<&'a Vec<u8>> {
+    one.keys().chain(other.keys()).filter(|path| one.get(*path) != other.get(*path)).collect()
+}
+
+impl Git<'_> {
+    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
+        self.output(self.command(args)?)
+    }
+
+    pub fn text(&self, args: &[&str]) -> Result<String> {
+        Ok(self.run(args)?.to_str_lossy().trim_end_matches('\n').into())
+    }
+
+    pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        // Unlike a pipe, a file cannot fill up while git waits for us to read.
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input)?;
+        file.rewind()?;
+        let mut command = self.command(args)?;
+        command.stdin(file);
+        self.output(command)
+    }
+
+    fn command(&self, args: &[&str]) -> Result<Command> {
+        // This runs unasked and outside the sandbox, so a `git` that the project brings along will not do.
+        let here = std::env::current_dir().ok().filter(|here| self.0.starts_with(here) && here.parent().is_some());
+        let project = here.as_deref().unwrap_or(self.0);
+        let mut programs = which::which_all_global("git").into_iter().flatten();
+        let program = programs.find(|program| program.is_absolute() && !program.starts_with(project));
+        let mut command = Command::new(program.context("git is not installed")?);
+        command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "protocol.allow=never"]);
+        command.args(["-c", "log.showSignature=false"]).args(args).current_dir(self.0);
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
+            command.env_remove(inherited);
+        }
+        // A partial clone would fetch, and a damaged repository would be taken for the one around it.
+        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
+        command.envs(self.0.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
+        Ok(command)
+    }
+
+    fn output(&self, mut command: Command) -> Result<Vec<u8>> {
+        let output = command.output().context("git cannot be started")?;
+        let complaint = output.stderr.to_str_lossy();
+        ensure!(output.status.success(), "git says: {}", complaint.lines().next().unwrap_or("nothing"));
+        Ok(output.stdout)
+    }
+
+    /// Its own folder, and the one that it shares with other worktrees.
+    fn folders(&self) -> (PathBuf, PathBuf) {
+        let pointed_to = |file: PathBuf| {
+            let text = crate::base::files::read_text(&file).ok()??;
+            Some(file.with_file_name(text.trim_start_matches("gitdir:").trim()))
+        };
+        let own = pointed_to(self.0.join(FOLDER)).unwrap_or_else(|| self.0.join(FOLDER));
+        let common = pointed_to(own.join("commondir")).unwrap_or_else(|| own.clone());
+        (own, common)
+    }
+
+    pub fn excludes_file(&self) -> PathBuf {
+        self.folders().1.join("info/exclude")
+    }
+
+    /// `None` if there is no repository.
+    pub fn identity(&self) -> Option<u64> {
+        self.0.join(FOLDER).symlink_metadata().ok().map(|metadata| identity_of(&metadata))
+    }
+
+    /// Differs once the state may, with the time of the last change. Git replaces these files, so each gets a new inode.
+    pub fn stamp(&self) -> (u64, SystemTime) {
+        let (own, common) = self.folders();
+        let own_files = ["HEAD", "index", "logs/HEAD", "reftable/tables.list"].into_iter();
+        let mut waiting: Vec<_> =
+            own_files.chain(OPERATIONS.map(|(name, _)| name)).map(|name| own.join(name)).collect();
+        let shared = ["packed-refs", "refs/heads", "refs/stash", "logs/refs/stash", "reftable/tables.list"];
+        waiting.extend(shared.map(|name| common.join(name)));
+        let mut stamp = 0_u64;
+        let mut latest = SystemTime::UNIX_EPOCH;
+        while let Some(path) = waiting.pop() {
+            let Ok(metadata) = path.symlink_metadata() else { continue };
+            stamp = stamp.wrapping_add(hash((&path, identity_of(&metadata), changed_at(&metadata), metadata.len())));
+            latest = latest.max(changed_at(&metadata));
+            if metadata.is_dir() {
+                waiting.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
+            }
+        }
+        (stamp, latest)
+    }
+
+    /// `None` if git cannot read the repository.
+    pub fn state(&self, objects: &Objects) -> Result<Option<GitState>> {
+        if !self.folders().1.join("objects").is_dir() {
+            return Ok(None);
+        }
+        let Ok(refs) = self.refs() else { return Ok(None) };
+        let Ok(listing) = self.run(&["ls-files", "--stage", "-t", "-z"]) else { return Ok(None) };
+        Ok(Some(GitState { refs: objects.put_blob(&serde_json::to_vec(&refs)?)?, index: objects.put_blob(&listing)? }))
+    }
+
+    fn refs(&self) -> Result<Refs> {
+        let format = "--format=%(HEAD)%(refname) %(objectname) %(if)%(worktreepath)%(then)used%(end)";
+        let listing = self.text(&["for-each-ref", format, "refs/heads", "refs/stash"])?;
+        let mut branches = BTreeMap::new();
+        let mut elsewhere = BTreeSet::new();
+        let mut head = None;
+        for line in listing.lines() {
+            let words: Vec<_> = line.get(1..).unwrap_or_default().split(' ').collect();
+            let [name, commit, used] = words[..] else { continue };
+            branches.insert(name.to_owned(), commit.to_owned());
+            if line.starts_with('*') {
+                head = Some(Head::Branch(name.into()));
+            } else if !used.is_empty() {
+                elsewhere.insert(name.into());
+            }
+        }
+        let head = match head {
+            Some(head) => head,
+            None => match self.text(&["symbolic-ref", "--quiet", "HEAD"]) {
+                Ok(unborn) => Head::Branch(unborn),
+                Err(_) => Head::Detached(self.text(&["rev-parse", "--verify", "HEAD"])?),
+            },
+        };
+        let stashes = if branches.remove("refs/stash").is_some() { self.reflog("refs/stash") } else { Vec::new() };
+        let (own, _) = self.folders();
+        let operation = OPERATIONS.iter().find(|(name, _)| own.join(name).exists()).map(|&(_, what)| what.into());
+        Ok(Refs { head, branches, elsewhere, stashes, operation })
+    }
+
+    /// Each commit with its message, newest first. Empty if there is none.
+    pub fn reflog(&self, name: &str) -> Vec<(String, String)> {
+        let log = self.text(&["log", "--walk-reflogs", "--format=%H %gs", name, "--"]).unwrap_or_default();
+        log.lines().filter_map(|line| line.split_once(' ')).map(|(commit, why)| (commit.into(), why.into())).collect()
+    }
+
+    /// The files that git tracks although a rule would ignore them.
+    pub fn tracked_ignored(&self) -> BTreeSet<PathBuf> {
+        let listing = self.run(&["ls-files", "--cached", "--ignored", "--exclude-standard", "-z"]).unwrap_or_default();
+        listing.split_str("\0").filter(|path| !path.is_empty()).map(|path| self.0.join(path.to_path_lossy())).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! Changing a repository's state through git's own commands, so that its reflog keeps every commit.
+
+use anyhow::{Result, ensure};
+
+use super::wanted::State;
+use crate::backends::changes::git::{Git, GitChange, Head, Index, Refs, differing};
+use crate::backends::changes::store::Objects;
+
+const REASON: &str = "omp undo";
+/// Its reflog keeps a deleted branch that HEAD was never on, since a branch's own goes with it.
+const DELETED: &str = "refs/omp/deleted";
+
+/// All of them or none.
+pub fn apply(objects: &Objects, changes: &[GitChange]) -> Result<()> {
+    for (index, change) in changes.iter().enumerate() {
+        let git = Git(&change.top);
+        let now = read(&git, objects)?;
+        let planned = change.from.map(|from| State::load(from, objects)).transpose()?;
+        let is_as_planned = planned.is_some_and(|planned| planned == now);
+        let moved = if is_as_planned { change_to(&git, &now, &State::load(change.to, objects)?) } else { Ok(()) };
+        if moved.is_err() || !is_as_planned {
+            revert(objects, &changes[..index + usize::from(is_as_planned)]);
+        }
+        ensure!(is_as_planned, "git's state changed while the list was shown");
+        moved?;
+    }
+    Ok(())
+}
+
+/// As far as git allows.
+pub fn revert(objects: &Objects, changes: &[GitChange]) {
+    for change in changes {
+        let git = Git(&change.top);
+        if let (Ok(now), Some(Ok(earlier))) = (read(&git, objects), change.from.map(|from| State::load(from, objects)))
+        {
+            let _ = change_to(&git, &now, &earlier);
+        }
+    }
+}
+
+/// Once the files are back. Until then, git's plumbing takes each restored entry for a changed file.
+pub fn refresh(changes: &[GitChange]) {
+    for change in changes.iter().filter(|change| change.from.is_some_and(|from| from.index != change.to.index)) {
+        let _ = Git(&change.top).run(&["update-index", "-q", "--unmerged", "--refresh"]);
+    }
+}
+
+fn read(git: &Git, objects: &Objects) -> Result<State> {
+    State::load(git.state(objects)?.ok_or_else(|| anyhow::anyhow!("git cannot read {}", git.0.display()))?, objects)
+}
+
+fn change_to(git: &Git, now: &State, wanted: &State) -> Result<()> {
+    // First, since its lock is the likeliest to be taken.
+    change_index(git, &now.index, &wanted.index)?;
+    change_refs(git, &now.refs, &wanted.refs)
+}
+
+fn change_index(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
+    let mut removals = Vec::new();
+    let mut additions = Vec::new();
+    let mut skipped = Vec::new();
+    for path in differing(now, wanted) {
+        // Mode 0 removes a path with all its stages.
+        if let Some(object) = now.get(path).and_then(|entries| entries.first()?.split(' ').nth(2)) {
+            removals.extend([format!("0 {object}\t").as_bytes(), path, b"\0"].concat());
+        }
+        for (tag, entry) in wanted.get(path).into_iter().flatten().filter_map(|entry| entry.split_once(' ')) {
+            additions.extend([entry.as_bytes(), b"\t", path, b"\0"].concat());
+            if tag == "S" {
+                skipped.extend([&path[..], b"\0"].concat());
+            }
+        }
+    }
+    if !(removals.is_empty() && additions.is_empty()) {
+        git.feed(&["update-index", "-z", "--index-info"], &[removals, additions].concat())?;
+    }
+    if !skipped.is_empty() {
+        git.feed(&["update-index", "--skip-worktree", "-z", "--stdin"], &skipped)?;
+    }
+    Ok(())
+}
+
+fn change_refs(git: &Git, now: &Refs, wanted: &Refs) -> Result<()> {
+    let update = |why: &str, args: &[&str]| git.run(&[&["update-ref", "--create-reflog", "-m", why], args].concat());
+    let visited = git.reflog("HEAD");
+    let branches = now.differing_branches(wanted);
+    // Deleting comes first, since `a` cannot come back while `a/b` is there.
+    for (name, commit) in branches.iter().filter_map(|name| now.branches.get_key_value(*name)) {
+        if wanted.branches.contains_key(name) {
+            continue;
+        }
+        if visited.iter().all(|(known, _)| known != commit) {
+            update(&format!("{REASON}: deleted {name}"), &[DELETED, commit])?;
+        }
+        git.run(&["update-ref", "-m", REASON, "-d", name, commit])?;
+    }
+    for (name, commit) in branches.iter().filter_map(|name| wanted.branches.get_key_value(*name)) {
+        update(REASON, &[name, commit, now.branches.get(name).map_or("", String::as_str)])?;
+    }
+    match &wanted.head {
+        head if *head == now.head => {}
+        Head::Branch(name) => _ = git.run(&["symbolic-ref", "-m", REASON, "HEAD", name])?,
+        Head::Detached(commit) => _ = update(REASON, &["--no-deref", "HEAD", commit])?,
+    }
+    for (commit, message) in wanted.stashes.iter().rev().filter(|stash| !now.stashes.contains(stash)) {
+        update(message, &["refs/stash", commit])?;
+    }
+    Ok(())
+}

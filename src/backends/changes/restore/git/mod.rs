@@ -1,0 +1,217 @@
+//! Bringing HEAD, the branches and the index back with the files, or refusing as a whole.
+
+mod apply;
+mod wanted;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use gix_object::bstr::ByteSlice;
+
+pub use self::apply::{apply, refresh, revert};
+use self::wanted::State;
+use super::{Direction, Plan};
+use crate::backends::changes::git::{FOLDER, Git, GitChange, GitState, Head, Refs, differing};
+use crate::backends::changes::store::{Record, Repository};
+use crate::base::text::counted;
+
+/// How the reflog begins an entry for a commit that was made in this repository.
+const MAKERS: [&str; 5] = ["commit", "cherry-pick", "revert", "rebase", "am"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("git's state cannot come back with them, since {why}")]
+pub struct GitRefusal {
+    why: String,
+    /// The `.git` to keep, for the files to go back without it.
+    pub folder: String,
+}
+
+#[derive(Default)]
+pub struct GitPlan {
+    /// The repositories that the turns made and nobody has used since, by identity.
+    pub removable: HashSet<u64>,
+    repositories: Vec<Planned>,
+}
+
+struct Planned {
+    top: PathBuf,
+    identity: u64,
+    now: State,
+    /// Or why it cannot be had.
+    wanted: Result<State>,
+}
+
+impl GitPlan {
+    pub fn new(repository: &Repository, records: &[(Record, Direction)], kept: &[PathBuf]) -> Result<Self> {
+        let objects = &repository.objects;
+        let mut changes = Vec::new();
+        for (record, direction) in records {
+            let first = changes.len();
+            changes.extend(record.steps.iter().flat_map(|step| &step.git).map(|change| (change, *direction)));
+            if *direction == Direction::Back {
+                changes[first..].reverse();
+            }
+        }
+        let mut plan = Self::default();
+        let mut seen = HashSet::new();
+        for (first, _) in changes.iter().filter(|(change, _)| seen.insert(change.identity)) {
+            let top = locate(first, records);
+            if Git(&top).identity().is_none() || is_kept(&top, &repository.root, kept) {
+                continue;
+            }
+            let now = Git(&top).state(objects)?.ok_or_else(|| refusal(repository, &top, "git cannot read it"))?;
+            let now = State::load(now, objects)?;
+            let mut wanted = Ok(now.clone());
+            for (change, direction) in changes.iter().filter(|(change, _)| change.identity == first.identity) {
+                let Ok(state) = &mut wanted else { break };
+                let to = State::load(change.to, objects)?;
+                let moved = match (change.from, direction) {
+                    (None, Direction::Back) if state.refs == to.refs => {
+                        plan.removable.insert(first.identity);
+                        Ok(())
+                    }
+                    (None, _) => Ok(()),
+                    (Some(_), _) if let Some(path) = &change.outside => {
+                        Err(anyhow!("git changed {path}, which is outside this folder and has no copy"))
+                    }
+                    (Some(from), Direction::Back) => state.shift(&to, &State::load(from, objects)?),
+                    (Some(from), Direction::Forward) => state.shift(&State::load(from, objects)?, &to),
+                };
+                wanted = moved.and(wanted);
+            }
+            plan.repositories.push(Planned { top, identity: first.identity, now, wanted });
+        }
+        Ok(plan)
+    }
+
+    /// Once it is known what becomes of the files.
+    pub fn add_to(self, plan: &mut Plan, repository: &Repository) -> Result<()> {
+        let own = repository.root.join(FOLDER);
+        if own.exists() && plan.left.get(&own).is_some_and(|left| left.is_failure) {
+            bail!(refusal(
+                repository,
+                &repository.root,
+                "the turn made the repository, which has been used since or is on another disk than omp's own folder"
+            ));
+        }
+        for Planned { top, identity, now, wanted } in self.repositories {
+            let is_held_whole = top != repository.root && plan.left.get(&top).is_some_and(|left| left.is_failure);
+            if is_held_whole {
+                continue;
+            }
+            let checked = wanted.and_then(|wanted| check(&top, &now, &wanted, plan, repository).map(|()| wanted));
+            let wanted = checked.map_err(|why| refusal(repository, &top, &format!("{why:#}")))?;
+            // A new repository is set aside as it is.
+            let goes =
+                self.removable.contains(&identity) && plan.steps.iter().any(|step| step.path == top.join(FOLDER));
+            if now == wanted || goes {
+                continue;
+            }
+            let place = if top == repository.root { String::new() } else { format!("{}: ", repository.name(&top)) };
+            plan.git_lines.extend(describe(&now, &wanted).into_iter().map(|line| format!("{place}{line}")));
+            let from = GitState::put(&repository.objects, &now.refs, &now.index)?;
+            let to = GitState::put(&repository.objects, &wanted.refs, &wanted.index)?;
+            plan.git.push(GitChange { top, identity, from: Some(from), to, outside: None });
+        }
+        Ok(())
+    }
+}
+
+/// Where the repository is now, which may be anywhere that the records have had it.
+fn locate(change: &GitChange, records: &[(Record, Direction)]) -> PathBuf {
+    let steps = records.iter().flat_map(|(record, _)| &record.steps);
+    let folders = steps.flat_map(|step| &step.changes).filter(|change| change.path.ends_with(FOLDER));
+    let mut tops = [&*change.top].into_iter().chain(folders.filter_map(|change| change.path.parent()));
+    tops.find(|top| Git(top).identity() == Some(change.identity)).unwrap_or(&change.top).into()
+}
+
+/// In a workspace below the top of its repository, `.git` stands for that repository too.
+fn is_kept(top: &Path, root: &Path, kept: &[PathBuf]) -> bool {
+    let is_meant =
+        |kept: &PathBuf| top.join(FOLDER).starts_with(kept) || (root.starts_with(top) && *kept == root.join(FOLDER));
+    kept.iter().any(is_meant)
+}
+
+fn refusal(repository: &Repository, top: &Path, why: &str) -> GitRefusal {
+    let folder = if repository.root.starts_with(top) { FOLDER.into() } else { repository.name(&top.join(FOLDER)) };
+    GitRefusal { why: why.into(), folder }
+}
+
+fn check(top: &Path, now: &State, wanted: &State, plan: &Plan, repository: &Repository) -> Result<()> {
+    let git = Git(top);
+    let differing = differing(&now.index, &wanted.index);
+    if now.refs.commit() != wanted.refs.commit() {
+        for path in differing.iter().map(|path| top.join(path.to_path_lossy())) {
+            if let Some(left) = plan.left.get(&path).filter(|left| left.is_failure) {
+                bail!("{} cannot be restored ({})", repository.name(&path), left.reason);
+            }
+        }
+    }
+    // Git does not check this itself, and would be left with an index that it cannot commit.
+    let entries = differing.iter().filter_map(|path| wanted.index.get(*path)).flatten();
+    let files = entries.filter(|entry| !entry.contains(" 160000 ")).filter_map(|entry| entry.split(' ').nth(2));
+    let needed: String = files.map(|object| format!("{object}\n")).collect();
+    let is_whole =
+        needed.is_empty() || !git.feed(&["cat-file", "--batch-check"], needed.as_bytes())?.contains_str("missing");
+    ensure!(is_whole, "git no longer has what was staged");
+    for (name, commit) in &now.refs.branches {
+        let staying: Vec<_> = match wanted.refs.branches.get(name) {
+            Some(same) if same == commit => continue,
+            Some(earlier) => vec![earlier],
+            None => wanted.refs.branches.values().collect(),
+        };
+        if let Some(pushed) = first_pushed(&git, name, commit, &staying)? {
+            bail!("commit {pushed:.8} of {} has been pushed", short(name));
+        }
+    }
+    Ok(())
+}
+
+/// Among the commits that a branch would lose, one that was made here and that a remote has. One that was only pulled
+/// is no obstacle.
+fn first_pushed(git: &Git, branch: &str, tip: &str, staying: &[&String]) -> Result<Option<String>> {
+    let range: String = staying.iter().map(|commit| format!("^{commit}\n")).chain([format!("{tip}\n")]).collect();
+    let lost = git.feed(&["rev-list", "--stdin"], range.as_bytes())?;
+    let unpushed = git.feed(&["rev-list", "--stdin", "--not", "--remotes"], range.as_bytes())?;
+    let unpushed: HashSet<_> = unpushed.lines().collect();
+    let pushed: HashSet<_> = lost.lines().filter(|commit| !unpushed.contains(commit)).collect();
+    let log = git.reflog(branch);
+    if log.is_empty() {
+        return Ok(pushed.iter().next().map(|commit| commit.to_str_lossy().into()));
+    }
+    let is_made_here = |why: &str| MAKERS.iter().any(|maker| why.starts_with(maker)) || why.contains("Merge made by");
+    let mut made = log.into_iter().chain(git.reflog("HEAD")).filter(|(_, why)| is_made_here(why));
+    Ok(made.find(|(commit, _)| pushed.contains(commit.as_bytes())).map(|(commit, _)| commit))
+}
+
+fn describe(now: &State, wanted: &State) -> Vec<String> {
+    let mut lines = Vec::new();
+    if now.refs.head != wanted.refs.head {
+        lines.push(format!("HEAD goes from {} to {}", head_of(&now.refs), head_of(&wanted.refs)));
+    }
+    for name in now.refs.differing_branches(&wanted.refs) {
+        lines.push(match (now.refs.branches.get(name), wanted.refs.branches.get(name)) {
+            (Some(from), Some(to)) => format!("branch {} goes from {from:.8} to {to:.8}", short(name)),
+            (Some(from), None) => format!("branch {} is deleted, at {from:.8}", short(name)),
+            (None, _) => format!("branch {} comes back", short(name)),
+        });
+    }
+    let returning = wanted.refs.stashes.iter().filter(|stash| !now.refs.stashes.contains(stash));
+    lines.extend(returning.map(|(_, message)| format!("the stash comes back: {message}")));
+    if let count @ 1.. = differing(&now.index, &wanted.index).len() {
+        lines.push(format!("the index is restored for {}", counted(count, "file")));
+    }
+    lines
+}
+
+fn head_of(refs: &Refs) -> String {
+    match &refs.head {
+        Head::Branch(name) => short(name).into(),
+        Head::Detached(commit) => format!("{commit:.8}"),
+    }
+}
+
+fn short(branch: &str) -> &str {
+    branch.strip_prefix("refs/heads/").unwrap_or(branch)
+}

@@ -1,0 +1,107 @@
+//! Undo never destroys the only copy.
+
+use super::*;
+
+/// A script that the analysis of commands cannot see into.
+fn hidden(place: &Place, script: &str) -> &'static str {
+    fs::write(place.dirs.home.join("script"), script).unwrap();
+    "sh ~/script"
+}
+
+const START: &str = "printf '.env\\nout*/\\n' > .gitignore; echo key > .env; mkdir -p out ~/in/deep
+    echo built > out/x; echo data > ~/data; echo one > ~/in/one; touch ~/in/deep/empty; echo old > a
+    head -c 11000000 /dev/urandom > ~/large; sleep 0.02";
+
+#[test]
+fn what_a_command_plainly_moves_goes_back() {
+    for script in [
+        "mkdir config; mv .env config/local.settings",
+        "mv ~/data .",
+        "mv ~/data a",
+        "mv ~/data . && sed -i s/data/changed/ data",
+        "cp ~/data . && rm ~/data",
+        "mv ~/in vendor",
+        "mv ~/large .",
+        "mv out/x .",
+        "mv out shown",
+        "mv out out2",
+        "gzip -c ~/data > data.gz; rm ~/data",
+    ] {
+        let place = Place::new(START);
+        let before = place.picture();
+        let id = place.turn(script);
+        let after = place.picture();
+        let undone = place.take_back(&[id]);
+        assert!(undone.left.is_empty() && place.picture() == before, "{script}: {:?}", undone.left);
+        assert!(place.take_back(&[undone.restore]).left.is_empty() && place.picture() == after, "{script}");
+    }
+}
+
+#[test]
+fn what_comes_from_an_unknown_place_stays() {
+    for (script, name, check) in [
+        ("mv ~/data .", "data", "cat data"),
+        ("mv ~/in vendor", "vendor", "cat vendor/one vendor/deep/empty && echo"),
+        ("mv out/x x", "x", "cat x"),
+        ("mv ~/large .", "large", "ls large"),
+        ("mv ~/data a", "a.moved-in", "grep -q old a && grep data a.moved-in"),
+        // As between two disks.
+        ("cp -p ~/data .; rm ~/data", "data", "cat data"),
+    ] {
+        let place = Place::new(START);
+        let left = place.try_out(hidden(&place, script));
+        assert_eq!(left, [format!("{name}: it was moved here, and may be the only copy")], "{script}");
+        assert_ne!(place.sh(check), "", "{script}");
+    }
+}
+
+#[test]
+fn it_stays_through_later_moves_and_edits() {
+    let place = Place::new(START);
+    let id = place.turn_of(|| {
+        place.command(hidden(&place, "mv ~/data ."));
+        place.file_tool(&["data"], "echo more >> data");
+        place.command("mv data renamed");
+        place.command("rm renamed");
+    });
+    place.take_back(&[id]);
+    assert_eq!(place.sh("ls; cat data"), "a\ndata\nout\ndata\n");
+}
+
+#[test]
+fn copies_with_old_times_are_not_taken_for_moves() {
+    let place = Place::new(&format!("{START}; tar -C ~ -cf ~/in.tar in"));
+    let before = place.picture();
+    for script in ["tar xf ~/in.tar && mv in vendor", "cp -p ~/data .", "ln ~/data .", hidden(&place, "cp -p a a.bak")]
+    {
+        assert_eq!(place.try_out(script), NOTHING, "{script}");
+        assert!(place.picture().keys().filter(|path| !path.ends_with("script")).eq(before.keys()), "{script}");
+    }
+}
+
+#[test]
+fn what_cannot_go_back_because_its_place_is_taken_stays() {
+    for commands in [&["mv a b"][..], &["mv a b; echo more >> b"], &["cp a b", "rm a"], &["mv a c", "mv c b"]] {
+        let place = Place::new("echo precious > a");
+        let id = place.turn_of(|| commands.iter().for_each(|command| place.command(command)));
+        place.sh("echo user > a");
+        place.take_back(&[id]);
+        assert_eq!(place.sh("cat a; rm a; cat * | grep -c precious"), "user\n1\n", "{commands:?}");
+    }
+}
+
+#[test]
+fn what_undo_removes_or_overwrites_is_set_aside() {
+    let place = Place::new("echo old > a");
+    let id = place.turn_of(|| {
+        place.command("echo new > a; mkdir d; echo made > d/made; ln -s nowhere link");
+        place.file_tool(&["../outside"], "echo out > ../outside");
+    });
+    let folder = place.take_back(&[id]).set_aside;
+    let outside = folder.join("_outside").join(place.dirs.home.strip_prefix("/").unwrap()).join("outside");
+    assert_eq!(
+        [folder.join("a"), folder.join("d/made"), outside].map(|it| fs::read_to_string(it).unwrap()),
+        ["new\n", "made\n", "out\n"]
+    );
+    assert_eq!(fs::read_link(folder.join("link")).unwrap(), PathBuf::from("nowhere"));
+}

@@ -1,0 +1,109 @@
+//! Closing the record of a turn that omp did not survive. The call that was running gets what changed until omp's last
+//! sign of life, which the files' own times show. What changed later is someone else's.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, ensure};
+
+use super::mirror::Mirror;
+use super::moves::{self, Clues};
+use super::named::Named;
+use super::pulse::BEAT;
+use crate::backends::changes::git::{Git, GitChange};
+use crate::backends::changes::store::{
+    Change, Difference, Entry, Origin, Owner, Record, Repository, Step, UNSETTLED, Unfinished, Version, changed_at,
+    is_like,
+};
+
+/// A file tool gives no sign of life while it writes, which may take this long.
+const LONGEST_WRITE: Duration = Duration::from_secs(2);
+
+impl Repository {
+    /// A turn that omp did not survive is closed first.
+    pub fn record(self: &Arc<Self>, id: &str) -> Result<Record> {
+        let mut record = self.read_record(id)?;
+        let Some(unfinished) = record.unfinished.take() else { return Ok(record) };
+        ensure!(!self.is_live(id), "it is still under way in another omp");
+        let _held = self.hold()?;
+        if let Some(owner) = &unfinished.running {
+            record.was_cut = true;
+            match self.last_step(owner, &unfinished) {
+                Ok(step) => record.steps.push(step),
+                Err(error) => _ = record.gaps.insert(format!("{error:#}")),
+            }
+        }
+        self.save(&record)?;
+        Ok(record)
+    }
+
+    fn last_step(self: &Arc<Self>, owner: &Owner, unfinished: &Unfinished) -> Result<Step> {
+        let is_exact = owner.origin == Origin::FileTool;
+        let alive = if is_exact { unfinished.alive + LONGEST_WRITE } else { unfinished.alive };
+        let named = Named::from_changes(owner.named.clone(), is_exact || owner.origin == Origin::WholeTurn);
+        let mut differences = named.differences(self)?;
+        let mut git = Vec::new();
+        if !is_exact {
+            let in_workspace = self.changed_since_last_look(unfinished)?.into_iter();
+            differences.extend(in_workspace.filter(|difference| !named.contains(&difference.change.path)));
+            git = self.git_changed(unfinished)?;
+        }
+        if owner.origin == Origin::WholeTurn {
+            // Format 1 has no attributes, and cannot recognise what it did not copy.
+            let is_unknown = |change: &Change| change.to.is_some() && change.from.and_then(Version::uncopied).is_some();
+            differences.retain(|Difference { change, .. }| !is_like(change.from, change.to) && !is_unknown(change));
+        }
+        let was_seen_to_go = |path: &Path| path.ancestors().any(|path| unfinished.gone.contains(path));
+        differences.retain(|Difference { change, .. }| {
+            (change.to.is_none() && was_seen_to_go(&change.path)) || last_change(&change.path) <= alive
+        });
+        let clues = Clues { began: owner.began, keeps_times: false, moved: &[] };
+        Ok(Step { origin: owner.origin.clone(), changes: moves::trace(differences, &clues, |_, _| false), git })
+    }
+
+    fn changed_since_last_look(self: &Arc<Self>, unfinished: &Unfinished) -> Result<Vec<Difference>> {
+        let Some(base) = unfinished.base else { return Ok(Vec::new()) };
+        let mut mirror = Mirror::new(self.clone(), Some(Entry::of_root(base, UNSETTLED)), false);
+        let mut since_base = BTreeMap::new();
+        for difference in mirror.refresh()?.differences {
+            if difference.change.path != self.root {
+                let to = difference.change.to;
+                since_base.entry(difference.change.path.clone()).or_insert(difference).change.to = to;
+            }
+        }
+        for seen in &unfinished.seen {
+            let unchanged = || Difference { change: Change::new(&seen.path, None, seen.from), old_identity: 0 };
+            since_base.entry(seen.path.clone()).or_insert_with(unchanged).change.from = seen.to;
+        }
+        Ok(since_base.into_values().filter(|it| it.change.from != it.change.to).collect())
+    }
+
+    fn git_changed(&self, unfinished: &Unfinished) -> Result<Vec<GitChange>> {
+        let mut changes = Vec::new();
+        for view in unfinished.git.iter().filter(|view| view.state.is_some()) {
+            let git = Git(&view.top);
+            // Git's own files are not watched, so they may have changed between two beats.
+            if git.identity() == Some(view.identity)
+                && git.stamp().1 <= unfinished.alive + BEAT
+                && let Some(to) = git.state(&self.objects)?.filter(|now| Some(*now) != view.state)
+            {
+                changes.push(GitChange {
+                    top: view.top.clone(),
+                    identity: view.identity,
+                    from: view.state,
+                    to,
+                    outside: None,
+                });
+            }
+        }
+        Ok(changes)
+    }
+}
+
+/// For what has gone, that of the folder that held it.
+fn last_change(path: &Path) -> SystemTime {
+    let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
+    nearest.map_or_else(SystemTime::now, |metadata| changed_at(&metadata))
+}
