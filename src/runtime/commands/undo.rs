@@ -247,6 +247,9 @@ impl Restore {
             }
             has_begun
         };
-        Ok(spawn_blocking(work).await?)
+        let has_begun = spawn_blocking(work).await?;
+        // The git branch may be another now.
+        runtime.live.show_status();
+        Ok(has_begun)
     }
 }
