@@ -20,6 +20,8 @@ pub struct Operands {
     pub removed: Vec<PathBuf>,
     /// Taken from their places, with their content going elsewhere.
     pub moved: Vec<PathBuf>,
+    /// Perhaps read in order to make a file like them.
+    pub copied: Vec<PathBuf>,
     /// Whether the line may make files that bear old times.
     pub keeps_times: bool,
 }
@@ -27,7 +29,6 @@ pub struct Operands {
 impl Line {
     pub fn operands(&self) -> Operands {
         let mut found = Operands::default();
-        let mut copied = Vec::new();
         for command in &self.commands {
             let program = command.program().unwrap_or_default();
             found.changed.extend(command.paths_of(&command.words_changed()));
@@ -35,10 +36,12 @@ impl Line {
             found.moved.extend(command.paths_of(command.moved()));
             found.keeps_times |= TIME_KEEPERS.contains(&program) || PACKERS.contains(&program);
             if COPIERS.contains(&program) {
-                copied.extend(command.paths_of(operands(command.arguments())));
+                let written = command.paths_of(&command.words_changed());
+                let named = command.paths_of(operands(command.arguments()));
+                found.copied.extend(named.into_iter().filter(|path| !written.contains(path)));
             }
         }
-        found.moved.extend(found.removed.iter().filter(|path| copied.contains(path)).cloned());
+        found.moved.extend(found.removed.iter().filter(|path| found.copied.contains(path)).cloned());
         found
     }
 }

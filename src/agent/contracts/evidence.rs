@@ -1,6 +1,6 @@
 //! What the calls of a turn show, whatever the model says of them. Every agent in the workspace adds to it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -37,7 +37,7 @@ pub(super) struct Turn {
     /// Those that were open at some time in this turn.
     pub promised: BTreeSet<String>,
     /// How many of each were added, less those taken away again.
-    pub doubts: Vec<(Doubt, i32)>,
+    pub doubts: BTreeMap<Doubt, i32>,
     /// Files made in this turn, whose loss is none.
     created: BTreeSet<String>,
     /// Unverified when the last turn was cut short. It counts again if this one goes on working.
@@ -116,7 +116,7 @@ impl Evidence {
             turn.changed(&edit.path);
             turn.created.extend(edit.is_new().then(|| edit.path.clone()));
             for (doubt, count) in doubts {
-                turn.doubt(doubt, count);
+                *turn.doubts.entry(doubt).or_default() += count;
             }
             // A command's own changes come before the check that it ends with.
             if let Some(begun) = caller.and_then(|id| turn.running.get_mut(id)) {
@@ -168,7 +168,7 @@ impl Turn {
         let was_scratch = self.created.remove(path);
         if was_scratch {
             self.unverified.remove(path);
-            self.doubts.retain(|(doubt, _)| !matches!(doubt, Doubt::Skip(own, _) | Doubt::Stub(own, _) if own == path));
+            self.doubts.retain(|doubt, _| !matches!(doubt, Doubt::Skip(own, _) | Doubt::Stub(own, _) if own == path));
         }
         was_scratch
     }
@@ -176,13 +176,6 @@ impl Turn {
     fn changed(&mut self, path: &str) {
         self.unverified.insert(path.into());
         self.changes += 1;
-    }
-
-    fn doubt(&mut self, doubt: Doubt, count: i32) {
-        match self.doubts.iter_mut().find(|(known, _)| *known == doubt) {
-            Some((_, sum)) => *sum += count,
-            None => self.doubts.push((doubt, count)),
-        }
     }
 }
 

@@ -86,7 +86,7 @@ impl Contracts {
             lines.extend(
                 turn.promised.iter().filter(is_gone).map(|content| format!("taken off the list unfinished: {content}")),
             );
-            lines.extend(turn.doubts.iter().filter(|(_, count)| *count > 0).map(|(doubt, _)| match doubt {
+            lines.extend(turn.doubts.iter().filter(|(_, count)| **count > 0).map(|(doubt, _)| match doubt {
                 Doubt::DeletedFile(path) => format!("tests deleted: {path}"),
                 Doubt::DeletedTest(name) => format!("test deleted: {name}"),
                 Doubt::Skip(path, text) => format!("test switched off in {path}: {text}"),

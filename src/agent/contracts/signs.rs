@@ -19,7 +19,7 @@ const SOURCE: &[&str] = &[
     "lua", "mjs", "php", "pl", "py", "rb", "rs", "scala", "sh", "svelte", "swift", "ts", "tsx", "vue", "zig",
 ];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     DeletedFile(String),
     /// By its name, wherever it was, so that moving it is no loss.

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use gix_object::bstr::ByteSlice;
@@ -51,8 +51,8 @@ pub struct GitChange {
     /// `None` for a repository that is new here.
     pub from: Option<GitState>,
     pub to: GitState,
-    /// A file outside the workspace that git changed along with HEAD.
-    pub outside: Option<String>,
+    /// Why it can never be taken back.
+    pub obstacle: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -75,6 +75,15 @@ pub enum Head {
 
 /// Each path with its entries, of which a conflict has several. An entry is `TAG MODE OBJECT STAGE`.
 pub type Index = BTreeMap<Vec<u8>, Vec<String>>;
+
+/// Of the files that hold a repository's state.
+pub struct Stamp {
+    /// Differs once the state may.
+    pub hash: u64,
+    pub refs_changed: SystemTime,
+    /// Even `git status` may write it.
+    pub index_changed: SystemTime,
+}
 
 /// The user's git, in the repository whose top folder this is.
 pub struct Git<'a>(pub &'a Path);
@@ -199,25 +208,26 @@ impl Git<'_> {
         self.0.join(FOLDER).symlink_metadata().ok().map(|metadata| identity_of(&metadata))
     }
 
-    /// Differs once the state may, with the time of the last change. Git replaces these files, so each gets a new inode.
-    pub fn stamp(&self) -> (u64, SystemTime) {
+    /// Git replaces these files, so each change gives one a new inode.
+    pub fn stamp(&self) -> Stamp {
         let (own, common) = self.folders();
         let own_files = ["HEAD", "index", "logs/HEAD", "reftable/tables.list"].into_iter();
         let mut waiting: Vec<_> =
             own_files.chain(OPERATIONS.map(|(name, _)| name)).map(|name| own.join(name)).collect();
         let shared = ["packed-refs", "refs/heads", "refs/stash", "logs/refs/stash", "reftable/tables.list"];
         waiting.extend(shared.map(|name| common.join(name)));
-        let mut stamp = 0_u64;
-        let mut latest = SystemTime::UNIX_EPOCH;
+        let mut stamp = Stamp { hash: 0, refs_changed: UNIX_EPOCH, index_changed: UNIX_EPOCH };
         while let Some(path) = waiting.pop() {
             let Ok(metadata) = path.symlink_metadata() else { continue };
-            stamp = stamp.wrapping_add(hash((&path, identity_of(&metadata), changed_at(&metadata), metadata.len())));
-            latest = latest.max(changed_at(&metadata));
+            let changed = changed_at(&metadata);
+            stamp.hash = stamp.hash.wrapping_add(hash((&path, identity_of(&metadata), changed, metadata.len())));
+            let latest = if path == own.join("index") { &mut stamp.index_changed } else { &mut stamp.refs_changed };
+            *latest = changed.max(*latest);
             if metadata.is_dir() {
                 waiting.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
             }
         }
-        (stamp, latest)
+        stamp
     }
 
     /// `None` if git cannot read the repository.
@@ -263,6 +273,24 @@ impl Git<'_> {
     pub fn reflog(&self, name: &str) -> Vec<(String, String)> {
         let log = self.text(&["log", "--walk-reflogs", "--format=%H %gs", name, "--"]).unwrap_or_default();
         log.lines().filter_map(|line| line.split_once(' ')).map(|(commit, why)| (commit.into(), why.into())).collect()
+    }
+
+    /// When HEAD has moved, to the second.
+    pub fn moves_of_head(&self) -> Vec<SystemTime> {
+        let log =
+            self.text(&["log", "--walk-reflogs", "--date=unix", "--format=%gd", "HEAD", "--"]).unwrap_or_default();
+        let seconds = log.lines().filter_map(|line| line.strip_prefix("HEAD@{")?.strip_suffix('}')?.parse().ok());
+        seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds)).collect()
+    }
+
+    /// Changes the index. Writing it can make git compare files, so their filters are switched off.
+    pub fn update_index(&self, args: &[&str], input: &[u8]) -> Result<()> {
+        let keys = self.text(&["config", "--name-only", "--get-regexp", r"^filter\."]).unwrap_or_default();
+        let blanks: Vec<_> = keys.lines().map(|key| format!("{key}=")).collect();
+        let mut all: Vec<_> = blanks.iter().flat_map(|blank| ["-c", blank]).collect();
+        all.push("update-index");
+        all.extend(args);
+        self.feed(&all, input).map(drop)
     }
 
     /// The files that git tracks although a rule would ignore them.

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub(super) use self::keeper::Keeper;
 use self::preview::Report;
-use crate::backends::changes::{Direction, Outcome, Plan, Record, Repository};
+use crate::backends::changes::{Direction, Plan, Record, Repository};
 use crate::base::dirs::Dirs;
 use crate::base::message::{Message, text_of};
 use crate::config::Settings;
@@ -150,16 +150,18 @@ pub fn restore(
     from: Option<String>,
     record: impl FnOnce(Option<Entry>) -> Result<()>,
 ) -> Result<Report> {
-    let restore = plan.is_needed().then(|| repository.begin(plan)).transpose().context("No file was changed")?;
-    let stored = record(from.map(|from| Entry::Undo(Undo { from, restore: restore.clone() })));
-    let outcome = if restore.is_some() { repository.carry_out(plan)? } else { Outcome::default() };
+    let restoring =
+        plan.is_needed().then(|| repository.begin_restore(plan)).transpose().context("No file was changed")?;
+    let restore = restoring.as_ref().map(|restoring| restoring.id.clone());
+    let stored = record(from.map(|from| Entry::Undo(Undo { from, restore })));
+    let outcome = restoring.map(|restoring| repository.carry_out(plan, restoring)).transpose()?.unwrap_or_default();
     stored.map(|()| Report::of(repository, plan, &outcome))
 }
 
 /// Finishes or reverses a restore that was cut off. This blocks.
 pub fn recover(repository: &Repository, pending: Record, direction: Direction) -> Result<Report> {
-    let plan = repository.resume(pending, direction)?;
-    Ok(Report::of(repository, &plan, &repository.carry_out(&plan)?))
+    let (plan, restoring) = repository.resume_restore(pending, direction)?;
+    Ok(Report::of(repository, &plan, &repository.carry_out(&plan, restoring)?))
 }
 
 /// Where the conversation was before this restore, if it moved for it.

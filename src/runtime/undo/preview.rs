@@ -19,7 +19,7 @@ pub struct Row<'a> {
 
 /// A folder that comes or goes with its files needs no row, and a move needs only one.
 pub fn rows<'a>(repository: &Repository, plan: &'a Plan) -> Vec<Row<'a>> {
-    let shown = || plan.steps.iter().filter(|step| !repository.is_set_aside(&step.path));
+    let shown = || plan.changes.iter().filter(|step| !repository.is_set_aside(&step.path));
     let mut new_places: HashMap<_, Vec<&Path>> = HashMap::new();
     for step in shown().rev().filter(|step| step.from.is_none()) {
         new_places.entry(step.to.and_then(Version::content_key)).or_default().push(&step.path);
@@ -93,7 +93,7 @@ pub fn cautions(plan: &Plan) -> String {
         lines.push("omp was stopped during a call. What changed after that is left alone.".into());
     }
     lines.push("Not seen: what commands changed deep in ignored folders, or outside this folder.".into());
-    if plan.steps.iter().any(|step| step.from.is_some() && !step.is_of_folder()) {
+    if plan.changes.iter().any(|step| step.from.is_some() && !step.is_of_folder()) {
         lines.push("Whatever this removes or overwrites is kept for 30 days.".into());
     }
     lines.join("\n")
@@ -114,7 +114,7 @@ impl Report {
     pub(super) fn of(repository: &Repository, plan: &Plan, outcome: &Outcome) -> Self {
         let is_done =
             |step: &&Change| !outcome.failures.contains_key(&step.path) && !repository.is_set_aside(&step.path);
-        let done = plan.steps.iter().filter(is_done).filter(|step| !step.is_of_folder()).count();
+        let done = plan.changes.iter().filter(is_done).filter(|step| !step.is_of_folder()).count();
         let mut lines = vec![format!("{} changed.", counted(done, "file"))];
         if !plan.git_lines.is_empty() {
             lines.push("Git's state came back with them.".into());

@@ -8,18 +8,26 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use gix_object::bstr::ByteSlice;
 
-use super::{Direction, Left, Plan, git};
+use super::{Direction, GitRefusal, Left, Plan, git};
 use crate::backends::changes::store::{
-    Change, Origin, Record, Repository, Step, Version, is_folder, is_like, mode_of, set_mode,
+    Change, LockFile, Origin, Record, Repository, Step, Version, is_folder, is_like, mode_of, set_mode,
 };
 use crate::base::files;
 use crate::base::spelling::Spelling;
 
 const PENDING: &str = "pending";
+const RESTORING: &str = "restoring";
 /// One name, so that what a kill leaves behind can be found.
 const STAGED: &str = ".omp-restore";
 const OWNER_MAY_CHANGE: u32 = 0o700;
 const CHANGED_MEANWHILE: &str = "it changed while the list was shown";
+
+/// A restore that has begun. No other can until this is dropped.
+pub struct Restoring {
+    /// Of the restore's own record, which takes it back.
+    pub id: String,
+    _lock: LockFile,
+}
 
 /// What went otherwise than planned.
 #[derive(Default)]
@@ -33,7 +41,7 @@ pub struct Outcome {
 impl Plan {
     /// What has no copy and goes from one path to another, by identity.
     pub fn moving(&self) -> HashSet<u64> {
-        self.steps.iter().filter_map(|step| Some(step.to?.uncopied()?.identity)).collect()
+        self.changes.iter().filter_map(|step| Some(step.to?.uncopied()?.identity)).collect()
     }
 }
 
@@ -48,40 +56,69 @@ impl Outcome {
 }
 
 impl Repository {
-    /// Does the part that must succeed as a whole. Returns the id of the restore's own record, which takes it back.
-    pub fn begin(&self, plan: &Plan) -> Result<String> {
+    /// Does the part that must succeed as a whole.
+    pub fn begin_restore(&self, plan: &Plan) -> Result<Restoring> {
         let _held = self.hold()?;
-        let step = Step { origin: Origin::Restore, changes: plan.steps.clone(), git: plan.git.clone() };
-        let record = Record { id: Record::new_id(), steps: vec![step], flips: plan.flips.clone(), ..Record::default() };
-        self.save(&record)?;
-        files::replace(&self.folder.join(PENDING), record.id.as_bytes())?;
+        let restoring = self.lock_for_restore(Record::new_id())?;
+        let step = Step { origin: Origin::Restore, changes: plan.changes.clone(), git: plan.git.clone() };
+        self.save(&Record {
+            id: restoring.id.clone(),
+            steps: vec![step],
+            flips: plan.flips.clone(),
+            ..Record::default()
+        })?;
+        files::replace(&self.folder.join(PENDING), restoring.id.as_bytes())?;
         if let Err(error) = self.prepare(plan) {
+            // It holds nothing but second names for files that are still in their places.
+            let _ = fs::remove_dir_all(&plan.set_aside);
             fs::remove_file(self.folder.join(PENDING))?;
             return Err(error);
         }
-        Ok(record.id)
+        Ok(restoring)
     }
 
-    /// A restore that has begun and not ended.
+    /// Of a restore that has begun and not ended.
+    pub(in crate::backends::changes) fn pending_id(&self) -> Option<String> {
+        self.note(PENDING)
+    }
+
+    /// A restore that was cut off.
     pub fn pending(&self) -> Option<Record> {
-        self.read_record(&self.note(PENDING)?).ok()
+        let restoring = self.lock_for_restore(self.pending_id()?).ok()?;
+        self.read_record(&restoring.id).ok()
     }
 
-    /// Begins to finish or reverse it.
-    pub fn resume(&self, pending: Record, direction: Direction) -> Result<Plan> {
+    /// Begins to finish or reverse it. No other restore can be made until then, so git's refusal only leaves git out.
+    pub fn resume_restore(&self, pending: Record, direction: Direction) -> Result<(Plan, Restoring)> {
+        let restoring = self.lock_for_restore(pending.id.clone())?;
         for change in pending.steps.iter().flat_map(|step| &step.changes) {
             let _ = fs::remove_file(change.path.with_file_name(STAGED));
         }
-        let plan = self.plan(&[(pending, direction)], &[])?;
+        let records = [(pending, direction)];
+        let mut refused = BTreeMap::new();
+        let mut plan = loop {
+            let error = match self.plan(&records, &Vec::from_iter(refused.keys().cloned())) {
+                Ok(plan) => break plan,
+                Err(error) => error.downcast::<GitRefusal>()?,
+            };
+            let left = Left { reason: error.why.clone(), is_failure: true };
+            ensure!(refused.insert(self.root.join(&error.folder), left).is_none(), error);
+        };
+        plan.left.extend(refused);
         self.prepare(&plan)?;
-        Ok(plan)
+        Ok((plan, restoring))
     }
 
-    /// Follows [`Self::begin`] or [`Self::resume`].
-    pub fn carry_out(&self, plan: &Plan) -> Result<Outcome> {
+    fn lock_for_restore(&self, id: String) -> Result<Restoring> {
+        let lock = self.lock_file(RESTORING)?;
+        let is_taken = matches!(lock.0.try_lock(), Err(fs::TryLockError::WouldBlock));
+        ensure!(!is_taken, "another omp is restoring files here. Try again once it has ended");
+        Ok(Restoring { id, _lock: lock })
+    }
+
+    pub fn carry_out(&self, plan: &Plan, _restoring: Restoring) -> Result<Outcome> {
         let held = self.hold()?;
         let outcome = self.apply(plan);
-        git::refresh(&plan.git);
         for (id, is_undone) in &plan.flips {
             if let Ok(record) = self.read_record(id) {
                 self.save(&Record { is_undone: *is_undone, ..record })?;
@@ -101,7 +138,7 @@ impl Repository {
         git::apply(&self.objects, &plan.git)?;
         let moving = plan.moving();
         let mut staged: Vec<(&Path, PathBuf)> = Vec::new();
-        for Change { path, from, .. } in &plan.steps {
+        for Change { path, from, .. } in &plan.changes {
             let Some(uncopied) = from.and_then(Version::uncopied).filter(|it| moving.contains(&it.identity)) else {
                 continue;
             };
@@ -124,11 +161,11 @@ impl Repository {
 
     fn apply(&self, plan: &Plan) -> Outcome {
         let mut outcome = Outcome::default();
-        let mut modes = open_folders(&plan.steps);
+        let mut modes = open_folders(&plan.changes);
         let moving = plan.moving();
         let spelling = Spelling::below(&self.root);
         // New paths are checked first: a disk may go on finding `foo` for a moment after `Foo` has gone.
-        let (new, old): (Vec<_>, Vec<_>) = plan.steps.iter().rev().partition(|step| step.from.is_none());
+        let (new, old): (Vec<_>, Vec<_>) = plan.changes.iter().rev().partition(|step| step.from.is_none());
         for step in new.into_iter().chain(old) {
             if !step.from.and_then(Version::uncopied).is_some_and(|it| moving.contains(&it.identity)) {
                 outcome.attempt(&step.path, |_| self.make_room(step, &spelling));
@@ -136,7 +173,7 @@ impl Repository {
         }
         // The removals have made its listings stale.
         let spelling = Spelling::below(&self.root);
-        for step in &plan.steps {
+        for step in &plan.changes {
             outcome.attempt(&step.path, |outcome| {
                 self.check_vacant(step, |_| false, &spelling)?;
                 self.create(step, outcome)

@@ -12,7 +12,7 @@ use crate::backends::changes::store::{
 };
 use crate::base::spelling::Spelling;
 
-const ONLY_COPY: &str = "it was moved here, and may be the only copy";
+const ONLY_COPY: &str = "it came from elsewhere, and may be the only copy";
 
 /// What must stay where it is.
 #[derive(Clone, Default, PartialEq)]
@@ -84,12 +84,9 @@ impl<'a> Draft<'a> {
     fn take(&mut self, NetChange { change, origin, last_step }: NetChange, direction: Direction) {
         let steps_back = self.steps_taken - last_step;
         let Change { path, from, to, source } = change;
-        // Records of format 1 may name session files. A restore's own may name what it set aside.
-        if *origin != Origin::Restore && self.repository.is_private(&path) {
-            return;
-        }
-        // They know nothing of git's state either, so that stays.
-        if *origin == Origin::WholeTurn && path == self.repository.root.join(git::FOLDER) {
+        // Records of format 1 may name session files, and know nothing of git's state.
+        let is_not_ours = || self.repository.is_private(&path) || path == self.repository.root.join(git::FOLDER);
+        if *origin == Origin::WholeTurn && path.starts_with(&self.repository.root) && is_not_ours() {
             return;
         }
         let (base, wanted) = if direction == Direction::Back { (to, from) } else { (from, to) };
@@ -111,6 +108,7 @@ impl<'a> Draft<'a> {
         }
         let has_no_way_back = match &source {
             Some(Source::Unknown) => true,
+            Some(Source::CopyOf(original)) => wanted.is_none() && self.is_gone_for_good(original),
             Some(Source::Path(earlier)) => {
                 !is_folder(base) && self.holds.failed.get(earlier).is_some_and(|since| *since <= steps_back)
             }
@@ -127,6 +125,14 @@ impl<'a> Draft<'a> {
             self.unrestored.extend(wanted.map(|version| (path.clone(), version)));
             self.strand(&path, base, wanted, steps_back);
             self.left.insert(path, Left { reason: format!("{error:#}{extent}"), is_failure: !is_output });
+        }
+    }
+
+    fn is_gone_for_good(&self, path: &Path) -> bool {
+        match path.ancestors().find_map(|place| self.steps.get(place)) {
+            Some(_) if path.ancestors().any(|place| self.holds.failed.contains_key(place)) => !path.exists(),
+            Some(step) if step.from != step.to => step.to.is_none(),
+            _ => !path.exists(),
         }
     }
 
@@ -217,7 +223,7 @@ impl<'a> Draft<'a> {
 
     pub fn into_plan(self) -> Plan {
         let Self { steps, left, origins, merged, unrestored, .. } = self;
-        Plan { steps: steps.into_values().collect(), left, origins, merged, unrestored, ..Plan::default() }
+        Plan { changes: steps.into_values().collect(), left, origins, merged, unrestored, ..Plan::default() }
     }
 }
 

@@ -30,7 +30,7 @@ pub enum Direction {
 #[derive(Default)]
 pub struct Plan {
     /// A folder comes before what is in it.
-    pub steps: Vec<Change>,
+    pub changes: Vec<Change>,
     /// Who changed each path.
     pub origins: BTreeMap<PathBuf, Origin>,
     /// The paths that keep later changes too.
@@ -69,7 +69,7 @@ impl Plan {
     }
 
     pub fn changes_anything(&self) -> bool {
-        !self.steps.is_empty() || !self.git.is_empty()
+        !self.changes.is_empty() || !self.git.is_empty()
     }
 }
 

@@ -46,7 +46,7 @@ impl Repository {
 
     pub(super) fn set_files_aside(&self, plan: &Plan) -> Result<()> {
         let moving = plan.moving();
-        for step in &plan.steps {
+        for step in &plan.changes {
             let is_moved = step.from.and_then(Version::uncopied).is_some_and(|it| moving.contains(&it.identity));
             if is_moved || matches!(step.from, None | Some(Version::Folder { .. })) {
                 continue;

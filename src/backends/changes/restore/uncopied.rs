@@ -90,14 +90,26 @@ impl Draft<'_> {
     }
 }
 
-/// Neither need exist yet.
+/// Whether one can be renamed to the other. Neither need exist yet.
 fn is_on_same_disk(one: &Path, other: &Path) -> bool {
-    #[cfg(unix)]
-    let disk = |path: &Path| {
-        let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
-        nearest.map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata))
-    };
-    #[cfg(windows)]
-    let disk = |path: &Path| path.components().next().map(|drive| drive.as_os_str().to_owned());
+    let disk = |path: &Path| path.ancestors().skip(1).find_map(disk_of);
     disk(one) == disk(other)
+}
+
+/// Two mounts of one disk, as a container's volumes may be, count as two disks.
+#[cfg(target_os = "linux")]
+fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    let found = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID).ok()?;
+    Some((found.stx_dev_major, found.stx_dev_minor, found.stx_mnt_id))
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
+    folder.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata))
+}
+
+#[cfg(windows)]
+fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
+    folder.components().next().map(|drive| drive.as_os_str().to_owned())
 }

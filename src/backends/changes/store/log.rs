@@ -19,7 +19,7 @@ const FIRST_LINE: &str = "{\"format\":2}\n";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Line {
+pub enum LogLine {
     Step(Step),
     Gap(String),
     Flips(Vec<(String, bool)>),
@@ -40,7 +40,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn append(&self, lines: &[Line]) -> Result<()> {
+    pub fn append(&self, lines: &[LogLine]) -> Result<()> {
         (&self.file).write_all(&encode(lines)?).context("cannot write the record")
     }
 
@@ -56,7 +56,7 @@ impl Log {
     }
 }
 
-fn encode(lines: &[Line]) -> Result<Vec<u8>> {
+fn encode(lines: &[LogLine]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     for line in lines {
         serde_json::to_writer(&mut bytes, line)?;
@@ -98,12 +98,12 @@ impl Repository {
 
     /// Writes it as a closed one.
     pub(in crate::backends::changes) fn save(&self, record: &Record) -> Result<()> {
-        let mut lines: Vec<_> = record.steps.iter().cloned().map(Line::Step).collect();
-        lines.extend(record.gaps.iter().cloned().map(Line::Gap));
+        let mut lines: Vec<_> = record.steps.iter().cloned().map(LogLine::Step).collect();
+        lines.extend(record.gaps.iter().cloned().map(LogLine::Gap));
         if !record.flips.is_empty() {
-            lines.push(Line::Flips(record.flips.clone()));
+            lines.push(LogLine::Flips(record.flips.clone()));
         }
-        lines.push(Line::Closed { was_cut: record.was_cut, is_undone: record.is_undone });
+        lines.push(LogLine::Closed { was_cut: record.was_cut, is_undone: record.is_undone });
         let bytes = [FIRST_LINE.as_bytes(), &encode(&lines)?].concat();
         self.objects.count((bytes.len() as u64).next_multiple_of(BLOCK));
         self.count_growth(0);
@@ -116,26 +116,26 @@ fn decode(id: &str, lines: &str, alive: SystemTime) -> Record {
     let mut unfinished = Unfinished::new(alive);
     // A kill or a full disk may have cut the last line.
     for line in lines.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
-        match serde_json::from_str(line).unwrap_or_else(|_| Line::Gap("part of its record is damaged".into())) {
-            Line::Step(step) => record.steps.push(step),
-            Line::Gap(why) => _ = record.gaps.insert(why),
-            Line::Flips(flips) => record.flips = flips,
-            Line::Closed { was_cut, is_undone } => return Record { was_cut, is_undone, ..record },
-            Line::Base(tree) => {
+        match serde_json::from_str(line).unwrap_or_else(|_| LogLine::Gap("part of its record is damaged".into())) {
+            LogLine::Step(step) => record.steps.push(step),
+            LogLine::Gap(why) => _ = record.gaps.insert(why),
+            LogLine::Flips(flips) => record.flips = flips,
+            LogLine::Closed { was_cut, is_undone } => return Record { was_cut, is_undone, ..record },
+            LogLine::Base(tree) => {
                 unfinished.base = Some(tree);
                 unfinished.seen.clear();
             }
-            Line::Seen(changes) => unfinished.seen.extend(changes),
-            Line::Held(held) => {
+            LogLine::Seen(changes) => unfinished.seen.extend(changes),
+            LogLine::Held(held) => {
                 unfinished.held.trees.extend(held.trees);
                 unfinished.held.blobs.extend(held.blobs);
             }
-            Line::Git(views) => unfinished.git = views,
-            Line::Running(owner) => {
+            LogLine::Git(views) => unfinished.git = views,
+            LogLine::Running(owner) => {
                 unfinished.running = owner;
                 unfinished.gone.clear();
             }
-            Line::Gone(path) => _ = unfinished.gone.insert(path),
+            LogLine::Gone(path) => _ = unfinished.gone.insert(path),
         }
     }
     Record { unfinished: Some(unfinished), ..record }

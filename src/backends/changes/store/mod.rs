@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 pub use self::attributes::{mode_of, set_mode};
-pub use self::log::{Line, Log};
+pub use self::log::{Log, LogLine};
 pub use self::objects::{BLOCK, Id, Objects};
 pub use self::prune::collect_garbage;
 pub use self::record::{
@@ -31,6 +31,8 @@ use crate::base::private;
 use crate::base::spelling::Spelling;
 use crate::config::{Settings, keys};
 
+/// Shared by all who write objects, and held alone to prune them.
+const LOCK: &str = "lock";
 /// The note that names the workspace.
 const WORKSPACE: &str = "workspace";
 /// The note that names the newest copy of the whole workspace, which spares the next session from reading every file.
@@ -123,7 +125,7 @@ impl Repository {
                 fs::write(self.folder.join("HEAD"), "ref: refs/heads/main\n")?;
                 fs::write(self.folder.join(WORKSPACE), self.root.as_os_str().as_encoded_bytes())?;
             }
-            self.lock_file()
+            self.lock_file(LOCK)
         };
         let lock = create().with_context(|| format!("cannot write in {}", self.folder.display()))?;
         // A file system without locks refuses nobody.
@@ -131,8 +133,8 @@ impl Repository {
         Ok(Some(lock))
     }
 
-    fn lock_file(&self) -> std::io::Result<LockFile> {
-        File::options().read(true).append(true).create(true).open(self.folder.join("lock")).map(LockFile)
+    pub(super) fn lock_file(&self, name: &str) -> std::io::Result<LockFile> {
+        File::options().read(true).append(true).create(true).open(self.folder.join(name)).map(LockFile)
     }
 
     /// One of the small files beside the objects.

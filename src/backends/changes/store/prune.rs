@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use gix_object::bstr::ByteSlice;
 
-use super::{BLOCK, Change, Id, LATEST, Record, Repository, Version, WORKSPACE, all_in, log, net_changes};
+use super::{BLOCK, Change, Id, LATEST, LOCK, Record, Repository, Version, WORKSPACE, all_in, log, net_changes};
 use crate::backends::changes::git;
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
@@ -87,7 +87,7 @@ impl Repository {
 
     /// A repository that is in use is left alone.
     pub(in crate::backends::changes) fn prune(&self, removes: bool) -> Result<Pruned> {
-        let lock = self.lock_file()?;
+        let lock = self.lock_file(LOCK)?;
         if matches!(lock.0.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             return Ok(Pruned::default());
         }
@@ -116,7 +116,7 @@ impl Repository {
         let records = fs::read_dir(self.folder.join(log::FOLDER))?.flatten();
         let mut ids: Vec<_> = records.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
         ids.sort();
-        let pending = self.pending().map(|record| record.id);
+        let pending = self.pending_id().filter(|id| self.read_record(id).is_ok());
         let (in_use, mut ids): (Vec<_>, Vec<_>) =
             ids.into_iter().partition(|id| pending.as_ref() == Some(id) || self.is_live(id));
         for id in in_use {

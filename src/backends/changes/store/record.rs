@@ -99,7 +99,7 @@ pub struct Change {
     pub path: PathBuf,
     pub from: Option<Version>,
     pub to: Option<Version>,
-    /// Set if what is there now was not made by the call, but moved there.
+    /// Set if what is there now was not made by the call, but moved or copied there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
 }
@@ -109,6 +109,8 @@ pub struct Change {
 pub enum Source {
     /// The same step has the change that took it from there.
     Path(#[serde(with = "any_path")] PathBuf),
+    /// It was perhaps copied from there, a place of which omp has no copy.
+    CopyOf(#[serde(with = "any_path")] PathBuf),
     /// A place of which there is no copy, so this may be the only one.
     Unknown,
 }

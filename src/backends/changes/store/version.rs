@@ -51,6 +51,7 @@ pub enum Reason {
     Ignored,
     Large,
     Git,
+    /// Only in copies of format 1. What is private is not even listed now.
     Private,
     Unreadable,
     Special,
@@ -62,7 +63,7 @@ impl Reason {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Ignored => "it is ignored",
-            Self::Large => "it is over the size limit",
+            Self::Large => "it is too large",
             Self::Git => "it is git's own",
             Self::Private => "it is private",
             Self::Unreadable => "it could not be read",

@@ -1,7 +1,5 @@
 //! Whose change is whose.
 
-use std::time::Duration;
-
 use super::*;
 
 fn origins(place: &Place, id: &str) -> Vec<String> {
@@ -97,20 +95,10 @@ fn a_killed_command_gets_what_changed_until_then() {
         place.sh("echo saved > c");
         let running = place.begin_command("long");
         place.sh("echo 2 > a; echo 2 > c; touch made; rm d/gone");
-        let log = place.repository().folder.join("records").join(&id);
-        let done = std::time::SystemTime::now();
-        while log.metadata().unwrap().modified().unwrap() < done + Duration::from_millis(20) {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        assert!(place.repository().record(&id).err().unwrap().to_string().contains("still under way"));
-        let later = place.session_in(".");
-        drop((running, place));
-        while later.repository().is_live(&id) {
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        let later = place.kill(running, &id);
         // Only a watcher can tell two deletions in one folder apart.
         let deletion = if watches && cfg!(target_os = "linux") { "rm d/theirs" } else { "rm b" };
-        later.sh(&format!("sleep 0.05; echo user > mine; touch new; {deletion}"));
+        later.sh(&format!("echo user > mine; touch new; {deletion}"));
         assert_eq!(later.take_back(&[id]).left, NOTHING);
         let expected =
             if deletion == "rm b" { "a c d early mine new d/gone d/theirs" } else { "a b c d early mine new d/gone" };
@@ -124,4 +112,15 @@ fn the_files_of_any_session_are_left_out() {
     let name = "kept/2026-01-02T03-04-05-678Z_0190aaaa-bbbb";
     assert_eq!(place.try_out(&format!("mkdir {name}; touch {name}.jsonl {name}/0.log kept/made")), NOTHING);
     assert_eq!(place.sh("find kept -type f | wc -l").trim(), "2");
+}
+
+#[test]
+fn a_folder_that_the_user_swapped_in_after_a_kill_is_theirs() {
+    let place = Place::new("mkdir conf ~/new; echo old > conf/a; echo new > ~/new/a; sleep 0.02");
+    let (place, id) = place.killed_in("touch made");
+    place.sh("mv conf ~/old; mv ~/new conf");
+    assert_eq!(
+        (place.take_back(&[id]).left, place.sh("echo * */*; cat conf/a")),
+        (vec![], "conf conf/a\nnew\n".into())
+    );
 }

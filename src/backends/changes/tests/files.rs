@@ -61,18 +61,21 @@ fn a_restore_that_is_cut_off_anywhere_is_finished_or_reversed() {
         let after = place.picture();
         let mut plan = place.plan(&[id], &[]).unwrap();
         let repository = place.repository();
-        let pending = repository.begin(&plan).unwrap();
+        let restoring = repository.begin_restore(&plan).unwrap();
+        let pending = restoring.id.clone();
+        assert!(repository.pending().is_none(), "one that is under way has not been cut off");
         // Removals come first, and then the rest in order.
-        let cut = random.usize(..=plan.steps.len());
-        for step in plan.steps.iter_mut().filter(|step| step.to.is_some()).skip(cut) {
+        let cut = random.usize(..=plan.changes.len());
+        for step in plan.changes.iter_mut().filter(|step| step.to.is_some()).skip(cut) {
             let stays = store::is_folder(step.from) == store::is_folder(step.to);
             step.to = step.from.filter(|_| stays);
         }
-        repository.carry_out(&plan).unwrap();
-        let _ = fs::write(plan.steps[0].path.with_file_name(".omp-restore"), "half");
+        repository.carry_out(&plan, restoring).unwrap();
+        let _ = fs::write(plan.changes[0].path.with_file_name(".omp-restore"), "half");
         fs::write(repository.folder.join("pending"), pending).unwrap();
         let (direction, expected) = if seed % 2 == 0 { (Direction::Forward, before) } else { (Direction::Back, after) };
-        repository.carry_out(&repository.resume(repository.pending().unwrap(), direction).unwrap()).unwrap();
+        let (plan, restoring) = repository.resume_restore(repository.pending().unwrap(), direction).unwrap();
+        repository.carry_out(&plan, restoring).unwrap();
         assert_eq!(place.picture(), expected, "seed {seed}");
         assert!(repository.pending().is_none());
     }
@@ -162,10 +165,7 @@ fn a_large_file_is_restored_if_it_was_small_and_named_if_it_was_not() {
     let id = place.turn("head -c 3000000 /dev/zero | tee made > grown; rm big; echo 1 > shrunk");
     let after = place.picture();
     let undone = place.take_back(&[id]);
-    assert_eq!(
-        undone.left,
-        ["big", "shrunk"].map(|name| format!("!{name}: there is no copy: it is over the size limit"))
-    );
+    assert_eq!(undone.left, ["big", "shrunk"].map(|name| format!("!{name}: there is no copy: it is too large")));
     assert_eq!(place.sh("ls; cat grown shrunk"), "grown\nshrunk\nmine\n1\n");
     assert_eq!(["grown", "made"].map(|name| undone.set_aside.join(name).metadata().unwrap().len()), [3_000_000; 2]);
     assert_eq!((place.take_back(&[undone.restore]).left, place.picture()), (vec![], after));
@@ -233,4 +233,23 @@ fn a_flood_of_events_loses_no_change() {
         running.end();
     });
     assert_eq!((place.take_back(&[id]).left, place.picture()), (vec![], before));
+}
+
+#[test]
+fn a_file_tools_change_in_omps_own_folder_is_undone() {
+    let place = Place::new("mkdir ~/agent; echo old > ~/agent/AGENTS.md");
+    place.take_back(&[place.turn_of(|| place.file_tool(&["../agent/AGENTS.md"], "echo new > ~/agent/AGENTS.md"))]);
+    assert_eq!(place.sh("cat ~/agent/AGENTS.md"), "old\n");
+}
+
+#[test]
+fn what_the_user_wrote_through_a_new_hard_link_stays() {
+    let place = Place::new("echo old > a");
+    let id = place.turn_of(|| {
+        place.command("true");
+        place.sh("ln a ~/link; echo user >> ~/link");
+        place.command("echo ours >> a");
+    });
+    place.take_back(&[id]);
+    assert_eq!(place.sh("cat a"), "old\nuser\n");
 }

@@ -178,7 +178,8 @@ fn a_locked_index_stops_the_restore_before_any_file_changes() {
     let before = (place.picture(), place.git_state());
     let plan = place.plan(&[id], &[]).unwrap();
     place.sh("touch .git/index.lock");
-    assert!(place.repository().begin(&plan).unwrap_err().to_string().contains("index.lock"));
+    assert!(place.repository().begin_restore(&plan).err().unwrap().to_string().contains("index.lock"));
+    assert!(!plan.set_aside.exists());
     assert_eq!((place.picture(), place.git_state()), before);
     assert!(place.repository().pending().is_none());
 }
@@ -189,8 +190,67 @@ fn reading_a_repository_runs_nothing_that_it_names() {
         git config gpg.program ~/trap; git config log.showSignature true; git config core.pager ~/trap
         git config filter.x.clean ~/trap; echo '* filter=x' > .gitattributes";
     let place = Place::new(&format!("{START}; {}", traps.replace("~/ran", "'$HOME'/ran")));
-    place.turn("echo 1 > a; touch .git/index");
+    place.try_out("echo 1 > a; git -c core.fsmonitor= -c filter.x.clean= add a");
     assert!(!place.dirs.home.join("ran").exists());
     place.sh("git status");
     assert!(place.dirs.home.join("ran").exists());
+}
+
+#[test]
+fn what_the_turn_staged_and_the_user_committed_is_not_unstaged() {
+    let place = Place::new(START);
+    let id = place.turn("git add -A");
+    place.sh("git commit -qm mine");
+    place.take_back(&[id]);
+    assert_eq!(place.sh("git status -s"), "");
+}
+
+#[test]
+fn a_renamed_branch_gets_its_reflog_and_settings_back() {
+    let place = Place::new(&format!("{START}; git config branch.main.remote origin"));
+    assert_eq!(place.try_out("git branch -m trunk; git commit -qam more"), NOTHING);
+    assert_eq!(
+        place.sh("git config branch.main.remote; git log -1 --format=%s; git reflog main | grep -c initial"),
+        "origin\ntwo\n1\n"
+    );
+}
+
+#[test]
+fn a_moved_submodule_and_an_overwritten_ignored_file_stop_the_undo() {
+    let start = format!(
+        "{START}; git clone -q . ~/lib; git -c protocol.file.allow=always submodule add -q ~/lib lib; git commit -qm lib"
+    );
+    for script in ["git mv lib vendor", "git rm -q lib"] {
+        let place = Place::new(&start);
+        assert!(refusal(&place, place.turn(script)).contains("cannot be restored"), "{script}");
+    }
+    let place = Place::new(
+        "git init -qb main; echo dist/ > .gitignore; git add .; git commit -qm one; git checkout -qb pages
+        mkdir dist; echo page > dist/x; git add -f dist; git commit -qm page; git checkout -q main
+        mkdir dist; echo mine > dist/x; sleep 0.02",
+    );
+    assert!(refusal(&place, place.turn("git checkout -q pages")).contains("dist/x cannot be restored"));
+}
+
+#[test]
+fn a_restore_that_was_cut_off_can_be_ended_though_git_has_moved_on() {
+    let place = Place::new(START);
+    let plan = place.plan(&[place.turn("echo bad > a; git commit -qm bad a")], &[]).unwrap();
+    let repository = place.repository();
+    drop(repository.begin_restore(&plan).unwrap());
+    place.sh("git commit -qm mine");
+    let (plan, restoring) = repository.resume_restore(repository.pending().unwrap(), Direction::Forward).unwrap();
+    assert_eq!(plan.left[&place.dirs.cwd.join(".git")].reason, "HEAD has moved since");
+    repository.carry_out(&plan, restoring).unwrap();
+    assert!(repository.pending().is_none() && place.sh("cat a") == "two\n");
+}
+
+#[test]
+fn a_killed_checkout_is_undone_whole_or_refused() {
+    let (place, id) = Place::new(START).killed_in("git checkout -q other");
+    place.sh("touch b; git status");
+    assert_eq!((place.take_back(&[id]).left, place.sh("git status -sb")), (vec![], "## main\nAM new\n".into()));
+    let (place, id) = Place::new(START).killed_in("git checkout -q other");
+    place.sh("git commit -qam mine");
+    assert!(refusal(&place, id).contains("before omp was stopped"));
 }

@@ -11,6 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use super::*;
 use crate::base::dirs::Dirs;
@@ -125,6 +126,33 @@ impl Place {
         self.turn_of(|| self.command(script))
     }
 
+    /// omp dies once the command has done this much. Returns a later session, and the turn.
+    fn killed_in(self, script: &str) -> (Self, String) {
+        let id = self.begin_turn();
+        let running = self.begin_command("long");
+        self.sh(script);
+        (self.kill(running, &id), id)
+    }
+
+    /// Returns a later session.
+    fn kill(self, running: Running, id: &str) -> Self {
+        let pause = Duration::from_millis(20);
+        let log = self.repository().folder.join("records").join(id);
+        let done = SystemTime::now();
+        while log.metadata().unwrap().modified().unwrap() < done + pause {
+            std::thread::sleep(pause);
+        }
+        assert!(self.repository().record(id).err().unwrap().to_string().contains("still under way"));
+        let later = self.session_in(".");
+        drop((running, self));
+        while later.repository().is_live(id) {
+            std::thread::sleep(pause);
+        }
+        // What follows must be plainly later than the last sign of life.
+        later.sh("sleep 0.3");
+        later
+    }
+
     fn plan(&self, ids: &[String], kept: &[&str]) -> anyhow::Result<Plan> {
         let records = ids.iter().rev().map(|id| (self.repository().record(id).unwrap(), Direction::Back));
         let kept: Vec<_> = kept.iter().map(|name| self.dirs.cwd.join(name)).collect();
@@ -133,8 +161,9 @@ impl Place {
 
     fn carry_out(&self, plan: &Plan) -> Undone {
         let repository = self.repository();
-        let restore = repository.begin(plan).unwrap();
-        let outcome = repository.carry_out(plan).unwrap();
+        let restoring = repository.begin_restore(plan).unwrap();
+        let restore = restoring.id.clone();
+        let outcome = repository.carry_out(plan, restoring).unwrap();
         let failures: Vec<_> = outcome.failures.iter().map(|(path, left)| (path, &left.reason)).collect();
         assert_eq!((failures, &outcome.without_attributes), (vec![], &BTreeMap::new()));
         let left = plan.left.iter().map(|(path, left)| {

@@ -50,7 +50,7 @@ fn what_comes_from_an_unknown_place_stays() {
     ] {
         let place = Place::new(START);
         let left = place.try_out(hidden(&place, script));
-        assert_eq!(left, [format!("{name}: it was moved here, and may be the only copy")], "{script}");
+        assert_eq!(left, [format!("{name}: it came from elsewhere, and may be the only copy")], "{script}");
         assert_ne!(place.sh(check), "", "{script}");
     }
 }
@@ -104,4 +104,24 @@ fn what_undo_removes_or_overwrites_is_set_aside() {
         ["new\n", "made\n", "out\n"]
     );
     assert_eq!(fs::read_link(folder.join("link")).unwrap(), PathBuf::from("nowhere"));
+}
+
+#[test]
+fn a_copy_stays_once_its_original_is_gone_for_good() {
+    for (copy, removal, by_user, name) in
+        [("cp ~/large copy", "rm ~/large", false, "copy"), ("cp -r ~/in .", "rm -r ~/in", true, "in/one")]
+    {
+        let place = Place::new(START);
+        let id = place.turn_of(|| {
+            place.command(copy);
+            place.command("touch made");
+            if by_user { drop(place.sh(removal)) } else { place.command(removal) }
+        });
+        place.take_back(&[id]);
+        assert_eq!(place.sh(&format!("ls {name} made")), format!("{name}\n"), "{copy}");
+    }
+    let place = Place::new(START);
+    let before = place.picture();
+    let id = place.turn_of(|| ["cp ~/data .", "rm ~/data"].iter().for_each(|command| place.command(command)));
+    assert_eq!((place.take_back(&[id]).left, place.picture()), (vec![], before));
 }

@@ -13,13 +13,15 @@ pub struct Call {
     pub paths: Vec<PathBuf>,
     /// Those of the paths that a command is told to move.
     pub moved: Vec<PathBuf>,
+    /// What a command may make copies of.
+    pub copied: Vec<PathBuf>,
     /// Whether it unpacks or copies files with their old times.
     pub keeps_times: bool,
 }
 
 impl Call {
     pub fn of(origin: Origin) -> Self {
-        Self { origin, paths: Vec::new(), moved: Vec::new(), keeps_times: false }
+        Self { origin, paths: Vec::new(), moved: Vec::new(), copied: Vec::new(), keeps_times: false }
     }
 
     pub fn of_file_tool(paths: Vec<PathBuf>) -> Self {
@@ -35,7 +37,7 @@ impl Call {
         paths.extend(real(operands.removed));
         paths.retain(|path| path.symlink_metadata().is_ok());
         paths.extend(real(operands.changed).into_iter().filter(|path| path.starts_with(workspace)));
-        Self { origin, paths, moved, keeps_times: operands.keeps_times }
+        Self { origin, paths, moved, copied: real(operands.copied), keeps_times: operands.keeps_times }
     }
 
     /// A program that runs on the session's behalf without being a tool's call.

@@ -1,6 +1,6 @@
 //! Keeping a copy of the workspace up to date, and saying what has changed each time.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub struct Mirror {
     snapshot: Snapshot,
     scope: Scope,
     /// The rules within the folders that have been looked into.
-    rules: HashMap<PathBuf, Rules>,
+    rules: BTreeMap<PathBuf, Rules>,
     pub watcher: Option<Arc<Watcher>>,
     pub repositories: Repositories,
     hard_linked: BTreeSet<PathBuf>,
@@ -46,6 +46,8 @@ pub struct Found {
     pub differences: Vec<Difference>,
     pub git: Vec<GitChange>,
     pub held: Held,
+    /// Files in ignored folders that git has begun to track. They have no earlier copy to differ from.
+    pub newly_tracked: Vec<PathBuf>,
     /// Found by a scan, and not yet looked at.
     tops: Vec<PathBuf>,
     has_new_hard_links: bool,
@@ -57,7 +59,7 @@ impl Mirror {
         Self {
             snapshot: Snapshot::new(&repository.root, top),
             scope: Scope::of(&repository.root),
-            rules: HashMap::new(),
+            rules: BTreeMap::new(),
             watcher: watches.then(Watcher::new).flatten().map(Arc::new),
             repositories: Repositories::default(),
             hard_linked: BTreeSet::new(),
@@ -151,6 +153,11 @@ impl Mirror {
         self.needs_survey |= news.has_new_rules;
         let is_told_all = !news.has_new_rules && self.is_root_unchanged()?;
         let mut paths = changed.filter(|_| is_told_all).unwrap_or_else(|| [repository.root.clone()].into());
+        for path in &newly_tracked {
+            if !self.covers(path, true)? {
+                found.newly_tracked.push(path.clone());
+            }
+        }
         paths.extend(newly_tracked);
         paths.extend(self.hard_linked.iter().cloned());
         let is_whole = paths.contains(&repository.root);
@@ -186,6 +193,12 @@ impl Mirror {
             }
         }
         Ok(false)
+    }
+
+    pub fn has_copy(&mut self, path: &Path) -> Result<bool> {
+        let Repository { objects, root, .. } = &*self.repository;
+        Ok(path.starts_with(root)
+            && self.snapshot.get(objects, path)?.is_some_and(|it| it.version.uncopied().is_none()))
     }
 
     /// Visits every entry. This takes as long as the workspace is large.
@@ -265,8 +278,10 @@ impl Mirror {
             return Ok(());
         }
         let old = self.snapshot.close(&repository.objects, path)?;
-        if old.is_some_and(|old| old.tree.is_some()) {
-            self.rules.retain(|folder, _| !folder.starts_with(path));
+        while let Some(folder) = self.rules.range(path.clone()..).next().map(|(folder, _)| folder.clone())
+            && folder.starts_with(path)
+        {
+            self.rules.remove(&folder);
         }
         let is_there = Repository::metadata_at(path, spelling).is_ok_and(|metadata| metadata.is_some());
         let (new, differences) = loop {

@@ -95,7 +95,7 @@ impl Tracker {
     pub fn can_restore(&self, path: &Path) -> bool {
         let is_recorded = self.state().turn.as_ref().map_or(self.repository.is_on_disk(), |turn| turn.log.is_some());
         let is_copied = path.metadata().is_ok_and(|file| file.len() <= LARGEST_SINGLE);
-        is_recorded && is_copied && !self.repository.is_private(path)
+        is_recorded && is_copied
     }
 
     /// Copies the workspace before that is known to be needed, so that the turn's first command need not wait.
@@ -106,7 +106,10 @@ impl Tracker {
         let caught_up = self.repository.hold().and_then(|_held| mirror.catch_up());
         state.failure = caught_up.err().map(|error| format!("{error:#}"));
         state.idle = state.failure.is_none().then_some(mirror);
-        self.tidy(state.failure.is_some(), written);
+        if state.failure.is_some() {
+            self.give_space_back(written);
+        }
+        self.repository.keep_within_capacity();
     }
 
     /// Opens a turn, unless one is open. `announce` gets the id of its record, and why there is none if that is so.
@@ -162,17 +165,21 @@ impl Tracker {
     }
 
     /// Outside a turn, only other sessions hear of it.
-    pub fn begin(self: &Arc<Self>, call: Call) -> Running {
+    pub fn begin(self: &Arc<Self>, mut call: Call) -> Running {
         let mut state = self.state();
         let running = self.running().clone();
         let is_file_tool = call.origin == Origin::FileTool;
         let mut named = Named::default();
-        let has_just_looked = !is_file_tool && self.follow(&mut state);
-        if !has_just_looked {
-            self.attempt(&mut state, |turn| turn.look(is_file_tool.then(|| call.paths.clone()), &running, None));
+        if !is_file_tool && !self.follow(&mut state) {
+            self.attempt(&mut state, |turn| turn.look(None, &running, None));
         }
         self.attempt(&mut state, |turn| {
-            named = if is_file_tool { Named::exactly(&self.repository, &call.paths)? } else { turn.copy_named(&call)? };
+            // No watch reports a write through a hard link that was made after the last scan.
+            let files: Vec<_> = call.paths.iter().filter(|path| is_file_tool || path.is_file()).cloned().collect();
+            if !files.is_empty() {
+                turn.look(Some(files), &running, None)?;
+            }
+            named = turn.copy_named(&mut call)?;
             Ok(())
         });
         let mailbox = state.turn.as_ref().and_then(|turn| turn.mailbox.as_ref());
@@ -259,17 +266,15 @@ impl Tracker {
         let Some(turn) = &mut state.turn else { return };
         let written = self.repository.objects.written();
         if let Err(error) = self.repository.hold().and_then(|_held| work(turn)) {
-            self.tidy(true, written);
+            self.give_space_back(written);
             turn.give_up(format!("{error:#}"));
         }
     }
 
     /// What a failed copy has stored is of no use, and may be what filled the disk.
-    fn tidy(&self, has_failed: bool, written_before: u64) {
-        if has_failed && self.repository.objects.written() > written_before {
+    fn give_space_back(&self, written_before: u64) {
+        if self.repository.objects.written() > written_before {
             let _ = self.repository.prune(true);
-        } else if self.repository.is_on_disk() {
-            self.repository.keep_within_capacity();
         }
     }
 

@@ -16,6 +16,8 @@ pub struct Clues<'a> {
     pub keeps_times: bool,
     /// The paths that it was told to move.
     pub moved: &'a [PathBuf],
+    /// Those that it may have copied, and of which omp has no copy.
+    pub copied: &'a [PathBuf],
 }
 
 /// The changes, each with its source. `is_elsewhere` says whether the workspace has all these contents at other paths
@@ -63,6 +65,11 @@ pub fn trace(
             }
         }
         changes.push(change);
+    }
+    for &index in &made {
+        let change = &mut changes[index];
+        let is_namesake = |source: &&PathBuf| change.path.iter().any(|name| Some(name) == source.file_name());
+        change.source = clues.copied.iter().find(is_namesake).or(clues.copied.first()).cloned().map(Source::CopyOf);
     }
     // Between disks a move is a copy and a removal, and only the file's time or the command shows it.
     let has_vanished = |Difference { change, old_identity }: &Difference| {

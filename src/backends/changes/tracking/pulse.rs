@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::watch::Watcher;
-use crate::backends::changes::store::{Line, Log};
+use crate::backends::changes::store::{Log, LogLine};
 
 /// The longest time between two signs. With a watcher there is one after each change too.
 pub const BEAT: Duration = Duration::from_millis(200);
@@ -23,7 +23,7 @@ pub fn start(log: Weak<Log>, watcher: Option<&Arc<Watcher>>) {
                 None => thread::sleep(BEAT),
             }
             let Some(log) = log.upgrade() else { return };
-            let gone: Vec<_> = watcher.iter().flat_map(|watcher| watcher.drain()).map(Line::Gone).collect();
+            let gone: Vec<_> = watcher.iter().flat_map(|watcher| watcher.drain()).map(LogLine::Gone).collect();
             let _ = log.append(&gone);
             log.touch();
             drop(log);

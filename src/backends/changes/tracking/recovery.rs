@@ -12,10 +12,11 @@ use super::mirror::Mirror;
 use super::moves::{self, Clues};
 use super::named::Named;
 use super::pulse::BEAT;
+use super::repositories;
 use crate::backends::changes::git::{Git, GitChange};
 use crate::backends::changes::store::{
-    Change, Difference, Entry, Origin, Owner, Record, Repository, Step, UNSETTLED, Unfinished, Version, changed_at,
-    is_like,
+    Change, Difference, Entry, Origin, Owner, Record, Repository, Source, Step, UNSETTLED, Unfinished, Version,
+    changed_at, is_like,
 };
 
 /// A file tool gives no sign of life while it writes, which may take this long.
@@ -48,7 +49,7 @@ impl Repository {
         if !is_exact {
             let in_workspace = self.changed_since_last_look(unfinished)?.into_iter();
             differences.extend(in_workspace.filter(|difference| !named.contains(&difference.change.path)));
-            git = self.git_changed(unfinished)?;
+            git = self.git_changed(owner, unfinished)?;
         }
         if owner.origin == Origin::WholeTurn {
             // Format 1 has no attributes, and cannot recognise what it did not copy.
@@ -59,8 +60,15 @@ impl Repository {
         differences.retain(|Difference { change, .. }| {
             (change.to.is_none() && was_seen_to_go(&change.path)) || last_change(&change.path) <= alive
         });
-        let clues = Clues { began: owner.began, keeps_times: false, moved: &[] };
-        Ok(Step { origin: owner.origin.clone(), changes: moves::trace(differences, &clues, |_, _| false), git })
+        let clues = Clues { began: owner.began, keeps_times: false, moved: &[], copied: &[] };
+        let mut changes = moves::trace(differences, &clues, |_, _| false);
+        // Moving a folder leaves the times of its files alone, so only its own shows that they came later.
+        let came_later = |path: &Path| {
+            let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != self.root);
+            folders.any(|folder| last_change(folder) > alive)
+        };
+        changes.retain(|change| change.source != Some(Source::Unknown) || !came_later(&change.path));
+        Ok(Step { origin: owner.origin.clone(), changes, git })
     }
 
     fn changed_since_last_look(self: &Arc<Self>, unfinished: &Unfinished) -> Result<Vec<Difference>> {
@@ -80,22 +88,29 @@ impl Repository {
         Ok(since_base.into_values().filter(|it| it.change.from != it.change.to).collect())
     }
 
-    fn git_changed(&self, unfinished: &Unfinished) -> Result<Vec<GitChange>> {
+    fn git_changed(&self, owner: &Owner, unfinished: &Unfinished) -> Result<Vec<GitChange>> {
+        // Git's own files are not watched, so they may have changed between two beats.
+        let alive = unfinished.alive + BEAT;
         let mut changes = Vec::new();
-        for view in unfinished.git.iter().filter(|view| view.state.is_some()) {
+        for view in &unfinished.git {
             let git = Git(&view.top);
-            // Git's own files are not watched, so they may have changed between two beats.
-            if git.identity() == Some(view.identity)
-                && git.stamp().1 <= unfinished.alive + BEAT
-                && let Some(to) = git.state(&self.objects)?.filter(|now| Some(*now) != view.state)
+            let Some(from) = view.state.filter(|_| git.identity() == Some(view.identity)) else { continue };
+            let Some(to) = git.state(&self.objects)?.filter(|now| *now != from) else { continue };
+            let stamp = git.stamp();
+            let mut change =
+                GitChange { top: view.top.clone(), identity: view.identity, from: Some(from), to, obstacle: None };
+            if to.refs == from.refs {
+                changes.extend((stamp.index_changed <= alive).then_some(change));
+            } else if stamp.refs_changed <= alive {
+                repositories::note_outside(self, &mut change, owner.began)?;
+                changes.push(change);
+            } else if git
+                .moves_of_head()
+                .iter()
+                .any(|time| (owner.began - Duration::from_secs(1)..alive).contains(time))
             {
-                changes.push(GitChange {
-                    top: view.top.clone(),
-                    identity: view.identity,
-                    from: view.state,
-                    to,
-                    outside: None,
-                });
+                change.obstacle = Some("HEAD may have moved both before omp was stopped and after".into());
+                changes.push(change);
             }
         }
         Ok(changes)

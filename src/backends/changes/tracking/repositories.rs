@@ -69,7 +69,7 @@ impl Repositories {
             let git = Git(&top);
             let excludes = git.excludes_file().metadata().map_or(0, |file| hash((changed_at(&file), file.len())));
             news.has_new_rules |= self.excludes.insert(top.clone(), excludes).is_some_and(|old| old != excludes);
-            let (stamp, _) = git.stamp();
+            let stamp = git.stamp().hash;
             let in_place = self.views.get(&top);
             if in_place.is_some_and(|view| view.stamp == stamp) {
                 continue;
@@ -84,7 +84,13 @@ impl Repositories {
             }
             // One that git could not read before is not new for all that.
             if let Some(to) = state.filter(|_| earlier != Some(state) && earlier != Some(None)) {
-                news.changes.push(GitChange { top: top.clone(), identity, from: earlier.flatten(), to, outside: None });
+                news.changes.push(GitChange {
+                    top: top.clone(),
+                    identity,
+                    from: earlier.flatten(),
+                    to,
+                    obstacle: None,
+                });
             }
             self.views.insert(top.clone(), GitView { top, identity, stamp, state });
         }
@@ -107,6 +113,7 @@ pub fn note_outside(repository: &Repository, change: &mut GitChange, since: Syst
     };
     let mut paths = differing(&old, &new).into_iter().map(|path| change.top.join(path.to_path_lossy()));
     let outside = paths.find(|path| !path.starts_with(&repository.root) && was_touched(path));
-    change.outside = outside.map(|path| repository.name(&path));
+    let name = outside.map(|path| repository.name(&path));
+    change.obstacle = name.map(|name| format!("git changed {name}, which is outside this folder and has no copy"));
     Ok(())
 }

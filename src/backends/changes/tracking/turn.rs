@@ -12,7 +12,10 @@ use super::moves::{self, Clues};
 use super::named::Named;
 use super::neighbours::Mailbox;
 use super::{Call, Listener, pulse, repositories};
-use crate::backends::changes::store::{Difference, Entry, Held, Line, Log, Origin, Owner, Repository, Step};
+use crate::backends::changes::store::{
+    Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Reason, Repository, Step, Uncopied, Version,
+    changed_at, identity_of,
+};
 
 /// A call or a job, for as long as it runs.
 pub struct Window {
@@ -56,7 +59,8 @@ impl Turn {
         let Some(log) = self.log.clone() else { return Ok(()) };
         self.mailbox = Some(Mailbox::open(&self.repository, &log.id)?);
         let base = mirror.catch_up()?;
-        let lines: Vec<_> = base.map(Line::Base).into_iter().chain([Line::Git(mirror.repositories.views())]).collect();
+        let lines: Vec<_> =
+            base.map(LogLine::Base).into_iter().chain([LogLine::Git(mirror.repositories.views())]).collect();
         log.append(&lines)?;
         pulse::start(Arc::downgrade(&log), mirror.watcher.as_ref());
         self.coverage = Coverage::Whole(mirror);
@@ -67,22 +71,40 @@ impl Turn {
         if let Coverage::Whole(mirror) = &mut self.coverage { Some(mirror) } else { None }
     }
 
-    /// Copies those of a command's paths of which the copy of the workspace says nothing.
-    pub fn copy_named(&mut self, call: &Call) -> Result<Named> {
-        let began = self.began;
-        let mut paths = Vec::new();
-        for path in &call.paths {
-            let is_moved = call.moved.contains(path);
-            let is_covered = self.mirror().map_or(Ok(false), |mirror| mirror.covers(path, is_moved))?;
-            // Undo should not bring back a cache or a scratch file that the turn made and then removed.
-            let is_scratch = (self.mirror().is_some() || !path.starts_with(&self.repository.root))
-                && !is_moved
-                && path.symlink_metadata().and_then(|file| file.created()).is_ok_and(|born| born > began);
-            if !is_covered && !is_scratch {
-                paths.push(path.clone());
+    /// Copies what a call names and the copy of the workspace does not cover. Of what the call may make copies of, it is
+    /// left with only such paths too.
+    pub fn copy_named(&mut self, call: &mut Call) -> Result<Named> {
+        let named = if call.origin == Origin::FileTool {
+            Named::exactly(&self.repository, &call.paths)?
+        } else {
+            let mut paths = Vec::new();
+            for path in &call.paths {
+                let is_moved = call.moved.contains(path);
+                let is_covered = self.mirror().map_or(Ok(false), |mirror| mirror.covers(path, is_moved))?;
+                if !is_covered && (is_moved || !self.is_scratch(path)) {
+                    paths.push(path.clone());
+                }
+            }
+            Named::as_far_as_small(&self.repository, &paths)?
+        };
+        for path in std::mem::take(&mut call.copied) {
+            let has_copy = self.mirror().map_or(Ok(false), |mirror| mirror.has_copy(&path))?;
+            let is_data = path.metadata().is_ok_and(|found| found.is_file() || found.is_dir());
+            if is_data && !has_copy && !self.is_scratch(&path) {
+                call.copied.push(path);
             }
         }
-        Named::as_far_as_small(&self.repository, &paths)
+        let blobs: Vec<_> = named.to_changes().iter().flat_map(Change::objects).collect();
+        if !blobs.is_empty() {
+            self.write(&[LogLine::Held(Held { blobs, trees: Vec::new() })])?;
+        }
+        Ok(named)
+    }
+
+    /// Undo should not bring back a cache or a scratch file that the turn made and then removed.
+    fn is_scratch(&mut self, path: &Path) -> bool {
+        let is_out_of_the_way = self.mirror().is_some() || !path.starts_with(&self.repository.root);
+        is_out_of_the_way && path.symlink_metadata().and_then(|file| file.created()).is_ok_and(|born| born > self.began)
     }
 
     /// Looks at the whole workspace, or `only` at some paths. `ending` is a call that ends here, which gets what is found.
@@ -113,6 +135,9 @@ impl Turn {
         }
         let has_git_news = !found.git.is_empty();
         if let Some(owner) = owner {
+            for path in found.newly_tracked.iter().filter(|path| !owner.named.contains(path)) {
+                differences.extend(self.overwritten_unseen(path, owner.began)?);
+            }
             let mut step = self.step_of(owner, differences, &mut found.held);
             step.git = std::mem::take(&mut found.git);
             for change in &mut step.git {
@@ -125,20 +150,29 @@ impl Turn {
             lines.extend(self.announce(step));
         }
         if !seen.is_empty() {
-            lines.push(Line::Seen(seen));
+            lines.push(LogLine::Seen(seen));
         }
         if !(found.held.trees.is_empty() && found.held.blobs.is_empty()) {
-            lines.push(Line::Held(found.held));
+            lines.push(LogLine::Held(found.held));
         }
         if let Some(mirror) = self.mirror().filter(|_| has_git_news) {
-            lines.push(Line::Git(mirror.repositories.views()));
+            lines.push(LogLine::Git(mirror.repositories.views()));
         }
         self.write(&lines)
     }
 
+    /// Git puts a branch's files in an ignored folder whatever is there, and nothing says whether anything was.
+    fn overwritten_unseen(&self, path: &Path, since: SystemTime) -> Result<Option<Difference>> {
+        let Some(now) = path.symlink_metadata().ok().filter(|now| changed_at(now) >= since) else { return Ok(None) };
+        let unknown = Uncopied { reason: Reason::Ignored, is_folder: false, identity: 0, stamp: 0 };
+        let to = self.repository.copy(path, &now, self.repository.largest_file)?;
+        let change = Change::new(path, Some(Version::Uncopied(unknown)), to);
+        Ok(Some(Difference { change, old_identity: identity_of(&now) }))
+    }
+
     fn step_of(&mut self, window: &Window, differences: Vec<Difference>, held: &mut Held) -> Step {
-        let Call { origin, moved, keeps_times, .. } = &window.call;
-        let clues = Clues { began: window.began, keeps_times: *keeps_times, moved };
+        let Call { origin, moved, copied, keeps_times, .. } = &window.call;
+        let clues = Clues { began: window.began, keeps_times: *keeps_times, moved, copied };
         let changes = moves::trace(differences, &clues, |suspects, mut contents| {
             let Some(mirror) = self.mirror() else { return false };
             let mut strike = |path: &Path, entry: &Entry| {
@@ -151,12 +185,12 @@ impl Turn {
         Step { origin: origin.clone(), changes, git: Vec::new() }
     }
 
-    fn announce(&self, step: Step) -> Option<Line> {
+    fn announce(&self, step: Step) -> Option<LogLine> {
         if step.changes.is_empty() && step.git.is_empty() {
             return None;
         }
         self.listener.step(&self.repository, &step);
-        Some(Line::Step(step))
+        Some(LogLine::Step(step))
     }
 
     /// Notes who would get the changes if omp were killed now.
@@ -168,7 +202,7 @@ impl Turn {
             began: *began,
             named: named.to_changes(),
         });
-        self.write(&[Line::Running(owner)])
+        self.write(&[LogLine::Running(owner)])
     }
 
     /// From here on only named paths are seen. What was copied for nothing is given back.
@@ -177,11 +211,11 @@ impl Turn {
         self.mailbox = None;
         if self.log.is_some() && self.gaps.insert(why.clone()) {
             self.listener.gap(&why);
-            let _ = self.write(&[Line::Gap(why)]);
+            let _ = self.write(&[LogLine::Gap(why)]);
         }
     }
 
-    fn write(&self, lines: &[Line]) -> Result<()> {
+    fn write(&self, lines: &[LogLine]) -> Result<()> {
         self.log.as_ref().map_or(Ok(()), |log| log.append(lines))
     }
 }

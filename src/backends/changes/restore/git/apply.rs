@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::short;
 use super::wanted::State;
 use crate::backends::changes::git::{Git, GitChange, Head, Index, Refs, differing};
 use crate::backends::changes::store::Objects;
@@ -13,18 +14,24 @@ const DELETED: &str = "refs/omp/deleted";
 /// All of them or none.
 pub fn apply(objects: &Objects, changes: &[GitChange]) -> Result<()> {
     for (index, change) in changes.iter().enumerate() {
-        let git = Git(&change.top);
-        let now = read(&git, objects)?;
-        let planned = change.from.map(|from| State::load(from, objects)).transpose()?;
-        let is_as_planned = planned.is_some_and(|planned| planned == now);
-        let moved = if is_as_planned { change_to(&git, &now, &State::load(change.to, objects)?) } else { Ok(()) };
-        if moved.is_err() || !is_as_planned {
-            revert(objects, &changes[..index + usize::from(is_as_planned)]);
+        if let Err(error) = apply_one(objects, change) {
+            revert(objects, &changes[..index]);
+            return Err(error);
         }
-        ensure!(is_as_planned, "git's state changed while the list was shown");
-        moved?;
     }
     Ok(())
+}
+
+fn apply_one(objects: &Objects, change: &GitChange) -> Result<()> {
+    let git = Git(&change.top);
+    let now = read(&git, objects)?;
+    let planned = change.from.map(|from| State::load(from, objects)).transpose()?;
+    ensure!(planned.as_ref() == Some(&now), "git's state changed while the list was shown");
+    let changed = change_to(&git, &now, &State::load(change.to, objects)?);
+    if changed.is_err() {
+        revert(objects, std::slice::from_ref(change));
+    }
+    changed
 }
 
 /// As far as git allows.
@@ -35,13 +42,6 @@ pub fn revert(objects: &Objects, changes: &[GitChange]) {
         {
             let _ = change_to(&git, &now, &earlier);
         }
-    }
-}
-
-/// Once the files are back. Until then, git's plumbing takes each restored entry for a changed file.
-pub fn refresh(changes: &[GitChange]) {
-    for change in changes.iter().filter(|change| change.from.is_some_and(|from| from.index != change.to.index)) {
-        let _ = Git(&change.top).run(&["update-index", "-q", "--unmerged", "--refresh"]);
     }
 }
 
@@ -72,10 +72,10 @@ fn change_index(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
         }
     }
     if !(removals.is_empty() && additions.is_empty()) {
-        git.feed(&["update-index", "-z", "--index-info"], &[removals, additions].concat())?;
+        git.update_index(&["-z", "--index-info"], &[removals, additions].concat())?;
     }
     if !skipped.is_empty() {
-        git.feed(&["update-index", "--skip-worktree", "-z", "--stdin"], &skipped)?;
+        git.update_index(&["--skip-worktree", "-z", "--stdin"], &skipped)?;
     }
     Ok(())
 }
@@ -83,7 +83,20 @@ fn change_index(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
 fn change_refs(git: &Git, now: &Refs, wanted: &Refs) -> Result<()> {
     let update = |why: &str, args: &[&str]| git.run(&[&["update-ref", "--create-reflog", "-m", why], args].concat());
     let visited = git.reflog("HEAD");
-    let branches = now.differing_branches(wanted);
+    let mut branches = now.differing_branches(wanted);
+    // Renaming it back keeps its reflog and its upstream.
+    for name in branches.clone().into_iter().filter(|name| !wanted.branches.contains_key(*name)) {
+        let log = git.reflog(name);
+        let was_renamed_from = |earlier: &&&String| {
+            let entry = format!("Branch: renamed {earlier} to {name}");
+            !now.branches.contains_key(**earlier) && log.iter().any(|(_, why)| *why == entry)
+        };
+        if let Some(earlier) = branches.iter().find(was_renamed_from).copied() {
+            git.run(&["branch", "--move", "--", short(name), short(earlier)])?;
+            update(REASON, &[earlier, &wanted.branches[earlier]])?;
+            branches.retain(|other| ![name, earlier].contains(other));
+        }
+    }
     // Deleting comes first, since `a` cannot come back while `a/b` is there.
     for (name, commit) in branches.iter().filter_map(|name| now.branches.get_key_value(*name)) {
         if wanted.branches.contains_key(name) {

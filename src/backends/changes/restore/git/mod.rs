@@ -9,20 +9,22 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use gix_object::bstr::ByteSlice;
 
-pub use self::apply::{apply, refresh, revert};
+pub use self::apply::{apply, revert};
 use self::wanted::State;
 use super::{Direction, Plan};
 use crate::backends::changes::git::{FOLDER, Git, GitChange, GitState, Head, Refs, differing};
 use crate::backends::changes::store::{Record, Repository};
 use crate::base::text::counted;
 
+/// The mode of its entry in the index.
+const SUBMODULE: &str = " 160000 ";
 /// How the reflog begins an entry for a commit that was made in this repository.
 const MAKERS: [&str; 5] = ["commit", "cherry-pick", "revert", "rebase", "am"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("git's state cannot come back with them, since {why}")]
 pub struct GitRefusal {
-    why: String,
+    pub why: String,
     /// The `.git` to keep, for the files to go back without it.
     pub folder: String,
 }
@@ -72,9 +74,7 @@ impl GitPlan {
                         Ok(())
                     }
                     (None, _) => Ok(()),
-                    (Some(_), _) if let Some(path) = &change.outside => {
-                        Err(anyhow!("git changed {path}, which is outside this folder and has no copy"))
-                    }
+                    (Some(_), _) if let Some(obstacle) = &change.obstacle => Err(anyhow!("{obstacle}")),
                     (Some(from), Direction::Back) => state.shift(&to, &State::load(from, objects)?),
                     (Some(from), Direction::Forward) => state.shift(&State::load(from, objects)?, &to),
                 };
@@ -104,7 +104,7 @@ impl GitPlan {
             let wanted = checked.map_err(|why| refusal(repository, &top, &format!("{why:#}")))?;
             // A new repository is set aside as it is.
             let goes =
-                self.removable.contains(&identity) && plan.steps.iter().any(|step| step.path == top.join(FOLDER));
+                self.removable.contains(&identity) && plan.changes.iter().any(|step| step.path == top.join(FOLDER));
             if now == wanted || goes {
                 continue;
             }
@@ -112,7 +112,7 @@ impl GitPlan {
             plan.git_lines.extend(describe(&now, &wanted).into_iter().map(|line| format!("{place}{line}")));
             let from = GitState::put(&repository.objects, &now.refs, &now.index)?;
             let to = GitState::put(&repository.objects, &wanted.refs, &wanted.index)?;
-            plan.git.push(GitChange { top, identity, from: Some(from), to, outside: None });
+            plan.git.push(GitChange { top, identity, from: Some(from), to, obstacle: None });
         }
         Ok(())
     }
@@ -141,20 +141,30 @@ fn refusal(repository: &Repository, top: &Path, why: &str) -> GitRefusal {
 fn check(top: &Path, now: &State, wanted: &State, plan: &Plan, repository: &Repository) -> Result<()> {
     let git = Git(top);
     let differing = differing(&now.index, &wanted.index);
-    if now.refs.commit() != wanted.refs.commit() {
-        for path in differing.iter().map(|path| top.join(path.to_path_lossy())) {
-            if let Some(left) = plan.left.get(&path).filter(|left| left.is_failure) {
-                bail!("{} cannot be restored ({})", repository.name(&path), left.reason);
+    let moves_head = now.refs.commit() != wanted.refs.commit();
+    for name in &differing {
+        let mut entries = [now, wanted].into_iter().filter_map(|state| state.index.get(*name)).flatten();
+        if moves_head || entries.any(|entry| entry.contains(SUBMODULE)) {
+            let path = top.join(name.to_path_lossy());
+            let mut inside = plan.left.range(path.clone()..).take_while(|(inner, _)| inner.starts_with(&path));
+            if let Some((path, left)) = inside.find(|(_, left)| left.is_failure) {
+                bail!("{} cannot be restored ({})", repository.name(path), left.reason);
             }
         }
     }
     // Git does not check this itself, and would be left with an index that it cannot commit.
     let entries = differing.iter().filter_map(|path| wanted.index.get(*path)).flatten();
-    let files = entries.filter(|entry| !entry.contains(" 160000 ")).filter_map(|entry| entry.split(' ').nth(2));
+    let files = entries.filter(|entry| !entry.contains(SUBMODULE)).filter_map(|entry| entry.split(' ').nth(2));
     let needed: String = files.map(|object| format!("{object}\n")).collect();
     let is_whole =
         needed.is_empty() || !git.feed(&["cat-file", "--batch-check"], needed.as_bytes())?.contains_str("missing");
     ensure!(is_whole, "git no longer has what was staged");
+    if let Head::Detached(commit) = &now.refs.head {
+        let staying: Vec<_> = wanted.refs.branches.values().chain(wanted.refs.commit()).collect();
+        if let Some(pushed) = first_pushed(&git, "HEAD", commit, &staying)? {
+            bail!("commit {pushed:.8} has been pushed");
+        }
+    }
     for (name, commit) in &now.refs.branches {
         let staying: Vec<_> = match wanted.refs.branches.get(name) {
             Some(same) if same == commit => continue,
@@ -198,7 +208,7 @@ fn describe(now: &State, wanted: &State) -> Vec<String> {
         });
     }
     let returning = wanted.refs.stashes.iter().filter(|stash| !now.refs.stashes.contains(stash));
-    lines.extend(returning.map(|(_, message)| format!("the stash comes back: {message}")));
+    lines.extend(returning.map(|(_, message)| format!("a stash comes back, as the newest: {message}")));
     if let count @ 1.. = differing(&now.index, &wanted.index).len() {
         lines.push(format!("the index is restored for {}", counted(count, "file")));
     }

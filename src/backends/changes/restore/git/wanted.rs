@@ -27,6 +27,8 @@ impl State {
                 (None, None) => {}
             }
         }
+        // What was staged is then part of somebody's commit, and taking it out would stage that commit's reversal.
+        let is_committed_since = !moves_head && self.refs.commit() != base.refs.commit();
         if moves_head {
             let ends = [&base.refs, &target.refs];
             let is_known = ends.iter().any(|end| end.head == self.refs.head)
@@ -41,7 +43,7 @@ impl State {
                 self.refs.stashes.insert(0, stash.clone());
             }
         }
-        for path in differing(&base.index, &target.index) {
+        for path in differing(&base.index, &target.index).into_iter().filter(|_| !is_committed_since) {
             // Otherwise somebody has staged it since.
             if self.index.get(path) == base.index.get(path) {
                 match target.index.get(path) {
