@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::backends::changes::{Direction, GitRefusal};
 use crate::base::dirs::Dirs;
-use crate::base::paths::real_place;
+use crate::base::paths::{real_path, real_place};
 use crate::config::Settings;
 use crate::frontends::stdio::say;
 use crate::runtime::undo::{self, Way, preview};
@@ -41,6 +41,7 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
         None => store.to_continue().context("There is no session in this folder, so there is nothing to undo")?,
     };
     let mut session = Session::resume(&store, &path)?;
+    let began_in = PathBuf::from(&session.header().cwd);
     let repository = Arc::new(undo::repository_of(&session, dirs, settings));
     let report = if let Some(pending) = repository.pending() {
         ensure!(args.keep.is_empty(), "A restore of files was cut off, and must be ended first. Leave out --keep");
@@ -55,10 +56,15 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
     } else {
         let way = if args.redo { Way::of_redo(&session)? } else { Way::of_undo(&session, dirs)? };
         let lead = if args.redo { undo::LEAD_OF_REDO.into() } else { way.lead_of_undo(&session) };
-        let kept: Vec<_> = args.keep.iter().map(|path| real_place(&dirs.resolve(path))).collect();
+        let mut kept: Vec<_> = args.keep.iter().map(|path| real_place(&dirs.resolve(path))).collect();
+        // Whoever keeps a link means the file that it shows, too.
+        kept.extend(args.keep.iter().map(|path| real_path(&dirs.resolve(path))));
         let plan = way.plan(&repository, &kept).map_err(|why| match why.downcast_ref::<GitRefusal>() {
             Some(git) => {
                 anyhow!("{} `--keep {}` changes the files, and leaves git as it is.", undo::refusal(&why), git.folder)
+            }
+            None if real_path(&began_in) != repository.root => {
+                anyhow!("Nothing was changed: that session began in {}. Run `omp undo` there", began_in.display())
             }
             None => anyhow!(undo::refusal(&why)),
         })?;
@@ -79,6 +85,9 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
         })?
     };
     say(&report.text)?;
+    if !report.is_whole && !args.redo {
+        say("The conversation has gone back all the same. `omp undo --redo` reverses this undo.")?;
+    }
     Ok(if report.is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

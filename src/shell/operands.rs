@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::options::{has_option, operands};
-use super::{Command, Line, Word};
+use super::{Clarity, Command, Line, Word};
 
 /// They replace each file that they are given with another.
 const PACKERS: &[&str] = &["bunzip2", "bzip2", "gunzip", "gzip", "unxz", "xz"];
@@ -13,6 +13,9 @@ const COPIERS: &[&str] = &["7z", "cat", "cp", "install", "rsync", "tar", "unzip"
 const TIME_KEEPERS: &[&str] =
     &["7z", "cp", "cpio", "curl", "dpkg", "dpkg-deb", "install", "rsync", "scp", "tar", "touch", "unzip", "wget"];
 
+/// The scripts that they run may move any file.
+const INTERPRETERS: &[&str] = &["bash", "node", "perl", "php", "python", "ruby", "sh"];
+
 /// Paths are absolute, and need not exist.
 #[derive(Default)]
 pub struct Operands {
@@ -20,33 +23,60 @@ pub struct Operands {
     pub removed: Vec<PathBuf>,
     /// Taken from their places, with their content going elsewhere.
     pub moved: Vec<PathBuf>,
+    /// Each source of `mv`, with a path that it may get.
+    pub destinations: Vec<(PathBuf, PathBuf)>,
     /// Perhaps read in order to make a file like them.
     pub copied: Vec<PathBuf>,
-    /// Whether the line may make files that bear old times.
+    /// Whether the line may make files that bear old times, and moves none but those that it names.
     pub keeps_times: bool,
 }
 
 impl Line {
     pub fn operands(&self) -> Operands {
         let mut found = Operands::default();
+        let mut is_told_all = self.clarity != Clarity::Opaque;
         for command in &self.commands {
             let program = command.program().unwrap_or_default();
             found.changed.extend(command.paths_of(&command.words_changed()));
             found.removed.extend(command.paths_of(command.removed()));
             found.moved.extend(command.paths_of(command.moved()));
             found.keeps_times |= TIME_KEEPERS.contains(&program) || PACKERS.contains(&program);
-            if COPIERS.contains(&program) {
+            is_told_all &= !command.may_move_unseen();
+            if program == "mv" {
+                found.destinations.extend(command.destinations());
+            }
+            if COPIERS.contains(&program) || PACKERS.contains(&program) {
                 let written = command.paths_of(&command.words_changed());
                 let named = command.paths_of(operands(command.arguments()));
                 found.copied.extend(named.into_iter().filter(|path| !written.contains(path)));
             }
         }
+        found.keeps_times &= is_told_all;
         found.moved.extend(found.removed.iter().filter(|path| found.copied.contains(path)).cloned());
         found
     }
 }
 
 impl Command {
+    fn may_move_unseen(&self) -> bool {
+        let name = self.program().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let removes_sources = self.arguments().iter().any(|word| word.text.starts_with("--remove-"));
+        removes_sources || (INTERPRETERS.contains(&name) && !self.is_transparent)
+    }
+
+    /// Whether the last operand is a folder is not known until the command runs.
+    fn destinations(&self) -> Vec<(PathBuf, PathBuf)> {
+        let targets = self.paths_of(operands(self.arguments()).last());
+        let mut found = Vec::new();
+        for source in self.paths_of(self.moved()) {
+            for target in &targets {
+                found.push((source.clone(), target.clone()));
+                found.extend(source.file_name().map(|name| (source.clone(), target.join(name))));
+            }
+        }
+        found
+    }
+
     fn moved(&self) -> Vec<&Word> {
         let arguments = self.arguments();
         let mut words: Vec<_> = operands(arguments).collect();
@@ -55,6 +85,7 @@ impl Command {
             "mv" if has_option(arguments, "t", &["target-directory"]) => {}
             "mv" => _ = words.pop(),
             "rsync" if arguments.iter().any(|word| word.text == "--remove-source-files") => _ = words.pop(),
+            "tar" if arguments.iter().any(|word| word.text == "--remove-files") => {}
             program if PACKERS.contains(&program) => {}
             _ => words.clear(),
         }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::driver::Driver;
 use crate::support::home::Home;
 use crate::support::server::{Reply, Server};
 
@@ -102,4 +103,18 @@ fn a_converted_view_is_not_written_back() {
     let told = results(&home, &[], calls, || {});
     assert!(told[1].contains("is a binary file") && told[2].contains("shown cut short"), "{told:?}");
     assert!(!home.project.join("t.csv").exists());
+}
+
+#[test]
+fn a_save_after_cat_or_after_a_miss_is_news() {
+    let home = Home::new();
+    home.write("shown.txt", "one\n");
+    let mut agent = Driver::start(&home, &["--no-title"]);
+    agent.does("bash", json!({"command": "cat shown.txt"}), "one");
+    agent.does("read", json!({"path": "missing.txt"}), "does not exist");
+    for name in ["shown.txt", "missing.txt"] {
+        home.write(name, "one\nMINE\n");
+        agent.does("write", json!({"path": name, "content": "ONE\n"}), "MINE");
+        assert_eq!(home.read(name), "one\nMINE\n");
+    }
 }

@@ -32,6 +32,7 @@ pub struct GitView {
     /// Of its `.git`, by which it is known after a move.
     pub identity: u64,
     pub stamp: u64,
+    pub refs_changed: SystemTime,
     /// `None` if git cannot read it.
     pub state: Option<GitState>,
 }

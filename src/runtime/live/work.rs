@@ -99,7 +99,11 @@ impl Live {
                 toolbox: setup.borrow().toolbox.clone(),
             }),
             // Before maintenance, which may take messages out of view.
-            Arc::new(SeenFiles { builtins: self.builtins.clone(), recorder: recorder.clone() }),
+            Arc::new(SeenFiles {
+                builtins: self.builtins.clone(),
+                recorder: recorder.clone(),
+                dirs: host.options.dirs.clone(),
+            }),
             self.approvals.clone(),
             host.budget.clone(),
             Arc::new(Fallback {

@@ -3,10 +3,11 @@
 //! It goes by the files on disk and not by git's status, which is silent about much: an ignored file, anything in a
 //! submodule that was never checked out, a repository inside a tracked folder.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use tokio::task::spawn_blocking;
@@ -24,6 +25,8 @@ pub enum Kind {
     Ignored,
     /// A submodule with changes or commits, or a repository that the agent made.
     Repository,
+    /// A file whose staged version is neither committed nor on disk, or of which a git filter drops something.
+    Unrecorded,
 }
 
 #[derive(Default)]
@@ -45,8 +48,9 @@ enum Entry {
 type Tree = HashMap<PathBuf, Entry>;
 
 impl Unpatched {
-    /// The patch leads from the commit `base` to `end`. `written` are the files that the agent's file tools changed.
-    pub async fn find(git: &Git, base: &str, end: &str, written: &[String]) -> Result<Self> {
+    /// The patch leads from the commit `base` to `end`. `written` are the files that the agent's file tools changed,
+    /// and `began` is when the worktree was ready.
+    pub async fn find(git: &Git, base: &str, end: &str, written: &[String], began: SystemTime) -> Result<Self> {
         let mut found = Self::default();
         let before = tree(git, base).await?;
         let after = tree(git, end).await?;
@@ -57,6 +61,9 @@ impl Unpatched {
         }
         found.search(git, after).await?;
         found.search_stores(git).await?;
+        for name in only_staged(git, end).await?.into_iter().chain(filtered(git, end, began).await?) {
+            found.work.entry(git.folder.join(name)).or_insert(Kind::Unrecorded);
+        }
         for path in written.iter().map(PathBuf::from) {
             if found.caches.iter().any(|cache| path.starts_with(cache)) && path.exists() {
                 found.work.insert(path, Kind::Ignored);
@@ -104,6 +111,32 @@ impl Unpatched {
         }
         Ok(())
     }
+}
+
+async fn names(git: &Git, args: &[&str]) -> Result<Vec<String>> {
+    let listing = git.run(args).await?;
+    Ok(String::from_utf8_lossy(&listing).split_terminator('\0').map(String::from).collect())
+}
+
+async fn only_staged(git: &Git, end: &str) -> Result<Vec<String>> {
+    let staged = |commit| ["diff-index", "--cached", "--name-only", "-z", "--diff-filter=AM", commit, "--"];
+    let uncommitted: HashSet<_> = names(git, &staged("HEAD")).await?.into_iter().collect();
+    Ok(names(git, &staged(end)).await?.into_iter().filter(|name| uncommitted.contains(name)).collect())
+}
+
+/// The changed files that a checkout of `end` would not give back as they are, as when a notebook's outputs are stripped.
+async fn filtered(git: &Git, end: &str, began: SystemTime) -> Result<Vec<String>> {
+    let listing = ["ls-files", "--cached", "--others", "--exclude-standard", "-z", "--", ":(exclude,attr:!filter)"];
+    let mut found = Vec::new();
+    for name in names(git, &listing).await? {
+        let path = git.folder.join(&name);
+        if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.modified().is_ok_and(|time| time >= began))
+            && git.run(["cat-file", "--filters", &format!("{end}:{name}")]).await? != tokio::fs::read(path).await?
+        {
+            found.push(name);
+        }
+    }
+    Ok(found)
 }
 
 async fn tree(git: &Git, commit: &str) -> Result<Tree> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
 use gix_object::bstr::ByteSlice;
@@ -35,6 +36,8 @@ pub struct Worktree {
     own: Git,
     /// What it started from, the parent's uncommitted changes included.
     base: String,
+    /// When its files had been checked out, by the clock that stamps them.
+    began: SystemTime,
     /// Whether the parent works in a copy too.
     is_nested: bool,
     /// The parent's working directory, as it is in the copy.
@@ -55,7 +58,8 @@ impl Worktree {
                 .await?;
             let cwd: PathBuf = folder.join(inside).components().collect();
             tokio::fs::create_dir_all(&cwd).await?;
-            anyhow::Ok(Self { parent, own: host.git(&folder), base, is_nested: host.isolation.is_some(), cwd })
+            let began = tempfile::tempfile_in(host.worktrees())?.metadata()?.modified()?;
+            anyhow::Ok(Self { parent, own: host.git(&folder), base, began, is_nested: host.isolation.is_some(), cwd })
         };
         make.await.context("it could not be isolated")
     }
@@ -131,10 +135,11 @@ impl Worktree {
         if !stashes.is_empty() {
             report.push(format!("What it stashed was NOT applied, and is in `git stash list`: {}.", listed(&stashes)));
         }
-        let Unpatched { work, caches } = Unpatched::find(&self.own, &self.base, end, written).await?;
+        let Unpatched { work, caches } = Unpatched::find(&self.own, &self.base, end, written, self.began).await?;
         for (kind, lead) in [
             (Kind::Ignored, "It also left files that git ignores, which stay where they are"),
             (Kind::Repository, "Its work in submodules or other repositories was NOT applied, and stays in"),
+            (Kind::Unrecorded, "What it only staged, or what a git filter strips, was NOT applied, and stays in"),
         ] {
             let paths: Vec<_> = work.iter().filter(|(_, it)| **it == kind).map(|(path, _)| path.display()).collect();
             if !paths.is_empty() {

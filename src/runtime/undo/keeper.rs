@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::changes_no_files;
@@ -171,17 +172,18 @@ impl CallRecorder {
         {
             return None;
         }
+        // An isolated child's commands work in its own copy, unless they name the original.
+        if let Some(isolation) = host.isolation.as_ref().filter(|_| SHELLS.contains(&&*call.name)) {
+            let original = isolation.original.to_string_lossy();
+            call.arguments.values().filter_map(Value::as_str).find(|text| text.contains(&*original))?;
+        }
         let Some(line) = Line::of_call(call, &host.options.dirs) else {
-            return Some(Call::of(Origin::Call { id: call.id.clone(), title: call.name.clone() }));
+            let origin = Origin::Call { id: call.id.clone(), title: call.name.clone() };
+            return Some(Call { needs_scan: call.name == "eval", ..Call::of(origin) });
         };
         let title = first_line(call.arguments["command"].as_str().unwrap_or_default(), LONGEST_TITLE);
         let origin = Origin::Call { id: call.id.clone(), title };
-        match line.only_reads() {
-            true => None,
-            // What an isolated child names lies in its own copy, which is no part of the record.
-            false if host.isolation.is_some() => Some(Call::of(origin)),
-            false => Some(Call::of_command(origin, &line, &self.keeper.tracker.repository.root)),
-        }
+        (!line.only_reads()).then(|| Call::of_command(origin, &line, &self.keeper.tracker.repository.root))
     }
 
     async fn begin(&self, id: &str, call: Call) {

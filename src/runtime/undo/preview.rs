@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use crate::backends::changes::{Change, Origin, Outcome, Plan, Repository, Version};
+use crate::backends::changes::{Change, Left, Origin, Outcome, Plan, Repository, Version};
 use crate::base::text::counted;
 
-/// Of what is reported afterwards.
+/// Of what is reported afterwards, and of the files of one folder.
 const MOST_NAMED: usize = 10;
 
 /// One path of a plan, as the user is shown it.
@@ -15,6 +15,7 @@ pub struct Row<'a> {
     pub verb: &'static str,
     pub name: String,
     remark: String,
+    is_empty_folder: bool,
 }
 
 /// A folder that comes or goes with its files needs no row, and a move needs only one.
@@ -44,17 +45,53 @@ pub fn rows<'a>(repository: &Repository, plan: &'a Plan) -> Vec<Row<'a>> {
             _ => ("restore", String::new()),
         };
         let is_folder = step.is_of_folder() || from.or(*to).and_then(Version::uncopied).is_some_and(|it| it.is_folder);
-        rows.push(Row { path, verb, name: repository.name(path) + if is_folder { "/" } else { "" }, remark });
+        rows.push(Row {
+            path,
+            verb,
+            name: repository.name(path) + if is_folder { "/" } else { "" },
+            remark,
+            is_empty_folder: step.is_of_folder(),
+        });
     }
     rows
+}
+
+/// A folder that comes or goes with many files gets one row in place of theirs.
+fn folded<'a>(rows: Vec<Row<'a>>, repository: &Repository, plan: &'a Plan) -> Vec<Row<'a>> {
+    let whole = plan.changes.iter().filter(|step| step.is_of_folder() && (step.from.is_none() || step.to.is_none()));
+    let whole: HashSet<&Path> = whole.map(|step| &*step.path).collect();
+    let outermost = |row: &Row<'a>| row.path.ancestors().filter(|folder| whole.contains(folder)).last();
+    let mut folded = Vec::new();
+    let mut rows = rows.into_iter().peekable();
+    while let Some(first) = rows.next() {
+        let folder = outermost(&first);
+        let mut run = vec![first];
+        while let Some(next) = rows.next_if(|next| folder.is_some() && outermost(next) == folder) {
+            run.push(next);
+        }
+        match folder.filter(|_| run.len() > MOST_NAMED && run.iter().all(|row| row.verb == run[0].verb)) {
+            Some(path) => {
+                let remark = format!(" ({})", counted(run.len(), "file"));
+                folded.push(Row {
+                    path,
+                    verb: run[0].verb,
+                    name: repository.name(path) + "/",
+                    remark,
+                    is_empty_folder: false,
+                });
+            }
+            None => folded.append(&mut run),
+        }
+    }
+    folded
 }
 
 /// The paths under headings that say who changed them, then git's part, then what stays.
 pub fn lines(repository: &Repository, plan: &Plan) -> Vec<String> {
     let mut groups: Vec<(Option<String>, Vec<String>)> = Vec::new();
-    let mut rows = rows(repository, plan);
+    let mut rows = folded(rows(repository, plan), repository, plan);
     rows.sort_by_key(|row| plan.origins.get(row.path) != Some(&Origin::FileTool));
-    for Row { path, verb, name, remark } in rows {
+    for Row { path, verb, name, remark, .. } in rows {
         let heading = plan.origins.get(path).and_then(heading);
         let line = format!("{verb:<8}  {name}{remark}");
         match groups.iter_mut().find(|(known, _)| *known == heading) {
@@ -63,12 +100,18 @@ pub fn lines(repository: &Repository, plan: &Plan) -> Vec<String> {
         }
     }
     groups.push((Some("In git:".into()), plan.git_lines.clone()));
-    let left =
-        plan.left.iter().map(|(path, left)| format!("{:<8}  {} ({})", "leave", repository.name(path), left.reason));
-    groups.push((Some("Not taken back:".into()), left.collect()));
+    let left = plan.left.iter().map(|(path, left)| {
+        let verb = if is_missing(path, left) { "missing" } else { "leave" };
+        format!("{verb:<8}  {} ({})", repository.name(path), left.reason)
+    });
+    groups.push((Some("Left as it is:".into()), left.collect()));
     groups.retain(|(_, lines)| !lines.is_empty());
     let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
     groups.into_iter().flat_map(|(heading, lines)| heading.into_iter().chain(indented(lines))).collect()
+}
+
+fn is_missing(path: &Path, left: &Left) -> bool {
+    left.is_failure && path.symlink_metadata().is_err()
 }
 
 fn heading(origin: &Origin) -> Option<String> {
@@ -112,9 +155,8 @@ pub struct Report {
 
 impl Report {
     pub(super) fn of(repository: &Repository, plan: &Plan, outcome: &Outcome) -> Self {
-        let is_done =
-            |step: &&Change| !outcome.failures.contains_key(&step.path) && !repository.is_set_aside(&step.path);
-        let done = plan.changes.iter().filter(is_done).filter(|step| !step.is_of_folder()).count();
+        let rows = rows(repository, plan).into_iter().filter(|row| !outcome.failures.contains_key(row.path));
+        let done = rows.filter(|row| !row.is_empty_folder).count();
         let mut lines = vec![format!("{} changed.", counted(done, "file"))];
         if !plan.git_lines.is_empty() {
             lines.push("Git's state came back with them.".into());
@@ -122,7 +164,10 @@ impl Report {
         let mut left: Vec<_> = outcome.failures.iter().chain(&plan.left).collect();
         left.sort_by_key(|(_, left)| !left.is_failure);
         let is_whole = plan.gaps.is_empty() && left.iter().all(|(_, left)| !left.is_failure);
-        let left = left.iter().map(|(path, left)| format!("Left {}: {}.", repository.name(path), left.reason));
+        let left = left.iter().map(|(path, left)| {
+            let lead = if is_missing(path, left) { "Could not bring back" } else { "Left" };
+            format!("{lead} {}: {}.", repository.name(path), left.reason)
+        });
         let bare = outcome.without_attributes.iter();
         let bare = bare.map(|(path, why)| format!("{} lacks its owner or an attribute: {why}.", repository.name(path)));
         lines.extend(abridged(left.chain(bare).collect()));

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::document::Content;
 use super::known::{KnownFiles, State, Summary};
 use super::snapshots::Snapshot;
 use super::{FileTools, lock};
@@ -19,6 +20,10 @@ use crate::config::keys;
 /// The field of a result's details.
 const SEEN: &str = "seen";
 const TOOLS: [&str; 8] = ["read", "write", "edit", "grep", "ast_grep", "ast_edit", "resolve", "lsp"];
+
+/// Of the files that one command reads.
+const MOST_MET: usize = 20;
+const LARGEST_MET: u64 = 1 << 20;
 
 /// As it was at the last request.
 #[derive(Default)]
@@ -44,6 +49,16 @@ impl FileTools {
         }
         for (path, summary) in lock(&self.memory.known).take_unsaved() {
             result.details[SEEN][&*path.to_string_lossy()] = json!(summary);
+        }
+    }
+
+    /// A command shows the model these files, or some of their lines, so later changes to them are news. This blocks.
+    pub fn meet(&self, paths: &[PathBuf]) {
+        let is_small = |path: &&PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_MET);
+        for path in paths.iter().filter(is_small).take(MOST_MET) {
+            if let Ok(Content::Text(document)) = Content::of(path) {
+                lock(&self.memory.known).meet(path, &Snapshot::of(&document.text));
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkState};
 use tokio_util::sync::CancellationToken;
 
+use super::snapshots::Snapshot;
 use super::{Files, lock};
 use crate::backends::sandbox::Veil;
 use crate::base::files::walker;
@@ -168,6 +169,8 @@ pub fn require(files: &Files, path: &Path) -> Result<()> {
     if let Ok(target) = path.read_link() {
         bail!("{name} is a link to {}, which does not exist.", target.display());
     }
+    // Should it appear, all of it is news to the model.
+    lock(&files.memory.known).meet(path, &Snapshot::of(""));
     let near: Vec<_> = near_matches(files, path).iter().map(|path| files.name(path)).collect();
     ensure!(near.is_empty(), "{name} does not exist. Did you mean {}?", near.join(" or "));
     bail!("{name} does not exist.")

@@ -209,3 +209,30 @@ fn a_worktree_stays_when_its_patch_cannot_be_written() {
     let worktree = worktrees(&home).into_iter().min().unwrap();
     assert_eq!(home.read(worktree.join("a.txt")), "work\n");
 }
+
+#[test]
+fn work_that_is_only_staged_or_that_a_filter_strips_keeps_the_worktree() {
+    for work in ["echo WORK > new.txt; git add new.txt; echo other > new.txt", "echo WORK >> kept.nb"] {
+        let (home, server) = scripted([("Main", vec![isolated(&["A"])]), ("A", vec![bash(work)])]);
+        home.write("kept.nb", "cell\n");
+        home.write(".gitattributes", "*.nb filter=strip\n");
+        repository(&home);
+        shell(&home, "git config filter.strip.clean 'grep -v WORK'");
+        home.run(&["-p", "go"]).succeeds();
+        says(&results(&server, "Main")[0], &["was NOT applied, and stays in", "is kept"]);
+    }
+}
+
+#[test]
+fn what_the_user_saves_while_a_childs_command_runs_in_its_copy_is_not_undone() {
+    let work = bash("touch ~/began; while [ ! -e ~/go ]; do sleep 0.01; done; touch made");
+    let (home, _server) = scripted([("Main", vec![isolated(&["A"])]), ("A", vec![work])]);
+    repository(&home);
+    let omp = home.command(&["-p", "go"]).spawn().unwrap();
+    wait_until("the command runs", || home.root.join("began").exists());
+    home.write("mine", "saved");
+    home.write("../go", "");
+    Run::from(omp.wait_with_output().unwrap()).succeeds();
+    home.run(&["undo", "-y"]).succeeds();
+    assert_eq!(shell(&home, "echo m*"), "mine\n");
+}

@@ -41,7 +41,7 @@ fn the_preview_says_who_changed_what_and_a_file_can_be_kept() {
     let said = home.run(&["undo", "-y", "--keep", "wanted"]).succeeds().stdout;
     let expected = format!(
         "Changed by a file tool:\n  remove    written\nChanged while a command ran (touch made wanted):\n  remove    made\n\
-         Changed while a background job ran ({job}):\n  remove    served\nNot taken back:\n  leave     wanted (you keep it)\n"
+         Changed while a background job ran ({job}):\n  remove    served\nLeft as it is:\n  leave     wanted (you keep it)\n"
     );
     assert!(said.contains(&expected), "{said}");
     assert_eq!(shell(&home, "echo *"), "later saved wanted\n");

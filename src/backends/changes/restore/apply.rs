@@ -12,6 +12,7 @@ use super::{Direction, GitRefusal, Left, Plan, git};
 use crate::backends::changes::store::{
     Change, LockFile, Origin, Record, Repository, Step, Version, is_folder, is_like, mode_of, set_mode,
 };
+use crate::backends::changes::tracking::tell_neighbours;
 use crate::base::files;
 use crate::base::spelling::Spelling;
 
@@ -118,7 +119,10 @@ impl Repository {
 
     pub fn carry_out(&self, plan: &Plan, _restoring: Restoring) -> Result<Outcome> {
         let held = self.hold()?;
+        tell_neighbours(self, None, &plan.changes, false);
         let outcome = self.apply(plan);
+        tell_neighbours(self, None, &plan.changes, true);
+        git::repair_worktrees(&plan.changes);
         for (id, is_undone) in &plan.flips {
             if let Ok(record) = self.read_record(id) {
                 self.save(&Record { is_undone: *is_undone, ..record })?;
@@ -203,12 +207,14 @@ impl Repository {
             (None, _) => {}
             (Some(_), Some(_)) if is_folder(*from) == is_folder(*to) && !is_moved_in => {}
             _ if is_folder(*from) => fs::remove_dir(path)?,
+            // A folder that could not be read gets its mode back.
+            _ if from.and_then(Version::uncopied).is_some_and(|it| it.is_folder) => {}
             _ => fs::remove_file(path)?,
         }
         Ok(())
     }
 
-    fn create(&self, Change { path, to, .. }: &Change, outcome: &mut Outcome) -> Result<()> {
+    fn create(&self, Change { path, from, to, .. }: &Change, outcome: &mut Outcome) -> Result<()> {
         let (Some(version), Some(folder)) = (*to, path.parent()) else { return Ok(()) };
         ensure!(!folder.ancestors().any(Path::is_symlink), "its folder has become a link");
         fs::create_dir_all(folder)?;
@@ -233,12 +239,27 @@ impl Repository {
             }),
         };
         // A new file, so that another name for the old one keeps its content.
+        let is_denied = made.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+        // But in somebody else's folder or file, only the content may be ours to change.
+        if (is_denied || outcome.without_attributes.contains_key(path)) && differ_only_in_content(*from, *to) {
+            let _ = fs::remove_file(&staged);
+            outcome.without_attributes.remove(path);
+            return files::replace(path, &content);
+        }
         let placed = made.and_then(|()| fs::rename(&staged, path));
         if placed.is_err() {
             let _ = fs::remove_file(&staged);
         }
         Ok(placed?)
     }
+}
+
+fn differ_only_in_content(one: Option<Version>, other: Option<Version>) -> bool {
+    let rest = |version| match version {
+        Some(Version::File { mode, attributes, .. }) => Some((mode, attributes)),
+        _ => None,
+    };
+    rest(one).is_some() && rest(one) == rest(other)
 }
 
 /// Makes the steps' folders writable, and returns the modes that they had.

@@ -24,6 +24,8 @@ pub struct Holds {
     failed: BTreeMap<PathBuf, usize>,
     /// What those paths were to get back, by [`Version::content_key`].
     stranded: HashSet<u64>,
+    /// Originals that are gone and do not come back, so that their copies are all there is.
+    lost: BTreeSet<PathBuf>,
 }
 
 impl Holds {
@@ -50,6 +52,10 @@ pub struct Draft<'a> {
     /// What was moved in and cannot go back. It needs a place once it is known what else comes to its path.
     arrivals: Vec<(PathBuf, Version)>,
     unrestored: Vec<(PathBuf, Version)>,
+    /// What copies were made from.
+    originals: BTreeSet<PathBuf>,
+    /// The paths that get something back at some point.
+    revived: HashSet<PathBuf>,
 }
 
 impl<'a> Draft<'a> {
@@ -67,6 +73,8 @@ impl<'a> Draft<'a> {
             merged: BTreeSet::new(),
             arrivals: Vec::new(),
             unrestored: Vec::new(),
+            originals: BTreeSet::new(),
+            revived: HashSet::new(),
         }
     }
 
@@ -108,7 +116,10 @@ impl<'a> Draft<'a> {
         }
         let has_no_way_back = match &source {
             Some(Source::Unknown) => true,
-            Some(Source::CopyOf(original)) => wanted.is_none() && self.is_gone_for_good(original),
+            Some(Source::CopyOf(original)) => {
+                self.originals.insert(original.clone());
+                wanted.is_none() && self.holds.lost.contains(original)
+            }
             Some(Source::Path(earlier)) => {
                 !is_folder(base) && self.holds.failed.get(earlier).is_some_and(|since| *since <= steps_back)
             }
@@ -128,14 +139,6 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn is_gone_for_good(&self, path: &Path) -> bool {
-        match path.ancestors().find_map(|place| self.steps.get(place)) {
-            Some(_) if path.ancestors().any(|place| self.holds.failed.contains_key(place)) => !path.exists(),
-            Some(step) if step.from != step.to => step.to.is_none(),
-            _ => !path.exists(),
-        }
-    }
-
     fn step(&mut self, path: &Path, base: Option<Version>, wanted: Option<Version>, stays: bool) -> Result<()> {
         if !self.steps.contains_key(path) {
             let now = self.repository.version_like(path, base.or(wanted), &self.spelling)?;
@@ -149,6 +152,9 @@ impl<'a> Draft<'a> {
         }
         let (to, is_merged) = self.repository.three_way(base, step.to, wanted)?;
         step.to = to;
+        if to.is_some() {
+            self.revived.insert(path.into());
+        }
         if is_merged {
             self.merged.insert(path.into());
         }
@@ -185,6 +191,13 @@ impl<'a> Draft<'a> {
             self.drop_impossible();
             if self.steps.len() == count {
                 break;
+            }
+        }
+        for original in self.originals.iter().filter(|original| !original.exists()) {
+            let comes_back = |place: &Path| self.revived.contains(place) && !self.next.failed.contains_key(place);
+            // Nothing is recorded of what lies in a folder that has no copy.
+            if !original.ancestors().take_while(|place| !place.exists()).any(comes_back) {
+                self.next.lost.insert(original.clone());
             }
         }
         self.keep_repositories_whole();

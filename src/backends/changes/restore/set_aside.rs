@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::Plan;
 use super::apply::link;
-use crate::backends::changes::store::{Repository, Uncopied, Version};
+use crate::backends::changes::store::{Repository, Uncopied, Version, has_other_names};
 use crate::base::private;
 
 /// Holds files from outside the workspace, under their whole paths.
@@ -48,11 +48,11 @@ impl Repository {
         let moving = plan.moving();
         for step in &plan.changes {
             let is_moved = step.from.and_then(Version::uncopied).is_some_and(|it| moving.contains(&it.identity));
-            if is_moved || matches!(step.from, None | Some(Version::Folder { .. })) {
+            if is_moved || step.from.is_none() || step.path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
                 continue;
             }
             let place = self.place_aside(&plan.set_aside, &step.path);
-            match keep(&step.path, &place) {
+            match keep(&step.path, &place, step.to.is_none()) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 kept => kept.with_context(|| {
                     format!("cannot keep a copy of {} in {}", self.name(&step.path), plan.set_aside.display())
@@ -74,15 +74,14 @@ impl Repository {
     }
 }
 
-fn keep(path: &Path, place: &Path) -> io::Result<()> {
+fn keep(path: &Path, place: &Path, is_removed: bool) -> io::Result<()> {
     let metadata = path.symlink_metadata()?;
     private::create_folder(place.parent().unwrap_or(place))?;
     if metadata.is_symlink() {
         return link(&fs::read_link(path)?, place);
     }
-    // A second name takes no time or room. But a file that has others could go on changing through them.
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::nlink(&metadata) == 1 && fs::hard_link(path, place).is_ok() {
+    // A second name takes no time or room. But a file that stays, or has other names, could go on changing.
+    if is_removed && !has_other_names(&metadata) && fs::hard_link(path, place).is_ok() {
         return Ok(());
     }
     fs::copy(path, place).map(drop)

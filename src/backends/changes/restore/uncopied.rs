@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Left;
 use super::draft::{Draft, is_output};
 use crate::backends::changes::git;
-use crate::backends::changes::store::{Change, Reason, Uncopied, Version};
+use crate::backends::changes::store::{Change, Reason, Uncopied, Version, is_folder};
 
 const IN_ONE_PIECE: &str = "it is a git repository, and not all of it can go back";
 
@@ -33,6 +33,7 @@ impl Draft<'_> {
             let can_be_moved = is_on_same_disk(&path, set_aside);
             let can_go = match given.reason {
                 Reason::Git => removable.contains(&given.identity) && can_be_moved,
+                Reason::Unreadable if given.is_folder => is_folder(self.steps[&path].to),
                 _ if given.is_folder || given.reason == Reason::Special => false,
                 _ => is_replaced || (can_be_moved && !is_output(given)),
             };
@@ -47,7 +48,8 @@ impl Draft<'_> {
     pub fn send_aside(&mut self, set_aside: &Path) {
         let wanted = self.uncopied(|step| step.to);
         for (path, given) in self.uncopied_steps(|step| step.from) {
-            if !wanted.contains_key(&given.identity) && is_on_same_disk(&path, set_aside) {
+            let stays = given.is_folder && given.reason == Reason::Unreadable;
+            if !stays && !wanted.contains_key(&given.identity) && is_on_same_disk(&path, set_aside) {
                 let place = self.repository.place_aside(set_aside, &path);
                 self.steps.insert(place.clone(), Change::new(&place, None, Some(Version::Uncopied(given))));
             }

@@ -30,7 +30,7 @@ pub enum LogLine {
     Held(Held),
     Git(Vec<GitView>),
     Running(Option<Owner>),
-    Gone(#[serde(with = "any_path")] PathBuf),
+    Touched(#[serde(with = "any_path")] PathBuf),
 }
 
 /// The record of a turn that is under way. It is locked, which tells other processes that its writer lives.
@@ -79,6 +79,10 @@ impl Repository {
         File::open(self.record_path(id)).is_ok_and(|file| !Lock::Shared.take(&file))
     }
 
+    pub fn has_record(&self, id: &str) -> bool {
+        self.record_path(id).exists()
+    }
+
     pub(super) fn record_path(&self, id: &str) -> PathBuf {
         self.folder.join(FOLDER).join(id)
     }
@@ -88,7 +92,7 @@ impl Repository {
         ensure!(id.bytes().all(|byte| byte.is_ascii_hexdigit()), "its checkpoint has a damaged name");
         let path = self.record_path(id);
         let text = fs::read_to_string(&path).ok();
-        let text = text.context("its checkpoint has been pruned, or was taken in another folder")?;
+        let text = text.context("its checkpoint has been pruned, for its age or to stay within undo.maxMegabytes")?;
         let alive = path.metadata()?.modified()?;
         match text.strip_prefix(FIRST_LINE) {
             Some(lines) => Ok(decode(id, lines, alive)),
@@ -133,9 +137,9 @@ fn decode(id: &str, lines: &str, alive: SystemTime) -> Record {
             LogLine::Git(views) => unfinished.git = views,
             LogLine::Running(owner) => {
                 unfinished.running = owner;
-                unfinished.gone.clear();
+                unfinished.touched.clear();
             }
-            LogLine::Gone(path) => _ = unfinished.gone.insert(path),
+            LogLine::Touched(path) => _ = unfinished.touched.insert(path),
         }
     }
     Record { unfinished: Some(unfinished), ..record }

@@ -24,7 +24,9 @@ pub use self::record::{
     Change, Held, NetChange, Origin, Owner, Record, Source, Step, Unfinished, any_path, net_changes,
 };
 pub use self::tree::{Difference, Entry, Tree, UNSETTLED};
-pub use self::version::{LARGEST_SINGLE, Reason, Uncopied, Version, changed_at, hash, identity_of, is_folder, is_like};
+pub use self::version::{
+    LARGEST_SINGLE, Reason, Uncopied, Version, changed_at, has_other_names, hash, identity_of, is_folder, is_like,
+};
 use crate::base::dirs::Dirs;
 use crate::base::paths::real_path;
 use crate::base::private;

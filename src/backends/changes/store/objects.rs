@@ -69,6 +69,11 @@ impl Objects {
         self.put(Kind::Blob, bytes)
     }
 
+    /// On disk.
+    pub fn has_blob(&self, bytes: &[u8]) -> bool {
+        gix_object::compute_hash(Sha1, Kind::Blob, bytes).is_ok_and(|id| self.size(Id(id)) > 0)
+    }
+
     pub(super) fn put(&self, kind: Kind, bytes: &[u8]) -> Result<Id> {
         let id = Id(gix_object::compute_hash(Sha1, kind, bytes)?);
         match &self.place {

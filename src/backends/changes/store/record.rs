@@ -35,16 +35,23 @@ pub struct Unfinished {
     pub held: Held,
     pub git: Vec<GitView>,
     pub running: Option<Owner>,
-    /// What was seen to be deleted or moved away while that call ran.
-    pub gone: BTreeSet<PathBuf>,
+    /// What was seen to change while that call ran.
+    pub touched: BTreeSet<PathBuf>,
     /// The last sign of life.
     pub alive: SystemTime,
 }
 
 impl Unfinished {
     pub fn new(alive: SystemTime) -> Self {
-        let (seen, held, git, gone) = Default::default();
-        Self { base: None, seen, held, git, running: None, gone, alive }
+        Self {
+            base: None,
+            seen: Vec::new(),
+            held: Held::default(),
+            git: Vec::new(),
+            running: None,
+            touched: BTreeSet::new(),
+            alive,
+        }
     }
 }
 
@@ -109,7 +116,7 @@ pub struct Change {
 pub enum Source {
     /// The same step has the change that took it from there.
     Path(#[serde(with = "any_path")] PathBuf),
-    /// It was perhaps copied from there, a place of which omp has no copy.
+    /// It was perhaps made from what was there, and so must stay if that is gone for good.
     CopyOf(#[serde(with = "any_path")] PathBuf),
     /// A place of which there is no copy, so this may be the only one.
     Unknown,

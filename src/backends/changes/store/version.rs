@@ -33,7 +33,7 @@ pub struct Uncopied {
     pub reason: Reason,
     pub is_folder: bool,
     pub identity: u64,
-    /// Of a file's size and time. Nothing is known of what a folder holds.
+    /// Of a file's size, time and mode. Nothing is known of what a folder holds.
     pub stamp: u64,
 }
 
@@ -75,9 +75,14 @@ impl Reason {
 }
 
 impl Uncopied {
+    /// A file of which nothing is known. It is like no other.
+    pub fn unknown(reason: Reason) -> Self {
+        Self { reason, is_folder: false, identity: 0, stamp: 0 }
+    }
+
     pub fn of(metadata: &Metadata, reason: Reason) -> Self {
         let is_folder = metadata.is_dir();
-        let stamp = if is_folder { 1 } else { hash((metadata.len(), metadata.modified().ok())) };
+        let stamp = if is_folder { 1 } else { hash((metadata.len(), metadata.modified().ok(), mode_of(metadata))) };
         Self { reason, is_folder, identity: identity_of(metadata), stamp }
     }
 }
@@ -210,4 +215,14 @@ pub fn changed_at(metadata: &Metadata) -> SystemTime {
 #[cfg(windows)]
 pub fn changed_at(metadata: &Metadata) -> SystemTime {
     metadata.modified().unwrap_or_else(|_| SystemTime::now())
+}
+
+#[cfg(unix)]
+pub fn has_other_names(metadata: &Metadata) -> bool {
+    !metadata.is_dir() && std::os::unix::fs::MetadataExt::nlink(metadata) > 1
+}
+
+#[cfg(windows)]
+pub fn has_other_names(_: &Metadata) -> bool {
+    false
 }

@@ -124,3 +124,24 @@ fn a_folder_that_the_user_swapped_in_after_a_kill_is_theirs() {
         (vec![], "conf conf/a\nnew\n".into())
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_changed_before_a_kill_and_after_is_named() {
+    let (place, id) = Place::new("echo old > a").killed_in("echo ours >> a");
+    place.sh("echo user >> a");
+    assert_eq!(place.take_back(&[id]).left, ["!a: it has changed since"]);
+}
+
+#[test]
+fn another_sessions_undo_during_our_command_is_its_own() {
+    let place = Place::new("echo old > a");
+    let other = place.session_in(".");
+    let theirs = other.turn("echo new > a");
+    let ours = place.turn_of(|| {
+        let running = place.begin_command("wait");
+        other.take_back(&[theirs]);
+        running.end();
+    });
+    assert_eq!((place.take_back(&[ours]).left, place.sh("cat a")), (vec![], "old\n".into()));
+}

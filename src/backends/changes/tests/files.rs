@@ -33,17 +33,19 @@ fn whatever_the_shell_does_is_undone_byte_for_byte_and_redone() {
         let place = Place::with(Settings::default(), seed % 3 > 0, &start);
         let mut pictures = vec![place.picture()];
         let mut ids = Vec::new();
+        let mut story = start.clone();
         for _ in 0..3 {
             let script = random_script(&mut random);
+            story += &format!("\n{script}");
             let commands = if seed % 2 == 0 { script.split(';').collect() } else { vec![&*script] };
             ids.push(place.turn_of(|| commands.iter().for_each(|command| place.command(command))));
             pictures.push(place.picture());
         }
         let first = random.usize(..3);
         let undone = place.take_back(&ids[first..]);
-        assert_eq!((place.picture(), undone.left), (pictures[first].clone(), vec![]), "seed {seed}");
+        assert_eq!((place.picture(), undone.left), (pictures[first].clone(), vec![]), "seed {seed}: {story}");
         let redone = place.take_back(&[undone.restore]);
-        assert_eq!((place.picture(), redone.left), (pictures[3].clone(), vec![]), "seed {seed}");
+        assert_eq!((place.picture(), redone.left), (pictures[3].clone(), vec![]), "seed {seed}: {story}");
         changed += usize::from(pictures[first] != pictures[3]);
         place.sh("chmod -R u+rwx .");
     }

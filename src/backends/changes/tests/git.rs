@@ -129,17 +129,21 @@ fn below_the_top_a_commit_comes_back_and_a_checkout_of_files_outside_is_refused(
     let place = whole.session_in("sub");
     let before = whole.git_state();
     assert_eq!((place.try_out("echo 2 > s; git commit -qam all"), whole.git_state()), (vec![], before));
-    assert!(refusal(&place, place.turn("git checkout -q other")).contains("which is outside this folder"));
+    let left = place.try_out("git reset -q --hard");
+    assert!(left.len() == 1 && left[0].ends_with("new: there is no copy: it is outside the workspace"), "{left:?}");
+    assert!(refusal(&place, place.turn("git checkout -q other")).contains("it is outside the workspace"));
 }
 
 const NESTED: &str =
-    "git init -q; git init -qb main lib; cd lib; echo x > x; echo out/ > .gitignore; mkdir out; touch out/y
+    "git init -q; echo build > .gitignore; mkdir build; git init -qb main lib; cd lib; echo x > x; echo out/ > .gitignore; mkdir out; touch out/y
     git add .; git commit -qm x; sleep 0.02";
 
 #[test]
 fn a_nested_repository_moves_in_one_piece() {
     for commands in [
         &["mv lib vendor"][..],
+        &["mv lib ~/away"],
+        &["mv lib build/"],
         &["mkdir third; mv lib third/lib", "cd third/lib; echo y > x; git commit -qam y"],
         &["cd lib; echo y > x; git commit -qam y", "mv lib a", "mv a b"],
     ] {
@@ -253,4 +257,16 @@ fn a_killed_checkout_is_undone_whole_or_refused() {
     let (place, id) = Place::new(START).killed_in("git checkout -q other");
     place.sh("git commit -qam mine");
     assert!(refusal(&place, id).contains("before omp was stopped"));
+}
+
+#[test]
+fn linked_worktrees_stay_usable() {
+    let place = Place::new(&format!("{START}; git worktree add -q tree other; sleep 0.02"));
+    let before = place.sh("git worktree list");
+    assert_eq!((place.try_out("git worktree move tree moved"), place.sh("git worktree list")), (vec![], before));
+    place.try_out("git worktree add -q --detach second");
+    assert_eq!(place.sh("git -C second status -s; git worktree list | grep -c prunable"), "0\n");
+    let id = place.turn("git checkout -qb feature");
+    place.sh("git worktree add -q ~/elsewhere main");
+    assert!(refusal(&place, id).contains("main is checked out in another worktree"));
 }

@@ -25,6 +25,9 @@ fn what_a_command_plainly_moves_goes_back() {
         "mv out/x .",
         "mv out shown",
         "mv out out2",
+        "mv a out/",
+        "mv a z; sed -i s/o/O/ z",
+        "mv a out ~/in",
         "gzip -c ~/data > data.gz; rm ~/data",
     ] {
         let place = Place::new(START);
@@ -45,6 +48,8 @@ fn what_comes_from_an_unknown_place_stays() {
         ("mv out/x x", "x", "cat x"),
         ("mv ~/large .", "large", "ls large"),
         ("mv ~/data a", "a.moved-in", "grep -q old a && grep data a.moved-in"),
+        #[cfg(target_os = "linux")]
+        ("mv ~/data .; sed -i s/a/A/ data", "data", "cat data"),
         // As between two disks.
         ("cp -p ~/data .; rm ~/data", "data", "cat data"),
     ] {
@@ -124,4 +129,12 @@ fn a_copy_stays_once_its_original_is_gone_for_good() {
     let before = place.picture();
     let id = place.turn_of(|| ["cp ~/data .", "rm ~/data"].iter().for_each(|command| place.command(command)));
     assert_eq!((place.take_back(&[id]).left, place.picture()), (vec![], before));
+}
+
+#[test]
+fn what_was_moved_and_rewritten_stays_if_its_old_path_is_kept() {
+    let place = Place::new(START);
+    let id = place.turn("mv a b; sed -i s/o/O/ b");
+    place.carry_out(&place.plan(&[id], &["a"]).unwrap());
+    assert_eq!(place.sh("cat b"), "Old\n");
 }

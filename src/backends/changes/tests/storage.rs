@@ -55,7 +55,11 @@ fn the_cap_holds_for_large_writes_and_for_copies_made_ahead() {
         place.sh("head -c 600000 /dev/urandom > data");
         place.tracker.look_ahead();
         assert!(stored(&place) <= CAP);
-        place.turn_of(|| place.file_tool(&["../big"], "head -c 2000000 /dev/urandom > ../big"));
+        place.sh("head -c 2000000 /dev/urandom > ../big");
+        place.begin_turn();
+        assert!(!place.tracker.can_restore(&place.dirs.home.join("big")));
+        place.file_tool(&["../big"], "echo small > ../big");
+        assert!(place.tracker.end_turn().unwrap_err().to_string().contains("more room than undo.maxMegabytes"));
         assert!(stored(&place) <= CAP);
     }
 }

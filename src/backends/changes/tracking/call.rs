@@ -13,15 +13,27 @@ pub struct Call {
     pub paths: Vec<PathBuf>,
     /// Those of the paths that a command is told to move.
     pub moved: Vec<PathBuf>,
+    /// Each of those with a path that it may get, where nothing is yet.
+    pub destinations: Vec<(PathBuf, PathBuf)>,
     /// What a command may make copies of.
     pub copied: Vec<PathBuf>,
     /// Whether it unpacks or copies files with their old times.
     pub keeps_times: bool,
+    /// Whether a program that lives on may write through a mapping, of which no watcher hears.
+    pub needs_scan: bool,
 }
 
 impl Call {
     pub fn of(origin: Origin) -> Self {
-        Self { origin, paths: Vec::new(), moved: Vec::new(), copied: Vec::new(), keeps_times: false }
+        Self {
+            origin,
+            paths: Vec::new(),
+            moved: Vec::new(),
+            destinations: Vec::new(),
+            copied: Vec::new(),
+            keeps_times: false,
+            needs_scan: false,
+        }
     }
 
     pub fn of_file_tool(paths: Vec<PathBuf>) -> Self {
@@ -37,7 +49,10 @@ impl Call {
         paths.extend(real(operands.removed));
         paths.retain(|path| path.symlink_metadata().is_ok());
         paths.extend(real(operands.changed).into_iter().filter(|path| path.starts_with(workspace)));
-        Self { origin, paths, moved, copied: real(operands.copied), keeps_times: operands.keeps_times }
+        let destinations = operands.destinations.iter().filter(|(_, place)| place.symlink_metadata().is_err());
+        let destinations = destinations.map(|(source, place)| (real_place(source), real_place(place))).collect();
+        let copied = real(operands.copied);
+        Self { paths, moved, destinations, copied, keeps_times: operands.keeps_times, ..Self::of(origin) }
     }
 
     /// A program that runs on the session's behalf without being a tool's call.

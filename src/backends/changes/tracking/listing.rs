@@ -16,7 +16,7 @@ use super::scope::{Rules, Scope};
 use super::watch::Watcher;
 use crate::backends::changes::git;
 use crate::backends::changes::store::{
-    BLOCK, Reason, Repository, UNSETTLED, Uncopied, changed_at, hash, identity_of, mode_of,
+    BLOCK, Reason, Repository, UNSETTLED, Uncopied, changed_at, has_other_names, hash, identity_of, mode_of,
 };
 use crate::config::keys;
 
@@ -198,14 +198,4 @@ pub fn stamp_of(children: &[Listed]) -> u64 {
         sum = sum.wrapping_add(hash((name, stamp, own)));
     }
     hash(sum)
-}
-
-#[cfg(unix)]
-pub fn has_other_names(metadata: &Metadata) -> bool {
-    !metadata.is_dir() && std::os::unix::fs::MetadataExt::nlink(metadata) > 1
-}
-
-#[cfg(windows)]
-pub fn has_other_names(_: &Metadata) -> bool {
-    false
 }

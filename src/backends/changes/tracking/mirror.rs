@@ -46,6 +46,7 @@ pub struct Found {
     pub differences: Vec<Difference>,
     pub git: Vec<GitChange>,
     pub held: Held,
+    pub rewritten_arrivals: BTreeSet<PathBuf>,
     /// Files in ignored folders that git has begun to track. They have no earlier copy to differ from.
     pub newly_tracked: Vec<PathBuf>,
     /// Found by a scan, and not yet looked at.
@@ -88,7 +89,7 @@ impl Mirror {
         }
         self.allow_growth();
         if !self.needs_survey && self.watcher.is_some() {
-            self.refresh()?;
+            self.refresh(false)?;
         }
         if self.needs_survey || self.watcher.is_none() {
             self.survey()?;
@@ -142,17 +143,19 @@ impl Mirror {
         Ok(top.and_then(|top| top.tree))
     }
 
-    /// Finds all that has changed since the last look.
-    pub fn refresh(&mut self) -> Result<Found> {
+    /// Finds all that has changed since the last look. With `scans` it does not rely on the watcher.
+    pub fn refresh(&mut self, scans: bool) -> Result<Found> {
         let repository = self.repository.clone();
         let mut found = Found::default();
-        let changed = self.watcher.as_deref().and_then(Watcher::take_changed);
+        let mut changed = self.watcher.as_deref().and_then(Watcher::take_changed);
+        found.rewritten_arrivals =
+            changed.as_mut().map(|it| std::mem::take(&mut it.rewritten_arrivals)).unwrap_or_default();
         let news = self.repositories.look_at(&repository.objects, self.repositories.tops())?;
         found.git = news.changes;
         let newly_tracked = self.add_exceptions(news.tracked_ignored);
         self.needs_survey |= news.has_new_rules;
-        let is_told_all = !news.has_new_rules && self.is_root_unchanged()?;
-        let mut paths = changed.filter(|_| is_told_all).unwrap_or_else(|| [repository.root.clone()].into());
+        let is_told_all = !scans && !news.has_new_rules && self.is_root_unchanged()?;
+        let mut paths = changed.filter(|_| is_told_all).map_or_else(|| [repository.root.clone()].into(), |it| it.paths);
         for path in &newly_tracked {
             if !self.covers(path, true)? {
                 found.newly_tracked.push(path.clone());

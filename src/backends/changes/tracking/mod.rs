@@ -13,6 +13,7 @@ mod scan;
 mod scope;
 mod snapshot;
 mod turn;
+mod unwatched;
 mod watch;
 
 use std::path::Path;
@@ -20,7 +21,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::task::spawn_blocking;
 
 pub use self::call::Call;
@@ -28,8 +29,10 @@ pub use self::call::Call;
 pub use self::listing::LARGE;
 use self::mirror::Mirror;
 use self::named::Named;
+pub(super) use self::neighbours::tell as tell_neighbours;
 use self::turn::{Coverage, Turn, Window, owner_among};
 use super::store::{LARGEST_SINGLE, Origin, Record, Repository, Step};
+use crate::config::keys;
 
 /// The times of files lag behind the system's clock by less than this.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
@@ -93,9 +96,12 @@ impl Tracker {
 
     /// Whether undo could bring back what is at `path`, were a file tool to replace it now.
     pub fn can_restore(&self, path: &Path) -> bool {
-        let is_recorded = self.state().turn.as_ref().map_or(self.repository.is_on_disk(), |turn| turn.log.is_some());
-        let is_copied = path.metadata().is_ok_and(|file| file.len() <= LARGEST_SINGLE);
-        is_recorded && is_copied
+        let state = self.state();
+        let turn = state.turn.as_ref();
+        let is_recorded = turn.map_or(self.repository.is_on_disk(), |turn| turn.log.is_some());
+        // The rest of the room is for what the turn's commands replace.
+        let room = (self.repository.capacity / 2).saturating_sub(turn.map_or(0, |turn| turn.named_bytes));
+        is_recorded && path.metadata().is_ok_and(|file| file.len() <= room.min(LARGEST_SINGLE))
     }
 
     /// Copies the workspace before that is known to be needed, so that the turn's first command need not wait.
@@ -131,6 +137,7 @@ impl Tracker {
             coverage: if log.is_some() { Coverage::NotNeeded } else { Coverage::Named },
             log,
             began: SystemTime::now(),
+            named_bytes: 0,
             mailbox: None,
             gaps: Default::default(),
         });
@@ -161,6 +168,8 @@ impl Tracker {
         self.repository.save(&record)?;
         drop(held);
         self.repository.keep_within_capacity();
+        let setting = keys::UNDO_MAX_MB.name;
+        ensure!(self.repository.has_record(&record.id), "what it replaced takes more room than {setting} allows");
         Ok(())
     }
 

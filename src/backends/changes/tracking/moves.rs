@@ -1,13 +1,15 @@
 //! Telling what a call moved to a path from what it made there. Undo must not remove the former, which may be the only
 //! copy, unless it can put it back.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::listing::{TICK, has_other_names};
-use crate::backends::changes::store::{Change, Difference, Id, Source, Version, identity_of, is_folder};
+use super::listing::TICK;
+use crate::backends::changes::store::{
+    Change, Difference, Id, Source, Version, has_other_names, identity_of, is_folder,
+};
 
 /// What is known of the call.
 pub struct Clues<'a> {
@@ -18,6 +20,14 @@ pub struct Clues<'a> {
     pub moved: &'a [PathBuf],
     /// Those that it may have copied, and of which omp has no copy.
     pub copied: &'a [PathBuf],
+    /// Where a watcher saw something moved in and then replaced.
+    pub rewritten_arrivals: BTreeSet<PathBuf>,
+}
+
+impl Clues<'_> {
+    pub fn of(began: SystemTime) -> Self {
+        Self { began, keeps_times: false, moved: &[], copied: &[], rewritten_arrivals: BTreeSet::new() }
+    }
 }
 
 /// The changes, each with its source. `is_elsewhere` says whether the workspace has all these contents at other paths
@@ -34,6 +44,7 @@ pub fn trace(
     let mut moved_whole: Option<PathBuf> = None;
     let mut with_old_times = Vec::new();
     let mut made = Vec::new();
+    let mut rewritten = Vec::new();
     for Difference { change, old_identity } in &differences {
         if change.from.is_none() && moved_whole.as_ref().is_some_and(|folder| change.path.starts_with(folder)) {
             continue;
@@ -58,6 +69,9 @@ pub fn trace(
                 change.source = Some(Source::Unknown);
                 moved_in = now.is_dir().then(|| change.path.clone());
             } else if !has_other_names(&now) {
+                if clues.rewritten_arrivals.contains(&change.path) {
+                    rewritten.push(changes.len());
+                }
                 made.push(changes.len());
                 if !clues.keeps_times && now.modified().is_ok_and(|time| is_before(time, clues.began)) {
                     with_old_times.push(changes.len());
@@ -66,17 +80,25 @@ pub fn trace(
         }
         changes.push(change);
     }
+    // Between disks a move is a copy and a removal, and so is a move with a rewrite. Only the command may show it.
+    let has_vanished = |Difference { change, old_identity }: &&Difference| {
+        change.to.is_none() && clues.moved.contains(&change.path) && !arrived.contains(old_identity)
+    };
+    let vanished: Vec<_> = differences.iter().filter(has_vanished).map(|it| &it.change).collect();
+    let originals: Vec<_> = vanished.iter().map(|change| &change.path).chain(clues.copied).collect();
     for &index in &made {
         let change = &mut changes[index];
-        let is_namesake = |source: &&PathBuf| change.path.iter().any(|name| Some(name) == source.file_name());
-        change.source = clues.copied.iter().find(is_namesake).or(clues.copied.first()).cloned().map(Source::CopyOf);
+        let is_namesake = |source: &&&PathBuf| change.path.iter().any(|name| Some(name) == source.file_name());
+        change.source =
+            originals.iter().find(is_namesake).or(originals.first()).map(|it| Source::CopyOf((*it).clone()));
     }
-    // Between disks a move is a copy and a removal, and only the file's time or the command shows it.
-    let has_vanished = |Difference { change, old_identity }: &Difference| {
-        let had_no_copy = change.from.and_then(Version::uncopied).is_some();
-        had_no_copy && change.to.is_none() && clues.moved.contains(&change.path) && !arrived.contains(old_identity)
-    };
-    let suspects = if differences.iter().any(has_vanished) { made } else { with_old_times };
+    // A command that says what it moves needs no such guess.
+    if clues.moved.is_empty() {
+        for index in rewritten {
+            changes[index].source = Some(Source::Unknown);
+        }
+    }
+    let suspects = with_old_times;
     let paths = suspects.iter().map(|&index| &*changes[index].path).collect();
     let contents = suspects.iter().filter_map(|&index| content(changes[index].to)).collect();
     let has_uncopied = suspects.iter().any(|&index| changes[index].to.and_then(Version::uncopied).is_some());

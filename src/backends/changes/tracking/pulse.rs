@@ -23,8 +23,8 @@ pub fn start(log: Weak<Log>, watcher: Option<&Arc<Watcher>>) {
                 None => thread::sleep(BEAT),
             }
             let Some(log) = log.upgrade() else { return };
-            let gone: Vec<_> = watcher.iter().flat_map(|watcher| watcher.drain()).map(LogLine::Gone).collect();
-            let _ = log.append(&gone);
+            let touched: Vec<_> = watcher.iter().flat_map(|watcher| watcher.drain()).map(LogLine::Touched).collect();
+            let _ = log.append(&touched);
             log.touch();
             drop(log);
             thread::sleep(REST);

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
@@ -12,11 +12,11 @@ use super::mirror::Mirror;
 use super::moves::{self, Clues};
 use super::named::Named;
 use super::pulse::BEAT;
-use super::repositories;
+use super::unwatched::{self, last_change};
 use crate::backends::changes::git::{Git, GitChange};
 use crate::backends::changes::store::{
-    Change, Difference, Entry, Origin, Owner, Record, Repository, Source, Step, UNSETTLED, Unfinished, Version,
-    changed_at, is_like,
+    Change, Difference, Entry, Origin, Owner, Reason, Record, Repository, Source, Step, UNSETTLED, Uncopied,
+    Unfinished, Version, is_folder, is_like,
 };
 
 /// A file tool gives no sign of life while it writes, which may take this long.
@@ -50,17 +50,26 @@ impl Repository {
             let in_workspace = self.changed_since_last_look(unfinished)?.into_iter();
             differences.extend(in_workspace.filter(|difference| !named.contains(&difference.change.path)));
             git = self.git_changed(owner, unfinished)?;
+            for change in &git {
+                differences.extend(unwatched::outside(self, change, owner.began)?);
+            }
         }
         if owner.origin == Origin::WholeTurn {
             // Format 1 has no attributes, and cannot recognise what it did not copy.
             let is_unknown = |change: &Change| change.to.is_some() && change.from.and_then(Version::uncopied).is_some();
             differences.retain(|Difference { change, .. }| !is_like(change.from, change.to) && !is_unknown(change));
         }
-        let was_seen_to_go = |path: &Path| path.ancestors().any(|path| unfinished.gone.contains(path));
-        differences.retain(|Difference { change, .. }| {
-            (change.to.is_none() && was_seen_to_go(&change.path)) || last_change(&change.path) <= alive
+        let was_touched = |path: &Path| path.ancestors().any(|path| unfinished.touched.contains(path));
+        differences.retain_mut(|Difference { change, .. }| {
+            if last_change(&change.path) <= alive || (change.to.is_none() && was_touched(&change.path)) {
+                return true;
+            }
+            // Both changed it, and what the call left is not known. So undo will leave it, and name it.
+            let is_shared = unfinished.touched.contains(&change.path) && !is_folder(change.to);
+            change.to = Some(Version::Uncopied(Uncopied::unknown(Reason::NoRoom)));
+            is_shared
         });
-        let clues = Clues { began: owner.began, keeps_times: false, moved: &[], copied: &[] };
+        let clues = Clues::of(owner.began);
         let mut changes = moves::trace(differences, &clues, |_, _| false);
         // Moving a folder leaves the times of its files alone, so only its own shows that they came later.
         let came_later = |path: &Path| {
@@ -75,7 +84,7 @@ impl Repository {
         let Some(base) = unfinished.base else { return Ok(Vec::new()) };
         let mut mirror = Mirror::new(self.clone(), Some(Entry::of_root(base, UNSETTLED)), false);
         let mut since_base = BTreeMap::new();
-        for difference in mirror.refresh()?.differences {
+        for difference in mirror.refresh(true)?.differences {
             if difference.change.path != self.root {
                 let to = difference.change.to;
                 since_base.entry(difference.change.path.clone()).or_insert(difference).change.to = to;
@@ -102,7 +111,6 @@ impl Repository {
             if to.refs == from.refs {
                 changes.extend((stamp.index_changed <= alive).then_some(change));
             } else if stamp.refs_changed <= alive {
-                repositories::note_outside(self, &mut change, owner.began)?;
                 changes.push(change);
             } else if git
                 .moves_of_head()
@@ -115,10 +123,4 @@ impl Repository {
         }
         Ok(changes)
     }
-}
-
-/// For what has gone, that of the folder that held it.
-fn last_change(path: &Path) -> SystemTime {
-    let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
-    nearest.map_or_else(SystemTime::now, |metadata| changed_at(&metadata))
 }

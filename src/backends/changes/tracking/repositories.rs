@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::Result;
-use gix_object::bstr::ByteSlice;
 
-use crate::backends::changes::git::{Git, GitChange, GitView, differing};
-use crate::backends::changes::store::{Objects, Repository, changed_at, hash};
+use crate::backends::changes::git::{Git, GitChange, GitView, Stamp};
+use crate::backends::changes::store::{Objects, changed_at, hash};
 
 #[derive(Default)]
 pub struct Repositories {
@@ -22,6 +20,7 @@ pub struct Repositories {
 
 #[derive(Default)]
 pub struct News {
+    /// One may leave the state as it was, as `git reset --hard` does, and still have changed files.
     pub changes: Vec<GitChange>,
     /// What git tracks and a rule would ignore, in the repositories whose index has changed.
     pub tracked_ignored: BTreeSet<PathBuf>,
@@ -69,7 +68,7 @@ impl Repositories {
             let git = Git(&top);
             let excludes = git.excludes_file().metadata().map_or(0, |file| hash((changed_at(&file), file.len())));
             news.has_new_rules |= self.excludes.insert(top.clone(), excludes).is_some_and(|old| old != excludes);
-            let stamp = git.stamp().hash;
+            let Stamp { hash: stamp, refs_changed, .. } = git.stamp();
             let in_place = self.views.get(&top);
             if in_place.is_some_and(|view| view.stamp == stamp) {
                 continue;
@@ -83,7 +82,8 @@ impl Repositories {
                 news.tracked_ignored.extend(git.tracked_ignored());
             }
             // One that git could not read before is not new for all that.
-            if let Some(to) = state.filter(|_| earlier != Some(state) && earlier != Some(None)) {
+            let has_acted = earlier != Some(state) || in_place.is_some_and(|view| view.refs_changed != refs_changed);
+            if let Some(to) = state.filter(|_| has_acted && earlier != Some(None)) {
                 news.changes.push(GitChange {
                     top: top.clone(),
                     identity,
@@ -92,28 +92,8 @@ impl Repositories {
                     obstacle: None,
                 });
             }
-            self.views.insert(top.clone(), GitView { top, identity, stamp, state });
+            self.views.insert(top.clone(), GitView { top, identity, stamp, refs_changed, state });
         }
         Ok(news)
     }
-}
-
-/// Names a file outside the workspace that changed along with HEAD, if there is one. Undo has no copy of it.
-pub fn note_outside(repository: &Repository, change: &mut GitChange, since: SystemTime) -> Result<()> {
-    let objects = &repository.objects;
-    let Some(from) = change.from.filter(|_| !change.top.starts_with(&repository.root)) else { return Ok(()) };
-    if from.refs(objects)?.commit() == change.to.refs(objects)?.commit() {
-        return Ok(());
-    }
-    let old = from.index(objects)?;
-    let new = change.to.index(objects)?;
-    let was_touched = |path: &Path| {
-        let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
-        nearest.is_some_and(|metadata| changed_at(&metadata) >= since)
-    };
-    let mut paths = differing(&old, &new).into_iter().map(|path| change.top.join(path.to_path_lossy()));
-    let outside = paths.find(|path| !path.starts_with(&repository.root) && was_touched(path));
-    let name = outside.map(|path| repository.name(&path));
-    change.obstacle = name.map(|name| format!("git changed {name}, which is outside this folder and has no copy"));
-    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The second pass of a scan: copying what has changed. A changed folder is listed again, with its small subfolders.
 
+use std::fs::Metadata;
 use std::io;
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use rayon::prelude::*;
 use super::listing::{Listed, Lister, Outline, Shape, stamp_of};
 use super::scope::Rules;
 use crate::backends::changes::store::{Entry, Id, Reason, Repository, Tree, UNSETTLED, Uncopied, identity_of};
+use crate::base::files;
 
 /// A run that is killed during a long copy leaves no more than this uncounted.
 const COUNTED_EVERY: u64 = 8 << 20;
@@ -29,9 +31,7 @@ impl Copier<'_> {
         let (tree, stamp) = match shape {
             Shape::LeftOut(reason) => return uncopied(*reason),
             Shape::File if unchanged.is_some() => return Ok(unchanged),
-            Shape::File if self.repository.objects.written() + metadata.len() > self.most_written => {
-                return uncopied(Reason::NoRoom);
-            }
+            Shape::File if !self.has_room_for(path, metadata) => return uncopied(Reason::NoRoom),
             Shape::File => (None, *stamp),
             Shape::Folder(_) if let Some(tree) = unchanged.and_then(|entry| entry.tree) => (Some(tree), *stamp),
             Shape::Folder(_) if path.is_symlink() => return Ok(None),
@@ -49,6 +49,14 @@ impl Copier<'_> {
             Some(uncopied) => Entry::of_uncopied(uncopied),
             None => Entry { stamp, identity: identity_of(metadata), version, tree },
         }))
+    }
+
+    /// What is stored already needs none.
+    fn has_room_for(&self, path: &Path, metadata: &Metadata) -> bool {
+        let objects = &self.repository.objects;
+        let is_stored =
+            || files::read_bytes(path, metadata.len()).ok().flatten().is_some_and(|it| objects.has_blob(&it));
+        objects.written() + metadata.len() <= self.most_written || metadata.is_symlink() || is_stored()
     }
 
     /// With its stamp, which is that of what was stored: the folder may have changed since it was outlined.

@@ -11,11 +11,8 @@ use super::mirror::{Found, Mirror};
 use super::moves::{self, Clues};
 use super::named::Named;
 use super::neighbours::Mailbox;
-use super::{Call, Listener, pulse, repositories};
-use crate::backends::changes::store::{
-    Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Reason, Repository, Step, Uncopied, Version,
-    changed_at, identity_of,
-};
+use super::{Call, Listener, pulse, unwatched};
+use crate::backends::changes::store::{Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Repository, Step};
 
 /// A call or a job, for as long as it runs.
 pub struct Window {
@@ -32,6 +29,8 @@ pub struct Turn {
     pub log: Option<Arc<Log>>,
     pub coverage: Coverage,
     pub began: SystemTime,
+    /// What the copies of named paths take so far.
+    pub named_bytes: u64,
     pub mailbox: Option<Mailbox>,
     pub gaps: BTreeSet<String>,
 }
@@ -96,6 +95,7 @@ impl Turn {
         }
         let blobs: Vec<_> = named.to_changes().iter().flat_map(Change::objects).collect();
         if !blobs.is_empty() {
+            self.named_bytes += blobs.iter().map(|&blob| self.repository.objects.size(blob)).sum::<u64>();
             self.write(&[LogLine::Held(Held { blobs, trees: Vec::new() })])?;
         }
         Ok(named)
@@ -115,7 +115,7 @@ impl Turn {
         }
         let mut found = match (self.mirror(), only) {
             (None, _) => Found::default(),
-            (Some(mirror), None) => mirror.refresh()?,
+            (Some(mirror), None) => mirror.refresh(ending.is_some_and(|window| window.call.needs_scan))?,
             (Some(mirror), Some(paths)) => mirror.refresh_paths(paths)?,
         };
         let mut differences = std::mem::take(&mut found.differences);
@@ -136,17 +136,18 @@ impl Turn {
         let has_git_news = !found.git.is_empty();
         if let Some(owner) = owner {
             for path in found.newly_tracked.iter().filter(|path| !owner.named.contains(path)) {
-                differences.extend(self.overwritten_unseen(path, owner.began)?);
+                differences.extend(unwatched::newly_tracked(&self.repository, path, owner.began)?);
             }
-            let mut step = self.step_of(owner, differences, &mut found.held);
-            step.git = std::mem::take(&mut found.git);
-            for change in &mut step.git {
-                repositories::note_outside(&self.repository, change, owner.began)?;
+            for change in &found.git {
+                differences.extend(unwatched::outside(&self.repository, change, owner.began)?);
             }
+            unwatched::follow_moves(&self.repository, &owner.call.destinations, &mut differences)?;
+            let mut step = self.step_of(owner, differences, &mut found);
+            step.git = found.git.drain(..).filter(|change| change.from != Some(change.to)).collect();
             lines.extend(self.announce(step));
         }
         if let Some(writer) = ending.filter(is_file_tool) {
-            let step = self.step_of(writer, writer.named.differences(&self.repository)?, &mut found.held);
+            let step = self.step_of(writer, writer.named.differences(&self.repository)?, &mut found);
             lines.extend(self.announce(step));
         }
         if !seen.is_empty() {
@@ -161,18 +162,10 @@ impl Turn {
         self.write(&lines)
     }
 
-    /// Git puts a branch's files in an ignored folder whatever is there, and nothing says whether anything was.
-    fn overwritten_unseen(&self, path: &Path, since: SystemTime) -> Result<Option<Difference>> {
-        let Some(now) = path.symlink_metadata().ok().filter(|now| changed_at(now) >= since) else { return Ok(None) };
-        let unknown = Uncopied { reason: Reason::Ignored, is_folder: false, identity: 0, stamp: 0 };
-        let to = self.repository.copy(path, &now, self.repository.largest_file)?;
-        let change = Change::new(path, Some(Version::Uncopied(unknown)), to);
-        Ok(Some(Difference { change, old_identity: identity_of(&now) }))
-    }
-
-    fn step_of(&mut self, window: &Window, differences: Vec<Difference>, held: &mut Held) -> Step {
+    fn step_of(&mut self, window: &Window, differences: Vec<Difference>, found: &mut Found) -> Step {
         let Call { origin, moved, copied, keeps_times, .. } = &window.call;
-        let clues = Clues { began: window.began, keeps_times: *keeps_times, moved, copied };
+        let rewritten_arrivals = std::mem::take(&mut found.rewritten_arrivals);
+        let clues = Clues { began: window.began, keeps_times: *keeps_times, moved, copied, rewritten_arrivals };
         let changes = moves::trace(differences, &clues, |suspects, mut contents| {
             let Some(mirror) = self.mirror() else { return false };
             let mut strike = |path: &Path, entry: &Entry| {
@@ -180,7 +173,7 @@ impl Turn {
                     contents.remove(&content);
                 }
             };
-            mirror.walk(&mut strike, held).is_ok() && contents.is_empty()
+            mirror.walk(&mut strike, &mut found.held).is_ok() && contents.is_empty()
         });
         Step { origin: origin.clone(), changes, git: Vec::new() }
     }

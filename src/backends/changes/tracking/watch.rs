@@ -3,7 +3,18 @@
 //! This needs inotify, which has queued an event by the time the change is made. So once a command has ended, all its
 //! events can be read. The watchers of macOS and Windows report some time later, and there the workspace is scanned.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 pub use self::system::Watcher;
+
+#[derive(Default)]
+pub struct Changed {
+    pub paths: BTreeSet<PathBuf>,
+    /// Where something was moved in from a place that is not watched and then replaced, as `sed -i` replaces a file.
+    /// Nothing on disk shows that any more.
+    pub rewritten_arrivals: BTreeSet<PathBuf>,
+}
 
 #[cfg(target_os = "linux")]
 mod system {
@@ -19,6 +30,8 @@ mod system {
     use rustix::event::{PollFd, PollFlags, poll};
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
     use rustix::io::Errno;
+
+    use super::Changed;
 
     /// On any other, such as NFS or FUSE, files can change without this kernel knowing. The numbers are those of
     /// statfs(2) for ext2 to ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS, ZFS and bcachefs.
@@ -38,9 +51,30 @@ mod system {
     #[derive(Default)]
     struct State {
         folders: HashMap<i32, PathBuf>,
-        changed: BTreeSet<PathBuf>,
+        changed: Changed,
+        /// What came from a folder that is not watched, and still lies there.
+        arrived: BTreeSet<PathBuf>,
+        /// The number of the last move away, with whether it took such a newcomer along. Its second half comes next.
+        departure: Option<(u32, bool)>,
         has_lost_events: bool,
         is_incomplete: bool,
+    }
+
+    impl State {
+        fn follow_move(&mut self, path: &Path, kind: ReadFlags, number: u32) {
+            if kind.contains(ReadFlags::MOVED_FROM) {
+                self.departure = Some((number, self.arrived.remove(path)));
+            } else if kind.contains(ReadFlags::DELETE) {
+                self.arrived.remove(path);
+            } else if kind.contains(ReadFlags::MOVED_TO) {
+                let departure = self.departure.take().filter(|(own, _)| *own == number);
+                if departure.is_none_or(|(_, is_newcomer)| is_newcomer) {
+                    self.arrived.insert(path.into());
+                } else if self.arrived.remove(path) {
+                    self.changed.rewritten_arrivals.insert(path.into());
+                }
+            }
+        }
     }
 
     impl Watcher {
@@ -83,12 +117,12 @@ mod system {
             let _ = poll(&mut [PollFd::new(&self.events, PollFlags::IN)], limit.try_into().ok().as_ref());
         }
 
-        /// Empties the kernel's queue, which is short. Returns the paths that were deleted or moved away.
+        /// Empties the kernel's queue, which is short. Returns the paths that are new among the changed.
         pub fn drain(&self) -> Vec<PathBuf> {
             let mut state = self.state();
             let mut buffer = [MaybeUninit::uninit(); 8192];
             let mut reader = inotify::Reader::new(&self.events, &mut buffer);
-            let mut gone = Vec::new();
+            let mut new = Vec::new();
             // A program that writes without pause must not keep us here.
             for _ in 0..10 * MOST_CHANGED {
                 let event = match reader.next() {
@@ -96,7 +130,7 @@ mod system {
                     Err(Errno::INTR) => continue,
                     Err(error) => {
                         state.has_lost_events |= error != Errno::AGAIN;
-                        return gone;
+                        return new;
                     }
                 };
                 state.has_lost_events |= event.events().intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
@@ -105,22 +139,21 @@ mod system {
                 }
                 let Some((folder, name)) = state.folders.get(&event.wd()).zip(event.file_name()) else { continue };
                 let path = folder.join(OsStr::from_bytes(name.to_bytes()));
-                state.has_lost_events |= state.changed.len() >= MOST_CHANGED;
+                state.has_lost_events |= state.changed.paths.len() >= MOST_CHANGED;
                 if !state.has_lost_events {
-                    if event.events().intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) {
-                        gone.push(path.clone());
-                    }
-                    state.changed.insert(path);
+                    state.follow_move(&path, event.events(), event.cookie());
+                    new.extend(state.changed.paths.insert(path.clone()).then_some(path));
                 }
             }
             state.has_lost_events = true;
-            gone
+            new
         }
 
         /// The paths that have changed since this was last asked. `None` if some are not known.
-        pub fn take_changed(&self) -> Option<BTreeSet<PathBuf>> {
+        pub fn take_changed(&self) -> Option<Changed> {
             self.drain();
             let mut state = self.state();
+            state.arrived.clear();
             let changed = std::mem::take(&mut state.changed);
             (!std::mem::take(&mut state.has_lost_events)).then_some(changed)
         }
@@ -133,9 +166,10 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    use std::collections::BTreeSet;
     use std::path::{Path, PathBuf};
     use std::time::Duration;
+
+    use super::Changed;
 
     /// There is none on this system.
     pub enum Watcher {}
@@ -161,7 +195,7 @@ mod system {
             match *self {}
         }
 
-        pub fn take_changed(&self) -> Option<BTreeSet<PathBuf>> {
+        pub fn take_changed(&self) -> Option<Changed> {
             match *self {}
         }
     }

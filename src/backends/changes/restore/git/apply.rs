@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::short;
 use super::wanted::State;
-use crate::backends::changes::git::{Git, GitChange, Head, Index, Refs, differing};
-use crate::backends::changes::store::Objects;
+use crate::backends::changes::git::{FOLDER, Git, GitChange, Head, Index, Refs, differing};
+use crate::backends::changes::store::{Change, Objects};
 
 const REASON: &str = "omp undo";
 /// Its reflog keeps a deleted branch that HEAD was never on, since a branch's own goes with it.
@@ -42,6 +42,14 @@ pub fn revert(objects: &Objects, changes: &[GitChange]) {
         {
             let _ = change_to(&git, &now, &earlier);
         }
+    }
+}
+
+/// A linked worktree that has been moved back must tell its repository where it is.
+pub fn repair_worktrees(changes: &[Change]) {
+    let arrived = changes.iter().filter(|change| change.to.is_some() && change.path.ends_with(FOLDER));
+    for top in arrived.filter(|change| change.path.is_file()).filter_map(|change| change.path.parent()) {
+        let _ = Git(top).run(&["worktree", "repair"]);
     }
 }
 

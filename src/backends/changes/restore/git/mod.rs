@@ -1,25 +1,21 @@
 //! Bringing HEAD, the branches and the index back with the files, or refusing as a whole.
 
 mod apply;
+mod checks;
 mod wanted;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
-use gix_object::bstr::ByteSlice;
+use anyhow::{Result, anyhow, bail};
 
-pub use self::apply::{apply, revert};
+pub use self::apply::{apply, repair_worktrees, revert};
+use self::checks::{check_files, check_pushed};
 use self::wanted::State;
 use super::{Direction, Plan};
 use crate::backends::changes::git::{FOLDER, Git, GitChange, GitState, Head, Refs, differing};
-use crate::backends::changes::store::{Record, Repository};
+use crate::backends::changes::store::{Origin, Record, Repository};
 use crate::base::text::counted;
-
-/// The mode of its entry in the index.
-const SUBMODULE: &str = " 160000 ";
-/// How the reflog begins an entry for a commit that was made in this repository.
-const MAKERS: [&str; 5] = ["commit", "cherry-pick", "revert", "rebase", "am"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("git's state cannot come back with them, since {why}")]
@@ -34,6 +30,8 @@ pub struct GitPlan {
     /// The repositories that the turns made and nobody has used since, by identity.
     pub removable: HashSet<u64>,
     repositories: Vec<Planned>,
+    /// It only returns to where the user was, so no commit is newly dropped.
+    is_redo: bool,
 }
 
 struct Planned {
@@ -55,7 +53,8 @@ impl GitPlan {
                 changes[first..].reverse();
             }
         }
-        let mut plan = Self::default();
+        let is_redo = records.iter().flat_map(|(record, _)| &record.steps).all(|step| step.origin == Origin::Restore);
+        let mut plan = Self { is_redo, ..Self::default() };
         let mut seen = HashSet::new();
         for (first, _) in changes.iter().filter(|(change, _)| seen.insert(change.identity)) {
             let top = locate(first, records);
@@ -69,7 +68,8 @@ impl GitPlan {
                 let Ok(state) = &mut wanted else { break };
                 let to = State::load(change.to, objects)?;
                 let moved = match (change.from, direction) {
-                    (None, Direction::Back) if state.refs == to.refs => {
+                    // A submodule or a linked worktree is entered in another repository, which would be left broken.
+                    (None, Direction::Back) if state.refs == to.refs && top.join(FOLDER).is_dir() => {
                         plan.removable.insert(first.identity);
                         Ok(())
                     }
@@ -100,7 +100,13 @@ impl GitPlan {
             if is_held_whole {
                 continue;
             }
-            let checked = wanted.and_then(|wanted| check(&top, &now, &wanted, plan, repository).map(|()| wanted));
+            let checked = wanted.and_then(|wanted| {
+                check_files(&top, &now, &wanted, plan, repository)?;
+                if !self.is_redo {
+                    check_pushed(&Git(&top), &now.refs, &wanted.refs)?;
+                }
+                Ok(wanted)
+            });
             let wanted = checked.map_err(|why| refusal(repository, &top, &format!("{why:#}")))?;
             // A new repository is set aside as it is.
             let goes =
@@ -136,63 +142,6 @@ fn is_kept(top: &Path, root: &Path, kept: &[PathBuf]) -> bool {
 fn refusal(repository: &Repository, top: &Path, why: &str) -> GitRefusal {
     let folder = if repository.root.starts_with(top) { FOLDER.into() } else { repository.name(&top.join(FOLDER)) };
     GitRefusal { why: why.into(), folder }
-}
-
-fn check(top: &Path, now: &State, wanted: &State, plan: &Plan, repository: &Repository) -> Result<()> {
-    let git = Git(top);
-    let differing = differing(&now.index, &wanted.index);
-    let moves_head = now.refs.commit() != wanted.refs.commit();
-    for name in &differing {
-        let mut entries = [now, wanted].into_iter().filter_map(|state| state.index.get(*name)).flatten();
-        if moves_head || entries.any(|entry| entry.contains(SUBMODULE)) {
-            let path = top.join(name.to_path_lossy());
-            let mut inside = plan.left.range(path.clone()..).take_while(|(inner, _)| inner.starts_with(&path));
-            if let Some((path, left)) = inside.find(|(_, left)| left.is_failure) {
-                bail!("{} cannot be restored ({})", repository.name(path), left.reason);
-            }
-        }
-    }
-    // Git does not check this itself, and would be left with an index that it cannot commit.
-    let entries = differing.iter().filter_map(|path| wanted.index.get(*path)).flatten();
-    let files = entries.filter(|entry| !entry.contains(SUBMODULE)).filter_map(|entry| entry.split(' ').nth(2));
-    let needed: String = files.map(|object| format!("{object}\n")).collect();
-    let is_whole =
-        needed.is_empty() || !git.feed(&["cat-file", "--batch-check"], needed.as_bytes())?.contains_str("missing");
-    ensure!(is_whole, "git no longer has what was staged");
-    if let Head::Detached(commit) = &now.refs.head {
-        let staying: Vec<_> = wanted.refs.branches.values().chain(wanted.refs.commit()).collect();
-        if let Some(pushed) = first_pushed(&git, "HEAD", commit, &staying)? {
-            bail!("commit {pushed:.8} has been pushed");
-        }
-    }
-    for (name, commit) in &now.refs.branches {
-        let staying: Vec<_> = match wanted.refs.branches.get(name) {
-            Some(same) if same == commit => continue,
-            Some(earlier) => vec![earlier],
-            None => wanted.refs.branches.values().collect(),
-        };
-        if let Some(pushed) = first_pushed(&git, name, commit, &staying)? {
-            bail!("commit {pushed:.8} of {} has been pushed", short(name));
-        }
-    }
-    Ok(())
-}
-
-/// Among the commits that a branch would lose, one that was made here and that a remote has. One that was only pulled
-/// is no obstacle.
-fn first_pushed(git: &Git, branch: &str, tip: &str, staying: &[&String]) -> Result<Option<String>> {
-    let range: String = staying.iter().map(|commit| format!("^{commit}\n")).chain([format!("{tip}\n")]).collect();
-    let lost = git.feed(&["rev-list", "--stdin"], range.as_bytes())?;
-    let unpushed = git.feed(&["rev-list", "--stdin", "--not", "--remotes"], range.as_bytes())?;
-    let unpushed: HashSet<_> = unpushed.lines().collect();
-    let pushed: HashSet<_> = lost.lines().filter(|commit| !unpushed.contains(commit)).collect();
-    let log = git.reflog(branch);
-    if log.is_empty() {
-        return Ok(pushed.iter().next().map(|commit| commit.to_str_lossy().into()));
-    }
-    let is_made_here = |why: &str| MAKERS.iter().any(|maker| why.starts_with(maker)) || why.contains("Merge made by");
-    let mut made = log.into_iter().chain(git.reflog("HEAD")).filter(|(_, why)| is_made_here(why));
-    Ok(made.find(|(commit, _)| pushed.contains(commit.as_bytes())).map(|(commit, _)| commit))
 }
 
 fn describe(now: &State, wanted: &State) -> Vec<String> {

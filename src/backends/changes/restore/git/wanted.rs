@@ -34,6 +34,13 @@ impl State {
             let is_known = ends.iter().any(|end| end.head == self.refs.head)
                 && ends.iter().any(|end| end.commit() == self.refs.commit());
             ensure!(is_known, "HEAD has moved since");
+            if let Head::Branch(name) = &target.refs.head {
+                ensure!(
+                    !self.refs.elsewhere.contains(name),
+                    "branch {} is checked out in another worktree",
+                    short(name)
+                );
+            }
             self.refs.head = target.refs.head.clone();
         }
         self.shift_branches(&base.refs, &target.refs)?;
