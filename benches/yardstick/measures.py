@@ -161,6 +161,8 @@ def repository(bench: Bench) -> Figures:
     calls.append(bench.agent.shell("date +%N >changed"))
     bench.answer(lambda request: Reply("FINISHED") if f"let wick_{files - 1};" in request.text else Reply(calls=calls))
     if not (project / "src").exists():
+        with (bench.home / ".omp/agent/config.yml").open("a") as config:
+            config.write("undo:\n  maxMegabytes: 8192\n")  # half a million files do not fit in the default
         for n in range(files):
             write(project / f"src/area-{n // 1000}/part-{n // 10}/lamp-{n % 10}.rs", f"let wick_{n};\n")
         time.sleep(3)  # a file that is very new is copied each time

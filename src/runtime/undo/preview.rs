@@ -71,14 +71,10 @@ fn folded<'a>(rows: Vec<Row<'a>>, repository: &Repository, plan: &'a Plan) -> Ve
         }
         match folder.filter(|_| run.len() > MOST_NAMED && run.iter().all(|row| row.verb == run[0].verb)) {
             Some(path) => {
-                let remark = format!(" ({})", counted(run.len(), "file"));
-                folded.push(Row {
-                    path,
-                    verb: run[0].verb,
-                    name: repository.name(path) + "/",
-                    remark,
-                    is_empty_folder: false,
-                });
+                let Row { verb, name, remark, .. } = &run[0];
+                let example = if remark.is_empty() { String::new() } else { format!(", such as {name}{remark}") };
+                let remark = format!(" ({}{example})", counted(run.len(), "file"));
+                folded.push(Row { path, verb, name: repository.name(path) + "/", remark, is_empty_folder: false });
             }
             None => folded.append(&mut run),
         }

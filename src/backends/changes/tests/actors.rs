@@ -123,7 +123,8 @@ fn after_undo_it_is_as_if_only_the_others_had_acted() {
     }
 }
 
-fn lines_in(place: &Place, folders: &str) -> BTreeSet<String> {
+/// Each as often as it occurs.
+fn lines_in(place: &Place, folders: &str) -> Vec<String> {
     let all = place.sh(&format!("grep -rhE '^(start|ours|user|second)-' --exclude-dir=.git {folders}"));
     all.lines().map(String::from).collect()
 }
@@ -135,14 +136,15 @@ fn where_all_three_touch_the_same_files_nothing_is_lost() {
         let place = Place::with(Settings::default(), seed % 3 > 0, START);
         let in_files = || lines_in(&place, ". ~/outside");
         let mut dice = Dice { random: Rng::with_seed(seed), lines: 0, is_crowded: true };
-        // What was there or what the others wrote, unless they themselves removed it.
-        let mut owed = in_files();
+        // What was there or what the others wrote, unless they themselves removed it from a file.
+        let mut owed = BTreeSet::from_iter(in_files());
         let (ids, story) = play(&place, &mut dice, |_, act| {
             let before = in_files();
             act();
             let after = in_files();
-            owed.retain(|line| after.contains(line) || !before.contains(line));
-            owed.extend(after.difference(&before).cloned());
+            let count = |lines: &[String], line: &String| lines.iter().filter(|other| *other == line).count();
+            owed.retain(|line| count(&after, line) >= count(&before, line));
+            owed.extend(after.into_iter().filter(|line| !before.contains(line)));
         });
         let before = in_files();
         let plan = place.plan(&ids, &[]).or_else(|refusal| {
@@ -152,11 +154,12 @@ fn where_all_three_touch_the_same_files_nothing_is_lost() {
         let result = place.carry_out(&plan.unwrap());
         let after = in_files();
         let anywhere = lines_in(&place, &format!(". ~/outside {}", result.set_aside.display()));
-        let lost: Vec<_> = owed.union(&before).filter(|line| !anywhere.contains(*line)).collect();
+        let lost: Vec<_> = owed.iter().chain(&before).filter(|line| !anywhere.contains(line)).collect();
         assert!(lost.is_empty(), "seed {seed} lost {lost:?}{story}");
         if result.left.iter().all(|left| !left.starts_with('!')) {
             undone += 1;
-            assert!(owed.is_subset(&after), "seed {seed} took {:?}{story}", owed.difference(&after));
+            let taken: Vec<_> = owed.iter().filter(|line| !after.contains(line)).collect();
+            assert!(taken.is_empty(), "seed {seed} took {taken:?}{story}");
         }
     }
     assert!(undone > 0);
