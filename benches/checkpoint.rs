@@ -1,4 +1,4 @@
-//! A checkpoint of 50,000 files beside `git status`: `cargo bench --bench checkpoint`.
+//! A new session's first look at 50,000 files beside `git status`: `cargo bench --bench checkpoint`.
 
 mod timing;
 

@@ -31,7 +31,10 @@ impl Hook for SeenFiles {
 
     /// Before the command, since what changes meanwhile may not be in its output.
     async fn before_tool(&self, call: &ToolCall, _: &dyn Tool) -> Result<()> {
-        let Some(line) = Line::of_call(call, &self.dirs).filter(Line::only_reads) else { return Ok(()) };
+        let Some(line) = Line::of_call(call, &self.dirs).filter(|line| line.may_read_files() && line.only_reads())
+        else {
+            return Ok(());
+        };
         let builtins = self.builtins.clone();
         Ok(spawn_blocking(move || builtins.files.meet(&line.files_read())).await?)
     }

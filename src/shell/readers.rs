@@ -20,6 +20,11 @@ const COPIERS: &[&str] = &["cp", "install", "ln", "mv", "rsync", "scp"];
 const GIT_SHOWING: &[&str] = &["blame", "cat-file", "diff", "grep", "log", "show"];
 
 impl Line {
+    /// False for most lines, which spares them the look at the disk.
+    pub fn may_read_files(&self) -> bool {
+        self.commands.iter().any(|command| !command.words_read().is_empty())
+    }
+
     pub fn files_read(&self) -> Vec<PathBuf> {
         self.files(Command::words_read)
     }
