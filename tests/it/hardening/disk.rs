@@ -96,13 +96,14 @@ fn a_full_disk_is_named_damages_nothing_and_work_goes_on_when_space_returns() {
 #[ignore = "needs user namespaces; run tests/real"]
 fn a_write_to_a_full_disk_leaves_the_file_as_it_was() {
     let write = |path| Reply::call("write", json!({"path": path, "content": "word ".repeat(3000)}));
-    let (home, server) = scripted([write("kept"), write("linked"), write("new"), Reply::text("Done.")]);
+    let reads = Reply::call("read", json!({"path": "kept"})).and_call("read", json!({"path": "linked"}));
+    let (home, server) = scripted([reads, write("kept"), write("linked"), write("new"), Reply::text("Done.")]);
     home.write("kept", "as it was");
     fs::hard_link(home.write("linked", "as it was"), home.project.join("link")).unwrap();
     let disk = Disk::over(&home);
     disk.fill();
     disk.run(&[OMP, "-p", "--no-session", "go"]).succeeds();
-    let results = server.requests().pop().unwrap().tool_results();
+    let results = server.requests().pop().unwrap().tool_results().split_off(2);
     assert!(results.len() == 3 && results.iter().all(|result| result.contains("No space left")), "{results:?}");
     assert_eq!(disk.shell("cat kept linked; ls -A"), "as it wasas it was.git\nkept\nlink\nlinked\n");
 }
@@ -127,6 +128,7 @@ fn a_read_only_home_is_named_and_work_goes_on_without_it_or_once_it_is_mended() 
 }
 
 #[test]
+#[ignore = "needs user namespaces; run tests/real"]
 fn a_copy_of_the_workspace_that_fills_the_disk_gives_its_space_back() {
     let (home, _server) = scripted([crate::support::bash("touch made"), Reply::text("Done.")]);
     let disk = Disk::over(&home);
