@@ -20,6 +20,24 @@ pub struct SeenFiles {
     pub dirs: Dirs,
 }
 
+impl SeenFiles {
+    /// This reads much of a long journal, so it waits for the first call and does not delay a resume.
+    async fn recall_compacted(&self) -> Result<()> {
+        if !self.builtins.files.lacks_compacted() || self.recorder.session().context().compaction.is_none() {
+            return Ok(());
+        }
+        let builtins = self.builtins.clone();
+        let recorder = self.recorder.clone();
+        let recall = move || {
+            let positions = recorder.session().compacted();
+            // The session is locked for one message at a time, since the interface needs it too.
+            let messages = positions.filter_map(|position| recorder.session().input_at(position));
+            builtins.files.recall_compacted(messages);
+        };
+        Ok(spawn_blocking(recall).await?)
+    }
+}
+
 #[async_trait]
 impl Hook for SeenFiles {
     async fn before_request(&self) -> Result<()> {
@@ -29,8 +47,9 @@ impl Hook for SeenFiles {
         Ok(())
     }
 
-    /// Before the command, since what changes meanwhile may not be in its output.
     async fn before_tool(&self, call: &ToolCall, _: &dyn Tool) -> Result<()> {
+        self.recall_compacted().await?;
+        // Before the command, since what changes meanwhile may not be in its output.
         let Some(line) = Line::of_call(call, &self.dirs).filter(|line| line.may_read_files() && line.only_reads())
         else {
             return Ok(());

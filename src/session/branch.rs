@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::index::{Index, Kind, Line, Position};
 use super::{Context, Entry, Reader, Session, entry, record};
-use crate::base::message::{Message, Reply};
+use crate::base::message::{Message, Reply, ToolResult};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::todo;
 
@@ -103,6 +104,37 @@ impl Session {
             position < end && (self.kind_at(position) == Kind::User || self.index.may_hold_answers(position))
         };
         self.positions().into_iter().filter(is_wanted).filter_map(|position| self.message_at(position))
+    }
+
+    /// The entries that a compaction has taken out of the model's view, newest first.
+    pub fn compacted(&self) -> impl Iterator<Item = Position> + use<> {
+        let first_in_view = self.context.ids.get(self.context.start()).and_then(|id| self.index.position_of(id));
+        let end = first_in_view.unwrap_or(Position::MAX);
+        self.positions().into_iter().rev().filter(move |&position| position < end)
+    }
+
+    /// A message of the user's, or a result with only its tool's name and its details, which is quick to read.
+    pub fn input_at(&self, position: Position) -> Option<Arc<Message>> {
+        #[derive(Deserialize)]
+        struct ResultEntry {
+            message: BareResult,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct BareResult {
+            tool_name: String,
+            details: Value,
+        }
+        let node = self.index.node(position);
+        match node.kind {
+            Kind::User => Some(self.message_at(position)?.message),
+            Kind::Result => {
+                let entry: ResultEntry = record::decode(&self.journal.read(node.bytes()).ok()?)?;
+                let BareResult { tool_name, details } = entry.message;
+                Some(Arc::new(Message::ToolResult(ToolResult { tool_name, details, ..ToolResult::default() })))
+            }
+            _ => None,
+        }
     }
 
     /// What `/keep` has written, before the entry `id` or in all.

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::compaction::{NOTES, asks_for_summary, words};
 use crate::support::driver::Driver;
 use crate::support::home::Home;
 use crate::support::server::{Reply, Server};
@@ -49,6 +50,31 @@ fn what_was_seen_holds_across_a_resume() {
 
     results(&home, &["-c"], vec![write("a.txt", "two\nmine\n")], || {});
     assert_eq!(home.read("a.txt"), "two\nmine\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn what_was_seen_before_a_compaction_holds_after_a_resume() {
+    let home = Home::new();
+    let names = ["read.txt", "attached.txt", "shown.txt", "same.txt"];
+    for name in names {
+        home.write(name, "one\n");
+    }
+    let calls =
+        vec![read("read.txt"), read("same.txt"), write("same.txt", "two\n"), crate::support::bash("cat shown.txt")];
+    results(&home, &["@attached.txt"], calls, || {});
+    let server = Server::new(|request| Reply::text(if asks_for_summary(request) { NOTES.into() } else { words(6000) }));
+    server.install(&home);
+    home.configure("compaction: {keepRecentTokens: 100}");
+    home.run(&["-p", "-c", "one", "two", "/compact soft", "three"]).succeeds();
+    assert_eq!(server.requests().last().unwrap().tool_results(), [""; 0]);
+
+    for name in &names[..3] {
+        home.write(name, "one\nmine\n");
+    }
+    let told = results(&home, &["-c"], names.map(|name| write(name, "new\n")).into(), || {});
+    assert!(told[..3].iter().all(|told| told.contains("has changed since you last saw it")), "{told:?}");
+    assert_eq!(names.map(|name| home.read(name)), ["one\nmine\n", "one\nmine\n", "one\nmine\n", "new\n"]);
 }
 
 #[test]

@@ -31,10 +31,17 @@ pub struct Conversation {
     pub messages: Vec<Arc<Message>>,
     /// The journal's entry for the last of them.
     last_id: Option<String>,
+    /// Whether what the model saw before a compaction is yet to be read back from the journal.
+    lacks_compacted: bool,
 }
 
 pub fn is_from_file_tool(result: &ToolResult) -> bool {
     TOOLS.contains(&&*result.tool_name)
+}
+
+/// Other tools' details are not ours, so nothing in them is believed.
+fn stores_seen(result: &ToolResult) -> bool {
+    is_from_file_tool(result) || result.tool_name == "bash"
 }
 
 impl FileTools {
@@ -44,7 +51,7 @@ impl FileTools {
             lock(&self.memory.seen).note(&text_of(&result.content));
         }
         let has_room = result.details.is_object() || result.details.is_null();
-        if !is_from_file_tool(result) || !has_room {
+        if !stores_seen(result) || !has_room {
             return;
         }
         for (path, summary) in lock(&self.memory.known).take_unsaved() {
@@ -67,35 +74,52 @@ impl FileTools {
         let mut conversation = lock(&self.memory.conversation);
         let mut known = lock(&self.memory.known);
         known.deliver();
-        match ids.iter().rposition(|id| Some(id) == conversation.last_id.as_ref()) {
-            Some(last) => {
-                for message in &messages[last + 1..] {
-                    recall_attachments(&mut known, message);
-                }
-            }
+        let news: Vec<_> = match ids.iter().rposition(|id| Some(id) == conversation.last_id.as_ref()) {
+            Some(last) => messages[last + 1..].iter().flat_map(|message| attached_to(message)).collect(),
             // This is not the conversation of the last request with more added.
             None => {
                 *known = KnownFiles::default();
-                for message in messages {
-                    recall_attachments(&mut known, message);
-                    recall_result(&mut known, message);
-                }
+                conversation.lacks_compacted = true;
+                messages.iter().flat_map(|message| seen_in(message)).collect()
+            }
+        };
+        for (path, summary) in news {
+            known.recall(&path, summary);
+        }
+        conversation.messages = messages.to_vec();
+        conversation.last_id = ids.last().cloned();
+    }
+
+    /// Whether [`Self::recall_compacted`] must come before the next call.
+    pub fn lacks_compacted(&self) -> bool {
+        lock(&self.memory.conversation).lacks_compacted
+    }
+
+    /// Learns of the files that the model met only in these messages, which are out of its view. The newest is first.
+    pub fn recall_compacted(&self, messages: impl Iterator<Item = Arc<Message>>) {
+        let mut latest = BTreeMap::new();
+        for (path, summary) in messages.flat_map(|message| seen_in(&message)) {
+            latest.entry(path).or_insert(summary);
+        }
+        lock(&self.memory.conversation).lacks_compacted = false;
+        let mut known = lock(&self.memory.known);
+        for (path, summary) in latest {
+            if known.summary(&path).is_none() {
+                known.recall(&path, summary);
             }
         }
-        *conversation = Conversation { messages: messages.to_vec(), last_id: ids.last().cloned() };
     }
 }
 
-fn recall_attachments(known: &mut KnownFiles, message: &Message) {
-    let Message::User(user) = message else { return };
-    for (path, text) in user.content.iter().filter_map(Part::as_text).flat_map(attach::texts) {
-        known.recall(&path, Summary { digest: Snapshot::of(text).digest(), state: State::Seen });
-    }
+fn attached_to(message: &Message) -> Vec<(PathBuf, Summary)> {
+    let Message::User(user) = message else { return Vec::new() };
+    let files = user.content.iter().filter_map(Part::as_text).flat_map(attach::texts);
+    files.map(|(path, text)| (path, Summary { digest: Snapshot::of(text).digest(), state: State::Seen })).collect()
 }
 
-fn recall_result(known: &mut KnownFiles, message: &Message) {
-    let Some(result) = message.as_result().filter(|result| is_from_file_tool(result)) else { return };
-    for (path, summary) in BTreeMap::<PathBuf, Summary>::deserialize(&result.details[SEEN]).unwrap_or_default() {
-        known.recall(&path, summary);
+fn seen_in(message: &Message) -> Vec<(PathBuf, Summary)> {
+    match message.as_result().filter(|result| stores_seen(result)) {
+        Some(result) => Vec::from_iter(BTreeMap::deserialize(&result.details[SEEN]).unwrap_or_default()),
+        None => attached_to(message),
     }
 }
