@@ -38,6 +38,9 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
             fs::remove_file(note).with_context(|| format!("Cannot remove {}", note.display()))?;
         }
     }
+    for journal in &findings.moved {
+        say(&format!("Kept what {} needs. Delete that session to free it.", dirs.shorten(journal)))?;
+    }
     for doubt in &findings.doubts {
         say(&explain(doubt, dirs))?;
     }

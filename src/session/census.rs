@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::claims::notes_in;
 use super::journal::is_open;
 use super::references::References;
+use super::store::began_in;
 use super::{Store, partial};
 use crate::base::paths::real_path;
 
@@ -17,6 +18,8 @@ use crate::base::paths::real_path;
 const SESSION_FOLDERS: [&str; 2] = ["sessions", "archive"];
 /// Far enough into a folder of sessions to reach the journals of their subagents.
 const DEPTH_ELSEWHERE: usize = 2;
+/// These are large, and nobody keeps a session in them.
+const NOT_SEARCHED: [&str; 3] = [".cache", ".git", "node_modules"];
 
 /// A reason why sessions may need more than the journals that were read show.
 #[derive(Debug, PartialEq)]
@@ -89,7 +92,7 @@ impl Census {
 
     fn read_file(&mut self, path: &Path) -> Result<()> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_a_sessions = is_session_name(&name);
+        let is_a_sessions = starts_with_time(&name);
         let is_partial_reply = path.extension().is_some_and(|extension| extension == partial::EXTENSION);
         if is_partial_reply || !(is_a_sessions || name.contains(".jsonl")) {
             return Ok(());
@@ -108,14 +111,44 @@ impl Census {
     fn note_dangling_link(&mut self, top: &Path, error: &ignore::Error) {
         let Some(link) = path_in(error).filter(|path| path.is_symlink()) else { return };
         let holds_journals = |name: &&str| link == top.join(name) || link.parent() == Some(&top.join(name));
-        if SESSION_FOLDERS.iter().any(holds_journals) || is_session_name(&session_name(link)) {
+        if SESSION_FOLDERS.iter().any(holds_journals) || starts_with_time(&session_name(link)) {
             self.sessions.insert(session_name(link));
             self.doubts.push(Doubt::Missing(link.into()));
         }
     }
 }
 
+/// A journal that lies where omp does not keep any.
+pub(super) struct Stray {
+    pub path: PathBuf,
+    pub blobs: HashSet<String>,
+}
+
 impl Store {
+    /// Whoever moves a journal by hand leaves no trace, so the home folder and the project are searched. What cannot be
+    /// read is passed over, since nearly all of it has nothing to do with omp.
+    pub(super) fn strays(&self) -> impl Iterator<Item = Stray> {
+        let mut walk = ignore::WalkBuilder::new(&self.home);
+        if !self.cwd.starts_with(&self.home) && !self.home.starts_with(&self.cwd) {
+            walk.add(&self.cwd);
+        }
+        // Another disk may be on the network, and never answer.
+        walk.standard_filters(false).same_file_system(true);
+        let agent = self.agent.clone();
+        walk.filter_entry(move |entry| {
+            entry.path() != agent && !NOT_SEARCHED.iter().any(|it| entry.file_name() == *it)
+        });
+        let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        files.filter_map(|entry| {
+            let name = entry.file_name().to_string_lossy();
+            if !name.contains(".jsonl") || !(starts_with_time(&name) || began_in(entry.path()).is_some()) {
+                return None;
+            }
+            let blobs = References::of(entry.path()).ok()?.hashes;
+            Some(Stray { path: entry.into_path(), blobs })
+        })
+    }
+
     /// This agent folder, and those of the profiles whose `blobs` is the same folder through a link.
     fn agents_sharing_blobs(&self) -> Vec<PathBuf> {
         let profiles = fs::read_dir(self.profiles_root.join("profiles")).into_iter().flatten().flatten();
@@ -135,8 +168,8 @@ fn folders_of_terminals(agent: &Path) -> Result<Vec<PathBuf>> {
     Ok(journals.filter_map(|journal| Path::new(journal).parent()).map(PathBuf::from).collect())
 }
 
-/// Whether a name starts as `<time>_<id>` does.
-pub(super) fn is_session_name(name: &str) -> bool {
+/// As the name of a session's files does, which is `<time>_<id>`.
+pub(super) fn starts_with_time(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_digit()) && name.contains("Z_")
 }
 

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::Store;
 use super::blobs::is_hash;
-use super::census::{Census, Doubt, is_session_name, session_name};
+use super::census::{Census, Doubt, session_name, starts_with_time};
 use super::claims::Claim;
 use super::journal::is_open;
 
@@ -46,6 +46,8 @@ pub struct Findings {
     pub garbage: Vec<Garbage>,
     /// Why files stay that no journal was seen to need.
     pub doubts: Vec<Doubt>,
+    /// The journals that were moved by hand, and need files that no other does.
+    pub moved: Vec<PathBuf>,
     /// How many blobs stay because they are omp 18's.
     pub foreign_blobs: usize,
     /// omp's own notes about sessions that have ended or are lost.
@@ -61,6 +63,15 @@ impl Store {
         let mut blobs = self.blobs_other_than(&census.used);
         findings.foreign_blobs = leave_out_foreign(&mut blobs);
         let mut orphans = self.orphans(&census.sessions);
+        // The search takes a while, so it is made only if there is something to lose.
+        if !blobs.is_empty() || !orphans.is_empty() {
+            for stray in self.strays() {
+                let count = blobs.len() + orphans.len();
+                blobs.retain(|blob| !stray.blobs.contains(&hash_of(&blob.path)));
+                orphans.retain(|orphan| session_name(&orphan.path) != session_name(&stray.path));
+                findings.moved.extend((blobs.len() + orphans.len() < count).then_some(stray.path));
+            }
+        }
 
         for Claim { note, folder, blobs: claimed } in claims {
             let is_gone = !children(&folder).iter().any(|path| path.to_string_lossy().ends_with(".jsonl"));
@@ -100,7 +111,7 @@ impl Store {
             let name = session_name(path);
             let is_partial_reply = path.extension().is_some_and(|extension| extension == super::partial::EXTENSION);
             let is_artifacts = path.is_dir() && path.extension().is_none();
-            let is_beside_a_journal = is_session_name(&name) && (is_artifacts || is_partial_reply);
+            let is_beside_a_journal = starts_with_time(&name) && (is_artifacts || is_partial_reply);
             // A subagent's journal can be resumed by its path.
             let is_in_use = || children(path).iter().any(|file| file.is_file() && is_open(file));
             is_beside_a_journal && !path.is_symlink() && !sessions.contains(&name) && !is_in_use()

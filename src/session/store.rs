@@ -23,7 +23,7 @@ const HEADER_BYTES: u64 = 64 << 10;
 #[derive(Clone)]
 pub struct Store {
     pub(super) cwd: PathBuf,
-    home: PathBuf,
+    pub(super) home: PathBuf,
     pub(super) agent: PathBuf,
     /// Holds the agent folder of every profile.
     pub(super) profiles_root: PathBuf,
@@ -124,7 +124,7 @@ fn journals_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// The header is a journal's first line, or follows its title.
-fn began_in(journal: &Path) -> Option<PathBuf> {
+pub(super) fn began_in(journal: &Path) -> Option<PathBuf> {
     let lines = BufReader::new(File::open(journal).ok()?.take(HEADER_BYTES)).split(b'\n').map_while(Result::ok);
     let header = lines.filter_map(|line| record::decode(&line)).find(|record: &Value| record["type"] == "session")?;
     Some(header["cwd"].as_str()?.into())

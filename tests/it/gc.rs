@@ -41,7 +41,9 @@ fn only_file(folder: PathBuf) -> PathBuf {
 fn sessions_of_a_folder_that_has_moved_keep_their_blobs_until_they_are_given_up() {
     let (home, server) = set_up();
     session_with_image(&home, 1, &["--session-dir", "kept"]);
-    fs::rename(home.project.join("kept"), home.project.join("moved")).unwrap();
+    let disk = tempfile::tempdir().unwrap();
+    let moved = disk.path().join("moved");
+    fs::rename(home.project.join("kept"), &moved).unwrap();
     // Another folder takes the name, as an empty mount point or a new clone does.
     session_with_image(&home, 2, &["--session-dir", "kept"]);
     session_with_image(&home, 3, &[]);
@@ -49,11 +51,11 @@ fn sessions_of_a_folder_that_has_moved_keep_their_blobs_until_they_are_given_up(
 
     let (printed, blobs) = collect(&home, &[]);
     assert!(printed.contains("no longer at kept") && printed.contains("Removed 1") && blobs == 2, "{printed}");
-    home.run(&["-p", "--session-dir", "moved", "-c", "again"]).succeeds();
+    home.run(&["-p", "--session-dir", moved.to_str().unwrap(), "-c", "again"]).succeeds();
     assert_eq!(server.requests().pop().unwrap().images(), 1);
     assert_eq!(collect(&home, &[]), ("Nothing to remove.\n".into(), 2));
 
-    fs::remove_dir_all(home.project.join("moved")).unwrap();
+    fs::remove_dir_all(moved).unwrap();
     assert_eq!(collect(&home, &[]).1, 2);
     assert_eq!(collect(&home, &["--assume-lost"]).1, 1);
 }
@@ -65,7 +67,31 @@ fn a_fork_elsewhere_keeps_the_blobs_of_its_deleted_original() {
     let original = home.journals().remove(0);
     home.run(&["-p", "--session-dir", "forks", "--fork", original.to_str().unwrap(), "again"]).succeeds();
     fs::remove_file(original).unwrap();
-    fs::rename(home.project.join("forks"), home.project.join("moved")).unwrap();
+    let disk = tempfile::tempdir().unwrap();
+    fs::rename(home.project.join("forks"), disk.path().join("moved")).unwrap();
+    assert_eq!(collect(&home, &[]).1, 1);
+}
+
+#[test]
+fn a_journal_that_was_moved_by_hand_keeps_its_files() {
+    let (home, server) = set_up();
+    for size in 1..=3 {
+        session_with_image(&home, size, &[]);
+    }
+    let [moved, renamed, deleted] = &home.journals()[..] else { panic!() };
+    let artifact = home.write(moved.with_extension("").join("0.bash.log"), "output");
+    let places = [home.root.join("old/deep").join(moved.file_name().unwrap()), home.project.join("best.jsonl")];
+    home.write(home.root.join("old/deep/data.jsonl"), "not a journal");
+    fs::rename(moved, &places[0]).unwrap();
+    fs::rename(renamed, &places[1]).unwrap();
+    fs::remove_file(deleted).unwrap();
+
+    let (printed, blobs) = collect(&home, &[]);
+    assert!(printed.contains("Kept what ~/old/deep/") && printed.contains("Kept what best.jsonl needs"), "{printed}");
+    assert!(blobs == 2 && artifact.exists(), "{printed}");
+    home.run(&["-p", "--resume", places[0].to_str().unwrap(), "again"]).succeeds();
+    assert_eq!(server.requests().pop().unwrap().images(), 1);
+    fs::remove_file(&places[1]).unwrap();
     assert_eq!(collect(&home, &[]).1, 1);
 }
 
@@ -85,7 +111,7 @@ fn a_link_to_a_disk_that_is_not_mounted_may_hide_sessions() {
     for linked in ["sessions", "sessions/-project"] {
         let (home, _server) = set_up();
         session_with_image(&home, 1, &[]);
-        fs::rename(home.agent.join(linked), home.root.join("unmounted")).unwrap();
+        fs::remove_dir_all(home.agent.join(linked)).unwrap();
         symlink(home.root.join("disk"), home.agent.join(linked)).unwrap();
         let (printed, blobs) = collect(&home, &[]);
         assert!(printed.contains("may not be mounted") && blobs == 1, "{linked}: {printed}");
