@@ -1,7 +1,7 @@
 //! The state of the user's git repositories: HEAD, the branches, the stashes and the index. Git itself reads it, told to
 //! run nothing that a repository's settings name, and only when the files that hold that state have changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -15,6 +15,16 @@ use serde::{Deserialize, Serialize};
 use super::store::{Id, Objects, any_path, changed_at, hash, identity_of};
 
 pub const FOLDER: &str = ".git";
+/// Our own tag for an entry that `git add -N` made.
+pub const INTENDED: &str = "N";
+/// The ids of the empty file and the empty tree, by SHA-1 and by SHA-256.
+const EMPTY_OBJECTS: [(&str, &str); 2] = [
+    ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "4b825dc642cb6eb9a060e54bf8d69288fbee4904"),
+    (
+        "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
+        "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+    ),
+];
 /// The files and folders that git keeps while it waits for the user, with what each stands for.
 const OPERATIONS: [(&str, &str); 5] = [
     ("rebase-merge", "a rebase"),
@@ -74,7 +84,8 @@ pub enum Head {
     Detached(String),
 }
 
-/// Each path with its entries, of which a conflict has several. An entry is `TAG MODE OBJECT STAGE`.
+/// Each path with its entries, of which a conflict has several. An entry is `TAG MODE OBJECT STAGE`, with a tag of
+/// `git ls-files -v` or [`INTENDED`].
 pub type Index = BTreeMap<Vec<u8>, Vec<String>>;
 
 /// Of the files that hold a repository's state.
@@ -237,8 +248,30 @@ impl Git<'_> {
             return Ok(None);
         }
         let Ok(refs) = self.refs() else { return Ok(None) };
-        let Ok(listing) = self.run(&["ls-files", "--stage", "-t", "-z"]) else { return Ok(None) };
+        let Ok(listing) = self.index_listing() else { return Ok(None) };
         Ok(Some(GitState { refs: objects.put_blob(&serde_json::to_vec(&refs)?)?, index: objects.put_blob(&listing)? }))
+    }
+
+    fn index_listing(&self) -> Result<Vec<u8>> {
+        let listing = self.run(&["ls-files", "--stage", "-v", "-z"])?;
+        // Git lists what `add -N` made as an empty file. Only a comparison of the index leaves it out.
+        let Some((empty_file, empty_tree)) = EMPTY_OBJECTS.into_iter().find(|(file, _)| listing.contains_str(file))
+        else {
+            return Ok(listing);
+        };
+        let staged =
+            self.run(&["diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z", empty_tree])?;
+        let staged: HashSet<_> = staged.split_str("\0").collect();
+        let mut tagged = Vec::with_capacity(listing.len());
+        for line in listing.split_inclusive(|byte| *byte == 0) {
+            let (entry, path) = line.split_once_str("\t").context("git's list of the index is cut")?;
+            if entry.contains_str(empty_file) && !staged.contains(&path[..path.len() - 1]) {
+                tagged.extend([INTENDED.as_bytes(), &line[1..]].concat());
+            } else {
+                tagged.extend(line);
+            }
+        }
+        Ok(tagged)
     }
 
     fn refs(&self) -> Result<Refs> {
@@ -285,11 +318,10 @@ impl Git<'_> {
     }
 
     /// Changes the index. Writing it can make git compare files, so their filters are switched off.
-    pub fn update_index(&self, args: &[&str], input: &[u8]) -> Result<()> {
+    pub fn change_index(&self, args: &[&str], input: &[u8]) -> Result<()> {
         let keys = self.text(&["config", "--name-only", "--get-regexp", r"^filter\."]).unwrap_or_default();
         let blanks: Vec<_> = keys.lines().map(|key| format!("{key}=")).collect();
         let mut all: Vec<_> = blanks.iter().flat_map(|blank| ["-c", blank]).collect();
-        all.push("update-index");
         all.extend(args);
         self.feed(&all, input).map(drop)
     }

@@ -50,6 +50,29 @@ fn git_commands_are_undone_and_redone_whole() {
 }
 
 #[test]
+fn marks_in_the_index_come_back() {
+    let marks = "touch empty; git add empty; mkdir d; echo n | tee 'd/n*' program gone; chmod +x program; ln -s a link
+        git add -N d program link gone; rm gone; git update-index --assume-unchanged a sub/s
+        git update-index --skip-worktree b sub/s";
+    for (start, script) in [
+        (format!("{START}; {marks}"), "git commit -qam all"),
+        (format!("{START}; {marks}"), "git rm -qf --cached d/n* empty; rm -r d"),
+        (format!("{START}; {marks}"), "git read-tree other"),
+        (START.into(), marks),
+        (format!("git init -q --object-format=sha256; {START}; {marks}"), "git add -A"),
+    ] {
+        let place = Place::new(&start);
+        let before = place.git_state();
+        let id = place.turn(script);
+        let after = place.git_state();
+        assert_ne!(before, after, "{script}");
+        let undone = place.take_back(&[id]);
+        assert_eq!((undone.left, place.git_state()), (vec![], before), "{script}");
+        assert_eq!((place.take_back(&[undone.restore]).left, place.git_state()), (vec![], after), "{script}");
+    }
+}
+
+#[test]
 fn a_stash_that_was_popped_comes_back_and_a_deleted_branch_stays_in_a_reflog() {
     let place = Place::new(START);
     let stashes = place.sh("git stash list");

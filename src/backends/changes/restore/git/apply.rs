@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::short;
 use super::wanted::State;
-use crate::backends::changes::git::{FOLDER, Git, GitChange, Head, Index, Refs, differing};
+use super::{index, short};
+use crate::backends::changes::git::{FOLDER, Git, GitChange, Head, Refs};
 use crate::backends::changes::store::{Change, Objects};
 
 const REASON: &str = "omp undo";
@@ -59,33 +59,8 @@ fn read(git: &Git, objects: &Objects) -> Result<State> {
 
 fn change_to(git: &Git, now: &State, wanted: &State) -> Result<()> {
     // First, since its lock is the likeliest to be taken.
-    change_index(git, &now.index, &wanted.index)?;
+    index::change(git, &now.index, &wanted.index)?;
     change_refs(git, &now.refs, &wanted.refs)
-}
-
-fn change_index(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
-    let mut removals = Vec::new();
-    let mut additions = Vec::new();
-    let mut skipped = Vec::new();
-    for path in differing(now, wanted) {
-        // Mode 0 removes a path with all its stages.
-        if let Some(object) = now.get(path).and_then(|entries| entries.first()?.split(' ').nth(2)) {
-            removals.extend([format!("0 {object}\t").as_bytes(), path, b"\0"].concat());
-        }
-        for (tag, entry) in wanted.get(path).into_iter().flatten().filter_map(|entry| entry.split_once(' ')) {
-            additions.extend([entry.as_bytes(), b"\t", path, b"\0"].concat());
-            if tag == "S" {
-                skipped.extend([&path[..], b"\0"].concat());
-            }
-        }
-    }
-    if !(removals.is_empty() && additions.is_empty()) {
-        git.update_index(&["-z", "--index-info"], &[removals, additions].concat())?;
-    }
-    if !skipped.is_empty() {
-        git.update_index(&["--skip-worktree", "-z", "--stdin"], &skipped)?;
-    }
-    Ok(())
 }
 
 fn change_refs(git: &Git, now: &Refs, wanted: &Refs) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod checks;
+mod index;
 mod wanted;
 
 use std::collections::HashSet;
