@@ -18,6 +18,12 @@ pub fn copy(original: &File, copy: &File) -> io::Result<()> {
     copy.set_permissions(metadata.permissions())
 }
 
+/// The kernel computes these attributes from the content, so their old values would be wrong.
+#[cfg(unix)]
+pub fn is_computed(name: &std::ffi::OsStr) -> bool {
+    name == "security.ima" || name == "security.evm"
+}
+
 #[cfg(unix)]
 mod extended {
     use std::ffi::OsString;
@@ -26,8 +32,7 @@ mod extended {
 
     use xattr::FileExt;
 
-    /// The kernel computes these from the content, so the old values would be wrong.
-    const CHECKSUMS: [&str; 2] = ["security.ima", "security.evm"];
+    use super::is_computed;
 
     pub fn copy(original: &File, copy: &File) -> io::Result<()> {
         let wanted = names(original)?;
@@ -48,7 +53,7 @@ mod extended {
 
     fn names(file: &File) -> io::Result<Vec<OsString>> {
         match file.list_xattr() {
-            Ok(names) => Ok(names.filter(|name| !CHECKSUMS.iter().any(|checksum| name == checksum)).collect()),
+            Ok(names) => Ok(names.filter(|name| !is_computed(name)).collect()),
             Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
             Err(error) => Err(error),
         }

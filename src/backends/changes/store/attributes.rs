@@ -25,10 +25,8 @@ impl Objects {
     pub fn put_attributes(&self, path: &Path, metadata: &Metadata) -> Result<Option<Id>> {
         use std::os::unix::fs::MetadataExt;
 
-        // Many file systems have none, and say so with an error.
-        let names = xattr::list(path).into_iter().flatten();
         let mut extended: Vec<_> =
-            names.filter_map(|name| Some((name.clone(), xattr::get(path, name).ok()??))).collect();
+            names_at(path).filter_map(|name| Some((name.clone(), xattr::get(path, name).ok()??))).collect();
         extended.sort();
         let attributes = Attributes { user: metadata.uid(), group: metadata.gid(), extended };
         self.put_blob(&serde_json::to_vec(&attributes)?).map(Some)
@@ -48,7 +46,7 @@ impl Objects {
             results.push(lchown(path, None, Some(group)));
         }
         // A new file inherits its folder's access list, which it may not have had.
-        for name in xattr::list(path).into_iter().flatten() {
+        for name in names_at(path) {
             if extended.iter().all(|(wanted, _)| *wanted != name) {
                 // The system's own labels cannot be removed, and need not be.
                 let _ = xattr::remove(path, name);
@@ -62,6 +60,12 @@ impl Objects {
         }
         Ok(results.into_iter().collect::<io::Result<()>>()?)
     }
+}
+
+/// Many file systems have none, and say so with an error.
+#[cfg(unix)]
+fn names_at(path: &Path) -> impl Iterator<Item = OsString> {
+    xattr::list(path).into_iter().flatten().filter(|name| !crate::base::attributes::is_computed(name))
 }
 
 #[cfg(windows)]
