@@ -27,6 +27,8 @@ pub struct Operands {
     pub destinations: Vec<(PathBuf, PathBuf)>,
     /// Perhaps read in order to make a file like them.
     pub copied: Vec<PathBuf>,
+    /// The files that are run, by their paths or by an interpreter.
+    pub scripts: Vec<PathBuf>,
     /// Whether the line may make files that bear old times, and moves none but those that it names.
     pub keeps_times: bool,
 }
@@ -40,6 +42,7 @@ impl Line {
             found.changed.extend(command.paths_of(&command.words_changed()));
             found.removed.extend(command.paths_of(command.removed()));
             found.moved.extend(command.paths_of(command.moved()));
+            found.scripts.extend(command.paths_of(command.script()));
             found.keeps_times |= TIME_KEEPERS.contains(&program) || PACKERS.contains(&program);
             is_told_all &= !command.may_move_unseen();
             if program == "mv" {
@@ -59,9 +62,19 @@ impl Line {
 
 impl Command {
     fn may_move_unseen(&self) -> bool {
+        self.is_interpreter() || self.arguments().iter().any(|word| word.text.starts_with("--remove-"))
+    }
+
+    fn is_interpreter(&self) -> bool {
         let name = self.program().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let removes_sources = self.arguments().iter().any(|word| word.text.starts_with("--remove-"));
-        removes_sources || (INTERPRETERS.contains(&name) && !self.is_transparent)
+        INTERPRETERS.contains(&name) && !self.is_transparent
+    }
+
+    fn script(&self) -> Option<&Word> {
+        if self.is_interpreter() {
+            return operands(self.arguments()).next();
+        }
+        self.words.first().filter(|program| program.text.contains('/'))
     }
 
     /// Whether the last operand is a folder is not known until the command runs.

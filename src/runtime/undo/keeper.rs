@@ -179,7 +179,9 @@ impl CallRecorder {
         }
         let Some(line) = Line::of_call(call, &host.options.dirs) else {
             let origin = Origin::Call { id: call.id.clone(), title: call.name.clone() };
-            return Some(Call { needs_scan: call.name == "eval", ..Call::of(origin) });
+            let mut described = Call::of_tool(origin, &call.arguments);
+            described.needs_scan = call.name == "eval";
+            return Some(described);
         };
         let title = first_line(call.arguments["command"].as_str().unwrap_or_default(), LONGEST_TITLE);
         let origin = Origin::Call { id: call.id.clone(), title };

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::leftovers::Leftovers;
 use super::{Direction, Left, Plan};
 use crate::backends::changes::git;
 use crate::backends::changes::store::{
@@ -38,6 +39,7 @@ impl Holds {
 pub struct Draft<'a> {
     pub repository: &'a Repository,
     pub spelling: Spelling<'a>,
+    leftovers: &'a Leftovers<'a>,
     pub holds: &'a Holds,
     /// Those for the next attempt.
     pub next: Holds,
@@ -59,10 +61,11 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(repository: &'a Repository, holds: &'a Holds) -> Self {
+    pub fn new(repository: &'a Repository, leftovers: &'a Leftovers<'a>, holds: &'a Holds) -> Self {
         Self {
             repository,
             spelling: Spelling::below(&repository.root),
+            leftovers,
             holds,
             next: holds.clone(),
             steps: BTreeMap::new(),
@@ -139,8 +142,9 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn step(&mut self, path: &Path, base: Option<Version>, wanted: Option<Version>, stays: bool) -> Result<()> {
+    fn step(&mut self, path: &Path, mut base: Option<Version>, wanted: Option<Version>, stays: bool) -> Result<()> {
         if !self.steps.contains_key(path) {
+            base = self.leftovers.follow(path, base, &self.spelling)?;
             let now = self.repository.version_like(path, base.or(wanted), &self.spelling)?;
             self.steps.insert(path.into(), Change::new(path, now, now));
         }

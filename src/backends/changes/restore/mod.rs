@@ -3,6 +3,7 @@
 mod apply;
 mod draft;
 mod git;
+mod leftovers;
 mod merge;
 mod obstacles;
 mod set_aside;
@@ -17,6 +18,7 @@ pub use self::apply::Outcome;
 use self::draft::{Draft, Holds};
 use self::git::GitPlan;
 pub use self::git::GitRefusal;
+use self::leftovers::Leftovers;
 use super::git::GitChange;
 use super::store::{Change, Origin, Record, Repository, Version};
 
@@ -84,9 +86,10 @@ impl Repository {
         let set_aside = self.new_set_aside_folder();
         let git = GitPlan::new(self, records, kept)?;
         let mut holds = Holds::of_kept(kept);
+        let leftovers = Leftovers::of(self);
         // A path that cannot be restored may hold others in place, so this goes round until none is added.
         let mut draft = loop {
-            let mut draft = Draft::new(self, &holds);
+            let mut draft = Draft::new(self, &leftovers, &holds);
             for (record, direction) in records {
                 draft.take_record(record, *direction);
             }

@@ -83,6 +83,14 @@ impl Repository {
         self.record_path(id).exists()
     }
 
+    /// Oldest first.
+    pub(in crate::backends::changes) fn record_ids(&self) -> Result<Vec<String>> {
+        let records = fs::read_dir(self.folder.join(FOLDER))?.flatten();
+        let mut ids: Vec<_> = records.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        ids.sort();
+        Ok(ids)
+    }
+
     pub(super) fn record_path(&self, id: &str) -> PathBuf {
         self.folder.join(FOLDER).join(id)
     }

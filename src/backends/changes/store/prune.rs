@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use gix_object::bstr::ByteSlice;
 
-use super::{BLOCK, Change, Id, LATEST, LOCK, Record, Repository, Version, WORKSPACE, all_in, log, net_changes};
+use super::{BLOCK, Change, Id, LATEST, LOCK, Record, Repository, Version, WORKSPACE, all_in, net_changes};
 use crate::backends::changes::git;
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
@@ -113,9 +113,7 @@ impl Repository {
 
     /// Keeps what fits, the most needed first. Returns the records and notes that go.
     fn choose(&self, kept: &mut Kept) -> Result<Vec<PathBuf>> {
-        let records = fs::read_dir(self.folder.join(log::FOLDER))?.flatten();
-        let mut ids: Vec<_> = records.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        ids.sort();
+        let ids = self.record_ids()?;
         let pending = self.pending_id().filter(|id| self.read_record(id).is_ok());
         let (in_use, mut ids): (Vec<_>, Vec<_>) =
             ids.into_iter().partition(|id| pending.as_ref() == Some(id) || self.is_live(id));

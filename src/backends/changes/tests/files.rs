@@ -148,9 +148,43 @@ fn what_was_copied_stays_covered_when_a_new_rule_ignores_it() {
             place.command("git clean -qfdX");
         });
         assert_eq!((place.take_back(&[id]).left, place.picture()), (vec![], before));
+
         place.turn("echo data/ > .gitignore");
-        assert_eq!(place.try_out("git clean -qfdX"), ["!data: there is no copy: it is ignored"]);
+        place.sh("echo later >> data/in/a");
+        let before = place.picture();
+        for session in [&place, &place.session_in(".")] {
+            assert_eq!((session.try_out("git clean -qfdX"), place.picture()), (vec![], before.clone()));
+        }
     }
+}
+
+#[test]
+fn a_rule_of_the_users_leaves_a_small_folder_covered_and_lets_a_large_one_go() {
+    let place = Place::new("git init -q; mkdir data modules; echo mine > data/a; cd modules; touch $(seq 1001)");
+    place.turn("touch first");
+    place.sh("printf 'data/\\nmodules/\\n' > .gitignore; echo new > data/b");
+    let left = place.session_in(".").try_out("git clean -qfdX");
+    assert_eq!(left, ["data/b", "modules"].map(|name| format!("!{name}: there is no copy: it is ignored")));
+    assert_eq!(place.sh("cat data/a"), "mine\n");
+}
+
+#[test]
+fn a_file_that_was_made_large_comes_back_whatever_later_turns_did_to_it() {
+    let grow = "head -c 2000000 /dev/zero >> notes";
+    for later in [&["rm notes"][..], &[grow], &[grow, "rm notes"], &["echo x > notes", "echo y > notes"]] {
+        let place = Place::with(limited(keys::UNDO_MAX_FILE_MB, 1), true, "echo mine > notes");
+        let first = place.turn(grow);
+        let ids: Vec<_> = later.iter().map(|script| place.turn(script)).collect();
+        for id in ids.into_iter().rev() {
+            place.take_back(&[id]);
+        }
+        assert_eq!((place.take_back(&[first]).left, place.sh("cat notes")), (vec![], "mine\n".into()), "{later:?}");
+    }
+    let place = Place::with(limited(keys::UNDO_MAX_FILE_MB, 1), true, "echo mine > notes");
+    let first = place.turn(grow);
+    place.try_out(grow);
+    place.sh("echo by the user >> notes");
+    assert_eq!(place.take_back(&[first]).left, ["!notes: it has changed since"]);
 }
 
 #[test]

@@ -197,7 +197,7 @@ impl Place {
 
     /// All of git's state that undo brings back.
     fn git_state(&self) -> String {
-        self.sh("git status -sb; git rev-parse HEAD; git for-each-ref refs/heads; git ls-files -s")
+        self.sh("git status -sb; git rev-parse HEAD; git for-each-ref refs/heads; git ls-files -sv")
     }
 }
 

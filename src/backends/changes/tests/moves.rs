@@ -61,6 +61,44 @@ fn what_comes_from_an_unknown_place_stays() {
 }
 
 #[test]
+fn what_a_script_copies_in_and_deletes_stays() {
+    for (script, stays) in [
+        ("cp ~/data .; rm ~/data; echo more >> data; touch made", &["data"][..]),
+        ("cp \"$HOME/data\" renamed; rm ../data; touch made", &["renamed"]),
+        ("rev < ~/data | gzip > packed; rm ~/data", &["packed"]),
+        ("cp out/x x; rm out/x; echo more >> x; touch made", &["x"]),
+        ("for file in ~/in/o*; do cat $file $file > ${file##*/}.txt; rm $file; done; touch made", &["one.txt"]),
+        ("cp -r ~/in vendor; rm -r ~/in; touch made", &["vendor", "vendor/deep", "vendor/deep/empty", "vendor/one"]),
+        ("cat ~/data > a; rm ~/data", &["a.moved-in"]),
+        ("cp ~/data .; wc ~/in/* > made", &[]),
+        ("rm -r out/*; echo new > made", &[]),
+    ] {
+        let place = Place::new(START);
+        let command = hidden(&place, script);
+        let before = place.picture();
+        place.try_out(command);
+        let new = place.picture().into_keys().filter(|path| !before.contains_key(path));
+        let stays: Vec<_> = stays.iter().map(|name| PathBuf::from("project").join(name)).collect();
+        assert_eq!((new.collect(), place.sh("cat a")), (stays, "old\n".into()), "{script}");
+    }
+}
+
+#[test]
+fn a_tools_copy_stays_once_a_later_call_has_deleted_the_original() {
+    let place = Place::new(START);
+    let code = serde_json::json!({"cells": [{"code": "copy(Path.home() / 'in' / 'one', '.')"}]});
+    let id = place.turn_of(|| {
+        let origin = Origin::Call { id: "call".into(), title: "eval".into() };
+        let running = place.tracker.begin(Call::of_tool(origin, code.as_object().unwrap()));
+        place.sh("cp ~/in/one .; touch made");
+        running.end();
+        place.command(hidden(&place, "rm ~/in/one"));
+    });
+    place.take_back(&[id]);
+    assert_eq!(place.sh("ls"), "a\none\nout\n");
+}
+
+#[test]
 fn it_stays_through_later_moves_and_edits() {
     let place = Place::new(START);
     let id = place.turn_of(|| {

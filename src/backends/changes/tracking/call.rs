@@ -2,7 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
+use super::originals::Original;
 use crate::backends::changes::store::Origin;
+use crate::base::message::Arguments;
 use crate::base::paths::real_place;
 use crate::shell::Line;
 
@@ -17,6 +21,12 @@ pub struct Call {
     pub destinations: Vec<(PathBuf, PathBuf)>,
     /// What a command may make copies of.
     pub copied: Vec<PathBuf>,
+    /// Its command or its arguments, which may mention any file.
+    pub texts: Vec<String>,
+    /// The files that a command runs, which may too.
+    pub scripts: Vec<PathBuf>,
+    /// What those mention and omp has no copy of. It is filled in when the call begins.
+    pub(super) originals: Vec<Original>,
     /// Whether it unpacks or copies files with their old times.
     pub keeps_times: bool,
     /// Whether a program that lives on may write through a mapping, of which no watcher hears.
@@ -31,6 +41,9 @@ impl Call {
             moved: Vec::new(),
             destinations: Vec::new(),
             copied: Vec::new(),
+            texts: Vec::new(),
+            scripts: Vec::new(),
+            originals: Vec::new(),
             keeps_times: false,
             needs_scan: false,
         }
@@ -52,7 +65,33 @@ impl Call {
         let destinations = operands.destinations.iter().filter(|(_, place)| place.symlink_metadata().is_err());
         let destinations = destinations.map(|(source, place)| (real_place(source), real_place(place))).collect();
         let copied = real(operands.copied);
-        Self { paths, moved, destinations, copied, keeps_times: operands.keeps_times, ..Self::of(origin) }
+        let texts = line.passages.first().cloned().into_iter().collect();
+        let scripts = real(operands.scripts);
+        Self {
+            paths,
+            moved,
+            destinations,
+            copied,
+            texts,
+            scripts,
+            keeps_times: operands.keeps_times,
+            ..Self::of(origin)
+        }
+    }
+
+    /// A call of a kernel, or of a tool of a server or an extension.
+    pub fn of_tool(origin: Origin, arguments: &Arguments) -> Self {
+        let mut texts = Vec::new();
+        let mut waiting: Vec<_> = arguments.values().collect();
+        while let Some(value) = waiting.pop() {
+            match value {
+                Value::String(text) => texts.push(text.clone()),
+                Value::Array(items) => waiting.extend(items),
+                Value::Object(fields) => waiting.extend(fields.values()),
+                _ => {}
+            }
+        }
+        Self { texts, ..Self::of(origin) }
     }
 
     /// A program that runs on the session's behalf without being a tool's call.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use super::hidden::{self, Hidden};
 use super::listing::{Census, Lister, Outline, OverCapacity};
 use super::repositories::Repositories;
 use super::scan::Copier;
@@ -120,14 +121,36 @@ impl Mirror {
         tops.extend(repository_around(&repository.root).map(PathBuf::from));
         self.scope.exceptions.extend(self.repositories.look_at(&repository.objects, tops)?.tracked_ignored);
         let earlier = self.snapshot.close(&repository.objects, &repository.root)?;
+        let kept = self.add_exceptions(hidden::kept(&repository));
         let mut top = self.scan(&repository.root, earlier, repository.capacity, &mut found);
         if top.as_ref().is_err_and(|error| error.is::<OverCapacity>()) {
             self.scope.takes_ignored = false;
+            for path in &kept {
+                self.scope.exceptions.remove(path);
+            }
             top = self.scan(&repository.root, earlier, repository.capacity, &mut found);
         }
-        self.snapshot = Snapshot::new(&repository.root, top?);
+        let top = top?;
+        let mut differences = Vec::new();
+        if earlier.is_some() && self.scope.takes_ignored {
+            repository.objects.compare(&repository.root, earlier, top, &mut differences)?;
+        }
+        let hidden = Hidden::among(&differences, &mut self.snapshot, &repository.objects)?;
+        self.snapshot = Snapshot::new(&repository.root, top);
+        self.keep_covering(hidden, &mut found)?;
         self.follow_new_repositories(&mut found)?;
         self.needs_survey = false;
+        Ok(())
+    }
+
+    /// What an earlier turn had a copy of stays covered though a rule now ignores it, as far as it is small.
+    fn keep_covering(&mut self, hidden: Vec<Hidden>, found: &mut Found) -> Result<()> {
+        let repository = self.repository.clone();
+        for Hidden { path, entry, copied } in hidden::keep_small(hidden, &repository)? {
+            self.add_exceptions(copied);
+            let now = self.scan(&path, Some(entry), u64::MAX, found)?;
+            self.snapshot.set(&repository.objects, &path, now)?;
+        }
         Ok(())
     }
 
@@ -291,7 +314,10 @@ impl Mirror {
             let new = if is_there { self.scan(path, old, u64::MAX, found)? } else { None };
             let mut differences = Vec::new();
             repository.objects.compare(path, old, new, &mut differences)?;
-            if !self.hold_on_to_hidden(path, old, &differences)? {
+            // What the copy holds stays in it, though a new rule ignores it.
+            let hidden = Hidden::among(&differences, &mut self.snapshot, &repository.objects)?;
+            self.needs_survey |= !hidden.is_empty();
+            if self.add_exceptions(hidden.into_iter().flat_map(|it| it.copied)).is_empty() {
                 break (new, differences);
             }
         };
@@ -304,25 +330,6 @@ impl Mirror {
             found.held.blobs.extend(new.version.objects());
         }
         self.snapshot.set(&repository.objects, path, new)
-    }
-
-    /// What the copy holds stays in it for the turn, though a new rule ignores it. Returns whether there is any such.
-    fn hold_on_to_hidden(&mut self, path: &Path, old: Option<Entry>, differences: &[Difference]) -> Result<bool> {
-        let is_hidden = |Difference { change, .. }: &&Difference| {
-            let is_ignored = change.to.and_then(Version::uncopied).is_some_and(|now| now.reason == Reason::Ignored);
-            is_ignored && change.from.is_some_and(|from| from.uncopied().is_none())
-        };
-        let mut hidden: BTreeSet<_> = differences.iter().filter(is_hidden).map(|it| it.change.path.clone()).collect();
-        if hidden.is_empty() {
-            return Ok(false);
-        }
-        self.repository.objects.walk(path, old.and_then(|old| old.tree), &mut |inner, entry| {
-            if entry.version.uncopied().is_none() && inner.parent().is_some_and(|folder| hidden.contains(folder)) {
-                hidden.insert(inner.into());
-            }
-        })?;
-        self.needs_survey = true;
-        Ok(!self.add_exceptions(hidden).is_empty())
     }
 
     /// Lists what is at `path`, and copies what differs from `earlier`.

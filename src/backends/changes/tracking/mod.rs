@@ -1,11 +1,13 @@
 //! Finding out what each call changes, as it happens.
 
 mod call;
+mod hidden;
 mod listing;
 mod mirror;
 mod moves;
 mod named;
 mod neighbours;
+mod originals;
 mod pulse;
 mod recovery;
 mod repositories;
@@ -189,6 +191,7 @@ impl Tracker {
                 turn.look(Some(files), &running, None)?;
             }
             named = turn.copy_named(&mut call)?;
+            call.originals = turn.originals_of(&call);
             Ok(())
         });
         let mailbox = state.turn.as_ref().and_then(|turn| turn.mailbox.as_ref());
@@ -205,8 +208,10 @@ impl Tracker {
 
     /// The running command goes on in the background. `None` if it is not being recorded. This does not block.
     pub fn begin_job(self: &Arc<Self>, title: &str) -> Option<Running> {
-        let began = owner_among(&self.running())?.began;
-        Some(self.add(Call::of(Origin::Job { title: title.into() }), began, Named::default()))
+        let running = self.running().clone();
+        let command = owner_among(&running)?;
+        let job = Call { originals: command.call.originals.clone(), ..Call::of(Origin::Job { title: title.into() }) };
+        Some(self.add(job, command.began, Named::default()))
     }
 
     /// Records what changes while `work` runs.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::listing::TICK;
+use super::originals::{self, Original};
 use crate::backends::changes::store::{
     Change, Difference, Id, Source, Version, has_other_names, identity_of, is_folder,
 };
@@ -20,13 +21,15 @@ pub struct Clues<'a> {
     pub moved: &'a [PathBuf],
     /// Those that it may have copied, and of which omp has no copy.
     pub copied: &'a [PathBuf],
+    /// Those that its text mentions, and of which omp has no copy.
+    pub originals: &'a [Original],
     /// Where a watcher saw something moved in and then replaced.
     pub rewritten_arrivals: BTreeSet<PathBuf>,
 }
 
 impl Clues<'_> {
     pub fn of(began: SystemTime) -> Self {
-        Self { began, keeps_times: false, moved: &[], copied: &[], rewritten_arrivals: BTreeSet::new() }
+        Self { began, keeps_times: false, moved: &[], copied: &[], originals: &[], rewritten_arrivals: BTreeSet::new() }
     }
 }
 
@@ -98,6 +101,7 @@ pub fn trace(
             changes[index].source = Some(Source::Unknown);
         }
     }
+    originals::trace(clues.originals, &mut changes, &arrived);
     let suspects = with_old_times;
     let paths = suspects.iter().map(|&index| &*changes[index].path).collect();
     let contents = suspects.iter().filter_map(|&index| content(changes[index].to)).collect();

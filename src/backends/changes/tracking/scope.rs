@@ -23,7 +23,7 @@ pub struct Scope {
     pub around: Rules,
     /// False if the workspace does not fit with its small ignored files.
     pub takes_ignored: bool,
-    /// Copied whatever the rules say: what git tracks, and what was copied before a rule of this turn hid it.
+    /// Copied whatever the rules say: what git tracks, and what was copied before a rule hid it.
     pub exceptions: BTreeSet<PathBuf>,
 }
 

@@ -11,6 +11,7 @@ use super::mirror::{Found, Mirror};
 use super::moves::{self, Clues};
 use super::named::Named;
 use super::neighbours::Mailbox;
+use super::originals::{self, Original};
 use super::{Call, Listener, pulse, unwatched};
 use crate::backends::changes::store::{Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Repository, Step};
 
@@ -101,6 +102,15 @@ impl Turn {
         Ok(named)
     }
 
+    pub fn originals_of(&mut self, call: &Call) -> Vec<Original> {
+        if self.mirror().is_none() {
+            return Vec::new();
+        }
+        originals::find(call, &self.repository.clone(), |path| {
+            self.mirror().is_some_and(|mirror| !mirror.has_copy(path).unwrap_or(false)) && !self.is_scratch(path)
+        })
+    }
+
     /// Undo should not bring back a cache or a scratch file that the turn made and then removed.
     fn is_scratch(&mut self, path: &Path) -> bool {
         let is_out_of_the_way = self.mirror().is_some() || !path.starts_with(&self.repository.root);
@@ -163,9 +173,10 @@ impl Turn {
     }
 
     fn step_of(&mut self, window: &Window, differences: Vec<Difference>, found: &mut Found) -> Step {
-        let Call { origin, moved, copied, keeps_times, .. } = &window.call;
+        let Call { origin, moved, copied, originals, keeps_times, .. } = &window.call;
         let rewritten_arrivals = std::mem::take(&mut found.rewritten_arrivals);
-        let clues = Clues { began: window.began, keeps_times: *keeps_times, moved, copied, rewritten_arrivals };
+        let clues =
+            Clues { began: window.began, keeps_times: *keeps_times, moved, copied, originals, rewritten_arrivals };
         let changes = moves::trace(differences, &clues, |suspects, mut contents| {
             let Some(mirror) = self.mirror() else { return false };
             let mut strike = |path: &Path, entry: &Entry| {
