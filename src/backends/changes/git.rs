@@ -215,6 +215,11 @@ impl Git<'_> {
         self.folders().1.join("info/exclude")
     }
 
+    /// They outlast `git sparse-checkout disable`.
+    pub fn has_sparse_patterns(&self) -> bool {
+        self.folders().0.join("info/sparse-checkout").exists()
+    }
+
     /// `None` if there is no repository.
     pub fn identity(&self) -> Option<u64> {
         self.0.join(FOLDER).symlink_metadata().ok().map(|metadata| identity_of(&metadata))

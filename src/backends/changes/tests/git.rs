@@ -73,6 +73,17 @@ fn marks_in_the_index_come_back() {
 }
 
 #[test]
+fn a_change_of_the_sparse_checkout_is_refused_and_work_within_one_is_not() {
+    let place = Place::new(START);
+    let id = place.turn("git sparse-checkout set elsewhere");
+    assert!(refusal(&place, id).ends_with("the sparse checkout was changed"));
+    let before = place.git_state();
+    assert_eq!((place.try_out("git commit -qam all; git checkout -q other"), place.git_state()), (vec![], before));
+    let id = place.turn("git sparse-checkout disable");
+    assert!(refusal(&place, id).ends_with("the sparse checkout was changed"));
+}
+
+#[test]
 fn a_stash_that_was_popped_comes_back_and_a_deleted_branch_stays_in_a_reflog() {
     let place = Place::new(START);
     let stashes = place.sh("git stash list");

@@ -8,7 +8,7 @@ use gix_object::bstr::ByteSlice;
 
 use super::short;
 use super::wanted::State;
-use crate::backends::changes::git::{Git, Head, Refs, differing};
+use crate::backends::changes::git::{Git, Head, Index, Refs, differing};
 use crate::backends::changes::restore::Plan;
 use crate::backends::changes::store::Repository;
 
@@ -38,6 +38,15 @@ pub fn check_files(top: &Path, now: &State, wanted: &State, plan: &Plan, reposit
     let is_whole =
         needed.is_empty() || !git.feed(&["cat-file", "--batch-check"], needed.as_bytes())?.contains_str("missing");
     ensure!(is_whole, "git no longer has what was staged");
+    Ok(())
+}
+
+/// Settings stay as they are, so git would take the files away again at the next checkout, or bring them back.
+pub fn check_sparse(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
+    let is_skipped = |entries: &Vec<String>| entries.iter().any(|entry| entry.starts_with(['S', 's']));
+    let mut pairs = differing(now, wanted).into_iter().filter_map(|path| now.get(path).zip(wanted.get(path)));
+    let changes_marks = pairs.any(|(now, wanted)| is_skipped(now) != is_skipped(wanted));
+    ensure!(!(changes_marks && git.has_sparse_patterns()), "the sparse checkout was changed");
     Ok(())
 }
 

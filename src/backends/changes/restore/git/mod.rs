@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 
 pub use self::apply::{apply, repair_worktrees, revert};
-use self::checks::{check_files, check_pushed};
+use self::checks::{check_files, check_pushed, check_sparse};
 use self::wanted::State;
 use super::{Direction, Plan};
 use crate::backends::changes::git::{FOLDER, Git, GitChange, GitState, Head, Refs, differing};
@@ -103,6 +103,7 @@ impl GitPlan {
             }
             let checked = wanted.and_then(|wanted| {
                 check_files(&top, &now, &wanted, plan, repository)?;
+                check_sparse(&Git(&top), &now.index, &wanted.index)?;
                 if !self.is_redo {
                     check_pushed(&Git(&top), &now.refs, &wanted.refs)?;
                 }
