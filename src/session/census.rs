@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::claims::notes_in;
 use super::journal::is_open;
 use super::references::References;
-use super::store::began_in;
+use super::store::header_of;
 use super::{Store, partial};
 use crate::base::paths::real_path;
 
@@ -121,7 +121,24 @@ impl Census {
 /// A journal that lies where omp does not keep any.
 pub(super) struct Stray {
     pub path: PathBuf,
-    pub blobs: HashSet<String>,
+    /// The name of its artifacts ends in this.
+    pub id: String,
+    /// `None` if it cannot be read.
+    pub blobs: Option<HashSet<String>>,
+}
+
+impl Stray {
+    /// `None` if it is no journal.
+    fn at(path: PathBuf) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy();
+        let id = match name.contains(".jsonl") {
+            true if starts_with_time(&name) => session_name(&path),
+            true => header_of(&path)?["id"].as_str()?.into(),
+            false => return None,
+        };
+        let blobs = References::of(&path).ok().map(|references| references.hashes);
+        Some(Self { path, id, blobs })
+    }
 }
 
 impl Store {
@@ -129,24 +146,17 @@ impl Store {
     /// read is passed over, since nearly all of it has nothing to do with omp.
     pub(super) fn strays(&self) -> impl Iterator<Item = Stray> {
         let mut walk = ignore::WalkBuilder::new(&self.home);
-        if !self.cwd.starts_with(&self.home) && !self.home.starts_with(&self.cwd) {
+        if !self.home.starts_with(&self.cwd) {
             walk.add(&self.cwd);
         }
         // Another disk may be on the network, and never answer.
         walk.standard_filters(false).same_file_system(true);
-        let agent = self.agent.clone();
+        let read_apart = [self.agent.clone(), self.cwd.clone()];
         walk.filter_entry(move |entry| {
-            entry.path() != agent && !NOT_SEARCHED.iter().any(|it| entry.file_name() == *it)
+            !read_apart.iter().any(|it| entry.path() == it) && !NOT_SEARCHED.iter().any(|it| entry.file_name() == *it)
         });
         let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-        files.filter_map(|entry| {
-            let name = entry.file_name().to_string_lossy();
-            if !name.contains(".jsonl") || !(starts_with_time(&name) || began_in(entry.path()).is_some()) {
-                return None;
-            }
-            let blobs = References::of(entry.path()).ok()?.hashes;
-            Some(Stray { path: entry.into_path(), blobs })
-        })
+        files.filter_map(|entry| Stray::at(entry.into_path()))
     }
 
     /// This agent folder, and those of the profiles whose `blobs` is the same folder through a link.

@@ -67,8 +67,11 @@ impl Store {
         if !blobs.is_empty() || !orphans.is_empty() {
             for stray in self.strays() {
                 let count = blobs.len() + orphans.len();
-                blobs.retain(|blob| !stray.blobs.contains(&hash_of(&blob.path)));
-                orphans.retain(|orphan| session_name(&orphan.path) != session_name(&stray.path));
+                match &stray.blobs {
+                    Some(used) => blobs.retain(|blob| !used.contains(&hash_of(&blob.path))),
+                    None => census.doubts.push(Doubt::Damaged(stray.path.clone())),
+                }
+                orphans.retain(|orphan| !session_name(&orphan.path).ends_with(&stray.id));
                 findings.moved.extend((blobs.len() + orphans.len() < count).then_some(stray.path));
             }
         }

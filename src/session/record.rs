@@ -1,5 +1,9 @@
 //! One line of a journal, to and from JSON.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -9,6 +13,13 @@ use crate::base::text::{self, without_lone_surrogates};
 
 /// omp 18 keeps a session's title in a first line of exactly this length, so that it can rewrite it in place.
 const TITLE_LINE_BYTES: usize = 256;
+
+/// The lines of a journal, which omp 18 may have compressed.
+pub fn open(journal: &Path) -> io::Result<Box<dyn Read>> {
+    let file = File::open(journal)?;
+    let is_compressed = journal.extension().is_some_and(|extension| extension == "gz");
+    Ok(if is_compressed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) })
+}
 
 /// `None` for a damaged line.
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {

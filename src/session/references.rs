@@ -1,13 +1,13 @@
 //! The blobs that a journal names. Its bytes are searched, so that a reference on a damaged line counts too.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use memchr::memmem;
 
 use super::blobs::{HASH_LENGTH, PREFIX, is_hash};
+use super::record;
 
 const CHUNK_BYTES: u64 = 1 << 20;
 
@@ -19,10 +19,7 @@ pub(super) struct References {
 
 impl References {
     pub fn of(journal: &Path) -> io::Result<Self> {
-        let file = File::open(journal)?;
-        let is_compressed = journal.extension().is_some_and(|extension| extension == "gz");
-        let mut reader: Box<dyn Read> =
-            if is_compressed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let mut reader = record::open(journal)?;
         let mut hashes = HashSet::new();
         let mut has_header = false;
         let mut is_damaged = false;

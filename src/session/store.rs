@@ -1,8 +1,8 @@
 //! Where a project's sessions are kept, and finding one again.
 
+use std::fs;
 #[cfg(unix)]
 use std::fs::canonicalize;
-use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -124,10 +124,13 @@ fn journals_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// The header is a journal's first line, or follows its title.
-pub(super) fn began_in(journal: &Path) -> Option<PathBuf> {
-    let lines = BufReader::new(File::open(journal).ok()?.take(HEADER_BYTES)).split(b'\n').map_while(Result::ok);
-    let header = lines.filter_map(|line| record::decode(&line)).find(|record: &Value| record["type"] == "session")?;
-    Some(header["cwd"].as_str()?.into())
+pub(super) fn header_of(journal: &Path) -> Option<Value> {
+    let lines = BufReader::new(record::open(journal).ok()?.take(HEADER_BYTES)).split(b'\n').map_while(Result::ok);
+    lines.filter_map(|line| record::decode(&line)).take(2).find(|record: &Value| record["type"] == "session")
+}
+
+fn began_in(journal: &Path) -> Option<PathBuf> {
+    Some(header_of(journal)?["cwd"].as_str()?.into())
 }
 
 /// On Windows the standard form starts with `\\?\`, and no name can hold a `?`.

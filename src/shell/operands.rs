@@ -27,8 +27,10 @@ pub struct Operands {
     pub destinations: Vec<(PathBuf, PathBuf)>,
     /// Perhaps read in order to make a file like them.
     pub copied: Vec<PathBuf>,
-    /// The files that are run, by their paths or by an interpreter.
+    /// The files that may be run, by their paths or by an interpreter.
     pub scripts: Vec<PathBuf>,
+    /// Where the commands run.
+    pub folders: Vec<PathBuf>,
     /// Whether the line may make files that bear old times, and moves none but those that it names.
     pub keeps_times: bool,
 }
@@ -42,7 +44,8 @@ impl Line {
             found.changed.extend(command.paths_of(&command.words_changed()));
             found.removed.extend(command.paths_of(command.removed()));
             found.moved.extend(command.paths_of(command.moved()));
-            found.scripts.extend(command.paths_of(command.script()));
+            found.scripts.extend(command.paths_of(command.scripts()));
+            found.folders.extend(command.folders.iter().flatten().cloned());
             found.keeps_times |= TIME_KEEPERS.contains(&program) || PACKERS.contains(&program);
             is_told_all &= !command.may_move_unseen();
             if program == "mv" {
@@ -70,11 +73,12 @@ impl Command {
         INTERPRETERS.contains(&name) && !self.is_transparent
     }
 
-    fn script(&self) -> Option<&Word> {
-        if self.is_interpreter() {
-            return operands(self.arguments()).next();
+    fn scripts(&self) -> Vec<&Word> {
+        if self.is_interpreter() || matches!(self.program(), Some("source" | ".")) {
+            // The first operand may be the value of an option.
+            return operands(self.arguments()).take(3).collect();
         }
-        self.words.first().filter(|program| program.text.contains('/'))
+        self.words.first().into_iter().filter(|program| program.text.contains('/')).collect()
     }
 
     /// Whether the last operand is a folder is not known until the command runs.

@@ -79,7 +79,7 @@ fn a_journal_that_was_moved_by_hand_keeps_its_files() {
         session_with_image(&home, size, &[]);
     }
     let [moved, renamed, deleted] = &home.journals()[..] else { panic!() };
-    let artifact = home.write(moved.with_extension("").join("0.bash.log"), "output");
+    let artifacts = [moved, renamed].map(|it| home.write(it.with_extension("").join("0.bash.log"), "output"));
     let places = [home.root.join("old/deep").join(moved.file_name().unwrap()), home.project.join("best.jsonl")];
     home.write(home.root.join("old/deep/data.jsonl"), "not a journal");
     fs::rename(moved, &places[0]).unwrap();
@@ -88,7 +88,7 @@ fn a_journal_that_was_moved_by_hand_keeps_its_files() {
 
     let (printed, blobs) = collect(&home, &[]);
     assert!(printed.contains("Kept what ~/old/deep/") && printed.contains("Kept what best.jsonl needs"), "{printed}");
-    assert!(blobs == 2 && artifact.exists(), "{printed}");
+    assert!(blobs == 2 && artifacts.iter().all(|artifact| artifact.exists()), "{printed}");
     home.run(&["-p", "--resume", places[0].to_str().unwrap(), "again"]).succeeds();
     assert_eq!(server.requests().pop().unwrap().images(), 1);
     fs::remove_file(&places[1]).unwrap();

@@ -15,8 +15,10 @@ use serde::{Deserialize, Serialize};
 use super::store::{Id, Objects, any_path, changed_at, hash, identity_of};
 
 pub const FOLDER: &str = ".git";
-/// Our own tag for an entry that `git add -N` made.
+/// We put this before the tag of an entry that `git add -N` made.
 pub const INTENDED: &str = "N";
+/// The mode of its entry in the index.
+pub const SUBMODULE: &str = " 160000 ";
 /// The ids of the empty file and the empty tree, by SHA-1 and by SHA-256.
 const EMPTY_OBJECTS: [(&str, &str); 2] = [
     ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "4b825dc642cb6eb9a060e54bf8d69288fbee4904"),
@@ -85,7 +87,7 @@ pub enum Head {
 }
 
 /// Each path with its entries, of which a conflict has several. An entry is `TAG MODE OBJECT STAGE`, with a tag of
-/// `git ls-files -v` or [`INTENDED`].
+/// `git ls-files -v`, perhaps after [`INTENDED`].
 pub type Index = BTreeMap<Vec<u8>, Vec<String>>;
 
 /// Of the files that hold a repository's state.
@@ -270,9 +272,10 @@ impl Git<'_> {
         let mut tagged = Vec::with_capacity(listing.len());
         for line in listing.split_inclusive(|byte| *byte == 0) {
             let (entry, path) = line.split_once_str("\t").context("git's list of the index is cut")?;
-            if entry.contains_str(empty_file) && !staged.contains(&path[..path.len() - 1]) {
-                tagged.extend([INTENDED.as_bytes(), &line[1..]].concat());
-            } else {
+            let is_intended = entry.contains_str(empty_file) && !staged.contains(&path[..path.len() - 1]);
+            // Git can note the intent to add a repository only while that is there, so it counts as not added.
+            if !(is_intended && entry.contains_str(SUBMODULE)) {
+                tagged.extend(if is_intended { INTENDED.bytes() } else { "".bytes() });
                 tagged.extend(line);
             }
         }
@@ -327,6 +330,8 @@ impl Git<'_> {
         let keys = self.text(&["config", "--name-only", "--get-regexp", r"^filter\."]).unwrap_or_default();
         let blanks: Vec<_> = keys.lines().map(|key| format!("{key}=")).collect();
         let mut all: Vec<_> = blanks.iter().flat_map(|blank| ["-c", blank]).collect();
+        // With this, git would mark each entry as unchanged.
+        all.extend(["-c", "core.ignoreStat=false"]);
         all.extend(args);
         self.feed(&all, input).map(drop)
     }

@@ -66,6 +66,7 @@ impl Repository {
             id: restoring.id.clone(),
             steps: vec![step],
             flips: plan.flips.clone(),
+            leftovers: plan.leftovers.clone(),
             ..Record::default()
         })?;
         files::replace(&self.folder.join(PENDING), restoring.id.as_bytes())?;

@@ -1,6 +1,6 @@
 //! One attempt at a plan: going through the changes path by path, from what is on disk now.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -39,12 +39,14 @@ impl Holds {
 pub struct Draft<'a> {
     pub repository: &'a Repository,
     pub spelling: Spelling<'a>,
-    leftovers: &'a Leftovers<'a>,
+    earlier_leftovers: &'a Leftovers<'a>,
     pub holds: &'a Holds,
     /// Those for the next attempt.
     pub next: Holds,
     pub steps: BTreeMap<PathBuf, Change>,
     pub left: BTreeMap<PathBuf, Left>,
+    /// The changes that stay for want of a copy.
+    pub leftovers: Vec<Change>,
     /// For each `.git` that was moved, where from.
     pub moved_repositories: BTreeMap<PathBuf, PathBuf>,
     /// Of the records that have been gone through.
@@ -57,19 +59,20 @@ pub struct Draft<'a> {
     /// What copies were made from.
     originals: BTreeSet<PathBuf>,
     /// The paths that get something back at some point.
-    revived: HashSet<PathBuf>,
+    revived: HashMap<PathBuf, Version>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(repository: &'a Repository, leftovers: &'a Leftovers<'a>, holds: &'a Holds) -> Self {
+    pub fn new(repository: &'a Repository, earlier_leftovers: &'a Leftovers<'a>, holds: &'a Holds) -> Self {
         Self {
             repository,
             spelling: Spelling::below(&repository.root),
-            leftovers,
+            earlier_leftovers,
             holds,
             next: holds.clone(),
             steps: BTreeMap::new(),
             left: BTreeMap::new(),
+            leftovers: Vec::new(),
             moved_repositories: BTreeMap::new(),
             steps_taken: 0,
             origins: BTreeMap::new(),
@@ -77,7 +80,7 @@ impl<'a> Draft<'a> {
             arrivals: Vec::new(),
             unrestored: Vec::new(),
             originals: BTreeSet::new(),
-            revived: HashSet::new(),
+            revived: HashMap::new(),
         }
     }
 
@@ -144,7 +147,7 @@ impl<'a> Draft<'a> {
 
     fn step(&mut self, path: &Path, mut base: Option<Version>, wanted: Option<Version>, stays: bool) -> Result<()> {
         if !self.steps.contains_key(path) {
-            base = self.leftovers.follow(path, base, &self.spelling)?;
+            base = self.earlier_leftovers.follow(path, base, &self.spelling)?;
             let now = self.repository.version_like(path, base.or(wanted), &self.spelling)?;
             self.steps.insert(path.into(), Change::new(path, now, now));
         }
@@ -156,8 +159,8 @@ impl<'a> Draft<'a> {
         }
         let (to, is_merged) = self.repository.three_way(base, step.to, wanted)?;
         step.to = to;
-        if to.is_some() {
-            self.revived.insert(path.into());
+        if let Some(version) = to {
+            self.revived.insert(path.into(), version);
         }
         if is_merged {
             self.merged.insert(path.into());
@@ -187,6 +190,7 @@ impl<'a> Draft<'a> {
 
     /// Drops the steps that cannot be carried out. `removable` are the new repositories that may go, by identity.
     pub fn finish(&mut self, removable: &HashSet<u64>, set_aside: &Path) {
+        let arrived: HashSet<_> = self.arrivals.iter().map(|(path, _)| path.clone()).collect();
         self.place_arrivals();
         self.steps.retain(|_, step| step.from != step.to);
         loop {
@@ -197,9 +201,13 @@ impl<'a> Draft<'a> {
                 break;
             }
         }
+        self.leftovers.retain(|change| !arrived.contains(&change.path));
         for original in self.originals.iter().filter(|original| !original.exists()) {
-            let comes_back = |place: &Path| self.revived.contains(place) && !self.next.failed.contains_key(place);
-            // Nothing is recorded of what lies in a folder that has no copy.
+            let comes_back = |place: &Path| {
+                // Nothing is recorded of what lies in a folder that has no copy.
+                let brings_it = |version: &Version| place == original || version.uncopied().is_some();
+                self.revived.get(place).is_some_and(brings_it) && !self.next.failed.contains_key(place)
+            };
             if !original.ancestors().take_while(|place| !place.exists()).any(comes_back) {
                 self.next.lost.insert(original.clone());
             }
@@ -239,8 +247,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn into_plan(self) -> Plan {
-        let Self { steps, left, origins, merged, unrestored, .. } = self;
-        Plan { changes: steps.into_values().collect(), left, origins, merged, unrestored, ..Plan::default() }
+        let Self { steps, left, origins, merged, unrestored, leftovers, .. } = self;
+        Plan { changes: steps.into_values().collect(), left, origins, merged, unrestored, leftovers, ..Plan::default() }
     }
 }
 

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::backends::changes::store::{Change, Origin, Repository, Version, is_like, net_changes};
+use crate::backends::changes::store::{Change, Repository, Version, is_like};
 use crate::base::spelling::Spelling;
 
 pub struct Leftovers<'a> {
     repository: &'a Repository,
-    /// Oldest first. This takes reading every record, and few plans need it.
+    /// This takes reading every record, and few plans need it.
     changes: OnceCell<Vec<Change>>,
 }
 
@@ -20,19 +20,15 @@ impl<'a> Leftovers<'a> {
         Self { repository, changes: OnceCell::new() }
     }
 
-    /// What is at `path` now, if turns that have been undone made that of `base`. Otherwise `base`.
+    /// What is at `path` now, if an undo left it there in place of `base`. Otherwise `base`.
     pub fn follow(&self, path: &Path, base: Option<Version>, spelling: &Spelling) -> Result<Option<Version>> {
         let is_there = |version| anyhow::Ok(is_like(self.repository.version_like(path, version, spelling)?, version));
         if base.and_then(Version::uncopied).is_none() || is_there(base)? {
             return Ok(base);
         }
-        let mut version = base;
-        for change in self.changes.get_or_init(|| self.read()).iter().filter(|change| change.path == path) {
-            if change.from == version {
-                version = change.to;
-                if is_there(version)? {
-                    return Ok(version);
-                }
+        for change in self.changes.get_or_init(|| self.read()) {
+            if change.path == path && change.from == base && is_there(change.to)? {
+                return Ok(change.to);
             }
         }
         Ok(base)
@@ -40,13 +36,7 @@ impl<'a> Leftovers<'a> {
 
     fn read(&self) -> Vec<Change> {
         let ids = self.repository.record_ids().unwrap_or_default();
-        let mut changes = Vec::new();
-        for record in ids.iter().filter_map(|id| self.repository.read_record(id).ok()).filter(|it| it.is_undone) {
-            let made = net_changes(&record.steps).into_iter().filter(|net| *net.origin != Origin::Restore);
-            let is_left =
-                |change: &Change| change.source.is_none() && change.from.and_then(Version::uncopied).is_some();
-            changes.extend(made.map(|net| net.change).filter(is_left));
-        }
-        changes
+        let records = ids.iter().filter_map(|id| self.repository.read_record(id).ok());
+        records.filter(|record| !record.is_undone).flat_map(|record| record.leftovers).collect()
     }
 }

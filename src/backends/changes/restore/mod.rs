@@ -47,6 +47,7 @@ pub struct Plan {
     pub set_aside: PathBuf,
     /// What should have come back to a path that is left. It is set aside too.
     unrestored: Vec<(PathBuf, Version)>,
+    leftovers: Vec<Change>,
     git: Vec<GitChange>,
     flips: Vec<(String, bool)>,
 }

@@ -18,6 +18,8 @@ impl Draft<'_> {
             let source = given_up.get(&wanted.identity).filter(|(_, given)| *given == wanted);
             let is_free_to_move = source.is_some_and(|(source, _)| !self.has_steps_below(source));
             if !is_free_to_move && self.repository.staging_place(wanted).symlink_metadata().is_err() {
+                let step = &self.steps[&path];
+                self.leftovers.push(Change::new(&path, step.to, step.from));
                 self.leave(
                     &path,
                     Left { reason: format!("there is no copy: {}", wanted.reason.describe()), is_failure: true },

@@ -23,6 +23,7 @@ pub enum LogLine {
     Step(Step),
     Gap(String),
     Flips(Vec<(String, bool)>),
+    Leftovers(Vec<Change>),
     Closed { was_cut: bool, is_undone: bool },
     // The rest matter only until the record is closed. Each sets a field of `Unfinished`.
     Base(Id),
@@ -115,6 +116,9 @@ impl Repository {
         if !record.flips.is_empty() {
             lines.push(LogLine::Flips(record.flips.clone()));
         }
+        if !record.leftovers.is_empty() {
+            lines.push(LogLine::Leftovers(record.leftovers.clone()));
+        }
         lines.push(LogLine::Closed { was_cut: record.was_cut, is_undone: record.is_undone });
         let bytes = [FIRST_LINE.as_bytes(), &encode(&lines)?].concat();
         self.objects.count((bytes.len() as u64).next_multiple_of(BLOCK));
@@ -132,6 +136,7 @@ fn decode(id: &str, lines: &str, alive: SystemTime) -> Record {
             LogLine::Step(step) => record.steps.push(step),
             LogLine::Gap(why) => _ = record.gaps.insert(why),
             LogLine::Flips(flips) => record.flips = flips,
+            LogLine::Leftovers(changes) => record.leftovers = changes,
             LogLine::Closed { was_cut, is_undone } => return Record { was_cut, is_undone, ..record },
             LogLine::Base(tree) => {
                 unfinished.base = Some(tree);

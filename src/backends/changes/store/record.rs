@@ -22,6 +22,8 @@ pub struct Record {
     pub is_undone: bool,
     /// For a restore: the records that it took back (true) or brought back.
     pub flips: Vec<(String, bool)>,
+    /// For a restore: the changes that it had to leave, since there was no copy of what they replaced.
+    pub leftovers: Vec<Change>,
     /// `Some` while the turn lasts, and if omp was killed during it.
     pub(in crate::backends::changes) unfinished: Option<Unfinished>,
 }

@@ -164,8 +164,17 @@ fn a_rule_of_the_users_leaves_a_small_folder_covered_and_lets_a_large_one_go() {
     place.turn("touch first");
     place.sh("printf 'data/\\nmodules/\\n' > .gitignore; echo new > data/b");
     let left = place.session_in(".").try_out("git clean -qfdX");
-    assert_eq!(left, ["data/b", "modules"].map(|name| format!("!{name}: there is no copy: it is ignored")));
-    assert_eq!(place.sh("cat data/a"), "mine\n");
+    assert_eq!(left, ["!modules: there is no copy: it is ignored"]);
+    assert_eq!(place.sh("cat data/*"), "mine\nnew\n");
+}
+
+#[test]
+fn what_is_hidden_is_let_go_once_it_has_grown() {
+    let place = Place::new("git init -q; mkdir out; echo 1 | tee out/a > run.log");
+    place.turn("printf 'out/\\n*.log\\n' > .gitignore; head -c 2000000 /dev/zero >> run.log");
+    place.turn("echo more >> run.log; cd out; touch $(seq 1001)");
+    let left = place.try_out("git clean -qfdX");
+    assert_eq!(left, ["out", "run.log"].map(|name| format!("!{name}: there is no copy: it is ignored")));
 }
 
 #[test]
@@ -184,6 +193,12 @@ fn a_file_that_was_made_large_comes_back_whatever_later_turns_did_to_it() {
     let first = place.turn(grow);
     place.try_out(grow);
     place.sh("echo by the user >> notes");
+    assert_eq!(place.take_back(&[first]).left, ["!notes: it has changed since"]);
+
+    let place = Place::with(limited(keys::UNDO_MAX_FILE_MB, 1), true, "echo mine > notes");
+    let first = place.turn(grow);
+    let second = place.turn("echo kept > notes");
+    place.carry_out(&place.plan(&[second], &["notes"]).unwrap());
     assert_eq!(place.take_back(&[first]).left, ["!notes: it has changed since"]);
 }
 

@@ -52,13 +52,14 @@ fn git_commands_are_undone_and_redone_whole() {
 #[test]
 fn marks_in_the_index_come_back() {
     let marks = "touch empty; git add empty; mkdir d; echo n | tee 'd/n*' program gone; chmod +x program; ln -s a link
-        git add -N d program link gone; rm gone; git update-index --assume-unchanged a sub/s
+        git add -N d program link gone; rm gone; git update-index --assume-unchanged a sub/s program
         git update-index --skip-worktree b sub/s";
     for (start, script) in [
         (format!("{START}; {marks}"), "git commit -qam all"),
         (format!("{START}; {marks}"), "git rm -qf --cached d/n* empty; rm -r d"),
         (format!("{START}; {marks}"), "git read-tree other"),
         (START.into(), marks),
+        (format!("{START}; git config core.ignoreStat true"), "git rm -q b"),
         (format!("git init -q --object-format=sha256; {START}; {marks}"), "git add -A"),
     ] {
         let place = Place::new(&start);

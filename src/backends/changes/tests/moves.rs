@@ -60,27 +60,62 @@ fn what_comes_from_an_unknown_place_stays() {
     }
 }
 
+/// The names that are in the project after the script's undo, and were not before it ran.
+fn left_by(start: &str, script: &str) -> Vec<String> {
+    let place = Place::new(&format!("{START}; {start}"));
+    let command = hidden(&place, script);
+    let before = place.picture();
+    place.try_out(command);
+    assert_eq!(place.sh("cat a"), "old\n", "{script}");
+    let new = place.picture().into_keys().filter(|path| !before.contains_key(path));
+    new.filter_map(|path| Some(path.strip_prefix("project").ok()?.display().to_string())).collect()
+}
+
 #[test]
 fn what_a_script_copies_in_and_deletes_stays() {
+    let start = "mkdir ~/'My Docs'; echo mine > ~/'My Docs'/x.csv; echo deep > ~/in/deep/two.csv";
     for (script, stays) in [
-        ("cp ~/data .; rm ~/data; echo more >> data; touch made", &["data"][..]),
-        ("cp \"$HOME/data\" renamed; rm ../data; touch made", &["renamed"]),
-        ("rev < ~/data | gzip > packed; rm ~/data", &["packed"]),
-        ("cp out/x x; rm out/x; echo more >> x; touch made", &["x"]),
-        ("for file in ~/in/o*; do cat $file $file > ${file##*/}.txt; rm $file; done; touch made", &["one.txt"]),
-        ("cp -r ~/in vendor; rm -r ~/in; touch made", &["vendor", "vendor/deep", "vendor/deep/empty", "vendor/one"]),
-        ("cat ~/data > a; rm ~/data", &["a.moved-in"]),
-        ("cp ~/data .; wc ~/in/* > made", &[]),
-        ("rm -r out/*; echo new > made", &[]),
+        ("cp ~/data .; rm ~/data; echo more >> data", &["data"][..]),
+        ("rev < \"$HOME/data\" | gzip > packed; rm ../data; touch made", &["made", "packed"]),
+        ("cat ~/My\\ Docs/*.csv > all.json; rm ~/My\\ Docs/*.csv", &["all.json"]),
+        ("find ~/in -name '*.csv' -exec cat {} \\; -delete > all.json", &["all.json"]),
+        ("cp -r ~/in/deep vendor; rm -r ~/in", &["vendor", "vendor/empty", "vendor/two.csv"]),
+        ("cat ~/data >> a; rm ~/data", &["a.moved-in"]),
+        ("cp out/x x.txt; rm out/x; echo more >> x.txt; touch made", &["x.txt"]),
+        ("cp out/x renamed; rm out/x; touch made", &["renamed"]),
+        ("cp -r out/ shown; rm -r out; touch made", &["shown", "shown/x"]),
+        ("mv ~/data ~/in/one .; touch made", &["data", "one"]),
     ] {
-        let place = Place::new(START);
-        let command = hidden(&place, script);
-        let before = place.picture();
-        place.try_out(command);
-        let new = place.picture().into_keys().filter(|path| !before.contains_key(path));
-        let stays: Vec<_> = stays.iter().map(|name| PathBuf::from("project").join(name)).collect();
-        assert_eq!((new.collect(), place.sh("cat a")), (stays, "old\n".into()), "{script}");
+        assert_eq!(left_by(start, script), stays, "{script}");
     }
+}
+
+#[test]
+fn a_script_that_cleans_up_or_only_reads_leaves_nothing() {
+    let start = "mkdir out/src ~/.cache; echo 1 | tee out/a ~/.cache/old.txt; git init -q; echo 1 > .git/MERGE_MSG";
+    for script in [
+        "cp ~/data .; wc ~/in/* > made",
+        "rm -r out/; mkdir src; echo new > src/x; sed -i s/o/O/ a",
+        "rm out/x ~/.cache/old.txt; echo new > new.txt",
+        "rm .git/MERGE_MSG; echo 2 > new.txt",
+        "ls ~ /tmp /proc/self/ /usr/bin/env > new.txt",
+    ] {
+        assert_eq!(left_by(start, script), NOTHING, "{script}");
+    }
+}
+
+#[test]
+fn the_ignored_files_of_a_folder_that_has_a_copy_are_not_forgotten() {
+    let start = "git init -q; echo 'data/*' > .gitignore; mkdir data; echo mine > data/b; sleep 0.02";
+    for script in ["rm -r data", "mv data shown"] {
+        let place = Place::new(start);
+        let before = place.picture();
+        assert_eq!((place.try_out(script), place.picture()), (vec![], before), "{script}");
+    }
+    let place = Place::new(start);
+    let id = place.turn_of(|| ["cp -r data backup", "git clean -qfdX"].iter().for_each(|it| place.command(it)));
+    place.take_back(&[id]);
+    assert_eq!(place.sh("cat backup/b"), "mine\n");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::originals::Original;
+use super::originals::Originals;
 use crate::backends::changes::store::Origin;
 use crate::base::message::Arguments;
 use crate::base::paths::real_place;
@@ -15,7 +15,9 @@ pub struct Call {
     pub origin: Origin,
     /// For a file tool, all that it will change. For a command, what it plainly names to change or remove.
     pub paths: Vec<PathBuf>,
-    /// Those of the paths that a command is told to move.
+    /// Those of the paths that a command is told to remove.
+    pub removed: Vec<PathBuf>,
+    /// Those that it is told to move.
     pub moved: Vec<PathBuf>,
     /// Each of those with a path that it may get, where nothing is yet.
     pub destinations: Vec<(PathBuf, PathBuf)>,
@@ -25,8 +27,10 @@ pub struct Call {
     pub texts: Vec<String>,
     /// The files that a command runs, which may too.
     pub scripts: Vec<PathBuf>,
-    /// What those mention and omp has no copy of. It is filled in when the call begins.
-    pub(super) originals: Vec<Original>,
+    /// Where its commands run.
+    pub folders: Vec<PathBuf>,
+    /// What those texts mention and omp has no copy of. It is filled in when the call begins.
+    pub(super) originals: Originals,
     /// Whether it unpacks or copies files with their old times.
     pub keeps_times: bool,
     /// Whether a program that lives on may write through a mapping, of which no watcher hears.
@@ -38,12 +42,14 @@ impl Call {
         Self {
             origin,
             paths: Vec::new(),
+            removed: Vec::new(),
             moved: Vec::new(),
             destinations: Vec::new(),
             copied: Vec::new(),
             texts: Vec::new(),
             scripts: Vec::new(),
-            originals: Vec::new(),
+            folders: Vec::new(),
+            originals: Originals::default(),
             keeps_times: false,
             needs_scan: false,
         }
@@ -59,7 +65,8 @@ impl Call {
         let real = |paths: Vec<PathBuf>| Vec::from_iter(paths.iter().map(|path| real_place(path)));
         let moved = real(operands.moved);
         let mut paths = moved.clone();
-        paths.extend(real(operands.removed));
+        let removed = real(operands.removed);
+        paths.extend(removed.iter().cloned());
         paths.retain(|path| path.symlink_metadata().is_ok());
         paths.extend(real(operands.changed).into_iter().filter(|path| path.starts_with(workspace)));
         let destinations = operands.destinations.iter().filter(|(_, place)| place.symlink_metadata().is_err());
@@ -69,6 +76,8 @@ impl Call {
         let scripts = real(operands.scripts);
         Self {
             paths,
+            removed,
+            folders: operands.folders,
             moved,
             destinations,
             copied,

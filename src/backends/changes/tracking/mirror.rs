@@ -32,6 +32,8 @@ pub struct Mirror {
     pub watcher: Option<Arc<Watcher>>,
     pub repositories: Repositories,
     hard_linked: BTreeSet<PathBuf>,
+    /// What was covered at the last survey though a rule has hidden it.
+    hidden: BTreeSet<PathBuf>,
     /// The copy departs from the rules or lacks files for want of room, so the next turn must begin afresh.
     needs_survey: bool,
     /// As it was when the copy was last stored.
@@ -65,6 +67,7 @@ impl Mirror {
             watcher: watches.then(Watcher::new).flatten().map(Arc::new),
             repositories: Repositories::default(),
             hard_linked: BTreeSet::new(),
+            hidden: BTreeSet::new(),
             needs_survey: true,
             last_pruning: None,
             most_written: u64::MAX,
@@ -88,6 +91,7 @@ impl Mirror {
             self.repositories = Repositories::default();
             self.needs_survey = true;
         }
+        self.needs_survey = self.needs_survey || Hidden::load(&repository).covered != self.hidden;
         self.allow_growth();
         if !self.needs_survey && self.watcher.is_some() {
             self.refresh(false)?;
@@ -121,37 +125,40 @@ impl Mirror {
         tops.extend(repository_around(&repository.root).map(PathBuf::from));
         self.scope.exceptions.extend(self.repositories.look_at(&repository.objects, tops)?.tracked_ignored);
         let earlier = self.snapshot.close(&repository.objects, &repository.root)?;
-        let kept = self.add_exceptions(hidden::kept(&repository));
-        let mut top = self.scan(&repository.root, earlier, repository.capacity, &mut found);
+        let tracked = self.scope.exceptions.clone();
+        let mut hidden = Hidden::load(&repository);
+        let mut top = self.scan_with_hidden(earlier, &mut hidden, &mut found);
         if top.as_ref().is_err_and(|error| error.is::<OverCapacity>()) {
             self.scope.takes_ignored = false;
-            for path in &kept {
-                self.scope.exceptions.remove(path);
-            }
+            self.scope.exceptions = tracked;
             top = self.scan(&repository.root, earlier, repository.capacity, &mut found);
         }
-        let top = top?;
-        let mut differences = Vec::new();
-        if earlier.is_some() && self.scope.takes_ignored {
-            repository.objects.compare(&repository.root, earlier, top, &mut differences)?;
-        }
-        let hidden = Hidden::among(&differences, &mut self.snapshot, &repository.objects)?;
-        self.snapshot = Snapshot::new(&repository.root, top);
-        self.keep_covering(hidden, &mut found)?;
+        self.snapshot = Snapshot::new(&repository.root, top?);
+        self.hidden = hidden.covered;
         self.follow_new_repositories(&mut found)?;
         self.needs_survey = false;
         Ok(())
     }
 
-    /// What an earlier turn had a copy of stays covered though a rule now ignores it, as far as it is small.
-    fn keep_covering(&mut self, hidden: Vec<Hidden>, found: &mut Found) -> Result<()> {
+    /// Scans the workspace, and again if a rule has come to hide something that is to stay covered.
+    fn scan_with_hidden(
+        &mut self,
+        earlier: Option<Entry>,
+        hidden: &mut Hidden,
+        found: &mut Found,
+    ) -> Result<Option<Entry>> {
         let repository = self.repository.clone();
-        for Hidden { path, entry, copied } in hidden::keep_small(hidden, &repository)? {
-            self.add_exceptions(copied);
-            let now = self.scan(&path, Some(entry), u64::MAX, found)?;
-            self.snapshot.set(&repository.objects, &path, now)?;
+        loop {
+            self.add_exceptions(hidden.covered.iter().cloned());
+            let top = self.scan(&repository.root, earlier, repository.capacity, found)?;
+            let mut differences = Vec::new();
+            if earlier.is_some() {
+                repository.objects.compare(&repository.root, earlier, top, &mut differences)?;
+            }
+            if !hidden.add(hidden::among(&differences).map(PathBuf::from).collect(), &repository)? {
+                return Ok(top);
+            }
         }
-        Ok(())
     }
 
     /// Writes the copy down, so that other sessions can start from it, and lets go of memory. Returns its tree.
@@ -227,12 +234,29 @@ impl Mirror {
             && self.snapshot.get(objects, path)?.is_some_and(|it| it.version.uncopied().is_none()))
     }
 
+    /// The ignored things without a copy, at any depth.
+    pub fn ignored_in(&mut self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        self.walk_below(folder, &mut |path, entry| {
+            if entry.version.uncopied().is_some_and(|uncopied| uncopied.reason == Reason::Ignored) {
+                paths.push(path.into());
+            }
+        })?;
+        Ok(paths)
+    }
+
     /// Visits every entry. This takes as long as the workspace is large.
     pub fn walk(&mut self, visit: &mut dyn FnMut(&Path, &Entry), held: &mut Held) -> Result<()> {
-        let Repository { objects, root, .. } = &*self.repository;
-        let tree = self.snapshot.close(objects, root)?.and_then(|top| top.tree);
-        held.trees.extend(tree);
-        objects.walk(root, tree, visit)
+        held.trees.extend(self.walk_below(&self.repository.root.clone(), visit)?);
+        Ok(())
+    }
+
+    /// Returns the folder's tree.
+    fn walk_below(&mut self, folder: &Path, visit: &mut dyn FnMut(&Path, &Entry)) -> Result<Option<Id>> {
+        let objects = &self.repository.objects;
+        let tree = self.snapshot.close(objects, folder)?.and_then(|entry| entry.tree);
+        objects.walk(folder, tree, visit)?;
+        Ok(tree)
     }
 
     /// No watch reports that a folder above the workspace has moved.
@@ -314,10 +338,7 @@ impl Mirror {
             let new = if is_there { self.scan(path, old, u64::MAX, found)? } else { None };
             let mut differences = Vec::new();
             repository.objects.compare(path, old, new, &mut differences)?;
-            // What the copy holds stays in it, though a new rule ignores it.
-            let hidden = Hidden::among(&differences, &mut self.snapshot, &repository.objects)?;
-            self.needs_survey |= !hidden.is_empty();
-            if self.add_exceptions(hidden.into_iter().flat_map(|it| it.copied)).is_empty() {
+            if !self.hold_on_to_hidden(&differences)? {
                 break (new, differences);
             }
         };
@@ -330,6 +351,21 @@ impl Mirror {
             found.held.blobs.extend(new.version.objects());
         }
         self.snapshot.set(&repository.objects, path, new)
+    }
+
+    /// What the copy holds stays in it for the turn, though a new rule ignores it. Returns whether there is any such.
+    fn hold_on_to_hidden(&mut self, differences: &[Difference]) -> Result<bool> {
+        let mut copied = Vec::new();
+        for path in hidden::among(differences) {
+            copied.push(path.to_owned());
+            self.walk_below(path, &mut |inner, entry| {
+                if entry.version.uncopied().is_none() {
+                    copied.push(inner.into());
+                }
+            })?;
+        }
+        self.needs_survey |= !copied.is_empty();
+        Ok(!self.add_exceptions(copied).is_empty())
     }
 
     /// Lists what is at `path`, and copies what differs from `earlier`.

@@ -3,6 +3,7 @@
 mod call;
 mod hidden;
 mod listing;
+mod mentions;
 mod mirror;
 mod moves;
 mod named;

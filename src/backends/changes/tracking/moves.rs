@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::listing::TICK;
-use super::originals::{self, Original};
+use super::originals::Originals;
 use crate::backends::changes::store::{
-    Change, Difference, Id, Source, Version, has_other_names, identity_of, is_folder,
+    Change, Difference, Id, Source, Uncopied, Version, has_other_names, identity_of, is_folder,
 };
 
 /// What is known of the call.
@@ -22,24 +22,32 @@ pub struct Clues<'a> {
     /// Those that it may have copied, and of which omp has no copy.
     pub copied: &'a [PathBuf],
     /// Those that its text mentions, and of which omp has no copy.
-    pub originals: &'a [Original],
+    pub originals: Option<&'a Originals>,
     /// Where a watcher saw something moved in and then replaced.
     pub rewritten_arrivals: BTreeSet<PathBuf>,
 }
 
 impl Clues<'_> {
     pub fn of(began: SystemTime) -> Self {
-        Self { began, keeps_times: false, moved: &[], copied: &[], originals: &[], rewritten_arrivals: BTreeSet::new() }
+        Self {
+            began,
+            keeps_times: false,
+            moved: &[],
+            copied: &[],
+            originals: None,
+            rewritten_arrivals: BTreeSet::new(),
+        }
     }
 }
 
 /// The changes, each with its source. `is_elsewhere` says whether the workspace has all these contents at other paths
 /// than the given ones.
 pub fn trace(
-    differences: Vec<Difference>,
+    mut differences: Vec<Difference>,
     clues: &Clues,
     is_elsewhere: impl FnOnce(&HashSet<&Path>, HashSet<Id>) -> bool,
 ) -> Vec<Change> {
+    adopt_copies(&mut differences);
     let origins = Origins::of(&differences);
     let mut changes: Vec<Change> = Vec::new();
     let mut arrived = HashSet::new();
@@ -101,7 +109,9 @@ pub fn trace(
             changes[index].source = Some(Source::Unknown);
         }
     }
-    originals::trace(clues.originals, &mut changes, &arrived);
+    if let Some(originals) = clues.originals {
+        originals.trace(&mut changes, &arrived);
+    }
     let suspects = with_old_times;
     let paths = suspects.iter().map(|&index| &*changes[index].path).collect();
     let contents = suspects.iter().filter_map(|&index| content(changes[index].to)).collect();
@@ -112,6 +122,29 @@ pub fn trace(
         }
     }
     changes
+}
+
+/// An ignored file that is moved into the light gets a copy there, which serves for its old place too.
+fn adopt_copies(differences: &mut [Difference]) {
+    let had_no_copy = |it: &Difference| it.change.from.and_then(Version::uncopied).filter(|old| !old.is_folder);
+    if differences.iter().all(|it| had_no_copy(it).is_none()) {
+        return;
+    }
+    let mut copies = HashMap::new();
+    for Difference { change, .. } in differences.iter().filter(|it| it.change.to.and_then(Version::content).is_some()) {
+        if let Ok(now) = change.path.symlink_metadata() {
+            copies.insert(identity_of(&now), (change.clone(), now));
+        }
+    }
+    for difference in differences {
+        if let Some(old) = had_no_copy(difference)
+            && let Some((copy, now)) = copies.get(&old.identity)
+            && copy.path != difference.change.path
+            && Uncopied::of(now, old.reason) == old
+        {
+            difference.change.from = copy.to;
+        }
+    }
 }
 
 /// The changes that took something from its place.

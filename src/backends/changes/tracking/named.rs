@@ -121,7 +121,7 @@ fn reason_for(repository: &Repository, path: &Path) -> Reason {
 }
 
 /// `path` itself and the first of what is in it.
-fn entries_of(path: &Path, most: usize) -> Vec<(PathBuf, Metadata)> {
+pub fn entries_of(path: &Path, most: usize) -> Vec<(PathBuf, Metadata)> {
     let mut found = Vec::new();
     let mut waiting = vec![path.to_owned()];
     while let Some(path) = waiting.pop().filter(|_| found.len() < most) {

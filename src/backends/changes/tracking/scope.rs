@@ -12,7 +12,7 @@ use crate::base::files;
 
 pub const RULES_FILE: &str = ".gitignore";
 /// Room for settings, keys and a small database, and not for most of what a build makes.
-const LARGEST_IGNORED: u64 = 1 << 20;
+pub const LARGEST_IGNORED: u64 = 1 << 20;
 /// A name that only a rule such as `*` matches.
 const ANY_NAME: &str = "omp-any-name";
 

@@ -11,8 +11,9 @@ use super::mirror::{Found, Mirror};
 use super::moves::{self, Clues};
 use super::named::Named;
 use super::neighbours::Mailbox;
-use super::originals::{self, Original};
-use super::{Call, Listener, pulse, unwatched};
+use super::originals::Originals;
+use super::{Call, Listener, mentions, pulse, unwatched};
+use crate::backends::changes::git;
 use crate::backends::changes::store::{Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Repository, Step};
 
 /// A call or a job, for as long as it runs.
@@ -53,6 +54,11 @@ pub fn owner_among(windows: &[Arc<Window>]) -> Option<&Window> {
     owner.map(|window| &**window)
 }
 
+/// Git makes and deletes files there as it works.
+fn is_gits_own(path: &Path) -> bool {
+    path.iter().any(|name| name == git::FOLDER)
+}
+
 impl Turn {
     /// Starts to follow the whole workspace. What changed until now is someone else's.
     pub fn follow(&mut self, mut mirror: Box<Mirror>) -> Result<()> {
@@ -83,6 +89,8 @@ impl Turn {
                 let is_covered = self.mirror().map_or(Ok(false), |mirror| mirror.covers(path, is_moved))?;
                 if !is_covered && (is_moved || !self.is_scratch(path)) {
                     paths.push(path.clone());
+                } else if is_covered && call.removed.contains(path) {
+                    paths.extend(self.uncopied_in(path)?);
                 }
             }
             Named::as_far_as_small(&self.repository, &paths)?
@@ -90,8 +98,10 @@ impl Turn {
         for path in std::mem::take(&mut call.copied) {
             let has_copy = self.mirror().map_or(Ok(false), |mirror| mirror.has_copy(&path))?;
             let is_data = path.metadata().is_ok_and(|found| found.is_file() || found.is_dir());
-            if is_data && !has_copy && !self.is_scratch(&path) {
+            if is_data && !has_copy && !is_gits_own(&path) && !self.is_scratch(&path) {
                 call.copied.push(path);
+            } else if has_copy {
+                call.copied.extend(self.uncopied_in(&path)?);
             }
         }
         let blobs: Vec<_> = named.to_changes().iter().flat_map(Change::objects).collect();
@@ -102,13 +112,25 @@ impl Turn {
         Ok(named)
     }
 
-    pub fn originals_of(&mut self, call: &Call) -> Vec<Original> {
+    /// The ignored things in a folder that has a copy, but for those that the turn made.
+    fn uncopied_in(&mut self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut paths = self.mirror().map_or(Ok(Vec::new()), |mirror| mirror.ignored_in(folder))?;
+        paths.retain(|path| !self.is_scratch(path));
+        Ok(paths)
+    }
+
+    pub fn originals_of(&mut self, call: &Call) -> Originals {
         if self.mirror().is_none() {
-            return Vec::new();
+            return Originals::default();
         }
-        originals::find(call, &self.repository.clone(), |path| {
-            self.mirror().is_some_and(|mirror| !mirror.has_copy(path).unwrap_or(false)) && !self.is_scratch(path)
-        })
+        let mut mentioned = mentions::paths_in(call, &self.repository);
+        mentioned.retain(|path| {
+            // What a command plainly changes is recorded exactly.
+            let is_plain = call.paths.iter().any(|plain| path.starts_with(plain));
+            let has_copy = self.mirror().is_some_and(|mirror| mirror.has_copy(path).unwrap_or(false));
+            !(is_plain || has_copy || self.repository.is_private(path) || is_gits_own(path) || self.is_scratch(path))
+        });
+        Originals::find(mentioned, &self.repository)
     }
 
     /// Undo should not bring back a cache or a scratch file that the turn made and then removed.
@@ -175,6 +197,7 @@ impl Turn {
     fn step_of(&mut self, window: &Window, differences: Vec<Difference>, found: &mut Found) -> Step {
         let Call { origin, moved, copied, originals, keeps_times, .. } = &window.call;
         let rewritten_arrivals = std::mem::take(&mut found.rewritten_arrivals);
+        let originals = Some(originals);
         let clues =
             Clues { began: window.began, keeps_times: *keeps_times, moved, copied, originals, rewritten_arrivals };
         let changes = moves::trace(differences, &clues, |suspects, mut contents| {

@@ -8,12 +8,10 @@ use gix_object::bstr::ByteSlice;
 
 use super::short;
 use super::wanted::State;
-use crate::backends::changes::git::{Git, Head, Index, Refs, differing};
+use crate::backends::changes::git::{Git, Head, INTENDED, Index, Refs, SUBMODULE, differing};
 use crate::backends::changes::restore::Plan;
 use crate::backends::changes::store::Repository;
 
-/// The mode of its entry in the index.
-const SUBMODULE: &str = " 160000 ";
 /// How the reflog begins an entry for a commit that was made in this repository.
 const MAKERS: [&str; 5] = ["commit", "cherry-pick", "revert", "rebase", "am"];
 
@@ -43,7 +41,8 @@ pub fn check_files(top: &Path, now: &State, wanted: &State, plan: &Plan, reposit
 
 /// Settings stay as they are, so git would take the files away again at the next checkout, or bring them back.
 pub fn check_sparse(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
-    let is_skipped = |entries: &Vec<String>| entries.iter().any(|entry| entry.starts_with(['S', 's']));
+    let is_skipped =
+        |entries: &Vec<String>| entries.iter().any(|entry| entry.trim_start_matches(INTENDED).starts_with(['S', 's']));
     let mut pairs = differing(now, wanted).into_iter().filter_map(|path| now.get(path).zip(wanted.get(path)));
     let changes_marks = pairs.any(|(now, wanted)| is_skipped(now) != is_skipped(wanted));
     ensure!(!(changes_marks && git.has_sparse_patterns()), "the sparse checkout was changed");

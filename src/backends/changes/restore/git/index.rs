@@ -11,7 +11,7 @@ use crate::backends::changes::restore::apply::link;
 use crate::backends::changes::store::set_mode;
 
 /// The options of `git update-index` that set a mark, each with the tags that show it.
-const MARKS: [(&str, [&str; 2]); 2] = [("--skip-worktree", ["S", "s"]), ("--assume-unchanged", ["h", "s"])];
+const MARKS: [(&str, [char; 2]); 2] = [("--skip-worktree", ['S', 's']), ("--assume-unchanged", ['h', 's'])];
 const LINK_MODE: &str = "120000";
 const PROGRAM_MODE: &str = "100755";
 
@@ -26,7 +26,7 @@ pub fn change(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
     let paths = differing(now, wanted);
     let old: Vec<_> = paths.iter().flat_map(|path| entries_at(now, path)).collect();
     let new: Vec<_> = paths.iter().flat_map(|path| entries_at(wanted, path)).collect();
-    let intended: Vec<_> = new.iter().filter(|entry| entry.tag == INTENDED).collect();
+    let intended: Vec<_> = new.iter().filter(|entry| entry.tag.starts_with(INTENDED)).collect();
     // An intended entry is added and removed, so that git has written the index once in the real work tree. That is
     // when it notes the files that changed in the very second in which they were staged.
     let mut lines: Vec<_> = old.iter().flat_map(Entry::removal).collect();
@@ -35,13 +35,16 @@ pub fn change(git: &Git, now: &Index, wanted: &Index) -> Result<()> {
     if !lines.is_empty() {
         git.change_index(&["update-index", "-z", "--index-info"], &lines)?;
     }
+    if !intended.is_empty() {
+        add_intended(git, &intended)?;
+    }
     for (option, tags) in MARKS {
-        let marked = names_of(new.iter().filter(|entry| tags.contains(&entry.tag)));
+        let marked = names_of(new.iter().filter(|entry| entry.tag.ends_with(tags)));
         if !marked.is_empty() {
             git.change_index(&["update-index", option, "-z", "--stdin"], &marked)?;
         }
     }
-    if intended.is_empty() { Ok(()) } else { add_intended(git, &intended) }
+    Ok(())
 }
 
 /// Only `git add -N` makes these, and it wants their files, which may not be back yet. So it is shown empty stand-ins.
