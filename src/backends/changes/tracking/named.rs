@@ -19,6 +19,9 @@ const MOST_FILES: usize = 200;
 #[derive(Default)]
 pub struct Named {
     before: BTreeMap<PathBuf, (Option<Version>, u64)>,
+    /// The paths by which a file tool reaches these, where it spells a folder otherwise. For a moment after the write, a
+    /// disk on FUSE shows the new content under no other spelling.
+    reached_by: BTreeMap<PathBuf, PathBuf>,
     /// A file tool's files are copied at any size.
     is_exact: bool,
 }
@@ -32,6 +35,9 @@ impl Named {
             let listed = spelling.of(path);
             // Writing a file may give it the spelling that the tool used.
             let written = listed.with_file_name(path.file_name().unwrap_or_default());
+            if written != *path {
+                named.reached_by.insert(written.clone(), path.clone());
+            }
             let missing = listed.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err());
             for path in missing.chain([&*written, &*listed]) {
                 if !named.before.contains_key(path) {
@@ -86,7 +92,8 @@ impl Named {
     }
 
     pub fn from_changes(changes: Vec<Change>, is_exact: bool) -> Self {
-        Self { before: changes.into_iter().map(|change| (change.path, (change.from, 0))).collect(), is_exact }
+        let before = changes.into_iter().map(|change| (change.path, (change.from, 0))).collect();
+        Self { before, is_exact, ..Self::default() }
     }
 
     pub fn differences(&self, repository: &Repository) -> Result<Vec<Difference>> {
@@ -102,7 +109,9 @@ impl Named {
         for (path, &(from, _)) in &self.before {
             let to = match (Repository::metadata_at(path, &spelling)?, from.and_then(Version::uncopied)) {
                 (None, _) => None,
-                (Some(now), _) if self.is_exact => repository.copy(path, &now, LARGEST_SINGLE)?,
+                (Some(now), _) if self.is_exact => {
+                    repository.copy(self.reached_by.get(path).unwrap_or(path), &now, LARGEST_SINGLE)?
+                }
                 (Some(now), Some(before)) => Some(Version::Uncopied(Uncopied::of(&now, before.reason))),
                 // What a new folder holds has not been named.
                 (Some(now), None) if now.is_dir() && !is_folder(from) => {
