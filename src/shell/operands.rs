@@ -54,7 +54,8 @@ impl Line {
             if COPIERS.contains(&program) || PACKERS.contains(&program) {
                 let written = command.paths_of(&command.words_changed());
                 let named = command.paths_of(operands(command.arguments()));
-                found.copied.extend(named.into_iter().filter(|path| !written.contains(path)));
+                let is_destination = |path: &PathBuf| written.contains(path) || (command.unpacks() && path.is_dir());
+                found.copied.extend(named.into_iter().filter(|path| !is_destination(path)));
             }
         }
         found.keeps_times &= is_told_all;
@@ -66,6 +67,16 @@ impl Line {
 impl Command {
     fn may_move_unseen(&self) -> bool {
         self.is_interpreter() || self.arguments().iter().any(|word| word.text.starts_with("--remove-"))
+    }
+
+    fn unpacks(&self) -> bool {
+        // tar takes its first options with or without a dash.
+        let begins_with_x = || self.arguments().first().is_some_and(|word| word.text.starts_with('x'));
+        match self.program() {
+            Some("unzip") => true,
+            Some("tar") => begins_with_x() || has_option(self.arguments(), "x", &["extract", "get"]),
+            _ => false,
+        }
     }
 
     fn is_interpreter(&self) -> bool {

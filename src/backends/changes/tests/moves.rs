@@ -119,6 +119,24 @@ fn the_ignored_files_of_a_folder_that_has_a_copy_are_not_forgotten() {
 }
 
 #[test]
+fn a_cache_in_a_removed_folder_leaves_room_for_a_file_that_is_named() {
+    let place = Place::new(&format!("{START}; mkdir -p src/out; cd src/out; touch $(seq 199); sleep 0.02"));
+    place.try_out("rm -r src ~/data");
+    assert_eq!(place.sh("cat ~/data"), "data\n");
+}
+
+#[test]
+fn the_folder_that_an_archive_is_unpacked_into_is_no_original() {
+    let place = Place::new(&format!("{START}; touch ~/in.tar"));
+    let copied = |script| Line::parse(script, &place.dirs).operands().copied;
+    for script in ["tar xf ~/in.tar -C .", "tar -C out -xzf ~/in.tar", "unzip ~/in.tar -d out"] {
+        assert!(copied(script).contains(&place.dirs.home.join("in.tar")), "{script}");
+        assert!(!copied(script).iter().any(|path| path.is_dir()), "{script}");
+    }
+    assert!(copied("tar cf ~/in.tar out").contains(&place.dirs.cwd.join("out")));
+}
+
+#[test]
 fn a_tools_copy_stays_once_a_later_call_has_deleted_the_original() {
     let place = Place::new(START);
     let code = serde_json::json!({"cells": [{"code": "copy(Path.home() / 'in' / 'one', '.')"}]});

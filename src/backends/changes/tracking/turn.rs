@@ -84,15 +84,18 @@ impl Turn {
             Named::exactly(&self.repository, &call.paths)?
         } else {
             let mut paths = Vec::new();
+            let mut inside = Vec::new();
             for path in &call.paths {
                 let is_moved = call.moved.contains(path);
                 let is_covered = self.mirror().map_or(Ok(false), |mirror| mirror.covers(path, is_moved))?;
                 if !is_covered && (is_moved || !self.is_scratch(path)) {
                     paths.push(path.clone());
                 } else if is_covered && call.removed.contains(path) {
-                    paths.extend(self.uncopied_in(path)?);
+                    inside.extend(self.uncopied_in(path)?);
                 }
             }
+            // These are mostly caches, so they get only the room that the named paths leave.
+            paths.append(&mut inside);
             Named::as_far_as_small(&self.repository, &paths)?
         };
         for path in std::mem::take(&mut call.copied) {
