@@ -6,7 +6,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use ignore::WalkBuilder;
 
 use super::attributes;
 use super::paths::follow_links;
@@ -91,15 +90,6 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).with_context(failed)?;
     Ok(Some(bytes))
-}
-
-pub fn walker(root: &Path, gitignore: bool) -> WalkBuilder {
-    // Outside a repository a .gitignore still counts. Inside one, those above its top do not.
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-    let mut builder = WalkBuilder::new(root);
-    builder.standard_filters(gitignore).hidden(false).require_git(in_repository).current_dir(root);
-    builder.filter_entry(|entry| entry.file_name() != ".git");
-    builder
 }
 
 /// Gives the file this content, or leaves it as it was. Its attributes and links survive, and folders are created.

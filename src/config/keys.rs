@@ -244,6 +244,12 @@ settings! {
         DEFAULT_THINKING_LEVEL: ThinkingLevel = "defaultThinkingLevel", Choice(ThinkingLevel::NAMES), r#""high""#;
         /// Leave the model's reasoning out of the transcript.
         HIDE_THINKING: bool = "hideThinkingBlock", Bool, "false";
+        /// Remind a model that repeats its calls with the same results, and stop the run if it goes on.
+        LOOP_GUARD_ENABLED: bool = "model.toolCallLoopGuard.enabled", Bool, "true", Guard(On);
+        /// Repeats before that reminder, at least 2. The run stops at twice as many.
+        LOOP_GUARD_THRESHOLD: usize = "model.toolCallLoopGuard.threshold", Int(1, MAX), "5", Guard(Lower);
+        /// Tools whose calls may repeat.
+        LOOP_GUARD_EXEMPT: Vec<String> = "model.toolCallLoopGuard.exemptTools", List(&Text), r#"["hub"]"#, NeedsTrust;
         /// Retry requests that fail for a passing reason.
         RETRY_ENABLED: bool = "retry.enabled", Bool, "true";
         /// The most retries of one request.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use ignore::DirEntry;
 
 use super::manifest;
-use crate::base::files::{read_text, walker};
+use crate::base::files::read_text;
+use crate::base::walk::walker;
 
 const MOST_SOURCES: usize = 500;
 const SOURCE_ENDINGS: [&str; 6] = ["ts", "js", "tsx", "mts", "mjs", "cjs"];

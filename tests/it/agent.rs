@@ -177,8 +177,8 @@ fn the_todo_list_survives_a_resume() {
 #[test]
 fn empty_arguments_are_asked_for_again_but_not_for_ever() {
     let (home, server) = scripted((0..20).map(|_| Reply::call("bash", json!({}))));
-    home.run(&["-p", "go"]).fails_with("`bash` failed 12 times in a row");
-    assert_eq!(server.requests().len(), 12);
+    home.run(&["-p", "go"]).fails_with("called `bash` 10 times");
+    assert_eq!(server.requests().len(), 10);
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod layers;
 #[cfg(unix)]
 mod letter_case;
 mod login;
+mod loops;
 mod lsp;
 #[cfg(unix)]
 mod mcp;
@@ -44,6 +45,7 @@ mod screens;
 #[cfg(unix)]
 mod scripts;
 #[cfg(unix)]
+mod searching;
 mod secrets;
 mod session_commands;
 mod sessions;

@@ -43,7 +43,8 @@ fn every_language_is_searched_and_another_is_named() {
     agent.does("ast_grep", json!({"pat": "fn (", "path": "a.rs"}), "not one whole node of Rust");
     home.write(".gitignore", "*.py");
     let found = agent.does("ast_grep", json!({"pat": "light($A)"}), "# a.js#");
-    assert!(found.contains("a.rb") && !found.contains("a.py"), "{found}");
+    assert!(found.contains("a.rb") && !found.contains("a.py#") && found.contains("hid matches in a.py"), "{found}");
+    agent.does("ast_grep", json!({"pat": "light($A)", "gitignore": false}), "# a.py#");
 }
 
 #[test]
@@ -64,7 +65,8 @@ fn a_rewrite_is_staged_and_lands_byte_for_byte_in_all_files_or_none() {
     agent.does("resolve", apply.clone(), "b.js has changed since");
     assert_eq!(fs::read(&first).unwrap(), odd("old( 1 )"));
     agent.does("ast_edit", rewrite("fresh($A)"), "+fresh(3)");
-    agent.does("resolve", apply.clone(), "[b.js#");
+    let applied = agent.does("resolve", apply.clone(), "[b.js#");
+    assert!(applied.contains("(+1 -1). New lines: 2\n") && !applied.contains("fresh"), "{applied}");
     assert_eq!((fs::read(&first).unwrap(), home.read("b.js")), (odd("fresh(1)"), "fresh(3)".into()));
 
     let mut agent = Driver::start(&home, &["--approval-mode", "always-ask"]);

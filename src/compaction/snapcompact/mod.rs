@@ -5,6 +5,7 @@ mod font;
 mod page;
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
@@ -12,7 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub use self::page::Shape;
 use super::{Change, Job, Method, Summary, transcript};
-use crate::base::message::Image;
+use crate::base::message::{Image, Message};
 use crate::base::{text, tokens};
 use crate::provider::{ImageLimits, Model};
 use crate::session::{Frame, Pages};
@@ -20,6 +21,8 @@ use crate::session::{Frame, Pages};
 pub(super) const LEGEND: &str = include_str!("legend.md");
 const DROPPED: &str = " [… earlier steps are only in history://current/full …] ";
 const MOST_PAGES: usize = 80;
+/// What each command output or error may keep, tried in turn, before it gets no more than any other result.
+const OUTPUT_TOKENS: [u64; 3] = [4000, 2000, 1000];
 const LONGEST_EDGE: u64 = 2000;
 /// The share of characters that may be written as code points, so that a stray emoji does not rule the method out.
 const MOST_UNCOVERED: f64 = 0.01;
@@ -52,14 +55,8 @@ impl Method for Snapcompact {
             may_drop: job.is_last_chance,
         };
         let shape = Shape::of(&job.speaker.model);
-        let (pages, dense_tokens) = tokio::task::spawn_blocking(move || {
-            archive(
-                &[earlier].into_iter().chain(transcript::condensed(&messages)).collect::<Vec<_>>().join("\n"),
-                shape,
-                room,
-            )
-        })
-        .await??;
+        let work = move || archive_messages(&earlier, &messages, shape, room);
+        let (pages, dense_tokens) = tokio::task::spawn_blocking(work).await??;
         Ok(Change::Summarise(Summary { pages: Some(pages), dense_tokens, ..Summary::default() }))
     }
 }
@@ -75,6 +72,22 @@ pub struct Room {
     pub limits: (usize, usize),
     /// Whether the oldest pages may be left out to make it fit, because no other method would summarise them.
     pub may_drop: bool,
+}
+
+/// The archive of `earlier` and `messages`, with as much of each command's output as there is room to spare for.
+fn archive_messages(earlier: &str, messages: &[Arc<Message>], shape: Shape, room: Room) -> Result<(Pages, u64)> {
+    let steps = |output_tokens| transcript::for_pages(messages, output_tokens).join("\n");
+    // The pass must still be worth making, and must leave room for the next one, which starts from this text.
+    let most_tokens = tokens::of_messages(messages) / 2;
+    let spare_room = Room { tokens: room.tokens * 2 / 3, may_drop: false, ..room };
+    for steps in OUTPUT_TOKENS.into_iter().map(steps) {
+        if tokens::of_text(&steps) <= most_tokens
+            && let Ok(archived) = archive(&format!("{earlier}\n{steps}"), shape, spare_room)
+        {
+            return Ok(archived);
+        }
+    }
+    archive(&format!("{earlier}\n{}", steps(transcript::RESULT_TOKENS)), shape, room)
 }
 
 /// The archive of `history`, and what its pages cost.

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Live;
 use super::guards::Strays;
-use crate::agent::{CallsAsProse, Ending, FailureStreak, History, Limits, Run, Setup};
+use crate::agent::{CallsAsProse, Ending, FailureStreak, History, Limits, LoopGuard, Run, Setup};
 use crate::base::escape::Escape;
 use crate::base::event::{Event, Level};
 use crate::base::hook::Hook;
@@ -114,6 +114,7 @@ impl Live {
                 exhausted: Default::default(),
             }),
             Arc::new(FailureStreak::default()),
+            Arc::new(LoopGuard::new(host.options.settings.clone(), recorder.clone())),
             Arc::new(Explainer { sandbox: host.sandbox(), recorder: recorder.clone() }),
             Arc::new(CallsAsProse::new(host.events.clone())),
             Arc::new(LateDiagnostics { builtins: self.builtins.clone(), history: recorder.clone() }),

@@ -38,6 +38,8 @@ pub struct Plan {
     pub is_all_or_none: bool,
     /// It replaces whole files, whatever they hold.
     pub is_blind: bool,
+    /// The model has seen the diff, so the report gives only tags and line numbers.
+    pub was_shown: bool,
 }
 
 #[derive(Clone)]

@@ -59,11 +59,12 @@ impl Files {
         let is_watched = (diagnoses || formats) && watch.begin(pool, &plan.changes);
         if is_watched && formats && self.format(&mut plan, cancel).await {
             watch.begin(pool, &plan.changes);
+            plan.was_shown = false;
         }
         let files = self.clone();
         let reported = spawn_blocking(move || {
             plan.notes.extend(breakages(&files, &plan.changes));
-            report(&files, &plan.changes, plan.notes)
+            report(&files, &plan.changes, plan.notes, plan.was_shown)
         });
         let mut output = ToolOutput { is_error, ..reported.await? };
         if is_watched
@@ -249,7 +250,9 @@ fn breakages(files: &Files, changes: &[Change]) -> Vec<String> {
     changes.iter().filter_map(breakage).take(10).collect()
 }
 
-fn report(files: &Files, changes: &[Change], notes: Vec<String>) -> ToolOutput {
+fn report(files: &Files, changes: &[Change], notes: Vec<String>, was_shown: bool) -> ToolOutput {
+    // With that setting, a line can be edited only after it has been shown under its new tag.
+    let omits_rows = was_shown && !files.workspace.settings.get(keys::EDIT_SEEN_LINES);
     let (mut sections, mut unified, mut is_whole) = (Vec::new(), String::new(), true);
     let (mut added, mut removed) = (0, 0);
     for change in changes {
@@ -269,7 +272,7 @@ fn report(files: &Files, changes: &[Change], notes: Vec<String>) -> ToolOutput {
             (_, Some(_)) => (format!("\nMoved from {name}."), 60),
             _ => (String::new(), 60),
         };
-        let rows = diff.numbered(added_rows, REPORT_LIMIT / changes.len());
+        let rows = if omits_rows { diff.places() } else { diff.numbered(added_rows, REPORT_LIMIT / changes.len()) };
         // Binary content has no lines to edit, and so no tag.
         let header = match is_binary(&new.bytes()) {
             true => format!("[{}]", files.name(change.destination())),

@@ -14,6 +14,7 @@ const TIME_LIMIT: Duration = Duration::from_millis(500);
 const CONTEXT: usize = 3;
 /// The model knows what it removed, so a few lines are enough to show that they were the right ones.
 const REMOVED_ROWS: usize = 8;
+const MOST_PLACES: usize = 20;
 pub const ROW_BYTES: usize = 400;
 
 pub fn lines(text: &str) -> Vec<&str> {
@@ -91,6 +92,24 @@ impl<'a> Diff<'a> {
             }
         }
         (text, true)
+    }
+
+    /// A row that says which lines of the new text are new, and how many were removed.
+    pub fn places(&self) -> String {
+        let span = |run: &Run| match run.lines.len() {
+            1 => (run.new + 1).to_string(),
+            count => format!("{}-{}", run.new + 1, run.new + count),
+        };
+        let added = self.hunks.iter().flatten().filter(|run| run.sign == '+' && !run.lines.is_empty());
+        let mut spans: Vec<_> = added.take(MOST_PLACES + 1).map(span).collect();
+        if let Some(last) = spans.get_mut(MOST_PLACES) {
+            *last = "…".into();
+        }
+        let counts = format!("+{} -{}", self.count('+'), self.count('-'));
+        if spans.is_empty() {
+            return format!("\nChanged as previewed ({counts}).");
+        }
+        format!("\nChanged as previewed ({counts}). New lines: {}", spans.join(", "))
     }
 
     /// Rows numbered as in the new text. A run of more than `added_rows` new lines loses its middle.

@@ -7,20 +7,21 @@ use std::path::Path;
 
 use super::{counted, size};
 use crate::backends::sandbox::Veil;
-use crate::base::files::walker;
+use crate::base::dirs::Dirs;
+use crate::base::walk::IgnoreRules;
 
 /// Entries shown of each folder below the top.
 const CHILDREN: usize = 12;
 
 /// The listing, and a few words about it.
-pub fn list(folder: &Path, veil: &Veil) -> io::Result<(String, String)> {
+pub fn list(folder: &Path, dirs: &Dirs, veil: &Veil) -> io::Result<(String, String)> {
     let entries = sorted(folder)?;
     if entries.is_empty() {
         return Ok(("(empty directory)".into(), "empty directory".into()));
     }
     // Ignored folders are named but not opened: their contents are rarely the point.
-    let opened: HashSet<_> =
-        walker(folder, true).max_depth(Some(1)).build().flatten().map(|entry| entry.into_path()).collect();
+    let mut walker = IgnoreRules::new(folder, &dirs.cwd, &dirs.home).walker();
+    let opened: HashSet<_> = walker.max_depth(Some(1)).build().flatten().map(|entry| entry.into_path()).collect();
     let mut rows = Vec::new();
     for entry in &entries {
         rows.push(describe(entry));

@@ -6,12 +6,13 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memchr;
 
 use super::diff;
+use super::encoding::{self, Decoding};
 
 /// The largest file that is held in memory, and so the largest that can be edited.
 pub const DOCUMENT_LIMIT: u64 = 16 << 20;
@@ -23,10 +24,12 @@ const SNIFFED: u64 = 8 << 10;
 pub struct Document {
     /// With `\n` line ends and no byte order mark.
     pub text: String,
-    /// What follows the mark, where that differs from `text`. UTF-16 is held as UTF-8.
+    /// What follows the mark, where that differs from `text`. UTF-16 and a detected encoding are held as UTF-8.
     raw: Option<Vec<u8>>,
     /// The encoding that a byte order mark names.
     mark: Option<&'static Encoding>,
+    /// The encoding that a file without a mark was found to be in, unless that is UTF-8 or Windows-1252.
+    detected: Option<&'static Encoding>,
     /// Whether every line ends in a lone `\r`, which is held as `\n`.
     is_cr_only: bool,
 }
@@ -125,7 +128,23 @@ impl Document {
         if is_cr_only {
             bytes = swapped(&bytes, b'\r', b'\n');
         }
-        Some(Self { mark, is_cr_only, ..Self::from_body(bytes) })
+        let document = Self { mark, is_cr_only, ..Self::from_body(bytes) };
+        if document.is_legacy()
+            && let Some((detected, text)) = encoding::detect(document.body())
+        {
+            return Some(Self { detected: Some(detected), is_cr_only, ..Self::from_body(text.into()) });
+        }
+        Some(document)
+    }
+
+    /// `None` for UTF-8.
+    pub fn decoding(&self) -> Option<Decoding> {
+        match (self.mark, self.detected) {
+            (Some(marked), _) if marked != UTF_8 => Some(Decoding::Marked(marked)),
+            (_, Some(detected)) => Some(Decoding::Detected(detected)),
+            _ if self.is_legacy() => Some(Decoding::Fallback),
+            _ => str::from_utf8(self.body()).is_err().then_some(Decoding::StrayBytes),
+        }
     }
 
     /// A document that is saved as exactly `content`.
@@ -154,7 +173,10 @@ impl Document {
     pub fn bytes(&self) -> Cow<'_, [u8]> {
         let body = if self.is_cr_only { swapped(self.body(), b'\n', b'\r').into() } else { Cow::from(self.body()) };
         match self.mark {
-            None => body,
+            None => match self.detected {
+                Some(detected) => detected.encode(&decode(&body)).0.into_owned().into(),
+                None => body,
+            },
             Some(encoding) if encoding == UTF_8 => ["\u{feff}".as_bytes(), &body].concat().into(),
             Some(encoding) => {
                 let order = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
@@ -201,7 +223,14 @@ impl Document {
                     new = new.replace('\n', "\r\n").into();
                 }
             }
-            spliced.extend_from_slice(&if is_legacy { encode_legacy(&new)? } else { new.as_bytes().into() });
+            if let Some(detected) = self.detected {
+                encoding::encode(&new, detected)?;
+            }
+            if is_legacy {
+                spliced.extend(encoding::encode(&new, WINDOWS_1252)?);
+            } else {
+                spliced.extend_from_slice(new.as_bytes());
+            }
             cursor.advance(range.end);
             ensure!(
                 spliced.len() as u64 <= 4 * DOCUMENT_LIMIT,
@@ -210,7 +239,7 @@ impl Document {
             );
         }
         spliced.extend_from_slice(&body[cursor.in_body..]);
-        Ok(Self { mark: self.mark, is_cr_only: self.is_cr_only, ..Self::from_body(spliced) })
+        Ok(Self { mark: self.mark, detected: self.detected, is_cr_only: self.is_cr_only, ..Self::from_body(spliced) })
     }
 
     /// The parts of one replacement that really differ.
@@ -232,29 +261,15 @@ impl Document {
         narrowed.collect()
     }
 
-    /// Whether this is a file in a one-byte encoding, as opposed to UTF-8 with a stray byte.
+    /// Whether the body is in another encoding than UTF-8, and so stands for its text in Windows-1252.
     fn is_legacy(&self) -> bool {
-        let chunks = || self.raw.iter().flat_map(|raw| raw.utf8_chunks());
-        let stray: usize = chunks().map(|chunk| chunk.invalid().len()).sum();
-        let wide = chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii());
-        self.mark.is_none() && stray > 0 && stray > wide.count()
+        let is_legacy = |raw: &[u8]| str::from_utf8(raw).is_err() && encoding::is_legacy(raw);
+        self.mark.is_none() && self.raw.as_deref().is_some_and(is_legacy)
     }
 }
 
 fn swapped(bytes: &[u8], from: u8, to: u8) -> Vec<u8> {
     bytes.iter().map(|&byte| if byte == from { to } else { byte }).collect()
-}
-
-fn encode_legacy(text: &str) -> Result<Cow<'_, [u8]>> {
-    let (bytes, _, is_lossy) = WINDOWS_1252.encode(text);
-    if !is_lossy {
-        return Ok(bytes);
-    }
-    let unfit: String = text.chars().filter(|c| WINDOWS_1252.encode(&c.to_string()).2).take(5).collect();
-    Err(anyhow!(
-        "The file is not UTF-8. Read as Windows-1252, it cannot hold `{unfit}`. \
-         Use an escape sequence, or convert the file with iconv first."
-    ))
 }
 
 /// Where each line starts, and then where the text ends.

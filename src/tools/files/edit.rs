@@ -204,7 +204,7 @@ impl Patcher<'_> {
                 }
                 Action::Move(_) if draft.moved_to.is_some() => bail!("{name} is moved twice."),
                 Action::Move(_) if path.is_symlink() => bail!("{name} is a link, which moving may break. Use bash."),
-                Action::Move(destination) => draft.moved_to = Some(files.target(destination)?),
+                Action::Move(destination) => draft.moved_to = Some(files.move_target(path, destination)?),
                 Action::Remove if tagged != current => bail!("{stale}. Read it again before deleting it."),
                 Action::Remove => draft.is_removed = true,
             }

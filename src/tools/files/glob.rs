@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::ignored::Probe;
 use super::walk::{self, Listed, Scope, Stop};
 use super::{Files, OUTPUT_LIMIT, counted, lock};
 use crate::base::message::Arguments;
@@ -101,11 +102,14 @@ fn find(files: &Files, request: Request, cancel: &CancellationToken) -> Result<T
         }
     };
     let stop = Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT };
-    if !scopes.iter().all(|scope| scope.visit(gitignore, hidden, &stop, || collect)) {
+    let walks: Vec<_> = scopes.iter().map(|scope| scope.visit(gitignore, hidden, &stop, || collect)).collect();
+    if walks.iter().any(|walk| !walk.is_complete) {
         notes.push(walk::TIMED_OUT.into());
     }
+    let newest = lock(&newest);
+    let total = total.into_inner();
+    notes.extend(Probe { is_match: &mut |_, _| true, cost_per_byte: 0, cancel }.note(files, &walks, total > 0));
 
-    let (newest, total) = (lock(&newest), total.into_inner());
     let mut bytes = 0;
     let fitting = newest.iter().take_while(|(_, listed, _)| {
         bytes += listed.folder.as_os_str().len() + listed.name.len() + "# /\n/\n".len();

@@ -1,12 +1,13 @@
-//! `grep`: which texts to search, and the page of results.
+//! `grep`: which texts to search, and what to find out about them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::fs::FileType;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use async_trait::async_trait;
 use ignore::DirEntry;
 use serde::Deserialize;
@@ -14,32 +15,75 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::document::{self, Content};
-use super::search::{Hits, Pattern, Search};
+use super::ignored::Probe;
+use super::results::{Found, Page, Results};
+use super::search::{Context, Goal, Pattern, Search};
 use super::selector::{Selector, is_web};
 use super::snapshots::Snapshot;
-use super::walk::{self, Listed, Scope, Stop};
-use super::{Files, OUTPUT_LIMIT, counted, lock};
+use super::walk::{self, Scope, Stop};
+use super::{Files, counted, lock};
 use crate::base::message::Arguments;
 use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
-use crate::secrets;
 
-pub const PAGE_FILES: usize = 20;
-/// Matches shown of each file among several, and of a file searched alone.
-pub const MATCHES_EACH: usize = 20;
-pub const MATCHES_ALONE: usize = 200;
+/// Files on a page that has no rows.
+const LISTED_FILES: usize = 200;
+const HIGHEST_LIMIT: usize = 1000;
+const MOST_CONTEXT: usize = 100;
 
 pub struct Grep(pub Files);
 
-#[derive(Deserialize)]
-struct Request {
+#[derive(Default, Deserialize)]
+pub struct Request {
     pattern: String,
     #[serde(default)]
     path: String,
+    #[serde(default)]
+    glob: String,
     case: Option<bool>,
     gitignore: Option<bool>,
+    context: Option<usize>,
+    #[serde(default)]
+    output: Output,
+    /// Models that fill every argument in write 0 for the default.
+    #[serde(default)]
+    limit: usize,
     #[serde(default)]
     skip: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Output {
+    #[default]
+    Content,
+    Files,
+    Count,
+}
+
+impl Request {
+    /// For the first few lines of the project that hold `word`.
+    pub fn for_word(word: &str, limit: usize) -> Self {
+        let pattern = format!(r"\b{{start-half}}{}\b{{end-half}}", regex::escape(word));
+        Self { pattern, context: Some(0), limit, ..Self::default() }
+    }
+
+    fn page(&self, is_alone: bool, notes: &mut Vec<String>) -> Page {
+        let mut page = Page::usual(is_alone, self.skip);
+        if self.output != Output::Content {
+            page.most_files = LISTED_FILES;
+        }
+        if self.limit > 0 {
+            let limit = self.limit.min(HIGHEST_LIMIT);
+            page = Page { most_files: limit, most_matches_each: limit, most_matches: limit, ..page };
+        }
+        if let Some(wanted) = self.context {
+            let lines = wanted.min(MOST_CONTEXT);
+            page.context = Context { before: lines, after: lines };
+            notes.extend((lines < wanted).then(|| format!("[The context is {lines} lines, the most. Use read.]")));
+        }
+        page
+    }
 }
 
 #[async_trait]
@@ -58,6 +102,10 @@ impl Tool for Grep {
             "properties": {
                 "pattern": {"type": "string"},
                 "path": {"type": "string", "description": "File, directory, glob or internal URL; separate several with `;`"},
+                "glob": {"type": "string", "description": "File filter: `*.{c,h};!test/**`"},
+                "output": {"type": "string", "enum": ["content", "files", "count"]},
+                "context": {"type": "integer", "description": "Lines on each side"},
+                "limit": {"type": "integer", "description": "Most matches, or files"},
                 "case": {"type": "boolean", "description": "false ignores case"},
                 "gitignore": {"type": "boolean", "description": "false includes ignored files"},
                 "skip": {"type": "integer", "description": "Files to skip, for the next page"},
@@ -85,13 +133,13 @@ impl Tool for Grep {
 }
 
 enum Target {
-    Tree(Scope),
+    Tree(Box<Scope>),
     File(PathBuf, Selector),
     Url(String, Resource, Selector),
 }
 
 impl Target {
-    fn parse(files: &Files, written: &str) -> Result<Self> {
+    fn parse(files: &Files, written: &str, filter: &str) -> Result<Self> {
         ensure!(!is_web(written), "grep does not fetch pages. Read {written}; a long page becomes an artifact.");
         let (target, selector) = Selector::split(files, written)?;
         if let Some(resource) = files.resource(target) {
@@ -100,64 +148,38 @@ impl Target {
         let scope = Scope::parse(files, target)?;
         if scope.root.is_dir() || scope.glob.is_some() {
             ensure!(selector.spans.is_empty(), "A range of lines needs a single file, which {target} is not.");
-            return Ok(Self::Tree(scope));
+            return Ok(Self::Tree(Box::new(scope.filtered(filter)?)));
         }
         Ok(Self::File(scope.root, selector))
     }
 }
 
-/// The hits in one text.
-pub struct Found {
-    pub name: String,
-    pub hits: Hits,
-    /// For a file that can be edited.
-    pub version: Option<(PathBuf, Snapshot)>,
-}
-
-/// Every text with a hit, in the order of listings. Only those up to the end of the page keep their rows.
-#[derive(Default)]
-pub struct Results {
-    kept: BTreeMap<Listed, Found>,
-    beyond: BTreeSet<Listed>,
-}
-
-impl Results {
-    pub fn is_empty(&self) -> bool {
-        self.kept.is_empty()
-    }
-
-    /// Whether a text of this name could still be on the page.
-    fn has_room_for(&self, name: &str, page_end: usize) -> bool {
-        self.kept.len() < page_end || self.kept.last_key_value().is_some_and(|(last, _)| Listed::new(name) <= *last)
-    }
-
-    pub fn add(&mut self, found: Found, page_end: usize) {
-        if found.hits.matches > 0 {
-            self.kept.insert(Listed::new(&found.name), found);
-        }
-        if self.kept.len() > page_end {
-            self.beyond.extend(self.kept.pop_last().map(|(listed, _)| listed));
-        }
-    }
-}
-
-fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
+pub fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
     let mut notes = Vec::new();
     let pattern = Pattern::new(&request.pattern, request.case.unwrap_or(true), &mut notes)?;
     let entries = walk::entries(files, &request.path);
-    let targets = walk::usable(entries.iter().map(|entry| Target::parse(files, entry)), &mut notes)?;
+    let targets = walk::usable(entries.iter().map(|entry| Target::parse(files, entry, &request.glob)), &mut notes)?;
     let is_alone = matches!(targets[..], [Target::File(..) | Target::Url(..)]);
-    let (most_matches, skip) = if is_alone { (MATCHES_ALONE, 0) } else { (MATCHES_EACH, request.skip) };
-    let new_search = || Search::new(&pattern, most_matches, cancel);
-    let (results, unread) = (Mutex::new(Results::default()), Mutex::new(Vec::new()));
-    let page_end = skip.saturating_add(PAGE_FILES);
-    let is_shown = &|name: &str| lock(&results).has_room_for(name, page_end);
-    let keep = |outcome: Result<Found>| match outcome {
-        Ok(found) => lock(&results).add(found, page_end),
-        Err(error) => lock(&unread).push(format!("{error:#}")),
+    let page = request.page(is_alone, &mut notes);
+    let goal = match request.output {
+        Output::Content => Goal::Rows { most_matches: page.most_matches_each, context: page.context },
+        Output::Files => Goal::Presence,
+        Output::Count => Goal::Count,
+    };
+    let new_search = || Search::new(&pattern, goal, cancel);
+    let results = Mutex::new(Results::new(page));
+    let unread = Mutex::new(Vec::new());
+    let has_candidates = AtomicBool::new(false);
+    let is_shown = &|name: &str| request.output == Output::Content && lock(&results).has_room_for(name);
+    let keep = |outcome: Result<Found>| {
+        has_candidates.store(true, Ordering::Relaxed);
+        match outcome {
+            Ok(found) => lock(&results).add(found),
+            Err(error) => lock(&unread).push(format!("{error:#}")),
+        }
     };
     let stop = Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT };
-    let mut is_complete = true;
+    let mut walks = Vec::new();
     for target in &targets {
         match target {
             Target::Url(url, resource, selector) => keep(search_url(&mut new_search(), url, resource, selector)),
@@ -166,19 +188,17 @@ fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<
                     |found| found.with_context(|| format!("{} is binary, so it was not searched", files.name(path))),
                 ))
             }
-            Target::Tree(scope) => {
-                is_complete &= scope.visit(request.gitignore.unwrap_or(true), true, &stop, || {
-                    let mut search = new_search();
-                    move |entry: &DirEntry| {
-                        if entry.file_type().is_some_and(|kind| kind.is_file()) {
-                            let content = Content::of_regular(entry.path());
-                            search_file(files, &mut search, entry.path(), content, &Selector::default(), is_shown)
-                                .transpose()
-                                .map(keep);
-                        }
+            Target::Tree(scope) => walks.push(scope.visit(request.gitignore.unwrap_or(true), true, &stop, || {
+                let mut search = new_search();
+                move |entry: &DirEntry| {
+                    if entry.file_type().is_some_and(|kind| kind.is_file()) {
+                        let content = Content::of_regular(entry.path());
+                        search_file(files, &mut search, entry.path(), content, &Selector::default(), is_shown)
+                            .transpose()
+                            .map(keep);
                     }
-                });
-            }
+                }
+            })),
         }
     }
     let unread = lock(&unread);
@@ -187,8 +207,25 @@ fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<
         Some(problem) => notes.push(format!("[Left out {}. The first: {problem}.]", counted(unread.len(), "file"))),
         None => {}
     }
-    notes.extend((!is_complete).then(|| walk::TIMED_OUT.into()));
-    Ok(page(files, &lock(&results), skip, is_alone, notes))
+    if walks.iter().any(|walk| !walk.is_complete) {
+        notes.push(walk::TIMED_OUT.into());
+    } else if !request.glob.trim().is_empty() && !has_candidates.load(Ordering::Relaxed) {
+        notes.push("[`glob` left no text file to search.]".into());
+    }
+
+    let results = lock(&results);
+    let mut search = Search::new(&pattern, Goal::Presence, cancel);
+    let is_match = &mut |path: &Path, kind: FileType| {
+        kind.is_file()
+            && search_file(files, &mut search, path, Content::of_regular(path), &Selector::default(), &|_| false)
+                .is_ok_and(|found| found.is_some_and(|found| found.hits.matches > 0))
+    };
+    notes.extend(Probe { is_match, cost_per_byte: 1, cancel }.note(files, &walks, !results.is_empty()));
+    Ok(match request.output {
+        Output::Content => results.as_rows(files, notes),
+        Output::Files => results.as_names(notes),
+        Output::Count => results.as_counts(notes),
+    })
 }
 
 /// `None` for a binary file.
@@ -229,57 +266,4 @@ fn search_url(search: &mut Search, url: &str, resource: &Resource, selector: &Se
         Resource::File(path) => search.stream(document::stream(path)?, selector),
     };
     Ok(Found { name: url.into(), hits: hits.with_context(|| format!("Cannot search {url}"))?, version: None })
-}
-
-pub fn page(files: &Files, results: &Results, skip: usize, is_alone: bool, mut notes: Vec<String>) -> ToolOutput {
-    let (mut sections, mut bytes, mut previous) = (Vec::new(), 0, None);
-    let (mut matches, mut is_partial, mut clipped) = (0, false, None);
-    for (listed, Found { name, hits, version }) in results.kept.iter().skip(skip) {
-        let rows = rows(name, hits);
-        bytes += rows.len() + name.len() + "# /\n## #0000\n\n".len();
-        if bytes > OUTPUT_LIMIT && !sections.is_empty() {
-            break;
-        }
-        version.iter().for_each(|(path, _)| secrets::learn_file(path));
-        let tag = version.as_ref().map(|(path, snapshot)| files.tag(path, snapshot.clone())).unwrap_or_default();
-        let heading = listed.heading(previous.replace(listed)).map(|heading| heading + "\n").unwrap_or_default();
-        let level = if listed.folder.as_os_str().is_empty() { "#" } else { "##" };
-        let title = if is_alone {
-            format!("[{name}{tag}]")
-        } else {
-            format!("{heading}{level} {}{tag}", listed.name.display())
-        };
-        sections.push(title + &rows);
-        matches += hits.matches;
-        is_partial |= hits.more_from.is_some();
-        clipped = clipped.or(hits.clipped.map(|(line, byte)| format!("{name}:{line}@{byte}")));
-    }
-    let (shown, total) = (sections.len(), results.kept.len() + results.beyond.len());
-    let count = if is_partial { format!("{matches}+ matches") } else { counted(matches, "match") };
-    let mut details = json!({"summary": format!("{count} in {}", counted(shown, "file"))});
-    notes.extend(clipped.map(|place| format!("[Long lines are cut at `…`. To see more of one, read e.g. {place}]")));
-    if shown == 0 {
-        sections.push(match total {
-            0 => "No matches found".into(),
-            _ => format!("No more results: skip={skip} is past the {} with matches.", counted(total, "file")),
-        });
-        details = json!({"summary": "no matches", "useless": true});
-    } else if skip + shown < total {
-        let next = skip + shown;
-        notes.push(format!("[Showing files {}-{next} of {total}. Use skip={next} for the next page.]", skip + 1));
-        details["summary"] = format!("{count} in {shown} of {total} files").into();
-    }
-    sections.extend((!notes.is_empty()).then(|| notes.join("\n")));
-    ToolOutput::text(sections.join("\n\n")).with_details(details)
-}
-
-fn rows(name: &str, hits: &Hits) -> String {
-    let mut text = String::new();
-    for (index, row) in hits.rows.iter().enumerate() {
-        if index > 0 && hits.rows[index - 1].line + 1 != row.line {
-            text += "\n…";
-        }
-        text += &format!("\n{}{}:{}", if row.is_match { '*' } else { ' ' }, row.line, row.text);
-    }
-    text + &hits.more_from.map(|line| format!("\n[More matches: search {name}:{line}-]")).unwrap_or_default()
 }

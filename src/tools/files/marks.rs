@@ -27,7 +27,7 @@ static NOTE: LazyLock<Regex> = LazyLock::new(|| {
         | \[ (?: Showing\ | An\ outline\ of\ | It\ stops\ here\. | More\ matches: | Long\ lines\ are\ cut\ | Empty\.
                | The\ changes\ from\ line\ | There\ is\ no\ such\ line\. | The\ rest\ is\ missing: | Cut\ at\ line\x20
                | Page\ \d+\ of\ \d+ | It\ may\ be\ a\ scan\. | Add\ :TABLE | \d+\ rows? | \d+\ bytes\ (?:left\ out|omitted)
-               | .+\ as\ cells\. | .+\ tokens\ elided; ) .* \]
+               | Not\ UTF-8 | Opened\ | .+\ as\ cells\. | .+\ tokens\ elided; ) .* \]
         | …\ \d+-\d+ | [+-]?…\ \d+\ more\ lines?
         | \#\ %%\ \[ (?: output\] | \w+\]\ cell:\d+ .* )
     )$";

@@ -9,17 +9,22 @@ mod diff;
 mod directory;
 mod document;
 mod edit;
+mod encoding;
+mod filter;
 mod formats;
 mod generated;
 mod glob;
 mod grep;
+mod ignored;
 mod known;
+mod lookalike;
 mod lsp;
 mod marks;
 mod overwrite;
 mod patch;
 mod read;
 mod replace;
+mod results;
 mod search;
 mod seen;
 mod selector;
@@ -31,6 +36,7 @@ mod web;
 mod window;
 mod write;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -114,6 +120,8 @@ struct Memory {
     seen: Mutex<seen::Seen>,
     known: Mutex<known::KnownFiles>,
     conversation: Mutex<conversation::Conversation>,
+    /// The ignored files and folders that a search has told the model of.
+    named_as_ignored: Mutex<HashSet<PathBuf>>,
 }
 
 /// What a call works with.
@@ -125,8 +133,13 @@ struct Files {
 }
 
 impl Files {
-    /// The absolute form of a path, or of a `file://` or `local://` URL.
+    /// Where a path leads, for the tools and for the guards alike. It need not have a name's exact spaces or quotes.
     fn locate(&self, written: &str) -> PathBuf {
+        lookalike::resolve(self.locate_exactly(written))
+    }
+
+    /// The absolute form of a path, or of a `file://` or `local://` URL.
+    fn locate_exactly(&self, written: &str) -> PathBuf {
         if let Some(path) = self.workspace.shared.local_path(written) {
             return path;
         }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::document::{self, Content};
+use super::encoding::{Decoding, UNDECODED_NOTE};
 use super::formats::archive::{self, Found};
 use super::formats::{Container, FILE_LIMIT, notebook, pdf, sqlite};
 use super::selector::{Selector, Span, is_web};
@@ -62,13 +63,22 @@ impl Tool for Read {
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let Request { path, file } = parse_arguments(args)?;
         let written = path.or(file).ok_or_else(|| BadArguments("missing field `path`".into()))?;
-        let (written, cancel) = (patch::untagged(written.trim()).to_owned(), &context.cancel);
+        let written = patch::untagged(written.trim()).to_owned();
+        let mut output = self.read(&written, &context.cancel).await?;
+        let note = self.0.look(&context.cancel, move |files, _| Ok(files.note_on_name(file_in(files, &written))));
+        add_note(&mut output, note.await?);
+        Ok(output)
+    }
+}
+
+impl Read {
+    async fn read(&self, written: &str, cancel: &CancellationToken) -> Result<ToolOutput> {
         // A database has selectors of its own, in which a number is a key and not a line.
-        let asked = written.clone();
+        let asked = written.to_owned();
         if let Some(output) = self.0.look(cancel, move |files, cancel| database(files, &asked, cancel)).await? {
             return Ok(output);
         }
-        let (target, selector) = Selector::split(&self.0, &written)?;
+        let (target, selector) = Selector::split(&self.0, written)?;
         let target = target.to_owned();
         let mut page = None;
         if is_web(&target) {
@@ -112,8 +122,9 @@ impl Reading<'_> {
         walk::require(self.files, &path)?;
         let (name, source) = (self.files.name(&path), path.to_string_lossy());
         if path.is_dir() {
-            let (listing, summary) = directory::list(&path, &self.files.workspace.sandbox.veil())
-                .with_context(|| format!("Cannot list {name}"))?;
+            let (listing, summary) =
+                directory::list(&path, &self.files.workspace.dirs, &self.files.workspace.sandbox.veil())
+                    .with_context(|| format!("Cannot list {name}"))?;
             self.selector.raw = true;
             let mut output = self.rows(listing.as_bytes(), "", &name, &source)?;
             output.details["summary"] = summary.into();
@@ -136,28 +147,40 @@ impl Reading<'_> {
             lock(&self.files.memory.known).show(&path, &version, window.is_whole.then_some(0..usize::MAX));
             return Ok(overview_output(window, &header, &source));
         }
+        let decoding = match &content {
+            Content::Text(document) if !self.selector.raw => document.decoding(),
+            _ => None,
+        };
+        let mut output = self.file(&path, content)?;
+        add_note(&mut output, decoding.map(Decoding::note));
+        Ok(output)
+    }
+
+    fn file(&self, path: &Path, content: Content) -> Result<ToolOutput> {
+        let name = self.files.name(path);
+        let source = path.to_string_lossy();
         match content {
-            Content::Text(document) if let Some((rows, summary)) = self.outline(&path, &name, &document.text) => {
-                let text = format!("{}\n{rows}", self.files.header(&path, &document.text));
+            Content::Text(document) if let Some((rows, summary)) = self.outline(path, &name, &document.text) => {
+                let text = format!("{}\n{rows}", self.files.header(path, &document.text));
                 Ok(ToolOutput::text(text).with_details(json!({"summary": summary, "path": source})))
             }
             Content::Text(document) => {
                 let window = self.window(document.text.as_bytes(), &name)?;
                 let version = Snapshot::of(&document.text);
-                let header = format!("[{name}{}]", self.files.tag(&path, version.clone()));
+                let header = format!("[{name}{}]", self.files.tag(path, version.clone()));
                 let mut known = lock(&self.files.memory.known);
                 if window.is_whole {
-                    known.show_all(&path, &version);
+                    known.show_all(path, &version);
                 } else {
-                    known.show(&path, &version, window.runs.iter().map(|[first, last]| first - 1..*last));
+                    known.show(path, &version, window.runs.iter().map(|[first, last]| first - 1..*last));
                 }
                 Ok(self.output(window, &header, &source))
             }
             Content::Binary(start) if image::is_image(&start) => {
-                picture(&files::read_bytes(&path, image::FILE_LIMIT)?.unwrap_or_default(), &name, &source)
+                picture(&files::read_bytes(path, image::FILE_LIMIT)?.unwrap_or_default(), &name, &source)
             }
             Content::Binary(start) if pdf::is_pdf(&start) => {
-                self.pdf(&files::read_bytes(&path, FILE_LIMIT)?.unwrap_or_default(), &name, &source)
+                self.pdf(&files::read_bytes(path, FILE_LIMIT)?.unwrap_or_default(), &name, &source)
             }
             Content::Binary(_) if !self.selector.raw => bail!(
                 "{name} is a binary file of {}, or UTF-16 without a byte order mark. \
@@ -165,9 +188,9 @@ impl Reading<'_> {
                 size(path.metadata()?.len())
             ),
             _ => {
-                let version = Snapshot::of_opaque(&path);
-                let output = self.rows(stream(&path)?, &format!("[{name}]"), &name, &source)?;
-                lock(&self.files.memory.known).show_all(&path, &version);
+                let version = Snapshot::of_opaque(path);
+                let output = self.rows(stream(path)?, &format!("[{name}]"), &name, &source)?;
+                lock(&self.files.memory.known).show_all(path, &version);
                 Ok(output)
             }
         }
@@ -260,8 +283,26 @@ impl Reading<'_> {
         if let Some(lines) = window.runs.first() {
             details["lines"] = json!(lines);
         }
-        let text = if self.selector.raw { window.text } else { format!("{header}\n{}", window.text) };
-        ToolOutput::text(text).with_details(details)
+        if self.selector.raw {
+            return ToolOutput::text(window.text).with_details(details);
+        }
+        let mut output = ToolOutput::text(format!("{header}\n{}", window.text)).with_details(details);
+        add_note(&mut output, (!window.is_utf8).then(|| UNDECODED_NOTE.into()));
+        output
+    }
+}
+
+/// The path in `written`, without what picks lines or a part of the file.
+fn file_in<'a>(files: &Files, written: &'a str) -> &'a str {
+    match Container::split(files, written) {
+        Some((_, _, part)) => &written[..written.len() - part.len()],
+        None => Selector::split(files, written).map_or(written, |(target, _)| target),
+    }
+}
+
+fn add_note(output: &mut ToolOutput, note: Option<String>) {
+    if let (Some(Part::Text { text }), Some(note)) = (output.content.first_mut(), note) {
+        *text += &format!("\n\n{note}");
     }
 }
 

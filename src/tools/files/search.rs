@@ -14,9 +14,6 @@ use super::document::{DOCUMENT_LIMIT, decode};
 use super::selector::Selector;
 use super::window::{without_cut_end, without_cut_start};
 
-/// Context as in omp.
-const LINES_BEFORE: usize = 1;
-const LINES_AFTER: usize = 3;
 const ROW_BYTES: usize = 512;
 /// A longer line of a stream is searched in pieces, each of which repeats the end of the one before.
 const PIECE: usize = 1 << 20;
@@ -52,16 +49,53 @@ impl Pattern {
     }
 }
 
+/// The lines that are shown around a match.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub before: usize,
+    pub after: usize,
+}
+
+impl Context {
+    /// As in omp.
+    pub const USUAL: Self = Self { before: 1, after: 3 };
+    pub const NONE: Self = Self { before: 0, after: 0 };
+}
+
+/// What a search is to find out about each text.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    Rows {
+        most_matches: usize,
+        context: Context,
+    },
+    /// Whether there is a match at all.
+    Presence,
+    Count,
+}
+
+impl Goal {
+    fn context(self) -> Context {
+        match self {
+            Self::Rows { context, .. } => context,
+            Self::Presence | Self::Count => Context::NONE,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Row {
     pub line: usize,
     pub is_match: bool,
     pub text: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hits {
     pub rows: Vec<Row>,
     pub matches: usize,
+    /// The line on which each match among the rows starts.
+    pub starts: Vec<usize>,
     /// The line of the first match that was left out.
     pub more_from: Option<usize>,
     /// The line and byte at which the first shortened match is shown.
@@ -69,18 +103,32 @@ pub struct Hits {
     pub bytes: usize,
 }
 
+impl Hits {
+    /// Leaves out the match on `line`, those after it, and their context.
+    pub fn cut_at(&mut self, line: usize, context: Context) {
+        self.rows.retain(|row| row.line < line);
+        let last_match = self.rows.iter().rfind(|row| row.is_match).map_or(0, |row| row.line);
+        self.rows.retain(|row| row.line <= last_match + context.after);
+        self.starts.retain(|start| *start < line);
+        self.matches = self.starts.len();
+        self.clipped = self.clipped.filter(|(clipped, _)| *clipped < line);
+        self.more_from = Some(line);
+    }
+}
+
 pub struct Search<'a> {
     pattern: Pattern,
     searcher: Searcher,
-    most_matches: usize,
+    goal: Goal,
     cancel: &'a CancellationToken,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(pattern: &Pattern, most_matches: usize, cancel: &'a CancellationToken) -> Self {
+    pub fn new(pattern: &Pattern, goal: Goal, cancel: &'a CancellationToken) -> Self {
+        let Context { before, after } = goal.context();
         let mut builder = SearcherBuilder::new();
-        builder.before_context(LINES_BEFORE).after_context(LINES_AFTER).multi_line(pattern.spans_lines);
-        Self { pattern: pattern.clone(), searcher: builder.bom_sniffing(false).build(), most_matches, cancel }
+        builder.before_context(before).after_context(after).multi_line(pattern.spans_lines);
+        Self { pattern: pattern.clone(), searcher: builder.bom_sniffing(false).build(), goal, cancel }
     }
 
     pub fn spans_lines(&self) -> bool {
@@ -89,7 +137,8 @@ impl<'a> Search<'a> {
 
     pub fn text(&mut self, text: &str, selector: &Selector) -> Result<Hits> {
         let (matcher, folds) = (&self.pattern.matcher, &RefCell::default());
-        let mut collector = Collector { matcher, selector, folds, most: self.most_matches, hits: Hits::default() };
+        let mut collector =
+            Collector { matcher, selector, folds, goal: self.goal, last_start: 0, hits: Hits::default() };
         self.searcher.search_slice(matcher, text.as_bytes(), &mut collector)?;
         Ok(collector.hits)
     }
@@ -101,7 +150,8 @@ impl<'a> Search<'a> {
             DOCUMENT_LIMIT >> 20
         );
         let (matcher, folds) = (&self.pattern.matcher, &RefCell::default());
-        let mut collector = Collector { matcher, selector, folds, most: self.most_matches, hits: Hits::default() };
+        let mut collector =
+            Collector { matcher, selector, folds, goal: self.goal, last_start: 0, hits: Hits::default() };
         let input = BufReader::with_capacity(64 << 10, input);
         let folder = Folder { input, folds, cancel: self.cancel, given: 0, column: 0, piece: 0, tail: vec![], due: 0 };
         self.searcher.search_reader(matcher, folder, &mut collector)?;
@@ -165,7 +215,9 @@ struct Collector<'a> {
     matcher: &'a RegexMatcher,
     selector: &'a Selector,
     folds: &'a RefCell<Vec<Fold>>,
-    most: usize,
+    goal: Goal,
+    /// The line of the latest match, which the next piece of a broken line may match again.
+    last_start: usize,
     hits: Hits,
 }
 
@@ -198,8 +250,11 @@ impl Collector<'_> {
         if start + column > 0 {
             (part, marks[0]) = (without_cut_start(part), "…");
         }
-        if part.len() > ROW_BYTES {
-            (part, marks[1]) = (without_cut_end(&part[..ROW_BYTES]), "…");
+        // Much context gets narrower rows, so that it leaves room for its match.
+        let context_width = ROW_BYTES.min(OUTPUT_LIMIT / 4 / self.goal.context().after.max(1));
+        let width = if focus.is_some() { ROW_BYTES } else { context_width };
+        if part.len() > width {
+            (part, marks[1]) = (without_cut_end(&part[..width]), "…");
         }
         if focus.is_some() && marks != ["", ""] {
             self.hits.clipped.get_or_insert((line, column + start + 1));
@@ -214,18 +269,26 @@ impl Sink for Collector<'_> {
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
         let (first, column) = self.place(found.line_number(), found.absolute_byte_offset());
-        let is_repeat = self.hits.rows.last().is_some_and(|row| row.line == first && row.is_match);
-        if is_repeat || !self.selector.includes(first) {
+        if first == self.last_start || !self.selector.includes(first) {
             return Ok(true);
         }
         let Some(start) = self.match_start(found, column) else { return Ok(true) };
+        self.last_start = first;
+        let Goal::Rows { most_matches, context } = self.goal else {
+            self.hits.matches += 1;
+            return Ok(matches!(self.goal, Goal::Count));
+        };
         self.hits.rows.pop_if(|row| row.line == first);
         for (index, bytes) in found.lines().enumerate() {
-            if self.hits.bytes > OUTPUT_LIMIT / 2 || (index == 0 && self.hits.matches == self.most) {
-                self.hits.more_from = Some(first + index);
+            let is_full = self.hits.matches > 0 && self.hits.bytes > OUTPUT_LIMIT / 2;
+            if is_full || (index == 0 && self.hits.matches == most_matches) {
+                self.hits.cut_at(first + index, context);
                 return Ok(false);
             }
-            self.hits.matches += usize::from(index == 0);
+            if index == 0 {
+                self.hits.matches += 1;
+                self.hits.starts.push(first);
+            }
             self.add((first + index, column), bytes, Some(if index == 0 { start } else { 0 }));
         }
         Ok(true)

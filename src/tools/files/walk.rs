@@ -13,12 +13,14 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkState};
 use tokio_util::sync::CancellationToken;
 
+use super::filter::FileFilter;
 use super::snapshots::Snapshot;
-use super::{Files, lock};
+use super::{Files, lock, lookalike};
 use crate::backends::sandbox::Veil;
-use crate::base::files::walker;
+use crate::base::dirs::Dirs;
 use crate::base::paths::real_path;
 use crate::base::text::closest;
+use crate::base::walk::{IgnoreRules, Ignored, walker};
 use crate::permissions::Rules;
 use crate::tools::Workspace;
 
@@ -30,10 +32,21 @@ pub const MOST_ENTRIES: usize = 1000;
 pub struct Scope {
     pub root: PathBuf,
     pub glob: Option<GlobMatcher>,
+    filter: Option<FileFilter>,
+    dirs: Dirs,
     veil: Veil,
     rules: Arc<Rules>,
     /// The root with its links resolved.
     real_root: PathBuf,
+}
+
+/// How the walk of a scope went.
+pub struct Walk<'a> {
+    pub scope: &'a Scope,
+    /// Whether it had time for every entry.
+    pub is_complete: bool,
+    pub with_dotfiles: bool,
+    pub ignored: Vec<Ignored>,
 }
 
 /// When a walk must end.
@@ -98,63 +111,95 @@ impl Scope {
     }
 
     pub fn whole(files: &Files, root: PathBuf) -> Self {
-        let Workspace { sandbox, rules, .. } = &*files.workspace;
-        Self { real_root: real_path(&root), root, glob: None, veil: sandbox.veil(), rules: rules.clone() }
+        let Workspace { dirs, sandbox, rules, .. } = &*files.workspace;
+        Self {
+            real_root: real_path(&root),
+            root,
+            glob: None,
+            filter: None,
+            dirs: dirs.clone(),
+            veil: sandbox.veil(),
+            rules: rules.clone(),
+        }
     }
 
-    /// Calls a visitor, one made for each thread, with every entry in scope. Returns whether it got through them all.
+    /// Narrows it to the files that a [`FileFilter`] lets through.
+    pub fn filtered(self, written: &str) -> Result<Self> {
+        Ok(Self { filter: FileFilter::parse(written, &self.dirs.cwd, &self.root)?, ..self })
+    }
+
+    /// Calls a visitor, one made for each thread, with every entry in scope.
     pub fn visit<V: FnMut(&DirEntry) + Send>(
         &self,
         gitignore: bool,
-        hidden: bool,
+        with_dotfiles: bool,
         stop: &Stop,
         visitor: impl Fn() -> V,
-    ) -> bool {
-        let pattern = self.glob.as_ref().map(|glob| glob.glob().glob());
-        let depth = pattern.filter(|pattern| !pattern.contains("**")).map(|pattern| pattern.split('/').count());
+    ) -> Walk<'_> {
+        let ignore_rules = gitignore.then(|| IgnoreRules::new(&self.root, &self.dirs.cwd, &self.dirs.home));
+        let mut walker = ignore_rules.as_ref().map_or_else(|| walker(&self.root, false), IgnoreRules::walker);
         let is_complete = &AtomicBool::new(true);
-        walker(&self.root, gitignore).hidden(!hidden).max_depth(depth).build_parallel().run(|| {
+        walker.hidden(!with_dotfiles).max_depth(self.depth()).build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {
                 if stop.cancel.is_cancelled() || Instant::now() > stop.deadline {
                     is_complete.store(false, Ordering::Relaxed);
                     return WalkState::Quit;
                 }
-                match entry {
-                    Ok(entry) if self.hides(&entry) => return WalkState::Skip,
-                    Ok(entry) if self.includes(&entry) => visit(&entry),
-                    _ => {}
+                let Ok(entry) = entry else { return WalkState::Continue };
+                let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+                if self.filters_out(entry.path(), is_folder) || self.hides(entry.path(), entry.path_is_symlink()) {
+                    return WalkState::Skip;
+                }
+                if self.includes(entry.path(), is_folder) {
+                    visit(&entry);
                 }
                 WalkState::Continue
             })
         });
-        is_complete.load(Ordering::Relaxed)
+        let ignored = ignore_rules.map(|rules| rules.take_ignored()).unwrap_or_default();
+        Walk { scope: self, is_complete: is_complete.load(Ordering::Relaxed), with_dotfiles, ignored }
     }
 
-    fn hides(&self, entry: &DirEntry) -> bool {
-        let is_veiled =
-            if entry.path_is_symlink() { self.veil.covers(entry.path()) } else { self.veil.covers_entry(entry.path()) };
-        is_veiled || self.is_restricted(entry)
+    /// How far below the root the glob can match.
+    fn depth(&self) -> Option<usize> {
+        let pattern = self.glob.as_ref()?.glob().glob();
+        (!pattern.contains("**")).then(|| pattern.split('/').count())
+    }
+
+    /// Whether the entries of this folder are near enough to the root to be in scope.
+    pub fn reaches_into(&self, folder: &Path) -> bool {
+        self.depth().is_none_or(|depth| self.inside(folder).iter().count() < depth)
+    }
+
+    pub fn filters_out(&self, path: &Path, is_folder: bool) -> bool {
+        self.filter.as_ref().is_some_and(|filter| path != self.root && filter.excludes(path, is_folder))
+    }
+
+    /// Whether the sandbox or the user's rules keep it from the model.
+    pub fn hides(&self, path: &Path, is_link: bool) -> bool {
+        let is_veiled = if is_link { self.veil.covers(path) } else { self.veil.covers_entry(path) };
+        is_veiled || self.is_restricted(path, is_link)
     }
 
     /// The root was judged with the call.
-    fn is_restricted(&self, entry: &DirEntry) -> bool {
-        if self.rules.0.is_empty() || entry.depth() == 0 {
+    fn is_restricted(&self, path: &Path, is_link: bool) -> bool {
+        if self.rules.0.is_empty() || path == self.root {
             return false;
         }
-        let real = match entry.path().strip_prefix(&self.root) {
-            Ok(inside) if !entry.path_is_symlink() => self.real_root.join(inside),
-            _ => real_path(entry.path()),
-        };
-        [entry.path(), &real].iter().any(|path| self.rules.hide_from_search(path, &self.root))
+        let real = if is_link { real_path(path) } else { self.real_root.join(self.inside(path)) };
+        [path, &real].iter().any(|path| self.rules.hide_from_search(path, &self.root))
     }
 
-    fn includes(&self, entry: &DirEntry) -> bool {
-        let inside = || entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
+    pub fn includes(&self, path: &Path, is_folder: bool) -> bool {
         match &self.glob {
-            Some(glob) => entry.depth() > 0 && glob.is_match(inside()),
-            None => entry.file_type().is_some_and(|kind| !kind.is_dir()),
+            Some(glob) => path != self.root && glob.is_match(self.inside(path)),
+            None => !is_folder,
         }
+    }
+
+    fn inside<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
     }
 }
 
@@ -171,6 +216,13 @@ pub fn require(files: &Files, path: &Path) -> Result<()> {
     }
     // Should it appear, all of it is news to the model.
     lock(&files.memory.known).meet(path, &Snapshot::of(""));
+    let alike: Vec<_> = lookalike::all(path).iter().map(|path| format!("{:?}", files.name(path))).collect();
+    ensure!(
+        alike.len() < 2,
+        "{name} does not exist, and several names differ from it only in {}. Give one exactly: {}",
+        lookalike::DIFFERENCES,
+        alike.join(" or ")
+    );
     let near: Vec<_> = near_matches(files, path).iter().map(|path| files.name(path)).collect();
     ensure!(near.is_empty(), "{name} does not exist. Did you mean {}?", near.join(" or "));
     bail!("{name} does not exist.")

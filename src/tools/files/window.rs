@@ -25,6 +25,8 @@ pub struct Window {
     pub runs: Vec<[usize; 2]>,
     /// Whether those are all the lines that there are.
     pub is_whole: bool,
+    /// Whether the rows had no other bytes than UTF-8.
+    pub is_utf8: bool,
 }
 
 /// `name` is what the footer tells the model to read next. An open range gets `default_lines`.
@@ -40,11 +42,13 @@ pub fn window(
     let (offset, width) = selector.offset.map_or((0, LINE_BYTES), |offset| (offset, OUTPUT_LIMIT - LINE_BYTES));
     let (mut rows, mut bytes) = (Vec::new(), 0);
     let mut runs: Vec<[usize; 2]> = Vec::new();
+    let mut is_utf8 = true;
     'spans: for [first, last] in extents(selector, default_lines) {
         reader.pass_to(first - 1)?;
         while reader.passed < last {
             let Some(piece) = reader.next(offset, width)? else { break 'spans };
             let number = reader.passed;
+            is_utf8 &= piece.is_utf8;
             let mut row = if selector.raw { piece.text } else { format!("{number}:{}", piece.text) };
             if piece.remaining > 0 {
                 row += &format!("… [{} more bytes; read {name}:{number}@{}]", piece.remaining, piece.end + 1);
@@ -72,7 +76,7 @@ pub fn window(
             _ => format!("[There is no such line. The last is {name}:{total}]"),
         };
         let summary = format!("nothing shown of {}", counted(total, "line"));
-        return Ok(Window { text, summary, runs, is_whole: total == 0 });
+        return Ok(Window { text, summary, runs, is_whole: total == 0, is_utf8 });
     };
     let shown: Vec<_> = runs.iter().map(|[first, last]| format!("{first}-{last}")).collect();
     let mut summary = format!("lines {} of {about}{total}", shown.join(", "));
@@ -88,7 +92,7 @@ pub fn window(
     } else {
         rows.push(format!("\n[Showing {summary}.]"));
     }
-    Ok(Window { text: rows.join("\n"), summary, is_whole: runs == [[1, total]], runs })
+    Ok(Window { text: rows.join("\n"), summary, is_whole: runs == [[1, total]], runs, is_utf8 })
 }
 
 fn extents(selector: &Selector, default_lines: usize) -> Vec<[usize; 2]> {
@@ -112,6 +116,7 @@ struct Lines<'a, R> {
 /// Part of a line, with the offset at which it ends and the bytes after that.
 struct Piece {
     text: String,
+    is_utf8: bool,
     end: usize,
     remaining: usize,
 }
@@ -172,8 +177,13 @@ impl<R: BufRead> Lines<'_, R> {
         let length = bytes.len() + remaining;
         let bytes = if remaining == 0 { bytes.strip_suffix(b"\r").unwrap_or(&bytes) } else { without_cut_end(&bytes) };
         let remaining = if remaining == 0 { 0 } else { length - bytes.len() };
-        let text = decode(if offset == 0 { bytes } else { without_cut_start(bytes) });
-        Ok(Some(Piece { text, end: start + bytes.len(), remaining }))
+        let shown = if offset == 0 { bytes } else { without_cut_start(bytes) };
+        Ok(Some(Piece {
+            text: decode(shown),
+            is_utf8: str::from_utf8(shown).is_ok(),
+            end: start + bytes.len(),
+            remaining,
+        }))
     }
 }
 

@@ -33,6 +33,7 @@ struct Request {
 fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let Request { path, content } = parse_arguments(args)?;
     ensure!(!path.ends_with('/'), "{path} names a directory. Name a file in it; its folders are created.");
+    files.check_replaces_no_lookalike(patch::untagged(&path))?;
     let path = files.target(patch::untagged(&path))?;
     // Advice to read the file first would be of no use for one that cannot be written.
     commit::check_isolation(files, &path)?;

@@ -149,6 +149,21 @@ fn pages_become_text_for_a_model_that_cannot_see_or_refuses_them() {
 }
 
 #[test]
+fn pages_name_the_files_that_were_read_and_keep_what_commands_said() {
+    let mut steps = (0..5)
+        .map(|n| Reply::call("read", serde_json::json!({"path": format!("{n}.txt:1-200")})))
+        .chain([Reply::call("read", serde_json::json!({"path": "gone.txt"})), crate::support::bash("seq 7000 8000")]);
+    let (home, _server) = setup(SHORT_TAIL, 200_000, move |_| steps.next().unwrap_or(Reply::text(words(1000))));
+    for n in 0..5 {
+        home.write(format!("{n}.txt"), "Licensed under the terms of the lamplighters' guild.\n".repeat(400));
+    }
+    home.run(&["-p", "one", "two", "three", "/compact snapcompact"]).succeeds();
+    let stored = compactions(&home)[0].to_string();
+    assert!(stored.contains("4.txt lines 1-203 of 400 (left out)") && !stored.contains("Licensed"), "{stored}");
+    assert!(stored.contains("gone.txt does not exist") && stored.contains("7500¶7501"), "{stored}");
+}
+
+#[test]
 fn an_archive_that_the_gateway_or_the_font_cannot_hold_becomes_a_summary() {
     let (home, _server) = talkative(SHORT_TAIL, 200_000, 10_000);
     add_to_providers(&home, "compat: {maxImages: 4}");

@@ -284,7 +284,8 @@ fn superseded_reads_are_elided_between_runs_and_never_inside_one() {
 
 #[test]
 fn old_output_is_elided_first_when_that_is_enough() {
-    let (home, server) = scripted((0..13).map(|_| bash("seq 10000 16600")).chain([Reply::text("Done.")]));
+    let (home, server) =
+        scripted((10000..10013).map(|n| bash(&format!("seq {n} 16600"))).chain([Reply::text("Done.")]));
     home.configure(&config("thresholdTokens: 120000"));
     assert!(home.run(&["-p", "go"]).succeeds().stderr.contains("Old tool output set aside"));
     let results = server.requests().pop().unwrap().tool_results();

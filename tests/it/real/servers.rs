@@ -24,7 +24,12 @@ fn exercise(home: &Home, [library, user]: [&str; 2], broken: &str, complaint: &s
     agent.does("lsp", rename.clone(), "A preview");
     assert_eq!([library, user].map(|name| home.read(name)), before);
     rename["apply"] = true.into();
-    agent.does("lsp", rename, "kindle");
+    home.write("notes.txt", "A lighthouse.\nCall light first.\n");
+    let renamed = agent.does("lsp", rename, "Renamed `light` to `kindle` at ");
+    let places = before.concat().matches("light").count();
+    assert!(renamed.contains(&format!("at {places} places in 2 files.")), "{renamed}");
+    let remains = renamed.split_once("Where the word `light` remains:\n").unwrap().1;
+    assert!(remains.starts_with("# notes.txt#") && remains.ends_with("\n*2:Call light first."), "{renamed}");
     assert_eq!([library, user].map(|name| home.read(name)), before.map(|text| text.replace("light", "kindle")));
     agent.does("lsp", json!({"action": "diagnostics", "file": user, "timeout": 80}), "No diagnostics");
 

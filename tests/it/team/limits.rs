@@ -161,3 +161,12 @@ fn an_agents_own_hooks_and_its_limit_of_turns_hold() {
     assert_eq!(["a", "b"].map(|name| home.project.join(name).exists()), [false, true]);
     assert_eq!(requests_of(&server, "Critic").len(), 2);
 }
+
+#[test]
+fn an_agent_that_loops_is_stopped_and_its_parent_is_told_why() {
+    let looping = (0..30).map(|_| bash("true")).collect();
+    let (home, server) = scripted([("Main", vec![named(&["Wick"])]), ("Wick", looping)]);
+    home.run(&["-p", "go"]).succeeds();
+    assert_eq!(requests_of(&server, "Wick").len(), 10);
+    says(&requests_of(&server, "Main").last().unwrap().text(), &["called `bash` 10 times"]);
+}

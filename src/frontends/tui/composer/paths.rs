@@ -9,7 +9,7 @@ use nucleo_matcher::Config;
 use super::completion::rank;
 use super::{News, Reporter};
 use crate::base::dirs::Dirs;
-use crate::base::files;
+use crate::base::walk::walker;
 
 const MOST_PATHS: usize = 500_000;
 /// Paths walked between looks at the query.
@@ -57,7 +57,7 @@ fn serve(dirs: &Dirs, queries: &mpsc::Receiver<String>, reporter: &Reporter) -> 
 }
 
 fn walk(root: &Path) -> impl Iterator<Item = String> {
-    files::walker(root, true).build().flatten().skip(1).filter_map(move |entry| {
+    walker(root, true).build().flatten().skip(1).filter_map(move |entry| {
         written(entry.path().strip_prefix(root).ok()?, entry.file_type().is_some_and(|kind| kind.is_dir()))
     })
 }

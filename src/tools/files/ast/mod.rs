@@ -15,18 +15,19 @@ pub use self::outline::outline;
 pub use self::rewrite::{AstEdit, Resolve};
 pub use self::search::AstGrep;
 use super::document::{Content, Document};
-use super::walk::{self, Scope, Stop};
+use super::walk::{self, Scope, Stop, Walk};
 use super::{Files, counted, lock};
 use crate::backends::syntax::{self, Language, Pattern};
 
-/// Visits in parallel the source files of the scopes. Returns whether it had time for all, and notes what it left out.
-fn each_source(
+/// Visits in parallel the source files of the scopes, and notes what it could not open.
+fn each_source<'a>(
     files: &Files,
-    scopes: &[Scope],
+    scopes: &'a [Scope],
+    gitignore: bool,
     cancel: &CancellationToken,
     notes: &mut Vec<String>,
     visit: impl Fn(&Path, Language, Document) + Sync,
-) -> Result<bool> {
+) -> Result<Vec<Walk<'a>>> {
     let stop = Stop { cancel, deadline: std::time::Instant::now() + walk::TIME_LIMIT };
     let (has_any, left_out) = (AtomicBool::new(false), std::sync::Mutex::new(Vec::new()));
     let open = |path: &Path, language| {
@@ -36,7 +37,7 @@ fn each_source(
             _ => lock(&left_out).push(files.name(path)),
         }
     };
-    let mut is_complete = true;
+    let mut walks = Vec::new();
     for scope in scopes {
         if scope.root.is_file() {
             open(
@@ -45,21 +46,25 @@ fn each_source(
             );
             continue;
         }
-        is_complete &= scope.visit(true, true, &stop, || {
+        walks.push(scope.visit(gitignore, true, &stop, || {
             |entry: &DirEntry| {
                 let language =
                     Language::of(entry.path()).filter(|_| entry.file_type().is_some_and(|kind| kind.is_file()));
                 language.inspect(|language| open(entry.path(), *language));
             }
-        });
+        }));
     }
-    ensure!(has_any.into_inner() || !is_complete, syntax::unsupported("any file there"));
+    let may_be_more = walks.iter().any(|walk| !walk.is_complete || !walk.ignored.is_empty());
+    ensure!(has_any.load(Ordering::Relaxed) || may_be_more, syntax::unsupported("any file there"));
     let left_out = lock(&left_out);
     if let Some(first) = left_out.iter().min() {
         let (count, limit) = (counted(left_out.len(), "file"), syntax::SIZE_LIMIT >> 20);
         notes.push(format!("[Left out {count}, unreadable or over {limit} MiB. The first: {first}]"));
     }
-    Ok(is_complete)
+    if !has_any.load(Ordering::Relaxed) {
+        notes.push(format!("[{}]", syntax::unsupported("any file that was searched")));
+    }
+    Ok(walks)
 }
 
 /// In a tree of several languages, a pattern fits only some. That matters when nothing was found.

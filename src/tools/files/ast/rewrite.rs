@@ -103,7 +103,7 @@ fn stage(files: &Files, Request { ops, paths }: &Request, cancel: &CancellationT
     let rules: Vec<_> = ops.iter().map(|op| Ok((Pattern::new(&op.pat)?, &*op.out))).collect::<Result<_>>()?;
     let scopes: Vec<_> = paths.iter().map(|path| Scope::parse(files, path)).collect::<Result<_>>()?;
     let (outcomes, mut notes) = (Mutex::new(BTreeMap::new()), Vec::new());
-    let is_complete = each_source(files, &scopes, cancel, &mut notes, |path, language, document| {
+    let walks = each_source(files, &scopes, true, cancel, &mut notes, |path, language, document| {
         if lock(&outcomes).len() <= MOST_FILES
             && let Some(outcome) = rewrite(&rules, path, language, document).transpose()
         {
@@ -114,13 +114,13 @@ fn stage(files: &Files, Request { ops, paths }: &Request, cancel: &CancellationT
         }
     })?;
     let outcomes = std::mem::take(&mut *lock(&outcomes));
-    ensure!(is_complete, "Nothing is staged. {}", walk::TIMED_OUT);
+    ensure!(walks.iter().all(|walk| walk.is_complete), "Nothing is staged. {}", walk::TIMED_OUT);
     ensure!(outcomes.len() <= MOST_FILES, "Nothing is staged: over {MOST_FILES} files would change. Narrow the paths.");
     let (changes, counts): (Vec<_>, Vec<usize>) = outcomes.into_values().collect::<Result<_>>()?;
     for (pattern, _) in rules.iter().filter(|_| changes.is_empty() || rules.len() > 1) {
         explain_silence(pattern, matches!(&scopes[..], [scope] if scope.root.is_file()), &mut notes)?;
     }
-    Ok((Plan { changes, notes, is_all_or_none: true, ..Plan::default() }, counts.iter().sum()))
+    Ok((Plan { changes, notes, is_all_or_none: true, was_shown: true, ..Plan::default() }, counts.iter().sum()))
 }
 
 fn rewrite(

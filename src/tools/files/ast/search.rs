@@ -1,7 +1,9 @@
 //! `ast_grep`.
 
 use std::collections::BTreeMap;
+use std::fs::FileType;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -11,19 +13,23 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::super::diff::clipped;
-use super::super::grep::{Found, MATCHES_ALONE, MATCHES_EACH, PAGE_FILES, Results, page};
+use super::super::document::Content;
+use super::super::ignored::Probe;
+use super::super::results::{Found, Page, Results};
 use super::super::search::{Hits, Row};
 use super::super::selector::Selector;
 use super::super::snapshots::Snapshot;
 use super::super::walk::{self, Scope};
 use super::super::{Files, lock};
 use super::{each_source, explain_silence};
-use crate::backends::syntax::Pattern;
+use crate::backends::syntax::{Language, Pattern};
 use crate::base::message::Arguments;
 use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 /// Of a longer match, the start and the last line are shown.
 const LINES_EACH: usize = 6;
+/// A guess at how much longer parsing a file takes than searching it.
+const PARSING_COST: u64 = 16;
 
 pub struct AstGrep(pub Files);
 
@@ -33,6 +39,7 @@ struct Request {
     pat: String,
     #[serde(default)]
     path: String,
+    gitignore: Option<bool>,
     #[serde(default)]
     skip: usize,
 }
@@ -53,6 +60,7 @@ impl Tool for AstGrep {
             "properties": {
                 "pat": {"type": "string"},
                 "path": {"type": "string", "description": "File, directory or glob; separate several with `;`"},
+                "gitignore": {"type": "boolean", "description": "false includes ignored files"},
                 "skip": {"type": "integer", "description": "Files to skip, for the next page"},
             },
             "required": ["pat"],
@@ -82,23 +90,31 @@ fn search(files: &Files, request: &Request, cancel: &CancellationToken) -> Resul
     let (path, selector) = Selector::split(files, &request.path)?;
     let scopes = walk::usable(walk::entries(files, path).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;
     let is_alone = matches!(&scopes[..], [scope] if scope.root.is_file());
-    let (most, skip) = if is_alone { (MATCHES_ALONE, 0) } else { (MATCHES_EACH, request.skip) };
-    let results = Mutex::new(Results::default());
-    let is_complete = each_source(files, &scopes, cancel, &mut notes, |path, language, document| {
+    let page = Page::usual(is_alone, request.skip);
+    let results = Mutex::new(Results::new(page));
+    let gitignore = request.gitignore.unwrap_or(true);
+    let walks = each_source(files, &scopes, gitignore, cancel, &mut notes, |path, language, document| {
         let mut matches = pattern.find(language, &document.text);
         matches.retain(|lines| selector.includes(lines.start + 1));
         if !matches.is_empty() {
             let version = Some((path.into(), Snapshot::of(&document.text)));
-            let found = Found { name: files.name(path), hits: hits(&document.lines(), &matches, most), version };
-            lock(&results).add(found, skip.saturating_add(PAGE_FILES));
+            let hits = hits(&document.lines(), &matches, page.most_matches_each);
+            lock(&results).add(Found { name: files.name(path), hits, version });
         }
     })?;
     let results = lock(&results);
     if results.is_empty() {
         explain_silence(&pattern, is_alone, &mut notes)?;
     }
-    notes.extend((!is_complete).then(|| walk::TIMED_OUT.into()));
-    Ok(page(files, &results, skip, is_alone, notes))
+    notes.extend(walks.iter().any(|walk| !walk.is_complete).then(|| walk::TIMED_OUT.into()));
+    let is_match = &mut |path: &Path, kind: FileType| kind.is_file() && has_match(&pattern, path);
+    notes.extend(Probe { is_match, cost_per_byte: PARSING_COST, cancel }.note(files, &walks, !results.is_empty()));
+    Ok(results.as_rows(files, notes))
+}
+
+fn has_match(pattern: &Pattern, path: &Path) -> bool {
+    let Some(language) = Language::of(path) else { return false };
+    matches!(Content::of(path), Ok(Content::Text(document)) if !pattern.find(language, &document.text).is_empty())
 }
 
 fn hits(lines: &[&str], matches: &[Range<usize>], most: usize) -> Hits {

@@ -3,6 +3,7 @@
 mod disk;
 mod edits;
 mod refactor;
+mod rename;
 mod report;
 mod watch;
 
@@ -19,6 +20,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use self::disk::{catch_up, survey};
+use self::rename::{Rename, is_word, occurrences};
 pub use self::watch::Watch;
 use super::change::Plan;
 use super::walk::{self, Scope, Stop};
@@ -39,7 +41,7 @@ const INCOMPLETE: &str = "\n[The server is still indexing, so there may be more.
 pub struct Lsp {
     files: Files,
     /// What the user has seen, so that just that is carried out.
-    previewed: Mutex<Option<(Arguments, Plan)>>,
+    previewed: Mutex<Option<(Arguments, Answer)>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -99,6 +101,12 @@ impl Request {
         }
     }
 
+    /// The text of `symbol`, and which occurrence of it is meant, counted from 1.
+    fn symbol(&self) -> (&str, usize) {
+        let numbered = self.symbol.rsplit_once('#').and_then(|(name, nth)| Some((name, nth.parse().ok()?)));
+        numbered.unwrap_or((&self.symbol, 1))
+    }
+
     fn is_about_all(&self) -> bool {
         matches!(self.file.trim(), "" | "*")
     }
@@ -107,6 +115,7 @@ impl Request {
 enum Answer {
     Text(String),
     Changes(Plan),
+    Rename(Rename),
 }
 
 /// A file that its server has been shown.
@@ -168,20 +177,20 @@ impl Tool for Lsp {
         if !request.changes_files() {
             return Ok(Preview::Text(serde_json::to_string_pretty(args)?));
         }
-        match self.answer_in_time(&request, &CancellationToken::new()).await? {
-            Answer::Text(text) => Ok(Preview::Text(text)),
-            Answer::Changes(plan) => {
-                *lock(&self.previewed) = Some((args.clone(), plan.clone()));
-                self.files.preview(plan).await
-            }
-        }
+        let answer = self.answer_in_time(&request, &CancellationToken::new()).await?;
+        let plan = match &answer {
+            Answer::Text(text) => return Ok(Preview::Text(text.clone())),
+            Answer::Changes(plan) | Answer::Rename(Rename { plan, .. }) => plan.clone(),
+        };
+        *lock(&self.previewed) = Some((args.clone(), answer));
+        self.files.preview(plan).await
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let (request, cancel): (Request, _) = (parse_arguments(args)?, &context.cancel);
         let previewed = lock(&self.previewed).take().filter(|(seen, _)| seen == args);
         let answer = match previewed {
-            Some((_, plan)) => Answer::Changes(plan),
+            Some((_, answer)) => answer,
             None => cancel.run_until_cancelled(self.answer_in_time(&request, cancel)).await.ok_or_else(cancelled)??,
         };
         match answer {
@@ -190,6 +199,8 @@ impl Tool for Lsp {
             }
             Answer::Changes(plan) if request.changes_files() => self.files.carry_out(plan, true, cancel).await,
             Answer::Changes(plan) => self.files.propose("A preview; no file has changed.", plan).await,
+            Answer::Rename(rename) if request.changes_files() => rename.carry_out(&self.files, cancel).await,
+            Answer::Rename(rename) => rename.propose(&self.files).await,
         }
     }
 }
@@ -238,7 +249,7 @@ impl Lsp {
     async fn ask(&self, subject: &Subject, request: &Request) -> Result<Answer> {
         let (client, place) = (&subject.client, || subject.place(request));
         let places = match request.action {
-            Action::Rename => return refactor::rename(&self.files, subject, request).await.map(Answer::Changes),
+            Action::Rename => return refactor::rename(&self.files, subject, request).await.map(Answer::Rename),
             Action::RenameFile => {
                 return refactor::rename_file(&self.files, subject, request).await.map(Answer::Changes);
             }
@@ -358,15 +369,20 @@ impl Subject {
         Ok(json!({"textDocument": self.id(), "position": self.position(request)?}))
     }
 
+    /// The name at the place that a request means.
+    fn name(&self, request: &Request) -> Result<String> {
+        let rest = &self.text[Lines::of(&self.text).offset(self.position(request)?)..];
+        // Only the request can tell that a `$` or a `-` is part of the name.
+        let given = request.symbol().0.rsplit(['.', ':']).next().unwrap_or_default();
+        let is_name = !given.is_empty() && !given.contains([' ', '(', '<', '[']);
+        Ok(if is_name { given.into() } else { rest.chars().take_while(|c| is_word(*c)).collect() })
+    }
+
     fn position(&self, request: &Request) -> Result<Position> {
         let lines = Lines::of(&self.text);
-        let numbered = request.symbol.rsplit_once('#').and_then(|(name, nth)| Some((name, nth.parse::<usize>().ok()?)));
-        let (symbol, nth) = numbered.unwrap_or((&request.symbol, 1));
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let (symbol, nth) = request.symbol();
         let find = |text: &str| {
-            let stands_alone =
-                |at: &usize| !text[..*at].ends_with(is_word) && !text[at + symbol.len()..].starts_with(is_word);
-            let at = text.match_indices(symbol).map(|(at, _)| at).filter(stands_alone).nth(nth.saturating_sub(1))?;
+            let at = occurrences(text, symbol).nth(nth.saturating_sub(1))?;
             // Of `a.b`, it is `b` that is meant.
             Some(at + symbol.rfind(['.', ':']).map_or(0, |dot| dot + 1))
         };

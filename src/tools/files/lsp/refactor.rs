@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::super::Files;
 use super::super::change::Plan;
+use super::rename::Rename;
 use super::{Answer, Request, Subject, catch_up, edits};
 use crate::backends::lsp::position::{Lines, url_of};
 use crate::backends::lsp::types::{Diagnostic, Range, request as method};
@@ -12,14 +13,17 @@ use crate::base::tool::BadArguments;
 
 const ROUNDS: usize = 4;
 
-pub async fn rename(files: &Files, subject: &Subject, request: &Request) -> Result<Plan> {
+pub async fn rename(files: &Files, subject: &Subject, request: &Request) -> Result<Rename> {
     let mut params = subject.place(request)?;
-    params["newName"] = new_name(request)?.into();
-    plan(files, settled::<method::Rename>(subject, params).await?).await
+    let new_name = new_name(request)?;
+    params["newName"] = new_name.into();
+    let plan = plan(files, settled::<method::Rename>(subject, params).await?).await?;
+    Ok(Rename { plan, old_name: subject.name(request)?, new_name: new_name.into() })
 }
 
 pub async fn rename_file(files: &Files, subject: &Subject, request: &Request) -> Result<Plan> {
-    let moved = json!({"oldUri": url_of(&subject.path), "newUri": url_of(&files.target(new_name(request)?)?)});
+    let destination = files.move_target(&subject.path, new_name(request)?)?;
+    let moved = json!({"oldUri": url_of(&subject.path), "newUri": url_of(&destination)});
     let mends_imports = subject.client.capability("/workspace/fileOperations/willRename").is_some();
     let mut steps = if mends_imports {
         settled::<method::WillRenameFiles>(subject, json!({"files": [moved]})).await?

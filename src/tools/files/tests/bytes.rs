@@ -30,7 +30,7 @@ fn lines_may_end_in_a_lone_carriage_return() {
 #[test]
 fn latin_1_stays_latin_1() {
     let project = Project::with("a.c", b"int a = 1; // M\xfcller\nint b;\n");
-    assert_eq!(project.rows("a.c"), "1:int a = 1; // Müller\n2:int b;");
+    says(project.read("a.c"), "]\n1:int a = 1; // Müller\n2:int b;\n\n[Not UTF-8: it is shown as Windows-1252");
     says(project.grep("Müller", "."), "*1:int a");
     project.replace("a.c", "= 1", "= 2").unwrap();
     project.edit("a.c", "PUT 2.=2:\n+int b; // é").unwrap();
@@ -38,6 +38,36 @@ fn latin_1_stays_latin_1() {
     assert_eq!(project.bytes("a.c"), edited);
     refuses(project.edit("a.c", "PUT >$:\n+// 界"), "cannot hold `界`");
     assert_eq!(project.bytes("a.c"), edited);
+}
+
+#[test]
+fn a_detected_encoding_is_read_searched_and_kept() {
+    for (encoding, comment, added) in [
+        (encoding_rs::GBK, "点亮灯笼并检查灯芯的长度", "熄灭"),
+        (encoding_rs::SHIFT_JIS, "ランプを表示して芯の長さを確認する", "ソート"),
+        (encoding_rs::EUC_KR, "등불을 켜고 심지의 길이를 확인합니다", "끄기"),
+        (encoding_rs::WINDOWS_1251, "Зажечь лампу и проверить фитиль", "погасить"),
+    ] {
+        let encoded = |rest: &str| encoding.encode(&format!("// {comment}\r\n{rest}\r\n")).0.into_owned();
+        let project = Project::with("a.c", encoded("int a;"));
+        let expected = format!("1:// {comment}\n2:int a;\n\n[Not UTF-8: it seems to be {}", encoding.name());
+        says(project.read("a.c"), &expected);
+        says(project.grep(comment, "."), "*1://");
+        project.edit("a.c", &format!("PUT 2.=2:\n+int b; // {added}")).unwrap();
+        refuses(project.replace("a.c", "int b", "😀"), "cannot hold `😀`");
+        assert_eq!(project.bytes("a.c"), encoded(&format!("int b; // {added}")));
+        project.write("a.c", &format!("// {comment}\nint c;\n")).unwrap();
+        assert_eq!(project.bytes("a.c"), encoded("int c;"));
+    }
+}
+
+#[test]
+fn only_what_is_not_utf_8_is_said_not_to_be() {
+    let read = |bytes: &[u8]| Project::with("a", bytes).read("a");
+    says(read(&utf16("one\n", u16::to_be_bytes)), "[Not UTF-8 but UTF-16BE.");
+    says(read(&["界界".as_bytes(), b"\xfc"].concat()), "[Not UTF-8 throughout");
+    says(read(&b"\xfc\n".repeat(1_000_001)), "convert it with iconv");
+    assert!(!read("\u{feff}界\r\n".as_bytes()).unwrap().contains("UTF-8"));
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod bytes;
 mod editing;
 mod fuzzing;
+mod ignoring;
+mod lookalikes;
 mod marks;
 mod overwriting;
 mod reading;

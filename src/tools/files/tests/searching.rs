@@ -31,6 +31,7 @@ fn ignore_files_count_and_git_is_never_entered() {
         project.put("a.bin", "needle\0");
         let all = json!({"pattern": "NEEDLE", "case": false, "gitignore": false});
         assert_eq!(project.call("grep", all).unwrap().details["summary"], "2 matches in 2 files");
+        says(project.grep("needle", "src"), "No matches found\n\n[Ignore rules hid matches in src/a.log.");
         assert_eq!(project.grep("needle", "").unwrap().lines().count(), 2);
         assert_eq!(project.call("grep", json!({"pattern": "needle", "path": "src"})).unwrap().details["useless"], true);
         says(project.grep("needle", "src/a.log"), "*1:needle");
@@ -53,6 +54,69 @@ fn footers_lead_to_the_rest() {
     assert!(second.starts_with("# z/\n## 29#") && second.matches("##").count() == 11);
     says(project.grep("hit", "many:21-"), "*220:hit\n[More matches: search many:221-]");
     says(project.ask("grep", json!({"pattern": "hit", "skip": 99})), "No more results");
+}
+
+#[test]
+fn a_filter_picks_files_as_ripgrep_does() {
+    let project = Project::new();
+    for name in ["a.c", "a.h", "b.md", "src/c.c", "src/gen/d.c", "test/e.c"] {
+        project.put(name, "hit\n");
+    }
+    let find = |path, glob: &str| {
+        project.ask("grep", json!({"pattern": "hit", "path": path, "glob": glob, "output": "files"}))
+    };
+    for (path, glob, found) in [
+        ("", "*.{h,md}", "a.h b.md"),
+        ("", "!*.c", "a.h b.md"),
+        ("", "*.c; !test/; !gen", "a.c src/c.c"),
+        ("", "!*.c;e.c", "test/e.c"),
+        ("", "src/*.c", "src/c.c"),
+        ("", "./*.c", "a.c"),
+        ("", "**/gen/**", "src/gen/d.c"),
+        ("src", "src/gen/*", "src/gen/d.c"),
+        ("src", "gen/*", "src/gen/d.c"),
+        ("src/**/*.c", "!d.c", "src/c.c"),
+        ("b.md", "*.c", "b.md"),
+    ] {
+        assert_eq!(find(path, glob).unwrap().replace('\n', " "), found, "{glob}");
+    }
+    assert_eq!(find("", &project.path("src/*.c").to_string_lossy()).unwrap(), "src/c.c");
+    says(find("", "*.go"), "`glob` left no text file");
+    refuses(find("", "*.{c"), "Cannot use `glob`");
+}
+
+#[test]
+fn the_context_has_any_size_and_never_crowds_out_its_match() {
+    let project = Project::with("a", numbered(30));
+    let rows = |pattern, context| {
+        let found = project.ask("grep", json!({"pattern": pattern, "path": "a", "context": context})).unwrap();
+        found.split_once('\n').unwrap().1.to_owned()
+    };
+    assert_eq!(rows("line (5|9)", 0), "*5:line 5\n*9:line 9");
+    assert_eq!(rows("line (5|9)", 1), " 4:line 4\n*5:line 5\n 6:line 6\n…\n 8:line 8\n*9:line 9\n 10:line 10");
+    project.put("a", (format!("{}\n", "x".repeat(600)).repeat(300) + "hit\n").repeat(5));
+    let wide = rows("hit", 1_000_000);
+    assert!(wide.starts_with(" 201:") && wide.contains("*301:hit") && wide.len() < OUTPUT_LIMIT, "{}", wide.len());
+    assert!(wide.contains("[More matches: search a:602-]") && wide.contains("The context is 100 lines"));
+}
+
+#[test]
+fn counts_are_whole_and_a_limit_leads_to_the_rest() {
+    let project = Project::with("a", "hit\n".repeat(250));
+    project.put("b", "hit hit\nmiss\nmiss\nhit\n");
+    project.put("c/d", "hit\n");
+    let find = |output, limit, skip| {
+        project.ask("grep", json!({"pattern": "hit", "output": output, "limit": limit, "skip": skip})).unwrap()
+    };
+    assert_eq!(find("count", 0, 0), "a: 250\nb: 2\nc/d: 1\n\n[253 matches in 3 files.]");
+    assert!(find("count", 1, 0).starts_with("a: 250\n\n[253 matches in 3 files.]\n[Showing files 1-1 of 3."));
+    assert_eq!(find("files", 2, 0), "a\nb\n\n[Showing files 1-2 of 3. Use skip=2 for the next page.]");
+    assert_eq!(find("files", 2, 2), "c/d");
+    let many = find("content", 251, 0);
+    assert_eq!(many.matches("\n*").count(), 251);
+    let end = "*1:hit hit\n 2:miss\n 3:miss\n[More matches: search b:4-]\n\n[Showing files 1-2 of 3. Use skip=2";
+    assert!(many.contains(end), "{many}");
+    assert!(find("content", 2, 1).ends_with("*4:hit\n\n[Showing files 2-2 of 3. Use skip=2 for the next page.]"));
 }
 
 #[test]
