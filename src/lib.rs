@@ -11,6 +11,7 @@ pub mod bench;
 mod cli;
 mod compaction;
 mod config;
+mod dialect;
 mod discovery;
 mod export;
 mod extensions;

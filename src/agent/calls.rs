@@ -9,10 +9,10 @@ use super::{Run, placeholders};
 use crate::base::event::Event;
 use crate::base::message::{Arguments, Message, Part, Reply, ToolCall, ToolResult, now_ms};
 use crate::base::process::GRACE;
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput};
+use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, with_schema};
 use crate::base::user_words::Refusal;
 use crate::secrets;
-use crate::tools::Toolbox;
+use crate::tools::{Resolved, Toolbox};
 
 const MOST_AT_ONCE: usize = 16;
 const CANCELLED: &str = "Not run: the user interrupted.";
@@ -25,6 +25,8 @@ struct Step {
     tool: Result<Arc<dyn Tool>>,
     /// The arguments with their placeholders, once `call` has the secrets.
     masked: Option<Arguments>,
+    /// For the model, on how its call was taken.
+    remarks: Vec<String>,
 }
 
 impl Step {
@@ -35,8 +37,8 @@ impl Step {
 
 pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Result<()> {
     let plan = |call: &ToolCall| match toolbox.resolve(call) {
-        Ok((tool, call)) => Step { call, tool: Ok(tool), masked: None },
-        Err(error) => Step { call: call.clone(), tool: Err(error), masked: None },
+        Ok(Resolved { tool, call, remarks }) => Step { call, tool: Ok(tool), masked: None, remarks },
+        Err(error) => Step { call: call.clone(), tool: Err(error), masked: None, remarks: Vec::new() },
     };
     let mut steps = reply.calls().map(plan).collect::<Vec<_>>().into_iter().peekable();
     let mut is_first = true;
@@ -64,7 +66,7 @@ pub(super) async fn answer(run: &Run, toolbox: &Toolbox, reply: &Reply) -> Resul
     Ok(())
 }
 
-async fn admit(run: &Run, Step { call, tool, masked }: &mut Step, steered: bool) -> Result<()> {
+async fn admit(run: &Run, Step { call, tool, masked, .. }: &mut Step, steered: bool) -> Result<()> {
     let Ok(tool) = tool.as_deref() else { return Ok(()) };
     ensure!(!run.cancel.is_cancelled(), CANCELLED);
     ensure!(!steered, STEERED);
@@ -81,7 +83,7 @@ async fn admit(run: &Run, Step { call, tool, masked }: &mut Step, steered: bool)
     Ok(())
 }
 
-async fn finish(run: &Run, Step { call, tool, masked }: Step) -> Arc<Message> {
+async fn finish(run: &Run, Step { call, tool, masked, remarks }: Step) -> Arc<Message> {
     let mut shown = call.clone();
     shown.arguments = masked.unwrap_or(shown.arguments);
     run.events.send(Event::ToolStart(shown));
@@ -99,12 +101,16 @@ async fn finish(run: &Run, Step { call, tool, masked }: Step) -> Arc<Message> {
     }
     let refusal = output.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>());
     let user_words = Vec::from_iter(refusal.map(|Refusal(words)| words.clone()));
-    let ToolOutput { content, details, is_error } = output.unwrap_or_else(|error| ToolOutput {
+    let ToolOutput { mut content, details, is_error } = output.unwrap_or_else(|error| ToolOutput {
         content: vec![Part::text(format!("{error:#}"))],
         is_error: true,
         ..ToolOutput::default()
     });
-    let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+    if ran.is_some() && !remarks.is_empty() {
+        content.push(Part::text(format!("[{}]", remarks.join(" "))));
+    }
+    let tool_call_id = call.id.clone();
+    let tool_name = call.name.clone();
     let mut result =
         ToolResult { user_words, tool_call_id, tool_name, content, details, is_error, timestamp: now_ms() };
     run.hooks.iter().for_each(|hook| hook.after_tool(&mut result, ran_as));
@@ -132,8 +138,4 @@ async fn revise(run: &Run, call: &ToolCall, tool: &dyn Tool, result: &mut ToolRe
         () = revision => {}
         () = out_of_patience => *result = ToolResult::error(call, WITHHELD),
     }
-}
-
-fn with_schema(error: anyhow::Error, tool: &dyn Tool) -> anyhow::Error {
-    if error.is::<BadArguments>() { anyhow!("{error}\n`{}` takes: {}", tool.name(), tool.parameters()) } else { error }
 }

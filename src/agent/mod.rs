@@ -161,7 +161,7 @@ impl Run {
                         self.ask_again(reply, reason.into())?;
                         continue;
                     }
-                    Ok(false) => objection = self.review(&reply).await,
+                    Ok(false) => objection = self.review(&setup.toolbox.with_real_calls(&reply)).await,
                     Err(error) => return self.record_reply(reply, attempts).and(Err(error)),
                 }
             }

@@ -30,7 +30,7 @@ pub trait Hook: Send + Sync {
         None
     }
 
-    /// The reply is complete, and none of its calls has run.
+    /// The reply is complete, and none of its calls has run. Each call is as its tool will see it.
     async fn after_reply(&self, _reply: &Reply) -> Option<Objection> {
         None
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -52,7 +52,22 @@ pub trait Tool: Send + Sync {
     /// A JSON Schema with an object at its root.
     fn parameters(&self) -> Value;
 
+    /// The schema of all that it takes, which may be more than a request spends room on. Any other argument is refused.
+    fn accepted(&self) -> Value {
+        self.parameters()
+    }
+
+    /// Whether it comes from a script, an extension, a host or a server, and so has arguments that we do not know.
+    fn is_custom(&self) -> bool {
+        false
+    }
+
     fn tier(&self, args: &Arguments) -> Tier;
+
+    /// Whether the call changes nothing at all, in the session either. Such a call runs despite an unknown argument.
+    fn only_looks(&self, args: &Arguments) -> bool {
+        self.tier(args) == Tier::Read && self.is_parallel(args)
+    }
 
     /// The same for a whole session.
     fn exposure(&self) -> Exposure {
@@ -221,6 +236,10 @@ impl ToolOutput {
 #[derive(Debug, thiserror::Error)]
 #[error("Invalid arguments: {0}")]
 pub struct BadArguments(pub String);
+
+pub fn with_schema(error: anyhow::Error, tool: &dyn Tool) -> anyhow::Error {
+    if error.is::<BadArguments>() { anyhow!("{error}\n`{}` takes: {}", tool.name(), tool.parameters()) } else { error }
+}
 
 pub fn parse_arguments<T: DeserializeOwned>(args: &Arguments) -> Result<T, BadArguments> {
     // Models write `null` for an optional argument that they mean to leave out.

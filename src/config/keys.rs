@@ -19,7 +19,7 @@ const CACHES: &str = r#"["~/.cargo/registry", "~/.cargo/git", "~/.npm", "~/.bun/
 const POLICY: Kind = Choice(&["allow", "prompt", "deny"]);
 const INTERCEPTOR_RULE: Kind = Fields(&[("pattern", Pattern), ("flags?", Text), ("tool", Text), ("message?", Text)]);
 const QUEUE_MODE: Kind = Choice(&["all", "one-at-a-time"]);
-const EDIT_MODE_KIND: Kind = Choice(&["hashline", "replace"]);
+const EDIT_MODE_KIND: Kind = Choice(&["hashline", "replace", "apply_patch"]);
 const METHOD: Kind = Choice(&["remote", "snapcompact", "handoff", "shake", "soft"]);
 
 settings! {
@@ -149,8 +149,8 @@ settings! {
         ENABLED_PROVIDERS: Vec<String> = "enabledProviders", List(&Text), "[]", NeedsTrust;
     }
     "files" {
-        /// How the model edits: line-anchored patches, or replacing exact text.
-        EDIT_MODE: EditMode = "edit.mode", EDIT_MODE_KIND, r#""hashline""#;
+        /// The form of edit that the model is taught. Unset, it follows the model's family.
+        EDIT_MODE: Option<EditMode> = "edit.mode", EDIT_MODE_KIND, "null";
         /// The edit mode for models whose `provider/id` contains the given text.
         EDIT_MODEL_VARIANTS: BTreeMap<String, EditMode> = "edit.modelVariants", Record(&EDIT_MODE_KIND), "{}";
         /// Refuse to change a file that says it was generated.
@@ -490,8 +490,9 @@ pub enum SymbolPreset {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum EditMode {
+    ApplyPatch,
     Hashline,
     Replace,
 }

@@ -19,7 +19,7 @@ use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
 use crate::base::text::inert;
 
-const OMPS_EDIT_MODES: &[&str] = &["apply_patch", "patch", "sloppy"];
+const OMPS_EDIT_MODES: &[&str] = &["patch", "sloppy"];
 /// Values of omp's that we lack. They are no mistake, and the file may still serve omp.
 const LACKING: [(&str, &[&str]); 3] =
     [(EDIT_MODE.name, OMPS_EDIT_MODES), (EDIT_MODEL_VARIANTS.name, OMPS_EDIT_MODES), (CACHE_RETENTION.name, &["long"])];

@@ -59,7 +59,7 @@ fn a_key_of_omp_that_we_lack_draws_no_warning_and_is_listed_as_unused() {
     let lacking =
         include_str!("omp-keys.txt").lines().filter(|key| Target::find(key).is_none() && *key != "todo.reminders");
     let file: String = lacking.map(|key| format!("{key}: {{member: 1}}\n")).collect();
-    let (_folder, dirs) = scratch(&format!("{file}edit.mode: apply_patch\nofAnExtension: 1"));
+    let (_folder, dirs) = scratch(&format!("{file}edit.mode: sloppy\nofAnExtension: 1"));
     let (settings, warnings) = Settings::load(&dirs, &[]).unwrap();
     assert_eq!((warnings.len(), settings.unused().len()), (0, file.lines().count() + 2), "{warnings:?}");
 }

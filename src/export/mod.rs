@@ -14,6 +14,7 @@ use crate::base::dirs::Dirs;
 use crate::base::event::SessionHeader;
 use crate::base::message::{Block, Message, Part, Reply, ToolCall, ToolResult, text_of};
 use crate::base::text::head;
+use crate::dialect::real_call;
 use crate::secrets;
 
 /// Nothing can be fetched or run, even if some text were ever to become markup.
@@ -113,7 +114,7 @@ impl<W: Write> Page<W> {
     }
 
     fn reply(&mut self, reply: &Reply) -> io::Result<()> {
-        self.calls = reply.calls().map(|call| (call.id.clone(), call.clone())).collect();
+        self.calls = reply.calls().map(|call| (call.id.clone(), real_call(call))).collect();
         for block in &reply.content {
             match block {
                 Block::Text { text, .. } => {

@@ -101,6 +101,10 @@ impl Tool for ModuleTool {
         self.entry.parameters.clone()
     }
 
+    fn is_custom(&self) -> bool {
+        true
+    }
+
     fn tier(&self, _: &Arguments) -> Tier {
         self.entry.tier
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::base::dirs::Dirs;
 use crate::base::message::Arguments;
 use crate::base::text::{head, inert};
+use crate::dialect::patch;
 
 /// The name to show for the tool, and what it works on.
 pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, String) {
@@ -18,8 +19,7 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
         let names = tasks.iter().map(|task| task["name"].as_str().or(task["agent"].as_str()).unwrap_or("task"));
         return (name.into(), names.collect::<Vec<_>>().join(", "));
     }
-    // A patch names its file in a `[path#TAG]` header.
-    let patched = || text("input")?.lines().find_map(|line| Some(line.strip_prefix('[')?.rsplit_once('#')?.0));
+    let patched = || text("input")?.lines().find_map(|line| tagged_path(line).or_else(|| patch::header(line)));
     let path = text("path").or_else(patched).map(|path| dirs.shorten(path.as_ref()));
     let question = || arguments.get("questions")?.get(0)?.get("question")?.as_str();
     let subject = match (text("pattern").or(text("pat")), path) {
@@ -45,4 +45,9 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
     let details = telling.into_iter().filter_map(text).take(2).chain([&*subject]).filter(|part| !part.is_empty());
     let subject = text("action").into_iter().chain(details).collect::<Vec<_>>().join(" ");
     (name.into(), subject)
+}
+
+/// The path in a `[path#TAG]` header.
+fn tagged_path(line: &str) -> Option<&str> {
+    Some(line.strip_prefix('[')?.rsplit_once('#')?.0)
 }

@@ -16,6 +16,7 @@ use crate::base::message::{Message, Part, StopReason, text_of};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tokens;
 use crate::config::{Settings, keys};
+use crate::dialect::real_call;
 use crate::provider::registry::Selection;
 use crate::provider::{self, Patience, Request};
 use crate::session::{Session, Store};
@@ -132,7 +133,8 @@ fn transcript(messages: &[Arc<Message>]) -> Option<String> {
             Message::Note(note) if note.kind == "compactionSummary" => turns.push(("earlier", text_of(&note.content))),
             Message::Assistant(reply) => {
                 turns.push(("agent", reply.text()));
-                let commands = reply.calls().filter_map(|call| call.arguments.get("command")?.as_str());
+                let calls: Vec<_> = reply.calls().map(real_call).collect();
+                let commands = calls.iter().filter_map(|call| call.arguments.get("command")?.as_str());
                 turns.extend(commands.map(|command| ("command", command.into())));
             }
             Message::ToolResult(result) if result.is_error => turns.push(("failed", result.tool_name.clone())),

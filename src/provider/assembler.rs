@@ -4,11 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::Model;
 use super::fault::Fault;
 use super::quirks::Vendor;
+use super::think_tags::{self, Split, ThinkTags};
+use super::{Api, Model};
 use crate::base::event::Delta;
 use crate::base::message::{Arguments, Block, Cost, Reply, StopReason, ToolCall, Usage, now_ms};
+use crate::dialect::json;
 
 /// Starts the ids that we make up for calls that came without a usable one.
 pub const MINTED_ID: &str = "call_omp_";
@@ -32,6 +34,18 @@ pub struct Draft {
     pub id: String,
     pub name: String,
     is_open: bool,
+    /// Whether its start has been reported.
+    is_announced: bool,
+}
+
+/// The reply's first text while it is open. It is announced once it is known whether it starts with reasoning in tags.
+/// If so, its block becomes that reasoning, and the answer gets a block of its own.
+struct FirstText {
+    index: usize,
+    tags: ThinkTags,
+    /// All that has arrived, tags included.
+    raw: String,
+    answer: Option<usize>,
 }
 
 impl Draft {
@@ -55,6 +69,7 @@ pub struct Assembler<'a> {
     pub drafts: Vec<Draft>,
     pub usage: Usage,
     pub ending: Option<Ending>,
+    first_text: Option<FirstText>,
     response_id: Option<String>,
     timestamp: i64,
     size: usize,
@@ -62,8 +77,17 @@ pub struct Assembler<'a> {
 
 impl<'a> Assembler<'a> {
     pub fn new(model: &'a Model, report: &'a mut (dyn FnMut(Delta) + Send)) -> Self {
-        let (drafts, usage) = Default::default();
-        Self { model, report, drafts, usage, ending: None, response_id: None, timestamp: now_ms(), size: 0 }
+        Self {
+            model,
+            report,
+            drafts: Vec::new(),
+            usage: Usage::default(),
+            ending: None,
+            first_text: None,
+            response_id: None,
+            timestamp: now_ms(),
+            size: 0,
+        }
     }
 
     /// Roughly the bytes held. It grows with each step of real progress, and never with a keep-alive.
@@ -79,7 +103,13 @@ impl<'a> Assembler<'a> {
 
     /// Starts a block of any kind but a call, and returns its index.
     pub fn open(&mut self, kind: Kind) -> usize {
-        self.start(kind, "", "")
+        let has_spoken = self.drafts.iter().any(|draft| matches!(draft.kind, Kind::Text | Kind::Call));
+        if kind != Kind::Text || has_spoken || self.first_text.is_some() {
+            return self.start(kind, "", "");
+        }
+        let index = self.add_draft(kind, "", "");
+        self.first_text = Some(FirstText { index, tags: ThinkTags::default(), raw: String::new(), answer: None });
+        index
     }
 
     pub fn open_call(&mut self, id: &str, name: &str) -> usize {
@@ -88,22 +118,53 @@ impl<'a> Assembler<'a> {
 
     /// For APIs without block boundaries: adds to the last block if it is of this kind, or else to a new one.
     pub fn extend(&mut self, kind: Kind, text: &str) -> usize {
-        if !self.drafts.last().is_some_and(|last| last.kind == kind && last.is_open) {
+        let open = match &self.first_text {
+            Some(first) => (kind == Kind::Text).then_some(first.index),
+            None => self.drafts.last().filter(|last| last.kind == kind && last.is_open).map(|_| self.drafts.len() - 1),
+        };
+        let index = open.unwrap_or_else(|| {
             self.close_last();
-            self.open(kind);
-        }
-        let index = self.drafts.len() - 1;
+            self.open(kind)
+        });
         self.append(index, text);
         index
     }
 
-    pub fn append(&mut self, content_index: usize, text: &str) {
+    pub fn append(&mut self, index: usize, text: &str) {
+        self.size += text.len();
+        match self.first_text.take_if(|first| first.index == index) {
+            Some(mut first) => {
+                first.raw.push_str(text);
+                let split = first.tags.feed(text);
+                self.distribute(&mut first, split);
+                self.first_text = Some(first);
+            }
+            None => self.push(index, text),
+        }
+    }
+
+    fn distribute(&mut self, first: &mut FirstText, Split { reasoning, answer }: Split) {
+        if !reasoning.is_empty() {
+            self.drafts[first.index].kind = Kind::Thinking;
+            self.push(first.index, &reasoning);
+        }
+        if answer.is_empty() {
+            return;
+        }
+        if first.answer.is_none() && self.drafts[first.index].kind == Kind::Thinking {
+            self.end_block(first.index);
+            first.answer = Some(self.start(Kind::Text, "", ""));
+        }
+        self.push(first.answer.unwrap_or(first.index), &answer);
+    }
+
+    fn push(&mut self, content_index: usize, text: &str) {
         if text.is_empty() {
             return;
         }
+        self.announce(content_index);
         let draft = &mut self.drafts[content_index];
         draft.text.push_str(text);
-        self.size += text.len();
         let delta = text.to_owned();
         (self.report)(match draft.kind {
             Kind::Text => Delta::Text { content_index, delta },
@@ -115,15 +176,46 @@ impl<'a> Assembler<'a> {
 
     /// Takes the provider's final word on a block's text, of which some or none has been streamed.
     pub fn settle(&mut self, index: usize, whole: &str) {
-        match whole.strip_prefix(&self.drafts[index].text) {
+        let first = self.first_text.as_ref().filter(|first| first.index == index);
+        match whole.strip_prefix(first.map_or(&self.drafts[index].text, |first| &first.raw)) {
             Some(rest) => self.append(index, rest),
             None if whole.is_empty() => {}
-            None => self.drafts[index].text = whole.into(),
+            None => {
+                let answer = first.and_then(|first| first.answer);
+                self.first_text.take_if(|first| first.index == index);
+                let whole = if answer.is_some() { ThinkTags::default().feed(whole).answer } else { whole.into() };
+                self.drafts[answer.unwrap_or(index)].text = whole;
+            }
+        }
+    }
+
+    pub fn close(&mut self, index: usize) {
+        if self.first_text.as_ref().is_some_and(|first| first.index == index || first.answer == Some(index)) {
+            self.close_first_text();
+        }
+        self.end_block(index);
+    }
+
+    fn close_first_text(&mut self) {
+        let Some(mut first) = self.first_text.take() else { return };
+        let rest = first.tags.finish();
+        self.distribute(&mut first, rest);
+        self.end_block(first.index);
+        let draft = &mut self.drafts[first.index];
+        if draft.kind == Kind::Thinking {
+            // What the provider signed was text. Chat Completions keeps in that place how reasoning arrived.
+            let marker = (self.model.api == Api::Chat).then(|| think_tags::OPENING.into());
+            let signature = std::mem::replace(&mut draft.signature, marker);
+            if let Some(answer) = first.answer {
+                self.drafts[answer].signature = signature.or(self.drafts[answer].signature.take());
+                self.end_block(answer);
+            }
         }
     }
 
     /// Calls stay open until the reply ends, since only its ending tells whether they are whole.
-    pub fn close(&mut self, content_index: usize) {
+    fn end_block(&mut self, content_index: usize) {
+        self.announce(content_index);
         let draft = &mut self.drafts[content_index];
         if std::mem::take(&mut draft.is_open) {
             match draft.kind {
@@ -141,7 +233,10 @@ impl<'a> Assembler<'a> {
     }
 
     /// Whether what has arrived is a reply at all.
-    pub fn verdict(&self) -> Result<(), Fault> {
+    pub fn verdict(&mut self) -> Result<(), Fault> {
+        if self.ending.is_some() {
+            self.close_first_text();
+        }
         let says = |kind| self.drafts.iter().any(|draft| draft.kind == kind && !draft.text.trim().is_empty());
         match self.ending {
             None => Err(Fault::passing("The stream ended before the reply was complete")),
@@ -181,13 +276,26 @@ impl<'a> Assembler<'a> {
 
     /// The text and reasoning of a reply that failed.
     pub fn abandon(mut self) -> Reply {
+        if let Some(mut first) = self.first_text.take() {
+            let rest = first.tags.finish();
+            self.distribute(&mut first, rest);
+        }
         let drafts = std::mem::take(&mut self.drafts).into_iter();
         let kept = drafts.filter(|draft| matches!(draft.kind, Kind::Text | Kind::Thinking) && !draft.text.is_empty());
         self.into_reply(kept.map(|draft| block(draft, None)).collect(), StopReason::Error)
     }
 
     fn start(&mut self, kind: Kind, id: &str, name: &str) -> usize {
-        let content_index = self.drafts.len();
+        // Blocks are reported in order.
+        if self.first_text.as_ref().is_some_and(|first| !self.drafts[first.index].is_announced) {
+            self.close_first_text();
+        }
+        let index = self.add_draft(kind, id, name);
+        self.announce(index);
+        index
+    }
+
+    fn add_draft(&mut self, kind: Kind, id: &str, name: &str) -> usize {
         self.size += size_of::<Draft>() + id.len() + name.len();
         self.drafts.push(Draft {
             kind,
@@ -196,14 +304,22 @@ impl<'a> Assembler<'a> {
             id: id.into(),
             name: name.into(),
             is_open: true,
+            is_announced: false,
         });
-        match kind {
+        self.drafts.len() - 1
+    }
+
+    fn announce(&mut self, content_index: usize) {
+        let draft = &mut self.drafts[content_index];
+        if std::mem::replace(&mut draft.is_announced, true) {
+            return;
+        }
+        match draft.kind {
             Kind::Text => (self.report)(Delta::TextStart { content_index }),
             Kind::Thinking => (self.report)(Delta::ThinkingStart { content_index }),
-            Kind::Call => (self.report)(Delta::ToolcallStart { content_index, name: name.into() }),
+            Kind::Call => (self.report)(Delta::ToolcallStart { content_index, name: draft.name.clone() }),
             Kind::Redacted => {}
         }
-        content_index
     }
 
     fn into_reply(self, content: Vec<Block>, stop_reason: StopReason) -> Reply {
@@ -236,16 +352,17 @@ fn block(Draft { kind, text, signature, id, name, .. }: Draft, ending: Option<En
     }
 }
 
-/// Nothing is mended: `{"command": "touch part` must not run as if it were whole.
-fn arguments(json: &str, ending: Option<Ending>) -> Result<Arguments, String> {
-    match serde_json::from_str(json) {
-        Ok(Value::Object(arguments)) => Ok(arguments),
-        Ok(_) => Err("the arguments are not a JSON object".into()),
-        Err(_) if json.trim().is_empty() && ending == Some(Ending::Finished) => Ok(Arguments::new()),
+/// `{"command": "touch part` must not run as if it were whole.
+fn arguments(text: &str, ending: Option<Ending>) -> Result<Arguments, String> {
+    match json::arguments(text) {
+        Ok(arguments) => Ok(arguments),
+        Err(_) if text.trim().is_empty() && ending == Some(Ending::Finished) => Ok(Arguments::new()),
         Err(error) if error.is_eof() && ending == Some(Ending::Length) => {
             Err(format!("{CUT_SHORT} by the output limit"))
         }
         Err(error) if error.is_eof() => Err(CUT_SHORT.into()),
+        Err(error) if error.is_data() && text.trim_start().starts_with('{') => Err(error.to_string()),
+        Err(error) if error.is_data() => Err("the arguments are not a JSON object".into()),
         Err(error) => Err(format!("the arguments are not valid JSON ({error})")),
     }
 }

@@ -18,6 +18,7 @@ mod preferences;
 mod quirks;
 mod reasoning;
 pub mod registry;
+mod think_tags;
 
 pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};

@@ -11,6 +11,7 @@ use super::recorder::Recorder;
 use crate::base::message::Message;
 use crate::base::url::{Resource, UrlResolver};
 use crate::compaction::transcript;
+use crate::dialect::real_call;
 use crate::session::{Position, Stored};
 
 pub struct HistoryUrl {
@@ -56,12 +57,12 @@ fn write_entry(
     lookups: &mut HashSet<String>,
     out: &mut impl Write,
 ) -> std::io::Result<()> {
-    let calls = message.as_reply().into_iter().flat_map(|reply| reply.calls());
+    let calls = message.as_reply().into_iter().flat_map(|reply| reply.calls()).map(real_call);
     let is_lookup = |path: &str| path.starts_with("history://");
     lookups.extend(
         calls
             .filter(|call| call.arguments.get("path").and_then(|path| path.as_str()).is_some_and(is_lookup))
-            .map(|call| call.id.clone()),
+            .map(|call| call.id),
     );
     let text = match &**message {
         Message::ToolResult(result) if lookups.remove(&result.tool_call_id) => "(a part of this history)".into(),

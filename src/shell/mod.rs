@@ -12,6 +12,7 @@ mod readers;
 mod reading;
 #[cfg(test)]
 mod tests;
+mod text;
 mod word;
 mod wrappers;
 
@@ -21,6 +22,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub use self::hazards::Bounds;
+pub use self::text::{programs, quoted};
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
 use crate::base::message::ToolCall;

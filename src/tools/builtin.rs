@@ -80,8 +80,22 @@ impl Builtins {
         let variants = settings.get(keys::EDIT_MODEL_VARIANTS).into_iter();
         let matching = variants.filter(|(part, _)| model.to_lowercase().contains(&part.to_lowercase()));
         let most_specific = matching.max_by_key(|(part, _)| part.len());
-        most_specific.map_or_else(|| settings.get(keys::EDIT_MODE), |(_, mode)| mode)
+        let chosen = most_specific.map(|(_, mode)| mode).or(settings.get(keys::EDIT_MODE));
+        chosen.unwrap_or_else(|| usual_edit_mode(model))
     }
+}
+
+/// The families that Oh My Pi 18 has found to do better without line-anchored patches.
+fn usual_edit_mode(model: &str) -> EditMode {
+    const REPLACING: &[&str] =
+        &["codex-spark", "deepseek", "glm-5.3-flash", "kimi", "mimo", "minimax", "moonshot", "step", "stepfun"];
+    // A provider serves other makers' models too.
+    let id = model.split_once('/').map_or(model, |(_, id)| id).to_lowercase();
+    let is_word = |(at, family): (usize, &str)| {
+        !id[..at].ends_with(char::is_alphabetic) && !id[at + family.len()..].starts_with(char::is_alphabetic)
+    };
+    let replaces = REPLACING.iter().any(|family| id.match_indices(family).any(is_word));
+    if replaces { EditMode::Replace } else { EditMode::Hashline }
 }
 
 /// The setting that leaves a built-in tool out.

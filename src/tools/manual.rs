@@ -24,6 +24,7 @@ const PAGES: &[(&str, &str)] = pages![
     "computer",
     "contracts",
     "debug",
+    "dialects",
     "editors",
     "eval",
     "export",

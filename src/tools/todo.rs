@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::base::message::Arguments;
 use crate::base::text::closest;
 use crate::base::todo::TaskStatus::{Abandoned, Blocked, Completed, InProgress, Pending};
-use crate::base::todo::{Phase, Task};
+use crate::base::todo::{Phase, Task, TaskStatus};
 use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 const DEFAULT_PHASE: &str = "Tasks";
@@ -44,6 +44,14 @@ struct Args {
     task: String,
     phase: String,
     reason: String,
+    /// The whole list with each task's state, as other agents take it.
+    todos: Option<Vec<Stated>>,
+}
+
+#[derive(Deserialize)]
+struct Stated {
+    content: String,
+    status: Option<TaskStatus>,
 }
 
 #[derive(Deserialize)]
@@ -96,6 +104,14 @@ impl Tool for Todo {
         })
     }
 
+    fn accepted(&self) -> Value {
+        let mut schema = self.parameters();
+        let stated =
+            json!({"type": "object", "properties": {"content": {"type": "string"}, "status": {"type": "string"}}});
+        schema["properties"]["todos"] = json!({"type": "array", "items": stated});
+        schema
+    }
+
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
     }
@@ -131,6 +147,17 @@ fn tasks(phases: &[Phase]) -> impl Iterator<Item = &Task> {
 fn changed(mut phases: Vec<Phase>, op: Op, args: &Args) -> Result<Vec<Phase>> {
     match op {
         Op::View => return Ok(phases),
+        Op::Init | Op::Append if let Some(todos) = &args.todos => {
+            ensure!(args.list.is_empty() && args.items.is_empty(), "Give the tasks in only one list.");
+            if op == Op::Init {
+                phases.clear();
+            }
+            append(&mut phases, &args.phase, &todos.iter().map(|it| it.content.clone()).collect::<Vec<_>>())?;
+            for task in phases.iter_mut().flat_map(|phase| &mut phase.tasks) {
+                let stated = todos.iter().find(|stated| stated.content.trim() == task.content);
+                task.status = stated.and_then(|stated| stated.status).unwrap_or(task.status);
+            }
+        }
         Op::Init | Op::Append => {
             ensure!(!args.list.is_empty() || !args.items.is_empty(), "Give the tasks in `list` or `items`.");
             if op == Op::Init {

@@ -3,26 +3,34 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::mcp::{McpTools, is_mcp_name};
 use crate::backends::mcp::{PREFIX, plain_name};
-use crate::base::message::{Arguments, ToolCall};
+use crate::base::message::{Block, Reply, ToolCall};
 use crate::base::text;
-use crate::base::tool::{Exposure, Tool, ToolSpec};
+use crate::base::tool::{BadArguments, Exposure, Tool, ToolSpec, with_schema};
+use crate::dialect::schema::{self, Surplus};
+use crate::dialect::{self, ALIASES, GATEWAY, Translation};
 
-const GATEWAY: &str = "use";
 /// Declared in full. Every other tool costs a request one line, and is called through the gateway.
 const EVERYDAY: &[&str] = &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task", "learn"];
-const ALIASES: &[(&str, &str)] = &[("search", "grep"), ("find", "glob"), ("todo_write", "todo"), ("hub", "irc")];
 
-/// The name that a tool has here, for any name that it goes by.
+/// The name that a tool has here, for any name that a user may give it.
 pub fn canonical_name(name: &str) -> String {
     let name = name.trim().to_lowercase();
     if let Some(rest) = name.strip_prefix(PREFIX) {
         return format!("{PREFIX}{}", plain_name(rest));
     }
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| (*real).into())
+}
+
+/// A call as its tool sees it, and as every guard and hook does.
+pub struct Resolved {
+    pub tool: Arc<dyn Tool>,
+    pub call: ToolCall,
+    /// What its result must tell the model about how the call was taken.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Default)]
@@ -72,19 +80,56 @@ impl Toolbox {
         self.tools.iter().filter(|tool| tool.is_on()).map(|tool| ToolSpec::of(&**tool))
     }
 
-    /// The tool that a call means, and the call as that tool sees it.
-    pub fn resolve(&self, call: &ToolCall) -> Result<(Arc<dyn Tool>, ToolCall)> {
+    pub fn resolve(&self, call: &ToolCall) -> Result<Resolved> {
         if let Some(problem) = &call.arguments_error {
             bail!("This call did not run: {problem}\nSend it again in full, or as several smaller calls.");
         }
-        let (name, arguments) = meant_by(call)?;
-        let tool = match (self.find(name), &self.mcp) {
-            (Err(_), Some(mcp)) if is_mcp_name(name) => mcp.find(name)?,
-            (found, _) => found?.clone(),
+        let (name, arguments) = dialect::unwrap_gateway(call)?;
+        let (tool, mut arguments, mut remarks) = match self.custom(name)? {
+            Some(tool) => (tool, arguments, Vec::new()),
+            None => {
+                let Translation { tool, arguments, remarks } = dialect::translate(name, arguments)?;
+                (self.find(&tool)?.clone(), arguments, remarks)
+            }
         };
         ensure!(tool.is_on(), "The `{0}` tool is off. Only the user can switch it on, with /{0} on.", tool.name());
+        let Surplus { labels, mut unknown } = schema::fit(&mut arguments, &tool.accepted());
+        if !unknown.is_empty() && !tool.only_looks(&arguments) {
+            let problem = format!("nothing ran, since `{}` has no {}.", tool.name(), listed(&unknown));
+            return Err(with_schema(BadArguments(problem).into(), &*tool));
+        }
+        // For all we know, a `description` was meant as the body of the ticket that this tool files.
+        if tool.is_custom() {
+            unknown.extend(labels.into_iter().filter(|label| label.ends_with("description")));
+        }
+        if !unknown.is_empty() {
+            remarks.push(format!("This ran without {}, which `{}` does not take.", listed(&unknown), tool.name()));
+        }
         let call = ToolCall { id: call.id.clone(), name: tool.name().into(), arguments, ..ToolCall::default() };
-        Ok((tool, call))
+        Ok(Resolved { tool, call, remarks })
+    }
+
+    /// `reply` with each call as its tool would see it.
+    pub fn with_real_calls(&self, reply: &Reply) -> Reply {
+        let mut reply = reply.clone();
+        for block in &mut reply.content {
+            if let Block::ToolCall(call) = block
+                && let Ok(resolved) = self.resolve(call)
+            {
+                *call = resolved.call;
+            }
+        }
+        reply
+    }
+
+    /// The tool that `name` means, if it is not built in. Its arguments are its own, even if it has a built-in's name.
+    fn custom(&self, name: &str) -> Result<Option<Arc<dyn Tool>>> {
+        let found = match (self.find(name), &self.mcp) {
+            (Ok(tool), _) => Some(tool.clone()),
+            (Err(_), Some(mcp)) if is_mcp_name(name) => Some(mcp.find(name)?),
+            (Err(_), _) => dialect::our_name(name).and_then(|ours| self.find(ours).ok()).cloned(),
+        };
+        Ok(found.filter(|tool| tool.is_custom()))
     }
 
     pub fn find(&self, name: &str) -> Result<&Arc<dyn Tool>> {
@@ -119,20 +164,8 @@ pub(super) fn summary(spec: &ToolSpec) -> String {
     format!("- {}: {}", spec.name, spec.description.lines().next().unwrap_or_default())
 }
 
-/// The name and arguments that a call is for, which for the gateway are inside it.
-pub fn meant_by(call: &ToolCall) -> Result<(&str, Arguments)> {
-    if call.name == GATEWAY { unwrap_gateway(&call.arguments) } else { Ok((&call.name, call.arguments.clone())) }
-}
-
-fn unwrap_gateway(arguments: &Arguments) -> Result<(&str, Arguments)> {
-    let usage = || anyhow!(r#"Invalid arguments: `use` takes {{"tool": "<name>", "args": {{...}}}}."#);
-    let name = arguments.get("tool").and_then(Value::as_str).ok_or_else(usage)?;
-    let inner = match arguments.get("args") {
-        None | Some(Value::Null) => Arguments::new(),
-        Some(Value::Object(inner)) => inner.clone(),
-        // Models often write a free-form object as a string of JSON.
-        Some(Value::String(json)) => serde_json::from_str(json).map_err(|_| usage())?,
-        Some(_) => return Err(usage()),
-    };
-    Ok((name, inner))
+fn listed(names: &[String]) -> String {
+    const MOST: usize = 10;
+    let shown: Vec<_> = names.iter().take(MOST).map(|name| format!("`{}`", text::first_line(name, 80))).collect();
+    shown.join(", ") + if names.len() > MOST { " and more" } else { "" }
 }

@@ -11,6 +11,7 @@ const ROWS: &[&[&str]] = &[
     &["compaction", "export", "extensions", "tools", "prompt", "memory"],
     &["session", "provider", "discovery", "backends"],
     &["permissions", "secrets"],
+    &["dialect"],
     &["config", "shell"],
     &["base"],
 ];

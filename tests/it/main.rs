@@ -11,6 +11,8 @@ mod contracts;
 #[cfg(unix)]
 mod debug;
 #[cfg(unix)]
+mod dialects;
+#[cfg(unix)]
 mod doctor;
 mod editor;
 mod export;

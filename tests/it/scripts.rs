@@ -140,7 +140,7 @@ fn a_tool_gets_checked_arguments_and_reports_failure() {
     ];
     let calls = [
         Reply::call("echo", json!({"some-text": "$(touch injected) \"é\""})),
-        Reply::call("echo", json!({"some-text": 1})),
+        Reply::call("echo", json!({"some-text": [1]})),
         Reply::call("fail", json!({})),
         Reply::call("slow", json!({})),
         bash("echo real"),
@@ -156,7 +156,7 @@ fn a_tool_gets_checked_arguments_and_reports_failure() {
     let results = request.tool_results();
     assert!(request.tool_names().contains(&"echo".into()));
     assert_eq!(results[0], r#"$(touch injected) "é"|{"some-text":"$(touch injected) \"é\""}"#);
-    says(&results[1], "/some-text 1 is not of type \"string\"\n`echo` takes: {");
+    says(&results[1], "/some-text [1] is not of type \"string\"\n`echo` takes: {");
     says(&results[2], "so far\nNo oil.\n~/.omp/agent/tools/fail.py exited with code 1.");
     says(&results[3], "timed out after 0.2 s");
     says(&results[4], "real");
@@ -217,4 +217,13 @@ fn escape_ends_a_hook_that_hangs() {
     terminal.wait_for("Not run: the user interrupted");
     wait_until("the hook ends", || home.project.join("ended").exists());
     assert!(!home.project.join("ran").exists());
+}
+
+#[test]
+fn a_users_tool_keeps_a_name_that_another_agent_has_for_one_of_ours() {
+    let tool = "#!/bin/sh\n# description: Runs it far away.\n# parameters:\n#   properties:\n\
+                #     cmd: {type: string}\n#     tries: {type: integer}\ncat";
+    let call = Reply::call("shell", json!({"cmd": "touch ran", "tries": "2"}));
+    let (home, server) = calling(&[("tools/shell.sh", tool)], [call]);
+    assert_eq!(results(&home, &server, &[])[0].trim(), r#"{"cmd":"touch ran","tries":2}"#);
 }

@@ -151,3 +151,20 @@ fn a_broken_or_endless_condition_is_one_warning_and_the_rest_works() {
     }
     assert_eq!(notes(&server.requests()[3]), 1);
 }
+
+#[test]
+fn a_rule_sees_what_any_form_of_edit_adds() {
+    let scoped = "condition: hack\nscope: tool:edit(*.rs)";
+    let patch = |rows: &str| format!("*** Begin Patch\n*** Update File: a.rs\n@@\n{rows}\n*** End Patch");
+    let in_shell = |rows| bash(&format!("apply_patch <<'EOF'\n{}\nEOF", patch(rows)));
+    let listed = |old, new| json!({"file_path": "a.rs", "edits": [{"old_string": old, "new_string": new}]});
+    for (reply, expected) in [
+        (Reply::call("apply_patch", json!({"input": patch("-a\n+hack")})), "stops"),
+        (Reply::call("apply_patch", json!({"input": patch("-hack\n+a")})), "passes"),
+        (in_shell("-a\n+hack"), "stops"),
+        (Reply::call("MultiEdit", listed("a", "hack")), "stops"),
+        (Reply::call("MultiEdit", listed("hack", "a")), "passes"),
+    ] {
+        assert_eq!(outcome("", scoped, reply), expected);
+    }
+}

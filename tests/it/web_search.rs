@@ -138,7 +138,7 @@ fn each_provider_is_asked_in_its_own_terms() {
         stand_in.set_up(&home, "");
         home.configure(&format!("providers:\n  webSearchOrder: [perplexity, {id}]\n"));
         let query = if id == "exa" { format!("{query} after:2025") } else { query.into() };
-        let found = search(&home, json!({"query": query, "recency": "week", "limit": 3, "max_tokens": 9}));
+        let found = search(&home, json!({"query": query, "recency": "week", "limit": 3}));
         assert_eq!(found, "[1] Lamps (2025-03-04)\nhttps://docs.example/a\nWarm light", "{id}");
         assert_eq!(stand_in.asked(), [expected]);
     }

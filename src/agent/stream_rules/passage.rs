@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::base::dirs::Dirs;
 use crate::base::message::{Block, ToolCall};
-use crate::tools::{canonical_name, meant_by, patch_header};
+use crate::dialect::{self, GATEWAY};
+use crate::tools::{canonical_name, patch_header};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -72,13 +73,11 @@ impl Reader {
     }
 
     fn whole_call(call: &ToolCall, dirs: &Arc<Dirs>) -> Vec<Passage> {
-        let Ok((name, arguments)) = meant_by(call) else { return Vec::new() };
+        let ToolCall { name, arguments, .. } = call;
         let mut reader = Self::new(Source::Tool(canonical_name(name)), dirs.clone());
-        let paths = ["path", "paths"].into_iter().filter_map(|key| arguments.get(key)).flat_map(strings);
-        reader.paths = paths.map(|path| reader.shorten(path)).collect();
-        for (key, text) in
-            arguments.iter().flat_map(|(key, value)| strings(value).into_iter().map(move |text| (key, text)))
-        {
+        let paths = ["path", "paths"].into_iter().filter_map(|key| Some(fields(key, arguments.get(key)?))).flatten();
+        reader.paths = paths.map(|(_, path)| reader.shorten(path)).collect();
+        for (key, text) in arguments.iter().flat_map(|(key, value)| fields(key, value)) {
             reader.begin_field(key);
             text.chars().for_each(|c| reader.push(c));
         }
@@ -91,7 +90,8 @@ impl Reader {
         self.passages.iter_mut().for_each(|passage| passage.fresh = passage.text.len());
         match &self.source {
             // Which tool these mean is known only once the call is whole.
-            Source::Tool(name) if matches!(&**name, "" | "use") => {}
+            Source::Tool(name) if name.is_empty() || name == GATEWAY => {}
+            Source::Tool(name) if dialect::our_name(name).is_some_and(|ours| ours != name) => {}
             Source::Tool(_) => delta.chars().for_each(|c| self.decode(c)),
             Source::Text | Source::Thinking => {
                 if self.passages.is_empty() {
@@ -164,7 +164,9 @@ impl Reader {
             Field::Patch(line) if line == "+" => {}
             Field::Patch(line) if c != '\n' => return line.push(c),
             Field::Patch(line) => {
-                if let Some((path, _)) = patch_header(std::mem::take(line).trim_start_matches('\u{feff}').trim_end()) {
+                let line = std::mem::take(line);
+                let line = line.trim_start_matches('\u{feff}').trim_end();
+                if let Some(path) = patch_header(line).map(|(path, _)| path).or_else(|| dialect::patch::header(line)) {
                     self.paths = vec![self.shorten(path)];
                     self.begin_passage();
                 }
@@ -190,11 +192,12 @@ impl Reader {
     }
 }
 
-fn strings(value: &Value) -> Vec<&str> {
+/// Each string in an argument, with the name of the field that holds it.
+fn fields<'a>(key: &'a str, value: &'a Value) -> Vec<(&'a str, &'a str)> {
     match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        Value::String(text) => vec![(key, text)],
+        Value::Array(items) => items.iter().flat_map(|item| fields(key, item)).collect(),
+        Value::Object(inner) => inner.iter().flat_map(|(key, value)| fields(key, value)).collect(),
         _ => Vec::new(),
     }
 }

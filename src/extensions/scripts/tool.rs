@@ -71,6 +71,10 @@ impl Tool for Scripted {
         self.declared.parameters.clone()
     }
 
+    fn is_custom(&self) -> bool {
+        true
+    }
+
     fn tier(&self, _: &Arguments) -> Tier {
         self.declared.tier
     }

@@ -9,15 +9,16 @@ use crate::base::dirs::Dirs;
 use crate::base::message::{Part, ToolCall, ToolResult};
 use crate::base::text::{head, inert};
 use crate::base::tool::Preview;
+use crate::dialect::real_call;
 use crate::frontends::subject;
-use crate::tools::{canonical_name, meant_by};
+use crate::tools::canonical_name;
 
 const TITLE_BYTES: usize = 300;
 
-/// A call as the model made it, which may be through an alias or `use`.
+/// A call as the model made it, which may be in another agent's words or through `use`.
 pub fn announce(call: &ToolCall, dirs: &Dirs) -> acp::ToolCall {
-    let (name, arguments) = meant_by(call).unwrap_or_else(|_| (&call.name, call.arguments.clone()));
-    let name = canonical_name(name);
+    let ToolCall { name, arguments, .. } = real_call(call);
+    let name = canonical_name(&name);
     let path = arguments.get("path").and_then(Value::as_str);
     let kind = match &*name {
         "read" if path.is_some_and(|path| path.starts_with("http://") || path.starts_with("https://")) => {

@@ -115,6 +115,10 @@ impl Tool for HostTool {
         self.0.parameters.clone().into()
     }
 
+    fn is_custom(&self) -> bool {
+        true
+    }
+
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Exec
     }

@@ -22,6 +22,7 @@ use crate::base::event::{Level, Retry};
 use crate::base::message::{Block, Message, Note, Part, Reply, StopReason, ToolCall, ToolResult, text_of};
 use crate::base::surface::{Drawing, Subject};
 use crate::base::todo::phases_in;
+use crate::dialect::real_call;
 
 /// A resumed session is printed from its last messages only, so that it opens at once however long it is.
 const REPLAYED_MESSAGES: usize = 200;
@@ -323,7 +324,7 @@ impl Transcript {
         self.thoughts.clear();
         let drawn = reply.calls().filter(|call| self.painter.draws_tool(&call.name));
         self.drawn_calls = drawn.map(|call| (call.id.clone(), call.clone())).collect();
-        self.titles = reply.calls().map(|call| (call.id.clone(), self.title(call))).collect();
+        self.titles = reply.calls().map(|call| (call.id.clone(), self.title(&real_call(call)))).collect();
         match reply.stop_reason {
             StopReason::Error => {
                 self.notice(Level::Error, reply.error_message.as_deref().unwrap_or("The request failed"))

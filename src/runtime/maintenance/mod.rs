@@ -17,6 +17,7 @@ use crate::base::message::{Message, Reply};
 use crate::base::text::short_count;
 use crate::compaction::{self, Cause, Job, Method, Outcome, Prepared, Reduction, Size, Speaker, Surroundings, budget};
 use crate::config::{Settings, keys};
+use crate::dialect::real_call;
 use crate::discovery::HookEvent;
 use crate::extensions::claude::ClaudeHooks;
 
@@ -192,7 +193,8 @@ impl Maintenance {
 
     /// Counts the rounds in which the model did nothing but read again what an earlier summary had replaced.
     fn note_dropped(&self, messages: &[Arc<Message>]) {
-        let calls: Vec<_> = messages.iter().filter_map(|message| message.as_reply()).flat_map(Reply::calls).collect();
+        let replies = messages.iter().filter_map(|message| message.as_reply());
+        let calls: Vec<_> = replies.flat_map(Reply::calls).map(real_call).collect();
         let reads: Vec<_> =
             calls.iter().filter(|call| call.name == "read").filter_map(|call| call.arguments.get("path")).collect();
         let mut run = self.run();

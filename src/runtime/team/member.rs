@@ -183,9 +183,9 @@ impl Team {
     pub(super) fn kind(&self, name: &str) -> Option<&Arc<Agent>> {
         let named = |name: &str| self.kinds.iter().find(|kind| kind.name.eq_ignore_ascii_case(name));
         let other_name = match &*name.to_lowercase() {
-            "scout" => "explore",
+            "scout" | "explorer" | "codebase_investigator" => "explore",
             "sonic" => "quick_task",
-            "general-purpose" => "task",
+            "general-purpose" | "generalist" | "worker" | "default" => "task",
             _ => name,
         };
         named(name).or_else(|| named(other_name))

@@ -153,6 +153,10 @@ impl Tool for Task {
         tasks.into_iter().filter_map(access).collect()
     }
 
+    fn only_looks(&self, _: &Arguments) -> bool {
+        false
+    }
+
     /// The main agent has no seat to give up, so its batches can overlap.
     fn is_parallel(&self, _: &Arguments) -> bool {
         self.member.is_main()

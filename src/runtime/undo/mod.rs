@@ -16,6 +16,7 @@ use crate::backends::changes::{Direction, Plan, Record, Repository};
 use crate::base::dirs::Dirs;
 use crate::base::message::{Message, text_of};
 use crate::config::Settings;
+use crate::dialect::real_call;
 use crate::session::{Checkpoint, Entry, Kind, Position, Session, Title, Undo, own_words};
 use crate::shell::Line;
 
@@ -116,8 +117,9 @@ fn may_have_changed_files(turn: impl Iterator<Item = Arc<Message>>, dirs: &Dirs)
     for message in turn {
         match &*message {
             Message::Assistant(reply) => {
-                let reading = reply.calls().filter(|call| Line::of_call(call, dirs).is_some_and(|it| it.only_reads()));
-                harmless.extend(reading.map(|call| call.id.clone()));
+                let calls = reply.calls().map(real_call);
+                let reading = calls.filter(|call| Line::of_call(call, dirs).is_some_and(|it| it.only_reads()));
+                harmless.extend(reading.map(|call| call.id));
             }
             Message::ToolResult(result) => {
                 let was_refused = result.is_error && result.details.is_null();

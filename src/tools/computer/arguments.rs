@@ -103,11 +103,9 @@ pub struct Request {
     at: Place,
     pub region: Option<[f64; 4]>,
     to: Option<Place>,
-    #[serde(alias = "name")]
     pub text: Option<Word>,
     pub value: Option<Word>,
     role: Option<String>,
-    #[serde(alias = "key")]
     keys: Option<String>,
     modifiers: Option<String>,
     #[serde(default)]

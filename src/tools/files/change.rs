@@ -1,31 +1,18 @@
-//! What `edit` and `write` share: a call becomes a checked plan, which is then shown or carried out.
+//! Changes to files that have been worked out, and are yet to be made.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use async_trait::async_trait;
-use serde_json::Value;
 
 use super::diff::Diff;
 use super::document::Document;
-use super::edit::{self, Registers};
-use super::{Files, cancelled, marks, patch, walk};
+use super::edit::Registers;
+use super::{Files, walk};
 use crate::base::files;
-use crate::base::message::Arguments;
 use crate::base::paths::{real_path, real_place};
 use crate::base::spelling;
-use crate::base::tool::{Access, Placeholders, Preview, Tier, Tool, ToolContext, ToolOutput};
-use crate::config::keys;
-
-/// One way of asking for changes.
-pub struct Kind {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub parameters: fn() -> Value,
-    pub plan: fn(&Files, &Arguments) -> Result<Plan>,
-}
 
 #[derive(Clone, Default)]
 pub struct Plan {
@@ -129,99 +116,5 @@ impl Files {
     pub(super) fn open(&self, path: &Path) -> Result<Document> {
         walk::require(self, path)?;
         Document::open(path)
-    }
-}
-
-#[derive(Clone)]
-pub struct Editor {
-    pub files: Files,
-    pub kind: &'static Kind,
-}
-
-impl Editor {
-    async fn plan(&self, args: &Arguments) -> Result<Plan> {
-        let (Self { files, kind }, args) = (self.clone(), args.clone());
-        let work = move || {
-            let plan = (kind.plan)(&files, &args)?;
-            for change in plan.changes.iter().filter(|change| change.alters_bytes()) {
-                files::check_replaceable(&change.path)?;
-                // Committing checks this too, but the user should not be asked about a call that will be refused.
-                marks::check(&files, change)?;
-            }
-            Ok(plan)
-        };
-        tokio::task::spawn_blocking(work).await?
-    }
-}
-
-#[async_trait]
-impl Tool for Editor {
-    fn name(&self) -> &str {
-        self.kind.name
-    }
-
-    fn description(&self) -> &str {
-        self.kind.description
-    }
-
-    fn parameters(&self) -> Value {
-        (self.kind.parameters)()
-    }
-
-    fn paths(&self, args: &Arguments) -> Vec<String> {
-        let input = args.get("input").and_then(Value::as_str).filter(|_| std::ptr::eq(self.kind, &edit::TOOL));
-        let mut paths = Vec::new();
-        for section in input.and_then(|input| patch::parse(input, &mut Vec::new()).ok()).unwrap_or_default() {
-            let moves = section.operations.into_iter().filter_map(|operation| match operation.action {
-                patch::Action::Move(to) => Some(to),
-                _ => None,
-            });
-            paths.extend(moves.chain([section.path]));
-        }
-        paths.sort();
-        paths.dedup();
-        paths
-    }
-
-    /// What is under `local://` is the model's own.
-    fn tier(&self, args: &Arguments) -> Tier {
-        let (text, is_local) =
-            (|name| args.get(name).and_then(Value::as_str), |path: &str| path.starts_with("local://"));
-        let stays_local = |section: &patch::Section| {
-            is_local(&section.path) && !section.operations.iter().any(|it| matches!(it.action, patch::Action::Move(_)))
-        };
-        let is_own = match std::ptr::eq(self.kind, &edit::TOOL) {
-            true => patch::parse(text("input").unwrap_or_default(), &mut Vec::new())
-                .is_ok_and(|all| all.iter().all(stays_local)),
-            false => text("path").is_some_and(is_local),
-        };
-        if is_own { Tier::Read } else { Tier::Write }
-    }
-
-    fn accesses(&self, args: &Arguments) -> Vec<Access> {
-        let mut written = self.paths(args);
-        if !std::ptr::eq(self.kind, &edit::TOOL) {
-            written.extend(args.get("path").and_then(Value::as_str).map(|path| patch::untagged(path).into()));
-        }
-        let outside_notes = written.iter().filter(|path| !path.starts_with("local://"));
-        outside_notes.map(|path| Access::Change(self.files.locate(path))).collect()
-    }
-
-    fn is_parallel(&self, _: &Arguments) -> bool {
-        false
-    }
-
-    async fn preview(&self, args: &Arguments) -> Result<Preview> {
-        self.files.preview(self.plan(args).await?).await
-    }
-
-    fn placeholders(&self) -> Placeholders {
-        Placeholders::Restored
-    }
-
-    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
-        let plan = context.cancel.run_until_cancelled(self.plan(args)).await.ok_or_else(cancelled)??;
-        let key = if self.kind.name == "write" { keys::LSP_ON_WRITE } else { keys::LSP_ON_EDIT };
-        self.files.carry_out(plan, self.files.workspace.settings.get(key), &context.cancel).await
     }
 }

@@ -9,9 +9,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::change::{Change, Kind, Plan};
+use super::change::{Change, Plan};
 use super::diff::clipped;
 use super::document::Document;
+use super::editor::Form;
 use super::patch::{self, Action, Operation, Place, Section};
 use super::snapshots::Snapshot;
 use super::{Files, counted, lock};
@@ -22,8 +23,7 @@ use crate::base::spelling;
 use crate::base::tool::parse_arguments;
 use crate::config::keys;
 
-pub static TOOL: Kind = Kind {
-    name: "edit",
+pub static FORM: Form = Form {
     description: include_str!("descriptions/patch.md"),
     parameters: || json!({"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}),
     plan,
@@ -229,34 +229,40 @@ impl Draft<'_> {
             ensure!(only_cuts && self.moved_to.is_none(), "REM deletes the file, so it cannot go with PUT or MV.");
             None
         } else {
-            self.check_tabs(notes)?;
+            let lines = self.document.lines();
+            for (range, rows, heading) in &self.hunks {
+                notes.extend(check_tabs(&self.path, &lines, range.clone(), rows, &format!("`{heading}`"))?);
+            }
             let edits: Vec<_> = self.hunks.iter().map(|(lines, rows, _)| (lines.clone(), &**rows)).collect();
             Some(self.document.splice_lines(&edits)?)
         };
         Ok(Change { path: self.path, old: Some(self.document), new, moved_to: self.moved_to })
     }
-
-    /// Rows are never repaired, but spaces in place of tabs are hard to see, and they break a Makefile.
-    fn check_tabs(&self, notes: &mut Vec<String>) -> Result<()> {
-        let lines = self.document.lines();
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        for (range, rows, heading) in &self.hunks {
-            let had_tabs = lines[range.clone()].iter().any(|line| line.starts_with('\t'));
-            if had_tabs && !rows.contains('\t') && rows.lines().any(|row| row.starts_with("  ")) {
-                let slip = format!("`{heading}` indents with spaces where the old lines had tabs.");
-                ensure!(
-                    !name.ends_with("makefile") && !name.ends_with(".mk"),
-                    "{slip} Make needs the tabs (shown as →); if spaces are right, use write.{}",
-                    excerpt(&lines, std::slice::from_ref(range)).replace('\t', "→")
-                );
-                notes.push(slip);
-            }
-        }
-        Ok(())
-    }
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
+/// Rows are never repaired, but spaces in place of tabs are hard to see, and they break a Makefile.
+pub fn check_tabs(
+    path: &Path,
+    lines: &[&str],
+    range: Range<usize>,
+    rows: &str,
+    heading: &str,
+) -> Result<Option<String>> {
+    let had_tabs = lines[range.clone()].iter().any(|line| line.starts_with('\t'));
+    if !had_tabs || rows.contains('\t') || !rows.lines().any(|row| row.starts_with("  ")) {
+        return Ok(None);
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let slip = format!("{heading} indents with spaces where the old lines had tabs.");
+    ensure!(
+        !name.ends_with("makefile") && !name.ends_with(".mk"),
+        "{slip} Make needs the tabs (shown as →); if spaces are right, use write.{}",
+        excerpt(lines, &[range]).replace('\t', "→")
+    );
+    Ok(Some(slip))
+}
+
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     FileId::at(a).is_ok_and(|known| Some(known) == FileId::at(b).ok())
 }
 

@@ -1,5 +1,6 @@
 //! The tools that look at files and change them: `read`, `write`, `edit`, `grep` and `glob`.
 
+mod apply_patch;
 mod ast;
 mod authors;
 mod change;
@@ -9,10 +10,12 @@ mod diff;
 mod directory;
 mod document;
 mod edit;
+mod editor;
 mod formats;
 mod generated;
 mod glob;
 mod grep;
+mod hunks;
 mod known;
 mod lsp;
 mod marks;
@@ -38,7 +41,7 @@ use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 pub use self::authors::Authors;
-use self::change::Editor;
+use self::editor::Editor;
 use self::formats::Container;
 pub use self::formats::extractor::serve as serve_extractor;
 pub use self::patch::header as patch_header;
@@ -70,14 +73,10 @@ impl FileTools {
     /// Tags that earlier tools gave out stay valid with these.
     pub fn tools(&self, edit_mode: EditMode) -> Vec<Arc<dyn Tool>> {
         let files = self.files(edit_mode);
-        let edit = match edit_mode {
-            EditMode::Hashline => &edit::TOOL,
-            EditMode::Replace => &replace::TOOL,
-        };
         vec![
             Arc::new(read::Read(files.clone())),
-            Arc::new(Editor { files: files.clone(), kind: &write::TOOL }),
-            Arc::new(Editor { files: files.clone(), kind: edit }),
+            Arc::new(Editor::Write(files.clone())),
+            Arc::new(Editor::Edit(files.clone())),
             Arc::new(grep::Grep(files.clone())),
             Arc::new(glob::Glob(files)),
         ]
@@ -173,7 +172,7 @@ impl Files {
         lock(&self.memory.known).meet(path, &snapshot);
         match self.edit_mode {
             EditMode::Hashline => format!("#{:04X}", lock(&self.memory.snapshots).record(path, snapshot)),
-            EditMode::Replace => String::new(),
+            EditMode::ApplyPatch | EditMode::Replace => String::new(),
         }
     }
 

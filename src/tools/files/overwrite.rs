@@ -18,7 +18,7 @@ const MARGIN: usize = 2;
 
 impl Files {
     /// Whether the file's present content could be had back after a tool has replaced it.
-    fn can_be_restored(&self, path: &Path) -> bool {
+    pub(super) fn can_be_restored(&self, path: &Path) -> bool {
         // What a worktree started with is in git, and the rest is the agent's own work.
         if let Some(isolation) = &self.workspace.isolation {
             return real_path(path).starts_with(real_path(&isolation.copy));

@@ -122,6 +122,20 @@ pub fn parse(input: &str, notes: &mut Vec<String>) -> Result<Vec<Section>> {
     Ok(sections)
 }
 
+/// The files that a patch names. One that cannot be parsed changes none.
+pub fn paths(input: &str) -> Vec<String> {
+    let mut paths = Vec::new();
+    for section in parse(input, &mut Vec::new()).unwrap_or_default() {
+        paths.push(section.path);
+        for operation in section.operations {
+            if let Action::Move(to) = operation.action {
+                paths.push(to);
+            }
+        }
+    }
+    paths
+}
+
 fn action(line: &str) -> Result<Action> {
     let (verb, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let rest = rest.trim();

@@ -4,15 +4,15 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::change::{Change, Kind, Plan};
+use super::change::{Change, Plan};
 use super::document::{Content, Document};
+use super::editor::Form;
 use super::{Files, commit, overwrite, patch};
 use crate::base::files::check_replaceable;
 use crate::base::message::Arguments;
 use crate::base::tool::parse_arguments;
 
-pub static TOOL: Kind = Kind {
-    name: "write",
+pub static FORM: Form = Form {
     description: include_str!("descriptions/write.md"),
     parameters: || {
         json!({
@@ -32,8 +32,16 @@ struct Request {
 
 fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let Request { path, content } = parse_arguments(args)?;
+    let change = whole_file(files, patch::untagged(&path), content)?;
+    let same = "The file already had this content. Its encoding and line ends are always kept.";
+    let notes = if change.alters_bytes() { vec![] } else { vec![same.into()] };
+    Ok(Plan { changes: vec![change], notes, is_blind: true, ..Plan::default() })
+}
+
+/// Makes `content` all of the file, unless that would destroy what the model has not seen.
+pub fn whole_file(files: &Files, path: &str, content: String) -> Result<Change> {
     ensure!(!path.ends_with('/'), "{path} names a directory. Name a file in it; its folders are created.");
-    let path = files.target(patch::untagged(&path))?;
+    let path = files.target(path)?;
     // Advice to read the file first would be of no use for one that cannot be written.
     commit::check_isolation(files, &path)?;
     if path.is_file() {
@@ -42,16 +50,8 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let existing = path.exists().then(|| Content::of(&path)).transpose();
     let (old, new) = match existing.with_context(|| format!("Cannot write {}", path.display()))? {
         None => (None, Document::verbatim(content)),
-        Some(Content::Text(old)) if old.bytes().is_empty() => {
-            let new = Document::verbatim(content);
-            overwrite::check_text(files, &path, &old, &new)?;
-            (Some(old), new)
-        }
         Some(Content::Text(old)) => {
-            let content = content.trim_start_matches('\u{feff}');
-            // A file of one line has no style of line end to keep.
-            let content = if old.text.contains('\n') { content.replace("\r\n", "\n") } else { content.into() };
-            let new = old.splice(&[(0..old.text.len(), &content)])?;
+            let new = rewritten(&old, content)?;
             overwrite::check_text(files, &path, &old, &new)?;
             (Some(old), new)
         }
@@ -60,8 +60,16 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
             (Some(Document::opaque()), Document::verbatim(content))
         }
     };
-    let change = Change { path, old, new: Some(new), moved_to: None };
-    let same = "The file already had this content. Its encoding and line ends are always kept.";
-    let notes = if change.alters_bytes() { vec![] } else { vec![same.into()] };
-    Ok(Plan { changes: vec![change], notes, is_blind: true, ..Plan::default() })
+    Ok(Change { path, old, new: Some(new), moved_to: None })
+}
+
+/// `content` in the encoding and with the line ends of `old`.
+pub fn rewritten(old: &Document, content: String) -> Result<Document> {
+    if old.bytes().is_empty() {
+        return Ok(Document::verbatim(content));
+    }
+    let content = content.trim_start_matches('\u{feff}');
+    // A file of one line has no style of line end to keep.
+    let content = if old.text.contains('\n') { content.replace("\r\n", "\n") } else { content.into() };
+    old.splice(&[(0..old.text.len(), &content)])
 }

@@ -13,6 +13,7 @@ use crate::base::message::{Arguments, Part};
 use crate::base::text::head;
 use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys::{self, ApprovalMode};
+use crate::dialect::schema;
 use crate::secrets;
 use crate::tools::Workspace;
 
@@ -96,14 +97,9 @@ fn values_of(data: &Value) -> Vec<String> {
     }
 }
 
-/// The model may not have read the schema, and a server may silently ignore an argument that was only guessed.
+/// The toolbox has fitted the arguments already, unless the call came before its server had listed the tool.
 fn check(schema: &Value, mut args: Arguments) -> Result<Value, BadArguments> {
-    let widening = ["patternProperties", "anyOf", "oneOf", "allOf", "$ref", "if", "dependentSchemas"];
-    let is_closed =
-        schema.get("additionalProperties").is_none() && widening.iter().all(|key| schema.get(key).is_none());
-    if let Some(known) = schema["properties"].as_object().filter(|known| is_closed && !known.is_empty())
-        && let Some((name, _)) = args.iter().find(|(name, value)| !known.contains_key(*name) && !value.is_null())
-    {
+    if let Some(name) = schema::fit(&mut args, schema).unknown.first() {
         return Err(BadArguments(format!("unknown field `{name}`")));
     }
     // A schema that this validator cannot use is left to the server.
@@ -133,6 +129,10 @@ impl Tool for McpTool {
 
     fn parameters(&self) -> Value {
         self.info.as_ref().map_or_else(|| json!({"type": "object"}), |info| info.schema.clone())
+    }
+
+    fn is_custom(&self) -> bool {
+        true
     }
 
     /// A server's word that a tool only reads never spares the user a question that they have asked for.

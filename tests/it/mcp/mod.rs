@@ -48,14 +48,29 @@ fn a_tool_is_announced_and_reached_by_use_by_name_and_in_the_manual() {
     agent.does("read", json!({"path": "omp://tools/mcp__lamp"}), "- mcp__lamp_trim_wick(text?)");
     agent.does("read", json!({"path": "omp://tools"}), "- mcp__lamp: ");
     agent.does("mcp__lamp_trim_wik", json!({}), "Did you mean `mcp__lamp_trim_wick`?");
-    for (wrong, problem) in
-        [(json!({"text": 1}), "/text 1 is not of type"), (json!({"txt": "a"}), "unknown field `txt`")]
+    for (wrong, problem) in [(json!({"text": [1]}), "/text [1] is not of type"), (json!({"txt": "a"}), "has no `txt`")]
     {
         says(&agent.does("mcp__lamp_trim_wick", wrong, problem), &["takes: {"]);
     }
     assert_eq!(peer.heard("tools/call").len(), 2);
     assert!(agent.last.extends(&first));
     assert_eq!(agent.last.text().matches("prefix mcp__lamp").count(), 1);
+}
+
+#[test]
+fn arguments_are_fitted_to_a_servers_schema() {
+    let fields = json!({"ids": {"type": "array", "items": {"type": "integer"}}, "dim": {"type": "boolean"}});
+    let light = json!({"name": "light", "inputSchema": {"type": "object", "properties": fields}});
+    let mut look = tool("look");
+    look["annotations"] = json!({"readOnlyHint": true});
+    let peer = Peer::with([light, look]);
+    let home = home_with(&peer);
+    let mut agent = Driver::start(&home, &[]);
+    let flattened = json!({"tool": "mcp__lamp_light", "ids": "[\"1\", 2]", "dim": "true", "i": "Lighting"});
+    assert_eq!(agent.does("use", flattened, "light got"), r#"light got {"ids":[1,2],"dim":true}"#);
+    agent.does("mcp__lamp_light", json!({"description": "Brightly"}), "This ran without `description`");
+    agent.does("mcp__lamp_look", json!({"text": "a", "depth": 2}), "This ran without `depth`");
+    assert_eq!(peer.heard("tools/call").len(), 3);
 }
 
 #[test]

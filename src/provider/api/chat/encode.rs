@@ -7,6 +7,7 @@ use crate::provider::api::json::{Json, object};
 use crate::provider::api::{Plan, has_images, joined_text, marked, stringified};
 use crate::provider::history::{Call, Item, Piece, Turn, calls};
 use crate::provider::quirks::{Quirks, ReasoningDemand, Vendor, version};
+use crate::provider::think_tags;
 
 pub fn options(plan: &Plan) -> Value {
     let Plan { request, quirks, .. } = plan;
@@ -124,6 +125,12 @@ fn reply<'a>(items: &'a [Item], quirks: &Quirks<'a>) -> Json<'a> {
     for item in items {
         match *item {
             Item::Text { text, .. } => texts.push(text),
+            // A model needs its reasoning back until it answers, and this server knows no field for it.
+            Item::Thinking { text, signature: Some(think_tags::OPENING) } => {
+                if calls(items).next().is_some() {
+                    texts.extend([think_tags::OPENING, text, think_tags::CLOSING]);
+                }
+            }
             Item::Thinking { text, .. } if quirks.thinking_as_text => texts.extend(["<thinking>", text, "</thinking>"]),
             Item::Thinking { text, signature } if quirks.replay_reasoning => {
                 thoughts.push(text);

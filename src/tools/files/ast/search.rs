@@ -29,7 +29,6 @@ pub struct AstGrep(pub Files);
 
 #[derive(Deserialize)]
 struct Request {
-    #[serde(alias = "pattern")]
     pat: String,
     #[serde(default)]
     path: String,

@@ -62,7 +62,7 @@ enum Action {
 #[derive(Deserialize)]
 struct Request {
     action: Action,
-    #[serde(default, alias = "path")]
+    #[serde(default)]
     file: String,
     line: Option<u32>,
     #[serde(default)]

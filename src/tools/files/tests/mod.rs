@@ -1,6 +1,7 @@
 //! The five tools, called as a model calls them, on real folders.
 
 mod bytes;
+mod context_patches;
 mod editing;
 mod fuzzing;
 mod marks;
@@ -168,7 +169,7 @@ fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
 
 #[test]
 fn the_declarations_are_small() {
-    for mode in [EditMode::Hashline, EditMode::Replace] {
+    for mode in [EditMode::ApplyPatch, EditMode::Hashline, EditMode::Replace] {
         let tools = Project::new().tools.tools(mode);
         let specs = tools.iter().map(|tool| json!([tool.name(), tool.description(), tool.parameters()]));
         assert!(specs.map(|spec| spec.to_string().len()).sum::<usize>() < 4000);
@@ -178,7 +179,7 @@ fn the_declarations_are_small() {
 #[test]
 fn the_example_in_the_description_is_a_working_patch() {
     let project = Project::with("src/app.py", numbered(12));
-    let example = edit::TOOL.description.split("```").nth(1).unwrap();
+    let example = edit::FORM.description.split("```").nth(1).unwrap();
     project.patch(&example.replace("[src/app.py#1A2B]", &project.header("src/app.py"))).unwrap();
     assert_eq!(
         project.text("src/app.py"),

@@ -1,0 +1,245 @@
+//! Other agents' ways to read, search and edit.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::draft::{self, Draft};
+use super::table::REPLACEMENT;
+use super::{json, patch};
+use crate::base::tool::BadArguments;
+
+pub fn read(draft: &mut Draft) -> Result<(), BadArguments> {
+    if draft.was_called(&["list_dir", "list_directory", "ls"]) {
+        draft.set_default("path", ".");
+    } else if draft.was_called(&["activate_skill", "Skill"]) {
+        if let Some(name) = draft.take_text("skill").or_else(|| draft.take_text("name")) {
+            draft.set("path", format!("skill://{name}"))?;
+        }
+    } else if draft.was_called(&["web_fetch"]) {
+        // Its `offset` counts characters, not lines.
+        return address_in_prompt(draft);
+    }
+    lines(draft);
+    Ok(())
+}
+
+/// Gemini CLI's `web_fetch` has only a prompt, with the address somewhere in it.
+fn address_in_prompt(draft: &mut Draft) -> Result<(), BadArguments> {
+    let words = draft.text("prompt").filter(|_| draft.get("path").is_none()).unwrap_or_default().split_whitespace();
+    let addresses = words.filter(|word| word.starts_with("http://") || word.starts_with("https://"));
+    match addresses.collect::<Vec<_>>()[..] {
+        [] => Ok(()),
+        [only] => draft.set("path", only.trim_end_matches(['.', ',', ';', ':']).to_owned()),
+        _ => Err(BadArguments("one call reads one address. Call `read` for each".into())),
+    }
+}
+
+/// Turns a range that is given in arguments into the suffix of the path.
+fn lines(draft: &mut Draft) {
+    /// A path that picks its own lines or its table, or an address after which a number would be a port.
+    static TAKES_NO_LINES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i):L?\d[\dL,.+@-]*(:raw)?$|\.(db3?|sqlite3?)($|[:?])|^https?://[^/]*$").expect("it is valid")
+    });
+    const NAMES: [&str; 5] = ["offset", "limit", "start_line", "end_line", "view_range"];
+    if NAMES.iter().all(|name| draft.get(name).is_none()) {
+        return;
+    }
+    let Some(path) = draft.text("path").filter(|path| !TAKES_NO_LINES.is_match(path)).map(String::from) else { return };
+    // With an offset that is not understood, such as one from the end, the limit would pick the wrong lines.
+    if draft.get("offset").is_some_and(|offset| json::integer(offset).is_none_or(|it| !it.is_u64())) {
+        return;
+    }
+    let range = draft.take("view_range", |range| <[i64; 2]>::deserialize(Value::from(json::list(range)?)).ok());
+    let [from, to] = range.map_or([None; 2], |ends| ends.map(|end| u64::try_from(end).ok()));
+    let first = from.or_else(|| draft.take_count("offset")).or_else(|| draft.take_count("start_line"));
+    let first = first.unwrap_or(1).max(1);
+    let count = draft.take_count("limit").filter(|count| *count > 0);
+    let last = count.map(|count| first.saturating_add(count - 1)).or(to).or_else(|| draft.take_count("end_line"));
+    let ranged = match last.filter(|last| (1..=u32::MAX.into()).contains(last)) {
+        Some(last) => format!("{path}:{first}-{last}"),
+        None if first > 1 => format!("{path}:{first}"),
+        None => path,
+    };
+    draft.arguments.insert("path".into(), ranged.into());
+}
+
+pub fn edit(draft: &mut Draft) -> Result<(), BadArguments> {
+    // Anthropic's text editor is three of our tools in one.
+    if draft.was_called(&["str_replace_based_edit_tool", "str_replace_editor"]) {
+        match draft.take_text("command").as_deref() {
+            Some("view") => draft.tool = "read",
+            Some("create") => draft.tool = "write",
+            Some("str_replace") | None => {}
+            Some(other) => return Err(BadArguments(format!("there is no command `{other}`. Use `edit`"))),
+        }
+    }
+    draft::rename(&mut draft.arguments, REPLACEMENT)?;
+    for item in draft.items("edits") {
+        draft::rename(item, REPLACEMENT)?;
+    }
+    if let Some(path) = draft.text("path").map(String::from)
+        && let Some(input) = draft.take("edits", |edits| patch_of(&path, edits))
+    {
+        draft.remove("path");
+        draft.set("input", input)?;
+    }
+    Ok(())
+}
+
+/// An edit in the `patch` mode of Oh My Pi, whose hunks are those of `apply_patch`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PatchEntry {
+    op: Option<String>,
+    rename: Option<String>,
+    diff: Option<String>,
+}
+
+fn patch_of(path: &str, edits: &Value) -> Option<String> {
+    let entries = Vec::<PatchEntry>::deserialize(edits).ok().filter(|entries| !entries.is_empty())?;
+    let mut text = format!("{}\n", patch::BEGIN);
+    for PatchEntry { op, rename, diff } in entries {
+        let diff = diff.unwrap_or_default();
+        text += &match op.as_deref().unwrap_or("update") {
+            "create" => {
+                let mark = if diff.lines().all(|line| line.starts_with('+')) { "" } else { "+" };
+                let rows: String = diff.lines().map(|line| format!("{mark}{line}\n")).collect();
+                format!("{} {path}\n{rows}", patch::ADD)
+            }
+            "delete" => format!("{} {path}\n", patch::DELETE),
+            "update" => {
+                let moving = rename.map(|to| format!("{} {to}\n", patch::MOVE)).unwrap_or_default();
+                format!("{} {path}\n{moving}{}\n", patch::UPDATE, diff.trim_end_matches('\n'))
+            }
+            _ => return None,
+        };
+    }
+    Some(text + patch::END)
+}
+
+pub fn grep(draft: &mut Draft) -> Result<(), BadArguments> {
+    join_paths(draft)?;
+    // A label called `i` is text. Oh My Pi once had a flag of that name.
+    let old_flag = draft.arguments.get("i").is_some_and(Value::is_boolean).then_some("i");
+    for name in ["-i", "case_insensitive", "ignore_case"].into_iter().chain(old_flag) {
+        if let Some(ignores_case) = draft.take_flag(name) {
+            draft.set("case", !ignores_case)?;
+        }
+    }
+    if draft.was_called(&["grep_search", "search_file_content"]) {
+        draft.set_default("case", false);
+    }
+    if let Some(includes_ignored) = draft.take_flag("no_ignore") {
+        draft.set("gitignore", !includes_ignored)?;
+    }
+    let sides = ["-A", "-B", "-C", "after", "before", "context", "context_lines"];
+    if let Some(widest) = sides.into_iter().filter_map(|name| draft.take_count(name)).max() {
+        draft.set("context", widest)?;
+    }
+    if draft.get("limit").and_then(json::integer) == Some(0.into()) {
+        draft.remove("limit");
+    }
+    grep_pattern(draft);
+    grep_output(draft)?;
+    grep_filter(draft);
+    Ok(())
+}
+
+fn grep_pattern(draft: &mut Draft) {
+    let Some(mut pattern) = draft.text("pattern").map(String::from) else { return };
+    let mut is_set = |names: &[&str]| names.iter().filter(|name| draft.take_flag(name) == Some(true)).count() > 0;
+    if is_set(&["-F", "fixed_strings", "literal"]) {
+        pattern = regex::escape(&pattern);
+    }
+    if is_set(&["-w"]) {
+        pattern = format!(r"\b(?:{pattern})\b");
+    }
+    if is_set(&["multiline"]) {
+        // Ours spans lines when the pattern names a line break, which `\n{0}` does without asking for one.
+        pattern = format!(r"(?s:{pattern})\n{{0}}");
+    }
+    draft.arguments.insert("pattern".into(), pattern.into());
+}
+
+fn grep_output(draft: &mut Draft) -> Result<(), BadArguments> {
+    if draft.text("output") == Some("files_with_matches") {
+        draft.arguments.insert("output".into(), "files".into());
+    }
+    for (name, output) in [("-l", "files"), ("names_only", "files"), ("-c", "count")] {
+        if draft.take_flag(name) == Some(true) {
+            draft.set("output", output)?;
+        }
+    }
+    if draft.was_called(&["grep_files"]) {
+        draft.set_default("output", "files");
+    }
+    // Our pages count files, so only there does an offset mean the same.
+    let counts_files = matches!(draft.text("output"), Some("files" | "count"));
+    let files_to_skip = |offset: &Value| json::integer(offset)?.as_u64().filter(|count| counts_files || *count == 0);
+    if let Some(skipped) = draft.take("offset", files_to_skip).filter(|count| *count > 0) {
+        draft.set("skip", skipped)?;
+    }
+    Ok(())
+}
+
+fn grep_filter(draft: &mut Draft) {
+    // Two lists of globs would add up, where a glob and a type narrow each other.
+    if draft.get("glob").is_none()
+        && let Some(globs) = draft.take("type", |kind| globs_of_type(kind.as_str()?))
+    {
+        draft.arguments.insert("glob".into(), globs.join(";").into());
+    }
+    let globs = match draft.get("glob") {
+        Some(list) if let Some(globs) = texts(list) => globs,
+        Some(Value::String(written)) => split_globs(written),
+        _ => return,
+    };
+    draft.arguments.insert("glob".into(), globs.join(";").into());
+}
+
+/// The globs of one of ripgrep's file types.
+fn globs_of_type(name: &str) -> Option<Vec<String>> {
+    let types = ignore::types::TypesBuilder::new().add_defaults().definitions();
+    let extension = format!("*.{name}");
+    match types.iter().find(|kind| kind.name() == name) {
+        Some(kind) => Some(kind.globs().to_vec()),
+        None => types.iter().any(|kind| kind.globs().contains(&extension)).then(|| vec![extension]),
+    }
+}
+
+/// Claude Code separates globs by commas and spaces. Without a star in each part, they belong to a name.
+fn split_globs(written: &str) -> Vec<String> {
+    let mut depth = 0;
+    let is_separator = |c: char| {
+        depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
+        depth == 0 && matches!(c, ',' | ' ')
+    };
+    let parts: Vec<_> = written.split(is_separator).filter(|part| !part.is_empty()).map(String::from).collect();
+    if parts.iter().all(|part| part.contains('*')) { parts } else { vec![written.into()] }
+}
+
+pub fn glob(draft: &mut Draft) -> Result<(), BadArguments> {
+    join_paths(draft)?;
+    let Some(pattern) = draft.take_text("pattern") else { return Ok(()) };
+    let folders = draft.take_text("path").filter(|_| !std::path::Path::new(&pattern).has_root());
+    // A bare name matches at any depth there too.
+    let depth = if pattern.contains('/') { "" } else { "**/" };
+    let below = |folder: &str| format!("{}/{depth}{pattern}", folder.trim_end_matches('/'));
+    let joined = folders.map(|folders| folders.split(';').map(below).collect::<Vec<_>>().join(";"));
+    draft.set("path", joined.unwrap_or(pattern))
+}
+
+/// We take several paths in one string.
+pub fn join_paths(draft: &mut Draft) -> Result<(), BadArguments> {
+    if let Some(paths) = draft.get("path").and_then(texts) {
+        draft.arguments.insert("path".into(), paths.join(";").into());
+    }
+    Ok(())
+}
+
+pub fn texts(value: &Value) -> Option<Vec<String>> {
+    json::list(value)?.iter().map(|item| item.as_str().map(String::from)).collect()
+}

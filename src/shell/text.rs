@@ -1,0 +1,18 @@
+//! Command lines as text: writing a word into one, and a quick look at one.
+
+use std::path::PathBuf;
+
+use super::Line;
+use crate::base::dirs::Dirs;
+
+/// `word` as a shell must be given it.
+pub fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "/._-+:,@".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// The programs that a line names, wherever it may run.
+pub fn programs(text: &str) -> Vec<String> {
+    let nowhere = Dirs { cwd: PathBuf::new(), home: PathBuf::new(), agent: PathBuf::new() };
+    Line::parse(text, &nowhere).commands.iter().filter_map(|command| command.program().map(String::from)).collect()
+}

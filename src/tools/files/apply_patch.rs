@@ -1,0 +1,135 @@
+//! `edit` with a patch in the format of `apply_patch`: from its sections to new files.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+
+use super::change::{Change, Plan};
+use super::document::{Content, Document};
+use super::editor::Form;
+use super::{Files, edit, hunks, overwrite, walk, write};
+use crate::base::message::Arguments;
+use crate::base::spelling;
+use crate::base::tool::parse_arguments;
+use crate::dialect::patch::{self, Action, Section};
+
+pub static FORM: Form =
+    Form { description: include_str!("descriptions/apply_patch.md"), parameters: edit::FORM.parameters, plan };
+
+#[derive(Deserialize)]
+struct Request {
+    input: String,
+}
+
+/// The files that a patch names. One that cannot be parsed changes none.
+pub fn paths(input: &str) -> Vec<String> {
+    patch::parse(input).unwrap_or_default().iter().flat_map(Section::paths).map(String::from).collect()
+}
+
+fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
+    let Request { input } = parse_arguments(args)?;
+    let mut patcher = Patcher { files, changes: Vec::new(), notes: Vec::new() };
+    let applied = patch::parse(&input).and_then(|all| all.into_iter().try_for_each(|section| patcher.add(section)));
+    applied.map_err(|error| match format!("{error:#}") {
+        said if said.starts_with("Nothing was changed") => error,
+        said => anyhow!("Nothing was changed. {said}"),
+    })?;
+    let Patcher { mut changes, notes, .. } = patcher;
+    changes.retain(|change| change.alters_bytes() || change.moved_to.is_some());
+    ensure!(!changes.is_empty(), "Nothing was changed: the files already read that way.");
+    Ok(Plan { changes, notes, ..Plan::default() })
+}
+
+/// Each section works on what those before it have left, and a file ends up with one change.
+struct Patcher<'a> {
+    files: &'a Files,
+    changes: Vec<Change>,
+    notes: Vec<String>,
+}
+
+impl Patcher<'_> {
+    fn add(&mut self, Section { path: written, action }: Section) -> Result<()> {
+        let files = self.files;
+        let path = files.target(written)?;
+        let name = files.name(&path);
+        match (action, self.earlier(&path)?) {
+            (Action::Add(content), None) => self.changes.push(write::whole_file(files, written, content)?),
+            (Action::Add(content), Some(index)) => {
+                let change = &mut self.changes[index];
+                change.new = Some(write::rewritten(change.old.as_ref().unwrap_or(&Document::default()), content)?);
+            }
+            (Action::Delete, None) => self.changes.push(deletion(files, &path)?),
+            (Action::Delete, Some(index)) => {
+                ensure!(self.changes[index].old.is_none(), "{name} is deleted after another section for it. Keep one.");
+                self.changes.remove(index);
+            }
+            (Action::Update { moved_to, hunks }, earlier) => {
+                if earlier.is_none() {
+                    let old = files.open(&path)?;
+                    self.changes.push(Change {
+                        path: path.clone(),
+                        new: Some(old.clone()),
+                        old: Some(old),
+                        moved_to: None,
+                    });
+                }
+                let index = earlier.unwrap_or(self.changes.len() - 1);
+                let document =
+                    self.changes[index].new.as_ref().with_context(|| format!("{name} has just been deleted."))?;
+                let new = hunks::apply(&path, &name, document, &hunks, &mut self.notes)?;
+                self.changes[index].new = Some(new);
+                if let Some(destination) = moved_to {
+                    self.rename(index, destination)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The change that an earlier section has made to the file which is now at `path`.
+    fn earlier(&self, path: &Path) -> Result<Option<usize>> {
+        if let Some(index) = self.changes.iter().position(|change| change.destination() == path) {
+            return Ok(Some(index));
+        }
+        let name = self.files.name(path);
+        match self.changes.iter().find(|change| change.path == path || edit::is_same_file(&change.path, path)) {
+            Some(change) if change.moved_to.is_some() => {
+                bail!("{name} is moved away. Use its name again in the next call.")
+            }
+            Some(change) => bail!("{} and {name} are one file. Use one name.", self.files.name(&change.path)),
+            None => Ok(None),
+        }
+    }
+
+    fn rename(&mut self, index: usize, destination: &str) -> Result<()> {
+        let to = self.files.target(destination)?;
+        let from = self.changes[index].destination();
+        if from == to {
+            return Ok(());
+        }
+        ensure!(!from.is_symlink(), "{} is a link, which moving may break. Use bash.", self.files.name(from));
+        let is_free = spelling::is_free(from, &to) && self.changes.iter().all(|change| change.destination() != to);
+        ensure!(is_free, "{destination} is taken, and a move never overwrites. Delete it in an earlier call.");
+        let change = &mut self.changes[index];
+        match change.old {
+            Some(_) => change.moved_to = Some(to),
+            None => change.path = to,
+        }
+        Ok(())
+    }
+}
+
+/// The patch quotes nothing of the file, so this is as blind as `write`, and has the same guard.
+fn deletion(files: &Files, path: &Path) -> Result<Change> {
+    walk::require(files, path)?;
+    let old = match Content::of(path).with_context(|| format!("Cannot delete {}", files.name(path)))? {
+        Content::Text(old) => old,
+        Content::Stream | Content::Binary(_) => {
+            ensure!(files.can_be_restored(path), "{} is binary or very large. Delete it with bash.", files.name(path));
+            return Ok(Change { path: path.into(), old: Some(Document::opaque()), new: None, moved_to: None });
+        }
+    };
+    overwrite::check_text(files, path, &old, &Document::default())?;
+    Ok(Change { path: path.into(), old: Some(old), new: None, moved_to: None })
+}
