@@ -69,7 +69,7 @@ fn a_setting_that_shapes_the_prefix_waits_for_a_new_session() {
     terminal.enter("/settings memory.backend local", "memory.backend = local. It applies from /new.");
     terminal.enter("/model chat/m", "Model: chat/m");
     terminal.enter("two", "Answer 2");
-    terminal.enter("/new", "new session");
+    terminal.enter("/new", "── new session");
     terminal.enter("three", "Answer 3");
     let requests = server.requests();
     assert!(requests[1].extends(&requests[0]));
@@ -89,7 +89,7 @@ fn the_approval_mode_changes_during_a_run_and_outlasts_the_session() {
     terminal.wait_for("A number or Enter chooses");
     assert!(!home.project.join("ran").exists());
     terminal.enter("", "Finished");
-    terminal.enter("/new", "new session");
+    terminal.enter("/new", "── new session");
     terminal.enter("/approval", "write ✓");
 }
 

@@ -251,7 +251,7 @@ fn the_hosts_tools_and_urls() {
     let urls = Reply::call("read", json!({"path": "DB://users/1"}))
         .and_call("write", json!({"path": "db://users/2", "content": "new"}))
         .and_call("read", json!({"path": "plain"}));
-    let (home, server) = scripted([echo(5.into()), echo("hi".into()), urls, echo("slow".into())]);
+    let (home, server) = scripted([echo(json!([5])), echo("hi".into()), urls, echo("slow".into())]);
     home.write("plain", "ON DISK");
     let mut rpc = Rpc::open(&home, &["--tools", "read,write"]);
     let parameters = json!({"type": "object", "properties": {"message": {"type": "string"}}});

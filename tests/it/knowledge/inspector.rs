@@ -72,7 +72,7 @@ fn a_file_is_read_edited_in_its_own_form_and_applied_by_new() {
     assert_eq!(project.home.read("AGENTS.md"), "\u{feff}M_OLD\r\nM_NEW");
     terminal.press(ESC);
     terminal.wait_for("Saved AGENTS.md (11 bytes)");
-    terminal.enter("/new", "new session");
+    terminal.enter("/new", "── new session");
     terminal.enter("hi", "Done.");
     assert_eq!(markers(&project.server.requests()[0].system()), "OLD NEW");
 }
