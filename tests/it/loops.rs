@@ -13,7 +13,9 @@ fn times(count: usize, reply: impl Fn(usize) -> Reply) -> Vec<Reply> {
 
 #[test]
 fn a_repeated_call_gets_a_note_and_then_stops_the_run() {
-    let (home, server) = scripted(times(30, |_| bash("echo passed in 0.$RANDOM s")));
+    let (home, server) = scripted(times(30, |n| {
+        Reply::call("Bash", json!({"command": "echo passed in 0.$RANDOM s", "description": format!("Try {n}")}))
+    }));
     home.run(&["-p", "go"]).fails_with("called `bash` 10 times with the same arguments and results");
     let notes: Vec<_> = server.requests().iter().map(|request| request.text().matches(NOTE).count()).collect();
     assert_eq!(notes, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]);
