@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 /// A volume, and a file's number on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileId(u64, u64);
 
 #[cfg(unix)]

@@ -11,6 +11,7 @@ use crate::base::message::{Message, Note, Part, now_ms};
 use crate::base::todo::{Phase, TaskStatus};
 use crate::base::tokens::{self, excerpt};
 use crate::base::user_words::UserWords;
+use crate::dialect::real_call;
 use crate::secrets;
 use crate::session::{Files, KEEP, Session, Stored};
 
@@ -157,8 +158,9 @@ pub fn files(mut files: Files, messages: &[Arc<Message>], dirs: &Dirs) -> Files 
         list.drain(..list.len().saturating_sub(FILES_REMEMBERED));
     };
     let calls = messages.iter().filter_map(|message| message.as_reply()).flat_map(|reply| reply.calls());
+    let calls: Vec<_> = calls.map(real_call).collect();
     let asked: HashMap<_, _> =
-        calls.filter_map(|call| Some((&call.id, call.arguments.get("path")?.as_str()?))).collect();
+        calls.iter().filter_map(|call| Some((&call.id, call.arguments.get("path")?.as_str()?))).collect();
     for result in messages.iter().filter_map(|message| message.as_result()).filter(|result| !result.is_error) {
         let asked = asked.get(&result.tool_call_id).copied().filter(|_| result.paths().next().is_none());
         for path in

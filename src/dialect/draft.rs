@@ -17,7 +17,7 @@ pub struct Draft<'a> {
 
 impl Draft<'_> {
     pub fn was_called(&self, names: &[&str]) -> bool {
-        names.iter().any(|name| is_same_name(super::table::bare(self.said), name))
+        names.iter().any(|name| is_same_name(self.said, name))
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -63,11 +63,11 @@ impl Draft<'_> {
         }
     }
 
-    /// The objects in a list, which may have come as a string of JSON.
+    /// The objects in a list, which may have come as a string of JSON or as its one item.
     pub fn items(&mut self, name: &str) -> impl Iterator<Item = &mut Arguments> {
         let mut list = self.arguments.get_mut(name);
         if let Some(list) = &mut list
-            && let Some(items) = json::list(list)
+            && let Some(items) = json::list(list).or_else(|| Some(vec![json::object(list)?.into()]))
         {
             **list = items.into();
         }

@@ -1,14 +1,11 @@
 //! Other agents' ways to read, search and edit.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::draft::{self, Draft};
 use super::table::REPLACEMENT;
-use super::{json, patch};
+use super::{json, patch, path_below};
 use crate::base::tool::BadArguments;
 
 pub fn read(draft: &mut Draft) -> Result<(), BadArguments> {
@@ -19,11 +16,12 @@ pub fn read(draft: &mut Draft) -> Result<(), BadArguments> {
             draft.set("path", format!("skill://{name}"))?;
         }
     } else if draft.was_called(&["web_fetch"]) {
-        // Its `offset` counts characters, not lines.
+        if draft.take_count("offset").is_some_and(|characters| characters > 0) {
+            draft.remarks.push("`offset` has no effect here. The footer says how to read on.".into());
+        }
         return address_in_prompt(draft);
     }
-    lines(draft);
-    Ok(())
+    lines(draft)
 }
 
 /// Gemini CLI's `web_fetch` has only a prompt, with the address somewhere in it.
@@ -37,33 +35,22 @@ fn address_in_prompt(draft: &mut Draft) -> Result<(), BadArguments> {
     }
 }
 
-/// Turns a range that is given in arguments into the suffix of the path.
-fn lines(draft: &mut Draft) {
-    /// A path that picks its own lines or its table, or an address after which a number would be a port.
-    static TAKES_NO_LINES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i):L?\d[\dL,.+@-]*(:raw)?$|\.(db3?|sqlite3?)($|[:?])|^https?://[^/]*$").expect("it is valid")
-    });
-    const NAMES: [&str; 5] = ["offset", "limit", "start_line", "end_line", "view_range"];
-    if NAMES.iter().all(|name| draft.get(name).is_none()) {
-        return;
-    }
-    let Some(path) = draft.text("path").filter(|path| !TAKES_NO_LINES.is_match(path)).map(String::from) else { return };
-    // With an offset that is not understood, such as one from the end, the limit would pick the wrong lines.
-    if draft.get("offset").is_some_and(|offset| json::integer(offset).is_none_or(|it| !it.is_u64())) {
-        return;
-    }
+/// Turns a first and a last line into an offset and a limit.
+fn lines(draft: &mut Draft) -> Result<(), BadArguments> {
     let range = draft.take("view_range", |range| <[i64; 2]>::deserialize(Value::from(json::list(range)?)).ok());
-    let [from, to] = range.map_or([None; 2], |ends| ends.map(|end| u64::try_from(end).ok()));
-    let first = from.or_else(|| draft.take_count("offset")).or_else(|| draft.take_count("start_line"));
-    let first = first.unwrap_or(1).max(1);
-    let count = draft.take_count("limit").filter(|count| *count > 0);
-    let last = count.map(|count| first.saturating_add(count - 1)).or(to).or_else(|| draft.take_count("end_line"));
-    let ranged = match last.filter(|last| (1..=u32::MAX.into()).contains(last)) {
-        Some(last) => format!("{path}:{first}-{last}"),
-        None if first > 1 => format!("{path}:{first}"),
-        None => path,
+    if let Some([first, last]) = range {
+        draft.set("offset", first)?;
+        draft.set("end_line", last.max(0))?;
+    }
+    let first = draft.get("offset").and_then(|offset| json::integer(offset)?.as_u64()).unwrap_or(1).max(1);
+    let limit_for = |last: &Value| match json::integer(last)?.as_u64()? {
+        0 => Some(Value::Null),
+        last => Some((last.checked_sub(first)? + 1).into()),
     };
-    draft.arguments.insert("path".into(), ranged.into());
+    match draft.take("end_line", limit_for) {
+        None | Some(Value::Null) => Ok(()),
+        Some(limit) => draft.set("limit", limit),
+    }
 }
 
 pub fn edit(draft: &mut Draft) -> Result<(), BadArguments> {
@@ -77,8 +64,20 @@ pub fn edit(draft: &mut Draft) -> Result<(), BadArguments> {
         }
     }
     draft::rename(&mut draft.arguments, REPLACEMENT)?;
+    let path = draft.get("path").cloned();
     for item in draft.items("edits") {
         draft::rename(item, REPLACEMENT)?;
+        item.retain(|name, value| !(matches!(name.as_str(), "path" | "file_path") && Some(&*value) == path.as_ref()));
+    }
+    let patch_in_words = |words: &Value| texts(words)?.pop().filter(|last| patch::is_patch(last));
+    if let Some(input) = draft.take("command", patch_in_words) {
+        draft.set("input", input)?;
+    }
+    if let Some(input) = draft.text("input").filter(|input| patch::is_patch(input)).map(String::from)
+        && let Some(folder) = draft.take_text("cwd")
+    {
+        draft.arguments.insert("input".into(), patch::below(&folder, &input).into());
+        draft.set("within", folder)?;
     }
     if let Some(path) = draft.text("path").map(String::from)
         && let Some(input) = draft.take("edits", |edits| patch_of(&path, edits))
@@ -104,12 +103,12 @@ fn patch_of(path: &str, edits: &Value) -> Option<String> {
     for PatchEntry { op, rename, diff } in entries {
         let diff = diff.unwrap_or_default();
         text += &match op.as_deref().unwrap_or("update") {
-            "create" => {
+            "create" if rename.is_none() => {
                 let mark = if diff.lines().all(|line| line.starts_with('+')) { "" } else { "+" };
                 let rows: String = diff.lines().map(|line| format!("{mark}{line}\n")).collect();
                 format!("{} {path}\n{rows}", patch::ADD)
             }
-            "delete" => format!("{} {path}\n", patch::DELETE),
+            "delete" if rename.is_none() && diff.is_empty() => format!("{} {path}\n", patch::DELETE),
             "update" => {
                 let moving = rename.map(|to| format!("{} {to}\n", patch::MOVE)).unwrap_or_default();
                 format!("{} {path}\n{moving}{}\n", patch::UPDATE, diff.trim_end_matches('\n'))
@@ -149,19 +148,10 @@ pub fn grep(draft: &mut Draft) -> Result<(), BadArguments> {
 }
 
 fn grep_pattern(draft: &mut Draft) {
-    let Some(mut pattern) = draft.text("pattern").map(String::from) else { return };
-    let mut is_set = |names: &[&str]| names.iter().filter(|name| draft.take_flag(name) == Some(true)).count() > 0;
-    if is_set(&["-F", "fixed_strings", "literal"]) {
-        pattern = regex::escape(&pattern);
+    let flags = ["-F", "fixed_strings", "literal"].map(|name| draft.take_flag(name));
+    if let Some(pattern) = draft.text("pattern").filter(|_| flags.contains(&Some(true))).map(regex::escape) {
+        draft.arguments.insert("pattern".into(), pattern.into());
     }
-    if is_set(&["-w"]) {
-        pattern = format!(r"\b(?:{pattern})\b");
-    }
-    if is_set(&["multiline"]) {
-        // Ours spans lines when the pattern names a line break, which `\n{0}` does without asking for one.
-        pattern = format!(r"(?s:{pattern})\n{{0}}");
-    }
-    draft.arguments.insert("pattern".into(), pattern.into());
 }
 
 fn grep_output(draft: &mut Draft) -> Result<(), BadArguments> {
@@ -223,13 +213,17 @@ fn split_globs(written: &str) -> Vec<String> {
 
 pub fn glob(draft: &mut Draft) -> Result<(), BadArguments> {
     join_paths(draft)?;
-    let Some(pattern) = draft.take_text("pattern") else { return Ok(()) };
-    let folders = draft.take_text("path").filter(|_| !std::path::Path::new(&pattern).has_root());
-    // A bare name matches at any depth there too.
-    let depth = if pattern.contains('/') { "" } else { "**/" };
-    let below = |folder: &str| format!("{}/{depth}{pattern}", folder.trim_end_matches('/'));
-    let joined = folders.map(|folders| folders.split(';').map(below).collect::<Vec<_>>().join(";"));
-    draft.set("path", joined.unwrap_or(pattern))
+    let Some(patterns) = draft.take_text("pattern") else { return Ok(()) };
+    let folders = draft.take_text("path").unwrap_or_default();
+    let mut joined = Vec::new();
+    for folder in folders.split(';') {
+        for pattern in patterns.split(';') {
+            // A bare name matches at any depth.
+            let depth = if pattern.contains('/') { "" } else { "**/" };
+            joined.push(path_below(folder, &format!("{depth}{pattern}")));
+        }
+    }
+    draft.set("path", joined.join(";"))
 }
 
 /// We take several paths in one string.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
 
 use super::patch;
@@ -17,7 +17,11 @@ pub fn arguments(text: &str) -> serde_json::Result<Arguments> {
     if patch::is_whole(text) {
         return Ok(Arguments::from_iter([("input".into(), text.into())]));
     }
-    parse(text).map(|Distinct(arguments)| arguments)
+    let Distinct(value) = parse(text)?;
+    match value {
+        Value::Object(arguments) => Ok(arguments),
+        _ => Err(de::Error::custom("the arguments are not a JSON object")),
+    }
 }
 
 /// Takes a raw line break or tab inside a string for what it is.
@@ -45,30 +49,65 @@ fn escape_controls(json: &str) -> String {
     escaped
 }
 
-/// An object in which no name has two values. An ordinary map would keep the last without a word.
-struct Distinct(Arguments);
+/// A value in which no object gives a name two values. An ordinary one would keep the last without a word.
+struct Distinct(Value);
 
 impl<'de> Deserialize<'de> for Distinct {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Arguments::new()))
+        deserializer.deserialize_any(DistinctVisitor).map(Self)
     }
 }
 
-impl<'de> Visitor<'de> for Distinct {
-    type Value = Self;
+struct DistinctVisitor;
+
+impl<'de> Visitor<'de> for DistinctVisitor {
+    type Value = Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a JSON object")
+        formatter.write_str("JSON")
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some((name, value)) = entries.next_entry::<String, Value>()? {
-            if self.0.get(&name).is_some_and(|earlier| *earlier != value) {
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Distinct(item)) = entries.next_element()? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut fields = Arguments::new();
+        while let Some((name, Distinct(value))) = entries.next_entry::<String, Distinct>()? {
+            if fields.get(&name).is_some_and(|earlier| *earlier != value) {
                 return Err(de::Error::custom(format!("`{name}` is given twice")));
             }
-            self.0.insert(name, value);
+            fields.insert(name, value);
         }
-        Ok(self)
+        Ok(fields.into())
     }
 }
 
@@ -98,14 +137,14 @@ pub fn integer(value: &Value) -> Option<Number> {
 
 pub fn list(value: &Value) -> Option<Vec<Value>> {
     match value {
-        Value::String(text) => parse(text).ok(),
+        Value::String(text) => parse(text).ok().and_then(|Distinct(inner)| inner.as_array().cloned()),
         _ => value.as_array().cloned(),
     }
 }
 
 pub fn object(value: &Value) -> Option<Arguments> {
     match value {
-        Value::String(text) => parse(text).ok(),
+        Value::String(text) => parse(text).ok().and_then(|Distinct(inner)| inner.as_object().cloned()),
         _ => value.as_object().cloned(),
     }
 }

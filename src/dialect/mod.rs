@@ -14,13 +14,15 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
+
 use self::draft::Draft;
 pub use self::gateway::{GATEWAY, unwrap_gateway};
 pub use self::table::{ALIASES, our_name};
 use crate::base::message::{Arguments, ToolCall};
 use crate::base::tool::BadArguments;
 
-/// A call of a built-in tool, in that tool's own words. Arguments that the table does not know are still there.
+/// A call on its way from the words of the model to those of its tool.
 #[derive(Debug, PartialEq)]
 pub struct Translation {
     pub tool: String,
@@ -29,9 +31,10 @@ pub struct Translation {
     pub remarks: Vec<String>,
 }
 
-pub fn translate(name: &str, mut arguments: Arguments) -> Result<Translation, BadArguments> {
+/// For a call of a built-in tool. Arguments that the table does not know are still there afterwards.
+pub fn translate(Translation { tool: name, mut arguments, remarks }: Translation) -> Result<Translation, BadArguments> {
     gateway::open_envelope(&mut arguments, |_| false);
-    let mut draft = Draft { said: name, tool: our_name(name).unwrap_or(name), arguments, remarks: Vec::new() };
+    let mut draft = Draft { said: &name, tool: our_name(&name).unwrap_or(&name), arguments, remarks };
     while let Some(entry) = table::entry(draft.tool) {
         entry.apply(&mut draft)?;
         // A call can turn out to be another tool's, as a patch inside a shell command does.
@@ -46,8 +49,7 @@ pub fn translate(name: &str, mut arguments: Arguments) -> Result<Translation, Ba
 ///
 /// It does not know the session's custom tools, so whatever guards a call asks the toolbox instead.
 pub fn real_call(call: &ToolCall) -> ToolCall {
-    let translation = unwrap_gateway(call).and_then(|(name, arguments)| translate(name, arguments));
-    match translation {
+    match unwrap_gateway(call).and_then(translate) {
         Ok(it) => ToolCall { id: call.id.clone(), name: it.tool, arguments: it.arguments, ..ToolCall::default() },
         Err(_) => call.clone(),
     }
@@ -61,4 +63,10 @@ fn is_same_name(a: &str, b: &str) -> bool {
     }
     let letters = |name| str::chars(name).filter(|c| *c != '_').map(|c| c.to_ascii_lowercase());
     letters(a).eq(letters(b))
+}
+
+/// `path` as it is written from the working directory, when it was written from `folder`.
+fn path_below(folder: &str, path: &str) -> String {
+    let stands_alone = Path::new(path).has_root() || path == "~" || path.starts_with("~/") || path.contains("://");
+    if stands_alone || folder.is_empty() { path.into() } else { format!("{}/{path}", folder.trim_end_matches('/')) }
 }

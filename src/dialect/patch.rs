@@ -1,9 +1,8 @@
 //! The syntax of `apply_patch`, the patch format of Codex, whose hunks are found by the lines around them.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, bail, ensure};
 
+use super::path_below;
 use crate::base::text::first_line;
 
 pub const BEGIN: &str = "*** Begin Patch";
@@ -79,11 +78,11 @@ fn body(input: &str) -> &str {
 }
 
 /// The same patch with its paths taken from `folder`.
-pub fn below(folder: &Path, input: &str) -> String {
+pub fn below(folder: &str, input: &str) -> String {
     let moved = |line: &str| {
         let named = [ADD, DELETE, UPDATE, MOVE].iter().find_map(|marker| Some((marker, line.strip_prefix(marker)?)));
         match named {
-            Some((marker, path)) => format!("{marker} {}", folder.join(path.trim()).display()),
+            Some((marker, path)) => format!("{marker} {}", path_below(folder, path.trim())),
             None => line.into(),
         }
     };
@@ -118,19 +117,20 @@ pub fn parse(input: &str) -> Result<Vec<Section<'_>>> {
 }
 
 fn add_line<'a>(sections: &mut Vec<Section<'a>>, line: &'a str, blank_lines: usize) -> Result<()> {
-    // Inside a hunk, a marker after a space is a line of the file.
-    let is_in_hunk = matches!(sections.last(), Some(Section { action: Action::Update { .. }, .. }));
-    let marker = if is_in_hunk { line } else { line.trim_start() };
-    if let Some(path) = header(marker) {
-        let action = match marker {
-            _ if marker.starts_with(ADD) => Action::Add(String::new()),
-            _ if marker.starts_with(DELETE) => Action::Delete,
+    if let Some(path) = header(line) {
+        let action = match line {
+            _ if line.starts_with(ADD) => Action::Add(String::new()),
+            _ if line.starts_with(DELETE) => Action::Delete,
             _ => Action::Update { moved_to: None, hunks: Vec::new() },
         };
         sections.push(Section { path, action });
         return Ok(());
     }
-    match &mut sections.last_mut().context("it belongs to no file.")?.action {
+    let section = sections.last_mut().context("it belongs to no file. The line that names one is not indented.")?;
+    let names_file = |marker| line.strip_prefix(marker).is_some_and(|name| name.trim().ends_with(section.path));
+    let is_unified_header = names_file("--- ") || names_file("+++ ");
+    match &mut section.action {
+        Action::Update { hunks, .. } if hunks.is_empty() && is_unified_header => {}
         Action::Add(_) if line.trim_end() == END_OF_FILE => {}
         Action::Add(content) => {
             let row = line.strip_prefix('+').context("every line of a new file starts with `+`.")?;
@@ -153,10 +153,12 @@ fn add_to_hunks<'a>(hunks: &mut Vec<Hunk<'a>>, line: &'a str, blank_lines: usize
     let hunk = hunks.last_mut().expect("one was just added");
     let row = match (heading, line.split_at_checked(1)) {
         (Some(heading), _) => {
-            match unified_start(heading) {
-                Some(line) => hunk.line = Some(line),
-                None => hunk.anchors.extend(Some(heading).filter(|anchor| !anchor.is_empty())),
+            let mut anchor = heading.strip_suffix("@@").unwrap_or(heading).trim();
+            if let Some(line) = unified_start(heading) {
+                hunk.line = Some(line);
+                anchor = heading.split_once("@@").map_or("", |(_, above)| above.trim());
             }
+            hunk.anchors.extend(Some(anchor).filter(|anchor| !matches!(*anchor, "" | "...")));
             return Ok(());
         }
         _ if line.trim_end() == END_OF_FILE => {

@@ -1,5 +1,7 @@
 //! Other agents' ways to keep a list of tasks, to ask the user and to hand work to a subagent.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::draft::{self, Draft};
@@ -8,11 +10,20 @@ use crate::base::tool::BadArguments;
 
 /// They send the whole list each time, with each task's state.
 pub fn todo(draft: &mut Draft) -> Result<(), BadArguments> {
+    let mut counts: HashMap<String, usize> = HashMap::new();
     for item in draft.items("todos") {
         let has_text = ["content", "step"].iter().any(|name| item.contains_key(*name));
         draft::rename(item, &[("content", if has_text { &["step"] } else { &["description", "title"] })])?;
         for label in ["activeForm", "id", "priority"] {
             draft::remove(item, label);
+        }
+        // Here a task is named by its text.
+        if let Some(Value::String(text)) = item.get_mut("content") {
+            let count = counts.entry(text.trim().into()).or_default();
+            *count += 1;
+            if *count > 1 {
+                *text = format!("{text} ({count})");
+            }
         }
         if let Some(status) = item.get_mut("status") {
             match status.as_str() {

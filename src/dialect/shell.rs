@@ -1,6 +1,5 @@
 //! Other agents' ways to run a command and to reach one that is running.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,7 +7,7 @@ use serde_json::Value;
 
 use super::draft::Draft;
 use super::files::texts;
-use super::{json, patch};
+use super::{json, patch, path_below};
 use crate::base::tool::BadArguments;
 use crate::shell::{self, quoted};
 
@@ -33,16 +32,19 @@ pub fn bash(draft: &mut Draft) -> Result<(), BadArguments> {
     {
         let (folder, input) = patch_in(command).ok_or_else(|| {
             BadArguments(
-                "nothing ran, since `apply_patch` cannot share a call with other commands. Send the patch alone".into(),
+                "nothing ran. Send the patch alone, as the `input` of `edit`, and any other command in a call of its own".into(),
             )
         })?;
-        let cwd = Path::new(draft.text("cwd").unwrap_or_default()).join(folder);
-        let input = patch::below(&cwd, &input);
+        let cwd = draft.take_text("cwd").unwrap_or_default();
+        let cwd = if folder.is_empty() { cwd } else { path_below(&cwd, &folder) };
         // These say how a program is to run, and none does.
-        for name in ["async", "command", "cwd", "pty", "shell", "timeout", "unsandboxed", "yield_time_ms"] {
+        for name in ["async", "command", "pty", "shell", "timeout", "unsandboxed", "yield_time_ms"] {
             draft.remove(name);
         }
         draft.set("input", input)?;
+        if !cwd.is_empty() {
+            draft.set("cwd", cwd)?;
+        }
         draft.tool = "edit";
     }
     Ok(())
@@ -66,7 +68,7 @@ fn patch_in(command: &str) -> Option<(String, String)> {
     /// All that may come before the patch, and the word that ends a here-document or the quote that ends an argument.
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r#"(?x) ^\s*
-            (?: cd \s+ (?: '(?<single>[^']*)' | "(?<double>[^"$`\\]*)" | (?<bare>[\w./~@+-]+) ) [\ \t]* (?:&&|;|\n) \s* )?
+            (?: cd \s+ (?: '(?<single>[^']*)' | "(?<double>[^"$`\\]*)" | (?<bare>[\w./~][\w./@+-]*) ) [\ \t]* (?:&&|;|\n) \s* )?
             (?: (?: apply_?patch | cat ) [\ \t]* <<-? [\ \t]* ['"\\]? (?<end>\w+) ['"]? (?: [\ \t]* \| [\ \t]* apply_?patch )? [\ \t]* \r?\n
               | apply_?patch [\ \t]+ ' )"#;
         Regex::new(pattern).expect("it is valid")

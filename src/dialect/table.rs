@@ -4,7 +4,7 @@
 //! on which models were trained. Case and underscores do not count, so `file_path` also stands for `filePath`.
 
 use super::draft::{self, Draft};
-use super::{files, is_same_name, people, shell};
+use super::{files, is_same_name, json, people, shell};
 use crate::base::tool::BadArguments;
 
 /// Names that users may write too, wherever a tool is named.
@@ -25,6 +25,8 @@ pub struct Entry {
 }
 
 const PLAIN: Entry = Entry { tool: "", names: &[], renamed: &[], harmless: &[], hints: &[], reshape: |_| Ok(()) };
+/// Switches that we lack. When they are off, they ask for nothing.
+const SWITCHES: &[&str] = &["append", "dry_run", "fork_context"];
 const FILE: &[&str] = &["absolute_path", "file", "file_name", "file_path", "target_file"];
 const FOLDER: &[&str] = &["dir_path", "directory", "file_path", "paths", "target_directory"];
 pub const REPLACEMENT: &[(&str, &[&str])] = &[
@@ -37,7 +39,11 @@ const TABLE: &[Entry] = &[
     Entry {
         tool: "read",
         names: &["activate_skill", "list_dir", "list_directory", "ls", "read_file", "Skill", "view_image", "web_fetch"],
-        renamed: &[("path", FILE), ("path", &["dir_path", "directory", "notebook_path", "url"])],
+        renamed: &[
+            ("path", FILE),
+            ("path", &["dir_path", "directory", "notebook_path", "url"]),
+            ("offset", &["start_line"]),
+        ],
         hints: &["allow_large"],
         reshape: files::read,
         ..PLAIN
@@ -59,7 +65,7 @@ const TABLE: &[Entry] = &[
             "str_replace_based_edit_tool",
             "str_replace_editor",
         ],
-        renamed: &[("path", FILE), ("input", &["_input", "patch", "patch_text"])],
+        renamed: &[("path", FILE), ("input", &["_input", "patch", "patch_text"]), ("cwd", &["workdir"])],
         harmless: &["instruction"],
         reshape: files::edit,
         ..PLAIN
@@ -152,16 +158,9 @@ const TABLE: &[Entry] = &[
 
 /// The built-in tool that a model means by `name`.
 pub fn our_name(name: &str) -> Option<&'static str> {
-    let name = bare(name);
     let is_meant = |entry: &&Entry| entry.names.iter().chain([&entry.tool]).any(|known| is_same_name(known, name));
     let aliased = || ALIASES.iter().find(|(alias, _)| is_same_name(alias, name)).map(|(_, tool)| *tool);
     TABLE.iter().find(is_meant).map(|entry| entry.tool).or_else(aliased)
-}
-
-/// Without the namespace under which a model's own prompt format lists tools.
-pub fn bare(name: &str) -> &str {
-    let name = name.trim();
-    ["functions.", "default_api.", "default_api:"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
 }
 
 pub fn entry(tool: &str) -> Option<&'static Entry> {
@@ -179,6 +178,9 @@ impl Entry {
             if draft.remove(name).is_some_and(|value| !value.is_null()) {
                 draft.remarks.push(format!("`{name}` has no effect here."));
             }
+        }
+        for name in SWITCHES {
+            draft.take(name, |value| json::flag(value).filter(|is_on| !is_on));
         }
         (self.reshape)(draft)
     }

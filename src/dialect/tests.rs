@@ -7,7 +7,7 @@ const PATCH: &str = "*** Begin Patch\n*** Add File: a\n+it's $HOME\n*** End Patc
 
 fn translated(name: &str, arguments: &Value) -> Result<Value, String> {
     let call = ToolCall { name: name.into(), arguments: arguments.as_object().unwrap().clone(), ..ToolCall::default() };
-    let translation = unwrap_gateway(&call).and_then(|(name, arguments)| translate(name, arguments));
+    let translation = unwrap_gateway(&call).and_then(translate);
     translation.map(|it| json!([it.tool, it.arguments])).map_err(|error| error.0)
 }
 
@@ -20,20 +20,15 @@ fn check(rows: Value) {
 }
 
 #[test]
-fn ranges_of_lines_become_part_of_the_path() {
+fn a_range_of_lines_is_an_offset_and_a_limit() {
     check(json!([
-        ["Read", {"file_path": "a", "offset": 700, "limit": "20"}, "read", {"path": "a:700-719"}],
-        ["read", {"filePath": "a", "offset": 0, "limit": 0}, "read", {"path": "a"}],
-        ["read", {"path": "a", "offset": 5.0, "limit": null}, "read", {"path": "a:5"}],
-        ["read_file", {"file_path": "a", "start_line": 2, "end_line": 4}, "read", {"path": "a:2-4"}],
-        ["str_replace_editor", {"command": "view", "path": "a", "view_range": [3, -1]}, "read", {"path": "a:3"}],
+        ["Read", {"file_path": "a", "offset": 700, "limit": 20}, "read", {"path": "a", "offset": 700, "limit": 20}],
+        ["functions.read:0", {"filePath": "a"}, "read", {"path": "a"}],
+        ["read_file", {"file_path": "a", "start_line": 2, "end_line": "4"}, "read", {"path": "a", "offset": 2, "limit": 3}],
+        ["str_replace_editor", {"command": "view", "path": "a", "view_range": [3, -1]}, "read", {"path": "a", "offset": 3}],
         ["ls", {}, "read", {"path": "."}],
         ["Skill", {"skill": "pdf"}, "read", {"path": "skill://pdf"}],
         ["web_fetch", {"prompt": "See https://a.example/b."}, "read", {"path": "https://a.example/b", "prompt": "See https://a.example/b."}],
-        // These stay, and so are named.
-        ["read", {"path": "a:5-9", "limit": 3}, "read", {"path": "a:5-9", "limit": 3}],
-        ["read", {"path": "a.db:users", "limit": 3}, "read", {"path": "a.db:users", "limit": 3}],
-        ["read", {"path": "a", "offset": -9, "limit": 3}, "read", {"path": "a", "offset": -9, "limit": 3}],
     ]));
 }
 
@@ -56,6 +51,7 @@ fn searches_keep_their_meaning() {
         ["grep", {"pattern": "a", "type": "lamp", "offset": 3}, "grep", {"pattern": "a", "type": "lamp", "offset": 3}],
         ["Glob", {"pattern": "*.rs", "path": "src/"}, "glob", {"path": "src/**/*.rs"}],
         ["find", {"pattern": "a/*.rs", "path": "src", "limit": 5}, "glob", {"path": "src/a/*.rs", "limit": 5}],
+        ["glob", {"pattern": "a;b", "path": "src"}, "glob", {"path": "src/**/a;src/**/b"}],
         ["glob", {"pattern": "**/*.py", "path": ""}, "glob", {"path": "**/*.py"}],
     ]));
 }
@@ -101,13 +97,17 @@ fn a_patch_in_a_command_is_an_edit() {
         (json!(format!("apply_patch <<'EOF'\n{PATCH}\nEOF\n")), "", "a"),
         (json!(format!("applypatch << PATCH\n{PATCH}")), "sub", "sub/a"),
         (json!(format!("cd 'my dir' && apply_patch <<\"EOF\"\n{PATCH}\nEOF")), "sub", "sub/my dir/a"),
+        (json!(format!("cd ~/b && apply_patch <<EOF\n{PATCH}\nEOF")), ".", "~/b/a"),
         (json!(format!("cat <<'EOF' | apply_patch\n{PATCH}\nEOF")), "", "a"),
         (json!(format!("apply_patch {quoted}")), "", "a"),
         (json!(["apply_patch", PATCH]), "", "a"),
         (json!(["bash", "-lc", format!("apply_patch <<'EOF'\n{PATCH}\nEOF")]), "", "a"),
     ] {
-        let input = PATCH.replace("File: a", &format!("File: {path}"));
-        check(json!([["bash", {"command": command, "workdir": cwd, "timeout": 5}, "edit", {"input": input}]]));
+        let mut meant = json!({"input": PATCH.replace("File: a", &format!("File: {path}"))});
+        if let Some((folder, _)) = path.rsplit_once('/') {
+            meant["within"] = folder.into();
+        }
+        check(json!([["bash", {"command": command, "workdir": cwd, "timeout": 5}, "edit", meant]]));
     }
     for shared in [
         format!("apply_patch <<'EOF'\n{PATCH}\nEOF\npytest"),
@@ -137,6 +137,9 @@ fn edits_keep_their_text() {
             "edit", {"path": "a", "edits": [{"old_string": "x\ny", "new_string": ""}]}
         ],
         ["edit", {"path": "a", "edits": [{"rename": "b", "diff": "@@\n-x\n+y\n"}]}, "edit", {"input": update}],
+        ["apply_patch", {"command": ["apply_patch", update]}, "edit", {"input": update}],
+        ["edit", {"path": "a", "edits": {"file_path": "a", "oldText": "x"}}, "edit", {"path": "a", "edits": [{"old_string": "x"}]}],
+        ["write", {"path": "a", "append": false}, "write", {"path": "a"}],
         ["apply_patch", {"patchText": update}, "edit", {"input": update}],
         ["str_replace_editor", {"command": "create", "path": "a", "file_text": ""}, "write", {"path": "a", "content": ""}],
     ]));
@@ -148,6 +151,7 @@ fn lists_questions_and_subagents_are_ours() {
     check(json!([
         ["TodoWrite", {"todos": [{"content": "a", "status": "completed", "activeForm": "b"}]}, "todo", todos],
         ["update_plan", {"plan": [{"step": "a", "status": "completed"}]}, "todo", todos],
+        ["update_plan", {"plan": [{"step": "a"}, {"step": "a"}]}, "todo", {"op": "init", "todos": [{"content": "a"}, {"content": "a (2)"}]}],
         ["write_todos", {"todos": [{"description": "a", "status": "done"}]}, "todo", todos],
         [
             "AskUserQuestion", {"questions": [{"question": "a", "header": "b", "multiSelect": true}]},
@@ -229,5 +233,5 @@ fn raw_line_breaks_are_taken_but_no_cut_text_is() {
     for text in [written, PATCH] {
         assert!((0..text.len()).all(|length| json::arguments(&text[..length]).is_err()));
     }
-    assert!(json::arguments(r#"{"a": 1, "a": 2}"#).unwrap_err().to_string().contains("`a` is given twice"));
+    assert!(json::arguments(r#"{"b": [{"a": 1, "a": 2}]}"#).unwrap_err().to_string().contains("`a` is given twice"));
 }

@@ -70,6 +70,8 @@ pub struct Assembler<'a> {
     pub usage: Usage,
     pub ending: Option<Ending>,
     first_text: Option<FirstText>,
+    /// The first text, if it opened a tag for reasoning and never closed it.
+    unclosed: Option<String>,
     response_id: Option<String>,
     timestamp: i64,
     size: usize,
@@ -84,6 +86,7 @@ impl<'a> Assembler<'a> {
             usage: Usage::default(),
             ending: None,
             first_text: None,
+            unclosed: None,
             response_id: None,
             timestamp: now_ms(),
             size: 0,
@@ -198,6 +201,7 @@ impl<'a> Assembler<'a> {
 
     fn close_first_text(&mut self) {
         let Some(mut first) = self.first_text.take() else { return };
+        self.unclosed = first.tags.is_inside().then(|| std::mem::take(&mut first.raw));
         let rest = first.tags.finish();
         self.distribute(&mut first, rest);
         self.end_block(first.index);
@@ -236,6 +240,13 @@ impl<'a> Assembler<'a> {
     pub fn verdict(&mut self) -> Result<(), Fault> {
         if self.ending.is_some() {
             self.close_first_text();
+        }
+        // A model that has finished, and has said nothing else, was not reasoning.
+        let has_said_more =
+            self.drafts.iter().any(|draft| matches!(draft.kind, Kind::Text | Kind::Call) && !draft.text.is_empty());
+        if let Some(text) = self.unclosed.take().filter(|_| self.ending == Some(Ending::Finished) && !has_said_more) {
+            let index = self.start(Kind::Text, "", "");
+            self.push(index, &text);
         }
         let says = |kind| self.drafts.iter().any(|draft| draft.kind == kind && !draft.text.trim().is_empty());
         match self.ending {
@@ -361,8 +372,7 @@ fn arguments(text: &str, ending: Option<Ending>) -> Result<Arguments, String> {
             Err(format!("{CUT_SHORT} by the output limit"))
         }
         Err(error) if error.is_eof() => Err(CUT_SHORT.into()),
-        Err(error) if error.is_data() && text.trim_start().starts_with('{') => Err(error.to_string()),
-        Err(error) if error.is_data() => Err("the arguments are not a JSON object".into()),
+        Err(error) if error.is_data() => Err(error.to_string()),
         Err(error) => Err(format!("the arguments are not valid JSON ({error})")),
     }
 }

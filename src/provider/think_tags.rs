@@ -40,6 +40,10 @@ impl ThinkTags {
         split
     }
 
+    pub fn is_inside(&self) -> bool {
+        matches!(self.stage, Stage::BeforeReasoning | Stage::Reasoning)
+    }
+
     /// What was held back, now that no more text follows.
     pub fn finish(&mut self) -> Split {
         let held = std::mem::take(&mut self.held);

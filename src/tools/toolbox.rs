@@ -84,12 +84,12 @@ impl Toolbox {
         if let Some(problem) = &call.arguments_error {
             bail!("This call did not run: {problem}\nSend it again in full, or as several smaller calls.");
         }
-        let (name, arguments) = dialect::unwrap_gateway(call)?;
-        let (tool, mut arguments, mut remarks) = match self.custom(name)? {
-            Some(tool) => (tool, arguments, Vec::new()),
+        let unwrapped = dialect::unwrap_gateway(call)?;
+        let (tool, Translation { mut arguments, mut remarks, .. }) = match self.custom(&unwrapped.tool)? {
+            Some(tool) => (tool, unwrapped),
             None => {
-                let Translation { tool, arguments, remarks } = dialect::translate(name, arguments)?;
-                (self.find(&tool)?.clone(), arguments, remarks)
+                let translation = dialect::translate(unwrapped)?;
+                (self.find(&translation.tool)?.clone(), translation)
             }
         };
         ensure!(tool.is_on(), "The `{0}` tool is off. Only the user can switch it on, with /{0} on.", tool.name());

@@ -32,6 +32,12 @@ fn each_agents_calls_do_what_they_would_do_there() {
 
     let page = agent.does("Read", json!({"file_path": file, "offset": 2, "limit": 1}), "2:two");
     assert!(!page.contains("does not take"), "{page}");
+    agent.does("read", json!({"path": "sub/a.txt", "offset": -2}), "`offset` and `limit` were not used");
+    agent.does(
+        "Grep",
+        json!({"pattern": "one.*three", "multiline": true, "type": "txt", "output_mode": "count"}),
+        "a.txt",
+    );
     agent.does("Edit", json!({"file_path": file, "old_string": "one", "new_string": "1"}), "a.txt");
     let edits = json!([{"old_string": "two", "new_string": "2"}, {"old_string": "2\nthree", "new_string": "2\n3"}]);
     agent.does("MultiEdit", json!({"file_path": file, "edits": edits}), "a.txt");
@@ -50,6 +56,8 @@ fn each_agents_calls_do_what_they_would_do_there() {
     assert!(home.project.join("build/keep").exists() && !home.project.join("sub/build").exists());
     agent.does("apply_patch", json!({"input": patch("sub/a.txt", "1", "uno")}), "a.txt");
     let mut in_folder = heredoc(&patch("a.txt", "2", "dos"));
+    in_folder["workdir"] = "gone".into();
+    agent.does("bash", in_folder.clone(), "there is no folder gone");
     in_folder["workdir"] = "sub".into();
     agent.does("bash", in_folder, "a.txt");
     let plan = json!([{"step": "Trim", "status": "completed"}, {"step": "Light", "status": "in_progress"}]);
@@ -104,6 +112,8 @@ fn guards_and_hooks_see_the_real_call() {
         "Edit(locked.txt)",
     );
     assert!(home.read("locked.txt") == "old\n" && !home.project.join("ran").exists());
+    agent.does("Read", json!({"file_path": "locked.txt", "limit": 1}), "1:old");
+    assert_eq!(json_lines(&home.read("events")).pop().unwrap()["input"], json!({"path": "locked.txt", "limit": 1}));
     agent.does("run_shell_command", json!({"command": "pwd", "dir_path": ".claude", "timeout": "20"}), ".claude");
     let event = json_lines(&home.read("events")).pop().unwrap();
     assert_eq!(event["toolName"], "bash");
@@ -177,13 +187,14 @@ fn a_leading_think_block_is_reasoning_on_every_api() {
     for api in Api::ALL {
         let looking = Reply::text("<think>\nLook first.\n</think>\n").and_call("glob", json!({})).chunked(3);
         let answer = Reply::text("<think>\nSay brass?\n</think>\n\nUse <think>it</think>.").chunked(3);
-        let (home, server) = scripted([looking, answer, Reply::text("<")]);
+        let (home, server) = scripted([looking, answer, Reply::text("<"), Reply::text("<think> is a tag.")]);
         assert_eq!(home.run(&["-p", "--model", api.model(), "go"]).succeeds().stdout, "Use <think>it</think>.\n");
         assert_eq!(home.run(&["-p", "-c", "again"]).succeeds().stdout, "<\n");
         let entries = home.entries();
         let blocks = entries.iter().filter_map(|entry| entry["message"]["content"].as_array()).flatten();
         let thoughts: Vec<_> = blocks.filter_map(|block| block["thinking"].as_str()).collect();
         assert_eq!(thoughts, ["Look first.", "Say brass?"], "{api:?}");
+        assert_eq!(home.run(&["-p", "-c", "again"]).succeeds().stdout, "<think> is a tag.\n");
         let requests = server.requests();
         assert!(requests.windows(2).all(|pair| pair[1].extends(&pair[0])), "{api:?}");
         if api == Api::Chat {

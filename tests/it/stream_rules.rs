@@ -161,6 +161,7 @@ fn a_rule_sees_what_any_form_of_edit_adds() {
     for (reply, expected) in [
         (Reply::call("apply_patch", json!({"input": patch("-a\n+hack")})), "stops"),
         (Reply::call("apply_patch", json!({"input": patch("-hack\n+a")})), "passes"),
+        (Reply::call("edit", json!({"input": patch("+hack").replace("a.rs", "a.txt\n*** Move to: a.rs")})), "stops"),
         (in_shell("-a\n+hack"), "stops"),
         (Reply::call("MultiEdit", listed("a", "hack")), "stops"),
         (Reply::call("MultiEdit", listed("hack", "a")), "passes"),

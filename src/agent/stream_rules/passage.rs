@@ -90,7 +90,7 @@ impl Reader {
         self.passages.iter_mut().for_each(|passage| passage.fresh = passage.text.len());
         match &self.source {
             // Which tool these mean is known only once the call is whole.
-            Source::Tool(name) if name.is_empty() || name == GATEWAY => {}
+            Source::Tool(name) if name.is_empty() || name == GATEWAY || name.contains(['.', ':']) => {}
             Source::Tool(name) if dialect::our_name(name).is_some_and(|ours| ours != name) => {}
             Source::Tool(_) => delta.chars().for_each(|c| self.decode(c)),
             Source::Text | Source::Thinking => {
@@ -168,6 +168,9 @@ impl Reader {
                 let line = line.trim_start_matches('\u{feff}').trim_end();
                 if let Some(path) = patch_header(line).map(|(path, _)| path).or_else(|| dialect::patch::header(line)) {
                     self.paths = vec![self.shorten(path)];
+                    self.begin_passage();
+                } else if let Some(destination) = line.strip_prefix(dialect::patch::MOVE) {
+                    self.paths.push(self.shorten(destination.trim()));
                     self.begin_passage();
                 }
                 return;

@@ -181,6 +181,10 @@ impl Tool for WithSchemes {
         self.inner.parameters()
     }
 
+    fn accepted(&self) -> Value {
+        self.inner.accepted()
+    }
+
     fn tier(&self, args: &Arguments) -> Tier {
         self.inner.tier(args)
     }
@@ -212,6 +216,8 @@ impl Tool for WithSchemes {
         }
         let text = text.with_context(|| format!("The host gave no content for {url}."))?;
         let notes = reply["notes"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let has_range = args.contains_key("offset") || args.contains_key("limit");
+        let notes = notes.chain(has_range.then_some("[`offset` and `limit` were not used. This is all of it.]"));
         Ok(ToolOutput::text([text].into_iter().chain(notes).collect::<Vec<_>>().join("\n")))
     }
 }

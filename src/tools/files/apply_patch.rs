@@ -1,6 +1,7 @@
 //! `edit` with a patch in the format of `apply_patch`: from its sections to new files.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
@@ -9,6 +10,7 @@ use super::change::{Change, Plan};
 use super::document::{Content, Document};
 use super::editor::Form;
 use super::{Files, edit, hunks, overwrite, walk, write};
+use crate::base::identity::FileId;
 use crate::base::message::Arguments;
 use crate::base::spelling;
 use crate::base::tool::parse_arguments;
@@ -20,6 +22,8 @@ pub static FORM: Form =
 #[derive(Deserialize)]
 struct Request {
     input: String,
+    /// The folder that a command entered before it gave the patch. The paths already start with it.
+    within: Option<String>,
 }
 
 /// The files that a patch names. One that cannot be parsed changes none.
@@ -28,8 +32,12 @@ pub fn paths(input: &str) -> Vec<String> {
 }
 
 fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
-    let Request { input } = parse_arguments(args)?;
-    let mut patcher = Patcher { files, changes: Vec::new(), notes: Vec::new() };
+    let Request { input, within } = parse_arguments(args)?;
+    if let Some(folder) = within {
+        ensure!(files.locate(&folder).is_dir(), "Nothing was changed: there is no folder {folder}.");
+    }
+    let mut patcher =
+        Patcher { files, changes: Vec::new(), by_path: HashMap::new(), by_file: HashMap::new(), notes: Vec::new() };
     let applied = patch::parse(&input).and_then(|all| all.into_iter().try_for_each(|section| patcher.add(section)));
     applied.map_err(|error| match format!("{error:#}") {
         said if said.starts_with("Nothing was changed") => error,
@@ -45,6 +53,9 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
 struct Patcher<'a> {
     files: &'a Files,
     changes: Vec<Change>,
+    /// The index of the change for each name that a file has or has had, and for each file that exists.
+    by_path: HashMap<PathBuf, usize>,
+    by_file: HashMap<FileId, usize>,
     notes: Vec<String>,
 }
 
@@ -54,27 +65,24 @@ impl Patcher<'_> {
         let path = files.target(written)?;
         let name = files.name(&path);
         match (action, self.earlier(&path)?) {
-            (Action::Add(content), None) => self.changes.push(write::whole_file(files, written, content)?),
+            (Action::Add(content), None) => _ = self.push(write::whole_file(files, written, content)?),
             (Action::Add(content), Some(index)) => {
                 let change = &mut self.changes[index];
                 change.new = Some(write::rewritten(change.old.as_ref().unwrap_or(&Document::default()), content)?);
             }
-            (Action::Delete, None) => self.changes.push(deletion(files, &path)?),
+            (Action::Delete, None) => _ = self.push(deletion(files, &path)?),
             (Action::Delete, Some(index)) => {
                 ensure!(self.changes[index].old.is_none(), "{name} is deleted after another section for it. Keep one.");
-                self.changes.remove(index);
+                self.changes[index].new = None;
             }
             (Action::Update { moved_to, hunks }, earlier) => {
-                if earlier.is_none() {
-                    let old = files.open(&path)?;
-                    self.changes.push(Change {
-                        path: path.clone(),
-                        new: Some(old.clone()),
-                        old: Some(old),
-                        moved_to: None,
-                    });
-                }
-                let index = earlier.unwrap_or(self.changes.len() - 1);
+                let index = match earlier {
+                    Some(index) => index,
+                    None => {
+                        let old = files.open(&path)?;
+                        self.push(Change { path: path.clone(), new: Some(old.clone()), old: Some(old), moved_to: None })
+                    }
+                };
                 let document =
                     self.changes[index].new.as_ref().with_context(|| format!("{name} has just been deleted."))?;
                 let new = hunks::apply(&path, &name, document, &hunks, &mut self.notes)?;
@@ -87,18 +95,23 @@ impl Patcher<'_> {
         Ok(())
     }
 
+    fn push(&mut self, change: Change) -> usize {
+        let index = self.changes.len();
+        self.by_path.insert(change.path.clone(), index);
+        self.by_file.extend(FileId::at(&change.path).map(|file| (file, index)));
+        self.changes.push(change);
+        index
+    }
+
     /// The change that an earlier section has made to the file which is now at `path`.
     fn earlier(&self, path: &Path) -> Result<Option<usize>> {
-        if let Some(index) = self.changes.iter().position(|change| change.destination() == path) {
-            return Ok(Some(index));
-        }
+        let found = self.by_path.get(path).or_else(|| self.by_file.get(&FileId::at(path).ok()?));
+        let Some(&index) = found else { return Ok(None) };
         let name = self.files.name(path);
-        match self.changes.iter().find(|change| change.path == path || edit::is_same_file(&change.path, path)) {
-            Some(change) if change.moved_to.is_some() => {
-                bail!("{name} is moved away. Use its name again in the next call.")
-            }
-            Some(change) => bail!("{} and {name} are one file. Use one name.", self.files.name(&change.path)),
-            None => Ok(None),
+        match &self.changes[index] {
+            change if change.destination() == path => Ok(Some(index)),
+            _ if self.by_path.contains_key(path) => bail!("{name} is moved away. Use its name again in the next call."),
+            change => bail!("{} and {name} are one file. Use one name.", self.files.name(&change.path)),
         }
     }
 
@@ -109,8 +122,9 @@ impl Patcher<'_> {
             return Ok(());
         }
         ensure!(!from.is_symlink(), "{} is a link, which moving may break. Use bash.", self.files.name(from));
-        let is_free = spelling::is_free(from, &to) && self.changes.iter().all(|change| change.destination() != to);
+        let is_free = spelling::is_free(from, &to) && !self.by_path.contains_key(&to);
         ensure!(is_free, "{destination} is taken, and a move never overwrites. Delete it in an earlier call.");
+        self.by_path.insert(to.clone(), index);
         let change = &mut self.changes[index];
         match change.old {
             Some(_) => change.moved_to = Some(to),

@@ -25,8 +25,19 @@ pub struct Plan {
     pub is_all_or_none: bool,
     /// It replaces whole files, whatever they hold.
     pub is_blind: bool,
-    /// The model has seen the diff, so the report gives only tags and line numbers.
-    pub was_shown: bool,
+    pub echo: Echo,
+}
+
+/// How much of a change its report repeats to the model.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Echo {
+    /// The rows, for a change that a program has made.
+    #[default]
+    Rows,
+    /// The first and last row of each change and their neighbours, from which to count lines for the next patch.
+    Edges,
+    /// Only which lines are new.
+    Places,
 }
 
 #[derive(Clone)]

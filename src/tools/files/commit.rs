@@ -8,7 +8,8 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::authors::Pen;
-use super::change::{Change, Plan};
+use super::change::{Change, Echo, Plan};
+use super::diff::Extent;
 use super::document::{Content, Document, is_binary};
 use super::snapshots::{Snapshot, canonical};
 use super::{Files, OUTPUT_LIMIT, counted, generated, lock, marks};
@@ -59,12 +60,12 @@ impl Files {
         let is_watched = (diagnoses || formats) && watch.begin(pool, &plan.changes);
         if is_watched && formats && self.format(&mut plan, cancel).await {
             watch.begin(pool, &plan.changes);
-            plan.was_shown = false;
+            plan.echo = Echo::Rows;
         }
         let files = self.clone();
         let reported = spawn_blocking(move || {
             plan.notes.extend(breakages(&files, &plan.changes));
-            report(&files, &plan.changes, plan.notes, plan.was_shown)
+            report(&files, &plan.changes, plan.notes, plan.echo)
         });
         let mut output = ToolOutput { is_error, ..reported.await? };
         if is_watched
@@ -250,9 +251,9 @@ fn breakages(files: &Files, changes: &[Change]) -> Vec<String> {
     changes.iter().filter_map(breakage).take(10).collect()
 }
 
-fn report(files: &Files, changes: &[Change], notes: Vec<String>, was_shown: bool) -> ToolOutput {
+fn report(files: &Files, changes: &[Change], notes: Vec<String>, echo: Echo) -> ToolOutput {
     // With that setting, a line can be edited only after it has been shown under its new tag.
-    let omits_rows = was_shown && !files.workspace.settings.get(keys::EDIT_SEEN_LINES);
+    let echo = if files.workspace.settings.get(keys::EDIT_SEEN_LINES) { Echo::Rows } else { echo };
     let (mut sections, mut unified, mut is_whole) = (Vec::new(), String::new(), true);
     let (mut added, mut removed) = (0, 0);
     for change in changes {
@@ -267,12 +268,16 @@ fn report(files: &Files, changes: &[Change], notes: Vec<String>, was_shown: bool
             sections.push(format!("Deleted {name}."));
             continue;
         };
-        let (remark, added_rows) = match (&change.old, &change.moved_to) {
-            (None, _) => (format!("\nWrote {}.", counted(new.bytes().len(), "byte")), 6),
-            (_, Some(_)) => (format!("\nMoved from {name}."), 60),
-            _ => (String::new(), 60),
+        let remark = match (&change.old, &change.moved_to) {
+            (None, _) => format!("\nWrote {}.", counted(new.bytes().len(), "byte")),
+            (_, Some(_)) => format!("\nMoved from {name}."),
+            _ => String::new(),
         };
-        let rows = if omits_rows { diff.places() } else { diff.numbered(added_rows, REPORT_LIMIT / changes.len()) };
+        let rows = match echo {
+            Echo::Places => diff.places(),
+            Echo::Rows if change.old.is_some() => diff.numbered(Extent::AMPLE, REPORT_LIMIT / changes.len()),
+            Echo::Rows | Echo::Edges => diff.numbered(Extent::EDGES, REPORT_LIMIT / changes.len()),
+        };
         // Binary content has no lines to edit, and so no tag.
         let header = match is_binary(&new.bytes()) {
             true => format!("[{}]", files.name(change.destination())),

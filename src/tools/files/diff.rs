@@ -12,8 +12,6 @@ use crate::base::text::head;
 /// After this the rest is reported as replaced whole, which is coarser but still true.
 const TIME_LIMIT: Duration = Duration::from_millis(500);
 const CONTEXT: usize = 3;
-/// The model knows what it removed, so a few lines are enough to show that they were the right ones.
-const REMOVED_ROWS: usize = 8;
 const MOST_PLACES: usize = 20;
 pub const ROW_BYTES: usize = 400;
 
@@ -29,6 +27,21 @@ pub fn compare<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
 pub fn clipped(line: &str) -> Cow<'_, str> {
     let line = line.trim_end_matches('\n');
     if line.len() <= ROW_BYTES { line.into() } else { format!("{}…", head(line, ROW_BYTES)).into() }
+}
+
+/// How many rows of each run of lines a report shows. A longer run loses its middle.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// On each side of a change.
+    context: usize,
+    /// A few are enough to show that they were the right ones.
+    removed: usize,
+    added: usize,
+}
+
+impl Extent {
+    pub const AMPLE: Self = Self { context: CONTEXT, removed: 8, added: 60 };
+    pub const EDGES: Self = Self { context: 1, removed: 2, added: 2 };
 }
 
 /// Lines that were all kept (` `), removed (`-`) or added (`+`).
@@ -107,27 +120,35 @@ impl<'a> Diff<'a> {
         }
         let counts = format!("+{} -{}", self.count('+'), self.count('-'));
         if spans.is_empty() {
-            return format!("\nChanged as previewed ({counts}).");
+            return format!("\nChanged ({counts}).");
         }
-        format!("\nChanged as previewed ({counts}). New lines: {}", spans.join(", "))
+        format!("\nChanged ({counts}). New lines: {}", spans.join(", "))
     }
 
-    /// Rows numbered as in the new text. A run of more than `added_rows` new lines loses its middle.
-    pub fn numbered(&self, added_rows: usize, limit: usize) -> String {
+    /// Rows numbered as in the new text.
+    pub fn numbered(&self, extent: Extent, limit: usize) -> String {
         let mut text = String::new();
         for (index, runs) in self.hunks.iter().enumerate() {
             if index > 0 {
                 text += "\n…";
             }
-            for run in runs {
-                let kept = if run.sign == '-' { REMOVED_ROWS } else { added_rows.max(2 * CONTEXT) };
-                let hidden = if run.lines.len() > kept + 1 { kept / 2..run.lines.len() - kept / 2 } else { 0..0 };
+            for (position, run) in runs.iter().enumerate() {
+                let length = run.lines.len();
+                let middle = |kept: usize| if length > kept + 1 { kept / 2..length - kept / 2 } else { 0..0 };
+                let hidden = match run.sign {
+                    '-' => middle(extent.removed),
+                    '+' => middle(extent.added),
+                    _ if position == 0 => 0..length.saturating_sub(extent.context),
+                    _ if position == runs.len() - 1 => extent.context..length,
+                    _ => middle(2 * extent.context),
+                };
                 for (offset, line) in run.lines.iter().enumerate() {
                     let number = run.new + offset + 1;
                     if text.len() >= limit {
                         return format!("{text}\n[The changes from line {} on are not shown.]", run.new + 1);
                     } else if hidden.contains(&offset) {
-                        if offset == hidden.start {
+                        let is_outer = run.sign == ' ' && (position == 0 || position == runs.len() - 1);
+                        if offset == hidden.start && !is_outer {
                             text += &format!("\n{}… {}", run.sign, counted(hidden.len(), "more line"));
                         }
                     } else if run.sign == '-' {

@@ -262,7 +262,7 @@ pub fn check_tabs(
     Ok(Some(slip))
 }
 
-pub fn is_same_file(a: &Path, b: &Path) -> bool {
+fn is_same_file(a: &Path, b: &Path) -> bool {
     FileId::at(a).is_ok_and(|known| Some(known) == FileId::at(b).ok())
 }
 

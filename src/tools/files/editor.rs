@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::change::Plan;
+use super::change::{Echo, Plan};
 use super::{Files, apply_patch, cancelled, edit, marks, patch, replace, write};
 use crate::base::files;
 use crate::base::message::Arguments;
@@ -101,7 +101,9 @@ impl Editor {
         let (form, files) = self.called(args);
         let args = args.clone();
         let work = move || {
-            let plan = (form.plan)(&files, &args)?;
+            // The model knows what it wrote. Only a patch by line number needs to be told where that now is.
+            let echo = if files.edit_mode == EditMode::Hashline { Echo::Edges } else { Echo::Places };
+            let plan = Plan { echo, ..(form.plan)(&files, &args)? };
             for change in plan.changes.iter().filter(|change| change.alters_bytes()) {
                 files::check_replaceable(&change.path)?;
                 // Committing checks this too, but the user should not be asked about a call that will be refused.
@@ -133,7 +135,8 @@ impl Tool for Editor {
     fn accepted(&self) -> Value {
         let Self::Edit(_) = self else { return self.parameters() };
         let mut schema = replace::accepted();
-        schema["properties"]["input"] = (edit::FORM.parameters)()["properties"]["input"].take();
+        schema["properties"]["input"] = json!({"type": "string"});
+        schema["properties"]["within"] = json!({"type": "string"});
         schema
     }
 

@@ -26,21 +26,11 @@ pub struct Glob(pub Files);
 
 #[derive(Deserialize)]
 struct Request {
-    path: Option<String>,
-    /// What other agents call the glob. Ignoring it would list everything, as if all had matched.
-    pattern: Option<String>,
+    #[serde(default)]
+    path: String,
     hidden: Option<bool>,
     gitignore: Option<bool>,
     limit: Option<usize>,
-}
-
-impl Request {
-    fn written(&self) -> String {
-        match (&self.path, &self.pattern) {
-            (Some(folder), Some(pattern)) if !folder.is_empty() => format!("{folder}/{pattern}"),
-            (path, pattern) => pattern.clone().or(path.clone()).unwrap_or_default(),
-        }
-    }
 }
 
 #[async_trait]
@@ -70,7 +60,7 @@ impl Tool for Glob {
     }
 
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
-        parse_arguments(args).map(|request: Request| self.0.accesses(&request.written())).unwrap_or_default()
+        parse_arguments(args).map(|request: Request| self.0.accesses(&request.path)).unwrap_or_default()
     }
 
     fn placeholders(&self) -> Placeholders {
@@ -84,10 +74,9 @@ impl Tool for Glob {
 }
 
 fn find(files: &Files, request: Request, cancel: &CancellationToken) -> Result<ToolOutput> {
-    let written = request.written();
     let mut notes = Vec::new();
     let scopes =
-        walk::usable(walk::entries(files, &written).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;
+        walk::usable(walk::entries(files, &request.path).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;
     let limit = request.limit.unwrap_or(DEFAULT_PATHS).clamp(1, MOST_PATHS);
     let (gitignore, hidden) = (request.gitignore.unwrap_or(true), request.hidden.unwrap_or(true));
     let (newest, total) = (Mutex::new(BTreeSet::new()), AtomicUsize::new(0));

@@ -42,6 +42,9 @@ pub struct Request {
     glob: String,
     case: Option<bool>,
     gitignore: Option<bool>,
+    /// Lets `.` and `\s` match a line break.
+    #[serde(default)]
+    multiline: bool,
     context: Option<usize>,
     #[serde(default)]
     output: Output,
@@ -114,6 +117,12 @@ impl Tool for Grep {
         })
     }
 
+    fn accepted(&self) -> Value {
+        let mut schema = self.parameters();
+        schema["properties"]["multiline"] = json!({"type": "boolean"});
+        schema
+    }
+
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
     }
@@ -156,7 +165,7 @@ impl Target {
 
 pub fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
     let mut notes = Vec::new();
-    let pattern = Pattern::new(&request.pattern, request.case.unwrap_or(true), &mut notes)?;
+    let pattern = Pattern::new(&request.pattern, request.case.unwrap_or(true), request.multiline, &mut notes)?;
     let entries = walk::entries(files, &request.path);
     let targets = walk::usable(entries.iter().map(|entry| Target::parse(files, entry, &request.glob)), &mut notes)?;
     let is_alone = matches!(targets[..], [Target::File(..) | Target::Url(..)]);

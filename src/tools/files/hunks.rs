@@ -83,12 +83,38 @@ impl Haystack<'_> {
         LEEWAYS.into_iter().find(|leeway| leeway.join(found) == leeway.join(wanted)).map(|leeway| (start, leeway))
     }
 
-    /// Models often name a function by the start of its line.
+    /// The first line from `from` on that an `@@` names. Models often give only the start of a function's line.
     fn anchor(&self, anchor: &str, from: usize) -> Option<usize> {
-        let whole = |from| self.find(&[anchor], from, Leeway::Punctuation);
-        let partial = |from: usize| Some(from + self.lines[from..].iter().position(|line| line.contains(anchor))?);
-        // The hunk before may have named the same function.
-        whole(from).or_else(|| whole(0)).or_else(|| partial(from)).or_else(|| partial(0))
+        if self.find(&[anchor], 0, Leeway::Punctuation).is_some() {
+            return self.find(&[anchor], from, Leeway::Punctuation);
+        }
+        let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+        let ends_in_name = anchor.ends_with(is_in_name);
+        let holds = |line: &&str| {
+            line.match_indices(anchor)
+                .any(|(at, _)| !(ends_in_name && line[at + anchor.len()..].starts_with(is_in_name)))
+        };
+        Some(from + self.lines.get(from..)?.iter().position(holds)?)
+    }
+
+    /// The first and the last of nested anchors.
+    fn anchors(&self, anchors: &[&str], from: usize) -> Option<(usize, usize)> {
+        let first = self.anchor(anchors.first()?, from)?;
+        let mut last = first;
+        for anchor in &anchors[1..] {
+            last = self.anchor(anchor, last + 1)?;
+        }
+        Some((first, last))
+    }
+
+    /// Where `wanted` is, at or below an anchor. A loose match in the block that it opens beats an exact one further on.
+    fn find_below(&self, wanted: &[&str], anchor: usize, from: usize) -> Option<(usize, Leeway)> {
+        let indentation = |line: &str| line.len() - line.trim_start().len();
+        let is_inside = |line: &&&str| line.trim().is_empty() || indentation(line) > indentation(self.lines[anchor]);
+        let block_end = anchor + 1 + self.lines[anchor + 1..].iter().take_while(is_inside).count();
+        let from = from.max(anchor);
+        let inside = |leeway| Some((self.find(wanted, from, leeway).filter(|start| *start < block_end)?, leeway));
+        LEEWAYS.into_iter().find_map(inside).or_else(|| self.find_loosely(wanted, from))
     }
 }
 
@@ -108,18 +134,9 @@ fn old_lines<'a>(hunk: &Hunk<'a>) -> Vec<&'a str> {
     hunk.rows.iter().filter_map(old).collect()
 }
 
-/// `from` is the line after the hunk before.
-fn locate(file: &Haystack, hunk: &Hunk, from: usize) -> Option<Place> {
+/// `from` is the line after the hunk before. New lines with nothing to tell their place go to `open_end`.
+fn locate(file: &Haystack, hunk: &Hunk, from: usize, open_end: usize) -> Option<Place> {
     let mut wanted = old_lines(hunk);
-    let mut anchor = None;
-    for text in &hunk.anchors {
-        anchor = Some(file.anchor(text, anchor.map_or(from, |line| line + 1))?);
-    }
-    let end = file.lines.len();
-    if wanted.is_empty() {
-        let line = anchor.map(|line| line + 1).or(hunk.line).filter(|_| !hunk.is_at_end).unwrap_or(end).min(end);
-        return Some(Place { lines: line..line, leeway: Leeway::None, rival: None });
-    }
     // The file's last line break looks like one more line.
     let ends_past_the_file = matches!(hunk.rows.last(), Some(Row::Kept(""))) && wanted.len() > 1;
     if ends_past_the_file && file.find_loosely(&wanted, 0).is_none() {
@@ -127,16 +144,28 @@ fn locate(file: &Haystack, hunk: &Hunk, from: usize) -> Option<Place> {
     }
     let place = |(start, leeway), rival| Some(Place { lines: start..start + wanted.len(), leeway, rival });
     if hunk.is_at_end {
-        return place(file.is_at(&wanted, end.checked_sub(wanted.len())?)?, None);
+        return place(file.is_at(&wanted, file.lines.len().checked_sub(wanted.len())?)?, None);
     }
-    if let Some(found) = hunk.line.and_then(|line| file.is_at(&wanted, line)) {
+    // Models miscount, so a line number holds only if the lines are there, below the one that the header names.
+    let is_below_anchor = |line: &usize| file.anchors(&hunk.anchors, 0).is_none_or(|(_, anchor)| anchor <= *line);
+    if let Some(found) = hunk.line.filter(is_below_anchor).and_then(|line| file.is_at(&wanted, line)) {
         return place(found, None);
     }
-    if let Some(anchor) = anchor {
-        // A hunk may repeat the line that its `@@` names.
-        let found = file.is_at(&wanted, anchor).filter(|_| anchor >= from);
-        let below = || file.find_loosely(&wanted, from.max(anchor + 1)).or_else(|| file.find_loosely(&wanted, anchor));
-        return place(found.or_else(below)?, None);
+    // The hunk before may be in the same function.
+    if let Some((outermost, anchor)) = file.anchors(&hunk.anchors, from).or_else(|| file.anchors(&hunk.anchors, 0)) {
+        let below = |anchor: usize| match wanted.is_empty() {
+            true => Some((anchor + 1, Leeway::None)),
+            false => file.find_below(&wanted, anchor, from).or_else(|| file.find_below(&wanted, anchor, 0)),
+        };
+        let found = below(anchor)?;
+        let rival = file.anchors(&hunk.anchors, outermost + 1).and_then(|(_, anchor)| below(anchor));
+        return place(found, rival.filter(|rival| rival.0 != found.0 && rival.1 == found.1).map(|(start, _)| start));
+    }
+    if !hunk.anchors.is_empty() && hunk.line.is_none() {
+        return None;
+    }
+    if wanted.is_empty() {
+        return place((open_end, Leeway::None), None);
     }
     // Hunks that are out of order can still have only one place.
     let (start, leeway) = file.find_loosely(&wanted, from).or_else(|| file.find_loosely(&wanted, 0))?;
@@ -179,11 +208,13 @@ pub fn apply(
     let mut places: Vec<Place> = Vec::new();
     let mut from = 0;
     for (index, hunk) in hunks.iter().enumerate() {
-        let Some(place) = locate(&file, hunk, from) else {
+        // A hunk that changes nothing is there to say where the next one goes.
+        let follows_context = index > 0 && hunks[index - 1].rows.iter().all(|row| matches!(row, Row::Kept(_)));
+        let Some(place) = locate(&file, hunk, from, if follows_context { from } else { lines.len() }) else {
             bail!("{} {}", heading(index), why_missing(&file, hunk));
         };
         // New lines for the end of the file say nothing of where the next hunk is.
-        if !place.lines.is_empty() {
+        if place.lines.start < lines.len() {
             from = place.lines.end;
         }
         places.push(place);
@@ -197,7 +228,7 @@ pub fn apply(
             // The format means the first place after the hunk before. With no such hunk, that is a guess.
             ensure!(
                 index > 0 && places[index - 1].lines.end <= place.lines.start,
-                "{} fits at line {first} and at line {rival}. Keep more lines around it, or name one above it after `@@`.",
+                "{} fits at line {first} and at line {rival}. Keep more lines around it, or name its class or function after `@@`.",
                 heading(index)
             );
             notes.push(format!("{} was applied at line {first}. It also fits at line {rival}.", heading(index)));

@@ -19,18 +19,34 @@ use super::web::{self, Page};
 use super::window::{LINE_BYTES, Window, window};
 use super::{Files, OUTPUT_LIMIT, cancelled, directory, lock, patch, size, walk};
 use crate::base::message::{Arguments, Part};
-use crate::base::tool::{Access, BadArguments, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::base::url::Resource;
 use crate::base::{files, image};
 use crate::config::keys;
 use crate::secrets;
 
+const UNUSED_RANGE: &str =
+    "[`offset` and `limit` were not used. They count lines from the start, for a path with no suffix.]";
+
 pub struct Read(pub Files);
 
 #[derive(Deserialize)]
 struct Request {
-    path: Option<String>,
-    file: Option<String>,
+    path: String,
+    /// The first line and the number of lines, as other agents give them. For either, 0 is none.
+    #[serde(default)]
+    offset: i64,
+    #[serde(default)]
+    limit: i64,
+}
+
+impl Request {
+    /// `None` if it asks for no lines, or for none that can be told.
+    fn span(&self) -> Option<Span> {
+        let first = usize::try_from(self.offset).ok()?.max(1);
+        let count = usize::try_from(self.limit).ok()?;
+        (first > 1 || count > 0).then(|| Span { first, last: (count > 0).then(|| first.saturating_add(count - 1)) })
+    }
 }
 
 #[async_trait]
@@ -47,13 +63,19 @@ impl Tool for Read {
         json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]})
     }
 
+    fn accepted(&self) -> Value {
+        let mut schema = self.parameters();
+        schema["properties"]["offset"] = json!({"type": "integer"});
+        schema["properties"]["limit"] = json!({"type": "integer"});
+        schema
+    }
+
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Read
     }
 
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
-        let written = parse_arguments(args).ok().and_then(|Request { path, file }| path.or(file));
-        Vec::from_iter(written.and_then(|written| self.0.access(&written)))
+        Vec::from_iter(args.get("path").and_then(|written| self.0.access(written.as_str()?)))
     }
 
     fn placeholders(&self) -> Placeholders {
@@ -61,10 +83,13 @@ impl Tool for Read {
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
-        let Request { path, file } = parse_arguments(args)?;
-        let written = path.or(file).ok_or_else(|| BadArguments("missing field `path`".into()))?;
-        let written = patch::untagged(written.trim()).to_owned();
-        let mut output = self.read(&written, &context.cancel).await?;
+        let request: Request = parse_arguments(args)?;
+        let written = patch::untagged(request.path.trim()).to_owned();
+        let mut span = request.span();
+        let mut output = self.read(&written, &mut span, &context.cancel).await?;
+        if span.is_some() || request.offset < 0 || request.limit < 0 {
+            add_note(&mut output, Some(UNUSED_RANGE.into()));
+        }
         let note = self.0.look(&context.cancel, move |files, _| Ok(files.note_on_name(file_in(files, &written))));
         add_note(&mut output, note.await?);
         Ok(output)
@@ -72,13 +97,17 @@ impl Tool for Read {
 }
 
 impl Read {
-    async fn read(&self, written: &str, cancel: &CancellationToken) -> Result<ToolOutput> {
+    /// Takes `span` if the path picks nothing itself.
+    async fn read(&self, written: &str, span: &mut Option<Span>, cancel: &CancellationToken) -> Result<ToolOutput> {
         // A database has selectors of its own, in which a number is a key and not a line.
         let asked = written.to_owned();
         if let Some(output) = self.0.look(cancel, move |files, cancel| database(files, &asked, cancel)).await? {
             return Ok(output);
         }
-        let (target, selector) = Selector::split(&self.0, written)?;
+        let (target, mut selector) = Selector::split(&self.0, written)?;
+        if selector.spans.is_empty() && !selector.outline {
+            selector.spans.extend(span.take());
+        }
         let target = target.to_owned();
         let mut page = None;
         if is_web(&target) {

@@ -80,7 +80,7 @@ fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
         let old = files.open(&path)?;
         (Some(old.clone()), old)
     };
-    // Claude Code applies a list in turn, and pi all to the original. Where both can, they agree.
+    // Claude Code applies a list in turn, and pi all to the original. For the lists of pi, both give one result.
     let (new, count) = in_turn(&name, &start, &edits).or_else(|error| at_once(&name, &start, &edits).ok_or(error))?;
     let is_open_ended = edits.iter().any(|edit| edit.replace_all == Some(true));
     let notes = Vec::from_iter(is_open_ended.then(|| format!("Replaced {}.", counted(count, "occurrence"))));

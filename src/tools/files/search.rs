@@ -27,11 +27,11 @@ pub struct Pattern {
 
 impl Pattern {
     /// What is no regular expression, such as `call(`, is taken as plain text, with a note that says so.
-    pub fn new(pattern: &str, case_sensitive: bool, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn new(pattern: &str, case_sensitive: bool, multiline: bool, notes: &mut Vec<String>) -> Result<Self> {
         ensure!(!pattern.is_empty(), "The pattern is empty. To list files, use glob.");
-        let spans_lines = pattern.contains('\n') || pattern.replace(r"\\", "").contains(r"\n");
+        let spans_lines = multiline || pattern.contains('\n') || pattern.replace(r"\\", "").contains(r"\n");
         let mut builder = RegexMatcherBuilder::new();
-        builder.case_insensitive(!case_sensitive).multi_line(true).crlf(true);
+        builder.case_insensitive(!case_sensitive).multi_line(true).dot_matches_new_line(multiline).crlf(true);
         builder.line_terminator((!spans_lines).then_some(b'\n'));
         let matcher = match builder.build(pattern) {
             Ok(matcher) => matcher,

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::super::change::{Change, Plan};
+use super::super::change::{Change, Echo, Plan};
 use super::super::document::Document;
 use super::super::walk::{self, Scope};
 use super::super::{Files, counted, lock};
@@ -120,7 +120,7 @@ fn stage(files: &Files, Request { ops, paths }: &Request, cancel: &CancellationT
     for (pattern, _) in rules.iter().filter(|_| changes.is_empty() || rules.len() > 1) {
         explain_silence(pattern, matches!(&scopes[..], [scope] if scope.root.is_file()), &mut notes)?;
     }
-    Ok((Plan { changes, notes, is_all_or_none: true, was_shown: true, ..Plan::default() }, counts.iter().sum()))
+    Ok((Plan { changes, notes, is_all_or_none: true, echo: Echo::Places, ..Plan::default() }, counts.iter().sum()))
 }
 
 fn rewrite(

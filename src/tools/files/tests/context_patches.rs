@@ -35,6 +35,13 @@ fn a_hunk_lands_where_its_lines_say() {
         (format!("@@ class B:\n class B:\n     def run(self):\n{change}"), second.clone()),
         (format!("@@\n{change}\n*** End of File"), second.clone()),
         (format!("@@ -7,1 +7,1 @@ class B:\n{change}"), second.clone()),
+        (format!("@@ -3,1 +3,1 @@ class B:\n{change}"), second.clone()),
+        (format!("--- a/a.py\n+++ b/a.py\n@@ class B: @@\n{change}"), second.clone()),
+        ("@@ ... @@\n class B:\n@@\n+    x = 0".into(), TWINS.replace("B:\n", "B:\n    x = 0\n")),
+        (
+            "@@ class B:\n+    x = 0\n@@ def run(self):\n+        y = 0".into(),
+            TWINS.replace("B:\n    def run(self):\n", "B:\n    x = 0\n    def run(self):\n        y = 0\n"),
+        ),
         (format!("@@\n class B:\n@@\n{change}"), second.clone()),
         (format!("@@\n class B:  \n     def run(self):\n{change}\n "), second),
         (format!("@@\n{change}\n@@\n{change}"), TWINS.replace('1', "2")),
@@ -50,12 +57,25 @@ fn a_hunk_lands_where_its_lines_say() {
 }
 
 #[test]
+fn a_hunk_stays_in_the_function_that_it_names() {
+    let project =
+        Project::with("a.py", "def load_all():\n    return 1\ndef load(x):\n    return 1\ndef b():\n  return 2\n");
+    update(&project, "@@ def load\n-    return 1\n+    return 2").unwrap();
+    update(&project, "@@ def load(x):\n-  return 2\n+    return 3").unwrap();
+    assert_eq!(
+        project.text("a.py"),
+        "def load_all():\n    return 1\ndef load(x):\n    return 3\ndef b():\n  return 2\n"
+    );
+}
+
+#[test]
 fn a_patch_that_does_not_fit_changes_no_file() {
     let project = Project::with("a.py", TWINS);
     project.put("taken", "");
     for (hunks, message) in [
         ("@@\n-        return 1\n+        return 2", "fits at line 3 and at line 7"),
         ("@@\n class A:\n-    def walk(self):\n+    def go(self):", "The closest passage is:\n1:class A:"),
+        ("@@ def run(self):\n-        return 1\n+        return 2", "fits at line 3 and at line 7"),
         ("@@ class C:\n-        return 1", "names `class C:` after `@@`"),
         ("@@ class B:\n-class A:", "is at line 1, above"),
         ("@@\n-class A:\n*** End of File", "is not at the end"),
@@ -170,6 +190,17 @@ fn replacing_nothing_makes_a_file_but_never_empties_one() {
     refuses(project.ask("edit", counting(3)), "occurs 2 times in sub/a, not 3");
     project.ask("edit", counting(2)).unwrap();
     assert_eq!(project.text("sub/a"), "y y\n");
+}
+
+#[test]
+fn a_result_repeats_only_what_the_next_edit_needs() {
+    let rows: String = (1..=40).map(|number| format!("+new {number}\n")).collect();
+    let project = Project::with("a", numbered(30));
+    let result = project.edit("a", &format!("PUT 10.=19:\n{rows}")).unwrap();
+    let expected =
+        " 9:line 9\n-line 10\n-… 8 more lines\n-line 19\n+10:new 1\n+… 38 more lines\n+49:new 40\n 50:line 20";
+    assert_eq!(result.split_once('\n').unwrap().1, expected);
+    assert_eq!(project.replace("a", "new 7\n", "x\ny\n").unwrap(), "[a]\nChanged (+2 -1). New lines: 16-17");
 }
 
 #[test]
