@@ -15,7 +15,7 @@ use crate::secrets;
 use crate::tools::Toolbox;
 
 const MOST_AT_ONCE: usize = 16;
-const CANCELLED: &str = "Not run: the user interrupted.";
+pub(super) const CANCELLED: &str = "Not run: the user interrupted.";
 const WITHHELD: &str = "The call ran, but the user interrupted a hook that had yet to pass its result.";
 const STEERED: &str = "Not run: the user sent a new message first. Call it again if it still applies.";
 
@@ -78,7 +78,7 @@ async fn admit(run: &Run, Step { call, tool, masked }: &mut Step, steered: bool)
         let verdict = run.cancel.run_until_cancelled(hook.before_tool(call, tool)).await;
         verdict.ok_or(anyhow!(CANCELLED))?.map_err(|error| with_schema(error, tool))?;
     }
-    Ok(())
+    super::stand_in::admit(run, call, tool).await.map_err(|error| with_schema(error, tool))
 }
 
 async fn finish(run: &Run, Step { call, tool, masked }: Step) -> Arc<Message> {

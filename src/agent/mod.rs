@@ -9,6 +9,7 @@ mod inbox;
 mod limits;
 mod placeholders;
 mod read_only;
+mod stand_in;
 mod stream_rules;
 
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! What a tool is, to the loop that calls it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -74,6 +75,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// The call of another tool that this one amounts to. An error means that running it would fail the same way.
+    fn stand_in(&self, _args: &Arguments) -> Result<Option<StandIn>> {
+        Ok(None)
+    }
+
     /// The files that a call would change, where its arguments do not plainly name them.
     fn paths(&self, _args: &Arguments) -> Vec<String> {
         Vec::new()
@@ -102,6 +108,12 @@ pub trait Tool: Send + Sync {
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput>;
 }
 
+/// A call that every guard judges beside the real one, and that never runs.
+pub struct StandIn {
+    pub tool: Arc<dyn Tool>,
+    pub arguments: Arguments,
+}
+
 /// What becomes of a secret's placeholder in a tool's arguments.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Placeholders {
@@ -125,6 +137,13 @@ pub enum Access {
     Fetch(String),
     /// A request to a service that the user has set up.
     Service,
+    /// Keys for a terminal.
+    Typing {
+        /// The command lines that they could turn out to be.
+        readings: Vec<String>,
+        /// Names the reader, unless that is a shell.
+        program: Option<String>,
+    },
     Skill(String),
     Agent {
         kind: String,

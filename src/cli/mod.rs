@@ -142,5 +142,8 @@ fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     let output = runtime.block_on(future);
     // A thread that is still warming a cache or searching must not hold up the exit.
     runtime.shutdown_background();
+    for sentence in crate::tools::left_running() {
+        remark(Level::Info, &sentence);
+    }
     output
 }

@@ -14,6 +14,9 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
         let name = inert(head(&label.join(" "), 60)).replace('\n', " ");
         return (name, code.into());
     }
+    if name == "jobs" {
+        return (name.into(), of_job(arguments));
+    }
     if let Some(tasks) = arguments.get("tasks").and_then(Value::as_array) {
         let names = tasks.iter().map(|task| task["name"].as_str().or(task["agent"].as_str()).unwrap_or("task"));
         return (name.into(), names.collect::<Vec<_>>().join(", "));
@@ -45,4 +48,12 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
     let details = telling.into_iter().filter_map(text).take(2).chain([&*subject]).filter(|part| !part.is_empty());
     let subject = text("action").into_iter().chain(details).collect::<Vec<_>>().join(" ");
     (name.into(), subject)
+}
+
+fn of_job(arguments: &Arguments) -> String {
+    let mut words = Vec::from_iter(arguments.get("op").and_then(Value::as_str).map(str::to_owned));
+    // As JSON, so that a newline or a control key can be seen.
+    let details = ["id", "text", "keys", "pattern", "port"].into_iter().filter_map(|name| arguments.get(name));
+    words.extend(details.filter(|value| !value.is_null()).map(Value::to_string));
+    words.join(" ")
 }

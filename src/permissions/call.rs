@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::base::dirs::Dirs;
 use crate::base::message::{Arguments, ToolCall};
 use crate::base::tool::{Access, Tool};
-use crate::shell::Line;
+use crate::shell::{Clarity, Line};
 
 /// Claude Code's tools, each with ours that does its job. Some have none.
 pub const CLAUDE_TOOLS: &[(&str, Option<&str>)] = &[
@@ -74,12 +74,23 @@ pub struct ClaudeCall {
 
 impl<'a> Call<'a> {
     pub fn of(call: &'a ToolCall, tool: &dyn Tool, dirs: &Dirs) -> Self {
-        Self {
-            name: &call.name,
-            arguments: &call.arguments,
-            accesses: tool.accesses(&call.arguments),
-            line: Line::of_call(call, dirs),
+        let mut line = Line::of_call(call, dirs);
+        if let Some(line) = line.as_mut().filter(|line| opens_shell_on_terminal(call, line)) {
+            line.clarity = Clarity::Intricate;
         }
+        Self { name: &call.name, arguments: &call.arguments, accesses: tool.accesses(&call.arguments), line }
+    }
+
+    /// If it types into a terminal, the same call with each command line that the keys could turn out to be.
+    pub fn typed_readings(&self, dirs: &Dirs) -> Vec<Self> {
+        let [Access::Typing { readings, .. }] = &self.accesses[..] else { return Vec::new() };
+        let reading = |command: &String| {
+            let mut arguments = Arguments::from_iter([("command".into(), command.as_str().into())]);
+            arguments.extend(self.arguments.get("cwd").map(|cwd| ("cwd".into(), cwd.clone())));
+            let line = Line::of_call(&ToolCall { name: self.name.into(), arguments, ..ToolCall::default() }, dirs);
+            Self { name: self.name, arguments: self.arguments, accesses: Vec::new(), line }
+        };
+        readings.iter().map(reading).collect()
     }
 
     /// Our own arguments stay in each input, beside Claude Code's.
@@ -131,4 +142,16 @@ impl<'a> Call<'a> {
         input.extend(added.map(|(name, value)| (name.clone(), value.clone())));
         ClaudeCall { name, input: input.into(), access: access.cloned() }
     }
+}
+
+/// Such a shell runs only what is typed into it, which is judged then.
+fn opens_shell_on_terminal(call: &ToolCall, line: &Line) -> bool {
+    const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
+    const OPTIONS: [&str; 6] = ["-i", "-l", "-f", "--login", "--norc", "--noprofile"];
+    let ([command], [text]) = (&line.commands[..], &line.passages[..]) else { return false };
+    call.arguments.get("pty").is_some_and(|pty| pty == true)
+        && command.assignments.is_empty()
+        && command.written() == text.trim()
+        && command.program().is_some_and(|program| SHELLS.contains(&program))
+        && command.arguments().iter().all(|word| word.literal().is_some_and(|option| OPTIONS.contains(&option)))
 }

@@ -135,5 +135,5 @@ fn shows_placeholder(message: &Message) -> bool {
 }
 
 fn source_of(call: &ToolCall) -> &str {
-    ["command", "code"].iter().find_map(|name| call.arguments.get(*name)?.as_str()).unwrap_or_default()
+    ["command", "code", "text"].iter().find_map(|name| call.arguments.get(*name)?.as_str()).unwrap_or_default()
 }

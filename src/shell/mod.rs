@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub use self::hazards::Bounds;
+pub use self::parse::background::Background;
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
 use crate::base::message::ToolCall;

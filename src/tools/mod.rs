@@ -24,6 +24,7 @@ pub use self::computer::NAME as COMPUTER;
 pub use self::files::{Authors, FileTools, patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::mcp::{Briefing, McpTools, McpUrl, is_mcp_name, parts_of};
+pub use self::shell::left_running;
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::backends::changes::Tracker;
 use crate::backends::lsp::Pool;

@@ -8,6 +8,8 @@ use serde_json::json;
 use crate::support::driver::Driver;
 use crate::support::home::{Home, wait_until};
 use crate::support::server::{Api, Reply, Server};
+use crate::support::terminal::Terminal;
+use crate::support::{bash, scripted};
 
 fn agent(home: &Home, server: &Server) -> Command {
     server.install(home);
@@ -109,4 +111,36 @@ fn a_finished_job_reaches_the_model() {
     });
     assert_eq!(agent(&home, &server).output().unwrap().stdout, b"seen\n");
     assert_eq!(home.entries().iter().filter(|entry| entry.to_string().contains("\"omp.job\"")).count(), 1);
+}
+
+/// It lives as long as the project's folder.
+const SERVER: &str = "sh -c 'echo $$ >pid; while [ -e pid ]; do echo noise; echo >wrote; sleep 0.05; done'";
+
+#[track_caller]
+fn assert_keeps_writing(home: &Home) {
+    for _ in 0..3 {
+        wait_until("the server writes", || std::fs::remove_file(home.project.join("wrote")).is_ok());
+    }
+}
+
+#[test]
+fn what_is_detached_survives_even_our_death_and_the_rest_does_not() {
+    let home = Home::new();
+    let mut agent = Driver::start(&home, &[]);
+    agent.does("bash", json!({"command": format!("sleep 300 & echo $! >plain; {SERVER} & disown")}), "outlives");
+    drop(agent);
+    wait_until("the plain job ends", || !is_running(home.read("plain").trim()));
+    assert_keeps_writing(&home);
+}
+
+#[test]
+fn the_terminal_interface_names_at_exit_what_a_subagent_detached_in_an_earlier_session() {
+    let task = Reply::call("task", json!({"context": "c", "tasks": [{"name": "A", "task": "t"}]}));
+    let (home, _server) = scripted([task, bash(&format!("nohup {SERVER} &")), Reply::text("up"), Reply::text("FIRST")]);
+    let mut terminal = Terminal::open(&home, &["--no-title"]);
+    terminal.runs("go", "FIRST");
+    terminal.press("/new\r");
+    assert_keeps_writing(&home);
+    terminal.enter("/exit", &format!("To end it: kill {}", home.read("pid").trim()));
+    assert_keeps_writing(&home);
 }

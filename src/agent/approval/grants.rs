@@ -21,6 +21,8 @@ pub enum Scope {
         has_actions: bool,
     },
     Host(String),
+    /// All that is typed into this program on a terminal.
+    Typing(String),
     /// One call that a rule, a hook or a hazard has singled out, by its tool and its arguments.
     Exception {
         is_command: bool,
@@ -37,6 +39,7 @@ impl Scope {
             Self::Tool { name, has_actions: true } => format!("every {name} action"),
             Self::Tool { name, .. } => format!("every {name}"),
             Self::Host(host) => format!("requests to {host}"),
+            Self::Typing(program) => format!("typing into {program}"),
             Self::Exception { .. } => "this call".into(),
         }
     }

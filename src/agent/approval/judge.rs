@@ -65,7 +65,11 @@ impl Judge {
                 .map_or_else(|| json!([call.name, call.arguments]).to_string(), |_| command_key(&call));
             Verdict::Ask { reason, scope: Scope::Exception { is_command: call.line.is_some(), call: key } }
         };
-        match self.restriction(&call, &ordered) {
+        let readings = call.typed_readings(&self.dirs);
+        // A reading is only a guess, so it counts only where a rule plainly fits.
+        let of_readings = readings.iter().filter_map(|it| self.restriction(it, &ordered)).filter(|it| it.1 == Fit::Yes);
+        let restrictions = self.restriction(&call, &ordered).into_iter().chain(of_readings);
+        match restrictions.min_by_key(|(policy, fit, _)| (*fit != Fit::Yes, *policy)) {
             Some((Policy::Deny, Fit::Yes, rule)) => return Verdict::Deny(rule),
             Some((_, Fit::Yes, rule)) => return exception(format!("The {rule} asks first.")),
             Some((_, _, rule)) => return exception(format!("What it runs cannot be told, and the {rule} may apply.")),
@@ -83,7 +87,8 @@ impl Judge {
         if !asks_for_tool {
             patterns.extend(self.rules.with(Policy::Allow).filter_map(|rule| rule.command_pattern().cloned()));
         }
-        if let Some(hazard) = call.line.as_ref().and_then(|line| self.hazard(line, &patterns)) {
+        let mut lines = call.line.iter().chain(readings.iter().flat_map(|reading| &reading.line));
+        if let Some(hazard) = lines.find_map(|line| self.hazard(line, &patterns)) {
             let cure = "This is asked until an approval mode is chosen, as with --yolo.";
             return exception(format!("It {hazard}, and undo cannot take that back. {cure}"));
         }
@@ -91,12 +96,18 @@ impl Judge {
             Some((Policy::Prompt, setting)) => setting,
             Some(_) => return Verdict::Allow,
             None if advice == Some(Advice::Allow) || self.rules.allow(&call) => return Verdict::Allow,
+            // The mode is applied to the stand-in, so that the user is asked once.
+            None if !matches!(tool.stand_in(call.arguments), Ok(None)) => return Verdict::Allow,
             None => match self.demand_of_mode(&call, tool) {
                 Some(setting) => setting,
                 None => return Verdict::Allow,
             },
         };
         let reason = format!("That is by {setting}.");
+        // Whoever allows `git commit` or `less` is not thinking of all that the keys of an editor or a pager can run.
+        if let [Access::Typing { program: Some(program), .. }] = &call.accesses[..] {
+            return Verdict::Ask { reason, scope: Scope::Typing(program.clone()) };
+        }
         let Some(line) = &call.line else { return Verdict::Ask { reason, scope: scope_of(&call, asks_for_tool) } };
         patterns.extend(self.grants.patterns());
         let permissions = Permissions { patterns, reading_is_free: !asks_for_tool && self.reading_is_free() };

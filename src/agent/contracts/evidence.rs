@@ -199,7 +199,8 @@ impl Hook for Evidence {
             self.saw_job(&result.details, &text_of(&result.content));
         }
         let Some(begun) = running else { return };
-        if begun.call.name == "bash" {
+        // The status of a command that was typed into a terminal is not known.
+        if result.tool_name == "bash" {
             self.saw_command(begun, result);
         } else if let Some(phases) =
             phases_in(&result.details).filter(|_| !result.is_error && begun.argument("op") != "view")

@@ -48,6 +48,11 @@ impl Process {
         Ok(Self { job, leader, has_exited: false })
     }
 
+    /// The id of the child, until it has exited.
+    pub fn id(&self) -> Option<u32> {
+        self.leader.id()
+    }
+
     /// Waits for the child itself, whatever it leaves running.
     pub async fn exited(&mut self) -> io::Result<Exit> {
         let status = self.leader.wait().await?;

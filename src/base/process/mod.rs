@@ -1,21 +1,43 @@
-//! Child processes that cannot reach our terminal and do not outlive us.
+//! Child processes that cannot reach our terminal and, unless they are detached on purpose, do not outlive us.
 
+mod activity;
+#[cfg(unix)]
+mod detached;
 #[cfg(windows)]
 mod job;
+#[cfg(unix)]
+mod output;
 pub mod pipes;
+pub mod ports;
 pub mod programs;
+#[cfg(unix)]
+mod pty;
 #[cfg(unix)]
 mod reaper;
 pub mod shell;
+#[cfg(target_os = "linux")]
+mod syscall;
+pub mod table;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod unsupported;
 #[cfg(target_os = "linux")]
 mod vfork;
 
-#[cfg(windows)]
-pub use job::{GRACE, OutputPipe, Process};
+pub use self::activity::{Activity, Reading};
 #[cfg(unix)]
-pub use unix::{GRACE, OutputPipe, Process};
+pub use self::{
+    detached::{Detached, survivors},
+    output::OutputPipe,
+    pty::Pty,
+    unix::{GRACE, Process},
+};
+#[cfg(windows)]
+pub use self::{
+    job::{GRACE, OutputPipe, Process},
+    unsupported::{Detached, Pty, survivors},
+};
 
 /// A launcher may leave signals blocked, and we would never hear of a child's end. Later threads inherit this.
 pub fn unblock_signals() {
@@ -43,4 +65,29 @@ impl Exit {
             Self::Signal(signal) => 128 + signal,
         }
     }
+}
+
+/// How a terminal treats what is typed.
+#[derive(Clone, Copy, Debug)]
+pub struct InputMode {
+    /// Whether the program gets nothing until the line is entered.
+    pub is_by_line: bool,
+    pub echoes: bool,
+}
+
+/// How to know the processes that a command has detached.
+#[cfg_attr(windows, allow(dead_code))]
+pub struct Detaching {
+    pub spared: Spared,
+    /// A `NAME=value` that only this command's processes have. It finds those that have left its session.
+    pub marker: Option<String>,
+}
+
+/// Which members of a command's session are detached, each with its descendants and the rest of its pipeline.
+#[cfg_attr(windows, allow(dead_code))]
+pub enum Spared {
+    None,
+    /// These, and any that show the trace of `nohup`.
+    Listed(Vec<u32>),
+    All,
 }

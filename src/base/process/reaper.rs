@@ -94,7 +94,7 @@ fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn new_session() -> io::Result<()> {
+pub(super) fn new_session() -> io::Result<()> {
     // SAFETY: `setsid` takes no arguments and is async-signal-safe.
     if unsafe { libc::setsid() } == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

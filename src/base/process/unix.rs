@@ -4,7 +4,7 @@
 //! signal reaches something of ours.
 
 use std::collections::BTreeSet;
-use std::io::{self, PipeReader, PipeWriter, Read};
+use std::io;
 use std::ops::RangeInclusive;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -12,8 +12,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use libc::{c_int, pid_t};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
@@ -36,9 +34,17 @@ impl Process {
         Self::start(move |enrol| Ok(unsafe { command.pre_exec(enrol) }.spawn()?.id()))
     }
 
+    /// # Safety
+    ///
+    /// `prepare` runs in the child once that leads its session. It must not allocate or lock.
+    pub(super) unsafe fn spawn_prepared(mut command: Command, prepare: fn() -> io::Result<()>) -> io::Result<Self> {
+        // SAFETY: enrolling neither allocates nor locks, and the caller vouches for the rest.
+        Self::start(move |enrol| Ok(unsafe { command.pre_exec(enrol).pre_exec(prepare) }.spawn()?.id()))
+    }
+
     /// Faster, for a command with no input and no sandbox: its own streams and `pre_exec` are passed over.
     #[cfg(target_os = "linux")]
-    pub fn spawn_plain(command: &Command, output: PipeWriter) -> io::Result<Self> {
+    pub fn spawn_plain(command: &Command, output: io::PipeWriter) -> io::Result<Self> {
         use std::os::fd::AsFd;
         // SAFETY: enrolling neither allocates, locks nor panics.
         Self::start(|enrol| unsafe { super::vfork::start(command, output.as_fd(), &enrol) })
@@ -49,6 +55,16 @@ impl Process {
         let began = Instant::now();
         let (leader, ticket) = reaper::spawn(start)?;
         Ok(Self { session: Some(Session { leader, began, ticket }), child_signals, exit: None })
+    }
+
+    /// The id of the child and of its session, until that is over.
+    pub fn id(&self) -> Option<u32> {
+        self.session.as_ref().map(|session| session.leader)
+    }
+
+    /// From now on neither we nor the reaper end anything of it, and the caller must reap the child.
+    pub(super) fn let_go(&mut self) {
+        self.session = None;
     }
 
     /// Waits for the child itself, whatever it leaves running.
@@ -201,27 +217,4 @@ fn all_pids() -> impl Iterator<Item = pid_t> {
 fn is_zombie(pid: pid_t) -> bool {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
     stat.rsplit(|&byte| byte == b')').next().is_some_and(|fields| fields.starts_with(b" Z"))
-}
-
-/// Our end of a pipe that children write to.
-pub struct OutputPipe {
-    watched: pipe::Receiver,
-    /// The same pipe. The runtime's idea of whether it is readable can lag behind a child's exit.
-    direct: PipeReader,
-}
-
-impl OutputPipe {
-    pub fn new() -> io::Result<(Self, PipeWriter)> {
-        let (direct, writer) = io::pipe()?;
-        Ok((Self { watched: pipe::Receiver::from_owned_fd(direct.try_clone()?.into())?, direct }, writer))
-    }
-
-    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.watched.read(buffer).await
-    }
-
-    /// Fails with `WouldBlock` if nothing has been written.
-    pub fn read_now(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.direct.read(buffer)
-    }
 }

@@ -93,7 +93,7 @@ pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, exte
         extent.first_lines(diff::rows(changes, false).into_iter(), DIFF_LINES)
     } else if let Some(phases) = phases_in(&result.details).filter(|_| !result.is_error) {
         todo::whole(&phases)
-    } else if matches!(&*result.tool_name, "bash" | "eval") {
+    } else if matches!(&*result.tool_name, "bash" | "eval" | "jobs") {
         // The title says this already.
         let output = code.and_then(|code| text.strip_suffix(&format!("Command exited with code {code}.")));
         extent.last_lines(output.unwrap_or(&text), OUTPUT_LINES, Ink::Output)

@@ -16,7 +16,7 @@ use crate::base::event::{Events, Level};
 use crate::base::hook::Hook;
 use crate::base::message::{Message, ToolCall, ToolResult};
 use crate::base::text::first_line;
-use crate::base::tool::{Tier, Tool};
+use crate::base::tool::{Access, Tier, Tool};
 use crate::config::keys::{self, SandboxMode};
 use crate::runtime::Host;
 use crate::runtime::recorder::Recorder;
@@ -185,7 +185,9 @@ impl CallRecorder {
         };
         let title = first_line(call.arguments["command"].as_str().unwrap_or_default(), LONGEST_TITLE);
         let origin = Origin::Call { id: call.id.clone(), title };
-        (!line.only_reads()).then(|| Call::of_command(origin, &line, &self.keeper.tracker.repository.root))
+        // A program that only reads may still be told to write, as `less` can.
+        let is_typed = matches!(tool.accesses(&call.arguments)[..], [Access::Typing { program: Some(_), .. }]);
+        (is_typed || !line.only_reads()).then(|| Call::of_command(origin, &line, &self.keeper.tracker.repository.root))
     }
 
     async fn begin(&self, id: &str, call: Call) {

@@ -1,5 +1,6 @@
 //! From the bash grammar's tree to a [`Line`], following the working directory on the way.
 
+pub mod background;
 mod grammar;
 mod simple;
 mod statements;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::invocation::{Invocation, Rights, hint};
-use super::jobs::Jobs;
+use super::jobs::{Adopted, Job, JobResult, Jobs, Outcome, Watch};
 use super::run::{Ending, Run};
 use crate::base::message::Arguments;
 use crate::base::tool::{BadArguments, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
@@ -18,6 +18,7 @@ use crate::config::keys;
 use crate::tools::Workspace;
 
 pub const DEFAULT_TIMEOUT: f64 = 300.0;
+const TIME_TO_DETACH: Duration = Duration::from_secs(5);
 
 pub struct Bash {
     pub workspace: Arc<Workspace>,
@@ -34,19 +35,75 @@ struct Args {
     #[serde(default, rename = "async")]
     background: bool,
     #[serde(default)]
+    pty: bool,
+    #[serde(default)]
     unsandboxed: bool,
 }
 
+/// How far a command has got when its call returns.
+enum Progress {
+    Ended(Ending, Option<Adopted>),
+    /// With the job's id, and what it is doing.
+    Job(u64, &'static str),
+}
+
 impl Bash {
-    fn check_background(&self) -> Result<()> {
+    fn allows_background(&self) -> bool {
+        self.workspace.settings.get(keys::ASYNC_ENABLED)
+    }
+
+    fn check_room(&self) -> Result<()> {
         let settings = &self.workspace.settings;
-        ensure!(settings.get(keys::ASYNC_ENABLED), "The user has switched background jobs off. Run it without async.");
         let most = settings.get(keys::ASYNC_MAX_JOBS);
         ensure!(
             most == 0 || self.jobs.running() < most,
-            "async.maxJobs allows {most} at a time. Await or cancel one with `jobs`, or run this without async."
+            "async.maxJobs allows {most} at a time. Await or cancel one with `jobs`, or run this without async and pty."
         );
         Ok(())
+    }
+
+    async fn start_job(&self, command: &str, run: Run, limit: Option<Duration>, context: &ToolContext) -> ToolOutput {
+        let has_terminal = run.terminal().is_some();
+        let detaches = run.means_to_detach();
+        let job = self.jobs.start(command, run, limit);
+        if detaches {
+            // Nothing is detached until the shell has exited, and the session may end right after this call.
+            Watch::new(job.clone()).until(deadline(Some(TIME_TO_DETACH)), context).await;
+            if job.has_ended() {
+                return job.report(None, &[]);
+            }
+        }
+        let id = job.id;
+        let mut text = format!("Started job {id}. It reports when it ends. ");
+        text += &match has_terminal {
+            true => how_to_type(id),
+            false => {
+                "`jobs` can read it, await it or a `pattern` or `port`, or cancel it. It ends with this session.".into()
+            }
+        };
+        if detaches {
+            text += " Nothing of it is detached before its shell exits: for that, run `nohup … &` without async.";
+        }
+        ToolOutput::text(text).with_details(json!({"jobId": id, "summary": format!("job {id}")}))
+    }
+
+    /// Waits until the command ends or asks for input.
+    async fn attend(&self, job: Arc<Job>, limit: Option<Duration>, context: &ToolContext) -> Progress {
+        let mut watch = Watch::new(job.clone());
+        let outcome = watch.until(deadline(limit), context).await;
+        let ending = match (job.result(), outcome) {
+            (Some(JobResult { ending, adopted }), _) => {
+                self.jobs.forget(&job);
+                return Progress::Ended(ending, adopted);
+            }
+            (None, Outcome::WaitsForInput) => return Progress::Job(job.id, "is waiting for input"),
+            (None, Outcome::TimedOut) if self.allows_background() => return Progress::Job(job.id, "is still running"),
+            (None, Outcome::TimedOut) => Ending::TimedOut(limit.unwrap_or_default()),
+            (None, _) => Ending::Cancelled,
+        };
+        job.cancel.cancel();
+        self.jobs.forget(&job);
+        Progress::Ended(ending, None)
     }
 
     fn invocation(&self, args: Args) -> Result<Invocation> {
@@ -76,6 +133,19 @@ pub fn time_limit(seconds: f64) -> Result<Option<Duration>> {
     Ok(Duration::try_from_secs_f64(seconds).ok().filter(|limit| !limit.is_zero()))
 }
 
+pub fn deadline(limit: Option<Duration>) -> Option<tokio::time::Instant> {
+    tokio::time::Instant::now().checked_add(limit?)
+}
+
+/// The schema of `jobs` is not in the request, so this is all that the model knows of it.
+fn how_to_type(id: u64) -> String {
+    let send = json!({"tool": "jobs", "args": {"op": "send", "id": id, "text": "…\n"}});
+    format!(
+        "Type into it with `use` {send}; add \"keys\" such as [\"Ctrl+C\"], \"Enter\", \"Escape\" or \"Down\". \
+         Op \"wait\" waits for it, or for a \"pattern\" or \"port\". Op \"cancel\" ends it, as does the end of this session."
+    )
+}
+
 #[async_trait]
 impl Tool for Bash {
     fn name(&self) -> &str {
@@ -95,10 +165,11 @@ impl Tool for Bash {
                 "cwd": {"type": "string"},
                 "env": {"type": "object", "additionalProperties": {"type": "string"}},
                 "async": {"type": "boolean", "description": "Run as a background job, which reports when it ends"},
+                "pty": {"type": "boolean", "description": "Run on a terminal, for prompts, REPLs and full-screen programs. Returns when it ends or waits for input"},
             },
             "required": ["command"],
         });
-        if !self.workspace.settings.get(keys::ASYNC_ENABLED) {
+        if !self.allows_background() {
             schema["properties"].as_object_mut().expect("it is an object").shift_remove("async");
         }
         if self.workspace.sandbox.is_active() {
@@ -122,52 +193,84 @@ impl Tool for Bash {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let args: Args = parse_arguments(args)?;
-        let background = args.background;
-        if background {
-            self.check_background()?;
+        let Args { background, pty, .. } = args;
+        ensure!(
+            !background || self.allows_background(),
+            "The user has switched background jobs off. Run it without async."
+        );
+        if background || pty {
+            self.check_room()?;
         }
         let timeout = time_limit(args.timeout.unwrap_or(if background { 0.0 } else { DEFAULT_TIMEOUT }))?;
         let invocation = self.invocation(args)?;
         let started = Instant::now();
-        let run = Run::start(&invocation, &self.workspace)?;
+        let start = if pty { Run::start_on_terminal } else { Run::start };
+        let run = start(&invocation, &self.workspace)?;
         if background {
-            let id = self.jobs.start(&invocation.command, run, timeout);
-            let text = format!("Started job {id}. It reports when it ends; `jobs` can read, await or cancel it.");
-            return Ok(ToolOutput::text(text).with_details(json!({"jobId": id, "summary": format!("job {id}")})));
+            return Ok(self.start_job(&invocation.command, run, timeout, context).await);
         }
 
         let output = run.output();
-        let (ending, leftover) = run.finish(timeout, &context.cancel, Some(context)).await;
-        let elapsed = started.elapsed();
+        let progress = if pty {
+            self.attend(self.jobs.start(&invocation.command, run, None), timeout, context).await
+        } else {
+            let (ending, leftover) = run.finish(timeout, &context.cancel, Some(context)).await;
+            Progress::Ended(ending, leftover.map(|run| self.jobs.adopt(&invocation.command, run)))
+        };
         let output = output.lock().take_new();
-        let mut remarks = Vec::new();
-        if ending.failed() {
-            remarks.push(format!("Command {}.", ending.describe()));
-            remarks.extend(match ending {
-                Ending::TimedOut(_) => Some("Give it a longer timeout, or run it with async.".into()),
-                _ => hint(&output).map(str::to_owned),
-            });
-        }
-        remarks.extend(leftover.map(|run| self.jobs.adopt(&invocation.command, run)));
-        let text = match (output.as_str(), remarks.join(" ").as_str()) {
-            ("", "") => "(no output)".into(),
-            (text, "") | ("", text) => text.into(),
-            (output, remarks) => format!("{output}\n\n{remarks}"),
+        let mut result = match progress {
+            Progress::Ended(ending, adopted) => {
+                let advice = if pty { None } else { hint(&output) };
+                report(&output, &ending, advice, adopted, started.elapsed())
+            }
+            Progress::Job(id, doing) => {
+                let text = with_remarks(&output, &format!("Job {id} {doing}. {}", how_to_type(id)));
+                ToolOutput::text(text).with_details(json!({"jobId": id, "summary": format!("job {id} {doing}")}))
+            }
         };
-        let state = match &ending {
-            Ending::Exited(exit) => format!("exit {}", exit.code()),
-            Ending::TimedOut(_) => "timed out".into(),
-            Ending::Cancelled => "cancelled".into(),
-            Ending::Unknown => "ended".into(),
-        };
-        let mut details = json!({
-            "exitCode": ending.exit_code(),
-            "wallTimeMs": elapsed.as_millis() as u64,
-            "summary": format!("{state} in {:.1} s", elapsed.as_secs_f64()),
-        });
         if invocation.rights == Rights::Lifted {
-            details["unsandboxed"] = true.into();
+            result.details["unsandboxed"] = true.into();
         }
-        Ok(ToolOutput { is_error: ending.failed(), ..ToolOutput::text(text).with_details(details) })
+        Ok(result)
+    }
+}
+
+/// `advice` is given if the command failed.
+fn report(
+    output: &str,
+    ending: &Ending,
+    advice: Option<&str>,
+    adopted: Option<Adopted>,
+    elapsed: Duration,
+) -> ToolOutput {
+    let mut remarks = Vec::new();
+    if ending.failed() {
+        remarks.push(format!("Command {}.", ending.describe()));
+        remarks.extend(match ending {
+            Ending::TimedOut(_) => Some("Give it a longer timeout, or run it with async.".into()),
+            _ => advice.map(str::to_owned),
+        });
+    }
+    remarks.extend(adopted.map(|adopted| adopted.remark));
+    let state = match ending {
+        Ending::Exited(exit) => format!("exit {}", exit.code()),
+        Ending::TimedOut(_) => "timed out".into(),
+        Ending::Cancelled => "cancelled".into(),
+        Ending::Unknown => "ended".into(),
+    };
+    let details = json!({
+        "exitCode": ending.exit_code(),
+        "wallTimeMs": elapsed.as_millis() as u64,
+        "summary": format!("{state} in {:.1} s", elapsed.as_secs_f64()),
+    });
+    let text = with_remarks(output, &remarks.join(" "));
+    ToolOutput { is_error: ending.failed(), ..ToolOutput::text(text).with_details(details) }
+}
+
+fn with_remarks(output: &str, remarks: &str) -> String {
+    match (output, remarks) {
+        ("", "") => "(no output)".into(),
+        (text, "") | ("", text) => text.into(),
+        (output, remarks) => format!("{output}\n\n{remarks}"),
     }
 }

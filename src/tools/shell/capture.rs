@@ -1,9 +1,10 @@
 //! A command's output in bounded memory: its start, its end, and how to reach the rest.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use regex::Regex;
 
+use super::finder::Finder;
 use crate::base::text;
 
 const PROGRESS_LINES: usize = 8;
@@ -23,6 +24,10 @@ pub struct Capture {
     taken: u64,
     /// Says where the whole output is, or why it is not anywhere.
     pub whereabouts: String,
+    /// The URL of the artifact that has its start, if there is one.
+    pub artifact: Option<String>,
+    /// Each sees all that arrives.
+    finders: Vec<Weak<Mutex<Finder>>>,
 }
 
 impl Capture {
@@ -43,6 +48,20 @@ impl Capture {
         self.tail.extend_from_slice(chunk);
         self.bytes += chunk.len() as u64;
         self.newlines += newlines(chunk);
+        self.finders.retain(|finder| finder.strong_count() > 0);
+        for finder in self.finders.iter().filter_map(Weak::upgrade) {
+            finder.lock().expect("no panic while matching").feed(chunk);
+        }
+    }
+
+    /// Has `finder` see what arrives from now on, and with `from_start` what is still held.
+    pub fn show_to(&mut self, finder: &Arc<Mutex<Finder>>, from_start: bool) {
+        self.finders.push(Arc::downgrade(finder));
+        if from_start {
+            let mut finder = finder.lock().expect("no panic while matching");
+            finder.look_at(&clean(&self.head));
+            finder.feed(&self.tail);
+        }
     }
 
     pub fn last_lines(&self) -> String {
@@ -84,7 +103,7 @@ fn character_start(bytes: &[u8], within: usize) -> usize {
 }
 
 /// The text that a terminal would be left showing: no escape sequences, and the last state of a redrawn line.
-fn clean(bytes: &[u8]) -> String {
+pub fn clean(bytes: &[u8]) -> String {
     static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])").expect("a valid pattern")
     });

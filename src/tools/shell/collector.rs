@@ -2,15 +2,17 @@
 
 use std::io::{self, PipeWriter};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
 use super::capture::Capture;
+use super::terminal::{Screen, Terminal};
 use crate::base::process::{GRACE, OutputPipe};
 use crate::base::tool::ToolContext;
 use crate::config::keys::{ARTIFACT_MAX_MB, ARTIFACT_SPILL_KB};
@@ -21,6 +23,8 @@ use crate::tools::Workspace;
 const CHUNK: usize = 64 << 10;
 /// Enough reads to empty the largest pipe, yet a bound when something keeps filling it.
 const CATCH_UP_READS: usize = 17;
+/// A terminal gives 4 KB at a time.
+const TERMINAL_CATCH_UP_READS: usize = 40;
 const ROOM_FOR_JOURNAL: u64 = 64 << 20;
 /// A prompt or a row of dots has no line end to wait for.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
@@ -28,11 +32,61 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Output that can be read while it is still being collected.
 #[derive(Clone)]
-pub struct Output(Arc<Mutex<Capture>>);
+pub struct Output {
+    capture: Arc<Mutex<Capture>>,
+    /// For output that is drawn on a screen first.
+    requests: Option<mpsc::UnboundedSender<Request>>,
+}
+
+/// Asks for what is on the screen to join the output.
+struct Request {
+    repeats_picture: bool,
+    done: oneshot::Sender<()>,
+}
 
 impl Output {
     pub fn lock(&self) -> MutexGuard<'_, Capture> {
-        self.0.lock().expect("no panic while capturing")
+        self.capture.lock().expect("no panic while capturing")
+    }
+
+    /// Adds what is new on the command's screen, if it has one. A full screen comes even if it is as it was.
+    pub async fn catch_up(&self) {
+        self.request(true).await;
+    }
+
+    /// The same, without repeating anything.
+    pub async fn settle_screen(&self) {
+        self.request(false).await;
+    }
+
+    async fn request(&self, repeats_picture: bool) {
+        let Some(requests) = &self.requests else { return };
+        let (done, is_done) = oneshot::channel();
+        // Either fails only if the output is over, and then all of it is there.
+        let _ = requests.send(Request { repeats_picture, done });
+        let _ = is_done.await;
+    }
+}
+
+/// The screen that a terminal's output passes through.
+struct Display {
+    screen: Arc<Mutex<Screen>>,
+    terminal: Weak<Terminal>,
+    requests: mpsc::UnboundedReceiver<Request>,
+}
+
+impl Display {
+    /// Returns the lines that have left the screen.
+    fn draw(&self, output: &[u8]) -> String {
+        let effects = self.screen().draw(output);
+        if let Some(terminal) = self.terminal.upgrade().filter(|_| !effects.answers.is_empty()) {
+            terminal.answer(effects.answers.as_bytes());
+        }
+        effects.scrolled
+    }
+
+    fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.screen.lock().expect("no panic while drawing")
     }
 }
 
@@ -41,7 +95,9 @@ pub struct Collector {
     /// Names the artifact.
     tool: &'static str,
     /// `None` once every writer has closed it.
-    pipe: Option<OutputPipe>,
+    pub(super) pipe: Option<OutputPipe>,
+    /// `None` without a terminal, and once the pipe is closed.
+    display: Option<Display>,
     buffer: Vec<u8>,
     masker: Masker,
     pub(super) output: Output,
@@ -62,19 +118,32 @@ impl Collector {
     /// One pipe for both of a child's streams keeps their order.
     pub fn new(tool: &'static str, workspace: &Workspace) -> Result<(Self, PipeWriter)> {
         let (pipe, writer) = OutputPipe::new().context("Cannot create a pipe")?;
+        Ok((Self::reading(tool, pipe, workspace), writer))
+    }
+
+    pub(super) fn of_terminal(terminal: &Arc<Terminal>, pipe: OutputPipe, workspace: &Workspace) -> Self {
+        let mut collector = Self::reading("bash", pipe, workspace);
+        let (sender, requests) = mpsc::unbounded_channel();
+        collector.output.requests = Some(sender);
+        collector.display =
+            Some(Display { screen: terminal.shared_screen(), terminal: Arc::downgrade(terminal), requests });
+        collector
+    }
+
+    fn reading(tool: &'static str, pipe: OutputPipe, workspace: &Workspace) -> Self {
         let limit = workspace.settings.get(ARTIFACT_SPILL_KB) << 10;
-        let collector = Self {
+        Self {
             tool,
             pipe: Some(pipe),
+            display: None,
             buffer: vec![0; CHUNK],
             masker: Masker::default(),
-            output: Output(Arc::new(Capture::new(limit).into())),
+            output: Output { capture: Arc::new(Capture::new(limit).into()), requests: None },
             limit,
             artifacts: workspace.artifacts.clone(),
             max_megabytes: workspace.settings.get(ARTIFACT_MAX_MB),
             spill: None,
-        };
-        Ok((collector, writer))
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -101,9 +170,14 @@ impl Collector {
         let mut release_at = None;
         let value = loop {
             let Some(pipe) = &mut self.pipe else { break event.await };
+            let request = async { self.display.as_mut()?.requests.recv().await };
             tokio::select! {
                 biased;
                 value = &mut event => break value,
+                Some(request) = request => {
+                    self.catch_up(request.repeats_picture).await;
+                    let _ = request.done.send(());
+                }
                 () = sleep_until(show_at.unwrap_or_else(Instant::now)), if show_at.is_some() => {
                     show_at = None;
                     progress.inspect(|context| context.show_progress(self.output.lock().last_lines()));
@@ -120,38 +194,58 @@ impl Collector {
                 }
             }
         };
-        for _ in 0..CATCH_UP_READS {
+        self.catch_up(false).await;
+        value
+    }
+
+    async fn catch_up(&mut self, repeats_picture: bool) {
+        for _ in 0..if self.display.is_some() { TERMINAL_CATCH_UP_READS } else { CATCH_UP_READS } {
             match self.pipe.as_mut().map(|pipe| pipe.read_now(&mut self.buffer)) {
                 Some(Ok(count)) => drop(self.accept(Ok(count)).await),
                 _ => break,
             }
         }
+        self.transcribe(repeats_picture).await;
         self.release().await;
         if let Some(spill) = &mut self.spill
             && let Err(error) = spill.file.flush().await
         {
             self.give_way(error).await;
         }
-        value
+    }
+
+    async fn transcribe(&mut self, repeats_picture: bool) {
+        let Some(display) = &self.display else { return };
+        let news = display.screen().transcribe(repeats_picture);
+        self.pass_on(news.as_bytes()).await;
     }
 
     /// Returns whether any output has got past the masker.
     async fn accept(&mut self, read: io::Result<usize>) -> bool {
         let Ok(count @ 1..) = read else {
             self.pipe = None;
+            self.transcribe(false).await;
             self.release().await;
+            self.display = None;
             return true;
         };
         let buffer = std::mem::take(&mut self.buffer);
-        let masked = self.masker.feed(&buffer[..count]);
-        self.keep(&masked).await;
-        let has_passed_any = !masked.is_empty();
+        let has_passed_any = match self.display.as_ref().map(|display| display.draw(&buffer[..count])) {
+            Some(lines) => self.pass_on(lines.as_bytes()).await,
+            None => self.pass_on(&buffer[..count]).await,
+        };
         self.buffer = buffer;
-        if count == CHUNK {
-            // The terminal is drawn by this thread too, and a flood always has more to read.
+        if count == CHUNK || self.display.is_some() {
+            // Our own terminal is drawn by this thread too, and a flood always has more to read.
             tokio::task::yield_now().await;
         }
         has_passed_any
+    }
+
+    async fn pass_on(&mut self, bytes: &[u8]) -> bool {
+        let masked = self.masker.feed(bytes);
+        self.keep(&masked).await;
+        !masked.is_empty()
     }
 
     async fn release(&mut self) {
@@ -172,8 +266,10 @@ impl Collector {
     }
 
     fn start_spilling(&mut self) {
-        self.output.lock().whereabouts = match self.artifacts.create(self.tool) {
+        let mut capture = self.output.lock();
+        capture.whereabouts = match self.artifacts.create(self.tool) {
             Ok((url, file)) => {
+                capture.artifact = Some(url.clone());
                 let whereabouts = format!("The whole output is {url}");
                 self.spill = Some(Spill { url, file: file.into(), room: self.max_megabytes << 20 });
                 whereabouts

@@ -37,7 +37,7 @@ pub const UNATTENDED: &[(&str, &str)] = &[
     ("PYTHONUNBUFFERED", "1"),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Invocation {
     pub command: String,
     pub cwd: Option<PathBuf>,
@@ -80,7 +80,7 @@ impl Invocation {
         cfg!(unix) && self.command.len() <= LONGEST_ARGUMENT
     }
 
-    fn to_command(&self, workspace: &Workspace) -> Result<Command> {
+    pub fn to_command(&self, workspace: &Workspace) -> Result<Command> {
         let cwd = self.cwd.as_ref().unwrap_or(&workspace.dirs.cwd);
         ensure!(cwd.is_dir(), "Cannot run in {}: there is no such folder.", cwd.display());
         ensure!(!self.command.contains('\0'), "A command cannot hold a NUL character. Write it as printf '\\0'.");
@@ -124,7 +124,9 @@ pub fn hint(output: &str) -> Option<&'static str> {
     if output.contains("editor 'false'") {
         Some("No editor can open here. Pass the text as an option (-m, -F), or keep the default with GIT_EDITOR=true.")
     } else if NO_TERMINAL.iter().any(|sign| output.contains(sign)) {
-        Some("There is no terminal and no input here. Use a non-interactive option, or ask the user to run it.")
+        Some(
+            "There is no terminal and no input here. Use a non-interactive option or `pty`, or ask the user to run it.",
+        )
     } else {
         None
     }

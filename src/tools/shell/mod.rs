@@ -3,9 +3,12 @@
 mod bash;
 mod capture;
 mod collector;
+mod detach;
+mod finder;
 mod invocation;
 mod jobs;
 mod run;
+mod terminal;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +20,7 @@ use tokio::sync::mpsc;
 
 pub use self::bash::time_limit;
 pub use self::collector::Collector;
+pub use self::detach::left_running;
 pub use self::invocation::UNATTENDED;
 use self::invocation::{Invocation, Rights};
 use self::jobs::Jobs;
@@ -26,7 +30,7 @@ use crate::backends::changes::Call;
 use crate::base::message::{Message, ShellRun, now_ms};
 use crate::base::tool::{Tool, ToolContext};
 
-/// The commands of one session. Dropping it ends those that still run in the background.
+/// The commands of one session. Dropping it ends those that still run in the background, unless they are detached.
 pub struct Shell {
     workspace: Arc<Workspace>,
     jobs: Arc<Jobs>,
@@ -35,7 +39,7 @@ pub struct Shell {
 impl Shell {
     /// `finished_jobs` gets a note for each job that ends while nobody waits for it.
     pub fn new(workspace: Arc<Workspace>, finished_jobs: mpsc::UnboundedSender<Message>) -> Self {
-        Self { jobs: Arc::new(Jobs::new(finished_jobs, workspace.changes.clone())), workspace }
+        Self { jobs: Arc::new(Jobs::new(finished_jobs, workspace.clone())), workspace }
     }
 
     pub fn bash(&self) -> Arc<dyn Tool> {
@@ -81,7 +85,8 @@ impl Shell {
         let (ending, leftover) = run.finish(None, &context.cancel, Some(context)).await;
         if let Some(leftover) = leftover {
             // Not a job, whose output would reach the model: the user may have kept this command from it.
-            tokio::spawn(leftover.linger(self.jobs.shutdown.clone()));
+            let shutdown = self.jobs.shutdown.clone();
+            tokio::spawn(async move { leftover.linger(&shutdown, &shutdown).await });
         }
         let output = output.lock().take_new();
         Ok(ShellRun {

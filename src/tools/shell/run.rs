@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::pin::pin;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,13 +10,16 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::collector::{Collector, Output};
-use super::invocation::Invocation;
-use crate::base::process::{Exit, Process};
+use super::detach::Plan;
+use super::invocation::{Invocation, Rights};
+use super::terminal::Terminal;
+use crate::base::process::{Detached, Exit, Process};
 use crate::base::tool::ToolContext;
 use crate::tools::Workspace;
 
 /// The last stage of `a > >(b)` ends just after the shell does, and is not worth a job.
 const STRAGGLER_WAIT: Duration = Duration::from_millis(100);
+const MOST_PIDS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
@@ -52,16 +56,73 @@ impl Ending {
     }
 }
 
+/// A shell and all that it starts. Dropping it ends them, but for those that were detached when the shell exited.
 pub struct Run {
     process: Process,
     collector: Collector,
+    /// After the collector, which must be dropped first.
+    detached: Option<Detached>,
+    /// Why what the command meant to detach is not.
+    detach_failure: Option<std::io::Error>,
+    plan: Plan,
+    /// Until the shell exits.
+    terminal: Option<Arc<Terminal>>,
+    /// The Unix session of its processes.
+    pub session: Option<u32>,
+    pub is_lifted: bool,
 }
 
 impl Run {
     pub fn start(invocation: &Invocation, workspace: &Workspace) -> Result<Self> {
+        let mut prepared = invocation.clone();
+        let plan = Plan::prepare(&mut prepared, false, workspace);
         let (collector, writer) = Collector::new("bash", workspace)?;
-        let process = invocation.start(workspace, writer)?;
-        Ok(Self { process, collector })
+        let process = prepared.start(workspace, writer)?;
+        Ok(Self::new(process, collector, plan, invocation.rights))
+    }
+
+    pub fn start_on_terminal(invocation: &Invocation, workspace: &Workspace) -> Result<Self> {
+        let mut prepared = invocation.clone();
+        let plan = Plan::prepare(&mut prepared, true, workspace);
+        let (terminal, process, pipe) = Terminal::start(&prepared, &invocation.command, workspace)?;
+        let terminal = Arc::new(terminal);
+        let collector = Collector::of_terminal(&terminal, pipe, workspace);
+        Ok(Self { terminal: Some(terminal), ..Self::new(process, collector, plan, invocation.rights) })
+    }
+
+    fn new(process: Process, collector: Collector, plan: Plan, rights: Rights) -> Self {
+        let session = process.id();
+        let is_lifted = rights == Rights::Lifted;
+        Self { process, collector, detached: None, detach_failure: None, plan, terminal: None, session, is_lifted }
+    }
+
+    pub fn terminal(&self) -> Option<Weak<Terminal>> {
+        self.terminal.as_ref().map(Arc::downgrade)
+    }
+
+    pub fn means_to_detach(&self) -> bool {
+        self.plan.detaches()
+    }
+
+    /// Whether all that the shell left running outlives the session.
+    pub fn is_detached(&self) -> bool {
+        self.detached.as_ref().is_some_and(|detached| !detached.has_others())
+    }
+
+    /// Tells the model what the end of the session does to what the shell left running.
+    pub fn fate(&self) -> String {
+        let Some(detached) = &self.detached else {
+            return match &self.detach_failure {
+                Some(error) => format!("It ends with this session, since it could not be detached: {error}."),
+                None => "It ends with this session; only what is started with nohup outlives that.".into(),
+            };
+        };
+        let pids: Vec<_> = detached.pids().iter().take(MOST_PIDS).map(u32::to_string).collect();
+        let pids = pids.join(", ");
+        match detached.has_others() {
+            true => format!("The detached part (pid {pids}) outlives this session, and the rest ends with it."),
+            false => format!("It is detached (pid {pids}), so it outlives this session."),
+        }
     }
 
     pub fn output(&self) -> Output {
@@ -91,8 +152,9 @@ impl Run {
         let ending = self.collector.collect_until(ending, progress).await;
         match ending {
             Ending::Exited(_) => {
-                let is_over = self.settle(sleep(STRAGGLER_WAIT)).await;
-                return (ending, (!is_over).then_some(self));
+                self.terminal = None;
+                let has_leftovers = self.sort_leftovers().await;
+                return (ending, has_leftovers.then_some(self));
             }
             Ending::TimedOut(_) => {
                 self.collector.collect_until(cancel.run_until_cancelled(self.process.end()), progress).await;
@@ -102,13 +164,44 @@ impl Run {
         (ending, None)
     }
 
-    /// Waits for what the shell left running.
-    pub async fn linger(mut self, cancel: CancellationToken) -> Ending {
+    /// Finds out what is detached. Returns whether anything at all still runs.
+    async fn sort_leftovers(&mut self) -> bool {
+        if self.plan.detaches() {
+            // What has left both the session and the pipe would pass for over.
+            self.collector.collect_until(sleep(STRAGGLER_WAIT), None).await;
+        } else if self.settle(sleep(STRAGGLER_WAIT)).await {
+            return false;
+        }
+        match Detached::take_over(&mut self.process, self.collector.pipe.as_mut(), self.plan.outcome()) {
+            Ok(detached) => self.detached = detached,
+            Err(error) => self.detach_failure = Some(error),
+        }
+        !self.settle(async {}).await
+    }
+
+    /// Waits for what the shell left running. `cancel` ends all of it, unless `shutdown` was the cause.
+    pub async fn linger(mut self, cancel: &CancellationToken, shutdown: &CancellationToken) -> Ending {
         if self.settle(cancel.cancelled()).await {
             return Ending::Unknown;
         }
-        self.abandon();
+        match self.detached.take() {
+            Some(detached) => {
+                drop(self.collector);
+                if !shutdown.is_cancelled() {
+                    detached.end();
+                }
+            }
+            None => self.abandon(),
+        }
         Ending::Cancelled
+    }
+
+    fn is_over(&mut self) -> bool {
+        match &mut self.detached {
+            // It is asked even while the pipe is open, since that keeps it up to date.
+            Some(detached) => detached.is_over() && !self.collector.is_open(),
+            None => !self.collector.is_open() && self.process.is_over(),
+        }
     }
 
     /// Whether the pipe closed and every process ended before `limit`.
@@ -118,7 +211,7 @@ impl Run {
         let mut pause = Duration::from_millis(1);
         // Looks once more after the limit, which a busy machine can reach before our first look.
         let mut is_late = false;
-        while self.collector.is_open() || !self.process.is_over() {
+        while !self.is_over() {
             if is_late {
                 return false;
             }

@@ -5,6 +5,7 @@ mod claude_rules;
 mod commands;
 mod folders;
 mod settings;
+mod typing;
 
 use std::os::unix::fs::PermissionsExt;
 

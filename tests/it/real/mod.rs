@@ -27,6 +27,8 @@ mod sandbox;
 mod schemas;
 mod searx;
 mod servers;
+#[cfg(target_os = "linux")]
+mod terminals;
 #[cfg(unix)]
 mod tmux;
 mod wayland;

@@ -1,3 +1,8 @@
+#[cfg(target_os = "linux")]
+mod detached;
+mod terminal;
+mod waiting;
+
 use std::fs;
 use std::process::Command;
 use std::time::Duration;
@@ -96,7 +101,7 @@ fn is_running(pid: &str) -> bool {
 #[tokio::test]
 async fn both_streams_arrive_in_order_with_the_exit_code() {
     let fixture = Fixture::new();
-    let output = fixture.call(json!({"command": "echo 1; echo 2 >&2; echo 3; exit 7", "pty": true})).await.unwrap();
+    let output = fixture.call(json!({"command": "echo 1; echo 2 >&2; echo 3; exit 7"})).await.unwrap();
     assert_eq!(text_of(&output.content), "1\n2\n3\n\nCommand exited with code 7.");
     assert!(output.is_error && output.details["exitCode"] == 7);
     assert_eq!(fixture.bash("true").await, "(no output)");

@@ -1,0 +1,131 @@
+//! Commands that run in the background, and the `jobs` tool that reaches them.
+
+mod job;
+mod tool;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+pub use self::job::{Job, JobResult};
+pub use self::watch::{Outcome, Watch};
+use super::run::Run;
+use crate::backends::changes::Running;
+use crate::base::message::{Message, Note, now_ms};
+use crate::base::tool::ToolOutput;
+use crate::tools::Workspace;
+
+/// Older finished jobs are forgotten, since each holds the ends of its output.
+const FINISHED_KEPT: usize = 32;
+
+pub struct Jobs {
+    pub shutdown: CancellationToken,
+    finished: mpsc::UnboundedSender<Message>,
+    table: Mutex<BTreeMap<u64, Arc<Job>>>,
+    workspace: Arc<Workspace>,
+}
+
+/// The job that a shell's leftovers have become.
+#[derive(Clone)]
+pub struct Adopted {
+    pub id: u64,
+    /// Says so, and what ends with the session.
+    pub remark: String,
+}
+
+impl Jobs {
+    pub fn new(finished: mpsc::UnboundedSender<Message>, workspace: Arc<Workspace>) -> Self {
+        Self { shutdown: CancellationToken::new(), finished, table: Mutex::default(), workspace }
+    }
+
+    pub fn start(self: &Arc<Self>, command: &str, run: Run, timeout: Option<Duration>) -> Arc<Job> {
+        let jobs = self.clone();
+        let job = self.add(command, &run);
+        let recorded = self.record(&job);
+        let started = job.clone();
+        tokio::spawn(async move {
+            let (ending, leftover) = run.finish(timeout, &job.cancel, None).await;
+            let adopted = leftover.map(|run| jobs.adopt(&job.title, run));
+            jobs.conclude(&job, recorded, JobResult { ending, adopted }).await;
+        });
+        started
+    }
+
+    /// Makes a job of what a shell left running.
+    pub fn adopt(self: &Arc<Self>, command: &str, run: Run) -> Adopted {
+        let jobs = self.clone();
+        let job = self.add(command, &run);
+        let id = job.id;
+        let remark =
+            format!("What it left running is now job {id}; `jobs` can read, await or cancel it. {}", run.fate());
+        let recorded = self.record(&job);
+        tokio::spawn(async move {
+            let ending = run.linger(&job.cancel, &jobs.shutdown).await;
+            jobs.conclude(&job, recorded, JobResult { ending, adopted: None }).await;
+        });
+        Adopted { id, remark }
+    }
+
+    /// For a job that ended within the call that started it.
+    pub fn forget(&self, job: &Job) {
+        self.table().remove(&job.id);
+    }
+
+    fn add(&self, command: &str, run: &Run) -> Arc<Job> {
+        let mut table = self.table();
+        let id = table.last_key_value().map_or(1, |(id, _)| id + 1);
+        let finished = table.values().rev().filter(|job| job.has_ended());
+        for id in finished.skip(FINISHED_KEPT).map(|job| job.id).collect::<Vec<_>>() {
+            table.remove(&id);
+        }
+        let job = Arc::new(Job::new(id, command, run, self.shutdown.child_token()));
+        table.insert(id, job.clone());
+        job
+    }
+
+    fn get(&self, id: u64) -> Result<Arc<Job>> {
+        let job = self.table().get(&id).cloned();
+        job.with_context(|| format!("There is no job {id}. {}", self.list()))
+    }
+
+    fn record(&self, job: &Job) -> Option<Running> {
+        self.workspace.changes.as_ref()?.begin_job(&job.title)
+    }
+
+    async fn conclude(&self, job: &Job, recorded: Option<Running>, result: JobResult) {
+        if let Some(recorded) = recorded {
+            recorded.finish().await;
+        }
+        job.result.send_replace(Some(result));
+        if job.result.receiver_count() == 0 && !job.cancel.is_cancelled() {
+            let ToolOutput { content, details, .. } = job.report(None, &[]);
+            let note =
+                Note { kind: "omp.job".into(), content, display: true, details, timestamp: now_ms(), dense: None };
+            // Nobody listens once the session is closing.
+            let _ = self.finished.send(Message::Note(note));
+        }
+    }
+
+    fn table(&self) -> MutexGuard<'_, BTreeMap<u64, Arc<Job>>> {
+        self.table.lock().expect("no panic while listing jobs")
+    }
+
+    /// How many run that would end with the session.
+    pub fn running(&self) -> usize {
+        self.table().values().filter(|job| !job.has_ended() && !job.is_detached).count()
+    }
+
+    pub fn headlines(&self) -> Vec<String> {
+        self.table().values().map(|job| job.headline(None)).collect()
+    }
+
+    fn list(&self) -> String {
+        let rows = self.headlines();
+        if rows.is_empty() { "There are no jobs.".into() } else { rows.join("\n") }
+    }
+}
