@@ -14,7 +14,7 @@ use super::manifest::ToolEntry;
 use crate::backends::mcp::PREFIX;
 use crate::base::event::Level;
 use crate::base::message::{Arguments, ToolResult};
-use crate::base::tool::{BadArguments, Exposure, RESERVED_NAMES, Tier, Tool, ToolContext, ToolOutput};
+use crate::base::tool::{BadArguments, Exposure, RESERVED_NAMES, StandIn, Tier, Tool, ToolContext, ToolOutput};
 use crate::secrets;
 
 struct ModuleTool {
@@ -111,6 +111,14 @@ impl Tool for ModuleTool {
 
     fn paths(&self, args: &Arguments) -> Vec<String> {
         self.replaced.iter().flat_map(|tool| tool.paths(args)).collect()
+    }
+
+    fn stand_in(&self, args: &Arguments) -> Result<Option<StandIn>> {
+        match self.replaced.as_ref().map(|tool| tool.stand_in(args)) {
+            // The replacement may take other arguments.
+            Some(Err(error)) if error.is::<BadArguments>() => Ok(None),
+            stand_in => stand_in.unwrap_or(Ok(None)),
+        }
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {

@@ -69,6 +69,7 @@ impl Exit {
 
 /// How a terminal treats what is typed.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(windows, allow(dead_code))]
 pub struct InputMode {
     /// Whether the program gets nothing until the line is entered.
     pub is_by_line: bool,

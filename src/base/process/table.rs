@@ -18,6 +18,7 @@ pub struct Entry {
     /// Whether it is on a processor or waits for a disk.
     pub is_working: bool,
     /// The device number of its terminal. This and the next are 0 where there is no `/proc`.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub terminal: u64,
     /// In ticks since the machine started. It tells the process from a later one with the same id.
     pub started: u64,

@@ -1,7 +1,9 @@
 //! Which of the statements that a line runs with `&` it also detaches, with `nohup`, `setsid` or `disown`.
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
+use regex::Regex;
 use tree_sitter::Node;
 
 use super::{TIME_LIMIT, grammar};
@@ -28,7 +30,8 @@ pub struct Background {
     pub detaches: bool,
     /// Whether it leaves a statement in the background without them.
     pub has_plain: bool,
-    /// The offset just past the `&` of each detached statement of the line itself.
+    /// The offset just past the `&` of each detached statement of the line itself. There are none if the grammar
+    /// cannot read all of the line, since it may then have taken a here-document for statements.
     pub detached: Vec<usize>,
 }
 
@@ -36,6 +39,8 @@ pub struct Background {
 struct Job {
     end: usize,
     is_detached: bool,
+    /// Whether the whole line was read without an error.
+    is_certain: bool,
     /// The variable that holds its `$!`.
     variable: Option<String>,
 }
@@ -50,7 +55,7 @@ impl Background {
         Self {
             detaches,
             has_plain: has_plain(&jobs) || (detaches && jobs.is_empty() && inner_has_plain()),
-            detached: jobs.iter().filter(|job| job.is_detached).map(|job| job.end).collect(),
+            detached: jobs.iter().filter(|job| job.is_detached && job.is_certain).map(|job| job.end).collect(),
         }
     }
 
@@ -67,15 +72,33 @@ fn runs_any(text: &str, programs: &[&str], dirs: &Dirs) -> bool {
 
 fn jobs_of(text: &str, dirs: &Dirs) -> Vec<Job> {
     let mut jobs: Vec<Job> = Vec::new();
-    let Some(tree) = grammar::tree(&grammar::respell(text), Instant::now() + TIME_LIMIT) else { return jobs };
+    // The grammar cannot read an `&` behind the start of a here-document, so it is not shown one.
+    static AFTER_DOCUMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)(<<.*[^&\n])&( *)$").expect("a valid pattern"));
+    let parsed = grammar::respell(&AFTER_DOCUMENT.replace_all(text, "$1 $2"));
+    let Some(tree) = grammar::tree(&parsed, Instant::now() + TIME_LIMIT) else { return jobs };
+    let is_certain = !tree.root_node().has_error();
+    let job = |statement: &str, end: usize| Job {
+        end,
+        is_detached: runs_any(statement, &["nohup", "setsid"], dirs),
+        is_certain,
+        variable: None,
+    };
     let source = |node: Node| text.get(node.byte_range()).unwrap_or_default();
     let mut pending = vec![tree.root_node()];
     while let Some(node) = pending.pop() {
         match node.kind() {
             "&" if node.parent().is_some_and(|parent| SEQUENCES.contains(&parent.kind())) => {
-                let statement = node.prev_sibling().map_or("", source);
-                let is_detached = runs_any(statement, &["nohup", "setsid"], dirs);
-                jobs.push(Job { end: node.end_byte(), is_detached, variable: None });
+                jobs.push(job(node.prev_sibling().map_or("", source), node.end_byte()));
+            }
+            "heredoc_redirect" => {
+                let opening = source(node).lines().next().unwrap_or_default().trim_end();
+                if opening.ends_with('&') && !opening.ends_with("&&") {
+                    jobs.push(job(
+                        &text[node.parent().unwrap_or(node).start_byte()..node.start_byte()],
+                        node.start_byte() + opening.len(),
+                    ));
+                }
             }
             "variable_assignment" => {
                 if let Some((name, "$!" | "\"$!\"")) = source(node).split_once('=')
@@ -135,6 +158,8 @@ mod tests {
             ("for n in 1 2; do a &@ disown $!; done", true, false),
             ("(nohup a &@); (b &)", true, true),
             ("nohup sh -c 'a & b & wait' &@", true, false),
+            ("nohup a <<'E' >log &@\nb &\nE\nc &", true, true),
+            ("cat >start <<E\nnohup a <<F &\nF\nE\nc &", false, true),
             ("bash -c 'nohup a &'", true, false),
             ("bash -c 'nohup a & b &'", true, true),
         ] {

@@ -4,24 +4,28 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::invocation::Invocation;
+use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
 use crate::base::process::table::Entry;
 use crate::base::process::{Detaching, Spared, survivors};
 use crate::base::text::first_line;
 use crate::secrets;
-use crate::shell::Background;
+use crate::shell::{Background, Line};
 use crate::tools::Workspace;
 
 /// Set for a command that detaches something. Its value is the path of [`Plan::record`].
 const VARIABLE: &str = "OMP_DETACHED";
+const LONGEST_SCRIPT: u64 = 256 << 10;
 const MOST_NAMED: usize = 4;
 const LONGEST_NAME: usize = 100;
 
 /// What a command's text says of the processes that it will leave running.
 ///
 /// The processes themselves tell too little: `disown` leaves no trace, and node wipes out that of `nohup`.
-#[derive(Default)]
 pub struct Plan {
+    command: String,
+    /// With the command's own folder.
+    dirs: Dirs,
     has_plain: bool,
     /// For a command that detaches something. If it has plain jobs too, its shell notes the detached ones here.
     record: Option<PathBuf>,
@@ -31,12 +35,14 @@ impl Plan {
     /// Also gives `invocation` what the plan needs of it.
     pub fn prepare(invocation: &mut Invocation, has_terminal: bool, workspace: &Workspace) -> Self {
         let command = &mut invocation.command;
-        if !command.contains('&') && !Background::may_detach(command) {
-            return Self::default();
-        }
-        let Background { detaches, has_plain, detached } = Background::of(command, &workspace.dirs);
+        let mut dirs = workspace.dirs.clone();
+        dirs.cwd = invocation.cwd.clone().unwrap_or(dirs.cwd);
+        let needs_parse = command.contains('&') || Background::may_detach(command);
+        let background = if needs_parse { Background::of(command, &dirs) } else { Background::default() };
+        let Background { detaches, has_plain, detached } = background;
+        let mut plan = Self { command: command.clone(), dirs, has_plain, record: None };
         if !detaches {
-            return Self { has_plain, record: None };
+            return plan;
         }
         if has_plain {
             for &end in detached.iter().rev() {
@@ -49,7 +55,8 @@ impl Plan {
         }
         let record = workspace.sandbox.temp_dir().join(format!("omp-detached-{}", uuid::Uuid::now_v7()));
         invocation.env.insert(VARIABLE.into(), record.to_string_lossy().into());
-        Self { has_plain, record: Some(record) }
+        plan.record = Some(record);
+        plan
     }
 
     pub fn detaches(&self) -> bool {
@@ -65,11 +72,21 @@ impl Plan {
                 Spared::Listed(noted.lines().filter_map(|pid| pid.parse().ok()).collect())
             }
             (None, true) => Spared::None,
-            // A script that it ran may have used `nohup`.
+            (None, false) if self.scripts_only_detach() => Spared::All,
+            // Something that it ran may have used `nohup` all the same.
             (None, false) => Spared::Listed(Vec::new()),
         };
         let marker = self.record.as_ref().map(|record| format!("{VARIABLE}={}", record.display()));
         Detaching { spared, marker }
+    }
+
+    /// Whether the scripts that the command names detach something, and leave nothing else in the background.
+    fn scripts_only_detach(&self) -> bool {
+        let mut scripts = Line::parse(&self.command, &self.dirs).operands().scripts;
+        scripts.retain(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LONGEST_SCRIPT));
+        let texts = scripts.iter().filter_map(|path| read_text(path).ok().flatten());
+        let found: Vec<_> = texts.map(|text| Background::of(&text, &self.dirs)).collect();
+        found.iter().any(|script| script.detaches) && !found.iter().any(|script| script.has_plain)
     }
 }
 

@@ -62,6 +62,7 @@ fn a_python_repl_is_awaited_while_it_works_and_can_be_interrupted() {
     enter(&mut agent, "import time; print('slow', end='', flush=True); time.sleep(3); twice(4)\n", "slow8\n");
     jobs(&mut agent, json!({"op": "send", "text": "print(twice(5)); time.sleep(300)\n", "pattern": "^10$"}), "matches");
     jobs(&mut agent, json!({"op": "send", "keys": ["Ctrl+C"]}), "KeyboardInterrupt");
+    enter(&mut agent, "twice(6)\n", "\n12\n");
     jobs(&mut agent, json!({"op": "send", "keys": ["Ctrl+D"]}), "exited with code 0");
 }
 

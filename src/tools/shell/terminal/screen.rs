@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU16;
 
+use unicode_width::UnicodeWidthStr;
 use vt100::capture::{BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 
 pub const ROWS: NonZeroU16 = NonZeroU16::new(40).unwrap();
@@ -71,7 +72,8 @@ impl Screen {
         let screen = self.parser.screen();
         let (row, column) = screen.cursor_position();
         let text = screen.rows(0, column).nth(row.into()).unwrap_or_default();
-        format!("{text:<0$}", usize::from(column))
+        let blanks = usize::from(column).saturating_sub(text.width());
+        text + &" ".repeat(blanks)
     }
 
     /// What is on the screen and not yet in the transcript.
@@ -97,15 +99,16 @@ impl Screen {
         let news = self.news();
         if self.is_full() {
             self.last_picture = self.picture();
-        } else {
+        }
+        if !self.parser.screen().alternate_screen() {
             self.parser.callbacks_mut().transcribed = self.rows().into();
         }
         news
     }
 
     fn picture(&self) -> String {
-        let (row, column) = self.parser.screen().cursor_position();
-        format!("[Screen, with the cursor at row {}, column {}]\n{}", row + 1, column + 1, self.joined(&self.rows(), 0))
+        let (row, column) = cursor(self.parser.screen());
+        format!("[Screen, with the cursor at row {row}, column {column}]\n{}", self.joined(&self.rows(), 0))
     }
 
     /// Down to the last one that is not blank.
@@ -121,20 +124,25 @@ impl Screen {
 
     fn joined(&self, rows: &[String], first: usize) -> String {
         let cursor_row = usize::from(self.parser.screen().cursor_position().0);
+        let prompt = self.before_cursor();
         let mut text = String::new();
         for (index, row) in rows.iter().enumerate().skip(first) {
             let is_last = index + 1 == rows.len();
-            match index == cursor_row && is_last && !self.is_full() {
+            if is_last && index == cursor_row && prompt.trim_end() == row.trim_end() {
                 // A pattern may expect the space that ends a prompt.
-                true if self.before_cursor().trim_end() == row.trim_end() => {
-                    push_row(&mut text, &self.before_cursor(), true);
-                    text.push('\n');
-                }
-                _ => push_row(&mut text, row, self.wraps(index) && !is_last),
+                text += &format!("{prompt}\n");
+            } else {
+                push_row(&mut text, row, self.wraps(index) && !is_last);
             }
         }
         text
     }
+}
+
+/// Its row and column, counted from 1.
+fn cursor(screen: &vt100::Screen) -> (u16, u16) {
+    let (row, column) = screen.cursor_position();
+    (row + 1, (column + 1).min(COLUMNS.get()))
 }
 
 /// A line that the terminal wrapped is made whole again, or a secret in it would not be recognised.
@@ -175,12 +183,11 @@ impl vt100::Callbacks for Listener {
         letter: char,
     ) {
         let number = parameters.first().and_then(|parameter| parameter.first()).copied().unwrap_or(0);
-        let (row, column) = screen.cursor_position();
-        let position = format!("{};{}", row + 1, (column + 1).min(COLUMNS.get()));
+        let (row, column) = cursor(screen);
         let answer = match (first, second, number, letter) {
             (None, None, 5, 'n') => "0n".into(),
-            (None, None, 6, 'n') => format!("{position}R"),
-            (Some(b'?'), None, 6, 'n') => format!("?{position}R"),
+            (None, None, 6, 'n') => format!("{row};{column}R"),
+            (Some(b'?'), None, 6, 'n') => format!("?{row};{column}R"),
             // A VT100 with advanced video, so that nobody expects more.
             (None, None, 0, 'c') => "?1;2c".into(),
             (Some(b'>'), None, 0, 'c') => ">0;0;0c".into(),
@@ -214,7 +221,7 @@ mod tests {
         let mut screen = Screen::default();
         assert_eq!(shown(&mut screen, "10%\r\x1b[32m100%\x1b[m\r\n> "), "100%\n> \n");
         assert_eq!(shown(&mut screen, ""), "");
-        let lines: Vec<_> = (0..100).map(|n| format!("{n} {}", "界 x".repeat(n))).collect();
+        let lines: Vec<_> = (0..100).map(|n| format!("{n:03} {}", "界 x".repeat(n))).collect();
         let expected: String = lines.iter().map(|line| format!("{}\n", line.trim_end())).collect();
         let output = format!("lx\x08s\r\n{}\r\n> ", lines.join("\r\n"));
         assert_eq!(shown(&mut screen, &output), format!("> ls\n{expected}> \n"));

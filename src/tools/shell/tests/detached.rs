@@ -24,7 +24,7 @@ async fn keeps_only_the_detached(args: Value) -> String {
     let Fixture { shell, folder, .. } = fixture;
     drop(shell);
     until(|| plain.as_ref().is_none_or(|plain| !is_running(plain))).await;
-    // By the second write, the job has been dropped.
+    // The later writes come after our end of the pipe is closed.
     fs::write(folder.path().join("go"), "").unwrap();
     for _ in 0..3 {
         until(|| fs::remove_file(folder.path().join("kept.wrote")).is_ok()).await;
@@ -42,7 +42,8 @@ async fn what_is_detached_outlives_the_session_and_can_still_write() {
         "setsid ./server kept &",
         "setsid -f ./server kept >log 2>&1",
         "bash -c 'nohup ./server kept | cat &'",
-        "echo 'nohup sh server kept &' >start; sh start",
+        "echo 'nohup ./server kept &' >start; chmod +x start; ./start",
+        "echo 'nohup sh server kept &' >inner; echo 'sh inner' >outer; sh outer",
     ] {
         let result = keeps_only_the_detached(json!({"command": command})).await;
         assert!(result.contains("so it outlives this session"), "{command}: {result}");
@@ -57,6 +58,7 @@ async fn a_plain_job_beside_it_still_ends() {
         "./server plain & nohup ./server kept | cat | cat &",
         "./server kept & pid=$!; (trap '' TERM; ./server plain; :) & disown $pid",
         "setsid ./server kept & ./server plain &",
+        "nohup ./server kept <<END &\ninput\nEND\n./server plain &",
     ] {
         let result = keeps_only_the_detached(json!({"command": command})).await;
         assert!(result.contains("and the rest ends with it"), "{command}: {result}");
