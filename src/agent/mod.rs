@@ -10,6 +10,7 @@ mod limits;
 mod loop_guard;
 mod placeholders;
 mod read_only;
+mod stand_in;
 mod stream_rules;
 
 use std::sync::Arc;

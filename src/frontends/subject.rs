@@ -15,6 +15,9 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
         let name = inert(head(&label.join(" "), 60)).replace('\n', " ");
         return (name, code.into());
     }
+    if name == "jobs" {
+        return (name.into(), of_job(arguments));
+    }
     if let Some(tasks) = arguments.get("tasks").and_then(Value::as_array) {
         let names = tasks.iter().map(|task| task["name"].as_str().or(task["agent"].as_str()).unwrap_or("task"));
         return (name.into(), names.collect::<Vec<_>>().join(", "));
@@ -50,4 +53,12 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
 /// The path in a `[path#TAG]` header.
 fn tagged_path(line: &str) -> Option<&str> {
     Some(line.strip_prefix('[')?.rsplit_once('#')?.0)
+}
+
+fn of_job(arguments: &Arguments) -> String {
+    let mut words = Vec::from_iter(arguments.get("op").and_then(Value::as_str).map(str::to_owned));
+    // As JSON, so that a newline or a control key can be seen.
+    let details = ["id", "text", "keys", "pattern", "port"].into_iter().filter_map(|name| arguments.get(name));
+    words.extend(details.filter(|value| !value.is_null()).map(Value::to_string));
+    words.join(" ")
 }

@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub use self::hazards::Bounds;
+pub use self::parse::background::Background;
 pub use self::text::{programs, quoted};
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
