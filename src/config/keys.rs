@@ -325,8 +325,14 @@ settings! {
     "shell" {
         /// Offer the `bash` tool.
         BASH_ENABLED: bool = "bash.enabled", Bool, "true", Guard(Off);
-        /// The shell that runs commands. Unset: bash, else sh.
+        /// The shell that runs commands. Unset: `$SHELL` if that is bash or zsh, else bash, else sh.
         SHELL_PATH: Option<String> = "shellPath", Text, "null", NeedsTrust;
+        /// Give commands the functions, aliases and variables of your `.bashrc` or `.zshrc`.
+        BASH_RC_FILE: bool = "bash.rcFile", Bool, "true", Guard(Off);
+        /// Give commands the variables of an `.envrc` that direnv has allowed.
+        BASH_DIRENV: String = "bash.direnv", Choice(&["auto", "off"]), r#""auto""#, Guard(Later);
+        /// Milliseconds that an `.envrc` has to load.
+        BASH_DIRENV_TIMEOUT: u64 = "bash.direnvLoadTimeoutMs", Int(1, MAX), "30000";
         /// Let `allow` rules cover a pipeline or a list, when they cover each of its commands.
         BASH_COMPOUND: bool = "bash.allowCompoundCommands", Bool, "true", Guard(Off);
         /// Ordered rules `{match, approval}` for commands; `*` matches any text.

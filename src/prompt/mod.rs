@@ -1,9 +1,14 @@
 //! The system prompt. It is fixed for a session, so that each request extends the last; later news is a message.
 
+mod git;
+mod overview;
+
+use std::env::consts::{ARCH, OS};
 use std::sync::Arc;
 
 use jiff::civil::Date;
 
+pub use self::overview::overview;
 use crate::base::dirs::Dirs;
 use crate::base::message::{Message, text_of};
 use crate::config::keys;
@@ -20,12 +25,28 @@ pub struct Overrides {
     pub append: Option<String>,
 }
 
-/// `can_read` is whether the model has the tool with which to read skills and rules.
-pub fn system(overrides: &Overrides, dirs: &Dirs, started: Date, knowledge: &Knowledge, can_read: bool) -> String {
-    let body =
-        overrides.replace.as_deref().or(knowledge.system_prompt("SYSTEM.md")).unwrap_or(include_str!("system.md"));
-    let (cwd, os) = (dirs.cwd.display(), std::env::consts::OS);
-    let mut sections = vec![body.trim().to_owned(), format!("Working directory: {cwd} ({os})\nDate: {started}")];
+/// What the prompt says of the session and its surroundings.
+pub struct Situation<'a> {
+    pub dirs: &'a Dirs,
+    pub started: Date,
+    pub shell: &'a str,
+    /// The result of [`overview`].
+    pub overview: &'a str,
+    pub is_headless: bool,
+    /// Whether the model has the tool with which to read skills and rules.
+    pub can_read: bool,
+}
+
+pub fn system(overrides: &Overrides, situation: &Situation, knowledge: &Knowledge) -> String {
+    let Situation { dirs, started, shell, overview, is_headless, can_read } = *situation;
+    let body = match overrides.replace.as_deref().or(knowledge.system_prompt("SYSTEM.md")) {
+        Some(own) => own,
+        None if is_headless => concat!(include_str!("system.md"), include_str!("headless.md")),
+        None => include_str!("system.md"),
+    };
+    let cwd = dirs.cwd.display();
+    let surroundings = format!("Working directory: {cwd} ({OS}, {ARCH})\nShell: {shell}\nDate: {started}");
+    let mut sections = vec![body.trim().to_owned(), surroundings];
 
     let files = knowledge.chain.iter().filter(|link| !link.text.is_empty()).map(|link| instructions(link, dirs));
     let rules = knowledge.standing_rules().filter(|rule| rule.always).map(rule);
@@ -48,6 +69,8 @@ pub fn system(overrides: &Overrides, dirs: &Dirs, started: Date, knowledge: &Kno
             rules.map(|it| (&it.name, &it.description, &it.globs)),
         ));
     }
+    // Late, since it differs from one session to the next, and a provider's cache goes by the prompt's start.
+    sections.extend((!overview.is_empty()).then(|| overview.to_owned()));
     sections.extend(
         overrides.append.as_deref().or(knowledge.system_prompt("APPEND_SYSTEM.md")).map(|text| text.trim().into()),
     );

@@ -17,7 +17,7 @@ use crate::config::{Settings, keys};
 use crate::extensions::Guest;
 use crate::memory::Memory;
 use crate::provider::registry::Registry;
-use crate::tools::Isolation;
+use crate::tools::{Isolation, RcFiles};
 
 pub(super) struct Host {
     pub options: Options,
@@ -27,6 +27,7 @@ pub(super) struct Host {
     pub equipment: Mutex<Option<Equipment>>,
     pub mcp: Arc<Pool>,
     pub orders: Orders,
+    pub rc_files: Arc<RcFiles>,
     /// `None` without modules.
     guest: Mutex<Option<Arc<Guest>>>,
     registry: Mutex<Arc<Registry>>,
@@ -49,6 +50,7 @@ impl Host {
             budget,
             equipment: Mutex::default(),
             orders,
+            rc_files: Arc::default(),
             guest: Mutex::default(),
             registry: Mutex::new(registry.into()),
             sandbox: Mutex::default(),
@@ -69,6 +71,7 @@ impl Host {
             equipment: Mutex::default(),
             mcp: self.mcp.clone(),
             orders: self.orders.clone(),
+            rc_files: self.rc_files.clone(),
             guest: Mutex::default(),
             registry: self.registry().into(),
             memory: self.memory.clone(),

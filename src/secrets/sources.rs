@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::dotenv::{self, Assignment};
 use super::hiding::{self, Cover};
 use super::signs::{self, Reach};
-use super::{assignments, inherited, list, pem, placeholder, state, state_mut};
+use super::{assignments, inherited, list, pem, placeholder, state, state_mut, withheld};
 use crate::base::dirs::Dirs;
 use crate::base::files;
 use crate::config::{Settings, document, keys};
@@ -44,9 +44,8 @@ pub fn gather(dirs: &Dirs, settings: &Settings) -> Result<()> {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
     let environment: Vec<_> = std::env::vars_os().filter_map(text).collect();
-    let leads: Vec<_> = environment.iter().map(|(name, _)| format!("{name}=")).collect();
-    let variables = environment.iter().zip(&leads).map(|((name, value), lead)| Assignment { name, lead, value });
-    learn_variables(&variables.collect::<Vec<_>>(), &dirs.cwd, false);
+    let environment: Vec<_> = environment.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    learn_environment(&environment, &dirs.cwd);
 
     let root = dirs.root();
     let mut agents = vec![dirs.agent.clone(), root.join("agent")];
@@ -68,6 +67,20 @@ pub fn gather(dirs: &Dirs, settings: &Settings) -> Result<()> {
         learn_credential(key.name, &settings.get(key).unwrap_or_default());
     }
     Ok(())
+}
+
+/// Treats the variables that an rc file or an `.envrc` gives to commands as those of our own environment.
+pub fn learn_added_variables(variables: &[(&str, &str)], folder: &Path) {
+    withheld::remember_added(variables);
+    if super::is_on() {
+        learn_environment(variables, folder);
+    }
+}
+
+fn learn_environment(environment: &[(&str, &str)], folder: &Path) {
+    let leads: Vec<_> = environment.iter().map(|(name, _)| format!("{name}=")).collect();
+    let variables = environment.iter().zip(&leads).map(|(&(name, value), lead)| Assignment { name, lead, value });
+    learn_variables(&variables.collect::<Vec<_>>(), folder, false);
 }
 
 /// Learns the `.env` files of a monorepo's packages, which a search or a script may show without naming them. It looks

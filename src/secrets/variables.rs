@@ -57,6 +57,7 @@ impl Variables {
     /// Keeps a provider's key from programs. It is written as for [`Self::secret`], and no command is run for it.
     pub fn remember_key(&self, written: &str) {
         let name = variable_name(written);
+        withheld::remember_name(name);
         for key in [self.get(name), self.0.get(name).cloned()].iter().flatten() {
             withheld::remember_variable(name, key);
             withheld::remember_key(name, key);

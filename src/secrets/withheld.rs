@@ -22,11 +22,20 @@ const ORDINARY: [&str; 12] = [
     "USERNAME",
 ];
 
-static KEYS: Mutex<Keys> = Mutex::new(Keys { values: BTreeSet::new(), variables: BTreeSet::new() });
+static KEYS: Mutex<Keys> = Mutex::new(Keys {
+    values: BTreeSet::new(),
+    variables: BTreeSet::new(),
+    names: BTreeSet::new(),
+    added: BTreeSet::new(),
+});
 
 struct Keys {
     values: BTreeSet<String>,
     variables: BTreeSet<String>,
+    /// The variables in which providers look for a key, whether or not they are set.
+    names: BTreeSet<String>,
+    /// The variables with a key that an rc file or an `.envrc` sets.
+    added: BTreeSet<String>,
 }
 
 fn keys() -> MutexGuard<'static, Keys> {
@@ -49,12 +58,37 @@ pub fn remember_variable(name: &str, value: &str) {
     }
 }
 
-/// Those of our environment that hold a provider's key.
+pub fn remember_name(name: &str) {
+    keys().names.insert(name.into());
+}
+
+/// Looks for keys among variables that are added to the environment of commands.
+pub fn remember_added(variables: &[(&str, &str)]) {
+    for &(name, value) in variables {
+        let is_for_key = keys().names.contains(name);
+        if is_for_key && signs::is_secret_name(name) && !signs::is_stand_in(value) {
+            keys().added.insert(name.into());
+        }
+        if is_for_key {
+            remember_key(name, value);
+        }
+    }
+    let mut keys = keys();
+    for &(name, value) in variables {
+        if keys.values.iter().any(|key| value.contains(key)) {
+            keys.added.insert(name.into());
+        }
+    }
+}
+
+/// Those of a command's environment that hold a provider's key.
 pub fn key_variables() -> Vec<OsString> {
     let keys = keys();
     let holds_key = |(name, value): &(OsString, OsString)| {
         name.to_str().is_some_and(|name| keys.variables.contains(name))
             || value.to_str().is_some_and(|value| keys.values.iter().any(|key| value.contains(key)))
     };
-    std::env::vars_os().filter(holds_key).map(|(name, _)| name).collect()
+    let mut names: BTreeSet<_> = std::env::vars_os().filter(holds_key).map(|(name, _)| name).collect();
+    names.extend(keys.added.iter().map(OsString::from));
+    names.into_iter().collect()
 }

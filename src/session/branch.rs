@@ -36,6 +36,11 @@ impl Session {
         })
     }
 
+    /// What the system prompt says of the project. It is one for all branches.
+    pub fn overview(&self) -> Option<String> {
+        self.all(Kind::Overview).find_map(|json| json["data"]["text"].as_str().map(String::from))
+    }
+
     pub fn todos(&self) -> Vec<todo::Phase> {
         let list = |json: Value| todo::phases_in(json.get("data").unwrap_or(&json["message"]["details"]));
         let mut lists = self.positions().into_iter().rev().filter(|&position| self.kind_at(position) == Kind::Todo);

@@ -44,6 +44,8 @@ pub enum Entry {
     Refused(String),
     Checkpoint(Checkpoint),
     Undo(Undo),
+    /// What the system prompt says of the project at the start. It is kept so that a resumed session says the same.
+    Overview(String),
     /// An extension's own state, which only it reads back.
     Custom {
         kind: String,
@@ -60,6 +62,7 @@ pub struct Aside {
     pub reply: Option<Box<Reply>>,
 }
 
+pub(super) const OVERVIEW: &str = "omp.overview";
 const REPAIR: &str = "omp.repair";
 const ELISION: &str = "omp.elision";
 const REFUSED: &str = "omp.refused";
@@ -102,6 +105,7 @@ impl Entry {
             Self::Aside(aside) => custom(ASIDE, aside),
             Self::Checkpoint(checkpoint) => custom(CHECKPOINT, checkpoint),
             Self::Undo(undo) => custom(UNDO, undo),
+            Self::Overview(text) => custom(OVERVIEW, json!({"text": text})),
             Self::Custom { kind, data } => custom(kind, data),
         }
     }

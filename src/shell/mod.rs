@@ -2,6 +2,7 @@
 //!
 //! Approvals, plan mode, contracts and masking all ask this one analysis.
 
+mod definitions;
 mod hazards;
 mod operands;
 mod options;
@@ -14,12 +15,14 @@ mod reading;
 mod tests;
 mod word;
 mod wrappers;
+mod zsh;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use self::definitions::Definitions;
 pub use self::hazards::Bounds;
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
@@ -95,7 +98,7 @@ type Folders = BTreeSet<Option<PathBuf>>;
 
 impl Line {
     pub fn parse(text: &str, dirs: &Dirs) -> Self {
-        parse::line(text, dirs, dirs.cwd.clone(), &[])
+        parse::line(text, dirs, dirs.cwd.clone(), &[], Definitions::known())
     }
 
     /// `None` unless it is a call of `bash`.
@@ -105,7 +108,22 @@ impl Line {
         let given = call.arguments.get("env").and_then(Value::as_object).into_iter().flatten();
         let variables: Vec<_> =
             given.map(|(name, value)| (name.as_str(), value.as_str().unwrap_or_default())).collect();
-        Some(parse::line(text, dirs, folder, &variables))
+        Some(parse::line(text, dirs, folder, &variables, Definitions::known()))
+    }
+
+    /// The folders in which it does something other than go to another, as far as they can be told.
+    pub fn working_folders(&self) -> BTreeSet<&Path> {
+        let works = |command: &&Command| {
+            !command.words.is_empty()
+                && !command.is_transparent
+                && !matches!(command.program(), Some("cd" | "pushd" | "popd" | "exit" | "set"))
+        };
+        self.commands
+            .iter()
+            .filter(works)
+            .flat_map(|command| command.folders.iter().flatten())
+            .map(PathBuf::as_path)
+            .collect()
     }
 
     pub fn only_reads(&self) -> bool {

@@ -303,3 +303,92 @@ fn a_prefix_says_what_a_command_does() {
         assert_eq!(Line::parse(text, &dirs).commands[0].prefix().as_deref(), prefix, "{text}");
     }
 }
+
+/// As read by a user whose rc file has some aliases, a function and two variables.
+fn with_definitions(text: &str, is_zsh: bool) -> Line {
+    let aliases = [
+        ("gs", "git status"),
+        ("g", "git"),
+        ("gp", "g push"),
+        ("both", "ls; lamp on"),
+        ("please", "sudo "),
+        ("loop", "loop -a"),
+        ("fd", "fdfind"),
+    ];
+    let definitions = Definitions {
+        aliases: aliases.map(|(name, text)| (name.into(), text.into())).into(),
+        functions: ["tree".into()].into(),
+        variables: [("NOTES".into(), ["/notes".into()].into())].into(),
+        exported: ["http_proxy".into()].into(),
+        is_zsh,
+    };
+    let (_folder, dirs) = scratch();
+    parse::line(text, &dirs, dirs.cwd.clone(), &[], definitions.into())
+}
+
+#[test]
+fn an_alias_is_judged_as_what_it_stands_for() {
+    let runs = |text: &str, command: &str| {
+        let line = with_definitions(text, false);
+        line.clarity == Clarity::Clear && line.commands.iter().any(|it| it.written() == command)
+    };
+    for text in
+        ["gp -f", "ls | gp -f", "echo \"$(gp -f)\"", "echo `gp -f`", "eval 'gp -f'", "if true; then g push -f; fi"]
+    {
+        assert!(runs(text, "git push -f"), "{text}");
+    }
+    assert!(runs("gp -f", "gp -f") && runs("both now >/dev/null", "lamp on now"));
+    // Another program is given the bare word.
+    assert!(runs("timeout 5 gs", "gs") && runs("bash -c gs", "gs"));
+    for (text, only_reads) in [("gs -s | head", true), ("echo gp", true), ("bash -c gs", false), ("fd x", false)] {
+        assert_eq!(with_definitions(text, false).only_reads(), only_reads, "{text}");
+    }
+}
+
+#[test]
+fn a_function_or_an_alias_that_we_cannot_follow_is_opaque() {
+    for text in ["tree", "ls && 'tree' -L 2", "time gp", "please gp", "loop", "trap tree EXIT", "!(ls)"] {
+        assert_eq!(with_definitions(text, false).clarity, Clarity::Opaque, "{text}");
+    }
+    assert!(with_definitions("timeout 5 tree", false).only_reads());
+}
+
+#[test]
+fn the_variables_of_the_rc_file_count() {
+    assert_eq!(with_definitions("cat $NOTES/a", false).files_read(), [PathBuf::from("/notes/a")]);
+    assert!(!with_definitions("http_proxy=x; ls", false).only_reads());
+}
+
+#[test]
+fn what_only_zsh_would_do_is_never_clear_there() {
+    let lines = [
+        "find . $=x",
+        "echo $~x ${^x}",
+        "echo ${(e)x}",
+        "echo \"${x:-${(e)y}}\"",
+        "=rm a",
+        "{rm} a",
+        "noglob rm a",
+        "repeat 2 rm a",
+        "path=.; ls",
+        "COLUMNS=$x; ls",
+        "printf %d PATH=5; ls",
+        "[ -t $x ]",
+        "cd a b",
+        "true | cd /",
+        "echo a >! b",
+        "cat **/.env",
+        "cat =(ls)",
+        "ls *(e:'rm a':)",
+    ];
+    for text in lines {
+        assert_ne!(with_definitions(text, true).clarity, Clarity::Clear, "{text}");
+    }
+    for text in
+        ["echo === ${#x} ${x:-a}", "printf '%-9s %d%%' 1 2", "grep 'a$+' *.rs", "COLUMNS=200 ps", "cd sub && ls"]
+    {
+        assert!(with_definitions(text, true).only_reads(), "{text}");
+    }
+    assert!(with_definitions("for path in a b; do cat $path; done", false).only_reads());
+    assert!(!with_definitions("zsh -c 'find . $=x'", false).only_reads());
+}

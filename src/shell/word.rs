@@ -80,6 +80,7 @@ pub(super) trait Surroundings {
     /// The same for one whose text we have found ourselves.
     fn script(&mut self, script: &str) -> Option<Vec<String>>;
     fn variable(&self, name: &str) -> Option<Vec<String>>;
+    fn is_zsh(&self) -> bool;
     fn doubt(&mut self, clarity: Clarity);
 }
 
@@ -101,6 +102,10 @@ pub(super) fn read(written: &str, quoting: Quoting, around: &mut dyn Surrounding
         reader.around.doubt(Clarity::Opaque);
     }
     reader.word
+}
+
+fn is_in_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || letter == '_'
 }
 
 struct Reader<'a> {
@@ -235,7 +240,7 @@ impl<'a> Reader<'a> {
 
     fn dollar(&mut self, at: usize) {
         let rest = &self.written[at + 1..];
-        let name_length = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len());
+        let name_length = rest.find(|letter| !is_in_name(letter)).unwrap_or(rest.len());
         match rest.chars().next() {
             Some('(' | '[') => self.substitution(at),
             Some('{') => self.parameter(at),
@@ -243,6 +248,8 @@ impl<'a> Reader<'a> {
             // Text to be translated, which no shell of ours has a catalogue for.
             Some('"') if self.quoting == Quoting::None => {}
             Some('\\') if rest.starts_with("\\\n") => self.around.doubt(Clarity::Opaque),
+            // These split a variable's value, or make a pattern of it.
+            Some('=' | '~' | '^' | '+') if self.around.is_zsh() => self.around.doubt(Clarity::Opaque),
             Some('$' | '?' | '#') => self.expansion(at, at + 2, Some(vec!["0".into()])),
             Some('0'..='9' | '@' | '*' | '!' | '-') => self.expansion(at, at + 2, None),
             _ if name_length > 0 => {
@@ -277,7 +284,7 @@ impl<'a> Reader<'a> {
             return self.around.doubt(Clarity::Opaque);
         };
         let inside = self.written[at + 2..end].trim_end_matches('}');
-        let name_length = inside.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inside.len());
+        let name_length = inside.find(|letter| !is_in_name(letter)).unwrap_or(inside.len());
         let (name, operation) = inside.split_at(name_length);
         let is_simple = ["", "#", "%", "/", "^", ",", ":-", "-", ":?", ":+", "[@]"].iter().any(|operator| {
             operation.strip_prefix(operator).is_some_and(|operand| !operator.is_empty() || operand.is_empty())
@@ -285,7 +292,10 @@ impl<'a> Reader<'a> {
         if !is_simple || inside.starts_with('#') && inside.contains('[') && !inside.ends_with("[@]") {
             self.around.doubt(Clarity::Intricate);
         }
-        if operation.contains("@P") {
+        // Among zsh's flags, as in `${(e)name}`, are some that run the value.
+        let has_flags =
+            self.around.is_zsh() && name.is_empty() && !inside.trim_start_matches('#').starts_with(is_in_name);
+        if has_flags || operation.contains("@P") {
             self.around.doubt(Clarity::Opaque);
         }
         let mut values = self.around.variable(name).filter(|_| operation.is_empty() || operation.starts_with(":?"));

@@ -3,7 +3,7 @@
 use super::word::Form;
 use super::{Assignment, Command, Word, outputs};
 
-const SHELLS: &[&str] = &["ash", "bash", "dash", "ksh", "sh", "zsh"];
+const SHELLS: &[&str] = &["ash", "bash", "dash", "ksh", "sh"];
 /// They make the shell run text in ways that we do not follow. The rest are words of its grammar out of their place.
 const UNFOLLOWED: &[&str] = &[
     "alias", "bind", "compgen", "coproc", "enable", "fc", "hash", "parallel", "!", "{", "}", "[[", "case", "do",
@@ -103,6 +103,11 @@ pub fn unwrap(command: &Command, input: Option<Vec<String>>) -> Wrapped {
     let mut wrapped = match program {
         _ if UNFOLLOWED.contains(&program) => {
             Wrapped { commands: inner(command, arguments), is_doubtful: true, ..Wrapped::default() }
+        }
+        // With its own options, zsh runs things from text that is harmless to bash.
+        "zsh" => {
+            let wrapped = shell(command);
+            Wrapped { is_doubtful: wrapped.is_doubtful || wrapped.script.is_some() || wrapped.runs_input, ..wrapped }
         }
         _ if SHELLS.contains(&program) => shell(command),
         "source" | "." => script_file(command, arguments),

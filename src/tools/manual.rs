@@ -56,6 +56,7 @@ const PAGES: &[(&str, &str)] = pages![
     "trust",
     "undo",
     "web-search",
+    "your-shell",
 ];
 
 /// The tools need it before they exist, so theirs are added afterwards.

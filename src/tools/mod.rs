@@ -24,6 +24,7 @@ pub use self::computer::NAME as COMPUTER;
 pub use self::files::{Authors, FileTools, patch_header, serve_extractor};
 pub use self::manual::Manual;
 pub use self::mcp::{Briefing, McpTools, McpUrl, is_mcp_name, parts_of};
+pub use self::shell::{RcFiles, UserShell};
 pub use self::toolbox::{Toolbox, canonical_name, meant_by};
 use crate::backends::changes::Tracker;
 use crate::backends::lsp::Pool;
@@ -52,6 +53,7 @@ pub struct Workspace {
     pub rules: Arc<Rules>,
     /// `None` for an agent that works in a copy of the workspace.
     pub changes: Option<Arc<Tracker>>,
+    pub user_shell: UserShell,
 }
 
 /// The top folders of a repository and of the copy in which an agent works.
@@ -83,6 +85,7 @@ impl Workspace {
             sandbox: Arc::default(),
             rules: Arc::default(),
             changes: None,
+            user_shell: UserShell::default(),
         })
     }
 }

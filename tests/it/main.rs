@@ -31,12 +31,16 @@ mod lsp;
 mod mcp;
 mod memory;
 mod models;
+#[cfg(unix)]
+mod overview;
 mod panels;
 mod plan;
 #[cfg(unix)]
 mod plugins;
 mod print;
 mod providers;
+#[cfg(unix)]
+mod rc_file;
 mod real;
 #[cfg(unix)]
 mod rpc;

@@ -177,7 +177,8 @@ impl Git<'_> {
         self.output(command)
     }
 
-    fn command(&self, args: &[&str]) -> Result<Command> {
+    /// Git with no hooks, no monitor and no network.
+    pub fn command(&self, args: &[&str]) -> Result<Command> {
         // This runs unasked and outside the sandbox, so a `git` that the project brings along will not do.
         let here = std::env::current_dir().ok().filter(|here| self.0.starts_with(here) && here.parent().is_some());
         let project = here.as_deref().unwrap_or(self.0);

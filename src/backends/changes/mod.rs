@@ -10,6 +10,7 @@ mod store;
 mod tests;
 mod tracking;
 
+pub use self::git::Git;
 pub use self::restore::{Direction, GitRefusal, Left, Outcome, Plan};
 pub use self::store::{Change, Origin, Record, Repository, Source, Step, Version};
 pub use self::store::{all_in, collect_garbage, net_changes};

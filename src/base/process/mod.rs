@@ -7,6 +7,8 @@ pub mod programs;
 #[cfg(unix)]
 mod reaper;
 pub mod shell;
+#[cfg(target_os = "linux")]
+pub mod title;
 #[cfg(unix)]
 mod unix;
 #[cfg(target_os = "linux")]

@@ -78,8 +78,9 @@ impl Registry {
     fn start_helper(&self) -> io::Result<Helper> {
         let (reader, mut input) = io::pipe()?;
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", include_str!("reaper.sh")]).current_dir("/");
+        command.args(["-c", super::shell::RUN_FROM_ENVIRONMENT]).current_dir("/");
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("_E", "eval").env("_S", include_str!("reaper.sh"));
         command.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
         // SAFETY: `new_session` neither allocates nor locks.
         let child = unsafe { command.pre_exec(new_session) }.spawn()?;

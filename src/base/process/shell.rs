@@ -1,10 +1,42 @@
-//! Where the shell is.
+//! Which shell runs commands, and where it is.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+
+/// For `-c`: runs the text in `$_S`, given `_E=eval`. It holds no word that `pkill -f` could be after.
+#[cfg(unix)]
+pub const RUN_FROM_ENVIRONMENT: &str = r#"$_E "$_S""#;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Bash,
+    Zsh,
+    /// Any other that takes the language of `sh`.
+    Posix,
+    /// All that we know of it is that it takes `-c`.
+    Other,
+}
+
+impl Kind {
+    pub fn of(shell: &Path) -> Self {
+        match shell.file_stem().and_then(|name| name.to_str()) {
+            Some("bash") => Self::Bash,
+            Some("zsh") => Self::Zsh,
+            Some("ash" | "dash" | "ksh" | "sh") => Self::Posix,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// `$SHELL`, if that is a bash or a zsh.
+pub fn login_shell() -> Option<PathBuf> {
+    let shell = PathBuf::from(env::var_os("SHELL")?);
+    let is_known = matches!(Kind::of(&shell), Kind::Bash | Kind::Zsh);
+    (cfg!(unix) && is_known && shell.is_absolute() && shell.is_file()).then_some(shell)
+}
 
 /// Bash, or else the system's POSIX shell.
 pub fn bash() -> Result<PathBuf> {

@@ -23,7 +23,7 @@ pub fn examine(dirs: &Dirs, knowledge: &Knowledge) -> Vec<Check> {
         Some(path) => {
             which::which(&path).with_context(|| format!("Correct or unset shellPath, which is {}", path.display()))
         }
-        None => shell::bash(),
+        None => shell::login_shell().map_or_else(shell::bash, Ok),
     };
     let git = on_path("git").context("Install it for /review and isolated subagents");
     let bun = on_path("bun").context("Extensions need it. Install it from https://bun.sh");

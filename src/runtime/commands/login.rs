@@ -12,7 +12,7 @@ use crate::runtime::{Flow, Host, Runtime};
 
 /// Chooses a model. If none has been named or can be found, offers to set one up; declining leaves the instructions.
 pub(in crate::runtime) async fn get_ready(runtime: &mut Runtime) -> Result<()> {
-    let (readiness, options) = (runtime.live.ready().await, &runtime.host.options);
+    let (readiness, options) = (runtime.live.with_model().await, &runtime.host.options);
     let is_named = options.model.is_some()
         || options.api_key.is_some()
         || options.settings.get(keys::MODEL_ROLES).contains_key("default");

@@ -90,7 +90,7 @@ async fn answer(live: &Live, guest: &Guest, method: &str, mut params: Value) -> 
         }
         "setLabel" => store(live, Entry::Label { target: text("target")?, label: text("label")? })?,
         "setSessionName" => store(live, Entry::Title(Title::new(&text("name")?, true)))?,
-        "systemPrompt" => live.system.as_str().into(),
+        "systemPrompt" => live.system().into(),
         "contextUsage" => {
             let Some(setup) = live.setup() else { return Ok(Value::Null) };
             let (tokens, window) =

@@ -1,15 +1,17 @@
 //! An open session with all that the agent needs to work in it: a model, tools and a prompt.
 
 mod guards;
+mod system;
 mod work;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{OnceCell, mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::extensions::{self, Seat};
@@ -33,11 +35,10 @@ use crate::extensions::claude::ClaudeHooks;
 use crate::extensions::scripts::{ScriptHooks, Surroundings, add_script_tools};
 use crate::memory::Learn;
 use crate::permissions::Rules;
-use crate::prompt;
 use crate::provider::registry::Selection;
 use crate::provider::{Model, unsent_settings};
 use crate::session::Session;
-use crate::tools::{Builtins, Manual, McpTools, McpUrl, Toolbox, Workspace, canonical_name, is_mcp_name};
+use crate::tools::{Builtins, Manual, McpTools, McpUrl, Toolbox, UserShell, Workspace, canonical_name, is_mcp_name};
 
 /// More than a front end prints of a resumed session.
 const UNCOLLAPSED_MESSAGES: usize = 1000;
@@ -66,7 +67,9 @@ pub struct Live {
     approvals: Arc<Approvals>,
     named_strays: Arc<Mutex<Vec<String>>>,
     stream_rules: Arc<StreamRules>,
-    pub system: String,
+    /// What the system prompt says of git and the files.
+    overview: Arc<OnceCell<String>>,
+    has_stored_overview: AtomicBool,
     started: Date,
     titling: Mutex<Option<AbortOnDropHandle<Result<()>>>>,
 }
@@ -162,6 +165,7 @@ impl Live {
             sandbox: host.sandbox(),
             rules: rules.clone(),
             changes,
+            user_shell: UserShell::new(host.rc_files.clone()),
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
         let contracts = member.is_main().then(|| {
@@ -197,6 +201,11 @@ impl Live {
             adviser: Some(claude_hooks.clone()),
         };
         let interactive = options.interactive && member.mode() != Some(PermissionMode::Refuse);
+        // A subagent shares the main agent's, unless it sees other files.
+        let sees_the_same = host.isolation.is_none() && member.denials().is_empty();
+        let overview = if sees_the_same { team.overview.clone() } else { Arc::default() };
+        let stored_overview = recorder.session().overview();
+        let has_stored_overview = stored_overview.is_some_and(|stored| overview.set(stored).is_ok());
         let live = Arc::new(Self {
             mcp_tools: builtins.mcp(host.mcp.clone(), options.tools.as_deref()),
             builtins,
@@ -205,8 +214,8 @@ impl Live {
             inbox,
             stream_rules: Arc::new(stream_rules),
             approvals: Arc::new(Approvals { judge, interactive, events: events.clone() }),
-            system: prompt::system(&options.prompt, &options.dirs, started, &knowledge, has("read"))
-                + &member.briefing(),
+            overview,
+            has_stored_overview: has_stored_overview.into(),
             knowledge,
             chosen: Mutex::default(),
             titling: Mutex::default(),
@@ -254,8 +263,14 @@ impl Live {
         Ok(self.chosen().as_ref().context("No model is chosen. Use /model")?.1.clone())
     }
 
-    /// Chooses a model if none is chosen: the command line's, else the session's own, else the default.
+    /// Has all that a request needs.
     pub async fn ready(&self) -> Result<Arc<Setup>> {
+        self.survey().await;
+        self.with_model().await
+    }
+
+    /// Chooses a model if none is chosen: the command line's, else the session's own, else the default.
+    pub async fn with_model(&self) -> Result<Arc<Setup>> {
         if let Some(setup) = self.setup() {
             return Ok(setup);
         }
@@ -293,8 +308,9 @@ impl Live {
         self.warn_of_unsent(&model, thinking);
         let toolbox = self.toolbox(&model);
         self.manual.describe(&toolbox);
-        let preamble = tokens::of_text(&self.system) + tokens::of_tools(toolbox.declared());
-        let setup = Arc::new(Setup { model, thinking, system: self.system.clone(), toolbox: toolbox.into(), preamble });
+        let system = self.system();
+        let preamble = tokens::of_text(&system) + tokens::of_tools(toolbox.declared());
+        let setup = Arc::new(Setup { model, thinking, system, toolbox: toolbox.into(), preamble });
         let mut chosen = self.chosen();
         let (sender, _) = chosen.get_or_insert_with(|| {
             let sender = watch::Sender::new(setup.clone());

@@ -50,6 +50,7 @@ impl Live {
         };
         let mut session = self.recorder.session();
         session.answer_open_calls();
+        self.fix_overview(&mut session);
         if options.titles
             && !session.has_begun()
             && session.title().text.is_empty()
@@ -135,9 +136,8 @@ impl Live {
             let toolbox = Some(setup.borrow().toolbox.clone()).into();
             Arc::new(Strays { host: host.clone(), toolbox, named: self.named_strays.clone() }) as _
         });
-        member
-            .guards()
-            .into_iter()
+        std::iter::once(self.builtins.shell.hook())
+            .chain(member.guards())
             .chain(host.guest().map(|guest| guest as _))
             .chain(common)
             .chain(self.mcp_tools.clone().map(announcer))

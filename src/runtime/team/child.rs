@@ -222,6 +222,7 @@ impl Child {
         };
         let member = Arc::new(parent.below(&self.name, post, host.clone(), seat));
         let live = Live::of_child(host, session, team.knowledge.clone(), member.clone());
+        live.survey().await;
         live.choose(
             model,
             order

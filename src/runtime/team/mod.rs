@@ -57,6 +57,8 @@ pub struct Team {
     pub grants: Arc<Grants>,
     pub authors: Authors,
     pub language_servers: Arc<Pool>,
+    /// What the system prompt says of git and the files.
+    pub overview: Arc<tokio::sync::OnceCell<String>>,
     /// One for each child that may work at a time.
     seats: Arc<Semaphore>,
     children: Mutex<Vec<Arc<Child>>>,
@@ -96,6 +98,7 @@ impl Team {
             language_servers: language_servers.into(),
             seats: Arc::new(Semaphore::new(seats.unwrap_or(Semaphore::MAX_PERMITS))),
             exchange: Arc::default(),
+            overview: Arc::default(),
             grants: Arc::new(Grants::new(dirs)),
             authors: Authors::default(),
             children: Mutex::default(),

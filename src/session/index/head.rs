@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 
 use crate::base::user_words::ASK_TOOL;
 use crate::session::checkpoint::{CHECKPOINT, UNDO};
+use crate::session::entry::OVERVIEW;
 use crate::session::{KEEP, PLAN, record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -37,6 +38,7 @@ pub enum Kind {
     Title,
     Checkpoint,
     Undo,
+    Overview,
     Other,
 }
 
@@ -116,6 +118,7 @@ impl<'a> Head<'a> {
             ("custom_message", _, Some(PLAN)) => Kind::Plan,
             ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
             ("custom", _, Some(CHECKPOINT)) => Kind::Checkpoint,
+            ("custom", _, Some(OVERVIEW)) => Kind::Overview,
             ("custom", _, Some(UNDO)) => Kind::Undo,
             ("message", ..) if role == Some("assistant") => Kind::Reply,
             ("message", ..) if role == Some("toolResult") => Kind::Result,

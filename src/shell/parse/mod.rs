@@ -1,5 +1,6 @@
 //! From the bash grammar's tree to a [`Line`], following the working directory on the way.
 
+mod aliases;
 mod grammar;
 mod simple;
 mod statements;
@@ -7,11 +8,13 @@ mod words;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tree_sitter::Node;
 
-use super::{Assignment, Clarity, Command, Folders, Line, Word, options, outputs, word, wrappers};
+use self::aliases::Expander;
+use super::{Assignment, Clarity, Command, Definitions, Folders, Line, Word, options, outputs, word, wrappers};
 use crate::base::dirs::Dirs;
 use crate::base::paths::lexical;
 
@@ -20,9 +23,17 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 const DEEPEST: usize = 150;
 const MOST_FOLDERS: usize = 16;
 
-pub fn line(text: &str, dirs: &Dirs, folder: PathBuf, variables: &[(&str, &str)]) -> Line {
+pub fn line(
+    text: &str,
+    dirs: &Dirs,
+    folder: PathBuf,
+    variables: &[(&str, &str)],
+    definitions: Arc<Definitions>,
+) -> Line {
     let mut state = State {
         line: Line::default(),
+        definitions,
+        is_users_shell: true,
         variables: HashMap::from([("HOME".into(), Some(vec![dirs.home.to_string_lossy().into()]))]),
         deadline: Instant::now() + TIME_LIMIT,
         depth: 0,
@@ -45,6 +56,9 @@ pub fn line(text: &str, dirs: &Dirs, folder: PathBuf, variables: &[(&str, &str)]
 /// What lasts from one script of a line to the next, as when `bash -c` is given one.
 struct State {
     line: Line,
+    definitions: Arc<Definitions>,
+    /// False within what another program is given to run, which knows none of the user's aliases and functions.
+    is_users_shell: bool,
     /// The probable values of those that the line sets. `None` for one that cannot be guessed.
     variables: HashMap<String, Option<Vec<String>>>,
     deadline: Instant,
@@ -82,6 +96,29 @@ impl State {
 
     fn script(&mut self, text: &str, folders: &Folders) -> Flow {
         self.line.passages.push(text.into());
+        if !self.is_users_shell || self.definitions.aliases.is_empty() {
+            return self.expanded_script(text, folders);
+        }
+        let definitions = self.definitions.clone();
+        let mut expander = Expander::new(&definitions, self.deadline);
+        let expanded = expander.expand(text);
+        if expander.is_doubtful {
+            self.doubt(Clarity::Opaque);
+        }
+        if expanded != text {
+            self.line.passages.push(expanded.clone());
+        }
+        let flow = self.expanded_script(&expanded, folders);
+        // A rule may name the alias itself.
+        for words in expander.uses {
+            let wrapper = self.wrapper;
+            let folders = folders.clone();
+            self.line.commands.push(Command { words, wrapper, folders, is_transparent: true, ..Command::default() });
+        }
+        flow
+    }
+
+    fn expanded_script(&mut self, text: &str, folders: &Folders) -> Flow {
         let parsed = grammar::respell(text);
         let Some(tree) = grammar::tree(&parsed, self.deadline) else {
             self.doubt(Clarity::Opaque);
@@ -104,12 +141,14 @@ impl State {
         if wrapped.is_doubtful || is_unread || script.as_ref().is_some_and(|script| script.literal().is_none()) {
             self.doubt(Clarity::Opaque);
         }
+        self.doubt(self.clarity_by_definitions(&command));
         command.wrapper = self.wrapper;
         command.is_transparent = wrapped.is_transparent;
         let mut flow = self.effects(&command);
         self.piped = outputs::guess(&command, input);
         let folders = command.folders.clone();
         let is_same_shell = matches!(command.program(), Some("builtin" | "command" | "eval" | "time"));
+        let keeps_definitions = is_same_shell || matches!(command.program(), Some("trap" | "mapfile" | "readarray"));
         self.line.commands.push(command);
 
         if self.depth > DEEPEST {
@@ -118,6 +157,8 @@ impl State {
         }
         self.depth += 1;
         let outer = self.wrapper.replace(self.line.commands.len() - 1);
+        let was_users_shell = self.is_users_shell;
+        self.is_users_shell &= keeps_definitions;
         let mut inner_flow = None;
         for inner in wrapped.commands {
             self.document = document.clone();
@@ -127,11 +168,30 @@ impl State {
             inner_flow = Some(self.script(&script.text, &folders));
         }
         self.wrapper = outer;
+        self.is_users_shell = was_users_shell;
         self.depth -= 1;
         if let Some(inner_flow) = inner_flow.filter(|_| is_same_shell) {
             flow = inner_flow;
         }
         flow
+    }
+
+    fn is_zsh(&self) -> bool {
+        self.is_users_shell && self.definitions.is_zsh
+    }
+
+    /// How far the user's shell and its rc file leave a command what it seems to be.
+    fn clarity_by_definitions(&self, command: &Command) -> Clarity {
+        let Definitions { aliases, functions, exported, .. } = &*self.definitions;
+        // An alias that is still here stands where we have not expanded it, as after `time`.
+        let is_defined = |name: &Word| functions.contains(&name.text) || aliases.contains_key(&name.text);
+        if self.is_users_shell && command.words.first().is_some_and(is_defined) {
+            return Clarity::Opaque;
+        }
+        let changes_environment =
+            command.words.is_empty() && command.assignments.iter().any(|it| exported.contains(&it.name));
+        let clarity = if changes_environment { Clarity::Intricate } else { Clarity::Clear };
+        if self.is_zsh() { clarity.max(command.clarity_in_zsh()) } else { clarity }
     }
 
     /// What a command does to the shell itself.

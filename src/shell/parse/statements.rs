@@ -27,6 +27,10 @@ impl Walk<'_> {
         if matches!(node.kind(), "list" | "pipeline" | "redirected_statement") {
             self.state.line.passages.push(self.source(node).into());
         }
+        // With `extglob`, which an rc file may have set, this is a pattern, and the file that it matches is run.
+        if node.kind() == "negated_command" && self.source(node).starts_with("!(") {
+            self.state.doubt(Clarity::Opaque);
+        }
         match node.kind() {
             "command" | "declaration_command" | "unset_command" | "variable_assignments" => {
                 self.command(&children(node), folders)
@@ -154,6 +158,11 @@ impl Walk<'_> {
             let is_piped = index > 0 || self.source(node).starts_with('|');
             for command in &mut self.state.line.commands[first..] {
                 command.is_piped |= is_piped;
+            }
+            // zsh runs the last stage itself, so a change of folder there lasts.
+            let moves = |command: &Command| matches!(command.program(), Some("cd" | "pushd" | "popd"));
+            if is_piped && self.state.is_zsh() && self.state.line.commands[first..].iter().any(moves) {
+                self.state.doubt(Clarity::Opaque);
             }
         }
         Flow::staying(folders)

@@ -119,11 +119,18 @@ impl Surroundings for InWord<'_, '_, '_> {
             return self.folders.iter().map(|folder| Some(folder.as_ref()?.to_string_lossy().into())).collect();
         }
         let inherited = || {
+            if let Some(values) = state.definitions.variables.get(name) {
+                return Some(values.iter().cloned().collect());
+            }
             let may_be_sourced = state.line.commands.iter().any(|it| matches!(it.program(), Some("source" | ".")));
             let value = std::env::var(name).ok().or((!may_be_sourced).then(String::new));
             value.map(|value| vec![value])
         };
         state.variables.get(name).cloned().unwrap_or_else(inherited)
+    }
+
+    fn is_zsh(&self) -> bool {
+        self.walk.state.is_zsh()
     }
 
     fn doubt(&mut self, clarity: Clarity) {

@@ -22,6 +22,7 @@ pub const DEFAULT_TIMEOUT: f64 = 300.0;
 pub struct Bash {
     pub workspace: Arc<Workspace>,
     pub jobs: Arc<Jobs>,
+    pub description: std::sync::OnceLock<String>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +67,7 @@ impl Bash {
             cwd,
             env,
             rights: if is_lifted { Rights::Lifted } else { Rights::Sandboxed },
+            ..Invocation::default()
         })
     }
 }
@@ -83,7 +85,11 @@ impl Tool for Bash {
     }
 
     fn description(&self) -> &str {
-        include_str!("bash.md")
+        self.description.get_or_init(|| {
+            let name = self.workspace.shell_name();
+            let manner = if name == "zsh" { " (with bash's arrays, globs and word splitting)" } else { "" };
+            include_str!("bash.md").replace("fresh bash", &format!("fresh {name}{manner}"))
+        })
     }
 
     fn parameters(&self) -> Value {
@@ -127,7 +133,7 @@ impl Tool for Bash {
             self.check_background()?;
         }
         let timeout = time_limit(args.timeout.unwrap_or(if background { 0.0 } else { DEFAULT_TIMEOUT }))?;
-        let invocation = self.invocation(args)?;
+        let invocation = self.invocation(args)?.prepared(&self.workspace, context).await?;
         let started = Instant::now();
         let run = Run::start(&invocation, &self.workspace)?;
         if background {

@@ -1,20 +1,21 @@
 //! What to run, and the shell and environment to run it in.
 
 use std::collections::BTreeMap;
-use std::io::{PipeWriter, Seek, Write};
-use std::path::PathBuf;
+use std::io::PipeWriter;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use super::handover::{self, Handover};
+use super::user::{self, Additions};
 use crate::base::dirs::Dirs;
-use crate::base::process::{Process, shell};
-use crate::config::keys::SHELL_PATH;
+use crate::base::event::Level;
+use crate::base::process::Process;
+use crate::base::process::shell::Kind;
+use crate::base::tool::ToolContext;
+use crate::secrets;
 use crate::tools::Workspace;
-
-/// Linux refuses an argument of 128 KiB, and macOS counts the environment against its limit. On Windows, bash
-/// reads quotes and backslashes in its arguments by rules of its own, so no command goes there.
-const LONGEST_ARGUMENT: usize = 64 << 10;
 
 /// Nobody can answer a pager, an editor or a prompt, so they step aside or fail at once.
 pub const UNATTENDED: &[(&str, &str)] = &[
@@ -43,9 +44,11 @@ pub struct Invocation {
     pub cwd: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     pub rights: Rights,
+    /// Empty until [`Self::prepared`].
+    pub additions: Additions,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Rights {
     #[default]
     Sandboxed,
@@ -54,7 +57,29 @@ pub enum Rights {
     Users,
 }
 
+impl Rights {
+    /// A program that will run with them.
+    pub fn command(self, program: &Path, workspace: &Workspace) -> Result<Command> {
+        match self {
+            Self::Sandboxed => workspace.sandbox.command(program),
+            Self::Lifted => workspace.sandbox.lifted().command(program),
+            Self::Users => Ok(Command::new(program)),
+        }
+    }
+}
+
 impl Invocation {
+    /// With what the user's rc file and an `.envrc` add. That may run the `.envrc`, so it comes after any approval.
+    pub async fn prepared(mut self, workspace: &Workspace, context: &ToolContext) -> Result<Self> {
+        let additions = context.cancel.run_until_cancelled(user::additions(&self, workspace)).await;
+        self.additions = additions.context("Not run: the user interrupted.")??;
+        // The command's output begins with them, which is where the model and the author of a `!command` look.
+        for problem in self.additions.problems.iter().filter(|_| self.rights != Rights::Users) {
+            context.events.notice(Level::Warning, secrets::masked(problem));
+        }
+        Ok(self)
+    }
+
     /// The same thing as a script, for the user to approve.
     pub fn script(&self, dirs: &Dirs) -> String {
         let cd = self.cwd.iter().map(|cwd| format!("cd {}\n", quoted(&dirs.shorten(cwd))));
@@ -68,7 +93,7 @@ impl Invocation {
         let shell = PathBuf::from(command.get_program());
         let failed = || format!("Cannot start the shell {} (the shellPath setting chooses another)", shell.display());
         let is_confined = self.rights == Rights::Sandboxed && workspace.sandbox.is_active();
-        if !is_confined && self.is_argument() && shell.is_absolute() {
+        if !is_confined && !handover::has_file(&command) && shell.is_absolute() {
             #[cfg(target_os = "linux")]
             return Process::spawn_plain(&command, output).with_context(failed);
         }
@@ -76,37 +101,31 @@ impl Invocation {
         Process::spawn(command).with_context(failed)
     }
 
-    fn is_argument(&self) -> bool {
-        cfg!(unix) && self.command.len() <= LONGEST_ARGUMENT
-    }
-
     fn to_command(&self, workspace: &Workspace) -> Result<Command> {
         let cwd = self.cwd.as_ref().unwrap_or(&workspace.dirs.cwd);
         ensure!(cwd.is_dir(), "Cannot run in {}: there is no such folder.", cwd.display());
         ensure!(!self.command.contains('\0'), "A command cannot hold a NUL character. Write it as printf '\\0'.");
-        let shell = workspace.settings.program(SHELL_PATH, &workspace.dirs).map_or_else(shell::bash, Ok)?;
-        let mut command = match self.rights {
-            Rights::Sandboxed => workspace.sandbox.command(shell)?,
-            Rights::Lifted => workspace.sandbox.lifted().command(shell)?,
-            Rights::Users => Command::new(shell),
-        };
+        let shell = workspace.shell()?;
+        let mut command = self.rights.command(&shell, workspace)?;
         // With GPG_TTY, a passphrase dialog would draw on our terminal.
         command.current_dir(cwd).env_remove("GPG_TTY").envs(UNATTENDED.iter().copied()).envs(&self.env);
-        if self.is_argument() {
-            command.args(["-c", &self.command]).stdin(Stdio::null());
-        } else {
-            let script = tempfile::tempfile()
-                .and_then(|mut file| file.write_all(self.command.as_bytes()).and(file.rewind()).map(|()| file))
-                .context("Cannot put this long command in a temporary file. Check TMPDIR")?;
-            command.args(["-c", r#"eval "$(command -p cat)" </dev/null"#]).stdin(script);
-        }
+        user::add_variables(&mut command, &self.additions.variables);
+        let handover = Handover {
+            command: &self.command,
+            kind: Kind::of(&shell),
+            additions: &self.additions,
+            is_for_bash: self.rights != Rights::Users,
+        };
+        handover.give_to(command.stdin(Stdio::null()))?;
+        #[cfg(target_os = "linux")]
+        crate::base::process::title::hide_prompts();
         Ok(command)
     }
 }
 
 fn quoted(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "~/._-+:,@".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if is_plain { word.into() } else { handover::quoted(word) }
 }
 
 /// Advice for a command whose `output` shows that it failed for want of a person.

@@ -3,11 +3,13 @@
 mod bash;
 mod capture;
 mod collector;
+mod handover;
 mod invocation;
 mod jobs;
 mod run;
 #[cfg(test)]
 mod tests;
+mod user;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,8 +23,10 @@ pub use self::invocation::UNATTENDED;
 use self::invocation::{Invocation, Rights};
 use self::jobs::Jobs;
 use self::run::{Ending, Run};
+pub use self::user::{RcFiles, UserShell};
 use super::Workspace;
 use crate::backends::changes::Call;
+use crate::base::hook::Hook;
 use crate::base::message::{Message, ShellRun, now_ms};
 use crate::base::tool::{Tool, ToolContext};
 
@@ -39,7 +43,20 @@ impl Shell {
     }
 
     pub fn bash(&self) -> Arc<dyn Tool> {
-        Arc::new(bash::Bash { workspace: self.workspace.clone(), jobs: self.jobs.clone() })
+        Arc::new(bash::Bash {
+            workspace: self.workspace.clone(),
+            jobs: self.jobs.clone(),
+            description: Default::default(),
+        })
+    }
+
+    /// It must come before every hook that judges a command.
+    pub fn hook(&self) -> Arc<dyn Hook> {
+        Arc::new(user::RcHook(self.workspace.clone()))
+    }
+
+    pub fn name(&self) -> String {
+        self.workspace.shell_name()
     }
 
     pub fn jobs(&self) -> Arc<dyn Tool> {
@@ -76,6 +93,7 @@ impl Shell {
         context: &ToolContext,
     ) -> Result<ShellRun> {
         let invocation = Invocation { command: command.into(), cwd, rights, ..Invocation::default() };
+        let invocation = invocation.prepared(&self.workspace, context).await?;
         let run = Run::start(&invocation, &self.workspace)?;
         let output = run.output();
         let (ending, leftover) = run.finish(None, &context.cancel, Some(context)).await;

@@ -28,6 +28,8 @@ mod schemas;
 mod searx;
 mod servers;
 #[cfg(unix)]
+mod shells;
+#[cfg(unix)]
 mod tmux;
 mod wayland;
 

@@ -1,0 +1,297 @@
+//! What commands get of all that an rc file has defined.
+
+use std::collections::{BTreeMap, HashSet};
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::Variables;
+use crate::base::process::shell::Kind;
+use crate::secrets;
+use crate::shell::Definitions;
+use crate::tools::shell::UNATTENDED;
+use crate::tools::shell::handover::{self, quoted};
+
+/// Each of these programs comes with a function of its own name, without which `conda activate` and the like fail.
+const MANAGERS: &[&str] = &[
+    "asdf",
+    "conda",
+    "fnm",
+    "goenv",
+    "jenv",
+    "mamba",
+    "micromamba",
+    "mise",
+    "nodenv",
+    "plenv",
+    "pyenv",
+    "rbenv",
+    "rvm",
+];
+/// Functions that the shell calls by itself, which no command line would show. The first is our own.
+const SHELL_HOOKS: &[&str] = &["__omp_", "TRAP", "chpwd", "command_not_found_handle", "zsh_directory_name", "zshexit"];
+/// Variables that belong to one shell or one terminal, or that change how a shell reads a command.
+const SHELL_VARIABLES: &[&str] = &[
+    "_",
+    "BASHOPTS",
+    "CDPATH",
+    "COLUMNS",
+    "ENV",
+    "EXECIGNORE",
+    "FPATH",
+    "FUNCNAME",
+    "GLOBIGNORE",
+    "GPG_TTY",
+    "HISTFILE",
+    "HISTFILESIZE",
+    "HISTSIZE",
+    "IFS",
+    "LINES",
+    "NULLCMD",
+    "OLDPWD",
+    "PIPESTATUS",
+    "POSIXLY_CORRECT",
+    "PROMPT",
+    "PROMPT_COMMAND",
+    "PS0",
+    "PS1",
+    "PS2",
+    "PS4",
+    "PWD",
+    "READNULLCMD",
+    "SHELLOPTS",
+    "SHLVL",
+    "TMOUT",
+];
+/// The same, by the start of their names. The last are the tables of zsh's completion and of a large prompt theme.
+const SHELL_VARIABLE_FAMILIES: &[&str] =
+    &["BASH_", "DIRENV_", "__omp_", "chpwd_", "zsh_directory_name", "zshexit_", "_comp", "_p9k_"];
+/// The folders of `PATH` that a version manager puts its own ahead of.
+const SYSTEM_FOLDERS: &[&str] =
+    &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/homebrew/bin"];
+/// With these, a command may use a definition without naming it.
+const INDIRECT_WORDS: &[&str] = &["alias", "compgen", "declare", "eval", "functions", "source", "typeset"];
+/// Linux starts no program with a variable of 128 KiB.
+const LONGEST_EXPORT: usize = 120 << 10;
+
+/// What `read.bash` or `read.zsh` has written.
+#[derive(Default)]
+pub struct Report {
+    builtins: HashSet<String>,
+    exports: BTreeMap<String, String>,
+    variables: BTreeMap<String, String>,
+    /// The statement that declares each.
+    arrays: BTreeMap<String, String>,
+    /// The whole definition of each.
+    functions: BTreeMap<String, String>,
+    aliases: BTreeMap<String, String>,
+    /// Those that the functions were written for.
+    options: Vec<String>,
+    /// Where zsh finds the functions that it loads on first use.
+    function_path: Option<String>,
+    unusable: Vec<String>,
+    pub has_ended_early: bool,
+}
+
+impl Report {
+    /// `None` unless it is complete.
+    pub fn parse(records: &[u8]) -> Option<Self> {
+        let mut report = Self::default();
+        let fields: Vec<_> = records.split(|&byte| byte == 0).collect();
+        for record in fields.chunks_exact(3) {
+            let name = String::from_utf8_lossy(record[1]).into_owned();
+            let Ok(value) = String::from_utf8(record[2].to_vec()) else {
+                // What our own environment has reaches commands anyway.
+                report.unusable.extend(env::var_os(&name).is_none().then_some(name));
+                continue;
+            };
+            match record[0] {
+                b"builtin" => _ = report.builtins.insert(name),
+                b"export" if value.len() > LONGEST_EXPORT => report.unusable.push(name),
+                b"export" => _ = report.exports.insert(name, value),
+                b"variable" => _ = report.variables.insert(name, value),
+                b"array" => _ = report.arrays.insert(name, value),
+                b"function" => _ = report.functions.insert(name, value),
+                b"alias" => _ = report.aliases.insert(name, value),
+                b"quoted-alias" => {
+                    let text = value.split_once("='")?.1.strip_suffix("'\n")?;
+                    report.aliases.insert(name, text.replace(r"'\''", "'"));
+                }
+                b"option" => report.options.push(name),
+                b"search" => report.function_path = Some(value),
+                b"end" => return Some(Self { has_ended_early: name == "early", ..report }),
+                _ => return None,
+            }
+        }
+        None
+    }
+}
+
+/// The part of an rc file's definitions that commands get. It stays in our memory, where no command can change it.
+#[derive(Default)]
+pub struct Snapshot {
+    pub(super) exports: Variables,
+    /// Defines the shell's own variables and the functions.
+    script: String,
+    aliases: BTreeMap<String, String>,
+    /// Of all that `script` and `aliases` define.
+    names: HashSet<String>,
+    problems: Mutex<Vec<String>>,
+}
+
+impl Snapshot {
+    /// Also tells the masking of secrets and the analysis of commands what it holds. This blocks.
+    pub(super) fn new(mut report: Report, kind: Kind, cwd: &Path) -> Self {
+        let own_path = env::var_os("PATH").unwrap_or_default();
+        let path = merged_path(&own_path, report.exports.get("PATH").map_or("", String::as_str));
+        report.variables.retain(|name, _| is_users(name) && !report.exports.contains_key(name));
+        report.exports.retain(|name, _| is_users(name));
+        let all: Vec<_> =
+            report.exports.iter().chain(&report.variables).map(|(name, value)| (&**name, &**value)).collect();
+        secrets::learn_added_variables(&all, cwd);
+        // The sandbox withholds the keys that are exported.
+        let keys = secrets::key_variables();
+        report.variables.retain(|name, _| !keys.contains(&name.into()));
+
+        let programs = programs_in(&path);
+        let is_free = |name: &str| {
+            let is_plain = !name.contains(|letter: char| letter.is_whitespace() || "/=$`'\"\\".contains(letter));
+            is_plain && !report.builtins.contains(name) && !programs.contains(name)
+        };
+        let is_hook = |name: &str| SHELL_HOOKS.iter().any(|hook| name.starts_with(hook));
+        report.functions.retain(|name, _| (is_free(name) && !is_hook(name)) || MANAGERS.contains(&&**name));
+        report.aliases.retain(|name, _| is_free(name));
+
+        let mut definitions = Definitions::default();
+        definitions.aliases.extend(report.aliases.clone());
+        // A manager's function passes its arguments on to the program, and is judged as that.
+        definitions.functions.extend(report.functions.keys().filter(|name| !programs.contains(*name)).cloned());
+        definitions.exported.extend(report.exports.keys().cloned());
+        for (name, value) in report.exports.iter().chain(&report.variables) {
+            definitions.variables.insert(name.clone(), [value.clone()].into());
+        }
+        definitions.make_known();
+
+        let mut exports: Variables =
+            report.exports.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
+        if let Ok(path) = env::join_paths(&path).map(OsString::into_string) {
+            exports.extend(path.ok().filter(|path| own_path != **path).map(|path| ("PATH".into(), Some(path))));
+        }
+        let names =
+            report.variables.keys().chain(report.functions.keys()).chain(report.aliases.keys()).cloned().collect();
+        let snapshot =
+            Self { exports, script: script(&report, kind), aliases: report.aliases, names, problems: Mutex::default() };
+        if !report.unusable.is_empty() {
+            report.unusable.sort();
+            report.unusable.dedup();
+            let names = report.unusable.join(", ");
+            snapshot
+                .add_problem(format!("Commands lack these of the rc file, which are too long or not UTF-8: {names}."));
+        }
+        snapshot
+    }
+
+    pub(super) fn add_problem(&self, problem: String) {
+        self.problems.lock().expect("never poisoned").push(problem);
+    }
+
+    pub(super) fn take_problems(&self) -> Vec<String> {
+        std::mem::take(&mut self.problems.lock().expect("never poisoned"))
+    }
+
+    /// The script that defines it all. `None` if `command` uses none of it, which spares most commands the parsing.
+    pub fn script_for(&self, command: &str, kind: Kind) -> Option<String> {
+        if self.names.is_empty() {
+            return None;
+        }
+        let is_gap = |letter: char| letter.is_whitespace() || ";&|()<>{}`'\"\\=".contains(letter);
+        let words = command.split(is_gap);
+        let variables = command.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        let is_named = words.chain(variables).any(|word| self.names.contains(word) || INDIRECT_WORDS.contains(&word));
+        let sources = command.split(['\n', ';', '&', '|', '(']).any(|part| part.trim_start().starts_with(". "));
+        if !is_named && !sources {
+            return None;
+        }
+        // An alias would be expanded in the definition of a function of its name.
+        let before_brackets = command.match_indices("()").map(|(at, _)| command[..at].trim_end());
+        let defined: HashSet<_> = before_brackets.filter_map(|text| text.rsplit(is_gap).next()).collect();
+        let mut script = self.script.clone();
+        for (name, text) in self.aliases.iter().filter(|(name, _)| !defined.contains(name.as_str())) {
+            script += &format!("alias -- {}={}\n", quoted(name), quoted(text));
+        }
+        if kind == Kind::Bash {
+            script += "shopt -s expand_aliases\n";
+        }
+        Some(script)
+    }
+}
+
+/// What omp was started with wins over the rc file: the user may have chosen another version or account since.
+fn is_users(name: &str) -> bool {
+    let is_shells =
+        SHELL_VARIABLES.contains(&name) || SHELL_VARIABLE_FAMILIES.iter().any(|start| name.starts_with(start));
+    let is_ours = handover::VARIABLES.contains(&name) || UNATTENDED.iter().any(|(ours, _)| *ours == name);
+    !is_shells && !is_ours && env::var_os(name).is_none()
+}
+
+/// Our own folders keep their order, so an active virtual environment stays first. The rc file's further folders go
+/// before the system's or after them, as it has put them.
+fn merged_path(own: &std::ffi::OsStr, of_rc: &str) -> Vec<PathBuf> {
+    let is_systems = |folder: &PathBuf| SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system));
+    let mut merged: Vec<_> = env::split_paths(own).filter(|_| !own.is_empty()).collect();
+    let mut place = merged.iter().position(is_systems).unwrap_or(merged.len());
+    let mut is_ahead = true;
+    // A relative folder would let a project supply its own `ls`.
+    for folder in env::split_paths(of_rc).filter(|folder| folder.is_absolute()) {
+        is_ahead &= !folder.ends_with("usr/bin");
+        if merged.contains(&folder) {
+            continue;
+        }
+        if is_ahead {
+            merged.insert(place, folder);
+            place += 1;
+        } else {
+            merged.push(folder);
+        }
+    }
+    merged
+}
+
+fn programs_in(path: &[PathBuf]) -> HashSet<String> {
+    let entries = path.iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+    let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()));
+    files.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+fn script(report: &Report, kind: Kind) -> String {
+    let mut script = String::new();
+    for (name, value) in &report.variables {
+        match report.arrays.get(name) {
+            Some(declaration) => script += declaration,
+            None => script += &format!("{name}={}\n", quoted(value)),
+        }
+    }
+    let functions: String = report.functions.values().map(String::as_str).collect();
+    if kind == Kind::Zsh {
+        script.extend(report.function_path.iter().map(|path| format!("FPATH={}\n", quoted(path))));
+        // Functions that are defined this way keep these options, whichever the command has.
+        let options: String = report.options.iter().map(|option| format!(" -o {option}")).collect();
+        return format!("{script}emulate zsh{options} -c {}\n", quoted(&functions));
+    }
+    // A function may have been defined while the option was on, and cannot be parsed without it.
+    let afterwards = if report.options.is_empty() { "shopt -u extglob\n" } else { "" };
+    format!("{script}shopt -s extglob\n{functions}{afterwards}")
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rc_files_folders_come_after_an_active_environment_and_before_the_systems() {
+        let merged = |own: &str, of_rc| env::join_paths(merged_path(own.as_ref(), of_rc)).unwrap();
+        assert_eq!(merged("/venv:/usr/bin", "/shims:.:/venv:/usr/bin:/late"), "/venv:/shims:/usr/bin:/late");
+        assert_eq!(merged("/venv:/shims:/bin", "/shims:/venv:/shims:/bin"), "/venv:/shims:/bin");
+    }
+}
