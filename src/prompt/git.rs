@@ -22,6 +22,10 @@ pub struct Status {
 
 /// `None` if git is missing, or fails. Dropping the future ends git.
 pub async fn status(root: &Path) -> Option<Status> {
+    // Git takes such a folder for no repository, so it is not worth starting.
+    if root.join(".git").is_dir() && !root.join(".git/objects").exists() {
+        return None;
+    }
     let overrides = filters_off(root).await?;
     let mut args: Vec<_> = overrides.iter().flat_map(|setting| ["-c", setting]).collect();
     // Without locks git writes no index. It would look into a submodule with that submodule's own settings.

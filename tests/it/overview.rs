@@ -42,7 +42,8 @@ fn nothing_that_the_repository_configures_is_run() {
     let script = format!(
         "printf '#!/bin/sh\\ntouch ~/ran\\n' > ~/trap; chmod +x ~/trap; echo 1 | tee a b > /dev/null
         (git init -q inner; cd inner; cp ../a ../b .; {COMMIT}); {{ {COMMIT}; }} 2>/dev/null
-        (cd inner; {traps}); {traps}"
+        (cd inner; {traps}; git config filter.own.clean ~/trap; echo 'a filter=own' > .git/info/attributes)
+        {traps}"
     );
     prepare(&home, &script);
     home.run(&["-p", "go"]).succeeds();

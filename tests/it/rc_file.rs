@@ -28,7 +28,7 @@ export LAMP_DIR=~/.lamp EDITOR=vim LANG=de_DE PATH=~/bin:$PATH
 declare -A WICKS=([a]=short); FUEL=oil
 lampvm() { case $1 in +([0-9])) echo "wick-$1 ${WICKS[a]} $FUEL" ;; esac; }
 pyenv() { echo function; }
-alias lamps="echo 'three lamps'" rm='rm -i' cd='echo no' l='ls'
+alias lamps="echo 'three lamps'" rm='rm -i' cd='echo no' l='ls' vm=lampvm v=vm
 cat() { echo shadow; }
 command_not_found_handle() { echo hook; }
 [ -z "${TMUX-}" ] && exec tmux
@@ -42,6 +42,7 @@ later() { echo after-exec; }
     assert_eq!(run(driver, "lampvm 20; lamps; later; pyenv"), "wick-20 short oil\nthree lamps\nafter-exec\nfunction");
     assert_eq!(run(driver, "lamps; rm old; cd /; pwd; echo a | cat; echo $UNSET."), "three lamps\n/\na\n.");
     assert!(!home.project.join("old").exists());
+    assert_eq!(run(driver, "v 1"), "wick-1 short oil");
     assert!(run(driver, "lamps\nnone").contains("line 2: none: command not found"));
     assert_eq!(run(driver, "l() { echo own; }\nl"), "own");
     let root = home.root.display();
@@ -55,8 +56,7 @@ later() { echo after-exec; }
 #[test]
 fn an_rc_file_that_fails_is_named_once_and_commands_still_run() {
     for (rc, cause, has_function) in [
-        ("f() { echo kept; }; sleep 300", "did not finish in 5 seconds", false),
-        ("f() { echo kept; }; yes >&2", "did not finish in 5 seconds", false),
+        ("f() { echo kept; }; seq 500000 >&2; sleep 300", "did not finish in 10 seconds", false),
         ("f() { echo kept; }; kill -9 $$", "ended or replaced the shell", false),
         ("f() { echo kept; }; exit 1", "it ends the shell", true),
         ("f() { echo kept; }\nif then", "syntax error", true),

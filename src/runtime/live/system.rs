@@ -1,6 +1,7 @@
 //! The system prompt of one agent.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use super::Live;
 use crate::prompt::{self, Situation};
@@ -52,7 +53,7 @@ impl Live {
     pub(super) fn fix_overview(&self, session: &mut Session) {
         // If none has been taken, one that came later would break the prefix.
         _ = self.overview.set(String::new());
-        if !self.has_stored_overview.swap(true, std::sync::atomic::Ordering::Relaxed) {
+        if !self.has_stored_overview.swap(true, Ordering::Relaxed) {
             session.stage(Entry::Overview(self.overview.get().cloned().unwrap_or_default()));
         }
     }

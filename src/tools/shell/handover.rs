@@ -67,7 +67,7 @@ impl Handover<'_> {
             let path = write(&script, shell)
                 .context("Cannot put the rc file's definitions in a temporary file. Check TMPDIR")?;
             shell.env("_D", path);
-            setup.push(format!(r#". "$_D"; {}"#, self.release_of("_D")));
+            setup.push(format!("{}; {}", self.additions.rc.loader(self.kind), self.release_of("_D")));
         }
         if self.kind == Kind::Zsh && self.is_for_bash {
             setup.push(ZSH_AS_BASH.into());

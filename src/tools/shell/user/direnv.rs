@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{Additions, Variables, add_variables, run_unattended};
 use crate::base::dirs::Dirs;
+use crate::base::paths::lexical;
 use crate::base::text::first_line;
 use crate::config::keys;
 use crate::secrets;
@@ -113,8 +114,7 @@ impl Direnv {
 /// The `.envrc` for a command, and those that it has to do without. After `cd api && …` it is that of `api`.
 fn envrc_files(invocation: &Invocation, dirs: &Dirs) -> (Option<PathBuf>, Vec<PathBuf>) {
     let nearest = |folder: &Path| folder.ancestors().map(|folder| folder.join(".envrc")).find(|file| file.is_file());
-    let cwd = invocation.cwd.as_ref().unwrap_or(&dirs.cwd);
-    let cwd = crate::base::paths::lexical(cwd);
+    let cwd = lexical(invocation.cwd.as_ref().unwrap_or(&dirs.cwd));
     let at_start = nearest(&cwd);
     if !invocation.command.contains("cd ") && !invocation.command.contains("pushd ") {
         return (at_start, Vec::new());

@@ -2,6 +2,7 @@
 
 mod direnv;
 mod rc;
+mod report;
 mod snapshot;
 
 use std::collections::BTreeMap;

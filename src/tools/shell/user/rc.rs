@@ -11,8 +11,9 @@ use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
+use super::report::Report;
 use super::run_unattended;
-use super::snapshot::{Report, Snapshot};
+use super::snapshot::Snapshot;
 use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::{Dirs, variable};
 use crate::base::process::shell::Kind;
@@ -22,8 +23,10 @@ use crate::shell::Definitions;
 use crate::tools::Workspace;
 use crate::tools::shell::handover::lend;
 
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 const LARGEST_REPORT: u64 = 16 << 20;
+/// How bash and zsh say that they gave up on a file. Its exit status tells nothing, being that of its last command.
+const SYNTAX_ERRORS: [&str; 4] = ["syntax error", "unexpected EOF", "parse error", ": unmatched "];
 
 type Reading = Shared<BoxFuture<'static, Arc<Snapshot>>>;
 
@@ -96,12 +99,7 @@ async fn run(shell: &Path, file: &Path, name: &str, dirs: Dirs, sandbox: Sandbox
         output.rewind()?;
         output.read_to_end(&mut records)?;
         let report = Report::parse(&records).context("it ended or replaced the shell")?;
-        let is_syntax_error = |line: &&str| {
-            line.contains("syntax error")
-                || line.contains("parse error")
-                || line.contains("unexpected EOF")
-                || line.contains(": unmatched ")
-        };
+        let is_syntax_error = |line: &&str| SYNTAX_ERRORS.iter().any(|sign| line.contains(sign));
         let syntax_error = outcome.complaint.lines().find(is_syntax_error).map(|line| first_line(line, 300));
         let cause = syntax_error.or_else(|| report.has_ended_early.then(|| "it ends the shell".into()));
         let snapshot = Snapshot::new(report, kind, &dirs.cwd);

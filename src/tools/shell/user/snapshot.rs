@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::Variables;
+use super::report::Report;
 use crate::base::process::shell::Kind;
 use crate::secrets;
 use crate::shell::Definitions;
@@ -72,61 +73,6 @@ const SYSTEM_FOLDERS: &[&str] =
     &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/homebrew/bin"];
 /// With these, a command may use a definition without naming it.
 const INDIRECT_WORDS: &[&str] = &["alias", "compgen", "declare", "eval", "functions", "source", "typeset"];
-/// Linux starts no program with a variable of 128 KiB.
-const LONGEST_EXPORT: usize = 120 << 10;
-
-/// What `read.bash` or `read.zsh` has written.
-#[derive(Default)]
-pub struct Report {
-    builtins: HashSet<String>,
-    exports: BTreeMap<String, String>,
-    variables: BTreeMap<String, String>,
-    /// The statement that declares each.
-    arrays: BTreeMap<String, String>,
-    /// The whole definition of each.
-    functions: BTreeMap<String, String>,
-    aliases: BTreeMap<String, String>,
-    /// Those that the functions were written for.
-    options: Vec<String>,
-    /// Where zsh finds the functions that it loads on first use.
-    function_path: Option<String>,
-    unusable: Vec<String>,
-    pub has_ended_early: bool,
-}
-
-impl Report {
-    /// `None` unless it is complete.
-    pub fn parse(records: &[u8]) -> Option<Self> {
-        let mut report = Self::default();
-        let fields: Vec<_> = records.split(|&byte| byte == 0).collect();
-        for record in fields.chunks_exact(3) {
-            let name = String::from_utf8_lossy(record[1]).into_owned();
-            let Ok(value) = String::from_utf8(record[2].to_vec()) else {
-                // What our own environment has reaches commands anyway.
-                report.unusable.extend(env::var_os(&name).is_none().then_some(name));
-                continue;
-            };
-            match record[0] {
-                b"builtin" => _ = report.builtins.insert(name),
-                b"export" if value.len() > LONGEST_EXPORT => report.unusable.push(name),
-                b"export" => _ = report.exports.insert(name, value),
-                b"variable" => _ = report.variables.insert(name, value),
-                b"array" => _ = report.arrays.insert(name, value),
-                b"function" => _ = report.functions.insert(name, value),
-                b"alias" => _ = report.aliases.insert(name, value),
-                b"quoted-alias" => {
-                    let text = value.split_once("='")?.1.strip_suffix("'\n")?;
-                    report.aliases.insert(name, text.replace(r"'\''", "'"));
-                }
-                b"option" => report.options.push(name),
-                b"search" => report.function_path = Some(value),
-                b"end" => return Some(Self { has_ended_early: name == "early", ..report }),
-                _ => return None,
-            }
-        }
-        None
-    }
-}
 
 /// The part of an rc file's definitions that commands get. It stays in our memory, where no command can change it.
 #[derive(Default)]
@@ -135,8 +81,10 @@ pub struct Snapshot {
     /// Defines the shell's own variables and the functions.
     script: String,
     aliases: BTreeMap<String, String>,
-    /// Of all that `script` and `aliases` define.
+    /// Of all that `script` defines.
     names: HashSet<String>,
+    /// The options that the functions were written for.
+    options: Vec<String>,
     problems: Mutex<Vec<String>>,
 }
 
@@ -145,49 +93,31 @@ impl Snapshot {
     pub(super) fn new(mut report: Report, kind: Kind, cwd: &Path) -> Self {
         let own_path = env::var_os("PATH").unwrap_or_default();
         let path = merged_path(&own_path, report.exports.get("PATH").map_or("", String::as_str));
-        report.variables.retain(|name, _| is_users(name) && !report.exports.contains_key(name));
-        report.exports.retain(|name, _| is_users(name));
-        let all: Vec<_> =
-            report.exports.iter().chain(&report.variables).map(|(name, value)| (&**name, &**value)).collect();
-        secrets::learn_added_variables(&all, cwd);
-        // The sandbox withholds the keys that are exported.
-        let keys = secrets::key_variables();
-        report.variables.retain(|name, _| !keys.contains(&name.into()));
-
         let programs = programs_in(&path);
-        let is_free = |name: &str| {
-            let is_plain = !name.contains(|letter: char| letter.is_whitespace() || "/=$`'\"\\".contains(letter));
-            is_plain && !report.builtins.contains(name) && !programs.contains(name)
+        keep_users_variables(&mut report, cwd);
+        drop_shadows(&mut report, &programs);
+        definitions(&report, &programs).make_known();
+
+        let script = script(&report, kind);
+        let mut exports: Variables = report.exports.into_iter().map(|(name, value)| (name, Some(value))).collect();
+        if let Ok(Ok(path)) = env::join_paths(&path).map(OsString::into_string)
+            && own_path != *path
+        {
+            exports.insert("PATH".into(), Some(path));
+        }
+        let names = report.variables.into_keys().chain(report.functions.into_keys()).collect();
+        let snapshot = Self {
+            exports,
+            script,
+            aliases: report.aliases,
+            names,
+            options: report.options,
+            problems: Mutex::default(),
         };
-        let is_hook = |name: &str| SHELL_HOOKS.iter().any(|hook| name.starts_with(hook));
-        report.functions.retain(|name, _| (is_free(name) && !is_hook(name)) || MANAGERS.contains(&&**name));
-        report.aliases.retain(|name, _| is_free(name));
-
-        let mut definitions = Definitions::default();
-        definitions.aliases.extend(report.aliases.clone());
-        // A manager's function passes its arguments on to the program, and is judged as that.
-        definitions.functions.extend(report.functions.keys().filter(|name| !programs.contains(*name)).cloned());
-        definitions.exported.extend(report.exports.keys().cloned());
-        for (name, value) in report.exports.iter().chain(&report.variables) {
-            definitions.variables.insert(name.clone(), [value.clone()].into());
-        }
-        definitions.make_known();
-
-        let mut exports: Variables =
-            report.exports.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
-        if let Ok(path) = env::join_paths(&path).map(OsString::into_string) {
-            exports.extend(path.ok().filter(|path| own_path != **path).map(|path| ("PATH".into(), Some(path))));
-        }
-        let names =
-            report.variables.keys().chain(report.functions.keys()).chain(report.aliases.keys()).cloned().collect();
-        let snapshot =
-            Self { exports, script: script(&report, kind), aliases: report.aliases, names, problems: Mutex::default() };
-        if !report.unusable.is_empty() {
-            report.unusable.sort();
-            report.unusable.dedup();
-            let names = report.unusable.join(", ");
-            snapshot
-                .add_problem(format!("Commands lack these of the rc file, which are too long or not UTF-8: {names}."));
+        let unusable: Vec<_> = report.unusable.into_iter().filter(|name| is_users(name)).collect();
+        if !unusable.is_empty() {
+            let names = unusable.join(", ");
+            snapshot.add_problem(format!("These of the rc file are left out, being too long or not UTF-8: {names}."));
         }
         snapshot
     }
@@ -200,23 +130,20 @@ impl Snapshot {
         std::mem::take(&mut self.problems.lock().expect("never poisoned"))
     }
 
-    /// The script that defines it all. `None` if `command` uses none of it, which spares most commands the parsing.
+    /// The script that defines what `command` may use. Most commands use nothing, and are spared the parsing.
     pub fn script_for(&self, command: &str, kind: Kind) -> Option<String> {
-        if self.names.is_empty() {
+        if self.names.is_empty() && self.aliases.is_empty() {
             return None;
         }
-        let is_gap = |letter: char| letter.is_whitespace() || ";&|()<>{}`'\"\\=".contains(letter);
-        let words = command.split(is_gap);
-        let variables = command.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-        let is_named = words.chain(variables).any(|word| self.names.contains(word) || INDIRECT_WORDS.contains(&word));
-        let sources = command.split(['\n', ';', '&', '|', '(']).any(|part| part.trim_start().starts_with(". "));
-        if !is_named && !sources {
+        let mut script = String::new();
+        if self.needs_script(command) {
+            script += &self.script;
+        } else if !command.split(is_gap).any(|word| self.aliases.contains_key(word)) {
             return None;
         }
         // An alias would be expanded in the definition of a function of its name.
         let before_brackets = command.match_indices("()").map(|(at, _)| command[..at].trim_end());
         let defined: HashSet<_> = before_brackets.filter_map(|text| text.rsplit(is_gap).next()).collect();
-        let mut script = self.script.clone();
         for (name, text) in self.aliases.iter().filter(|(name, _)| !defined.contains(name.as_str())) {
             script += &format!("alias -- {}={}\n", quoted(name), quoted(text));
         }
@@ -224,6 +151,69 @@ impl Snapshot {
             script += "shopt -s expand_aliases\n";
         }
         Some(script)
+    }
+
+    /// The statement that runs the result of [`Self::script_for`], which is in the file `$_D`.
+    pub fn loader(&self, kind: Kind) -> String {
+        if kind != Kind::Zsh {
+            return r#". "$_D""#.into();
+        }
+        // Functions that are defined this way keep these options, whichever the command has.
+        let options: String = self.options.iter().map(|option| format!(" -o {option}")).collect();
+        format!(r#"emulate zsh{options} -c '. "$_D"'"#)
+    }
+
+    /// Whether the command, or an alias in it, may use a function or one of the shell's own variables.
+    fn needs_script(&self, command: &str) -> bool {
+        let mut expanded = HashSet::new();
+        let mut pending = vec![command];
+        while let Some(text) = pending.pop() {
+            let variables = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+            let is_defined = |word: &str| self.names.contains(word) || INDIRECT_WORDS.contains(&word);
+            let sources = text.split(['\n', ';', '&', '|', '(']).any(|part| part.trim_start().starts_with(". "));
+            if sources || text.split(is_gap).chain(variables).any(is_defined) {
+                return true;
+            }
+            let aliases = text.split(is_gap).filter_map(|word| self.aliases.get_key_value(word));
+            pending.extend(aliases.filter(|(name, _)| expanded.insert(*name)).map(|(_, text)| text.as_str()));
+        }
+        false
+    }
+}
+
+/// Whether it cannot be part of the name of an alias or a function.
+fn is_gap(letter: char) -> bool {
+    letter.is_whitespace() || ";&|()<>{}`'\"\\=$/".contains(letter)
+}
+
+fn keep_users_variables(report: &mut Report, cwd: &Path) {
+    report.variables.retain(|name, _| is_users(name) && !report.exports.contains_key(name));
+    report.exports.retain(|name, _| is_users(name));
+    let all = report.exports.iter().chain(&report.variables);
+    let all: Vec<_> = all.map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    secrets::learn_added_variables(&all, cwd);
+    // The sandbox withholds the keys that are exported.
+    let keys = secrets::key_variables();
+    report.variables.retain(|name, _| !keys.contains(&name.into()));
+}
+
+/// A model that writes `rm` or `cd` expects the real one, and so does the analysis.
+fn drop_shadows(report: &mut Report, programs: &HashSet<String>) {
+    let is_free = |name: &str| !name.contains(is_gap) && !report.builtins.contains(name) && !programs.contains(name);
+    let is_hook = |name: &str| SHELL_HOOKS.iter().any(|hook| name.starts_with(hook));
+    report.functions.retain(|name, _| (is_free(name) && !is_hook(name)) || MANAGERS.contains(&name.as_str()));
+    report.aliases.retain(|name, _| is_free(name));
+}
+
+fn definitions(report: &Report, programs: &HashSet<String>) -> Definitions {
+    let variables = report.exports.iter().chain(&report.variables);
+    Definitions {
+        aliases: report.aliases.clone().into_iter().collect(),
+        // A manager's function passes its arguments on to the program, and is judged as that.
+        functions: report.functions.keys().filter(|name| !programs.contains(*name)).cloned().collect(),
+        variables: variables.map(|(name, value)| (name.clone(), [value.clone()].into())).collect(),
+        exported: report.exports.keys().cloned().collect(),
+        ..Definitions::default()
     }
 }
 
@@ -237,7 +227,7 @@ fn is_users(name: &str) -> bool {
 
 /// Our own folders keep their order, so an active virtual environment stays first. The rc file's further folders go
 /// before the system's or after them, as it has put them.
-fn merged_path(own: &std::ffi::OsStr, of_rc: &str) -> Vec<PathBuf> {
+fn merged_path(own: &OsStr, of_rc: &str) -> Vec<PathBuf> {
     let is_systems = |folder: &PathBuf| SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system));
     let mut merged: Vec<_> = env::split_paths(own).filter(|_| !own.is_empty()).collect();
     let mut place = merged.iter().position(is_systems).unwrap_or(merged.len());
@@ -275,9 +265,7 @@ fn script(report: &Report, kind: Kind) -> String {
     let functions: String = report.functions.values().map(String::as_str).collect();
     if kind == Kind::Zsh {
         script.extend(report.function_path.iter().map(|path| format!("FPATH={}\n", quoted(path))));
-        // Functions that are defined this way keep these options, whichever the command has.
-        let options: String = report.options.iter().map(|option| format!(" -o {option}")).collect();
-        return format!("{script}emulate zsh{options} -c {}\n", quoted(&functions));
+        return script + &functions;
     }
     // A function may have been defined while the option was on, and cannot be parsed without it.
     let afterwards = if report.options.is_empty() { "shopt -u extglob\n" } else { "" };
