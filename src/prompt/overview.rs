@@ -52,8 +52,10 @@ pub async fn overview(dirs: &Dirs, branch: Option<String>, is_hidden: impl Fn(&P
 
 /// Each with whether it is a file, and folders first. What git ignores is left out, as are names that begin with a dot.
 fn entries_of(folder: &Path) -> Vec<(bool, PathBuf)> {
-    let walk =
-        WalkBuilder::new(folder).max_depth(Some(1)).ignore(false).build().flatten().filter(|entry| entry.depth() == 1);
+    // Reading a pipe of that name would never end.
+    let is_special = folder.join(".gitignore").metadata().is_ok_and(|file| !file.is_file());
+    let walk = WalkBuilder::new(folder).max_depth(Some(1)).ignore(false).git_ignore(!is_special).build();
+    let walk = walk.flatten().filter(|entry| entry.depth() == 1);
     let entry = |entry: ignore::DirEntry| (entry.file_type().is_none_or(|kind| !kind.is_dir()), entry.into_path());
     let mut entries: Vec<_> = walk.take(MOST_ENTRIES).map(entry).collect();
     entries.sort();
