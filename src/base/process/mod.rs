@@ -18,6 +18,8 @@ pub mod shell;
 #[cfg(target_os = "linux")]
 mod syscall;
 pub mod table;
+#[cfg(target_os = "linux")]
+pub mod title;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

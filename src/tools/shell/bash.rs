@@ -23,6 +23,7 @@ const TIME_TO_DETACH: Duration = Duration::from_secs(5);
 pub struct Bash {
     pub workspace: Arc<Workspace>,
     pub jobs: Arc<Jobs>,
+    pub description: std::sync::OnceLock<String>,
 }
 
 #[derive(Deserialize)]
@@ -123,6 +124,7 @@ impl Bash {
             cwd,
             env,
             rights: if is_lifted { Rights::Lifted } else { Rights::Sandboxed },
+            ..Invocation::default()
         })
     }
 }
@@ -153,7 +155,11 @@ impl Tool for Bash {
     }
 
     fn description(&self) -> &str {
-        include_str!("bash.md")
+        self.description.get_or_init(|| {
+            let name = self.workspace.shell_name();
+            let manner = if name == "zsh" { " (with bash's arrays, globs and word splitting)" } else { "" };
+            include_str!("bash.md").replace("fresh bash", &format!("fresh {name}{manner}"))
+        })
     }
 
     fn parameters(&self) -> Value {
@@ -202,7 +208,7 @@ impl Tool for Bash {
             self.check_room()?;
         }
         let timeout = time_limit(args.timeout.unwrap_or(if background { 0.0 } else { DEFAULT_TIMEOUT }))?;
-        let invocation = self.invocation(args)?;
+        let invocation = self.invocation(args)?.prepared(&self.workspace, context).await?;
         let started = Instant::now();
         let start = if pty { Run::start_on_terminal } else { Run::start };
         let run = start(&invocation, &self.workspace)?;

@@ -27,6 +27,8 @@ mod sandbox;
 mod schemas;
 mod searx;
 mod servers;
+#[cfg(unix)]
+mod shells;
 #[cfg(target_os = "linux")]
 mod terminals;
 #[cfg(unix)]
