@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::History;
 use crate::base::hook::{Hook, Objection};
 use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult, text_of};
-use crate::base::tool::{Tier, Tool};
+use crate::base::tool::Tier;
 use crate::config::{Settings, keys};
 use crate::tools::canonical_name;
 
@@ -100,16 +100,10 @@ impl Hook for LoopGuard {
         self.history.record(Arc::new(Message::shown_note("omp.loop", note.replace("{calls}", &calls))))
     }
 
-    /// A call that cannot run reaches no other point.
+    /// The calls have their real names here, and no labels that the model could vary.
     async fn after_reply(&self, reply: &Reply) -> Option<Objection> {
         self.state().calls = reply.calls().map(|call| (call.id.clone(), call.clone())).collect();
         None
-    }
-
-    /// Here a call has its real name, and no labels that the model could vary.
-    async fn revise_call(&self, call: &mut ToolCall, _: &dyn Tool) -> Result<()> {
-        self.state().calls.insert(call.id.clone(), call.clone());
-        Ok(())
     }
 
     fn after_tool(&self, result: &mut ToolResult, _: Option<Tier>) {
