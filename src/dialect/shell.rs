@@ -12,6 +12,8 @@ use crate::base::tool::BadArguments;
 use crate::shell::{self, quoted};
 
 const PATCHERS: [&str; 2] = ["apply_patch", "applypatch"];
+/// How long Codex waits for a command, unless told otherwise, before it lets the model go on.
+const CODEX_YIELD_MS: u64 = 10_000;
 
 pub fn bash(draft: &mut Draft) -> Result<(), BadArguments> {
     timeout(draft)?;
@@ -22,6 +24,9 @@ pub fn bash(draft: &mut Draft) -> Result<(), BadArguments> {
     };
     if draft.take("sandbox_permissions", is_escalated) == Some(true) {
         draft.set("unsandboxed", true)?;
+    }
+    if draft.was_called(&["exec_command"]) {
+        draft.set_default("yield_time_ms", CODEX_YIELD_MS);
     }
     if let Some(words) = draft.get("command").and_then(texts) {
         let command = command_of(draft, &words)?;

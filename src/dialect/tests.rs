@@ -63,7 +63,7 @@ fn commands_keep_their_folder_and_their_words() {
         ["functions.bash", {"command": "a", "cwd": "", "workdir": "sub"}, "bash", {"command": "a", "cwd": "sub"}],
         [
             "exec_command", {"cmd": "a", "tty": true, "login": false, "sandbox_permissions": "require_escalated"},
-            "bash", {"command": "a", "pty": true, "unsandboxed": true}
+            "bash", {"command": "a", "pty": true, "unsandboxed": true, "yield_time_ms": 10_000}
         ],
         ["shell", {"command": ["bash", "-lc", "a | b"], "timeout_ms": 1500}, "bash", {"command": "a | b", "shell": "bash", "timeout": 1.5}],
         ["shell", {"command": ["echo", "a; it's", "~"]}, "bash", {"command": r"echo 'a; it'\''s' '~'"}],

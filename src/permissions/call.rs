@@ -1,10 +1,14 @@
 //! A call as the guards see it, and as Claude Code would name it to its rules and hooks.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use crate::base::dirs::Dirs;
 use crate::base::message::{Arguments, ToolCall};
 use crate::base::tool::{Access, Tool};
+use crate::dialect::patch::{self, Action};
 use crate::shell::{Clarity, Line};
 
 /// Claude Code's tools, each with ours that does its job. Some have none.
@@ -62,6 +66,8 @@ pub struct Call<'a> {
     pub accesses: Vec<Access>,
     /// For `bash`.
     pub line: Option<Line>,
+    /// For `edit`, the content of each file that it writes whole. What restricts `write` holds for these.
+    pub written: HashMap<PathBuf, String>,
 }
 
 /// One of ours may be several of these, as when a patch changes two files.
@@ -78,7 +84,13 @@ impl<'a> Call<'a> {
         if let Some(line) = line.as_mut().filter(|line| opens_shell_on_terminal(call, line)) {
             line.clarity = Clarity::Intricate;
         }
-        Self { name: &call.name, arguments: &call.arguments, accesses: tool.accesses(&call.arguments), line }
+        Self {
+            name: &call.name,
+            arguments: &call.arguments,
+            accesses: tool.accesses(&call.arguments),
+            line,
+            written: written_whole(call, dirs),
+        }
     }
 
     /// If it types into a terminal, the same call with each command line that the keys could turn out to be.
@@ -88,7 +100,7 @@ impl<'a> Call<'a> {
             let mut arguments = Arguments::from_iter([("command".into(), command.as_str().into())]);
             arguments.extend(self.arguments.get("cwd").map(|cwd| ("cwd".into(), cwd.clone())));
             let line = Line::of_call(&ToolCall { name: self.name.into(), arguments, ..ToolCall::default() }, dirs);
-            Self { name: self.name, arguments: self.arguments, accesses: Vec::new(), line }
+            Self { name: self.name, arguments: self.arguments, accesses: Vec::new(), line, written: HashMap::new() }
         };
         readings.iter().map(reading).collect()
     }
@@ -122,6 +134,9 @@ impl<'a> Call<'a> {
                 (usual.into(), json!({"pattern": argument("path"), "path": path.to_string_lossy()}))
             }
             (_, Some(Access::Read(path))) => (usual.into(), json!({"file_path": path.to_string_lossy()})),
+            (_, Some(Access::Change(path))) if let Some(content) = self.written.get(path) => {
+                ("Write".into(), json!({"file_path": path.to_string_lossy(), "content": content}))
+            }
             (name, Some(Access::Change(path))) => {
                 (if name == "write" { "Write" } else { "Edit" }.into(), json!({"file_path": path.to_string_lossy()}))
             }
@@ -154,4 +169,21 @@ fn opens_shell_on_terminal(call: &ToolCall, line: &Line) -> bool {
         && command.written() == text.trim()
         && command.program().is_some_and(|program| SHELLS.contains(&program))
         && command.arguments().iter().all(|word| word.literal().is_some_and(|option| OPTIONS.contains(&option)))
+}
+
+fn written_whole(call: &ToolCall, dirs: &Dirs) -> HashMap<PathBuf, String> {
+    let text = |name| call.arguments.get(name).filter(|_| call.name == "edit")?.as_str();
+    let mut written = HashMap::new();
+    if let (Some(path), Some(""), Some(content)) = (text("path"), text("old_string"), text("new_string"))
+        && !content.is_empty()
+    {
+        written.insert(dirs.resolve(path), content.into());
+    }
+    let sections = text("input").filter(|input| patch::is_patch(input)).and_then(|input| patch::parse(input).ok());
+    for section in sections.unwrap_or_default() {
+        if let Action::Add(content) = section.action {
+            written.insert(dirs.resolve(section.path), content);
+        }
+    }
+    written
 }

@@ -16,7 +16,13 @@ fn rule(written: &str, policy: Policy) -> anyhow::Result<Rule> {
 fn fits(written: &str, policy: Policy, name: &str, arguments: Value, access: Option<Access>) -> bool {
     let dirs = Dirs { cwd: "/app/api".into(), home: "/home/u".into(), agent: "/home/u/.omp/agent".into() };
     let line = arguments["command"].as_str().map(|command| Line::parse(command, &dirs));
-    let call = Call { name, arguments: arguments.as_object().unwrap(), accesses: Vec::from_iter(access), line };
+    let call = Call {
+        name,
+        arguments: arguments.as_object().unwrap(),
+        accesses: Vec::from_iter(access),
+        line,
+        written: Default::default(),
+    };
     rule(written, policy).unwrap().fit(&call) == Fit::Yes
 }
 

@@ -26,7 +26,7 @@ use serde_json::Value;
 pub use self::definitions::Definitions;
 pub use self::hazards::Bounds;
 pub use self::parse::background::Background;
-pub use self::text::{programs, quoted};
+pub use self::text::{programs, quoted, single_quoted};
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
 use crate::base::message::ToolCall;

@@ -8,7 +8,11 @@ use crate::base::dirs::Dirs;
 /// `word` as a shell must be given it.
 pub fn quoted(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "/._-+:,@".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if is_plain { word.into() } else { single_quoted(word) }
+}
+
+pub fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// The programs that a line names, wherever it may run.

@@ -40,7 +40,7 @@ fn the_first_request_is_small_on_every_api() {
         let (home, server) = scripted([Reply::text("Hello.")]);
         home.run(&["-p", "--model", api.model(), "hi"]).succeeds();
         let request = &server.requests()[0];
-        assert!(request.raw.len() <= 12_000, "{api:?}: {}", request.raw.len());
+        assert!(request.raw.len() <= 10_000, "{api:?}: {}", request.raw.len());
         assert_eq!(request.tool_names(), ["read", "write", "edit", "grep", "glob", "bash", "todo", "task", "use"]);
     }
 }

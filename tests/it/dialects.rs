@@ -202,3 +202,40 @@ fn a_leading_think_block_is_reasoning_on_every_api() {
         }
     }
 }
+
+#[test]
+fn codexs_sessions_are_jobs() {
+    let home = home();
+    let mut agent = Driver::start(&home, &[]);
+    agent.does("exec_command", json!({"cmd": "read -p 'Name? ' name; echo Hi $name", "tty": true}), "Job 1");
+    agent.does("write_stdin", json!({"session_id": 1, "chars": "Ada\n", "yield_time_ms": 30_000}), "Hi Ada");
+    let slow = json!({"cmd": "until [ -e go ]; do sleep 0.05; done; echo went", "yield_time_ms": 100});
+    agent.does("exec_command", slow, "Job 2 is still running");
+    home.write("go", "");
+    agent.does("write_stdin", json!({"session_id": 2, "chars": "", "yield_time_ms": 30_000}), "Job 2");
+    assert!(agent.last.text().contains("\\nwent"));
+    let usual = json!({"cmd": "echo $((2 + 3))", "shell": "/bin/bash", "sandbox_permissions": "require_escalated"});
+    assert_eq!(agent.does("exec_command", usual, "5"), "5");
+    agent.does("exec_command", json!({"cmd": "touch ran", "shell": "pwsh"}), "Nothing ran");
+}
+
+#[test]
+fn what_restricts_write_holds_for_an_edit_that_makes_a_file() {
+    let adding = json!({"input": "*** Begin Patch\n*** Add File: new.md\n+NOTES\n*** End Patch"});
+    let hook = json!([{"matcher": "Write", "hooks": [{"type": "command", "command": "grep -o NOTES >&2 && exit 2"}]}]);
+    for (settings, claudes, said) in [
+        ("tools: {approval: {write: deny}}", json!({}), "tools.approval.write"),
+        ("", json!({"permissions": {"deny": ["Write"]}}), "rule Write"),
+        ("", json!({"hooks": {"PreToolUse": hook}}), "Blocked. NOTES"),
+    ] {
+        let home = Home::new();
+        home.configure(settings);
+        home.write("a", "old\n");
+        home.write(".claude/settings.json", claudes.to_string());
+        let mut agent = Driver::start(&home, &["--trust-project"]);
+        agent.does("apply_patch", adding.clone(), said);
+        agent.does("edit", json!({"path": "new.md", "old_string": "", "new_string": "NOTES"}), said);
+        agent.does("apply_patch", json!({"input": patch("a", "old", "new")}), "[a#");
+        assert!(!home.project.join("new.md").exists());
+    }
+}

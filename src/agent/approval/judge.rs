@@ -53,7 +53,10 @@ impl Judge {
             line.clarity = Clarity::Opaque;
         }
         let advice = self.adviser.as_ref().and_then(|adviser| adviser.take_advice(&original.id));
-        let for_tool = policy_for(self.settings.get(keys::TOOL_APPROVAL), call.name, &call.accesses);
+        let policy_of = |tool| policy_for(self.settings.get(keys::TOOL_APPROVAL), tool, &call.accesses);
+        let for_write = if call.written.is_empty() { None } else { policy_of("write") };
+        let for_write = for_write.filter(|(policy, _)| *policy != Policy::Allow);
+        let for_tool = policy_of(call.name).into_iter().chain(for_write).min();
         if let Some((Policy::Deny, setting)) = for_tool {
             return Verdict::Deny(format!("setting {setting}"));
         }

@@ -1,10 +1,11 @@
 //! The `bash` tool.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,13 +13,15 @@ use serde_json::{Value, json};
 use super::invocation::{Invocation, Rights, hint};
 use super::jobs::{Adopted, Job, JobResult, Jobs, Outcome, Watch};
 use super::run::{Ending, Run};
-use crate::base::message::Arguments;
-use crate::base::tool::{BadArguments, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::base::message::{Arguments, Part};
+use crate::base::tool::{BadArguments, Preview, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
 use crate::config::keys;
 use crate::tools::Workspace;
 
 pub const DEFAULT_TIMEOUT: f64 = 300.0;
 const TIME_TO_DETACH: Duration = Duration::from_secs(5);
+const HOW_TO_WAIT: &str =
+    "`jobs` can read it, await it or a `pattern` or `port`, or cancel it. It ends with this session.";
 
 pub struct Bash {
     pub workspace: Arc<Workspace>,
@@ -39,6 +42,10 @@ struct Args {
     pty: bool,
     #[serde(default)]
     unsandboxed: bool,
+    /// As in Codex: a command that takes longer goes on as a job.
+    yield_time_ms: Option<u64>,
+    /// The shell that the command was written for.
+    shell: Option<String>,
 }
 
 /// How far a command has got when its call returns.
@@ -78,9 +85,7 @@ impl Bash {
         let mut text = format!("Started job {id}. It reports when it ends. ");
         text += &match has_terminal {
             true => how_to_type(id),
-            false => {
-                "`jobs` can read it, await it or a `pattern` or `port`, or cancel it. It ends with this session.".into()
-            }
+            false => HOW_TO_WAIT.into(),
         };
         if detaches {
             text += " Nothing of it is detached before its shell exits: for that, run `nohup … &` without async.";
@@ -105,6 +110,17 @@ impl Bash {
         job.cancel.cancel();
         self.jobs.forget(&job);
         Progress::Ended(ending, None)
+    }
+
+    /// Every command runs in the one shell for which it was judged. That is worth a remark if it asked for another.
+    fn check_shell(&self, asked: Option<&str>) -> Result<Option<String>> {
+        let ours = self.workspace.shell_name();
+        match asked.and_then(|path| Path::new(path).file_stem()?.to_str()) {
+            Some(name) if name == ours || (name == "sh" && ours == "bash") => Ok(None),
+            Some(name @ ("bash" | "sh" | "zsh")) => Ok(Some(format!("[This ran in {ours}, not in {name}.]"))),
+            Some(name) => bail!("Nothing ran: commands run in {ours}. Start {name} from the command itself."),
+            None => Ok(None),
+        }
     }
 
     fn invocation(&self, args: Args) -> Result<Invocation> {
@@ -185,6 +201,16 @@ impl Tool for Bash {
         schema
     }
 
+    fn accepted(&self) -> Value {
+        let mut schema = self.parameters();
+        for (name, kind) in
+            [("async", "boolean"), ("unsandboxed", "boolean"), ("yield_time_ms", "integer"), ("shell", "string")]
+        {
+            schema["properties"][name] = json!({"type": kind});
+        }
+        schema
+    }
+
     fn tier(&self, _: &Arguments) -> Tier {
         Tier::Exec
     }
@@ -208,17 +234,32 @@ impl Tool for Bash {
             self.check_room()?;
         }
         let timeout = time_limit(args.timeout.unwrap_or(if background { 0.0 } else { DEFAULT_TIMEOUT }))?;
+        let may_yield = self.allows_background() && self.check_room().is_ok();
+        let patience = args
+            .yield_time_ms
+            .map(Duration::from_millis)
+            .filter(|patience| may_yield && !patience.is_zero() && timeout.is_none_or(|limit| *patience < limit));
+        // As with async, a job has no time limit but the one that the call names.
+        let job_limit = time_limit(args.timeout.unwrap_or(0.0))?;
+        let shell_remark = self.check_shell(given(&args.shell))?;
         let invocation = self.invocation(args)?.prepared(&self.workspace, context).await?;
         let started = Instant::now();
         let start = if pty { Run::start_on_terminal } else { Run::start };
-        let run = start(&invocation, &self.workspace)?;
+        let mut run = start(&invocation, &self.workspace)?;
         if background {
-            return Ok(self.start_job(&invocation.command, run, timeout, context).await);
+            let mut result = self.start_job(&invocation.command, run, timeout, context).await;
+            result.content.extend(shell_remark.map(Part::text));
+            return Ok(result);
         }
 
         let output = run.output();
         let progress = if pty {
-            self.attend(self.jobs.start(&invocation.command, run, None), timeout, context).await
+            self.attend(self.jobs.start(&invocation.command, run, None), patience.or(timeout), context).await
+        } else if let Some(patience) = patience
+            && run.outlasts(patience, context).await
+        {
+            let job_limit = job_limit.map(|limit| limit.saturating_sub(patience));
+            Progress::Job(self.jobs.start(&invocation.command, run, job_limit).id, "is still running")
         } else {
             let (ending, leftover) = run.finish(timeout, &context.cancel, Some(context)).await;
             Progress::Ended(ending, leftover.map(|run| self.jobs.adopt(&invocation.command, run)))
@@ -230,10 +271,12 @@ impl Tool for Bash {
                 report(&output, &ending, advice, adopted, started.elapsed())
             }
             Progress::Job(id, doing) => {
-                let text = with_remarks(&output, &format!("Job {id} {doing}. {}", how_to_type(id)));
+                let advice = if pty { how_to_type(id) } else { HOW_TO_WAIT.into() };
+                let text = with_remarks(&output, &format!("Job {id} {doing}. {advice}"));
                 ToolOutput::text(text).with_details(json!({"jobId": id, "summary": format!("job {id} {doing}")}))
             }
         };
+        result.content.extend(shell_remark.map(Part::text));
         if invocation.rights == Rights::Lifted {
             result.details["unsandboxed"] = true.into();
         }

@@ -14,6 +14,7 @@ use regex::Regex;
 
 use super::user::Additions;
 use crate::base::process::shell::Kind;
+use crate::shell::single_quoted;
 
 /// `_E` is `eval`, so that the shell's arguments hold no word for a pattern to match. `_D` is the path of the rc file's
 /// definitions, and `_L` that of a long command.
@@ -74,7 +75,7 @@ impl Handover<'_> {
             setup.extend(sets_zsh_names(self.command).then(|| ZSH_WITH_PLAIN_NAMES.into()));
         }
         for problem in &self.additions.problems {
-            setup.push(format!(r"printf 'omp: %s\n' {} >&2", quoted(problem)));
+            setup.push(format!(r"printf 'omp: %s\n' {} >&2", single_quoted(problem)));
         }
         shell.args(["-c", WRAPPER]).env("_E", "eval").env("_S", setup.join("\n"));
         Ok(())
@@ -102,10 +103,6 @@ fn sets_zsh_names(command: &str) -> bool {
         Regex::new(r"\b(path|status)=([^(]|$)|\b(for|local|read) ([-\w]+ )*(path|status)\b").expect("it is valid")
     });
     (command.contains("path") || command.contains("status")) && SETTING.is_match(command)
-}
-
-pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// Returns the path by which the shell finds the text. No other process can open the file, since it has no name.

@@ -15,6 +15,7 @@ use crate::base::process::Process;
 use crate::base::process::shell::Kind;
 use crate::base::tool::ToolContext;
 use crate::secrets;
+use crate::shell::quoted;
 use crate::tools::Workspace;
 
 /// Nobody can answer a pager, an editor or a prompt, so they step aside or fail at once.
@@ -82,7 +83,11 @@ impl Invocation {
 
     /// The same thing as a script, for the user to approve.
     pub fn script(&self, dirs: &Dirs) -> String {
-        let cd = self.cwd.iter().map(|cwd| format!("cd {}\n", quoted(&dirs.shorten(cwd))));
+        let cd = self.cwd.iter().map(|cwd| match dirs.shorten(cwd).as_str() {
+            "~" => "cd ~\n".into(),
+            folder if let Some(in_home) = folder.strip_prefix("~/") => format!("cd ~/{}\n", quoted(in_home)),
+            folder => format!("cd {}\n", quoted(folder)),
+        });
         let exports = self.env.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value)));
         let warning = (self.rights == Rights::Lifted).then(|| "# Outside the sandbox\n".into());
         warning.into_iter().chain(cd).chain(exports).chain([self.command.clone()]).collect()
@@ -121,11 +126,6 @@ impl Invocation {
         crate::base::process::title::hide_prompts();
         Ok(command)
     }
-}
-
-fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "~/._-+:,@".contains(c));
-    if is_plain { word.into() } else { handover::quoted(word) }
 }
 
 /// Advice for a command whose `output` shows that it failed for want of a person.

@@ -129,6 +129,12 @@ impl Run {
         self.collector.output.clone()
     }
 
+    /// Whether the shell still runs after `patience`, with the call not cancelled.
+    pub async fn outlasts(&mut self, patience: Duration, context: &ToolContext) -> bool {
+        let exit = context.cancel.run_until_cancelled(tokio::time::timeout(patience, self.process.exited()));
+        matches!(self.collector.collect_until(exit, Some(context)).await, Some(Err(_)))
+    }
+
     /// Waits for the shell. The run comes back if the shell left something running.
     pub async fn finish(
         mut self,

@@ -42,7 +42,7 @@ pub struct UserShell {
 }
 
 /// What one command gets beyond our own environment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Additions {
     pub rc: Arc<Snapshot>,
     pub variables: Variables,

@@ -11,8 +11,9 @@ use super::report::Report;
 use crate::base::process::shell::Kind;
 use crate::secrets;
 use crate::shell::Definitions;
+use crate::shell::single_quoted;
 use crate::tools::shell::UNATTENDED;
-use crate::tools::shell::handover::{self, quoted};
+use crate::tools::shell::handover;
 
 /// Each of these programs comes with a function of its own name, without which `conda activate` and the like fail.
 const MANAGERS: &[&str] = &[
@@ -145,7 +146,7 @@ impl Snapshot {
         let before_brackets = command.match_indices("()").map(|(at, _)| command[..at].trim_end());
         let defined: HashSet<_> = before_brackets.filter_map(|text| text.rsplit(is_gap).next()).collect();
         for (name, text) in self.aliases.iter().filter(|(name, _)| !defined.contains(name.as_str())) {
-            script += &format!("alias -- {}={}\n", quoted(name), quoted(text));
+            script += &format!("alias -- {}={}\n", single_quoted(name), single_quoted(text));
         }
         if kind == Kind::Bash {
             script += "shopt -s expand_aliases\n";
@@ -259,12 +260,12 @@ fn script(report: &Report, kind: Kind) -> String {
     for (name, value) in &report.variables {
         match report.arrays.get(name) {
             Some(declaration) => script += declaration,
-            None => script += &format!("{name}={}\n", quoted(value)),
+            None => script += &format!("{name}={}\n", single_quoted(value)),
         }
     }
     let functions: String = report.functions.values().map(String::as_str).collect();
     if kind == Kind::Zsh {
-        script.extend(report.function_path.iter().map(|path| format!("FPATH={}\n", quoted(path))));
+        script.extend(report.function_path.iter().map(|path| format!("FPATH={}\n", single_quoted(path))));
         return script + &functions;
     }
     // A function may have been defined while the option was on, and cannot be parsed without it.
