@@ -49,8 +49,9 @@ mod tests {
     #[test]
     fn a_line_is_found_however_it_arrives_and_is_coloured() {
         let output = b"$ echo ready\nal\x1b[1mready\r\n\x1b[32mready\x1b[m on 80";
+        let pattern = Regex::new(r"(^|\s)ready( on 80|$)").unwrap();
         for size in [1, 5, 100] {
-            let mut finder = Finder::new(Regex::new(r"(^|\s)ready( on 80|$)").unwrap(), vec!["$ echo ready".into()]);
+            let mut finder = Finder::new(pattern.clone(), vec!["$ echo ready".into()]);
             for piece in output.chunks(size) {
                 finder.feed(piece);
             }

@@ -88,10 +88,12 @@ impl Watch {
         let mut pause = FIRST_PAUSE;
         let mut progress = String::new();
         let outcome = loop {
+            // Noted first, so that the last look comes after the end.
+            let has_ended = self.job.has_ended();
             if self.expects_something() && self.is_ready().await {
                 break Outcome::Ready;
             }
-            if self.job.has_ended() {
+            if has_ended {
                 break Outcome::Ended;
             }
             if let Some(prompt) = &mut prompt
@@ -153,9 +155,11 @@ impl Watch {
         }
         if let Some(port) = self.port {
             let session = self.job.session.filter(|_| !self.job.has_ended());
-            let found = spawn_blocking(move || ports::listener(port, &pids_of(session?))).await.ok().flatten();
+            // A job that has ended may have left the listening to a daemon, as `docker run -d` does.
+            let pids = move || session.map_or_else(|| vec![std::process::id()], pids_of);
+            let found = spawn_blocking(move || ports::listener(port, &pids())).await.ok().flatten();
             let since = self.listener.map_or_else(Instant::now, |(_, since)| since);
-            self.listener = found.map(|listener| (listener, since)).or(self.listener.filter(|_| session.is_none()));
+            self.listener = found.map(|listener| (listener, since));
         }
         let has_line = self.finder.as_ref().is_none_or(|finder| lock(finder).found.is_some());
         let has_port = match self.listener {

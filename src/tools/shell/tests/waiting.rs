@@ -45,3 +45,13 @@ async fn the_echo_of_what_was_typed_is_no_match() {
     let output = fixture.text(json!({"op": "send", "id": 1, "text": "sleep 1; echo done\n", "pattern": "done"})).await;
     assert!(output.contains("This line matches: `done`."), "{output}");
 }
+
+#[tokio::test]
+async fn a_listener_is_named_though_the_job_has_ended() {
+    let fixture = Fixture::new();
+    let daemon = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = daemon.local_addr().unwrap().port();
+    fixture.text(json!({"command": "true", "async": true})).await;
+    let output = fixture.text(json!({"op": "wait", "id": 1, "port": port})).await;
+    assert!(output.contains(&format!("Port {port} is listening")), "{output}");
+}
