@@ -176,6 +176,10 @@ impl FolderRules {
 
 /// `None` if `file` has no rules. As in git, a line that is no pattern is passed over.
 fn read_rules(folder: &Path, file: &Path) -> Option<Arc<Gitignore>> {
+    // Opening a pipe can wait forever.
+    if !file.is_file() {
+        return None;
+    }
     let mut builder = GitignoreBuilder::new(folder);
     builder.add(file);
     builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new)

@@ -14,6 +14,7 @@ use crate::shell::{self, quoted};
 const PATCHERS: [&str; 2] = ["apply_patch", "applypatch"];
 /// How long Codex waits for a command, unless told otherwise, before it lets the model go on.
 const CODEX_YIELD_MS: u64 = 10_000;
+const CODEX_LEAST_YIELD_MS: u64 = 250;
 
 pub fn bash(draft: &mut Draft) -> Result<(), BadArguments> {
     timeout(draft)?;
@@ -26,7 +27,8 @@ pub fn bash(draft: &mut Draft) -> Result<(), BadArguments> {
         draft.set("unsandboxed", true)?;
     }
     if draft.was_called(&["exec_command"]) {
-        draft.set_default("yield_time_ms", CODEX_YIELD_MS);
+        let patience = draft.take_count("yield_time_ms").unwrap_or(CODEX_YIELD_MS);
+        draft.set("yield_time_ms", patience.max(CODEX_LEAST_YIELD_MS))?;
     }
     if let Some(words) = draft.get("command").and_then(texts) {
         let command = command_of(draft, &words)?;

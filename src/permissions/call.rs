@@ -96,13 +96,15 @@ impl<'a> Call<'a> {
     /// If it types into a terminal, the same call with each command line that the keys could turn out to be.
     pub fn typed_readings(&self, dirs: &Dirs) -> Vec<Self> {
         let [Access::Typing { readings, .. }] = &self.accesses[..] else { return Vec::new() };
-        let reading = |command: &String| {
-            let mut arguments = Arguments::from_iter([("command".into(), command.as_str().into())]);
-            arguments.extend(self.arguments.get("cwd").map(|cwd| ("cwd".into(), cwd.clone())));
-            let line = Line::of_call(&ToolCall { name: self.name.into(), arguments, ..ToolCall::default() }, dirs);
-            Self { name: self.name, arguments: self.arguments, accesses: Vec::new(), line, written: HashMap::new() }
+        let folder = dirs.resolve(self.arguments.get("cwd").and_then(Value::as_str).unwrap_or("."));
+        let with_line = |line| Self {
+            name: self.name,
+            arguments: self.arguments,
+            accesses: Vec::new(),
+            line: Some(line),
+            written: HashMap::new(),
         };
-        readings.iter().map(reading).collect()
+        readings.iter().flat_map(|command| Line::typed(command, &folder, dirs)).map(with_line).collect()
     }
 
     /// Our own arguments stay in each input, beside Claude Code's.

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ignore::WalkBuilder;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::git::{self, Status};
 use crate::base::dirs::Dirs;
 use crate::base::text::head;
+use crate::base::walk::IgnoreRules;
 
 /// The first request waits no longer than this.
 const TIME_LIMIT: Duration = Duration::from_millis(500);
@@ -23,9 +23,9 @@ const ROOM_FOR_FILES: usize = 600;
 /// `branch` is what to say if git does not answer in time. No path for which `is_hidden` holds is named or counted.
 pub async fn overview(dirs: &Dirs, branch: Option<String>, is_hidden: impl Fn(&Path) -> bool) -> String {
     let (sender, entries) = oneshot::channel();
-    let cwd = dirs.cwd.clone();
+    let own_dirs = dirs.clone();
     // Not a blocking task, which our exit would wait for if the disk never answers.
-    std::thread::spawn(move || sender.send(entries_of(&cwd)));
+    std::thread::spawn(move || sender.send(entries_of(&own_dirs)));
     // A repository of dotfiles at home is no project.
     let root = dirs.repository().filter(|root| *root == dirs.project_root());
     let status = async { git::status(root?).await };
@@ -51,10 +51,8 @@ pub async fn overview(dirs: &Dirs, branch: Option<String>, is_hidden: impl Fn(&P
 }
 
 /// Each with whether it is a file, and folders first. What git ignores is left out, as are names that begin with a dot.
-fn entries_of(folder: &Path) -> Vec<(bool, PathBuf)> {
-    // Reading a pipe of that name would never end.
-    let is_special = folder.join(".gitignore").metadata().is_ok_and(|file| !file.is_file());
-    let walk = WalkBuilder::new(folder).max_depth(Some(1)).ignore(false).git_ignore(!is_special).build();
+fn entries_of(dirs: &Dirs) -> Vec<(bool, PathBuf)> {
+    let walk = IgnoreRules::new(&dirs.cwd, &dirs.cwd, &dirs.home).walker().hidden(true).max_depth(Some(1)).build();
     let walk = walk.flatten().filter(|entry| entry.depth() == 1);
     let entry = |entry: ignore::DirEntry| (entry.file_type().is_none_or(|kind| !kind.is_dir()), entry.into_path());
     let mut entries: Vec<_> = walk.take(MOST_ENTRIES).map(entry).collect();

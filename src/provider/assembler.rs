@@ -244,7 +244,7 @@ impl<'a> Assembler<'a> {
         // A model that has finished, and has said nothing else, was not reasoning.
         let has_said_more =
             self.drafts.iter().any(|draft| matches!(draft.kind, Kind::Text | Kind::Call) && !draft.text.is_empty());
-        if let Some(text) = self.unclosed.take().filter(|_| self.ending == Some(Ending::Finished) && !has_said_more) {
+        if let Some(text) = self.unclosed.take().filter(|_| self.ending != Some(Ending::Length) && !has_said_more) {
             let index = self.start(Kind::Text, "", "");
             self.push(index, &text);
         }

@@ -12,6 +12,8 @@ static KNOWN: LazyLock<Mutex<Arc<Definitions>>> = LazyLock::new(Mutex::default);
 #[derive(Clone, Debug, Default)]
 pub struct Definitions {
     pub aliases: HashMap<String, String>,
+    /// Those with the name of a program. Commands do not get them, but a shell on a terminal reads the rc file itself.
+    pub shadows: HashMap<String, String>,
     /// The commands of which we cannot tell what they run.
     pub functions: HashSet<String>,
     /// The values that a variable may have, in place of the one in our own environment.
@@ -26,6 +28,13 @@ impl Definitions {
         KNOWN.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// What an interactive shell has.
+    pub(super) fn interactive() -> Arc<Self> {
+        let mut all = Self::clone(&Self::known());
+        all.aliases.extend(all.shadows.drain());
+        Arc::new(all)
+    }
+
     /// Every line that is parsed from now on is read with these.
     pub fn make_known(self) {
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -34,6 +43,7 @@ impl Definitions {
 
     fn add(&mut self, more: Self) {
         self.functions.extend(more.functions);
+        self.shadows.extend(more.shadows);
         for (name, text) in more.aliases {
             if self.aliases.get(&name).is_some_and(|earlier| *earlier != text) {
                 self.functions.insert(name.clone());

@@ -104,6 +104,11 @@ impl Line {
         parse::line(text, dirs, dirs.cwd.clone(), &[], Definitions::known())
     }
 
+    /// The ways in which a shell on a terminal may read `text`: without the user's rc file, and with all of it.
+    pub fn typed(text: &str, folder: &Path, dirs: &Dirs) -> [Self; 2] {
+        [Definitions::known(), Definitions::interactive()].map(|it| parse::line(text, dirs, folder.into(), &[], it))
+    }
+
     /// `None` unless it is a call of `bash`.
     pub fn of_call(call: &ToolCall, dirs: &Dirs) -> Option<Self> {
         let text = call.arguments.get("command").filter(|_| call.name == "bash")?.as_str()?;

@@ -316,6 +316,7 @@ fn with_definitions(text: &str, is_zsh: bool) -> Line {
         ("fd", "fdfind"),
     ];
     let definitions = Definitions {
+        shadows: Default::default(),
         aliases: aliases.map(|(name, text)| (name.into(), text.into())).into(),
         functions: ["tree".into()].into(),
         variables: [("NOTES".into(), ["/notes".into()].into())].into(),

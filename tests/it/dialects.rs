@@ -209,11 +209,14 @@ fn codexs_sessions_are_jobs() {
     let mut agent = Driver::start(&home, &[]);
     agent.does("exec_command", json!({"cmd": "read -p 'Name? ' name; echo Hi $name", "tty": true}), "Job 1");
     agent.does("write_stdin", json!({"session_id": 1, "chars": "Ada\n", "yield_time_ms": 30_000}), "Hi Ada");
-    let slow = json!({"cmd": "until [ -e go ]; do sleep 0.05; done; echo went", "yield_time_ms": 100});
+    let slow = json!({"cmd": "echo begun; sleep 300", "yield_time_ms": 100});
     agent.does("exec_command", slow, "Job 2 is still running");
-    home.write("go", "");
-    agent.does("write_stdin", json!({"session_id": 2, "chars": "", "yield_time_ms": 30_000}), "Job 2");
-    assert!(agent.last.text().contains("\\nwent"));
+    agent.does(
+        "write_stdin",
+        json!({"session_id": 2, "chars": "", "yield_time_ms": 30_000, "pattern": "begun"}),
+        "Job 2",
+    );
+    agent.does("write_stdin", json!({"session_id": 2, "chars": "\u{3}"}), "cancelled");
     let usual = json!({"cmd": "echo $((2 + 3))", "shell": "/bin/bash", "sandbox_permissions": "require_escalated"});
     assert_eq!(agent.does("exec_command", usual, "5"), "5");
     agent.does("exec_command", json!({"cmd": "touch ran", "shell": "pwsh"}), "Nothing ran");
@@ -226,7 +229,7 @@ fn what_restricts_write_holds_for_an_edit_that_makes_a_file() {
     for (settings, claudes, said) in [
         ("tools: {approval: {write: deny}}", json!({}), "tools.approval.write"),
         ("", json!({"permissions": {"deny": ["Write"]}}), "rule Write"),
-        ("", json!({"hooks": {"PreToolUse": hook}}), "Blocked. NOTES"),
+        ("", json!({"hooks": {"PreToolUse": hook}}), "says: NOTES"),
     ] {
         let home = Home::new();
         home.configure(settings);

@@ -68,6 +68,14 @@ fn what_a_rule_hides_is_left_out_and_a_long_list_is_cut() {
 }
 
 #[test]
+fn a_repository_of_dotfiles_at_home_hides_no_file() {
+    let (home, server) = scripted([Reply::text("Done.")]);
+    prepare(&home, "mv .git ~; echo '*' > ~/.gitignore; touch a .b");
+    home.run(&["-p", "go"]).succeeds();
+    assert!(server.requests()[0].system().ends_with("Git: no repository\nFiles: a"));
+}
+
+#[test]
 fn a_git_that_never_answers_is_not_waited_for() {
     let (home, server) = scripted([Reply::text("Done.")]);
     prepare(&home, "mkfifo .git/stuck; git config include.path stuck");

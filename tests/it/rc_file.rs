@@ -54,6 +54,23 @@ later() { echo after-exec; }
 }
 
 #[test]
+fn the_rc_files_definitions_do_not_change_what_a_command_means() {
+    let home = with_rc(
+        "count=7; trash() { echo kept $1; }; alias rm=trash del=rm clean='echo users' gs='echo status' unlink2=unlink
+         unlink() { :; }",
+    );
+    home.write("file", "");
+    home.write("activate", "gs() { echo projects; }");
+    let driver = &mut Driver::of(&home, home.command(&["-p", "go"]).env("DIRENV_DIFF", "encoded"));
+    assert_eq!(run(driver, "del file"), "kept file");
+    assert!(run(driver, "unlink2 file").contains("command not found") && home.project.join("file").exists());
+    assert_eq!(run(driver, "function clean { echo own; }; clean"), "own");
+    assert_eq!(run(driver, "echo 'gs() is one'; gs"), "gs() is one\nstatus");
+    assert_eq!(run(driver, "source ./activate && echo sourced"), "sourced");
+    assert_eq!(run(driver, "count=$((count + 1)); echo $count$DIRENV_DIFF"), "1");
+}
+
+#[test]
 fn an_rc_file_that_fails_is_named_once_and_commands_still_run() {
     for (rc, cause, has_function) in [
         ("f() { echo kept; }; seq 500000 >&2; sleep 300", "did not finish in 10 seconds", false),

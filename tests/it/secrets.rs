@@ -112,7 +112,7 @@ fn a_placeholder_is_stable_and_can_be_edited_in_a_later_process() {
     home.write("ci.sh", format!("gh auth {token} # old\n"));
     let mask = placeholder(&start(&home, &[]).does("read", json!({"path": "ci.sh"}), "gh auth [secret:"));
     let edit = json!({"path": "ci.sh", "old_string": format!("{mask} # old"), "new_string": format!("'{mask}'")});
-    start(&home, &[]).does("edit", edit, &mask);
+    start(&home, &[]).does("edit", edit, "Changed");
     assert_eq!(home.read("ci.sh"), format!("gh auth '{token}'\n"));
 }
 

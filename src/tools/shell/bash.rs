@@ -48,6 +48,12 @@ struct Args {
     shell: Option<String>,
 }
 
+impl Args {
+    fn shell_name(&self) -> Option<&str> {
+        Path::new(given(&self.shell)?).file_stem()?.to_str()
+    }
+}
+
 /// How far a command has got when its call returns.
 enum Progress {
     Ended(Ending, Option<Adopted>),
@@ -112,19 +118,13 @@ impl Bash {
         Progress::Ended(ending, None)
     }
 
-    /// Every command runs in the one shell for which it was judged. That is worth a remark if it asked for another.
-    fn check_shell(&self, asked: Option<&str>) -> Result<Option<String>> {
-        let ours = self.workspace.shell_name();
-        match asked.and_then(|path| Path::new(path).file_stem()?.to_str()) {
-            Some(name) if name == ours || (name == "sh" && ours == "bash") => Ok(None),
-            Some(name @ ("bash" | "sh" | "zsh")) => Ok(Some(format!("[This ran in {ours}, not in {name}.]"))),
-            Some(name) => bail!("Nothing ran: commands run in {ours}. Start {name} from the command itself."),
-            None => Ok(None),
-        }
-    }
-
     fn invocation(&self, args: Args) -> Result<Invocation> {
         ensure!(!args.command.trim().is_empty(), BadArguments("command is empty".into()));
+        let asks_for_bash = match args.shell_name() {
+            Some("bash" | "sh") => true,
+            Some("zsh") | None => false,
+            Some(other) => bail!("Nothing ran: `shell` cannot be {other}. Start {other} from the command itself."),
+        };
         let mut env = BTreeMap::new();
         for (name, value) in args.env {
             let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
@@ -137,6 +137,7 @@ impl Bash {
         let is_lifted = args.unsandboxed && self.workspace.sandbox.is_active();
         Ok(Invocation {
             command: args.command,
+            asks_for_bash,
             cwd,
             env,
             rights: if is_lifted { Rights::Lifted } else { Rights::Sandboxed },
@@ -241,8 +242,10 @@ impl Tool for Bash {
             .filter(|patience| may_yield && !patience.is_zero() && timeout.is_none_or(|limit| *patience < limit));
         // As with async, a job has no time limit but the one that the call names.
         let job_limit = time_limit(args.timeout.unwrap_or(0.0))?;
-        let shell_remark = self.check_shell(given(&args.shell))?;
+        let asked_shell = args.shell_name().map(String::from);
         let invocation = self.invocation(args)?.prepared(&self.workspace, context).await?;
+        let shell = invocation.shell(&self.workspace)?;
+        let shell_remark = asked_shell.and_then(|asked| remark_on_shell(&asked, &shell));
         let started = Instant::now();
         let start = if pty { Run::start_on_terminal } else { Run::start };
         let mut run = start(&invocation, &self.workspace)?;
@@ -253,12 +256,17 @@ impl Tool for Bash {
         }
 
         let output = run.output();
+        let detaches = run.means_to_detach();
         let progress = if pty {
-            self.attend(self.jobs.start(&invocation.command, run, None), patience.or(timeout), context).await
+            self.attend(
+                self.jobs.start(&invocation.command, run, patience.and(job_limit)),
+                patience.or(timeout),
+                context,
+            )
+            .await
         } else if let Some(patience) = patience
             && run.outlasts(patience, context).await
         {
-            let job_limit = job_limit.map(|limit| limit.saturating_sub(patience));
             Progress::Job(self.jobs.start(&invocation.command, run, job_limit).id, "is still running")
         } else {
             let (ending, leftover) = run.finish(timeout, &context.cancel, Some(context)).await;
@@ -271,7 +279,8 @@ impl Tool for Bash {
                 report(&output, &ending, advice, adopted, started.elapsed())
             }
             Progress::Job(id, doing) => {
-                let advice = if pty { how_to_type(id) } else { HOW_TO_WAIT.into() };
+                let mut advice = if pty { how_to_type(id) } else { HOW_TO_WAIT.into() };
+                advice += if detaches { " Nothing of it is detached before its shell exits." } else { "" };
                 let text = with_remarks(&output, &format!("Job {id} {doing}. {advice}"));
                 ToolOutput::text(text).with_details(json!({"jobId": id, "summary": format!("job {id} {doing}")}))
             }
@@ -282,6 +291,11 @@ impl Tool for Bash {
         }
         Ok(result)
     }
+}
+
+fn remark_on_shell(asked: &str, used: &Path) -> Option<String> {
+    let used = used.file_stem()?.to_str()?;
+    (asked != used && (asked, used) != ("sh", "bash")).then(|| format!("[This ran in {used}, not in {asked}.]"))
 }
 
 /// `advice` is given if the command failed.

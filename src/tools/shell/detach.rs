@@ -41,17 +41,17 @@ impl Plan {
         let background = if needs_parse { Background::of(command, &dirs) } else { Background::default() };
         let Background { detaches, has_plain, detached } = background;
         let mut plan = Self { command: command.clone(), dirs, has_plain, record: None };
-        if !detaches {
-            return plan;
-        }
         if has_plain {
             for &end in detached.iter().rev() {
                 command.insert_str(end, &format!(" echo $! >>\"${VARIABLE}\";"));
             }
         }
-        if has_terminal {
+        if has_terminal && (detaches || has_plain) {
             // Without job control they stay in the terminal's foreground, which is hung up when the shell exits.
             command.insert_str(0, "set -m; ");
+        }
+        if !detaches {
+            return plan;
         }
         let record = workspace.sandbox.temp_dir().join(format!("omp-detached-{}", uuid::Uuid::now_v7()));
         invocation.env.insert(VARIABLE.into(), record.to_string_lossy().into());

@@ -28,8 +28,8 @@ const UNEXPORT: &str = r#"set -- "${_C-}" "${_D-}" "${_L-}"; unset _C _D _E _L _
 const LONGEST_VARIABLE: usize = 64 << 10;
 
 /// Models write for bash, and the analysis reads a command as bash would. `shell::zsh` counts on these.
-const ZSH_AS_BASH: &str = "setopt bash_rematch bsd_echo ksh_arrays sh_nullcmd sh_word_split typeset_silent \
-    no_bad_pattern no_bare_glob_qual no_bg_nice no_equals no_extended_glob no_multios no_nomatch";
+const ZSH_AS_BASH: &str = "setopt bash_rematch bsd_echo glob_subst ksh_arrays sh_nullcmd sh_word_split typeset_silent \
+    no_bad_pattern no_bare_glob_qual no_bg_nice no_check_jobs no_equals no_extended_glob no_hup no_multios no_nomatch";
 /// To zsh, `path` is `PATH` and `status` is read-only, but not within a function that hides them.
 const ZSH_WITH_PLAIN_NAMES: &str = r#"_S=$_C _C='function { local -h path status; eval "$_S" }'"#;
 
@@ -96,6 +96,17 @@ impl Handover<'_> {
 /// Whether the shell inherits a file, and so must be started in the way that runs `pre_exec`.
 pub fn has_file(shell: &Command) -> bool {
     shell.get_envs().any(|(name, _)| name == "_D" || name == "_L")
+}
+
+/// Whether the command has something of bash's that zsh would refuse, or would silently take for something else.
+pub fn needs_bash(command: &str) -> bool {
+    static ONLY_BASH: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?x-u) \b (?: PIPESTATUS | BASH_SOURCE | BASH_VERSINFO | disown | mapfile | readarray | shopt ) \b
+            | \b (?: declare | local | typeset ) \ + - \w* [Aan] | \b read \ + (?: -\w+ \ + )* - \w* [ap]
+            | \b export \ + -f | \b wait \ + -n | \$ \{ (?: ! | \w+ [\^,] ) | /dev/tcp/";
+        Regex::new(pattern).expect("it is valid")
+    });
+    ONLY_BASH.is_match(command)
 }
 
 fn sets_zsh_names(command: &str) -> bool {

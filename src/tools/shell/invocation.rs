@@ -12,7 +12,7 @@ use super::user::{self, Additions};
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
 use crate::base::process::Process;
-use crate::base::process::shell::Kind;
+use crate::base::process::shell::{self, Kind};
 use crate::base::tool::ToolContext;
 use crate::secrets;
 use crate::shell::quoted;
@@ -45,6 +45,7 @@ pub struct Invocation {
     pub cwd: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     pub rights: Rights,
+    pub asks_for_bash: bool,
     /// Empty until [`Self::prepared`].
     pub additions: Additions,
 }
@@ -106,11 +107,22 @@ impl Invocation {
         Process::spawn(command).with_context(failed)
     }
 
+    /// The user's, unless that is zsh, and the model's command is for bash alone and needs none of the user's functions.
+    pub fn shell(&self, workspace: &Workspace) -> Result<PathBuf> {
+        let users = workspace.shell()?;
+        let is_for_bash = Kind::of(&users) == Kind::Zsh
+            && self.rights != Rights::Users
+            && (self.asks_for_bash || handover::needs_bash(&self.command))
+            && !self.additions.rc.needs_script(&self.command);
+        let bash = is_for_bash.then(shell::bash).and_then(Result::ok);
+        Ok(bash.filter(|bash| Kind::of(bash) == Kind::Bash).unwrap_or(users))
+    }
+
     pub fn to_command(&self, workspace: &Workspace) -> Result<Command> {
         let cwd = self.cwd.as_ref().unwrap_or(&workspace.dirs.cwd);
         ensure!(cwd.is_dir(), "Cannot run in {}: there is no such folder.", cwd.display());
         ensure!(!self.command.contains('\0'), "A command cannot hold a NUL character. Write it as printf '\\0'.");
-        let shell = workspace.shell()?;
+        let shell = self.shell(workspace)?;
         let mut command = self.rights.command(&shell, workspace)?;
         // With GPG_TTY, a passphrase dialog would draw on our terminal.
         command.current_dir(cwd).env_remove("GPG_TTY").envs(UNATTENDED.iter().copied()).envs(&self.env);

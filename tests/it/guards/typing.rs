@@ -134,3 +134,21 @@ fn a_secret_is_masked_though_the_terminal_wraps_it() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_shell_on_a_terminal_is_judged_with_the_aliases_that_it_has_and_leaves_the_history_alone() {
+    let home = denying_pushes();
+    home.write(home.root.join(".bashrc"), "HISTFILESIZE=5000; alias ls='lamp push; ls'");
+    let history = home.write(home.root.join(".bash_history"), "ls\n".repeat(1500));
+    let calls = [on_terminal("bash"), send("ls\n"), send("bash --norc\n"), send("exit\n"), send("exit\n")];
+    let results = attempt(&home, &["--yolo"], &calls).results;
+    says(&results[1], &["Denied by the user's rule Bash(lamp push *)"]);
+    assert_eq!(ran(&home), [""; 0]);
+    assert_eq!(home.read(history), "ls\n".repeat(1500));
+}
+
+#[test]
+fn what_a_command_on_a_terminal_leaves_running_is_a_job() {
+    let results = attempt(&Home::new(), &[], &[on_terminal("sleep 300 >/dev/null 2>&1 & echo started")]).results;
+    says(&results[0], &["started", "is now job", "It ends with this session"]);
+}

@@ -41,6 +41,9 @@ alias lamps='echo three' rm='rm -i'; alias -g G='| touch global'; alias -s txt=t
         ),
         (r#"echo === *.none a[b 'c\n'; v='1 2'; printf '<%s>' $v"#, "=== *.none a[b c\\n\n<1><2>"),
         ("a=(x y); h=host; echo ${a[0]} $h:tmp; [[ ab =~ (a)b ]] && echo ${BASH_REMATCH[1]}", "x host:tmp\na"),
+        ("false | tail -1; echo ${PIPESTATUS[0]} $LAMP; lamps", "1 brass\nthree"),
+        (r#"declare -A m; m["k"]=2; k=k; echo ${m[$k]}"#, "2"),
+        ("touch a.tmp; p='*.tmp'; echo $p", "a.tmp"),
         ("for path in a; do ls -d /; done; false; status=$?; echo $path $status", "/\na 1"),
         ("cat <<'END'\n$x\nEND\nnone", "$x\n(eval):4: command not found: none\n\nCommand exited with code 127."),
         (&format!("lamps; wc -c <<END\n{}\nEND", "x".repeat(200_000)), "three\n200001"),
@@ -141,4 +144,15 @@ fn the_sandbox_binds_an_envrc_and_hides_files_from_the_rc_file() {
     direnv(&home, "allow", ".");
     assert_eq!(run(&mut Driver::start(&home, &[]), "lamp; echo db=$DB pin=$PIN"), "lit\ndb=test pin=");
     assert!(!home.project.join("escaped").exists());
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn what_is_typed_into_zsh_is_not_vouched_for() {
+    let home = Home::new();
+    home.configure("bash: {patterns: [{match: 'touch *', approval: deny}]}");
+    let driver = &mut Driver::start(&home, &[]);
+    driver.does("bash", json!({"command": "zsh -f", "pty": true}), "is waiting for input");
+    driver.does("jobs", json!({"op": "send", "id": 1, "text": "noglob touch ran\n"}), "nobody to ask");
+    assert!(!home.project.join("ran").exists());
 }

@@ -10,8 +10,7 @@ fn tags_are_those_of_omp_and_need_no_read_in_a_resumed_session() {
     let output = project.call("edit", json!({"input": input})).unwrap();
     assert_eq!(
         text_of(&output.content),
-        "[src/lamp.py#E9A9]\n 1:# MK_PLAIN_READ minutes after dusk\n-OFFSET = 10\n+2:OFFSET = 20  # MK_PLAIN_EDIT\n \
-         3:\n 4:\n 5:def lamp_on(dusk):"
+        "[src/lamp.py#E9A9]\n 1:# MK_PLAIN_READ minutes after dusk\n-OFFSET = 10\n+2:OFFSET = 20  # MK_PLAIN_EDIT\n 3:"
     );
     let diff = "--- src/lamp.py\n+++ src/lamp.py\n@@ -1,5 +1,5 @@\n # MK_PLAIN_READ minutes after dusk\n-OFFSET = 10\n\
                 +OFFSET = 20  # MK_PLAIN_EDIT\n \n \n def lamp_on(dusk):\n";
@@ -160,7 +159,8 @@ fn replacing_needs_one_match_or_replace_all() {
     refuses(project.replace("a", "x = 1\ny = 7", ""), "closest passage is:\n1:x = 1");
     refuses(project.replace("a", "", "z"), "is empty");
     let all = json!({"path": "a", "old_string": "= 1", "new_string": "= 2", "replace_all": true});
-    says(project.ask("edit", all), "[a]\n-x = 1\n-y = 1\n+1:x = 2\n+2:y = 2");
+    says(project.ask("edit", all), "New lines: 1-2\n\nReplaced 2 occurrences.");
+    assert!(project.text("a").starts_with("x = 2\ny = 2"));
 }
 
 #[test]

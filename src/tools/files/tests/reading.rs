@@ -4,7 +4,7 @@ use crate::base::message::Part;
 #[test]
 fn a_long_file_comes_in_windows() {
     let project = Project::with("a", numbered(480));
-    let output = project.call("read", json!({"file": "a"})).unwrap();
+    let output = project.call("read", json!({"path": "a"})).unwrap();
     assert!(text_of(&output.content).ends_with("300:line 300\n\n[Showing lines 1-300 of 480. Continue with a:301]"));
     assert_eq!(output.details, json!({"summary": "lines 1-300 of 480", "path": project.path("a"), "lines": [1, 300]}));
     says(project.read("a:301"), "480:line 480\n\n[Showing lines 301-480 of 480.]");

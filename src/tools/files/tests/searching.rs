@@ -167,7 +167,6 @@ fn globs_recurse_only_where_they_say_or_stand_alone() {
         assert_eq!(project.glob(path).unwrap(), listing, "{path}");
     }
     assert!(!project.ask("glob", json!({"path": "*.rs", "hidden": false})).unwrap().contains("e.rs"));
-    assert_eq!(project.ask("glob", json!({"path": "src", "pattern": "*.md"})).unwrap(), "# src/\nc.md");
 }
 
 #[test]

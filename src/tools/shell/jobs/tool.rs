@@ -18,7 +18,7 @@ use crate::tools::shell::terminal::{Input, Terminal};
 
 const NO_ENTER: &str = r#"The text did not end in a newline, so it is not entered yet: send "\n"."#;
 const NOT_DETACHED: &str =
-    "What a terminal starts ends with its job. For it to outlive the session, run it with nohup in a bash call.";
+    "What a terminal starts may end with its job. For it to outlive the session, run it with nohup in a bash call.";
 
 #[derive(Deserialize)]
 struct Args {
@@ -186,11 +186,13 @@ impl Tool for Jobs {
             return Ok(ToolOutput::text(self.list()));
         }
         let job = self.get(args.id()?)?;
-        if waits {
+        // Without a terminal, Ctrl+C can only mean this.
+        let interrupts = job.terminal.is_none() && args.input()?.is_some_and(|input| input.only_interrupts());
+        if waits && !interrupts {
             return self.send_and_wait(&args, job, context).await;
         }
         let mut result = job.result.subscribe();
-        if args.op == Op::Cancel {
+        if args.op == Op::Cancel || interrupts {
             job.cancel.cancel();
             context.cancel.run_until_cancelled(result.wait_for(Option::is_some)).await;
         }

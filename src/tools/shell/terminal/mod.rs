@@ -28,6 +28,8 @@ const ATTENDED: &[(&str, Option<&str>)] = &[
     ("EDITOR", Some("vi")),
     ("VISUAL", Some("vi")),
     ("GIT_EDITOR", Some("vi")),
+    // A shell would add to the user's history, and without their rc file would cut it to 500 lines.
+    ("HISTFILE", Some("")),
     // The screen knows no second character set for drawing boxes.
     ("NCURSES_NO_UTF8_ACS", Some("1")),
     ("GIT_TERMINAL_PROMPT", None),

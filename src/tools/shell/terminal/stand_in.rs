@@ -31,7 +31,7 @@ impl Terminal {
         let lines = unentered.lines_with(&keystrokes, &reader);
         let text = lines.text.trim_end_matches('\n');
         let command = match &reader {
-            Reader::Shell(_) if !lines.is_certain => format!("{text}\n{UNKNOWN_COMMAND}"),
+            Reader::Shell(_) if !lines.is_certain || self.has_foreign_shell() => format!("{text}\n{UNKNOWN_COMMAND}"),
             Reader::Shell(_) if text.trim().is_empty() => "true".into(),
             Reader::Shell(_) => text.into(),
             Reader::Command => with_document(self.command.trim(), text),

@@ -25,6 +25,12 @@ pub enum Reader {
 }
 
 impl Terminal {
+    /// Whether a shell here has a language of its own, as zsh and fish do, which the analysis does not read.
+    pub(super) fn has_foreign_shell(&self) -> bool {
+        let mut lines = table::of_session(self.session).into_iter().map(|process| process.command_line());
+        lines.any(|line| line.is_interactive_shell() && !["ash", "bash", "dash", "sh"].contains(&line.program()))
+    }
+
     pub(super) fn reader(&self, keystrokes: &str) -> Reader {
         let processes = table::of_session(self.session);
         let front = || processes.iter().filter(|process| process.is_in_foreground);

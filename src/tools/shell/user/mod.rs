@@ -18,7 +18,7 @@ use self::direnv::Direnv;
 pub use self::rc::RcFiles;
 pub use self::snapshot::Snapshot;
 use super::UNATTENDED;
-use super::invocation::Invocation;
+use super::invocation::{Invocation, Rights};
 use crate::base::hook::Hook;
 use crate::base::message::ToolCall;
 use crate::base::process::{Exit, OutputPipe, Process, shell};
@@ -28,6 +28,7 @@ use crate::tools::Workspace;
 
 /// How much is kept of what an rc file or direnv complains of.
 const LONGEST_COMPLAINT: usize = 64 << 10;
+const DIRENV_RECORD: &str = "DIRENV_DIFF";
 
 /// Changes to our own environment. `None` removes a variable.
 pub type Variables = BTreeMap<String, Option<String>>;
@@ -76,6 +77,10 @@ pub(super) async fn additions(invocation: &Invocation, workspace: &Workspace) ->
     let mut additions = Additions { variables: rc.exports.clone(), problems: rc.take_problems(), rc };
     if cfg!(unix) && workspace.settings.get(keys::BASH_DIRENV) != "off" {
         direnv.load(invocation, workspace, &mut additions).await;
+    }
+    // If omp was started under direnv, this holds all that it loaded, encoded, where masking would miss a secret.
+    if invocation.rights != Rights::Users && std::env::var_os(DIRENV_RECORD).is_some() {
+        additions.variables.insert(DIRENV_RECORD.into(), None);
     }
     Ok(additions)
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
+
+use regex::Regex;
 
 use super::Variables;
 use super::report::Report;
@@ -72,8 +74,8 @@ const SHELL_VARIABLE_FAMILIES: &[&str] =
 /// The folders of `PATH` that a version manager puts its own ahead of.
 const SYSTEM_FOLDERS: &[&str] =
     &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/homebrew/bin"];
-/// With these, a command may use a definition without naming it.
-const INDIRECT_WORDS: &[&str] = &["alias", "compgen", "declare", "eval", "functions", "source", "typeset"];
+/// With these, a command may use a function without naming it.
+const INDIRECT_WORDS: &[&str] = &["compgen", "eval", "functions", "source"];
 
 /// The part of an rc file's definitions that commands get. It stays in our memory, where no command can change it.
 #[derive(Default)]
@@ -82,7 +84,7 @@ pub struct Snapshot {
     /// Defines the shell's own variables and the functions.
     script: String,
     aliases: BTreeMap<String, String>,
-    /// Of all that `script` defines.
+    /// Of the functions and settings that `script` defines.
     names: HashSet<String>,
     /// The options that the functions were written for.
     options: Vec<String>,
@@ -96,8 +98,8 @@ impl Snapshot {
         let path = merged_path(&own_path, report.exports.get("PATH").map_or("", String::as_str));
         let programs = programs_in(&path);
         keep_users_variables(&mut report, cwd);
-        drop_shadows(&mut report, &programs);
-        definitions(&report, &programs).make_known();
+        let shadows = drop_shadows(&mut report, &programs).into_iter().collect();
+        Definitions { shadows, ..definitions(&report, &programs) }.make_known();
 
         let script = script(&report, kind);
         let mut exports: Variables = report.exports.into_iter().map(|(name, value)| (name, Some(value))).collect();
@@ -106,7 +108,9 @@ impl Snapshot {
         {
             exports.insert("PATH".into(), Some(path));
         }
-        let names = report.variables.into_keys().chain(report.functions.into_keys()).collect();
+        // A name in small letters is left over from the rc file's own work, and a command expects it to be unset.
+        let settings = report.variables.into_keys().filter(|name| !name.contains(char::is_lowercase));
+        let names = settings.chain(report.functions.into_keys()).collect();
         let snapshot = Self {
             exports,
             script,
@@ -133,19 +137,12 @@ impl Snapshot {
 
     /// The script that defines what `command` may use. Most commands use nothing, and are spared the parsing.
     pub fn script_for(&self, command: &str, kind: Kind) -> Option<String> {
-        if self.names.is_empty() && self.aliases.is_empty() {
+        let aliases = self.aliases_for(command);
+        let mut script = if self.needs_script(command) { self.script.clone() } else { String::new() };
+        if script.is_empty() && aliases.is_empty() {
             return None;
         }
-        let mut script = String::new();
-        if self.needs_script(command) {
-            script += &self.script;
-        } else if !command.split(is_gap).any(|word| self.aliases.contains_key(word)) {
-            return None;
-        }
-        // An alias would be expanded in the definition of a function of its name.
-        let before_brackets = command.match_indices("()").map(|(at, _)| command[..at].trim_end());
-        let defined: HashSet<_> = before_brackets.filter_map(|text| text.rsplit(is_gap).next()).collect();
-        for (name, text) in self.aliases.iter().filter(|(name, _)| !defined.contains(name.as_str())) {
+        for (name, text) in aliases {
             script += &format!("alias -- {}={}\n", single_quoted(name), single_quoted(text));
         }
         if kind == Kind::Bash {
@@ -165,20 +162,41 @@ impl Snapshot {
     }
 
     /// Whether the command, or an alias in it, may use a function or one of the shell's own variables.
-    fn needs_script(&self, command: &str) -> bool {
-        let mut expanded = HashSet::new();
-        let mut pending = vec![command];
-        while let Some(text) = pending.pop() {
+    pub fn needs_script(&self, command: &str) -> bool {
+        let uses_definition = |text: &str| {
             let variables = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
             let is_defined = |word: &str| self.names.contains(word) || INDIRECT_WORDS.contains(&word);
             let sources = text.split(['\n', ';', '&', '|', '(']).any(|part| part.trim_start().starts_with(". "));
-            if sources || text.split(is_gap).chain(variables).any(is_defined) {
-                return true;
+            sources || text.split(is_gap).chain(variables).any(is_defined)
+        };
+        !self.names.is_empty()
+            && (uses_definition(command) || self.aliases_for(command).into_values().any(uses_definition))
+    }
+
+    /// Those that the command names, and those that they name. Any other could only disturb a script that it sources.
+    fn aliases_for(&self, command: &str) -> BTreeMap<&str, &str> {
+        static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?m-u)(?:^|[;&|({])[ \t]*(?:function[ \t]+([\w.:-]+)|([\w.:-]+)[ \t]*\(\))")
+                .expect("it is valid")
+        });
+        let mut used = BTreeMap::new();
+        let mut pending = vec![command];
+        while let Some(text) = pending.pop() {
+            for (name, text) in text.split(is_gap).filter_map(|word| self.aliases.get_key_value(word)) {
+                if used.insert(name.as_str(), text.as_str()).is_none() {
+                    pending.push(text);
+                }
             }
-            let aliases = text.split(is_gap).filter_map(|word| self.aliases.get_key_value(word));
-            pending.extend(aliases.filter(|(name, _)| expanded.insert(*name)).map(|(_, text)| text.as_str()));
         }
-        false
+        if used.is_empty() {
+            return used;
+        }
+        // An alias would win over a function of its name that the command defines.
+        for definition in DEFINITION.captures_iter(command) {
+            let (_, [name]) = definition.extract();
+            used.remove(name);
+        }
+        used
     }
 }
 
@@ -198,12 +216,26 @@ fn keep_users_variables(report: &mut Report, cwd: &Path) {
     report.variables.retain(|name, _| !keys.contains(&name.into()));
 }
 
-/// A model that writes `rm` or `cd` expects the real one, and so does the analysis.
-fn drop_shadows(report: &mut Report, programs: &HashSet<String>) {
+/// A model that writes `rm` or `cd` expects the real one, and so does the analysis. Returns the dropped aliases.
+fn drop_shadows(report: &mut Report, programs: &HashSet<String>) -> BTreeMap<String, String> {
     let is_free = |name: &str| !name.contains(is_gap) && !report.builtins.contains(name) && !programs.contains(name);
     let is_hook = |name: &str| SHELL_HOOKS.iter().any(|hook| name.starts_with(hook));
-    report.functions.retain(|name, _| (is_free(name) && !is_hook(name)) || MANAGERS.contains(&name.as_str()));
-    report.aliases.retain(|name, _| is_free(name));
+    let is_dropped = |name: &String| (!is_free(name) || is_hook(name)) && !MANAGERS.contains(&name.as_str());
+    let functions: HashSet<_> =
+        report.functions.extract_if(.., |name, _| is_dropped(name)).map(|(name, _)| name).collect();
+    let aliases: BTreeMap<_, _> = report.aliases.extract_if(.., |name, _| !is_free(name)).collect();
+    // After `alias rm=trash del=rm`, `del` must not become the real `rm`.
+    let program_of = |text: &str| text.split_whitespace().next().unwrap_or_default().to_owned();
+    for text in report.aliases.values_mut() {
+        let mut expanded = HashSet::new();
+        while let Some((name, meant)) = aliases.get_key_value(&program_of(text))
+            && expanded.insert(name)
+        {
+            *text = text.replacen(name, meant, 1);
+        }
+    }
+    report.aliases.retain(|_, text| !functions.contains(&program_of(text)));
+    aliases
 }
 
 fn definitions(report: &Report, programs: &HashSet<String>) -> Definitions {

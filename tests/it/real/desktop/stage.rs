@@ -67,7 +67,8 @@ impl Stage {
 
     /// Starts omp, whose model does what the test tells it to.
     pub fn agent(&mut self, config: &str) -> Agent {
-        self.home.configure(&format!("computer: {{enabled: true, {config}}}"));
+        // These tests poll with one call.
+        self.home.configure(&format!("computer: {{enabled: true, {config}}}\nmodel.toolCallLoopGuard.enabled: false"));
         let mut command =
             self.home.command(&["-p", "--yolo", "--model", crate::support::server::Api::Chat.model(), "go"]);
         Agent(Driver::of(&self.home, command.envs(self.variables.clone())))
