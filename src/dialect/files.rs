@@ -226,6 +226,21 @@ pub fn glob(draft: &mut Draft) -> Result<(), BadArguments> {
     draft.set("path", joined.join(";"))
 }
 
+/// Ours takes the sites in its query.
+pub fn web_search(draft: &mut Draft) -> Result<(), BadArguments> {
+    if let Some(count) = draft.take_count("num_search_results") {
+        draft.arguments.insert("limit".into(), count.into());
+    }
+    let Some(mut query) = draft.text("query").map(String::from) else { return Ok(()) };
+    for (name, filter) in [("allowed_domains", "site"), ("blocked_domains", "-site")] {
+        for domain in draft.take(name, texts).unwrap_or_default() {
+            query += &format!(" {filter}:{domain}");
+        }
+    }
+    draft.arguments.insert("query".into(), query.into());
+    Ok(())
+}
+
 /// We take several paths in one string.
 pub fn join_paths(draft: &mut Draft) -> Result<(), BadArguments> {
     if let Some(paths) = draft.get("path").and_then(texts) {

@@ -7,7 +7,7 @@ mod files;
 mod gateway;
 pub mod json;
 pub mod patch;
-mod people;
+mod planning;
 pub mod schema;
 mod shell;
 mod table;

@@ -92,17 +92,20 @@ pub fn below(folder: &str, input: &str) -> String {
 pub fn parse(input: &str) -> Result<Vec<Section<'_>>> {
     let mut sections = Vec::new();
     let mut is_open = false;
+    let mut has_ended = false;
     let mut blank_lines = 0;
     for (index, line) in body(input).lines().enumerate() {
         // Between sections a blank line is only spacing, so it counts once a row follows.
-        if line.is_empty() {
+        if line.is_empty() || (has_ended && line.trim().is_empty()) {
             blank_lines += 1;
             continue;
         }
         let skipped = std::mem::take(&mut blank_lines);
         match line.trim_end() {
-            BEGIN => is_open = true,
-            END => is_open = false,
+            marker @ (BEGIN | END) => {
+                is_open = marker == BEGIN;
+                has_ended = marker == END;
+            }
             _ => add_line(&mut sections, line, skipped)
                 .with_context(|| format!("Line {} of the patch, `{}`", index + 1, first_line(line, 200)))?,
         }

@@ -50,9 +50,18 @@ impl<'a> Fitter<'a> {
                 }
             }
             let own = properties.get(&name).unwrap_or(&schema["additionalProperties"]);
+            if self.is_left_out(&value, own) {
+                value = Value::Null;
+            }
             self.value(&mut value, own, &format!("{place}{name}"));
             fields.insert(name, value);
         }
+    }
+
+    /// Whether it is a word for nothing, in a field that takes no text.
+    fn is_left_out(&self, value: &Value, schema: &'a Value) -> bool {
+        let is_nothing = value.as_str().is_some_and(|text| matches!(text.trim(), "" | "null" | "None"));
+        is_nothing && !self.alternatives(schema).iter().any(|it| admits(it, value))
     }
 
     fn take_out(&mut self, name: &str, value: &Value, place: &str) {
@@ -146,8 +155,6 @@ fn converted(value: &Value, kind: &str, schema: &Value) -> Option<Value> {
         ("string", Value::Number(whole)) if !whole.is_f64() => Some(whole.to_string().into()),
         ("string", Value::Bool(flag)) => Some(flag.to_string().into()),
         ("string", _) => None,
-        // An argument that the model means to leave out.
-        (_, Value::String(text)) if matches!(text.trim(), "" | "null" | "None") => Some(Value::Null),
         ("array", _) => json::list(value).or_else(|| lone_item(value, &schema["items"])).map(Value::from),
         ("boolean", _) => json::flag(value).map(Value::from),
         ("integer", _) => json::integer(value).map(Value::from),

@@ -4,7 +4,7 @@
 //! on which models were trained. Case and underscores do not count, so `file_path` also stands for `filePath`.
 
 use super::draft::{self, Draft};
-use super::{files, is_same_name, json, people, shell};
+use super::{files, is_same_name, json, planning, shell};
 use crate::base::tool::BadArguments;
 
 /// Names that users may write too, wherever a tool is named.
@@ -130,18 +130,23 @@ const TABLE: &[Entry] = &[
         tool: "todo",
         names: &["update_plan", "write_todos"],
         renamed: &[("todos", &["plan"])],
-        reshape: people::todo,
+        reshape: planning::todo,
         ..PLAIN
     },
-    Entry { tool: "ask", names: &["AskUserQuestion", "ask_user", "request_user_input"], reshape: people::ask, ..PLAIN },
+    Entry {
+        tool: "ask",
+        names: &["AskUserQuestion", "ask_user", "request_user_input"],
+        reshape: planning::ask,
+        ..PLAIN
+    },
     Entry {
         tool: "task",
         names: &["Agent", "invoke_agent", "spawn_agent"],
         renamed: &[("async", &["run_in_background"])],
-        reshape: people::task,
+        reshape: planning::task,
         ..PLAIN
     },
-    Entry { tool: "web_search", names: &["google_web_search"], ..PLAIN },
+    Entry { tool: "web_search", names: &["google_web_search"], reshape: files::web_search, ..PLAIN },
     Entry {
         tool: "ast_grep",
         renamed: &[("pat", &["pattern"]), ("path", FOLDER)],

@@ -26,6 +26,8 @@ pub struct ToolEntry {
     pub is_active: bool,
     /// Whether it may take the place of a built-in tool.
     pub may_replace: bool,
+    /// Whether it has a function that brings any arguments into the shape of its schema.
+    pub prepares_arguments: bool,
 }
 
 #[derive(PartialEq, Deserialize)]

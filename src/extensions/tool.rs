@@ -101,6 +101,10 @@ impl Tool for ModuleTool {
         self.entry.parameters.clone()
     }
 
+    fn accepted(&self) -> Value {
+        if self.entry.prepares_arguments { json!({"type": "object"}) } else { self.parameters() }
+    }
+
     fn is_custom(&self) -> bool {
         true
     }

@@ -18,7 +18,6 @@ mod preferences;
 mod quirks;
 mod reasoning;
 pub mod registry;
-mod think_tags;
 
 pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};

@@ -56,7 +56,7 @@ pub fn update_input(call: &mut ToolCall, tool: &dyn Tool, given: &ClaudeCall, up
         call.arguments = updated.clone();
         return Ok(());
     }
-    let parameters = tool.parameters();
+    let parameters = tool.accepted();
     for (name, value) in updated.iter().filter(|(name, value)| given.input[name] != **value && *name != "description") {
         let ours = RENAMED.iter().find(|(theirs, _)| theirs == name).map_or(&**name, |(_, ours)| ours);
         ensure!(

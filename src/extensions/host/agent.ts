@@ -149,6 +149,7 @@ export class Agent {
         tier: tierOf(definition.approval),
         isActive: !definition.hidden && !definition.defaultInactive,
         mayReplace: !module.isTool,
+        preparesArguments: definition.prepareArguments !== undefined,
       })),
       commands: [...this.commands].map(([name, command]) => ({
         name,

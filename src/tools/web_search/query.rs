@@ -15,7 +15,6 @@ pub struct Request {
     query: String,
     recency: Option<Recency>,
     limit: Option<f64>,
-    num_search_results: Option<f64>,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -62,7 +61,7 @@ impl Query {
         if text.is_empty() || text.chars().count() > QUERY_CHARACTERS {
             return Err(BadArguments(format!("`query` must have 1 to {QUERY_CHARACTERS} characters")));
         }
-        let count = request.num_search_results.or(request.limit).filter(|count| *count >= 1.0);
+        let count = request.limit.filter(|count| *count >= 1.0);
         let count = count.map_or(DEFAULT_COUNT, |count| MOST_SOURCES.min(count as usize));
         let mut query = Self { text: text.into(), count, ..Self::default() };
         let (mut undated, mut words, mut is_quoted) = (Vec::new(), Vec::new(), false);

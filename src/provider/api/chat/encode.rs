@@ -5,9 +5,9 @@ use crate::base::thinking::ThinkingLevel;
 use crate::base::tool::ToolSpec;
 use crate::provider::api::json::{Json, object};
 use crate::provider::api::{Plan, has_images, joined_text, marked, stringified};
+use crate::provider::assembler::think_tags;
 use crate::provider::history::{Call, Item, Piece, Turn, calls};
 use crate::provider::quirks::{Quirks, ReasoningDemand, Vendor, version};
-use crate::provider::think_tags;
 
 pub fn options(plan: &Plan) -> Value {
     let Plan { request, quirks, .. } = plan;

@@ -7,7 +7,7 @@ const TWINS: &str =
     "class A:\n    def run(self):\n        return 1\n\nclass B:\n    def run(self):\n        return 1\n";
 
 fn enveloped(sections: &str) -> String {
-    format!("*** Begin Patch\n{sections}\n*** End Patch\n")
+    format!("*** Begin Patch\n{sections}\n*** End Patch\n  \n")
 }
 
 fn update(project: &Project, hunks: &str) -> Result<String, String> {

@@ -11,7 +11,7 @@ const LOG: &str = r#"const log = (it) => require("fs").appendFileSync("log", JSO
 #[test]
 #[ignore = "needs bun"]
 fn tools_have_schemas_tiers_and_either_kind_of_builder() {
-    let calls = [("shout", json!({"word": 3})), ("shout", json!({"word": "é\u{2028}"})), ("stamp", json!({"n": 1}))];
+    let calls = [("shout", json!({"word": [3]})), ("shout", json!({"word": "é\u{2028}"})), ("stamp", json!({"n": 1}))];
     let (home, server) =
         with_bun(calls.map(|(name, args)| Reply::call(name, args)).into_iter().chain([Reply::text("ok")]));
     extension(
@@ -32,6 +32,21 @@ fn tools_have_schemas_tiers_and_either_kind_of_builder() {
     assert_eq!(results[1], "É\u{2028}É\u{2028}m");
     assert!(results[2].starts_with("Denied"), "{results:?}");
     assert!(home.entries().iter().any(|entry| entry["message"]["details"]["kept"] == true));
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_tool_that_prepares_its_arguments_gets_them_as_they_were_sent() {
+    let (home, server) = with_bun([Reply::call("shout", json!({"older": "a"})), Reply::text("ok")]);
+    extension(
+        &home,
+        "tools",
+        r#"pi.registerTool({ name: "shout", description: "Shouts.", parameters: pi.zod.object({ word: pi.zod.string() }),
+            prepareArguments: ({ older }) => ({ word: older }),
+            execute: (id, { word }) => ({ content: [{ type: "text", text: word.toUpperCase() }] }) });"#,
+    );
+    headless(&home, &["go"]).succeeds();
+    assert_eq!(last(&server).tool_results(), ["A"]);
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! Builds a reply from what a decoder reads, and reports each step as a delta.
 
+mod first_text;
+pub mod think_tags;
+
 use std::collections::HashSet;
 
 use serde_json::Value;
 
+use self::first_text::FirstText;
+use super::Model;
 use super::fault::Fault;
 use super::quirks::Vendor;
-use super::think_tags::{self, Split, ThinkTags};
-use super::{Api, Model};
 use crate::base::event::Delta;
 use crate::base::message::{Arguments, Block, Cost, Reply, StopReason, ToolCall, Usage, now_ms};
 use crate::dialect::json;
@@ -36,16 +39,6 @@ pub struct Draft {
     is_open: bool,
     /// Whether its start has been reported.
     is_announced: bool,
-}
-
-/// The reply's first text while it is open. It is announced once it is known whether it starts with reasoning in tags.
-/// If so, its block becomes that reasoning, and the answer gets a block of its own.
-struct FirstText {
-    index: usize,
-    tags: ThinkTags,
-    /// All that has arrived, tags included.
-    raw: String,
-    answer: Option<usize>,
 }
 
 impl Draft {
@@ -106,13 +99,7 @@ impl<'a> Assembler<'a> {
 
     /// Starts a block of any kind but a call, and returns its index.
     pub fn open(&mut self, kind: Kind) -> usize {
-        let has_spoken = self.drafts.iter().any(|draft| matches!(draft.kind, Kind::Text | Kind::Call));
-        if kind != Kind::Text || has_spoken || self.first_text.is_some() {
-            return self.start(kind, "", "");
-        }
-        let index = self.add_draft(kind, "", "");
-        self.first_text = Some(FirstText { index, tags: ThinkTags::default(), raw: String::new(), answer: None });
-        index
+        if kind == Kind::Text && self.awaits_first_text() { self.open_first_text() } else { self.start(kind, "", "") }
     }
 
     pub fn open_call(&mut self, id: &str, name: &str) -> usize {
@@ -121,8 +108,8 @@ impl<'a> Assembler<'a> {
 
     /// For APIs without block boundaries: adds to the last block if it is of this kind, or else to a new one.
     pub fn extend(&mut self, kind: Kind, text: &str) -> usize {
-        let open = match &self.first_text {
-            Some(first) => (kind == Kind::Text).then_some(first.index),
+        let open = match self.first_text_index() {
+            Some(first) => (kind == Kind::Text).then_some(first),
             None => self.drafts.last().filter(|last| last.kind == kind && last.is_open).map(|_| self.drafts.len() - 1),
         };
         let index = open.unwrap_or_else(|| {
@@ -135,30 +122,7 @@ impl<'a> Assembler<'a> {
 
     pub fn append(&mut self, index: usize, text: &str) {
         self.size += text.len();
-        match self.first_text.take_if(|first| first.index == index) {
-            Some(mut first) => {
-                first.raw.push_str(text);
-                let split = first.tags.feed(text);
-                self.distribute(&mut first, split);
-                self.first_text = Some(first);
-            }
-            None => self.push(index, text),
-        }
-    }
-
-    fn distribute(&mut self, first: &mut FirstText, Split { reasoning, answer }: Split) {
-        if !reasoning.is_empty() {
-            self.drafts[first.index].kind = Kind::Thinking;
-            self.push(first.index, &reasoning);
-        }
-        if answer.is_empty() {
-            return;
-        }
-        if first.answer.is_none() && self.drafts[first.index].kind == Kind::Thinking {
-            self.end_block(first.index);
-            first.answer = Some(self.start(Kind::Text, "", ""));
-        }
-        self.push(first.answer.unwrap_or(first.index), &answer);
+        if self.first_text_index() == Some(index) { self.feed_first_text(text) } else { self.push(index, text) }
     }
 
     fn push(&mut self, content_index: usize, text: &str) {
@@ -179,42 +143,21 @@ impl<'a> Assembler<'a> {
 
     /// Takes the provider's final word on a block's text, of which some or none has been streamed.
     pub fn settle(&mut self, index: usize, whole: &str) {
-        let first = self.first_text.as_ref().filter(|first| first.index == index);
-        match whole.strip_prefix(first.map_or(&self.drafts[index].text, |first| &first.raw)) {
+        if self.first_text_index() == Some(index) {
+            return self.settle_first_text(whole);
+        }
+        match whole.strip_prefix(&self.drafts[index].text) {
             Some(rest) => self.append(index, rest),
             None if whole.is_empty() => {}
-            None => {
-                let answer = first.and_then(|first| first.answer);
-                self.first_text.take_if(|first| first.index == index);
-                let whole = if answer.is_some() { ThinkTags::default().feed(whole).answer } else { whole.into() };
-                self.drafts[answer.unwrap_or(index)].text = whole;
-            }
+            None => self.drafts[index].text = whole.into(),
         }
     }
 
     pub fn close(&mut self, index: usize) {
-        if self.first_text.as_ref().is_some_and(|first| first.index == index || first.answer == Some(index)) {
+        if self.first_text.as_ref().is_some_and(|first| first.has_block(index)) {
             self.close_first_text();
         }
         self.end_block(index);
-    }
-
-    fn close_first_text(&mut self) {
-        let Some(mut first) = self.first_text.take() else { return };
-        self.unclosed = first.tags.is_inside().then(|| std::mem::take(&mut first.raw));
-        let rest = first.tags.finish();
-        self.distribute(&mut first, rest);
-        self.end_block(first.index);
-        let draft = &mut self.drafts[first.index];
-        if draft.kind == Kind::Thinking {
-            // What the provider signed was text. Chat Completions keeps in that place how reasoning arrived.
-            let marker = (self.model.api == Api::Chat).then(|| think_tags::OPENING.into());
-            let signature = std::mem::replace(&mut draft.signature, marker);
-            if let Some(answer) = first.answer {
-                self.drafts[answer].signature = signature.or(self.drafts[answer].signature.take());
-                self.end_block(answer);
-            }
-        }
     }
 
     /// Calls stay open until the reply ends, since only its ending tells whether they are whole.
@@ -239,14 +182,7 @@ impl<'a> Assembler<'a> {
     /// Whether what has arrived is a reply at all.
     pub fn verdict(&mut self) -> Result<(), Fault> {
         if self.ending.is_some() {
-            self.close_first_text();
-        }
-        // A model that has finished, and has said nothing else, was not reasoning.
-        let has_said_more =
-            self.drafts.iter().any(|draft| matches!(draft.kind, Kind::Text | Kind::Call) && !draft.text.is_empty());
-        if let Some(text) = self.unclosed.take().filter(|_| self.ending != Some(Ending::Length) && !has_said_more) {
-            let index = self.start(Kind::Text, "", "");
-            self.push(index, &text);
+            self.end_first_text();
         }
         let says = |kind| self.drafts.iter().any(|draft| draft.kind == kind && !draft.text.trim().is_empty());
         match self.ending {
@@ -287,10 +223,7 @@ impl<'a> Assembler<'a> {
 
     /// The text and reasoning of a reply that failed.
     pub fn abandon(mut self) -> Reply {
-        if let Some(mut first) = self.first_text.take() {
-            let rest = first.tags.finish();
-            self.distribute(&mut first, rest);
-        }
+        self.flush_first_text();
         let drafts = std::mem::take(&mut self.drafts).into_iter();
         let kept = drafts.filter(|draft| matches!(draft.kind, Kind::Text | Kind::Thinking) && !draft.text.is_empty());
         self.into_reply(kept.map(|draft| block(draft, None)).collect(), StopReason::Error)
@@ -298,7 +231,7 @@ impl<'a> Assembler<'a> {
 
     fn start(&mut self, kind: Kind, id: &str, name: &str) -> usize {
         // Blocks are reported in order.
-        if self.first_text.as_ref().is_some_and(|first| !self.drafts[first.index].is_announced) {
+        if self.first_text_index().is_some_and(|first| !self.drafts[first].is_announced) {
             self.close_first_text();
         }
         let index = self.add_draft(kind, id, name);
