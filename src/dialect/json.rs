@@ -20,6 +20,8 @@ pub fn arguments(text: &str) -> serde_json::Result<Arguments> {
     let Distinct(value) = parse(text)?;
     match value {
         Value::Object(arguments) => Ok(arguments),
+        // Groq sends this for a call without arguments.
+        Value::Null => Ok(Arguments::new()),
         _ => Err(de::Error::custom("the arguments are not a JSON object")),
     }
 }

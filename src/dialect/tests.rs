@@ -232,6 +232,7 @@ fn raw_line_breaks_are_taken_but_no_cut_text_is() {
         assert_eq!(json!(json::arguments(&text).unwrap()), expected);
     }
     assert_eq!(json::arguments(PATCH).unwrap()["input"], PATCH);
+    assert!(json::arguments("null").unwrap().is_empty());
     for text in [written, PATCH] {
         assert!((0..text.len()).all(|length| json::arguments(&text[..length]).is_err()));
     }
