@@ -39,6 +39,12 @@ pub fn client_for(url: &Url) -> Result<&'static Client> {
     Ok(slot.get_or_init(|| client))
 }
 
+/// The same for async code, whose one thread must not wait for the certificates to be read.
+pub async fn client_off_thread(url: &Url) -> Result<&'static Client> {
+    let url = url.clone();
+    tokio::task::spawn_blocking(move || client_for(&url)).await?
+}
+
 /// `None` as soon as it is known to be over `limit` bytes.
 pub async fn body_within(limit: usize, mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
     let (mut body, promised) = (Vec::new(), response.content_length().unwrap_or(0));

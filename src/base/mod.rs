@@ -22,6 +22,7 @@ pub mod message;
 pub mod paths;
 pub mod private;
 pub mod process;
+pub mod redirect;
 pub mod repair;
 pub mod report;
 pub mod repository;

@@ -1,7 +1,7 @@
 //! Files and folders that only the user can open. What lies in such a folder is theirs alone, whatever its own mode.
 
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use tempfile::TempDir;
@@ -31,6 +31,30 @@ pub fn create_file(path: &Path) -> io::Result<File> {
     // If this fails, so does the creation, which says why.
     let _ = std::fs::remove_file(path);
     file_options().write(true).create_new(true).open(path)
+}
+
+/// Writes a file that only the user can read, whole or not at all.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // A temporary file is the user's alone from its creation.
+    let mut staged = tempfile::NamedTempFile::new_in(folder_of(path)?)?;
+    staged.write_all(text.as_bytes())?;
+    staged.as_file().sync_all()?;
+    staged.persist(path)?;
+    Ok(())
+}
+
+/// Waits for this process's turn to change `path`. The file itself gets replaced, so a lock on it would not hold.
+pub fn lock_beside(path: &Path) -> io::Result<File> {
+    let name = format!(".{}.lock", path.file_stem().unwrap_or_default().display());
+    let lock = File::create(folder_of(path)?.join(name))?;
+    lock.lock()?;
+    Ok(lock)
+}
+
+fn folder_of(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    create_folder(folder)?;
+    Ok(folder)
 }
 
 pub fn temporary_folder() -> io::Result<TempDir> {

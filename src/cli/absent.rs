@@ -12,7 +12,6 @@ const ABSENT: &[(&[&str], Option<&str>)] = &[
     (&["help"], Some("Run `omp --help`")),
     (&["install"], Some("Run `omp plugin install`")),
     (&["launch"], Some("Leave the word out")),
-    (&["login", "logout"], Some("Use /login or /logout in a session")),
     (&["plugins"], Some("Run `omp plugin`")),
     (&["ps"], Some("Use /jobs in a session")),
     (&["render", "share"], Some("Run `omp --export SESSION`")),

@@ -58,15 +58,6 @@ async fn test(knowledge: &Knowledge, dirs: &Dirs, specs: Vec<Spec>) -> Result<Ex
 
 async fn sign_in(spec: &Spec, dirs: &Dirs) -> Result<()> {
     let sign_in = SignIn::begin(spec, dirs).await?;
-    say(&format!("Agree on this page:\n{}", sign_in.page))?;
-    say("If your browser is on another machine, paste the address that it ends at.")?;
-    sign_in.open_page();
-    let pasted = async {
-        let read = || std::io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty());
-        match tokio::task::spawn_blocking(read).await {
-            Ok(Some(line)) => Some(line),
-            _ => std::future::pending().await,
-        }
-    };
+    let pasted = super::login::offer_page(&sign_in.page)?;
     sign_in.finish(pasted).await
 }

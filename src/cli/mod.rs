@@ -10,6 +10,7 @@ mod flags;
 mod gc;
 mod input;
 mod launch;
+mod login;
 mod mcp;
 mod models;
 mod pipe;
@@ -75,6 +76,10 @@ enum Command {
     Gc(gc::Args),
     /// List, add, remove, test or sign in to MCP servers
     Mcp(mcp::Args),
+    /// Sign in to a ChatGPT plan
+    Login(login::Args),
+    /// Sign out of it
+    Logout(login::Provider),
     /// List the models that can be used
     Models(models::Args),
     /// Print a completion script for a shell
@@ -121,6 +126,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Acp(args)) => block_on(acp::run(*args, dirs, cli.config, cli.trust_project)),
         Some(Command::Config(args)) => config::run(args, &dirs, &cli.config),
         Some(Command::Models(args)) => block_on(models::run(args, &dirs, &settings()?)).map(|()| ExitCode::SUCCESS),
+        Some(Command::Login(args)) => block_on(login::log_in(args, &dirs, &settings()?)).map(|()| ExitCode::SUCCESS),
+        Some(Command::Logout(provider)) => block_on(login::log_out(provider, &dirs)).map(|()| ExitCode::SUCCESS),
         Some(Command::Context(args)) => context::run(args, &dirs, &cli.config, cli.trust_project),
         Some(Command::Doctor(args)) => doctor::run(args, &dirs, &cli.config, cli.trust_project),
         Some(Command::Mcp(args)) => {

@@ -22,7 +22,7 @@ pub use self::check::{plain, shown};
 pub use self::load::{global_file, overlay_files};
 use self::names::Target;
 pub use self::project::ProjectValue;
-pub use self::save::{save, set_member};
+pub use self::save::{save, set_in_file, set_member};
 pub use self::schema::{Key, Kind};
 use crate::base::dirs::Dirs;
 

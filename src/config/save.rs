@@ -1,7 +1,6 @@
 //! Changing one value in the global file and leaving every other byte alone.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -15,6 +14,7 @@ use super::load::global_file;
 use super::names::Target;
 use crate::base::dirs::Dirs;
 use crate::base::files::Editable;
+use crate::base::private;
 
 /// Sets a setting or a record's member in the global file. `null` removes it.
 pub fn save(dirs: &Dirs, key: &str, value: Value) -> Result<()> {
@@ -31,14 +31,20 @@ pub fn set_member(dirs: &Dirs, key: Key<Vec<String>>, name: &str, is_member: boo
     })
 }
 
-fn update(dirs: &Dirs, target: Target, change: impl FnOnce(Value) -> Value) -> Result<()> {
-    // The file itself is replaced, so a lock on it would not hold.
-    let lock = fs::create_dir_all(&dirs.agent).and_then(|()| File::create(dirs.agent.join(".config.lock")));
-    let _lock = lock
-        .and_then(|file| file.lock().map(|()| file))
-        .with_context(|| format!("Cannot write in {}", dirs.agent.display()))?;
+/// Sets the fields of `value` under `keys` in another of the user's YAML files, with the same care.
+pub fn set_in_file(path: &Path, keys: &[&str], value: Value) -> Result<()> {
+    let _lock = private::lock_beside(path).with_context(|| format!("Cannot write {}", path.display()))?;
+    let file = Editable::open(path)?;
+    let mut added = Vec::new();
+    document::flatten(&mut keys.iter().map(|&key| key.into()).collect(), value, &mut added)?;
+    let mut kept = document::parse(path, &file.text)?;
+    kept.retain(|old| added.iter().all(|new| new.path != old.path));
+    file.save(path, &rewrite(path, &file.text, &keys.join("."), Change { removed: &[], added: &added, kept: &kept })?)
+}
 
+fn update(dirs: &Dirs, target: Target, change: impl FnOnce(Value) -> Value) -> Result<()> {
     let path = global_file(dirs);
+    let _lock = private::lock_beside(&path).with_context(|| format!("Cannot write in {}", dirs.agent.display()))?;
     let file = Editable::open(&path)?;
     let old = document::parse(&path, &file.text)?.into_iter().rfind(|leaf| leaf.name() == target.name());
     let after = edit(&path, &file.text, target, change(old.map(|leaf| leaf.value).unwrap_or_default()))?;
@@ -72,11 +78,22 @@ fn edit(path: &Path, text: &str, target: Target, value: Value) -> Result<String>
             leaf.path = removed.remove(index).path;
         }
     }
+    rewrite(path, text, &name, Change { removed: &removed, added: &added, kept: &kept })
+}
+
+struct Change<'a> {
+    removed: &'a [Leaf],
+    added: &'a [Leaf],
+    kept: &'a [Leaf],
+}
+
+/// The changed text, if reading it back gives just what was meant.
+fn rewrite(path: &Path, text: &str, name: &str, Change { removed, added, kept }: Change) -> Result<String> {
     let by_hand =
         || format!("Cannot change {name} in {} without changing something else. Edit it by hand", path.display());
-    let edited = apply(text, &removed, &added).with_context(by_hand)?;
+    let edited = apply(text, removed, added).with_context(by_hand)?;
     let reread = document::parse(path, &edited).with_context(by_hand)?;
-    ensure!(values(reread.iter()) == values(kept.iter().chain(&added)), by_hand());
+    ensure!(values(reread.iter()) == values(kept.iter().chain(added)), by_hand());
     Ok(edited)
 }
 

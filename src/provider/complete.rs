@@ -179,7 +179,8 @@ fn failed(reply: Reply, fault: &Fault, model: &Model, retries: u32) -> Outcome {
     };
     let reason = safe_to_show(&fault.message, model);
     let tries = if retries > 0 { format!(" (tried {} times)", retries + 1) } else { String::new() };
-    let advice = fault.advice.map(|advice| format!(" {advice}.")).unwrap_or_default();
+    let advice = fault.status.and_then(|status| model.account.advice(status)).or(fault.advice);
+    let advice = advice.map(|advice| format!(" {advice}.")).unwrap_or_default();
     let message = format!("{}: {}{tries}.{advice}", model.selector(), reason.trim_end_matches('.'));
     let reply = Reply { error_status: fault.status, error_message: Some(message), ..reply };
     Outcome { reply, failure: Some(failure), repairs: Vec::new() }
@@ -189,6 +190,7 @@ fn failed(reply: Reply, fault: &Fault, model: &Model, retries: u32) -> Outcome {
 pub(super) fn safe_to_show(message: &str, model: &Model) -> String {
     let message = model
         .secrets()
+        .iter()
         .filter(|secret| secret.len() >= 8)
         .fold(message.to_owned(), |text, secret| text.replace(secret, "[key]"));
     if message.len() > MESSAGE_LIMIT { format!("{}…", head(&message, MESSAGE_LIMIT)) } else { message }

@@ -3,6 +3,7 @@
 //! [`complete`] retries and repairs around one `exchange` at a time. A request goes through `history` and an encoder in
 //! `api`; the reply comes back through `sse`, a decoder in `api` and the `assembler`.
 
+mod account;
 mod api;
 mod assembler;
 mod complete;
@@ -18,6 +19,7 @@ mod preferences;
 mod quirks;
 mod reasoning;
 pub mod registry;
+pub mod services;
 
 pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::account::Account;
 use super::preferences::Preferences;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,8 +42,11 @@ pub struct Model {
     pub api: Api,
     /// As in `models.yml`: with or without the API's version segment.
     pub base_url: String,
-    /// The key itself. Variables and commands are resolved when a model is selected.
-    pub api_key: Option<String>,
+    /// The whole address of a request, for a provider that does not add the API's usual path to `base_url`.
+    pub endpoint: Option<Url>,
+    /// Given when it is selected.
+    pub account: Account,
+    /// Once it is selected, their values. Those that a command gives are the account's.
     pub headers: BTreeMap<String, String>,
     pub context_window: u64,
     pub max_tokens: u64,
@@ -65,13 +70,16 @@ impl Model {
         format!("{}/{}", self.provider, self.id)
     }
 
-    /// Each word of its key, and of the headers that carry one.
-    pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let is_secret =
-            |name: &str| ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
-        let headers = self.headers.iter().filter(move |(name, _)| is_secret(name)).map(|(_, value)| value);
-        self.api_key.iter().chain(headers).flat_map(|value| value.split_whitespace())
+    /// Each word of its credentials, and of the headers that carry one.
+    pub(super) fn secrets(&self) -> Vec<String> {
+        let headers = self.headers.iter().filter(|(name, _)| is_secret_header(name));
+        let words = headers.flat_map(|(_, value)| value.split_whitespace().map(String::from));
+        self.account.secrets().into_iter().chain(words).collect()
     }
+}
+
+pub(super) fn is_secret_header(name: &str) -> bool {
+    ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word))
 }
 
 /// US dollars for a million tokens.

@@ -99,6 +99,12 @@ pub struct Quirks<'a> {
 
     pub eager_arguments: bool,
     pub encrypted_reasoning: bool,
+    /// Whether Responses takes `max_output_tokens` at all.
+    pub output_limit: bool,
+    /// The namespace that Responses wants the tools in, if any.
+    pub tool_namespace: Option<&'a str>,
+    /// Whether Gemini takes Google's stand-in for the signature of another model's call.
+    pub stand_in_signature: bool,
 
     // The rest concerns Chat Completions alone.
     pub store: bool,
@@ -185,6 +191,9 @@ impl<'a> Quirks<'a> {
 
             eager_arguments: flag("supportsEagerToolInputStreaming", model.base_url.contains("api.anthropic.com")),
             encrypted_reasoning: flag("includeEncryptedReasoning", true),
+            output_limit: flag("supportsOutputLimit", true),
+            tool_namespace: value("toolNamespace").as_str(),
+            stand_in_signature: flag("requiresSkipThoughtSignature", true),
 
             store: flag("supportsStore", vendor == OpenAi),
             developer_role: model.reasoning && flag("supportsDeveloperRole", vendor == OpenAi),

@@ -127,8 +127,11 @@ impl Host {
     }
 
     pub fn reload_registry(&self) -> Result<()> {
-        let fresh = self.registry().reload(&self.options.settings)?;
+        let (fresh, warnings) = self.registry().reload(&self.options.settings)?;
         *self.registry.lock().expect("never poisoned") = fresh.into();
+        for warning in warnings {
+            self.events.notice(Level::Warning, warning);
+        }
         Ok(())
     }
 

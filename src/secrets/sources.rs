@@ -22,8 +22,17 @@ const SIGNS: [&str; 7] = ["=", "=\"", "='", "': '", "\": \"", ": ", ": '"];
 const MOST_FOLDERS: usize = 500;
 const NOT_SOURCE: [&str; 7] = ["__pycache__", "build", "dist", "node_modules", "target", "vendor", "venv"];
 /// In an agent folder. `auth.json` is where omp kept credentials before it had a database.
-const STORES: [&str; 8] =
-    ["auth.json", "config.yaml", "config.yml", "mcp.json", ".mcp.json", "models.json", "models.yaml", "models.yml"];
+const STORES: [&str; 9] = [
+    "auth.json",
+    "chatgpt.json",
+    "config.yaml",
+    "config.yml",
+    "mcp.json",
+    ".mcp.json",
+    "models.json",
+    "models.yaml",
+    "models.yml",
+];
 /// What omp's stored sign-ins call their tokens.
 const TOKEN_FIELDS: [&str; 2] = ["access", "refresh"];
 
@@ -121,7 +130,8 @@ fn learn_stored(agent: &Path) {
     }
     for path in STORES.iter().map(|name| agent.join(name)).chain(entries(&agent.join("mcp-tokens"))) {
         let may_hold_one = |text: &String| {
-            text.split(|letter: char| letter == ':' || letter.is_whitespace()).any(signs::is_secret_name)
+            let mut words = text.split(|letter: char| letter == ':' || letter.is_whitespace());
+            words.any(|word| signs::is_secret_name(word) || TOKEN_FIELDS.contains(&word.trim_matches('"')))
         };
         if let Some(stored) = small_text(&path).filter(may_hold_one).and_then(|text| document::value(&path, &text).ok())
         {

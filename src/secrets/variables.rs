@@ -6,7 +6,6 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tokio::sync::OnceCell;
 
 use super::dotenv::Assignment;
 use super::withheld;
@@ -49,7 +48,7 @@ impl Variables {
     /// A value of `models.yml`: a `!command`, the name of a variable, or else the text itself.
     pub fn secret(&self, written: &str) -> Secret {
         match written.strip_prefix('!') {
-            Some(command) => Secret::Command(command.into(), OnceCell::new()),
+            Some(command) => Secret::Command(command.into()),
             None => Secret::Plain(self.get(variable_name(written)).unwrap_or_else(|| written.into())),
         }
     }
@@ -79,25 +78,18 @@ fn variable_name(written: &str) -> &str {
     written.strip_prefix('$').map_or(written, |name| name.trim_matches(['{', '}']))
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Secret {
     Plain(String),
-    /// With its output, once it has succeeded.
-    Command(String, OnceCell<String>),
+    Command(String),
 }
 
 impl Secret {
-    /// The value, if it takes no command to learn it.
-    pub fn known(&self) -> Option<&String> {
+    /// A command runs each time, in `folder`.
+    pub async fn reveal(&self, folder: &Path) -> Result<String> {
         match self {
-            Self::Plain(value) => Some(value),
-            Self::Command(_, output) => output.get(),
-        }
-    }
-
-    pub async fn reveal(&self, folder: &Path) -> Result<&String> {
-        match self {
-            Self::Plain(value) => Ok(value),
-            Self::Command(command, output) => output.get_or_try_init(|| run(command, folder)).await,
+            Self::Plain(value) => Ok(value.clone()),
+            Self::Command(command) => run(command, folder).await,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Tests that drive the built `omp`, each in a scratch home with an emptied environment.
 
+#[cfg(unix)]
+mod accounts;
 mod acp;
 mod agent;
 mod approvals;

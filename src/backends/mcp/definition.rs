@@ -154,7 +154,7 @@ impl Definition {
             } else {
                 unset.extend(variables.unset(value).map(String::from));
                 let secret = variables.secret(value);
-                *value = secret.reveal(&dirs.cwd).await.with_context(|| format!("`{name}` has no value"))?.clone();
+                *value = secret.reveal(&dirs.cwd).await.with_context(|| format!("`{name}` has no value"))?;
             }
         }
         Ok(definition)

@@ -1,8 +1,8 @@
 //! A server's OAuth tokens on disk: one file for each URL, which only the user can read.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
+use crate::base::private;
 use crate::secrets;
 
 #[derive(Serialize, Deserialize)]
@@ -48,21 +49,10 @@ impl Tokens {
         }
     }
 
-    fn folder(&self) -> Result<&Path> {
-        let folder = self.path.parent().expect("it is in the agent folder");
-        fs::create_dir_all(folder)?;
-        Ok(folder)
-    }
-
     fn write(&self, credentials: StoredCredentials) -> Result<()> {
-        // A temporary file is the user's alone from its creation.
-        let mut staged = tempfile::NamedTempFile::new_in(self.folder()?)?;
         let record = serde_json::to_value(Record { client_secret: self.client_secret.clone(), credentials })?;
         secrets::learn_json("", &record);
-        staged.write_all(record.to_string().as_bytes())?;
-        staged.as_file().sync_all()?;
-        staged.persist(&self.path)?;
-        Ok(())
+        Ok(private::replace(&self.path, &record.to_string())?)
     }
 
     async fn blocking<T: Send + 'static>(

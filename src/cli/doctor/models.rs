@@ -32,7 +32,11 @@ pub async fn examine(dirs: &Dirs, settings: &Settings) -> Vec<Check> {
 
 async fn provider(registry: &Registry, model: &Model, severity: Health) -> Check {
     let (name, url) = (&model.provider, &model.base_url);
-    match registry.check(name, model.api_key.as_deref().unwrap_or_default()).await {
+    if let Err(error) = model.account.key().await {
+        return Check::of(name, Err(error), severity);
+    }
+    match registry.check(name, None).await {
+        Verdict::Untried => Check::new(name, Health::Ok, format!("has credentials for {url}; --live tries them")),
         Verdict::Accepted => Check::new(name, Health::Ok, format!("{url} answers")),
         Verdict::Refused(status) => Check::new(
             name,

@@ -14,6 +14,7 @@ use reqwest::{Method, Url};
 use serde_json::Value;
 
 use self::json::{Json, Lenient, object};
+use super::account::Place;
 use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault};
 use super::history::{self, Piece, Turn};
@@ -154,6 +155,14 @@ pub(super) fn is_versioned(path: &str) -> bool {
 }
 
 fn endpoint(model: &Model) -> Result<Url, Fault> {
+    let mut url = model.endpoint.clone().map_or_else(|| usual_endpoint(model), Ok)?;
+    if model.api == Api::Gemini {
+        url.query_pairs_mut().append_pair("alt", "sse");
+    }
+    Ok(url)
+}
+
+fn usual_endpoint(model: &Model) -> Result<Url, Fault> {
     let mut url = web_url(&model.base_url)
         .ok_or_else(|| Fault::lasting("The address is not an http or https URL").advise(CHECK_ADDRESS))?;
     let base = url.path().trim_end_matches('/');
@@ -171,26 +180,28 @@ fn endpoint(model: &Model) -> Result<Url, Fault> {
         }
     };
     url.set_path(&path);
-    if model.api == Api::Gemini {
-        url.query_pairs_mut().append_pair("alt", "sse");
-    }
     Ok(url)
 }
 
-/// The key as the model's API takes it, and the version that goes with it.
-pub(super) fn access_headers(model: &Model) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
-    let key = model.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty()).map(|key| match model.api {
-        Api::Chat | Api::Responses => ("authorization", format!("Bearer {key}").into()),
-        Api::Messages => ("x-api-key", key.into()),
-        Api::Gemini => ("x-goog-api-key", key.into()),
-    });
-    key.into_iter().chain((model.api == Api::Messages).then(|| ("anthropic-version", "2023-06-01".into())))
+/// Where the API takes a key.
+pub(super) fn key_place(api: Api) -> Place {
+    match api {
+        Api::Chat | Api::Responses => Place::Bearer,
+        Api::Messages => Place::Header(HeaderName::from_static("x-api-key")),
+        Api::Gemini => Place::Header(HeaderName::from_static("x-goog-api-key")),
+    }
+}
+
+/// A request for `url` with the headers that every request to the model's provider has, but for its credentials.
+pub(super) fn plain_request(method: Method, url: Url, model: &Model) -> Result<reqwest::Request, Fault> {
+    let mut request = reqwest::Request::new(method, url);
+    *request.headers_mut() = header_map(Vec::new(), model)?;
+    Ok(request)
 }
 
 fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
     let model = plan.request.model;
     let mut fields = vec![("content-type", Cow::from("application/json")), ("accept", "text/event-stream".into())];
-    fields.extend(access_headers(model));
     match (plan.quirks.vendor, plan.reasoning) {
         (Vendor::Anthropic, Some(reasoning)) if reasoning.is_on() && reasoning.mode != Mode::Effort => {
             fields.push(("anthropic-beta", "interleaved-thinking-2025-05-14".into()));
@@ -198,18 +209,26 @@ fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
         (Vendor::Xai, _) => fields.extend(plan.cache_key().map(|key| ("x-grok-conv-id", key.into()))),
         _ => {}
     }
-    fields.extend(model.headers.iter().map(|(name, value)| (name.as_str(), value.trim().into())));
+    let mut headers = header_map(fields, model)?;
+    if model.api == Api::Messages && !plan.native().is_empty() {
+        add_beta(&mut headers, ON_DEMAND_BETA);
+    }
+    Ok(headers)
+}
 
+/// `fields`, then the API's version, then the user's own headers, which win.
+fn header_map<'a>(mut fields: Vec<(&'a str, Cow<'a, str>)>, model: &'a Model) -> Result<HeaderMap, Fault> {
+    if model.api == Api::Messages {
+        fields.push(("anthropic-version", "2023-06-01".into()));
+    }
+    fields.extend(model.headers.iter().map(|(name, value)| (name.as_str(), value.trim().into())));
     let mut headers = HeaderMap::new();
     for (name, value) in fields {
         let (Ok(header), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(&*value)) else {
             return Err(Fault::lasting(format!("The `{name}` header holds a character that HTTP forbids"))
-                .advise("Check the provider's API key and headers for line breaks"));
+                .advise("Check the provider's headers for line breaks"));
         };
         headers.insert(header, value);
-    }
-    if model.api == Api::Messages && !plan.native().is_empty() {
-        add_beta(&mut headers, ON_DEMAND_BETA);
     }
     Ok(headers)
 }

@@ -22,8 +22,9 @@ fn an_address_may_come_with_or_without_its_version() {
 }
 
 #[test]
-fn a_key_cannot_add_a_header_and_is_not_repeated() {
-    let model = Model { api_key: Some("sk-secret\r\nx-more: 1".into()), ..model(Api::Chat, "any/m") };
+fn a_header_cannot_add_another_and_is_not_repeated() {
+    let headers = [("authorization".into(), "sk-secret\r\nx-more: 1".into())].into();
+    let model = Model { headers, ..model(Api::Chat, "any/m") };
     let fault = Prepared::new(request(&model, &[])).err().unwrap();
     assert_eq!(fault.message, "The `authorization` header holds a character that HTTP forbids");
 }

@@ -86,6 +86,10 @@ impl<'a> Assembler<'a> {
         }
     }
 
+    pub fn model(&self) -> &'a Model {
+        self.model
+    }
+
     /// Roughly the bytes held. It grows with each step of real progress, and never with a keep-alive.
     pub fn size(&self) -> usize {
         self.size

@@ -8,6 +8,8 @@ use reqwest::{Client, Response, Url};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
+use super::Model;
+use super::account::oauth::Denial;
 use super::api::Decoder;
 use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault, Outlook, error_in, gist};
@@ -30,20 +32,9 @@ pub async fn exchange(
     timeouts: Timeouts,
     reply: &mut Assembler<'_>,
 ) -> Result<(), Fault> {
-    let origin = request.url().origin().ascii_serialization();
-    let answered = || ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
-    let client = client(request.url()).await?;
     let started = Instant::now();
-    let response = match timeout(timeouts.first_token, client.execute(request)).await {
-        Ok(Ok(response)) => response,
-        Ok(Err(error)) if error.is_connect() && !answered().contains(&origin) => {
-            return Err(Fault::doubtful(format!("Cannot connect to {origin}: {}", cause(error)))
-                .advise("Check that the server is running and reachable, and the provider's baseUrl in models.yml"));
-        }
-        Ok(Err(error)) => return Err(Fault::passing(format!("The request to {origin} failed: {}", cause(error)))),
-        Err(_) => return Err(no_first_token(timeouts)),
-    };
-    answered().insert(origin);
+    let response = timeout(timeouts.first_token, send(request, reply.model())).await;
+    let response = response.map_err(|_| no_first_token(timeouts))??;
     if !response.status().is_success() {
         return Err(refusal(response).await);
     }
@@ -52,7 +43,34 @@ pub async fn exchange(
     reply.verdict()
 }
 
-pub(super) async fn client(url: &Url) -> Result<&'static Client, Fault> {
+/// Sends a request with the model's credentials. The response may have any status.
+pub(super) async fn send(request: reqwest::Request, model: &Model) -> Result<Response, Fault> {
+    let outcome = model.account.send(request, |signed| transmit(signed, model)).await;
+    outcome.unwrap_or_else(|error| {
+        let is_passing = error.chain().any(|cause| {
+            cause.is::<reqwest::Error>() || cause.downcast_ref().is_some_and(|denial: &Denial| !denial.is_final())
+        });
+        Err(Fault::new(if is_passing { Outlook::Doubtful } else { Outlook::Lasting }, format!("{error:#}")))
+    })
+}
+
+/// Sends a request as it is.
+pub(super) async fn transmit(request: reqwest::Request, _model: &Model) -> Result<Response, Fault> {
+    let origin = request.url().origin().ascii_serialization();
+    let answered = || ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let response = match client(request.url()).await?.execute(request).await {
+        Ok(response) => response,
+        Err(error) if error.is_connect() && !answered().contains(&origin) => {
+            return Err(Fault::doubtful(format!("Cannot connect to {origin}: {}", cause(error)))
+                .advise("Check that the server is running and reachable, and the provider's baseUrl in models.yml"));
+        }
+        Err(error) => return Err(Fault::passing(format!("The request to {origin} failed: {}", cause(error)))),
+    };
+    answered().insert(origin);
+    Ok(response)
+}
+
+async fn client(url: &Url) -> Result<&'static Client, Fault> {
     let client = if url.scheme() == "https" {
         // The first use reads the system's certificates from disk.
         let url = url.clone();

@@ -1,7 +1,10 @@
 //! The providers that need no `models.yml`, in order of preference.
 
 use super::discovery::Kind;
+use super::file::ProviderSpec;
 use crate::provider::Api;
+use crate::provider::services::anthropic::Anthropic;
+use crate::provider::services::{SERVICES, Service};
 
 pub struct Hosted {
     pub id: &'static str,
@@ -11,6 +14,8 @@ pub struct Hosted {
     pub url_variable: &'static str,
     /// The model used when only the provider is known.
     pub default: &'static str,
+    /// For a provider that takes more than this address and a key.
+    pub service: Option<&'static dyn Service>,
 }
 
 pub const HOSTED: &[Hosted] = &[
@@ -21,6 +26,7 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["ANTHROPIC_API_KEY"],
         url_variable: "ANTHROPIC_BASE_URL",
         default: "claude-opus-5-5",
+        service: Some(&Anthropic),
     },
     Hosted {
         id: "openai",
@@ -29,6 +35,7 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["OPENAI_API_KEY"],
         url_variable: "OPENAI_BASE_URL",
         default: "gpt-6.2-sol",
+        service: None,
     },
     Hosted {
         id: "google",
@@ -37,6 +44,7 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         url_variable: "GOOGLE_GEMINI_BASE_URL",
         default: "gemini-4-argon",
+        service: None,
     },
     Hosted {
         id: "xai",
@@ -45,6 +53,7 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["XAI_API_KEY"],
         url_variable: "XAI_BASE_URL",
         default: "grok-4.7",
+        service: None,
     },
     Hosted {
         id: "deepseek",
@@ -53,6 +62,7 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["DEEPSEEK_API_KEY"],
         url_variable: "DEEPSEEK_BASE_URL",
         default: "deepseek-flash",
+        service: None,
     },
     Hosted {
         id: "mistral",
@@ -61,6 +71,7 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["MISTRAL_API_KEY"],
         url_variable: "MISTRAL_BASE_URL",
         default: "mistral-medium-latest",
+        service: None,
     },
     Hosted {
         id: "openrouter",
@@ -69,6 +80,7 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["OPENROUTER_API_KEY"],
         url_variable: "OPENROUTER_BASE_URL",
         default: "anthropic/claude-opus-5",
+        service: None,
     },
     Hosted {
         id: "groq",
@@ -77,8 +89,35 @@ pub const HOSTED: &[Hosted] = &[
         key_variables: &["GROQ_API_KEY"],
         url_variable: "GROQ_BASE_URL",
         default: "openai/gpt-oss-120b",
+        service: None,
     },
 ];
+
+/// Every hosted provider that is built in.
+pub fn all_hosted() -> impl Iterator<Item = &'static Hosted> {
+    HOSTED.iter().chain(SERVICES)
+}
+
+pub fn is_optional(hosted: &Hosted) -> bool {
+    HOSTED.iter().all(|main| main.id != hosted.id)
+}
+
+/// The built-in provider that an entry of `models.yml` changes. One that describes a server in full is the user's own,
+/// though it may have an optional provider's name.
+pub fn hosted(id: &str, spec: &ProviderSpec) -> Option<&'static Hosted> {
+    let hosted = all_hosted().find(|hosted| hosted.id == id)?;
+    let has_plain_api = match &spec.api {
+        Some(name) => serde_json::from_value::<Api>(name.trim().to_lowercase().into()).is_ok(),
+        None => spec.models.is_some(),
+    };
+    let is_own = is_optional(hosted) && spec.base_url.is_some() && has_plain_api;
+    (!is_own).then_some(hosted)
+}
+
+pub fn cloud_with_api(name: &str) -> Option<&'static Hosted> {
+    let has_it = |service: &dyn Service| service.api_name().is_some_and(|own| own.eq_ignore_ascii_case(name.trim()));
+    SERVICES.into_iter().find(|hosted| hosted.service.is_some_and(has_it))
+}
 
 /// A local server. All are spoken to over Chat Completions: llama.cpp's Responses calls a truncated reply complete.
 pub struct Engine {

@@ -3,14 +3,18 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use futures::future::join_all;
-use reqwest::Url;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
 use super::file::{DiscoverySpec, ModelSpec};
-use crate::base::http::{body_within, client_for};
+use crate::base::http::body_within;
 use crate::provider::Model;
+use crate::provider::api::plain_request;
+use crate::provider::exchange::send;
+use crate::provider::fault::Fault;
 use crate::secrets::Variables;
 
 /// A closed port fails at once, so these only bound a server that hangs.
@@ -60,6 +64,8 @@ impl Discovery {
     /// The server's models, best first. `access` holds its address, key and headers.
     pub async fn run(&self, access: &Model) -> Result<Vec<ModelSpec>> {
         let base = access.base_url.split('?').next().unwrap_or_default().trim_end_matches('/');
+        // These lists are OpenAI's, whichever API the models speak.
+        let access = &Model { account: access.account.clone().with_bearer(), ..access.clone() };
         let server = Server {
             access,
             root: if self.inject_v1 { base.trim_end_matches("/v1") } else { base },
@@ -90,19 +96,15 @@ struct Server<'a> {
 impl Server<'_> {
     async fn ask(&self, path: &str, body: Option<Value>) -> Result<Value> {
         let url = Url::parse(&format!("{}{path}", self.root))?;
-        let client = client_for(&url)?;
-        let mut request = match body {
-            Some(body) => client.post(url).json(&body),
-            None => client.get(url),
-        };
-        let Model { api_key, headers, .. } = self.access;
-        if let Some(key) =
-            api_key.as_ref().filter(|_| !headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")))
-        {
-            request = request.bearer_auth(key);
+        let said = |fault: Fault| anyhow!(fault.message);
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        let mut request = plain_request(method, url, self.access).map_err(said)?;
+        if let Some(body) = body {
+            request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            *request.body_mut() = Some(body.to_string().into());
         }
-        request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        let response = request.timeout(self.limit).send().await?.error_for_status()?;
+        *request.timeout_mut() = Some(self.limit);
+        let response = send(request, self.access).await.map_err(said)?.error_for_status()?;
         let bytes = body_within(ANSWER_LIMIT, response).await?;
         let bytes = bytes.with_context(|| format!("the answer is over {} MiB", ANSWER_LIMIT >> 20))?;
         serde_json::from_slice(&bytes).ok().context("the answer is not a list of models")

@@ -16,7 +16,7 @@ use serde_yaml::Value as Yaml;
 use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
 use crate::base::text::closest;
-use crate::config::Unused;
+use crate::config::{self, Unused};
 
 /// JSON is YAML, so one parser reads all three.
 const NAMES: [&str; 3] = ["models.yml", "models.yaml", "models.json"];
@@ -149,6 +149,14 @@ pub fn load(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<(String, Pr
         }
     }
     Ok(Vec::new())
+}
+
+/// Sets these fields of a provider, and leaves the rest of the file as it is written. Returns the file's path.
+pub fn add_provider(dirs: &Dirs, id: &str, fields: Value) -> Result<PathBuf> {
+    let paths = NAMES.map(|name| dirs.agent.join(name));
+    let path = paths.iter().find(|path| path.exists()).unwrap_or(&paths[0]);
+    config::set_in_file(path, &["providers", id], fields)?;
+    Ok(path.clone())
 }
 
 /// The keys of the file that have no effect here, and that are no slips either.

@@ -1,5 +1,6 @@
 //! Which models can be used here, and choosing among them.
 
+mod authorize;
 mod builtin;
 mod catalogue;
 mod discovery;
@@ -11,17 +12,20 @@ mod naming;
 mod select;
 mod source;
 mod stored;
+mod unsupported;
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::join_all;
 use serde_json::{Map, Value};
 
-use self::builtin::{ENGINES, HOSTED};
+use self::authorize::Caches;
+pub use self::builtin::Hosted;
+use self::builtin::{ENGINES, HOSTED, all_hosted};
 use self::discovery::Kind;
-pub use self::file::unused_keys;
+pub use self::file::{add_provider, unused_keys};
 pub use self::inherited::Inherited;
 pub use self::login::{Access, Provider, Verdict};
 pub use self::naming::mentions;
@@ -30,6 +34,7 @@ use self::source::Source;
 pub use self::stored::StoredKeys;
 use super::Model;
 use super::preferences::Preferences;
+use super::services::{Machine, SERVICES, Standing, anthropic};
 use crate::base::dirs::Dirs;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::{Settings, keys};
@@ -51,7 +56,10 @@ pub struct Registry {
     inherited: Inherited,
     /// The providers that extensions have registered.
     added: Map<String, Value>,
-    dirs: Dirs,
+    /// What is wrong in the files that it was read from.
+    warnings: Vec<String>,
+    caches: Caches,
+    machine: Machine,
 }
 
 pub struct Selection {
@@ -104,8 +112,10 @@ impl Registry {
             warnings.push(format!("{error:#}"));
             BTreeMap::new()
         });
-        let hosted = HOSTED.iter().flat_map(|hosted| hosted.key_variables);
-        hosted.chain(ENGINES.iter().map(|engine| &engine.key_variable)).for_each(|name| variables.remember_key(name));
+        let key_variables = all_hosted().flat_map(|hosted| hosted.key_variables).chain(&anthropic::TOKEN_VARIABLES);
+        for name in key_variables.chain(ENGINES.iter().map(|engine| &engine.key_variable)) {
+            variables.remember_key(name);
+        }
         for key in stored.values().chain(&api_key) {
             secrets::remember_key("API_KEY", key);
         }
@@ -118,7 +128,9 @@ impl Registry {
                 None => specs.push((id.clone(), spec)),
             }
         }
-        for id in HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id)) {
+        let mut named: Vec<_> = specs.iter().map(|(id, _)| id.clone()).collect();
+        let main = HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id));
+        for id in main.chain(SERVICES.map(|hosted| hosted.id)) {
             if !specs.iter().any(|(written, _)| written == id) {
                 specs.push((id.into(), Default::default()));
             }
@@ -128,6 +140,11 @@ impl Registry {
         specs.sort_by_key(|(id, _)| {
             preferred.iter().position(|name| name.eq_ignore_ascii_case(id)).unwrap_or(usize::MAX)
         });
+
+        let roles = settings.get(keys::MODEL_ROLES);
+        let enabled = settings.get(keys::ENABLED_MODELS);
+        let patterns = roles.values().chain(&enabled).chain(&preferred).flat_map(|patterns| patterns.split(','));
+        named.extend(patterns.filter_map(|pattern| pattern.trim().split(['/', ':']).next()).map(String::from));
 
         let disabled = settings.get(keys::DISABLED_PROVIDERS);
         let (mut sources, mut unusable) = (Vec::new(), Vec::new());
@@ -139,7 +156,12 @@ impl Registry {
                 continue;
             }
             match Source::new(&id, spec, &variables, stored.get(&id)) {
-                Ok(source) => sources.push(source),
+                Ok(source) => {
+                    if named.iter().any(|name| name.eq_ignore_ascii_case(&id)) {
+                        source.mark_as_named();
+                    }
+                    sources.push(source);
+                }
                 Err(error) => {
                     let reason = format!("The provider {id} is left out: {error}");
                     warnings.push(reason.clone());
@@ -150,42 +172,59 @@ impl Registry {
         let registry = Self {
             sources,
             unusable,
-            roles: settings.get(keys::MODEL_ROLES),
-            enabled: settings.get(keys::ENABLED_MODELS),
+            roles,
+            enabled,
             preferences: Preferences::of(settings, dirs),
             given_key: api_key.filter(|key| !key.trim().is_empty()),
             given_key_owner: OnceLock::new(),
             inherited: Inherited::of(dirs),
             added,
-            dirs: dirs.clone(),
+            warnings: warnings.clone(),
+            caches: Caches::default(),
+            machine: Machine { variables: Arc::new(variables), dirs: dirs.clone() },
         };
         Ok((registry, warnings))
     }
 
-    /// Reads the files again. `--api-key` stays with the provider that has it.
-    pub fn reload(&self, settings: &Settings) -> Result<Self> {
-        Ok(self.adding(settings, self.added.clone())?.0)
+    /// Reads the files again, and returns the warnings that are new. `--api-key` stays with the provider that has it.
+    pub fn reload(&self, settings: &Settings) -> Result<(Self, Vec<String>)> {
+        let (fresh, _) = self.adding(settings, self.added.clone())?;
+        let news = fresh.warnings.iter().filter(|warning| !self.warnings.contains(warning)).cloned().collect();
+        Ok((fresh, news))
     }
 
     /// Reloads with these providers of extensions in place of the earlier ones, and says why any is left out.
     pub fn adding(&self, settings: &Settings, added: Map<String, Value>) -> Result<(Self, Vec<String>)> {
-        let (fresh, _) = Self::load_with(&self.dirs, settings, self.given_key.clone(), added)?;
+        let (fresh, _) = Self::load_with(&self.machine.dirs, settings, self.given_key.clone(), added)?;
         let left_out = fresh.unusable.iter().filter(|(id, _)| fresh.added.contains_key(id));
         let reasons = left_out.map(|(_, reason)| reason.clone()).collect();
-        Ok((Self { given_key_owner: self.given_key_owner.clone(), ..fresh }, reasons))
+        let was_named = |source: &&Source| self.sources.iter().any(|old| old.id == source.id && old.is_named());
+        for source in fresh.sources.iter().filter(was_named) {
+            source.mark_as_named();
+        }
+        Ok((
+            Self { given_key_owner: self.given_key_owner.clone(), caches: self.caches.of_commands(), ..fresh },
+            reasons,
+        ))
     }
 
     pub fn added(&self) -> &Map<String, Value> {
         &self.added
     }
 
-    /// The allowed models that have a key or need none, for listing: their keys and headers are not resolved.
+    /// The allowed models that have credentials or need none, for listing: they have no account, and their headers are
+    /// not resolved.
     pub async fn available(&self) -> Vec<Model> {
-        self.enabled_among(self.usable().await)
+        self.enabled_among(self.models_from(|source| self.standing(source) != Standing::Absent).await)
     }
 
+    /// Those that may be chosen for the user.
     async fn usable(&self) -> Vec<Model> {
-        let sources = self.sources.iter().filter(|source| self.is_usable(source));
+        self.models_from(|source| self.is_usable(source)).await
+    }
+
+    async fn models_from(&self, is_wanted: impl Fn(&Source) -> bool) -> Vec<Model> {
+        let sources = self.sources.iter().filter(|source| is_wanted(source));
         join_all(sources.map(async |source| self.models_of(source, Commands::Skip).await.0)).await.concat()
     }
 
@@ -210,7 +249,7 @@ impl Registry {
     /// How to get a first model.
     pub fn setup_advice(&self) -> String {
         let keys: Vec<_> = HOSTED.iter().map(|hosted| hosted.key_variables[0]).collect();
-        let path = |name| self.dirs.shorten(&self.dirs.agent.join(name));
+        let path = |name| self.machine.dirs.shorten(&self.machine.dirs.agent.join(name));
         format!(
             include_str!("setup.md"),
             first_keys = keys[..4].join(", "),
@@ -218,19 +257,6 @@ impl Registry {
             env = path(".env"),
             file = path("models.yml")
         )
-    }
-
-    fn given_key_for(&self, source: &Source) -> Option<&str> {
-        self.given_key.as_deref().filter(|_| self.given_key_owner.get() == Some(&source.id))
-    }
-
-    /// The key that omp 18 stored, for a provider that has no other.
-    fn inherited_key_for(&self, source: &Source) -> Option<&str> {
-        if source.has_key() { None } else { self.inherited.key(&source.id) }
-    }
-
-    fn is_usable(&self, source: &Source) -> bool {
-        source.has_key() || self.given_key_for(source).is_some() || self.inherited_key_for(source).is_some()
     }
 
     /// A provider's models, with the reason if its server could not be asked for more.
@@ -253,8 +279,9 @@ impl Registry {
         let chosen = commands == Commands::Run;
         let unclaimed = self.given_key.as_deref().filter(|_| chosen && self.given_key_owner.get().is_none());
         let mut access = source.model("", None);
-        let key = self.given_key_for(source).or(unclaimed).or_else(|| self.inherited_key_for(source));
-        source.authorize(&mut access, key, chosen.then_some(&self.dirs.home)).await?;
+        self.authorize(source, &mut access, unclaimed).await?;
+        ensure!(chosen || access.account.is_at_hand(), "The command that gives the key of {} has not run", source.id);
+        access.account.run_commands().await?;
         let reported = discovery.run(&access).await.map_err(|error| {
             let (id, url, cause) = (&source.id, &source.base_url, error.root_cause());
             anyhow!("Cannot list the models of {id} at {url}: {cause}. Check that the server is running there")

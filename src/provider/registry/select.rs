@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::naming::{best_match, split_level, suggestions};
 use super::source::Source;
-use super::{Commands, Registry, Selection, catalogue};
+use super::{Commands, Registry, Selection, catalogue, unsupported};
 use crate::base::thinking::ThinkingLevel;
 use crate::provider::Model;
 
@@ -113,8 +113,9 @@ impl Registry {
         model.vision &= !self.preferences.blocks_images;
         let source = self.sources.iter().find(|source| source.id == model.provider).expect("models come from sources");
         self.given_key_owner.get_or_init(|| source.id.clone());
-        let key = self.given_key_for(source).or_else(|| self.inherited_key_for(source));
-        source.authorize(&mut model, key, Some(&self.dirs.home)).await?;
+        self.authorize(source, &mut model, None).await?;
+        model.account.run_commands().await?;
+        source.mark_as_named();
         if source.declared.iter().any(|spec| spec.id == model.id)
             && let Some(window) = self.current_window(&model).await
         {
@@ -132,7 +133,7 @@ impl Registry {
         if role == Some("default") {
             return Ok(Selection { model: self.best().await?, thinking: None });
         }
-        let allowed = self.available().await;
+        let allowed = self.enabled_among(self.usable().await);
         fuzzy(name, &allowed).filter(|_| !name.contains('/')).with_context(|| {
             format!("{} is not among enabledModels. `omp models` lists those that are", found.model.selector())
         })
@@ -141,16 +142,19 @@ impl Registry {
     async fn best(&self) -> Result<Model> {
         if !self.enabled.is_empty() {
             let patterns = self.enabled.join(", ");
-            let first = self.available().await.into_iter().next();
+            let first = self.enabled_among(self.usable().await).into_iter().next();
             return first.with_context(|| {
                 format!("No model that is set up is among enabledModels ({patterns}). Set one up, or change that")
             });
         }
-        let usable = || self.sources.iter().filter(|source| self.is_usable(source));
-        if let Some(model) = usable().find_map(default_model) {
+        let is_leading = |source: &Source| (!source.is_optional() || source.is_named()) && self.is_usable(source);
+        if let Some(model) = self.sources.iter().filter(|source| is_leading(source)).find_map(default_model) {
             return Ok(model);
         }
-        if let Some(model) = self.available().await.into_iter().next() {
+        if let Some(model) = self.models_from(is_leading).await.into_iter().next() {
+            return Ok(model);
+        }
+        if let Some(model) = self.sources.iter().filter(|source| self.is_usable(source)).find_map(default_model) {
             return Ok(model);
         }
         // A provider that is set up but for its key, or whose key takes a command, beats general advice.
@@ -171,6 +175,13 @@ impl Registry {
         if let Some((provider, id)) = name.split_once('/')
             && let Some(source) = self.source_named(provider)?
         {
+            // Gateways have ids that begin with another provider's name, such as `azure/gpt-5`.
+            if source.is_optional()
+                && !self.is_usable(source)
+                && let Some(selection) = exact(name, &self.usable().await)
+            {
+                return Ok(selection);
+            }
             return self.find_in(source, id).await;
         }
         let (stem, thinking) = split_level(name);
@@ -183,7 +194,13 @@ impl Registry {
             return Ok(Selection { thinking, ..self.find_in(source, "").await? });
         }
         let mut models = self.usable().await;
-        if let Some(selection) = exact(name, &models).or_else(|| fuzzy(name, &models)) {
+        if let Some(selection) = exact(name, &models) {
+            return Ok(selection);
+        }
+        if let Some(reason) = stem.split('/').next().and_then(unsupported::explain) {
+            bail!(reason);
+        }
+        if let Some(selection) = fuzzy(name, &models) {
             return Ok(selection);
         }
         // Choosing one of these says which key is missing.

@@ -3,21 +3,20 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::NonZeroU64;
-use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Url;
-use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use super::builtin::{ENGINES, HOSTED, Hosted};
+use super::builtin::{self, ENGINES, Hosted};
 use super::catalogue::{self, Entry};
 use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
 use crate::base::http::web_url;
 use crate::provider::quirks::merge;
+use crate::provider::services::{Service, chatgpt};
 use crate::provider::{Api, Model};
-use crate::secrets;
 use crate::secrets::{Secret, Variables};
 
 const DEFAULT_WINDOW: u64 = 128_000;
@@ -39,11 +38,13 @@ pub struct Source {
     pub is_key_fixed: bool,
     pub discovery: Option<Discovery>,
     pub declared: Vec<ModelSpec>,
+    pub service: Option<&'static dyn Service>,
+    /// Whether the key also goes into `Authorization`.
+    pub auth_header: bool,
+    /// Whether the user has named it: in `models.yml`, in a setting, or by choosing one of its models.
+    named: AtomicBool,
     api: Api,
-    auth_header: bool,
     headers: BTreeMap<String, String>,
-    /// The values of the provider's and its models' headers, by how they are written.
-    header_values: BTreeMap<String, Secret>,
     compat: Map<String, Value>,
     remote_compaction: Map<String, Value>,
     overrides: BTreeMap<String, ModelSpec>,
@@ -51,12 +52,15 @@ pub struct Source {
 
 impl Source {
     pub fn new(id: &str, spec: ProviderSpec, variables: &Variables, stored: Option<&String>) -> Result<Self> {
-        let hosted = HOSTED.iter().find(|hosted| hosted.id == id);
+        let hosted = builtin::hosted(id, &spec);
         let engine = ENGINES.iter().find(|engine| engine.id == id);
-        let api =
-            spec.api.as_deref().map(parse_api).transpose()?.or(hosted.map(|hosted| hosted.api)).unwrap_or_default();
+        // A provider of any name can use a cloud's service, by omp 18's name for its API.
+        let cloud = spec.api.as_deref().and_then(builtin::cloud_with_api);
+        let service = cloud.or(hosted).and_then(|hosted| hosted.service);
+        let api = spec.api.as_deref().map(|name| parse_api(name, id)).transpose()?.flatten();
+        let api = api.or(cloud.or(hosted).map(|hosted| hosted.api)).unwrap_or_default();
         let (declared, overrides) = (spec.models.unwrap_or_default(), spec.model_overrides.unwrap_or_default());
-        let base_url = match (spec.base_url, hosted, engine) {
+        let base_url = match (spec.base_url, hosted.or(cloud), engine) {
             (Some(url), _, Some(engine)) => engine.base_url(&url),
             (Some(url), ..) => url,
             (None, Some(hosted), _) => variables.get(hosted.url_variable).unwrap_or_else(|| hosted.base_url.into()),
@@ -70,13 +74,19 @@ impl Source {
         };
         let local = is_local(&parse_url(&base_url)?);
         ensure!(declared.iter().all(|model| !model.id.trim().is_empty()), "one of its models has no `id`");
-        let specs = || declared.iter().chain(overrides.values());
-        for model in specs() {
-            model.api.as_deref().map(parse_api).transpose()?;
+        for model in declared.iter().chain(overrides.values()) {
+            let api = model.api.as_deref();
+            let is_clouds = api.and_then(builtin::cloud_with_api).is_some();
+            ensure!(
+                !is_clouds || service.is_some(),
+                "`api: {}` must be set for the whole provider",
+                api.unwrap_or_default()
+            );
+            api.map(|name| parse_api(name, id)).transpose()?;
             model.base_url.as_deref().map(parse_url).transpose()?;
         }
 
-        let key_variables = hosted.map(|hosted| hosted.key_variables.to_vec()).unwrap_or_default();
+        let key_variables = cloud.or(hosted).map(|hosted| hosted.key_variables.to_vec()).unwrap_or_default();
         let from_environment =
             key_variables.iter().chain(engine.map(|engine| &engine.key_variable)).find_map(|name| variables.get(name));
         let written = spec.api_key.filter(|key| !key.trim().is_empty());
@@ -85,24 +95,22 @@ impl Source {
         let key = match (written, stored.cloned().or(from_environment)) {
             // Local servers are often given a placeholder such as NO_KEY.
             (Some(written), _) => match variables.unset(&written).filter(|_| !local) {
-                Some(name) => Key::Missing(format!("Set {name}")),
+                Some(name) => Key::Missing(format!("Set {name}, or pass --api-key")),
                 None => Key::Set(variables.secret(written.trim())),
             },
             _ if is_keyless => Key::NotNeeded,
             (None, Some(key)) => Key::Set(Secret::Plain(key)),
-            _ if hosted.is_some() => Key::Missing(format!("Set {}, use /login", key_variables[0])),
+            _ if let Some(service) = service => Key::Missing(service.sign_in().advice.into()),
+            _ if hosted.is_some() => Key::Missing(format!("Set {}, use /login, or pass --api-key", key_variables[0])),
             _ if local || engine.is_some() => Key::NotNeeded,
-            _ => Key::Missing("Give it an `apiKey` or `auth: none` in models.yml".into()),
+            _ => Key::Missing("Give it an `apiKey` or `auth: none` in models.yml, or pass --api-key".into()),
         };
 
         let discovery = match (&spec.discovery, engine) {
             (Some(discovery), _) => Some(Discovery::configured(discovery, variables)?),
             (None, Some(engine)) => Some(Discovery::new(engine.kind, variables)),
-            _ => (hosted.is_none() && declared.is_empty()).then(|| Discovery::new(Kind::List, variables)),
+            _ => (hosted.or(cloud).is_none() && declared.is_empty()).then(|| Discovery::new(Kind::List, variables)),
         };
-        let headers = spec.headers.unwrap_or_default();
-        let written = headers.values().chain(specs().flat_map(|model| model.headers.iter().flat_map(BTreeMap::values)));
-        let header_values = written.map(|value| (value.clone(), variables.secret(value))).collect();
         Ok(Self {
             id: id.into(),
             hosted,
@@ -113,8 +121,9 @@ impl Source {
             declared,
             api,
             auth_header: spec.auth_header,
-            headers,
-            header_values,
+            service,
+            named: AtomicBool::new(false),
+            headers: spec.headers.unwrap_or_default(),
             compat: spec.compat.unwrap_or_default(),
             remote_compaction: spec.remote_compaction.unwrap_or_default(),
             overrides,
@@ -123,6 +132,19 @@ impl Source {
 
     pub fn has_key(&self) -> bool {
         !matches!(self.key, Key::Missing(_))
+    }
+
+    /// Whether it is a built-in provider that gives way to the user's own servers until the user names it.
+    pub fn is_optional(&self) -> bool {
+        self.hosted.is_some_and(builtin::is_optional)
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.named.load(Ordering::Relaxed)
+    }
+
+    pub fn mark_as_named(&self) {
+        self.named.store(true, Ordering::Relaxed);
     }
 
     pub fn is_custom(&self) -> bool {
@@ -178,7 +200,13 @@ impl Source {
             prices: entry.map(|entry| entry.prices).unwrap_or_default(),
             ..Model::default()
         };
-        let (mut compat, mut remote_compaction) = (self.compat.clone(), self.remote_compaction.clone());
+        if let Some(service) = self.service {
+            service.describe(&mut model);
+        }
+        let mut compat = model.compat.as_object().cloned().unwrap_or_default();
+        merge(&mut compat, &self.compat);
+        let mut remote_compaction = model.remote_compaction.as_object().cloned().unwrap_or_default();
+        merge(&mut remote_compaction, &self.remote_compaction);
         let mut max_tokens = None;
         for spec in [reported, self.declaration(id), self.overrides.get(id)].into_iter().flatten() {
             apply(spec, &mut model);
@@ -193,41 +221,6 @@ impl Source {
         (model.compat, model.remote_compaction) = (compat.into(), remote_compaction.into());
         model
     }
-
-    /// Gives `model` its key and the values of its headers. Commands run in `folder`, or not at all without one.
-    pub async fn authorize(&self, model: &mut Model, given_key: Option<&str>, folder: Option<&Path>) -> Result<()> {
-        let reveal = async |secret: &Secret, what: &str| -> Result<String> {
-            let value = match folder {
-                Some(folder) => secret.reveal(folder).await,
-                None => secret.known().context("its command has not run"),
-            };
-            let value = value.with_context(|| format!("Cannot get the {what} of {}", self.id))?;
-            let fits = HeaderValue::from_str(value).is_ok();
-            ensure!(fits, "The {what} of {} holds a line break or a control character. It must be one line", self.id);
-            Ok(value.clone())
-        };
-        model.api_key = match (given_key, &self.key) {
-            (Some(key), _) => Some(reveal(&Secret::Plain(key.trim().into()), "key").await?),
-            (None, Key::Set(secret)) => Some(reveal(secret, "key").await?),
-            (None, Key::NotNeeded) => None,
-            (None, Key::Missing(advice)) => bail!("There is no key for {}. {advice}, or pass --api-key", self.id),
-        };
-        for (name, value) in &mut model.headers {
-            ensure!(
-                HeaderName::try_from(name).is_ok(),
-                "`{name}` cannot name a header of {}. Fix it in models.yml",
-                self.id
-            );
-            *value = reveal(&self.header_values[value], &format!("{name} header")).await?;
-        }
-        for key in model.secrets() {
-            secrets::remember_key(&format!("{}_key", self.id), key);
-        }
-        if let Some(key) = model.api_key.as_ref().filter(|_| self.auth_header) {
-            set_header(&mut model.headers, "Authorization", format!("Bearer {key}"));
-        }
-        Ok(())
-    }
 }
 
 fn apply(spec: &ModelSpec, model: &mut Model) {
@@ -237,7 +230,8 @@ fn apply(spec: &ModelSpec, model: &mut Model) {
         }
     }
     set(&mut model.name, spec.name.clone());
-    set(&mut model.api, spec.api.as_deref().and_then(|api| parse_api(api).ok()));
+    let api = spec.api.as_deref().and_then(|api| parse_api(api, &model.provider).ok().flatten());
+    set(&mut model.api, api);
     set(&mut model.base_url, spec.base_url.clone());
     set(&mut model.reasoning, spec.reasoning);
     set(
@@ -261,7 +255,11 @@ fn set_header(headers: &mut BTreeMap<String, String>, name: &str, value: String)
     headers.insert(name.into(), value);
 }
 
-fn parse_api(name: &str) -> Result<Api> {
+/// `None` for omp 18's name for a service, which chooses among our four by the model.
+fn parse_api(name: &str, provider: &str) -> Result<Option<Api>> {
+    if builtin::cloud_with_api(name).is_some() || (name, provider) == ("openai-codex-responses", chatgpt::PROVIDER.id) {
+        return Ok(None);
+    }
     serde_json::from_value(name.trim().to_lowercase().into()).map_err(|_| {
         anyhow!(
             "the API `{name}` is not supported. Use openai-completions, openai-responses, anthropic-messages or \

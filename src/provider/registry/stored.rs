@@ -1,14 +1,13 @@
 //! The keys that `/login` has stored.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
+use crate::base::private;
 
 pub struct StoredKeys {
     pub path: PathBuf,
@@ -33,25 +32,13 @@ impl StoredKeys {
 
     /// `None` deletes the provider's key.
     pub fn write(&self, provider: &str, key: Option<&str>) -> Result<()> {
-        let folder = self.path.parent().expect("it is in the agent folder");
         let cannot = || format!("Cannot write {}", self.path.display());
-        fs::create_dir_all(folder).with_context(cannot)?;
-        let lock = File::create(folder.join(".keys.lock")).with_context(cannot)?;
-        lock.lock().with_context(cannot)?;
-
+        let _lock = private::lock_beside(&self.path).with_context(cannot)?;
         let mut keys = self.read()?;
         match key {
             Some(key) => keys.insert(provider.into(), key.into()),
             None => keys.remove(provider),
         };
-        let save = || -> Result<()> {
-            // A temporary file is the user's alone from its creation.
-            let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-            writeln!(staged, "{}", serde_json::to_string_pretty(&keys)?)?;
-            staged.as_file().sync_all()?;
-            staged.persist(&self.path)?;
-            Ok(())
-        };
-        save().with_context(cannot)
+        private::replace(&self.path, &(serde_json::to_string_pretty(&keys)? + "\n")).with_context(cannot)
     }
 }

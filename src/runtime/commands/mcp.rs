@@ -3,10 +3,9 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 
-use super::panel;
+use super::{login, panel};
 use crate::backends::mcp::{SignIn, Spec, sign_out};
-use crate::base::dialog::Field;
-use crate::base::event::{Event, Level};
+use crate::base::event::Level;
 use crate::base::text;
 use crate::discovery::Knowledge;
 use crate::runtime::mcp::manage::{self, Action};
@@ -96,17 +95,6 @@ fn report_once_connected(host: &Host, name: &str) {
 
 async fn sign_in(host: &Host, spec: &Spec) -> Result<()> {
     let sign_in = SignIn::begin(spec, &host.options.dirs).await?;
-    sign_in.open_page();
-    host.events.send(Event::Copy(sign_in.page.to_string()));
-    let field = Field {
-        title: format!("Sign in to {}", spec.name),
-        help: format!(
-            "Agree on this page, whose address is on the clipboard:\n{}\n\n\
-             If your browser is on another machine, paste the address that it ends at.",
-            sign_in.page
-        ),
-        secret: true,
-        ..Field::default()
-    };
-    sign_in.finish(host.events.ask(|answer| Event::Input(field, answer))).await
+    let pasted = login::offer_page(host, format!("Sign in to {}", spec.name), &sign_in.page);
+    sign_in.finish(pasted).await
 }

@@ -285,7 +285,7 @@ static COMMANDS: &[Command] = &[
     Command {
         names: &["logout"],
         arguments: "[provider]",
-        summary: "Delete a key that /login stored",
+        summary: "Delete a key or sign-in that /login stored",
         run: |runtime, provider| Box::pin(login::logout(runtime, provider)),
     },
     Command {

@@ -15,7 +15,12 @@ use crate::provider::registry::{ROLES, Selection};
 use crate::runtime::{Flow, Host, Runtime};
 
 pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {
-    match &*name.to_lowercase() {
+    let name_in_lower_case = name.to_lowercase();
+    // The user may have written `models.yml` or `.env`, or signed in elsewhere, since the start.
+    if name_in_lower_case != "next" {
+        runtime.host.reload_registry()?;
+    }
+    match &*name_in_lower_case {
         "" => choose(runtime).await?,
         "roles" => assign_roles(runtime).await?,
         "next" => cycle(runtime).await?,

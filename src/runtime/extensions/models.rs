@@ -35,7 +35,10 @@ pub(super) async fn answer(live: &Live, method: &str, params: Value) -> Result<O
         "model" => live.ready().await.map(|setup| describe(&setup.model)).unwrap_or_default(),
         "models" => registry.available().await.iter().map(describe).collect(),
         "findModel" => named().await.map(|found| describe(&found.model)).unwrap_or_default(),
-        "apiKey" => named().await.ok().map(|found| found.model.api_key.unwrap_or(NO_KEY.into())).into(),
+        "apiKey" => {
+            let key = async { named().await?.model.account.key().await };
+            key.await.ok().map(|key| key.unwrap_or(NO_KEY.into())).into()
+        }
         "setModel" => {
             let Ok(found) = named().await else { return Ok(Some(false.into())) };
             let level =

@@ -8,6 +8,7 @@ use super::findings::{Findings, sources, text};
 use super::query::{Query, Recency};
 use super::{Account, Provider, Setup};
 use crate::config::{Settings, keys};
+use crate::secrets::Secret;
 
 pub struct Searxng;
 
@@ -19,7 +20,10 @@ impl Provider for Searxng {
     fn account(&self, setup: &Setup) -> Result<Option<Account>> {
         // A setting holds the value itself, or the name of a variable.
         let value = |key, variable| match setup.settings.get::<Option<String>>(key).filter(|text| !text.is_empty()) {
-            Some(written) => setup.variables.secret(&written).known().cloned().or(Some(written)),
+            Some(written) => match setup.variables.secret(&written) {
+                Secret::Plain(value) => Some(value),
+                Secret::Command(_) => Some(written),
+            },
             None => setup.variables.get(variable),
         };
         let Some(endpoint) = value(keys::SEARXNG_ENDPOINT, "SEARXNG_ENDPOINT") else { return Ok(None) };

@@ -31,7 +31,8 @@ pub fn options(plan: &Plan) -> Value {
 }
 
 pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
-    let demands_signature = version(&plan.request.model.id, "gemini").is_none_or(|(major, _)| major >= 3);
+    let demands_signature =
+        plan.quirks.stand_in_signature && version(&plan.request.model.id, "gemini").is_none_or(|(major, _)| major >= 3);
     let mut contents = Vec::with_capacity(plan.turns.len() * 2);
     for turn in &plan.turns {
         let input = match turn {

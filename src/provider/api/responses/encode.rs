@@ -8,11 +8,12 @@ use crate::provider::quirks::Quirks;
 pub fn options(plan: &Plan) -> Value {
     let Plan { request, quirks, .. } = plan;
     let is_on = plan.reasoning.is_some_and(|reasoning| reasoning.is_on());
+    let sends_limit = quirks.output_limit && (quirks.always_send_max_tokens || request.max_tokens.is_some());
     let mut options = json!({
         "model": request.model.id,
         "stream": true,
         "store": false,
-        "max_output_tokens": (quirks.always_send_max_tokens || request.max_tokens.is_some()).then_some(plan.max_tokens),
+        "max_output_tokens": sends_limit.then_some(plan.max_tokens),
         "prompt_cache_key": plan.cache_key(),
         "tool_choice": plan.forbids_calls().then_some("none"),
         "provider": quirks.routing,
@@ -46,7 +47,13 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
             "strict": false,
         }
     });
-    vec![("tools", Json::some(tools).into()), ("instructions", plan.system().into()), ("input", input.into())]
+    let tools = Json::some(tools).map(|tools| match plan.quirks.tool_namespace {
+        Some(name) => {
+            vec![object! {"type": "namespace", "name": name, "description": "Your tools.", "tools": tools}].into()
+        }
+        None => tools,
+    });
+    vec![("tools", tools.into()), ("instructions", plan.system().into()), ("input", input.into())]
 }
 
 fn parts<'a>(pieces: &'a [Piece]) -> Json<'a> {
@@ -58,7 +65,7 @@ fn parts<'a>(pieces: &'a [Piece]) -> Json<'a> {
 }
 
 /// An item's id ties it to the reasoning before it, so ids go back only with that reasoning.
-fn reply<'a>(items: &'a [Item], quirks: &Quirks, input: &mut Vec<Json<'a>>) {
+fn reply<'a>(items: &'a [Item], quirks: &Quirks<'a>, input: &mut Vec<Json<'a>>) {
     let mut has_reasoning = false;
     for item in items {
         match *item {
@@ -85,6 +92,7 @@ fn reply<'a>(items: &'a [Item], quirks: &Quirks, input: &mut Vec<Json<'a>>) {
                     "id": id.filter(|id| has_reasoning && id.starts_with("fc")),
                     "call_id": &call.id,
                     "name": &call.name,
+                    "namespace": quirks.tool_namespace,
                     "arguments": stringified(call.arguments),
                 });
             }

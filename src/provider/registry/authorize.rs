@@ -1,0 +1,133 @@
+//! Which credentials a provider has, and giving a chosen model its account and address.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use reqwest::header::HeaderName;
+
+use super::source::{Key, Source};
+use super::{Registry, unsupported};
+use crate::provider::Model;
+use crate::provider::account::{Account, Cache, Place, header_value};
+use crate::provider::api::key_place;
+use crate::provider::model::is_secret_header;
+use crate::provider::services::Standing;
+use crate::secrets::{self, Secret};
+
+/// The credentials that are in use, by provider and by the key or command that gives them. `None` is the provider's
+/// own sign-in.
+#[derive(Default)]
+pub struct Caches(Mutex<HashMap<(String, Option<Secret>), Arc<Cache>>>);
+
+impl Caches {
+    /// Those that outlast a reload, since a command may ask for a password each time that it runs.
+    pub fn of_commands(&self) -> Self {
+        let mut kept = self.lock().clone();
+        kept.retain(|(_, secret), _| matches!(secret, Some(Secret::Command(_))));
+        Self(Mutex::new(kept))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<(String, Option<Secret>), Arc<Cache>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Registry {
+    /// Whether the provider's models may be chosen for the user, as a default or by a part of a name.
+    pub(super) fn is_usable(&self, source: &Source) -> bool {
+        match self.standing(source) {
+            Standing::Ready => true,
+            Standing::Ambient => source.is_named(),
+            Standing::Absent => false,
+        }
+    }
+
+    pub(super) fn standing(&self, source: &Source) -> Standing {
+        if source.has_key() || self.given_key_for(source).is_some() || self.inherited.key(&source.id).is_some() {
+            return Standing::Ready;
+        }
+        // A key that `models.yml` names is not replaced by the machine's credentials when it is missing.
+        let service = source.service.filter(|_| !source.is_key_fixed);
+        service.map_or(Standing::Absent, |service| service.standing(&source.base_url, &self.machine))
+    }
+
+    pub(super) fn given_key_for(&self, source: &Source) -> Option<&str> {
+        self.given_key.as_deref().filter(|_| self.given_key_owner.get() == Some(&source.id))
+    }
+
+    /// Makes `model` ready for requests, with `key` in place of the provider's own. No command runs, and no server is
+    /// asked.
+    pub(super) async fn authorize(&self, source: &Source, model: &mut Model, key: Option<&str>) -> Result<()> {
+        let key = self.key_of(source, key);
+        let mut account = Account::new(&source.id, source.service.map(|it| it.refusal()).unwrap_or_default());
+        let secret_name = format!("{}_key", source.id);
+        match (&key, &source.key, source.service) {
+            (Some(key), ..) => {
+                if let Secret::Plain(key) = key {
+                    header_value(key.trim(), &format!("key of {}", source.id))?;
+                }
+                let place = source.service.and_then(|service| service.key_place());
+                account.set_key(self.cache(source, key, true), place.unwrap_or_else(|| key_place(model.api)));
+            }
+            (None, Key::Missing(_), Some(service)) if self.standing(source) != Standing::Absent => {
+                let mut caches = self.caches.lock();
+                let new = || Cache::new(service.issuer(&self.machine), Some(secret_name.clone()));
+                account.set_key(caches.entry((source.id.clone(), None)).or_insert_with(new).clone(), Place::Bearer);
+            }
+            (None, Key::Missing(advice), _) => bail!(self.no_credentials(source, advice)),
+            (None, ..) => {}
+        }
+        if source.auth_header && key.is_some() {
+            model.headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
+            account = account.with_bearer();
+        }
+        for (name, written) in std::mem::take(&mut model.headers) {
+            let header = HeaderName::try_from(&name).ok();
+            let header = header
+                .with_context(|| format!("`{name}` cannot name a header of {}. Fix it in models.yml", source.id))?;
+            match self.machine.variables.secret(&written) {
+                Secret::Plain(value) => {
+                    header_value(&value, &format!("{name} header of {}", source.id))?;
+                    model.headers.insert(name, value);
+                }
+                command => account.add_header(header, self.cache(source, &command, is_secret_header(&name))),
+            }
+        }
+        if let Some(service) = source.service {
+            service.route(model, key.is_some(), &self.machine).await?;
+        }
+        model.account = account;
+        for secret in model.secrets() {
+            secrets::remember_key(&secret_name, &secret);
+        }
+        Ok(())
+    }
+
+    /// The one that omp 18 stored serves a provider that has no other.
+    fn key_of(&self, source: &Source, preferred: Option<&str>) -> Option<Secret> {
+        let plain = |key: &str| Secret::Plain(key.into());
+        match (preferred.or(self.given_key_for(source)), &source.key) {
+            (Some(key), _) => Some(plain(key)),
+            (None, Key::Set(secret)) => Some(secret.clone()),
+            (None, Key::Missing(_)) => self.inherited.key(&source.id).map(plain),
+            (None, Key::NotNeeded) => None,
+        }
+    }
+
+    fn cache(&self, source: &Source, secret: &Secret, is_secret: bool) -> Arc<Cache> {
+        let secret_name = is_secret.then(|| format!("{}_key", source.id));
+        let new = || Cache::written(secret.clone(), self.machine.dirs.home.clone(), secret_name);
+        self.caches.lock().entry((source.id.clone(), Some(secret.clone()))).or_insert_with(new).clone()
+    }
+
+    fn no_credentials(&self, source: &Source, advice: &str) -> String {
+        let id = &source.id;
+        let has_old_sign_in =
+            |variable| self.inherited.has_sign_in(id) || self.machine.variables.get(variable).is_some();
+        let note = unsupported::old_sign_in(id).filter(|old| has_old_sign_in(old.variable));
+        let note = note.map(|old| format!(" {}.", old.reason)).unwrap_or_default();
+        let missing = if source.is_optional() && source.service.is_some() { "are no credentials" } else { "is no key" };
+        format!("There {missing} for {id}.{note} {advice}")
+    }
+}

@@ -1,0 +1,39 @@
+//! The providers and sign-ins of omp 18 that omp lacks, and what to use instead.
+
+use crate::provider::services::anthropic::NO_PLANS;
+
+const POSING: &str = "it serves only its maker's own apps, and omp does not pose as another client";
+const OWN_PROTOCOL: &str = "it speaks a private protocol of its maker's own apps";
+
+/// Providers, why, and what serves the same models.
+const PROVIDERS: &[(&[&str], &str, &str)] = &[
+    (&["github-copilot"], POSING, "Use a ChatGPT plan (openai-codex), or a key for anthropic, openai or openrouter"),
+    (&["google-gemini-cli", "google-antigravity"], POSING, "Use google with GEMINI_API_KEY, or google-vertex"),
+    (&["xai-oauth"], POSING, "Use xai with XAI_API_KEY"),
+    (&["cursor", "devin", "gitlab-duo-agent"], OWN_PROTOCOL, "Use a key for anthropic, openai or openrouter"),
+    (&["gitlab-duo"], POSING, "Use a key for anthropic or openai"),
+];
+
+/// Why the provider cannot be used. `None` for a name that is not one of these.
+pub fn explain(provider: &str) -> Option<String> {
+    let (_, reason, instead) = PROVIDERS.iter().find(|(names, ..)| names.contains(&&*provider.to_lowercase()))?;
+    Some(format!("The provider {provider} is not supported: {reason}. {instead}"))
+}
+
+/// A sign-in that omp 18 made under another client's name.
+pub struct OldSignIn {
+    /// Where omp 18 also takes its token from.
+    pub variable: &'static str,
+    pub reason: &'static str,
+}
+
+pub fn old_sign_in(provider: &str) -> Option<OldSignIn> {
+    match provider {
+        "anthropic" => Some(OldSignIn { variable: "ANTHROPIC_OAUTH_TOKEN", reason: NO_PLANS }),
+        "openai-codex" => Some(OldSignIn {
+            variable: "OPENAI_CODEX_OAUTH_TOKEN",
+            reason: "The sign-in that omp 18 has was made as Codex, and omp signs in under its own name",
+        }),
+        _ => None,
+    }
+}

@@ -1,0 +1,62 @@
+//! Asking for a key, and checking it.
+
+use crate::base::dialog::Field;
+use crate::base::event::Event;
+use crate::provider::registry::{Registry, StoredKeys, Verdict};
+use crate::runtime::Host;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    Required,
+    /// Enter alone says that there is none.
+    Optional,
+}
+
+pub(super) enum Answer {
+    Key(String),
+    NoKey,
+    Back,
+}
+
+pub(super) async fn ask(host: &Host, registry: &Registry, id: &str, base_url: &str, need: Need) -> Answer {
+    let mut help = format!("It is checked with {base_url} and stored in {}, for you alone to read.", place(host));
+    if need == Need::Optional {
+        help.push_str("\nIf it needs none, just press Enter.");
+    }
+    let mut field = Field { title: format!("API key for {id}"), help, secret: true, ..Field::default() };
+    let mut unchecked = None;
+    loop {
+        let Some(typed) = host.events.ask(|answer| Event::Input(field.clone(), answer)).await else {
+            return Answer::Back;
+        };
+        let key = typed.trim().trim_matches(['"', '\'']);
+        match unchecked.take() {
+            Some(kept) if key.is_empty() => return Answer::Key(kept),
+            None if key.is_empty() && need == Need::Optional => return Answer::NoKey,
+            _ => {}
+        }
+        if key.is_empty() || !key.chars().all(|character| character.is_ascii_graphic()) {
+            field.problem = "A key is one word of ASCII characters. Paste it alone.".into();
+            continue;
+        }
+        // The field stays up meanwhile, so that a second paste cannot land in the draft, and Esc gives up.
+        let waiting = Field { help: "Checking the key…".into(), problem: String::new(), ..field.clone() };
+        let closed = async { while host.events.ask(|answer| Event::Input(waiting.clone(), answer)).await.is_some() {} };
+        let verdict = tokio::select! {
+            verdict = registry.check(id, Some(key)) => verdict,
+            () = closed => return Answer::Back,
+        };
+        field.problem = match verdict {
+            Verdict::Accepted | Verdict::Untried => return Answer::Key(key.into()),
+            Verdict::Refused(status) => format!("{id} refused that key ({status}). Paste another."),
+            Verdict::Unknown(reason) => {
+                unchecked = Some(key.to_owned());
+                format!("The key could not be checked: {reason}.\nEnter keeps it unchecked. Or paste another.")
+            }
+        };
+    }
+}
+
+pub(super) fn place(host: &Host) -> String {
+    host.options.dirs.shorten(&StoredKeys::of(&host.options.dirs).path)
+}

@@ -1,0 +1,249 @@
+//! The first run, `/login` and `/logout`.
+
+mod browser;
+mod gateway;
+mod key;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+use tokio::task::spawn_blocking;
+
+pub(super) use self::browser::offer_page;
+use self::key::place;
+use super::{model, panel, sandbox};
+use crate::base::dialog::Choice;
+use crate::base::event::{Level, Mode};
+use crate::config::keys;
+use crate::provider::registry::{Access, Provider, StoredKeys};
+use crate::provider::services::{SignIn, chatgpt};
+use crate::runtime::{Flow, Runtime};
+
+const GATEWAY: &str = "company gateway";
+
+/// Chooses a model. If none has been named or can be found, offers to set one up; declining leaves the instructions.
+pub(in crate::runtime) async fn get_ready(runtime: &mut Runtime) -> Result<()> {
+    let (readiness, options) = (runtime.live.with_model().await, &runtime.host.options);
+    let is_named = options.model.is_some()
+        || options.api_key.is_some()
+        || options.settings.get(keys::MODEL_ROLES).contains_key("default");
+    if readiness.is_err() && options.mode == Mode::Terminal && !is_named {
+        set_up(runtime, "Welcome. Choose a provider").await?;
+    }
+    runtime.live.setup().map_or(readiness, Ok)?;
+    sandbox::offer(&runtime.host);
+    Ok(())
+}
+
+pub(super) async fn login(runtime: &mut Runtime, name: &str) -> Result<Flow> {
+    if name.is_empty() && !matches!(runtime.host.options.mode, Mode::Rpc | Mode::Acp) {
+        runtime.host.reload_registry()?;
+        set_up(runtime, "Log in to").await?;
+        return Ok(Flow::Continue);
+    }
+    ensure!(
+        runtime.host.options.mode == Mode::Terminal,
+        "/login needs a terminal. Without one, export the provider's key."
+    );
+    runtime.host.reload_registry()?;
+    let providers = runtime.host.registry().providers().await;
+    let name = if chatgpt::is_named(name) { chatgpt::PROVIDER.id } else { name };
+    // What was typed is not repeated, in case it is a key.
+    let provider = providers.iter().find(|provider| provider.id.eq_ignore_ascii_case(name));
+    connect(runtime, provider.context("That is no provider. /login alone lists them, and then asks for the key")?)
+        .await?;
+    Ok(Flow::Continue)
+}
+
+async fn set_up(runtime: &mut Runtime, title: &str) -> Result<()> {
+    let host = runtime.host.clone();
+    loop {
+        let providers = host.registry().providers().await;
+        // `None` is the row for a gateway, which follows the clouds.
+        let mut rows: Vec<_> = providers.iter().map(Some).collect();
+        let last_cloud = providers.iter().rposition(|it| it.sign_in.is_some_and(|sign_in| sign_in.name.is_some()));
+        rows.insert(last_cloud.map_or(rows.len(), |last| last + 1), None);
+        let choices = rows.iter().map(|row| row.map_or_else(|| Choice::new(GATEWAY, "an address and a key"), describe));
+        let Some(picked) = panel::pick(&host, title, choices.collect(), None).await else { return Ok(()) };
+        let outcome = match rows[picked] {
+            Some(provider) => connect(runtime, provider).await,
+            None => add_gateway(runtime, &providers).await,
+        };
+        match outcome {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            Err(error) => panel::read(&host, "That did not work", format!("{error:#}")).await,
+        }
+    }
+}
+
+fn describe(Provider { id, base_url, access, sign_in }: &Provider) -> Choice {
+    if id == chatgpt::PROVIDER.id && !matches!(access, Access::Open(_)) {
+        let state = if *access == Access::NeedsKey { "Continue with ChatGPT" } else { "signed in" };
+        return Choice::new("ChatGPT plan", state);
+    }
+    let state = match (access, sign_in.and_then(|sign_in| sign_in.name)) {
+        (Access::Open(0), _) => format!("nothing found at {base_url}"),
+        (Access::Open(1), _) => format!("1 model at {base_url}"),
+        (Access::Open(count), _) => format!("{count} models at {base_url}"),
+        (Access::HasSignIn, Some(name)) => format!("can use your {name}"),
+        (Access::HasKey | Access::HasSignIn, _) => "has a key".into(),
+        (Access::NeedsKey, Some(name)) => format!("needs your {name} or an API key"),
+        (Access::NeedsKey, None) => "needs an API key".into(),
+    };
+    Choice::new(id, state)
+}
+
+/// False if the user went back before anything changed.
+async fn connect(runtime: &mut Runtime, provider: &Provider) -> Result<bool> {
+    let host = runtime.host.clone();
+    let Provider { id, base_url, access, sign_in } = provider;
+    let is_done = match (access, sign_in) {
+        (Access::Open(0), _) if host.registry().wants_key(id).await => take_key(runtime, id, base_url).await?,
+        (Access::Open(_), _) => return choose_model(runtime, id, false).await,
+        _ if id == chatgpt::PROVIDER.id => {
+            let is_signed_in = browser::sign_in_to_chatgpt(&host).await?;
+            reconnect(runtime, id).await?;
+            is_signed_in
+        }
+        (_, Some(sign_in @ SignIn { name: Some(name), .. })) => connect_cloud(runtime, provider, name, sign_in).await?,
+        _ => take_key(runtime, id, base_url).await?,
+    };
+    Ok(is_done && choose_model(runtime, id, true).await?)
+}
+
+async fn take_key(runtime: &mut Runtime, id: &str, base_url: &str) -> Result<bool> {
+    let host = runtime.host.clone();
+    let key::Answer::Key(key) = key::ask(&host, &host.registry(), id, base_url, key::Need::Required).await else {
+        return Ok(false);
+    };
+    store(runtime, id, Some(key)).await?;
+    Ok(true)
+}
+
+/// `name` is that of the cloud's own credentials.
+async fn connect_cloud(runtime: &mut Runtime, provider: &Provider, name: &str, sign_in: &SignIn) -> Result<bool> {
+    let host = runtime.host.clone();
+    let id = &provider.id;
+    let mut base_url = provider.base_url.clone();
+    if let Some(help) = sign_in.address
+        && !host.registry().has_address(id).await
+    {
+        let Some(url) = gateway::ask_for_address(&host, id, help).await else { return Ok(false) };
+        base_url = url.into();
+        gateway::save(&host, id, json!({"baseUrl": base_url})).await?;
+    }
+    let own = match provider.access {
+        Access::HasKey => Choice::new("Keep the key that it has", "/logout deletes a stored one"),
+        _ => Choice::new(format!("Use your {name}"), ""),
+    };
+    match panel::pick(&host, id, vec![own, Choice::new("Paste an API key", "")], None).await {
+        None => Ok(false),
+        Some(0) => host.registry().check_credentials(id).await.map(|()| true),
+        Some(_) => take_key(runtime, id, &base_url).await,
+    }
+}
+
+async fn add_gateway(runtime: &mut Runtime, providers: &[Provider]) -> Result<bool> {
+    let host = runtime.host.clone();
+    let taken: Vec<_> = providers.iter().map(|provider| &*provider.id).collect();
+    let Some(gateway::Gateway { id, key, fields }) = gateway::describe(&host, &taken).await? else { return Ok(false) };
+    gateway::save(&host, &id, fields).await?;
+    if key.is_some() {
+        store(runtime, &id, key).await?;
+    }
+    choose_model(runtime, &id, true).await
+}
+
+/// Asks for the default model. `is_new` says that the provider has just been set up.
+async fn choose_model(runtime: &mut Runtime, id: &str, is_new: bool) -> Result<bool> {
+    let host = runtime.host.clone();
+    let mut models = host.registry().available().await;
+    models.retain(|model| model.provider == id);
+    if models.is_empty() {
+        let providers = host.registry().providers().await;
+        let base_url = providers.iter().find(|provider| provider.id == id).map_or(id, |provider| &provider.base_url);
+        let advice =
+            format!("No models were found at {base_url}.\nStart the server, load a model, and choose it again.");
+        panel::read(&host, id, advice).await;
+        return Ok(false);
+    }
+    let usual = host.registry().select(Some(&format!("{id}/"))).await.ok().map(|usual| usual.model.selector());
+    let current = runtime.live.setup().filter(|setup| setup.model.provider == id);
+    let suggested = current.map(|setup| setup.model.selector()).or(usual.clone());
+    match (model::pick(&host, "Default model", &models, suggested).await, usual) {
+        (Some(selector), _) => model::assign(runtime, "default", &selector).await?,
+        (None, Some(usual)) if is_new && runtime.live.setup().is_none() => model::switch(runtime, &usual).await?,
+        (None, _) => return Ok(is_new),
+    }
+    Ok(true)
+}
+
+pub(super) async fn logout(runtime: &mut Runtime, name: &str) -> Result<Flow> {
+    let host = runtime.host.clone();
+    let mut stored: Vec<_> = StoredKeys::of(&host.options.dirs).read()?.into_keys().collect();
+    let registry = host.registry();
+    let plan = chatgpt::last_account(registry.machine()).filter(|last| last.is_signed_in);
+    stored.extend(plan.iter().map(|_| chatgpt::PROVIDER.id.into()));
+    let name = if chatgpt::is_named(name) { chatgpt::PROVIDER.id } else { name };
+    let elsewhere = "Keys in variables, models.yml or omp 18's agent.db are removed there.";
+    let id = match stored.iter().find(|id| id.eq_ignore_ascii_case(name)) {
+        Some(id) => id,
+        None if !name.is_empty() => bail!("/login has stored no key for {name}. {elsewhere}"),
+        None if stored.is_empty() => {
+            host.events.notice(Level::Info, format!("/login has stored no key. {elsewhere}"));
+            return Ok(Flow::Continue);
+        }
+        None => {
+            let choice = |id: &String| match plan.as_ref().filter(|_| id == chatgpt::PROVIDER.id) {
+                Some(plan) => Choice::new(id, format!("the ChatGPT sign-in of {}", plan.email)),
+                None => Choice::new(id, place(&host)),
+            };
+            let choices = stored.iter().map(choice).collect();
+            let Some(picked) = panel::pick(&host, "Delete the key of", choices, None).await else {
+                return Ok(Flow::Continue);
+            };
+            &stored[picked]
+        }
+    };
+    ensure!(host.options.interactive, "/logout needs a terminal. The keys are in {}.", place(&host));
+    if id == chatgpt::PROVIDER.id
+        && let Some(outcome) = chatgpt::sign_out(registry.machine()).await?
+    {
+        reconnect(runtime, id).await?;
+        host.events.notice(Level::Info, outcome);
+        return Ok(Flow::Continue);
+    }
+    store(runtime, id, None).await?;
+    let providers = host.registry().providers().await;
+    let has_other = providers.iter().any(|provider| provider.id == *id && provider.access == Access::HasKey);
+    let rest = if has_other { " It still has one from a variable or from omp 18's agent.db." } else { "" };
+    host.events.notice(Level::Info, format!("Deleted the stored key for {id}.{rest}"));
+    Ok(Flow::Continue)
+}
+
+/// Changes a provider's stored key. `None` deletes it.
+async fn store(runtime: &mut Runtime, id: &str, key: Option<String>) -> Result<()> {
+    let keys = StoredKeys::of(&runtime.host.options.dirs);
+    let provider = id.to_owned();
+    let is_stored = key.is_some();
+    spawn_blocking(move || keys.write(&provider, key.as_deref())).await??;
+    if is_stored {
+        runtime.host.events.notice(Level::Info, format!("The key for {id} is stored in {}.", place(&runtime.host)));
+    }
+    reconnect(runtime, id).await
+}
+
+/// Gives the session's model, if it is this provider's, the credentials that are stored now.
+async fn reconnect(runtime: &mut Runtime, id: &str) -> Result<()> {
+    let host = runtime.host.clone();
+    host.reload_registry()?;
+    let Some(setup) = runtime.live.setup().filter(|setup| setup.model.provider == id) else { return Ok(()) };
+    match host.registry().select(Some(&setup.model.selector())).await {
+        Ok(selection) => _ = runtime.live.choose(selection.model, setup.thinking),
+        Err(_) => {
+            runtime.stop_work().await;
+            runtime.live.forget_model();
+        }
+    }
+    Ok(())
+}
