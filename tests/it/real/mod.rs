@@ -4,6 +4,8 @@ mod browser;
 mod chromium;
 #[cfg(unix)]
 mod clients;
+#[cfg(unix)]
+mod clouds;
 #[cfg(target_os = "linux")]
 mod debug;
 #[cfg(target_os = "linux")]
