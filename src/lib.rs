@@ -16,6 +16,7 @@ mod discovery;
 mod export;
 mod extensions;
 mod frontends;
+mod log;
 mod memory;
 mod permissions;
 mod prompt;

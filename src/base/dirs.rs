@@ -40,6 +40,12 @@ impl Dirs {
         root_in(&self.home)
     }
 
+    /// `~/.omp/logs`. Each profile has its own, as in omp 18.
+    pub fn logs(&self) -> PathBuf {
+        let root = self.root();
+        self.agent.parent().filter(|parent| parent.starts_with(&root)).unwrap_or(&root).join("logs")
+    }
+
     /// Makes sure that no other user can read what omp stores, or what omp 18 has. The error is for a warning.
     pub fn keep_private(&self) -> Result<()> {
         let root = self.root();

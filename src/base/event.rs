@@ -368,6 +368,7 @@ impl Events {
     }
 
     pub fn send(&self, event: Event) {
+        super::event_log::record(&event);
         let watcher = self.watcher.lock().expect("never poisoned").as_ref().and_then(Weak::upgrade);
         watcher.inspect(|watcher| watcher.see(&event));
         // With the front end gone, the session still finishes writing its journal.

@@ -8,6 +8,7 @@ pub mod dirs;
 pub mod escape;
 pub mod event;
 pub mod event_json;
+mod event_log;
 pub mod files;
 #[cfg(test)]
 pub mod fuzz;

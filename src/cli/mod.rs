@@ -26,8 +26,11 @@ use clap::{ArgAction, Parser, Subcommand};
 
 use crate::base::dirs::Dirs;
 use crate::base::event::Level;
+use crate::base::http;
 use crate::discovery::Trust;
 use crate::frontends::stdio::{remark, say};
+use crate::log;
+use crate::secrets::Variables;
 
 /// A coding agent for the terminal.
 #[derive(Parser)]
@@ -93,6 +96,7 @@ pub fn main() -> ExitCode {
     crate::base::process::unblock_signals();
     let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     absent::check_command_line(&words).and_then(|()| run(flags::parse())).unwrap_or_else(|error| {
+        tracing::error!("{error:#}");
         remark(Level::Error, &format!("{error:#}"));
         ExitCode::FAILURE
     })
@@ -112,6 +116,15 @@ fn run(cli: Cli) -> Result<ExitCode> {
     {
         remark(Level::Warning, &format!("{error:#}"));
     }
+    if let Err(error) = log::start(&dirs) {
+        remark(Level::Warning, &format!("{error:#}"));
+    }
+    let own_dirs = dirs.clone();
+    http::environment::load_with(move || {
+        // Whatever loads the models says so if a file cannot be read.
+        let variables = Variables::load(&own_dirs, &mut Vec::new());
+        Box::new(move |name| variables.get(name))
+    });
     let settings = || {
         let (settings, warnings, _) = Trust::load(&dirs, &cli.config, cli.trust_project)?;
         warnings.iter().for_each(|warning| remark(Level::Warning, warning));

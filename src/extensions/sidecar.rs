@@ -74,6 +74,7 @@ impl Sidecar {
         command.current_dir(&dirs.cwd).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
         let (mut process, lanes) =
             lanes::connect(command).await.with_context(|| format!("Cannot start {}", bun.display()))?;
+        tracing::info!(program = %bun.display(), "extension host started");
 
         let sidecar = Arc::new(Self::over(Link::new(lanes.outgoing), launch));
         let (link, stop, known) = (sidecar.link.clone(), sidecar.stop.clone(), Arc::downgrade(&sidecar));

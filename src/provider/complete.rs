@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::api::Prepared;
 use super::assembler::Assembler;
 use super::exchange::exchange;
+use super::exchange::record::Completion;
 use super::fault::{Fault, Outlook};
 use super::preferences::take_slot;
 use super::{Model, Patience};
@@ -72,7 +73,10 @@ pub async fn complete(
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Outcome {
     let mut cut = CutReply::default();
-    let mut outcome = try_until_settled(request, patience, cancel, progress, &mut cut).await;
+    let mut record = Completion::begin(request);
+    let mut outcome =
+        try_until_settled(request, patience, cancel, &mut |step| progress(record.note(step)), &mut cut).await;
+    record.end(&outcome.reply);
     if outcome.reply.failed() {
         outcome.reply.content = cut.followed_by(outcome.reply.content);
     }

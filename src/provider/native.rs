@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::api::{Prepared, add_beta};
 use super::assembler::priced;
 use super::complete::safe_to_show;
-use super::exchange::{cause, client, refusal};
+use super::exchange::{cause, refusal, send};
 use super::fault::{Fault, error_in};
 use super::preferences::take_slot;
 use super::quirks::{Vendor, version};
@@ -96,7 +96,7 @@ pub async fn compact(request: Request<'_>, form: Form, instructions: &str) -> Re
     }
     *http.body_mut() = Some(body.to_string().into());
     let _slot = take_slot(model).await?;
-    let events = fetch(http).await.map_err(|error| anyhow!(safe_to_show(&format!("{error:#}"), model)))?;
+    let events = fetch(http, model).await.map_err(|error| anyhow!(safe_to_show(&format!("{error:#}"), model)))?;
     let mut compacted = if model.api == Api::Responses { from_openai(&events) } else { from_anthropic(&events) }?;
     if form == Form::Threshold {
         // Replaying this block would tie every later request to the edit, and its text says the same.
@@ -118,17 +118,16 @@ pub async fn summarise_at(endpoint: &str, model: &Model, system: &str, prompt: &
     let mut http = reqwest::Request::new(Method::POST, url);
     http.headers_mut().insert("content-type", "application/json".try_into()?);
     *http.body_mut() = Some(body.to_string().into());
-    let answer = fetch(http).await?.pop().unwrap_or_default();
+    let answer = fetch(http, model).await?.pop().unwrap_or_default();
     ensure!(answer["choices"][0]["finish_reason"] != "length", "the summary was cut short");
     Ok(answer.pointer(place).and_then(Value::as_str).with_context(|| format!("the answer has no {place}"))?.into())
 }
 
 /// The events of a streamed response, or the body of any other as one event.
-async fn fetch(http: reqwest::Request) -> Result<Vec<Value>> {
+async fn fetch(http: reqwest::Request, model: &Model) -> Result<Vec<Value>> {
     let said = |fault: Fault| anyhow!(fault.message);
     let receive = async {
-        let response =
-            client(http.url()).await.map_err(said)?.execute(http).await.map_err(|error| anyhow!(cause(error)))?;
+        let response = send(http, model).await.map_err(said)?;
         if !response.status().is_success() {
             return Err(said(refusal(response).await));
         }

@@ -36,12 +36,22 @@ impl<'a> Assignment<'a> {
     }
 }
 
-/// With those that are commented out, since such a key usually still works. A quoted value may span lines.
+/// With those that are commented out, since such a key usually still works.
 pub fn assignments(text: &str) -> Vec<Assignment<'_>> {
+    assignments_after(&['#', ' ', '\t'], text)
+}
+
+/// Only those that set a variable.
+pub fn in_force(text: &str) -> Vec<Assignment<'_>> {
+    assignments_after(&[' ', '\t'], text)
+}
+
+/// Each line is read from after its `margin`. A quoted value may span lines.
+fn assignments_after<'a>(margin: &[char], text: &'a str) -> Vec<Assignment<'a>> {
     let mut found = Vec::new();
     let mut rest = text;
     while let Some(line) = rest.split_inclusive('\n').next() {
-        let bare = line.trim_start_matches(['#', ' ', '\t']);
+        let bare = line.trim_start_matches(margin);
         let on_line = Assignment::of(bare).filter(|it| !it.name.contains(' '));
         let is_open = |it: &Assignment| {
             it.lead.ends_with(['"', '\'']) && bare.trim_end().ends_with(it.value) && bare.len() == line.len()

@@ -8,7 +8,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio::sync::OnceCell;
 
-use super::dotenv::Assignment;
 use super::withheld;
 use crate::base::dirs::{Dirs, variable};
 use crate::base::files::read_text;
@@ -33,7 +32,7 @@ impl Variables {
         {
             match read_text(path) {
                 Ok(text) => {
-                    let lines = text.iter().flat_map(|text| text.lines()).filter_map(Assignment::of);
+                    let lines = text.iter().flat_map(|text| super::dotenv::in_force(text));
                     values.extend(lines.map(|it| (it.name.into(), it.value.into())));
                 }
                 Err(error) => warnings.push(format!("{error:#}")),

@@ -54,6 +54,7 @@ const PAGES: &[(&str, &str)] = pages![
     "syntax",
     "terminal",
     "themes",
+    "troubleshooting",
     "trust",
     "undo",
     "web-search",

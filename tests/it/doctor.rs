@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::home::{Home, Run};
 use crate::support::scripted;
+use crate::support::server::{Api, Reply, Request, Server};
 
 #[track_caller]
 fn shows(run: &Run, rows: &[&str]) {
@@ -56,4 +57,95 @@ fn a_project_is_examined_without_running_any_of_it() {
 #[test]
 fn the_bundled_data_is_credited() {
     shows(&Home::new().run(&["licences"]).succeeds(), &["models.dev", "Public domain font", "syntaxes/"]);
+}
+
+fn call() -> Reply {
+    Reply::call("get_code", json!({"thing": "lamp"}))
+}
+
+/// A model that does as it is asked.
+fn obliging(request: &Request) -> Reply {
+    match request.tool_results().first() {
+        Some(result) => Reply::text(result).chunked(3),
+        None => call().thinking("A call is needed."),
+    }
+}
+
+#[test]
+fn live_tries_each_model_once_and_sends_nothing_of_the_project() {
+    let home = Home::new();
+    let server = Server::new(obliging);
+    server.install(&home);
+    home.configure("modelRoles: {default: chat/m, slow: 'messages/m:high', plan: responses/m, mine: gemini/m}");
+    home.write("AGENTS.md", "kippers");
+    let run = home.run(&["doctor", "--live", "--json"]).succeeds();
+    assert!(run.stderr.contains("Sending 2 requests each to 4 models, for about $0.18."), "{}", run.stderr);
+
+    let report: Value = serde_json::from_str(&run.stdout).unwrap();
+    let rows = report["live"].as_array().unwrap();
+    assert!(rows.iter().all(|row| row["status"] == "ok"), "{rows:#?}");
+    let said = |name: String| rows.iter().find(|row| row["name"] == name).unwrap()["message"].as_str().unwrap();
+    assert_eq!(said("chat/m roles".into()), "default, smol");
+    for model in Api::ALL.map(Api::model) {
+        assert!(said(format!("{model} tool call")).contains("answered from its result"));
+        assert!(said(format!("{model} streaming")).contains(" pieces "));
+        assert!(said(format!("{model} cache")).starts_with("the follow-up read"));
+        assert!(said(format!("{model} cost")).starts_with("$0.0"));
+    }
+    assert_eq!(server.requests().len(), 8);
+    for request in server.requests() {
+        assert!(request.system().split_whitespace().count() > 4096);
+        assert!(!request.raw.contains("kippers") && !request.raw.contains(home.root.to_str().unwrap()));
+    }
+}
+
+#[test]
+fn live_says_which_step_failed() {
+    for (replies, said) in [
+        (vec![Reply::error(401, "Bad key")], "the request failed. chat/m: HTTP 401: Bad key"),
+        (vec![Reply::text("No.")], "the model made no call, and said \"No.\""),
+        (vec![Reply::call("get_code", json!({}))], "the call was wrong: get_code {}"),
+        (vec![call(), Reply::error(403, "No")], "the call came, but the request with its result failed"),
+        (vec![call(), Reply::text("Eh?")], "the server took the result, but the model did not use it"),
+    ] {
+        let (home, _server) = scripted(replies);
+        home.configure("modelRoles: {default: chat/m}");
+        let run = home.run(&["doctor", "--live"]);
+        shows(&run, &[&format!("error    chat/m tool call: {said}")]);
+        assert_eq!(run.code, Some(1));
+    }
+}
+
+#[test]
+fn live_warns_of_a_gateway_that_neither_streams_nor_caches() {
+    let home = Home::new();
+    let server = Server::new(|request| {
+        let call = json!({"id": "1", "function": {"name": "get_code", "arguments": "{\"thing\": \"lamp\"}"}});
+        let message = match request.tool_results().first() {
+            Some(result) => json!({"content": result}),
+            None => json!({"tool_calls": [call]}),
+        };
+        let whole =
+            json!({"choices": [{"message": message}], "usage": {"prompt_tokens": 5000, "completion_tokens": 9}});
+        Reply::raw(200, "application/json", whole.to_string())
+    });
+    server.install(&home);
+    home.configure("modelRoles: {default: chat/m}");
+    let run = home.run(&["doctor", "--live"]).succeeds();
+    shows(&run, &["warning  chat/m streaming: the reply came whole", "warning  chat/m cache: none of"]);
+}
+
+#[test]
+fn live_sends_nothing_on_broken_settings_and_fails_for_a_role_without_a_model() {
+    let home = Home::new();
+    let server = Server::new(obliging);
+    server.install(&home);
+    home.configure("disabledProviders: [chat");
+    shows(&home.run(&["doctor", "--live"]), &["Nothing was sent"]);
+    assert!(server.requests().is_empty());
+
+    home.configure("modelRoles: {default: chat/m, slow: nothing-like-it}");
+    let run = home.run(&["doctor", "--live"]);
+    shows(&run, &["error    slow: modelRoles.slow", "ok       chat/m tool call"]);
+    assert_eq!(run.code, Some(1));
 }

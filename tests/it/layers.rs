@@ -10,6 +10,7 @@ const ROWS: &[&[&str]] = &[
     &["agent"],
     &["compaction", "export", "extensions", "tools", "prompt", "memory"],
     &["session", "provider", "discovery", "backends"],
+    &["log"],
     &["permissions", "secrets"],
     &["dialect"],
     &["config", "shell"],

@@ -27,6 +27,8 @@ mod knowledge;
 mod layers;
 #[cfg(unix)]
 mod letter_case;
+#[cfg(unix)]
+mod log;
 mod login;
 mod loops;
 mod lsp;
@@ -34,6 +36,7 @@ mod lsp;
 mod mcp;
 mod memory;
 mod models;
+mod network;
 #[cfg(unix)]
 mod overview;
 mod panels;

@@ -71,6 +71,8 @@ impl Client {
         command.args(&server.definition.args).current_dir(&server.root);
         let Pipes { process, input, output, mut errors } =
             converse(command).with_context(|| format!("Cannot start {}", server.program.display()))?;
+        let name = server.name.clone();
+        tracing::info!(name, program = %server.program.display(), "language server started");
         let state = watch::Sender::new(State::default());
         let (main_loop, socket) = MainLoop::new_client(|_| {
             let mut router: Router<_> = Router::new((server.clone(), state.clone()));
@@ -107,6 +109,7 @@ impl Client {
                 Err(error) => format!("It broke the protocol: {error}."),
             };
             let failure = format!("{how} {}", tail(complaint.trim(), COMPLAINT_BYTES));
+            tracing::warn!(name, reason = failure.trim_end(), "language server ended");
             told.send_modify(|state| state.failure = Some(failure.trim_end().into()));
         });
         let connection = Mutex::new(Some(AbortOnDropHandle::new(connection)));

@@ -4,6 +4,7 @@ mod connection;
 mod definition;
 mod mending;
 mod oauth;
+mod oauth_client;
 mod offer;
 mod server;
 mod sse;

@@ -12,6 +12,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use super::definition::{Address, Definition, OAuthClient, Spec};
+use super::oauth_client::discover;
 use super::tokens::Tokens;
 use super::transport::parse_url;
 use crate::base::dirs::{Dirs, variable};
@@ -25,7 +26,7 @@ pub(super) async fn resume(url: &Url, dirs: &Dirs) -> Result<Option<Authorizatio
     let mut tokens = Tokens::of(url, dirs);
     let Some(record) = tokens.read()? else { return Ok(None) };
     tokens.client_secret = record.client_secret.clone();
-    let mut manager = AuthorizationManager::new_allowing_private_addresses(url.clone()).await?;
+    let mut manager = discover(url).await.context("its sign-in cannot be renewed")?;
     manager.set_credential_store(tokens);
     if !manager.initialize_from_store().await.context("its sign-in cannot be renewed")? {
         return Ok(None);
@@ -63,9 +64,7 @@ impl SignIn {
         let (url, own) = (url_of(&definition)?, &definition.oauth);
         ensure!(!definition.has_key(), "it has an `Authorization` header, which would be used instead. Remove that");
         let (listener, redirect) = listen(own).await?;
-        let mut manager = AuthorizationManager::new_allowing_private_addresses(url.clone()).await?;
-        let found = manager.resolve_metadata().await?;
-        manager.set_metadata(found.metadata);
+        let mut manager = discover(&url).await?;
         let scopes = if own.scopes.is_empty() { manager.select_initial_scopes(&[]).await } else { own.scopes.clone() };
         let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
         let client = match &own.id {

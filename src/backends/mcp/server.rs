@@ -199,6 +199,7 @@ impl Server {
         child: &mut Option<Child>,
         slot: &mut Option<Running>,
     ) -> Result<()> {
+        tracing::info!(name = self.name(), "MCP server starting");
         let listener = Listener::new(&self.shared.dirs.cwd);
         let mut changes = listener.changes.subscribe();
         let limit = definition.startup_timeout;

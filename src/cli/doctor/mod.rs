@@ -1,6 +1,8 @@
 //! `omp doctor`: what works here, and the cure for what does not.
 
+mod live;
 mod models;
+mod network;
 mod programs;
 mod unused;
 
@@ -20,13 +22,16 @@ use crate::config::{Settings, global_file};
 use crate::discovery::{Choices, Knowledge, Trust};
 use crate::frontends::stdio::print;
 use crate::frontends::tui;
-use crate::{runtime, secrets};
+use crate::{log, runtime, secrets};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Also make a small, paid tool round trip with each role's model, and report streaming, caching and cost
+    #[arg(long)]
+    live: bool,
 }
 
 pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -> Result<ExitCode> {
@@ -45,16 +50,26 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
     let faults =
         [knowledge.claude.check(), secrets::gather(dirs, &knowledge.settings)].into_iter().filter_map(Result::err);
     own.extend(faults.map(|error| Check::new("settings", Health::Error, format!("{error:#}"))));
+    let are_settings_sound = own.iter().all(|check| check.name != "settings" || check.status != Health::Error);
     own.extend(project(&knowledge, dirs));
     own.extend(unused::examine(dirs, &knowledge));
     let settings = &knowledge.settings;
-    let sections = [
+    let mut sections = vec![
         ("models", super::block_on(async { Ok(models::examine(dirs, settings).await) })?),
         ("settings", own),
+        ("network", network::examine()),
         ("terminal", tui::examine(dirs, settings)),
         ("programs", programs::examine(dirs, &knowledge)),
         ("sandbox", vec![sandbox(dirs, settings, overlays)]),
+        ("log", logs(dirs)),
     ];
+    if args.live && are_settings_sound {
+        sections.push(("live", super::block_on(async { Ok(live::examine(dirs, settings).await) })?));
+    } else if args.live {
+        // The defaults might choose a provider that the user has ruled out.
+        let refusal = Check::new("settings", Health::Error, "Nothing was sent. Mend the settings first");
+        sections.push(("live", vec![refusal]));
+    }
     let report = if args.json {
         let sections = sections.iter().map(|(name, checks)| (String::from(*name), serde_json::json!(checks)));
         format!("{:#}\n", serde_json::Value::from_iter(sections))
@@ -79,6 +94,19 @@ fn storage(dirs: &Dirs) -> Result<String> {
         },
     )?;
     Ok(name)
+}
+
+fn logs(dirs: &Dirs) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for (path, writable) in log::files() {
+        let name = dirs.shorten(&path);
+        let cure = || format!("{name} cannot be written. Free some space, or mend its permissions");
+        checks.push(Check::of("file", writable.with_context(cure).map(|()| name.clone()), Health::Warning));
+    }
+    if checks.is_empty() {
+        checks.push(Check::new("file", Health::Absent, "OMP_LOG is off. Unset it to keep a log"));
+    }
+    checks
 }
 
 fn project(knowledge: &Knowledge, dirs: &Dirs) -> Vec<Check> {

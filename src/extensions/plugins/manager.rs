@@ -5,8 +5,11 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::http::authorities::{self, Bundle};
+use crate::base::http::proxy;
 use crate::base::process::programs;
 use crate::base::{files, text};
 use crate::discovery::plugins::PluginFolder;
@@ -30,7 +33,12 @@ pub struct Manager {
 impl Manager {
     pub fn find(folder: &Path) -> Result<Self> {
         let find = |(name, flags)| Some(Self { name, program: programs::find(name, folder, false)?, flags });
-        MANAGERS.into_iter().find_map(find).context("Neither bun nor npm is on PATH. Install bun from https://bun.sh")
+        let mut managers = MANAGERS;
+        // bun does not speak SOCKS.
+        if proxy::general()?.iter().any(|(_, proxy)| proxy.is_socks()) {
+            managers.reverse();
+        }
+        managers.into_iter().find_map(find).context("Neither bun nor npm is on PATH. Install bun from https://bun.sh")
     }
 
     pub async fn run(&self, folder: &PluginFolder, args: &[&str]) -> Result<()> {
@@ -42,11 +50,37 @@ impl Manager {
         let mut command = Command::new(&self.program);
         command.args(args).args(self.flags).current_dir(&folder.0).stdin(Stdio::null());
         command.env("NO_COLOR", "1").env("GIT_TERMINAL_PROMPT", "0");
+        let _certificates = pass_network(&mut command)?;
         let ran = capture::run(command, LIMIT, &CancellationToken::new(), |_| ()).await;
         let Captured { ending, stderr, .. } =
             ran.with_context(|| format!("Cannot start {}", self.program.display()))?;
         let complaint = text::tail(stderr.trim(), LONGEST_COMPLAINT);
         ensure!(ending.is_success(), "`{} {}` {}:\n{complaint}", self.name, args.join(" "), ending.describe());
         Ok(())
+    }
+}
+
+/// Gives a manager our proxies and authorities, in the only variables that it reads. The file that is returned must
+/// outlast it.
+fn pass_network(command: &mut Command) -> Result<Option<NamedTempFile>> {
+    let exceptions = [proxy::exceptions(), vec!["localhost".into(), "127.0.0.1".into()]].concat().join(",");
+    for (scheme, proxy) in proxy::general()? {
+        for (name, value) in [(&*format!("{scheme}_proxy"), proxy.url().as_str()), ("no_proxy", &exceptions)] {
+            command.env(name, value).env(name.to_uppercase(), value);
+        }
+    }
+    match Bundle::of_user() {
+        None => Ok(None),
+        Some(Bundle::File(path)) => {
+            // It runs in another folder.
+            command.env(authorities::VARIABLE, std::path::absolute(path)?);
+            Ok(None)
+        }
+        Some(Bundle::Inline(pem)) => {
+            let file = NamedTempFile::new()?;
+            std::fs::write(&file, pem)?;
+            command.env(authorities::VARIABLE, file.path());
+            Ok(Some(file))
+        }
     }
 }

@@ -1,18 +1,22 @@
 //! One request and its streamed response.
 
+pub mod record;
+
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use reqwest::{Client, Response, Url};
+use reqwest::{Client, Response, StatusCode, Url};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
+use super::Model;
 use super::api::Decoder;
 use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault, Outlook, error_in, gist};
 use super::patience::Timeouts;
-use crate::base::http::client_for;
+use crate::base::http::proxy::Route;
+use crate::base::http::{Obstacle, client_on};
 use crate::base::sse::{EVENT_LIMIT, Parser, TooLarge};
 
 const REPLY_LIMIT: usize = 32 << 20;
@@ -30,20 +34,9 @@ pub async fn exchange(
     timeouts: Timeouts,
     reply: &mut Assembler<'_>,
 ) -> Result<(), Fault> {
-    let origin = request.url().origin().ascii_serialization();
-    let answered = || ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
-    let client = client(request.url()).await?;
     let started = Instant::now();
-    let response = match timeout(timeouts.first_token, client.execute(request)).await {
-        Ok(Ok(response)) => response,
-        Ok(Err(error)) if error.is_connect() && !answered().contains(&origin) => {
-            return Err(Fault::doubtful(format!("Cannot connect to {origin}: {}", cause(error)))
-                .advise("Check that the server is running and reachable, and the provider's baseUrl in models.yml"));
-        }
-        Ok(Err(error)) => return Err(Fault::passing(format!("The request to {origin} failed: {}", cause(error)))),
-        Err(_) => return Err(no_first_token(timeouts)),
-    };
-    answered().insert(origin);
+    let response = timeout(timeouts.first_token, send(request, reply.model())).await;
+    let response = response.map_err(|_| no_first_token(timeouts))??;
     if !response.status().is_success() {
         return Err(refusal(response).await);
     }
@@ -52,15 +45,48 @@ pub async fn exchange(
     reply.verdict()
 }
 
-pub(super) async fn client(url: &Url) -> Result<&'static Client, Fault> {
-    let client = if url.scheme() == "https" {
-        // The first use reads the system's certificates from disk.
-        let url = url.clone();
-        tokio::task::spawn_blocking(move || client_for(&url)).await.unwrap_or_else(|error| Err(error.into()))
-    } else {
-        client_for(url)
+/// Sends a request by the provider's route, and logs it. The response may have any status.
+pub(super) async fn send(request: reqwest::Request, model: &Model) -> Result<Response, Fault> {
+    let lasting = |error: anyhow::Error| Fault::lasting(format!("{error:#}"));
+    let route = Route::to(request.url(), Some(&model.provider)).map_err(lasting)?;
+    let client = client(&route, request.url()).await.map_err(lasting)?;
+    let origin = request.url().origin().ascii_serialization();
+    let answered = || ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let attempt = record::Attempt::begin(&request, model, &route);
+    let blocked = |obstacle: &Obstacle| {
+        let outlook = match obstacle.is_lasting {
+            true => Outlook::Lasting,
+            false if answered().contains(&origin) => Outlook::Passing(None),
+            false => Outlook::Doubtful,
+        };
+        Fault::new(outlook, format!("Cannot connect to {origin}: {obstacle}"))
     };
-    client.map_err(|error| Fault::lasting(format!("{error:#}")))
+    let response = match client.execute(request).await {
+        Ok(response) => response,
+        Err(ref error) if let Some(obstacle) = Obstacle::of(error) => return Err(blocked(obstacle)),
+        Err(error) if error.is_connect() && !answered().contains(&origin) => {
+            return Err(Fault::doubtful(format!("Cannot connect to {origin}: {}", cause(error)))
+                .advise("Check that the server is running and reachable, and the provider's baseUrl in models.yml"));
+        }
+        Err(error) => return Err(Fault::passing(format!("The request to {origin} failed: {}", cause(error)))),
+    };
+    attempt.answered(&response);
+    // Plain HTTP needs no tunnel, so the proxy's refusal comes as a response.
+    if let Some(proxy) = route.proxy().filter(|_| response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED) {
+        return Err(blocked(&Obstacle::unauthorized(proxy)));
+    }
+    answered().insert(origin);
+    Ok(response)
+}
+
+async fn client(route: &Route, url: &Url) -> anyhow::Result<&'static Client> {
+    if url.scheme() != "https" {
+        return client_on(route, url);
+    }
+    // The first use reads the system's certificates from disk.
+    let route = route.clone();
+    let url = url.clone();
+    tokio::task::spawn_blocking(move || client_on(&route, &url)).await?
 }
 
 pub(super) async fn refusal(mut response: Response) -> Fault {
@@ -74,7 +100,9 @@ pub(super) async fn refusal(mut response: Response) -> Fault {
     };
     // The status is reason enough if the body never ends.
     let _ = timeout(GRACE, read).await;
-    Fault::from_response(response.status(), response.headers(), &String::from_utf8_lossy(&body))
+    let body = String::from_utf8_lossy(&body);
+    record::unusable(&body);
+    Fault::from_response(response.status(), response.headers(), &body)
 }
 
 struct Stream {
@@ -151,7 +179,7 @@ impl Stream {
             self.decoder.done(reply);
             return Ok(true);
         }
-        match serde_json::from_str::<Value>(data) {
+        let is_over = match serde_json::from_str::<Value>(data) {
             Ok(event) => match error_in(&event) {
                 Some(error) => Err(Fault::from_stream(error)),
                 None => self.decoder.event(&event, reply),
@@ -160,7 +188,8 @@ impl Stream {
             Err(_) if !data.starts_with('{') || reply.ending.is_some() => Ok(false),
             // Skipping it could leave a hole in a call's arguments that still parses.
             Err(error) => Err(Fault::passing(format!("The stream held a broken event ({error})"))),
-        }
+        };
+        is_over.inspect_err(|_| record::unusable(data))
     }
 
     fn end(&mut self, reply: &mut Assembler) -> Result<(), Fault> {
@@ -187,6 +216,7 @@ impl Stream {
             // Only comments came: a stream that was cut while the model was still reading.
             (None, body) if body.starts_with(':') => Ok(()),
             (None, body) => {
+                record::unusable(body);
                 Err(Fault::doubtful(format!("The response is not a model's reply: {}", gist(body)))
                     .advise(CHECK_ADDRESS))
             }

@@ -97,3 +97,18 @@ fn a_running_server_is_found_with_its_real_window() {
     let listing = Run::from(listing).succeeds().stdout;
     assert!(listing.contains("smollm2") && listing.contains("2048"), "{listing}");
 }
+
+#[test]
+#[ignore = "needs llama.cpp; run tests/real"]
+fn the_doctor_makes_a_real_round_trip() {
+    let llama = Llama::start(&[]);
+    for api in ["openai-completions", "openai-responses", "anthropic-messages"] {
+        let home = Home::new();
+        llama.install(&home, api, 8192);
+        let report = home.run(&["doctor", "--live"]).stdout;
+        eprintln!("{report}");
+        for row in ["ok       tiny/smollm2 streaming: first token", "ok       tiny/smollm2 cache: the follow-up read"] {
+            assert!(report.contains(row), "{api}: {report}");
+        }
+    }
+}

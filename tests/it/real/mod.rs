@@ -18,6 +18,8 @@ mod limits;
 mod llama;
 #[cfg(unix)]
 mod mcp;
+#[cfg(target_os = "linux")]
+mod network;
 mod pages;
 #[cfg(unix)]
 mod plugins;

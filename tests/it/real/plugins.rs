@@ -203,3 +203,27 @@ fn omp_18_shares_the_folder_of_plugins() {
     let ours = listed(home.run(&["plugin", "list", "--json"]));
     assert_eq!((ours.len(), &ours), (3, &listed(reference(&home, &["plugin", "list", "--json"]))));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bun, npm, microsocks and tinyproxy"]
+fn a_package_comes_through_the_users_proxy_and_authority() {
+    use super::network::{HOST, authority, socks, tinyproxy, tls};
+
+    for is_socks in [false, true] {
+        let home = Home::new();
+        let pem = home.read(authority(&home, "company")).replace('\n', "\\n");
+        let front = tls(&home, &registry());
+        let proxy = if is_socks { socks(&home) } else { tinyproxy(&home, front.port) };
+        let start = if is_socks { "socks5h://me:hu%40sh" } else { "http://me:hush" };
+        let variables = format!("PI_PROXY={start}@127.0.0.1:{}\nNODE_EXTRA_CA_CERTS={pem}", proxy.port);
+        home.write(home.agent.join(".env"), variables);
+        home.write(home.root.join(".npmrc"), format!("registry=https://{HOST}:{}/\nfetch-retries=0", front.port));
+        let path = path_with(&home, "bun");
+        std::os::unix::fs::symlink(which::which("npm").unwrap(), path.join("npm")).unwrap();
+
+        let run = Run::from(home.command(&["plugin", "install", "oil"]).env("PATH", &path).output().unwrap());
+        assert_eq!(run.succeeds().stdout, "Added oil 1.1.0\n");
+        assert_eq!(home.root.join(".omp/plugins/package-lock.json").exists(), is_socks);
+    }
+}

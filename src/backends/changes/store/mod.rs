@@ -78,7 +78,7 @@ impl Repository {
     fn at(folder: PathBuf, root: PathBuf, dirs: &Dirs, settings: &Settings) -> Self {
         let hidden = settings.paths(keys::SANDBOX_DENY_READ, dirs).into_iter();
         let spelling = Spelling::below(&root);
-        let private = hidden.chain([dirs.agent.clone()]).map(|path| spelling.of(&real_path(&path)));
+        let private = hidden.chain([dirs.agent.clone(), dirs.logs()]).map(|path| spelling.of(&real_path(&path)));
         let private = private.filter(|path| !root.starts_with(path)).collect();
         Self {
             root,
