@@ -118,3 +118,21 @@ impl Subscriber for &'static Log {
 
     fn exit(&self, _: &Id) {}
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_events_of_libraries_stay_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("omp.log");
+        let log = Log { file: LogFile::new(path.clone(), FILE_LIMIT), debug_file: None, introduced: Once::new() };
+        tracing::subscriber::with_default(&*Box::leak(Box::new(log)), || {
+            tracing::error!(target: "rmcp::transport::auth", "theirs");
+            tracing::info!(count = 2, "ours");
+        });
+        let text = std::fs::read_to_string(path).unwrap();
+        assert!(text.ends_with("INFO  ours count=2\n") && !text.contains("theirs"), "{text}");
+    }
+}

@@ -79,7 +79,7 @@ fn live_tries_each_model_once_and_sends_nothing_of_the_project() {
     home.configure("modelRoles: {default: chat/m, slow: 'messages/m:high', plan: responses/m, mine: gemini/m}");
     home.write("AGENTS.md", "kippers");
     let run = home.run(&["doctor", "--live", "--json"]).succeeds();
-    assert!(run.stderr.contains("Sending 2 requests each to 4 models, for about $0.18."), "{}", run.stderr);
+    assert!(run.stderr.contains("Sending 8 requests for about $0.18."), "{}", run.stderr);
 
     let report: Value = serde_json::from_str(&run.stdout).unwrap();
     let rows = report["live"].as_array().unwrap();
@@ -148,4 +148,11 @@ fn live_sends_nothing_on_broken_settings_and_fails_for_a_role_without_a_model() 
     let run = home.run(&["doctor", "--live"]);
     shows(&run, &["error    slow: modelRoles.slow", "ok       chat/m tool call"]);
     assert_eq!(run.code, Some(1));
+}
+
+#[test]
+fn network_variables_without_effect_are_named() {
+    let home = Home::new();
+    home.write(home.agent.join(".env"), "SSL_CERT_FILE=mine.pem\nCLAUDE_CODE_CLIENT_CERT=me.pem");
+    shows(&home.run(&["doctor"]), &["no effect: SSL_CERT_FILE in an .env file", "no effect: CLAUDE_CODE_CLIENT_CERT"]);
 }

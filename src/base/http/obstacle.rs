@@ -6,6 +6,8 @@
 use std::error::Error;
 use std::iter::successors;
 
+use tower::timeout::error::Elapsed;
+
 use super::authorities::VARIABLE;
 use super::environment;
 use super::proxy::Proxy;
@@ -55,11 +57,15 @@ impl Obstacle {
         } else if says("failed to create underlying connection") || says("tcp connect error") || says("dns error") {
             let detail = if proxy.is_socks() { String::new() } else { format!(": {cause}") };
             format!("the proxy {proxy} cannot be reached{detail}. Start it, or correct or unset {}", proxy.variable)
+        } else if error.is::<Elapsed>() {
+            format!("the proxy {proxy} did not answer in time. Check its address and scheme in {}", proxy.variable)
         } else {
+            // The client does not say with which status, and some proxies answer a wrong password with 401 or 403.
             let cause = if cause == "unsuccessful" { "it refused" } else { cause };
+            let sign_in = if proxy.url().username().is_empty() { "" } else { "its user and password and " };
             format!(
-                "the proxy {proxy} made no connection: {cause}. Check that it allows this host, or list the host in \
-                 NO_PROXY"
+                "the proxy {proxy} made no connection: {cause}. Check {sign_in}that it allows this host, or list the \
+                 host in NO_PROXY"
             )
         };
         Some(Self { message, is_lasting: false })

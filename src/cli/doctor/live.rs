@@ -101,7 +101,8 @@ async fn subjects(dirs: &Dirs, settings: &Settings) -> (Vec<Subject>, Vec<Check>
 
 fn forecast(subjects: &[Subject]) -> String {
     let dollars: f64 = subjects.iter().map(Subject::likely_cost).sum();
-    let mut text = format!("Sending 2 requests each to {}, for about ${dollars:.2}", counted(subjects.len(), "model"));
+    let price = if dollars < 0.01 { "under a cent".into() } else { format!("about ${dollars:.2}") };
+    let mut text = format!("Sending {} for {price}", counted(2 * subjects.len(), "request"));
     let unpriced = subjects.iter().filter(|subject| !subject.has_price() && !subject.model.local);
     let unpriced: Vec<_> = unpriced.map(|subject| subject.model.selector()).collect();
     if !unpriced.is_empty() {

@@ -1,5 +1,6 @@
 //! The proxies and certificate authorities in force.
 
+use crate::base::dirs::variable;
 use crate::base::health::{Check, Health};
 use crate::base::http::{authorities, environment, proxy};
 use crate::base::text::counted;
@@ -26,6 +27,11 @@ pub fn examine() -> Vec<Check> {
     for (name, instead) in UNUSED {
         if environment::get(name).is_some() {
             checks.push(Check::new("no effect", Health::Warning, format!("{name}. {instead}")));
+        }
+    }
+    for name in ["SSL_CERT_FILE", "SSL_CERT_DIR", "OMP_LOG"] {
+        if environment::get(name).is_some() && variable(name).is_none() {
+            checks.push(Check::new("no effect", Health::Warning, format!("{name} in an .env file. Export it")));
         }
     }
     checks

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Response, StatusCode, Url};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
@@ -72,8 +73,17 @@ pub(super) async fn send(request: reqwest::Request, model: &Model) -> Result<Res
     };
     attempt.answered(&response);
     // Plain HTTP needs no tunnel, so the proxy's refusal comes as a response.
-    if let Some(proxy) = route.proxy().filter(|_| response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED) {
-        return Err(blocked(&Obstacle::unauthorized(proxy)));
+    if let Some(proxy) = route.proxy().filter(|proxy| !proxy.is_socks() && response.url().scheme() == "http") {
+        if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+            return Err(blocked(&Obstacle::unauthorized(proxy)));
+        }
+        let is_page =
+            response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        if is_page && !response.status().is_success() {
+            let mut fault = refusal(response).await;
+            fault.message += &format!(", which may come from the proxy {proxy}");
+            return Err(fault);
+        }
     }
     answered().insert(origin);
     Ok(response)

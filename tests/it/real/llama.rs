@@ -106,7 +106,7 @@ fn the_doctor_makes_a_real_round_trip() {
         let home = Home::new();
         llama.install(&home, api, 8192);
         let report = home.run(&["doctor", "--live"]).stdout;
-        eprintln!("{report}");
+        // The cache is reported only once the call has come and the server has taken its result.
         for row in ["ok       tiny/smollm2 streaming: first token", "ok       tiny/smollm2 cache: the follow-up read"] {
             assert!(report.contains(row), "{api}: {report}");
         }

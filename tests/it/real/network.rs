@@ -152,10 +152,13 @@ fn every_user_of_the_network_names_the_cure_and_then_takes_it() {
         run.stdout + &run.stderr
     };
     let everywhere = || {
-        let provider = json!({"baseUrl": url, "api": "openai-completions", "auth": "none", "discovery": {"type": "proxy"}, "models": [{"id": "m"}]});
+        let provider = json!({"baseUrl": url, "auth": "none", "discovery": {"type": "proxy"}});
         home.write(home.agent.join("models.yml"), json!({"providers": {"corp": provider}}).to_string());
         home.write(home.agent.join("mcp.json"), json!({"mcpServers": {"all": {"url": url}}}).to_string());
-        let mut said = [&["doctor"][..], &["models"], &["mcp", "test"], &["mcp", "login", "all"]].map(run).to_vec();
+        let mut said =
+            [&["doctor"][..], &["--model", "corp/unlisted", "-p", "hi"], &["mcp", "test"], &["mcp", "login", "all"]]
+                .map(run)
+                .to_vec();
         model.install(&home);
         run(&["--model", "chat/m", "-p", "hi"]);
         said.extend(model.requests().last().unwrap().tool_results());
@@ -215,6 +218,9 @@ fn proxies_carry_requests_and_are_named_when_they_refuse() {
         let run = through(&secure, "HTTPS_PROXY", start, port, &[]).fails_with(said);
         assert!(!run.stderr.contains("Retrying"), "{run:#?}");
     }
+    // This one answers a wrong password with 401.
+    through(&secure, "ALL_PROXY", "http://me:wrong@", tiny.port, &[]).fails_with("Check its user and password");
+    through(&plain, "ALL_PROXY", "http://me:wrong@", tiny.port, &[]).fails_with("may come from the proxy");
     let closed = format!("https://{HOST}:0");
     through(&closed, "ALL_PROXY", "http://me:hush@", tiny.port, &[]).fails_with("made no connection: it refused");
     through(&closed, "ALL_PROXY", "socks5h://me:hu%40sh@", socks.port, &[]).fails_with("made no connection");

@@ -222,7 +222,10 @@ fn a_package_comes_through_the_users_proxy_and_authority() {
         let path = path_with(&home, "bun");
         std::os::unix::fs::symlink(which::which("npm").unwrap(), path.join("npm")).unwrap();
 
-        let run = Run::from(home.command(&["plugin", "install", "oil"]).env("PATH", &path).output().unwrap());
+        // A `cafile` in the machine's own npmrc would replace every authority.
+        let mut install = home.command(&["plugin", "install", "oil"]);
+        install.env("PATH", &path).env("NPM_CONFIG_GLOBALCONFIG", home.root.join("no-npmrc"));
+        let run = Run::from(install.output().unwrap());
         assert_eq!(run.succeeds().stdout, "Added oil 1.1.0\n");
         assert_eq!(home.root.join(".omp/plugins/package-lock.json").exists(), is_socks);
     }
