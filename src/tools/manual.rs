@@ -55,6 +55,7 @@ const PAGES: &[(&str, &str)] = pages![
     "syntax",
     "terminal",
     "themes",
+    "troubleshooting",
     "trust",
     "undo",
     "web-search",

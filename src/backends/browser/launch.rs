@@ -178,7 +178,7 @@ pub async fn attach(address: &str) -> Result<Transport> {
     match url.scheme() {
         "ws" => Transport::websocket(url.as_str()).await,
         "http" => {
-            let response = http::client_for(&url)?.get(url.join("/json/version")?).send().await?;
+            let response = http::client_for(&url).await?.get(url.join("/json/version")?).send().await?;
             let body = http::body_within(1 << 20, response.error_for_status()?).await?;
             let version: Value = serde_json::from_slice(&body.context("Its answer is over 1 MiB")?)?;
             // Only the path is taken, so that a forwarded port works and no answer sends us to another host.

@@ -91,8 +91,7 @@ pub(super) async fn open(
         }
     };
     let headers: HashMap<_, _> = definition.values.iter().map(header).collect::<Result<_>>()?;
-    let for_client = url.clone();
-    let client = tokio::task::spawn_blocking(move || client_for(&for_client).cloned()).await??;
+    let client = client_for(&url).await?.clone();
     let signed_in = if definition.has_key() { None } else { oauth::resume(&url, dirs).await? };
     let signed_in = signed_in.map(|manager| AuthClient::new(client.clone(), manager));
     let over_http = async {

@@ -10,7 +10,7 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::base::http::{body_within, client_off_thread};
+use crate::base::http::{body_within, client_for};
 use crate::base::text::head;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -52,7 +52,7 @@ impl Denial {
 
 /// The body of a successful answer. Any other is a [`Denial`].
 pub async fn post(url: &Url, form: &[(&str, &str)]) -> Result<Vec<u8>> {
-    let request = client_off_thread(url).await?.post(url.clone()).form(form).header("accept", "application/json");
+    let request = client_for(url).await?.post(url.clone()).form(form).header("accept", "application/json");
     let response = request.timeout(TIME_LIMIT).send().await?;
     let status = response.status();
     let body = body_within(ANSWER_LIMIT, response).await?.context("the answer is too large")?;

@@ -1,10 +1,13 @@
 //! One request and its streamed response.
 
+pub mod record;
+
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use reqwest::{Client, Response, Url};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
@@ -14,7 +17,8 @@ use super::api::Decoder;
 use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault, Outlook, error_in, gist};
 use super::patience::Timeouts;
-use crate::base::http::client_for;
+use crate::base::http::proxy::Route;
+use crate::base::http::{Obstacle, client_on};
 use crate::base::sse::{EVENT_LIMIT, Parser, TooLarge};
 
 const REPLY_LIMIT: usize = 32 << 20;
@@ -47,38 +51,55 @@ pub async fn exchange(
 pub(super) async fn send(request: reqwest::Request, model: &Model) -> Result<Response, Fault> {
     let outcome = model.account.send(request, |signed| transmit(signed, model)).await;
     outcome.unwrap_or_else(|error| {
-        let is_passing = error.chain().any(|cause| {
-            cause.is::<reqwest::Error>() || cause.downcast_ref().is_some_and(|denial: &Denial| !denial.is_final())
-        });
+        let is_passing = match (error.downcast_ref::<reqwest::Error>(), error.downcast_ref::<Denial>()) {
+            (Some(failure), _) => Obstacle::of(failure).is_none_or(|obstacle| !obstacle.is_lasting),
+            (_, denial) => denial.is_some_and(|denial| !denial.is_final()),
+        };
         Err(Fault::new(if is_passing { Outlook::Doubtful } else { Outlook::Lasting }, format!("{error:#}")))
     })
 }
 
-/// Sends a request as it is.
-pub(super) async fn transmit(request: reqwest::Request, _model: &Model) -> Result<Response, Fault> {
+/// Sends a request as it is, by the provider's route, and logs it.
+pub(super) async fn transmit(request: reqwest::Request, model: &Model) -> Result<Response, Fault> {
+    let lasting = |error: anyhow::Error| Fault::lasting(format!("{error:#}"));
+    let route = Route::to(request.url(), Some(&model.provider)).map_err(lasting)?;
+    let client = client_on(&route, request.url()).await.map_err(lasting)?;
     let origin = request.url().origin().ascii_serialization();
     let answered = || ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
-    let response = match client(request.url()).await?.execute(request).await {
+    let attempt = record::Attempt::begin(&request, model, &route);
+    let blocked = |obstacle: &Obstacle| {
+        let outlook = match obstacle.is_lasting {
+            true => Outlook::Lasting,
+            false if answered().contains(&origin) => Outlook::Passing(None),
+            false => Outlook::Doubtful,
+        };
+        Fault::new(outlook, format!("Cannot connect to {origin}: {obstacle}"))
+    };
+    let response = match client.execute(request).await {
         Ok(response) => response,
+        Err(ref error) if let Some(obstacle) = Obstacle::of(error) => return Err(blocked(obstacle)),
         Err(error) if error.is_connect() && !answered().contains(&origin) => {
             return Err(Fault::doubtful(format!("Cannot connect to {origin}: {}", cause(error)))
                 .advise("Check that the server is running and reachable, and the provider's baseUrl in models.yml"));
         }
         Err(error) => return Err(Fault::passing(format!("The request to {origin} failed: {}", cause(error)))),
     };
+    attempt.answered(&response);
+    // Plain HTTP needs no tunnel, so the proxy's refusal comes as a response.
+    if let Some(proxy) = route.proxy().filter(|proxy| !proxy.is_socks() && response.url().scheme() == "http") {
+        if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+            return Err(blocked(&Obstacle::unauthorized(proxy)));
+        }
+        let is_page =
+            response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        if is_page && !response.status().is_success() {
+            let mut fault = refusal(response).await;
+            fault.message += &format!(", which may come from the proxy {proxy}");
+            return Err(fault);
+        }
+    }
     answered().insert(origin);
     Ok(response)
-}
-
-async fn client(url: &Url) -> Result<&'static Client, Fault> {
-    let client = if url.scheme() == "https" {
-        // The first use reads the system's certificates from disk.
-        let url = url.clone();
-        tokio::task::spawn_blocking(move || client_for(&url)).await.unwrap_or_else(|error| Err(error.into()))
-    } else {
-        client_for(url)
-    };
-    client.map_err(|error| Fault::lasting(format!("{error:#}")))
 }
 
 pub(super) async fn refusal(mut response: Response) -> Fault {
@@ -92,7 +113,9 @@ pub(super) async fn refusal(mut response: Response) -> Fault {
     };
     // The status is reason enough if the body never ends.
     let _ = timeout(GRACE, read).await;
-    Fault::from_response(response.status(), response.headers(), &String::from_utf8_lossy(&body))
+    let body = String::from_utf8_lossy(&body);
+    record::unusable(&body);
+    Fault::from_response(response.status(), response.headers(), &body)
 }
 
 struct Stream {
@@ -169,7 +192,7 @@ impl Stream {
             self.decoder.done(reply);
             return Ok(true);
         }
-        match serde_json::from_str::<Value>(data) {
+        let is_over = match serde_json::from_str::<Value>(data) {
             Ok(event) => match error_in(&event) {
                 Some(error) => Err(Fault::from_stream(error)),
                 None => self.decoder.event(&event, reply),
@@ -178,7 +201,8 @@ impl Stream {
             Err(_) if !data.starts_with('{') || reply.ending.is_some() => Ok(false),
             // Skipping it could leave a hole in a call's arguments that still parses.
             Err(error) => Err(Fault::passing(format!("The stream held a broken event ({error})"))),
-        }
+        };
+        is_over.inspect_err(|_| record::unusable(data))
     }
 
     fn end(&mut self, reply: &mut Assembler) -> Result<(), Fault> {
@@ -205,6 +229,7 @@ impl Stream {
             // Only comments came: a stream that was cut while the model was still reading.
             (None, body) if body.starts_with(':') => Ok(()),
             (None, body) => {
+                record::unusable(body);
                 Err(Fault::doubtful(format!("The response is not a model's reply: {}", gist(body)))
                     .advise(CHECK_ADDRESS))
             }

@@ -17,7 +17,7 @@ use reqwest::header::HeaderName;
 use serde_json::json;
 
 use super::{Machine, Service, SignIn, Standing, add_compat, check_label};
-use crate::base::http::{client_off_thread, web_url};
+use crate::base::http::{client_for, web_url};
 use crate::provider::account::{Credential, Issuer, Place, Refusal};
 use crate::provider::registry::Hosted;
 use crate::provider::{Api, Model};
@@ -143,7 +143,7 @@ impl Entra {
         let variable = |name| self.0.first_of(&[name]);
         let authority = variable("AZURE_AUTHORITY_HOST").and_then(|host| web_url(&host));
         let authority = authority.map_or_else(|| Url::parse("https://login.microsoftonline.com"), Ok)?;
-        let client = Arc::new(client_off_thread(&authority).await?.clone());
+        let client = Arc::new(client_for(&authority).await?.clone());
         let client_options = ClientOptions { transport: Some(Transport::new(client)), ..ClientOptions::default() };
         let client_id = variable("AZURE_CLIENT_ID");
 
@@ -167,7 +167,7 @@ impl Entra {
             || self.0.has_firmware("chassis_asset_tag", ASSET_TAG);
         if is_in_azure {
             // The machine's own endpoint is never behind a proxy.
-            let client = Arc::new(client_off_thread(&Url::parse("http://localhost")?).await?.clone());
+            let client = Arc::new(client_for(&Url::parse("http://localhost")?).await?.clone());
             let options = ManagedIdentityCredentialOptions {
                 user_assigned_id: client_id.map(UserAssignedId::ClientId),
                 client_options: ClientOptions { transport: Some(Transport::new(client)), ..ClientOptions::default() },

@@ -27,8 +27,7 @@ pub struct Page {
 async fn follow(mut url: Url, rules: &Rules) -> Result<reqwest::Response> {
     const MOST_REDIRECTS: usize = 10;
     for _ in 0..=MOST_REDIRECTS {
-        let target = url.clone();
-        let client = tokio::task::spawn_blocking(move || client_for(&target)).await??;
+        let client = client_for(&url).await?;
         let request = client.get(url).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8").timeout(TIME_LIMIT);
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
         match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {

@@ -32,8 +32,7 @@ pub async fn ask(provider: &dyn Provider, account: &Account, query: &Query, sett
 }
 
 async fn fetch(provider: &dyn Provider, account: &Account, query: &Query, settings: &Settings) -> Result<String> {
-    let url = account.url.clone();
-    let client = tokio::task::spawn_blocking(move || client_for(&url)).await??;
+    let client = client_for(&account.url).await?;
     let request = provider.request(client, account, query, settings).header(ACCEPT, "application/json");
     let unreached = || format!("cannot reach {}", account.url.origin().ascii_serialization());
     let response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreached)?;

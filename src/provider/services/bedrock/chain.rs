@@ -23,7 +23,7 @@ use reqwest::Url;
 use reqwest::header::HeaderName;
 
 use super::{Endpoint, USUAL_REGION};
-use crate::base::http::{body_within, client_off_thread};
+use crate::base::http::{body_within, client_for};
 use crate::provider::account::{Credential, Issuer, Signer, header_value};
 use crate::provider::services::Machine;
 use crate::secrets;
@@ -178,7 +178,7 @@ async fn exchange(request: HttpRequest) -> Result<HttpResponse> {
     *request.timeout_mut() = Some(REQUEST_LIMIT);
     // Only the machine's own services are spoken to without TLS, and a proxy could not reach those.
     let like = if request.url().scheme() == "http" { Url::parse("http://localhost")? } else { request.url().clone() };
-    let response = client_off_thread(&like).await?.execute(request).await?;
+    let response = client_for(&like).await?.execute(request).await?;
     let mut answer = http::Response::new(SdkBody::empty());
     *answer.status_mut() = response.status();
     *answer.headers_mut() = response.headers().clone();
