@@ -267,6 +267,7 @@ pub struct Status {
     pub context_window: u64,
     /// US dollars.
     pub cost: f64,
+    pub is_cost_estimated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -358,6 +358,14 @@ pub struct Cost {
     pub cache_read: f64,
     pub cache_write: f64,
     pub total: f64,
+    /// Whether it rests on another model's prices.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+}
+
+/// What goes before an amount: `$`, or `~$` for an estimate.
+pub fn dollar_sign(is_estimate: bool) -> &'static str {
+    if is_estimate { "~$" } else { "$" }
 }
 
 pub fn now_ms() -> i64 {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::message::dollar_sign;
 use super::text::short_count;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,12 +14,13 @@ pub struct AgentRow {
     pub tokens: u64,
     /// US dollars.
     pub cost: f64,
+    pub is_cost_estimated: bool,
 }
 
 impl AgentRow {
     pub fn facts(&self) -> String {
         let tokens = (self.tokens > 0).then(|| format!("{} tokens", short_count(self.tokens)));
-        let cost = (self.cost > 0.0).then(|| format!("${:.3}", self.cost));
+        let cost = (self.cost > 0.0).then(|| format!("{}{:.3}", dollar_sign(self.is_cost_estimated), self.cost));
         tokens.into_iter().chain(cost).chain([self.activity.replace('\n', " ")]).collect::<Vec<_>>().join(" · ")
     }
 }

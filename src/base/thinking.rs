@@ -22,6 +22,9 @@ pub enum ThinkingLevel {
 
 impl ThinkingLevel {
     pub const NAMES: &[&str] = &["off", "minimal", "low", "medium", "high", "xhigh", "max", "auto"];
+    /// All but `Auto`, from least to most.
+    pub const EFFORTS: [Self; 7] =
+        [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]

@@ -45,7 +45,7 @@ pub fn man() -> Result<ExitCode> {
 pub fn licences() -> Result<ExitCode> {
     let mut text = [
         concat!("# omp\n\n", include_str!("../../LICENSE")),
-        concat!("# The model catalogue\n\n", include_str!("../provider/registry/catalogue.LICENSE")),
+        concat!("# The model catalogue\n\n", include_str!("../provider/registry/catalogue/LICENSE")),
         concat!("# The pixel font\n\n", include_str!("../compaction/snapcompact/8x13.LICENSE")),
         concat!("# The token shapes\n\n", include_str!("../secrets/shapes.LICENSE")),
         "# The grammars for highlighting\n\n",

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::preferences::Preferences;
+use super::prices::Prices;
+use crate::base::thinking::ThinkingLevel;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Api {
@@ -50,6 +53,9 @@ pub struct Model {
     /// Served from this machine or its network, where the first token can take minutes.
     pub local: bool,
     pub prices: Prices,
+    /// The thinking levels that the catalogue knows it to take. Without any, they are inferred from the id.
+    pub listed_levels: Vec<ThinkingLevel>,
+    pub retirement: Option<Retirement>,
     /// The `compat` and `thinking` objects of `models.yml`, which override what the id and host imply.
     pub compat: Value,
     pub thinking: Value,
@@ -65,6 +71,16 @@ impl Model {
         format!("{}/{}", self.provider, self.id)
     }
 
+    /// What to tell whoever chooses a model that has retired.
+    pub fn retirement_warning(&self) -> Option<String> {
+        let Retirement { date, successor, .. } = self.retirement.as_ref().filter(|it| it.has_passed)?;
+        let advice = match successor {
+            Some(id) => format!("Use {}/{id} instead", self.provider),
+            None => "`omp models` lists those in service".into(),
+        };
+        Some(format!("{} was retired on {date}, so requests may fail. {advice}.", self.selector()))
+    }
+
     /// Each word of its key, and of the headers that carry one.
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
         let is_secret =
@@ -74,12 +90,11 @@ impl Model {
     }
 }
 
-/// US dollars for a million tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Prices {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: f64,
-    pub cache_write: f64,
+/// The end of a model's service, which may lie ahead.
+#[derive(Clone, PartialEq)]
+pub struct Retirement {
+    pub date: Date,
+    pub has_passed: bool,
+    /// The id of the model to use instead, which is in service.
+    pub successor: Option<String>,
 }

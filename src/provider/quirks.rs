@@ -139,9 +139,10 @@ impl<'a> Quirks<'a> {
             ReasoningDemand::Never
         };
         let send_effort = match vendor {
-            Xai => id.contains("mini"),
-            Groq => id.contains("gpt-oss"),
-            Mistral => false,
+            // Grok 4.20 came before 4.3, and refuses an effort.
+            Xai if id.contains("4.20") => false,
+            Xai => !model.listed_levels.is_empty() || id.contains("mini") || version(&id, "grok") >= Some((4, 3)),
+            Groq => !model.listed_levels.is_empty() || id.contains("gpt-oss"),
             _ => true,
         };
         let thinking_format = match vendor {

@@ -31,7 +31,7 @@ impl Reasoning {
         if !model.reasoning || model.compat["supportsReasoningParams"] == false {
             return None;
         }
-        let (mode, inferred) = inferred(model);
+        let (mode, inferred) = known(model);
         let mode = match model.thinking["mode"].as_str() {
             Some("budget") => Mode::Budget,
             Some("anthropic-budget-effort") => Mode::BudgetAndEffort,
@@ -58,8 +58,9 @@ impl Reasoning {
             on.clone().filter(|&level| level < wanted).max().or(on.min()).unwrap_or(Auto)
         };
         let takes_none = requires_effort == Some(false)
+            || model.listed_levels.contains(&Off)
             || version(&model.id, "gpt").is_some()
-            || matches!(Vendor::of(model), Vendor::Ollama);
+            || matches!(Vendor::of(model), Vendor::Ollama | Vendor::Mistral | Vendor::Groq | Vendor::Xai);
         Some(Self { mode, level, takes_none })
     }
 
@@ -108,12 +109,23 @@ impl Model {
     }
 }
 
+/// The catalogue's levels where it has them.
+fn known(model: &Model) -> (Mode, &[ThinkingLevel]) {
+    let (mode, levels) = inferred(model);
+    // The older Claude and Gemini models take a budget, whatever efforts a source lists beside it.
+    let takes_budget =
+        mode == Mode::Budget && ["claude", "gemini"].iter().any(|name| version(&model.id, name).is_some());
+    if model.listed_levels.is_empty() || takes_budget { (mode, levels) } else { (Mode::Effort, &model.listed_levels) }
+}
+
 /// What the id implies. An unknown model gets the three levels that every reasoning API takes.
 fn inferred(model: &Model) -> (Mode, &'static [ThinkingLevel]) {
     const BUDGETS: &[ThinkingLevel] = &[Off, Minimal, Low, Medium, High, Xhigh];
     let id = model.id.to_ascii_lowercase();
     let has = |word| id.contains(word);
+    let vendor = Vendor::of(model);
     let levels: &[_] = match (version(&id, "claude"), version(&id, "gpt"), version(&id, "gemini")) {
+        (Some((5.., _)), ..) if has("haiku") => &[Off, Low, Medium, High, Xhigh, Max],
         (Some(claude), ..) if claude >= (5, 5) || has("fable") || has("mythos") => &[Low, Medium, High, Xhigh, Max],
         (Some(claude), ..) if claude >= (4, 7) => &[Off, Low, Medium, High, Xhigh, Max],
         (Some((4, 6)), ..) => &[Off, Low, Medium, High, Max],
@@ -124,17 +136,28 @@ fn inferred(model: &Model) -> (Mode, &'static [ThinkingLevel]) {
         (_, Some((5, 0 | 1)), _) if has("codex") => &[Low, Medium, High],
         (_, Some((5, 1)), _) => &[Off, Low, Medium, High],
         (_, Some((5, _)), _) if has("-pro") => &[Medium, High, Xhigh],
-        (_, Some((5, _)), _) if !has("codex") => &[Off, Low, Medium, High, Xhigh],
-        (_, Some((5.., _)), _) => &[Low, Medium, High, Xhigh],
+        (_, Some((5, ..6)), _) if has("codex") => &[Low, Medium, High, Xhigh],
+        (_, Some((5, ..6)), _) => &[Off, Low, Medium, High, Xhigh],
+        (_, Some((5, _)), _) => &[Off, Low, Medium, High, Xhigh, Max],
+        (_, Some((6, 0)), _) if has("sol") => &[Off, Low, Medium, High, Xhigh, Max],
+        (_, Some((6.., _)), _) if has("luna") || has("terra") => &[Off, Low, Medium, High, Xhigh, Max],
+        (_, Some((6.., _)), _) => &[Low, Medium, High, Xhigh, Max],
 
         (.., Some((..3, _))) if has("pro") => return (Mode::Budget, &BUDGETS[1..]),
         (.., Some((..3, _))) => return (Mode::Budget, &BUDGETS[..5]),
         (.., Some((3, 0))) if has("pro") => &[Low, High],
         (.., Some((3, ..=6))) if has("flash") => &[Minimal, Low, Medium, High],
+        (.., Some((4.., _))) if has("neon") || has("hydrogen") => &[Low, Medium, High, Xhigh],
 
         _ if model.api == Api::Gemini && has("gemma") => &[Minimal, High],
         _ if has("grok") && has("mini") => &[Low, High],
-        _ if Vendor::of(model) == Vendor::DeepSeek => &[Off, High, Max],
+        _ if version(&id, "grok") == Some((4, 3)) => &[Off, Low, Medium, High, Xhigh],
+        _ if version(&id, "grok") > Some((4, 3)) => &[Low, Medium, High, Xhigh],
+        _ if vendor == Vendor::DeepSeek && has("flash") => &[Off, Low, High, Max],
+        _ if vendor == Vendor::DeepSeek => &[Off, High, Max],
+        _ if vendor == Vendor::Mistral && has("large") => &[Low, Medium, High],
+        _ if vendor == Vendor::Mistral && (has("medium") || has("small")) => &[Off, High],
+        _ if vendor == Vendor::Mistral => &[Low, High, Max],
         _ if model.api == Api::Gemini || has("gemini") || has("gpt-oss") || is_o_series(&id) => &[Low, Medium, High],
         _ => &[Off, Low, Medium, High],
     };
@@ -165,7 +188,11 @@ mod tests {
             (Api::Messages, "claude-fable-5-1", Max, Mode::Effort, Max),
             (Api::Responses, "gpt-5", Off, Mode::Effort, Minimal),
             (Api::Responses, "gpt-5.2", Minimal, Mode::Effort, Low),
-            (Api::Responses, "gpt-6.3-astra", Max, Mode::Effort, Xhigh),
+            (Api::Responses, "gpt-6.3-astra", Max, Mode::Effort, Max),
+            (Api::Responses, "gpt-5.5", Max, Mode::Effort, Xhigh),
+            (Api::Responses, "gpt-7-luna", Off, Mode::Effort, Off),
+            (Api::Messages, "claude-haiku-6", Off, Mode::Effort, Off),
+            (Api::Chat, "grok-5", Off, Mode::Effort, Low),
             (Api::Responses, "o3", Off, Mode::Effort, Low),
             (Api::Gemini, "gemini-2.5-pro", Off, Mode::Budget, Minimal),
             (Api::Gemini, "gemini-3-pro-preview", Medium, Mode::Effort, Low),
@@ -176,6 +203,16 @@ mod tests {
             let reasoning = Reasoning::of(&model(api, id), wanted).unwrap();
             assert_eq!((reasoning.mode, reasoning.level), (mode, level), "{id}");
         }
+    }
+
+    #[test]
+    fn the_catalogue_overrides_the_id_but_not_a_budget() {
+        let sent = |id| {
+            let model = Model { listed_levels: vec![Low, Max], ..model(Api::Messages, id) };
+            Reasoning::of(&model, High).map(|reasoning| (reasoning.mode, reasoning.level))
+        };
+        assert_eq!(sent("MiniMax-M4"), Some((Mode::Effort, Low)));
+        assert_eq!(sent("claude-opus-4-5"), Some((Mode::Budget, High)));
     }
 
     #[test]

@@ -100,7 +100,8 @@ impl Recorder {
         let (status, preamble_tokens) = self.shown.lock().expect("never poisoned").clone();
         let session = self.session();
         let (context_tokens, cost) = (session.context().tokens(preamble_tokens), session.context().cost);
-        self.events.send(Event::Status(Status { context_tokens, cost, ..status }));
+        let is_cost_estimated = session.context().is_cost_estimated;
+        self.events.send(Event::Status(Status { context_tokens, cost, is_cost_estimated, ..status }));
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Context {
     pub compaction: Option<Arc<Compaction>>,
     /// US dollars spent on the branch.
     pub cost: f64,
+    /// Whether part of it rests on estimated prices.
+    pub is_cost_estimated: bool,
     /// Why a request last failed to extend the one before it.
     pub last_break: Option<&'static str>,
     /// While this stays the same, messages have only been added.
@@ -32,6 +34,7 @@ impl Context {
             Entry::Message(message) => {
                 if let Some(reply) = message.as_reply() {
                     self.cost += reply.usage.cost.total;
+                    self.is_cost_estimated |= reply.usage.cost.estimated;
                     if reply.usage.prompt() > 0 && !reply.failed() {
                         self.measured = Some((self.messages.len() + 1, reply.usage.prompt() + reply.usage.output));
                     }
@@ -56,7 +59,10 @@ impl Context {
                 repair.apply(&mut self.messages);
                 self.rewritten("a repair that the provider demanded");
             }
-            Entry::Aside(aside) => self.cost += aside.cost,
+            Entry::Aside(aside) => {
+                self.cost += aside.cost;
+                self.is_cost_estimated |= aside.reply.is_some_and(|reply| reply.usage.cost.estimated);
+            }
             Entry::Model(_) if !self.messages.is_empty() => self.last_break = Some("a change of model"),
             Entry::Model(_) | Entry::Thinking(_) | Entry::Title(_) | Entry::Label { .. } | Entry::Custom { .. } => {}
             Entry::Checkpoint(_) | Entry::Undo(_) | Entry::Overview(_) => {}

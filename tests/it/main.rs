@@ -3,6 +3,7 @@
 mod acp;
 mod agent;
 mod approvals;
+mod catalogue;
 mod compaction;
 mod computer;
 mod config;

@@ -79,15 +79,15 @@ fn a_hosted_model_is_found_by_part_of_its_name_or_used_unlisted() {
     let (home, server) = (Home::new(), answering());
     let variables = [("ANTHROPIC_API_KEY", "key"), ("ANTHROPIC_BASE_URL", &server.url())];
     for (typed, id) in [
-        ("Sonnet", "claude-sonnet-5-5"),
-        ("anthropic/opus 4.5", "claude-opus-4-5"),
+        ("Sonnet", "claude-sonnet-5-6"),
+        ("anthropic/opus 4.8", "claude-opus-4-8"),
         ("claude-opus-9", "claude-opus-9"),
         ("anthropic/brand-new", "brand-new"),
     ] {
         ask(&home, &variables, typed).succeeds();
         assert_eq!(last(&server).model(), id);
     }
-    ask(&home, &variables, "sonet").fails_with("Did you mean anthropic/claude-sonnet-5-5");
+    ask(&home, &variables, "sonet").fails_with("Did you mean anthropic/claude-sonnet-5-6");
 }
 
 #[test]
@@ -172,9 +172,9 @@ fn what_the_file_leaves_out_is_inherited() {
         let model = models.iter().find(|model| model["selector"] == selector).expect(selector);
         json!([model["contextWindow"], model["maxTokens"], model["cost"]["input"], model["cost"]["output"]])
     };
-    assert_eq!(figures("groq/openai/gpt-oss-120b"), json!([9000, 4500, 0.15, 7.0]));
+    assert_eq!(figures("groq/openai/gpt-oss-120b"), json!([9000, 4500, 0.33, 7.0]));
     assert_eq!(figures("gateway/claude-haiku-4-5"), json!([200_000, 64_000, 1.0, 5.0]));
-    assert_eq!(figures("gateway/claude-opus-9"), json!([1_000_000, 128_000, 0.0, 0.0]));
+    assert_eq!(figures("gateway/claude-opus-9"), json!([1_000_000, 128_000, 4.0, 20.0]));
     assert_eq!(figures("gateway/3.10"), json!([128_000, 16_384, 0.0, 0.0]));
     assert_eq!(figures("copy/m"), json!([4000, 2000, 0.0, 0.0]));
 }

@@ -10,6 +10,7 @@ use super::keys::Action;
 use super::layout::{Lines, Size, cells, clip};
 use super::theme::Ink;
 use crate::base::event::{Delivery, Status};
+use crate::base::message::dollar_sign;
 use crate::base::report::AgentRow;
 use crate::base::text::{head, short_count};
 
@@ -109,8 +110,10 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
             status.approval.map(|mode| Ink::Warning.span(mode)),
             folder.map(|folder| Ink::Dim.span(format!("{}{branch}", folder.display()))),
             used.map(|used| context_ink.span(format!("{used}% of {}", short_count(status.context_window)))),
-            (status.cost > 0.0)
-                .then(|| Ink::Dim.span(format!("${:.*}", if status.cost < 0.1 { 3 } else { 2 }, status.cost))),
+            (status.cost > 0.0).then(|| {
+                let decimals = if status.cost < 0.1 { 3 } else { 2 };
+                Ink::Dim.span(format!("{}{:.decimals$}", dollar_sign(status.is_cost_estimated), status.cost))
+            }),
         ];
         let mut line = Ink::Dim.line(format!("  {model}"));
         line.extend(parts.into_iter().flatten().flat_map(|part| [Ink::Dim.span(" · "), part]));

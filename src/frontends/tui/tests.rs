@@ -43,6 +43,7 @@ impl Rig {
             context_tokens: 24_000,
             context_window: 200_000,
             cost: 0.42,
+            is_cost_estimated: false,
             approval: None,
         };
         let (sender, ops) = mpsc::unbounded_channel();

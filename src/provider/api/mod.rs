@@ -198,6 +198,9 @@ fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
         (Vendor::Xai, _) => fields.extend(plan.cache_key().map(|key| ("x-grok-conv-id", key.into()))),
         _ => {}
     }
+    if let Some(name) = model.compat["sessionHeader"].as_str() {
+        fields.push((name, plan.request.session_id.into()));
+    }
     fields.extend(model.headers.iter().map(|(name, value)| (name.as_str(), value.trim().into())));
 
     let mut headers = HeaderMap::new();

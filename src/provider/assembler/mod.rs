@@ -12,7 +12,7 @@ use super::Model;
 use super::fault::Fault;
 use super::quirks::Vendor;
 use crate::base::event::Delta;
-use crate::base::message::{Arguments, Block, Cost, Reply, StopReason, ToolCall, Usage, now_ms};
+use crate::base::message::{Arguments, Block, Reply, StopReason, ToolCall, Usage, now_ms};
 use crate::dialect::json;
 
 /// Starts the ids that we make up for calls that came without a usable one.
@@ -310,19 +310,7 @@ fn arguments(text: &str, ending: Option<Ending>) -> Result<Arguments, String> {
     }
 }
 
-/// A cost that the provider has stated stands, since a router's price depends on the route.
 pub fn priced(usage: Usage, model: &Model) -> Usage {
-    let prices = model.prices;
-    let dollars = |tokens: u64, price: f64| tokens as f64 * price / 1e6;
-    let mut cost = Cost {
-        input: dollars(usage.input, prices.input),
-        output: dollars(usage.output, prices.output),
-        cache_read: dollars(usage.cache_read, prices.cache_read),
-        cache_write: dollars(usage.cache_write, prices.cache_write),
-        total: usage.cost.total,
-    };
-    if cost.total <= 0.0 {
-        cost.total = cost.input + cost.output + cost.cache_read + cost.cache_write;
-    }
+    let cost = model.prices.cost_of(&usage);
     Usage { total_tokens: usage.input + usage.output + usage.cache_read + usage.cache_write, cost, ..usage }
 }

@@ -20,7 +20,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://api.anthropic.com",
         key_variables: &["ANTHROPIC_API_KEY"],
         url_variable: "ANTHROPIC_BASE_URL",
-        default: "claude-opus-5-5",
+        default: "claude-opus-5-6",
     },
     Hosted {
         id: "openai",
@@ -36,7 +36,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://generativelanguage.googleapis.com/v1beta",
         key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         url_variable: "GOOGLE_GEMINI_BASE_URL",
-        default: "gemini-4-argon",
+        default: "gemini-4-carbon",
     },
     Hosted {
         id: "xai",
@@ -60,7 +60,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://api.mistral.ai/v1",
         key_variables: &["MISTRAL_API_KEY"],
         url_variable: "MISTRAL_BASE_URL",
-        default: "mistral-medium-latest",
+        default: "mistral-large-latest",
     },
     Hosted {
         id: "openrouter",
@@ -68,7 +68,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://openrouter.ai/api/v1",
         key_variables: &["OPENROUTER_API_KEY"],
         url_variable: "OPENROUTER_BASE_URL",
-        default: "anthropic/claude-opus-5",
+        default: "anthropic/claude-opus-5.6",
     },
     Hosted {
         id: "groq",

@@ -4,6 +4,7 @@ use globset::GlobBuilder;
 
 use super::Registry;
 use super::naming::{best_match, split_level};
+use super::preset_sources::Standing;
 use super::source::Source;
 use crate::provider::Model;
 
@@ -15,23 +16,56 @@ impl Registry {
         }
         let mut enabled: Vec<Model> = Vec::new();
         for pattern in self.enabled.iter().flat_map(|entry| self.names_in(entry)) {
-            for model in matching(pattern, &models) {
+            for model in self.allowed_by(pattern, &models) {
                 if !enabled.contains(&model) {
                     enabled.push(model);
                 }
             }
         }
+        // One that has retired is the last choice for a default.
+        enabled.sort_by_key(|model| model.retirement_warning().is_some());
         enabled
+    }
+
+    fn allowed_by(&self, pattern: &str, models: &[Model]) -> Vec<Model> {
+        let (name, _) = split_level(pattern);
+        let provider =
+            name.split_once('/').and_then(|(provider, id)| Some((self.source(&provider.to_lowercase())?, id)));
+        let is_listed = models.iter().any(|model| model.id == name || model.selector() == name);
+        // The name of a retired model must not come to allow another that it is a part of.
+        let withdrawn = match provider {
+            _ if is_listed || is_glob(name) => None,
+            Some((source, id)) => source.withdrawn(id).filter(|_| self.is_usable(source)),
+            None => self.withdrawn(name),
+        };
+        if let Some(model) = withdrawn {
+            return vec![model];
+        }
+        let mut allowed = matching(pattern, models);
+        if provider.is_some() || allowed.iter().all(|model| self.standing_of(&model.provider).is_none()) {
+            return allowed;
+        }
+        // A preset neither takes a name from another provider, nor is let in by a variable that has other uses.
+        let others = models.iter().filter(|model| self.standing_of(&model.provider).is_none());
+        let of_others = matching(pattern, &others.cloned().collect::<Vec<_>>());
+        if !of_others.is_empty() && !is_glob(name) {
+            return of_others;
+        }
+        allowed.retain(|model| self.standing_of(&model.provider) != Some(Standing::SharedKey));
+        allowed
     }
 
     pub fn is_enabled(&self, model: &Model) -> bool {
         if self.enabled.is_empty() {
             return true;
         }
-        let usable = self.sources.iter().filter(|source| self.is_usable(source));
-        let rivals = usable.flat_map(Source::listed).chain([model.clone()]).collect();
+        let rivals = self.usable_sources().flat_map(Source::listed).chain([model.clone()]).collect();
         self.enabled_among(rivals).iter().any(|enabled| enabled.selector() == model.selector())
     }
+}
+
+fn is_glob(name: &str) -> bool {
+    name.contains(['*', '?', '['])
 }
 
 /// A pattern takes every model that fits it, and a name the one that it would select.
@@ -41,7 +75,7 @@ fn matching(pattern: &str, models: &[Model]) -> Vec<Model> {
     if let Some(model) = models.iter().find(is_named) {
         return vec![model.clone()];
     }
-    if name.contains(['*', '?', '[']) {
+    if is_glob(name) {
         let Ok(glob) = GlobBuilder::new(name).case_insensitive(true).build() else { return Vec::new() };
         let glob = glob.compile_matcher();
         return models

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
-use serde::de::{Error, Unexpected, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use serde_yaml::Value as Yaml;
@@ -82,6 +83,7 @@ pub struct ModelSpec {
     pub base_url: Option<String>,
     pub reasoning: Option<bool>,
     pub input: Option<Vec<String>>,
+    #[serde(deserialize_with = "cost")]
     pub cost: Option<Cost>,
     #[serde(default, deserialize_with = "number")]
     pub context_window: Option<NonZeroU64>,
@@ -93,7 +95,7 @@ pub struct ModelSpec {
     pub remote_compaction: Option<Map<String, Value>>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "prices, such as `input: 3`")]
 pub struct Cost {
     #[serde(default, deserialize_with = "number")]
@@ -104,6 +106,46 @@ pub struct Cost {
     pub cache_read: Option<f64>,
     #[serde(default, deserialize_with = "number")]
     pub cache_write: Option<f64>,
+    pub long_context: Option<Box<Cost>>,
+    /// Of `longContext`: the size of prompt above which it applies, or at which.
+    #[serde(default, deserialize_with = "number")]
+    pub input_threshold: Option<NonZeroU64>,
+    #[serde(default)]
+    pub input_threshold_inclusive: bool,
+}
+
+/// Prices, or `0` for a model that is free.
+fn cost<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Cost>, D::Error> {
+    struct Prices;
+
+    impl<'de> Visitor<'de> for Prices {
+        type Value = Option<Cost>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("prices, such as `input: 3`, or 0")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
+            let cost = Cost::deserialize(MapAccessDeserializer::new(fields))?;
+            if cost.long_context.as_ref().is_some_and(|long| long.input_threshold.is_none()) {
+                return Err(A::Error::custom("`longContext` needs an `inputThreshold`"));
+            }
+            Ok(Some(cost))
+        }
+
+        fn visit_u64<E: Error>(self, number: u64) -> Result<Self::Value, E> {
+            match number {
+                0 => Ok(Some(Cost { input: Some(0.0), output: Some(0.0), ..Cost::default() })),
+                _ => Err(E::invalid_value(Unexpected::Unsigned(number), &self)),
+            }
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+    }
+
+    deserializer.deserialize_any(Prices)
 }
 
 /// A number, which may be in quotes or have `_` between its digits.

@@ -7,6 +7,7 @@ use futures::future::join_all;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{StatusCode, Url};
 
+use super::preset_sources::Standing;
 use super::source::{Key, Source};
 use super::{Commands, Registry};
 use crate::base::http::client_for;
@@ -49,7 +50,7 @@ impl Registry {
             };
             Provider { id: source.id.clone(), base_url: source.base_url.clone(), access }
         };
-        let mut providers = join_all(self.sources.iter().map(describe)).await;
+        let mut providers = join_all(self.sources.iter().chain(self.presets(Standing::NoKey)).map(describe)).await;
         providers.sort_by_key(|provider| !matches!(provider.access, Access::Open(1..)));
         providers
     }
@@ -63,7 +64,7 @@ impl Registry {
     /// Tries a key on one request that costs nothing.
     pub async fn check(&self, provider: &str, key: &str) -> Verdict {
         let status = async {
-            let source = self.sources.iter().find(|source| source.id == provider).context("it is not known")?;
+            let source = self.source(provider).context("it is not known")?;
             let mut access = source.model("", None);
             source.authorize(&mut access, Some(key), Some(&self.dirs.home)).await?;
             ask(&access).await

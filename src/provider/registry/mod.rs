@@ -8,23 +8,30 @@ mod file;
 mod inherited;
 mod login;
 mod naming;
+mod preset_sources;
+mod presets;
+mod refresh;
 mod select;
 mod source;
 mod stored;
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
 use serde_json::{Map, Value};
 
 use self::builtin::{ENGINES, HOSTED};
+use self::catalogue::Catalogue;
 use self::discovery::Kind;
 pub use self::file::unused_keys;
 pub use self::inherited::Inherited;
 pub use self::login::{Access, Provider, Verdict};
 pub use self::naming::mentions;
+use self::preset_sources::PresetSources;
+use self::presets::Preset;
+pub use self::refresh::Refreshed;
 pub use self::select::ROLES;
 use self::source::Source;
 pub use self::stored::StoredKeys;
@@ -39,6 +46,7 @@ use crate::secrets::Variables;
 pub struct Registry {
     /// In order of preference: hosted providers, those of `models.yml`, local servers.
     sources: Vec<Source>,
+    presets: PresetSources,
     /// Providers that are known but cannot be used, each with the reason.
     unusable: Vec<(String, String)>,
     roles: BTreeMap<String, String>,
@@ -118,18 +126,21 @@ impl Registry {
                 None => specs.push((id.clone(), spec)),
             }
         }
-        for id in HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id)) {
+        let preferred = settings.get(keys::PROVIDER_ORDER);
+        let disabled = settings.get(keys::DISABLED_PROVIDERS);
+        let named_presets = preferred.iter().chain(&disabled).filter_map(|name| Preset::named(&name.to_lowercase()));
+        let built_in = HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id));
+        for id in built_in.chain(named_presets.map(|preset| preset.hosted.id)) {
             if !specs.iter().any(|(written, _)| written == id) {
                 specs.push((id.into(), Default::default()));
             }
         }
         specs.sort_by_key(|(id, _)| HOSTED.iter().position(|hosted| hosted.id == id).unwrap_or(usize::MAX));
-        let preferred = settings.get(keys::PROVIDER_ORDER);
         specs.sort_by_key(|(id, _)| {
             preferred.iter().position(|name| name.eq_ignore_ascii_case(id)).unwrap_or(usize::MAX)
         });
 
-        let disabled = settings.get(keys::DISABLED_PROVIDERS);
+        let catalogue = Arc::new(Catalogue::of(dirs));
         let (mut sources, mut unusable) = (Vec::new(), Vec::new());
         for (id, spec) in specs {
             spec.api_key.iter().for_each(|written| variables.remember_key(written.trim()));
@@ -138,7 +149,7 @@ impl Registry {
                 unusable.push((id, reason));
                 continue;
             }
-            match Source::new(&id, spec, &variables, stored.get(&id)) {
+            match Source::new(&id, spec, &variables, stored.get(&id), &catalogue) {
                 Ok(source) => sources.push(source),
                 Err(error) => {
                     let reason = format!("The provider {id} is left out: {error}");
@@ -147,8 +158,11 @@ impl Registry {
                 }
             }
         }
+        let taken = sources.iter().map(|source| &*source.id).chain(unusable.iter().map(|(id, _)| &**id));
+        let presets = PresetSources::new(&taken.collect::<Vec<_>>(), variables, stored, catalogue);
         let registry = Self {
             sources,
+            presets,
             unusable,
             roles: settings.get(keys::MODEL_ROLES),
             enabled: settings.get(keys::ENABLED_MODELS),
@@ -181,19 +195,31 @@ impl Registry {
 
     /// The allowed models that have a key or need none, for listing: their keys and headers are not resolved.
     pub async fn available(&self) -> Vec<Model> {
-        self.enabled_among(self.usable().await)
+        self.enabled_among(self.models_of_all(self.usable_sources()).await)
     }
 
+    /// Leaves out the presets, which are a last resort.
     async fn usable(&self) -> Vec<Model> {
-        let sources = self.sources.iter().filter(|source| self.is_usable(source));
+        self.models_of_all(self.sources.iter().filter(|source| self.is_usable(source))).await
+    }
+
+    async fn models_of_all(&self, sources: impl Iterator<Item = &Source>) -> Vec<Model> {
         join_all(sources.map(async |source| self.models_of(source, Commands::Skip).await.0)).await.concat()
     }
 
     /// The usable models that are known without asking a server, and the roles.
     pub fn known_names(&self) -> Vec<String> {
-        let models = self.sources.iter().filter(|source| self.is_usable(source)).flat_map(Source::listed);
-        let models = self.enabled_among(models.collect()).into_iter();
-        models.map(|model| model.selector()).chain(self.roles.keys().map(|role| format!("@{role}"))).collect()
+        let mut names = Vec::new();
+        if self.enabled.is_empty() {
+            for source in self.usable_sources() {
+                names.extend(source.listed_ids().map(|id| format!("{}/{id}", source.id)));
+            }
+        } else {
+            let models = self.enabled_among(self.usable_sources().flat_map(Source::listed).collect());
+            names.extend(models.iter().map(Model::selector));
+        }
+        names.extend(self.roles.keys().map(|role| format!("@{role}")));
+        names
     }
 
     /// Asks a local server again, since it may have restarted, or only now loaded the model, with another window.

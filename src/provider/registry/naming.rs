@@ -10,9 +10,84 @@ fn bare(id: &str) -> &str {
     id.rsplit('/').next().unwrap_or(id)
 }
 
-/// People write `opus-4.5`, `Opus 4.5` and `opus-4-5` for the same thing.
+/// People write `opus-4.5`, `Opus 4.5` and `opus-4-5` for the same thing, and Fireworks writes `4p5`.
 fn normalize(text: &str) -> String {
-    text.to_lowercase().replace(['.', '_', ' '], "-")
+    let text = text.to_lowercase();
+    let is_digit = |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_digit);
+    let is_point = |at: usize| is_digit(at.checked_sub(1)) && is_digit(Some(at + 1));
+    let separates = |at, c| matches!(c, '.' | '_' | ' ') || (c == 'p' && is_point(at));
+    text.char_indices().map(|(at, c)| if separates(at, c) { '-' } else { c }).collect()
+}
+
+/// An id without what clouds and gateways add to it: `claude-opus-4-5` for `claude-opus-4-5@20251101`, for
+/// `anthropic/claude-opus-4.5`, and for an ARN that ends in `/us.anthropic.claude-opus-4-5-20251101-v1:0`.
+pub fn canonical(id: &str) -> String {
+    let lowercase = bare(id).to_lowercase();
+    let whole = lowercase.split(['@', '[']).next().unwrap_or_default();
+    let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    // Regions and vendors come first, as in `us.anthropic.` and `databricks-`.
+    let mut name = whole;
+    while let Some((prefix, rest)) = name.split_once('.')
+        && !has_digit(prefix)
+        && rest.starts_with(char::is_alphabetic)
+    {
+        name = rest;
+    }
+    if name.len() < whole.len() || name.contains("claude") {
+        name = without_revision(name);
+    }
+    if let Some(start) = ["-claude-", "-gpt-", "-gemini-"].iter().find_map(|brand| name.find(brand))
+        && !has_digit(&name[..start])
+    {
+        name = &name[start + 1..];
+    }
+    let name = normalize(name.trim_end_matches(":latest").trim_end_matches("-latest"));
+    without_date(&name).into()
+}
+
+/// Without Bedrock's `-v1`, `-v1:0` or `-v1:0:200k`.
+fn without_revision(name: &str) -> &str {
+    let is_revision = |end: &str| end.split(':').next().is_some_and(|number| number.parse::<u8>().is_ok());
+    name.rsplit_once("-v")
+        .filter(|(start, end)| is_revision(end) && start.contains('-'))
+        .map_or(name, |(start, _)| start)
+}
+
+/// Without a final `-20251101` or `-2025-11-01`.
+fn without_date(name: &str) -> &str {
+    let is_date = |end: &str| end.len() >= 6 && end.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    let start = name.match_indices("-20").map(|(at, _)| at).find(|at| is_date(&name[at + 3..]));
+    &name[..start.unwrap_or(name.len())]
+}
+
+/// The first letters of a canonical id: `qwen` for `qwen3-32b`.
+pub fn brand(name: &str) -> &str {
+    name.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default()
+}
+
+/// The built-in provider that makes the model.
+pub fn maker(id: &str) -> Option<&'static str> {
+    match brand(&canonical(id)) {
+        "claude" => Some("anthropic"),
+        "gpt" | "o" | "chatgpt" => Some("openai"),
+        "gemini" | "gemma" => Some("google"),
+        "grok" => Some("xai"),
+        "deepseek" => Some("deepseek"),
+        "mistral" | "ministral" | "codestral" | "devstral" | "magistral" | "pixtral" => Some("mistral"),
+        _ => None,
+    }
+}
+
+/// Whether its weights are secret, so that any server that offers it must be a gateway to a paid service.
+pub fn is_proprietary(id: &str) -> bool {
+    let name = canonical(id);
+    let starts_with_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+    match brand(&name) {
+        "claude" | "gemini" | "grok" | "chatgpt" => true,
+        "gpt" => name.strip_prefix("gpt-").is_some_and(starts_with_digit),
+        "o" => starts_with_digit(&name[1..]),
+        _ => false,
+    }
 }
 
 /// The words without digits: `claude opus` for `claude-opus-4-5-20251101`.
@@ -45,6 +120,16 @@ pub fn best_match<'a>(typed: &str, models: &'a [Model]) -> Option<&'a Model> {
         Some(((closeness, provider, Reverse(version(&model.id)), model.id.len()), model))
     });
     ranked.min_by(|(one, _), (other, _)| one.cmp(other)).map(|(_, model)| model)
+}
+
+/// The newest of `models` in the family of `id`, or else of its brand.
+pub fn newest_relative<'a>(id: &str, models: &'a [Model]) -> Option<&'a Model> {
+    let name = canonical(id);
+    let named = models.iter().map(|model| (canonical(&model.id), model));
+    let relatives = named.filter(|(other, _)| brand(other) == brand(&name));
+    let best = relatives
+        .max_by_key(|(other, model)| (family(other) == family(&name), version(other), Reverse(model.id.len())));
+    best.map(|(_, model)| model)
 }
 
 /// Lower is closer.
@@ -108,6 +193,27 @@ mod tests {
             ("8b", "c/qwen3:8b"),
         ] {
             assert_eq!(best_match(typed, &models()).map(Model::selector).as_deref(), Some(meant), "{typed}");
+        }
+    }
+
+    #[test]
+    fn an_id_is_known_however_a_host_writes_it() {
+        for (id, name) in [
+            ("us.anthropic.claude-opus-5-5", "claude-opus-5-5"),
+            ("us-gov.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5"),
+            ("anthropic.claude-3-haiku-20240307-v1:0:200k", "claude-3-haiku"),
+            ("arn:aws:bedrock:us-east-1:123:inference-profile/global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6"),
+            ("claude-opus-4-5@20251101", "claude-opus-4-5"),
+            ("anthropic/Claude-Opus-5.5[1m]", "claude-opus-5-5"),
+            ("databricks-claude-sonnet-5", "claude-sonnet-5"),
+            ("openai.gpt-6.2-sol", "gpt-6-2-sol"),
+            ("gpt-4o-2024-08-06", "gpt-4o"),
+            ("accounts/fireworks/models/glm-5p3", "glm-5-3"),
+            ("deepseek-v3", "deepseek-v3"),
+            ("openai/gpt-oss-20b", "gpt-oss-20b"),
+            ("qwen3.5-27b-claude-4.6-distilled", "qwen3-5-27b-claude-4-6-distilled"),
+        ] {
+            assert_eq!(canonical(id), name);
         }
     }
 

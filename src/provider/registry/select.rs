@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::naming::{best_match, split_level, suggestions};
+use super::catalogue::Likeness;
+use super::naming::{best_match, maker, newest_relative, split_level, suggestions};
+use super::preset_sources::Standing;
 use super::source::Source;
-use super::{Commands, Registry, Selection, catalogue};
+use super::{Commands, Registry, Selection};
 use crate::base::thinking::ThinkingLevel;
 use crate::provider::Model;
 
@@ -111,7 +113,7 @@ impl Registry {
         };
         model.preferences = self.preferences.clone();
         model.vision &= !self.preferences.blocks_images;
-        let source = self.sources.iter().find(|source| source.id == model.provider).expect("models come from sources");
+        let source = self.source(&model.provider).expect("models come from sources");
         self.given_key_owner.get_or_init(|| source.id.clone());
         let key = self.given_key_for(source).or_else(|| self.inherited_key_for(source));
         source.authorize(&mut model, key, Some(&self.dirs.home)).await?;
@@ -147,17 +149,20 @@ impl Registry {
             });
         }
         let usable = || self.sources.iter().filter(|source| self.is_usable(source));
-        if let Some(model) = usable().find_map(default_model) {
+        if let Some(model) = usable().find_map(Source::default_model) {
             return Ok(model);
         }
-        if let Some(model) = self.available().await.into_iter().next() {
+        if let Some(model) = self.usable().await.into_iter().next() {
             return Ok(model);
         }
         // A provider that is set up but for its key, or whose key takes a command, beats general advice.
-        if let Some(model) = self.sources.iter().filter(|source| !source.declared.is_empty()).find_map(default_model) {
+        if let Some(model) =
+            self.sources.iter().filter(|source| !source.declared.is_empty()).find_map(Source::default_model)
+        {
             return Ok(model);
         }
-        if let Some(source) = self.sources.iter().find(|source| source.is_custom()) {
+        let custom = self.sources.iter().find(|source| source.is_custom());
+        if let Some(source) = custom.or_else(|| self.presets(Standing::OwnKey).next()) {
             return Ok(self.find_in(source, "").await?.model);
         }
         ensure!(
@@ -183,16 +188,29 @@ impl Registry {
             return Ok(Selection { thinking, ..self.find_in(source, "").await? });
         }
         let mut models = self.usable().await;
-        if let Some(selection) = exact(name, &models).or_else(|| fuzzy(name, &models)) {
+        let withdrawn = || Some(Selection { model: self.withdrawn(stem)?, thinking });
+        if let Some(selection) = exact(name, &models).or_else(withdrawn).or_else(|| fuzzy(name, &models)) {
             return Ok(selection);
         }
+        let of_presets = self.models_of_all(self.presets(Standing::OwnKey)).await;
+        if let Some(selection) = exact(name, &of_presets).or_else(|| fuzzy(name, &of_presets)) {
+            return Ok(selection);
+        }
+        models.extend(of_presets);
         // Choosing one of these says which key is missing.
         let locked: Vec<_> = keyless.into_iter().flat_map(Source::listed).collect();
+        let (provider, id) = stem.split_once('/').unwrap_or((stem, ""));
+        if let Some(source) = self.preset_named(provider, Standing::NoKey)?
+            && (source.known(id).is_some() || locked.iter().all(|model| model.id != stem))
+        {
+            return Ok(Selection { thinking, ..self.find_in(source, id).await? });
+        }
         if let Some(selection) = exact(name, &locked).or_else(|| fuzzy(name, &locked)) {
             return Ok(selection);
         }
-        if let Some(relative) = catalogue::relative(stem).filter(|_| !stem.contains(['/', ':', ' ']))
-            && let Ok(Some(source)) = self.source_named(relative.provider)
+        if let Some(maker) = maker(stem).filter(|_| !stem.contains(['/', ':', ' ']))
+            && self.presets.catalogue.nearest(&[maker], stem, Likeness::Family, |_| true).is_some()
+            && let Ok(Some(source)) = self.source_named(maker)
         {
             return Ok(Selection { model: source.model(stem, None), thinking });
         }
@@ -203,19 +221,36 @@ impl Registry {
         Err(unknown(name, &models))
     }
 
+    /// The model of this name that a usable provider no longer lists.
+    pub(super) fn withdrawn(&self, name: &str) -> Option<Model> {
+        let usable = self.sources.iter().filter(|source| self.is_usable(source));
+        // With a vendor before it, the name is a gateway's id, which another provider's model must not answer to.
+        let is_own = |source: &&Source| !name.contains('/') || source.known(name).is_some();
+        usable.filter(is_own).find_map(|source| source.withdrawn(name))
+    }
+
+    /// A preset without a key of its own does not count, since gateways' ids begin with such names as `minimax/`.
     fn source_named(&self, name: &str) -> Result<Option<&Source>> {
         let source = self.sources.iter().find(|source| source.id.eq_ignore_ascii_case(name));
         match self.unusable.iter().find(|(id, _)| source.is_none() && id.eq_ignore_ascii_case(name)) {
             Some((_, reason)) => bail!(reason.clone()),
-            None => Ok(source),
+            None if source.is_some() => Ok(source),
+            None => self.preset_named(name, Standing::OwnKey),
         }
     }
 
     /// An empty `name` stands for the provider's default model.
     async fn find_in(&self, source: &Source, name: &str) -> Result<Selection> {
         let (stem, thinking) = split_level(name);
-        if let Some(model) = default_model(source).filter(|_| stem.is_empty()) {
+        if stem.is_empty()
+            && let Some(model) = self.default_of(source).await
+        {
             return Ok(Selection { model, thinking });
+        }
+        for (id, thinking) in [(name, None), (stem, thinking)] {
+            if let Some(model) = source.known(id) {
+                return Ok(Selection { model, thinking });
+            }
         }
         if let Some(selection) = exact(name, &source.listed()) {
             return Ok(selection);
@@ -224,7 +259,8 @@ impl Registry {
         if let Some(model) = models.first().filter(|_| stem.is_empty()) {
             return Ok(Selection { model: model.clone(), thinking });
         }
-        if let Some(selection) = exact(name, &models).or_else(|| fuzzy(name, &models)) {
+        let withdrawn = || Some(Selection { model: source.withdrawn(stem)?, thinking });
+        if let Some(selection) = exact(name, &models).or_else(withdrawn).or_else(|| fuzzy(name, &models)) {
             return Ok(selection);
         }
         // Providers release models faster than any catalogue is updated.
@@ -235,15 +271,21 @@ impl Registry {
         ensure!(!models.is_empty(), "{} at {} has no models. Load or download one", source.id, source.base_url);
         Err(unknown(&format!("{}/{name}", source.id), &models))
     }
+
+    /// The default of a provider that has no rows in the catalogue is checked against its own list.
+    async fn default_of(&self, source: &Source) -> Option<Model> {
+        let default = source.default_model()?;
+        if source.discovery.is_none() || source.known(&default.id).is_some() {
+            return Some(default);
+        }
+        let (models, _) = self.models_of(source, Commands::Run).await;
+        let listed = models.iter().find(|model| model.id == default.id);
+        Some(listed.or_else(|| newest_relative(&default.id, &models)).or(models.first()).cloned().unwrap_or(default))
+    }
 }
 
 fn entries(pattern: &str) -> impl Iterator<Item = &str> {
     pattern.split(',').map(str::trim).filter(|entry| !entry.is_empty())
-}
-
-fn default_model(source: &Source) -> Option<Model> {
-    let id = source.declared.first().map(|spec| &*spec.id).or(source.hosted.map(|hosted| hosted.default))?;
-    Some(source.model(id, None))
 }
 
 /// The whole name is tried first, since an id can itself end in `:high`.

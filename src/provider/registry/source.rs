@@ -1,9 +1,12 @@
-//! One provider: what is built in and what `models.yml` says of it, and the models made from that.
+//! One provider: what is built in and what `models.yml` says of it.
+
+mod models;
+mod pricing;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::num::NonZeroU64;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::Url;
@@ -11,17 +14,14 @@ use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
 use super::builtin::{ENGINES, HOSTED, Hosted};
-use super::catalogue::{self, Entry};
+use super::catalogue::Catalogue;
 use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
+use super::presets::Preset;
 use crate::base::http::web_url;
-use crate::provider::quirks::merge;
 use crate::provider::{Api, Model};
 use crate::secrets;
 use crate::secrets::{Secret, Variables};
-
-const DEFAULT_WINDOW: u64 = 128_000;
-const DEFAULT_MAX_TOKENS: u64 = 16_384;
 
 pub enum Key {
     NotNeeded,
@@ -39,6 +39,7 @@ pub struct Source {
     pub is_key_fixed: bool,
     pub discovery: Option<Discovery>,
     pub declared: Vec<ModelSpec>,
+    catalogue: Arc<Catalogue>,
     api: Api,
     auth_header: bool,
     headers: BTreeMap<String, String>,
@@ -50,8 +51,17 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(id: &str, spec: ProviderSpec, variables: &Variables, stored: Option<&String>) -> Result<Self> {
-        let hosted = HOSTED.iter().find(|hosted| hosted.id == id);
+    pub fn new(
+        id: &str,
+        spec: ProviderSpec,
+        variables: &Variables,
+        stored: Option<&String>,
+        catalogue: &Arc<Catalogue>,
+    ) -> Result<Self> {
+        let (hosted, spec) = match Preset::behind(id, &spec) {
+            Some(preset) => (Some(&preset.hosted), preset.fill(spec, variables)),
+            None => (HOSTED.iter().find(|hosted| hosted.id == id), spec),
+        };
         let engine = ENGINES.iter().find(|engine| engine.id == id);
         let api =
             spec.api.as_deref().map(parse_api).transpose()?.or(hosted.map(|hosted| hosted.api)).unwrap_or_default();
@@ -111,6 +121,7 @@ impl Source {
             is_key_fixed,
             discovery,
             declared,
+            catalogue: catalogue.clone(),
             api,
             auth_header: spec.auth_header,
             headers,
@@ -127,71 +138,6 @@ impl Source {
 
     pub fn is_custom(&self) -> bool {
         self.hosted.is_none() && ENGINES.iter().all(|engine| engine.id != self.id)
-    }
-
-    /// The models that are known without asking a server.
-    pub fn listed(&self) -> Vec<Model> {
-        let bundled = self.hosted.into_iter().flat_map(|hosted| catalogue::of_provider(hosted.id));
-        let bundled = bundled.filter(|entry| self.declaration(entry.id).is_none());
-        let declared = self.declared.iter().map(|spec| self.model(&spec.id, None));
-        declared.chain(bundled.map(|entry| self.build(entry.id, Some(entry), None))).collect()
-    }
-
-    fn declaration(&self, id: &str) -> Option<&ModelSpec> {
-        self.declared.iter().find(|spec| spec.id == id)
-    }
-
-    /// Whether the user has set this model's window, which then wins over what a server says.
-    pub fn pins_window(&self, id: &str) -> bool {
-        self.declaration(id).into_iter().chain(self.overrides.get(id)).any(|spec| spec.context_window.is_some())
-    }
-
-    /// The model with this id, whether or not anything lists it. `reported` is what its server says of it.
-    pub fn model(&self, id: &str, reported: Option<&ModelSpec>) -> Model {
-        // Another host's or another version's price would be a guess.
-        let unpriced = |entry| Entry { name: "", prices: Default::default(), ..entry };
-        let listed =
-            catalogue::find(&self.id, id).map(|entry| if reported.is_some() { unpriced(entry) } else { entry });
-        let entry = listed.or_else(|| {
-            // OpenRouter's models have nothing in common with its default.
-            let flagship = || {
-                self.hosted
-                    .filter(|hosted| hosted.api != Api::Chat)
-                    .and_then(|hosted| catalogue::find(hosted.id, hosted.default))
-            };
-            catalogue::relative(id).or_else(flagship).map(unpriced)
-        });
-        self.build(id, entry, reported)
-    }
-
-    fn build(&self, id: &str, entry: Option<Entry>, reported: Option<&ModelSpec>) -> Model {
-        let mut model = Model {
-            provider: self.id.clone(),
-            id: id.into(),
-            name: entry.map(|entry| entry.name).filter(|name| !name.is_empty()).unwrap_or(id).into(),
-            api: self.api,
-            base_url: self.base_url.clone(),
-            headers: self.headers.clone(),
-            context_window: entry.map_or(DEFAULT_WINDOW, |entry| entry.window),
-            reasoning: entry.is_some_and(|entry| entry.reasoning),
-            vision: entry.is_some_and(|entry| entry.vision),
-            prices: entry.map(|entry| entry.prices).unwrap_or_default(),
-            ..Model::default()
-        };
-        let (mut compat, mut remote_compaction) = (self.compat.clone(), self.remote_compaction.clone());
-        let mut max_tokens = None;
-        for spec in [reported, self.declaration(id), self.overrides.get(id)].into_iter().flatten() {
-            apply(spec, &mut model);
-            merge(&mut compat, spec.compat.iter().flatten());
-            merge(&mut remote_compaction, spec.remote_compaction.iter().flatten());
-            max_tokens = spec.max_tokens.or(max_tokens);
-        }
-        let inherited =
-            entry.map_or(DEFAULT_MAX_TOKENS, |entry| entry.max_tokens).min(model.context_window.div_ceil(2));
-        model.max_tokens = max_tokens.map_or(inherited, NonZeroU64::get);
-        model.local = Url::parse(&model.base_url).is_ok_and(|url| is_local(&url));
-        (model.compat, model.remote_compaction) = (compat.into(), remote_compaction.into());
-        model
     }
 
     /// Gives `model` its key and the values of its headers. Commands run in `folder`, or not at all without one.
@@ -227,32 +173,6 @@ impl Source {
             set_header(&mut model.headers, "Authorization", format!("Bearer {key}"));
         }
         Ok(())
-    }
-}
-
-fn apply(spec: &ModelSpec, model: &mut Model) {
-    fn set<T>(field: &mut T, value: Option<T>) {
-        if let Some(value) = value {
-            *field = value;
-        }
-    }
-    set(&mut model.name, spec.name.clone());
-    set(&mut model.api, spec.api.as_deref().and_then(|api| parse_api(api).ok()));
-    set(&mut model.base_url, spec.base_url.clone());
-    set(&mut model.reasoning, spec.reasoning);
-    set(
-        &mut model.vision,
-        spec.input.as_ref().map(|kinds| kinds.iter().any(|kind| kind.eq_ignore_ascii_case("image"))),
-    );
-    set(&mut model.context_window, spec.context_window.map(NonZeroU64::get));
-    set(&mut model.thinking, spec.thinking.clone());
-    let (cost, prices) = (spec.cost.unwrap_or_default(), &mut model.prices);
-    set(&mut prices.input, cost.input);
-    set(&mut prices.output, cost.output);
-    set(&mut prices.cache_read, cost.cache_read);
-    set(&mut prices.cache_write, cost.cache_write);
-    for (name, value) in spec.headers.iter().flatten() {
-        set_header(&mut model.headers, name, value.clone());
     }
 }
 

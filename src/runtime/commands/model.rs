@@ -6,6 +6,7 @@ use futures::future::join_all;
 use super::{login, panel, settings};
 use crate::base::dialog::Choice;
 use crate::base::event::Level;
+use crate::base::message::dollar_sign;
 use crate::base::text::short_count;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::keys;
@@ -53,7 +54,8 @@ pub(super) async fn pick(host: &Host, title: &str, models: &[Model], current: Op
         let own = roles.iter().filter(|(_, selection)| selection.model.selector() == model.selector());
         let mut facts: Vec<_> = own.map(|(role, _)| format!("@{role}")).collect();
         if model.prices.output > 0.0 {
-            facts.push(format!("${} in, ${} out", model.prices.input, model.prices.output));
+            let sign = dollar_sign(model.prices.is_estimate);
+            facts.push(format!("{sign}{} in, {sign}{} out", model.prices.input, model.prices.output));
         }
         facts.push(format!("{} tokens", short_count(model.context_window)));
         Choice::new(model.selector(), facts.join(" · "))

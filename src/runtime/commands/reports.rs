@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::panel;
 use crate::base::event::Event;
-use crate::base::message::Usage;
+use crate::base::message::{Usage, dollar_sign};
 use crate::base::text::short_count;
 use crate::runtime::recorder::Recorder;
 use crate::runtime::{Flow, Runtime};
@@ -18,6 +18,7 @@ struct Tally {
     cached: u64,
     output: u64,
     cost: f64,
+    is_estimate: bool,
 }
 
 impl Tally {
@@ -27,12 +28,21 @@ impl Tally {
         self.cached += usage.cache_read;
         self.output += usage.output;
         self.cost += usage.cost.total;
+        self.is_estimate |= usage.cost.estimated;
     }
 
     fn row(&self, name: &str) -> Vec<String> {
         let hits = (self.cached * 100).checked_div(self.input).map_or("-".into(), |share| format!("{share}%"));
         let [input, cached, output] = [self.input, self.cached, self.output].map(short_count);
-        vec![name.into(), self.requests.to_string(), input, cached, hits, output, format!("${:.4}", self.cost)]
+        vec![
+            name.into(),
+            self.requests.to_string(),
+            input,
+            cached,
+            hits,
+            output,
+            format!("{}{:.4}", dollar_sign(self.is_estimate), self.cost),
+        ]
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::BUSY;
 use crate::base::event::{Event, Level, Mode};
 use crate::base::message::Message;
+use crate::base::message::dollar_sign;
 use crate::base::text::short_count;
 use crate::runtime::{Flow, Runtime, file_of};
 use crate::session::{Entry, Kind, Title};
@@ -136,7 +137,7 @@ pub async fn describe(runtime: &mut Runtime) -> Result<Flow> {
         ("Began", Some(header.timestamp.clone())),
         ("Messages", Some(format!("{prompts} yours, {replies} from the model, {results} from tools"))),
         ("Context", Some(format!("{} tokens", short_count(tokens)))),
-        ("Cost", Some(format!("${:.2}", session.context().cost))),
+        ("Cost", Some(format!("{}{:.2}", dollar_sign(session.context().is_cost_estimated), session.context().cost))),
     ];
     let text: String = facts.into_iter().filter_map(|(name, fact)| Some(format!("{name:9}{}\n", fact?))).collect();
     if !options.interactive {

@@ -73,6 +73,7 @@ fn describe(model: &Model) -> Value {
     json!({
         "provider": model.provider, "id": model.id, "name": model.name, "api": model.api, "baseUrl": model.base_url,
         "reasoning": model.reasoning, "input": input, "cost": model.prices,
+        "costEstimated": model.prices.is_estimate,
         "contextWindow": model.context_window, "maxTokens": model.max_tokens,
     })
 }

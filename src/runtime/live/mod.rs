@@ -306,6 +306,11 @@ impl Live {
         self.recorder.change_model(&model, thinking);
         self.member.uses(&model, thinking);
         self.warn_of_unsent(&model, thinking);
+        if let Some(news) = model.retirement_warning()
+            && self.setup().is_none_or(|before| before.model.selector() != model.selector())
+        {
+            self.host.events.notice(Level::Warning, news);
+        }
         let toolbox = self.toolbox(&model);
         self.manual.describe(&toolbox);
         let system = self.system();

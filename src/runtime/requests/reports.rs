@@ -21,7 +21,8 @@ pub fn model(model: &Model) -> Value {
     json!({
         "id": model.id, "name": model.name, "api": model.api, "provider": model.provider, "baseUrl": model.base_url,
         "reasoning": model.reasoning, "input": if model.vision { &["text", "image"][..] } else { &["text"] },
-        "cost": model.prices, "contextWindow": model.context_window, "maxTokens": model.max_tokens,
+        "cost": model.prices, "costEstimated": model.prices.is_estimate,
+        "contextWindow": model.context_window, "maxTokens": model.max_tokens,
         "thinkingLevels": model.thinking_levels(),
     })
 }
@@ -87,6 +88,7 @@ pub fn statistics(live: &Live) -> Value {
             "total": sum.prompt() + sum.output,
         },
         "cost": session.context().cost,
+        "costEstimated": session.context().is_cost_estimated,
         "contextUsage": usage,
     })
 }

@@ -119,6 +119,7 @@ impl Child {
             activity: activity.clone(),
             tokens: usage.prompt() + usage.output,
             cost: usage.cost.total,
+            is_cost_estimated: usage.cost.estimated,
         }
     }
 
@@ -333,7 +334,11 @@ impl Child {
             Event::MaintenanceStart(_) => "compacting".into(),
             Event::ToolStart(call) => doing(&call),
             // It counts summaries and replies that were set aside too.
-            Event::Status(status) => return progress.receipt.usage.cost.total = status.cost,
+            Event::Status(status) => {
+                progress.receipt.usage.cost.total = status.cost;
+                progress.receipt.usage.cost.estimated = status.is_cost_estimated;
+                return;
+            }
             Event::Message(message) => return progress.follow(&message),
             _ => return,
         };

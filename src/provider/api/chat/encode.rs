@@ -43,6 +43,8 @@ fn add_reasoning(options: &mut Value, plan: &Plan) {
     }
     let is_on = reasoning.is_on();
     let effort = plan.effort();
+    // Beside a switch, an effort goes only to a model that is known to take one.
+    let is_graded = !request.model.listed_levels.is_empty();
     match quirks.thinking_format {
         "openrouter" => {
             options["reasoning"] =
@@ -50,9 +52,13 @@ fn add_reasoning(options: &mut Value, plan: &Plan) {
         }
         "zai" => {
             options["thinking"] = json!({"type": if is_on { "enabled" } else { "disabled" }});
-            options["reasoning_effort"] = effort.filter(|_| is_on && quirks.vendor == Vendor::DeepSeek).into();
+            options["reasoning_effort"] =
+                effort.filter(|_| is_on && (is_graded || quirks.vendor == Vendor::DeepSeek)).into();
         }
-        "qwen" => options["enable_thinking"] = is_on.into(),
+        "qwen" => {
+            options["enable_thinking"] = is_on.into();
+            options["reasoning_effort"] = effort.filter(|_| is_on && is_graded).into();
+        }
         "qwen-chat-template" => {
             options["chat_template_kwargs"] = json!({"enable_thinking": is_on});
             if let Some(effort) = effort.filter(|_| request.model.id.contains("gpt-oss")) {

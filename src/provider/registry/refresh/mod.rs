@@ -1,0 +1,211 @@
+//! `omp models refresh`: asking models.dev and the providers, and storing what they say.
+
+mod models_dev;
+mod provider_list;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::join_all;
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
+
+use super::Registry;
+use super::builtin::HOSTED;
+use super::catalogue::{Catalogue, Entry, Likeness, Revision};
+use super::naming::{canonical, maker};
+use super::preset_sources::Standing;
+use super::presets::{PRESETS, Preset};
+use super::source::Source;
+use crate::base::http::{body_within, client_for, web_url};
+use crate::provider::Model;
+use crate::provider::api::access_headers;
+use crate::provider::prices::Prices;
+
+const MODELS_DEV: &str = "https://models.dev/api.json";
+const MODELS_DEV_VARIABLE: &str = "OMP_MODELS_DEV_URL";
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const ANSWER_LIMIT: usize = 32 << 20;
+/// Of one provider, from one source.
+const MOST_MODELS: usize = 3000;
+const MOST_PAGES: usize = 20;
+/// These have no list at `models` under their address, or none of ids that can be called.
+const NOT_ASKED: [&str; 6] =
+    ["amazon-bedrock", "azure", "google-vertex", "openai-codex", "opencode-go", "opencode-zen"];
+
+/// What came of asking one source.
+pub struct Refreshed {
+    pub source: String,
+    /// How many models it told of.
+    pub outcome: Result<usize>,
+}
+
+impl Registry {
+    /// Updates the user's copy of the catalogue, which the next registry to be loaded uses. A source that fails changes
+    /// nothing.
+    pub async fn refresh(&self) -> Result<Vec<Refreshed>> {
+        let has_list = |source: &&Source| {
+            source.hosted.is_some() && source.discovery.is_none() && !NOT_ASKED.contains(&source.id.as_str())
+        };
+        let sources = self.sources.iter().filter(|source| self.is_usable(source));
+        let sources: Vec<_> = sources.chain(self.presets(Standing::OwnKey)).filter(has_list).collect();
+        let lists = join_all(sources.iter().map(|source| self.ask_provider(source)));
+        let (published, lists) = tokio::join!(self.ask_models_dev(), lists);
+
+        let catalogue = &*self.presets.catalogue;
+        let mut revision = catalogue.revision();
+        let outcome = published.map(|entries| add_published(&mut revision, catalogue, entries));
+        let mut report = vec![Refreshed { source: "models.dev".into(), outcome }];
+        // A provider knows its own models best, so it has the last word.
+        for (source, list) in sources.into_iter().zip(lists) {
+            let outcome = list.map(|entries| add_listed(&mut revision, catalogue, &source.id, entries));
+            report.push(Refreshed { source: source.id.clone(), outcome });
+        }
+        if report.iter().any(|refreshed| refreshed.outcome.is_ok()) {
+            revision.save()?;
+        }
+        Ok(report)
+    }
+
+    /// Why the rows of an earlier refresh are not used.
+    pub fn catalogue_fault(&self) -> Option<&anyhow::Error> {
+        self.presets.catalogue.fault()
+    }
+
+    async fn ask_models_dev(&self) -> Result<Vec<Entry>> {
+        let address = self.presets.variables.get(MODELS_DEV_VARIABLE).unwrap_or_else(|| MODELS_DEV.into());
+        let url = web_url(&address).with_context(|| format!("{MODELS_DEV_VARIABLE} is not an http(s) address"))?;
+        let providers = HOSTED.iter().chain(PRESETS.iter().map(|preset| &preset.hosted)).map(|hosted| hosted.id);
+        models_dev::parse(&fetch(url, HeaderMap::new()).await?, providers)
+    }
+
+    async fn ask_provider(&self, source: &Source) -> Result<Vec<Entry>> {
+        let (access, headers) = self.authorized(source).await?;
+        let mut entries = Vec::new();
+        let mut cursor = None;
+        for _ in 0..MOST_PAGES {
+            let answer = fetch(provider_list::url(&access, cursor.as_deref())?, headers.clone()).await?;
+            let page: Value = serde_json::from_slice(&answer).ok().context("the answer is not JSON")?;
+            entries.extend(provider_list::parse(&source.id, &page)?);
+            ensure!(entries.len() <= MOST_MODELS, "it lists more than {MOST_MODELS} models");
+            cursor = provider_list::next_cursor(&page);
+            if cursor.is_none() {
+                break;
+            }
+        }
+        ensure!(cursor.is_none(), "its list has more than {MOST_PAGES} pages");
+        ensure!(!entries.is_empty(), "it lists no model");
+        Ok(entries)
+    }
+
+    /// The provider's address and API, and the headers that carry its key.
+    async fn authorized(&self, source: &Source) -> Result<(Model, HeaderMap)> {
+        let mut access = source.model("", None);
+        source.authorize(&mut access, self.inherited_key_for(source), Some(&self.dirs.home)).await?;
+        let mut headers = HeaderMap::new();
+        let own = access.headers.iter().map(|(name, value)| (name.as_str(), value.into()));
+        for (name, value) in access_headers(&access).chain(own) {
+            headers.insert(HeaderName::try_from(name)?, HeaderValue::try_from(&*value)?);
+        }
+        Ok((access, headers))
+    }
+}
+
+async fn fetch(url: Url, headers: HeaderMap) -> Result<Vec<u8>> {
+    let host = url.host_str().unwrap_or_default().to_owned();
+    let answer = async {
+        let response = client_for(&url)?.get(url).headers(headers).timeout(TIME_LIMIT).send().await?;
+        ensure!(response.status().is_success(), "it answered {}", response.status());
+        let body = body_within(ANSWER_LIMIT, response).await?;
+        body.with_context(|| format!("the answer is over {} MiB", ANSWER_LIMIT >> 20))
+    };
+    // The whole address may hold a password.
+    answer.await.map_err(|error: anyhow::Error| anyhow::anyhow!("{host}: {}", error.root_cause()))
+}
+
+fn add_published(revision: &mut Revision, catalogue: &Catalogue, entries: Vec<Entry>) -> usize {
+    let count = entries.len();
+    for entry in entries {
+        match catalogue.get(&entry.provider, &entry.id) {
+            Some(_) => revision.add(entry),
+            None => revision.add(routed(entry, catalogue)),
+        }
+    }
+    count
+}
+
+fn add_listed(revision: &mut Revision, catalogue: &Catalogue, provider: &str, entries: Vec<Entry>) -> usize {
+    let known: HashSet<_> = revision.ids(provider).into_iter().collect();
+    let known_names: HashSet<_> = known.iter().map(|id| canonical(id)).collect();
+    // A list may have only the dated form of an id.
+    let listed: HashSet<_> = entries.iter().map(|entry| canonical(&entry.id)).collect();
+    let count = entries.len();
+    for entry in entries {
+        if known.contains(&entry.id) {
+            revision.add(entry);
+        } else if !known_names.contains(&canonical(&entry.id)) {
+            let providers: Vec<_> = [provider].into_iter().chain(maker(&entry.id)).collect();
+            let least = if entry.window > 0 { Likeness::Family } else { Likeness::Brand };
+            let relative = catalogue.nearest(&providers, &entry.id, least, |entry| entry.window > 0);
+            // A bare id of no known brand is as likely to be a model for speech or pictures.
+            if relative.is_some() || entry.window > 0 {
+                let Entry { reasoning, vision, .. } = relative.filter(|_| provider != "openrouter").unwrap_or_default();
+                revision.add(routed(entry, catalogue).over(Entry { reasoning, vision, ..Entry::default() }));
+            }
+        }
+    }
+    // The presets' lists can be partial, and one that has nothing in common with ours is another server's.
+    let is_complete = Preset::named(provider).is_none() && !listed.is_disjoint(&known_names);
+    for id in &known {
+        let is_listed = listed.contains(&canonical(id));
+        if is_listed || is_complete {
+            revision.set_hidden(provider, id, !is_listed);
+        }
+    }
+    count
+}
+
+/// A new model is spoken to as its provider's nearest one is.
+fn routed(entry: Entry, catalogue: &Catalogue) -> Entry {
+    let relative = catalogue.nearest(&[&entry.provider], &entry.id, Likeness::Brand, |_| true).unwrap_or_default();
+    Entry { api: relative.api, compat: relative.compat, ..entry }
+}
+
+/// The start of a row, unless the id could not be stored or is that of a model for something other than coding.
+fn new_entry(provider: &str, id: &str, name: &Value) -> Option<Entry> {
+    const OTHER_USES: &str = "audio batch computer-use cyber daybreak embed ft: healthcare image live moderation ocr \
+        realtime research robotics safeguard search transcribe tts voice voxtral";
+    let is_plain = (1..=200).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
+    let lowercase = id.to_ascii_lowercase();
+    if !is_plain || OTHER_USES.split_whitespace().any(|word| lowercase.contains(word)) {
+        return None;
+    }
+    let name = name.as_str().unwrap_or_default().chars().filter(|c| !c.is_control()).take(100).collect();
+    Some(Entry { name, ..Entry::new(provider, id) })
+}
+
+/// Zero for anything that is no plausible limit.
+fn tokens(value: &Value) -> u64 {
+    value.as_u64().filter(|count| (256..=100_000_000).contains(count)).unwrap_or(0)
+}
+
+/// From the dollars for a million tokens of input, output, cache reads and cache writes. Zero is often written for
+/// "unknown", and so is a price only for a model that is called free.
+fn prices(id: &str, rates: [Option<f64>; 4]) -> Option<Prices> {
+    let [input, output, cache_read, cache_write] =
+        rates.map(|rate| rate.filter(|rate| (0.0..=10_000.0).contains(rate)));
+    let input = input?;
+    let output = output.filter(|output| *output > 0.0 || id.ends_with("free"))?;
+    let cached = |rate: Option<f64>| rate.filter(|rate| *rate > 0.0).unwrap_or(input);
+    Some(Prices::flat(input, output, cached(cache_read), cached(cache_write)))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn has(list: &Value, word: &str) -> bool {
+    items(list).any(|item| item == word)
+}
