@@ -10,6 +10,7 @@ use crate::base::redirect::open_page;
 use crate::base::text::inert;
 use crate::config::{self, Settings, keys};
 use crate::frontends::stdio::say;
+use crate::provider::registry::Registry;
 use crate::provider::services::{Machine, chatgpt};
 use crate::secrets::Variables;
 
@@ -49,6 +50,8 @@ pub async fn log_in(args: Args, dirs: &Dirs, settings: &Settings) -> Result<()> 
     };
     say(&inert(&sign_in.await.context("Cannot sign in to ChatGPT")?))?;
     let provider = chatgpt::PROVIDER.id;
+    // Plans differ in their models.
+    Registry::load(dirs, settings, None)?.0.refresh_provider(provider).await;
     if settings.get(keys::MODEL_ROLES).contains_key("default") {
         return say(&format!("Use it with `omp --model {provider}`, or choose a default with /model roles."));
     }

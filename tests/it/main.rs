@@ -5,6 +5,7 @@ mod accounts;
 mod acp;
 mod agent;
 mod approvals;
+mod catalogue;
 mod compaction;
 mod computer;
 mod config;

@@ -183,6 +183,20 @@ fn usual_endpoint(model: &Model) -> Result<Url, Fault> {
     Ok(url)
 }
 
+/// The address of something else that the model's API serves, such as `models`.
+pub(super) fn address_of(resource: &str, model: &Model) -> anyhow::Result<Url> {
+    let mut url = Url::parse(model.base_url.trim())?;
+    let base = url.path().trim_end_matches('/');
+    let version = match model.api {
+        Api::Gemini if !is_versioned(base) => "/v1beta",
+        Api::Messages if !is_versioned(base) => "/v1",
+        _ if base.is_empty() => "/v1",
+        _ => "",
+    };
+    url.set_path(&format!("{base}{version}/{resource}"));
+    Ok(url)
+}
+
 /// Where the API takes a key.
 pub(super) fn key_place(api: Api) -> Place {
     match api {
@@ -208,6 +222,9 @@ fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
         }
         (Vendor::Xai, _) => fields.extend(plan.cache_key().map(|key| ("x-grok-conv-id", key.into()))),
         _ => {}
+    }
+    if let Some(name) = model.compat["sessionHeader"].as_str() {
+        fields.push((name, plan.request.session_id.into()));
     }
     let mut headers = header_map(fields, model)?;
     if model.api == Api::Messages && !plan.native().is_empty() {

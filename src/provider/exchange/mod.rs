@@ -7,14 +7,15 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Response, StatusCode};
+use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::Model;
 use super::account::oauth::Denial;
-use super::api::Decoder;
+use super::api::{Decoder, plain_request};
 use super::assembler::Assembler;
+use super::complete::safe_to_show;
 use super::fault::{CHECK_ADDRESS, Fault, Outlook, error_in, gist};
 use super::patience::Timeouts;
 use crate::base::http::proxy::Route;
@@ -57,6 +58,12 @@ pub(super) async fn send(request: reqwest::Request, model: &Model) -> Result<Res
         };
         Err(Fault::new(if is_passing { Outlook::Doubtful } else { Outlook::Lasting }, format!("{error:#}")))
     })
+}
+
+/// Asks the model's provider for something other than a reply, such as its list of models.
+pub(super) async fn get(url: Url, model: &Model) -> anyhow::Result<Response> {
+    let response = async { send(plain_request(Method::GET, url, model)?, model).await };
+    response.await.map_err(|fault| anyhow::Error::msg(safe_to_show(&fault.message, model)))
 }
 
 /// Sends a request as it is, by the provider's route, and logs it.

@@ -1,6 +1,6 @@
 //! Which credentials a provider has, and giving a chosen model its account and address.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -12,7 +12,7 @@ use crate::provider::Model;
 use crate::provider::account::{Account, Cache, Place, header_value};
 use crate::provider::api::key_place;
 use crate::provider::model::is_secret_header;
-use crate::provider::services::Standing;
+use crate::provider::services::{SERVICES, Service, Standing};
 use crate::secrets::{self, Secret};
 
 /// The credentials that are in use, by provider and by the key or command that gives them. `None` is the provider's
@@ -36,24 +36,39 @@ impl Caches {
 impl Registry {
     /// Whether the provider's models may be chosen for the user, as a default or by a part of a name.
     pub(super) fn is_usable(&self, source: &Source) -> bool {
-        match self.standing(source) {
-            Standing::Ready => true,
-            Standing::Ambient => source.is_named(),
-            Standing::Absent => false,
-        }
+        self.standing(source) == Standing::Ready
     }
 
     pub(super) fn standing(&self, source: &Source) -> Standing {
-        if source.has_key() || self.given_key_for(source).is_some() || self.inherited.key(&source.id).is_some() {
-            return Standing::Ready;
-        }
         // A key that `models.yml` names is not replaced by the machine's credentials when it is missing.
         let service = source.service.filter(|_| !source.is_key_fixed);
-        service.map_or(Standing::Absent, |service| service.standing(&source.base_url, &self.machine))
+        let by_key = if source.has_key() { Standing::Ready } else { Standing::Absent };
+        self.standing_with(&source.id, by_key, service, &source.base_url)
     }
 
-    pub(super) fn given_key_for(&self, source: &Source) -> Option<&str> {
-        self.given_key.as_deref().filter(|_| self.given_key_owner.get() == Some(&source.id))
+    /// `by_key` is what the provider's own keys give it.
+    pub(super) fn standing_with(
+        &self,
+        id: &str,
+        by_key: Standing,
+        service: Option<&dyn Service>,
+        url: &str,
+    ) -> Standing {
+        if by_key == Standing::Ready || self.given_key_for(id).or_else(|| self.inherited.key(id)).is_some() {
+            return Standing::Ready;
+        }
+        match by_key.max(service.map_or(Standing::Absent, |service| service.standing(url, &self.machine))) {
+            Standing::Ambient if self.named().contains(&id.to_lowercase()) => Standing::Ready,
+            standing => standing,
+        }
+    }
+
+    pub(super) fn named(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.named.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn given_key_for(&self, provider: &str) -> Option<&str> {
+        self.given_key.as_deref().filter(|_| self.given_key_owner.get().is_some_and(|owner| owner == provider))
     }
 
     /// Makes `model` ready for requests, with `key` in place of the provider's own. No command runs, and no server is
@@ -107,7 +122,7 @@ impl Registry {
     /// The one that omp 18 stored serves a provider that has no other.
     fn key_of(&self, source: &Source, preferred: Option<&str>) -> Option<Secret> {
         let plain = |key: &str| Secret::Plain(key.into());
-        match (preferred.or(self.given_key_for(source)), &source.key) {
+        match (preferred.or(self.given_key_for(&source.id)), &source.key) {
             (Some(key), _) => Some(plain(key)),
             (None, Key::Set(secret)) => Some(secret.clone()),
             (None, Key::Missing(_)) => self.inherited.key(&source.id).map(plain),
@@ -127,7 +142,7 @@ impl Registry {
             |variable| self.inherited.has_sign_in(id) || self.machine.variables.get(variable).is_some();
         let note = unsupported::old_sign_in(id).filter(|old| has_old_sign_in(old.variable));
         let note = note.map(|old| format!(" {}.", old.reason)).unwrap_or_default();
-        let missing = if source.is_optional() && source.service.is_some() { "are no credentials" } else { "is no key" };
+        let missing = if SERVICES.iter().any(|it| it.id == id) { "are no credentials" } else { "is no key" };
         format!("There {missing} for {id}.{note} {advice}")
     }
 }

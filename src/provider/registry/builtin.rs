@@ -2,6 +2,7 @@
 
 use super::discovery::Kind;
 use super::file::ProviderSpec;
+use super::presets::PRESETS;
 use crate::provider::Api;
 use crate::provider::services::anthropic::Anthropic;
 use crate::provider::services::{SERVICES, Service};
@@ -25,7 +26,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://api.anthropic.com",
         key_variables: &["ANTHROPIC_API_KEY"],
         url_variable: "ANTHROPIC_BASE_URL",
-        default: "claude-opus-5-5",
+        default: "claude-opus-5-6",
         service: Some(&Anthropic),
     },
     Hosted {
@@ -43,7 +44,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://generativelanguage.googleapis.com/v1beta",
         key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         url_variable: "GOOGLE_GEMINI_BASE_URL",
-        default: "gemini-4-argon",
+        default: "gemini-4-carbon",
         service: None,
     },
     Hosted {
@@ -70,7 +71,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://api.mistral.ai/v1",
         key_variables: &["MISTRAL_API_KEY"],
         url_variable: "MISTRAL_BASE_URL",
-        default: "mistral-medium-latest",
+        default: "mistral-large-latest",
         service: None,
     },
     Hosted {
@@ -79,7 +80,7 @@ pub const HOSTED: &[Hosted] = &[
         base_url: "https://openrouter.ai/api/v1",
         key_variables: &["OPENROUTER_API_KEY"],
         url_variable: "OPENROUTER_BASE_URL",
-        default: "anthropic/claude-opus-5",
+        default: "anthropic/claude-opus-5.6",
         service: None,
     },
     Hosted {
@@ -93,25 +94,20 @@ pub const HOSTED: &[Hosted] = &[
     },
 ];
 
-/// Every hosted provider that is built in.
-pub fn all_hosted() -> impl Iterator<Item = &'static Hosted> {
-    HOSTED.iter().chain(SERVICES)
+/// The hosted providers that give way to those above and to the user's own servers.
+pub fn optional() -> impl Iterator<Item = &'static Hosted> {
+    SERVICES.into_iter().chain(PRESETS.iter().map(|preset| &preset.hosted))
 }
 
-pub fn is_optional(hosted: &Hosted) -> bool {
-    HOSTED.iter().all(|main| main.id != hosted.id)
-}
-
-/// The built-in provider that an entry of `models.yml` changes. One that describes a server in full is the user's own,
-/// though it may have an optional provider's name.
+/// The provider, other than a preset, that an entry of `models.yml` changes. An entry that describes a server in full is
+/// the user's own, though it may have a service's name.
 pub fn hosted(id: &str, spec: &ProviderSpec) -> Option<&'static Hosted> {
-    let hosted = all_hosted().find(|hosted| hosted.id == id)?;
     let has_plain_api = match &spec.api {
         Some(name) => serde_json::from_value::<Api>(name.trim().to_lowercase().into()).is_ok(),
         None => spec.models.is_some(),
     };
-    let is_own = is_optional(hosted) && spec.base_url.is_some() && has_plain_api;
-    (!is_own).then_some(hosted)
+    let is_own = spec.base_url.is_some() && has_plain_api;
+    HOSTED.iter().chain(SERVICES.into_iter().filter(|_| !is_own)).find(|hosted| hosted.id == id)
 }
 
 pub fn cloud_with_api(name: &str) -> Option<&'static Hosted> {

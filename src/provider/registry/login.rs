@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures::future::join_all;
-use reqwest::{Method, StatusCode, Url};
+use reqwest::StatusCode;
 use tokio::time::timeout;
 
 use super::source::{Key, Source};
 use super::{Commands, Registry};
-use crate::provider::api::{is_versioned, plain_request};
-use crate::provider::complete::safe_to_show;
-use crate::provider::exchange::send;
+use crate::provider::Model;
+use crate::provider::api::address_of;
+use crate::provider::exchange::get;
 use crate::provider::services::{Machine, SignIn, Standing};
-use crate::provider::{Api, Model};
 
 const CHECK_LIMIT: Duration = Duration::from_secs(10);
 
@@ -50,7 +49,7 @@ impl Registry {
         let describe = async |source: &Source| {
             let access = if source.is_key_fixed || matches!(source.key, Key::NotNeeded) {
                 Access::Open(self.models_of(source, Commands::Skip).await.0.len())
-            } else if source.has_key() || self.given_key_for(source).or(self.inherited.key(&source.id)).is_some() {
+            } else if source.has_key() || self.given_key_for(&source.id).or(self.inherited.key(&source.id)).is_some() {
                 Access::HasKey
             } else if self.standing(source) != Standing::Absent {
                 Access::HasSignIn
@@ -60,7 +59,7 @@ impl Registry {
             let sign_in = source.service.map(|service| service.sign_in());
             Provider { id: source.id.clone(), base_url: source.base_url.clone(), access, sign_in }
         };
-        let mut providers = join_all(self.sources.iter().map(describe)).await;
+        let mut providers = join_all(self.sources.iter().chain(self.optional(Standing::Absent)).map(describe)).await;
         providers.sort_by_key(|provider| !matches!(provider.access, Access::Open(1..)));
         providers
     }
@@ -105,8 +104,8 @@ impl Registry {
         self.access(provider, None).await?.1.account.key().await.map(drop)
     }
 
-    async fn access(&self, provider: &str, key: Option<&str>) -> Result<(&Source, Model)> {
-        let source = self.sources.iter().find(|source| source.id == provider).context("it is not known")?;
+    pub(super) async fn access(&self, provider: &str, key: Option<&str>) -> Result<(&Source, Model)> {
+        let source = self.source(provider).context("it is not known")?;
         let id = source.hosted.filter(|_| source.service.is_some()).map_or("", |hosted| hosted.default);
         let mut access = source.model(id, None);
         self.authorize(source, &mut access, key).await?;
@@ -119,24 +118,9 @@ impl Registry {
         if source.service.is_some_and(|service| !service.lists_models()) {
             return Ok(None);
         }
-        let url = probe_url(&access)?;
-        let ask = async { send(plain_request(Method::GET, url, &access)?, &access).await };
-        let response = timeout(CHECK_LIMIT, ask).await.ok().context("no answer came in time")?;
-        Ok(Some(response.map_err(|fault| anyhow!(safe_to_show(&fault.message, &access)))?.status()))
+        // OpenRouter lists its models to anybody.
+        let url = address_of(if provider == "openrouter" { "key" } else { "models" }, &access)?;
+        let response = timeout(CHECK_LIMIT, get(url, &access)).await;
+        Ok(Some(response.ok().context("no answer came in time")??.status()))
     }
-}
-
-fn probe_url(access: &Model) -> Result<Url> {
-    let mut url = Url::parse(access.base_url.trim())?;
-    let base = url.path().trim_end_matches('/');
-    let version = match access.api {
-        Api::Gemini if !is_versioned(base) => "/v1beta",
-        Api::Messages if !is_versioned(base) => "/v1",
-        _ if base.is_empty() => "/v1",
-        _ => "",
-    };
-    // OpenRouter lists its models to anybody.
-    let path = format!("{base}{version}/{}", if access.provider == "openrouter" { "key" } else { "models" });
-    url.set_path(&path);
-    Ok(url)
 }

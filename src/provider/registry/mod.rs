@@ -9,13 +9,16 @@ mod file;
 mod inherited;
 mod login;
 mod naming;
+mod optional;
+mod presets;
+mod refresh;
 mod select;
 mod source;
 mod stored;
 mod unsupported;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::join_all;
@@ -23,18 +26,21 @@ use serde_json::{Map, Value};
 
 use self::authorize::Caches;
 pub use self::builtin::Hosted;
-use self::builtin::{ENGINES, HOSTED, all_hosted};
+use self::builtin::{ENGINES, HOSTED};
+use self::catalogue::Catalogue;
 use self::discovery::Kind;
 pub use self::file::{add_provider, unused_keys};
 pub use self::inherited::Inherited;
 pub use self::login::{Access, Provider, Verdict};
 pub use self::naming::mentions;
+use self::optional::Optional;
+pub use self::refresh::Refreshed;
 pub use self::select::ROLES;
 use self::source::Source;
 pub use self::stored::StoredKeys;
 use super::Model;
 use super::preferences::Preferences;
-use super::services::{Machine, SERVICES, Standing, anthropic};
+use super::services::{Machine, Standing, anthropic};
 use crate::base::dirs::Dirs;
 use crate::base::thinking::ThinkingLevel;
 use crate::config::{Settings, keys};
@@ -44,6 +50,10 @@ use crate::secrets::Variables;
 pub struct Registry {
     /// In order of preference: hosted providers, those of `models.yml`, local servers.
     sources: Vec<Source>,
+    optional: Optional,
+    /// The providers that the user has named: in `models.yml`, in a setting, or by choosing one of their models.
+    named: Mutex<BTreeSet<String>>,
+    catalogue: Arc<Catalogue>,
     /// Providers that are known but cannot be used, each with the reason.
     unusable: Vec<(String, String)>,
     roles: BTreeMap<String, String>,
@@ -112,7 +122,7 @@ impl Registry {
             warnings.push(format!("{error:#}"));
             BTreeMap::new()
         });
-        let key_variables = all_hosted().flat_map(|hosted| hosted.key_variables).chain(&anthropic::TOKEN_VARIABLES);
+        let key_variables = HOSTED.iter().flat_map(|hosted| hosted.key_variables).chain(&anthropic::TOKEN_VARIABLES);
         for name in key_variables.chain(ENGINES.iter().map(|engine| &engine.key_variable)) {
             variables.remember_key(name);
         }
@@ -128,25 +138,27 @@ impl Registry {
                 None => specs.push((id.clone(), spec)),
             }
         }
-        let mut named: Vec<_> = specs.iter().map(|(id, _)| id.clone()).collect();
-        let main = HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id));
-        for id in main.chain(SERVICES.map(|hosted| hosted.id)) {
+        let preferred = settings.get(keys::PROVIDER_ORDER);
+        let disabled = settings.get(keys::DISABLED_PROVIDERS);
+        let roles = settings.get(keys::MODEL_ROLES);
+        let enabled = settings.get(keys::ENABLED_MODELS);
+        let patterns = roles.values().chain(&enabled).chain(&preferred).flat_map(|patterns| patterns.split(','));
+        let named = patterns.filter_map(|pattern| pattern.trim().split(['/', ':']).next());
+        let named = named.chain(specs.iter().map(|(id, _)| &**id)).map(str::to_lowercase).collect();
+
+        let is_placed = |id: &&str| preferred.iter().chain(&disabled).any(|name| name.eq_ignore_ascii_case(id));
+        let built_in = HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id));
+        for id in built_in.chain(builtin::optional().map(|hosted| hosted.id).filter(is_placed)) {
             if !specs.iter().any(|(written, _)| written == id) {
                 specs.push((id.into(), Default::default()));
             }
         }
         specs.sort_by_key(|(id, _)| HOSTED.iter().position(|hosted| hosted.id == id).unwrap_or(usize::MAX));
-        let preferred = settings.get(keys::PROVIDER_ORDER);
         specs.sort_by_key(|(id, _)| {
             preferred.iter().position(|name| name.eq_ignore_ascii_case(id)).unwrap_or(usize::MAX)
         });
 
-        let roles = settings.get(keys::MODEL_ROLES);
-        let enabled = settings.get(keys::ENABLED_MODELS);
-        let patterns = roles.values().chain(&enabled).chain(&preferred).flat_map(|patterns| patterns.split(','));
-        named.extend(patterns.filter_map(|pattern| pattern.trim().split(['/', ':']).next()).map(String::from));
-
-        let disabled = settings.get(keys::DISABLED_PROVIDERS);
+        let catalogue = Arc::new(Catalogue::of(dirs));
         let (mut sources, mut unusable) = (Vec::new(), Vec::new());
         for (id, spec) in specs {
             spec.api_key.iter().for_each(|written| variables.remember_key(written.trim()));
@@ -155,13 +167,8 @@ impl Registry {
                 unusable.push((id, reason));
                 continue;
             }
-            match Source::new(&id, spec, &variables, stored.get(&id)) {
-                Ok(source) => {
-                    if named.iter().any(|name| name.eq_ignore_ascii_case(&id)) {
-                        source.mark_as_named();
-                    }
-                    sources.push(source);
-                }
+            match Source::new(&id, spec, &variables, stored.get(&id), &catalogue) {
+                Ok(source) => sources.push(source),
                 Err(error) => {
                     let reason = format!("The provider {id} is left out: {error}");
                     warnings.push(reason.clone());
@@ -169,8 +176,13 @@ impl Registry {
                 }
             }
         }
+        let taken = sources.iter().map(|source| &*source.id).chain(unusable.iter().map(|(id, _)| &**id));
+        let optional = Optional::new(&taken.collect::<Vec<_>>(), &variables, stored);
         let registry = Self {
             sources,
+            optional,
+            named: Mutex::new(named),
+            catalogue,
             unusable,
             roles,
             enabled,
@@ -198,10 +210,7 @@ impl Registry {
         let (fresh, _) = Self::load_with(&self.machine.dirs, settings, self.given_key.clone(), added)?;
         let left_out = fresh.unusable.iter().filter(|(id, _)| fresh.added.contains_key(id));
         let reasons = left_out.map(|(_, reason)| reason.clone()).collect();
-        let was_named = |source: &&Source| self.sources.iter().any(|old| old.id == source.id && old.is_named());
-        for source in fresh.sources.iter().filter(was_named) {
-            source.mark_as_named();
-        }
+        fresh.named().extend(self.named().iter().cloned());
         Ok((
             Self { given_key_owner: self.given_key_owner.clone(), caches: self.caches.of_commands(), ..fresh },
             reasons,
@@ -215,24 +224,36 @@ impl Registry {
     /// The allowed models that have credentials or need none, for listing: they have no account, and their headers are
     /// not resolved.
     pub async fn available(&self) -> Vec<Model> {
-        self.enabled_among(self.models_from(|source| self.standing(source) != Standing::Absent).await)
+        self.enabled_among(self.models_of_all(self.sources_from(Standing::Ambient)).await)
     }
 
-    /// Those that may be chosen for the user.
+    /// Those of them that may be chosen for the user.
+    async fn allowed(&self) -> Vec<Model> {
+        self.enabled_among(self.models_of_all(self.sources_from(Standing::Ready)).await)
+    }
+
+    /// Leaves out the optional providers, which are a last resort.
     async fn usable(&self) -> Vec<Model> {
-        self.models_from(|source| self.is_usable(source)).await
+        self.models_of_all(self.sources.iter().filter(|source| self.is_usable(source))).await
     }
 
-    async fn models_from(&self, is_wanted: impl Fn(&Source) -> bool) -> Vec<Model> {
-        let sources = self.sources.iter().filter(|source| is_wanted(source));
+    async fn models_of_all(&self, sources: impl Iterator<Item = &Source>) -> Vec<Model> {
         join_all(sources.map(async |source| self.models_of(source, Commands::Skip).await.0)).await.concat()
     }
 
     /// The usable models that are known without asking a server, and the roles.
     pub fn known_names(&self) -> Vec<String> {
-        let models = self.sources.iter().filter(|source| self.is_usable(source)).flat_map(Source::listed);
-        let models = self.enabled_among(models.collect()).into_iter();
-        models.map(|model| model.selector()).chain(self.roles.keys().map(|role| format!("@{role}"))).collect()
+        let mut names = Vec::new();
+        if self.enabled.is_empty() {
+            for source in self.sources_from(Standing::Ambient) {
+                names.extend(source.listed_ids().map(|id| format!("{}/{id}", source.id)));
+            }
+        } else {
+            let models = self.enabled_among(self.sources_from(Standing::Ambient).flat_map(Source::listed).collect());
+            names.extend(models.iter().map(Model::selector));
+        }
+        names.extend(self.roles.keys().map(|role| format!("@{role}")));
+        names
     }
 
     /// Asks a local server again, since it may have restarted, or only now loaded the model, with another window.

@@ -1,26 +1,25 @@
-//! One provider: what is built in and what `models.yml` says of it, and the models made from that.
+//! One provider: what is built in and what `models.yml` says of it.
+
+mod models;
+mod pricing;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Url;
 use serde_json::{Map, Value};
 
 use super::builtin::{self, ENGINES, Hosted};
-use super::catalogue::{self, Entry};
+use super::catalogue::Catalogue;
 use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
+use super::presets::Preset;
 use crate::base::http::web_url;
-use crate::provider::quirks::merge;
 use crate::provider::services::{Service, chatgpt};
 use crate::provider::{Api, Model};
 use crate::secrets::{Secret, Variables};
-
-const DEFAULT_WINDOW: u64 = 128_000;
-const DEFAULT_MAX_TOKENS: u64 = 16_384;
 
 pub enum Key {
     NotNeeded,
@@ -41,8 +40,7 @@ pub struct Source {
     pub service: Option<&'static dyn Service>,
     /// Whether the key also goes into `Authorization`.
     pub auth_header: bool,
-    /// Whether the user has named it: in `models.yml`, in a setting, or by choosing one of its models.
-    named: AtomicBool,
+    catalogue: Arc<Catalogue>,
     api: Api,
     headers: BTreeMap<String, String>,
     compat: Map<String, Value>,
@@ -51,8 +49,17 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(id: &str, spec: ProviderSpec, variables: &Variables, stored: Option<&String>) -> Result<Self> {
-        let hosted = builtin::hosted(id, &spec);
+    pub fn new(
+        id: &str,
+        spec: ProviderSpec,
+        variables: &Variables,
+        stored: Option<&String>,
+        catalogue: &Arc<Catalogue>,
+    ) -> Result<Self> {
+        let (hosted, spec) = match Preset::behind(id, &spec) {
+            Some(preset) => (Some(&preset.hosted), preset.fill(spec, variables)),
+            None => (builtin::hosted(id, &spec), spec),
+        };
         let engine = ENGINES.iter().find(|engine| engine.id == id);
         // A provider of any name can use a cloud's service, by omp 18's name for its API.
         let cloud = spec.api.as_deref().and_then(builtin::cloud_with_api);
@@ -119,10 +126,10 @@ impl Source {
             is_key_fixed,
             discovery,
             declared,
+            catalogue: catalogue.clone(),
             api,
             auth_header: spec.auth_header,
             service,
-            named: AtomicBool::new(false),
             headers: spec.headers.unwrap_or_default(),
             compat: spec.compat.unwrap_or_default(),
             remote_compaction: spec.remote_compaction.unwrap_or_default(),
@@ -134,119 +141,8 @@ impl Source {
         !matches!(self.key, Key::Missing(_))
     }
 
-    /// Whether it is a built-in provider that gives way to the user's own servers until the user names it.
-    pub fn is_optional(&self) -> bool {
-        self.hosted.is_some_and(builtin::is_optional)
-    }
-
-    pub fn is_named(&self) -> bool {
-        self.named.load(Ordering::Relaxed)
-    }
-
-    pub fn mark_as_named(&self) {
-        self.named.store(true, Ordering::Relaxed);
-    }
-
     pub fn is_custom(&self) -> bool {
         self.hosted.is_none() && ENGINES.iter().all(|engine| engine.id != self.id)
-    }
-
-    /// The models that are known without asking a server.
-    pub fn listed(&self) -> Vec<Model> {
-        let bundled = self.hosted.into_iter().flat_map(|hosted| catalogue::of_provider(hosted.id));
-        let bundled = bundled.filter(|entry| self.declaration(entry.id).is_none());
-        let declared = self.declared.iter().map(|spec| self.model(&spec.id, None));
-        declared.chain(bundled.map(|entry| self.build(entry.id, Some(entry), None))).collect()
-    }
-
-    fn declaration(&self, id: &str) -> Option<&ModelSpec> {
-        self.declared.iter().find(|spec| spec.id == id)
-    }
-
-    /// Whether the user has set this model's window, which then wins over what a server says.
-    pub fn pins_window(&self, id: &str) -> bool {
-        self.declaration(id).into_iter().chain(self.overrides.get(id)).any(|spec| spec.context_window.is_some())
-    }
-
-    /// The model with this id, whether or not anything lists it. `reported` is what its server says of it.
-    pub fn model(&self, id: &str, reported: Option<&ModelSpec>) -> Model {
-        // Another host's or another version's price would be a guess.
-        let unpriced = |entry| Entry { name: "", prices: Default::default(), ..entry };
-        let listed =
-            catalogue::find(&self.id, id).map(|entry| if reported.is_some() { unpriced(entry) } else { entry });
-        let entry = listed.or_else(|| {
-            // OpenRouter's models have nothing in common with its default.
-            let flagship = || {
-                self.hosted
-                    .filter(|hosted| hosted.api != Api::Chat)
-                    .and_then(|hosted| catalogue::find(hosted.id, hosted.default))
-            };
-            catalogue::relative(id).or_else(flagship).map(unpriced)
-        });
-        self.build(id, entry, reported)
-    }
-
-    fn build(&self, id: &str, entry: Option<Entry>, reported: Option<&ModelSpec>) -> Model {
-        let mut model = Model {
-            provider: self.id.clone(),
-            id: id.into(),
-            name: entry.map(|entry| entry.name).filter(|name| !name.is_empty()).unwrap_or(id).into(),
-            api: self.api,
-            base_url: self.base_url.clone(),
-            headers: self.headers.clone(),
-            context_window: entry.map_or(DEFAULT_WINDOW, |entry| entry.window),
-            reasoning: entry.is_some_and(|entry| entry.reasoning),
-            vision: entry.is_some_and(|entry| entry.vision),
-            prices: entry.map(|entry| entry.prices).unwrap_or_default(),
-            ..Model::default()
-        };
-        if let Some(service) = self.service {
-            service.describe(&mut model);
-        }
-        let mut compat = model.compat.as_object().cloned().unwrap_or_default();
-        merge(&mut compat, &self.compat);
-        let mut remote_compaction = model.remote_compaction.as_object().cloned().unwrap_or_default();
-        merge(&mut remote_compaction, &self.remote_compaction);
-        let mut max_tokens = None;
-        for spec in [reported, self.declaration(id), self.overrides.get(id)].into_iter().flatten() {
-            apply(spec, &mut model);
-            merge(&mut compat, spec.compat.iter().flatten());
-            merge(&mut remote_compaction, spec.remote_compaction.iter().flatten());
-            max_tokens = spec.max_tokens.or(max_tokens);
-        }
-        let inherited =
-            entry.map_or(DEFAULT_MAX_TOKENS, |entry| entry.max_tokens).min(model.context_window.div_ceil(2));
-        model.max_tokens = max_tokens.map_or(inherited, NonZeroU64::get);
-        model.local = Url::parse(&model.base_url).is_ok_and(|url| is_local(&url));
-        (model.compat, model.remote_compaction) = (compat.into(), remote_compaction.into());
-        model
-    }
-}
-
-fn apply(spec: &ModelSpec, model: &mut Model) {
-    fn set<T>(field: &mut T, value: Option<T>) {
-        if let Some(value) = value {
-            *field = value;
-        }
-    }
-    set(&mut model.name, spec.name.clone());
-    let api = spec.api.as_deref().and_then(|api| parse_api(api, &model.provider).ok().flatten());
-    set(&mut model.api, api);
-    set(&mut model.base_url, spec.base_url.clone());
-    set(&mut model.reasoning, spec.reasoning);
-    set(
-        &mut model.vision,
-        spec.input.as_ref().map(|kinds| kinds.iter().any(|kind| kind.eq_ignore_ascii_case("image"))),
-    );
-    set(&mut model.context_window, spec.context_window.map(NonZeroU64::get));
-    set(&mut model.thinking, spec.thinking.clone());
-    let (cost, prices) = (spec.cost.unwrap_or_default(), &mut model.prices);
-    set(&mut prices.input, cost.input);
-    set(&mut prices.output, cost.output);
-    set(&mut prices.cache_read, cost.cache_read);
-    set(&mut prices.cache_write, cost.cache_write);
-    for (name, value) in spec.headers.iter().flatten() {
-        set_header(&mut model.headers, name, value.clone());
     }
 }
 

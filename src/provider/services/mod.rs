@@ -64,13 +64,14 @@ pub trait Service: Sync {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a provider has by way of credentials, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
+    Absent,
+    /// They are on this machine, perhaps for other work. The provider is listed, and used only once the user names it.
+    Ambient,
     /// The user has set them up for models.
     Ready,
-    /// They are on this machine, perhaps for other work. The provider is used only once the user names it.
-    Ambient,
-    Absent,
 }
 
 #[derive(Clone, Copy)]

@@ -28,7 +28,7 @@ pub const PROVIDER: Hosted = Hosted {
     base_url: "https://aiplatform.googleapis.com",
     key_variables: &["GOOGLE_CLOUD_API_KEY"],
     url_variable: "GOOGLE_VERTEX_BASE_URL",
-    default: "gemini-3.8-flash",
+    default: "gemini-4-carbon",
     service: Some(&Vertex),
 };
 

@@ -86,7 +86,13 @@ impl State {
             {
                 Answer::Json(401, json!({"detail": "Unauthorized"}))
             }
-            ("/v1/models", _) => Answer::Json(200, json!({"models": [{"slug": "gpt-5.5", "visibility": "list"}]})),
+            ("/v1/models", _) => Answer::Json(
+                200,
+                json!({"models": [
+                    {"slug": "gpt-6.1-sol", "visibility": "list"},
+                    {"slug": "gpt-6.2-sol", "visibility": "hide"},
+                ]}),
+            ),
             ("/v1/responses", _) => respond(seen.json()),
             _ => refuse(403, "subscription_sharing_route_not_supported"),
         }
@@ -200,7 +206,7 @@ fn a_first_run_signs_in_through_the_browser_and_then_works() {
     let mut socket = TcpStream::connect(address.authority()).unwrap();
     write!(socket, "GET {}?{} HTTP/1.1\r\n\r\n", address.path(), address.query().unwrap()).unwrap();
     terminal.wait_for("Default model");
-    terminal.enter("", "Model: openai-codex/");
+    terminal.enter("", "Model: openai-codex/gpt-6.1-sol");
     terminal.runs("hello", "Answered");
     assert!(terminal.text().contains("first@example.com") && !terminal.written().contains("zq9x"));
     assert_eq!(home.agent.join("chatgpt.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);

@@ -19,7 +19,7 @@ pub const RUNTIME: Hosted = Hosted {
     base_url: "https://bedrock-runtime.us-east-1.amazonaws.com",
     key_variables: &["AWS_BEARER_TOKEN_BEDROCK"],
     url_variable: "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
-    default: "global.anthropic.claude-opus-5-5",
+    default: "global.anthropic.claude-opus-5-6",
     service: Some(&Endpoint::Runtime),
 };
 

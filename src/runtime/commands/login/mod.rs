@@ -102,6 +102,10 @@ async fn connect(runtime: &mut Runtime, provider: &Provider) -> Result<bool> {
         (Access::Open(_), _) => return choose_model(runtime, id, false).await,
         _ if id == chatgpt::PROVIDER.id => {
             let is_signed_in = browser::sign_in_to_chatgpt(&host).await?;
+            if is_signed_in {
+                // Plans differ in their models.
+                host.registry().refresh_provider(id).await;
+            }
             reconnect(runtime, id).await?;
             is_signed_in
         }
@@ -159,6 +163,10 @@ async fn choose_model(runtime: &mut Runtime, id: &str, is_new: bool) -> Result<b
     let host = runtime.host.clone();
     let mut models = host.registry().available().await;
     models.retain(|model| model.provider == id);
+    let usual = host.registry().select(Some(&format!("{id}/"))).await.ok().map(|usual| usual.model);
+    if models.is_empty() {
+        models.extend(usual.clone());
+    }
     if models.is_empty() {
         let providers = host.registry().providers().await;
         let base_url = providers.iter().find(|provider| provider.id == id).map_or(id, |provider| &provider.base_url);
@@ -167,7 +175,7 @@ async fn choose_model(runtime: &mut Runtime, id: &str, is_new: bool) -> Result<b
         panel::read(&host, id, advice).await;
         return Ok(false);
     }
-    let usual = host.registry().select(Some(&format!("{id}/"))).await.ok().map(|usual| usual.model.selector());
+    let usual = usual.map(|model| model.selector());
     let current = runtime.live.setup().filter(|setup| setup.model.provider == id);
     let suggested = current.map(|setup| setup.model.selector()).or(usual.clone());
     match (model::pick(&host, "Default model", &models, suggested).await, usual) {
