@@ -110,6 +110,10 @@ def reference_command(peers: Path) -> list[str]:
     return [str(modules / ".bin/bun"), str(modules / "@oh-my-pi/pi-coding-agent/dist/cli.js")]
 
 
+def pi_command(peers: Path) -> list[str]:
+    return [str(peers / "node22/bin/node"), str(peers / "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js")]
+
+
 def peer_agents(peers: Path) -> list[Agent]:
     """Each peer by its fastest entry point: native binaries without their npm launchers."""
     modules = peers / "node_modules"
@@ -117,7 +121,7 @@ def peer_agents(peers: Path) -> list[Agent]:
     return [
         omp("omp-18", reference_command(peers)),
         Agent("codex", [str(codex)], ["exec"], configure_codex, lambda c: ("exec_command", {"cmd": c, "login": False})),
-        Agent("pi", [str(modules / ".bin/pi"), "--offline", "--model", "mock/m"], ["-p"], configure_pi, _bash),
+        Agent("pi", [*pi_command(peers), "--offline", "--model", "mock/m"], ["-p"], configure_pi, _bash),
         Agent(
             "opencode",
             [str(modules / "opencode-linux-x64/bin/opencode")],

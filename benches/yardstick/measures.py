@@ -19,6 +19,9 @@ from terminal import Terminal
 
 Figures = dict[str, float]
 LOOP_STEPS = 100
+BILL_STEPS = 300
+CACHE_READ = 0.1  # of the price of plain input
+CACHE_WRITE = 1.25
 SESSION_TURNS = 20_000
 REPOSITORY_FILES = 50_000
 SECTION = "## Step {0}\n\nThe `parser` keeps **state** for item {0}.\n\n- first\n- second\n\n```rust\nfn step_{0}(x: u32) -> u32 {{\n    x + {0}\n}}\n```\n\n"
@@ -79,6 +82,37 @@ def loop(bench: Bench) -> Figures:
     if f"ran-{999 + count}" not in turns[-1].text:
         raise RuntimeError("the commands did not run")
     return {f"shell step in a loop of {count}, ms": (turns[-1].at - turns[0].at) * 1000 / count}
+
+
+def records_command(step: int) -> str:
+    """Prints about 1,000 tokens."""
+    return f"seq -f 'step {step}: record %g was read and found to be in order' 80"
+
+
+def bill(bench: Bench) -> Figures:
+    """What a provider with a prefix cache that never expires would charge for the input of a long run."""
+    count = BILL_STEPS * bench.scale
+    steps = iter(range(count))
+
+    def script(_: Request) -> Reply:
+        step = next(steps, None)
+        return Reply("FINISHED") if step is None else Reply(calls=[bench.agent.shell(records_command(step))])
+
+    bench.answer(script)
+    bench.headless("work")
+    if f"step {count - 1}: record 80" not in bench.turns[-1].text:
+        raise RuntimeError("the commands did not run")
+    cached: set[int] = set()
+    billed = 0.0
+    for request in bench.server.requests:
+        body = request.body
+        prefix = 0
+        for item in [body.get("tools"), body.get("instructions"), *(body.get("messages") or body["input"])]:
+            text = json.dumps(item)
+            prefix = hash((prefix, text))
+            billed += len(text) / 4 * (CACHE_READ if prefix in cached else CACHE_WRITE)
+            cached.add(prefix)
+    return {f"input billed for {count} steps, K tokens": billed / 1000}
 
 
 def write_long_session(path: Path, cwd: Path, turns: int) -> None:
@@ -170,7 +204,7 @@ def repository(bench: Bench) -> Figures:
     return {f"a turn in a repository of {files:,} files, ms": bench.headless("work")[0]}
 
 
-MEASURES = {measure.__name__: measure for measure in (turn, loop, resume, start, floor, stream)}
+MEASURES = {measure.__name__: measure for measure in (turn, loop, bill, resume, start, floor, stream)}
 
 
 @contextmanager

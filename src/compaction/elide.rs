@@ -6,24 +6,27 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::Value;
 
-use crate::base::message::{Message, ToolResult};
+use crate::base::message::{Message, Reply, ToolResult};
 use crate::base::tokens;
 use crate::base::user_words::ASK_TOOL;
 use crate::config::{Settings, keys};
+use crate::dialect::real_call;
 use crate::session::{Artifacts, Context, Cut, Elision, texts};
 
 pub const PLACEHOLDER_TOKENS: u64 = 20;
 /// Below this, a placeholder saves too little to be worth what it hides.
 pub const SMALLEST_BULK: u64 = 50;
 /// Tool output stays while it is among the newest this many tokens of it.
-const PROTECTED_OUTPUT: u64 = 40_000;
-const SMALLEST_BULK_SAVING: u64 = 20_000;
+pub(super) const PROTECTED_OUTPUT: u64 = 40_000;
+pub(super) const SMALLEST_BULK_SAVING: u64 = 20_000;
 /// Rewriting this much of a cached prompt costs little.
 const CHEAP_SUFFIX: u64 = 8000;
 /// Screenshots go in batches, since each removal breaks the cache.
 const MOST_SCREENSHOTS: usize = 10;
 const KEPT_SCREENSHOTS: usize = 3;
+const INSTRUCTION_FILES: [&str; 4] = ["SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 
 /// A piece of one message's text to take out.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +64,26 @@ pub fn is_bulk(message: &Message) -> bool {
         Message::Note(note) => note.kind == "omp.job",
         _ => false,
     }
+}
+
+/// The indexes of the results in which the model read how it is to work. It would not know that it needs them again.
+pub(super) fn instructions_read(messages: &[Arc<Message>]) -> HashSet<usize> {
+    let is_instruction = |path: &str| {
+        ["skill://", "rule://", "omp://tools/"].iter().any(|start| path.starts_with(start))
+            || path.split(['/', '\\', ':']).any(|name| INSTRUCTION_FILES.contains(&name))
+    };
+    let mut calls = HashMap::new();
+    let mut found = HashSet::new();
+    for (index, message) in messages.iter().enumerate() {
+        calls.extend(message.as_reply().into_iter().flat_map(Reply::calls).map(|call| (&call.id, call)));
+        if let Some(result) = message.as_result().filter(|result| result.tool_name == "read")
+            && let Some(call) = calls.get(&result.tool_call_id)
+            && real_call(call).arguments.get("path").and_then(Value::as_str).is_some_and(is_instruction)
+        {
+            found.insert(index);
+        }
+    }
+    found
 }
 
 /// How many messages the model has already answered.
@@ -122,7 +145,8 @@ pub fn cheap(messages: &[Arc<Message>], settings: &Settings, cache_is_cold: bool
 /// The stale regions and, if there is enough of it, old output.
 pub fn stale_and_old(messages: &[Arc<Message>], settings: &Settings) -> Vec<Region> {
     let mut regions = stale(messages, settings);
-    let taken: HashSet<_> = regions.iter().map(|region| region.message).collect();
+    let mut taken = instructions_read(messages);
+    taken.extend(regions.iter().map(|region| region.message));
     let (mut old, mut newer_output, consumed) = (Vec::new(), 0, consumed(messages));
     for (index, message) in
         messages.iter().enumerate().rev().filter(|(index, it)| is_bulk(it) && !taken.contains(index))

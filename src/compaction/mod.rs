@@ -3,6 +3,7 @@
 //! Nothing here writes to the journal. A pass works on a snapshot and ends in entries for its caller to append, so a
 //! pass that fails or is dropped has changed nothing.
 
+pub mod batch;
 pub mod budget;
 pub mod carry;
 pub mod elide;

@@ -76,6 +76,8 @@ settings! {
         COMPACTION_IDLE_TIMEOUT_SECONDS: u64 = "compaction.idleTimeoutSeconds", Int(1, MAX), "300";
         /// Also save each automatic handoff as a Markdown file.
         COMPACTION_HANDOFF_SAVE: bool = "compaction.handoffSaveToDisk", Bool, "false";
+        /// Elide old output long before the window is full, whenever that lowers the bill.
+        COMPACTION_ELIDE_EARLY: bool = "compaction.elideEarly", Bool, "true";
         /// Elide a file's older contents once it has been read again.
         COMPACTION_SUPERSEDE_READS: bool = "compaction.supersedeReads", Bool, "true";
         /// Elide results that said nothing, such as empty searches.
@@ -270,8 +272,11 @@ settings! {
         DISABLED_PROVIDERS: Vec<String> = "disabledProviders", List(&Text), "[]", Guard(Longer);
         /// The most requests at a time to each named provider, from all your sessions together.
         MOST_IN_FLIGHT: BTreeMap<String, u32> = "providers.maxInFlightRequests", Record(&Int(1, 1024)), "{}", Guard(Lower);
-        /// With none, no provider is asked to keep a prompt in its cache.
-        CACHE_RETENTION: String = "providers.cacheRetention", Choice(&["none", "short", "auto"]), r#""auto""#, Guard(Earlier);
+        /// How long providers are asked to cache a prompt. `auto` is `PI_CACHE_RETENTION`, or else short.
+        CACHE_RETENTION: String = "providers.cacheRetention",
+            Choice(&["none", "short", "auto", "long"]), r#""auto""#, Guard(Earlier);
+        /// Renew a short-lived cache during a pause, while that is cheaper than losing it.
+        CACHE_KEEP_ALIVE: bool = "providers.cacheKeepAlive", Bool, "true", Guard(Off);
         /// How OpenRouter routes a model whose name does not say.
         OPENROUTER_VARIANT: String = "providers.openrouterVariant",
             Choice(&["default", "nitro", "floor", "online", "exacto"]), r#""default""#, NeedsTrust;

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::document::{self, Leaf, below};
 use super::keys::{
-    BASH_PATTERNS, CACHE_RETENTION, CONTRACTS_TODOS, DISABLED_PROVIDERS, EDIT_MODE, EDIT_MODEL_VARIANTS,
-    ENABLED_MODELS, ENABLED_PROVIDERS, EXA_ENABLED, GLOB_ENABLED, GREP_ENABLED, SANDBOX_DENY_READ, TABLE,
+    BASH_PATTERNS, CONTRACTS_TODOS, DISABLED_PROVIDERS, EDIT_MODE, EDIT_MODEL_VARIANTS, ENABLED_MODELS,
+    ENABLED_PROVIDERS, EXA_ENABLED, GLOB_ENABLED, GREP_ENABLED, SANDBOX_DENY_READ, TABLE,
 };
 use super::names::{Target, is_omps, misplaced_rule, suggestion};
 use super::project::ProjectValue;
@@ -21,8 +21,7 @@ use crate::base::text::inert;
 
 const OMPS_EDIT_MODES: &[&str] = &["patch", "sloppy"];
 /// Values of omp's that we lack. They are no mistake, and the file may still serve omp.
-const LACKING: [(&str, &[&str]); 3] =
-    [(EDIT_MODE.name, OMPS_EDIT_MODES), (EDIT_MODEL_VARIANTS.name, OMPS_EDIT_MODES), (CACHE_RETENTION.name, &["long"])];
+const LACKING: [(&str, &[&str]); 2] = [(EDIT_MODE.name, OMPS_EDIT_MODES), (EDIT_MODEL_VARIANTS.name, OMPS_EDIT_MODES)];
 /// Other names that omp reads for a setting.
 const ALIASES: [(&str, &str); 4] = [
     ("exa.enableSearch", EXA_ENABLED.name),

@@ -5,6 +5,7 @@
 
 mod api;
 mod assembler;
+mod cache;
 mod complete;
 mod exchange;
 mod fault;
@@ -17,10 +18,13 @@ mod patience;
 mod preferences;
 mod quirks;
 mod reasoning;
+mod refresh;
 pub mod registry;
 
+pub use cache::{Cache, Rates};
 pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};
 pub use patience::Patience;
 pub use preferences::unsent_settings;
 pub use quirks::{ImageLimits, version};
+pub use refresh::Refresh;

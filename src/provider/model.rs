@@ -82,4 +82,13 @@ pub struct Prices {
     pub output: f64,
     pub cache_read: f64,
     pub cache_write: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dearer_from: Option<u64>,
+}
+
+impl Prices {
+    /// The size of prompt, in tokens, from which a dearer tier applies.
+    pub fn dearer_from(&self) -> Option<u64> {
+        self.dearer_from
+    }
 }

@@ -45,6 +45,11 @@ impl Patience {
         }
     }
 
+    /// For a request that is of no use if it comes late.
+    pub(super) fn once(&self) -> Self {
+        Self { retries: 0, ..self.clone() }
+    }
+
     /// The wait before retry number `retry`, counted from 1. Jitter keeps many clients from returning at once.
     pub(super) fn back_off(&self, retry: u32) -> Duration {
         let doubled = self.first_delay.saturating_mul(2u32.saturating_pow(retry - 1));

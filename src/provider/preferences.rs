@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::cache::{Cache, Retention};
 use super::quirks::{Vendor, version};
 use super::reasoning::Reasoning;
 use super::{Api, Model};
@@ -22,7 +23,7 @@ pub struct Preferences {
     /// The sampling settings that are set, by their keys.
     sampling: Vec<(&'static str, Value)>,
     pub blocks_images: bool,
-    pub refuses_cache: bool,
+    pub retention: Retention,
     openrouter_variant: Option<String>,
     most_in_flight: BTreeMap<String, u32>,
     /// Holds a file to lock for each request that may be under way.
@@ -40,11 +41,15 @@ impl Preferences {
         Self {
             sampling,
             blocks_images: settings.get(keys::BLOCK_IMAGES),
-            refuses_cache: settings.get(keys::CACHE_RETENTION) == "none",
+            retention: Retention::of(settings),
             openrouter_variant: Some(settings.get(keys::OPENROUTER_VARIANT)).filter(|variant| variant != "default"),
             most_in_flight: settings.get(keys::MOST_IN_FLIGHT),
             slots: dirs.agent.join("request-slots"),
         }
+    }
+
+    pub(super) fn limits_requests_to(&self, provider: &str) -> bool {
+        self.most_in_flight.contains_key(provider)
     }
 }
 
@@ -89,13 +94,14 @@ fn place_of(setting: &str, model: &Model, is_reasoning: bool) -> Option<&'static
     })
 }
 
-/// Adds the sampling settings and the route to the options of a request.
+/// Adds the sampling settings, the retention and the route to the options of a request.
 pub(super) fn apply(options: &mut Value, model: &Model, is_reasoning: bool) {
     for (setting, value) in &model.preferences.sampling {
         if let Some(place) = place_of(setting, model, is_reasoning) {
             *place.iter().fold(&mut *options, |within, name| &mut within[name]) = value.clone();
         }
     }
+    Cache::of(model).add_options(options, model);
     if let Some(variant) = &model.preferences.openrouter_variant
         && Vendor::of(model) == Vendor::OpenRouter
         && !model.id.contains(':')

@@ -47,7 +47,7 @@ pub(super) async fn complete(host: &Host, recorder: &Recorder, request: Request<
     if reply.usage != Usage::default() {
         host.budget.charge(reply.usage.cost.total);
         let receipt = Reply { content: Vec::new(), ..reply.clone() };
-        recorder.session().stage(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(receipt.into()) }));
+        recorder.session().stage(Entry::Aside(Aside::of(receipt)));
     }
     reply
 }

@@ -42,6 +42,12 @@ impl Budget {
         self.account().was_refused = false;
     }
 
+    /// Whether spending this much more would stay under the limit.
+    pub fn allows(&self, dollars: f64) -> bool {
+        let account = self.account();
+        self.settings.get(keys::MAX_COST).is_none_or(|limit| account.spent - account.renewed_at + dollars < limit)
+    }
+
     pub fn is_asking(&self) -> bool {
         self.asking.try_lock().is_err()
     }

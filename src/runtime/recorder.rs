@@ -86,9 +86,17 @@ impl Recorder {
     /// What a subagent has spent, which the budget has been charged already.
     pub fn record_receipt(&self, receipt: Reply) {
         let mut session = self.session();
-        session.stage(Entry::Aside(Aside { cost: receipt.usage.cost.total, reply: Some(receipt.into()) }));
+        session.stage(Entry::Aside(Aside::of(receipt)));
         drop(session);
         self.show_totals();
+    }
+
+    /// What a request to keep the provider's cache alive has used.
+    pub fn record_refresh(&self, receipt: Reply) -> Result<()> {
+        self.budget.charge(receipt.usage.cost.total);
+        let stored = self.append(Entry::Aside(Aside { is_refresh: true, ..Aside::of(receipt) }));
+        self.show_totals();
+        stored
     }
 
     pub fn show_window(&self, window: u64) {
@@ -132,7 +140,7 @@ impl History for Recorder {
 
     fn set_aside(&self, reply: Reply) -> Result<()> {
         self.budget.charge(reply.usage.cost.total);
-        self.append(Entry::Aside(Aside { cost: reply.usage.cost.total, reply: Some(reply.into()) }))
+        self.append(Entry::Aside(Aside::of(reply)))
     }
 
     fn reply_log(&self) -> Option<Box<dyn ReplyLog>> {

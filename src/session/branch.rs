@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::index::{Index, Kind, Line, Position};
-use super::{Context, Entry, Reader, Session, entry, record};
+use super::{Context, Entry, Purpose, Reader, Session, entry, record};
 use crate::base::message::{Message, Reply, ToolResult};
 use crate::base::thinking::ThinkingLevel;
 use crate::base::todo;
@@ -83,14 +83,14 @@ impl Session {
         Some(json)
     }
 
-    /// What was paid for at an entry, and whether it was on the side. An aside may not name its model.
-    pub fn receipt_at(&self, position: Position) -> Option<(Reply, bool)> {
+    /// What was paid for at an entry, and why. An aside may not name its model.
+    pub fn receipt_at(&self, position: Position) -> Option<(Reply, Purpose)> {
         match Entry::from_json(self.json_at(position).ok()??).ok()?? {
-            Entry::Message(message) => Some((message.as_reply()?.clone(), false)),
+            Entry::Message(message) => Some((message.as_reply()?.clone(), Purpose::Conversation)),
             Entry::Aside(aside) => {
                 let mut reply = *aside.reply.unwrap_or_default();
                 reply.usage.cost.total = aside.cost;
-                Some((reply, true))
+                Some((reply, if aside.is_refresh { Purpose::CacheRefresh } else { Purpose::Side }))
             }
             _ => None,
         }

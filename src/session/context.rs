@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Compaction, Entry, Reader};
+use super::{Compaction, Entry, Occasion, Reader};
 use crate::base::message::{Message, ToolCall};
 use crate::base::repair::Repair;
 use crate::base::tokens;
@@ -18,6 +18,10 @@ pub struct Context {
     pub cost: f64,
     /// Why a request last failed to extend the one before it.
     pub last_break: Option<&'static str>,
+    /// When the last request that used the provider's cache began, in milliseconds since 1970.
+    pub cache_used_at: i64,
+    /// The first message that has changed since that request.
+    pub rewritten_from: Option<usize>,
     /// While this stays the same, messages have only been added.
     pub epoch: u64,
     /// How many messages the provider last counted, and its count, unless they have been rewritten since.
@@ -32,6 +36,10 @@ impl Context {
             Entry::Message(message) => {
                 if let Some(reply) = message.as_reply() {
                     self.cost += reply.usage.cost.total;
+                    if reply.usage.prompt() > 0 || !reply.failed() {
+                        self.cache_used_at = reply.timestamp;
+                        self.rewritten_from = None;
+                    }
                     if reply.usage.prompt() > 0 && !reply.failed() {
                         self.measured = Some((self.messages.len() + 1, reply.usage.prompt() + reply.usage.output));
                     }
@@ -46,17 +54,29 @@ impl Context {
                 self.ids.insert(0, id);
                 self.cost = compaction.preserve_data.own.as_ref().map_or(self.cost, |own| own.cost);
                 self.compaction = Some(compaction.into());
-                self.rewritten("compaction");
+                self.rewritten(0, "compaction");
             }
             Entry::Elision(elision) => {
-                elision.apply(&self.ids, &mut self.messages);
-                self.rewritten("elision");
+                let first = elision.apply(&self.ids, &mut self.messages);
+                let cause = match elision.occasion {
+                    None => "elision",
+                    Some(Occasion::Saving) => "elision of old output, to lower the bill",
+                    Some(Occasion::DearerTier) => "elision of old output, to stay under a dearer price tier",
+                    Some(Occasion::Expiry) => "a pause that outlasted the cache, and then elision of old output",
+                    Some(Occasion::Break) => self.last_break.unwrap_or("elision"),
+                };
+                self.rewritten(first, cause);
             }
             Entry::Repair(repair) => {
                 repair.apply(&mut self.messages);
-                self.rewritten("a repair that the provider demanded");
+                self.rewritten(0, "a repair that the provider demanded");
             }
-            Entry::Aside(aside) => self.cost += aside.cost,
+            Entry::Aside(aside) => {
+                self.cost += aside.cost;
+                if let Some(refresh) = aside.reply.filter(|_| aside.is_refresh) {
+                    self.cache_used_at = self.cache_used_at.max(refresh.timestamp);
+                }
+            }
             Entry::Model(_) if !self.messages.is_empty() => self.last_break = Some("a change of model"),
             Entry::Model(_) | Entry::Thinking(_) | Entry::Title(_) | Entry::Label { .. } | Entry::Custom { .. } => {}
             Entry::Checkpoint(_) | Entry::Undo(_) | Entry::Overview(_) => {}
@@ -65,8 +85,10 @@ impl Context {
         }
     }
 
-    fn rewritten(&mut self, cause: &'static str) {
-        (self.measured, self.last_break) = (None, Some(cause));
+    fn rewritten(&mut self, from: usize, cause: &'static str) {
+        self.measured = None;
+        self.last_break = Some(cause);
+        self.rewritten_from = Some(self.rewritten_from.map_or(from, |earlier| earlier.min(from)));
         self.epoch += 1;
     }
 

@@ -20,6 +20,21 @@ pub struct Elision {
     pub images: Vec<String>,
     /// Whether all reasoning goes.
     pub reasoning: bool,
+    /// Set if its purpose was to lower the bill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occasion: Option<Occasion>,
+}
+
+/// Why old bulk was elided although the window had room for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Occasion {
+    /// Carrying it had come to cost more than writing the cache again.
+    Saving,
+    DearerTier,
+    Expiry,
+    /// Something else had already broken the prefix.
+    Break,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +52,8 @@ impl Elision {
         self.cuts.is_empty() && self.images.is_empty() && !self.reasoning
     }
 
-    pub(super) fn apply(&self, ids: &[String], messages: &mut [Arc<Message>]) {
+    /// Returns the index of the first message that may have changed.
+    pub(super) fn apply(&self, ids: &[String], messages: &mut [Arc<Message>]) -> usize {
         let indexes: HashMap<_, _> = ids.iter().zip(0..).collect();
         let mut first_changed = if self.reasoning { 0 } else { messages.len() };
         let mut change = |id| indexes.get(id).copied().inspect(|&index| first_changed = first_changed.min(index));
@@ -55,6 +71,7 @@ impl Elision {
         }
         // A signature covers all that came before it, so the later ones would now be refused.
         Repair::Reasoning.apply(&mut messages[first_changed..]);
+        first_changed
     }
 }
 

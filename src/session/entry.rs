@@ -60,6 +60,23 @@ pub struct Aside {
     pub cost: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply: Option<Box<Reply>>,
+    /// Whether its purpose was to keep the provider's cache alive.
+    #[serde(default, rename = "refresh", skip_serializing_if = "std::ops::Not::not")]
+    pub is_refresh: bool,
+}
+
+impl Aside {
+    pub fn of(reply: Reply) -> Self {
+        Self { cost: reply.usage.cost.total, reply: Some(reply.into()), is_refresh: false }
+    }
+}
+
+/// What a request was paid for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Conversation,
+    Side,
+    CacheRefresh,
 }
 
 pub(super) const OVERVIEW: &str = "omp.overview";

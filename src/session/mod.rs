@@ -40,8 +40,8 @@ pub use self::checkpoint::{Checkpoint, Undo};
 use self::claims::OpenMark;
 pub use self::compaction::{Compaction, Files, Frame, Native, Own, Pages, Preserved, Reader};
 pub use self::context::Context;
-pub use self::elision::{Cut, Elision, texts};
-pub use self::entry::{Aside, Entry};
+pub use self::elision::{Cut, Elision, Occasion, texts};
+pub use self::entry::{Aside, Entry, Purpose};
 pub use self::garbage::Unreachable;
 use self::index::Index;
 pub use self::index::{Kind, Position};
@@ -219,6 +219,7 @@ impl Session {
     pub fn note_break(&mut self, cause: &'static str) {
         if self.context.messages.iter().any(|message| message.as_reply().is_some()) {
             self.context.last_break = Some(cause);
+            self.context.rewritten_from = Some(0);
         }
     }
 

@@ -23,6 +23,7 @@ const PAGES: &[(&str, &str)] = pages![
     "compaction",
     "computer",
     "contracts",
+    "cost",
     "debug",
     "dialects",
     "editors",

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use self::json::{Json, Lenient, object};
 use super::assembler::Assembler;
+use super::cache::{Cache, Retention};
 use super::fault::{CHECK_ADDRESS, Fault};
 use super::history::{self, Piece, Turn};
 use super::native::ON_DEMAND_BETA;
@@ -76,15 +77,29 @@ impl Plan<'_> {
     }
 
     fn caches(&self) -> bool {
-        !self.request.model.preferences.refuses_cache
+        self.request.model.preferences.retention != Retention::None
     }
 
-    /// Whether the cache is marked after this turn: at the end of this request and at the end of the one before, which
-    /// a long step would otherwise put beyond the provider's lookback.
-    fn ends_request(&self, index: usize) -> bool {
-        self.caches()
-            && matches!(&self.turns[index + 1..], [] | [Turn::Assistant(_)] | [Turn::Assistant(_), Turn::User(_)])
+    /// `None` if nothing is to be cached.
+    fn marker(&self) -> Option<Marker> {
+        let ttl = (Cache::of(self.request.model) == Cache::MarkedForAnHour).then_some("1h");
+        self.caches().then_some(Marker { ttl })
     }
+
+    /// The marker after this turn, if any: at the end of this request and at the end of the one before, which a long
+    /// step would otherwise put beyond the provider's lookback.
+    fn marker_after(&self, index: usize) -> Option<Marker> {
+        match &self.turns[index + 1..] {
+            [] | [Turn::Assistant(_)] | [Turn::Assistant(_), Turn::User(_)] => self.marker(),
+            _ => None,
+        }
+    }
+}
+
+/// Anthropic's `cache_control`.
+#[derive(Clone, Copy)]
+struct Marker {
+    ttl: Option<&'static str>,
 }
 
 /// A request that is ready to be sent any number of times.
@@ -267,10 +282,10 @@ pub fn anthropic_usage(counts: &Value, usage: &mut Usage) {
     }
 }
 
-/// A list of blocks, with Anthropic's cache marker on the last if asked.
-fn marked(mut blocks: Vec<Json<'_>>, is_marked: bool) -> Json<'_> {
-    if let Some(last) = blocks.last_mut().filter(|_| is_marked) {
-        last.add("cache_control", object! {"type": "ephemeral"});
+/// A list of blocks, with the marker on the last.
+fn marked(mut blocks: Vec<Json<'_>>, marker: Option<Marker>) -> Json<'_> {
+    if let (Some(last), Some(marker)) = (blocks.last_mut(), marker) {
+        last.add("cache_control", object! {"type": "ephemeral", "ttl": marker.ttl});
     }
     blocks.into()
 }

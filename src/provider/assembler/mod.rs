@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use self::first_text::FirstText;
+use super::Cache;
 use super::Model;
 use super::fault::Fault;
 use super::quirks::Vendor;
@@ -318,7 +319,7 @@ pub fn priced(usage: Usage, model: &Model) -> Usage {
         input: dollars(usage.input, prices.input),
         output: dollars(usage.output, prices.output),
         cache_read: dollars(usage.cache_read, prices.cache_read),
-        cache_write: dollars(usage.cache_write, prices.cache_write),
+        cache_write: dollars(usage.cache_write, Cache::of(model).write_price(prices.input, prices.cache_write)),
         total: usage.cost.total,
     };
     if cost.total <= 0.0 {

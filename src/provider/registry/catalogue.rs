@@ -23,7 +23,8 @@ fn parse(line: &'static str) -> Option<Entry> {
     let (id, provider, name) = (fields.next()?, fields.next()?, fields.next()?);
     let (window, max_tokens, flags) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
     let mut price = || fields.next()?.parse().ok();
-    let prices = Prices { input: price()?, output: price()?, cache_read: price()?, cache_write: price()? };
+    let prices =
+        Prices { input: price()?, output: price()?, cache_read: price()?, cache_write: price()?, dearer_from: None };
     let (reasoning, vision) = (flags.contains('r'), flags.contains('v'));
     Some(Entry { id, provider, name, window, max_tokens, reasoning, vision, prices })
 }

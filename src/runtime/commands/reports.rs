@@ -10,6 +10,7 @@ use crate::base::message::Usage;
 use crate::base::text::short_count;
 use crate::runtime::recorder::Recorder;
 use crate::runtime::{Flow, Runtime};
+use crate::session::Purpose;
 
 #[derive(Default)]
 struct Tally {
@@ -38,7 +39,10 @@ impl Tally {
 
 pub(super) async fn usage(runtime: &mut Runtime) -> Result<Flow> {
     let recorder = runtime.live.recorder.clone();
-    let text = tokio::task::spawn_blocking(move || usage_table(&recorder)).await?;
+    let mut text = tokio::task::spawn_blocking(move || usage_table(&recorder)).await?;
+    if let Ok(maintenance) = runtime.live.maintenance() {
+        text = format!("{text}\n\n{}", maintenance.keep_alive.describe());
+    }
     panel::read(&runtime.host, "Usage", text).await;
     Ok(Flow::Continue)
 }
@@ -47,11 +51,16 @@ fn usage_table(recorder: &Recorder) -> String {
     let (mut by_model, mut total) = (BTreeMap::<_, Tally>::new(), Tally::default());
     let positions = recorder.session().all_positions();
     // The session is locked for one entry at a time, since a run may be writing to it.
-    for (reply, is_aside) in positions.filter_map(|position| recorder.session().receipt_at(position)) {
+    for (reply, purpose) in positions.filter_map(|position| recorder.session().receipt_at(position)) {
         if reply.usage != Usage::default() {
             let model =
                 if reply.model.is_empty() { "other".into() } else { format!("{}/{}", reply.provider, reply.model) };
-            by_model.entry(if is_aside { model + " (side)" } else { model }).or_default().add(&reply.usage);
+            let name = match purpose {
+                Purpose::Conversation => model,
+                Purpose::Side => model + " (side)",
+                Purpose::CacheRefresh => model + " (cache refresh)",
+            };
+            by_model.entry(name).or_default().add(&reply.usage);
             total.add(&reply.usage);
         }
     }

@@ -418,6 +418,9 @@ impl Live {
 
     /// Stores whatever is still only staged, unless nothing was ever said.
     pub async fn close(&self) -> Result<()> {
+        if let Ok(maintenance) = self.maintenance() {
+            maintenance.keep_alive.stop();
+        }
         if self.recorder.session().has_begun() {
             self.recorder.session().flush()?;
         }

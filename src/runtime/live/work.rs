@@ -72,9 +72,11 @@ impl Live {
         let (member, inbox, events) = (self.member.clone(), self.inbox.clone(), events.clone());
         let has_ended = Arc::new(AtomicBool::new(false));
         let ended = has_ended.clone();
+        let keep_alive = maintenance.keep_alive.clone();
         let task = tokio::spawn(async move {
             let ending = run.start(prompt).await;
             let awaits_news = member.is_main() && (member.team.owes_reports() || inbox.has_news());
+            keep_alive.set_working(ending == Ending::Finished && awaits_news);
             ended.store(true, Ordering::Relaxed);
             events.send(Event::AgentEnd { resumes: ending == Ending::Finished && awaits_news });
             if member.is_main() {
@@ -130,6 +132,8 @@ impl Live {
             }),
             Arc::new(Sight { recorder: recorder.clone(), toolbox: setup.borrow().toolbox.clone() }),
             self.stream_rules.clone(),
+            // After extensions, which may revise a request.
+            maintenance.keep_alive.clone(),
         ];
         let announcer = |tools| Arc::new(mcp::Announcer { host: host.clone(), recorder: recorder.clone(), tools }) as _;
         let contracts = self.contracts.clone().map(|contracts| contracts as _);

@@ -1,5 +1,7 @@
 //! Running a pass of context maintenance, and committing what it comes up with.
 
+mod early;
+mod keep_alive;
 mod triggers;
 
 use std::collections::HashSet;
@@ -9,12 +11,14 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::watch;
 
+use self::keep_alive::KeepAlive;
 use super::recorder::Recorder;
 use super::{Host, extensions};
 use crate::agent::{History, Inbox, Setup};
 use crate::base::event::{self, Event, Events, Level};
 use crate::base::message::{Message, Reply};
 use crate::base::text::short_count;
+use crate::base::thinking::ThinkingLevel;
 use crate::compaction::{self, Cause, Job, Method, Outcome, Prepared, Reduction, Size, Speaker, Surroundings, budget};
 use crate::config::{Settings, keys};
 use crate::dialect::real_call;
@@ -22,6 +26,7 @@ use crate::discovery::HookEvent;
 use crate::extensions::claude::ClaudeHooks;
 
 pub struct Maintenance {
+    pub keep_alive: Arc<KeepAlive>,
     host: Arc<Host>,
     recorder: Arc<Recorder>,
     inbox: Arc<Inbox>,
@@ -32,6 +37,8 @@ pub struct Maintenance {
     /// After a pass has failed, the size at which to try again.
     retry_at: Mutex<u64>,
     run: Mutex<RunState>,
+    /// The model of the last request, and its level.
+    thinking_level: Mutex<Option<(String, ThinkingLevel)>>,
 }
 
 #[derive(Default)]
@@ -58,12 +65,24 @@ impl Maintenance {
         setup: watch::Sender<Arc<Setup>>,
         hooks: Arc<ClaudeHooks>,
     ) -> Self {
-        let (spent, prepared, retry_at, run) = Default::default();
-        Self { host, recorder, inbox, setup, hooks, spent, prepared, retry_at, run }
+        Self {
+            keep_alive: Arc::new(KeepAlive::new(host.clone(), recorder.clone(), setup.subscribe())),
+            host,
+            recorder,
+            inbox,
+            setup,
+            hooks,
+            spent: Arc::default(),
+            prepared: Mutex::default(),
+            retry_at: Mutex::default(),
+            run: Mutex::default(),
+            thinking_level: Mutex::default(),
+        }
     }
 
     pub fn begin_run(&self) {
         *self.run() = RunState::default();
+        self.keep_alive.set_working(true);
     }
 
     pub fn threshold(&self) -> u64 {
@@ -230,6 +249,12 @@ impl Maintenance {
     fn take_prepared(&self) -> Option<Prepared> {
         let (epoch, model) = (self.recorder.session().context().epoch, self.setup.borrow().model.selector());
         self.prepared.lock().expect("never poisoned").take().filter(|prepared| prepared.is_for(epoch, &model))
+    }
+
+    fn has_prepared(&self) -> bool {
+        let epoch = self.recorder.session().context().epoch;
+        let model = self.setup.borrow().model.selector();
+        self.prepared.lock().expect("never poisoned").as_ref().is_some_and(|prepared| prepared.is_for(epoch, &model))
     }
 
     fn settings(&self) -> &Settings {

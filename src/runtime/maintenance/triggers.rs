@@ -9,11 +9,11 @@ use super::Maintenance;
 use crate::agent::Setup;
 use crate::base::event::{self, Level};
 use crate::base::hook::{Hook, Setback};
-use crate::base::message::{Message, Reply, now_ms};
+use crate::base::message::{Message, Reply};
 use crate::base::text::short_count;
-use crate::compaction::{self, Cause, Prepared, budget, elide};
+use crate::compaction::{self, Cause, Prepared, budget};
 use crate::config::keys;
-use crate::provider::{Api, Model};
+use crate::provider::Model;
 use crate::session::Entry;
 
 /// Passes for one request that keeps overflowing, each aiming at half the size of the one before.
@@ -41,23 +41,6 @@ impl Maintenance {
             *self.prepared.lock().expect("never poisoned") = prepared;
         }
         Ok(false)
-    }
-
-    /// Between runs is when a break in the cache hurts least, and after a pause there is no cache to break.
-    fn elide_cheaply(&self) -> Result<()> {
-        let (context, artifacts) = {
-            let session = self.recorder.session();
-            (session.context().clone(), session.artifacts())
-        };
-        let cache_minutes = if self.setup.borrow().model.api == Api::Messages { 5 } else { 30 };
-        let last_reply = context.messages.iter().rev().find_map(|message| message.as_reply());
-        let is_cold = last_reply.is_some_and(|reply| now_ms() - reply.timestamp > cache_minutes * 60_000);
-        let regions = elide::cheap(&context.messages, self.settings(), is_cold);
-        if regions.is_empty() {
-            Ok(())
-        } else {
-            self.recorder.append(Entry::Elision(elide::store(&context, &regions, &artifacts)))
-        }
     }
 
     /// Ollama cuts a long prompt silently, so a local server is asked instead of waiting for an error.
@@ -136,15 +119,17 @@ impl Hook for Maintenance {
         {
             self.learn_window(window);
         }
+        self.note_thinking_level();
         if !compaction::is_automatic(self.settings()) {
             return Ok(());
         }
         if requests == 1 {
-            self.elide_cheaply()?;
+            self.elide_stale()?;
         }
         let follows_a_prompt =
             self.recorder.session().context().messages.last().is_some_and(|last| matches!(**last, Message::User(_)));
         if follows_a_prompt || self.settings().get(keys::COMPACTION_MID_TURN) {
+            self.elide_old()?;
             self.check_threshold(true).await?;
         }
         if self.run().fruitless >= MOST_FRUITLESS {

@@ -16,6 +16,7 @@ use crate::provider::registry::Access;
 use crate::runtime::team::Child;
 use crate::runtime::{Host, Live, Runtime};
 use crate::session::Kind;
+use crate::session::Purpose;
 
 pub fn model(model: &Model) -> Value {
     json!({
@@ -65,8 +66,8 @@ pub fn preamble(live: &Live) -> Value {
 /// Of the whole branch, compacted or not. This blocks.
 pub fn statistics(live: &Live) -> Value {
     let (positions, mut sum, mut calls) = (live.recorder.session().positions(), Usage::default(), 0);
-    for (reply, is_aside) in positions.iter().filter_map(|position| live.recorder.session().receipt_at(position)) {
-        calls += if is_aside { 0 } else { reply.calls().count() };
+    for (reply, purpose) in positions.iter().filter_map(|position| live.recorder.session().receipt_at(position)) {
+        calls += if purpose == Purpose::Conversation { reply.calls().count() } else { 0 };
         sum.input += reply.usage.input;
         sum.output += reply.usage.output;
         sum.cache_read += reply.usage.cache_read;

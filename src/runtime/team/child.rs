@@ -284,7 +284,11 @@ impl Child {
                         Event::ToolEnd(_) => tools_running = tools_running.saturating_sub(1),
                         _ => {}
                     }
-                    (heard, is_asking) = (Instant::now(), matches!(event, Event::Approve(..) | Event::Ask(..)));
+                    // A refresh of the cache brings new totals, which are neither progress nor the user's answer.
+                    if !matches!(event, Event::Status(_)) {
+                        heard = Instant::now();
+                        is_asking = matches!(event, Event::Approve(..) | Event::Ask(..));
+                    }
                     self.hear(team, event);
                     continue;
                 }

@@ -105,6 +105,10 @@ impl Search<'_> {
     }
 
     fn is_note(&self, line: &str) -> bool {
+        // This stands in the model's own earlier calls, which it may imitate with any numbers.
+        if line.starts_with("[old argument: ~") && NOTE.is_match(line) {
+            return true;
+        }
         // Between rows it stands for the lines that are left out, so a file that takes it in loses those.
         let is_gap = line == "…" && self.new_lines.len() <= self.old_lines.len();
         let may_be_note = line.starts_with(['[', '#']) || line.contains('…');

@@ -1,5 +1,6 @@
 //! Context maintenance, against a server that refuses overflow, unpaired calls and stale signatures.
 
+mod bill;
 mod commands;
 mod long_runs;
 mod remote;

@@ -12,6 +12,8 @@ mod documents;
 mod extension_ui;
 #[cfg(target_os = "linux")]
 mod extensions;
+#[cfg(target_os = "linux")]
+mod keep_alive;
 mod kernels;
 #[cfg(target_os = "linux")]
 mod limits;

@@ -4,7 +4,7 @@ use super::REASONING_FIELDS;
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tool::ToolSpec;
 use crate::provider::api::json::{Json, object};
-use crate::provider::api::{Plan, has_images, joined_text, marked, stringified};
+use crate::provider::api::{Marker, Plan, has_images, joined_text, marked, stringified};
 use crate::provider::assembler::think_tags;
 use crate::provider::history::{Call, Item, Piece, Turn, calls};
 use crate::provider::quirks::{Quirks, ReasoningDemand, Vendor, version};
@@ -67,18 +67,18 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
     let quirks = &plan.quirks;
     let mut messages = Vec::with_capacity(plan.turns.len() * 2 + 1);
     if let Some(system) = plan.system() {
-        let content = if quirks.cache_markers { marked(vec![text_part(system)], plan.caches()) } else { system.into() };
+        let content = if quirks.cache_markers { marked(vec![text_part(system)], plan.marker()) } else { system.into() };
         messages.push(object! {"role": if quirks.developer_role { "developer" } else { "system" }, "content": content});
     }
     let mut after_results = false;
     for (index, turn) in plan.turns.iter().enumerate() {
-        let is_marked = plan.ends_request(index);
+        let marker = plan.marker_after(index);
         match turn {
             Turn::User(pieces) => {
                 if after_results && quirks.reply_after_results {
                     messages.push(object! {"role": "assistant", "content": "I have the results."});
                 }
-                messages.push(object! {"role": "user", "content": content(pieces, quirks, is_marked)});
+                messages.push(object! {"role": "user", "content": content(pieces, quirks, marker)});
             }
             Turn::Assistant(items) => {
                 messages.push(reply(items, quirks));
@@ -88,7 +88,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
                         "role": "tool",
                         "tool_call_id": &call.id,
                         "name": quirks.result_names.then_some(&call.name),
-                        "content": content(&call.result, quirks, is_marked && number == count),
+                        "content": content(&call.result, quirks, marker.filter(|_| number == count)),
                     }
                 }));
                 after_results = count > 0;
@@ -105,7 +105,7 @@ fn tool(tool: &ToolSpec) -> Json<'_> {
 
 /// A plain string where that will do, since some servers take nothing else. Where the cache is marked it is always a
 /// list, so that a marker moving on changes nothing else.
-fn content<'a>(pieces: &'a [Piece], quirks: &Quirks, is_marked: bool) -> Json<'a> {
+fn content<'a>(pieces: &'a [Piece], quirks: &Quirks, marker: Option<Marker>) -> Json<'a> {
     if !quirks.cache_markers && !has_images(pieces) {
         return joined_text(pieces).into();
     }
@@ -113,7 +113,7 @@ fn content<'a>(pieces: &'a [Piece], quirks: &Quirks, is_marked: bool) -> Json<'a
         Piece::Text(text) => text_part(text),
         Piece::Image(image) => object! {"type": "image_url", "image_url": object! {"url": Json::DataUrl(image)}},
     });
-    marked(parts.collect(), quirks.cache_markers && is_marked)
+    marked(parts.collect(), marker.filter(|_| quirks.cache_markers))
 }
 
 fn text_part(text: &str) -> Json<'_> {

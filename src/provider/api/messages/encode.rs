@@ -49,7 +49,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
             }
         };
         if !input.is_empty() {
-            messages.push(message("user", marked(input, plan.ends_request(index))));
+            messages.push(message("user", marked(input, plan.marker_after(index))));
         }
     }
     let tools = plan.request.tools.iter().map(|tool| {
@@ -61,7 +61,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
         }
     });
     // The marker after the system prompt covers the tools too, and is shared between sessions.
-    let system = plan.system().map(|system| marked(vec![text_block(system)], plan.caches()));
+    let system = plan.system().map(|system| marked(vec![text_block(system)], plan.marker()));
     vec![("tools", Json::some(tools).into()), ("system", system.into()), ("messages", messages.into())]
 }
 

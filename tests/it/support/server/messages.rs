@@ -28,8 +28,12 @@ impl Dialect for Messages {
         }
         fields(body, "", FIELDS)?;
         require!(!request.model().is_empty(), "model: Field required");
-        require!(body["max_tokens"].as_u64() > Some(0), "max_tokens: Field required");
-        require!(body["stream"] == true, "This server only streams");
+        require!(body["max_tokens"].is_u64(), "max_tokens: Field required");
+        if body["max_tokens"] == 0 {
+            require!(body["stream"] != true, "max_tokens: 0 cannot be streamed");
+        } else {
+            require!(body["stream"] == true, "This server only streams");
+        }
         for block in list(&body["system"]) {
             check_block(request, block, "system.")?;
         }
@@ -125,6 +129,18 @@ impl Dialect for Messages {
         events.push(json!({"type": "message_stop"}));
         events
     }
+}
+
+/// The answer to `max_tokens: 0`, which only fills or renews the cache.
+pub(super) fn without_content(usage: Usage) -> Value {
+    json!({
+        "id": format!("msg_{}", serial()), "type": "message", "role": "assistant", "content": [],
+        "stop_reason": "max_tokens",
+        "usage": {
+            "input_tokens": usage.input - usage.cached - usage.written, "output_tokens": 0,
+            "cache_read_input_tokens": usage.cached, "cache_creation_input_tokens": usage.written,
+        },
+    })
 }
 
 fn fields(object: &Value, at: &str, known: &str) -> Verdict {

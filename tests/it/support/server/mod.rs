@@ -145,6 +145,10 @@ impl Server {
         self.shared.state().requests.clear();
     }
 
+    pub fn empty_cache(&self) {
+        self.shared.state().cached_prefixes.clear();
+    }
+
     /// The method and path of every other request.
     pub fn visits(&self) -> Vec<String> {
         self.shared.state().visits.clone()
@@ -236,6 +240,10 @@ impl Shared {
             }
             _ if request.path.ends_with("/compact") => {
                 let body = responses::compacted(&request, &reply).to_string();
+                http::send(&mut socket, 200, "application/json", &[], body.as_bytes())
+            }
+            _ if request.api == Api::Messages && request.body["max_tokens"] == 0 => {
+                let body = messages::without_content(self.usage(&request, &reply)).to_string();
                 http::send(&mut socket, 200, "application/json", &[], body.as_bytes())
             }
             _ => {
