@@ -14,8 +14,9 @@ use crate::dialect::real_call;
 use crate::provider::{Cache, Model, Rates};
 use crate::session::{Context, Occasion, texts};
 
-/// How many times over the old bulk must have cost what a batch costs.
-const MARGIN: f64 = 2.0;
+/// How many times over the old bulk must have cost what a batch costs. A long session pays least at 1, and hardly more
+/// at this value, which needs fewer batches.
+const MARGIN: f64 = 1.5;
 /// Between two batches that break a cache. This is what keeps them rare where a rewrite is free.
 const FEWEST_REQUESTS: u64 = 20;
 /// With the cache gone a batch costs nothing, but it still hides things from the model.

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 use super::Host;
+use super::maintenance::Maintenance;
 use super::recorder::Recorder;
 use super::team::Member;
 use crate::agent::Setup;
@@ -20,6 +21,7 @@ use crate::provider::registry::Selection;
 pub struct Fallback {
     pub host: Arc<Host>,
     pub recorder: Arc<Recorder>,
+    pub maintenance: Arc<Maintenance>,
     pub member: Arc<Member>,
     pub setup: watch::Sender<Arc<Setup>>,
     pub exhausted: Mutex<Vec<Model>>,
@@ -65,6 +67,8 @@ impl Hook for Fallback {
                     self.recorder.change_model(&model, thinking);
                     self.member.uses(&model, thinking);
                     self.setup.send_replace(Arc::new(Setup { model, thinking, ..(*setup).clone() }));
+                    // The new model has nothing in its cache.
+                    self.maintenance.elide_old()?;
                     return Ok(true);
                 }
                 Err(error) => {

@@ -112,6 +112,7 @@ impl Live {
             Arc::new(Fallback {
                 host: host.clone(),
                 recorder: recorder.clone(),
+                maintenance: maintenance.clone(),
                 member: member.clone(),
                 setup: setup.clone(),
                 exhausted: Default::default(),

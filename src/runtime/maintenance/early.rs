@@ -40,12 +40,12 @@ impl Maintenance {
     }
 
     /// Elides the old bulk if a batch is due.
-    pub(super) fn elide_old(&self) -> Result<()> {
+    pub fn elide_old(&self) -> Result<()> {
         let setup = self.setup.borrow().clone();
         let before = self.tokens();
         // A summary that is due or under way will rewrite the prefix anyway.
         let awaits_summary = before > self.threshold() || self.has_prepared();
-        if awaits_summary || !elides_early(self.settings(), &setup) {
+        if awaits_summary || !self.may_maintain_now() || !elides_early(self.settings(), &setup) {
             return Ok(());
         }
         let elision = {

@@ -43,6 +43,12 @@ impl Maintenance {
         Ok(false)
     }
 
+    pub(super) fn may_maintain_now(&self) -> bool {
+        let session = self.recorder.session();
+        let follows_a_prompt = session.context().messages.last().is_some_and(|last| matches!(**last, Message::User(_)));
+        follows_a_prompt || self.settings().get(keys::COMPACTION_MID_TURN)
+    }
+
     /// Ollama cuts a long prompt silently, so a local server is asked instead of waiting for an error.
     async fn ask_for_window(&self) -> Option<u64> {
         let model = Some(self.setup.borrow().model.clone()).filter(|model| model.local)?;
@@ -126,10 +132,8 @@ impl Hook for Maintenance {
         if requests == 1 {
             self.elide_stale()?;
         }
-        let follows_a_prompt =
-            self.recorder.session().context().messages.last().is_some_and(|last| matches!(**last, Message::User(_)));
-        if follows_a_prompt || self.settings().get(keys::COMPACTION_MID_TURN) {
-            self.elide_old()?;
+        self.elide_old()?;
+        if self.may_maintain_now() {
             self.check_threshold(true).await?;
         }
         if self.run().fruitless >= MOST_FRUITLESS {

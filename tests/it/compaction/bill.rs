@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use super::*;
+use crate::rpc::Rpc;
 use crate::support::driver::Driver;
+use crate::support::pipe::Pipe;
 use crate::support::server::Api;
 use crate::support::{bash, scripted};
 
@@ -87,6 +89,28 @@ fn a_resumed_session_elides_only_if_its_cache_is_gone() {
         assert!(line.contains(cause), "{line}");
         assert_eq!(is_elided(&server.requests()[13].tool_results()[0]), cause != "none");
     }
+}
+
+#[test]
+fn a_fallback_model_is_not_sent_the_old_output() {
+    let out_of_quota = Reply::error(402, "Insufficient credits");
+    let (home, server) = scripted(work(12).take(12).chain([out_of_quota, Reply::text("Done.")]));
+    home.configure("retry: {fallbackChains: {default: [chat/m]}}");
+    home.run(&["-p", "--model", "messages/m", "go"]).succeeds();
+    let requests = server.requests();
+    assert!(!is_elided(&requests[12].tool_results()[0]) && is_elided(&requests[13].tool_results()[0]));
+}
+
+#[test]
+fn a_change_of_thinking_level_is_a_break_of_its_own() {
+    let (home, server) = scripted(work(12).chain([Reply::text("Again.")]));
+    let mut rpc = Rpc(Pipe::open(&home, &["--mode", "rpc", "--model", "messages/m", "--thinking", "high"]));
+    rpc.runs("go");
+    rpc.does("set_thinking_level", json!({"level": "low"}));
+    rpc.runs("more");
+    assert!(is_elided(&server.requests()[13].tool_results()[0]));
+    rpc.0.send(json!({"type": "prompt", "message": "/context"}));
+    assert!(rpc.next("command_output").to_string().contains("a change of thinking level"));
 }
 
 #[test]

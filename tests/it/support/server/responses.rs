@@ -78,6 +78,9 @@ impl Dialect for Responses {
             "output_tokens": usage.output, "output_tokens_details": {"reasoning_tokens": usage.thinking},
             "total_tokens": usage.input + usage.output,
         });
+        if request.model().starts_with("gpt-6") {
+            response["usage"]["input_tokens_details"]["cache_write_tokens"] = usage.written.into();
+        }
         events.push(json!({"type": format!("response.{status}"), "response": response}));
         events
     }
