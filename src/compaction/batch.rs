@@ -36,23 +36,19 @@ pub fn due(context: &Context, model: &Model, size: u64, now: i64) -> Option<Batc
     }
     let old = OldBulk::of(&context.messages, model);
     let first = old.regions.first()?.message;
-    let saving = elide::saving(&old.regions);
+    let saving = old.saving();
     let kept = size.saturating_sub(saving);
     let rates = Rates::of(model);
-    let thinking_again = old.recent_reasoning as f64 * rates.output;
-    let rewriting = kept as f64 * (rates.write - rates.read);
-
-    let is_worth_taking = saving >= SMALLEST_FREE_SAVING && saving as f64 * rates.write >= thinking_again;
-    let occasion = if let Some(loss) = loss_of_cache(context, model, first, now).filter(|_| is_worth_taking) {
+    let occasion = if let Some(loss) =
+        loss_of_cache(context, model, first, now).filter(|_| old.is_worth_a_free_batch(rates))
+    {
         loss
     } else if saving < SMALLEST_BULK_SAVING || Cache::of(model) == Cache::Local {
         return None;
     } else if model.prices.dearer_from().is_some_and(|tier| size >= tier / 20 * 19 && kept <= tier / 20 * 17) {
         // Both sizes are partly estimates, and a batch that only just gets under the tier would soon need another.
         Occasion::DearerTier
-    } else if old.longest_carried >= FEWEST_REQUESTS
-        && old.tokens_carried as f64 * rates.read >= MARGIN * (rewriting + thinking_again)
-    {
+    } else if old.longest_carried >= FEWEST_REQUESTS && old.waste(rates) >= MARGIN * old.cost_of_batch(size, rates) {
         Occasion::Saving
     } else {
         return None;
@@ -60,9 +56,19 @@ pub fn due(context: &Context, model: &Model, size: u64, now: i64) -> Option<Batc
     Some(Batch { regions: old.regions, occasion })
 }
 
-/// The tokens that a batch would take out now.
-pub fn possible_saving(context: &Context, model: &Model) -> u64 {
-    elide::saving(&OldBulk::of(&context.messages, model).regions)
+/// What it would cost, in tokens of plain input, to write again a cached prompt of `size` tokens that batches keep small.
+///
+/// The batch that follows an expiry takes the place of one that would have been paid for later, so the nearer that
+/// one is, the less is lost.
+pub fn cost_of_expiry(context: &Context, model: &Model, size: u64) -> f64 {
+    let old = OldBulk::of(&context.messages, model);
+    let rates = Rates::of(model);
+    if !old.is_worth_a_free_batch(rates) {
+        return rates.rewriting(size);
+    }
+    // Waste grows with the square of the time since the last batch.
+    let progress = (old.waste(rates) / old.cost_of_batch(size, rates)).sqrt().min(1.0);
+    rates.rewriting(size.saturating_sub(old.saving())) * (1.0 - progress).powi(2)
 }
 
 /// Why the provider's cache no longer holds the message at `index`, if it does not.
@@ -121,6 +127,29 @@ impl OldBulk {
         let replies = in_hand.filter_map(|(message, _)| message.as_reply());
         old.recent_reasoning = replies.filter(|reply| is_by(reply, model)).map(reasoning_tokens).sum();
         old
+    }
+
+    fn saving(&self) -> u64 {
+        elide::saving(&self.regions)
+    }
+
+    /// What reading it has cost so far. Like the other costs, this is in tokens of plain input.
+    fn waste(&self, rates: Rates) -> f64 {
+        self.tokens_carried as f64 * rates.read
+    }
+
+    fn cost_of_thinking_again(&self, rates: Rates) -> f64 {
+        self.recent_reasoning as f64 * rates.output
+    }
+
+    /// For a prompt of `size` tokens that is in the cache.
+    fn cost_of_batch(&self, size: u64, rates: Rates) -> f64 {
+        rates.rewriting(size.saturating_sub(self.saving())) + self.cost_of_thinking_again(rates)
+    }
+
+    fn is_worth_a_free_batch(&self, rates: Rates) -> bool {
+        self.saving() >= SMALLEST_FREE_SAVING
+            && self.saving() as f64 * rates.write >= self.cost_of_thinking_again(rates)
     }
 
     fn add(&mut self, regions: &[Region], age: Option<u64>) {

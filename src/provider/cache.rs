@@ -132,6 +132,11 @@ impl Rates {
             _ => Self { read, write, output },
         }
     }
+
+    /// How much more it costs to write this many tokens than to read them.
+    pub fn rewriting(self, tokens: u64) -> f64 {
+        tokens as f64 * (self.write - self.read)
+    }
 }
 
 #[cfg(test)]

@@ -119,6 +119,17 @@ fn a_lost_cache_makes_a_batch_free() {
 }
 
 #[test]
+fn an_expiry_costs_less_the_nearer_a_batch_is() {
+    let cost = |steps| {
+        let context = after_commands(steps, 0, 1000);
+        cost_of_expiry(&context, &model(0.1, 1.25), tokens::of_messages(&context.messages))
+    };
+    assert!(cost(40) > 40_000.0 * 1.15);
+    assert!(cost(55) < cost(40) / 2.0 && cost(55) > 0.0);
+    assert_eq!(cost(75), 0.0);
+}
+
+#[test]
 fn a_batch_comes_just_before_a_dearer_tier() {
     let mut tiered = model(0.1, 1.25);
     tiered.prices.dearer_from = Some(200_000);

@@ -80,7 +80,7 @@ struct Sent {
 /// US dollars.
 struct Stakes {
     refresh: f64,
-    /// What the next request would cost more without the cache.
+    /// How much more the session would cost if the cache expired.
     loss: f64,
 }
 
@@ -202,13 +202,14 @@ impl Shared {
         ensure!(replies.iter().any(|reply| reply.usage.cache_write > 0), "the provider had reported no cache");
 
         let prompt = replies.iter().map(|reply| reply.usage.prompt()).find(|&size| size > 0).unwrap_or(0);
-        // Once the cache is lost, the old bulk is elided and not written again.
-        let elided =
-            if elides_early(&self.host.options.settings, &setup) { batch::possible_saving(context, model) } else { 0 };
         let rates = Rates::of(model);
-        let dollars = |tokens: u64, rate: f64| tokens as f64 * rate * model.prices.input / 1e6;
-        let refresh = dollars(prompt, rates.read);
-        Ok(Stakes { refresh, loss: dollars(prompt.saturating_sub(elided), rates.write) - refresh })
+        let loss = if elides_early(&self.host.options.settings, &setup) {
+            batch::cost_of_expiry(context, model, prompt)
+        } else {
+            rates.rewriting(prompt)
+        };
+        let dollars = |tokens: f64| tokens * model.prices.input / 1e6;
+        Ok(Stakes { refresh: dollars(prompt as f64 * rates.read), loss: dollars(loss) })
     }
 
     /// Returns what it cost.
