@@ -6,6 +6,7 @@
 mod account;
 mod api;
 mod assembler;
+mod cache;
 mod complete;
 mod exchange;
 mod fault;
@@ -19,12 +20,15 @@ mod preferences;
 mod prices;
 mod quirks;
 mod reasoning;
+mod refresh;
 pub mod registry;
 pub mod services;
 
+pub use cache::{Cache, Rates};
 pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};
 pub use patience::Patience;
 pub use preferences::unsent_settings;
 pub use prices::Prices;
 pub use quirks::{ImageLimits, version};
+pub use refresh::Refresh;

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use self::first_text::FirstText;
+use super::Cache;
 use super::Model;
 use super::fault::Fault;
 use super::quirks::Vendor;
@@ -319,6 +320,8 @@ fn arguments(text: &str, ending: Option<Ending>) -> Result<Arguments, String> {
 }
 
 pub fn priced(usage: Usage, model: &Model) -> Usage {
-    let cost = model.prices.cost_of(&usage);
+    let mut prices = model.prices.at(usage.prompt());
+    prices.cache_write = Cache::of(model).write_price(prices.input, prices.cache_write);
+    let cost = prices.cost_of(&usage);
     Usage { total_tokens: usage.input + usage.output + usage.cache_read + usage.cache_write, cost, ..usage }
 }
