@@ -41,6 +41,9 @@ use crate::tools::Toolbox;
 
 /// In one run, of answers that were cut at the output limit.
 const MOST_CONTINUATIONS: u32 = 3;
+/// In one turn, of calls that the provider refused.
+const MOST_BAD_CALLS: u32 = 3;
+const BAD_CALL_NOTE: &str = "omp.badCall";
 const GO_ON: &str =
     "Your answer was cut at the output limit. Go on from its last character, with no preamble or repetition.";
 
@@ -147,9 +150,10 @@ impl Run {
             self.deliver(self.inbox.take(Delivery::Steer)).await?;
         }
         let mut attempts = Attempts::new(&*self.history);
+        let mut bad_calls = 0;
         let (setup, reply) = loop {
             let setup = self.setup.borrow().clone();
-            let (reply, setback, mut objection) = self.request(&setup, &mut attempts).await?;
+            let (reply, setback, mut objection) = self.request(&setup, &mut attempts, &mut bad_calls).await?;
             if objection.is_none() {
                 match self.recover(setback).await {
                     Ok(true) => {
@@ -193,6 +197,7 @@ impl Run {
         &self,
         setup: &Setup,
         attempts: &mut Attempts,
+        bad_calls: &mut u32,
     ) -> Result<(Reply, Option<Setback>, Option<Objection>)> {
         let Setup { model, thinking, system, toolbox, .. } = setup;
         let (provider, id) = (model.provider.clone(), model.id.clone());
@@ -236,12 +241,19 @@ impl Run {
         for repair in outcome.repairs {
             self.history.record_repair(repair)?;
         }
+        for notice in provider::take_notices() {
+            self.events.notice(Level::Warning, notice);
+        }
+        if let Some(Failure::BadCall(complaint)) = &outcome.failure
+            && *bad_calls < MOST_BAD_CALLS
+        {
+            *bad_calls += 1;
+            objection.get_or_insert_with(|| bad_call(complaint));
+        }
         let has_native = messages.first().is_some_and(|first| matches!(first.dense(), Some(Dense::Native { .. })));
         let complaint = outcome.reply.error_message.as_deref().unwrap_or_default().to_lowercase();
         let setback = match (outcome.failure, outcome.reply.stop_reason) {
-            (Some(Failure::Overflow { window: None }), _) if outcome.reply.error_status == Some(413) => {
-                Some(Setback::TooManyBytes)
-            }
+            (Some(Failure::TooManyBytes), _) => Some(Setback::TooManyBytes),
             (Some(Failure::Other), _)
                 if has_native && (complaint.contains("compaction") || complaint.contains("encrypted")) =>
             {
@@ -301,4 +313,11 @@ impl Run {
         }
         if stored.transpose()?.is_some() { self.history.sync().await } else { Ok(()) }
     }
+}
+
+/// Tells the model of a call that never reached us, as a tool's error would have.
+fn bad_call(complaint: &str) -> Objection {
+    let note =
+        format!("The provider rejected your last tool call, so nothing ran. Correct it and call again.\n\n{complaint}");
+    Objection { reason: format!("The provider rejected a call: {complaint}"), note: Message::note(BAD_CALL_NOTE, note) }
 }

@@ -255,6 +255,9 @@ pub struct Reply {
     pub error_message: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub response_id: Option<String>,
+    /// For a model that signs its thinking over the whole prefix: a digest of the system prompt and tools that it saw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix_digest: Option<String>,
     pub timestamp: i64,
 }
 

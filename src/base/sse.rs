@@ -16,9 +16,15 @@ pub struct Parser {
     data: String,
     after_cr: bool,
     past_first_line: bool,
+    takes_json_lines: bool,
 }
 
 impl Parser {
+    /// Also takes a line that is a bare JSON object for an event, which is how Ollama streams.
+    pub fn of_json_lines() -> Self {
+        Self { takes_json_lines: true, ..Self::default() }
+    }
+
     /// The data of each event that `chunk` completes.
     pub fn feed(&mut self, mut chunk: &[u8]) -> Result<Vec<String>, TooLarge> {
         let mut events = Vec::new();
@@ -49,14 +55,18 @@ impl Parser {
     fn end_line(&mut self) -> Option<String> {
         let text = String::from_utf8_lossy(&self.line);
         let line = if self.past_first_line { &text } else { text.trim_start_matches('\u{feff}') };
-        let is_blank = line.is_empty();
-        if let ("data", value) = line.split_once(':').unwrap_or((line, "")) {
+        let is_json = self.takes_json_lines && line.starts_with('{');
+        let ends_event = line.is_empty() || is_json;
+        if is_json {
+            self.data.push_str(line);
+            self.data.push('\n');
+        } else if let ("data", value) = line.split_once(':').unwrap_or((line, "")) {
             self.data.push_str(value.strip_prefix(' ').unwrap_or(value));
             self.data.push('\n');
         }
         self.past_first_line = true;
         self.line.clear();
-        (is_blank && self.data.pop().is_some()).then(|| take(&mut self.data))
+        (ends_event && self.data.pop().is_some()).then(|| take(&mut self.data))
     }
 }
 

@@ -176,8 +176,8 @@ impl Job {
         self.spend(model, outcome.reply.usage);
         let (text, problem) = (outcome.reply.text(), outcome.reply.error_message.unwrap_or_default());
         match (outcome.failure, outcome.reply.stop_reason) {
-            (Some(Failure::Overflow { .. }), _) => Err(TooLong(problem).into()),
-            (Some(Failure::OutOfQuota | Failure::Other), _) => Err(anyhow!(problem)),
+            (Some(Failure::Overflow { .. } | Failure::TooManyBytes), _) => Err(TooLong(problem).into()),
+            (Some(_), _) => Err(anyhow!(problem)),
             (_, StopReason::Length) => bail!("the summary was cut short"),
             _ if text.trim().is_empty() => bail!("the summary came back empty"),
             _ => Ok(text.trim().into()),

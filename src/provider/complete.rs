@@ -1,16 +1,17 @@
-//! Gets one reply from a model, retrying what may pass and repairing what was rejected.
+//! Gets one reply from a model: retries what may pass, and changes the request where it was refused.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::api::Prepared;
+use super::api::ollama;
 use super::assembler::Assembler;
+use super::draft::Draft;
 use super::exchange::exchange;
 use super::fault::{Fault, Outlook};
 use super::preferences::take_slot;
+use super::retries::Retries;
 use super::{Model, Patience};
 use crate::base::cut_reply::CutReply;
 use crate::base::event::{Delta, Retry};
@@ -20,8 +21,6 @@ use crate::base::text::head;
 use crate::base::thinking::ThinkingLevel;
 use crate::base::tool::ToolSpec;
 
-/// Retries for a fault that will most likely recur.
-const FEW_RETRIES: u32 = 2;
 /// The most bytes of a provider's message that are passed on.
 const MESSAGE_LIMIT: usize = 1000;
 
@@ -54,13 +53,16 @@ pub struct Outcome {
     pub repairs: Vec<Repair>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
     /// The request does not fit. `window` is the size that the provider named.
     Overflow {
         window: Option<u64>,
     },
+    TooManyBytes,
     OutOfQuota,
+    /// The provider refused a call that the model wrote, in these words. The model can put that right.
+    BadCall(String),
     Other,
 }
 
@@ -90,94 +92,78 @@ async fn try_until_settled(
     let model = request.model;
     let nothing = || Assembler::new(model, &mut |_| {}).abandon();
     let cancelled = || Fault::new(Outlook::Cancelled, "");
-    let mut draft = match Prepared::new(request) {
-        Ok(prepared) => Mended { request, messages: request.messages.into(), repairs: Vec::new(), prepared },
+    let mut draft = match Draft::new(request) {
+        Ok(draft) => draft,
         Err(fault) => return failed(nothing(), &fault, model, 0),
     };
-    let (mut retries, mut doubts) = (0, 0);
+    let mut retries = Retries::new(patience);
     loop {
+        let prepared = &draft.prepared;
         let mut report = |delta| progress(Progress::Delta(delta));
         let mut reply = Assembler::new(model, &mut report);
         let attempt = async {
             let _slot = take_slot(model).await.map_err(|error| Fault::lasting(format!("{error:#}")))?;
-            exchange(draft.prepared.http(), draft.prepared.decoder(), patience.timeouts(model), &mut reply).await
+            exchange(prepared.http(), prepared.decoder(), patience.timeouts(model), &mut reply).await
         };
         let mut fault = match cancel.run_until_cancelled(attempt).await {
-            Some(Ok(())) => return Outcome { reply: reply.finish(), failure: None, repairs: draft.repairs },
-            Some(Err(fault)) => fault,
+            Some(Ok(())) => return succeeded(reply.finish(), draft, model).await,
+            Some(Err(fault)) => ollama::explain(fault, &prepared.sent, model),
             None => cancelled(),
         };
+        let has_begun = reply.size() > 0;
         let reply = reply.abandon();
+        // Where no call may run, there is no turn in which the model could be told of a bad one.
+        if fault.outlook == Outlook::BadCall && (request.tools.is_empty() || !request.allow_calls) {
+            fault.outlook = Outlook::Doubtful;
+        }
+
         let reason = safe_to_show(&fault.message, model);
-
-        if let Some(repair) = draft.mend(fault.repairs) {
-            cut.offer(&reply.content);
-            let reason = format!("{}; retrying {}", reason.trim_end_matches('.'), repair.describe());
-            progress(Progress::Retry(Retry { attempt: 1, max_attempts: 1, delay: Duration::ZERO, reason }));
-            continue;
-        }
-        let (max_attempts, pause) = match fault.outlook {
-            Outlook::Passing(Some(pause)) if pause > patience.longest_pause => {
-                let pause = jiff::SignedDuration::from_secs(pause.as_secs().min(u32::MAX.into()) as i64);
-                fault.message = format!("The provider asks for a wait of {pause:#}, over retry.maxDelayMs. {reason}");
-                (0, None)
+        let retry = if draft.adjust(&fault) {
+            // The user hears of an adjustment once it has worked. A retry is shown only to withdraw what has streamed.
+            if !has_begun {
+                continue;
             }
-            Outlook::Passing(pause) => (patience.retries, pause),
-            Outlook::Doubtful => {
-                let allowed = retries + FEW_RETRIES - doubts;
-                doubts += 1;
-                (allowed.min(patience.retries), None)
-            }
-            Outlook::Lasting | Outlook::Overflow { .. } | Outlook::Cancelled => (0, None),
+            at_once(reason)
+        } else if let Some(repair) = draft.repair(fault.repairs) {
+            at_once(format!("{}; retrying {}", reason.trim_end_matches('.'), repair.describe()))
+        } else if let Some(retry) = retries.after(&mut fault, reason) {
+            retry
+        } else {
+            return failed(reply, &fault, model, retries.made);
         };
-        if retries >= max_attempts {
-            return failed(reply, &fault, model, retries);
-        }
         cut.offer(&reply.content);
-        retries += 1;
-        let delay = pause.unwrap_or_else(|| patience.back_off(retries));
-        progress(Progress::Retry(Retry { attempt: retries, max_attempts, delay, reason }));
+        let delay = retry.delay;
+        progress(Progress::Retry(retry));
         if cancel.run_until_cancelled(tokio::time::sleep(delay)).await.is_none() {
-            return failed(nothing(), &cancelled(), model, retries);
+            return failed(nothing(), &cancelled(), model, retries.made);
         }
     }
 }
 
-/// A request with the repairs made to it so far.
-struct Mended<'a> {
-    request: Request<'a>,
-    messages: Cow<'a, [Arc<Message>]>,
-    repairs: Vec<Repair>,
-    prepared: Prepared,
+fn at_once(reason: String) -> Retry {
+    Retry { attempt: 1, max_attempts: 1, delay: Duration::ZERO, reason }
 }
 
-impl Mended<'_> {
-    /// Makes the first of `candidates` that changes what is sent. None does so twice.
-    fn mend(&mut self, candidates: &[Repair]) -> Option<Repair> {
-        let (repair, messages, prepared) = candidates.iter().find_map(|&repair| {
-            let mut messages = self.messages.to_vec();
-            repair.apply(&mut messages);
-            let prepared = Prepared::new(Request { messages: &messages, ..self.request }).ok()?;
-            (prepared.body() != self.prepared.body()).then_some((repair, messages, prepared))
-        })?;
-        self.repairs.push(repair);
-        self.messages = messages.into();
-        self.prepared = prepared;
-        Some(repair)
-    }
+async fn succeeded(reply: Reply, draft: Draft<'_>, model: &Model) -> Outcome {
+    let sent = &draft.prepared.sent;
+    ollama::warn_if_cut(&reply.usage, sent, model);
+    let reply = Reply { api: sent.wire.api().name().into(), prefix_digest: sent.prefix_digest.clone(), ..reply };
+    Outcome { reply, failure: None, repairs: draft.accept().await }
 }
 
 fn failed(reply: Reply, fault: &Fault, model: &Model, retries: u32) -> Outcome {
+    let reason = safe_to_show(&fault.message, model);
     let failure = match fault.outlook {
         Outlook::Cancelled => {
             let reply = Reply { stop_reason: StopReason::Aborted, error_message: Some("Cancelled.".into()), ..reply };
             return Outcome { reply, failure: None, repairs: Vec::new() };
         }
         Outlook::Overflow { window } => Failure::Overflow { window },
-        _ if fault.is_quota() => Failure::OutOfQuota,
-        _ => Failure::Other,
+        Outlook::TooManyBytes => Failure::TooManyBytes,
+        Outlook::OutOfQuota | Outlook::Throttled(_) => Failure::OutOfQuota,
+        Outlook::BadCall => Failure::BadCall(reason.clone()),
+        Outlook::Passing(_) | Outlook::Doubtful | Outlook::Lasting => Failure::Other,
     };
-    let reason = safe_to_show(&fault.message, model);
     let tries = if retries > 0 { format!(" (tried {} times)", retries + 1) } else { String::new() };
     let advice = fault.advice.map(|advice| format!(" {advice}.")).unwrap_or_default();
     let message = format!("{}: {}{tries}.{advice}", model.selector(), reason.trim_end_matches('.'));

@@ -1,26 +1,32 @@
 //! Talking to models: which ones there are, and the four APIs that they speak.
 //!
-//! [`complete`] retries and repairs around one `exchange` at a time. A request goes through `history` and an encoder in
+//! [`complete`] retries, adjusts and repairs around one `exchange` at a time. A request goes through `history` and an encoder in
 //! `api`; the reply comes back through `sse`, a decoder in `api` and the `assembler`.
 
+mod adjustment;
 mod api;
 mod assembler;
 mod complete;
+mod draft;
 mod exchange;
 mod fault;
 #[cfg(test)]
 mod fixtures;
 mod history;
+mod hosts;
 mod model;
 pub mod native;
+mod notices;
 mod patience;
 mod preferences;
 mod quirks;
 mod reasoning;
 pub mod registry;
+mod retries;
 
 pub use complete::{Failure, Progress, Request, complete};
 pub use model::{Api, Model};
+pub use notices::take_notices;
 pub use patience::Patience;
 pub use preferences::unsent_settings;
 pub use quirks::{ImageLimits, version};

@@ -7,7 +7,8 @@ use futures::TryStreamExt;
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
-use super::api::{Prepared, add_beta};
+use super::adjustment::memory;
+use super::api::{Prepared, Wire, add_beta};
 use super::assembler::priced;
 use super::complete::safe_to_show;
 use super::exchange::{cause, client, refusal};
@@ -53,8 +54,10 @@ pub fn forms(model: &Model) -> Vec<Form> {
         (Vendor::Anthropic, Api::Messages) => version(&model.id, "claude") >= Some((4, 6)),
         _ => false,
     };
-    match model.api {
-        _ if !flag("enabled").unwrap_or(is_known) => vec![],
+    if !flag("enabled").unwrap_or(is_known) {
+        return vec![];
+    }
+    match Wire::of(model, &memory::recall(model)).api() {
         Api::Responses if flag("v2StreamingEnabled") == Some(false) => vec![Form::Endpoint],
         Api::Responses => vec![Form::Streaming, Form::Endpoint],
         Api::Messages => vec![Form::OnDemand, Form::Threshold],

@@ -27,6 +27,8 @@ pub struct Preferences {
     most_in_flight: BTreeMap<String, u32>,
     /// Holds a file to lock for each request that may be under way.
     slots: PathBuf,
+    /// Holds what endpoints have refused.
+    pub(super) adjustments_file: PathBuf,
 }
 
 impl Preferences {
@@ -44,6 +46,7 @@ impl Preferences {
             openrouter_variant: Some(settings.get(keys::OPENROUTER_VARIANT)).filter(|variant| variant != "default"),
             most_in_flight: settings.get(keys::MOST_IN_FLIGHT),
             slots: dirs.agent.join("request-slots"),
+            adjustments_file: dirs.agent.join("request-adjustments.json"),
         }
     }
 }

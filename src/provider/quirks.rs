@@ -3,7 +3,7 @@
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-use super::{Api, Model};
+use super::{Api, Model, hosts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
@@ -99,10 +99,10 @@ pub struct Quirks<'a> {
 
     pub eager_arguments: bool,
     pub encrypted_reasoning: bool,
+    pub developer_role: bool,
 
     // The rest concerns Chat Completions alone.
     pub store: bool,
-    pub developer_role: bool,
     pub stream_usage: bool,
     pub max_tokens_field: &'a str,
     pub always_send_max_tokens: bool,
@@ -185,9 +185,13 @@ impl<'a> Quirks<'a> {
 
             eager_arguments: flag("supportsEagerToolInputStreaming", model.base_url.contains("api.anthropic.com")),
             encrypted_reasoning: flag("includeEncryptedReasoning", true),
+            developer_role: match model.api {
+                // Other servers hand the role to a chat template, which may skip one that it does not know.
+                Api::Responses => flag("supportsDeveloperRole", hosts::runs_openai_stack(model)),
+                _ => model.reasoning && flag("supportsDeveloperRole", vendor == OpenAi),
+            },
 
-            store: flag("supportsStore", vendor == OpenAi),
-            developer_role: model.reasoning && flag("supportsDeveloperRole", vendor == OpenAi),
+            store: flag("supportsStore", hosts::runs_openai_stack(model)),
             stream_usage: flag("supportsUsageInStreaming", vendor != Mistral),
             max_tokens_field: text(
                 "maxTokensField",

@@ -45,6 +45,7 @@ mod providers;
 #[cfg(unix)]
 mod rc_file;
 mod real;
+mod refusals;
 #[cfg(unix)]
 mod rpc;
 mod screens;

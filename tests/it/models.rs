@@ -237,7 +237,7 @@ chat (2)  context  max-out thinking   images   $/M in  $/M out
 fn ollama() -> Server {
     let server = answering().keyless();
     server.route("GET /api/tags", json!({"models": [{"name": "qwen3:8b"}, {"name": "tuned:high"}]}));
-    server.route("GET /api/ps", json!({"models": [{"name": "tuned:high", "context_length": 32_768}]}));
+    server.route("GET /api/ps", json!({"models": [{"name": "tuned:high", "context_length": 16_384}]}));
     let info = json!({"general.architecture": "qwen3", "qwen3.context_length": 40_960});
     server.route("POST /api/show", json!({"capabilities": ["completion", "tools"], "model_info": info}));
     server
@@ -263,8 +263,8 @@ fn local_servers_are_found_with_their_real_windows() {
     ];
     let expected = [
         ("llama.cpp/smol", 8192),
-        ("ollama/tuned:high", 32_768),
-        ("ollama/qwen3:8b", 40_960),
+        ("ollama/tuned:high", 16_384),
+        ("ollama/qwen3:8b", 32_768),
         ("lm-studio/busy", 4096),
         ("lm-studio/idle", 65_536),
     ];

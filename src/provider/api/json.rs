@@ -37,6 +37,24 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Removes a key from the objects that we built. Schemas and arguments are borrowed whole, and stay so.
+    pub fn remove_everywhere(&mut self, key: &str) {
+        match self {
+            Self::List(items) => {
+                for item in items {
+                    item.remove_everywhere(key);
+                }
+            }
+            Self::Object(fields) => {
+                fields.retain(|(name, _)| *name != key);
+                for (_, value) in fields {
+                    value.remove_everywhere(key);
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// `None` for an empty list, which APIs refuse more often than a missing one.
     pub fn some(items: impl IntoIterator<Item = Self>) -> Option<Self> {
         let items: Vec<_> = items.into_iter().collect();

@@ -1,11 +1,14 @@
-//! The four wire formats. Each has an encoder for requests and a decoder for replies.
+//! The wire formats. Each has an encoder for requests and a decoder for replies.
 
+mod binding;
 mod chat;
 mod gemini;
 mod json;
 mod messages;
+pub mod ollama;
 mod responses;
 mod room;
+mod sent;
 
 use std::borrow::Cow;
 
@@ -13,20 +16,30 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Url};
 use serde_json::Value;
 
+pub use self::binding::{BINDING_BETA, BINDING_FIELD};
 use self::json::{Json, Lenient, object};
+pub use self::room::room_within;
+pub use self::sent::{Sent, SystemPlace, Wire};
+use super::adjustment::{Adjustment, memory};
 use super::assembler::Assembler;
 use super::fault::{CHECK_ADDRESS, Fault};
 use super::history::{self, Piece, Turn};
 use super::native::ON_DEMAND_BETA;
-use super::quirks::{Quirks, Vendor, merge};
+use super::quirks::{Quirks, Vendor};
 use super::reasoning::{Mode, Reasoning};
 use super::{Api, Model, Request, preferences};
 use crate::base::http::web_url;
 use crate::base::message::{Arguments, Cost, Dense, Usage};
 use crate::base::repair::Repair;
+use crate::base::sse::Parser;
 use crate::secrets;
 
 pub trait Decoder: Send {
+    /// What splits the stream into events.
+    fn parser(&self) -> Parser {
+        Parser::default()
+    }
+
     /// Reads one event, and says whether it was the last.
     fn event(&mut self, event: &Value, reply: &mut Assembler) -> Result<bool, Fault>;
 
@@ -44,6 +57,7 @@ pub struct Plan<'a> {
     turns: Vec<Turn<'a>>,
     reasoning: Option<Reasoning>,
     max_tokens: u64,
+    system_place: SystemPlace,
 }
 
 impl Plan<'_> {
@@ -90,28 +104,57 @@ impl Plan<'_> {
 /// A request that is ready to be sent any number of times.
 pub struct Prepared {
     http: reqwest::Request,
-    api: Api,
-    max_tokens: u64,
+    pub sent: Sent,
 }
 
 impl Prepared {
+    /// With the adjustments that are remembered for its model.
     pub fn new(request: Request) -> Result<Self, Fault> {
-        let model = request.model;
+        Self::adjusted(request, &memory::recall(request.model))
+    }
+
+    pub fn adjusted(request: Request, adjustments: &[Adjustment]) -> Result<Self, Fault> {
+        let wire = Wire::of(request.model, adjustments);
+        let mut model = Cow::Borrowed(request.model);
+        if model.api != wire.api() {
+            model.to_mut().api = wire.api();
+        }
+        let model = &*model;
+
         let (system, mut messages) = secrets::mask_request(request.system, request.messages);
         if request.tools.is_empty() {
             // Calls in a request without tools are refused by some providers and imitated by some models.
             Repair::Calls.apply(&mut messages);
         }
-        let request = Request { system: &system, messages: &messages, ..request };
+        let prefix_digest = binding::prefix_digest(&Request { system: &system, ..request });
+        if let Some(digest) = &prefix_digest {
+            binding::remove_stale_thinking(&mut messages, digest);
+        }
+        let request = Request { model, system: &system, messages: &messages, ..request };
+        let prompt_tokens = room::prompt_tokens(&request);
+        let limits = adjustments.iter().filter_map(|adjustment| adjustment.output_limit(prompt_tokens));
+        let request = Request { max_tokens: limits.chain(request.max_tokens).min(), ..request };
+
         let reasoning = Reasoning::of(model, request.thinking);
         let quirks = Quirks::of(model, reasoning.is_some_and(Reasoning::is_on));
         let turns = history::prepare(request.messages, model, &quirks);
-        let plan = Plan { request, max_tokens: room::max_tokens(&request), quirks, turns, reasoning };
+        let max_tokens = room::max_tokens(&request, prompt_tokens);
+        let system_place = SystemPlace::of(&quirks, adjustments);
+        let plan = Plan { request, quirks, turns, reasoning, max_tokens, system_place };
 
         let mut http = reqwest::Request::new(Method::POST, endpoint(model)?);
         *http.headers_mut() = headers(&plan)?;
-        *http.body_mut() = Some(body(&plan).into());
-        Ok(Self { http, api: model.api, max_tokens: plan.max_tokens })
+        let mut sent = Sent::of(&plan, wire, prompt_tokens, prefix_digest, adjustments);
+        sent.settle_betas(http.headers_mut(), adjustments);
+        if wire == Wire::Ollama {
+            ollama::redirect(http.url_mut());
+        }
+        *http.body_mut() = Some(body(&plan, &sent, adjustments).into());
+        Ok(Self { http, sent })
+    }
+
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.body() != other.body() || self.sent.betas != other.sent.betas
     }
 
     pub fn http(&self) -> reqwest::Request {
@@ -123,26 +166,51 @@ impl Prepared {
     }
 
     pub fn decoder(&self) -> Box<dyn Decoder> {
-        match self.api {
-            Api::Chat => Box::new(chat::Chunks::default()),
-            Api::Responses => Box::new(responses::Events::new(self.max_tokens)),
-            Api::Messages => Box::new(messages::Events::default()),
-            Api::Gemini => Box::new(gemini::Chunks),
+        match self.sent.wire {
+            Wire::Chat => Box::new(chat::Chunks::default()),
+            Wire::Responses => Box::new(responses::Events::new(self.sent.max_tokens)),
+            Wire::Messages => Box::new(messages::Events::default()),
+            Wire::Gemini => Box::new(gemini::Chunks),
+            Wire::Ollama => Box::new(ollama::Lines),
         }
     }
 }
 
-/// Options come first and the history last, so that even the raw body grows at its end.
-fn body(plan: &Plan) -> Vec<u8> {
-    let (mut options, prompt) = match plan.request.model.api {
-        Api::Chat => (chat::options(plan), chat::prompt(plan)),
-        Api::Responses => (responses::options(plan), responses::prompt(plan)),
-        Api::Messages => (messages::options(plan), messages::prompt(plan)),
-        Api::Gemini => (gemini::options(plan), gemini::prompt(plan)),
+/// Everything in the body but the prompt, before any adjustment and `extraBody`.
+fn options(plan: &Plan) -> Value {
+    let model = plan.request.model;
+    let mut options = match model.api {
+        Api::Chat => chat::options(plan),
+        Api::Responses => responses::options(plan),
+        Api::Messages => messages::options(plan),
+        Api::Gemini => gemini::options(plan),
     };
-    preferences::apply(&mut options, plan.request.model, plan.reasoning.is_some_and(Reasoning::is_on));
-    let options = options.as_object_mut().expect("options are an object");
-    merge(options, plan.quirks.extra_body.as_object().into_iter().flatten());
+    binding::ask_to_drop_stale(&mut options, model);
+    preferences::apply(&mut options, model, plan.reasoning.is_some_and(Reasoning::is_on));
+    options
+}
+
+/// Options come first and the history last, so that even the raw body grows at its end.
+fn body(plan: &Plan, sent: &Sent, adjustments: &[Adjustment]) -> Vec<u8> {
+    let mut prompt = match sent.wire {
+        Wire::Chat => chat::prompt(plan),
+        Wire::Responses => responses::prompt(plan),
+        Wire::Messages => messages::prompt(plan),
+        Wire::Gemini => gemini::prompt(plan),
+        Wire::Ollama => ollama::prompt(plan),
+    };
+    for adjustment in adjustments {
+        if let Adjustment::OmitMarker { key } = adjustment {
+            for (_, part) in &mut prompt {
+                part.remove_everywhere(key);
+            }
+        }
+    }
+    let options = match sent.wire {
+        Wire::Ollama => &ollama::options(&sent.options, sent.window),
+        _ => &sent.options,
+    };
+    let options = options.as_object().expect("options are an object");
     let given = options.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value.into()));
     let fields = given.chain(prompt.into_iter().filter(|(key, _)| !options.contains_key(*key)));
     serde_json::to_vec(&Json::Object(fields.collect())).expect("every key is a string")
@@ -239,16 +307,24 @@ fn stringified(arguments: &Arguments) -> String {
 /// Usage as both OpenAI APIs count it, with cached tokens inside the input. Only OpenRouter states a cost.
 pub fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
     let details = &usage[format!("{input}_details")];
-    let cache_read = details["cached_tokens"].count().max(usage["prompt_cache_hit_tokens"].count());
-    let cache_write = details["cache_write_tokens"].count();
+    // DeepSeek and the older Mistral have names of their own.
+    let reads = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["num_cached_tokens"]];
+    let cache_read = reads.into_iter().map(Lenient::count).max().unwrap_or(0);
     let input = usage[input].count();
+    // OpenRouter counts a new Gemini cache as both read and written.
+    let cache_write = details["cache_write_tokens"].count().min(input.saturating_sub(cache_read));
+    let mut total = usage["cost"].as_f64().unwrap_or(0.0);
+    if usage["is_byok"] == true {
+        // With the user's own key for the upstream provider, `cost` is only OpenRouter's fee.
+        total += usage["cost_details"]["upstream_inference_cost"].as_f64().unwrap_or(0.0);
+    }
     Usage {
         input: input.saturating_sub(cache_read + cache_write),
         // xAI counts reasoning in the total but not in the output.
         output: usage[output].count().max(usage["total_tokens"].count().saturating_sub(input)),
         cache_read,
         cache_write,
-        cost: Cost { total: usage["cost"].as_f64().unwrap_or(0.0), ..Cost::default() },
+        cost: Cost { total, ..Cost::default() },
         ..Usage::default()
     }
 }

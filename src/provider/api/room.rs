@@ -12,20 +12,24 @@ const USUAL_LIMIT: u64 = 16_384;
 /// The least that Responses accepts.
 const SMALLEST_LIMIT: u64 = 16;
 
-pub fn max_tokens(request: &Request) -> u64 {
+pub fn max_tokens(request: &Request, prompt_tokens: u64) -> u64 {
     let model = request.model;
     let most = if model.max_tokens > 0 { model.max_tokens } else { USUAL_LIMIT };
     let wanted = request.max_tokens.map_or(most, |wanted| wanted.min(most));
     let room = match model.context_window {
         0 => wanted,
-        // With the window nearly full, an overflow error is more use than a reply of a few words.
-        window => window.saturating_sub(prompt_tokens(request)).max((window / 16).min(4096)),
+        window => room_within(window, prompt_tokens),
     };
     wanted.min(room).max(SMALLEST_LIMIT)
 }
 
+/// What the prompt leaves of `window`. With that nearly full, an overflow error is more use than a reply of a few words.
+pub fn room_within(window: u64, prompt_tokens: u64) -> u64 {
+    window.saturating_sub(prompt_tokens).max((window / 16).min(4096))
+}
+
 /// The provider's last count plus a guess for what came since, unless the history has been shortened after that count.
-fn prompt_tokens(request: &Request) -> u64 {
+pub fn prompt_tokens(request: &Request) -> u64 {
     let tokens = |bytes: usize| (bytes / BYTES_PER_TOKEN) as u64;
     let tools = request.tools.iter().map(|tool| tool.description.len() + value_bytes(&tool.parameters));
     let mut guessed = tokens(request.system.len() + tools.sum::<usize>());

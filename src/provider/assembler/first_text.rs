@@ -100,10 +100,13 @@ impl Assembler<'_> {
     }
 
     /// For a reply that has ended. A model that has finished within the tag, and said nothing else, was not reasoning.
+    /// Nor was one that was cut right after the tag.
     pub(super) fn end_first_text(&mut self) {
         self.close_first_text();
         let has_said_more = self.drafts.iter().any(|draft| is_speech(draft) && !draft.text.is_empty());
-        if let Some(text) = self.unclosed.take().filter(|_| self.ending != Some(Ending::Length) && !has_said_more) {
+        let has_reasoned = self.drafts.iter().any(|draft| draft.kind == Kind::Thinking);
+        let was_cut_reasoning = self.ending == Some(Ending::Length) && has_reasoned;
+        if let Some(text) = self.unclosed.take().filter(|_| !was_cut_reasoning && !has_said_more) {
             let index = self.start(Kind::Text, "", "");
             self.push(index, &text);
         }

@@ -188,14 +188,18 @@ impl<'a> Assembler<'a> {
         match self.ending {
             None => Err(Fault::passing("The stream ended before the reply was complete")),
             _ if says(Kind::Text) || self.drafts.iter().any(|draft| draft.kind == Kind::Call) => Ok(()),
-            // Ollama's way to say that the prompt has filled the window.
-            Some(Ending::Length) if self.drafts.is_empty() && Vendor::of(self.model) == Vendor::Ollama => {
+            Some(Ending::Length) if self.drafts.is_empty() && self.has_prompt_filled_window() => {
                 Err(Fault::overflow("The prompt left no room for a reply"))
             }
             Some(Ending::Length) => Err(Fault::lasting("The model reached its output limit before it began to answer")
                 .advise("Lower the thinking level, or raise the model's maxTokens in models.yml")),
             Some(_) => Err(Fault::doubtful("The model sent an empty reply").advise("Try again, or use another model")),
         }
+    }
+
+    /// For a reply that was cut before its first token. Ollama, and hosts that cut the prompt to fit, say no more.
+    fn has_prompt_filled_window(&self) -> bool {
+        Vendor::of(self.model) == Vendor::Ollama || self.usage.prompt() >= self.model.context_window / 100 * 99
     }
 
     /// The reply, once [`Self::verdict`] has accepted it.

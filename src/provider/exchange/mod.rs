@@ -47,7 +47,7 @@ pub async fn exchange(
     if !response.status().is_success() {
         return Err(refusal(response).await);
     }
-    let mut stream = Stream { decoder, parser: Parser::default(), unframed: Some(Vec::new()) };
+    let mut stream = Stream { parser: decoder.parser(), decoder, unframed: Some(Vec::new()) };
     stream.read(response, started, timeouts, reply).await?;
     reply.verdict()
 }

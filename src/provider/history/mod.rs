@@ -268,7 +268,7 @@ fn is_sendable(image: &Image) -> bool {
 
 /// The oldest images, which must go for the rest to fit. Each time a limit is passed the earlier images are thinned to
 /// half of it, so that the prefix then holds for a while.
-fn crowded_out(messages: &[Arc<Message>], limits: ImageLimits) -> HashSet<*const Image> {
+pub fn crowded_out(messages: &[Arc<Message>], limits: ImageLimits) -> HashSet<*const Image> {
     let (mut images, mut dropped, mut bytes) = (Vec::new(), 0, 0);
     for message in messages {
         let earlier = images.len();

@@ -6,17 +6,24 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use reqwest::Url;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::file::{DiscoverySpec, ModelSpec};
 use crate::base::http::{body_within, client_for};
 use crate::provider::Model;
+use crate::provider::api::ollama::NATIVE_KEY;
+use crate::provider::quirks::Vendor;
 use crate::secrets::Variables;
 
 /// A closed port fails at once, so these only bound a server that hangs.
 const LOCAL_LIMIT: Duration = Duration::from_secs(2);
 const REMOTE_LIMIT: Duration = Duration::from_secs(10);
 const ANSWER_LIMIT: usize = 16 << 20;
+const LOAD_LIMIT: Duration = Duration::from_mins(10);
+/// What Ollama loads on a machine with less than 24 GB of video memory. It hardly holds an agent's first request.
+const OLLAMA_SMALL_WINDOW: u64 = 4096;
+/// What we ask for instead: Ollama's own default on the next larger machines.
+const OLLAMA_USUAL_WINDOW: NonZeroU64 = NonZeroU64::new(32_768).expect("not zero");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -57,14 +64,38 @@ impl Discovery {
         Ok(Self { limit, inject_v1: spec.inject_v1.unwrap_or(true), ..Self::new(kind, variables) })
     }
 
-    /// The server's models, best first. `access` holds its address, key and headers.
-    pub async fn run(&self, access: &Model) -> Result<Vec<ModelSpec>> {
+    fn server<'a>(&self, access: &'a Model) -> Server<'a> {
         let base = access.base_url.split('?').next().unwrap_or_default().trim_end_matches('/');
-        let server = Server {
+        Server {
             access,
             root: if self.inject_v1 { base.trim_end_matches("/v1") } else { base },
             limit: self.limit.unwrap_or(if access.local { LOCAL_LIMIT } else { REMOTE_LIMIT }),
-        };
+        }
+    }
+
+    /// Has Ollama load the model, since only then does it tell which window it is set up to give. If that fails, the
+    /// request that follows will say why.
+    pub async fn load(&self, model: &Model) {
+        if model.compat[NATIVE_KEY] != true || self.ollama_window.is_some() {
+            return;
+        }
+        let server = self.server(model);
+        let Ok(running) = server.ask("/api/ps", None).await else { return };
+        if !items(&running["models"]).any(|loaded| loaded["name"] == *model.id) {
+            let nothing = json!({"model": model.id, "messages": [], "shift": false});
+            let _ = Server { limit: LOAD_LIMIT, ..server }.ask("/api/chat", Some(nothing)).await;
+        }
+    }
+
+    /// The server's models, best first. `access` holds its address, key and headers.
+    pub async fn run(&self, access: &Model) -> Result<Vec<ModelSpec>> {
+        let server = self.server(access);
+        if self.kind == Kind::List
+            && Vendor::of(access) == Vendor::Ollama
+            && let Ok(models) = ollama(&server, self.ollama_window).await
+        {
+            return Ok(models);
+        }
         match self.kind {
             Kind::Ollama => ollama(&server, self.ollama_window).await,
             Kind::LlamaCpp => llama_cpp(&server).await,
@@ -177,10 +208,15 @@ async fn ollama(server: &Server<'_>, default_window: Option<NonZeroU64>) -> Resu
         let info = &details["model_info"];
         let trained =
             info["general.architecture"].as_str().and_then(|kind| count(&info[format!("{kind}.context_length")]));
-        let expected = [configured.or(default_window), trained].into_iter().flatten().min();
+        let is_in_cloud = details["remote_host"].is_string() || server.root.ends_with("//ollama.com");
+        // A larger window than the smallest default was somebody's choice, or suits the machine.
+        let chosen = loaded.and_then(|model| count(&model["context_length"]));
+        let chosen = chosen.filter(|window| window.get() > OLLAMA_SMALL_WINDOW);
+        let wanted = configured.or(default_window).or(chosen).unwrap_or(OLLAMA_USUAL_WINDOW);
         let spec = ModelSpec {
             id: name.into(),
-            context_window: loaded.and_then(|model| count(&model["context_length"])).or(expected),
+            context_window: if is_in_cloud { trained } else { Some(trained.map_or(wanted, |most| most.min(wanted))) },
+            compat: (!is_in_cloud).then(|| Map::from_iter([(NATIVE_KEY.into(), true.into())])),
             reasoning: Some(can("thinking")),
             input: input(can("vision")),
             ..ModelSpec::default()

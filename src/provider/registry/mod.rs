@@ -201,6 +201,7 @@ impl Registry {
         let source =
             self.sources.iter().find(|source| source.id == model.provider && !source.pins_window(&model.id))?;
         let discovery = source.discovery.as_ref()?;
+        discovery.load(model).await;
         let reported = discovery.run(model).await.ok()?;
         // A llama.cpp server with one model answers to any name.
         let is_alone = discovery.kind == Kind::LlamaCpp && reported.len() == 1;

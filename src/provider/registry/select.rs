@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::discovery::Kind;
 use super::naming::{best_match, split_level, suggestions};
 use super::source::Source;
 use super::{Commands, Registry, Selection, catalogue};
@@ -217,7 +218,9 @@ impl Registry {
         if let Some(model) = default_model(source).filter(|_| stem.is_empty()) {
             return Ok(Selection { model, thinking });
         }
-        if let Some(selection) = exact(name, &source.listed()) {
+        // Ollama is asked even about a declared model, since how to send it a request depends on the answer.
+        let is_ollama = source.discovery.as_ref().is_some_and(|discovery| discovery.kind == Kind::Ollama);
+        if let Some(selection) = exact(name, &source.listed()).filter(|_| !is_ollama) {
             return Ok(selection);
         }
         let (models, outcome) = self.models_of(source, Commands::Run).await;

@@ -22,7 +22,7 @@ fn openai_compacts_in_either_form_and_gets_its_item_back() {
         home.run(&["-p", "-c", "four"]).succeeds();
         let requests = server.requests();
         assert_eq!((&*requests[2].path, methods(&home)), (path, vec!["remote".into()]));
-        assert!(requests[3].body["input"][0]["type"] == "compaction" && requests[4].extends(&requests[3]));
+        assert!(requests[3].body["input"][1]["type"] == "compaction" && requests[4].extends(&requests[3]));
         assert!(requests[3].text().contains("FIRST") && !requests[3].text().contains("ANSWER-1"));
     }
 }

@@ -18,6 +18,8 @@ mod limits;
 mod llama;
 #[cfg(unix)]
 mod mcp;
+#[cfg(unix)]
+mod ollama;
 mod pages;
 #[cfg(unix)]
 mod plugins;

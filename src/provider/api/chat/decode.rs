@@ -5,7 +5,7 @@ use super::REASONING_FIELDS;
 use crate::provider::api::json::{Lenient, arguments_text};
 use crate::provider::api::{Decoder, openai_usage};
 use crate::provider::assembler::{Assembler, Draft, Ending, Kind};
-use crate::provider::fault::{Fault, error_in};
+use crate::provider::fault::{Fault, error_in, flagged_categories};
 
 #[derive(Default)]
 pub struct Chunks {
@@ -59,10 +59,21 @@ impl Chunks {
         content(&delta["refusal"], Kind::Text, reply);
         delta["tool_calls"].items().iter().for_each(|fragment| self.call(fragment, reply));
 
-        match choice["finish_reason"].text().to_ascii_lowercase().as_str() {
+        // OpenRouter passes on the reason that the provider behind it gave.
+        let native_reason = choice["native_finish_reason"].text();
+        let reason = choice["finish_reason"].text().to_ascii_lowercase();
+        if reason.contains("malformed_function_call") || native_reason == "MALFORMED_FUNCTION_CALL" {
+            return Err(Fault::bad_call("The call could not be parsed (MALFORMED_FUNCTION_CALL)"));
+        }
+        match reason.as_str() {
             "" => return Ok(()),
-            "length" | "max_tokens" | "model_length" => reply.ending = Some(Ending::Length),
-            reason @ ("content_filter" | "sensitive") => return Err(Fault::declined(reason)),
+            "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
+                reply.ending = Some(Ending::Length);
+            }
+            reason @ ("content_filter" | "sensitive") => {
+                let native_reason = Some(native_reason).filter(|native| *native != reason);
+                return Err(Fault::declined(reason, flagged_categories(choice).into_iter().chain(native_reason)));
+            }
             reason @ ("error" | "network_error" | "abort" | "insufficient_system_resource") => {
                 return Err(Fault::passing(format!("The provider broke off the reply ({reason})")));
             }

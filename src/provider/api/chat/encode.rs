@@ -68,7 +68,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
     let mut messages = Vec::with_capacity(plan.turns.len() * 2 + 1);
     if let Some(system) = plan.system() {
         let content = if quirks.cache_markers { marked(vec![text_part(system)], plan.caches()) } else { system.into() };
-        messages.push(object! {"role": if quirks.developer_role { "developer" } else { "system" }, "content": content});
+        messages.push(object! {"role": plan.system_place.name(), "content": content});
     }
     let mut after_results = false;
     for (index, turn) in plan.turns.iter().enumerate() {
@@ -98,7 +98,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
     vec![("tools", Json::some(plan.request.tools.iter().map(tool)).into()), ("messages", messages.into())]
 }
 
-fn tool(tool: &ToolSpec) -> Json<'_> {
+pub fn tool(tool: &ToolSpec) -> Json<'_> {
     let function = object! {"name": &tool.name, "description": &tool.description, "parameters": &tool.parameters};
     object! {"type": "function", "function": function}
 }

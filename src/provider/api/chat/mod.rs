@@ -6,7 +6,7 @@ mod encode;
 mod tests;
 
 pub(super) use decode::Chunks;
-pub(super) use encode::{options, prompt};
+pub(super) use encode::{options, prompt, tool};
 
 /// The names under which servers stream reasoning. The one used is kept as the block's signature, as omp does.
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];

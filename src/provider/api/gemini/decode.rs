@@ -5,7 +5,7 @@ use crate::base::repair::Repair;
 use crate::provider::api::Decoder;
 use crate::provider::api::json::Lenient;
 use crate::provider::assembler::{Assembler, Ending, Kind};
-use crate::provider::fault::Fault;
+use crate::provider::fault::{Fault, flagged_categories};
 
 pub struct Chunks;
 
@@ -22,23 +22,30 @@ impl Decoder for Chunks {
                 ..Usage::default()
             };
         }
-        if let Some(reason) = chunk["promptFeedback"]["blockReason"].as_str() {
-            return Err(Fault::declined(reason));
+        let feedback = &chunk["promptFeedback"];
+        if let Some(reason) = feedback["blockReason"].as_str() {
+            return Err(declined(reason, feedback, feedback["blockReasonMessage"].text()));
         }
         let candidate = &chunk["candidates"][0];
         candidate["content"]["parts"].items().iter().for_each(|content| part(content, reply));
+        let explanation = candidate["finishMessage"].text();
         match candidate["finishReason"].text() {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
             "STOP" => _ = reply.ending.get_or_insert(Ending::Finished),
             "MAX_TOKENS" | "CONTINUATION" => reply.ending = Some(Ending::Length),
-            reason @ ("MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL" | "OTHER") => {
-                return Err(Fault::doubtful(format!("The model's reply was unusable ({reason})"))
-                    .advise("Try again, or use another model"));
+            reason @ ("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL") => {
+                let message = format!("The call could not be used ({reason}). {explanation}");
+                return Err(Fault::bad_call(message.trim_end()));
+            }
+            reason @ ("MALFORMED_RESPONSE" | "OTHER") => {
+                let message = format!("The model's reply was unusable ({reason}). {explanation}");
+                return Err(Fault::doubtful(message.trim_end()).advise("Try again, or use another model"));
             }
             reason @ "MISSING_THOUGHT_SIGNATURE" => {
-                return Err(Fault { repairs: &[Repair::Reasoning, Repair::Calls], ..Fault::declined(reason) });
+                let fault = declined(reason, candidate, explanation);
+                return Err(Fault { repairs: &[Repair::Reasoning, Repair::Calls], ..fault });
             }
-            reason => return Err(Fault::declined(reason)),
+            reason => return Err(declined(reason, candidate, explanation)),
         }
         Ok(false)
     }
@@ -48,6 +55,10 @@ impl Decoder for Chunks {
         let chunks = body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice);
         chunks.iter().try_for_each(|chunk| self.event(chunk, reply).map(drop))
     }
+}
+
+fn declined(reason: &str, verdict: &Value, explanation: &str) -> Fault {
+    Fault::declined(reason, flagged_categories(verdict).into_iter().chain([explanation]))
 }
 
 fn part(part: &Value, reply: &mut Assembler) {

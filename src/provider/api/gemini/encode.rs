@@ -5,6 +5,7 @@ use crate::provider::api::json::{Json, object};
 use crate::provider::api::{Plan, joined_text};
 use crate::provider::assembler::MINTED_ID;
 use crate::provider::history::{Call, Item, Piece, Turn, calls};
+use crate::provider::hosts;
 use crate::provider::quirks::version;
 use crate::provider::reasoning::Mode;
 
@@ -13,6 +14,8 @@ const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub fn options(plan: &Plan) -> Value {
     let mut options = json!({
+        // It overrules the project's own setting for logs. Vertex has no such field.
+        "store": (!hosts::is_vertex(plan.request.model)).then_some(false),
         "generationConfig": {"maxOutputTokens": plan.max_tokens},
         "toolConfig": plan.forbids_calls().then(|| json!({"functionCallingConfig": {"mode": "NONE"}})),
     });

@@ -35,7 +35,7 @@ impl Decoder for Events {
             ("content_block_stop", Some(block)) => reply.close(block),
             ("message_delta", _) => {
                 anthropic_usage(&event["usage"], &mut reply.usage);
-                stop(&event["delta"]["stop_reason"], reply)?;
+                stop(&event["delta"], reply)?;
             }
             ("message_stop", _) => {
                 reply.ending.get_or_insert(Ending::Unconfirmed);
@@ -54,7 +54,7 @@ impl Decoder for Events {
         anthropic_usage(&message["usage"], &mut reply.usage);
         message["content"].items().iter().for_each(|block| _ = start(block, reply));
         reply.ending = Some(Ending::Unconfirmed);
-        stop(&message["stop_reason"], reply)
+        stop(message, reply)
     }
 }
 
@@ -87,11 +87,14 @@ fn sign(block: usize, signature: &Value, reply: &mut Assembler) {
     }
 }
 
-fn stop(reason: &Value, reply: &mut Assembler) -> Result<(), Fault> {
-    reply.ending = Some(match reason.text() {
+fn stop(message: &Value, reply: &mut Assembler) -> Result<(), Fault> {
+    reply.ending = Some(match message["stop_reason"].text() {
         "" => return Ok(()),
         "max_tokens" | "model_context_window_exceeded" => Ending::Length,
-        reason @ ("refusal" | "schema_enforcement_failed") => return Err(Fault::declined(reason)),
+        reason @ ("refusal" | "schema_enforcement_failed") => {
+            let details = ["category", "explanation"].map(|key| message["stop_details"][key].text());
+            return Err(Fault::declined(reason, details));
+        }
         "server_timeout" => return Err(Fault::passing("The provider broke off the reply (server_timeout)")),
         _ => reply.ending.filter(|&ending| ending == Ending::Length).unwrap_or(Ending::Finished),
     });

@@ -7,13 +7,15 @@ use crate::provider::{Api, Request};
 
 #[test]
 fn thinking_suits_the_generation_and_the_output_limit() {
+    let binding = json!({"prefix_mismatch_behavior": "drop_block"});
+    let bound = json!({"type": "adaptive", "display": "summarized", "block_binding": binding});
     for (id, thinking, max_tokens, expected) in [
         ("claude-haiku-4-5", High, None, json!([{"type": "enabled", "budget_tokens": 16_384}, null])),
         ("claude-haiku-4-5", High, Some(4000), json!([{"type": "enabled", "budget_tokens": 3000}, null])),
         ("claude-haiku-4-5", High, Some(1024), json!([null, null])),
         ("claude-opus-4-6", Auto, None, json!([{"type": "adaptive"}, null])),
         ("claude-opus-5", Off, None, json!([{"type": "disabled"}, null])),
-        ("claude-opus-5-5", Off, None, json!([{"type": "adaptive", "display": "summarized"}, {"effort": "low"}])),
+        ("claude-opus-5-5", Off, None, json!([bound, {"effort": "low"}])),
     ] {
         let body =
             body(Request { thinking, max_tokens, ..request(&model(Api::Messages, &format!("anthropic/{id}")), &[]) });

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::provider::api::json::{Lenient, arguments_text};
 use crate::provider::api::{Decoder, openai_usage};
 use crate::provider::assembler::{Assembler, Ending, Kind};
-use crate::provider::fault::{Fault, error_in};
+use crate::provider::fault::{Fault, error_in, flagged_categories};
 
 pub struct Events {
     items: Vec<Slot>,
@@ -144,7 +144,7 @@ impl Events {
         reply.ending = Some(match (status, response["incomplete_details"]["reason"].text()) {
             ("failed" | "cancelled", _) => return Err(Fault::passing("The provider broke off the reply")),
             ("incomplete", "max_output_tokens" | "") => Ending::Length,
-            ("incomplete", reason) => return Err(Fault::declined(reason)),
+            ("incomplete", reason) => return Err(Fault::declined(reason, flagged_categories(response))),
             // llama.cpp reports even half a call as completed, so "completed" vouches for nothing.
             _ if reply.usage.output == self.max_tokens => Ending::Length,
             _ => Ending::Unconfirmed,

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::provider::api::json::{Json, object};
-use crate::provider::api::{Plan, has_images, joined_text, stringified};
+use crate::provider::api::{Plan, SystemPlace, has_images, joined_text, stringified};
 use crate::provider::history::{Item, Piece, Turn, calls};
 use crate::provider::quirks::Quirks;
 
@@ -29,6 +29,11 @@ pub fn options(plan: &Plan) -> Value {
 
 pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
     let mut input = Vec::with_capacity(plan.turns.len() * 3);
+    let instructions = plan.system().filter(|_| plan.system_place == SystemPlace::Instructions);
+    if let Some(system) = plan.system().filter(|_| instructions.is_none()) {
+        let content = vec![object! {"type": "input_text", "text": system}];
+        input.push(object! {"role": plan.system_place.name(), "content": content});
+    }
     input.extend(plan.native().iter().map(Json::from));
     for turn in &plan.turns {
         match turn {
@@ -46,7 +51,7 @@ pub fn prompt<'a>(plan: &'a Plan) -> Vec<(&'a str, Json<'a>)> {
             "strict": false,
         }
     });
-    vec![("tools", Json::some(tools).into()), ("instructions", plan.system().into()), ("input", input.into())]
+    vec![("tools", Json::some(tools).into()), ("instructions", instructions.into()), ("input", input.into())]
 }
 
 fn parts<'a>(pieces: &'a [Piece]) -> Json<'a> {

@@ -56,7 +56,7 @@ fn item_ids_return_only_with_the_reasoning_before_them() {
     let ids = |content| {
         let body = body(request(&model, &[user("go"), reply(&model, content)]));
         json!(
-            body["input"].as_array().unwrap()[1..]
+            body["input"].as_array().unwrap()[2..]
                 .iter()
                 .map(|item| [&item["id"], &item["call_id"]])
                 .collect::<Vec<_>>()

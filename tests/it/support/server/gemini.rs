@@ -25,7 +25,10 @@ impl Dialect for Gemini {
         let body = &request.body;
         require!(request.path.contains("alt=sse"), "This server only streams events");
         require!(request.raw.len() <= 100_000_000, "Request payload size exceeds the limit: 100000000 bytes.");
-        fields(body, "contents systemInstruction tools toolConfig generationConfig safetySettings cachedContent")?;
+        fields(
+            body,
+            "contents systemInstruction tools toolConfig generationConfig safetySettings cachedContent store",
+        )?;
         fields(&body["systemInstruction"], "role parts")?;
         check_generation(request)?;
         check_tools(request)?;

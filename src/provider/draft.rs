@@ -1,0 +1,84 @@
+//! A request, and the changes made to it after each refusal.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::Request;
+use super::adjustment::{Adjustment, memory};
+use super::api::Prepared;
+use super::fault::Fault;
+use crate::base::message::Message;
+use crate::base::repair::Repair;
+
+/// In one request. Lowered limits could otherwise follow each other without end.
+const MOST_ADJUSTMENTS: usize = 8;
+
+/// Every change is a guess from the words of an error. It is made only if it changes what is sent, and outlives the
+/// draft only through [`Draft::accept`].
+pub struct Draft<'a> {
+    request: Request<'a>,
+    messages: Cow<'a, [Arc<Message>]>,
+    repairs: Vec<Repair>,
+    /// Those that were remembered, then those learned here.
+    adjustments: Vec<Adjustment>,
+    recalled: usize,
+    pub prepared: Prepared,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(request: Request<'a>) -> Result<Self, Fault> {
+        let adjustments = memory::recall(request.model);
+        let prepared = Prepared::adjusted(request, &adjustments)?;
+        let recalled = adjustments.len();
+        Ok(Self { request, messages: request.messages.into(), repairs: Vec::new(), adjustments, recalled, prepared })
+    }
+
+    /// Changes an option that `fault` objects to, and says whether there was one.
+    pub fn adjust(&mut self, fault: &Fault) -> bool {
+        let learned = &self.adjustments[self.recalled..];
+        if learned.len() >= MOST_ADJUSTMENTS {
+            return false;
+        }
+        for candidate in Adjustment::candidates(fault, &self.prepared.sent, self.request.model) {
+            if learned.iter().any(|earlier| candidate.repeats(earlier)) {
+                continue;
+            }
+            let adjustments = [&self.adjustments[..], &[candidate]].concat();
+            if let Some(prepared) = self.changed(&self.messages, &adjustments) {
+                self.adjustments = adjustments;
+                self.prepared = prepared;
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Makes the first of `candidates` that changes what is sent. None does so twice.
+    pub fn repair(&mut self, candidates: &[Repair]) -> Option<Repair> {
+        for &repair in candidates {
+            let mut messages = self.messages.to_vec();
+            repair.apply(&mut messages);
+            if let Some(prepared) = self.changed(&messages, &self.adjustments) {
+                self.repairs.push(repair);
+                self.messages = messages.into();
+                self.prepared = prepared;
+                return Some(repair);
+            }
+        }
+        None
+    }
+
+    /// The provider has answered. Remembers the adjustments, and returns the repairs for the session to record.
+    pub async fn accept(self) -> Vec<Repair> {
+        let (recalled, learned) = self.adjustments.split_at(self.recalled);
+        let is_in_force = |adjustment: &&Adjustment| adjustment.bears_on(&self.prepared.sent);
+        let recalled: Vec<_> = recalled.iter().filter(is_in_force).cloned().collect();
+        memory::confirm(self.request.model, &recalled, learned).await;
+        self.repairs
+    }
+
+    fn changed(&self, messages: &[Arc<Message>], adjustments: &[Adjustment]) -> Option<Prepared> {
+        let prepared = Prepared::adjusted(Request { messages, ..self.request }, adjustments).ok()?;
+        prepared.differs_from(&self.prepared).then_some(prepared)
+    }
+}
