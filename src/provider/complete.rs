@@ -124,7 +124,7 @@ async fn try_until_settled(
                 continue;
             }
             at_once(reason)
-        } else if let Some(repair) = draft.repair(fault.repairs) {
+        } else if let Some(repair) = draft.repair(&fault) {
             at_once(format!("{}; retrying {}", reason.trim_end_matches('.'), repair.describe()))
         } else if let Some(retry) = retries.after(&mut fault, reason) {
             retry

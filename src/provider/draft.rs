@@ -22,6 +22,8 @@ pub struct Draft<'a> {
     /// Those that were remembered, then those learned here.
     adjustments: Vec<Adjustment>,
     recalled: usize,
+    /// The error that led to the latest adjustment, and how many there were before it first came.
+    complaint: Option<(String, usize)>,
     pub prepared: Prepared,
 }
 
@@ -30,7 +32,8 @@ impl<'a> Draft<'a> {
         let adjustments = memory::recall(request.model);
         let prepared = Prepared::adjusted(request, &adjustments)?;
         let recalled = adjustments.len();
-        Ok(Self { request, messages: request.messages.into(), repairs: Vec::new(), adjustments, recalled, prepared })
+        let messages = request.messages.into();
+        Ok(Self { request, messages, repairs: Vec::new(), adjustments, recalled, complaint: None, prepared })
     }
 
     /// Changes an option that `fault` objects to, and says whether there was one.
@@ -45,6 +48,7 @@ impl<'a> Draft<'a> {
             }
             let adjustments = [&self.adjustments[..], &[candidate]].concat();
             if let Some(prepared) = self.changed(&self.messages, &adjustments) {
+                self.complaint = Some((fault.message.clone(), self.adjustments_before(fault)));
                 self.adjustments = adjustments;
                 self.prepared = prepared;
                 return true;
@@ -53,15 +57,19 @@ impl<'a> Draft<'a> {
         false
     }
 
-    /// Makes the first of `candidates` that changes what is sent. None does so twice.
-    pub fn repair(&mut self, candidates: &[Repair]) -> Option<Repair> {
-        for &repair in candidates {
+    /// Makes the first of the fault's repairs that changes what is sent. None does so twice.
+    pub fn repair(&mut self, fault: &Fault) -> Option<Repair> {
+        // Adjustments that left the same error standing must not get the credit if the repair works.
+        let kept = self.adjustments_before(fault);
+        for &repair in fault.repairs {
             let mut messages = self.messages.to_vec();
             repair.apply(&mut messages);
-            if let Some(prepared) = self.changed(&messages, &self.adjustments) {
+            if self.changed(&messages, &self.adjustments).is_some() {
+                self.adjustments.truncate(kept);
+                let request = Request { messages: &messages, ..self.request };
+                self.prepared = Prepared::adjusted(request, &self.adjustments).ok()?;
                 self.repairs.push(repair);
                 self.messages = messages.into();
-                self.prepared = prepared;
                 return Some(repair);
             }
         }
@@ -75,6 +83,14 @@ impl<'a> Draft<'a> {
         let recalled: Vec<_> = recalled.iter().filter(is_in_force).cloned().collect();
         memory::confirm(self.request.model, &recalled, learned).await;
         self.repairs
+    }
+
+    /// How many adjustments there were when this error first came.
+    fn adjustments_before(&self, fault: &Fault) -> usize {
+        match &self.complaint {
+            Some((message, count)) if *message == fault.message => *count,
+            _ => self.adjustments.len(),
+        }
     }
 
     fn changed(&self, messages: &[Arc<Message>], adjustments: &[Adjustment]) -> Option<Prepared> {

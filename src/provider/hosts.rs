@@ -5,7 +5,6 @@ use super::quirks::{Vendor, version};
 use crate::base::http::web_url;
 
 const AZURE: &[&str] = &[".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
-const BEDROCK: &[&str] = &[".api.aws", ".amazonaws.com"];
 
 fn is_at(model: &Model, host_ends: &[&str]) -> bool {
     let Some(url) = web_url(&model.base_url) else { return false };
@@ -21,10 +20,8 @@ pub fn is_vertex(model: &Model) -> bool {
     model.provider == "google-vertex" || is_at(model, &["aiplatform.googleapis.com", ".rep.googleapis.com"])
 }
 
-/// Whether the host may keep a request to Responses or Gemini that does not say `store: false`.
-pub fn stores_by_default(model: &Model) -> bool {
-    const OTHERS: &[&str] = &["api.openai.com", "api.x.ai", "generativelanguage.googleapis.com"];
-    [AZURE, BEDROCK, OTHERS].into_iter().any(|hosts| is_at(model, hosts))
+pub fn is_gemini_api(model: &Model) -> bool {
+    is_at(model, &["generativelanguage.googleapis.com"])
 }
 
 /// Whether OpenAI's own software is likely to answer: at OpenAI, Azure or Bedrock, or behind a gateway that offers one

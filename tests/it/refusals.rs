@@ -67,6 +67,17 @@ fn a_change_that_did_not_help_is_forgotten_and_a_damaged_memory_is_replaced() {
 }
 
 #[test]
+fn an_adjustment_gets_no_credit_for_a_repair() {
+    let complaint = || Reply::error(400, "Invalid reasoning item: bad summary");
+    let mut replies = [Reply::text("One").thinking("So"), complaint(), complaint(), Reply::text("Two")].into_iter();
+    let (home, server) = set_up(move |_| replies.next().unwrap());
+    ask(&home, "responses/m", &["First"]).succeeds();
+    let summaries: Vec<_> = server.requests().iter().map(|sent| sent.body["reasoning"]["summary"] == "auto").collect();
+    assert_eq!(summaries, [true, true, false, true]);
+    assert!(!home.agent.join(MEMORY).exists());
+}
+
+#[test]
 fn a_dropped_setting_is_told_in_every_run_and_another_value_is_tried() {
     let (home, server) = set_up(|request| match request.body["temperature"].as_f64() {
         Some(1.5) => Reply::error(400, "temperature: range: 0..1"),

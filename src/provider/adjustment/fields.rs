@@ -209,8 +209,10 @@ fn other_limit_field(words: &str, sent: &Sent) -> Vec<Adjustment> {
 fn without_store(words: &str, sent: &Sent, model: &Model) -> Option<Adjustment> {
     let is_about_value =
         names_any(words, &["true", "false", "unsupported value"]) && !words.contains("extra_forbidden");
-    let would_store = matches!(sent.wire, Wire::Responses | Wire::Gemini) && hosts::stores_by_default(model)
-        || hosts::is_openai(model);
+    // A gateway that refuses the field may still pass the request on, and Responses stores unless told not to.
+    let would_store = sent.wire == Wire::Responses
+        || hosts::is_openai(model)
+        || sent.wire == Wire::Gemini && hosts::is_gemini_api(model);
     (names_any(words, &["store"]) && !is_about_value && !would_store)
         .then(|| Adjustment::Omit { field: "store".into() })
 }

@@ -86,6 +86,7 @@ fn a_host_that_would_then_store_keeps_the_field() {
         (Api::Responses, "https://api.openai.com/v1"),
         (Api::Chat, "https://api.openai.com/v1"),
         (Api::Responses, "https://api.x.ai/v1"),
+        (Api::Responses, "https://gateway.example/v1"),
         (Api::Responses, "https://team.openai.azure.com/openai/v1"),
         (Api::Responses, "https://bedrock-mantle.us-east-1.api.aws/openai/v1"),
         (Api::Gemini, "https://generativelanguage.googleapis.com"),

@@ -41,9 +41,10 @@ pub fn prefix_digest(request: &Request) -> Option<String> {
 }
 
 /// Removes thinking up to the last reply that was made under another prefix. Leading blocks may be left out.
-pub fn remove_stale_thinking(messages: &mut [Arc<Message>], digest: &str) {
+pub fn remove_stale_thinking(messages: &mut [Arc<Message>], digest: &str, model: &Model) {
     let is_stale = |message: &Arc<Message>| {
-        message.as_reply().and_then(|reply| reply.prefix_digest.as_deref()).is_some_and(|other| other != digest)
+        let own = message.as_reply().filter(|reply| reply.model == model.id);
+        own.and_then(|reply| reply.prefix_digest.as_deref()).is_some_and(|other| other != digest)
     };
     if let Some(last) = messages.iter().rposition(is_stale) {
         Repair::Reasoning.apply(&mut messages[..=last]);

@@ -128,7 +128,7 @@ impl Prepared {
         }
         let prefix_digest = binding::prefix_digest(&Request { system: &system, ..request });
         if let Some(digest) = &prefix_digest {
-            binding::remove_stale_thinking(&mut messages, digest);
+            binding::remove_stale_thinking(&mut messages, digest, model);
         }
         let request = Request { model, system: &system, messages: &messages, ..request };
         let prompt_tokens = room::prompt_tokens(&request);

@@ -129,5 +129,5 @@ fn usage_is_read_in_each_hosts_own_terms() {
 #[test]
 fn a_reply_that_is_cut_right_after_its_tag_is_text() {
     let chunk = json!({"choices": [{"delta": {"content": "<think>"}, "finish_reason": "length"}]});
-    assert_eq!(fixtures::decode(&model(Api::Chat, "any/m"), &[chunk]).unwrap().text(), "<think>");
+    assert_eq!(fixtures::decode(&model(Api::Chat, "any/m"), &[chunk]).unwrap().text().trim(), "<think>");
 }

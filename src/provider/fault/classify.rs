@@ -82,6 +82,10 @@ fn by_status(report: &Report, pause: Option<Duration>) -> Fault {
         408 | 409 | 500 | 502..=504 | 506.. => Fault { outlook: Outlook::Passing(pause), ..passing },
         403 => lasting.advise("Check that the API key may use this model"),
         404 if repairs.is_empty() => lasting.advise("Check the model's id, and the provider's baseUrl and api"),
+        400 | 422 if repairs.is_empty() && report.mentions(&["'store'", "`store`", "\"store\""]) => lasting.advise(
+            "omp sends `store: false` so that requests are not kept. To go without, set the model's \
+             compat.extraBody.store to null in models.yml",
+        ),
         400 | 404 | 415 | 422 => Fault { repairs, ..lasting }
             .advise("If the server refuses or demands a field, set the model's compat in models.yml"),
         _ => lasting.advise(CHECK_ADDRESS),

@@ -82,7 +82,8 @@ fn window_in(text: &str) -> Option<u64> {
         r"should be \[1, ?",
         "model with ",
         r"allowed \(?",
-        "limit(?: of| is|:) ",
+        "limit (?:of|is) ",
+        "token limit: ",
         r"(?:context|model|maximum prompt|(?:maximum|allowed) input) (?:length|size|window) (?:is |of |\()(?:only )?",
     ];
     static WINDOW: LazyLock<Regex> = LazyLock::new(|| {

@@ -82,10 +82,11 @@ fn the_servers_own_larger_window_is_kept() {
 
 #[test]
 #[ignore = "needs Ollama; run tests/real"]
-fn a_prompt_that_does_not_fit_is_refused_with_the_cure() {
+fn a_prompt_that_does_not_fit_is_never_cut_unseen() {
     let ollama = Ollama::start(4096);
     let small = [("OLLAMA_CONTEXT_LENGTH", "512")];
-    ollama.ask(&small, &[&PLAIN[..], &["-p", &dense_prompt()]].concat()).fails_with("OLLAMA_CONTEXT_LENGTH");
+    let told = ollama.ask(&small, &[&PLAIN[..], &["-p", &dense_prompt()]].concat()).succeeds().stderr;
+    assert!(told.contains("part of it was set aside") && told.contains("OLLAMA_CONTEXT_LENGTH"), "{told}");
     ollama.ask(&small, &["-p", "Say hello."]).fails_with("OLLAMA_CONTEXT_LENGTH");
 }
 

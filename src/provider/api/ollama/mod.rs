@@ -49,13 +49,15 @@ fn is_ollama(model: &Model) -> bool {
 pub fn explain(fault: Fault, sent: &Sent, model: &Model) -> Fault {
     match fault.outlook {
         Outlook::Overflow { window } if is_ollama(model) => {
+            // The session may well recover by compacting, and then the advice below is never shown.
+            notices::post(format!("{} is out of room. OLLAMA_CONTEXT_LENGTH sets its window.", model.selector()));
             Fault { outlook: Outlook::Overflow { window: window.or(sent.window) }, ..fault.advise(RAISE_WINDOW) }
         }
         _ => fault,
     }
 }
 
-/// Through `/v1`, and before version 0.12.5, only the count of tokens shows that a prompt was cut: it is a window's
+/// Through `/v1`, and before version 0.12.6, only the count of tokens shows that a prompt was cut: it is a window's
 /// round size, or far below the estimate.
 pub fn warn_if_cut(usage: &Usage, sent: &Sent, model: &Model) {
     let read = usage.prompt();

@@ -66,10 +66,10 @@ fn responses_is_strict() {
         Api::Responses,
         &[
             ("/extra", json!(1), "Unknown parameter"),
-            ("/input/1", Value::Null, "without its required 'reasoning' item"),
-            ("/input/1/encrypted_content", json!("partial"), "could not be verified"),
-            ("/input/2/id", json!("call_1"), "begins with 'fc'"),
-            ("/input/5", Value::Null, "No tool output found"),
+            ("/input/2", Value::Null, "without its required 'reasoning' item"),
+            ("/input/2/encrypted_content", json!("partial"), "could not be verified"),
+            ("/input/3/id", json!("call_1"), "begins with 'fc'"),
+            ("/input/6", Value::Null, "No tool output found"),
             ("/tools/0/strict", Value::Null, "Invalid schema"),
         ],
     );
