@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::catalogue::Likeness;
+use super::discovery::Kind;
 use super::naming::{best_match, maker, newest_relative, split_level, suggestions};
 use super::source::Source;
 use super::{Commands, Registry, Selection, unsupported};
@@ -257,12 +258,14 @@ impl Registry {
         {
             return Ok(Selection { model, thinking });
         }
+        // Ollama is asked even about a declared model, since how to send it a request depends on the answer.
+        let is_ollama = source.discovery.as_ref().is_some_and(|discovery| discovery.kind == Kind::Ollama);
         for (id, thinking) in [(name, None), (stem, thinking)] {
-            if let Some(model) = source.known(id) {
+            if let Some(model) = source.known(id).filter(|_| !is_ollama) {
                 return Ok(Selection { model, thinking });
             }
         }
-        if let Some(selection) = exact(name, &source.listed()) {
+        if let Some(selection) = exact(name, &source.listed()).filter(|_| !is_ollama) {
             return Ok(selection);
         }
         let (models, outcome) = self.models_of(source, Commands::Run).await;

@@ -24,6 +24,8 @@ mod llama;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod network;
+#[cfg(unix)]
+mod ollama;
 mod pages;
 #[cfg(unix)]
 mod plugins;
