@@ -28,7 +28,7 @@ pub async fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<()> {
     }
     if args.pattern.first().is_some_and(|word| word == "refresh") {
         refresh(&registry).await?;
-        registry = registry.reload(settings)?;
+        registry = registry.reload(settings)?.0;
     }
     let has_action = args.pattern.first().is_some_and(|word| matches!(&**word, "ls" | "list" | "find" | "refresh"));
     let pattern = args.pattern[usize::from(has_action)..].join(" ");

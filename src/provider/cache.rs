@@ -144,6 +144,7 @@ impl Rates {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provider::Prices;
     use crate::provider::fixtures::{body, model, request, user};
 
     fn with_retention(api: Api, selector: &str, retention: Retention) -> Model {
@@ -178,17 +179,17 @@ mod tests {
 
     #[test]
     fn rates_come_from_the_prices_and_the_retention() {
-        let rates = |retention, prices: Value| {
+        let rates = |retention, prices: Prices| {
             let mut model = with_retention(Api::Messages, "anthropic/claude-opus-5", retention);
-            model.prices = serde_json::from_value(prices).unwrap();
+            model.prices = prices;
             let Rates { read, write, output } = Rates::of(&model);
             [read, write, output]
         };
-        let listed = json!({"input": 4, "output": 16, "cacheRead": 0.2, "cacheWrite": 5});
-        assert_eq!(rates(Retention::Short, listed.clone()), [0.05, 1.25, 4.0]);
-        assert_eq!(rates(Retention::Long, listed.clone()), [0.05, 2.0, 4.0]);
+        let listed = Prices::flat(4.0, 16.0, 0.2, 5.0);
+        assert_eq!(rates(Retention::Short, listed), [0.05, 1.25, 4.0]);
+        assert_eq!(rates(Retention::Long, listed), [0.05, 2.0, 4.0]);
         assert_eq!(rates(Retention::None, listed), [1.0, 1.0, 4.0]);
-        assert_eq!(rates(Retention::Short, json!({})), [0.1, 1.25, 5.0]);
-        assert_eq!(rates(Retention::Short, json!({"input": 2, "cacheRead": 2})), [1.0, 1.0, 5.0]);
+        assert_eq!(rates(Retention::Short, Prices::default()), [0.1, 1.25, 5.0]);
+        assert_eq!(rates(Retention::Short, Prices::flat(2.0, 0.0, 2.0, 0.0)), [1.0, 1.0, 5.0]);
     }
 }

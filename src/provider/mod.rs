@@ -35,6 +35,6 @@ pub use model::{Api, Model};
 pub use notices::take_notices;
 pub use patience::Patience;
 pub use preferences::unsent_settings;
-pub use prices::Prices;
+pub use prices::{Prices, Tier};
 pub use quirks::{ImageLimits, version};
 pub use refresh::Refresh;

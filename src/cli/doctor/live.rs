@@ -16,7 +16,7 @@ use crate::base::tool::ToolSpec;
 use crate::config::{Settings, keys};
 use crate::frontends::stdio::remark;
 use crate::provider::registry::{ROLES, Registry};
-use crate::provider::{self, Model, Patience, Progress, Request};
+use crate::provider::{self, Cache, Model, Patience, Progress, Request};
 
 const INSTRUCTIONS: &str = "Use the tools.";
 const TASK: &str = "Get the code of the lamp. Then tell me the code, and count from one to twenty in words.";
@@ -119,7 +119,7 @@ impl Subject {
     /// A server of one's own caches a prefix of any length, and may take minutes over a long one.
     fn is_padded(&self) -> bool {
         let is_own_server = self.model.local && !self.has_price();
-        !is_own_server && !self.model.preferences.refuses_cache && self.model.context_window >= 3 * PADDED_TOKENS
+        !is_own_server && Cache::of(&self.model) != Cache::Off && self.model.context_window >= 3 * PADDED_TOKENS
     }
 
     /// If the cache is missed.
@@ -190,7 +190,7 @@ impl Subject {
         let prompt = usage.prompt();
         if usage.cache_read > 0 {
             (Health::Ok, format!("the follow-up read {} of its {prompt} tokens from the cache", usage.cache_read))
-        } else if self.model.preferences.refuses_cache {
+        } else if Cache::of(&self.model) == Cache::Off {
             (Health::Absent, format!("{} is none", keys::CACHE_RETENTION.name))
         } else if !self.is_padded() {
             (Health::Absent, "no hit was reported, for a prompt that is too short for a hosted cache".into())

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::base::message::{Part, ToolCall, ToolResult};
 use crate::provider::Api;
+use crate::provider::{Prices, Tier};
 
 const MINUTE: i64 = 60_000;
 
@@ -132,7 +133,7 @@ fn an_expiry_costs_less_the_nearer_a_batch_is() {
 #[test]
 fn a_batch_comes_just_before_a_dearer_tier() {
     let mut tiered = model(0.1, 1.25);
-    tiered.prices.dearer_from = Some(200_000);
+    tiered.prices = tiered.prices.with_tiers(vec![Tier::new(200_000, Prices::flat(99.0, 99.0, 9.9, 99.0))]);
     assert_eq!(occasion(&after_commands(15, 0, 12_000), &tiered, 0), None);
     assert_eq!(occasion(&after_commands(16, 0, 12_000), &tiered, 0), Some(Occasion::DearerTier));
     assert_eq!(occasion(&after_commands(16, 0, 12_000), &model(0.1, 1.25), 0), None);

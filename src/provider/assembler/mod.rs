@@ -96,10 +96,6 @@ impl<'a> Assembler<'a> {
         self.size
     }
 
-    pub fn model(&self) -> &Model {
-        self.model
-    }
-
     pub fn identify(&mut self, id: &Value) {
         if self.response_id.is_none() {
             self.response_id = id.as_str().filter(|id| !id.is_empty()).map(String::from);

@@ -59,7 +59,7 @@ impl Registry {
         if self.enabled.is_empty() {
             return true;
         }
-        let rivals = self.usable_sources().flat_map(Source::listed).chain([model.clone()]).collect();
+        let rivals = self.sources_from(Standing::Ambient).flat_map(Source::listed).chain([model.clone()]).collect();
         self.enabled_among(rivals).iter().any(|enabled| enabled.selector() == model.selector())
     }
 }

@@ -17,8 +17,8 @@ use super::discovery::{Discovery, Kind};
 use super::file::{ModelSpec, ProviderSpec};
 use super::presets::Preset;
 use crate::base::http::web_url;
+use crate::provider::Api;
 use crate::provider::services::{Service, chatgpt};
-use crate::provider::{Api, Model};
 use crate::secrets::{Secret, Variables};
 
 pub enum Key {
