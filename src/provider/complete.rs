@@ -129,7 +129,7 @@ async fn try_until_settled(
         } else if let Some(retry) = retries.after(&mut fault, reason) {
             retry
         } else {
-            return failed(reply, &fault, model, retries.made);
+            return failed(reply, &draft.with_earlier_error(fault), model, retries.made);
         };
         cut.offer(&reply.content);
         let delay = retry.delay;

@@ -76,6 +76,17 @@ impl<'a> Draft<'a> {
         None
     }
 
+    /// Adds to a last error the different one that led to an adjustment, which the user has not seen.
+    pub fn with_earlier_error(&self, fault: Fault) -> Fault {
+        match &self.complaint {
+            Some((earlier, _)) if *earlier != fault.message => {
+                let last = fault.message.trim_end_matches('.');
+                Fault { message: format!("{last}. The request had been changed after: {earlier}"), ..fault }
+            }
+            _ => fault,
+        }
+    }
+
     /// The provider has answered. Remembers the adjustments, and returns the repairs for the session to record.
     pub async fn accept(self) -> Vec<Repair> {
         let (recalled, learned) = self.adjustments.split_at(self.recalled);

@@ -67,6 +67,13 @@ fn a_change_that_did_not_help_is_forgotten_and_a_damaged_memory_is_replaced() {
 }
 
 #[test]
+fn a_changed_request_that_fails_shows_both_errors() {
+    let mut replies = [Reply::error(400, "Unknown field: stream_options"), Reply::error(403, "Banned")].into_iter();
+    let (home, _server) = set_up(move |_| replies.next().unwrap());
+    ask(&home, "chat/m", &[]).fails_with("Banned").fails_with("stream_options");
+}
+
+#[test]
 fn an_adjustment_gets_no_credit_for_a_repair() {
     let complaint = || Reply::error(400, "Invalid reasoning item: bad summary");
     let mut replies = [Reply::text("One").thinking("So"), complaint(), complaint(), Reply::text("Two")].into_iter();
