@@ -142,6 +142,8 @@ impl<'a> Quirks<'a> {
             // Grok 4.20 came before 4.3, and refuses an effort.
             Xai if id.contains("4.20") => false,
             Xai => !model.listed_levels.is_empty() || id.contains("mini") || version(&id, "grok") >= Some((4, 3)),
+            // The dated Magistral models always reason, and refuse an effort too.
+            Mistral => !id.contains("magistral") || id.ends_with("-latest"),
             Groq => !model.listed_levels.is_empty() || id.contains("gpt-oss"),
             _ => true,
         };

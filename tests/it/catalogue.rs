@@ -63,7 +63,8 @@ impl Rig {
     }
 
     fn cost(&self, model: &str) -> Value {
-        let events = json_lines(&self.run(&["-p", "hi", "--mode", "json", "--model", model]).succeeds().stdout);
+        let events =
+            json_lines(&self.run(&["-p", "hi", "--no-session", "--mode", "json", "--model", model]).succeeds().stdout);
         events.iter().rfind(|event| event["type"] == "turn_end").unwrap()["message"]["usage"]["cost"].clone()
     }
 }
@@ -74,7 +75,8 @@ fn a_retired_model_is_neither_listed_nor_matched() {
     for selector in ["openai/gpt-5", "openai/o3", "google/gemini-2.5-pro", "google/gemini-4-argon"] {
         assert_eq!(rig.model(selector), Value::Null);
     }
-    assert_eq!(rig.sent("google").path, "/v1beta/models/gemini-4-carbon:streamGenerateContent");
+    assert_eq!(rig.sent("google").path, "/v1beta/models/gemini-4-carbon:streamGenerateContent?alt=sse");
+    rig.home.configure("disabledProviders: [openrouter, google-vertex]");
     rig.ask("argon").fails_with("No model matches `argon`");
 }
 
@@ -134,7 +136,7 @@ fn a_model_without_a_price_gets_an_estimate_unless_it_is_free() {
         assert_eq!((&model["cost"], &model["costEstimated"]), (&expected, &json!(is_estimate)), "{selector}");
     }
     assert_eq!(rig.model("gateway/us.anthropic.claude-opus-5-5")["maxTokens"], 128_000);
-    assert_ne!(rig.model("far/kimi-k3")["cost"]["output"], 0.0);
+    assert_eq!(rig.model("far/kimi-k3")["cost"]["input"], 3.0);
     let table = rig.run(&["models", "house"]).succeeds().stdout;
     assert!(table.contains("~3.00   ~15.00") && table.contains("~ marks an estimate"), "{table}");
 }
@@ -143,8 +145,8 @@ fn a_model_without_a_price_gets_an_estimate_unless_it_is_free() {
 fn an_estimate_binds_the_limit_on_cost() {
     let mut rig = Rig::new();
     rig.server = Server::new(|_| Reply::call("glob", json!({"pattern": "*"})));
-    let rig = rig.serving("MISTRAL");
-    rig.run(&["-p", "go", "--model", "mistral/unheard-of", "--max-cost", "0.000001"]).fails_with("has been spent");
+    let rig = rig.serving("XAI");
+    rig.run(&["-p", "go", "--model", "xai/unheard-of", "--max-cost", "0.000001"]).fails_with("has been spent");
     assert_eq!(rig.server.requests().len(), 1);
 }
 
@@ -161,7 +163,8 @@ fn an_estimate_is_marked_wherever_it_is_shown() {
     let mut terminal = Terminal::open(&rig.home, &["--no-title"]);
     terminal.enter("hi", " · ~$0.0");
     terminal.enter("/model", "~$4 in, ~$20 out");
-    let usage = rig.run(&["-c", "-p", "/usage"]).succeeds().stdout;
+    let journal = rig.home.journals().pop().unwrap();
+    let usage = rig.run(&["--fork", journal.to_str().unwrap(), "-p", "/usage"]).succeeds().stdout;
     assert!(usage.contains("~$0.0"), "{usage}");
 }
 
@@ -311,7 +314,7 @@ fn a_refresh_adds_what_models_dev_publishes() {
     let Run { stdout, stderr, .. } = rig.run(&["models", "refresh"]).succeeds();
     assert!(stdout.contains("claude-opus-7") && !stdout.contains("bad"), "{stdout}");
     assert!(stderr.contains("Refreshed 2 models from models.dev"), "{stderr}");
-    assert!(stderr.contains("Cannot refresh from anthropic: 127.0.0.1: it answered 404"), "{stderr}");
+    assert!(stderr.contains("Cannot refresh from anthropic: it answered 404"), "{stderr}");
     let model = rig.model("anthropic/claude-opus-7");
     let facts = ["contextWindow", "thinkingLevels", "costEstimated"].map(|field| model[field].clone());
     assert_eq!(facts, [json!(2_000_000), json!(["low", "max", "auto"]), json!(false)]);
@@ -327,14 +330,14 @@ fn a_bad_answer_loses_nothing() {
     rig.server.route("GET /api.json", published(5.0));
     rig.run(&["models", "refresh"]).succeeds();
     let before = rig.listed();
-    rig.server.route("GET /v1/models", json!({"data": []}));
+    rig.server.route("GET /v1/models?limit=1000", json!({"data": []}));
     for answer in [json!("<html>"), json!({}), json!({"anthropic": {"models": []}}), json!("x".repeat(33 << 20))] {
         rig.server.route("GET /api.json", answer);
         rig.run(&["models", "refresh"]).fails_with("Cannot refresh from models.dev").fails_with("it lists no model");
         assert_eq!(rig.listed(), before);
     }
     // The rows of a source that fails outlast the success of another.
-    rig.server.route("GET /v1/models", json!({"data": [{"id": "claude-opus-7"}]}));
+    rig.server.route("GET /v1/models?limit=1000", json!({"data": [{"id": "claude-opus-7"}]}));
     rig.run(&["models", "refresh"]).succeeds();
     assert_eq!(rig.model("anthropic/claude-opus-7")["cost"]["input"], 5.0);
 
@@ -351,14 +354,15 @@ fn a_provider_says_which_models_it_has_and_their_limits() {
     let claude = json!([
         {"id": "claude-opus-5-5", "max_input_tokens": 777_000, "max_tokens": 99_000},
         {"id": "claude-haiku-4-5-20251001", "max_input_tokens": null},
-        {"id": "claude-sonnet-8", "display_name": "Claude Sonnet 8"},
     ]);
-    rig.server.route("GET /v1/models", json!({"data": claude, "has_more": false, "last_id": "claude-sonnet-8"}));
+    rig.server.route("GET /v1/models?limit=1000", json!({"data": claude, "has_more": true, "last_id": "next"}));
+    let rest = json!({"data": [{"id": "claude-sonnet-8"}], "has_more": false, "last_id": "claude-sonnet-8"});
+    rig.server.route("GET /v1/models?limit=1000&after_id=next", rest);
     let gemini = json!([
         {"name": "models/gemini-5-neon", "inputTokenLimit": 3_000_000, "supportedGenerationMethods": ["generateContent"]},
         {"name": "models/veo-9", "inputTokenLimit": 480, "supportedGenerationMethods": ["predictLongRunning"]},
     ]);
-    rig.server.route("GET /v1beta/models", json!({"models": gemini}));
+    rig.server.route("GET /v1beta/models?pageSize=1000", json!({"models": gemini}));
     rig.run(&["models", "refresh"]).succeeds();
 
     let listed = rig.listed();

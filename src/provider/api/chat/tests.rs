@@ -123,6 +123,7 @@ fn each_vendor_is_asked_to_think_in_its_own_way() {
         ("groq/qwen/qwen3-32b", High, json!({"reasoning_format": "parsed"})),
         ("xai/grok-4", High, json!({})),
         ("mistral/magistral", High, json!({})),
+        ("mistral/mistral-medium-3-5", Off, json!({"reasoning_effort": "none"})),
         ("ollama/qwen3", Off, json!({"reasoning_effort": "none"})),
         ("llama.cpp/qwen3", Off, json!({"chat_template_kwargs": {"enable_thinking": false}})),
     ] {

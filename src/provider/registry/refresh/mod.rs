@@ -114,15 +114,14 @@ impl Registry {
 }
 
 async fn fetch(url: Url, headers: HeaderMap) -> Result<Vec<u8>> {
-    let host = url.host_str().unwrap_or_default().to_owned();
     let answer = async {
         let response = client_for(&url)?.get(url).headers(headers).timeout(TIME_LIMIT).send().await?;
         ensure!(response.status().is_success(), "it answered {}", response.status());
         let body = body_within(ANSWER_LIMIT, response).await?;
         body.with_context(|| format!("the answer is over {} MiB", ANSWER_LIMIT >> 20))
     };
-    // The whole address may hold a password.
-    answer.await.map_err(|error: anyhow::Error| anyhow::anyhow!("{host}: {}", error.root_cause()))
+    // The outer errors quote the address, which may hold a password.
+    answer.await.map_err(|error: anyhow::Error| anyhow::anyhow!("{}", error.root_cause()))
 }
 
 fn add_published(revision: &mut Revision, catalogue: &Catalogue, entries: Vec<Entry>) -> usize {

@@ -6,7 +6,7 @@ use super::{Key, Source};
 use crate::provider::prices::Tier;
 use crate::provider::registry::catalogue::{Entry, Likeness};
 use crate::provider::registry::file::Cost;
-use crate::provider::registry::naming::{is_proprietary, maker};
+use crate::provider::registry::naming::{brand, canonical, is_proprietary, maker};
 use crate::provider::{Model, Prices};
 
 /// For a model that is like no other: about what a leading one costs, so that a limit on spending errs on the safe side.
@@ -27,12 +27,24 @@ impl Source {
             namesake().filter(|_| is_gateway).and_then(|entry| entry.prices)
         } else {
             let own = self.hosted.map(|hosted| hosted.id);
-            let providers: Vec<_> = own.into_iter().chain(maker(id)).chain(["openrouter"]).collect();
+            let providers: Vec<_> = own.into_iter().chain(list_price_host(id)).chain(["openrouter"]).collect();
             let relative = || self.catalogue.nearest(&providers, id, Likeness::Brand, is_priced);
             let entry = namesake().or_else(relative).or_else(|| self.flagship().filter(is_priced));
             Some(entry.and_then(|entry| entry.prices).unwrap_or(GUESS))
         };
         prices.map(|prices| Prices { is_estimate: true, ..prices }).unwrap_or_default()
+    }
+}
+
+/// The provider that sells the model at its list price. OpenRouter's is that of the cheapest route, often far lower.
+fn list_price_host(id: &str) -> Option<&'static str> {
+    match brand(&canonical(id)) {
+        "glm" => Some("zai"),
+        "kimi" => Some("moonshot"),
+        "mimo" => Some("xiaomi"),
+        "minimax" => Some("minimax"),
+        "muse" => Some("meta"),
+        _ => maker(id),
     }
 }
 
