@@ -115,7 +115,6 @@ impl Registry {
 
 /// `access` holds a provider's credentials.
 async fn fetch(url: Url, access: Option<&Model>) -> Result<Vec<u8>> {
-    let host = url.host_str().unwrap_or_default().to_owned();
     let answer = async {
         let response = match access {
             Some(access) => get(url, access).await?,
@@ -126,8 +125,8 @@ async fn fetch(url: Url, access: Option<&Model>) -> Result<Vec<u8>> {
         body.with_context(|| format!("the answer is over {} MiB", ANSWER_LIMIT >> 20))
     };
     let answer = timeout(TIME_LIMIT, answer).await.unwrap_or_else(|_| Err(anyhow!("no answer came in time")));
-    // The whole address may hold a password.
-    answer.map_err(|error| anyhow!("{host}: {}", error.root_cause()))
+    // The outer errors quote the address, which may hold a password.
+    answer.map_err(|error| anyhow!("{}", error.root_cause()))
 }
 
 fn add_published(revision: &mut Revision, catalogue: &Catalogue, entries: Vec<Entry>) -> usize {
