@@ -50,7 +50,7 @@ impl Registry {
             };
             Provider { id: source.id.clone(), base_url: source.base_url.clone(), access }
         };
-        let mut providers = join_all(self.sources.iter().chain(self.presets(Standing::NoKey)).map(describe)).await;
+        let mut providers = join_all(self.sources.iter().chain(self.presets(Standing::Keyless)).map(describe)).await;
         providers.sort_by_key(|provider| !matches!(provider.access, Access::Open(1..)));
         providers
     }

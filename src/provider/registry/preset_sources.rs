@@ -29,7 +29,7 @@ struct Slot {
 /// How far the user has shown that they want a preset.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
-    NoKey,
+    Keyless,
     /// Its key is in one of [`SHARED_VARIABLES`]. It is listed, but used only when its name is given.
     SharedKey,
     OwnKey,
@@ -44,7 +44,7 @@ impl PresetSources {
     ) -> Self {
         let mut slots = Vec::with_capacity(PRESETS.len());
         for preset in PRESETS {
-            let mut standing = if stored.contains_key(preset.hosted.id) { Standing::OwnKey } else { Standing::NoKey };
+            let mut standing = if stored.contains_key(preset.hosted.id) { Standing::OwnKey } else { Standing::Keyless };
             for name in preset.hosted.key_variables {
                 let is_shared = SHARED_VARIABLES.contains(name);
                 if variables.get(name).is_none() {
@@ -92,7 +92,7 @@ impl Registry {
 
     /// Any provider, by its exact id.
     pub(super) fn source(&self, id: &str) -> Option<&Source> {
-        self.sources.iter().find(|source| source.id == id).or_else(|| self.preset_named(id, Standing::NoKey).ok()?)
+        self.sources.iter().find(|source| source.id == id).or_else(|| self.preset_named(id, Standing::Keyless).ok()?)
     }
 
     /// Every provider that has a key or needs none, in order of preference.

@@ -200,7 +200,7 @@ impl Registry {
         // Choosing one of these says which key is missing.
         let locked: Vec<_> = keyless.into_iter().flat_map(Source::listed).collect();
         let (provider, id) = stem.split_once('/').unwrap_or((stem, ""));
-        if let Some(source) = self.preset_named(provider, Standing::NoKey)?
+        if let Some(source) = self.preset_named(provider, Standing::Keyless)?
             && (source.known(id).is_some() || locked.iter().all(|model| model.id != stem))
         {
             return Ok(Selection { thinking, ..self.find_in(source, id).await? });
