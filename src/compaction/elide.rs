@@ -202,7 +202,7 @@ fn save(context: &Context, regions: &[Region], artifacts: &Artifacts) -> Result<
         let text = &texts(&context.messages[region.message])[region.text][region.bytes.clone()];
         let last = line + 1 + memchr::memchr_iter(b'\n', text.as_bytes()).count();
         writeln!(file, "## region {number}, from entry {}\n{text}", context.ids[region.message])?;
-        places.push(format!("{url}:{}-{last}", line + 1));
+        places.push(format!("{url}:raw:{}-{last}", line + 1));
         line = last + 1;
     }
     file.flush()?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::api::ollama;
+use super::api::{Sent, ollama};
 use super::assembler::Assembler;
 use super::draft::Draft;
 use super::exchange::exchange;
@@ -13,13 +13,14 @@ use super::exchange::record::Completion;
 use super::fault::{Fault, Outlook};
 use super::preferences::take_slot;
 use super::retries::Retries;
-use super::{Model, Patience};
+use super::{Model, Patience, notices};
 use crate::base::cut_reply::CutReply;
 use crate::base::event::{Delta, Retry};
-use crate::base::message::{Message, Reply, StopReason};
+use crate::base::message::{Cost, Message, Reply, StopReason, Usage};
 use crate::base::repair::Repair;
 use crate::base::text::head;
 use crate::base::thinking::ThinkingLevel;
+use crate::base::tokens;
 use crate::base::tool::ToolSpec;
 
 /// The most bytes of a provider's message that are passed on.
@@ -122,7 +123,11 @@ async fn try_until_settled(
         }
 
         let reason = safe_to_show(&fault.message, model);
+        if !patience.mends {
+            return failed(reply, &fault, model, 0);
+        }
         let retry = if draft.adjust(&fault) {
+            tracing::warn!(model = model.selector(), reason, "adjusted a refused request");
             // The user hears of an adjustment once it has worked. A retry is shown only to withdraw what has streamed.
             if !has_begun {
                 continue;
@@ -151,8 +156,26 @@ fn at_once(reason: String) -> Retry {
 async fn succeeded(reply: Reply, draft: Draft<'_>, model: &Model) -> Outcome {
     let sent = &draft.prepared.sent;
     ollama::warn_if_cut(&reply.usage, sent, model);
+    let reply = if model.preferences.has_cost_limit { with_binding_cost(reply, sent, model) } else { reply };
     let reply = Reply { api: sent.wire.api().name().into(), prefix_digest: sent.prefix_digest.clone(), ..reply };
     Outcome { reply, failure: None, repairs: draft.accept().await }
+}
+
+/// A limit on cost must bind even where a server reports no usage. The counts stay zero, since they are only guesses.
+fn with_binding_cost(mut reply: Reply, sent: &Sent, model: &Model) -> Reply {
+    if reply.usage.total_tokens == 0 {
+        let output = reply.content.iter().map(tokens::of_block).sum();
+        let guess = Usage { input: sent.prompt_tokens, output, ..reply.usage };
+        let cost = model.prices.cost_of(&guess);
+        reply.usage.cost = Cost { estimated: cost.total > 0.0, ..cost };
+    }
+    if reply.usage.cost.total <= 0.0 && model.local && !model.account.secrets().is_empty() {
+        let selector = model.selector();
+        notices::post(format!(
+            "{selector} counts as free, so maxCost does not limit it. Give it a `cost` in models.yml."
+        ));
+    }
+    reply
 }
 
 fn failed(reply: Reply, fault: &Fault, model: &Model, retries: u32) -> Outcome {

@@ -24,6 +24,8 @@ pub struct Draft<'a> {
     recalled: usize,
     /// The error that led to the latest adjustment, and how many there were before it first came.
     complaint: Option<(String, usize)>,
+    /// The other guesses at what that error wants.
+    alternatives: Vec<Adjustment>,
     pub prepared: Prepared,
 }
 
@@ -33,28 +35,56 @@ impl<'a> Draft<'a> {
         let prepared = Prepared::adjusted(request, &adjustments)?;
         let recalled = adjustments.len();
         let messages = request.messages.into();
-        Ok(Self { request, messages, repairs: Vec::new(), adjustments, recalled, complaint: None, prepared })
+        Ok(Self {
+            request,
+            messages,
+            repairs: Vec::new(),
+            adjustments,
+            recalled,
+            complaint: None,
+            alternatives: Vec::new(),
+            prepared,
+        })
     }
 
     /// Changes an option that `fault` objects to, and says whether there was one.
     pub fn adjust(&mut self, fault: &Fault) -> bool {
-        let learned = &self.adjustments[self.recalled..];
-        if learned.len() >= MOST_ADJUSTMENTS {
+        if self.adjustments.len() - self.recalled >= MOST_ADJUSTMENTS {
             return false;
         }
-        for candidate in Adjustment::candidates(fault, &self.prepared.sent, self.request.model) {
-            if learned.iter().any(|earlier| candidate.repeats(earlier)) {
-                continue;
-            }
-            let adjustments = [&self.adjustments[..], &[candidate]].concat();
-            if let Some(prepared) = self.changed(&self.messages, &adjustments) {
-                self.complaint = Some((fault.message.clone(), self.adjustments_before(fault)));
-                self.adjustments = adjustments;
-                self.prepared = prepared;
+        let kept = self.adjustments_before(fault);
+        if kept == self.adjustments.len() {
+            self.alternatives = Adjustment::candidates(fault, &self.prepared.sent, self.request.model);
+        }
+        // A guess that left the error standing gives way to the next, so that only the one that helped is remembered.
+        while !self.alternatives.is_empty() {
+            let candidate = self.alternatives.remove(0);
+            if self.try_after(kept, candidate, fault) {
                 return true;
             }
         }
-        false
+        // None was enough alone.
+        let candidates = Adjustment::candidates(fault, &self.prepared.sent, self.request.model);
+        candidates.into_iter().any(|candidate| self.try_after(self.adjustments.len(), candidate, fault))
+    }
+
+    /// Keeps the first `kept` adjustments and adds `candidate`, if that changes what is sent.
+    fn try_after(&mut self, kept: usize, candidate: Adjustment, fault: &Fault) -> bool {
+        if self.adjustments[self.recalled..].iter().any(|earlier| candidate.repeats(earlier)) {
+            return false;
+        }
+        let adjustments = [&self.adjustments[..kept], &[candidate]].concat();
+        let Some(prepared) = self.changed(&self.messages, &adjustments) else { return false };
+        let is_idle = kept < self.adjustments.len()
+            && Prepared::adjusted(Request { messages: &self.messages, ..self.request }, &adjustments[..kept])
+                .is_ok_and(|without| !without.differs_from(&prepared));
+        if is_idle {
+            return false;
+        }
+        self.complaint = Some((fault.message.clone(), self.adjustments_before(fault)));
+        self.adjustments = adjustments;
+        self.prepared = prepared;
+        true
     }
 
     /// Makes the first of the fault's repairs that changes what is sent. None does so twice.

@@ -1,7 +1,8 @@
 //! Talking to models: which ones there are, and the four APIs that they speak.
 //!
-//! [`complete`] retries, adjusts and repairs around one `exchange` at a time. A request goes through `history` and an encoder in
-//! `api`; the reply comes back through `sse`, a decoder in `api` and the `assembler`.
+//! [`complete`] retries, adjusts and repairs around one `exchange` at a time. A request goes through `history` and an
+//! encoder in `api`, and is signed by the model's `account`. The reply comes back through a decoder in `api` and the
+//! `assembler`.
 
 mod account;
 mod adjustment;
@@ -35,6 +36,8 @@ pub use model::{Api, Model};
 pub use notices::take_notices;
 pub use patience::Patience;
 pub use preferences::unsent_settings;
-pub use prices::{Prices, Tier};
+pub use prices::Prices;
+#[cfg(test)]
+pub use prices::Tier;
 pub use quirks::{ImageLimits, version};
 pub use refresh::Refresh;

@@ -10,6 +10,8 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(8);
 #[derive(Clone, Debug)]
 pub struct Patience {
     pub(super) retries: u32,
+    /// Whether a refused request may be adjusted or repaired, and sent again.
+    pub(super) mends: bool,
     first_delay: Duration,
     /// The longest pause that a provider may ask for.
     pub(super) longest_pause: Duration,
@@ -29,6 +31,7 @@ impl Patience {
         let seconds = |key| u64::try_from(settings.get::<i64>(key)).ok().map(|seconds| limit(seconds * 1000));
         Self {
             retries: if settings.get(keys::RETRY_ENABLED) { settings.get(keys::RETRY_MAX_RETRIES) } else { 0 },
+            mends: true,
             first_delay: Duration::from_millis(settings.get(keys::RETRY_BASE_DELAY_MS)),
             longest_pause: limit(settings.get(keys::RETRY_MAX_DELAY_MS)),
             first_token: seconds(keys::FIRST_EVENT_TIMEOUT),
@@ -45,9 +48,9 @@ impl Patience {
         }
     }
 
-    /// For a request that is of no use if it comes late.
+    /// For a request that is of no use if it comes late, or changed.
     pub(super) fn once(&self) -> Self {
-        Self { retries: 0, ..self.clone() }
+        Self { retries: 0, mends: false, ..self.clone() }
     }
 
     /// The wait before retry number `retry`, counted from 1. Jitter keeps many clients from returning at once.

@@ -23,6 +23,7 @@ pub struct Preferences {
     /// The sampling settings that are set, by their keys.
     sampling: Vec<(&'static str, Value)>,
     pub blocks_images: bool,
+    pub has_cost_limit: bool,
     pub retention: Retention,
     openrouter_variant: Option<String>,
     most_in_flight: BTreeMap<String, u32>,
@@ -42,6 +43,7 @@ impl Preferences {
         sampling.extend(settings.get(keys::TEXT_VERBOSITY).map(|level| (keys::TEXT_VERBOSITY.name, level.into())));
         Self {
             sampling,
+            has_cost_limit: settings.get(keys::MAX_COST).is_some(),
             blocks_images: settings.get(keys::BLOCK_IMAGES),
             retention: Retention::of(settings),
             openrouter_variant: Some(settings.get(keys::OPENROUTER_VARIANT)).filter(|variant| variant != "default"),

@@ -99,6 +99,12 @@ impl Reasoning {
 impl Model {
     /// The levels that are sent as they are, from least to most, then `Auto`.
     pub fn thinking_levels(&self) -> Vec<ThinkingLevel> {
+        let quirks = Quirks::of(self, true);
+        let has_only_effort =
+            self.api == Api::Responses || (self.api == Api::Chat && quirks.thinking_format == "openai");
+        if has_only_effort && !quirks.send_effort {
+            return Vec::new();
+        }
         let is_own = |&level: &ThinkingLevel| Reasoning::of(self, level).is_some_and(|sent| sent.level == level);
         [Off, Minimal, Low, Medium, High, Xhigh, Max, Auto].into_iter().filter(is_own).collect()
     }

@@ -69,18 +69,14 @@ impl Refresh {
         let model = self.applied_to(request.model);
         let is_rationed = model.preferences.limits_requests_to(&model.provider);
         let stop = if is_rationed { superseded.child_token() } else { CancellationToken::new() };
-        let mut refusal = None;
-        let mut watch = |progress| match progress {
-            // A repaired request would be another prompt, and paid for in full.
-            Progress::Retry(retry) => {
-                refusal = Some(retry.reason);
+        let mut watch = |progress| {
+            if self == Self::HangUp && matches!(progress, Progress::Delta(_)) {
                 stop.cancel();
             }
-            Progress::Delta(_) if self == Self::HangUp => stop.cancel(),
-            Progress::Delta(_) => {}
         };
+        // A changed request would be another prompt, and paid for in full.
         let reply = complete(Request { model: &model, ..request }, &patience.once(), &stop, &mut watch).await.reply;
-        Reply { content: Vec::new(), error_message: refusal.or(reply.error_message), ..reply }
+        Reply { content: Vec::new(), ..reply }
     }
 
     /// The model with this form's fields laid over those of its requests. A null removes a field.

@@ -69,8 +69,12 @@ impl Elision {
             let parts = Arc::make_mut(&mut messages[index]).parts_mut().into_iter().flatten();
             parts.filter(|part| part.as_text().is_none()).for_each(|part| *part = Part::text(IMAGE_REMOVED));
         }
-        // A signature covers all that came before it, so the later ones would now be refused.
-        Repair::Reasoning.apply(&mut messages[first_changed..]);
+        // Some models sign their reasoning over all that came before it, and would now refuse it. The others need that of
+        // the turn in progress back.
+        let turn = messages.iter().rposition(|message| matches!(**message, Message::User(_))).unwrap_or(0);
+        let is_bound = |message: &Arc<Message>| message.as_reply().is_some_and(|reply| reply.prefix_digest.is_some());
+        let end = if self.reasoning || messages[turn..].iter().any(is_bound) { messages.len() } else { turn };
+        Repair::Reasoning.apply(&mut messages[first_changed.min(end)..end]);
         first_changed
     }
 }

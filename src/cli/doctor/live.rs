@@ -64,6 +64,8 @@ pub async fn examine(dirs: &Dirs, settings: &Settings) -> Vec<Check> {
         let cost: f64 = replies.iter().map(|observed| observed.reply.usage.cost.total).sum();
         total += cost;
         checks.extend(subject.report(verdict, &replies, cost));
+        let adjusted = crate::provider::take_notices().into_iter();
+        checks.extend(adjusted.map(|notice| Check::new("request", Health::Warning, notice)));
     }
     if subjects.len() > 1 {
         checks.push(Check::new("total cost", Health::Ok, format!("${total:.4}")));

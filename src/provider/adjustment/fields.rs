@@ -28,6 +28,8 @@ const UNKNOWN: &[&str] = &[
 /// How they refuse one for its value or its company.
 const UNWELCOME: &[&str] =
     &["invalid", "deprecated", "only", "cannot", "must be", "should be", "requires", "range", "too large"];
+/// How OpenRouter and Gemini refuse the level `off`.
+const DEMANDS_THINKING: &[&str] = &["reasoning is mandatory", "only works in thinking mode"];
 
 /// Each field with the words that name it in an error. Parts come before the objects that hold them.
 type Table = &'static [(&'static str, &'static [&'static str])];
@@ -95,7 +97,8 @@ const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh",
 pub fn refused(fault: &Fault, words: &str, sent: &Sent, model: &Model) -> Vec<Adjustment> {
     let mut found = betas(words, sent);
     let is_unknown = mentions(words, UNKNOWN);
-    if !is_unknown && !mentions(words, UNWELCOME) && fault.param.is_none() {
+    let demands_thinking = mentions(words, DEMANDS_THINKING);
+    if !is_unknown && !demands_thinking && !mentions(words, UNWELCOME) && fault.param.is_none() {
         return found;
     }
     let named = |table: Table| {
@@ -128,7 +131,8 @@ pub fn refused(fault: &Fault, words: &str, sent: &Sent, model: &Model) -> Vec<Ad
     if is_unknown {
         found.extend(without_store(words, sent, model));
     }
-    if is_unknown && names_nothing && !mentions(words, &["signature", "block", "item", "part"]) {
+    let refuses_thinking = is_unknown && names_nothing && !mentions(words, &["signature", "block", "item", "part"]);
+    if refuses_thinking || demands_thinking {
         found.extend(named(REASONING).into_iter().filter_map(omit_value));
     }
     found

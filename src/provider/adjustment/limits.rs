@@ -1,6 +1,7 @@
 //! Reads from an error how far a limit must be lowered.
 
 use super::{Adjustment, names_any};
+use crate::base::text::tail;
 use crate::provider::api::Sent;
 use crate::provider::fault::{Fault, Outlook, mentions};
 
@@ -24,7 +25,9 @@ const OUTPUT_NAMES: &[&str] = &[
 pub fn lowered(fault: &Fault, words: &str, sent: &Sent) -> Option<Adjustment> {
     match fault.outlook {
         Outlook::OutOfQuota => within_credit(words).or_else(|| within_rate(words, sent)),
-        Outlook::Overflow { window } => within_window(window?, words, sent),
+        Outlook::Overflow { window: Some(window) } => within_window(window, words, sent),
+        // Cohere says "too many tokens" of the output limit too.
+        Outlook::Overflow { window: None } if names_any(words, OUTPUT_NAMES) => within_maximum(fault, words, sent),
         Outlook::Lasting if words.contains("requires more system memory") => {
             let tokens = sent.window? / 2;
             (tokens >= SMALLEST_WINDOW).then_some(Adjustment::LimitWindow { tokens })
@@ -58,13 +61,29 @@ fn within_window(window: u64, words: &str, sent: &Sent) -> Option<Adjustment> {
     (blames_output && has_room).then_some(Adjustment::LimitTotal { tokens: window })
 }
 
-/// Every wording gives the maximum, so it is taken to be the largest number below what was sent.
+/// The largest number below what was sent that the words before it make a maximum. An error may also hold a date, or
+/// the size of the prompt.
 fn within_maximum(fault: &Fault, words: &str, sent: &Sent) -> Option<Adjustment> {
+    const LEAD_INS: &[&str] = &[
+        "most", "max", "limit", "exceed", "than", "range", "between", "up to", "support", "allow", "<", ">", "[", "le'",
+    ];
+    const OF_PROMPT: &[&str] = &["prompt", "input tokens", "input length"];
+    let plain = words.replace(',', "");
+    let is_maximum = |number: u64| {
+        plain.match_indices(&number.to_string()).any(|(at, _)| {
+            let before = &plain[..at];
+            mentions(tail(before, 60), LEAD_INS) && !mentions(tail(before, 20), OF_PROMPT) && !ends_in_month(before)
+        })
+    };
     let status = fault.status.map(u64::from);
     let possible = numbers(words).filter(|&number| (SMALLEST_OUTPUT..sent.max_tokens).contains(&number));
-    let named = possible.filter(|&number| Some(number) != status).max()?;
+    let named = possible.filter(|&number| Some(number) != status && is_maximum(number)).max()?;
     let is_excluded = mentions(words, &["exclusive", &format!("less than {named}"), &format!("< {named}")]);
     Some(Adjustment::LimitOutput { tokens: named - u64::from(is_excluded) })
+}
+
+fn ends_in_month(text: &str) -> bool {
+    "jan feb mar apr may jun jul aug sep oct nov dec".split(' ').any(|month| text.ends_with(&format!(" {month} ")))
 }
 
 /// The whole numbers that stand by themselves, with or without commas between their thousands.

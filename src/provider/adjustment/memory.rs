@@ -75,6 +75,8 @@ pub async fn confirm(model: &Model, recalled: &[Adjustment], learned: &[Adjustme
 fn lifetime(adjustment: &Adjustment) -> SignedDuration {
     SignedDuration::from_hours(match adjustment {
         Adjustment::AffordOutput { .. } | Adjustment::LimitWindow { .. } => 1,
+        // A gateway may answer 404 while it is deployed, and this one costs GPT its thinking.
+        Adjustment::UseChatCompletions => 1,
         Adjustment::LimitTotal { .. } => 24,
         _ => 7 * 24,
     })

@@ -73,11 +73,15 @@ impl Adjustment {
     pub fn candidates(fault: &Fault, sent: &Sent, model: &Model) -> Vec<Self> {
         let param = fault.param.as_deref().unwrap_or_default();
         let words = format!("{param} {}", head(&fault.message, COMPLAINT_LIMIT)).to_lowercase();
-        let mut candidates = Vec::from_iter(limits::lowered(fault, &words, sent));
+        // A list of what the server does take names no fault.
+        let lists = ["supported parameters", "allowed parameters", "valid parameters", "supported fields"];
+        let end = lists.iter().filter_map(|list| find_word(&words, list)).min().filter(|&at| at > param.len() + 20);
+        let words = &words[..end.unwrap_or(words.len())];
+        let mut candidates = Vec::from_iter(limits::lowered(fault, words, sent));
         if fault.outlook == Outlook::Lasting && fault.status != Some(401) {
-            candidates.extend(routes::other_api(fault, &words, sent, model));
-            candidates.extend(routes::other_place(&words, sent));
-            candidates.extend(fields::refused(fault, &words, sent, model));
+            candidates.extend(routes::other_api(fault, words, sent, model));
+            candidates.extend(routes::other_place(words, sent));
+            candidates.extend(fields::refused(fault, words, sent, model));
         }
         candidates
     }

@@ -187,3 +187,50 @@ fn ollamas_window_is_halved_while_it_is_worth_loading() {
         |count| after(&model, ThinkingLevel::High, &faults[..count]).map(|body| body["options"]["num_ctx"].clone());
     assert_eq!([1, 2, 3].map(window), [Some(json!(16_384)), Some(json!(8192)), None]);
 }
+
+#[test]
+fn a_guess_that_did_not_help_is_taken_back() {
+    let chat = model(Api::Chat, "openai/gpt-5");
+    let both = refusal(400, "Unsupported: reasoning_effort, in a request with stream_options");
+    let sent = |count| {
+        let body = after(&chat, ThinkingLevel::High, &vec![both.clone(); count]).unwrap();
+        ["stream_options", "reasoning_effort"].map(|field| body.get(field).is_some())
+    };
+    assert_eq!([sent(1), sent(2), sent(3)], [[false, true], [true, false], [false, false]]);
+
+    let listed = "Unsupported parameter: reasoning_effort. Supported parameters: messages, stream_options, tools";
+    let body = after_one(&chat, 400, listed).unwrap();
+    assert!(body.get("reasoning_effort").is_none() && body.get("stream_options").is_some());
+}
+
+#[test]
+fn only_a_maximum_becomes_the_output_limit() {
+    let chat = Model { max_tokens: 16_384, ..model(Api::Chat, "openai/gpt-5") };
+    for (message, limit) in [
+        ("Unsupported parameter: 'max_completion_tokens'. Use 'max_tokens'. (Thu, 31 Dec 2026 17:58:01 GMT)", 16_384),
+        ("max_tokens (16384) plus prompt tokens (2900) must not exceed 18000", 16_384),
+        ("too many tokens: max tokens must be less than or equal to 8192, the maximum output for this model", 8192),
+    ] {
+        let body = after_one(&chat, 400, message).unwrap_or(json!({"max_tokens": 16_384}));
+        assert_eq!(body["max_tokens"].as_u64().or(body["max_completion_tokens"].as_u64()), Some(limit), "{message}");
+    }
+}
+
+#[test]
+fn a_model_that_must_think_is_not_told_to_stop() {
+    for (model, message, field) in [
+        (
+            model(Api::Chat, "openrouter/z-ai/glm"),
+            "Reasoning is mandatory for this endpoint and cannot be disabled.",
+            "reasoning",
+        ),
+        (
+            model(Api::Gemini, "google/gemini-2.5-flash"),
+            "Budget 0 is invalid. This model only works in thinking mode.",
+            "Budget",
+        ),
+    ] {
+        let body = after(&model, ThinkingLevel::Off, &[refusal(400, message)]).expect(message).to_string();
+        assert!(!body.contains(field), "{body}");
+    }
+}

@@ -22,7 +22,7 @@ fn binds(model: &Model) -> bool {
     let id = model.id.to_ascii_lowercase();
     let first = if id.contains("fable") || id.contains("mythos") { (5, 1) } else { (5, 5) };
     let inferred = version(&id, "claude") >= Some(first);
-    model.api == Api::Messages && model.thinking["prefixBinding"].as_bool().unwrap_or(inferred)
+    model.thinking["prefixBinding"].as_bool().unwrap_or(inferred)
 }
 
 /// A digest of what can change in a prefix without an entry in the journal. `None` for a model that does not bind.
@@ -53,7 +53,8 @@ pub fn remove_stale_thinking(messages: &mut [Arc<Message>], digest: &str, model:
 
 pub fn ask_to_drop_stale(options: &mut Value, model: &Model) {
     let thinks = matches!(options["thinking"]["type"].as_str(), Some("adaptive" | "enabled"));
-    if thinks && binds(model) && model.compat["supportsThinkingBindingControls"] != false {
+    if model.api == Api::Messages && thinks && binds(model) && model.compat["supportsThinkingBindingControls"] != false
+    {
         options["thinking"]["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
     }
 }

@@ -1,8 +1,10 @@
 //! The wire formats. Each has an encoder for requests and a decoder for replies.
 
+mod address;
 mod binding;
 mod chat;
 mod gemini;
+mod headers;
 mod json;
 mod messages;
 pub mod ollama;
@@ -12,25 +14,25 @@ mod sent;
 
 use std::borrow::Cow;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Method, Url};
+use reqwest::Method;
 use serde_json::Value;
 
+use self::address::endpoint;
+pub use self::address::{address_of, is_versioned};
 pub use self::binding::{BINDING_BETA, BINDING_FIELD};
+use self::headers::headers;
+pub use self::headers::{add_beta, key_place, plain_request};
 use self::json::{Json, Lenient, object};
 pub use self::room::room_within;
 pub use self::sent::{Sent, SystemPlace, Wire};
-use super::account::Place;
 use super::adjustment::{Adjustment, memory};
 use super::assembler::Assembler;
 use super::cache::{Cache, Retention};
-use super::fault::{CHECK_ADDRESS, Fault};
+use super::fault::Fault;
 use super::history::{self, Piece, Turn};
-use super::native::ON_DEMAND_BETA;
-use super::quirks::{Quirks, Vendor};
-use super::reasoning::{Mode, Reasoning};
-use super::{Api, Model, Request, preferences};
-use crate::base::http::web_url;
+use super::quirks::Quirks;
+use super::reasoning::Reasoning;
+use super::{Api, Request, preferences};
 use crate::base::message::{Arguments, Cost, Dense, Usage};
 use crate::base::repair::Repair;
 use crate::base::sse::Parser;
@@ -230,113 +232,6 @@ fn body(plan: &Plan, sent: &Sent, adjustments: &[Adjustment]) -> Vec<u8> {
     let given = options.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value.into()));
     let fields = given.chain(prompt.into_iter().filter(|(key, _)| !options.contains_key(*key)));
     serde_json::to_vec(&Json::Object(fields.collect())).expect("every key is a string")
-}
-
-/// Whether a path ends in a segment such as `v1` or `v1beta`.
-pub(super) fn is_versioned(path: &str) -> bool {
-    matches!(path.rsplit('/').next().unwrap_or_default().as_bytes(), [b'v', b'0'..=b'9', ..])
-}
-
-fn endpoint(model: &Model) -> Result<Url, Fault> {
-    let mut url = model.endpoint.clone().map_or_else(|| usual_endpoint(model), Ok)?;
-    if model.api == Api::Gemini {
-        url.query_pairs_mut().append_pair("alt", "sse");
-    }
-    Ok(url)
-}
-
-fn usual_endpoint(model: &Model) -> Result<Url, Fault> {
-    let mut url = web_url(&model.base_url)
-        .ok_or_else(|| Fault::lasting("The address is not an http or https URL").advise(CHECK_ADDRESS))?;
-    let base = url.path().trim_end_matches('/');
-    let is_versioned = is_versioned(base);
-    let path = match model.api {
-        // OpenAI's clients add nothing to a path, so gateways publish theirs in full.
-        Api::Chat if base.is_empty() => "/v1/chat/completions".into(),
-        Api::Chat => format!("{base}/chat/completions"),
-        Api::Responses if base.is_empty() => "/v1/responses".into(),
-        Api::Responses => format!("{base}/responses"),
-        Api::Messages => format!("{base}{}/messages", if is_versioned { "" } else { "/v1" }),
-        Api::Gemini => {
-            let (version, id) = (if is_versioned { "" } else { "/v1beta" }, model.id.trim_start_matches("models/"));
-            format!("{base}{version}/models/{id}:streamGenerateContent")
-        }
-    };
-    url.set_path(&path);
-    Ok(url)
-}
-
-/// The address of something else that the model's API serves, such as `models`.
-pub(super) fn address_of(resource: &str, model: &Model) -> anyhow::Result<Url> {
-    let mut url = Url::parse(model.base_url.trim())?;
-    let base = url.path().trim_end_matches('/');
-    let version = match model.api {
-        Api::Gemini if !is_versioned(base) => "/v1beta",
-        Api::Messages if !is_versioned(base) => "/v1",
-        _ if base.is_empty() => "/v1",
-        _ => "",
-    };
-    url.set_path(&format!("{base}{version}/{resource}"));
-    Ok(url)
-}
-
-/// Where the API takes a key.
-pub(super) fn key_place(api: Api) -> Place {
-    match api {
-        Api::Chat | Api::Responses => Place::Bearer,
-        Api::Messages => Place::Header(HeaderName::from_static("x-api-key")),
-        Api::Gemini => Place::Header(HeaderName::from_static("x-goog-api-key")),
-    }
-}
-
-/// A request for `url` with the headers that every request to the model's provider has, but for its credentials.
-pub(super) fn plain_request(method: Method, url: Url, model: &Model) -> Result<reqwest::Request, Fault> {
-    let mut request = reqwest::Request::new(method, url);
-    *request.headers_mut() = header_map(Vec::new(), model)?;
-    Ok(request)
-}
-
-fn headers(plan: &Plan) -> Result<HeaderMap, Fault> {
-    let model = plan.request.model;
-    let mut fields = vec![("content-type", Cow::from("application/json")), ("accept", "text/event-stream".into())];
-    match (plan.quirks.vendor, plan.reasoning) {
-        (Vendor::Anthropic, Some(reasoning)) if reasoning.is_on() && reasoning.mode != Mode::Effort => {
-            fields.push(("anthropic-beta", "interleaved-thinking-2025-05-14".into()));
-        }
-        (Vendor::Xai, _) => fields.extend(plan.cache_key().map(|key| ("x-grok-conv-id", key.into()))),
-        _ => {}
-    }
-    if let Some(name) = model.compat["sessionHeader"].as_str() {
-        fields.push((name, plan.request.session_id.into()));
-    }
-    let mut headers = header_map(fields, model)?;
-    if model.api == Api::Messages && !plan.native().is_empty() {
-        add_beta(&mut headers, ON_DEMAND_BETA);
-    }
-    Ok(headers)
-}
-
-/// `fields`, then the API's version, then the user's own headers, which win.
-fn header_map<'a>(mut fields: Vec<(&'a str, Cow<'a, str>)>, model: &'a Model) -> Result<HeaderMap, Fault> {
-    if model.api == Api::Messages {
-        fields.push(("anthropic-version", "2023-06-01".into()));
-    }
-    fields.extend(model.headers.iter().map(|(name, value)| (name.as_str(), value.trim().into())));
-    let mut headers = HeaderMap::new();
-    for (name, value) in fields {
-        let (Ok(header), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(&*value)) else {
-            return Err(Fault::lasting(format!("The `{name}` header holds a character that HTTP forbids"))
-                .advise("Check the provider's headers for line breaks"));
-        };
-        headers.insert(header, value);
-    }
-    Ok(headers)
-}
-
-pub fn add_beta(headers: &mut HeaderMap, beta: &str) {
-    let others = headers.get("anthropic-beta").and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let betas: Vec<_> = others.split(',').filter(|other| !other.is_empty() && *other != beta).chain([beta]).collect();
-    headers.insert("anthropic-beta", HeaderValue::try_from(betas.join(",")).expect("the parts were valid"));
 }
 
 /// The text among `pieces`, as one string.

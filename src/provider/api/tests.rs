@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::base::message::{Message, Reply};
+use crate::provider::Model;
 use crate::provider::fixtures::{self, model, request, text, user};
 
 #[test]

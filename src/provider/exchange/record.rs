@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::base::http::proxy::Route;
 use crate::base::message::{Reply, StopReason};
 use crate::log;
+use crate::provider::model::is_secret_header;
 use crate::provider::{Model, Progress, Request};
 
 /// What the vendors' support asks for: Anthropic's, OpenAI's, Amazon's, Azure's and Cloudflare's.
@@ -49,7 +50,7 @@ impl Attempt {
         static COUNT: AtomicU64 = AtomicU64::new(1);
         let number = COUNT.fetch_add(1, Ordering::Relaxed);
         if enabled!(Level::INFO) {
-            conceal_credentials(request);
+            conceal_credentials(request, model);
         }
         let url = request.url();
         let body = request.body().and_then(Body::as_bytes).unwrap_or_default();
@@ -138,7 +139,17 @@ fn is_harmless(header: &str) -> bool {
 }
 
 /// Servers quote the credentials that they refuse.
-fn conceal_credentials(request: &reqwest::Request) {
+fn conceal_credentials(request: &reqwest::Request, model: &Model) {
+    let fields = model.compat["extraBody"].as_object().into_iter().flatten();
+    for (_, value) in fields.filter(|(name, _)| is_secret_header(name)) {
+        log::conceal(value.as_str().unwrap_or_default());
+    }
+    // Some gateways take their key as a part of the path.
+    let is_token =
+        |part: &&str| part.len() >= 16 && !part.contains('.') && part.contains(|it: char| it.is_ascii_digit());
+    for part in model.base_url.split('/').skip(3).filter(is_token) {
+        log::conceal(part);
+    }
     for (_, value) in request.headers().iter().filter(|(name, _)| !is_harmless(name.as_str())) {
         for word in String::from_utf8_lossy(value.as_bytes()).split([' ', ',', ';', '=']) {
             log::conceal(word);

@@ -40,6 +40,8 @@ const TOO_MANY_TOKENS: &[&str] = &[
     "`inputs` tokens + `max_new_tokens`",
     "reduce the length of the messages",
     "chat history exceeds",
+    "max_seq_len",
+    "exceed max message tokens",
 ];
 /// Words that mean an overflow only together, since limits on images and on single fields are put in the same way.
 const PAIRS: &[[&str; 2]] = &[

@@ -43,6 +43,7 @@ const ALLOWANCE_USED: &[&str] = &[
     "quota will reset",
     "out of call volume quota",
     "servicequotaexceeded",
+    "key limit exceeded",
 ];
 const NOT_IN_PLAN: &[&str] = &["usage_not_included", "subscription_sharing_user_not_eligible"];
 const DAILY: &[&str] = &["per day", "per-day", "per_day", "perday", "daily limit", "daily quota"];

@@ -85,7 +85,7 @@ impl Registry {
                 let place = source.service.and_then(|service| service.key_place());
                 account.set_key(self.cache(source, key, true), place.unwrap_or_else(|| key_place(model.api)));
             }
-            (None, Key::Missing(_), Some(service)) if self.standing(source) != Standing::Absent => {
+            (None, _, Some(service)) if self.signs_in(source) && self.standing(source) != Standing::Absent => {
                 let mut caches = self.caches.lock();
                 let new = || Cache::new(service.issuer(&self.machine), Some(secret_name.clone()));
                 account.set_key(caches.entry((source.id.clone(), None)).or_insert_with(new).clone(), Place::Bearer);
@@ -119,11 +119,21 @@ impl Registry {
         Ok(())
     }
 
+    /// Whether it has no key, and so goes by its service's sign-in.
+    pub(super) fn signs_in(&self, source: &Source) -> bool {
+        source.service.is_some() && !matches!(source.key, Key::NotNeeded) && self.key_of(source, None).is_none()
+    }
+
+    fn is_key_replaced(&self, source: &Source) -> bool {
+        !source.is_key_fixed && source.service.is_some_and(|service| service.replaces_key(&self.machine))
+    }
+
     /// The one that omp 18 stored serves a provider that has no other.
     fn key_of(&self, source: &Source, preferred: Option<&str>) -> Option<Secret> {
         let plain = |key: &str| Secret::Plain(key.into());
         match (preferred.or(self.given_key_for(&source.id)), &source.key) {
             (Some(key), _) => Some(plain(key)),
+            _ if self.is_key_replaced(source) => None,
             (None, Key::Set(secret)) => Some(secret.clone()),
             (None, Key::Missing(_)) => self.inherited.key(&source.id).map(plain),
             (None, Key::NotNeeded) => None,

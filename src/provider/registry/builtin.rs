@@ -104,7 +104,7 @@ pub fn optional() -> impl Iterator<Item = &'static Hosted> {
 pub fn hosted(id: &str, spec: &ProviderSpec) -> Option<&'static Hosted> {
     let has_plain_api = match &spec.api {
         Some(name) => serde_json::from_value::<Api>(name.trim().to_lowercase().into()).is_ok(),
-        None => spec.models.is_some(),
+        None => spec.models.is_some() && (spec.api_key.is_some() || spec.auth.is_some()),
     };
     let is_own = spec.base_url.is_some() && has_plain_api;
     HOSTED.iter().chain(SERVICES.into_iter().filter(|_| !is_own)).find(|hosted| hosted.id == id)

@@ -94,6 +94,11 @@ impl Registry {
         discovery.run(&access).await.is_ok_and(|models| !models.is_empty())
     }
 
+    /// Whether [`Self::check`] asks its server anything.
+    pub fn can_check(&self, provider: &str) -> bool {
+        self.source(provider).and_then(|source| source.service).is_none_or(|service| service.lists_models())
+    }
+
     /// Whether its requests would have somewhere to go.
     pub async fn has_address(&self, provider: &str) -> bool {
         self.access(provider, Some("any")).await.is_ok()

@@ -7,6 +7,7 @@ mod discovery;
 mod enabled;
 mod file;
 mod inherited;
+mod load;
 mod login;
 mod naming;
 mod optional;
@@ -20,13 +21,13 @@ mod unsupported;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures::future::join_all;
 use serde_json::{Map, Value};
 
 use self::authorize::Caches;
+use self::builtin::HOSTED;
 pub use self::builtin::Hosted;
-use self::builtin::{ENGINES, HOSTED};
 use self::catalogue::Catalogue;
 use self::discovery::Kind;
 pub use self::file::{add_provider, unused_keys};
@@ -38,15 +39,16 @@ pub use self::refresh::Refreshed;
 pub use self::select::ROLES;
 use self::source::Source;
 pub use self::stored::StoredKeys;
+pub use self::unsupported::explain as why_unsupported;
 use super::Model;
 use super::preferences::Preferences;
-use super::services::{Machine, Standing, anthropic};
-use crate::base::dirs::Dirs;
+use super::services::{Machine, Standing};
 use crate::base::thinking::ThinkingLevel;
-use crate::config::{Settings, keys};
-use crate::secrets;
-use crate::secrets::Variables;
 
+/// The providers that this process knows, and their models.
+///
+/// It is made from the user's files and replaced whole when they are read again. A model that it lists only describes
+/// itself; one that it selects also has an account and an address, and is ready for requests.
 pub struct Registry {
     /// In order of preference: hosted providers, those of `models.yml`, local servers.
     sources: Vec<Source>,
@@ -85,142 +87,6 @@ enum Commands {
 }
 
 impl Registry {
-    /// Those that it is made from.
-    pub const SETTINGS: [&str; 15] = [
-        keys::BLOCK_IMAGES.name,
-        keys::CACHE_RETENTION.name,
-        keys::DISABLED_PROVIDERS.name,
-        keys::ENABLED_MODELS.name,
-        keys::MIN_P.name,
-        keys::MODEL_ROLES.name,
-        keys::MOST_IN_FLIGHT.name,
-        keys::OPENROUTER_VARIANT.name,
-        keys::PRESENCE_PENALTY.name,
-        keys::PROVIDER_ORDER.name,
-        keys::REPETITION_PENALTY.name,
-        keys::TEMPERATURE.name,
-        keys::TEXT_VERBOSITY.name,
-        keys::TOP_K.name,
-        keys::TOP_P.name,
-    ];
-
-    /// Reads the user's files, and returns warnings about them. `api_key` goes to the provider of the first model that
-    /// is selected, and to no other.
-    pub fn load(dirs: &Dirs, settings: &Settings, api_key: Option<String>) -> Result<(Self, Vec<String>)> {
-        Self::load_with(dirs, settings, api_key, Map::new())
-    }
-
-    fn load_with(
-        dirs: &Dirs,
-        settings: &Settings,
-        api_key: Option<String>,
-        added: Map<String, Value>,
-    ) -> Result<(Self, Vec<String>)> {
-        let mut warnings = Vec::new();
-        let variables = Variables::load(dirs, &mut warnings);
-        let stored = StoredKeys::of(dirs).read().unwrap_or_else(|error| {
-            warnings.push(format!("{error:#}"));
-            BTreeMap::new()
-        });
-        let key_variables = HOSTED.iter().flat_map(|hosted| hosted.key_variables).chain(&anthropic::TOKEN_VARIABLES);
-        for name in key_variables.chain(ENGINES.iter().map(|engine| &engine.key_variable)) {
-            variables.remember_key(name);
-        }
-        for key in stored.values().chain(&api_key) {
-            secrets::remember_key("API_KEY", key);
-        }
-        let mut specs = file::load(&dirs.agent, &mut warnings)?;
-        for (id, fields) in &added {
-            let spec: file::ProviderSpec =
-                serde_path_to_error::deserialize(fields).with_context(|| format!("Cannot use the provider {id}"))?;
-            match specs.iter_mut().find(|(written, _)| written == id) {
-                Some((_, written)) => *written = spec.over(std::mem::take(written)),
-                None => specs.push((id.clone(), spec)),
-            }
-        }
-        let preferred = settings.get(keys::PROVIDER_ORDER);
-        let disabled = settings.get(keys::DISABLED_PROVIDERS);
-        let roles = settings.get(keys::MODEL_ROLES);
-        let enabled = settings.get(keys::ENABLED_MODELS);
-        let patterns = roles.values().chain(&enabled).chain(&preferred).flat_map(|patterns| patterns.split(','));
-        let named = patterns.filter_map(|pattern| pattern.trim().split(['/', ':']).next());
-        let named = named.chain(specs.iter().map(|(id, _)| &**id)).map(str::to_lowercase).collect();
-
-        let is_placed = |id: &&str| preferred.iter().chain(&disabled).any(|name| name.eq_ignore_ascii_case(id));
-        let built_in = HOSTED.iter().map(|hosted| hosted.id).chain(ENGINES.iter().map(|engine| engine.id));
-        for id in built_in.chain(builtin::optional().map(|hosted| hosted.id).filter(is_placed)) {
-            if !specs.iter().any(|(written, _)| written == id) {
-                specs.push((id.into(), Default::default()));
-            }
-        }
-        specs.sort_by_key(|(id, _)| HOSTED.iter().position(|hosted| hosted.id == id).unwrap_or(usize::MAX));
-        specs.sort_by_key(|(id, _)| {
-            preferred.iter().position(|name| name.eq_ignore_ascii_case(id)).unwrap_or(usize::MAX)
-        });
-
-        let catalogue = Arc::new(Catalogue::of(dirs));
-        let (mut sources, mut unusable) = (Vec::new(), Vec::new());
-        for (id, spec) in specs {
-            spec.api_key.iter().for_each(|written| variables.remember_key(written.trim()));
-            if disabled.iter().any(|name| name.eq_ignore_ascii_case(&id)) {
-                let reason = format!("The provider {id} is turned off by the disabledProviders setting");
-                unusable.push((id, reason));
-                continue;
-            }
-            match Source::new(&id, spec, &variables, stored.get(&id), &catalogue) {
-                Ok(source) => sources.push(source),
-                Err(error) => {
-                    let reason = format!("The provider {id} is left out: {error}");
-                    warnings.push(reason.clone());
-                    unusable.push((id, reason));
-                }
-            }
-        }
-        let taken = sources.iter().map(|source| &*source.id).chain(unusable.iter().map(|(id, _)| &**id));
-        let optional = Optional::new(&taken.collect::<Vec<_>>(), &variables, stored);
-        let registry = Self {
-            sources,
-            optional,
-            named: Mutex::new(named),
-            catalogue,
-            unusable,
-            roles,
-            enabled,
-            preferences: Preferences::of(settings, dirs),
-            given_key: api_key.filter(|key| !key.trim().is_empty()),
-            given_key_owner: OnceLock::new(),
-            inherited: Inherited::of(dirs),
-            added,
-            warnings: warnings.clone(),
-            caches: Caches::default(),
-            machine: Machine { variables: Arc::new(variables), dirs: dirs.clone() },
-        };
-        Ok((registry, warnings))
-    }
-
-    /// Reads the files again, and returns the warnings that are new. `--api-key` stays with the provider that has it.
-    pub fn reload(&self, settings: &Settings) -> Result<(Self, Vec<String>)> {
-        let (fresh, _) = self.adding(settings, self.added.clone())?;
-        let news = fresh.warnings.iter().filter(|warning| !self.warnings.contains(warning)).cloned().collect();
-        Ok((fresh, news))
-    }
-
-    /// Reloads with these providers of extensions in place of the earlier ones, and says why any is left out.
-    pub fn adding(&self, settings: &Settings, added: Map<String, Value>) -> Result<(Self, Vec<String>)> {
-        let (fresh, _) = Self::load_with(&self.machine.dirs, settings, self.given_key.clone(), added)?;
-        let left_out = fresh.unusable.iter().filter(|(id, _)| fresh.added.contains_key(id));
-        let reasons = left_out.map(|(_, reason)| reason.clone()).collect();
-        fresh.named().extend(self.named().iter().cloned());
-        Ok((
-            Self { given_key_owner: self.given_key_owner.clone(), caches: self.caches.of_commands(), ..fresh },
-            reasons,
-        ))
-    }
-
-    pub fn added(&self) -> &Map<String, Value> {
-        &self.added
-    }
-
     /// The allowed models that have credentials or need none, for listing: they have no account, and their headers are
     /// not resolved.
     pub async fn available(&self) -> Vec<Model> {

@@ -84,6 +84,8 @@ pub fn is_proprietary(id: &str) -> bool {
     let starts_with_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
     match brand(&name) {
         "claude" | "gemini" | "grok" | "chatgpt" => true,
+        // Gateways' aliases.
+        "opus" | "sonnet" | "haiku" | "fable" => true,
         "gpt" => name.strip_prefix("gpt-").is_some_and(starts_with_digit),
         "o" => starts_with_digit(&name[1..]),
         _ => false,

@@ -137,7 +137,7 @@ impl Registry {
             return Ok(Selection { model: self.best().await?, thinking: None });
         }
         let allowed = self.allowed().await;
-        fuzzy(name, &allowed).filter(|_| !name.contains('/')).with_context(|| {
+        self.fuzzy(name, &allowed).filter(|_| !name.contains('/')).with_context(|| {
             format!("{} is not among enabledModels. `omp models` lists those that are", found.model.selector())
         })
     }
@@ -150,11 +150,16 @@ impl Registry {
                 format!("No model that is set up is among enabledModels ({patterns}). Set one up, or change that")
             });
         }
+        // A key or a server of the user's own comes before a sign-in, which may be there for other work.
         let usable = || self.sources.iter().filter(|source| self.is_usable(source));
-        if let Some(model) = usable().find_map(Source::default_model) {
+        let keyed = || usable().filter(|source| !self.signs_in(source));
+        if let Some(model) = keyed().find_map(Source::default_model) {
             return Ok(model);
         }
-        if let Some(model) = self.usable().await.into_iter().next() {
+        if let Some(model) = self.models_of_all(keyed()).await.into_iter().next() {
+            return Ok(model);
+        }
+        if let Some(model) = usable().find_map(Source::default_model) {
             return Ok(model);
         }
         // A provider that is set up but for its key, or whose key takes a command, beats general advice.
@@ -163,9 +168,13 @@ impl Registry {
         {
             return Ok(model);
         }
-        let custom = self.sources.iter().find(|source| source.is_custom());
-        if let Some(source) = custom.or_else(|| self.optional(Standing::Ready).next()) {
+        if let Some(source) = self.sources.iter().find(|source| source.is_custom()) {
             return Ok(self.find_in(source, "").await?.model);
+        }
+        for source in self.optional(Standing::Ready) {
+            if self.has_address(&source.id).await {
+                return Ok(self.find_in(source, "").await?.model);
+            }
         }
         ensure!(
             self.given_key.is_none(),
@@ -197,11 +206,11 @@ impl Registry {
         if let Some(reason) = stem.split('/').next().and_then(unsupported::explain) {
             bail!(reason);
         }
-        if let Some(selection) = fuzzy(name, &models) {
+        if let Some(selection) = self.fuzzy(name, &models) {
             return Ok(selection);
         }
         let of_optional = self.models_of_all(self.optional(Standing::Ready)).await;
-        if let Some(selection) = exact(name, &of_optional).or_else(|| fuzzy(name, &of_optional)) {
+        if let Some(selection) = exact(name, &of_optional).or_else(|| self.fuzzy(name, &of_optional)) {
             return Ok(selection);
         }
         models.extend(of_optional);
@@ -215,7 +224,8 @@ impl Registry {
         }
         // An id that only a cloud has, such as `us.anthropic.…`, names that cloud.
         let ambient: Vec<_> = self.optional(Standing::Ambient).flat_map(Source::listed).collect();
-        if let Some(selection) = exact(name, &locked).or_else(|| exact(name, &ambient)).or_else(|| fuzzy(name, &locked))
+        if let Some(selection) =
+            exact(name, &locked).or_else(|| exact(name, &ambient)).or_else(|| self.fuzzy(name, &locked))
         {
             return Ok(selection);
         }
@@ -230,6 +240,17 @@ impl Registry {
             models = locked;
         }
         Err(unknown(name, &models))
+    }
+
+    fn fuzzy(&self, name: &str, models: &[Model]) -> Option<Selection> {
+        let default = self.roles.get("default").map_or("", String::as_str);
+        let may_guess = |model: &&Model| {
+            let service = self.source(&model.provider).and_then(|source| source.service);
+            service.is_none_or(|service| service.may_guess(&model.id, default))
+        };
+        let models: Vec<_> = models.iter().filter(may_guess).cloned().collect();
+        let (stem, thinking) = split_level(name);
+        Some(Selection { model: best_match(stem, &models).filter(|_| !stem.is_empty())?.clone(), thinking })
     }
 
     /// The model of this name that a usable provider no longer lists.
@@ -273,7 +294,7 @@ impl Registry {
             return Ok(Selection { model: model.clone(), thinking });
         }
         let withdrawn = || Some(Selection { model: source.withdrawn(stem)?, thinking });
-        if let Some(selection) = exact(name, &models).or_else(withdrawn).or_else(|| fuzzy(name, &models)) {
+        if let Some(selection) = exact(name, &models).or_else(withdrawn).or_else(|| self.fuzzy(name, &models)) {
             return Ok(selection);
         }
         // Providers release models faster than any catalogue is updated.
@@ -308,11 +329,6 @@ fn exact(name: &str, models: &[Model]) -> Option<Selection> {
             models.iter().filter(|model| model.id.eq_ignore_ascii_case(id)).min_by_key(|model| model.id != id)?;
         Some(Selection { model: model.clone(), thinking })
     })
-}
-
-fn fuzzy(name: &str, models: &[Model]) -> Option<Selection> {
-    let (stem, thinking) = split_level(name);
-    Some(Selection { model: best_match(stem, models).filter(|_| !stem.is_empty())?.clone(), thinking })
 }
 
 fn unknown(name: &str, models: &[Model]) -> anyhow::Error {

@@ -93,7 +93,12 @@ impl Source {
             model.base_url.as_deref().map(parse_url).transpose()?;
         }
 
-        let key_variables = cloud.or(hosted).map(|hosted| hosted.key_variables.to_vec()).unwrap_or_default();
+        // A key that belongs to one address, as Azure's does, is no second provider's.
+        let has_own_address = service.is_some_and(|service| service.sign_in().address.is_some());
+        let key_variables = hosted
+            .or(cloud.filter(|_| !has_own_address))
+            .map(|hosted| hosted.key_variables.to_vec())
+            .unwrap_or_default();
         let from_environment =
             key_variables.iter().chain(engine.map(|engine| &engine.key_variable)).find_map(|name| variables.get(name));
         let written = spec.api_key.filter(|key| !key.trim().is_empty());

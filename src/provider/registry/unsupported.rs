@@ -2,16 +2,20 @@
 
 use crate::provider::services::anthropic::NO_PLANS;
 
-const POSING: &str = "it serves only its maker's own apps, and omp does not pose as another client";
+const POSING: &str = "it serves only clients that it knows, and omp does not pose as another";
 const OWN_PROTOCOL: &str = "it speaks a private protocol of its maker's own apps";
+const ANY_KEY: &str = "Use a ChatGPT plan (openai-codex), or a key for anthropic, openai or openrouter";
 
 /// Providers, why, and what serves the same models.
 const PROVIDERS: &[(&[&str], &str, &str)] = &[
-    (&["github-copilot"], POSING, "Use a ChatGPT plan (openai-codex), or a key for anthropic, openai or openrouter"),
+    (&["github-copilot", "gitlab-duo", "cline-pass"], POSING, ANY_KEY),
+    (&["cursor", "devin", "gitlab-duo-agent"], OWN_PROTOCOL, ANY_KEY),
     (&["google-gemini-cli", "google-antigravity"], POSING, "Use google with GEMINI_API_KEY, or google-vertex"),
+    (&["kimi-code"], POSING, "Use moonshot with MOONSHOT_API_KEY"),
+    (&["muse-code"], POSING, "Use meta with META_API_KEY"),
+    (&["qwen-portal"], POSING, "Use alibaba-coding-plan with ALIBABA_CODING_PLAN_API_KEY"),
     (&["xai-oauth"], POSING, "Use xai with XAI_API_KEY"),
-    (&["cursor", "devin", "gitlab-duo-agent"], OWN_PROTOCOL, "Use a key for anthropic, openai or openrouter"),
-    (&["gitlab-duo"], POSING, "Use a key for anthropic or openai"),
+    (&["cloudflare-ai-gateway", "vllm"], "omp has no address for it", "Use the row `company gateway` in /login"),
 ];
 
 /// Why the provider cannot be used. `None` for a name that is not one of these.

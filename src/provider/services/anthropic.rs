@@ -27,6 +27,13 @@ fn token(machine: &Machine) -> Option<String> {
     machine.first_of(&TOKEN_VARIABLES[usize::from(!uses_foundry(machine))..])
 }
 
+/// What is meant for the variables' gateway goes to no other address that `models.yml` names.
+fn is_from_variables(base_url: &str, machine: &Machine) -> bool {
+    let addresses = [machine.first_of(&["ANTHROPIC_BASE_URL"]), gateway(machine)];
+    addresses.iter().flatten().any(|address| address == base_url.trim())
+        || (uses_foundry(machine) && is_anthropics(base_url))
+}
+
 fn is_anthropics(url: &str) -> bool {
     reqwest::Url::parse(url).is_ok_and(|url| url.host_str() == Some("api.anthropic.com"))
 }
@@ -34,12 +41,16 @@ fn is_anthropics(url: &str) -> bool {
 #[async_trait]
 impl Service for Anthropic {
     /// Without a gateway's address, the token was probably exported for another program.
-    fn standing(&self, _base_url: &str, machine: &Machine) -> Standing {
+    fn standing(&self, base_url: &str, machine: &Machine) -> Standing {
         match (token(machine), gateway(machine)) {
-            (Some(_), Some(_)) => Standing::Ready,
+            (Some(_), Some(_)) if is_from_variables(base_url, machine) => Standing::Ready,
             (Some(_), None) => Standing::Ambient,
-            (None, _) => Standing::Absent,
+            _ => Standing::Absent,
         }
+    }
+
+    fn replaces_key(&self, machine: &Machine) -> bool {
+        uses_foundry(machine) && machine.first_of(&TOKEN_VARIABLES[..1]).is_some()
     }
 
     fn issuer(&self, machine: &Machine) -> Box<dyn Issuer> {
@@ -51,14 +62,10 @@ impl Service for Anthropic {
     }
 
     async fn route(&self, model: &mut Model, has_key: bool, machine: &Machine) -> Result<()> {
-        let Some(gateway) = gateway(machine) else { return Ok(()) };
-        if uses_foundry(machine) && is_anthropics(&model.base_url) {
-            model.base_url.clone_from(&gateway);
-        }
-        // What is meant for the gateway goes to no address that `models.yml` names instead.
-        if model.base_url.trim() != gateway {
+        let Some(gateway) = gateway(machine).filter(|_| is_from_variables(&model.base_url, machine)) else {
             return Ok(());
-        }
+        };
+        model.base_url = gateway;
         let mut headers = custom_headers(&machine.first_of(&["ANTHROPIC_CUSTOM_HEADERS"]).unwrap_or_default())?;
         // With both, Anthropic's own clients send both.
         if let Some(token) = token(machine).filter(|_| has_key) {

@@ -72,6 +72,11 @@ impl Service for Azure {
         Some(Place::Header(HeaderName::from_static("api-key")))
     }
 
+    /// An id is the name of one of the user's deployments, which the catalogue cannot know.
+    fn may_guess(&self, _id: &str, _default: &str) -> bool {
+        false
+    }
+
     async fn route(&self, model: &mut Model, _has_key: bool, machine: &Machine) -> Result<()> {
         let address = match model.base_url == PROVIDER.base_url {
             true => machine.first_of(&ADDRESS_VARIABLES).context(
@@ -82,7 +87,7 @@ impl Service for Azure {
         model.base_url = base_url(&address, machine.first_of(&["AZURE_OPENAI_API_VERSION"]))?.into();
         let deployments = machine.first_of(&["AZURE_OPENAI_DEPLOYMENT_NAME_MAP"]).unwrap_or_default();
         let mut pairs = deployments.split(',').filter_map(|pair| pair.split_once('='));
-        if let Some((_, deployment)) = pairs.find(|(id, _)| id.trim() == model.id) {
+        if let Some((_, deployment)) = pairs.find(|(id, _)| id.trim() == model.id && model.provider == PROVIDER.id) {
             add_compat(model, json!({"extraBody": {"model": deployment.trim()}}));
         }
         Ok(())

@@ -55,6 +55,16 @@ pub trait Service: Sync {
         true
     }
 
+    /// Whether the machine's settings put its credentials in place of the key in a variable.
+    fn replaces_key(&self, _machine: &Machine) -> bool {
+        false
+    }
+
+    /// Whether a part of a name may stand for this id. `default` is the user's pattern for their default model.
+    fn may_guess(&self, _id: &str, _default: &str) -> bool {
+        true
+    }
+
     /// Sets what the id implies, such as the API. `models.yml` is applied afterwards.
     fn describe(&self, _model: &mut Model) {}
 

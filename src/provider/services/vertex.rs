@@ -203,7 +203,8 @@ impl Issuer for DefaultCredentials {
                 None => bail!("there are no application default credentials. {SIGN_IN}"),
             },
         };
-        let token = library.access_token().await.map_err(|error| anyhow!("{:#}. {SIGN_IN}", anyhow!(error)))?.token;
+        let token =
+            library.access_token().await.map_err(|error| anyhow!("{}. {SIGN_IN}", anyhow!(error).root_cause()))?.token;
         *kept = Some(library);
         Ok(Credential::new(token, Some(Timestamp::now())))
     }

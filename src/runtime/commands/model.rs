@@ -96,6 +96,8 @@ async fn assign_roles(runtime: &mut Runtime) -> Result<()> {
 
 /// Saves a role's model. The default role's also becomes the session's.
 pub(super) async fn assign(runtime: &mut Runtime, role: &str, pattern: &str) -> Result<()> {
+    // A model that cannot be used is not saved.
+    runtime.host.registry().select(Some(pattern)).await?;
     let name = format!("{}.{role}", keys::MODEL_ROLES.name);
     let target = Target::find(&name).expect("roles are a record");
     let outcome = settings::save(runtime, target, pattern.into()).await?;

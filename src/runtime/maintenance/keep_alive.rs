@@ -80,6 +80,8 @@ struct Sent {
 /// US dollars.
 struct Stakes {
     refresh: f64,
+    /// What a refresh costs if the cache turns out to be gone.
+    miss: f64,
     /// How much more the session would cost if the cache expired.
     loss: f64,
 }
@@ -172,7 +174,7 @@ impl Shared {
             ensure!(age(sent.at) <= bound.time, "the pause had lasted {} minutes", bound.time.as_secs() / 60);
             ensure!(stakes.loss >= SMALLEST_LOSS, "losing the cache would cost less than a cent");
             ensure!(spent + stakes.refresh <= stakes.loss * bound.share, "going on was not worth its cost");
-            ensure!(self.host.budget.allows(stakes.refresh), "it would have reached the limit on cost");
+            ensure!(self.host.budget.allows(stakes.miss), "it could have reached the limit on cost");
 
             used_at = now_ms();
             let refreshed = tokio::time::timeout(time_left, self.refresh(sent, form, superseded)).await;
@@ -208,8 +210,12 @@ impl Shared {
         } else {
             rates.rewriting(prompt)
         };
-        let dollars = |tokens: f64| tokens * model.prices.input / 1e6;
-        Ok(Stakes { refresh: dollars(prompt as f64 * rates.read), loss: dollars(loss) })
+        let dollars = |tokens: f64| tokens * model.prices.at(prompt).input / 1e6;
+        Ok(Stakes {
+            refresh: dollars(prompt as f64 * rates.read),
+            miss: dollars(prompt as f64 * rates.write),
+            loss: dollars(loss),
+        })
     }
 
     /// Returns what it cost.

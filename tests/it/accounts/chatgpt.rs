@@ -240,12 +240,13 @@ fn processes_that_find_the_token_expired_renew_it_once_between_them() {
     openai.state().lifetime = 1;
     openai.log_in(&[], |address| address).0.succeeds();
     openai.state().lifetime = 3600;
+    let earlier = openai.renewals();
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| answers(&openai.home, &[], "openai-codex"));
         }
     });
-    assert_eq!(openai.renewals(), 1);
+    assert_eq!(openai.renewals(), earlier + 1);
 }
 
 #[test]

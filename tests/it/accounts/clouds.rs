@@ -34,6 +34,18 @@ fn bedrock_takes_its_key_where_each_api_has_it() {
 }
 
 #[test]
+fn a_short_name_stays_in_the_geography_of_the_default_model() {
+    let (bedrock, home) = (StandIn::new(bedrock_model), Home::new());
+    let variables = [("AWS_BEARER_TOKEN_BEDROCK", "bedrock-key"), ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", &bedrock.url)];
+    for (default, prefix) in [("opus", "global."), ("amazon-bedrock/eu.anthropic.claude-opus-5", "eu.")] {
+        home.configure(&format!("modelRoles: {{default: {default}}}"));
+        answers(&home, &variables, "haiku");
+        let sent = bedrock.seen("/").pop().unwrap().json()["model"].to_string();
+        assert!(sent.contains(&format!("\"{prefix}anthropic.claude-haiku")), "{sent}");
+    }
+}
+
+#[test]
 fn bedrock_signs_with_a_profile_and_asks_the_chain_again_when_aws_says_expired() {
     let mut requests = 0;
     let bedrock = StandIn::new(move |seen| {
@@ -249,9 +261,11 @@ fn a_first_run_sets_azure_up_with_the_clis_sign_in_which_is_asked_for_once() {
     terminal.wait_for("Choose a provider");
     terminal.enter("azure", "The endpoint of your resource");
     terminal.enter(&azure.url, "Use your Microsoft Entra sign-in");
-    terminal.enter("", "Default model");
-    terminal.enter("gpt-5.5", "Model: azure/gpt-5.5");
+    assert!(!home.agent.join("models.yml").exists());
+    terminal.enter("", "Deployment in azure");
+    terminal.enter("gpt-6", "Model: azure/gpt-6");
     terminal.runs("hello", "Answered");
+    assert_eq!(azure.seen("/responses")[0].json()["model"], "gpt-6");
 
     std::fs::remove_file(home.root.join("az-calls")).unwrap();
     answers(&home, &[("PATH", &path[5..])], "azure/gpt-5.5");

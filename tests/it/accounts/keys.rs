@@ -86,6 +86,14 @@ fn anthropics_token_and_headers_go_to_the_gateway_that_they_are_for() {
     describe_provider(&home, "anthropic", json!({"baseUrl": other.url}));
     answers(&home, &variables, "anthropic");
     assert_eq!(sent(&other), ["", "plain-key", ""]);
+    ask(&home, &variables[..3], "anthropic").fails_with("There is no key for anthropic");
+
+    let foundry = StandIn::new(pass);
+    std::fs::remove_file(home.agent.join("models.yml")).unwrap();
+    variables.extend([("CLAUDE_CODE_USE_FOUNDRY", "1"), ("FOUNDRY_BASE_URL", &foundry.url)]);
+    variables.push(("ANTHROPIC_FOUNDRY_API_KEY", "foundry-key"));
+    answers(&home, &variables, "anthropic");
+    assert_eq!(sent(&foundry), ["Bearer foundry-key", "", "north"]);
 }
 
 #[test]
@@ -100,8 +108,17 @@ fn credentials_that_are_there_for_other_work_never_choose_a_provider() {
 
     // A key that a gateway of the user's own takes does not make its namesake the default.
     let (home, server) = scripted([Reply::text("Answered")]);
-    run(&home, &[("AZURE_OPENAI_API_KEY", "k"), ("AWS_BEARER_TOKEN_BEDROCK", "k")], &["--no-title", "-p", "hi"])
-        .succeeds();
+    let file = home.agent.join("models.yml");
+    home.write(
+        &file,
+        home.read(&file).replace("providers:\n", "providers:\n  google-vertex: {headers: {X-Team: a}}\n"),
+    );
+    run(
+        &home,
+        &[("AZURE_OPENAI_API_KEY", "k"), ("AWS_BEARER_TOKEN_BEDROCK", "k"), variables[1]],
+        &["--no-title", "-p", "hi"],
+    )
+    .succeeds();
     assert_eq!(server.requests()[0].model(), "m");
 }
 
@@ -148,10 +165,22 @@ fn model_sees_a_file_that_was_written_since_the_start_and_runs_no_command_again(
     home.write(home.agent.join("models.yml"), "providers: [");
     terminal.enter("/model second", "models.yml");
     describe_provider(&home, "corp", provider(&["first", "second"]));
-    terminal.enter("/model second", "Model: corp/second");
+    // The command that failed is still in the draft.
+    terminal.enter("", "Model: corp/second");
     terminal.runs("hello", "Answered");
     assert_eq!(gateway.seen("/")[0].json()["model"], "second");
     assert_eq!(runs(&home), 1);
+}
+
+#[test]
+fn a_limit_on_cost_binds_where_a_gateway_reports_no_usage() {
+    let call = json!({"id": "1", "function": {"name": "glob", "arguments": "{\"pattern\": \"*\"}"}});
+    let reply = json!({"choices": [{"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]});
+    let gateway = StandIn::new(move |_| Answer::Json(200, reply.clone()));
+    let home = Home::new();
+    describe_provider(&home, "corp", json!({"baseUrl": gateway.url, "apiKey": "team-key", "models": [{"id": "opus"}]}));
+    run(&home, &[], &["--no-title", "--max-cost", "0.001", "-p", "hi"]).fails_with("the limit is $0.001");
+    assert_eq!(gateway.seen("/").len(), 1);
 }
 
 #[test]

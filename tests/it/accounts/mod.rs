@@ -71,7 +71,9 @@ impl StandIn {
                 // A client may hang up at any point.
                 let _ = match answer(&request) {
                     Answer::Json(status, body) => {
-                        http::send(&mut socket, status, "application/json", &[], body.to_string().as_bytes())
+                        // Google's metadata server vouches for itself with the header that it is asked with.
+                        let flavor = [("metadata-flavor".into(), request.header("metadata-flavor").into())];
+                        http::send(&mut socket, status, "application/json", &flavor, body.to_string().as_bytes())
                     }
                     Answer::Model(path, body) => forward(&mut socket, &behind, &path, &request, &body),
                 };

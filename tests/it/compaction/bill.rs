@@ -57,7 +57,7 @@ fn nothing_goes_early_if_it_is_switched_off_or_could_not_be_read_back() {
 #[test]
 fn a_subagent_elides_too_and_reads_back_what_it_lost() {
     let task = Reply::call("task", json!({"tasks": [{"name": "A", "task": "t"}]}));
-    let read_back = Reply::call("read", json!({"path": "artifact://0:2-4"}));
+    let read_back = Reply::call("read", json!({"path": "artifact://0:raw:2-4"}));
     let child = work(36).take(36).chain([read_back, Reply::text("Found.")]);
     let (home, server) = scripted([task].into_iter().chain(child).chain([Reply::text("Done.")]));
     widen_window(&home);

@@ -115,6 +115,10 @@ impl Revision<'_> {
         let row = self.row(&news.provider, &news.id);
         // A price keeps the date on which it was learnt.
         let refreshed = if news.prices.is_some() || row.prices.is_none() { Some(date) } else { row.refreshed };
+        // The bundled table's levels stand against a refresh, but an earlier refresh's do not.
+        if !news.levels.is_empty() {
+            row.levels.clear();
+        }
         *row = Entry { refreshed, ..news.over(row.clone()) };
     }
 

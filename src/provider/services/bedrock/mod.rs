@@ -28,7 +28,7 @@ pub const MANTLE: Hosted = Hosted {
     api: Api::Responses,
     base_url: "https://bedrock-mantle.us-east-1.api.aws",
     url_variable: "AWS_BEDROCK_BASE_URL",
-    default: "openai.gpt-5.6-sol",
+    default: "openai.gpt-6.2-sol",
     service: Some(&Endpoint::Mantle),
     ..RUNTIME
 };
@@ -106,6 +106,12 @@ impl Service for Endpoint {
         false
     }
 
+    /// Claude is listed once for each geography. A short name stays in that of the default model.
+    fn may_guess(&self, id: &str, default: &str) -> bool {
+        let geography = GEOGRAPHIES.iter().map(|(name, ..)| *name).find(|name| default.contains(&format!("/{name}.")));
+        !id.contains("anthropic.") || id.split('.').next() == geography.or(Some("global"))
+    }
+
     fn describe(&self, model: &mut Model) {
         model.api = api_of(&model.id);
     }
@@ -129,7 +135,10 @@ fn api_of(id: &str) -> Api {
 
 /// The address of the model's API. `region` is the one that the user has configured for AWS.
 fn base_url(usual: Endpoint, model: &Model, region: Option<&str>) -> Result<String> {
-    let written = model.base_url.trim().trim_end_matches('/');
+    // A gateway may take a key in the query.
+    let whole = model.base_url.trim();
+    let (written, query) = whole.split_at(whole.find('?').unwrap_or(whole.len()));
+    let written = written.trim_end_matches('/');
     let root = ["/anthropic/v1", "/anthropic", "/openai/v1", "/v1"].iter().find_map(|path| written.strip_suffix(path));
     let root = root.unwrap_or(written);
     let url = web_url(root);
@@ -147,9 +156,9 @@ fn base_url(usual: Endpoint, model: &Model, region: Option<&str>) -> Result<Stri
         root = endpoint.origin(region);
     }
     Ok(match model.api {
-        Api::Messages => format!("{root}/anthropic"),
-        Api::Chat if endpoint == Endpoint::Mantle => format!("{root}/v1"),
-        _ => format!("{root}/openai/v1"),
+        Api::Messages => format!("{root}/anthropic{query}"),
+        Api::Chat if endpoint == Endpoint::Mantle => format!("{root}/v1{query}"),
+        _ => format!("{root}/openai/v1{query}"),
     })
 }
 
@@ -203,6 +212,8 @@ mod tests {
             let found = address(&RUNTIME, Some(&written), "us.anthropic.claude-opus-5-5", None).unwrap();
             assert_eq!(found, format!("https://{host}/anthropic"));
         }
+        let gateway = address(&RUNTIME, Some("https://gate.example/aws?code=a"), "anthropic.claude-opus-5", None);
+        assert_eq!(gateway.unwrap(), "https://gate.example/aws/anthropic?code=a");
         assert_eq!(Endpoint::of_host(host), Some((Endpoint::Runtime, "eu-west-3")));
         assert_eq!(Endpoint::of_host("bedrock-proxy.example.com"), None);
     }

@@ -75,7 +75,7 @@ pub(super) async fn describe(host: &Host, taken: &[&str]) -> Result<Option<Gatew
 }
 
 /// The registry as it would be with these fields of a provider.
-fn with_provider(host: &Host, id: &str, fields: &Value) -> Result<Registry> {
+pub(super) fn with_provider(host: &Host, id: &str, fields: &Value) -> Result<Registry> {
     let registry = host.registry();
     let mut added = registry.added().clone();
     added.insert(id.into(), fields.clone());

@@ -19,7 +19,10 @@ pub(super) enum Answer {
 }
 
 pub(super) async fn ask(host: &Host, registry: &Registry, id: &str, base_url: &str, need: Need) -> Answer {
-    let mut help = format!("It is checked with {base_url} and stored in {}, for you alone to read.", place(host));
+    let mut help = match registry.can_check(id) {
+        true => format!("It is checked with {base_url} and stored in {}, for you alone to read.", place(host)),
+        false => format!("It is stored in {}, for you alone to read. `omp doctor --live` then tries it.", place(host)),
+    };
     if need == Need::Optional {
         help.push_str("\nIf it needs none, just press Enter.");
     }

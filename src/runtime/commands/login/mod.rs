@@ -4,17 +4,17 @@ mod browser;
 mod gateway;
 mod key;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
 pub(super) use self::browser::offer_page;
 use self::key::place;
 use super::{model, panel, sandbox};
-use crate::base::dialog::Choice;
-use crate::base::event::{Level, Mode};
+use crate::base::dialog::{Choice, Field};
+use crate::base::event::{Event, Level, Mode};
 use crate::config::keys;
-use crate::provider::registry::{Access, Provider, StoredKeys};
+use crate::provider::registry::{Access, Provider, StoredKeys, why_unsupported};
 use crate::provider::services::{SignIn, chatgpt};
 use crate::runtime::{Flow, Runtime};
 
@@ -48,9 +48,13 @@ pub(super) async fn login(runtime: &mut Runtime, name: &str) -> Result<Flow> {
     let providers = runtime.host.registry().providers().await;
     let name = if chatgpt::is_named(name) { chatgpt::PROVIDER.id } else { name };
     // What was typed is not repeated, in case it is a key.
-    let provider = providers.iter().find(|provider| provider.id.eq_ignore_ascii_case(name));
-    connect(runtime, provider.context("That is no provider. /login alone lists them, and then asks for the key")?)
-        .await?;
+    let is_part = |provider: &&Provider| provider.id.split('-').any(|word| word.eq_ignore_ascii_case(name));
+    let exact = providers.iter().find(|provider| provider.id.eq_ignore_ascii_case(name));
+    let Some(provider) = exact.or_else(|| providers.iter().find(is_part)) else {
+        let advice = "That is no provider. /login alone lists them, and then asks for the key";
+        bail!(why_unsupported(name).unwrap_or(advice.into()));
+    };
+    connect(runtime, provider).await?;
     Ok(Flow::Continue)
 }
 
@@ -112,7 +116,11 @@ async fn connect(runtime: &mut Runtime, provider: &Provider) -> Result<bool> {
         (_, Some(sign_in @ SignIn { name: Some(name), .. })) => connect_cloud(runtime, provider, name, sign_in).await?,
         _ => take_key(runtime, id, base_url).await?,
     };
-    Ok(is_done && choose_model(runtime, id, true).await?)
+    match sign_in.and_then(|sign_in| sign_in.address) {
+        _ if !is_done => Ok(false),
+        Some(_) => choose_deployment(runtime, id).await,
+        None => choose_model(runtime, id, true).await,
+    }
 }
 
 async fn take_key(runtime: &mut Runtime, id: &str, base_url: &str) -> Result<bool> {
@@ -124,27 +132,52 @@ async fn take_key(runtime: &mut Runtime, id: &str, base_url: &str) -> Result<boo
     Ok(true)
 }
 
-/// `name` is that of the cloud's own credentials.
+/// `name` is that of the cloud's own credentials. Nothing is saved until they work.
 async fn connect_cloud(runtime: &mut Runtime, provider: &Provider, name: &str, sign_in: &SignIn) -> Result<bool> {
     let host = runtime.host.clone();
     let id = &provider.id;
-    let mut base_url = provider.base_url.clone();
+    let mut address = None;
     if let Some(help) = sign_in.address
         && !host.registry().has_address(id).await
     {
         let Some(url) = gateway::ask_for_address(&host, id, help).await else { return Ok(false) };
-        base_url = url.into();
-        gateway::save(&host, id, json!({"baseUrl": base_url})).await?;
+        address = Some(url.to_string());
     }
+    let fields = json!({"baseUrl": address});
+    let registry = gateway::with_provider(&host, id, &fields)?;
     let own = match provider.access {
         Access::HasKey => Choice::new("Keep the key that it has", "/logout deletes a stored one"),
         _ => Choice::new(format!("Use your {name}"), ""),
     };
-    match panel::pick(&host, id, vec![own, Choice::new("Paste an API key", "")], None).await {
-        None => Ok(false),
-        Some(0) => host.registry().check_credentials(id).await.map(|()| true),
-        Some(_) => take_key(runtime, id, &base_url).await,
+    let key = match panel::pick(&host, id, vec![own, Choice::new("Paste an API key", "")], None).await {
+        None => return Ok(false),
+        Some(0) => registry.check_credentials(id).await.map(|()| None)?,
+        Some(_) => {
+            let base_url = address.as_ref().unwrap_or(&provider.base_url);
+            let key::Answer::Key(key) = key::ask(&host, &registry, id, base_url, key::Need::Required).await else {
+                return Ok(false);
+            };
+            Some(key)
+        }
+    };
+    if address.is_some() {
+        gateway::save(&host, id, fields).await?;
     }
+    if key.is_some() {
+        store(runtime, id, key).await?;
+    }
+    Ok(true)
+}
+
+/// For a provider whose models have the names that the user gave them.
+async fn choose_deployment(runtime: &mut Runtime, id: &str) -> Result<bool> {
+    let help = "The name of the deployment to use by default, such as gpt-6.2-sol.".into();
+    let field = Field { title: format!("Deployment in {id}"), help, ..Field::default() };
+    let typed = runtime.host.events.ask(|answer| Event::Input(field, answer)).await;
+    if let Some(name) = typed.filter(|name| !name.trim().is_empty()) {
+        model::assign(runtime, "default", &format!("{id}/{}", name.trim())).await?;
+    }
+    Ok(true)
 }
 
 async fn add_gateway(runtime: &mut Runtime, providers: &[Provider]) -> Result<bool> {
