@@ -209,7 +209,7 @@ fn a_broken_file_is_reported_with_its_line() {
 fn a_faulty_provider_costs_only_itself() {
     let home = with_models(
         "providers:
-  aws: {baseUrl: 'http://127.0.0.1:0', api: bedrock-converse-stream, models: [{id: m}]}
+  aws: {baseUrl: 'http://127.0.0.1:0', api: cursor-agent, models: [{id: m}]}
   bare: {baseUrl: 'localhost:0', models: [{id: m}]}
   good: {baseUrl: 'http://127.0.0.1:0', transport: other, models: [{id: m, context_window: 9}]}",
     );
@@ -217,7 +217,7 @@ fn a_faulty_provider_costs_only_itself() {
     assert!(stdout.starts_with("good (1)"), "{stdout}");
     assert_eq!(stderr.lines().count(), 3, "{stderr}");
     assert!(stderr.contains("Did you mean `contextWindow`?"), "{stderr}");
-    ask(&home, &[], "aws/m").fails_with("`bedrock-converse-stream` is not supported");
+    ask(&home, &[], "aws/m").fails_with("`cursor-agent` is not supported");
 }
 
 #[test]

@@ -15,10 +15,12 @@ use crate::provider::model::is_secret_header;
 use crate::provider::services::{SERVICES, Service, Standing};
 use crate::secrets::{self, Secret};
 
-/// The credentials that are in use, by provider and by the key or command that gives them. `None` is the provider's
-/// own sign-in.
+/// A provider, and the key or command that gives a credential of it. `None` is the provider's own sign-in.
+type Origin = (String, Option<Secret>);
+
+/// The credentials that are in use.
 #[derive(Default)]
-pub struct Caches(Mutex<HashMap<(String, Option<Secret>), Arc<Cache>>>);
+pub struct Caches(Mutex<HashMap<Origin, Arc<Cache>>>);
 
 impl Caches {
     /// Those that outlast a reload, since a command may ask for a password each time that it runs.
@@ -28,7 +30,7 @@ impl Caches {
         Self(Mutex::new(kept))
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<(String, Option<Secret>), Arc<Cache>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Origin, Arc<Cache>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -292,7 +292,8 @@ fn a_later_sign_in_keeps_the_host_and_the_client_unless_the_account_is_new() {
 #[test]
 fn an_answer_that_is_not_ours_is_refused_and_the_sign_in_that_works_stays() {
     let openai = OpenAi::signed_in();
-    let pastes: [(fn(String) -> String, &str); 5] = [
+    type Paste = fn(String) -> String;
+    let pastes: [(Paste, &str); 5] = [
         (|address| address.replace("state=", "state=x"), "does not answer this sign-in"),
         (|address| address + "&client_id=oaiapp_9", "another client"),
         (|address| address + "&error=access_denied", "it was refused: access_denied"),
