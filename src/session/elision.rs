@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::message::{Block, Message, Part};
+use crate::base::message::{Block, Message, Part, Reply};
 use crate::base::repair::Repair;
 
 const IMAGE_REMOVED: &str = "[An image was removed here to save room.]";
@@ -72,11 +72,16 @@ impl Elision {
         // Some models sign their reasoning over all that came before it, and would now refuse it. The others need that of
         // the turn in progress back.
         let turn = messages.iter().rposition(|message| matches!(**message, Message::User(_))).unwrap_or(0);
-        let is_bound = |message: &Arc<Message>| message.as_reply().is_some_and(|reply| reply.prefix_digest.is_some());
+        let is_bound = |message: &Arc<Message>| message.as_reply().is_some_and(may_be_bound_to_prefix);
         let end = if self.reasoning || messages[turn..].iter().any(is_bound) { messages.len() } else { turn };
         Repair::Reasoning.apply(&mut messages[first_changed.min(end)..end]);
         first_changed
     }
+}
+
+/// A gateway's own name for a model may hide one of the Claude models that are known to be.
+fn may_be_bound_to_prefix(reply: &Reply) -> bool {
+    reply.prefix_digest.is_some() || (reply.api == "anthropic-messages" && !reply.model.contains("claude"))
 }
 
 /// The texts of a message that can be cut, in a fixed order that is part of the journal's format.

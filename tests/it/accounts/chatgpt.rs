@@ -202,7 +202,9 @@ fn a_first_run_signs_in_through_the_browser_and_then_works() {
     terminal.wait_for("Choose a provider");
     terminal.enter("ChatGPT", "Agree on this page");
     wait_until("the page opens", || home.root.join("page").exists());
-    let address = openai.agree(&Url::parse(home.read(home.root.join("page")).trim()).unwrap());
+    let page = home.read(home.root.join("page"));
+    wait_until("the whole address is shown", || terminal.text().replace('\n', "").contains(page.trim()));
+    let address = openai.agree(&Url::parse(page.trim()).unwrap());
     let mut socket = TcpStream::connect(address.authority()).unwrap();
     write!(socket, "GET {}?{} HTTP/1.1\r\n\r\n", address.path(), address.query().unwrap()).unwrap();
     terminal.wait_for("Default model");

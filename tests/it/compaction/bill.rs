@@ -55,6 +55,21 @@ fn nothing_goes_early_if_it_is_switched_off_or_could_not_be_read_back() {
 }
 
 #[test]
+fn a_batch_leaves_the_turns_reasoning_to_the_models_that_need_it_back() {
+    for (model, proof) in [("messages/claude-haiku-4-5", "\"signature\""), ("gemini/m", "\"thoughtSignature\"")] {
+        let (home, server) = scripted(work(36));
+        widen_window(&home);
+        let path = home.agent.join("models.yml");
+        let haiku = "    models:\n      - {id: claude-haiku-4-5, contextWindow: 1000000}\n";
+        home.write(&path, home.read(&path).replace("    models:\n", haiku));
+        home.run(&["-p", "--model", model, "--thinking", "high", "go"]).succeeds();
+        let last = server.requests().pop().unwrap();
+        assert!(is_elided(&last.tool_results()[0]), "{model}");
+        assert!(last.raw.matches(proof).count() >= 36 && !last.raw.contains("skip_thought_signature"), "{model}");
+    }
+}
+
+#[test]
 fn a_subagent_elides_too_and_reads_back_what_it_lost() {
     let task = Reply::call("task", json!({"tasks": [{"name": "A", "task": "t"}]}));
     let read_back = Reply::call("read", json!({"path": "artifact://0:raw:2-4"}));
@@ -63,7 +78,7 @@ fn a_subagent_elides_too_and_reads_back_what_it_lost() {
     widen_window(&home);
     home.run(&["-p", "go"]).succeeds();
     let results = server.requests()[38].tool_results();
-    assert!(results[0].contains("recover with read artifact://0:2-"), "{}", results[0]);
+    assert!(results[0].contains("recover with read artifact://0:raw:2-"), "{}", results[0]);
     assert!(results[36].contains("step 0: record 2 is in order"), "{}", results[36]);
 }
 

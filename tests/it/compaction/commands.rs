@@ -117,7 +117,7 @@ fn what_is_shaken_out_can_be_read_back_and_the_journal_still_has_it() {
     assert!(["5100", "BLOCK", "PONDERED"].iter().all(|gone| !shaken.contains(gone)) && shaken.contains("AFTER"));
     assert_eq!(requests[2].images(), 0);
     let recovered = requests[3].tool_results().remove(1);
-    assert!(recovered.contains(":5000\n") && recovered.contains(":5200"), "{recovered}");
+    assert!(recovered.starts_with("5000\n") && recovered.contains("\n5200\n"), "{recovered}");
     assert!(home.read(&home.journals()[0]).starts_with(&before));
 
     // A branch from before the shake has everything again.

@@ -289,7 +289,9 @@ fn old_output_is_elided_first_when_that_is_enough() {
     home.configure(&config("thresholdTokens: 120000"));
     assert!(home.run(&["-p", "go"]).succeeds().stderr.contains("Old tool output set aside"));
     let results = server.requests().pop().unwrap().tool_results();
-    assert!(compactions(&home).is_empty() && results[0].contains("artifact://0:2-") && results[12].ends_with("16600"));
+    assert!(
+        compactions(&home).is_empty() && results[0].contains("artifact://0:raw:2-") && results[12].ends_with("16600")
+    );
 }
 
 #[test]

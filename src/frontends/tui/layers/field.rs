@@ -7,7 +7,7 @@ use super::{Layer, Outcome, Placement};
 use crate::base::dialog::Field;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
-use crate::frontends::tui::layout::{Size, View, hang};
+use crate::frontends::tui::layout::{LongWords, Size, View, wrap};
 use crate::frontends::tui::theme::Ink;
 
 const MOST_DOTS: usize = 200;
@@ -71,7 +71,8 @@ impl Layer for FieldLayer {
         view.append(self.editor.view(Ink::Selected.span("❯ "), if *secret { "paste it here" } else { "" }, room));
         for (text, ink) in [(problem, Ink::Error), (help, Ink::Dim)].into_iter().filter(|(text, _)| !text.is_empty()) {
             view.rows.push(Line::default());
-            view.rows.extend(hang(Ink::Plain.span(""), text, ink, size.width));
+            // The address of a sign-in must be seen whole.
+            view.rows.extend(text.lines().flat_map(|line| wrap(ink.line(line), size.width, LongWords::Split)));
         }
         view.rows.truncate(size.height.max(2));
         view

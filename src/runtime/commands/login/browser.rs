@@ -18,11 +18,11 @@ pub(in crate::runtime::commands) fn offer_page<'a>(
 ) -> impl Future<Output = Option<String>> + use<'a> {
     open_page(page);
     host.events.send(Event::Copy(page.to_string()));
-    // In the scrollback the terminal wraps it, so that it can be copied or clicked in one piece.
-    host.events.notice(Level::Info, format!("Agree on this page:\n{page}"));
-    let help = "Agree on the page above, whose address is also on the clipboard.\n\
-                If your browser is on another machine, paste the address that it ends at.";
-    let field = Field { title, help: help.into(), secret: true, ..Field::default() };
+    let help = format!(
+        "Agree on this page, whose address is on the clipboard:\n{page}\n\n\
+         If your browser is on another machine, paste the address that it ends at."
+    );
+    let field = Field { title, help, secret: true, ..Field::default() };
     async move {
         loop {
             let pasted = host.events.ask(|answer| Event::Input(field.clone(), answer)).await?;
