@@ -34,6 +34,8 @@ struct Slot {
 pub enum Place {
     /// In `Authorization`, after `Bearer`.
     Bearer,
+    /// The same, in another header.
+    BearerIn(HeaderName),
     Header(HeaderName),
 }
 
@@ -161,6 +163,7 @@ impl Account {
         for (slot, credential) in self.slots.iter().zip(credentials) {
             let (name, value) = match &slot.place {
                 Place::Bearer => (AUTHORIZATION, format!("Bearer {}", credential.secret)),
+                Place::BearerIn(name) => (name.clone(), format!("Bearer {}", credential.secret)),
                 Place::Header(name) => (name.clone(), credential.secret.clone()),
             };
             if request.headers().contains_key(&name) {

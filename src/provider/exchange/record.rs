@@ -43,6 +43,7 @@ const SHORT_FIELD: usize = 300;
 pub struct Attempt {
     number: u64,
     started: Instant,
+    is_quiet: bool,
 }
 
 impl Attempt {
@@ -56,12 +57,20 @@ impl Attempt {
         let body = request.body().and_then(Body::as_bytes).unwrap_or_default();
         let proxy = route.proxy().map(ToString::to_string);
         let host = url.origin().ascii_serialization();
+        // Each listing of models asks the usual local ports, which would crowd the log.
+        let is_quiet = model.id.is_empty() && model.local;
+        if is_quiet {
+            return Self { number, started: Instant::now(), is_quiet };
+        }
         info!(number, model = model.selector(), api = model.api.name(), host, proxy, bytes = body.len(), "request");
         debug!(number, path = url.path(), headers = %shown(request.headers()), body = %news_in(body), "sent");
-        Self { number, started: Instant::now() }
+        Self { number, started: Instant::now(), is_quiet }
     }
 
     pub fn answered(self, response: &Response) {
+        if self.is_quiet {
+            return;
+        }
         let number = self.number;
         let request_id = REQUEST_IDS.iter().find_map(|name| response.headers().get(*name)?.to_str().ok());
         info!(

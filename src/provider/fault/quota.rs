@@ -58,6 +58,8 @@ pub fn spent(report: &Report, pause: Option<Duration>) -> Option<Fault> {
         "Add credit to the account, or use another model"
     } else if report.mentions(NOT_IN_PLAN) || is_zero(report) {
         "The account's plan does not include this model. Change the plan, or use another model"
+    } else if report.mentions(&["subscription_sharing_usage_limit"]) {
+        "See your plan's limits at https://chatgpt.com/settings/usage, or use another model"
     } else if report.mentions(ALLOWANCE_USED) || is_daily(report, pause) {
         "The account's allowance is used up until it resets or is raised. Use another model"
     } else if is_over_rate_alone(report) {

@@ -87,10 +87,14 @@ impl Registry {
                 let place = source.service.and_then(|service| service.key_place());
                 account.set_key(self.cache(source, key, true), place.unwrap_or_else(|| key_place(model.api)));
             }
-            (None, _, Some(service)) if self.signs_in(source) && self.standing(source) != Standing::Absent => {
-                let mut caches = self.caches.lock();
-                let new = || Cache::new(service.issuer(&self.machine), Some(secret_name.clone()));
-                account.set_key(caches.entry((source.id.clone(), None)).or_insert_with(new).clone(), Place::Bearer);
+            (None, _, Some(service))
+                if self.signs_in(source)
+                    && self.standing(source) != Standing::Absent
+                    && let Some(issuer) = service.issuer(&self.machine) =>
+            {
+                let new = || Cache::new(issuer, Some(secret_name.clone()));
+                let cache = self.caches.lock().entry((source.id.clone(), None)).or_insert_with(new).clone();
+                account.set_key(cache, Place::Bearer);
             }
             (None, Key::Missing(advice), _) => bail!(self.no_credentials(source, advice)),
             (None, ..) => {}

@@ -53,8 +53,8 @@ impl Service for Anthropic {
         uses_foundry(machine) && machine.first_of(&TOKEN_VARIABLES[..1]).is_some()
     }
 
-    fn issuer(&self, machine: &Machine) -> Box<dyn Issuer> {
-        Box::new(Token(machine.clone()))
+    fn issuer(&self, machine: &Machine) -> Option<Box<dyn Issuer>> {
+        Some(Box::new(Token(machine.clone())))
     }
 
     fn sign_in(&self) -> SignIn {

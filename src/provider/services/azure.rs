@@ -51,8 +51,8 @@ impl Service for Azure {
         if has_address { Standing::Ambient } else { Standing::Absent }
     }
 
-    fn issuer(&self, machine: &Machine) -> Box<dyn Issuer> {
-        Box::new(Entra(machine.clone()))
+    fn issuer(&self, machine: &Machine) -> Option<Box<dyn Issuer>> {
+        Some(Box::new(Entra(machine.clone())))
     }
 
     fn sign_in(&self) -> SignIn {

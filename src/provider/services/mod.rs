@@ -4,6 +4,7 @@ pub mod anthropic;
 mod azure;
 mod bedrock;
 pub mod chatgpt;
+mod cloudflare;
 mod vertex;
 
 use std::sync::Arc;
@@ -19,8 +20,14 @@ use super::registry::Hosted;
 use crate::base::dirs::Dirs;
 use crate::secrets::Variables;
 
-pub const SERVICES: [&Hosted; 5] =
-    [&chatgpt::PROVIDER, &bedrock::RUNTIME, &bedrock::MANTLE, &vertex::PROVIDER, &azure::PROVIDER];
+pub const SERVICES: [&Hosted; 6] = [
+    &chatgpt::PROVIDER,
+    &bedrock::RUNTIME,
+    &bedrock::MANTLE,
+    &vertex::PROVIDER,
+    &azure::PROVIDER,
+    &cloudflare::PROVIDER,
+];
 
 /// What a provider does in its own way: signing in without a key, and finding a model's address.
 ///
@@ -33,10 +40,14 @@ pub trait Service: Sync {
     }
 
     /// Whether there are credentials other than a key. It may look at files, and asks no server.
-    fn standing(&self, base_url: &str, machine: &Machine) -> Standing;
+    fn standing(&self, _base_url: &str, _machine: &Machine) -> Standing {
+        Standing::Absent
+    }
 
     /// Gives those credentials.
-    fn issuer(&self, machine: &Machine) -> Box<dyn Issuer>;
+    fn issuer(&self, _machine: &Machine) -> Option<Box<dyn Issuer>> {
+        None
+    }
 
     /// For people: what they are, and how to get them.
     fn sign_in(&self) -> SignIn;

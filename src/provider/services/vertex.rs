@@ -51,8 +51,8 @@ impl Service for Vertex {
         if is_found { Standing::Ambient } else { Standing::Absent }
     }
 
-    fn issuer(&self, machine: &Machine) -> Box<dyn Issuer> {
-        Box::new(DefaultCredentials { machine: machine.clone(), library: Mutex::default() })
+    fn issuer(&self, machine: &Machine) -> Option<Box<dyn Issuer>> {
+        Some(Box::new(DefaultCredentials { machine: machine.clone(), library: Mutex::default() }))
     }
 
     fn sign_in(&self) -> SignIn {

@@ -296,3 +296,31 @@ fn azure_falls_back_on_the_identity_of_the_service_that_it_runs_in() {
     variables[3].1 = "another";
     ask(&home, &variables, "azure/gpt-5.5").fails_with("Run `az login`, or set AZURE_OPENAI_API_KEY");
 }
+
+#[test]
+fn cloudflares_gateway_gets_its_own_key_and_each_makers_api() {
+    let gateway =
+        StandIn::new(|seen| match seen.path.strip_prefix("/v1/acme/team_llm/").and_then(|it| it.split_once('/')) {
+            Some((_, call)) => Answer::Model(format!("/v1/{}", call.trim_start_matches("v1/")), seen.json()),
+            None => refuse(404, "No such gateway"),
+        });
+    let (home, root) = (Home::new(), format!("{}/v1", gateway.url));
+    let variables = [
+        ("CLOUDFLARE_AI_GATEWAY_BASE_URL", &*root),
+        ("CLOUDFLARE_AI_GATEWAY_API_KEY", "gateway-key"),
+        ("CLOUDFLARE_ACCOUNT_ID", "acme"),
+        ("CLOUDFLARE_GATEWAY_ID", "team_llm"),
+    ];
+    for (model, path, id) in [
+        ("anthropic/claude-opus-4.8", "/anthropic/v1/messages", "claude-opus-4-8"),
+        ("openai/gpt-5.5", "/openai/responses", "gpt-5.5"),
+        ("workers-ai/@cf/qwen/qwen3", "/compat/chat/completions", "workers-ai/@cf/qwen/qwen3"),
+    ] {
+        answers(&home, &variables, &format!("cloudflare-ai-gateway/{model}"));
+        let last = gateway.seen("/").pop().unwrap();
+        assert!(last.path.ends_with(path) && last.json()["model"] == id, "{model}");
+        let keys = ["cf-aig-authorization", "authorization", "x-api-key"].map(|name| last.header(name));
+        assert_eq!(keys, ["Bearer gateway-key", "", ""]);
+    }
+    ask(&home, &variables[..3], "cloudflare-ai-gateway").fails_with("Set CLOUDFLARE_GATEWAY_ID");
+}

@@ -13,8 +13,9 @@ fn on(today: Date) -> Catalogue {
 /// The providers that have rows, each with its default model.
 fn defaults() -> BTreeMap<&'static str, &'static str> {
     let presets = PRESETS.iter().filter(|preset| !preset.asks_for_models).map(|preset| &preset.hosted);
-    // Bedrock's rows stand under one of its two names.
-    let services = SERVICES.into_iter().filter(|hosted| hosted.id != "bedrock-mantle");
+    // These two serve models whose rows stand under another provider.
+    let services =
+        SERVICES.into_iter().filter(|hosted| !matches!(hosted.id, "bedrock-mantle" | "cloudflare-ai-gateway"));
     HOSTED.iter().chain(services).chain(presets).map(|hosted| (hosted.id, hosted.default)).collect()
 }
 

@@ -31,9 +31,8 @@ const ANSWER_LIMIT: usize = 32 << 20;
 /// Of one provider, from one source.
 const MOST_MODELS: usize = 3000;
 const MOST_PAGES: usize = 20;
-/// These have no list at `models` under their address, or none of ids that can be called.
-const NOT_ASKED: [&str; 6] =
-    ["amazon-bedrock", "azure", "bedrock-mantle", "google-vertex", "opencode-go", "opencode-zen"];
+/// Their lists are not of ids that can be called.
+const NOT_ASKED: [&str; 3] = ["azure", "opencode-go", "opencode-zen"];
 
 /// What came of asking one source.
 pub struct Refreshed {
@@ -47,7 +46,8 @@ impl Registry {
     /// nothing.
     pub async fn refresh(&self) -> Result<Vec<Refreshed>> {
         let has_list = |source: &&Source| {
-            source.hosted.is_some() && source.discovery.is_none() && !NOT_ASKED.contains(&source.id.as_str())
+            let is_asked = self.can_check(&source.id) && !NOT_ASKED.contains(&source.id.as_str());
+            source.hosted.is_some() && source.discovery.is_none() && is_asked
         };
         let sources: Vec<_> = self.sources_from(Standing::Ready).filter(has_list).collect();
         let lists = join_all(sources.iter().map(|source| self.ask_provider(source)));

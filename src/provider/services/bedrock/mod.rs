@@ -82,8 +82,8 @@ impl Service for Endpoint {
         if chain::has_signs(machine) { Standing::Ambient } else { Standing::Absent }
     }
 
-    fn issuer(&self, machine: &Machine) -> Box<dyn Issuer> {
-        Box::new(Chain { machine: machine.clone(), endpoint: *self })
+    fn issuer(&self, machine: &Machine) -> Option<Box<dyn Issuer>> {
+        Some(Box::new(Chain { machine: machine.clone(), endpoint: *self }))
     }
 
     fn sign_in(&self) -> SignIn {

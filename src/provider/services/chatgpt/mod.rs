@@ -70,8 +70,8 @@ impl Service for Plan {
         }
     }
 
-    fn issuer(&self, machine: &Machine) -> Box<dyn Issuer> {
-        Box::new(Store::of(&machine.dirs))
+    fn issuer(&self, machine: &Machine) -> Option<Box<dyn Issuer>> {
+        Some(Box::new(Store::of(&machine.dirs)))
     }
 
     fn sign_in(&self) -> SignIn {
