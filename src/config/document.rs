@@ -111,17 +111,30 @@ fn yaml(text: &str) -> Result<Value> {
         }
     }
     ensure!(text.matches(['[', '{']).count() <= MAX_BRACKETS, "it opens more than {MAX_BRACKETS} brackets");
-    let explain = |error: serde_yaml::Error| {
-        let line = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
-        let is_tabbed = line.trim_start_matches(' ').starts_with('\t');
-        anyhow!("{error}{}", if is_tabbed { ". Indent with spaces, not tabs" } else { "" })
-    };
+    let explain = |error| explain_yaml(text, &error);
     if text.contains('&') {
         Budget(&Cell::new(MAX_EXPANDED)).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(explain)?;
     }
     let mut root: serde_yaml::Value = serde_yaml::from_str(text).map_err(explain)?;
     root.apply_merge()?;
     Ok(serde_json::to_value(root)?)
+}
+
+/// The parser's error, with the cause where it is one that pasting or an editor brings and the eye misses.
+pub fn explain_yaml(text: &str, error: &serde_yaml::Error) -> anyhow::Error {
+    let failed = error.location().map_or(1, |at| at.line());
+    let line = text.lines().nth(failed.saturating_sub(1)).unwrap_or_default();
+    if line.trim_start_matches(' ').starts_with('\t') {
+        return anyhow!("{error}. Indent with spaces, not tabs");
+    }
+    if line.starts_with("```") {
+        return anyhow!("{error}. Remove the ``` lines of the Markdown fence");
+    }
+    // The parser stumbles only some lines after such a space.
+    match text.lines().take(failed).position(|line| line.contains('\u{a0}')) {
+        Some(index) => anyhow!("{error}. Line {} has a no-break space; type a plain one", index + 1),
+        None => anyhow!("{error}"),
+    }
 }
 
 pub fn flatten(path: &mut Vec<String>, value: Value, leaves: &mut Vec<Leaf>) -> Result<()> {

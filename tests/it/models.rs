@@ -200,6 +200,9 @@ fn a_broken_file_is_reported_with_its_line() {
         ("providers:\n  a: {}\n  a: {}\n", "duplicate"),
         ("providers:\n  a: &a {models: [{id: 3.10}]}\n  b: {<<: *a}\n", "providers.a.models[0].id"),
         ("provider:\n  a: {}\n", "expected `providers`"),
+        ("providers:\n\ta: {}\n", "not tabs"),
+        ("```yaml\nproviders:\n  a: {}\n```\n", "Markdown fence"),
+        ("providers:\n  a:\n    baseUrl:\u{a0}x\n    api: y\n", "Line 3 has a no-break space"),
     ] {
         with_models(yaml).run(&["models"]).fails_with("models.yml").fails_with(complaint);
     }

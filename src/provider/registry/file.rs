@@ -17,6 +17,7 @@ use serde_yaml::Value as Yaml;
 use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
 use crate::base::text::closest;
+use crate::config::document::explain_yaml;
 use crate::config::{self, Unused};
 
 /// JSON is YAML, so one parser reads all three.
@@ -223,7 +224,7 @@ fn models_in(provider: &Yaml) -> impl Iterator<Item = &Yaml> {
 }
 
 fn parse(text: &str, slips: &mut Vec<String>) -> Result<Vec<(String, ProviderSpec)>> {
-    let mut tree: Yaml = serde_yaml::from_str(text)?;
+    let mut tree: Yaml = serde_yaml::from_str(text).map_err(|error| explain_yaml(text, &error))?;
     if tree.is_null() {
         return Ok(Vec::new());
     }
