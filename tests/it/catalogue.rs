@@ -173,6 +173,8 @@ fn a_long_prompt_costs_its_tier() {
     let rig = Rig::new().serving("OPENAI");
     let tier = json!({"inputThreshold": 272_000, "input": 4.0, "output": 15.0, "cacheRead": 0.2, "cacheWrite": 5.0});
     assert_eq!(rig.model("openai/gpt-6.2-sol")["costTiers"], json!([tier]));
+    rig.models_file("providers: {openai: {modelOverrides: {gpt-6.2-sol: {cost: {input: 1, output: 5}}}}}");
+    assert_eq!(rig.model("openai/gpt-6.2-sol")["costTiers"], json!([]));
     rig.models_file(
         "providers:
   a:

@@ -49,7 +49,7 @@ fn list_price_host(id: &str) -> Option<&'static str> {
 }
 
 /// `known`, under the `cost` of `models.yml`. The prices that it leaves out keep their ratio to those that it gives, so
-/// a discount, or a price of zero, also holds for the cache and for long prompts.
+/// a discount, or a price of zero, also holds for the cache.
 pub fn overridden(known: Prices, cost: &Cost) -> Prices {
     let ratio = |given: Option<f64>, old: f64| given.filter(|_| old > 0.0).map_or(1.0, |given| given / old);
     let input_ratio = ratio(cost.input, known.input);
@@ -59,14 +59,14 @@ pub fn overridden(known: Prices, cost: &Cost) -> Prices {
         cost.cache_read.unwrap_or(known.cache_read * input_ratio),
         cost.cache_write.unwrap_or(known.cache_write * input_ratio),
     );
-    let is_estimate = known.is_estimate && (cost.input.is_none() || cost.output.is_none());
+    let is_stated = cost.input.is_some() && cost.output.is_some();
     let tiers = match &cost.long_context {
         Some(long) => {
             let threshold = long.input_threshold.map_or(u64::MAX, NonZeroU64::get);
             vec![Tier::new(threshold - u64::from(long.input_threshold_inclusive), overridden(base, long))]
         }
-        // A relative's tiers are no part of a price that the user has stated.
-        None if known.is_estimate && !is_estimate => Vec::new(),
+        // The catalogue's tiers are no part of a price that the user has stated.
+        None if is_stated => Vec::new(),
         None => {
             let scaled = |tier: &Tier| Tier {
                 above: tier.above,
@@ -78,5 +78,5 @@ pub fn overridden(known: Prices, cost: &Cost) -> Prices {
             known.tiers.iter().flatten().map(scaled).collect()
         }
     };
-    Prices { is_estimate, ..base.with_tiers(tiers) }
+    Prices { is_estimate: known.is_estimate && !is_stated, ..base.with_tiers(tiers) }
 }
