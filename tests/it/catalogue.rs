@@ -255,6 +255,14 @@ fn a_preset_without_rows_is_asked_for_its_models() {
 }
 
 #[test]
+fn vllm_runs_the_model_that_it_has_loaded() {
+    let rig = Rig::new().serving("VLLM");
+    rig.server.route("GET /v1/models", json!({"data": [{"id": "mine", "max_model_len": 40_000}]}));
+    assert_eq!(rig.model("vllm/mine")["contextWindow"], 40_000);
+    assert_eq!(rig.sent("vllm").model(), "mine");
+}
+
+#[test]
 fn a_preset_never_takes_the_place_of_another_provider() {
     let rig = Rig::new().serving("CEREBRAS");
     let local = Server::new(|_| Reply::text("local")).keyless();

@@ -87,6 +87,7 @@ pub const PRESETS: &[Preset] = &[
     preset("umans", Messages, "https://api.code.umans.ai/v1", &["UMANS_AI_CODING_PLAN_API_KEY"], "umans-coder").with(UNSIGNED).asking(),
     preset("venice", Chat, "https://api.venice.ai/api/v1", &["VENICE_API_KEY"], "kimi-k3").asking(),
     preset("vercel-ai-gateway", Messages, "https://ai-gateway.vercel.sh", &["AI_GATEWAY_API_KEY", "VERCEL_AI_GATEWAY_API_KEY"], "anthropic/claude-opus-5.6").with(UNSIGNED),
+    preset("vllm", Chat, "http://127.0.0.1:8000/v1", &["VLLM_API_KEY"], "gpt-oss-20b").asking(),
     preset("wafer-serverless", Chat, "https://pass.wafer.ai/v1", &["WAFER_SERVERLESS_API_KEY"], "GLM-5.2").asking(),
     preset("xiaomi", Chat, "https://api.xiaomimimo.com/v1", &["XIAOMI_API_KEY"], "mimo-v2.6-pro").with(MIMO),
     preset("xiaomi-token-plan-ams", Chat, "https://token-plan-ams.xiaomimimo.com/v1", &["XIAOMI_TOKEN_PLAN_AMS_API_KEY"], "mimo-v2.6-pro").with(MIMO),

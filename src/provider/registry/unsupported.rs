@@ -15,7 +15,6 @@ const PROVIDERS: &[(&[&str], &str, &str)] = &[
     (&["muse-code"], POSING, "Use meta with META_API_KEY"),
     (&["qwen-portal"], POSING, "Use alibaba-coding-plan with ALIBABA_CODING_PLAN_API_KEY"),
     (&["xai-oauth"], POSING, "Use xai with XAI_API_KEY"),
-    (&["vllm"], "omp has no address for it", "Use the row `company gateway` in /login"),
 ];
 
 /// Why the provider cannot be used. `None` for a name that is not one of these.
