@@ -6,21 +6,21 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::backends::changes::{Call, Listener, Repository, Step, Tracker};
-pub use crate::backends::desktop::bench_screenshots as screenshots;
 use crate::base::dirs::Dirs;
-use crate::base::event::Events;
-use crate::base::message::text_of;
-use crate::base::tokens;
-use crate::base::tool::ToolContext;
+pub use crate::clients::desktop::bench_screenshots as screenshots;
 use crate::compaction::snapcompact::{self, Room, Shape};
 use crate::compaction::{elide, shake, transcript};
 use crate::config::Settings;
 use crate::config::keys::EditMode;
+use crate::conversation::message::text_of;
+use crate::conversation::tokens;
 use crate::discovery::{Choices, Knowledge, Trust};
 pub use crate::frontends::tui::Typist;
+use crate::hub::Events;
+use crate::interfaces::tool::ToolContext;
 use crate::session::{Catalogue, Entry, Session, Store};
 use crate::tools::{FileTools, Workspace};
+use crate::workspace::changes::{Call, Listener, Repository, Step, Tracker};
 
 /// The numbers of skills and of rules in a project, with `home` as the home folder.
 pub fn discover(home: &Path, project: &Path) -> Result<(usize, usize)> {
@@ -65,7 +65,7 @@ pub fn file_tool(project: &Path, name: &str) -> Result<impl Fn(&Value) -> Result
     let mut tools = [files.tools(EditMode::Hashline), files.code_tools(EditMode::Hashline)].into_iter().flatten();
     let tool = tools.find(|tool| tool.name() == name).context("There is no such tool")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let context = ToolContext { call_id: String::new(), cancel: Default::default(), events: Events::channel().0 };
+    let context = ToolContext { call_id: String::new(), cancel: Default::default(), events: Events::unheard() };
     Ok(move |args: &Value| {
         Ok(text_of(&runtime.block_on(tool.run(&serde_json::from_value(args.clone())?, &context))?.content))
     })

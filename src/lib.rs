@@ -4,28 +4,33 @@
 #![cfg_attr(not(test), deny(clippy::print_stdout, clippy::print_stderr))]
 
 mod agent;
-mod backends;
 mod base;
 #[doc(hidden)]
 pub mod bench;
 mod cli;
+mod clients;
 mod compaction;
 mod config;
+mod conversation;
 mod dialect;
 mod discovery;
 mod export;
 mod extensions;
 mod frontends;
+mod hub;
+mod interfaces;
 mod log;
 mod memory;
 mod permissions;
 mod prompt;
+mod protocol;
 mod provider;
 mod runtime;
 mod secrets;
 mod session;
 mod shell;
 mod tools;
+mod workspace;
 
 #[doc(hidden)]
 pub use cli::main;

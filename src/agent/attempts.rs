@@ -1,9 +1,9 @@
 //! The attempts at one reply. Until the history has the reply, this keeps what they said from being lost.
 
 use super::History;
-use crate::base::cut_reply::CutReply;
-use crate::base::event::Delta;
-use crate::base::message::Reply;
+use crate::conversation::cut_reply::CutReply;
+use crate::conversation::message::Reply;
+use crate::protocol::event::Delta;
 
 /// Holds a reply while it streams, so that it outlasts a kill. Dropping it leaves what it holds.
 pub trait ReplyLog: Send {

@@ -6,11 +6,11 @@ use anyhow::{Result, anyhow, ensure};
 use futures::{StreamExt, stream};
 
 use super::{Run, placeholders};
-use crate::base::event::Event;
-use crate::base::message::{Arguments, Message, Part, Reply, ToolCall, ToolResult, now_ms};
 use crate::base::process::GRACE;
-use crate::base::tool::{Tier, Tool, ToolContext, ToolOutput, with_schema};
-use crate::base::user_words::Refusal;
+use crate::conversation::message::{Arguments, Message, Part, Reply, ToolCall, ToolResult, now_ms};
+use crate::conversation::user_words::Refusal;
+use crate::interfaces::tool::{Tier, Tool, ToolContext, ToolOutput, with_schema};
+use crate::protocol::event::Event;
 use crate::secrets;
 use crate::tools::{Resolved, Toolbox};
 

@@ -1,16 +1,17 @@
 //! Guards against two ways in which a model wastes a run. Each lives for one run.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
-use crate::base::event::{Events, Level};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Reply, ToolResult};
-use crate::base::tool::Tier;
+use crate::conversation::message::{Message, Reply, ToolResult};
+use crate::hub::Events;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::Tier;
+use crate::protocol::event::Level;
 
 /// Stops a run in which one tool keeps failing while nothing changes.
 #[derive(Default)]
@@ -28,7 +29,7 @@ const FUTILE_TURNS: u32 = 12;
 #[async_trait]
 impl Hook for FailureStreak {
     async fn before_request(&self) -> Result<()> {
-        let mut streaks = self.0.lock().expect("never poisoned");
+        let mut streaks = self.0.lock();
         streaks.counted_this_turn.clear();
         if let Some((tool, _)) = streaks.turns_failed.iter().find(|(_, turns)| **turns >= FUTILE_TURNS) {
             bail!(
@@ -39,7 +40,7 @@ impl Hook for FailureStreak {
     }
 
     fn after_tool(&self, result: &mut ToolResult, ran_as: Option<Tier>) {
-        let mut streaks = self.0.lock().expect("never poisoned");
+        let mut streaks = self.0.lock();
         if result.is_error {
             let attempt = streaks.counted_this_turn.insert(result.tool_name.clone());
             *streaks.turns_failed.entry(result.tool_name.clone()).or_default() += u32::from(attempt);

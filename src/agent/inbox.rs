@@ -1,11 +1,14 @@
 //! What waits to reach the model while it works.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
-use crate::base::event::{Delivery, Event, Events, Input};
-use crate::base::message::Message;
+use parking_lot::{Mutex, MutexGuard};
+
 use crate::config::Settings;
 use crate::config::keys::{self, QueueMode};
+use crate::conversation::message::{Input, Message};
+use crate::hub::Events;
+use crate::protocol::event::{Delivery, Event};
 
 pub struct Inbox {
     waiting: Mutex<Waiting>,
@@ -105,6 +108,6 @@ impl Inbox {
     }
 
     fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        self.waiting.lock().expect("nothing panics while holding the inbox")
+        self.waiting.lock()
     }
 }

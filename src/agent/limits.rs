@@ -7,11 +7,11 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::base::dirs::Dirs;
-use crate::base::hook::Hook;
-use crate::base::message::ToolCall;
-use crate::base::tool::Tool;
 use crate::config::Settings;
 use crate::config::keys::{self, InterceptorRule};
+use crate::conversation::message::ToolCall;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::Tool;
 use crate::shell::{Command, Line};
 use crate::tools::Toolbox;
 

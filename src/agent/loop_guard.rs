@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use regex::Regex;
 use serde_json::Value;
 
 use super::History;
-use crate::base::hook::{Hook, Objection};
-use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult, text_of};
-use crate::base::tool::Tier;
 use crate::config::{Settings, keys};
+use crate::conversation::message::{Message, Part, Reply, ToolCall, ToolResult, text_of};
+use crate::interfaces::hook::{Hook, Objection};
+use crate::interfaces::tool::Tier;
 use crate::tools::canonical_name;
 
 /// In turns.
@@ -58,7 +59,7 @@ impl LoopGuard {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("never poisoned")
+        self.state.lock()
     }
 
     fn is_exempt(&self, tool: &str) -> bool {

@@ -31,11 +31,12 @@ pub use self::limits::Limits;
 pub use self::loop_guard::LoopGuard;
 pub use self::read_only::ReadOnly;
 pub use self::stream_rules::StreamRules;
-use crate::base::event::{CUT_NOTE, Delivery, Event, Events, Level, Retry};
-use crate::base::hook::{Hook, Objection, Setback};
-use crate::base::message::{Dense, Message, Reply, StopReason, now_ms};
-use crate::base::repair::Repair;
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::message::{Dense, Message, Reply, StopReason, now_ms};
+use crate::conversation::repair::Repair;
+use crate::conversation::thinking::ThinkingLevel;
+use crate::hub::Events;
+use crate::interfaces::hook::{Hook, Objection, Setback};
+use crate::protocol::event::{CUT_NOTE, Delivery, Event, Level, Retry};
 use crate::provider::{self, Failure, Model, Patience, Progress, Request};
 use crate::tools::Toolbox;
 

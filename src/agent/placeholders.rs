@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::base::files::read_text;
-use crate::base::message::{Arguments, ToolCall};
-use crate::base::tool::{Access, Placeholders, Tool};
+use crate::conversation::message::{Arguments, ToolCall};
+use crate::interfaces::tool::{Access, Placeholders, Tool};
 use crate::secrets;
 
 /// The arguments with real values, if the tool is to get any.

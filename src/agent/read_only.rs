@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 
 use crate::base::dirs::Dirs;
-use crate::base::hook::Hook;
-use crate::base::message::ToolCall;
-use crate::base::tool::{Tier, Tool};
+use crate::conversation::message::ToolCall;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Tier, Tool};
 use crate::shell::Line;
 
 pub struct ReadOnly {

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Run;
-use crate::base::message::ToolCall;
-use crate::base::tool::{StandIn, Tool};
+use crate::conversation::message::ToolCall;
+use crate::interfaces::tool::{StandIn, Tool};
 
 /// Puts the stand-in of `call`, if it has one, before every hook.
 pub(super) async fn admit(run: &Run, call: &ToolCall, tool: &dyn Tool) -> Result<()> {

@@ -7,10 +7,11 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::FileType;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{DirEntry, WalkBuilder};
+use parking_lot::{Mutex, RwLock};
 
 use super::paths::real_path;
 use super::repository::Repository;
@@ -78,7 +79,7 @@ impl IgnoreRules {
 
     /// What has been left out so far. Of an ignored folder, that is the folder and not its contents.
     pub fn take_ignored(&self) -> Vec<Ignored> {
-        std::mem::take(&mut self.ignored.lock().expect("never poisoned"))
+        std::mem::take(&mut self.ignored.lock())
     }
 
     fn admit(&self, entry: &DirEntry) -> bool {
@@ -98,20 +99,20 @@ impl IgnoreRules {
             Verdict::Excluded => false,
         };
         if !is_admitted {
-            let mut ignored = self.ignored.lock().expect("never poisoned");
+            let mut ignored = self.ignored.lock();
             if ignored.len() < MOST_REMEMBERED {
                 ignored.push(Ignored { path: entry.path().into(), kind });
             }
         } else if kind.is_dir()
             && let Some(inner) = rules.inside(path, verdict, &self.global)
         {
-            self.by_folder.write().expect("never poisoned").insert(path.into(), Arc::new(inner));
+            self.by_folder.write().insert(path.into(), Arc::new(inner));
         }
         is_admitted
     }
 
     fn rules_for(&self, path: &Path) -> Option<Arc<FolderRules>> {
-        let by_folder = self.by_folder.read().expect("never poisoned");
+        let by_folder = self.by_folder.read();
         path.ancestors().skip(1).find_map(|folder| by_folder.get(folder.as_os_str())).cloned()
     }
 }

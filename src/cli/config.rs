@@ -7,12 +7,12 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Level;
 use crate::config::keys::TABLE;
 use crate::config::names::{Target, is_omps, suggestion};
 use crate::config::{self, Kind, Settings, shown};
 use crate::discovery::Trust;
 use crate::frontends::stdio::{print, remark};
+use crate::protocol::event::Level;
 
 #[derive(clap::Args)]
 pub struct Args {

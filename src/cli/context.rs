@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Level;
 use crate::base::text::inert;
 use crate::discovery::{Choices, Knowledge, Trust};
 use crate::frontends::stdio::{print, remark};
+use crate::protocol::event::Level;
 use crate::runtime;
 
 #[derive(clap::Args)]

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Level;
 use crate::config::Settings;
 use crate::export;
 use crate::frontends::stdio::{remark, say};
+use crate::protocol::event::Level;
 use crate::secrets;
 use crate::session::{Session, Store};
 

@@ -9,11 +9,12 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 use serde_json::Value;
 
 use super::Cli;
-use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Events, Mode};
 use crate::discovery::{Knowledge, Trust};
 use crate::extensions::{Flag, Guest, Launch};
+use crate::hub::Events;
+use crate::protocol::event::Mode;
+use crate::workspace::sandbox::Sandbox;
 
 /// Exits on a command line that nothing understands.
 pub(super) fn parse() -> Cli {
@@ -71,7 +72,7 @@ async fn declared(cli: Cli) -> Result<Vec<Flag>> {
     if modules.is_empty() {
         return Ok(Vec::new());
     }
-    let (events, sandbox, flags) = (Events::channel().0, Sandbox::none(), Default::default());
+    let (events, sandbox, flags) = (Events::unheard(), Sandbox::none(), Default::default());
     let guest = Guest::start(
         &Launch { dirs, settings, sandbox, events, mode: Mode::Print, interactive: false, flags },
         modules,

@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::backends::changes::collect_garbage;
 use crate::base::dirs::Dirs;
 use crate::base::text::{counted, short_count};
 use crate::config::Settings;
 use crate::frontends::stdio::say;
 use crate::session::{Doubt, Store, Unreachable};
+use crate::workspace::changes::collect_garbage;
 
 #[derive(clap::Args)]
 pub struct Args {

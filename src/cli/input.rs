@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 
 use super::pipe;
 use crate::base::dirs::Dirs;
-use crate::base::event::Input;
-use crate::base::{attach, files};
+use crate::base::files;
+use crate::conversation::attach;
+use crate::conversation::message::Input;
 
 /// Attachments and stdin go before the first prompt, in the same message.
 pub fn gather(

@@ -10,14 +10,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::input;
 use crate::base::dirs::{Dirs, variable};
-use crate::base::event::Mode;
-use crate::base::thinking::ThinkingLevel;
 use crate::config::Settings;
 use crate::config::keys::{ApprovalMode, SandboxMode};
+use crate::conversation::thinking::ThinkingLevel;
 use crate::discovery::Choices;
 use crate::frontends::print::{self, Format};
 use crate::frontends::{rpc, tui};
 use crate::prompt::Overrides;
+use crate::protocol::event::Mode;
 use crate::runtime::{self, Start};
 use crate::session::Store;
 

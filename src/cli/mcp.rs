@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::backends::mcp::{Pool, SignIn, Spec, State, sign_out};
 use crate::base::dirs::Dirs;
-use crate::base::event::Events;
+use crate::clients::mcp::{Pool, SignIn, Spec, State, sign_out};
 use crate::discovery::Knowledge;
 use crate::frontends::stdio::say;
+use crate::hub::Events;
 use crate::runtime::mcp::manage::{self, Action};
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub async fn run(args: Args, dirs: &Dirs, knowledge: Knowledge) -> Result<ExitCo
 }
 
 async fn test(knowledge: &Knowledge, dirs: &Dirs, specs: Vec<Spec>) -> Result<ExitCode> {
-    let pool = Pool::new(dirs.clone(), Events::channel().0);
+    let pool = Pool::new(dirs.clone(), Events::unheard());
     pool.configure(specs);
     pool.settle(Duration::MAX).await;
     let mut rows = manage::report(knowledge, dirs, Some(&pool));

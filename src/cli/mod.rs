@@ -26,11 +26,11 @@ use anyhow::{Context, Result};
 use clap::{ArgAction, Parser, Subcommand};
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Level;
 use crate::base::http;
 use crate::discovery::Trust;
 use crate::frontends::stdio::{remark, say};
 use crate::log;
+use crate::protocol::event::Level;
 use crate::secrets::Variables;
 
 /// A coding agent for the terminal.

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Level;
 use crate::base::text::{counted, inert, short_count};
 use crate::config::Settings;
 use crate::frontends::stdio::{print, remark};
+use crate::protocol::event::Level;
 use crate::provider::registry::{Refreshed, Registry, mentions};
 use crate::provider::{Model, Prices};
 

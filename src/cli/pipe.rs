@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::base::event::Level;
 use crate::frontends::stdio::{self, remark};
+use crate::protocol::event::Level;
 
 /// Many times any model's window.
 const LIMIT: usize = 64 << 20;

@@ -7,11 +7,11 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Level;
-use crate::base::health::{Check, Health};
 use crate::discovery::plugins::{Plugin, PluginFolder};
 use crate::extensions::plugins::{Installer, examine, examine_plugin};
 use crate::frontends::stdio::{self, remark};
+use crate::interfaces::health::{Check, Health};
+use crate::protocol::event::Level;
 
 #[derive(clap::Args)]
 pub struct Args {

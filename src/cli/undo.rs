@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::backends::changes::{Direction, GitRefusal};
 use crate::base::dirs::Dirs;
 use crate::base::paths::{real_path, real_place};
 use crate::config::Settings;
 use crate::frontends::stdio::say;
 use crate::runtime::undo::{self, Way, preview};
 use crate::session::{Session, Store};
+use crate::workspace::changes::{Direction, GitRefusal};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::elide::{self, PLACEHOLDER_TOKENS, PROTECTED_OUTPUT, Region, SMALLEST_BULK, SMALLEST_BULK_SAVING};
-use crate::base::message::{Block, Message, Reply};
-use crate::base::tokens;
+use crate::conversation::message::{Block, Message, Reply};
+use crate::conversation::tokens;
 use crate::dialect::real_call;
 use crate::provider::{Cache, Model, Rates};
 use crate::session::{Context, Occasion, texts};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::base::message::Message;
-use crate::base::tokens;
 use crate::config::{Settings, keys};
+use crate::conversation::message::Message;
+use crate::conversation::tokens;
 
 const USUAL_RESERVE: u64 = 16_384;
 /// A threshold that leaves messages less than this would have every request compact.
@@ -111,7 +111,7 @@ pub fn cut_point(messages: &[Arc<Message>], start: usize, keep: u64) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::message::{Block, Part, Reply, ToolCall, ToolResult};
+    use crate::conversation::message::{Block, Part, Reply, ToolCall, ToolResult};
 
     #[test]
     fn the_reserve_is_the_larger_of_two_unless_the_window_is_small() {

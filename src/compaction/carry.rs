@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use super::transcript;
 use crate::base::dirs::Dirs;
-use crate::base::message::{Message, Note, Part, now_ms};
-use crate::base::todo::{Phase, TaskStatus};
-use crate::base::tokens::{self, excerpt};
-use crate::base::user_words::UserWords;
+use crate::conversation::message::{Message, Note, Part, UserWords, now_ms};
+use crate::conversation::todo::{Phase, TaskStatus};
+use crate::conversation::tokens::{self, excerpt};
 use crate::dialect::real_call;
 use crate::secrets;
 use crate::session::{Files, KEEP, Session, Stored};

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::base::message::{Message, Reply, ToolResult};
-use crate::base::tokens;
-use crate::base::user_words::ASK_TOOL;
 use crate::config::{Settings, keys};
+use crate::conversation::message::{Message, Reply, ToolResult};
+use crate::conversation::tokens;
+use crate::conversation::user_words::ASK_TOOL;
 use crate::dialect::real_call;
 use crate::session::{Artifacts, Context, Cut, Elision, texts};
 

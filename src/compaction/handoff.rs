@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 
 use super::{Change, Job, Method, Summary};
-use crate::base::message::Message;
+use crate::conversation::message::Message;
 use crate::provider::Request;
 
 /// The request for the notes, and the least that notes worth having take.

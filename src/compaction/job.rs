@@ -1,18 +1,18 @@
 //! One pass of maintenance: a snapshot of the context, where to cut it, and how to ask a model about it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Budget, cut_point};
 use super::truncate::{self, Trim};
 use crate::base::dirs::Dirs;
-use crate::base::message::{Message, Reply, StopReason, Usage};
-use crate::base::thinking::ThinkingLevel;
-use crate::base::tokens;
-use crate::base::tool::ToolSpec;
 use crate::config::Settings;
+use crate::conversation::message::{Message, Reply, StopReason, ToolSpec, Usage};
+use crate::conversation::thinking::ThinkingLevel;
+use crate::conversation::tokens;
 use crate::provider::{self, Failure, Model, Patience, Request};
 use crate::session::{Context, Session};
 
@@ -97,7 +97,7 @@ pub(super) struct TooLong(String);
 
 impl Job {
     pub fn new(around: Surroundings, speaker: Speaker, size: Size, cause: Cause, focus: &str) -> Self {
-        let context = around.session.lock().unwrap_or_else(PoisonError::into_inner).context().clone();
+        let context = around.session.lock().context().clone();
         let measures = (size.tokens, size.preamble + tokens::of_messages(&context.messages));
         let budget =
             Budget::new(&around.settings, speaker.model.context_window, size.preamble, measures, size.misjudged);
@@ -146,7 +146,7 @@ impl Job {
     }
 
     pub(super) fn session(&self) -> MutexGuard<'_, Session> {
-        self.around.session.lock().unwrap_or_else(PoisonError::into_inner)
+        self.around.session.lock()
     }
 
     /// The earlier summary as text, and the messages between it and the cut.
@@ -186,6 +186,6 @@ impl Job {
 
     pub(super) fn spend(&self, model: &Model, usage: Usage) {
         let receipt = Reply { provider: model.provider.clone(), model: model.id.clone(), usage, ..Reply::default() };
-        self.around.spent.lock().expect("never poisoned").extend((usage != Usage::default()).then_some(receipt));
+        self.around.spent.lock().extend((usage != Usage::default()).then_some(receipt));
     }
 }

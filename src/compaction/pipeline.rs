@@ -9,7 +9,7 @@ use super::job::SHORTEST_HISTORY;
 use super::truncate::Truncate;
 use super::{Cause, Change, Job, Method, Summary, carry, snapcompact};
 use crate::base::text::short_count;
-use crate::base::tokens;
+use crate::conversation::tokens;
 use crate::session::{Compaction, Elision, Entry, Own, Preserved};
 
 /// The user's words are not shortened below this to make a compaction pay.

@@ -4,8 +4,8 @@ use anyhow::{Result, anyhow, ensure};
 use async_trait::async_trait;
 
 use super::{Cause, Change, Job, Method, Summary, soft};
-use crate::base::tokens;
 use crate::config::keys;
+use crate::conversation::tokens;
 use crate::provider::native::{self, Compacted, Form, LOWEST_TRIGGER};
 use crate::session::Native;
 

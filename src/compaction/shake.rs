@@ -8,8 +8,8 @@ use async_trait::async_trait;
 
 use super::elide::{self, Region, SMALLEST_BULK};
 use super::{Change, Job, Method};
-use crate::base::message::Message;
-use crate::base::tokens;
+use crate::conversation::message::Message;
+use crate::conversation::tokens;
 use crate::session::texts;
 
 const SMALLEST_BLOCK: u64 = 400;

@@ -7,9 +7,10 @@ use async_trait::async_trait;
 
 use super::job::TooLong;
 use super::{Change, Job, Method, Summary, transcript};
-use crate::base::message::{Message, Part};
-use crate::base::thinking::ThinkingLevel;
-use crate::base::{text, tokens};
+use crate::base::text;
+use crate::conversation::message::{Message, Part};
+use crate::conversation::thinking::ThinkingLevel;
+use crate::conversation::tokens;
 use crate::provider::Request;
 
 pub(super) const SYSTEM: &str = include_str!("summariser.md");

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::base::message::{Block, Message, Part, ToolResult};
-use crate::base::tokens::excerpt;
+use crate::conversation::message::{Block, Message, Part, ToolResult};
+use crate::conversation::tokens::excerpt;
 use crate::secrets;
 
 /// Tokens of each tool result, and of each argument, that a summary is written from.

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 
 use super::elide::{PLACEHOLDER_TOKENS, Region};
 use super::{Change, Job, Method, Summary, transcript};
-use crate::base::message::Message;
-use crate::base::tokens::{self, excerpt};
+use crate::conversation::message::Message;
+use crate::conversation::tokens::{self, excerpt};
 use crate::session::texts;
 
 const HEADING: &str =

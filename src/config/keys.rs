@@ -8,7 +8,7 @@ use super::schema::Kind::{Amount, Bool, Choice, Fields, Int, List, Number, Patte
 use super::schema::ProjectRule::{Guard, NeedsTrust};
 use super::schema::Stricter::{Earlier, Later, Longer, Lower, Off, On, Rules, Shorter};
 use super::schema::{Declaration, Key, Kind, ProjectRule, settings};
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::thinking::ThinkingLevel;
 
 const MAX: i64 = i32::MAX as i64;
 const APPROVAL_MODES: &[&str] = &["always-ask", "write", "yolo"];
@@ -333,6 +333,16 @@ settings! {
         /// Put placeholders in place of secrets, in all that goes to a provider, a log or an export.
         SECRETS_ENABLED: bool = "secrets.enabled", Bool, "true", Guard(On);
     }
+    "sessions" {
+        /// What a session does when the terminal that launched it closes.
+        ON_HANGUP: OnHangup = "session.onHangup", Choice(&["stop", "continue"]), r#""stop""#, NeedsTrust;
+        /// End a detached session after this many idle seconds with nobody attached. 0 keeps it.
+        IDLE_EXIT: u64 = "session.idleExitSeconds", Int(0, MAX), "1800";
+        /// A shell command to run when a session with nobody attached needs an answer or has finished.
+        NOTIFY_COMMAND: Option<String> = "session.notifyCommand", Text, "null", NeedsTrust;
+        /// The ignored files to copy into a new worktree, as patterns of `.gitignore`.
+        WORKTREE_INCLUDE: Vec<String> = "worktree.include", List(&Text), r#"[".env", ".env.*"]"#;
+    }
     "shell" {
         /// Offer the `bash` tool.
         BASH_ENABLED: bool = "bash.enabled", Bool, "true", Guard(Off);
@@ -535,4 +545,11 @@ pub enum InterruptMode {
 pub enum RepeatMode {
     Once,
     AfterGap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnHangup {
+    Stop,
+    Continue,
 }

@@ -13,8 +13,8 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -153,10 +153,10 @@ impl Settings {
     }
 
     fn read(&self) -> RwLockReadGuard<'_, State> {
-        self.state.read().expect("never poisoned")
+        self.state.read()
     }
 
     fn write(&self) -> RwLockWriteGuard<'_, State> {
-        self.state.write().expect("never poisoned")
+        self.state.write()
     }
 }

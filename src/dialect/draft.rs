@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{is_same_name, json};
-use crate::base::message::Arguments;
-use crate::base::tool::BadArguments;
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::BadArguments;
 
 /// An argument is taken out only when its value is understood. The rest stay, to be refused or named later.
 pub struct Draft<'a> {

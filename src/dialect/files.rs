@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::draft::{self, Draft};
 use super::table::REPLACEMENT;
 use super::{json, patch, path_below};
-use crate::base::tool::BadArguments;
+use crate::interfaces::tool::BadArguments;
 
 pub fn read(draft: &mut Draft) -> Result<(), BadArguments> {
     if draft.was_called(&["list_dir", "list_directory", "ls"]) {

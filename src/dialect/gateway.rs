@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::schema::LABELS;
 use super::{Translation, draft, json};
-use crate::base::message::{Arguments, ToolCall};
-use crate::base::tool::BadArguments;
+use crate::conversation::message::{Arguments, ToolCall};
+use crate::interfaces::tool::BadArguments;
 
 /// The tool through which a model calls those that a request does not declare.
 pub const GATEWAY: &str = "use";

@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, Se
 use serde_json::{Number, Value};
 
 use super::patch;
-use crate::base::message::Arguments;
+use crate::conversation::message::Arguments;
 
 /// The arguments of a call, from the text that the model wrote for them.
 pub fn arguments(text: &str) -> serde_json::Result<Arguments> {

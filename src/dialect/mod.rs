@@ -19,8 +19,8 @@ use std::path::Path;
 use self::draft::Draft;
 pub use self::gateway::{GATEWAY, unwrap_gateway};
 pub use self::table::{ALIASES, our_name};
-use crate::base::message::{Arguments, ToolCall};
-use crate::base::tool::BadArguments;
+use crate::conversation::message::{Arguments, ToolCall};
+use crate::interfaces::tool::BadArguments;
 
 /// A call on its way from the words of the model to those of its tool.
 #[derive(Debug, PartialEq)]

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::draft::{self, Draft};
-use crate::base::message::Arguments;
-use crate::base::tool::BadArguments;
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::BadArguments;
 
 /// They send the whole list each time, with each task's state.
 pub fn todo(draft: &mut Draft) -> Result<(), BadArguments> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{gateway, is_same_name, json};
-use crate::base::message::Arguments;
+use crate::conversation::message::Arguments;
 
 /// Arguments with which a model says why it makes a call. They change nothing about it.
 pub const LABELS: &[&str] = &["_i", "description", "explanation", "i", "intent", "justification"];

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::draft::Draft;
 use super::files::texts;
 use super::{json, patch, path_below};
-use crate::base::tool::BadArguments;
+use crate::interfaces::tool::BadArguments;
 use crate::shell::{self, quoted};
 
 const PATCHERS: [&str; 2] = ["apply_patch", "applypatch"];

@@ -5,7 +5,7 @@
 
 use super::draft::{self, Draft};
 use super::{files, is_same_name, json, planning, shell};
-use crate::base::tool::BadArguments;
+use crate::interfaces::tool::BadArguments;
 
 /// Names that users may write too, wherever a tool is named.
 pub const ALIASES: &[(&str, &str)] = &[("search", "grep"), ("find", "glob"), ("todo_write", "todo"), ("hub", "irc")];

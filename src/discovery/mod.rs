@@ -30,7 +30,9 @@ mod urls;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 pub use self::agents::{Agent, PermissionMode};
 pub use self::chain::Link;

@@ -87,7 +87,7 @@ impl Packages {
                 }
             }
         }
-        packages.add_resources(&choices.resources.lock().expect("never poisoned"));
+        packages.add_resources(&choices.resources.lock());
         packages
     }
 

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::fingerprint;
-use crate::base::tool::{RESERVED_NAMES, Tier};
 use crate::config::document;
+use crate::interfaces::tool::{RESERVED_NAMES, Tier};
 
 const LONGEST_NAME: usize = 64;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 use super::Knowledge;
 use crate::base::text::closest;
-use crate::base::url::{Resource, UrlResolver};
+use crate::interfaces::url::{Resource, UrlResolver};
 
 pub struct SkillUrl(pub Arc<Knowledge>);
 

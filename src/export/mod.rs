@@ -11,10 +11,10 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html};
 use pulldown_cmark_escape::{IoWriter, escape_html};
 
 use crate::base::dirs::Dirs;
-use crate::base::event::SessionHeader;
-use crate::base::message::{Block, Message, Part, Reply, ToolCall, ToolResult, text_of};
 use crate::base::text::head;
+use crate::conversation::message::{Block, Message, Part, Reply, ToolCall, ToolResult, text_of};
 use crate::dialect::real_call;
+use crate::protocol::event::SessionHeader;
 use crate::secrets;
 
 /// Nothing can be fetched or run, even if some text were ever to become markup.

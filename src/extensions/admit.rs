@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use base64::prelude::*;
 
-use crate::base::image;
-use crate::base::message::Part;
 use crate::config::{Settings, keys};
+use crate::conversation::image;
+use crate::conversation::message::Part;
 use crate::session::Artifacts;
 
 #[derive(Clone)]

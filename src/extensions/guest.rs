@@ -1,12 +1,13 @@
 //! The modules as they are loaded for one agent.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::FutureExt;
+use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -17,10 +18,11 @@ use super::missing::MissingGuards;
 use super::sidecar::{Launch, Sidecar};
 use super::tool::Running;
 use super::turn::TurnState;
-use crate::base::event::{Event, Events, Level, Watcher};
-use crate::base::event_json::EventJson;
-use crate::base::message::Part;
+use crate::conversation::message::Part;
 use crate::discovery::Module;
+use crate::hub::{Events, Watcher};
+use crate::protocol::event::{Event, Level};
+use crate::protocol::event_json::EventJson;
 
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -103,7 +105,7 @@ impl Guest {
         let guest = Self::open(self.sidecar.clone(), id, launch, self.missing.clone());
         if self.sidecar.link.is_over() {
             // So that its guards fail closed, as the parent's do.
-            *guest.manifest.lock().expect("never poisoned") = self.manifest();
+            *guest.manifest.lock() = self.manifest();
             return Ok(guest);
         }
         for module in self.loaded() {
@@ -139,7 +141,7 @@ impl Guest {
             has_news,
             is_running,
         });
-        guest.sidecar.guests.lock().expect("never poisoned").insert(id, Arc::downgrade(&guest));
+        guest.sidecar.guests.lock().insert(id, Arc::downgrade(&guest));
         guest.events.watch(Arc::<Self>::downgrade(&guest));
         guest
     }
@@ -150,25 +152,25 @@ impl Guest {
         }
         let request = json!({"agent": self.id, "path": module.path.to_string_lossy(), "isTool": module.is_tool});
         self.sidecar.ask("load", request).await?;
-        self.loaded.lock().expect("never poisoned").push(module.clone());
+        self.loaded.lock().push(module.clone());
         Ok(())
     }
 
     pub fn loaded(&self) -> Vec<Module> {
-        self.loaded.lock().expect("never poisoned").clone()
+        self.loaded.lock().clone()
     }
 
     pub fn manifest(&self) -> Arc<Manifest> {
-        self.manifest.lock().expect("never poisoned").clone()
+        self.manifest.lock().clone()
     }
 
     /// In place of any earlier one.
     pub fn attach(&self, steward: Arc<dyn Steward>) {
-        *self.steward.lock().expect("never poisoned") = Some(steward);
+        *self.steward.lock() = Some(steward);
     }
 
     pub(super) fn steward(&self) -> Option<Arc<dyn Steward>> {
-        self.steward.lock().expect("never poisoned").clone()
+        self.steward.lock().clone()
     }
 
     pub(super) async fn admit(&self, parts: Vec<Part>, admitted: &[Part]) -> Result<Vec<Part>> {
@@ -177,7 +179,7 @@ impl Guest {
     }
 
     pub(super) fn turn(&self) -> MutexGuard<'_, TurnState> {
-        self.turn.lock().expect("never poisoned")
+        self.turn.lock()
     }
 
     /// Whether its agent is between `agent_start` and `agent_end`.
@@ -256,7 +258,7 @@ impl Guest {
     pub(super) fn serve(&self, method: &str, params: Value) -> Answering {
         let outcome = match (method, self.steward()) {
             ("manifest", steward) => serde_json::from_value(params).map_err(Into::into).map(|manifest: Manifest| {
-                let earlier = std::mem::replace(&mut *self.manifest.lock().expect("never poisoned"), manifest.into());
+                let earlier = std::mem::replace(&mut *self.manifest.lock(), manifest.into());
                 steward.inspect(|steward| steward.registered(&earlier));
                 Value::Null
             }),
@@ -277,12 +279,10 @@ impl Watcher for Guest {
             }
             Event::Compacted(_) => self.notify(json!({"type": "session_compact", "fromExtension": false})),
             Event::Delta(_) if !self.handles("message_update") => return,
-            Event::TurnStart if !self.handles("agent_end") => {
-                self.json.lock().expect("never poisoned").forget_messages()
-            }
+            Event::TurnStart if !self.handles("agent_end") => self.json.lock().forget_messages(),
             _ => {}
         }
-        let lines = self.json.lock().expect("never poisoned").translate(event);
+        let lines = self.json.lock().translate(event);
         // Here `context` is the name of another event.
         lines.into_iter().filter(|line| line["type"] != "context").for_each(|line| self.notify(line));
     }
@@ -290,6 +290,6 @@ impl Watcher for Guest {
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        self.sidecar.guests.lock().expect("never poisoned").remove(&self.id);
+        self.sidecar.guests.lock().remove(&self.id);
     }
 }

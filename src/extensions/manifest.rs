@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::base::tool::Tier;
+use crate::interfaces::tool::Tier;
 
 #[derive(Default, Deserialize)]
 pub struct Manifest {

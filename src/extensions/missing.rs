@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use tokio::sync::Mutex;
 
 use super::Launch;
-use crate::base::dialog::Choice;
-use crate::base::event::Events;
 use crate::discovery::Module;
+use crate::hub::Events;
+use crate::protocol::dialog::Choice;
 
 pub(super) struct MissingGuards {
     names: Mutex<Vec<String>>,

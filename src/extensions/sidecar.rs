@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
@@ -16,15 +17,15 @@ use tokio_util::task::TaskTracker;
 
 use super::guest::Guest;
 use super::link::{Answering, Link};
-use super::log;
 use super::typed::TypedAnswers;
 use super::ui::Ui;
-use super::{embedded, lanes};
-use crate::backends::sandbox::Sandbox;
+use super::{embedded, lanes, log};
 use crate::base::dirs::Dirs;
-use crate::base::event::{Event, Events, ExtensionFault, Level, Mode};
 use crate::base::process::programs;
 use crate::config::{Settings, keys};
+use crate::hub::Events;
+use crate::protocol::event::{Event, ExtensionFault, Level, Mode};
+use crate::workspace::sandbox::Sandbox;
 
 const PING_EVERY: Duration = Duration::from_secs(1);
 
@@ -187,7 +188,7 @@ impl Sidecar {
     }
 
     fn guest(&self, id: Option<u64>) -> Option<Arc<Guest>> {
-        self.guests.lock().expect("never poisoned").get(&id?)?.upgrade()
+        self.guests.lock().get(&id?)?.upgrade()
     }
 
     /// Until then, whoever loads the modules reports what goes wrong.

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::guest::Guest;
 use super::link::Answering;
 use super::manifest::ToolEntry;
-use crate::backends::mcp::PREFIX;
-use crate::base::event::Level;
-use crate::base::message::{Arguments, ToolResult};
-use crate::base::tool::{BadArguments, Exposure, RESERVED_NAMES, StandIn, Tier, Tool, ToolContext, ToolOutput};
+use crate::clients::mcp::PREFIX;
+use crate::conversation::message::{Arguments, ToolResult};
+use crate::interfaces::tool::{BadArguments, Exposure, RESERVED_NAMES, StandIn, Tier, Tool, ToolContext, ToolOutput};
+use crate::protocol::event::Level;
 use crate::secrets;
 
 struct ModuleTool {
@@ -50,13 +50,13 @@ impl Guest {
     }
 
     pub fn is_active(&self, name: &str) -> bool {
-        let switch = self.switches.lock().expect("never poisoned").get(name).copied();
+        let switch = self.switches.lock().get(name).copied();
         // A mode that takes tools away could not name those of a server that answered later.
         switch.unwrap_or_else(|| self.starts_active(name) && !(name.starts_with(PREFIX) && self.restricts_tools()))
     }
 
     pub fn restricts_tools(&self) -> bool {
-        self.switches.lock().expect("never poisoned").iter().any(|(name, is_on)| !is_on && self.starts_active(name))
+        self.switches.lock().iter().any(|(name, is_on)| !is_on && self.starts_active(name))
     }
 
     fn starts_active(&self, name: &str) -> bool {
@@ -64,12 +64,11 @@ impl Guest {
     }
 
     pub fn set_active(&self, name: &str, is_active: bool) {
-        self.switches.lock().expect("never poisoned").insert(name.into(), is_active);
+        self.switches.lock().insert(name.into(), is_active);
     }
 
     pub(super) fn serve_tool(&self, method: &str, mut params: Value) -> Answering {
-        let running =
-            self.running.lock().expect("never poisoned").get(params["callId"].as_str().unwrap_or("")).cloned();
+        let running = self.running.lock().get(params["callId"].as_str().unwrap_or("")).cloned();
         let is_progress = method == "progress";
         async move {
             if is_progress {
@@ -132,13 +131,13 @@ impl Tool for ModuleTool {
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let (guest, id) = (&self.guest, &context.call_id);
         let running = Running { context: context.clone(), replaced: self.replaced.clone() };
-        guest.running.lock().expect("never poisoned").insert(id.clone(), running);
+        guest.running.lock().insert(id.clone(), running);
         let request = json!({
             "agent": guest.id, "name": self.entry.name, "callId": id, "args": args,
             "replacesBuiltIn": self.replaced.is_some(),
         });
         let answer = context.cancel.run_until_cancelled(guest.sidecar.run("tool", request)).await;
-        guest.running.lock().expect("never poisoned").remove(id);
+        guest.running.lock().remove(id);
         let answer = answer.context("Interrupted. The call may have run in part.")??;
         if let Some(problem) = answer["badArguments"].as_str() {
             bail!(BadArguments(problem.into()));

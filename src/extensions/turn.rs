@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::guest::Guest;
-use crate::base::event::Level;
-use crate::base::hook::Hook;
-use crate::base::message::{Arguments, Message, Note, Part, Reply, ToolCall, ToolResult, now_ms, text_of};
-use crate::base::tool::{Tier, Tool, call_input};
+use crate::conversation::message::{Arguments, Message, Note, Part, Reply, ToolCall, ToolResult, now_ms, text_of};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Tier, Tool, call_input};
+use crate::protocol::event::Level;
 
 /// For each prompt. A refusal to stop does not count.
 const MOST_CONTINUATIONS: u32 = 8;

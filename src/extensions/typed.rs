@@ -1,10 +1,11 @@
 //! What the user has typed into modules' dialogs. A module may pass it on in a tool's result, or as its reason for
 //! blocking a call, and there it counts as the user's own words.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
-use crate::base::message::ToolResult;
-use crate::base::user_words::UserWords;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::conversation::message::{ToolResult, UserWords};
 
 #[derive(Clone, Default)]
 pub struct TypedAnswers(Arc<Mutex<Vec<UserWords>>>);
@@ -26,6 +27,6 @@ impl TypedAnswers {
     }
 
     fn waiting(&self) -> MutexGuard<'_, Vec<UserWords>> {
-        self.0.lock().expect("never poisoned")
+        self.0.lock()
     }
 }

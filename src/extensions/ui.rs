@@ -1,11 +1,12 @@
 //! What extensions show: the sidecar's `ui.` methods as events, and the terminal's signals as calls to the sidecar.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::FutureExt;
+use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -14,10 +15,11 @@ use tokio::time::timeout;
 
 use super::link::{Answering, Link};
 use super::typed::TypedAnswers;
-use crate::base::dialog::{Answer, Choice, Draft, Field, Picker, Question};
-use crate::base::event::{Decoration, Event, Events, Level, Mode};
-use crate::base::surface::{Change, Guest, Look, Offer, Overlay, Signal, ThemeRequest};
-use crate::base::user_words::UserWords;
+use crate::conversation::message::UserWords;
+use crate::hub::Events;
+use crate::protocol::dialog::{Answer, Choice, Draft, Field, Picker, Question};
+use crate::protocol::event::{Decoration, Event, Level, Mode};
+use crate::protocol::surface::{Change, Guest, Look, Offer, Overlay, Signal, ThemeRequest};
 
 /// How long a key and a card wait for the sidecar before they go on without it.
 const KEY_WAIT: Duration = Duration::from_millis(100);
@@ -163,7 +165,7 @@ impl Shared {
     }
 
     fn shown(&self) -> MutexGuard<'_, Shown> {
-        self.shown.lock().expect("never poisoned")
+        self.shown.lock()
     }
 }
 

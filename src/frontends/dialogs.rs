@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 
-use crate::base::dialog::{Answer, Choice, Document, Field, Question};
-use crate::base::event::Event;
-use crate::base::listing::{Feed, Key, Signal};
+use crate::protocol::dialog::{Answer, Choice, Document, Field, Question};
+use crate::protocol::event::Event;
+use crate::protocol::listing::{Feed, Key, Signal};
 
 /// Of a list that can only be searched in the terminal.
 const MOST_ROWS: usize = 100;

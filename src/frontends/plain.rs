@@ -1,7 +1,7 @@
 //! The reports that a front end without a screen gives as text.
 
-use crate::base::event::{CommandInfo, Event};
 use crate::base::text::short_count;
+use crate::protocol::event::{CommandInfo, Event};
 
 pub fn report(event: &Event, commands: &[CommandInfo]) -> Option<String> {
     Some(match event {

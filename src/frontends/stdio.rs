@@ -4,8 +4,8 @@ use std::io::{self, Read, Write};
 
 use anyhow::{Context, Result};
 
-use crate::base::event::Level;
 use crate::base::text::inert;
+use crate::protocol::event::Level;
 
 /// Output that is ready is gathered up to this size before it is sent.
 pub const BATCH: usize = 64 << 10;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::base::dirs::Dirs;
-use crate::base::message::Arguments;
 use crate::base::text::{head, inert};
+use crate::conversation::message::Arguments;
 use crate::dialect::patch;
 
 /// The name to show for the tool, and what it works on.

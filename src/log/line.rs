@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 use std::fmt::{self, Write};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
 
@@ -25,7 +25,7 @@ pub fn conceal(credential: &str) {
     if credential.len() < SHORTEST_CREDENTIAL {
         return;
     }
-    let mut credentials = CREDENTIALS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut credentials = CREDENTIALS.lock();
     credentials.retain(|known| known != credential);
     credentials.push_front(credential.into());
     credentials.truncate(MOST_CREDENTIALS);
@@ -34,7 +34,7 @@ pub fn conceal(credential: &str) {
 /// `text` without secrets. Every value passes through this, but text within JSON must do so before it is escaped.
 pub fn scrubbed(text: &str) -> String {
     let mut text = without_url_secrets(text);
-    for credential in CREDENTIALS.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+    for credential in CREDENTIALS.lock().iter() {
         if text.contains(credential) {
             text = text.replace(credential, MASK);
         }

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::redact::redact;
 use super::{LESSONS, Memory};
 use crate::base::files::replace;
-use crate::base::message::Arguments;
-use crate::base::tool::{Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::protocol::dialog::Preview;
 
 const MOST_CHARACTERS: usize = 2000;
 

@@ -17,11 +17,10 @@ pub use self::digest::Digest;
 pub use self::learn::Learn;
 use crate::base::dirs::Dirs;
 use crate::base::files::{read_text, replace};
-use crate::base::message::Message;
 use crate::base::paths::fitting_name;
-use crate::base::private;
-use crate::base::text;
-use crate::base::url::{Resource, UrlResolver};
+use crate::base::{private, text};
+use crate::conversation::message::Message;
+use crate::interfaces::url::{Resource, UrlResolver};
 use crate::session::Store;
 
 const NOTE: &str = "omp.memory";

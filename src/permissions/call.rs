@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::base::dirs::Dirs;
-use crate::base::message::{Arguments, ToolCall};
-use crate::base::tool::{Access, Tool};
+use crate::conversation::message::{Arguments, ToolCall};
 use crate::dialect::patch::{self, Action};
+use crate::interfaces::tool::{Access, Tool};
 use crate::shell::{Clarity, Line};
 
 /// Claude Code's tools, each with ours that does its job. Some have none.

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::path::{PathPattern, spellings};
 use super::{CLAUDE_TOOLS, Call, ClaudeCall, CommandPattern, Fit, matches_wildcards};
 use crate::base::text::closest;
-use crate::base::tool::{Access, RESERVED_NAMES};
 use crate::config::keys::Policy;
 use crate::config::plain;
+use crate::interfaces::tool::{Access, RESERVED_NAMES};
 
 const BASH_PARAMETERS: &[&str] = &["run_in_background", "timeout", "description", "dangerouslyDisableSandbox"];
 /// Tools that Claude Code lacks, or splits otherwise, under the name that restricts them there.

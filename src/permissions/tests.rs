@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::base::dirs::Dirs;
-use crate::base::tool::Access;
 use crate::config::keys::Policy;
+use crate::interfaces::tool::Access;
 use crate::shell::Line;
 
 fn rule(written: &str, policy: Policy) -> anyhow::Result<Rule> {

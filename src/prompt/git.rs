@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use tokio::io::AsyncReadExt;
 
-use crate::backends::changes::Git;
+use crate::workspace::changes::Git;
 
 /// Some thousands of paths.
 const LONGEST_OUTPUT: u64 = 256 << 10;

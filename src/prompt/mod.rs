@@ -10,8 +10,8 @@ use jiff::civil::Date;
 
 pub use self::overview::overview;
 use crate::base::dirs::Dirs;
-use crate::base::message::{Message, text_of};
 use crate::config::keys;
+use crate::conversation::message::{Message, text_of};
 use crate::discovery::{Knowledge, Link, Rule, Skill, Status};
 
 /// What `/init` asks for.

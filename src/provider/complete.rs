@@ -14,14 +14,13 @@ use super::fault::{Fault, Outlook};
 use super::preferences::take_slot;
 use super::retries::Retries;
 use super::{Model, Patience, notices};
-use crate::base::cut_reply::CutReply;
-use crate::base::event::{Delta, Retry};
-use crate::base::message::{Cost, Message, Reply, StopReason, Usage};
-use crate::base::repair::Repair;
 use crate::base::text::head;
-use crate::base::thinking::ThinkingLevel;
-use crate::base::tokens;
-use crate::base::tool::ToolSpec;
+use crate::conversation::cut_reply::CutReply;
+use crate::conversation::message::{Cost, Message, Reply, StopReason, ToolSpec, Usage};
+use crate::conversation::repair::Repair;
+use crate::conversation::thinking::ThinkingLevel;
+use crate::conversation::tokens;
+use crate::protocol::event::{Delta, Retry};
 
 /// The most bytes of a provider's message that are passed on.
 const MESSAGE_LIMIT: usize = 1000;

@@ -7,8 +7,8 @@ use super::Request;
 use super::adjustment::{Adjustment, memory};
 use super::api::Prepared;
 use super::fault::Fault;
-use crate::base::message::Message;
-use crate::base::repair::Repair;
+use crate::conversation::message::Message;
+use crate::conversation::repair::Repair;
 
 /// In one request. Lowered limits could otherwise follow each other without end.
 const MOST_ADJUSTMENTS: usize = 8;

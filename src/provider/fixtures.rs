@@ -8,9 +8,8 @@ use super::api::Prepared;
 use super::assembler::Assembler;
 use super::fault::Fault;
 use super::{Api, Model, Request};
-use crate::base::message::{Block, Image, Message, Part, Reply, StopReason, ToolCall, ToolResult};
-use crate::base::thinking::ThinkingLevel;
-use crate::base::tool::ToolSpec;
+use crate::conversation::message::{Block, Image, Message, Part, Reply, StopReason, ToolCall, ToolResult, ToolSpec};
+use crate::conversation::thinking::ThinkingLevel;
 
 pub const APIS: [Api; 4] = [Api::Messages, Api::Responses, Api::Chat, Api::Gemini];
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::account::Account;
 use super::preferences::Preferences;
 use super::prices::Prices;
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::thinking::ThinkingLevel;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Api {

@@ -16,8 +16,8 @@ use super::fault::{Fault, error_in};
 use super::preferences::take_slot;
 use super::quirks::{Vendor, version};
 use super::{Api, Model, Request};
-use crate::base::message::Usage;
 use crate::base::sse::{EVENT_LIMIT, Parser};
+use crate::conversation::message::Usage;
 use crate::secrets;
 
 pub(super) const ON_DEMAND_BETA: &str = "compact-2026-09-04";

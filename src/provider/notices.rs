@@ -2,7 +2,7 @@
 //!
 //! Titles, summaries and memories are asked for where nothing can be shown, so notices wait here for the turn loop.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use parking_lot::{Mutex, MutexGuard};
 
 struct Board {
     /// Every notice of this process, so that none is given twice.
@@ -13,7 +13,7 @@ struct Board {
 static BOARD: Mutex<Board> = Mutex::new(Board { notices: Vec::new(), taken: 0 });
 
 fn board() -> MutexGuard<'static, Board> {
-    BOARD.lock().unwrap_or_else(PoisonError::into_inner)
+    BOARD.lock()
 }
 
 pub(super) fn post(notice: String) {

@@ -13,8 +13,8 @@ use super::quirks::{Vendor, version};
 use super::reasoning::Reasoning;
 use super::{Api, Model};
 use crate::base::dirs::Dirs;
-use crate::base::thinking::ThinkingLevel;
 use crate::config::{Settings, keys};
+use crate::conversation::thinking::ThinkingLevel;
 
 const SLOT_POLL: Duration = Duration::from_millis(50);
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::base::message::{Cost, Usage};
+use crate::conversation::message::{Cost, Usage};
 
 /// US dollars for a million tokens. The JSON form, which scripts and extensions read, has the four base prices alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::quirks::{Quirks, Vendor, version};
 use super::{Api, Model};
-use crate::base::thinking::ThinkingLevel::{self, Auto, High, Low, Max, Medium, Minimal, Off, Xhigh};
+use crate::conversation::thinking::ThinkingLevel::{self, Auto, High, Low, Max, Medium, Minimal, Off, Xhigh};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {

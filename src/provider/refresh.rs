@@ -8,8 +8,8 @@ use super::quirks::{Vendor, merge, version};
 use super::reasoning::{Mode, Reasoning};
 use super::services::chatgpt;
 use super::{Api, Model, Patience, Progress, Request, complete};
-use crate::base::message::Reply;
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::message::Reply;
+use crate::conversation::thinking::ThinkingLevel;
 
 /// The forms of a refresh. Each leaves the tools, `tool_choice` and the thinking settings alone, since the cache
 /// depends on them.

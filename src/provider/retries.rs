@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Patience;
 use super::fault::{Fault, Outlook};
-use crate::base::event::Retry;
+use crate::protocol::event::Retry;
 
 /// Retries for a fault that will most likely recur.
 const FEW_RETRIES: u32 = 2;

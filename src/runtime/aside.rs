@@ -9,10 +9,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Host;
 use super::recorder::Recorder;
 use crate::agent::History;
-use crate::base::message::{Message, Part, Reply, Usage};
 use crate::base::text;
-use crate::base::thinking::ThinkingLevel;
 use crate::config::keys;
+use crate::conversation::message::{Message, Part, Reply, Usage};
+use crate::conversation::thinking::ThinkingLevel;
 use crate::provider::{self, Model, Patience, Request};
 use crate::session::{Aside, Entry, Title};
 

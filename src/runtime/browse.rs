@@ -3,8 +3,9 @@
 use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
-use crate::base::event::{Event, Events};
-use crate::base::listing::{Feed, Heading, Key, Listing, Search, Signal};
+use crate::hub::Events;
+use crate::protocol::event::Event;
+use crate::protocol::listing::{Feed, Heading, Key, Listing, Search, Signal};
 
 pub(super) trait Searcher: Send + 'static {
     fn search(&mut self, search: &Search) -> Result<Listing>;

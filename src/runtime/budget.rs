@@ -1,14 +1,15 @@
 //! `maxCost`: what this process may spend, over all its agents.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::base::dialog::Choice;
-use crate::base::event::Events;
-use crate::base::hook::Hook;
 use crate::config::{Settings, keys};
+use crate::hub::Events;
+use crate::interfaces::hook::Hook;
+use crate::protocol::dialog::Choice;
 
 pub struct Budget {
     settings: Arc<Settings>,
@@ -53,7 +54,7 @@ impl Budget {
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
-        self.account.lock().expect("never poisoned")
+        self.account.lock()
     }
 }
 

@@ -8,11 +8,11 @@ use async_trait::async_trait;
 use super::Host;
 use super::recorder::Recorder;
 use crate::agent::History;
-use crate::backends::sandbox::{Fixtures, Sandbox};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Part, ToolResult, text_of};
 use crate::base::text::tail;
-use crate::base::tool::Tier;
+use crate::conversation::message::{Message, Part, ToolResult, text_of};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::Tier;
+use crate::workspace::sandbox::{Fixtures, Sandbox};
 
 const KIND: &str = "omp.sandbox";
 const WAY_OUT: &str = "If a command needs more, call bash with `unsandboxed: true`, which asks the user.";

@@ -6,8 +6,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use crate::agent::History;
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Reply};
+use crate::conversation::message::{Message, Reply};
+use crate::interfaces::hook::Hook;
 use crate::tools::Builtins;
 
 pub struct LateDiagnostics {

@@ -9,15 +9,15 @@ use async_trait::async_trait;
 
 use super::recorder::Recorder;
 use crate::agent::History;
-use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Part, ToolCall, ToolResult, text_of};
 use crate::base::text::tail;
-use crate::base::tool::{Access, Tool};
+use crate::conversation::message::{Message, Part, ToolCall, ToolResult, text_of};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Access, Tool};
 use crate::permissions::Call;
 use crate::secrets;
 use crate::shell::Line;
+use crate::workspace::sandbox::Sandbox;
 
 const KIND: &str = "omp.secrets";
 /// A wildcard may name a whole tree.

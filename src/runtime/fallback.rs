@@ -1,9 +1,10 @@
 //! `retry.fallbackChains`: going on with another model when one is out of quota.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::Host;
@@ -11,9 +12,9 @@ use super::maintenance::Maintenance;
 use super::recorder::Recorder;
 use super::team::Member;
 use crate::agent::Setup;
-use crate::base::event::Level;
-use crate::base::hook::{Hook, Setback};
 use crate::config::keys;
+use crate::interfaces::hook::{Hook, Setback};
+use crate::protocol::event::Level;
 use crate::provider::Model;
 use crate::provider::registry::Selection;
 
@@ -52,7 +53,7 @@ impl Hook for Fallback {
         }
         let setup = self.setup.borrow().clone();
         let exhausted = {
-            let mut exhausted = self.exhausted.lock().expect("never poisoned");
+            let mut exhausted = self.exhausted.lock();
             exhausted.push(setup.model.clone());
             exhausted.clone()
         };

@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::io::{BufWriter, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use super::recorder::Recorder;
-use crate::base::message::Message;
-use crate::base::url::{Resource, UrlResolver};
 use crate::compaction::transcript;
+use crate::conversation::message::Message;
 use crate::dialect::real_call;
+use crate::interfaces::url::{Resource, UrlResolver};
 use crate::session::{Position, Stored};
 
 pub struct HistoryUrl {
@@ -34,7 +35,7 @@ impl HistoryUrl {
 
     fn full(&self) -> Result<Resource> {
         let positions = self.recorder.session().positions();
-        let mut slot = self.rendered.lock().expect("never poisoned");
+        let mut slot = self.rendered.lock();
         let on_this_branch = |rendered: &Rendered| rendered.last.is_none_or(|last| positions.contains(last));
         let mut rendered = match slot.take().filter(on_this_branch) {
             Some(rendered) => rendered,

@@ -1,23 +1,25 @@
 //! What outlasts `/new`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use super::Options;
 use super::budget::Budget;
 use super::extensions::Orders;
-use crate::backends::git::Git;
-use crate::backends::mcp::Pool;
-use crate::backends::sandbox::Sandbox;
-use crate::base::event::{Event, Events, Level};
-use crate::base::request::Equipment;
+use crate::clients::mcp::Pool;
 use crate::config::{Settings, keys};
 use crate::extensions::Guest;
+use crate::hub::Events;
 use crate::memory::Memory;
+use crate::protocol::event::{Event, Level};
+use crate::protocol::request::Equipment;
 use crate::provider::registry::Registry;
 use crate::tools::{Isolation, RcFiles};
+use crate::workspace::git::Git;
+use crate::workspace::sandbox::Sandbox;
 
 pub(super) struct Host {
     pub options: Options,
@@ -79,12 +81,12 @@ impl Host {
     }
 
     pub fn sandbox(&self) -> Arc<Sandbox> {
-        self.sandbox.lock().expect("never poisoned").clone()
+        self.sandbox.lock().clone()
     }
 
     pub fn set_sandbox(&self, sandbox: Sandbox) {
         self.mcp.confine(sandbox.for_helpers());
-        *self.sandbox.lock().expect("never poisoned") = sandbox.into();
+        *self.sandbox.lock() = sandbox.into();
     }
 
     /// Our own git, at `folder`.
@@ -100,11 +102,11 @@ impl Host {
     }
 
     pub fn guest(&self) -> Option<Arc<Guest>> {
-        self.guest.lock().expect("never poisoned").clone()
+        self.guest.lock().clone()
     }
 
     pub fn set_guest(&self, guest: Option<Arc<Guest>>) {
-        *self.guest.lock().expect("never poisoned") = guest;
+        *self.guest.lock() = guest;
     }
 
     /// Puts the providers that modules have registered into force.
@@ -115,7 +117,7 @@ impl Host {
         }
         match self.registry().adding(&self.options.settings, added) {
             Ok((fresh, problems)) => {
-                *self.registry.lock().expect("never poisoned") = fresh.into();
+                *self.registry.lock() = fresh.into();
                 problems.into_iter().for_each(|problem| self.events.notice(Level::Warning, problem));
             }
             Err(error) => self.events.notice(Level::Warning, format!("Extensions' models are left out. {error:#}")),
@@ -123,12 +125,12 @@ impl Host {
     }
 
     pub fn registry(&self) -> Arc<Registry> {
-        self.registry.lock().expect("never poisoned").clone()
+        self.registry.lock().clone()
     }
 
     pub fn reload_registry(&self) -> Result<()> {
         let (fresh, warnings) = self.registry().reload(&self.options.settings)?;
-        *self.registry.lock().expect("never poisoned") = fresh.into();
+        *self.registry.lock() = fresh.into();
         for warning in warnings {
             self.events.notice(Level::Warning, warning);
         }

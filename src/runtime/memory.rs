@@ -6,10 +6,10 @@ use anyhow::Result;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Host, Options};
-use crate::base::event::Level;
-use crate::base::message::Message;
 use crate::config::keys;
+use crate::conversation::message::Message;
 use crate::memory::{Digest, Memory};
+use crate::protocol::event::Level;
 use crate::provider::Patience;
 
 pub(super) fn opening_note(host: &Host, messages: &[Arc<Message>]) -> Option<Message> {

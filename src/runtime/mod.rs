@@ -51,18 +51,19 @@ use self::live::Live;
 pub use self::open::Start;
 use self::operations::Operations;
 use crate::agent::{Ending, History};
-use crate::backends::sandbox::Fixtures;
-use crate::base::attach;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Client, Delivery, Event, Events, Input, Level, Mode, Op};
-use crate::base::message::{Message, text_of};
-use crate::base::thinking::ThinkingLevel;
 use crate::compaction::Cause;
 use crate::config::Settings;
 use crate::config::keys::{ApprovalMode, SandboxMode};
+use crate::conversation::attach;
+use crate::conversation::message::{Input, Message, text_of};
+use crate::conversation::thinking::ThinkingLevel;
 use crate::discovery::Choices;
+use crate::hub::Events;
 use crate::prompt;
+use crate::protocol::event::{Client, Delivery, Event, Level, Mode, Op};
 use crate::session::{Session, Store};
+use crate::workspace::sandbox::Fixtures;
 
 /// What the command line decides about a session.
 #[derive(Clone)]

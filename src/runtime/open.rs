@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::Options;
-use crate::base::dialog::Choice;
-use crate::base::event::{Events, Level};
+use crate::hub::Events;
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::Level;
 use crate::session::{InUse, Session};
 
 #[derive(Clone)]

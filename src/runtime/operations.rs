@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tokio::sync::mpsc;
 
-use crate::base::event::Op;
+use crate::protocol::event::Op;
 
 pub(super) struct Operations {
     receiver: mpsc::UnboundedReceiver<Op>,

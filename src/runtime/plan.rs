@@ -1,22 +1,24 @@
 //! Plan mode. Its state is the journal's latest plan note, so it follows the branch and outlasts a compaction.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Options;
 use super::recorder::Recorder;
 use crate::agent::ReadOnly;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Events, Level};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Note, Part, ToolCall, ToolResult, now_ms};
-use crate::base::tool::{Tier, Tool};
 use crate::config::keys;
+use crate::conversation::message::{Message, Note, Part, ToolCall, ToolResult, now_ms};
+use crate::hub::Events;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Tier, Tool};
+use crate::protocol::event::Level;
 use crate::session::{Entry, PLAN};
 
 pub struct Plan {
@@ -83,8 +85,7 @@ impl Plan {
 
     /// Whether a plan has been written since this was last asked.
     pub fn is_due(&self) -> bool {
-        let is_new =
-            self.draft.lock().expect("never poisoned").as_mut().is_some_and(|(_, is_new)| std::mem::take(is_new));
+        let is_new = self.draft.lock().as_mut().is_some_and(|(_, is_new)| std::mem::take(is_new));
         is_new && self.is_on()
     }
 
@@ -96,7 +97,7 @@ impl Plan {
                 .filter(|path| is_markdown(path))
                 .max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())
         };
-        self.draft.lock().expect("never poisoned").clone().map(|(path, _)| path).or_else(newest)
+        self.draft.lock().clone().map(|(path, _)| path).or_else(newest)
     }
 
     pub fn guard(self: &Arc<Self>, is_main: bool, dirs: &Dirs) -> Arc<dyn Hook> {
@@ -117,7 +118,7 @@ impl Hook for Plan {
             if let Some(path) =
                 result.paths().map(PathBuf::from).find(|path| path.starts_with(&local) && is_markdown(path))
             {
-                *self.draft.lock().expect("never poisoned") = Some((path, true));
+                *self.draft.lock() = Some((path, true));
             }
         }
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Options;
-use crate::base::dialog::Choice;
-use crate::base::event::{Events, Level};
 use crate::config::{Settings, keys};
 use crate::discovery::{Knowledge, Trust};
+use crate::hub::Events;
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::Level;
 use crate::secrets;
 
 /// Reads the settings as they are on disk now, with warnings about them. It blocks.

@@ -1,18 +1,20 @@
 //! The one way into a session's journal. Whatever is recorded is stored first and announced second.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::budget::Budget;
 use super::streaming::StreamingReply;
 use crate::agent::{History, ReplyLog};
-use crate::base::event::{Event, Events, Level, Status};
-use crate::base::message::{Message, Reply};
-use crate::base::repair::Repair;
-use crate::base::thinking::ThinkingLevel;
 use crate::compaction::snapcompact;
+use crate::conversation::message::{Message, Reply};
+use crate::conversation::repair::Repair;
+use crate::conversation::thinking::ThinkingLevel;
+use crate::hub::Events;
+use crate::protocol::event::{Event, Level, Status};
 use crate::provider::Model;
 use crate::secrets;
 use crate::session::{Aside, Entry, Reader, Session};
@@ -31,7 +33,7 @@ impl Recorder {
     }
 
     pub fn session(&self) -> MutexGuard<'_, Session> {
-        self.session.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.session.lock()
     }
 
     /// For work in the background that reads the session.
@@ -62,7 +64,7 @@ impl Recorder {
 
     /// Shows `status` now, and again with new totals whenever a reply is recorded.
     pub fn show_status(&self, status: Status, preamble_tokens: u64) {
-        *self.shown.lock().expect("never poisoned") = (status, preamble_tokens);
+        *self.shown.lock() = (status, preamble_tokens);
         self.show_totals();
     }
 
@@ -79,7 +81,7 @@ impl Recorder {
         if let Err(error) = session.set_reader(reader) {
             self.events.notice(Level::Warning, format!("The history cannot be rebuilt for this model: {error:#}"));
         }
-        let status = &mut self.shown.lock().expect("never poisoned").0;
+        let status = &mut self.shown.lock().0;
         (status.model, status.context_window) = (Some(model.selector()), model.context_window);
     }
 
@@ -100,12 +102,12 @@ impl Recorder {
     }
 
     pub fn show_window(&self, window: u64) {
-        self.shown.lock().expect("never poisoned").0.context_window = window;
+        self.shown.lock().0.context_window = window;
         self.show_totals();
     }
 
     pub fn show_totals(&self) {
-        let (status, preamble_tokens) = self.shown.lock().expect("never poisoned").clone();
+        let (status, preamble_tokens) = self.shown.lock().clone();
         let session = self.session();
         let (context_tokens, cost) = (session.context().tokens(preamble_tokens), session.context().cost);
         let is_cost_estimated = session.context().is_cost_estimated;

@@ -8,9 +8,9 @@ use tokio::task::spawn_blocking;
 
 use super::recorder::Recorder;
 use crate::base::dirs::Dirs;
-use crate::base::hook::Hook;
-use crate::base::message::{ToolCall, ToolResult};
-use crate::base::tool::{Tier, Tool};
+use crate::conversation::message::{ToolCall, ToolResult};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Tier, Tool};
 use crate::shell::Line;
 use crate::tools::Builtins;
 

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 
 use super::recorder::Recorder;
 use crate::agent::History;
-use crate::base::hook::Hook;
-use crate::base::message::{Message, text_of};
 use crate::compaction::elide;
+use crate::conversation::message::{Message, text_of};
+use crate::interfaces::hook::Hook;
 use crate::session::Entry;
 use crate::tools::{COMPUTER, Toolbox};
 

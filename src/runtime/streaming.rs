@@ -1,13 +1,14 @@
 //! Writing a reply to disk while it streams. A delta only joins a buffer, which a timer empties on another thread.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::agent::ReplyLog;
-use crate::base::event::Delta;
-use crate::base::message::Reply;
+use crate::conversation::message::Reply;
+use crate::protocol::event::Delta;
 use crate::session::{PartialFile, Piece};
 
 /// A reply that ends within this time of its first words is never written here.
@@ -30,11 +31,11 @@ impl StreamingReply {
 
 impl ReplyLog for StreamingReply {
     fn begin_attempt(&mut self, identity: &Reply) {
-        lock(&self.buffer).push(Piece::Attempt { reply: identity.clone().into() });
+        self.buffer.lock().push(Piece::Attempt { reply: identity.clone().into() });
     }
 
     fn add(&mut self, delta: &Delta) {
-        let mut buffer = lock(&self.buffer);
+        let mut buffer = self.buffer.lock();
         match (delta, buffer.last_mut()) {
             (Delta::Text { content_index, delta }, Some(Piece::Text { index, text }))
             | (Delta::Thinking { content_index, delta }, Some(Piece::Thinking { index, text }))
@@ -58,7 +59,7 @@ impl ReplyLog for StreamingReply {
     }
 
     fn discard(self: Box<Self>) {
-        if let Some(file) = lock(&self.file).take() {
+        if let Some(file) = self.file.lock().take() {
             file.remove();
         }
     }
@@ -68,17 +69,13 @@ async fn write_regularly(buffer: Arc<Mutex<Vec<Piece>>>, file: Arc<Mutex<Option<
     let mut is_behind = false;
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let pieces = std::mem::take(&mut *lock(&buffer));
+        let pieces = std::mem::take(&mut *buffer.lock());
         if pieces.is_empty() && !is_behind {
             continue;
         }
         let file = file.clone();
         // A disk that refuses this refuses the journal too, which says so when the reply ends.
-        let fails = move || lock(&file).as_mut().is_some_and(|file| file.append(&pieces).is_err());
+        let fails = move || file.lock().as_mut().is_some_and(|file| file.append(&pieces).is_err());
         is_behind = tokio::task::spawn_blocking(fails).await.unwrap_or(false);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

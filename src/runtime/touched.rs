@@ -3,22 +3,23 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use globset::GlobSet;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Host;
 use super::recorder::Recorder;
 use crate::agent::History;
-use crate::base::event::Level;
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Note, Part, ToolResult, now_ms};
-use crate::base::tool::Tier;
+use crate::conversation::message::{Message, Note, Part, ToolResult, now_ms};
 use crate::discovery::{Knowledge, globs};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::Tier;
 use crate::prompt;
+use crate::protocol::event::Level;
 
 const KIND: &str = "omp.instructions";
 
@@ -54,7 +55,7 @@ impl Touched {
             .filter(is_ours);
         let mut found = Vec::new();
         for folder in folders.collect::<Vec<_>>().into_iter().rev() {
-            if self.visited.lock().expect("never poisoned").1.insert(folder.into()) {
+            if self.visited.lock().1.insert(folder.into()) {
                 let (links, warnings) = self.knowledge.in_folder(dirs, folder);
                 warnings.into_iter().for_each(|warning| self.host.events.notice(Level::Warning, warning));
                 let heading = format!("These apply to the files under {}:", dirs.shorten(folder));
@@ -97,18 +98,18 @@ impl Touched {
 impl Hook for Touched {
     fn after_tool(&self, result: &mut ToolResult, _: Option<Tier>) {
         let paths = result.paths().map(PathBuf::from).filter(|path| path.is_absolute());
-        self.paths.lock().expect("never poisoned").extend(paths);
+        self.paths.lock().extend(paths);
     }
 
     async fn before_request(&self) -> Result<()> {
         let epoch = self.recorder.session().context().epoch;
         {
-            let mut visited = self.visited.lock().expect("never poisoned");
+            let mut visited = self.visited.lock();
             if visited.0 != epoch {
                 *visited = (epoch, BTreeSet::new());
             }
         }
-        let paths = std::mem::take(&mut *self.paths.lock().expect("never poisoned"));
+        let paths = std::mem::take(&mut *self.paths.lock());
         for (name, text) in paths.iter().flat_map(|path| self.for_path(path)).filter(|(name, _)| !self.is_in_view(name))
         {
             self.host.events.notice(Level::Info, format!("The model was given {name}"));

@@ -1,10 +1,12 @@
 //! Masking messages, and with that whole requests.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::Mutex;
 
 use super::{is_on, mask, mask_json, masked, state};
-use crate::base::message::{Block, Dense, Message, Part, Reply};
+use crate::conversation::message::{Block, Dense, Message, Part, Reply};
 
 /// Every request repeats the messages of the one before, so each is looked at once.
 static CHECKED: LazyLock<Mutex<Checked>> = LazyLock::new(Mutex::default);
@@ -24,7 +26,7 @@ struct Checked {
 impl Checked {
     fn current<T>(work: impl FnOnce(&mut Self) -> T) -> T {
         let version = state().known.version();
-        let mut checked = CHECKED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut checked = CHECKED.lock();
         if checked.version != version {
             checked.messages.retain(|_, (message, masked)| {
                 masked.is_none() && message.upgrade().is_some_and(|it| it.as_reply().is_some())

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, bail};
+use parking_lot::{Mutex, MutexGuard};
 use regex::Regex;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -45,7 +46,7 @@ struct Issued {
 }
 
 fn issued() -> MutexGuard<'static, Issued> {
-    ISSUED.lock().unwrap_or_else(PoisonError::into_inner)
+    ISSUED.lock()
 }
 
 impl Issued {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{signs, sources};
 
@@ -39,7 +40,7 @@ struct Keys {
 }
 
 fn keys() -> MutexGuard<'static, Keys> {
-    KEYS.lock().unwrap_or_else(PoisonError::into_inner)
+    KEYS.lock()
 }
 
 /// `name` is for its placeholder.

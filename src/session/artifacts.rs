@@ -3,14 +3,14 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use parking_lot::{Mutex, MutexGuard};
 use tempfile::TempDir;
 
-use crate::base::private;
-use crate::base::text;
-use crate::base::url::{Resource, UrlResolver};
+use crate::base::{private, text};
+use crate::interfaces::url::{Resource, UrlResolver};
 use crate::secrets;
 
 pub struct Artifacts(Mutex<Folder>);
@@ -137,7 +137,7 @@ impl Artifacts {
     }
 
     fn folder(&self) -> MutexGuard<'_, Folder> {
-        self.0.lock().expect("nothing panics while holding the folder")
+        self.0.lock()
     }
 }
 

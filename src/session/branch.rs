@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::index::{Index, Kind, Line, Position};
 use super::{Context, Entry, Purpose, Reader, Session, entry, record};
-use crate::base::message::{Message, Reply, ToolResult};
-use crate::base::thinking::ThinkingLevel;
-use crate::base::todo;
+use crate::conversation::message::{Message, Reply, ToolResult};
+use crate::conversation::thinking::ThinkingLevel;
+use crate::conversation::todo;
 
 /// A message as it was first written, whatever has been elided since.
 pub struct Stored {

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use crate::base::message::{Dense, Image, Message, Note, Part};
 use crate::base::text::short_count;
-use crate::base::tokens;
+use crate::conversation::message::{Dense, Image, Message, Note, Part};
+use crate::conversation::tokens;
 
 const RESPONSES: &str = "openai-responses";
 const LEAD_IN: &str = include_str!("compacted.md");
@@ -97,7 +97,7 @@ pub struct Own {
     /// US dollars spent on the session until now.
     pub cost: f64,
     /// What the pages or the native items cost.
-    #[serde(deserialize_with = "tokens::stored")]
+    #[serde(deserialize_with = "crate::conversation::message::stored_count")]
     pub dense_tokens: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<Native>,

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Compaction, Entry, Occasion, Reader};
-use crate::base::message::{Message, ToolCall};
-use crate::base::repair::Repair;
-use crate::base::tokens;
+use crate::conversation::message::{Message, ToolCall};
+use crate::conversation::repair::Repair;
+use crate::conversation::tokens;
 
 #[derive(Clone, Debug, Default)]
 pub struct Context {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::message::{Block, Message, Part, Reply};
-use crate::base::repair::Repair;
+use crate::conversation::message::{Block, Message, Part, Reply};
+use crate::conversation::repair::Repair;
 
 const IMAGE_REMOVED: &str = "[An image was removed here to save room.]";
 

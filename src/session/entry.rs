@@ -10,9 +10,9 @@ use super::checkpoint::{CHECKPOINT, Checkpoint, UNDO, Undo};
 use super::compaction::Compaction;
 use super::elision::Elision;
 use super::record::merged;
-use crate::base::message::{Message, Note, Part, Reply, ShellRun};
-use crate::base::repair::Repair;
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::message::{Message, Note, Part, Reply, ShellRun};
+use crate::conversation::repair::Repair;
+use crate::conversation::thinking::ThinkingLevel;
 
 #[derive(Clone, Debug)]
 pub enum Entry {

@@ -50,9 +50,9 @@ use self::journal::Journal;
 pub use self::partial::{PartialFile, Piece};
 pub use self::store::Store;
 pub use self::title::Title;
-pub use self::tree::Twig;
-use crate::base::event::SessionHeader;
-use crate::base::message::{Message, ToolResult};
+pub use self::tree::OutlineRow;
+use crate::conversation::message::{Message, ToolResult};
+use crate::protocol::event::SessionHeader;
 
 /// The kind of a note that the user has pinned, or that unpins the earlier ones.
 pub const KEEP: &str = "omp.keep";

@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::index::{Kind, Position};
 use super::journal::is_open;
 use super::{Entry, Session, record};
-use crate::base::cut_reply::CutReply;
-use crate::base::message::{Block, Message, Reply, StopReason};
 use crate::base::{files, private};
+use crate::conversation::cut_reply::CutReply;
+use crate::conversation::message::{Block, Message, Reply, StopReason};
 
 pub(super) const EXTENSION: &str = "partial";
 const FILE_LIMIT: u64 = 1 << 30;

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Title;
-use crate::base::event::SessionHeader;
 use crate::base::text::{self, without_lone_surrogates};
+use crate::protocol::event::SessionHeader;
 
 /// omp 18 keeps a session's title in a first line of exactly this length, so that it can rewrite it in place.
 const TITLE_LINE_BYTES: usize = 256;

@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::blobs::Blobs;
 use super::record;
 use crate::base::dirs::Dirs;
-use crate::base::event::SessionHeader;
 use crate::base::paths::fitting_name;
+use crate::protocol::event::SessionHeader;
 
 const HEADER_BYTES: u64 = 64 << 10;
 

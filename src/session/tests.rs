@@ -11,8 +11,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::base::dirs::Dirs;
-use crate::base::message::{Image, Part, text_of};
-use crate::base::url::UrlResolver;
+use crate::conversation::message::{Image, Part, text_of};
+use crate::interfaces::url::UrlResolver;
 
 struct Fixture {
     folder: TempDir,

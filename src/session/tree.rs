@@ -10,7 +10,7 @@ use super::{Entry, Session};
 
 /// An entry's place in an outline of the tree.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Twig {
+pub struct OutlineRow {
     pub position: Position,
     /// 0 on the current branch, and one more for each turning off it.
     pub depth: usize,
@@ -48,7 +48,7 @@ impl Session {
 
     /// The entries that are `shown`, in reading order: side branches come before the line that they turn off goes on,
     /// so the current branch is never indented. No entry is read.
-    pub fn outline(&self, shown: impl Fn(Position, Kind) -> bool) -> Vec<Twig> {
+    pub fn outline(&self, shown: impl Fn(Position, Kind) -> bool) -> Vec<OutlineRow> {
         let count = self.index.len() as usize;
         let root = count;
         let current = self.branch();
@@ -68,12 +68,12 @@ impl Session {
         loop {
             let next = &children[parent];
             let straight = if depth == 0 { next.iter().find(|&&child| current.contains(child)) } else { next.last() };
-            waiting.extend(straight.map(|&position| Twig { position, depth, turns_off: false }));
+            waiting.extend(straight.map(|&position| OutlineRow { position, depth, turns_off: false }));
             let sides = next.iter().rev().filter(|&child| Some(child) != straight);
-            waiting.extend(sides.map(|&position| Twig { position, depth: depth + 1, turns_off: true }));
-            let Some(twig) = waiting.pop() else { return outline };
-            (parent, depth) = (twig.position as usize, twig.depth);
-            outline.push(twig);
+            waiting.extend(sides.map(|&position| OutlineRow { position, depth: depth + 1, turns_off: true }));
+            let Some(row) = waiting.pop() else { return outline };
+            (parent, depth) = (row.position as usize, row.depth);
+            outline.push(row);
         }
     }
 

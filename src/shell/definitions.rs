@@ -1,7 +1,9 @@
 //! What the user's shell has defined before a command line begins.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
 
 static KNOWN: LazyLock<Mutex<Arc<Definitions>>> = LazyLock::new(Mutex::default);
 
@@ -25,7 +27,7 @@ pub struct Definitions {
 
 impl Definitions {
     pub(super) fn known() -> Arc<Self> {
-        KNOWN.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        KNOWN.lock().clone()
     }
 
     /// What an interactive shell has.
@@ -37,7 +39,7 @@ impl Definitions {
 
     /// Every line that is parsed from now on is read with these.
     pub fn make_known(self) {
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = KNOWN.lock();
         Arc::make_mut(&mut known).add(self);
     }
 

@@ -29,7 +29,7 @@ pub use self::parse::background::Background;
 pub use self::text::{programs, quoted, single_quoted};
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
-use crate::base::message::ToolCall;
+use crate::conversation::message::ToolCall;
 
 /// Variables that only choose how a program prints, so setting them makes no command a different one.
 const HARMLESS_VARIABLES: &[&str] = &[

@@ -5,11 +5,11 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::base::dialog::{Answer, Choice, Question};
-use crate::base::event::Event;
-use crate::base::message::Arguments;
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
-use crate::base::user_words::ASK_TOOL;
+use crate::conversation::message::Arguments;
+use crate::conversation::user_words::ASK_TOOL;
+use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::protocol::dialog::{Answer, Choice, Question};
+use crate::protocol::event::Event;
 
 pub struct Ask;
 
@@ -118,8 +118,8 @@ impl Tool for Ask {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::event::Events;
-    use crate::base::message::text_of;
+    use crate::conversation::message::text_of;
+    use crate::hub::Events;
 
     #[tokio::test]
     async fn answers_so_far_survive_a_cancel_which_withdraws_the_question() {

@@ -15,12 +15,12 @@ use super::mcp::McpTools;
 use super::shell::Shell;
 use super::todo::Todo;
 use super::web_search::WebSearch;
-use crate::backends::mcp::Pool;
-use crate::base::message::Message;
-use crate::base::todo::Phase;
-use crate::base::tool::Tool;
+use crate::clients::mcp::Pool;
 use crate::config::Key;
 use crate::config::keys::{self, EditMode};
+use crate::conversation::message::Message;
+use crate::conversation::todo::Phase;
+use crate::interfaces::tool::Tool;
 
 pub struct Builtins {
     workspace: Arc<Workspace>,

@@ -1,13 +1,14 @@
 //! `omp://`: the manual in `docs/`, and a page for each tool of the session.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use anyhow::{Result, bail};
+use parking_lot::Mutex;
 
 use super::mcp::{McpTools, is_mcp_name};
 use super::toolbox::{Toolbox, canonical_name, summary};
-use crate::base::tool::ToolSpec;
-use crate::base::url::{Resource, UrlResolver};
+use crate::conversation::message::ToolSpec;
+use crate::interfaces::url::{Resource, UrlResolver};
 
 macro_rules! pages {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../docs/", $name, ".md")))),*] };
@@ -70,7 +71,7 @@ pub struct Manual(Mutex<(Vec<ToolSpec>, Weak<McpTools>)>);
 impl Manual {
     pub fn describe(&self, toolbox: &Toolbox) {
         let mcp = toolbox.mcp.as_ref().map(Arc::downgrade).unwrap_or_default();
-        *self.0.lock().expect("never poisoned") = (toolbox.fixed_specs().collect(), mcp);
+        *self.0.lock() = (toolbox.fixed_specs().collect(), mcp);
     }
 }
 
@@ -80,7 +81,7 @@ impl UrlResolver for Manual {
     }
 
     fn resolve(&self, target: &str) -> Result<Resource> {
-        let (specs, mcp) = &*self.0.lock().expect("never poisoned");
+        let (specs, mcp) = &*self.0.lock();
         let mcp = mcp.upgrade();
         let tools = || {
             let lines: Vec<_> = specs.iter().map(summary).collect();

@@ -26,15 +26,15 @@ pub use self::manual::Manual;
 pub use self::mcp::{Briefing, McpTools, McpUrl, is_mcp_name, parts_of};
 pub use self::shell::{RcFiles, UserShell, left_running};
 pub use self::toolbox::{Resolved, Toolbox, canonical_name};
-use crate::backends::changes::Tracker;
-use crate::backends::lsp::Pool;
-use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
-use crate::base::url::InternalUrls;
+use crate::clients::lsp::Pool;
 use crate::config::Settings;
 use crate::discovery::Servers;
+use crate::interfaces::url::InternalUrls;
 use crate::permissions::Rules;
 use crate::session::Artifacts;
+use crate::workspace::changes::Tracker;
+use crate::workspace::sandbox::Sandbox;
 
 /// What the tools of one session work in.
 pub struct Workspace {

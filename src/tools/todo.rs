@@ -1,18 +1,18 @@
 //! The `todo` tool: a list of tasks in phases, changed by one operation a call.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::base::message::Arguments;
 use crate::base::text::closest;
-use crate::base::todo::TaskStatus::{Abandoned, Blocked, Completed, InProgress, Pending};
-use crate::base::todo::{Phase, Task, TaskStatus};
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::conversation::message::Arguments;
+use crate::conversation::todo::TaskStatus::{Abandoned, Blocked, Completed, InProgress, Pending};
+use crate::conversation::todo::{Phase, Task, TaskStatus};
+use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 const DEFAULT_PHASE: &str = "Tasks";
 
@@ -26,11 +26,11 @@ impl Todo {
     }
 
     pub fn phases(&self) -> Vec<Phase> {
-        self.phases.lock().expect("never poisoned").clone()
+        self.phases.lock().clone()
     }
 
     pub fn replace(&self, phases: Vec<Phase>) {
-        *self.phases.lock().expect("never poisoned") = phases;
+        *self.phases.lock() = phases;
     }
 }
 
@@ -122,7 +122,7 @@ impl Tool for Todo {
 
     async fn run(&self, args: &Arguments, _: &ToolContext) -> Result<ToolOutput> {
         let args: Args = parse_arguments(args)?;
-        let mut phases = self.phases.lock().expect("no panic while changing the list");
+        let mut phases = self.phases.lock();
         let op = match args.op {
             Some(op) => op,
             None if !args.list.is_empty() => Op::Init,
@@ -262,12 +262,12 @@ fn render(phases: &[Phase]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::event::Events;
-    use crate::base::message::text_of;
-    use crate::base::todo::phases_in;
+    use crate::conversation::message::text_of;
+    use crate::conversation::todo::phases_in;
+    use crate::hub::Events;
 
     async fn call(todo: &Todo, args: Value) -> ToolOutput {
-        let context = ToolContext { call_id: "1".into(), cancel: Default::default(), events: Events::channel().0 };
+        let context = ToolContext { call_id: "1".into(), cancel: Default::default(), events: Events::unheard() };
         todo.run(args.as_object().unwrap(), &context).await.unwrap()
     }
 

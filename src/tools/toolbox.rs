@@ -6,12 +6,12 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::json;
 
 use super::mcp::{McpTools, is_mcp_name};
-use crate::backends::mcp::{PREFIX, plain_name};
-use crate::base::message::{Block, Reply, ToolCall};
 use crate::base::text;
-use crate::base::tool::{BadArguments, Exposure, Tool, ToolSpec, with_schema};
+use crate::clients::mcp::{PREFIX, plain_name};
+use crate::conversation::message::{Block, Reply, ToolCall, ToolSpec};
 use crate::dialect::schema::{self, Surplus};
 use crate::dialect::{self, ALIASES, GATEWAY, Translation};
+use crate::interfaces::tool::{BadArguments, Exposure, Tool, with_schema};
 
 /// Declared in full. Every other tool costs a request one line, and is called through the gateway.
 const EVERYDAY: &[&str] = &["read", "write", "edit", "bash", "grep", "glob", "todo", "ask", "task", "learn"];

@@ -9,11 +9,16 @@ const ROWS: &[&[&str]] = &[
     &["runtime"],
     &["agent"],
     &["compaction", "export", "extensions", "tools", "prompt", "memory"],
-    &["session", "provider", "discovery", "backends"],
+    &["session", "provider", "discovery", "clients"],
+    &["workspace"],
     &["log"],
     &["permissions", "secrets"],
     &["dialect"],
     &["config", "shell"],
+    &["interfaces"],
+    &["hub"],
+    &["protocol"],
+    &["conversation"],
     &["base"],
 ];
 /// Lower folders that a folder must not know all the same.

@@ -1,9 +1,9 @@
 //! What the user has allowed in answer to a question, for the session or for the project.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::base::dirs::Dirs;
 use crate::permissions::{CommandPattern, SavedPrefixes};
@@ -98,6 +98,6 @@ impl Grants {
     }
 
     fn session(&self) -> MutexGuard<'_, BTreeSet<Scope>> {
-        self.session.lock().expect("never poisoned")
+        self.session.lock()
     }
 }

@@ -9,12 +9,12 @@ use super::commands::{OrderedRules, Permissions};
 use super::grants::{Grants, Scope};
 use super::tool_policy::policy_for;
 use crate::base::dirs::Dirs;
-use crate::base::hook::{Advice, Adviser};
-use crate::base::message::ToolCall;
 use crate::base::paths::real_path;
-use crate::base::tool::{Access, Tier, Tool};
 use crate::config::Settings;
 use crate::config::keys::{self, ApprovalMode, Policy};
+use crate::conversation::message::ToolCall;
+use crate::interfaces::hook::{Advice, Adviser};
+use crate::interfaces::tool::{Access, Tier, Tool};
 use crate::permissions::{Call, CommandPattern, Fit, Rules};
 use crate::shell::{Bounds, Clarity, Command, Line};
 

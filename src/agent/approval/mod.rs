@@ -17,13 +17,14 @@ use self::grants::Scope;
 pub use self::judge::Judge;
 use self::judge::Verdict;
 pub use self::tool_policy::stray_policies;
-use crate::base::dialog::{Approval, ApprovalRequest};
-use crate::base::event::{Event, Events, Level};
-use crate::base::hook::Hook;
-use crate::base::message::ToolCall;
 use crate::base::text::head;
-use crate::base::tool::Tool;
-use crate::base::user_words::{Refusal, UserWords};
+use crate::conversation::message::{ToolCall, UserWords};
+use crate::conversation::user_words::Refusal;
+use crate::hub::Events;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::Tool;
+use crate::protocol::dialog::{Approval, ApprovalRequest};
+use crate::protocol::event::{Event, Level};
 use crate::secrets;
 
 /// Of a refused call's arguments, this much is kept with the user's reason.

@@ -14,10 +14,10 @@ use tempfile::TempDir;
 use super::judge::Verdict;
 use super::{Grants, Judge};
 use crate::base::dirs::Dirs;
-use crate::base::message::ToolCall;
-use crate::base::tool::Tool;
 use crate::config::Settings;
 use crate::config::keys::{self, ApprovalMode, CommandRule, Policy};
+use crate::conversation::message::ToolCall;
+use crate::interfaces::tool::Tool;
 use crate::shell::Line;
 use crate::tools::{Builtins, Workspace};
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::backends::mcp::{PREFIX, plain_name};
 use crate::base::text::closest;
-use crate::base::tool::{Access, RESERVED_NAMES};
+use crate::clients::mcp::{PREFIX, plain_name};
 use crate::config::keys::{Policy, TOOL_APPROVAL};
+use crate::interfaces::tool::{Access, RESERVED_NAMES};
 use crate::permissions::{matches_wildcards, our_name};
 use crate::tools::canonical_name;
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use super::signs::{Doubt, File};
-use crate::backends::changes::{Change, Repository, Source, Step, Version};
 use crate::base::files;
+use crate::workspace::changes::{Change, Repository, Source, Step, Version};
 
 const PATIENCE: Duration = Duration::from_millis(200);
 

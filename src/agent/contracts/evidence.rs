@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::commands::{self, Effects};
 use super::edits::{self, Edit};
 use super::signs::{self, Doubt};
-use crate::backends::changes::{Origin, Repository, Step};
 use crate::base::dirs::Dirs;
-use crate::base::hook::Hook;
-use crate::base::message::{ToolCall, ToolResult, text_of};
-use crate::base::todo::{Phase, Task, TaskStatus, phases_in};
-use crate::base::tool::{Tier, Tool};
 use crate::config::{Settings, keys};
+use crate::conversation::message::{ToolCall, ToolResult, text_of};
+use crate::conversation::todo::{Phase, Task, TaskStatus, phases_in};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Tier, Tool};
 use crate::shell::Line;
+use crate::workspace::changes::{Origin, Repository, Step};
 
 pub struct Evidence {
     pub(super) dirs: Dirs,
@@ -70,7 +71,7 @@ impl Evidence {
     }
 
     pub(super) fn turn(&self) -> MutexGuard<'_, Turn> {
-        self.turn.lock().expect("never poisoned")
+        self.turn.lock()
     }
 
     pub(super) fn begin(&self, todos: &[Phase], carries_on: bool) {

@@ -6,22 +6,24 @@ mod evidence;
 mod signs;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use self::evidence::Evidence;
 use self::evidence::is_open;
 use self::signs::Doubt;
-use crate::base::event::{CONTRACT_NOTE, Event, Events, Level};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Reply};
 use crate::base::text::tail;
-use crate::base::todo::{Task, TaskStatus};
-use crate::base::tool::ToolContext;
 use crate::config::{Settings, keys};
+use crate::conversation::message::{Message, Reply};
+use crate::conversation::todo::{Task, TaskStatus};
+use crate::hub::Events;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::ToolContext;
+use crate::protocol::event::{CONTRACT_NOTE, Event, Level};
 use crate::tools::Builtins;
 
 const MOST_RETURNS: u32 = 2;
@@ -104,8 +106,8 @@ impl Contracts {
         self.begin(was_interrupted);
     }
 
-    fn state(&self) -> std::sync::MutexGuard<'_, State> {
-        self.state.lock().expect("never poisoned")
+    fn state(&self) -> parking_lot::MutexGuard<'_, State> {
+        self.state.lock()
     }
 
     fn todo_demand(&self) -> Option<String> {
@@ -152,7 +154,7 @@ impl Contracts {
         }
         self.events.notice(Level::Info, format!("Verifying: {command}"));
         let context =
-            ToolContext { call_id: String::new(), cancel: CancellationToken::new(), events: Events::channel().0 };
+            ToolContext { call_id: String::new(), cancel: CancellationToken::new(), events: Events::unheard() };
         let check = self.builtins.shell.run_check(&command, self.verify_folder(), &context);
         let output = match tokio::time::timeout(VERIFY_LIMIT, check).await {
             Ok(Ok(run)) if run.exit_code == Some(0) => {

@@ -7,11 +7,12 @@ mod tests;
 mod trigger;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -19,12 +20,13 @@ use self::passage::{Passage, Reader, Source};
 use self::trigger::Trigger;
 use super::{History, Inbox};
 use crate::base::dirs::Dirs;
-use crate::base::event::{Delta, Events, Level};
-use crate::base::hook::{Hook, Objection};
-use crate::base::message::{Message, Note, Part, Reply, now_ms};
 use crate::config::Settings;
 use crate::config::keys::{self, RepeatMode};
+use crate::conversation::message::{Message, Note, Part, Reply, now_ms};
 use crate::discovery::Rule;
+use crate::hub::Events;
+use crate::interfaces::hook::{Hook, Objection};
+use crate::protocol::event::{Delta, Level};
 use crate::tools::canonical_name;
 
 /// omp's name for the note, whose `details.rules` names the rules in it.
@@ -112,7 +114,7 @@ impl StreamRules {
     }
 
     fn turn(&self) -> MutexGuard<'_, Turn> {
-        self.turn.lock().expect("never poisoned")
+        self.turn.lock()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::dirs::Dirs;
-use crate::base::message::{Block, ToolCall};
+use crate::conversation::message::{Block, ToolCall};
 use crate::dialect::{self, GATEWAY};
 use crate::tools::{canonical_name, patch_header};
 

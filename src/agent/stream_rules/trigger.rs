@@ -8,10 +8,10 @@ use globset::{Glob, GlobMatcher};
 
 use super::condition::Condition;
 use super::passage::{Passage, Source};
-use crate::backends::syntax::{self, Language, Pattern};
 use crate::config::keys::InterruptMode;
 use crate::discovery::Rule;
 use crate::tools::canonical_name;
+use crate::workspace::syntax::{self, Language, Pattern};
 
 pub struct Trigger {
     pub name: String,

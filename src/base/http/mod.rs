@@ -8,10 +8,10 @@ pub mod environment;
 mod obstacle;
 pub mod proxy;
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Response, Url};
 use tower::BoxError;
@@ -37,7 +37,7 @@ pub async fn client_for(url: &Url) -> Result<&'static Client> {
 /// The client for `url` on a route that is already chosen.
 pub async fn client_on(route: &Route, url: &Url) -> Result<&'static Client> {
     static CLIENTS: Mutex<Vec<(Route, bool, &'static Client)>> = Mutex::new(Vec::new());
-    let clients = || CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let clients = || CLIENTS.lock();
 
     let uses_tls = url.scheme() == "https" || route.proxy().is_some_and(|proxy| proxy.url().scheme() == "https");
     if let Some((.., client)) = clients().iter().find(|(known, tls, _)| known == route && *tls == uses_tls) {

@@ -10,7 +10,9 @@ use std::io::{self, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::table::{self, Entry};
 use super::{Detaching, OutputPipe, Process, Spared, reaper};
@@ -75,8 +77,8 @@ impl Detached {
         process.let_go();
         family.owns_leader = true;
         let family = Arc::new(Mutex::new(family));
-        let mut families = lock(&FAMILIES);
-        families.retain(|family| !lock(family).is_over());
+        let mut families = FAMILIES.lock();
+        families.retain(|family| !family.lock().is_over());
         families.push(family.clone());
         let mut detached = Self { family, successor, doomed: Vec::new(), ends_all: false };
         detached.doom(others);
@@ -84,17 +86,17 @@ impl Detached {
     }
 
     pub fn pids(&self) -> Vec<u32> {
-        lock(&self.family).pids()
+        self.family.lock().pids()
     }
 
     /// Whether anything is left that ends with our session.
     pub fn has_others(&self) -> bool {
-        !lock(&self.family).others.is_empty()
+        !self.family.lock().others.is_empty()
     }
 
     /// Call it now and then: it also keeps the successor up to date.
     pub fn is_over(&mut self) -> bool {
-        let mut family = lock(&self.family);
+        let mut family = self.family.lock();
         let is_over = family.is_over();
         let others = family.others.clone();
         drop(family);
@@ -104,7 +106,7 @@ impl Detached {
 
     /// Ends the detached processes too.
     pub fn end(mut self) {
-        lock(&FAMILIES).retain(|family| !Arc::ptr_eq(family, &self.family));
+        FAMILIES.lock().retain(|family| !Arc::ptr_eq(family, &self.family));
         self.ends_all = true;
     }
 
@@ -120,7 +122,7 @@ impl Detached {
 
 impl Drop for Detached {
     fn drop(&mut self) {
-        let mut family = lock(&self.family);
+        let mut family = self.family.lock();
         family.refresh();
         let mut doomed = family.others.clone();
         if self.ends_all {
@@ -134,8 +136,8 @@ impl Drop for Detached {
 /// The detached processes that still run, with the session of the command that started each.
 pub fn survivors() -> Vec<(u32, Vec<Entry>)> {
     let mut survivors = Vec::new();
-    for family in lock(&FAMILIES).iter() {
-        let mut family = lock(family);
+    for family in FAMILIES.lock().iter() {
+        let mut family = family.lock();
         family.refresh();
         if !family.spared.is_empty() {
             survivors.push((family.session, family.spared.clone()));
@@ -248,8 +250,4 @@ fn start_successor(output: Option<&mut OutputPipe>) -> io::Result<PipeWriter> {
     // The runtime reaps a child that is dropped.
     tokio::process::Command::from(command).spawn()?;
     Ok(lifeline)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,7 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::output::is_readable;
 use super::{InputMode, OutputPipe, Process};
@@ -73,7 +74,7 @@ impl Pty {
 /// Returns the path of the child's side.
 fn unlock(ours: &File) -> io::Result<PathBuf> {
     static NAME_BUFFER: Mutex<()> = Mutex::new(());
-    let _held = NAME_BUFFER.lock().unwrap_or_else(PoisonError::into_inner);
+    let _held = NAME_BUFFER.lock();
     // SAFETY: the descriptor is open, and the lock guards the buffer that `ptsname` returns.
     unsafe {
         check(libc::grantpt(ours.as_raw_fd()))?;

@@ -8,7 +8,8 @@ use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry { helper: None, sessions: BTreeMap::new(), last_ticket: 0 });
 
@@ -92,7 +93,7 @@ impl Registry {
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+    REGISTRY.lock()
 }
 
 pub(super) fn new_session() -> io::Result<()> {

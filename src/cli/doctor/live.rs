@@ -7,14 +7,13 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::dirs::Dirs;
-use crate::base::event::{Delta, Level};
-use crate::base::health::{Check, Health};
-use crate::base::message::{Message, Part, Reply, StopReason, ToolResult};
 use crate::base::text::{counted, first_line};
-use crate::base::thinking::ThinkingLevel;
-use crate::base::tool::ToolSpec;
 use crate::config::{Settings, keys};
+use crate::conversation::message::{Message, Part, Reply, StopReason, ToolResult, ToolSpec};
+use crate::conversation::thinking::ThinkingLevel;
 use crate::frontends::stdio::remark;
+use crate::interfaces::health::{Check, Health};
+use crate::protocol::event::{Delta, Level};
 use crate::provider::registry::{ROLES, Registry};
 use crate::provider::{self, Cache, Model, Patience, Progress, Request};
 

@@ -13,15 +13,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
-use crate::base::health::{Check, Health};
 use crate::base::text::inert;
 use crate::config::keys::{SANDBOX_MODE, SandboxMode};
 use crate::config::{Settings, global_file};
 use crate::discovery::{Choices, Knowledge, Trust};
 use crate::frontends::stdio::print;
 use crate::frontends::tui;
+use crate::interfaces::health::{Check, Health};
+use crate::workspace::sandbox::Sandbox;
 use crate::{log, runtime, secrets};
 
 #[derive(clap::Args)]

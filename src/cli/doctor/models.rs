@@ -1,8 +1,8 @@
 //! Whether each role has a model, and its provider takes the key.
 
 use crate::base::dirs::Dirs;
-use crate::base::health::{Check, Health};
 use crate::config::{Settings, keys};
+use crate::interfaces::health::{Check, Health};
 use crate::provider::Model;
 use crate::provider::registry::{Registry, Verdict};
 

@@ -1,9 +1,9 @@
 //! The proxies and certificate authorities in force.
 
 use crate::base::dirs::variable;
-use crate::base::health::{Check, Health};
 use crate::base::http::{authorities, environment, proxy};
 use crate::base::text::counted;
+use crate::interfaces::health::{Check, Health};
 
 /// Variables that omp 18 or Node takes, each with what holds here.
 const UNUSED: [(&str, &str); 6] = [

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::backends::dap::locate;
-use crate::backends::kernel::{self, Language};
-use crate::backends::sandbox::Sandbox;
-use crate::backends::{browser, lsp};
 use crate::base::dirs::Dirs;
-use crate::base::health::{Check, Health};
 use crate::base::process::{programs, shell};
+use crate::clients::dap::locate;
+use crate::clients::kernel::{self, Language};
+use crate::clients::{browser, lsp};
 use crate::config::keys;
 use crate::discovery::Knowledge;
 use crate::extensions::plugins;
+use crate::interfaces::health::{Check, Health};
+use crate::workspace::sandbox::Sandbox;
 
 pub fn examine(dirs: &Dirs, knowledge: &Knowledge) -> Vec<Check> {
     let (settings, servers, sandbox) = (&knowledge.settings, &knowledge.servers, Sandbox::default());

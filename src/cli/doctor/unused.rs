@@ -5,9 +5,9 @@ use std::path::Path;
 use crate::agent::stray_policies;
 use crate::base::dirs::Dirs;
 use crate::base::files::read_text;
-use crate::base::health::{Check, Health};
 use crate::config::{Unused, document, keys};
 use crate::discovery::{Kind, Knowledge, Status};
+use crate::interfaces::health::{Check, Health};
 use crate::provider::registry;
 
 /// Other tools' files of guards. Where a file has other jobs too, it counts if it holds one of the words.

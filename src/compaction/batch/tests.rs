@@ -3,9 +3,8 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::base::message::{Part, ToolCall, ToolResult};
-use crate::provider::Api;
-use crate::provider::{Prices, Tier};
+use crate::conversation::message::{Part, ToolCall, ToolResult};
+use crate::provider::{Api, Prices, Tier};
 
 const MINUTE: i64 = 60_000;
 

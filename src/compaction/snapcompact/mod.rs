@@ -13,8 +13,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub use self::page::Shape;
 use super::{Change, Job, Method, Summary, transcript};
-use crate::base::message::{Image, Message};
-use crate::base::{text, tokens};
+use crate::base::text;
+use crate::conversation::message::{Image, Message};
+use crate::conversation::tokens;
 use crate::provider::{ImageLimits, Model};
 use crate::session::{Frame, Pages};
 

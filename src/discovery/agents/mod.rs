@@ -28,7 +28,7 @@ pub struct Agent {
     pub tools: Option<Vec<String>>,
     /// To try in order. If none is there, it has its parent's.
     pub models: Vec<String>,
-    pub thinking: Option<crate::base::thinking::ThinkingLevel>,
+    pub thinking: Option<crate::conversation::thinking::ThinkingLevel>,
     /// The kinds that it may start; `*` is any.
     pub spawns: Vec<String>,
     pub is_read_only: bool,

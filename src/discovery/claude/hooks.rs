@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use super::{ClaudeSettings, NO_HOOKS, Origin, entries};
 use crate::base::text;
-use crate::base::tool::RESERVED_NAMES;
 use crate::config::keys::{self, Policy};
 use crate::config::plain;
 use crate::discovery::finder::Finder;
@@ -18,6 +17,7 @@ use crate::discovery::found::{Listing, Scope, Status};
 use crate::discovery::sources::Kind;
 use crate::discovery::trust::{Verb, Wish};
 use crate::discovery::{Choices, Script, fingerprint};
+use crate::interfaces::tool::RESERVED_NAMES;
 use crate::permissions::{CLAUDE_TOOLS, Rule};
 
 /// Words that come before the script which a command runs.

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::base::hook::Advice;
 use crate::base::process::Exit;
 use crate::base::text;
 use crate::discovery::{ClaudeHook, HookEvent};
 use crate::extensions::capture::{Captured, Ending};
+use crate::interfaces::hook::Advice;
 
 const BLOCKING: Ending = Ending::Exited(Exit::Code(2));
 const LONGEST_REASON: usize = 10_000;

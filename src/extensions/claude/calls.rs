@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::base::dirs::Dirs;
-use crate::base::message::{ToolCall, ToolResult, text_of};
-use crate::base::tool::{Access, Tool};
+use crate::conversation::message::{ToolCall, ToolResult, text_of};
 use crate::discovery::ClaudeHook;
+use crate::interfaces::tool::{Access, Tool};
 use crate::permissions::{Call, ClaudeCall, Fit};
 
 /// Claude Code's names for our arguments.

@@ -9,11 +9,12 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::answer::Answer;
-use crate::base::event::{Events, Level};
 use crate::base::process::shell;
 use crate::discovery::{ClaudeHook, HookEvent, Script};
 use crate::extensions::capture;
 use crate::extensions::scripts::{Surroundings, give_input};
+use crate::hub::Events;
+use crate::protocol::event::Level;
 
 const FOLDER_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 

@@ -6,20 +6,22 @@ mod launch;
 mod run;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures::future::join_all;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::answer::Answer;
 pub use self::run::HooksInRun;
 use super::scripts::Surroundings;
-use crate::base::event::{Events, Level};
-use crate::base::hook::{Advice, Adviser};
-use crate::base::message::Message;
+use crate::conversation::message::Message;
 use crate::discovery::{ClaudeHook, HookEvent};
+use crate::hub::Events;
+use crate::interfaces::hook::{Advice, Adviser};
+use crate::protocol::event::Level;
 
 const NOTE_KIND: &str = "omp.hook";
 
@@ -115,11 +117,11 @@ impl ClaudeHooks {
     }
 
     fn keep_context(&self, context: Vec<String>) {
-        self.context.lock().expect("never poisoned").extend(context);
+        self.context.lock().extend(context);
     }
 
     async fn take_context(&self) -> Option<Message> {
-        let context = std::mem::take(&mut *self.context.lock().expect("never poisoned"));
+        let context = std::mem::take(&mut *self.context.lock());
         Some(Message::note(NOTE_KIND, self.for_model(context).await?))
     }
 
@@ -165,7 +167,7 @@ impl ClaudeHooks {
             let context = self.context.clone();
             tokio::spawn(async move {
                 let answer = asking.await;
-                context.lock().expect("never poisoned").extend(answer.block.into_iter().chain(answer.context));
+                context.lock().extend(answer.block.into_iter().chain(answer.context));
             });
         }
         let ask = |hook: &ClaudeHook| {
@@ -177,7 +179,7 @@ impl ClaudeHooks {
 
 impl Adviser for ClaudeHooks {
     fn take_advice(&self, call_id: &str) -> Option<Advice> {
-        self.advice.lock().expect("never poisoned").remove(call_id)
+        self.advice.lock().remove(call_id)
     }
 }
 

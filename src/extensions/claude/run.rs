@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::{ClaudeHooks, NOTE_KIND, calls};
-use crate::base::event::Level;
-use crate::base::hook::{Advice, Hook};
-use crate::base::message::{Message, Part, Reply, ToolCall, ToolResult};
-use crate::base::tool::{Preview, Tool};
+use crate::conversation::message::{Message, Part, Reply, ToolCall, ToolResult};
 use crate::discovery::HookEvent;
+use crate::interfaces::hook::{Advice, Hook};
+use crate::interfaces::tool::Tool;
 use crate::permissions::{Call, ClaudeCall};
+use crate::protocol::dialog::Preview;
+use crate::protocol::event::Level;
 
 /// As in Claude Code.
 const MOST_REFUSED_STOPS: u32 = 8;
@@ -115,7 +116,7 @@ impl Hook for HooksInRun {
         }
         // To allow one of a call's files is not to allow the others.
         let advice = all.advice.filter(|advice| is_allowed || *advice != Advice::Allow);
-        let mut known = self.hooks.advice.lock().expect("never poisoned");
+        let mut known = self.hooks.advice.lock();
         known.remove(&written.id);
         known.extend(advice.map(|advice| (written.id.clone(), advice)));
         self.hooks.keep_context(all.context);
@@ -124,7 +125,7 @@ impl Hook for HooksInRun {
 
     async fn revise_result(&self, original: &ToolCall, tool: &dyn Tool, result: &mut ToolResult) {
         let event = if result.is_error { HookEvent::PostToolUseFailure } else { HookEvent::PostToolUse };
-        let mut context = std::mem::take(&mut *self.hooks.context.lock().expect("never poisoned"));
+        let mut context = std::mem::take(&mut *self.hooks.context.lock());
         if self.hooks.has(event) && original.name != YIELD {
             let dirs = &self.hooks.surroundings.dirs;
             let call = Call::of(original, tool, dirs);

@@ -4,9 +4,9 @@ import path from "node:path";
 import type { Agent } from "./agent";
 import type { Entry, Loose } from "./types";
 
-interface Twig {
+interface TreeNode {
   entry: Entry;
-  children: Twig[];
+  children: TreeNode[];
   label?: string;
 }
 
@@ -48,9 +48,9 @@ export class SessionView {
     return [...branch].reverse();
   };
 
-  getTree = (): Twig[] => {
-    const roots: Twig[] = [];
-    const twigs = new Map<unknown, Twig>();
+  getTree = (): TreeNode[] => {
+    const roots: TreeNode[] = [];
+    const twigs = new Map<unknown, TreeNode>();
     for (const entry of this.#fresh()) {
       const twig = { entry, children: [] };
       (twigs.get(entry.parentId)?.children ?? roots).push(twig);

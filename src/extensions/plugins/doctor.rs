@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use crate::base::dirs::Dirs;
-use crate::base::health::{Check, Health};
 use crate::base::process::programs;
 use crate::discovery::manifest::{self, Manifest};
 use crate::discovery::plugins::{Plugin, PluginFolder};
+use crate::interfaces::health::{Check, Health};
 
 /// The starts of the names of the packages that the extension host supplies.
 const SUPPLIED: [&str; 5] = ["@oh-my-pi/", "@mariozechner/", "@earendil-works/", "typebox", "@sinclair/typebox"];

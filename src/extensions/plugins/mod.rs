@@ -16,11 +16,11 @@ pub use self::doctor::{examine, examine_plugin};
 use self::manager::Manager;
 use self::source::{Request, Source};
 use crate::base::dirs::Dirs;
-use crate::base::health::Health;
 use crate::base::lock::Lock;
 use crate::base::{files, text};
 use crate::discovery::manifest::{self, Manifest};
 use crate::discovery::plugins::{Plugin, PluginFolder, is_package_name, read_object};
+use crate::interfaces::health::Health;
 
 /// Copies of tarballs. The package manager reads them again at every change.
 const ARCHIVES: &str = "archives";

@@ -10,15 +10,16 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Surroundings;
-use crate::base::event::{Events, Level};
-use crate::base::hook::Hook;
-use crate::base::message::{Part, ToolCall, ToolResult};
 use crate::base::process::Exit;
 use crate::base::text;
-use crate::base::tool::{RESERVED_NAMES, Tool, call_input};
 use crate::config::keys;
+use crate::conversation::message::{Part, ToolCall, ToolResult};
 use crate::discovery::{Knowledge, ScriptHook, Stage};
 use crate::extensions::capture::{self, Ending};
+use crate::hub::Events;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{RESERVED_NAMES, Tool, call_input};
+use crate::protocol::event::Level;
 
 const LONGEST_REASON: usize = 4 << 10;
 

@@ -7,10 +7,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::backends::sandbox::Sandbox;
 use crate::base::files;
 use crate::base::process::{programs, shell};
 use crate::discovery::Script;
+use crate::workspace::sandbox::Sandbox;
 
 /// Linux refuses an argument of 128 KiB.
 const LONGEST_MENDED: usize = 64 << 10;

@@ -14,10 +14,10 @@ pub use self::hooks::ScriptHooks;
 pub(super) use self::launch::give_input;
 pub use self::tool::add_script_tools;
 use super::Admission;
-use crate::backends::changes::{Call, Tracker};
-use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::Dirs;
 use crate::discovery::Script;
+use crate::workspace::changes::{Call, Tracker};
+use crate::workspace::sandbox::Sandbox;
 
 /// Where one agent's scripts run.
 pub struct Surroundings {

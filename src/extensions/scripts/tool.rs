@@ -8,11 +8,11 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::Surroundings;
-use crate::base::message::Arguments;
 use crate::base::text;
-use crate::base::tool::{BadArguments, Exposure, Tier, Tool, ToolContext, ToolOutput};
+use crate::conversation::message::Arguments;
 use crate::discovery::{Knowledge, ScriptTool};
 use crate::extensions::capture::{self, Captured};
+use crate::interfaces::tool::{BadArguments, Exposure, Tier, Tool, ToolContext, ToolOutput};
 use crate::secrets;
 
 /// Windows allows a variable no more.

@@ -6,11 +6,11 @@ use serde_json::Value;
 use super::diffs::{self, Changes, Hunk};
 use super::editor::fenced;
 use crate::base::dirs::Dirs;
-use crate::base::message::{Part, ToolCall, ToolResult};
 use crate::base::text::{head, inert};
-use crate::base::tool::Preview;
+use crate::conversation::message::{Part, ToolCall, ToolResult};
 use crate::dialect::real_call;
 use crate::frontends::subject;
+use crate::protocol::dialog::Preview;
 use crate::tools::canonical_name;
 
 const TITLE_BYTES: usize = 300;

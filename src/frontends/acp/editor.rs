@@ -1,13 +1,14 @@
 //! What a session sends to the editor: updates, and questions as forms or as requests for permission.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind as Kind};
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::Connection;
-use crate::base::dialog::{Approval, ApprovalRequest, Choice, Field};
 use crate::frontends::dialogs::{self, Dialogs};
+use crate::protocol::dialog::{Approval, ApprovalRequest, Choice, Field};
 
 /// An editor shows each as a button.
 const MOST_OPTIONS: usize = 12;
@@ -41,7 +42,7 @@ impl Editor {
     pub fn update(&self, update: acp::SessionUpdate) {
         use acp::SessionUpdate::*;
         match update {
-            AgentMessageChunk(_) => *self.ends_in_text.lock().expect("never poisoned") = true,
+            AgentMessageChunk(_) => *self.ends_in_text.lock() = true,
             UserMessageChunk(_) | AgentThoughtChunk(_) | ToolCall(_) => self.begin_message(),
             _ => {}
         }
@@ -49,7 +50,7 @@ impl Editor {
     }
 
     pub fn begin_message(&self) {
-        *self.ends_in_text.lock().expect("never poisoned") = false;
+        *self.ends_in_text.lock() = false;
     }
 
     pub fn write(&self, text: &str) {
@@ -57,7 +58,7 @@ impl Editor {
     }
 
     pub fn begin_paragraph(&self) {
-        if *self.ends_in_text.lock().expect("never poisoned") {
+        if *self.ends_in_text.lock() {
             self.write("\n\n");
             self.begin_message();
         }

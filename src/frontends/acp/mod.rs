@@ -11,13 +11,14 @@ mod updates;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::{ConnectionTo, Responder, schema as acp};
 use agent_client_protocol::{Agent, Error, Lines, on_receive_notification, on_receive_request};
 use anyhow::{Context, Result};
 use futures::{Sink, Stream};
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
@@ -29,9 +30,9 @@ use self::session::{Job, Opening};
 use super::signal::stop_signal;
 use super::{lines, stdio};
 use crate::base::dirs::Dirs;
-use crate::base::event::Client;
 use crate::base::text::without_lone_surrogates;
 use crate::config::Settings;
+use crate::protocol::event::Client;
 
 const PAGE_SESSIONS: usize = 100;
 const INVALID_PARAMS: i32 = -32602;
@@ -168,7 +169,7 @@ impl Server {
     }
 
     fn pass_on(&self, id: &acp::SessionId, job: Job) {
-        let unsent = match self.open.lock().expect("never poisoned").get(id) {
+        let unsent = match self.open.lock().get(id) {
             Some(jobs) => jobs.send(job).err().map(|error| error.0),
             None => Some(job),
         };
@@ -180,7 +181,7 @@ impl Server {
     fn initialize(&self, client: acp::ClientCapabilities) -> acp::InitializeResponse {
         let login = acp::AuthMethodTerminal::new("terminal", "Set up a provider").args(vec!["--login".into()]);
         let methods = Vec::from_iter(client.auth.terminal.then_some(acp::AuthMethod::Terminal(login)));
-        *self.capabilities.lock().expect("never poisoned") = client;
+        *self.capabilities.lock() = client;
         let sessions = acp::SessionCapabilities::new()
             .list(acp::SessionListCapabilities::new())
             .resume(acp::SessionResumeCapabilities::new())

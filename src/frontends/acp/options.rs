@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::INVALID_PARAMS;
 use super::session::Session;
-use crate::base::request::Request;
 use crate::config::keys::ApprovalMode;
 use crate::frontends::selector;
+use crate::protocol::request::Request;
 
 struct Mode {
     id: &'static str,

@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Url;
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Input;
-use crate::base::{attach, files, image};
+use crate::base::files;
+use crate::conversation::message::Input;
+use crate::conversation::{attach, image};
 
 pub async fn input(blocks: Vec<ContentBlock>, dirs: &Dirs) -> Result<Input> {
     let (mut attached, mut words, mut images) = (String::new(), String::new(), Vec::new());

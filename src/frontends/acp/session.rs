@@ -16,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 use super::editor::Editor;
 use super::updates::View;
 use super::{Connection, FAILED, INVALID_PARAMS, Server, Started, failed, not_found, options, prompt, refuse, respond};
-use crate::base::event::{Client, Delivery, Event, Level, Op};
-use crate::base::request::Request;
 use crate::config::keys::{self, ApprovalMode};
+use crate::protocol::event::{Client, Delivery, Event, Level, Op};
+use crate::protocol::request::Request;
 
 /// Editors drop the updates of a session until they have dealt with the response that names it.
 const TIME_TO_REGISTER: Duration = Duration::from_millis(50);
@@ -77,7 +77,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
         }
     }
     // Its journal can have only one writer.
-    let earlier = id.as_ref().and_then(|id| server.open.lock().expect("never poisoned").remove(id));
+    let earlier = id.as_ref().and_then(|id| server.open.lock().remove(id));
     if let Some(jobs) = earlier {
         jobs.send(Job::Close(None)).ok();
         jobs.closed().await;
@@ -106,8 +106,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
         settings.pin(keys::APPROVAL_MODE, ApprovalMode::AlwaysAsk);
     }
     let id = id.unwrap_or_else(|| header.id.clone().into());
-    let has_forms =
-        server.capabilities.lock().expect("never poisoned").elicitation.as_ref().is_some_and(|it| it.form.is_some());
+    let has_forms = server.capabilities.lock().elicitation.as_ref().is_some_and(|it| it.form.is_some());
     let editor = Editor::new(connection, id.clone(), has_forms);
     let (jobs, incoming) = mpsc::unbounded_channel();
     let mut session = Session {
@@ -128,7 +127,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
     let mut closer = None;
     match session.describe(&id).await {
         Ok(description) => {
-            server.open.lock().expect("never poisoned").insert(id, jobs);
+            server.open.lock().insert(id, jobs);
             respond(responder, Ok(description));
             tokio::time::sleep(TIME_TO_REGISTER).await;
             session.view.release();

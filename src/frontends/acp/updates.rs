@@ -8,17 +8,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::editor::{Editor, fenced, own_call_id};
 use super::{calls, options};
-use crate::base::attach;
 use crate::base::dirs::Dirs;
-use crate::base::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
-use crate::base::message::{Block, Message, Reply, StopReason, ToolResult, text_of};
-use crate::base::report::AgentRow;
 use crate::base::text::inert;
-use crate::base::thinking::ThinkingLevel;
-use crate::base::todo::{TaskStatus, phases_in};
 use crate::config::Settings;
 use crate::config::keys::{self, ApprovalMode};
+use crate::conversation::attach;
+use crate::conversation::message::{Block, Message, Reply, StopReason, ToolResult, text_of};
+use crate::conversation::thinking::ThinkingLevel;
+use crate::conversation::todo::{TaskStatus, phases_in};
 use crate::frontends::{dialogs, plain};
+use crate::protocol::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
+use crate::protocol::report::AgentRow;
 
 /// They need the terminal, or would leave the session that the editor shows.
 const WITHHELD: &[&str] = &["new", "resume", "tree", "branch", "fork", "copy", "hotkeys", "login", "logout", "exit"];

@@ -10,12 +10,10 @@ use futures::FutureExt;
 use super::plain;
 use super::signal::stop_signal;
 use super::stdio::{self, remark};
-use crate::base::event::{
-    CONTINUE_NOTE, CONTRACT_NOTE, CUT_NOTE, Client, CommandInfo, Delivery, Event, Input, Level, Op,
-};
-use crate::base::event_json::EventJson;
-use crate::base::message::{Message, StopReason};
 use crate::base::text::inert;
+use crate::conversation::message::{Input, Message, StopReason};
+use crate::protocol::event::{CONTINUE_NOTE, CONTRACT_NOTE, CUT_NOTE, Client, CommandInfo, Delivery, Event, Level, Op};
+use crate::protocol::event_json::EventJson;
 
 /// How long output waits for its reader after a signal.
 const LAST_CALL: Duration = Duration::from_secs(2);

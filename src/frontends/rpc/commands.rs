@@ -7,12 +7,12 @@ use tokio::sync::oneshot;
 
 use super::frames::without_nulls;
 use super::{Coded, Job, Server, is_abort};
-use crate::base::event::{Delivery, Input, Level, Op};
-use crate::base::image;
-use crate::base::message::{Image, ShellRun};
-use crate::base::request::Request;
-use crate::base::todo::Phase;
 use crate::config::keys;
+use crate::conversation::image;
+use crate::conversation::message::{Image, Input, ShellRun};
+use crate::conversation::todo::Phase;
+use crate::protocol::event::{Delivery, Level, Op};
+use crate::protocol::request::Request;
 
 const PAGE_MESSAGES: usize = 256;
 /// Leaves room in a frame.

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::Server;
 use super::frames::without_nulls;
 use crate::base::dirs::variable;
-use crate::base::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
-use crate::base::event_json::EventJson;
-use crate::base::message::Message;
-use crate::base::request::Request;
+use crate::conversation::message::Message;
 use crate::frontends::{dialogs, plain};
+use crate::protocol::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
+use crate::protocol::event_json::EventJson;
+use crate::protocol::request::Request;
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd, Deserialize)]
 #[serde(rename_all = "lowercase")]

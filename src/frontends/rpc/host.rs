@@ -1,18 +1,17 @@
 //! Our requests to the host, which is the program at the other end, and the dialogs among them.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::frames::{self, without_nulls};
-use crate::base::dialog::{Approval, ApprovalRequest, Choice, Field};
 use crate::base::text::inert;
-use crate::base::tool::Preview;
 use crate::frontends::dialogs::{self, Dialogs};
+use crate::protocol::dialog::{Approval, ApprovalRequest, Choice, Field, Preview};
 
 pub struct Host {
     frames: mpsc::UnboundedSender<Value>,
@@ -41,7 +40,7 @@ impl Host {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("never poisoned")
+        self.state.lock()
     }
 
     pub fn with_id(&self, mut frame: Value) -> Value {

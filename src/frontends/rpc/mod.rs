@@ -23,11 +23,11 @@ use self::host::Host;
 use self::tools::Offer;
 use super::signal::stop_signal;
 use super::{lines, stdio};
-use crate::base::event::{Client, Event, Op};
-use crate::base::message::ShellRun;
-use crate::base::request::Request;
 use crate::base::text::without_lone_surrogates;
 use crate::config::Settings;
+use crate::conversation::message::ShellRun;
+use crate::protocol::event::{Client, Event, Op};
+use crate::protocol::request::Request;
 
 /// A `bash` command that has ended: its id, the session that it began in, and its outcome.
 type Shell = (Value, String, Result<ShellRun>);

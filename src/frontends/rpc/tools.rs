@@ -8,9 +8,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::host::Host;
-use crate::base::message::{Arguments, ToolResult, text_of};
-use crate::base::request::{Equipment, Tools};
-use crate::base::tool::{BadArguments, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput};
+use crate::conversation::message::{Arguments, ToolResult, text_of};
+use crate::interfaces::tool::{BadArguments, Exposure, Tier, Tool, ToolContext, ToolOutput};
+use crate::protocol::dialog::Preview;
+use crate::protocol::request::{Equipment, Tools};
 use crate::secrets;
 
 #[derive(Clone, Deserialize)]

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::base::dirs::variable;
-use crate::base::event::Event;
-use crate::base::surface::Change;
 use crate::config::Settings;
 use crate::config::keys::{ASK_NOTIFY, COMPLETION_NOTIFY};
+use crate::protocol::event::Event;
+use crate::protocol::surface::Change;
 
 /// Whoever pressed a key more recently is still watching.
 const AWAY: Duration = Duration::from_secs(15);
@@ -71,10 +71,10 @@ mod tests {
         settings.set(COMPLETION_NOTIFY, "off".into());
         assert_eq!(hear(true, &run, &settings, 60), "");
 
-        let request = crate::base::dialog::ApprovalRequest {
+        let request = crate::protocol::dialog::ApprovalRequest {
             call_id: "1".into(),
             tool: "edit".into(),
-            preview: crate::base::tool::Preview::Diff(String::new()),
+            preview: crate::protocol::dialog::Preview::Diff(String::new()),
             reason: None,
             session_scope: String::new(),
             can_be_saved: false,

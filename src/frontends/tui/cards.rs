@@ -11,9 +11,9 @@ use super::status::elapsed;
 use super::theme::Ink;
 use super::{diff, todo};
 use crate::base::dirs::Dirs;
-use crate::base::message::{Arguments, Part, ShellRun, ToolResult, text_of};
 use crate::base::text::head;
-use crate::base::todo::phases_in;
+use crate::conversation::message::{Arguments, Part, ShellRun, ToolResult, text_of};
+use crate::conversation::todo::phases_in;
 use crate::frontends::subject;
 
 const COMMAND_LINES: usize = 12;

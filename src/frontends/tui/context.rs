@@ -4,8 +4,8 @@ use ratatui::text::Line;
 
 use super::layout::Lines;
 use super::theme::Ink;
-use crate::base::report::ContextReport;
 use crate::base::text::short_count;
+use crate::protocol::report::ContextReport;
 
 /// Neighbours differ in shape too, so the bar reads without colour.
 const MARKS: [(Ink, &str); 8] = [

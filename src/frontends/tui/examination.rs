@@ -6,8 +6,8 @@ use super::emulator::Emulator;
 use super::keymap;
 use super::theme::{Appearance, Depth};
 use crate::base::dirs::{Dirs, variable};
-use crate::base::health::{Check, Health};
 use crate::config::Settings;
+use crate::interfaces::health::{Check, Health};
 
 pub fn examine(dirs: &Dirs, settings: &Arc<Settings>) -> Vec<Check> {
     let kind = match variable("TERM").as_deref() {

@@ -6,7 +6,7 @@ use super::keymap;
 use super::keys::BINDINGS;
 use super::layout::{Lines, cells, hang};
 use super::theme::Ink;
-use crate::base::event::CommandInfo;
+use crate::protocol::event::CommandInfo;
 
 pub fn help(commands: &[CommandInfo], shortcuts: &[Shortcut], width: usize) -> Lines {
     let shell = [

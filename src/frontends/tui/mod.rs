@@ -61,10 +61,11 @@ use self::terminal::{Continuations, Loan, Signals, Terminal};
 use self::theme::Appearance;
 pub use self::typist::Typist;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Client, Event, Input, Level};
-use crate::base::surface::{Change, Look, ThemeRequest};
 use crate::config::Settings;
 use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES, THEME_DARK, THEME_LIGHT};
+use crate::conversation::message::Input;
+use crate::protocol::event::{Client, Event, Level};
+use crate::protocol::surface::{Change, Look, ThemeRequest};
 
 /// The least time from one frame to the next, in a burst of keys and after an event.
 const KEY_FRAME: Duration = Duration::from_millis(4);

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::base::message::{Message, Part};
+use crate::conversation::message::{Message, Part};
 
 const MOST_MESSAGES: usize = 200;
 /// As JSON. The newest message is kept whatever its size.

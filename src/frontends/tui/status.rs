@@ -9,10 +9,10 @@ use tokio::time::Instant;
 use super::keys::Action;
 use super::layout::{Lines, Size, cells, clip};
 use super::theme::Ink;
-use crate::base::event::{Delivery, Status};
-use crate::base::message::dollar_sign;
-use crate::base::report::AgentRow;
 use crate::base::text::{head, short_count};
+use crate::conversation::message::dollar_sign;
+use crate::protocol::event::{Delivery, Status};
+use crate::protocol::report::AgentRow;
 
 pub const SPINNER_STEP: Duration = Duration::from_millis(125);
 const SPINNER: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];

@@ -14,10 +14,10 @@ use tokio::sync::oneshot;
 
 use super::layout::Size;
 use super::*;
-use crate::base::dialog::*;
-use crate::base::event::*;
-use crate::base::message::{Message, ToolCall};
-use crate::base::tool::Preview;
+use crate::conversation::message::{Message, ToolCall};
+use crate::protocol::dialog::Preview;
+use crate::protocol::dialog::*;
+use crate::protocol::event::*;
 
 const STANDARD: Size = Size { width: 80, height: 24 };
 
@@ -37,7 +37,7 @@ impl Rig {
             is_planning: false,
             sandbox: None,
             model: Some("acme/m1".into()),
-            thinking: Some(crate::base::thinking::ThinkingLevel::High),
+            thinking: Some(crate::conversation::thinking::ThinkingLevel::High),
             cwd: dirs.cwd.clone(),
             branch: Some("main".into()),
             context_tokens: 24_000,
@@ -317,7 +317,7 @@ fn a_word_does_not_answer_a_document_that_opens_unasked() {
     let mut rig = Rig::new(STANDARD);
     rig.event(Event::AgentStart);
     let (sender, mut answer) = tokio::sync::oneshot::channel();
-    let plan = crate::base::dialog::Document { actions: vec![('a', "approves")], ..Default::default() };
+    let plan = crate::protocol::dialog::Document { actions: vec![('a', "approves")], ..Default::default() };
     rig.event(Event::Read(plan, sender));
     rig.type_text("a");
     assert!(rig.text().contains("keys go to your draft"));

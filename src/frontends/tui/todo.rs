@@ -4,7 +4,7 @@ use ratatui::text::Line;
 
 use super::layout::Lines;
 use super::theme::Ink;
-use crate::base::todo::{Phase, Task, TaskStatus};
+use crate::conversation::todo::{Phase, Task, TaskStatus};
 
 const NEXT_TASKS: usize = 3;
 

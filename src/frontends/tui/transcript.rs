@@ -16,13 +16,13 @@ use super::recent::{Recent, is_summary};
 use super::stream::Stream;
 use super::theme::Ink;
 use super::todo;
-use crate::base::attach;
 use crate::base::dirs::Dirs;
-use crate::base::event::{Level, Retry};
-use crate::base::message::{Block, Message, Note, Part, Reply, StopReason, ToolCall, ToolResult, text_of};
-use crate::base::surface::{Drawing, Subject};
-use crate::base::todo::phases_in;
+use crate::conversation::attach;
+use crate::conversation::message::{Block, Message, Note, Part, Reply, StopReason, ToolCall, ToolResult, text_of};
+use crate::conversation::todo::phases_in;
 use crate::dialect::real_call;
+use crate::protocol::event::{Level, Retry};
+use crate::protocol::surface::{Drawing, Subject};
 
 /// A resumed session is printed from its last messages only, so that it opens at once however long it is.
 const REPLAYED_MESSAGES: usize = 200;

@@ -14,7 +14,8 @@ use super::keys::{Action, Gesture, Motion};
 use super::layout::Size;
 use super::screen::{Abilities, Screen};
 use crate::base::dirs::Dirs;
-use crate::base::event::{Event, Input};
+use crate::conversation::message::Input;
+use crate::protocol::event::Event;
 
 const SIZE: Size = Size { width: 120, height: 40 };
 

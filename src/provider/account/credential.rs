@@ -1,11 +1,12 @@
 //! A credential, where it comes from, and keeping it until it expires or is refused.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 
 use super::oauth;
 use crate::secrets::{self, Secret};
@@ -102,7 +103,7 @@ impl Cache {
     }
 
     pub(super) fn held(&self) -> Option<Arc<Credential>> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.held.lock().clone()
     }
 
     pub(super) fn is_at_hand(&self) -> bool {
@@ -134,7 +135,7 @@ impl Cache {
                 secrets::remember_key(name, word);
             }
         }
-        *self.held.lock().unwrap_or_else(PoisonError::into_inner) = Some(credential.clone());
+        *self.held.lock() = Some(credential.clone());
         Ok(credential)
     }
 }

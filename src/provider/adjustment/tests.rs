@@ -1,7 +1,7 @@
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::provider::draft::Draft;
 use crate::provider::fault::Fault;
 use crate::provider::fixtures::{model, request, user};

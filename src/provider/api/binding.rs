@@ -10,8 +10,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::base::message::Message;
-use crate::base::repair::Repair;
+use crate::conversation::message::Message;
+use crate::conversation::repair::Repair;
 use crate::provider::quirks::{ImageLimits, version};
 use crate::provider::{Api, Model, Request, history};
 

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::base::message::{Arguments, Image};
+use crate::conversation::message::{Arguments, Image};
 
 pub enum Json<'a> {
     /// Left out of the object that holds it.

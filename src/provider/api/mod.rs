@@ -33,9 +33,9 @@ use super::history::{self, Piece, Turn};
 use super::quirks::Quirks;
 use super::reasoning::Reasoning;
 use super::{Api, Request, preferences};
-use crate::base::message::{Arguments, Cost, Dense, Usage};
-use crate::base::repair::Repair;
 use crate::base::sse::Parser;
+use crate::conversation::message::{Arguments, Cost, Dense, Usage};
+use crate::conversation::repair::Repair;
 use crate::secrets;
 
 pub trait Decoder: Send {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::base::message::{Arguments, Block, Message, Part};
+use crate::conversation::message::{Arguments, Block, Message, Part};
 use crate::provider::Request;
 
 /// Code and JSON run at three to four bytes a token, and guessing high is the safe side here.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::*;
-use crate::base::message::{Message, Reply};
+use crate::conversation::message::{Message, Reply};
 use crate::provider::Model;
 use crate::provider::fixtures::{self, model, request, text, user};
 

@@ -8,13 +8,12 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use self::first_text::FirstText;
-use super::Cache;
-use super::Model;
 use super::fault::Fault;
 use super::quirks::Vendor;
-use crate::base::event::Delta;
-use crate::base::message::{Arguments, Block, Reply, StopReason, ToolCall, Usage, now_ms};
+use super::{Cache, Model};
+use crate::conversation::message::{Arguments, Block, Reply, StopReason, ToolCall, Usage, now_ms};
 use crate::dialect::json;
+use crate::protocol::event::Delta;
 
 /// Starts the ids that we make up for calls that came without a usable one.
 pub const MINTED_ID: &str = "call_omp_";

@@ -3,9 +3,9 @@
 pub mod record;
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
@@ -72,7 +72,7 @@ pub(super) async fn transmit(request: reqwest::Request, model: &Model) -> Result
     let route = Route::to(request.url(), Some(&model.provider)).map_err(lasting)?;
     let client = client_on(&route, request.url()).await.map_err(lasting)?;
     let origin = request.url().origin().ascii_serialization();
-    let answered = || ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let answered = || ANSWERED.lock();
     let attempt = record::Attempt::begin(&request, model, &route);
     let blocked = |obstacle: &Obstacle| {
         let outlook = match obstacle.is_lasting {

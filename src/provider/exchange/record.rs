@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use reqwest::{Body, Response};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use tracing::{Level, debug, enabled, error, info, warn};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::base::http::proxy::Route;
-use crate::base::message::{Reply, StopReason};
+use crate::conversation::message::{Reply, StopReason};
 use crate::log;
 use crate::provider::model::is_secret_header;
 use crate::provider::{Model, Progress, Request};
@@ -182,7 +182,7 @@ fn shown(headers: &HeaderMap) -> Value {
 fn news_in(body: &[u8]) -> Value {
     /// A hash of each long field, and of each beginning of a list.
     static LOGGED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
-    let mut logged = LOGGED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut logged = LOGGED.lock();
 
     let mut body: Value = serde_json::from_slice(body).unwrap_or_default();
     for (name, field) in body.as_object_mut().into_iter().flatten() {

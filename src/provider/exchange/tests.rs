@@ -3,7 +3,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::base::message::{Message, Reply};
+use crate::conversation::message::{Message, Reply};
 use crate::provider::api::Prepared;
 use crate::provider::fixtures::{APIS, calls_of, model, request, user};
 use crate::provider::{Api, Model};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::filter::flagged_categories;
 use super::report::Report;
 use super::{CHECK_ADDRESS, Fault, Outlook, REPHRASE, overflow, pause, quota};
-use crate::base::repair::Repair;
+use crate::conversation::repair::Repair;
 
 /// The codes and words of servers that parse or validate the model's calls themselves.
 const BAD_CALL: &[&str] = &[

@@ -18,7 +18,7 @@ use self::classify::classify;
 pub use self::filter::flagged_categories;
 use self::report::Report;
 pub use self::report::{error_in, gist, mentions};
-use crate::base::repair::Repair;
+use crate::conversation::repair::Repair;
 
 const MAKE_ROOM: &str = "Make room with /compact, or switch to a model with a larger window";
 const REPHRASE: &str = "Rephrase the request, or use another model";

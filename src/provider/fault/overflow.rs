@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::report::Report;
 use super::{Fault, Outlook};
-use crate::base::repair::Repair;
+use crate::conversation::repair::Repair;
 
 /// The tests give each provider's whole sentence.
 const TOO_MANY_TOKENS: &[&str] = &[

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use super::quirks::{ImageLimits, Quirks};
 use super::{Api, Model};
-use crate::base::message::{Arguments, Block, Image, Message, Part, Reply, ToolCall, ToolResult, text_of};
-use crate::base::repair::result_heading;
+use crate::conversation::message::{Arguments, Block, Image, Message, Part, Reply, ToolCall, ToolResult, text_of};
+use crate::conversation::repair::result_heading;
 
 const CONTINUE: &str = "Continue.";
 const NO_OUTPUT: &str = "(no output)";

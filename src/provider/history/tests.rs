@@ -3,8 +3,8 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::base::message::{ShellRun, StopReason};
-use crate::base::repair::Repair;
+use crate::conversation::message::{ShellRun, StopReason};
+use crate::conversation::repair::Repair;
 use crate::provider::api::Prepared;
 use crate::provider::fixtures::*;
 

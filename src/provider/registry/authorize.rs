@@ -1,9 +1,10 @@
 //! Which credentials a provider has, and giving a chosen model its account and address.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::header::HeaderName;
 
 use super::source::{Key, Source};
@@ -31,7 +32,7 @@ impl Caches {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<Origin, Arc<Cache>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 
@@ -66,7 +67,7 @@ impl Registry {
     }
 
     pub(super) fn named(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.named.lock().unwrap_or_else(PoisonError::into_inner)
+        self.named.lock()
     }
 
     pub(super) fn given_key_for(&self, provider: &str) -> Option<&str> {

@@ -1,9 +1,10 @@
 //! Making the registry from the user's files and settings, and making it anew.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::authorize::Caches;

@@ -19,10 +19,11 @@ mod stored;
 mod unsupported;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow, ensure};
 use futures::future::join_all;
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use self::authorize::Caches;
@@ -43,7 +44,7 @@ pub use self::unsupported::explain as why_unsupported;
 use super::Model;
 use super::preferences::Preferences;
 use super::services::{Machine, Standing};
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::thinking::ThinkingLevel;
 
 /// The providers that this process knows, and their models.
 ///

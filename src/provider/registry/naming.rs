@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::provider::Model;
 
 /// The id without the vendor that gateways put before it.

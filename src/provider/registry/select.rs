@@ -7,7 +7,7 @@ use super::discovery::Kind;
 use super::naming::{best_match, maker, newest_relative, split_level, suggestions};
 use super::source::Source;
 use super::{Commands, Registry, Selection, unsupported};
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::provider::Model;
 use crate::provider::services::Standing;
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{BUSY, panel};
-use crate::base::dialog::{Choice, Document, Field};
-use crate::base::event::{Event, Level};
-use crate::base::message::Message;
+use crate::conversation::message::Message;
+use crate::protocol::dialog::{Choice, Document, Field};
+use crate::protocol::event::{Event, Level};
 use crate::runtime::team::{Child, as_text, review};
 use crate::runtime::{Flow, Runtime};
 

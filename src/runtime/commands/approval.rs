@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 
 use super::panel;
-use crate::base::dialog::Choice;
-use crate::base::event::Level;
 use crate::config::keys::{APPROVAL_MODE, ApprovalMode};
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::Level;
 use crate::runtime::{Flow, Runtime};
 
 pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {

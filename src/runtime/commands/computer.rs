@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 
 use super::panel;
-use crate::base::event::Level;
 use crate::config::keys::{self, Policy};
+use crate::protocol::event::Level;
 use crate::runtime::{Flow, Runtime};
 use crate::tools::{COMPUTER, canonical_name};
 

@@ -3,12 +3,12 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::BUSY;
-use crate::base::event::{Event, Level};
-use crate::base::message::{Block, Message};
-use crate::base::report::ContextReport;
 use crate::base::text::{counted, short_count};
-use crate::base::tokens;
 use crate::compaction::{self, Method, Outcome, carry, elide, shake};
+use crate::conversation::message::{Block, Message};
+use crate::conversation::tokens;
+use crate::protocol::event::{Event, Level};
+use crate::protocol::report::ContextReport;
 use crate::runtime::{Flow, Runtime};
 use crate::session::{Context, Elision, Entry};
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::base::event::Level;
 use crate::export;
+use crate::protocol::event::Level;
 use crate::runtime::{Flow, Runtime};
 use crate::secrets;
 

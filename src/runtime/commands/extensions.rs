@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::base::dialog::{Choice, Picker};
-use crate::base::event::{Event, Level};
 use crate::config::{self, keys};
 use crate::discovery::{Kind, Listing, Status};
+use crate::protocol::dialog::{Choice, Picker};
+use crate::protocol::event::{Event, Level};
 use crate::runtime::{Flow, Runtime, project};
 
 enum Row<'a> {

@@ -4,11 +4,11 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use crate::base::dialog::{Choice, Document, Draft, Picker};
-use crate::base::event::{Event, Level};
 use crate::base::files::{self, Editable};
 use crate::config::keys;
 use crate::discovery::{Knowledge, Link, Status};
+use crate::protocol::dialog::{Choice, Document, Draft, Picker};
+use crate::protocol::event::{Event, Level};
 use crate::runtime::{Flow, Host, Runtime, project};
 
 pub async fn inspect(runtime: &mut Runtime) -> Result<Flow> {

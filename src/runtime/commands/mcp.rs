@@ -4,10 +4,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 
 use super::{login, panel};
-use crate::backends::mcp::{SignIn, Spec, sign_out};
-use crate::base::event::Level;
 use crate::base::text;
+use crate::clients::mcp::{SignIn, Spec, sign_out};
 use crate::discovery::Knowledge;
+use crate::protocol::event::Level;
 use crate::runtime::mcp::manage::{self, Action};
 use crate::runtime::{Flow, Host, Runtime, mcp, project};
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
-use crate::base::dialog::{Choice, Document, Draft};
-use crate::base::event::{Event, Level};
 use crate::memory::{LESSONS, Memory, Page, SUMMARY};
+use crate::protocol::dialog::{Choice, Document, Draft};
+use crate::protocol::event::{Event, Level};
 use crate::runtime::{Flow, Host, Runtime};
 
 const EDIT_LIMIT: usize = 1 << 20;

@@ -33,8 +33,9 @@ pub use self::recognition::built_in_names;
 pub(super) use self::recognition::{Entered, completable, list, recognise};
 pub(super) use self::tree::{Aim, branch_from, navigate};
 use super::{Flow, Runtime};
-use crate::base::dialog::Document;
-use crate::base::event::{Event, Events};
+use crate::hub::Events;
+use crate::protocol::dialog::Document;
+use crate::protocol::event::Event;
 use crate::session::Session;
 
 pub(super) const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";

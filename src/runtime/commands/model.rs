@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use futures::future::join_all;
 
 use super::{login, panel, settings};
-use crate::base::dialog::Choice;
-use crate::base::event::Level;
-use crate::base::message::dollar_sign;
 use crate::base::text::short_count;
-use crate::base::thinking::ThinkingLevel;
 use crate::config::keys;
 use crate::config::names::Target;
+use crate::conversation::message::dollar_sign;
+use crate::conversation::thinking::ThinkingLevel;
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::Level;
 use crate::provider::Model;
 use crate::provider::registry::{ROLES, Selection};
 use crate::runtime::{Flow, Host, Runtime};

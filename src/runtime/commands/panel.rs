@@ -2,8 +2,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::base::dialog::{Choice, Document, Picker};
-use crate::base::event::Event;
+use crate::protocol::dialog::{Choice, Document, Picker};
+use crate::protocol::event::Event;
 use crate::runtime::Host;
 
 pub(super) async fn pick(host: &Host, title: &str, choices: Vec<Choice>, current: Option<usize>) -> Option<usize> {

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 
 use super::BUSY;
-use crate::base::dialog::{Document, Draft, Field};
-use crate::base::event::{Delivery, Event, Input, Level};
 use crate::base::files;
 use crate::config::keys::PLAN_ENABLED;
+use crate::conversation::message::Input;
+use crate::protocol::dialog::{Document, Draft, Field};
+use crate::protocol::event::{Delivery, Event, Level};
 use crate::runtime::{Flow, Runtime};
 
 const LARGEST_PLAN: usize = 1 << 20;

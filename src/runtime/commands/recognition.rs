@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{COMMANDS, Command};
-use crate::base::escape::Escape;
-use crate::base::event::{CommandInfo, Mode};
 use crate::base::text;
-use crate::base::thinking::ThinkingLevel;
 use crate::config::keys::SKILL_COMMANDS;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::discovery::{Knowledge, Status};
 use crate::prompt;
+use crate::protocol::escape::Escape;
+use crate::protocol::event::{CommandInfo, Mode};
 use crate::provider::registry::Registry;
 
 /// Built in, yet a command file of that name takes its place.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::panel;
-use crate::base::event::Event;
-use crate::base::message::{Usage, dollar_sign};
 use crate::base::text::short_count;
+use crate::conversation::message::{Usage, dollar_sign};
+use crate::protocol::event::Event;
 use crate::runtime::recorder::Recorder;
 use crate::runtime::{Flow, Runtime};
 use crate::session::Purpose;

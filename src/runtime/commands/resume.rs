@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use crate::base::dialog::Choice;
-use crate::base::event::Level;
-use crate::base::listing::{Heading, Key, Listing, Rows, Search};
 use crate::base::text::counted;
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::Level;
+use crate::protocol::listing::{Heading, Key, Listing, Rows, Search};
 use crate::runtime::browse::{Searcher, browse};
 use crate::runtime::{Flow, Runtime, open};
 use crate::session::{Catalogue, Found, Listed, Previews};

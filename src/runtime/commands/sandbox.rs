@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 
 use super::{BUSY, panel, settings};
-use crate::base::dialog::Choice;
-use crate::base::event::{Level, Mode};
 use crate::config::keys::{SANDBOX_MODE, SandboxMode};
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::{Level, Mode};
 use crate::runtime::{Flow, Host, Runtime, confinement, project};
 
 pub(super) async fn run(runtime: &mut Runtime, name: &str) -> Result<Flow> {

@@ -5,10 +5,9 @@ use pulldown_cmark::{Event as Markdown, Parser, Tag, TagEnd};
 use serde_json::json;
 
 use super::BUSY;
-use crate::base::event::{Event, Level, Mode};
-use crate::base::message::Message;
-use crate::base::message::dollar_sign;
 use crate::base::text::short_count;
+use crate::conversation::message::{Message, dollar_sign};
+use crate::protocol::event::{Event, Level, Mode};
 use crate::runtime::{Flow, Runtime, file_of};
 use crate::session::{Entry, Kind, Title};
 

@@ -5,11 +5,11 @@ use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::panel;
-use crate::base::dialog::{Choice, Field, Picker};
-use crate::base::event::{Event, Level};
 use crate::config::keys::{self, TABLE};
 use crate::config::names::{Target, suggestion};
 use crate::config::{self, Kind, Settings, global_file, plain, shown};
+use crate::protocol::dialog::{Choice, Field, Picker};
+use crate::protocol::event::{Event, Level};
 use crate::provider::registry::Registry;
 use crate::runtime::{Flow, Host, Runtime, project};
 

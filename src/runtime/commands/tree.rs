@@ -7,16 +7,17 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::BUSY;
-use crate::base::dialog::Choice;
-use crate::base::event::{Event, Input, Level, Maintenance, Mode};
-use crate::base::listing::{Heading, Key, Listing, Rows, Search};
-use crate::base::message::{Message, text_of};
-use crate::base::{text, tokens};
+use crate::base::text;
 use crate::compaction::transcript;
+use crate::conversation::message::{Input, Message, text_of};
+use crate::conversation::tokens;
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::{Event, Level, Maintenance, Mode};
+use crate::protocol::listing::{Heading, Key, Listing, Rows, Search};
 use crate::runtime::browse::{Picked, Searcher, browse};
 use crate::runtime::recorder::Recorder;
 use crate::runtime::{Flow, Runtime, aside};
-use crate::session::{Entry, Kind, Position, Session, Title, Twig};
+use crate::session::{Entry, Kind, OutlineRow, Position, Session, Title};
 
 const SUMMARISER: &str = include_str!("branch_summary.md");
 /// Deeper branches are indented no further.
@@ -230,12 +231,11 @@ impl Searcher for Tree {
     fn search(&mut self, search: &Search) -> Result<Listing> {
         let view = self.views[search.view % self.views.len()];
         let labels = self.recorder.session().labels();
-        let mut twigs =
+        let mut rows =
             self.recorder.session().outline(|position, kind| view.shows(kind, labels.contains_key(&position)));
-        let (total, here) =
-            (twigs.len(), twigs.iter().rfind(|twig| twig.depth == 0).map(|twig| twig.position as usize));
+        let (total, here) = (rows.len(), rows.iter().rfind(|row| row.depth == 0).map(|row| row.position as usize));
         let typed = search.text.to_lowercase();
-        twigs.retain(|Twig { position, .. }| {
+        rows.retain(|OutlineRow { position, .. }| {
             typed.split_whitespace().all(|word| {
                 // The session is locked for one entry at a time, as the interface reads rows meanwhile.
                 let read = || said(&self.recorder.session(), *position).1.to_lowercase();
@@ -243,10 +243,10 @@ impl Searcher for Tree {
                     || self.texts.entry(*position).or_insert_with(read).contains(word)
             })
         });
-        let ids: Arc<[usize]> = twigs.iter().map(|twig| twig.position as usize).collect();
+        let ids: Arc<[usize]> = rows.iter().map(|row| row.position as usize).collect();
         let cursor = [self.cursor, here].into_iter().flatten().find(|id| ids.contains(id)).or(ids.last().copied());
-        let twigs = twigs.into_iter().map(|twig| (twig.position as usize, twig)).collect();
-        let rows = Arc::new(Outline { recorder: self.recorder.clone(), twigs, labels, here });
+        let rows = rows.into_iter().map(|row| (row.position as usize, row)).collect();
+        let rows = Arc::new(Outline { recorder: self.recorder.clone(), rows, labels, here });
         Ok(Listing {
             status: format!("{} of {total} · {}", ids.len(), view.name()),
             rows,
@@ -259,7 +259,7 @@ impl Searcher for Tree {
 
 struct Outline {
     recorder: Arc<Recorder>,
-    twigs: HashMap<usize, Twig>,
+    rows: HashMap<usize, OutlineRow>,
     labels: HashMap<Position, String>,
     /// The last row of the current branch.
     here: Option<usize>,
@@ -267,7 +267,7 @@ struct Outline {
 
 impl Rows for Outline {
     fn row(&self, id: usize) -> Choice {
-        let Twig { position, depth, turns_off } = self.twigs[&id];
+        let OutlineRow { position, depth, turns_off } = self.rows[&id];
         let lines = "│ ".repeat(depth.min(DEEPEST) - usize::from(turns_off)) + if turns_off { "├ " } else { "" };
         let label = self.labels.get(&position).map(|label| format!("[{label}] ")).unwrap_or_default();
         let (speaker, text) = said(&self.recorder.session(), position);

@@ -8,14 +8,15 @@ use tokio::task::spawn_blocking;
 
 use super::BUSY;
 use super::tree::{self, Aim};
-use crate::backends::changes::{Direction, GitRefusal, Plan, Repository};
-use crate::base::dialog::{Answer, Choice, Document, ENTER, Picker, Question};
-use crate::base::event::{Event, Events, Level};
-use crate::base::message::Message;
+use crate::conversation::message::Message;
+use crate::hub::Events;
+use crate::protocol::dialog::{Answer, Choice, Document, ENTER, Picker, Question};
+use crate::protocol::event::{Event, Level};
 use crate::runtime::undo::preview::Report;
 use crate::runtime::undo::{self, Way, diff, preview};
 use crate::runtime::{Flow, Runtime};
 use crate::session::{Entry, Kind, Position};
+use crate::workspace::changes::{Direction, GitRefusal, Plan, Repository};
 
 const KEEP: char = 'k';
 

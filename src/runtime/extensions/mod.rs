@@ -15,11 +15,12 @@ pub(super) use self::seat::Seat;
 use super::commands::BUSY;
 use super::live::Live;
 use super::{Flow, Host, Runtime, built_in_commands, confinement, project};
-use crate::base::event::{CommandInfo, Events, Input, Level, Mode};
-use crate::base::message::{Image, Part};
 use crate::compaction::{Job, Outcome};
+use crate::conversation::message::{Image, Input, Part};
 use crate::discovery::{Knowledge, Resources};
 use crate::extensions::{Guest, Launch};
+use crate::hub::Events;
+use crate::protocol::event::{CommandInfo, Level, Mode};
 
 /// Before the name of a command that a built-in one has taken.
 const PREFIX: &str = "ext:";
@@ -55,7 +56,7 @@ pub(super) async fn load(host: &Host, knowledge: Arc<Knowledge>, reason: &str) -
         Some(guest) => guest.ask("resources_discover", event).await.unwrap_or_default(),
         None => Resources::default(),
     };
-    let earlier = std::mem::replace(&mut *options.choices.resources.lock().expect("never poisoned"), found.clone());
+    let earlier = std::mem::replace(&mut *options.choices.resources.lock(), found.clone());
     if found == earlier { knowledge } else { project::gather(options).await.map_or(knowledge, |(fuller, _)| fuller) }
 }
 

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agent::History;
-use crate::base::message::Message;
-use crate::base::thinking::ThinkingLevel;
 use crate::config::keys;
+use crate::conversation::message::Message;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::provider::{Model, Patience, Request};
 use crate::runtime::aside;
 use crate::runtime::live::Live;

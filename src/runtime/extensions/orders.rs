@@ -10,10 +10,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::Vetoed;
-use crate::base::event::{Delivery, Event, ExtensionFault, Input, Level, Mode};
-use crate::base::message::{Message, Note, UserMessage};
+use crate::conversation::message::{Input, Message, Note, UserMessage};
 use crate::discovery::Knowledge;
 use crate::extensions::{Guest, adopt};
+use crate::protocol::event::{Delivery, Event, ExtensionFault, Level, Mode};
 use crate::runtime::commands::{self, Aim, BUSY};
 use crate::runtime::live::Live;
 use crate::runtime::{Runtime, finished, open};

@@ -8,11 +8,10 @@ use serde_json::{Value, json};
 
 use super::orders::Order;
 use super::{commands, models};
-use crate::base::tool::ToolSpec;
+use crate::conversation::message::ToolSpec;
 use crate::extensions::{Admission, Answering, Guest, Manifest, Steward};
-use crate::runtime::commands as built_in;
-use crate::runtime::file_of;
 use crate::runtime::live::Live;
+use crate::runtime::{commands as built_in, file_of};
 use crate::session::{Entry, Title};
 use crate::tools::canonical_name;
 

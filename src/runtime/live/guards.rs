@@ -1,19 +1,20 @@
 //! The user's rules and hooks as they apply to one agent.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::agent::{History, stray_policies};
-use crate::base::event::Level;
-use crate::base::hook::Hook;
 use crate::config::keys::{self, ApprovalMode};
 use crate::discovery::Knowledge;
 use crate::extensions::claude::ClaudeHooks;
 use crate::extensions::scripts::Surroundings;
+use crate::interfaces::hook::Hook;
 use crate::permissions::Rules;
+use crate::protocol::event::Level;
 use crate::runtime::Host;
 use crate::runtime::recorder::Recorder;
 use crate::runtime::team::Member;
@@ -78,7 +79,7 @@ pub struct Strays {
 impl Hook for Strays {
     async fn before_request(&self) -> Result<()> {
         let policies = self.host.options.settings.get(keys::TOOL_APPROVAL);
-        let toolbox = self.toolbox.lock().expect("never poisoned").take();
+        let toolbox = self.toolbox.lock().take();
         // With `--tools`, the others are only left out of this session.
         let Some(toolbox) = toolbox.filter(|_| !policies.is_empty() && self.host.options.tools.is_none()) else {
             return Ok(());
@@ -86,7 +87,7 @@ impl Hook for Strays {
         let tools: Vec<_> = toolbox.specs().map(|tool| tool.name).collect();
         let unlisted = self.host.mcp.servers().into_iter().filter(|server| server.offer().is_none());
         let unlisted: Vec<_> = unlisted.map(|server| server.name().to_owned()).collect();
-        let mut named = self.named.lock().expect("never poisoned");
+        let mut named = self.named.lock();
         for warning in stray_policies(&policies, &tools, &unlisted) {
             if !named.contains(&warning) {
                 self.host.events.notice(Level::Warning, &warning);

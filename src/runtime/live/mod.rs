@@ -4,13 +4,14 @@ mod guards;
 mod system;
 mod work;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{OnceCell, mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,20 +22,19 @@ use super::recorder::Recorder;
 use super::team::{Member, Team};
 use super::{Host, Options, commands, git, mcp};
 use crate::agent::{Approvals, Contracts, History, Inbox, Judge, Setup, StreamRules};
-use crate::base::event::{Event, Level, Status};
-use crate::base::message::Message;
-use crate::base::thinking::ThinkingLevel;
-use crate::base::tokens;
-use crate::base::tool::Tool;
-use crate::base::url::InternalUrls;
 use crate::config::keys::{self, SandboxMode};
-use crate::discovery::PermissionMode;
-use crate::discovery::{Knowledge, RuleUrl, SkillUrl};
+use crate::conversation::message::Message;
+use crate::conversation::thinking::ThinkingLevel;
+use crate::conversation::tokens;
+use crate::discovery::{Knowledge, PermissionMode, RuleUrl, SkillUrl};
 use crate::extensions::Admission;
 use crate::extensions::claude::ClaudeHooks;
 use crate::extensions::scripts::{ScriptHooks, Surroundings, add_script_tools};
+use crate::interfaces::tool::Tool;
+use crate::interfaces::url::InternalUrls;
 use crate::memory::Learn;
 use crate::permissions::Rules;
+use crate::protocol::event::{Event, Level, Status};
 use crate::provider::registry::Selection;
 use crate::provider::{Model, unsent_settings};
 use crate::session::Session;
@@ -244,11 +244,11 @@ impl Live {
     }
 
     fn chosen(&self) -> MutexGuard<'_, Option<Chosen>> {
-        self.chosen.lock().expect("never poisoned")
+        self.chosen.lock()
     }
 
     pub fn finished_jobs(&self) -> MutexGuard<'_, mpsc::UnboundedReceiver<Message>> {
-        self.finished_jobs.lock().expect("never poisoned")
+        self.finished_jobs.lock()
     }
 
     pub async fn next_finished_job(&self) -> Option<Message> {
@@ -384,7 +384,7 @@ impl Live {
             tools.retain(|tool| is_named(tool.name()) || (tool.name() == "resolve" && is_named("ast_edit")));
         }
         tools.retain(|tool| !self.rules.remove(tool.name()));
-        self.host.equipment.lock().expect("never poisoned").iter().for_each(|equipment| equipment.0(&mut tools));
+        self.host.equipment.lock().iter().for_each(|equipment| equipment.0(&mut tools));
         tools
     }
 

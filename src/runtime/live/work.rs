@@ -11,13 +11,13 @@ use tokio_util::sync::CancellationToken;
 use super::Live;
 use super::guards::Strays;
 use crate::agent::{CallsAsProse, Ending, FailureStreak, History, Limits, LoopGuard, Run, Setup};
-use crate::base::escape::Escape;
-use crate::base::event::{Event, Level};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Note, Part, ShellRun, now_ms, text_of};
-use crate::base::tool::ToolContext;
+use crate::conversation::message::{Message, Note, Part, ShellRun, now_ms, text_of};
 use crate::extensions::claude::HooksInRun;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::ToolContext;
 use crate::prompt;
+use crate::protocol::escape::Escape;
+use crate::protocol::event::{Event, Level};
 use crate::provider::Patience;
 use crate::runtime::confinement::Explainer;
 use crate::runtime::diagnostics::LateDiagnostics;
@@ -60,8 +60,7 @@ impl Live {
             let title = Title::new(own_words(&text), false);
             if !title.text.is_empty() {
                 session.stage(Entry::Title(title));
-                *self.titling.lock().expect("never poisoned") =
-                    aside::retitle(&self.host, &self.recorder, own_words(&text));
+                *self.titling.lock() = aside::retitle(&self.host, &self.recorder, own_words(&text));
             }
         }
         if self.member.is_main() {

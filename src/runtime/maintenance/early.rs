@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::Maintenance;
 use crate::agent::Setup;
-use crate::base::event::Level;
-use crate::base::message::now_ms;
 use crate::base::text::short_count;
 use crate::compaction::{self, batch, elide};
 use crate::config::{Settings, keys};
+use crate::conversation::message::now_ms;
+use crate::protocol::event::Level;
 use crate::provider::Api;
 use crate::session::{Elision, Entry};
 
@@ -16,8 +16,7 @@ impl Maintenance {
     /// Anthropic and OpenAI keep a separate cache for each thinking level.
     pub(super) fn note_thinking_level(&self) {
         let setup = self.setup.borrow().clone();
-        let before =
-            self.thinking_level.lock().expect("never poisoned").replace((setup.model.selector(), setup.thinking));
+        let before = self.thinking_level.lock().replace((setup.model.selector(), setup.thinking));
         let has_changed =
             before.is_some_and(|(model, level)| model == setup.model.selector() && level != setup.thinking);
         if has_changed && setup.model.reasoning && matches!(setup.model.api, Api::Messages | Api::Responses) {

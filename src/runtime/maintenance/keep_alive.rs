@@ -1,21 +1,22 @@
 //! Keeping the provider's cache alive through a pause, for as long as that is cheaper than losing it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::early::elides_early;
 use crate::agent::{History, Setup};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, StopReason, now_ms};
 use crate::compaction::batch;
 use crate::config::keys;
+use crate::conversation::message::{Message, StopReason, now_ms};
+use crate::interfaces::hook::Hook;
 use crate::provider::{Cache, Patience, Rates, Refresh, Request};
 use crate::runtime::Host;
 use crate::runtime::recorder::Recorder;
@@ -98,7 +99,7 @@ impl KeepAlive {
     }
 
     pub fn stop(&self) {
-        self.tasks.lock().expect("never poisoned").abort_all();
+        self.tasks.lock().abort_all();
     }
 
     /// For `/usage`.
@@ -124,7 +125,7 @@ impl Hook for KeepAlive {
     /// Changes nothing. It comes after the hooks that do, and so sees the request as it is sent.
     async fn revise_request(&self, system: &mut String, messages: &mut Vec<Arc<Message>>) {
         let superseded = CancellationToken::new();
-        std::mem::replace(&mut *self.latest.lock().expect("never poisoned"), superseded.clone()).cancel();
+        std::mem::replace(&mut *self.latest.lock(), superseded.clone()).cancel();
         let shared = self.shared.clone();
         let setup = shared.setup.borrow().clone();
         if shared.form(&setup).is_err() {
@@ -132,7 +133,7 @@ impl Hook for KeepAlive {
         }
         let epoch = shared.recorder.session().context().epoch;
         let sent = Sent { setup, system: system.clone(), messages: messages.clone(), epoch, at: now_ms() };
-        let mut tasks = self.tasks.lock().expect("never poisoned");
+        let mut tasks = self.tasks.lock();
         while tasks.try_join_next().is_some() {}
         tasks.spawn(async move {
             if let Err(reason) = shared.keep(&sent, &superseded).await {
@@ -144,7 +145,7 @@ impl Hook for KeepAlive {
 
 impl Shared {
     fn stops(&self) -> MutexGuard<'_, Stops> {
-        self.stops.lock().expect("never poisoned")
+        self.stops.lock()
     }
 
     fn form(&self, setup: &Setup) -> Result<Refresh, &'static str> {

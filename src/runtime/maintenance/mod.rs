@@ -5,25 +5,27 @@ mod keep_alive;
 mod triggers;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use self::keep_alive::KeepAlive;
 use super::recorder::Recorder;
 use super::{Host, extensions};
 use crate::agent::{History, Inbox, Setup};
-use crate::base::event::{self, Event, Events, Level};
-use crate::base::message::{Message, Reply};
 use crate::base::text::short_count;
-use crate::base::thinking::ThinkingLevel;
 use crate::compaction::{self, Cause, Job, Method, Outcome, Prepared, Reduction, Size, Speaker, Surroundings, budget};
 use crate::config::{Settings, keys};
+use crate::conversation::message::{Message, Reply};
+use crate::conversation::thinking::ThinkingLevel;
 use crate::dialect::real_call;
 use crate::discovery::HookEvent;
 use crate::extensions::claude::ClaudeHooks;
+use crate::hub::Events;
+use crate::protocol::event::{self, Event, Level};
 
 pub struct Maintenance {
     pub keep_alive: Arc<KeepAlive>,
@@ -121,7 +123,7 @@ impl Maintenance {
             Outcome::Failed(reasons) => {
                 self.events()
                     .notice(Level::Warning, format!("Auto-compaction failed, so the context is as it was. {reasons}."));
-                *self.retry_at.lock().expect("never poisoned") = tokens + self.threshold() / 20;
+                *self.retry_at.lock() = tokens + self.threshold() / 20;
             }
             Outcome::TooSmall | Outcome::AlreadyCompacted => {}
         }
@@ -163,7 +165,7 @@ impl Maintenance {
             summary = self.commit(reduction, cause)?;
             shown.succeed();
         }
-        let spent = std::mem::take(&mut *self.spent.lock().expect("never poisoned"));
+        let spent = std::mem::take(&mut *self.spent.lock());
         spent.into_iter().try_for_each(|receipt| self.recorder.set_aside(receipt))?;
         if let Some(summary) = summary
             && let Some(note) = self.hooks.after_compaction(is_manual, &summary).await
@@ -182,7 +184,7 @@ impl Maintenance {
         for entry in reduction.entries.drain(..) {
             self.recorder.append(entry)?;
         }
-        *self.retry_at.lock().expect("never poisoned") = 0;
+        *self.retry_at.lock() = 0;
         let after = self.recorder.session().context().clone();
         let change = format!("{}→{}", short_count(tokens_before), short_count(self.tokens()));
         let is_summarised = after.ids.first() != before.ids.first();
@@ -248,13 +250,13 @@ impl Maintenance {
     /// Dropping one that no longer applies cancels it.
     fn take_prepared(&self) -> Option<Prepared> {
         let (epoch, model) = (self.recorder.session().context().epoch, self.setup.borrow().model.selector());
-        self.prepared.lock().expect("never poisoned").take().filter(|prepared| prepared.is_for(epoch, &model))
+        self.prepared.lock().take().filter(|prepared| prepared.is_for(epoch, &model))
     }
 
     fn has_prepared(&self) -> bool {
         let epoch = self.recorder.session().context().epoch;
         let model = self.setup.borrow().model.selector();
-        self.prepared.lock().expect("never poisoned").as_ref().is_some_and(|prepared| prepared.is_for(epoch, &model))
+        self.prepared.lock().as_ref().is_some_and(|prepared| prepared.is_for(epoch, &model))
     }
 
     fn settings(&self) -> &Settings {
@@ -266,7 +268,7 @@ impl Maintenance {
     }
 
     fn run(&self) -> MutexGuard<'_, RunState> {
-        self.run.lock().expect("never poisoned")
+        self.run.lock()
     }
 }
 
@@ -283,18 +285,18 @@ impl<'a> Shown<'a> {
     }
 
     fn start(&self, status: &'static str, method: &'static str, cause: Cause) {
-        *self.changed.lock().expect("never poisoned") = Some(false);
+        *self.changed.lock() = Some(false);
         self.events.send(Event::MaintenanceStart(event::Maintenance { status, method, cause: cause.name() }));
     }
 
     fn succeed(&self) {
-        self.changed.lock().expect("never poisoned").iter_mut().for_each(|changed| *changed = true);
+        self.changed.lock().iter_mut().for_each(|changed| *changed = true);
     }
 }
 
 impl Drop for Shown<'_> {
     fn drop(&mut self) {
-        if let Ok(Some(changed)) = self.changed.get_mut() {
+        if let Some(changed) = self.changed.get_mut() {
             self.events.send(Event::MaintenanceEnd { changed: *changed });
         }
     }

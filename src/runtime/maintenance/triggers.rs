@@ -7,12 +7,12 @@ use async_trait::async_trait;
 
 use super::Maintenance;
 use crate::agent::Setup;
-use crate::base::event::{self, Level};
-use crate::base::hook::{Hook, Setback};
-use crate::base::message::{Message, Reply};
 use crate::base::text::short_count;
 use crate::compaction::{self, Cause, Prepared, budget};
 use crate::config::keys;
+use crate::conversation::message::{Message, Reply};
+use crate::interfaces::hook::{Hook, Setback};
+use crate::protocol::event::{self, Level};
 use crate::provider::Model;
 use crate::session::Entry;
 
@@ -30,7 +30,7 @@ impl Maintenance {
         let (tokens, threshold) = (self.tokens(), self.threshold());
         if tokens > threshold {
             let ceiling = budget::ceiling(self.setup.borrow().model.context_window);
-            let is_due = tokens >= ceiling.min(*self.retry_at.lock().expect("never poisoned"));
+            let is_due = tokens >= ceiling.min(*self.retry_at.lock());
             return Ok(is_due && self.automatically(Cause::Threshold, tokens).await?);
         }
         if may_prepare && tokens >= budget::preparation_point(threshold) && self.settings().get(keys::COMPACTION_ASYNC)
@@ -38,7 +38,7 @@ impl Maintenance {
             let start =
                 || Prepared::start(self.job(Cause::Threshold, "", tokens), &compaction::method_order(self.settings()));
             let prepared = self.take_prepared().or_else(start);
-            *self.prepared.lock().expect("never poisoned") = prepared;
+            *self.prepared.lock() = prepared;
         }
         Ok(false)
     }

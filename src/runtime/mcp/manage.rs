@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
 use super::{prompts, spec_of};
-use crate::backends::mcp::{Definition, Pool, Server, Spec, State};
 use crate::base::dirs::Dirs;
 use crate::base::text;
+use crate::clients::mcp::{Definition, Pool, Server, Spec, State};
 use crate::discovery::{Found, Knowledge, McpFields, McpServer, Status, mcp_file};
 
 #[derive(clap::Subcommand)]

@@ -13,12 +13,12 @@ use serde_json::Map;
 use super::Host;
 use super::recorder::Recorder;
 use crate::agent::History;
-use crate::backends::mcp::{Resolving, Spec};
-use crate::base::event::{Level, Mode};
-use crate::base::hook::Hook;
-use crate::base::message::Message;
+use crate::clients::mcp::{Resolving, Spec};
 use crate::config::keys;
+use crate::conversation::message::Message;
 use crate::discovery::{Found, Knowledge, McpServer};
+use crate::interfaces::hook::Hook;
+use crate::protocol::event::{Level, Mode};
 use crate::tools::{Briefing, McpTools};
 
 const KIND: &str = "omp.mcp";

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
-use crate::backends::mcp::{Pool, Prompt};
-use crate::base::event::{CommandInfo, Input};
 use crate::base::text::words;
+use crate::clients::mcp::{Pool, Prompt};
+use crate::conversation::message::Input;
 use crate::discovery::Knowledge;
+use crate::protocol::event::CommandInfo;
 use crate::runtime::Host;
 use crate::tools::parts_of;
 

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::{Flow, Operations, Runtime, Vetoed, commands, finished};
-use crate::base::event::{Delivery, Event, Events, Input, Level};
-use crate::base::message::{Message, text_of};
-use crate::base::request::Request;
-use crate::base::tool::ToolContext;
 use crate::config::keys;
+use crate::conversation::message::{Input, Message, text_of};
+use crate::hub::Events;
+use crate::interfaces::tool::ToolContext;
+use crate::protocol::event::{Delivery, Event, Level};
+use crate::protocol::request::Request;
 use crate::session::Kind;
 
 impl Runtime {
@@ -60,7 +61,7 @@ impl Runtime {
                 self.wait_for_work().await;
             }
             Request::Shell(command, cancel, done) => {
-                let (builtins, events) = (live.builtins.clone(), Events::channel().0);
+                let (builtins, events) = (live.builtins.clone(), Events::unheard());
                 let context = ToolContext { call_id: String::new(), cancel, events };
                 tokio::spawn(async move { done.send(builtins.shell.run_for_user(&command, &context).await).ok() });
             }
@@ -80,7 +81,7 @@ impl Runtime {
                 self.tell_model(Message::note("omp.todos", news))?;
             }
             Request::Equip(equipment) => {
-                *host.equipment.lock().expect("never poisoned") = Some(equipment);
+                *host.equipment.lock() = Some(equipment);
                 live.setup().map(|setup| live.choose(setup.model.clone(), setup.thinking));
             }
             Request::New(parent) => {

@@ -9,14 +9,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::base::message::{Usage, text_of};
 use crate::config::keys;
+use crate::conversation::message::{Usage, text_of};
 use crate::provider::Model;
 use crate::provider::registry::Access;
 use crate::runtime::team::Child;
 use crate::runtime::{Host, Live, Runtime};
-use crate::session::Kind;
-use crate::session::Purpose;
+use crate::session::{Kind, Purpose};
 
 pub fn model(model: &Model) -> Value {
     json!({

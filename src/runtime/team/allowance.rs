@@ -7,8 +7,8 @@ use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 
 use crate::agent::History;
-use crate::base::hook::Hook;
-use crate::base::message::Message;
+use crate::conversation::message::Message;
+use crate::interfaces::hook::Hook;
 
 pub struct Allowance {
     /// `task.softRequestBudget`; 0 is none.

@@ -1,10 +1,11 @@
 //! The life of one subagent, from its place in the queue to its report.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -14,14 +15,15 @@ use super::member::{Member, Post};
 use super::verdict::Verdict;
 use super::worktree::Worktree;
 use crate::agent::{Ending, Evidence, History, Inbox};
-use crate::base::event::{Delivery, Event, Events, Input, Level, Mode};
-use crate::base::event_json::EventJson;
-use crate::base::message::{Message, Part, Reply, StopReason, ToolCall, now_ms, text_of};
-use crate::base::report::AgentRow;
 use crate::base::text::head;
 use crate::config::keys;
+use crate::conversation::message::{Input, Message, Part, Reply, StopReason, ToolCall, now_ms, text_of};
 use crate::discovery::Agent;
+use crate::hub::Events;
 use crate::permissions::our_name;
+use crate::protocol::event::{Delivery, Event, Level, Mode};
+use crate::protocol::event_json::EventJson;
+use crate::protocol::report::AgentRow;
 use crate::provider::registry::Selection;
 use crate::runtime::live::Live;
 use crate::runtime::recorder::Recorder;
@@ -123,8 +125,8 @@ impl Child {
         }
     }
 
-    fn progress(&self) -> std::sync::MutexGuard<'_, Progress> {
-        self.progress.lock().expect("never poisoned")
+    fn progress(&self) -> parking_lot::MutexGuard<'_, Progress> {
+        self.progress.lock()
     }
 
     pub(super) async fn live(self: Arc<Self>, parent: Arc<Member>, order: Order) {
@@ -411,7 +413,7 @@ async fn choose(parent: &Member, kind: &Agent) -> Result<Selection> {
             Err(_) => problem = Some(name),
         }
     }
-    let (model, thinking) = parent.model.lock().expect("never poisoned").clone().context("no model is chosen")?;
+    let (model, thinking) = parent.model.lock().clone().context("no model is chosen")?;
     if let Some(name) = problem {
         let warning =
             format!("The agent {} wants {name}, which is not set up here. Using {}.", kind.name, model.selector());

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 use crate::agent::History;
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Reply};
+use crate::conversation::message::{Message, Reply};
+use crate::interfaces::hook::Hook;
 
 pub const MAIN: &str = "Main";
 const LONGEST_MESSAGE: usize = 16_000;

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::exchange::Presence;
 use super::member::Member;
-use crate::base::message::Arguments;
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 const DEFAULT_WAIT: f64 = 120.0;
 const LONGEST_WAIT: f64 = 3600.0;

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
-use crate::base::hook::Hook;
-use crate::base::message::{Message, Reply};
+use crate::conversation::message::{Message, Reply};
+use crate::interfaces::hook::Hook;
 use crate::tools::Builtins;
 
 const REMINDER: &str =

@@ -1,7 +1,8 @@
 //! One agent's place in the team: what it may use and start, and its seat.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
@@ -13,11 +14,11 @@ use super::leftovers::Leftovers;
 use super::task::Task;
 use super::verdict::Verdict;
 use crate::agent::{Evidence, ReadOnly};
-use crate::base::hook::Hook;
-use crate::base::thinking::ThinkingLevel;
-use crate::base::tool::Tool;
 use crate::config::keys;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::discovery::{Agent, PermissionMode};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::Tool;
 use crate::permissions::Rule;
 use crate::provider::Model;
 use crate::runtime::recorder::Recorder;
@@ -87,7 +88,7 @@ impl Member {
     }
 
     pub fn uses(&self, model: &Model, thinking: ThinkingLevel) {
-        *self.model.lock().expect("never poisoned") = Some((model.clone(), thinking));
+        *self.model.lock() = Some((model.clone(), thinking));
     }
 
     /// What follows the system prompt. It is the same for all of a kind, who therefore share a cache.
@@ -163,19 +164,19 @@ impl Member {
         cancel: &CancellationToken,
         wait: impl Future<Output = T>,
     ) -> T {
-        let had_seat = self.seat.lock().expect("never poisoned").take().is_some();
+        let had_seat = self.seat.lock().take().is_some();
         self.team.exchange.set(&self.name, presence);
         let outcome = wait.await;
         self.team.exchange.set(&self.name, Presence::Working);
         if had_seat {
             let seat = cancel.run_until_cancelled(self.team.seats.clone().acquire_owned()).await;
-            *self.seat.lock().expect("never poisoned") = seat.and_then(Result::ok);
+            *self.seat.lock() = seat.and_then(Result::ok);
         }
         outcome
     }
 
     pub(super) fn leave_seat(&self) {
-        self.seat.lock().expect("never poisoned").take();
+        self.seat.lock().take();
     }
 }
 

@@ -14,11 +14,12 @@ mod verdict;
 mod worktree;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::task::TaskTracker;
 
@@ -33,11 +34,11 @@ use super::plan::Plan;
 use super::recorder::Recorder;
 use super::undo::Keeper;
 use crate::agent::{Evidence, Grants};
-use crate::backends::lsp::Pool;
-use crate::base::event::Event;
-use crate::base::message::Message;
+use crate::clients::lsp::Pool;
 use crate::config::keys;
+use crate::conversation::message::Message;
 use crate::discovery::{Agent, Knowledge};
+use crate::protocol::event::Event;
 use crate::tools::Authors;
 
 /// For children to write down what they have, before the session closes.
@@ -114,7 +115,7 @@ impl Team {
     }
 
     pub fn children(&self) -> Vec<Arc<Child>> {
-        self.children.lock().expect("never poisoned").clone()
+        self.children.lock().clone()
     }
 
     pub fn begin_turn(&self) {
@@ -157,7 +158,7 @@ impl Team {
         let start = |order: Order| {
             let child = Arc::new(Child::new(taken.push_mut(unique(&order.name, &taken)).clone(), &order, parent));
             self.exchange.join(&child.name);
-            self.children.lock().expect("never poisoned").push(child.clone());
+            self.children.lock().push(child.clone());
             self.tasks.spawn(child.clone().live(parent.clone(), order));
             child
         };

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::base::message::Message;
-use crate::base::url::{Resource, UrlResolver};
 use crate::compaction::transcript;
+use crate::conversation::message::Message;
+use crate::interfaces::url::{Resource, UrlResolver};
 use crate::session::{Artifacts, Session, Store};
 
 pub struct Records {

@@ -14,10 +14,10 @@ use super::child::{Child, Order, Outcome};
 use super::exchange::Presence;
 use super::member::Member;
 use super::verdict::Verdict;
-use crate::base::message::{Arguments, Message, Note, Part, now_ms};
 use crate::base::text::head;
-use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::config::keys;
+use crate::conversation::message::{Arguments, Message, Note, Part, now_ms};
+use crate::interfaces::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 /// Bytes of results in the report on a batch, and of any one of them.
 const REPORT_LIMIT: usize = 32_000;

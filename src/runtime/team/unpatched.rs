@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use tokio::task::spawn_blocking;
 
-use crate::backends::git::Git;
+use crate::workspace::git::Git;
 
 /// How a `CACHEDIR.TAG` starts. With it a program declares that it can make the folder again.
 const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";

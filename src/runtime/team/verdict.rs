@@ -1,15 +1,14 @@
 //! How a subagent ends: with `yield`, or with a plain answer. Either must fit its schema.
 
-use std::sync::Mutex;
-
 use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::base::hook::{Hook, Objection};
-use crate::base::message::{Arguments, Message, Reply};
 use crate::base::text::head;
-use crate::base::tool::{BadArguments, Exposure, Placeholders, Tier, Tool, ToolContext, ToolOutput};
+use crate::conversation::message::{Arguments, Message, Reply};
+use crate::interfaces::hook::{Hook, Objection};
+use crate::interfaces::tool::{BadArguments, Exposure, Placeholders, Tier, Tool, ToolContext, ToolOutput};
 
 const MOST_REMINDERS: u32 = 2;
 
@@ -58,8 +57,8 @@ impl Verdict {
         self.state().problem.clone().map_or(Ok(()), |problem| bail!(problem))
     }
 
-    fn state(&self) -> std::sync::MutexGuard<'_, State> {
-        self.state.lock().expect("never poisoned")
+    fn state(&self) -> parking_lot::MutexGuard<'_, State> {
+        self.state.lock()
     }
 
     /// The result as text, or how it misses the schema.

@@ -13,15 +13,15 @@ use tokio::task::spawn_blocking;
 
 use super::Team;
 use super::unpatched::{Kind, Unpatched};
-use crate::backends::changes::Call;
-use crate::backends::git::Git;
-use crate::base::event::Level;
 use crate::base::files;
 use crate::base::paths::real_place;
 use crate::base::text::head;
 use crate::config::keys;
+use crate::protocol::event::Level;
 use crate::runtime::Host;
 use crate::tools::Isolation;
+use crate::workspace::changes::Call;
+use crate::workspace::git::Git;
 
 /// How far down the list an agent's stashes are looked for.
 const RECENT_STASHES: &str = "--max-count=20";

@@ -8,8 +8,8 @@ use anyhow::Result;
 use similar::TextDiff;
 
 use super::record_of;
-use crate::backends::changes::{Change, Repository, Version, net_changes};
 use crate::session::Checkpoint;
+use crate::workspace::changes::{Change, Repository, Version, net_changes};
 
 /// Past this many bytes, files are only named.
 const LONGEST: usize = 4 << 20;

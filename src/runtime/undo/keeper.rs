@@ -1,29 +1,31 @@
 //! Telling the record of changes when turns and calls begin and end, and passing what it finds to the contracts.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::changes_no_files;
 use crate::agent::Evidence;
-use crate::backends::changes::{Call, Listener, Origin, Repository, Running, Step, Tracker};
-use crate::base::event::{Events, Level};
-use crate::base::hook::Hook;
-use crate::base::message::{Message, ToolCall, ToolResult};
 use crate::base::text::first_line;
-use crate::base::tool::{Access, Tier, Tool};
 use crate::config::keys::{self, SandboxMode};
+use crate::conversation::message::{Message, ToolCall, ToolResult};
+use crate::hub::Events;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Access, Tier, Tool};
+use crate::protocol::event::Level;
 use crate::runtime::Host;
 use crate::runtime::recorder::Recorder;
 use crate::runtime::team::Member;
 use crate::session::{Checkpoint, Entry};
 use crate::shell::Line;
 use crate::tools::Toolbox;
+use crate::workspace::changes::{Call, Listener, Origin, Repository, Running, Step, Tracker};
 
 const WORTH_EXPLAINING: Duration = Duration::from_secs(2);
 const LONGEST_TITLE: usize = 60;
@@ -60,7 +62,7 @@ impl Listener for Readers {
 
 impl Readers {
     fn warn(&self, lead: &str, why: &str) {
-        if std::mem::replace(&mut *self.last_gap.lock().expect("never poisoned"), why.into()) != why {
+        if std::mem::replace(&mut *self.last_gap.lock(), why.into()) != why {
             self.events.notice(Level::Warning, format!("{lead}: {why}."));
         }
     }
@@ -193,12 +195,12 @@ impl CallRecorder {
     async fn begin(&self, id: &str, call: Call) {
         let tracker = self.keeper.tracker.clone();
         if let Some(running) = self.keeper.explaining_delay(move || tracker.begin(call)).await {
-            self.running.lock().expect("never poisoned").insert(id.into(), running);
+            self.running.lock().insert(id.into(), running);
         }
     }
 
     async fn end(&self, id: &str) {
-        let running = self.running.lock().expect("never poisoned").remove(id);
+        let running = self.running.lock().remove(id);
         if let Some(running) = running {
             running.finish().await;
         }

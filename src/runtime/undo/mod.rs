@@ -12,13 +12,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub(super) use self::keeper::Keeper;
 use self::preview::Report;
-use crate::backends::changes::{Direction, Plan, Record, Repository};
 use crate::base::dirs::Dirs;
-use crate::base::message::{Message, text_of};
 use crate::config::Settings;
+use crate::conversation::message::{Message, text_of};
 use crate::dialect::real_call;
 use crate::session::{Checkpoint, Entry, Kind, Position, Session, Title, Undo, own_words};
 use crate::shell::Line;
+use crate::workspace::changes::{Direction, Plan, Record, Repository};
 
 pub const LEAD_OF_REDO: &str = "The conversation returns to where it was before the undo.";
 const UNRECORDED: &str = "it has no record of changes, since it ran in Oh My Pi or with undo.enabled off";

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use crate::backends::changes::{Change, Left, Origin, Outcome, Plan, Repository, Version};
 use crate::base::text::counted;
+use crate::workspace::changes::{Change, Left, Origin, Outcome, Plan, Repository, Version};
 
 /// Of what is reported afterwards, and of the files of one folder.
 const MOST_NAMED: usize = 10;

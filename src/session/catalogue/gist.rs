@@ -8,8 +8,8 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::base::message::{Message, text_of};
 use crate::base::text;
+use crate::conversation::message::{Message, text_of};
 use crate::session::index::LINE_LIMIT;
 use crate::session::{Title, record};
 

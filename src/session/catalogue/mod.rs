@@ -6,18 +6,18 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, OpenOptions};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use tempfile::TempDir;
 
 pub use self::gist::own_words;
 use self::gist::{Gist, USER_MARK};
 use super::Store;
-use crate::base::listing::Ranker;
 use crate::base::text;
+use crate::protocol::listing::Ranker;
 
 const FILE: &str = "session-index.db";
 const SCHEMA: &str = "
@@ -263,7 +263,7 @@ pub struct Previews {
 impl Previews {
     /// The passages that hold a typed word; failing that, the first prompt and how the session ended.
     pub fn of(&self, id: usize) -> String {
-        let database = self.database.lock().expect("never poisoned");
+        let database = self.database.lock();
         let said = database.query_row("SELECT said FROM texts WHERE id = ?", [id as i64], |row| row.get(0));
         let said: String = said.unwrap_or_default();
         let passage = |line: &str| {

@@ -6,7 +6,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::base::user_words::ASK_TOOL;
+use crate::conversation::user_words::ASK_TOOL;
 use crate::session::checkpoint::{CHECKPOINT, UNDO};
 use crate::session::entry::OVERVIEW;
 use crate::session::{KEEP, PLAN, record};

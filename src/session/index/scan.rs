@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Index;
 use super::head::Head;
-use crate::base::event::SessionHeader;
+use crate::protocol::event::SessionHeader;
 use crate::session::{Title, record};
 
 /// Far above any record that omp writes; it stops a file that is no journal from filling memory.

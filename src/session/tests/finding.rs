@@ -81,7 +81,7 @@ fn moves_and_labels_only_append_and_survive_a_reload() {
     let session = fixture.resume(&path);
     assert!(matches!(&texts(&session)[..], [a, b, note] if a == "a" && b == "b" && note.ends_with("d failed")));
     assert_eq!(Vec::from_iter(session.labels()), [(2, "kept".into())]);
-    let row = |twig: &Twig| (text_of(session.message_at(twig.position).unwrap().message.parts()), twig.depth);
+    let row = |row: &OutlineRow| (text_of(session.message_at(row.position).unwrap().message.parts()), row.depth);
     let rows: Vec<_> = session.outline(|_, kind| kind == Kind::User).iter().map(row).collect();
     assert_eq!(rows, [("x", 1), ("a", 0), ("d", 1), ("b", 0), ("c", 1)].map(|(text, depth)| (text.into(), depth)));
     assert!(fs::read(&path).unwrap().starts_with(&before));
@@ -98,5 +98,5 @@ fn a_deep_tree_is_outlined_without_reading_its_journal() {
     let session = fixture.resume(&path);
     fs::write(path, "").unwrap();
     let outline = session.outline(|_, _| true);
-    assert_eq!((outline.len(), outline.iter().filter(|twig| twig.turns_off).count()), (40_000, 19_999));
+    assert_eq!((outline.len(), outline.iter().filter(|row| row.turns_off).count()), (40_000, 19_999));
 }

@@ -7,11 +7,11 @@ use similar::{ChangeTag, TextDiff};
 use tokio::time::{Instant, sleep};
 
 use super::args::{Action, Args, address};
-use crate::backends::browser::{Browser, Element, Page, TALLEST};
 use crate::base::dirs::Dirs;
-use crate::base::image;
-use crate::base::message::Image;
-use crate::base::tool::{given, required};
+use crate::clients::browser::{Browser, Element, Page, TALLEST};
+use crate::conversation::image;
+use crate::conversation::message::Image;
+use crate::interfaces::tool::{given, required};
 
 const ELEMENT: &str = "`ref` or `selector`";
 const POLL: Duration = Duration::from_millis(200);

@@ -9,9 +9,9 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backends::browser::Button;
 use crate::base::dirs::Dirs;
-use crate::base::tool::required;
+use crate::clients::browser::Button;
+use crate::interfaces::tool::required;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -15,10 +15,11 @@ use tokio::time::timeout;
 use self::actions::Outcome;
 use self::args::{Action, Args, address};
 use super::Workspace;
-use crate::backends::browser::{Browser, NO_TAB, Obstacle};
-use crate::base::message::{Arguments, Part};
-use crate::base::tool::{Access, Preview, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments, required};
+use crate::clients::browser::{Browser, NO_TAB, Obstacle};
 use crate::config::keys;
+use crate::conversation::message::{Arguments, Part};
+use crate::interfaces::tool::{Access, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments, required};
+use crate::protocol::dialog::Preview;
 
 /// The most bytes of a result that the model gets unasked.
 const SHOWN: usize = 16_000;
@@ -89,7 +90,7 @@ impl BrowserTool {
                 let (text, failed) = look(browser, args, matches!(outcome, Outcome::Page)).await;
                 (text, None, failed)
             }
-            Err(error) if error.is::<crate::base::tool::BadArguments>() => return Err(error),
+            Err(error) if error.is::<crate::interfaces::tool::BadArguments>() => return Err(error),
             Err(error) => (format!("{error:#}"), None, true),
         };
         lines.extend(browser.take_news());

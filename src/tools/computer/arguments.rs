@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backends::desktop::{Button, Chord, Delivery, Gesture, Query, Spot, Target};
-use crate::base::tool::{BadArguments, required};
+use crate::clients::desktop::{Button, Chord, Delivery, Gesture, Query, Spot, Target};
+use crate::interfaces::tool::{BadArguments, required};
 
 const LONGEST_WAIT: f64 = 120.0;
 const MOST_REPEATS: u32 = 100;

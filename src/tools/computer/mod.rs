@@ -2,21 +2,23 @@
 
 mod arguments;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use self::arguments::{Action, Request};
-use crate::backends::desktop::{Desktop, Limits, Seat};
-use crate::base::image::MAX_SIDE;
-use crate::base::message::{Arguments, Image, Part};
 use crate::base::text::head;
-use crate::base::tool::{Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments, required};
+use crate::clients::desktop::{Desktop, Limits, Seat};
 use crate::config::{Settings, keys};
+use crate::conversation::image::MAX_SIDE;
+use crate::conversation::message::{Arguments, Image, Part};
+use crate::interfaces::tool::{Exposure, Tier, Tool, ToolContext, ToolOutput, parse_arguments, required};
+use crate::protocol::dialog::Preview;
 
 pub const NAME: &str = "computer";
 /// Claude's API shrinks a larger picture without saying so, and the model then points into the shrunken one.
@@ -39,11 +41,11 @@ impl Computer {
     }
 
     pub fn is_on(&self) -> bool {
-        self.switch.lock().expect("never poisoned").unwrap_or_else(|| self.settings.get(keys::COMPUTER_ENABLED))
+        self.switch.lock().unwrap_or_else(|| self.settings.get(keys::COMPUTER_ENABLED))
     }
 
     pub fn switch(&self, on: bool) {
-        *self.switch.lock().expect("never poisoned") = Some(on);
+        *self.switch.lock() = Some(on);
     }
 
     pub fn tool(self: &Arc<Self>, model: &str) -> Arc<dyn Tool> {

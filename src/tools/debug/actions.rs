@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::args::{Action, Args};
 use super::report;
-use crate::backends::dap::{Adapters, Breakpoint, Breakpoints, Frame, Phase, Place, Session, Target};
 use crate::base::dirs::Dirs;
-use crate::base::tool::{BadArguments, given, required};
+use crate::clients::dap::{Adapters, Breakpoint, Breakpoints, Frame, Phase, Place, Session, Target};
+use crate::interfaces::tool::{BadArguments, given, required};
 use crate::tools::Workspace;
 
 const NO_SESSION: &str = "Nothing is being debugged. `launch` or `attach` first.";

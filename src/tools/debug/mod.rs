@@ -14,8 +14,8 @@ use tokio::sync::Mutex;
 use self::actions::Debugger;
 use self::args::Action;
 use super::Workspace;
-use crate::base::message::Arguments;
-use crate::base::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 /// The most bytes of a result that the model gets unasked.
 const SHOWN: usize = 16_000;

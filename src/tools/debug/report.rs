@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::backends::dap::{Breakpoints, Frame, Place, Session, Stop, Variable};
-use crate::backends::sandbox::Veil;
 use crate::base::dirs::Dirs;
 use crate::base::{files, text};
+use crate::clients::dap::{Breakpoints, Frame, Place, Session, Stop, Variable};
 use crate::tools::Workspace;
+use crate::workspace::sandbox::Veil;
 
 const LINES_AROUND: usize = 3;
 const FRAMES_SEARCHED: usize = 30;

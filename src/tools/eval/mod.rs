@@ -14,11 +14,12 @@ use tokio::sync::Mutex;
 use self::notebook::{Ending, Notebook};
 use super::Workspace;
 use super::shell::time_limit;
-use crate::backends::kernel::Language;
-use crate::base::message::{Arguments, Part, ShellRun, now_ms};
-use crate::base::tool::{BadArguments, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::clients::kernel::Language;
 use crate::config::keys;
 use crate::config::keys::{EVAL_JS, EVAL_PY};
+use crate::conversation::message::{Arguments, Part, ShellRun, now_ms};
+use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::protocol::dialog::Preview;
 
 const DEFAULT_TIMEOUT: f64 = 30.0;
 

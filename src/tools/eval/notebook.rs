@@ -9,11 +9,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use crate::backends::kernel::{self, Kernel, Language};
-use crate::base::image;
-use crate::base::message::Part;
-use crate::base::tool::ToolContext;
+use crate::clients::kernel::{self, Kernel, Language};
 use crate::config::keys::PYTHON_INTERPRETER;
+use crate::conversation::image;
+use crate::conversation::message::Part;
+use crate::interfaces::tool::ToolContext;
 use crate::tools::Workspace;
 use crate::tools::shell::{Collector, UNATTENDED};
 

@@ -11,10 +11,10 @@ use super::document::{Content, Document};
 use super::editor::Form;
 use super::{Files, edit, hunks, overwrite, walk, write};
 use crate::base::identity::FileId;
-use crate::base::message::Arguments;
 use crate::base::spelling;
-use crate::base::tool::parse_arguments;
+use crate::conversation::message::Arguments;
 use crate::dialect::patch::{self, Action, Section};
+use crate::interfaces::tool::parse_arguments;
 
 pub static FORM: Form =
     Form { description: include_str!("descriptions/apply_patch.md"), parameters: edit::FORM.parameters, plan };

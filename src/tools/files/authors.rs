@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::{Mutex, MutexGuard};
+
+use super::Memory;
 use super::snapshots::canonical;
-use super::{Memory, lock};
 
 /// A file that no agent has changed has no entry.
 #[derive(Clone, Default)]
@@ -26,11 +28,11 @@ pub(super) struct Pen<'a> {
 impl Authors {
     /// By something other than the file tools.
     pub fn changed_unseen(&self, path: &Path) {
-        lock(&self.0).insert(canonical(path), Author::Several);
+        self.0.lock().insert(canonical(path), Author::Several);
     }
 
     pub(super) fn pen(&self, agent: &Arc<Memory>) -> Pen<'_> {
-        Pen { authors: lock(&self.0), agent: Arc::downgrade(agent) }
+        Pen { authors: self.0.lock(), agent: Arc::downgrade(agent) }
     }
 }
 

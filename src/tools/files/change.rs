@@ -10,9 +10,8 @@ use super::diff::Diff;
 use super::document::Document;
 use super::edit::Registers;
 use super::{Files, walk};
-use crate::base::files;
 use crate::base::paths::{real_path, real_place};
-use crate::base::spelling;
+use crate::base::{files, spelling};
 
 #[derive(Clone, Default)]
 pub struct Plan {

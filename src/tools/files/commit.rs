@@ -12,18 +12,18 @@ use super::change::{Change, Echo, Plan};
 use super::diff::Extent;
 use super::document::{Content, Document, is_binary};
 use super::snapshots::{Snapshot, canonical};
-use super::{Files, OUTPUT_LIMIT, counted, generated, lock, marks};
-use crate::backends::changes::Call;
-use crate::backends::syntax;
-use crate::base::files;
-use crate::base::message::Part;
+use super::{Files, OUTPUT_LIMIT, counted, generated, marks};
 use crate::base::paths::{real_path, real_place};
-use crate::base::spelling;
 use crate::base::text::head;
-use crate::base::tool::{Preview, ToolOutput};
+use crate::base::{files, spelling};
 use crate::config::keys;
+use crate::conversation::message::Part;
+use crate::interfaces::tool::ToolOutput;
+use crate::protocol::dialog::Preview;
 use crate::secrets;
 use crate::tools::Isolation;
+use crate::workspace::changes::Call;
+use crate::workspace::syntax;
 
 /// Bytes of diff for the model, and for `details`, over all the files of a call.
 const REPORT_LIMIT: usize = 12_000;
@@ -154,7 +154,7 @@ fn apply(files: &Files, mut plan: Plan, pen: &mut Pen) -> Result<(Plan, bool)> {
     };
     let Err(error) = plan.changes.iter().try_for_each(apply) else {
         if let Some(registers) = plan.registers.take() {
-            *lock(&files.memory.registers) = registers;
+            *files.memory.registers.lock() = registers;
         }
         return Ok((plan, false));
     };
@@ -174,7 +174,7 @@ fn remember(files: &Files, change: &Change, is_whole: bool) {
     let Some(new) = &change.new else { return };
     let path = change.destination();
     let version = if is_binary(&new.bytes()) { Snapshot::of_opaque(path) } else { Snapshot::of(&new.text) };
-    let mut known = lock(&files.memory.known);
+    let mut known = files.memory.known.lock();
     match change.old.as_ref().filter(|_| !is_whole) {
         Some(old) => known.edited(&change.path, &Snapshot::of(&old.text), path, &version),
         None => known.wrote(path, version),

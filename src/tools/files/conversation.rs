@@ -9,13 +9,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::FileTools;
 use super::document::Content;
 use super::known::{KnownFiles, State, Summary};
 use super::snapshots::Snapshot;
-use super::{FileTools, lock};
-use crate::base::attach;
-use crate::base::message::{Message, Part, ToolResult, text_of};
 use crate::config::keys;
+use crate::conversation::attach;
+use crate::conversation::message::{Message, Part, ToolResult, text_of};
 
 /// The field of a result's details.
 const SEEN: &str = "seen";
@@ -48,13 +48,13 @@ impl FileTools {
     /// Takes note of the rows in a result, and stores with it what the model will then know.
     pub fn record(&self, result: &mut ToolResult) {
         if self.workspace.settings.get(keys::EDIT_SEEN_LINES) {
-            lock(&self.memory.seen).note(&text_of(&result.content));
+            self.memory.seen.lock().note(&text_of(&result.content));
         }
         let has_room = result.details.is_object() || result.details.is_null();
         if !stores_seen(result) || !has_room {
             return;
         }
-        for (path, summary) in lock(&self.memory.known).take_unsaved() {
+        for (path, summary) in self.memory.known.lock().take_unsaved() {
             result.details[SEEN][&*path.to_string_lossy()] = json!(summary);
         }
     }
@@ -64,15 +64,15 @@ impl FileTools {
         let is_small = |path: &&PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_MET);
         for path in paths.iter().filter(is_small).take(MOST_MET) {
             if let Ok(Content::Text(document)) = Content::of(path) {
-                lock(&self.memory.known).meet(path, &Snapshot::of(&document.text));
+                self.memory.known.lock().meet(path, &Snapshot::of(&document.text));
             }
         }
     }
 
     /// These messages, with these ids in the journal, are about to be sent to the model.
     pub fn catch_up(&self, ids: &[String], messages: &[Arc<Message>]) {
-        let mut conversation = lock(&self.memory.conversation);
-        let mut known = lock(&self.memory.known);
+        let mut conversation = self.memory.conversation.lock();
+        let mut known = self.memory.known.lock();
         known.deliver();
         let news: Vec<_> = match ids.iter().rposition(|id| Some(id) == conversation.last_id.as_ref()) {
             Some(last) => messages[last + 1..].iter().flat_map(|message| attached_to(message)).collect(),
@@ -92,7 +92,7 @@ impl FileTools {
 
     /// Whether [`Self::recall_compacted`] must come before the next call.
     pub fn lacks_compacted(&self) -> bool {
-        lock(&self.memory.conversation).lacks_compacted
+        self.memory.conversation.lock().lacks_compacted
     }
 
     /// Learns of the files that the model met only in these messages, which are out of its view. The newest is first.
@@ -101,8 +101,8 @@ impl FileTools {
         for (path, summary) in messages.flat_map(|message| seen_in(&message)) {
             latest.entry(path).or_insert(summary);
         }
-        lock(&self.memory.conversation).lacks_compacted = false;
-        let mut known = lock(&self.memory.known);
+        self.memory.conversation.lock().lacks_compacted = false;
+        let mut known = self.memory.known.lock();
         for (path, summary) in latest {
             if known.summary(&path).is_none() {
                 known.recall(&path, summary);

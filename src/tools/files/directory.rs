@@ -6,9 +6,9 @@ use std::io;
 use std::path::Path;
 
 use super::{counted, size};
-use crate::backends::sandbox::Veil;
 use crate::base::dirs::Dirs;
 use crate::base::walk::IgnoreRules;
+use crate::workspace::sandbox::Veil;
 
 /// Entries shown of each folder below the top.
 const CHILDREN: usize = 12;

@@ -15,13 +15,13 @@ use super::document::Document;
 use super::editor::Form;
 use super::patch::{self, Action, Operation, Place, Section};
 use super::snapshots::Snapshot;
-use super::{Files, counted, lock};
-use crate::backends::syntax;
+use super::{Files, counted};
 use crate::base::identity::FileId;
-use crate::base::message::Arguments;
 use crate::base::spelling;
-use crate::base::tool::parse_arguments;
 use crate::config::keys;
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::parse_arguments;
+use crate::workspace::syntax;
 
 pub static FORM: Form = Form {
     description: include_str!("descriptions/patch.md"),
@@ -64,7 +64,7 @@ impl Registers {
 
 fn plan(files: &Files, args: &Arguments) -> Result<Plan> {
     let Request { input } = parse_arguments(args)?;
-    let mut patcher = Patcher { files, registers: lock(&files.memory.registers).clone(), cuts: 0, notes: Vec::new() };
+    let mut patcher = Patcher { files, registers: files.memory.registers.lock().clone(), cuts: 0, notes: Vec::new() };
     let sections = patch::parse(&input, &mut patcher.notes)?;
     let changes = patcher.changes(&sections).map_err(|error| anyhow!("Nothing was changed. {error:#}"))?;
     Ok(Plan { changes, notes: patcher.notes, registers: Some(patcher.registers.lasting()), ..Plan::default() })
@@ -143,7 +143,7 @@ impl Patcher<'_> {
         let current = Snapshot::of(text);
         let tag = section.tag.ok_or_else(|| refusal(format!("The header of {name} has no #TAG.")))?;
         // A version in memory is trusted over the hash, since different texts can share sixteen bits.
-        let remembered = lock(&files.memory.snapshots).find(path, tag);
+        let remembered = files.memory.snapshots.lock().find(path, tag);
         let tagged = remembered
             .or_else(|| (current.hash == tag).then(|| current.clone()))
             .ok_or_else(|| refusal(format!("#{tag:04X} is not a known version of {name}.")))?;
@@ -158,7 +158,7 @@ impl Patcher<'_> {
                 return Err(refusal(format!("`{heading}` is past the end of {name} ({length}); `PUT >$:` appends.")));
             }
             let must_be_seen = files.workspace.settings.get(keys::EDIT_SEEN_LINES);
-            if let Some(line) = lock(&files.memory.seen).first_unseen(tag, anchor.clone()).filter(|_| must_be_seen) {
+            if let Some(line) = files.memory.seen.lock().first_unseen(tag, anchor.clone()).filter(|_| must_be_seen) {
                 return Err(refusal(format!(
                     "You have not been shown line {line} of {name}, which `{heading}` names."
                 )));

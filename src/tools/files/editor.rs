@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::change::{Echo, Plan};
 use super::{Files, apply_patch, cancelled, edit, marks, patch, replace, write};
 use crate::base::files;
-use crate::base::message::Arguments;
-use crate::base::tool::{Access, BadArguments, Placeholders, Preview, Tier, Tool, ToolContext, ToolOutput};
 use crate::config::keys::{self, EditMode};
+use crate::conversation::message::Arguments;
 use crate::dialect;
+use crate::interfaces::tool::{Access, BadArguments, Placeholders, Tier, Tool, ToolContext, ToolOutput};
+use crate::protocol::dialog::Preview;
 
 /// One way of asking for changes.
 pub struct Form {

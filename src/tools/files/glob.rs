@@ -2,22 +2,22 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use ignore::DirEntry;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::ignored::Probe;
 use super::walk::{self, Listed, Scope, Stop};
-use super::{Files, OUTPUT_LIMIT, counted, lock};
-use crate::base::message::Arguments;
-use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use super::{Files, OUTPUT_LIMIT, counted};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 
 const DEFAULT_PATHS: usize = 200;
 const MOST_PATHS: usize = 1000;
@@ -84,7 +84,7 @@ fn find(files: &Files, request: Request, cancel: &CancellationToken) -> Result<T
         let modified = entry.metadata().ok().and_then(|metadata| metadata.modified().ok());
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
         let found = (Reverse(modified), Listed::new(&files.name(entry.path())), is_folder);
-        let mut newest = lock(&newest);
+        let mut newest = newest.lock();
         total.fetch_add(newest.insert(found).into(), Ordering::Relaxed);
         if newest.len() > limit {
             newest.pop_last();
@@ -95,7 +95,7 @@ fn find(files: &Files, request: Request, cancel: &CancellationToken) -> Result<T
     if walks.iter().any(|walk| !walk.is_complete) {
         notes.push(walk::TIMED_OUT.into());
     }
-    let newest = lock(&newest);
+    let newest = newest.lock();
     let total = total.into_inner();
     notes.extend(Probe { is_match: &mut |_, _| true, cost_per_byte: 0, cancel }.note(files, &walks, total > 0));
 

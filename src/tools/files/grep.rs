@@ -3,13 +3,13 @@
 use std::fs::FileType;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use async_trait::async_trait;
 use ignore::DirEntry;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -21,10 +21,10 @@ use super::search::{Context, Goal, Pattern, Search};
 use super::selector::{Selector, is_web};
 use super::snapshots::Snapshot;
 use super::walk::{self, Scope, Stop};
-use super::{Files, counted, lock};
-use crate::base::message::Arguments;
-use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
-use crate::base::url::Resource;
+use super::{Files, counted};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::interfaces::url::Resource;
 
 /// Files on a page that has no rows.
 const LISTED_FILES: usize = 200;
@@ -179,12 +179,12 @@ pub fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Res
     let results = Mutex::new(Results::new(page));
     let unread = Mutex::new(Vec::new());
     let has_candidates = AtomicBool::new(false);
-    let is_shown = &|name: &str| request.output == Output::Content && lock(&results).has_room_for(name);
+    let is_shown = &|name: &str| request.output == Output::Content && results.lock().has_room_for(name);
     let keep = |outcome: Result<Found>| {
         has_candidates.store(true, Ordering::Relaxed);
         match outcome {
-            Ok(found) => lock(&results).add(found),
-            Err(error) => lock(&unread).push(format!("{error:#}")),
+            Ok(found) => results.lock().add(found),
+            Err(error) => unread.lock().push(format!("{error:#}")),
         }
     };
     let stop = Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT };
@@ -210,7 +210,7 @@ pub fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Res
             })),
         }
     }
-    let unread = lock(&unread);
+    let unread = unread.lock();
     match unread.iter().min() {
         Some(problem) if is_alone => bail!("{problem}."),
         Some(problem) => notes.push(format!("[Left out {}. The first: {problem}.]", counted(unread.len(), "file"))),
@@ -222,7 +222,7 @@ pub fn grep(files: &Files, request: &Request, cancel: &CancellationToken) -> Res
         notes.push("[`glob` left no text file to search.]".into());
     }
 
-    let results = lock(&results);
+    let results = results.lock();
     let mut search = Search::new(&pattern, Goal::Presence, cancel);
     let is_match = &mut |path: &Path, kind: FileType| {
         kind.is_file()

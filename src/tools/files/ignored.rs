@@ -9,8 +9,8 @@ use std::path::Path;
 
 use tokio_util::sync::CancellationToken;
 
+use super::Files;
 use super::walk::Walk;
-use super::{Files, lock};
 use crate::base::walk::Ignored;
 
 /// Work is counted in bytes of text searched. Coming upon an entry counts as this many.
@@ -42,7 +42,7 @@ impl Probe<'_> {
         let mut places: Vec<_> =
             walks.iter().flat_map(|walk| walk.ignored.iter().map(move |place| (walk, place))).collect();
         if has_results {
-            let named = lock(&files.memory.named_as_ignored);
+            let named = files.memory.named_as_ignored.lock();
             places.retain(|(_, place)| !named.contains(&place.path));
         }
         places.retain(|(walk, place)| place.kind.is_dir() || walk.scope.includes(&place.path, false));
@@ -65,7 +65,7 @@ impl Probe<'_> {
         }
 
         let statement = if !matching.is_empty() {
-            lock(&files.memory.named_as_ignored).extend(matching.iter().map(|place| place.path.clone()));
+            files.memory.named_as_ignored.lock().extend(matching.iter().map(|place| place.path.clone()));
             format!("Ignore rules hid matches in {}", names(files, &matching))
         } else if !has_results && !unchecked.is_empty() {
             format!("Ignore rules left out {}", names(files, &unchecked))

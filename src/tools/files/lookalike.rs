@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Result, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Files, lock};
+use super::Files;
 
 pub const DIFFERENCES: &str = "Unicode form, kind of space or kind of quote";
 /// No system opens a longer path, so it is not worth listing folders for.
@@ -94,7 +94,7 @@ impl Files {
     pub(super) fn check_replaces_no_lookalike(&self, written: &str) -> Result<()> {
         let Some(path) = self.lookalike(written) else { return Ok(()) };
         ensure!(
-            lock(&self.memory.known).summary(&path).is_some(),
+            self.memory.known.lock().summary(&path).is_some(),
             "Nothing was changed: {:?} exists, and differs from that name only in {DIFFERENCES}. To replace it, read \
              it first. To have both, use bash.",
             self.name(&path)

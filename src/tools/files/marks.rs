@@ -10,15 +10,15 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, bail};
 use regex::Regex;
 
+use super::Files;
 use super::change::Change;
 use super::conversation::is_from_file_tool;
 use super::diff::{ROW_BYTES, clipped};
 use super::document::Content;
 use super::formats::notebook;
 use super::window::LINE_BYTES;
-use super::{Files, lock};
-use crate::base::message::{Message, Part, ToolResult};
 use crate::base::text::{head, tail};
+use crate::conversation::message::{Message, Part, ToolResult};
 
 /// Headers, footers and the notes for what was left out. Each is a line of its own.
 static NOTE: LazyLock<Regex> = LazyLock::new(|| {
@@ -58,7 +58,7 @@ pub fn check(files: &Files, change: &Change) -> Result<()> {
              JSON and edit those lines, or write a whole notebook in the nbformat 4 form."
         );
     }
-    let messages = lock(&files.memory.conversation).messages.clone();
+    let messages = files.memory.conversation.lock().messages.clone();
     let search = Search { name: &name, old, old_lines: old.lines().collect(), new_lines: new.lines(), messages };
     let Some((index, mark)) = search.first_mark() else { return Ok(()) };
     let (what, cure) = match mark {

@@ -41,9 +41,10 @@ mod write;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use self::authors::Authors;
@@ -55,9 +56,9 @@ use self::selector::Selector;
 use self::snapshots::{Snapshot, Snapshots};
 use super::Workspace;
 use crate::base::text::counted;
-use crate::base::tool::{Access, Tool};
-use crate::base::url::Resource;
 use crate::config::keys::EditMode;
+use crate::interfaces::tool::{Access, Tool};
+use crate::interfaces::url::Resource;
 
 /// The most text in one result, footers aside. Just under the size at which output becomes an artifact.
 const OUTPUT_LIMIT: usize = 48_000;
@@ -182,9 +183,9 @@ impl Files {
 
     /// `#TAG` for a version of a file that the model is about to see. Empty when its edits need no tags.
     fn tag(&self, path: &Path, snapshot: Snapshot) -> String {
-        lock(&self.memory.known).meet(path, &snapshot);
+        self.memory.known.lock().meet(path, &snapshot);
         match self.edit_mode {
-            EditMode::Hashline => format!("#{:04X}", lock(&self.memory.snapshots).record(path, snapshot)),
+            EditMode::Hashline => format!("#{:04X}", self.memory.snapshots.lock().record(path, snapshot)),
             EditMode::ApplyPatch | EditMode::Replace => String::new(),
         }
     }
@@ -208,10 +209,6 @@ impl Files {
 
 fn cancelled() -> anyhow::Error {
     anyhow!("Cancelled.")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn size(bytes: u64) -> String {

@@ -9,7 +9,7 @@ use super::diff::clipped;
 use super::document::{Content, Document};
 use super::known::{State, Summary};
 use super::snapshots::Snapshot;
-use super::{Files, OUTPUT_LIMIT, counted, lock, size};
+use super::{Files, OUTPUT_LIMIT, counted, size};
 use crate::base::paths::real_path;
 use crate::secrets;
 
@@ -34,7 +34,7 @@ pub fn check_text(files: &Files, path: &Path, old: &Document, new: &Document) ->
     }
     let current = Snapshot::of(&old.text);
     recognise_masked(files, path, old, &current);
-    let states = lock(&files.memory.known).meet(path, &current).to_vec();
+    let states = files.memory.known.lock().meet(path, &current).to_vec();
     let Some((reason, lacking)) = objection(files, path, &states) else { return Ok(()) };
     let name = files.name(path);
     let workspace = &files.workspace;
@@ -62,7 +62,7 @@ pub fn check_text(files: &Files, path: &Path, old: &Document, new: &Document) ->
         }
         None => String::new(),
     };
-    lock(&files.memory.known).show_all(path, &current);
+    files.memory.known.lock().show_all(path, &current);
     bail!(
         "Nothing was changed: {reason}. Keep what should stay of these lines, then write again or use edit.\n{}{}{footer}",
         files.header(path, &old.text),
@@ -72,7 +72,7 @@ pub fn check_text(files: &Files, path: &Path, old: &Document, new: &Document) ->
 
 /// For a file that is binary or too large to hold, whose lines cannot be shown here.
 pub fn check_opaque(files: &Files, path: &Path, content: &Content) -> Result<()> {
-    let states = lock(&files.memory.known).meet(path, &Snapshot::of_opaque(path)).to_vec();
+    let states = files.memory.known.lock().meet(path, &Snapshot::of_opaque(path)).to_vec();
     if matches!(content, Content::Binary(_)) && states != [State::Seen] {
         bail!(
             "Nothing was changed: {} is a binary file of {}, and write would leave only your text in it. Change it \
@@ -106,9 +106,9 @@ fn objection(files: &Files, path: &Path, states: &[State]) -> Option<(String, St
 
 /// An attached file is known by its text in the conversation, where its secrets are masked.
 fn recognise_masked(files: &Files, path: &Path, old: &Document, current: &Snapshot) {
-    let Some(summary) = lock(&files.memory.known).summary(path).cloned() else { return };
+    let Some(summary) = files.memory.known.lock().summary(path).cloned() else { return };
     if summary.digest != current.digest() && summary.digest == Snapshot::of(&secrets::masked(&old.text)).digest() {
-        lock(&files.memory.known).recall(path, Summary { digest: current.digest(), ..summary });
+        files.memory.known.lock().recall(path, Summary { digest: current.digest(), ..summary });
     }
 }
 

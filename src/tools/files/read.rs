@@ -17,12 +17,13 @@ use super::selector::{Selector, Span, is_web};
 use super::snapshots::Snapshot;
 use super::web::{self, Page};
 use super::window::{LINE_BYTES, Window, window};
-use super::{Files, OUTPUT_LIMIT, cancelled, directory, lock, patch, size, walk};
-use crate::base::message::{Arguments, Part};
-use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
-use crate::base::url::Resource;
-use crate::base::{files, image};
+use super::{Files, OUTPUT_LIMIT, cancelled, directory, patch, size, walk};
+use crate::base::files;
 use crate::config::keys;
+use crate::conversation::image;
+use crate::conversation::message::{Arguments, Part};
+use crate::interfaces::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::interfaces::url::Resource;
 use crate::secrets;
 
 const UNUSED_RANGE: &str =
@@ -173,7 +174,7 @@ impl Reading<'_> {
                 Content::Stream | Content::Binary(_) => Snapshot::of_opaque(&path),
             };
             // Some of the cells say nothing about which lines of JSON have been seen.
-            lock(&self.files.memory.known).show(&path, &version, window.is_whole.then_some(0..usize::MAX));
+            self.files.memory.known.lock().show(&path, &version, window.is_whole.then_some(0..usize::MAX));
             return Ok(overview_output(window, &header, &source));
         }
         let decoding = match &content {
@@ -197,7 +198,7 @@ impl Reading<'_> {
                 let window = self.window(document.text.as_bytes(), &name)?;
                 let version = Snapshot::of(&document.text);
                 let header = format!("[{name}{}]", self.files.tag(path, version.clone()));
-                let mut known = lock(&self.files.memory.known);
+                let mut known = self.files.memory.known.lock();
                 if window.is_whole {
                     known.show_all(path, &version);
                 } else {
@@ -219,7 +220,7 @@ impl Reading<'_> {
             _ => {
                 let version = Snapshot::of_opaque(path);
                 let output = self.rows(stream(path)?, &format!("[{name}]"), &name, &source)?;
-                lock(&self.files.memory.known).show_all(path, &version);
+                self.files.memory.known.lock().show_all(path, &version);
                 Ok(output)
             }
         }

@@ -10,8 +10,8 @@ use super::change::{Change, Plan};
 use super::document::Document;
 use super::editor::Form;
 use super::{Files, counted, edit, patch, write};
-use crate::base::message::Arguments;
-use crate::base::tool::{BadArguments, parse_arguments};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{BadArguments, parse_arguments};
 
 pub static FORM: Form = Form {
     description: include_str!("descriptions/replace.md"),

@@ -10,7 +10,7 @@ use super::search::{Context, Hits};
 use super::snapshots::Snapshot;
 use super::walk::Listed;
 use super::{Files, OUTPUT_LIMIT, counted};
-use crate::base::tool::ToolOutput;
+use crate::interfaces::tool::ToolOutput;
 use crate::secrets;
 
 const PAGE_FILES: usize = 20;

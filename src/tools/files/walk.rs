@@ -4,25 +4,26 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkState};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::filter::FileFilter;
 use super::snapshots::Snapshot;
-use super::{Files, lock, lookalike};
-use crate::backends::sandbox::Veil;
+use super::{Files, lookalike};
 use crate::base::dirs::Dirs;
 use crate::base::paths::real_path;
 use crate::base::text::closest;
 use crate::base::walk::{IgnoreRules, Ignored, walker};
 use crate::permissions::Rules;
 use crate::tools::Workspace;
+use crate::workspace::sandbox::Veil;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 pub const TIMED_OUT: &str = "[Stopped after 30 seconds, so there may be more. Narrow the path.]";
@@ -215,7 +216,7 @@ pub fn require(files: &Files, path: &Path) -> Result<()> {
         bail!("{name} is a link to {}, which does not exist.", target.display());
     }
     // Should it appear, all of it is news to the model.
-    lock(&files.memory.known).meet(path, &Snapshot::of(""));
+    files.memory.known.lock().meet(path, &Snapshot::of(""));
     let alike: Vec<_> = lookalike::all(path).iter().map(|path| format!("{:?}", files.name(path))).collect();
     ensure!(
         alike.len() < 2,
@@ -247,12 +248,12 @@ fn near_matches(files: &Files, path: &Path) -> Vec<PathBuf> {
                 if entry.file_name().eq_ignore_ascii_case(name) && Some(entry.path()) != neighbour.as_deref() {
                     // Those that share more of the path's end come first.
                     let shared = entry.path().iter().rev().zip(path.iter().rev()).take_while(|(a, b)| a == b).count();
-                    lock(&namesakes).insert((std::cmp::Reverse(shared), entry.path().to_owned()));
+                    namesakes.lock().insert((std::cmp::Reverse(shared), entry.path().to_owned()));
                 }
             }
         });
     }
-    neighbour.into_iter().chain(lock(&namesakes).iter().map(|(_, path)| path.clone())).take(SHOWN).collect()
+    neighbour.into_iter().chain(namesakes.lock().iter().map(|(_, path)| path.clone())).take(SHOWN).collect()
 }
 
 /// A path in the order of listings: by folder, with a folder's own files before those below it.

@@ -9,8 +9,8 @@ use super::document::{Content, Document};
 use super::editor::Form;
 use super::{Files, commit, overwrite, patch};
 use crate::base::files::check_replaceable;
-use crate::base::message::Arguments;
-use crate::base::tool::parse_arguments;
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::parse_arguments;
 
 pub static FORM: Form = Form {
     description: include_str!("descriptions/write.md"),

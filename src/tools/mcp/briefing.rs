@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use xxhash_rust::xxh32::xxh32;
 
 use super::{McpTools, covers};
-use crate::backends::mcp::{Server, ToolInfo};
 use crate::base::text::head;
+use crate::clients::mcp::{Server, ToolInfo};
 
 /// Shared among the servers, however many tools they have.
 const BUDGET: usize = 3400;

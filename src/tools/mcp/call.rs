@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::content::parts_of;
-use crate::backends::mcp::{Server, ToolInfo};
-use crate::base::message::{Arguments, Part};
 use crate::base::text::head;
-use crate::base::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput};
+use crate::clients::mcp::{Server, ToolInfo};
 use crate::config::keys::{self, ApprovalMode};
+use crate::conversation::message::{Arguments, Part};
 use crate::dialect::schema;
+use crate::interfaces::tool::{Access, BadArguments, Tier, Tool, ToolContext, ToolOutput};
 use crate::secrets;
 use crate::tools::Workspace;
 

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::base::image;
-use crate::base::message::Image;
+use crate::conversation::image;
+use crate::conversation::message::Image;
 
 const MOST_IMAGES: usize = 20;
 

@@ -15,9 +15,10 @@ use self::call::McpTool;
 pub use self::content::parts_of;
 pub use self::url::McpUrl;
 use super::{Workspace, canonical_name};
-use crate::backends::mcp::{PREFIX, Pool, Server, ToolInfo};
 use crate::base::text;
-use crate::base::tool::{Tool, ToolSpec};
+use crate::clients::mcp::{PREFIX, Pool, Server, ToolInfo};
+use crate::conversation::message::ToolSpec;
+use crate::interfaces::tool::Tool;
 
 /// Those that one agent may use.
 pub struct McpTools {

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use super::content::{decode, parts_of};
-use crate::backends::mcp::{Pool, Server};
-use crate::base::url::{Resource, UrlResolver};
+use crate::clients::mcp::{Pool, Server};
+use crate::interfaces::url::{Resource, UrlResolver};
 
 pub struct McpUrl(pub Arc<Pool>);
 

@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 use super::invocation::{Invocation, Rights, hint};
 use super::jobs::{Adopted, Job, JobResult, Jobs, Outcome, Watch};
 use super::run::{Ending, Run};
-use crate::base::message::{Arguments, Part};
-use crate::base::tool::{BadArguments, Preview, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
 use crate::config::keys;
+use crate::conversation::message::{Arguments, Part};
+use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
+use crate::protocol::dialog::Preview;
 use crate::tools::Workspace;
 
 pub const DEFAULT_TIMEOUT: f64 = 300.0;

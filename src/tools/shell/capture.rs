@@ -1,7 +1,8 @@
 //! A command's output in bounded memory: its start, its end, and how to reach the rest.
 
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
+use parking_lot::Mutex;
 use regex::Regex;
 
 use super::finder::Finder;
@@ -50,7 +51,7 @@ impl Capture {
         self.newlines += newlines(chunk);
         self.finders.retain(|finder| finder.strong_count() > 0);
         for finder in self.finders.iter().filter_map(Weak::upgrade) {
-            finder.lock().expect("no panic while matching").feed(chunk);
+            finder.lock().feed(chunk);
         }
     }
 
@@ -58,7 +59,7 @@ impl Capture {
     pub fn show_to(&mut self, finder: &Arc<Mutex<Finder>>, from_start: bool) {
         self.finders.push(Arc::downgrade(finder));
         if from_start {
-            let mut finder = finder.lock().expect("no panic while matching");
+            let mut finder = finder.lock();
             finder.look_at(&clean(&self.head));
             finder.feed(&self.tail);
         }

@@ -2,10 +2,11 @@
 
 use std::io::{self, PipeWriter};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
@@ -14,8 +15,8 @@ use tokio::time::{Instant, sleep_until};
 use super::capture::Capture;
 use super::terminal::{Screen, Terminal};
 use crate::base::process::{GRACE, OutputPipe};
-use crate::base::tool::ToolContext;
 use crate::config::keys::{ARTIFACT_MAX_MB, ARTIFACT_SPILL_KB};
+use crate::interfaces::tool::ToolContext;
 use crate::secrets::Masker;
 use crate::session::Artifacts;
 use crate::tools::Workspace;
@@ -46,7 +47,7 @@ struct Request {
 
 impl Output {
     pub fn lock(&self) -> MutexGuard<'_, Capture> {
-        self.capture.lock().expect("no panic while capturing")
+        self.capture.lock()
     }
 
     /// Adds what is new on the command's screen, if it has one. A full screen comes even if it is as it was.
@@ -86,7 +87,7 @@ impl Display {
     }
 
     fn screen(&self) -> MutexGuard<'_, Screen> {
-        self.screen.lock().expect("no panic while drawing")
+        self.screen.lock()
     }
 }
 

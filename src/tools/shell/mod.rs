@@ -29,10 +29,10 @@ use self::jobs::Jobs;
 use self::run::{Ending, Run};
 pub use self::user::{RcFiles, UserShell};
 use super::Workspace;
-use crate::backends::changes::Call;
-use crate::base::hook::Hook;
-use crate::base::message::{Message, ShellRun, now_ms};
-use crate::base::tool::{Tool, ToolContext};
+use crate::conversation::message::{Message, ShellRun, now_ms};
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::{Tool, ToolContext};
+use crate::workspace::changes::Call;
 
 /// The commands of one session. Dropping it ends those that still run in the background, unless they are detached.
 pub struct Shell {

@@ -14,7 +14,7 @@ use super::detach::Plan;
 use super::invocation::{Invocation, Rights};
 use super::terminal::Terminal;
 use crate::base::process::{Detached, Exit, Process};
-use crate::base::tool::ToolContext;
+use crate::interfaces::tool::ToolContext;
 use crate::tools::Workspace;
 
 /// The last stage of `a > >(b)` ends just after the shell does, and is not worth a job.

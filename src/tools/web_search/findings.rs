@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::query::Query;
 use crate::base::text::{counted, head, inert};
-use crate::base::tool::ToolOutput;
+use crate::interfaces::tool::ToolOutput;
 
 const TITLE_BYTES: usize = 200;
 const URL_BYTES: usize = 1500;

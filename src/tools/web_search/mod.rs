@@ -20,9 +20,9 @@ use self::findings::Findings;
 use self::query::Query;
 use super::Workspace;
 use crate::base::http::web_url;
-use crate::base::message::Arguments;
-use crate::base::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::config::{Settings, keys};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::provider::registry::Inherited;
 use crate::secrets::Variables;
 

@@ -4,7 +4,7 @@ use jiff::civil::Date;
 use jiff::{ToSpan, Zoned};
 use serde::{Deserialize, Serialize};
 
-use crate::base::tool::BadArguments;
+use crate::interfaces::tool::BadArguments;
 
 const DEFAULT_COUNT: usize = 10;
 const MOST_SOURCES: usize = 20;

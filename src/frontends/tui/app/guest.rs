@@ -3,14 +3,14 @@
 use tokio::time::Instant;
 
 use super::App;
-use crate::base::event::{Decoration, Level};
-use crate::base::surface::{Change, Signal};
 use crate::frontends::tui::editor::with_plain_line_ends;
 use crate::frontends::tui::extension::Stroke;
 use crate::frontends::tui::extension::card::{self, Painter};
 use crate::frontends::tui::highlight::Row;
 use crate::frontends::tui::keys::Gesture;
 use crate::frontends::tui::layers::{self, Pager};
+use crate::protocol::event::{Decoration, Level};
+use crate::protocol::surface::{Change, Signal};
 
 impl App {
     pub(super) fn decorate(&mut self, decoration: Decoration) {

@@ -21,12 +21,12 @@ use super::layout::{Lines, Size, View, fold};
 use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
-use crate::base::attach;
-use crate::base::event::{Delivery, Delta, Event, Input, Level, Op, Status};
-use crate::base::message::{Message, text_of};
-use crate::base::report::AgentRow;
-use crate::base::surface::Signal;
 use crate::config::keys::HIDE_THINKING;
+use crate::conversation::attach;
+use crate::conversation::message::{Input, Message, text_of};
+use crate::protocol::event::{Delivery, Delta, Event, Level, Op, Status};
+use crate::protocol::report::AgentRow;
+use crate::protocol::surface::Signal;
 
 pub struct App {
     pub transcript: Transcript,

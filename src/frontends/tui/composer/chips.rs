@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::escape::Escape;
-use crate::base::event::Input;
-use crate::base::message::Image;
-use crate::base::{attach, text};
+use crate::base::text;
+use crate::conversation::attach;
+use crate::conversation::message::{Image, Input};
+use crate::protocol::escape::Escape;
 
 const LARGE_LINES: usize = 10;
 const LARGE_BYTES: usize = 4000;

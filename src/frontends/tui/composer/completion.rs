@@ -8,13 +8,14 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::{Reporter, menu_rows, paths};
-use crate::base::dialog::Choice;
 use crate::base::dirs::Dirs;
-use crate::base::event::CommandInfo;
-use crate::base::{attach, text};
+use crate::base::text;
+use crate::conversation::attach;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::Lines;
+use crate::protocol::dialog::Choice;
+use crate::protocol::event::CommandInfo;
 
 pub const MOST_MATCHES: usize = 100;
 /// Nothing longer is a command or a path in the making.

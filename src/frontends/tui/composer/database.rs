@@ -10,8 +10,8 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior, params, params_from_i
 
 use super::{News, Reporter, history};
 use crate::base::dirs::Dirs;
-use crate::base::escape::Escape;
 use crate::base::private;
+use crate::protocol::escape::Escape;
 
 /// omp 18's, in which a row's text never changes and no row is deleted.
 const SCHEMA: &str = "

@@ -12,7 +12,8 @@ use tokio::process::Command;
 use super::chips::Content;
 use super::{News, Reporter};
 use crate::base::dirs::{Dirs, variable};
-use crate::base::{files, image};
+use crate::base::files;
+use crate::conversation::image;
 
 const PATHS_BYTES: usize = 8 << 10;
 const CLIPBOARD_WAIT: Duration = Duration::from_secs(5);

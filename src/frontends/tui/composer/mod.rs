@@ -26,12 +26,13 @@ use super::editor::{Editor, with_plain_line_ends};
 use super::keys::{Action, Gesture};
 use super::layout::{Lines, Size, View, cells};
 use super::theme::Ink;
-use crate::base::attach;
-use crate::base::dialog::Choice;
 use crate::base::dirs::Dirs;
-use crate::base::escape::Escape;
-use crate::base::event::{CommandInfo, Input, Level};
 use crate::base::text::counted;
+use crate::conversation::attach;
+use crate::conversation::message::Input;
+use crate::protocol::dialog::Choice;
+use crate::protocol::escape::Escape;
+use crate::protocol::event::{CommandInfo, Level};
 
 const MENU_ROWS: usize = 8;
 

@@ -2,12 +2,12 @@
 
 use super::database::Database;
 use super::menu_rows;
-use crate::base::dialog::Choice;
 use crate::base::text;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::{Lines, Size, View};
 use crate::frontends::tui::theme::Ink;
+use crate::protocol::dialog::Choice;
 
 /// More of a prompt than a row can show.
 const ROW_BYTES: usize = 1000;

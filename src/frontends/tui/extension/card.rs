@@ -3,10 +3,10 @@
 use std::sync::Weak;
 
 use super::{ansi, next_ticket};
-use crate::base::surface::{Drawing, Guest, Offer, Order, Signal, Subject};
 use crate::frontends::tui::cards::Extent;
 use crate::frontends::tui::highlight::Row;
 use crate::frontends::tui::layout::Lines;
+use crate::protocol::surface::{Drawing, Guest, Offer, Order, Signal, Subject};
 
 const BODY_LINES: usize = 80;
 

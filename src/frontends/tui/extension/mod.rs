@@ -16,7 +16,7 @@ use super::keys::{Action, Gesture};
 use super::layers::Placement;
 use super::layout::{Size, View};
 use super::theme::Ink;
-use crate::base::surface::{Guest, Look, Offer, Overlay, Signal, Verdict};
+use crate::protocol::surface::{Guest, Look, Offer, Overlay, Signal, Verdict};
 
 /// The keys of these stay ours, so that the user can always send, interrupt and exit.
 const RESERVED: [Action; 5] =

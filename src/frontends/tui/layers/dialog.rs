@@ -6,14 +6,13 @@ use ratatui::text::Line;
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::dialog::{Answer, Approval, ApprovalRequest, Choice, Question};
 use crate::base::text::inert;
-use crate::base::tool::Preview;
 use crate::frontends::tui::diff;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::{Lines, LongWords, Size, View, cells, fold, hang, wrap};
 use crate::frontends::tui::theme::Ink;
+use crate::protocol::dialog::{Answer, Approval, ApprovalRequest, Choice, Preview, Question};
 
 const LONGEST_TITLE: usize = 48;
 

@@ -4,11 +4,11 @@ use ratatui::text::Line;
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::dialog::Draft;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::{Size, View};
 use crate::frontends::tui::theme::Ink;
+use crate::protocol::dialog::Draft;
 
 pub struct DraftLayer {
     draft: Draft,

@@ -4,11 +4,11 @@ use ratatui::text::Line;
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::dialog::Field;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{LongWords, Size, View, wrap};
 use crate::frontends::tui::theme::Ink;
+use crate::protocol::dialog::Field;
 
 const MOST_DOTS: usize = 200;
 

@@ -6,14 +6,13 @@ mod field;
 mod pager;
 mod picker;
 
+use super::keys::Gesture;
+use super::layout::{Size, View};
 pub use dialog::{approval, aside, question};
 pub use draft::DraftLayer;
 pub use field::FieldLayer;
 pub use pager::Pager;
 pub use picker::PickerLayer;
-
-use super::keys::Gesture;
-use super::layout::{Size, View};
 
 pub trait Layer {
     fn placement(&self) -> Placement;

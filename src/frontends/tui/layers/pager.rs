@@ -3,11 +3,11 @@
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::dialog::{Document, ENTER};
 use crate::frontends::tui::diff;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, Size, View, fold, hang};
 use crate::frontends::tui::theme::Ink;
+use crate::protocol::dialog::{Document, ENTER};
 
 pub struct Pager {
     document: Document,

@@ -7,12 +7,12 @@ use ratatui::text::Line;
 use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
-use crate::base::dialog::{Choice, Picker};
-use crate::base::listing::{Feed, Key, Listing, Ranker, Rows, Search, Signal};
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, LongWords, Size, View, cells, clip, line_cells, visible, wrap};
 use crate::frontends::tui::theme::Ink;
+use crate::protocol::dialog::{Choice, Picker};
+use crate::protocol::listing::{Feed, Key, Listing, Ranker, Rows, Search, Signal};
 
 /// A smaller window has no room for a preview or for air.
 const ROOMY: usize = 12;

@@ -1,11 +1,10 @@
 //! What extensions show, and the keys that go to them. `tests/it/real/extension_ui.rs` has real ones under bun.
 
-use std::sync::Mutex;
-
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use parking_lot::Mutex;
 
 use super::*;
-use crate::base::surface::{Drawing, Guest, Offer, Overlay, Signal, Verdict};
+use crate::protocol::surface::{Drawing, Guest, Offer, Overlay, Signal, Verdict};
 
 #[derive(Default)]
 struct Listener(Mutex<Vec<Signal>>);
@@ -13,14 +12,14 @@ struct Listener(Mutex<Vec<Signal>>);
 impl Guest for Listener {
     fn hear(&self, signal: Signal) {
         if !matches!(signal, Signal::Draft(_) | Signal::Stale) {
-            self.0.lock().unwrap().push(signal);
+            self.0.lock().push(signal);
         }
     }
 }
 
 impl Listener {
     fn heard(&self) -> Vec<Signal> {
-        std::mem::take(&mut self.0.lock().unwrap())
+        std::mem::take(&mut self.0.lock())
     }
 
     fn tickets(&self) -> Vec<u64> {

@@ -1,8 +1,8 @@
 //! The screens of `/context` and `/instructions`.
 
 use super::*;
-use crate::base::dialog::{Document, Draft};
-use crate::base::report::ContextReport;
+use crate::protocol::dialog::{Document, Draft};
+use crate::protocol::report::ContextReport;
 
 const TINY: Size = Size { width: 20, height: 6 };
 

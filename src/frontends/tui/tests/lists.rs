@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::sync::watch;
 
 use super::*;
-use crate::base::listing::{Feed, Heading, Key, Listing, Rows, Search, Signal};
+use crate::protocol::listing::{Feed, Heading, Key, Listing, Rows, Search, Signal};
 
 #[derive(Default)]
 struct Counted(AtomicUsize);

@@ -16,10 +16,10 @@ use super::background::{self, Heard, Listener, Shade};
 use super::colour::Depth;
 use super::file::{BUILT_IN, Theme};
 use crate::base::dirs::{Dirs, variable};
-use crate::base::surface::{Colours, Look};
 use crate::config::Settings;
 use crate::config::keys::{COLOR_BLIND_MODE, HYPERLINKS, SYMBOL_PRESET, THEME_DARK, THEME_LIGHT};
 use crate::frontends::tui::emulator::Emulator;
+use crate::protocol::surface::{Colours, Look};
 
 /// An editor saves in several steps.
 const SAVE_SETTLE: Duration = Duration::from_millis(80);

@@ -17,8 +17,8 @@ pub use self::appearance::Appearance;
 use self::colour::Colour;
 pub use self::colour::{Depth, literal};
 use self::file::Theme;
-use crate::base::surface::Colours;
 use crate::config::keys::SymbolPreset;
+use crate::protocol::surface::Colours;
 
 macro_rules! inks {
     ($($(#[$doc:meta])* $ink:ident: $token:literal, $own:literal;)*) => {

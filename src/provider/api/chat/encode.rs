@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::REASONING_FIELDS;
-use crate::base::thinking::ThinkingLevel;
-use crate::base::tool::ToolSpec;
+use crate::conversation::message::ToolSpec;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::provider::api::json::{Json, object};
 use crate::provider::api::{Marker, Plan, has_images, joined_text, marked, stringified};
 use crate::provider::assembler::think_tags;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::base::message::{Message, Part, Reply, StopReason};
-use crate::base::thinking::ThinkingLevel::{High, Off};
+use crate::conversation::message::{Message, Part, Reply, StopReason};
+use crate::conversation::thinking::ThinkingLevel::{High, Off};
 use crate::provider::fault::Outlook;
 use crate::provider::fixtures::*;
 use crate::provider::{Api, Model, Request};

@@ -1,7 +1,7 @@
 use serde_json::Value;
 
-use crate::base::message::Usage;
-use crate::base::repair::Repair;
+use crate::conversation::message::Usage;
+use crate::conversation::repair::Repair;
 use crate::provider::api::Decoder;
 use crate::provider::api::json::Lenient;
 use crate::provider::assembler::{Assembler, Ending, Kind};

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::base::message::Image;
+use crate::conversation::message::Image;
 use crate::provider::api::json::{Json, object};
 use crate::provider::api::{Plan, joined_text};
 use crate::provider::assembler::MINTED_ID;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::base::message::Message;
-use crate::base::thinking::ThinkingLevel::{Auto, High, Off};
+use crate::conversation::message::Message;
+use crate::conversation::thinking::ThinkingLevel::{Auto, High, Off};
 use crate::provider::fault::Outlook;
 use crate::provider::fixtures::*;
 use crate::provider::{Api, Request};

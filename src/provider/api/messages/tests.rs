@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use crate::base::message::{Block, Message, Part};
-use crate::base::thinking::ThinkingLevel::{Auto, High, Off};
+use crate::conversation::message::{Block, Message, Part};
+use crate::conversation::thinking::ThinkingLevel::{Auto, High, Off};
 use crate::provider::fixtures::*;
 use crate::provider::{Api, Request};
 

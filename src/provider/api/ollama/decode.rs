@@ -1,7 +1,7 @@
 use serde_json::Value;
 
-use crate::base::message::Usage;
 use crate::base::sse::Parser;
+use crate::conversation::message::Usage;
 use crate::provider::api::Decoder;
 use crate::provider::api::json::{Lenient, arguments_text};
 use crate::provider::assembler::{Assembler, Ending, Kind};

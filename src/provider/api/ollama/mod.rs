@@ -7,16 +7,16 @@ mod encode;
 #[cfg(test)]
 mod tests;
 
-pub(super) use decode::Lines;
-pub(super) use encode::{options, prompt};
 use reqwest::Url;
 
 use super::{Sent, Wire};
 use crate::base::http::web_url;
-use crate::base::message::Usage;
+use crate::conversation::message::Usage;
 use crate::provider::fault::{Fault, Outlook};
 use crate::provider::quirks::Vendor;
 use crate::provider::{Model, notices};
+pub(super) use decode::Lines;
+pub(super) use encode::{options, prompt};
 
 /// The `compat` key that chooses this API and has the model loaded with its `contextWindow`. Discovery sets it.
 pub const NATIVE_KEY: &str = "nativeOllama";

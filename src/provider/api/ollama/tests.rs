@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::base::message::{Part, StopReason};
+use crate::conversation::message::{Part, StopReason};
 use crate::provider::api::Prepared;
 use crate::provider::fixtures::*;
 use crate::provider::{Api, Model};

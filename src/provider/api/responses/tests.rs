@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::base::message::StopReason;
+use crate::conversation::message::StopReason;
 use crate::provider::Api;
 use crate::provider::fault::Outlook;
 use crate::provider::fixtures::*;

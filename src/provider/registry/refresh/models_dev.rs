@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{MOST_MODELS, has, items, new_entry, prices, tokens};
-use crate::base::thinking::ThinkingLevel;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::provider::prices::{Prices, Tier};
 use crate::provider::registry::catalogue::Entry;
 

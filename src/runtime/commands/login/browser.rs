@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use reqwest::Url;
 
-use crate::base::dialog::{Choice, Field};
-use crate::base::event::{Event, Level};
 use crate::base::redirect::{Cancelled, open_page};
+use crate::protocol::dialog::{Choice, Field};
+use crate::protocol::event::{Event, Level};
 use crate::provider::services::chatgpt;
 use crate::runtime::Host;
 use crate::runtime::commands::panel;

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::key;
-use crate::base::dialog::{Choice, Field};
-use crate::base::event::{Event, Level};
 use crate::base::http::web_url;
+use crate::protocol::dialog::{Choice, Field};
+use crate::protocol::event::{Event, Level};
 use crate::provider::Api;
 use crate::provider::registry::{Registry, add_provider};
 use crate::runtime::Host;

@@ -1,7 +1,7 @@
 //! Asking for a key, and checking it.
 
-use crate::base::dialog::Field;
-use crate::base::event::Event;
+use crate::protocol::dialog::Field;
+use crate::protocol::event::Event;
 use crate::provider::registry::{Registry, StoredKeys, Verdict};
 use crate::runtime::Host;
 

@@ -16,8 +16,8 @@ pub use self::rewrite::{AstEdit, Resolve};
 pub use self::search::AstGrep;
 use super::document::{Content, Document};
 use super::walk::{self, Scope, Stop, Walk};
-use super::{Files, counted, lock};
-use crate::backends::syntax::{self, Language, Pattern};
+use super::{Files, counted};
+use crate::workspace::syntax::{self, Language, Pattern};
 
 /// Visits in parallel the source files of the scopes, and notes what it could not open.
 fn each_source<'a>(
@@ -29,12 +29,12 @@ fn each_source<'a>(
     visit: impl Fn(&Path, Language, Document) + Sync,
 ) -> Result<Vec<Walk<'a>>> {
     let stop = Stop { cancel, deadline: std::time::Instant::now() + walk::TIME_LIMIT };
-    let (has_any, left_out) = (AtomicBool::new(false), std::sync::Mutex::new(Vec::new()));
+    let (has_any, left_out) = (AtomicBool::new(false), parking_lot::Mutex::new(Vec::new()));
     let open = |path: &Path, language| {
         has_any.store(true, Ordering::Relaxed);
         match Content::of(path) {
             Ok(Content::Text(document)) if document.text.len() <= syntax::SIZE_LIMIT => visit(path, language, document),
-            _ => lock(&left_out).push(files.name(path)),
+            _ => left_out.lock().push(files.name(path)),
         }
     };
     let mut walks = Vec::new();
@@ -56,7 +56,7 @@ fn each_source<'a>(
     }
     let may_be_more = walks.iter().any(|walk| !walk.is_complete || !walk.ignored.is_empty());
     ensure!(has_any.load(Ordering::Relaxed) || may_be_more, syntax::unsupported("any file there"));
-    let left_out = lock(&left_out);
+    let left_out = left_out.lock();
     if let Some(first) = left_out.iter().min() {
         let (count, limit) = (counted(left_out.len(), "file"), syntax::SIZE_LIMIT >> 20);
         notes.push(format!("[Left out {count}, unreadable or over {limit} MiB. The first: {first}]"));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::super::diff::clipped;
 use super::super::{OUTPUT_LIMIT, counted};
-use crate::backends::syntax;
+use crate::workspace::syntax;
 
 /// The rows with a footer, and a summary. Unless it `is_wanted`, `None` where folding would hide little.
 pub fn outline(path: &Path, name: &str, text: &str, is_wanted: bool) -> Option<(String, String)> {

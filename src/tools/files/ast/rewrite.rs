@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -13,13 +13,12 @@ use tokio_util::sync::CancellationToken;
 use super::super::change::{Change, Echo, Plan};
 use super::super::document::Document;
 use super::super::walk::{self, Scope};
-use super::super::{Files, counted, lock};
+use super::super::{Files, counted};
 use super::{each_source, explain_silence};
-use crate::backends::syntax::{Language, Pattern, Rewrite};
-use crate::base::message::Arguments;
-use crate::base::tool::{
-    Access, Exposure, Placeholders, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments,
-};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Access, Exposure, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::protocol::dialog::Preview;
+use crate::workspace::syntax::{Language, Pattern, Rewrite};
 
 /// All of them are held in memory, twice.
 const MOST_FILES: usize = 2000;
@@ -79,7 +78,7 @@ impl Tool for AstEdit {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let request = parse_arguments(args)?;
-        lock(&self.0.memory.staged).take();
+        self.0.memory.staged.lock().take();
         let (plan, count) = self.0.look(&context.cancel, move |files, cancel| stage(files, &request, cancel)).await?;
         if plan.changes.is_empty() {
             return Ok(ToolOutput::text(
@@ -93,7 +92,7 @@ impl Tool for AstEdit {
             counted(plan.changes.len(), "file"),
         );
         let output = self.0.propose(&lead, plan.clone()).await?;
-        *lock(&self.0.memory.staged) = Some(plan);
+        *self.0.memory.staged.lock() = Some(plan);
         Ok(output)
     }
 }
@@ -104,16 +103,17 @@ fn stage(files: &Files, Request { ops, paths }: &Request, cancel: &CancellationT
     let scopes: Vec<_> = paths.iter().map(|path| Scope::parse(files, path)).collect::<Result<_>>()?;
     let (outcomes, mut notes) = (Mutex::new(BTreeMap::new()), Vec::new());
     let walks = each_source(files, &scopes, true, cancel, &mut notes, |path, language, document| {
-        if lock(&outcomes).len() <= MOST_FILES
+        if outcomes.lock().len() <= MOST_FILES
             && let Some(outcome) = rewrite(&rules, path, language, document).transpose()
         {
             // A file that is reached under two names is rewritten once.
             let real = path.canonicalize().unwrap_or_else(|_| path.into());
-            lock(&outcomes)
+            outcomes
+                .lock()
                 .insert(real, outcome.with_context(|| format!("Nothing is staged. In {}", files.name(path))));
         }
     })?;
-    let outcomes = std::mem::take(&mut *lock(&outcomes));
+    let outcomes = std::mem::take(&mut *outcomes.lock());
     ensure!(walks.iter().all(|walk| walk.is_complete), "Nothing is staged. {}", walk::TIMED_OUT);
     ensure!(outcomes.len() <= MOST_FILES, "Nothing is staged: over {MOST_FILES} files would change. Narrow the paths.");
     let (changes, counts): (Vec<_>, Vec<usize>) = outcomes.into_values().collect::<Result<_>>()?;
@@ -185,7 +185,7 @@ impl Tool for Resolve {
     }
 
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
-        let staged = lock(&self.0.memory.staged);
+        let staged = self.0.memory.staged.lock();
         let changes = staged.iter().filter(|_| self.tier(args) == Tier::Write).flat_map(|plan| &plan.changes);
         changes.map(|change| Access::Change(change.path.clone())).collect()
     }
@@ -195,7 +195,7 @@ impl Tool for Resolve {
     }
 
     async fn preview(&self, args: &Arguments) -> Result<Preview> {
-        let plan = lock(&self.0.memory.staged).clone().context(NOTHING_STAGED)?;
+        let plan = self.0.memory.staged.lock().clone().context(NOTHING_STAGED)?;
         match parse_arguments(args)? {
             Verdict::Apply => self.0.preview(plan).await,
             Verdict::Discard => Ok(Preview::Text("Discard the staged rewrite.".into())),
@@ -204,7 +204,7 @@ impl Tool for Resolve {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let verdict = parse_arguments(args)?;
-        let plan = lock(&self.0.memory.staged).take().context(NOTHING_STAGED)?;
+        let plan = self.0.memory.staged.lock().take().context(NOTHING_STAGED)?;
         match verdict {
             Verdict::Apply => self.0.carry_out(plan, true, &context.cancel).await,
             Verdict::Discard => Ok(ToolOutput::text("Discarded. No file has changed.")),

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fs::FileType;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Mutex;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::super::Files;
 use super::super::diff::clipped;
 use super::super::document::Content;
 use super::super::ignored::Probe;
@@ -20,11 +21,10 @@ use super::super::search::{Hits, Row};
 use super::super::selector::Selector;
 use super::super::snapshots::Snapshot;
 use super::super::walk::{self, Scope};
-use super::super::{Files, lock};
 use super::{each_source, explain_silence};
-use crate::backends::syntax::{Language, Pattern};
-use crate::base::message::Arguments;
-use crate::base::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::workspace::syntax::{Language, Pattern};
 
 /// Of a longer match, the start and the last line are shown.
 const LINES_EACH: usize = 6;
@@ -98,10 +98,10 @@ fn search(files: &Files, request: &Request, cancel: &CancellationToken) -> Resul
         if !matches.is_empty() {
             let version = Some((path.into(), Snapshot::of(&document.text)));
             let hits = hits(&document.lines(), &matches, page.most_matches_each);
-            lock(&results).add(Found { name: files.name(path), hits, version });
+            results.lock().add(Found { name: files.name(path), hits, version });
         }
     })?;
-    let results = lock(&results);
+    let results = results.lock();
     if results.is_empty() {
         explain_silence(&pattern, is_alone, &mut notes)?;
     }

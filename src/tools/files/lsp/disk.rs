@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::super::document::Document;
 use super::super::walk::TIME_LIMIT;
-use crate::backends::lsp::Client;
 use crate::base::walk::walker;
+use crate::clients::lsp::Client;
 
 /// Servers such as pyright look at new files a moment after they are told, and do not say when.
 const TIME_TO_RESCAN: Duration = Duration::from_millis(500);

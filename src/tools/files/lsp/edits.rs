@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::super::Files;
 use super::super::change::{Change, Plan};
 use super::super::document::Document;
-use crate::backends::lsp::position::{Lines, path_of};
-use crate::backends::lsp::types::TextEdit;
 use crate::base::spelling;
+use crate::clients::lsp::position::{Lines, path_of};
+use crate::clients::lsp::types::TextEdit;
 
 /// The steps of a `WorkspaceEdit`, in its newer form.
 pub fn steps(edit: &Value) -> Vec<Value> {
@@ -97,7 +97,7 @@ fn change_of<'a>(files: &Files, changes: &'a mut Vec<Change>, path: PathBuf) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backends::lsp::position::url_of;
+    use crate::clients::lsp::position::url_of;
     use crate::config::keys::EditMode;
     use crate::tools::{FileTools, Workspace};
 

@@ -8,12 +8,13 @@ mod report;
 mod watch;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use ignore::DirEntry;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -24,14 +25,13 @@ use self::rename::{Rename, is_word, occurrences};
 pub use self::watch::Watch;
 use super::change::Plan;
 use super::walk::{self, Scope, Stop};
-use super::{Files, OUTPUT_LIMIT, cancelled, lock};
-use crate::backends::lsp::position::{Lines, url_of};
-use crate::backends::lsp::types::{Position, request as method};
-use crate::backends::lsp::{Client, Slot};
-use crate::base::message::Arguments;
-use crate::base::tool::{
-    Access, BadArguments, Exposure, Preview, Tier, Tool, ToolContext, ToolOutput, parse_arguments,
-};
+use super::{Files, OUTPUT_LIMIT, cancelled};
+use crate::clients::lsp::position::{Lines, url_of};
+use crate::clients::lsp::types::{Position, request as method};
+use crate::clients::lsp::{Client, Slot};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Access, BadArguments, Exposure, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::protocol::dialog::Preview;
 
 const MOST_CHECKED: usize = 50;
 /// For a server to read a file that it has just been shown, if it gives no sign of having done so.
@@ -182,13 +182,13 @@ impl Tool for Lsp {
             Answer::Text(text) => return Ok(Preview::Text(text.clone())),
             Answer::Changes(plan) | Answer::Rename(Rename { plan, .. }) => plan.clone(),
         };
-        *lock(&self.previewed) = Some((args.clone(), answer));
+        *self.previewed.lock() = Some((args.clone(), answer));
         self.files.preview(plan).await
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let (request, cancel): (Request, _) = (parse_arguments(args)?, &context.cancel);
-        let previewed = lock(&self.previewed).take().filter(|(seen, _)| seen == args);
+        let previewed = self.previewed.lock().take().filter(|(seen, _)| seen == args);
         let answer = match previewed {
             Some((_, answer)) => answer,
             None => cancel.run_until_cancelled(self.answer_in_time(&request, cancel)).await.ok_or_else(cancelled)??,
@@ -411,10 +411,10 @@ fn served_files(files: &Files, written: &str, cancel: &CancellationToken) -> Res
     let (found, stop) = (Mutex::new(Vec::new()), Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT });
     scope.visit(true, false, &stop, || {
         |entry: &DirEntry| {
-            lock(&found).extend((!pool.for_file(entry.path()).is_empty()).then(|| entry.path().to_owned()))
+            found.lock().extend((!pool.for_file(entry.path()).is_empty()).then(|| entry.path().to_owned()))
         }
     });
-    let mut found = std::mem::take(&mut *lock(&found));
+    let mut found = std::mem::take(&mut *found.lock());
     ensure!(!found.is_empty(), "No language server takes any file there.\n{}", pool.status());
     found.sort();
     Ok(found)

@@ -7,9 +7,9 @@ use super::super::Files;
 use super::super::change::Plan;
 use super::rename::Rename;
 use super::{Answer, Request, Subject, catch_up, edits};
-use crate::backends::lsp::position::{Lines, url_of};
-use crate::backends::lsp::types::{Diagnostic, Range, request as method};
-use crate::base::tool::BadArguments;
+use crate::clients::lsp::position::{Lines, url_of};
+use crate::clients::lsp::types::{Diagnostic, Range, request as method};
+use crate::interfaces::tool::BadArguments;
 
 const ROUNDS: usize = 4;
 

@@ -6,8 +6,8 @@ use tokio_util::sync::CancellationToken;
 use super::super::change::{Change, Plan};
 use super::super::document::Document;
 use super::super::{Files, counted, grep};
-use crate::base::message::{Part, text_of};
-use crate::base::tool::ToolOutput;
+use crate::conversation::message::{Part, text_of};
+use crate::interfaces::tool::ToolOutput;
 
 const MOST_REMAINS: usize = 20;
 

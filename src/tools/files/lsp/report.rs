@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::super::Files;
 use super::super::diff::clipped;
-use crate::backends::lsp::position::{Lines, path_of};
-use crate::backends::lsp::types::{Diagnostic, DiagnosticSeverity, NumberOrString, SymbolKind};
 use crate::base::text::head;
+use crate::clients::lsp::position::{Lines, path_of};
+use crate::clients::lsp::types::{Diagnostic, DiagnosticSeverity, NumberOrString, SymbolKind};
 
 const MOST_FILES: usize = 200;
 const LONGEST_MESSAGE: usize = 500;

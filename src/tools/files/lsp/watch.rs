@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -13,12 +14,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::super::change::Change;
 use super::super::document::Document;
-use super::super::lock;
 use super::{catch_up, edits, report};
-use crate::backends::lsp::position::url_of;
-use crate::backends::lsp::types::{Diagnostic, FileChangeType, request as method};
-use crate::backends::lsp::{Pool, Slot};
 use crate::base::dirs::Dirs;
+use crate::clients::lsp::position::url_of;
+use crate::clients::lsp::types::{Diagnostic, FileChangeType, request as method};
+use crate::clients::lsp::{Pool, Slot};
 
 const WITH_THE_CHANGE: Duration = Duration::from_secs(2);
 const FOR_FORMATTING: Duration = Duration::from_secs(5);
@@ -87,12 +87,12 @@ impl Watch {
         for (name, (slot, touches)) in by_server {
             let (known, turn, progress, checks) = Default::default();
             let watched =
-                lock(&self.0).entry(name).or_insert(Arc::new(Watched { slot, known, turn, progress, checks })).clone();
+                self.0.lock().entry(name).or_insert(Arc::new(Watched { slot, known, turn, progress, checks })).clone();
             watched.progress.send_modify(|progress| {
                 (progress.unshown, progress.unanswered) = (progress.unshown + 1, progress.unanswered + 1);
                 progress.waiting_since.get_or_insert_with(Instant::now);
             });
-            let mut checks = lock(&watched.checks);
+            let mut checks = watched.checks.lock();
             checks.retain(|check| !check.is_finished());
             checks.push(AbortOnDropHandle::new(tokio::spawn(watched.clone().check(touches))));
         }
@@ -103,7 +103,7 @@ impl Watch {
     pub async fn formatted(&self, pool: &Pool, path: &Path, document: &Document) -> Result<Option<Document>> {
         let format = async {
             for slot in pool.for_file(path).into_iter().filter(|slot| slot.check_consent().is_ok()) {
-                let watched = lock(&self.0).get(slot.name()).cloned().context("it has no server")?;
+                let watched = self.0.lock().get(slot.name()).cloned().context("it has no server")?;
                 watched.progress.subscribe().wait_for(|progress| progress.unshown == 0).await?;
                 let client = slot.client().await?;
                 if client.capability("/documentFormattingProvider").is_some() {
@@ -165,7 +165,7 @@ impl Watch {
             let Some(client) = watched.slot.running().filter(|_| watched.progress.borrow().unshown == 0) else {
                 continue;
             };
-            for (path, known) in &mut *lock(&watched.known) {
+            for (path, known) in &mut *watched.known.lock() {
                 let Some((mut now, text)) = client.known_diagnostics(path).zip(client.text_of(path)) else { continue };
                 now.retain(report::is_serious);
                 rows.extend(report::diagnostics(&dirs.shorten(path), &text, &introduced(known, &now)));
@@ -180,19 +180,19 @@ impl Watch {
     }
 
     pub(super) fn has_told(&self, slot: &Slot, path: &Path, told: &[Diagnostic]) {
-        if let Some(watched) = lock(&self.0).get(slot.name()) {
-            lock(&watched.known).iter_mut().filter(|(own, _)| own == path).for_each(|(_, known)| *known = told.into());
+        if let Some(watched) = self.0.lock().get(slot.name()) {
+            watched.known.lock().iter_mut().filter(|(own, _)| own == path).for_each(|(_, known)| *known = told.into());
         }
     }
 
     fn all(&self) -> Vec<Arc<Watched>> {
-        lock(&self.0).values().cloned().collect()
+        self.0.lock().values().cloned().collect()
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.all().iter().for_each(|watched| lock(&watched.checks).clear());
+        self.all().iter().for_each(|watched| watched.checks.lock().clear());
     }
 }
 
@@ -217,7 +217,7 @@ impl Watched {
         let outcome = async {
             let client = shown?;
             // The files changed earlier too, which this change may have mended or broken.
-            let paths: Vec<_> = lock(&self.known).iter().rev().map(|(path, _)| path.clone()).collect();
+            let paths: Vec<_> = self.known.lock().iter().rev().map(|(path, _)| path.clone()).collect();
             for path in paths.iter().filter(|path| client.text_of(path).is_some()) {
                 client.diagnostics(path).await?;
             }
@@ -231,12 +231,12 @@ impl Watched {
         });
     }
 
-    async fn show(&self, touches: Vec<Touch>) -> Result<Arc<crate::backends::lsp::Client>> {
+    async fn show(&self, touches: Vec<Touch>) -> Result<Arc<crate::clients::lsp::Client>> {
         let _turn = self.turn.lock().await;
         let (client, end) = (self.slot.client().await?, Instant::now() + FOR_THE_OLD_TEXT);
         let kept = || touches.iter().filter(|touch| touch.kind != FileChangeType::DELETED).take(MOST_FILES);
         for Touch { path, old, .. } in kept() {
-            let earlier = lock(&self.known).extract_if(.., |(own, _)| own == path).next();
+            let earlier = self.known.lock().extract_if(.., |(own, _)| own == path).next();
             let before = match (earlier, old) {
                 (Some((_, known)), _) => known,
                 (None, Some(old)) => {
@@ -249,7 +249,7 @@ impl Watched {
                 }
                 (None, None) => Vec::new(),
             };
-            let mut known = lock(&self.known);
+            let mut known = self.known.lock();
             known.push((path.clone(), before));
             let excess = known.len().saturating_sub(MOST_FILES);
             known.drain(..excess);

@@ -21,10 +21,11 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::base::event::Events;
-use crate::base::message::{Message, Part, ToolResult, text_of};
-use crate::base::tool::{Preview, ToolContext, ToolOutput};
 use crate::config::Settings;
+use crate::conversation::message::{Message, Part, ToolResult, text_of};
+use crate::hub::Events;
+use crate::interfaces::tool::{ToolContext, ToolOutput};
+use crate::protocol::dialog::Preview;
 
 struct Project {
     folder: TempDir,
@@ -84,7 +85,7 @@ impl Project {
     }
 
     fn call_in_same_reply(&self, name: &str, args: Value) -> Result<ToolOutput, String> {
-        let context = ToolContext { call_id: "1".into(), cancel: self.cancel.clone(), events: Events::channel().0 };
+        let context = ToolContext { call_id: "1".into(), cancel: self.cancel.clone(), events: Events::unheard() };
         let outcome = wait(self.tool(name, &args).run(args.as_object().unwrap(), &context));
         let mut result = ToolResult { tool_name: name.into(), ..ToolResult::default() };
         match &outcome {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::base::message::Part;
+use crate::conversation::message::Part;
 
 #[test]
 fn a_long_file_comes_in_windows() {

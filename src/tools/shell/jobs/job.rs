@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Adopted;
-use crate::base::message::Part;
 use crate::base::text;
-use crate::base::tool::ToolOutput;
+use crate::conversation::message::Part;
+use crate::interfaces::tool::ToolOutput;
 use crate::tools::shell::collector::Output;
 use crate::tools::shell::run::{Ending, Run};
 use crate::tools::shell::terminal::Terminal;

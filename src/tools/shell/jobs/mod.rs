@@ -5,20 +5,21 @@ mod tool;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::job::{Job, JobResult};
 pub use self::watch::{Outcome, Watch};
 use super::run::Run;
-use crate::backends::changes::Running;
-use crate::base::message::{Message, Note, now_ms};
-use crate::base::tool::ToolOutput;
+use crate::conversation::message::{Message, Note, now_ms};
+use crate::interfaces::tool::ToolOutput;
 use crate::tools::Workspace;
+use crate::workspace::changes::Running;
 
 /// Older finished jobs are forgotten, since each holds the ends of its output.
 const FINISHED_KEPT: usize = 32;
@@ -112,7 +113,7 @@ impl Jobs {
     }
 
     fn table(&self) -> MutexGuard<'_, BTreeMap<u64, Arc<Job>>> {
-        self.table.lock().expect("no panic while listing jobs")
+        self.table.lock()
     }
 
     /// How many run that would end with the session.

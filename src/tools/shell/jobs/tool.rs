@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Job, Jobs, Outcome, Watch};
-use crate::base::message::Arguments;
-use crate::base::tool::{BadArguments, StandIn, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{BadArguments, StandIn, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
 use crate::shell::Background;
 use crate::tools::shell::bash::{DEFAULT_TIMEOUT, deadline, time_limit};
 use crate::tools::shell::terminal::{Input, Terminal};

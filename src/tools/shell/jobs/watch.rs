@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use regex::Regex;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -14,8 +15,8 @@ use super::{Job, JobResult};
 use crate::base::process::ports::{self, Listener};
 use crate::base::process::{survivors, table};
 use crate::base::text::first_line;
-use crate::base::tool::ToolContext;
-use crate::base::url::{Resource, UrlResolver};
+use crate::interfaces::tool::ToolContext;
+use crate::interfaces::url::{Resource, UrlResolver};
 use crate::secrets;
 use crate::session::Artifacts;
 use crate::tools::shell::finder::Finder;
@@ -190,5 +191,5 @@ fn search(mut artifact: File, mut finder: Finder, wanted: &Weak<Mutex<Finder>>) 
 }
 
 fn lock(finder: &Mutex<Finder>) -> MutexGuard<'_, Finder> {
-    finder.lock().expect("no panic while matching")
+    finder.lock()
 }

@@ -1,6 +1,6 @@
 //! What the model types, and the bytes that an xterm sends for each key.
 
-use crate::base::tool::BadArguments;
+use crate::interfaces::tool::BadArguments;
 
 const LONGEST_INPUT: usize = 64 << 10;
 const MOST_KEYS: usize = 200;

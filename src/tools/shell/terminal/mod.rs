@@ -8,10 +8,11 @@ mod typed;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::{Mutex, MutexGuard};
 
 pub use self::keys::Input;
 pub use self::prompt::PromptWatch;
@@ -96,11 +97,11 @@ impl Terminal {
     }
 
     pub fn screen(&self) -> MutexGuard<'_, Screen> {
-        self.screen.lock().expect("no panic while drawing")
+        self.screen.lock()
     }
 
     pub fn echoes(&self) -> Vec<String> {
-        self.echoes.lock().expect("never poisoned").clone()
+        self.echoes.lock().clone()
     }
 
     /// Answers a program's question to its terminal. One that reads no answers loses them.
@@ -131,10 +132,10 @@ impl Terminal {
         );
         let strokes = input.strokes(self.screen().has_application_cursor());
         let reader = self.reader(&strokes.concat());
-        self.unentered.lock().expect("never poisoned").add(&strokes.concat(), &reader);
+        self.unentered.lock().add(&strokes.concat(), &reader);
         let prompt = self.screen().before_cursor();
         if let Some(line) = input.text.lines().next().filter(|_| !prompt.is_empty()) {
-            let mut echoes = self.echoes.lock().expect("never poisoned");
+            let mut echoes = self.echoes.lock();
             echoes.insert(0, format!("{prompt}{line}").trim_end().into());
             echoes.truncate(ECHOES_KEPT);
         }

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use super::typed::Reader;
 use super::{Input, Terminal};
 use crate::base::dirs::Dirs;
-use crate::base::message::Arguments;
 use crate::base::text::first_line;
-use crate::base::tool::{Access, Preview, StandIn, Tier, Tool, ToolContext, ToolOutput};
+use crate::conversation::message::Arguments;
+use crate::interfaces::tool::{Access, StandIn, Tier, Tool, ToolContext, ToolOutput};
+use crate::protocol::dialog::Preview;
 
 /// Follows a line that the shell will change. No analysis can vouch for it, which is the truth.
 const UNKNOWN_COMMAND: &str = "eval \"$LINE_AS_THE_SHELL_EDITS_IT\"";
@@ -27,7 +28,7 @@ impl Terminal {
     pub fn stand_in(&self, job: u64, input: &Input, dirs: &Dirs) -> StandIn {
         let keystrokes = input.strokes(false).concat();
         let reader = self.reader(&keystrokes);
-        let unentered = self.unentered.lock().expect("never poisoned").clone();
+        let unentered = self.unentered.lock().clone();
         let lines = unentered.lines_with(&keystrokes, &reader);
         let text = lines.text.trim_end_matches('\n');
         let command = match &reader {

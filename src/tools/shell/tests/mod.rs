@@ -11,11 +11,13 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::base::event::{Event, Events};
-use crate::base::message::text_of;
-use crate::base::tool::{Preview, ToolOutput, ToolSpec};
 use crate::config::Settings;
 use crate::config::keys::{ARTIFACT_MAX_MB, SHELL_PATH};
+use crate::conversation::message::{ToolSpec, text_of};
+use crate::hub::Events;
+use crate::interfaces::tool::ToolOutput;
+use crate::protocol::dialog::Preview;
+use crate::protocol::event::Event;
 use crate::tools::{ask::Ask, todo::Todo};
 
 struct Fixture {
@@ -75,7 +77,7 @@ impl Fixture {
     }
 
     fn artifact_path(&self) -> std::path::PathBuf {
-        use crate::base::url::{Resource, UrlResolver};
+        use crate::interfaces::url::{Resource, UrlResolver};
         let Ok(Resource::File(path)) = self.shell.workspace.artifacts.resolve("0") else { panic!("no artifact") };
         path
     }

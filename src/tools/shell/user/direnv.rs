@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::env;
 use std::io::Seek;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Additions, Variables, add_variables, run_unattended};
 use crate::base::dirs::Dirs;
@@ -34,7 +34,7 @@ struct State {
 
 impl Direnv {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().expect("never poisoned")
+        self.0.lock()
     }
 
     pub async fn load(&self, invocation: &Invocation, workspace: &Workspace, additions: &mut Additions) {

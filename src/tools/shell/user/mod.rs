@@ -19,11 +19,11 @@ pub use self::rc::RcFiles;
 pub use self::snapshot::Snapshot;
 use super::UNATTENDED;
 use super::invocation::{Invocation, Rights};
-use crate::base::hook::Hook;
-use crate::base::message::ToolCall;
 use crate::base::process::{Exit, OutputPipe, Process, shell};
-use crate::base::tool::Tool;
 use crate::config::keys;
+use crate::conversation::message::ToolCall;
+use crate::interfaces::hook::Hook;
+use crate::interfaces::tool::Tool;
 use crate::tools::Workspace;
 
 /// How much is kept of what an rc file or direnv complains of.

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 
 use super::report::Report;
 use super::run_unattended;
 use super::snapshot::Snapshot;
-use crate::backends::sandbox::Sandbox;
 use crate::base::dirs::{Dirs, variable};
 use crate::base::process::shell::Kind;
 use crate::base::text::first_line;
@@ -22,6 +22,7 @@ use crate::config::keys;
 use crate::shell::Definitions;
 use crate::tools::Workspace;
 use crate::tools::shell::handover::lend;
+use crate::workspace::sandbox::Sandbox;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const LARGEST_REPORT: u64 = 16 << 20;
@@ -48,7 +49,7 @@ impl RcFiles {
             ));
             task.map(|snapshot| Arc::new(snapshot.unwrap_or_default())).boxed().shared()
         };
-        self.0.lock().expect("never poisoned").entry((shell.clone(), is_wanted)).or_insert_with(begin).clone()
+        self.0.lock().entry((shell.clone(), is_wanted)).or_insert_with(begin).clone()
     }
 }
 

@@ -4,18 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
+use parking_lot::Mutex;
 use regex::Regex;
 
 use super::Variables;
 use super::report::Report;
 use crate::base::process::shell::Kind;
 use crate::secrets;
-use crate::shell::Definitions;
-use crate::shell::single_quoted;
-use crate::tools::shell::UNATTENDED;
-use crate::tools::shell::handover;
+use crate::shell::{Definitions, single_quoted};
+use crate::tools::shell::{UNATTENDED, handover};
 
 /// Each of these programs comes with a function of its own name, without which `conda activate` and the like fail.
 const MANAGERS: &[&str] = &[
@@ -128,11 +127,11 @@ impl Snapshot {
     }
 
     pub(super) fn add_problem(&self, problem: String) {
-        self.problems.lock().expect("never poisoned").push(problem);
+        self.problems.lock().push(problem);
     }
 
     pub(super) fn take_problems(&self) -> Vec<String> {
-        std::mem::take(&mut self.problems.lock().expect("never poisoned"))
+        std::mem::take(&mut self.problems.lock())
     }
 
     /// The script that defines what `command` may use. Most commands use nothing, and are spared the parsing.

@@ -11,8 +11,8 @@ use self::slot::Slot;
 use super::chips::{Chip, Segment, segments};
 use super::{News, Reporter};
 use crate::base::dirs::Dirs;
-use crate::base::escape::Escape;
-use crate::base::event::Input;
+use crate::conversation::message::Input;
+use crate::protocol::escape::Escape;
 
 /// How long a change waits for more to follow before it is written.
 const DELAY: Duration = Duration::from_millis(500);

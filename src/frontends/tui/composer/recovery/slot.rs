@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::base::dirs::Dirs;
-use crate::base::event::Input;
 use crate::base::lock::Lock;
 use crate::base::paths::real_path;
 use crate::base::{files, private};
+use crate::conversation::message::Input;
 use crate::frontends::tui::composer::chips::{Chip, Content, Segment};
 
 const INDEX: &str = "draft.json";

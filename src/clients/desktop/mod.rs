@@ -1,0 +1,117 @@
+//! The user's desktop: its windows, pixels, controls and clipboard, and its pointer and keyboard.
+
+#[cfg(target_os = "linux")]
+mod atspi;
+mod chord;
+mod elements;
+mod enigo;
+mod geometry;
+mod input;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod native;
+mod platform;
+mod screenshot;
+mod seat;
+#[cfg(target_os = "linux")]
+mod wayland;
+#[cfg(target_os = "linux")]
+mod x11;
+
+use std::sync::{OnceLock, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+pub use self::chord::Chord;
+pub use self::elements::Query;
+pub use self::input::{Delivery, Gesture, Spot};
+#[cfg(target_os = "linux")]
+use self::linux as system;
+#[cfg(not(target_os = "linux"))]
+use self::native as system;
+pub use self::platform::Button;
+pub use self::screenshot::{Limits, Target};
+pub use self::seat::Seat;
+
+/// Long enough to let go of keys and give the keyboard its layout back.
+const WIND_DOWN: Duration = Duration::from_millis(500);
+
+type Job = Box<dyn FnOnce(&mut Option<Seat>) + Send>;
+
+/// The systems' handles belong to the thread that made them, so all work goes to one thread, started on first use.
+#[derive(Default)]
+pub struct Desktop(OnceLock<Worker>);
+
+struct Worker {
+    jobs: mpsc::Sender<Job>,
+    /// Closes when the thread ends.
+    ended: Mutex<mpsc::Receiver<()>>,
+}
+
+impl Desktop {
+    pub async fn with<T: Send + 'static>(
+        &self,
+        cancel: &CancellationToken,
+        work: impl FnOnce(&mut Seat) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let ((answer, mut answered), token) = (oneshot::channel(), cancel.clone());
+        let job = move |kept: &mut Option<Seat>| {
+            // Taken out meanwhile, so that a panic drops it and lets go of what it holds.
+            let outcome = kept.take().map_or_else(Seat::open, Ok).and_then(|mut seat| {
+                seat.cancel = token;
+                let outcome = seat.check_cancel().and_then(|()| work(&mut seat));
+                seat.finish();
+                *kept = Some(seat);
+                outcome
+            });
+            answer.send(outcome).ok();
+        };
+        let lost = || anyhow!("Desktop control has failed. Try again, or start a new session.");
+        self.0.get_or_init(Worker::start).jobs.send(Box::new(job)).map_err(|_| lost())?;
+        let outcome = match cancel.run_until_cancelled(&mut answered).await {
+            Some(outcome) => outcome,
+            None => tokio::time::timeout(WIND_DOWN, answered).await.ok().context(seat::INTERRUPTED)?,
+        };
+        outcome.map_err(|_| lost())?
+    }
+}
+
+impl Worker {
+    fn start() -> Self {
+        let ((jobs, queue), (alive, ended)) = (mpsc::channel::<Job>(), mpsc::channel());
+        std::thread::spawn(move || {
+            let _alive = alive;
+            // Its own, so that it can still tidy up while the session's thread waits for it.
+            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+            let _context = runtime.enter();
+            let mut seat = None;
+            for job in queue {
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job(&mut seat))).ok();
+            }
+            std::io::Result::Ok(())
+        });
+        Self { jobs, ended: ended.into() }
+    }
+}
+
+impl Drop for Desktop {
+    /// On X11, what we copied is lost unless it is handed to the clipboard manager before we exit.
+    fn drop(&mut self) {
+        if let Some(Worker { jobs, ended }) = self.0.take() {
+            drop(jobs);
+            ended.into_inner().recv_timeout(WIND_DOWN).ok();
+        }
+    }
+}
+
+/// What a screenshot of the whole desktop takes, from the pixels to the PNG. Returns its size in bytes.
+pub fn bench_screenshots() -> Result<impl FnMut() -> Result<usize>> {
+    let mut seat = Seat::open()?;
+    let limits = Limits { width: u32::MAX, height: u32::MAX, display: None };
+    Ok(move || Ok(seat.screenshot(&Target::default(), None, &limits)?.png.len()))
+}

@@ -1,0 +1,116 @@
+//! MCP servers. Each connects in the background, and all agents of the process share the connection.
+
+mod connection;
+mod definition;
+mod mending;
+mod oauth;
+mod oauth_client;
+mod offer;
+mod server;
+mod sse;
+mod tokens;
+mod transport;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
+
+pub use self::definition::{Definition, Resolving, Spec};
+pub use self::oauth::{SignIn, sign_out};
+pub use self::offer::{PREFIX, Prompt, ToolInfo, plain_name};
+pub use self::server::{Server, State};
+use crate::base::dirs::Dirs;
+use crate::hub::Events;
+use crate::workspace::sandbox::Sandbox;
+
+/// How long a remote server has to hear that its session is over, and a program to end by itself.
+const FAREWELL: Duration = Duration::from_millis(300);
+
+/// Dropping it stops the servers.
+pub struct Pool {
+    servers: Mutex<Vec<Arc<Server>>>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    dirs: Dirs,
+    events: Events,
+    sandbox: Mutex<Sandbox>,
+    prompts_changed: Notify,
+    tasks: TaskTracker,
+    /// By name. A program holds its turn until it has ended, since its successor may need its port or its lock.
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+impl Pool {
+    pub fn new(dirs: Dirs, events: Events) -> Self {
+        let (sandbox, turns) = (Sandbox::none().into(), Mutex::default());
+        let shared = Shared { dirs, events, sandbox, prompts_changed: Notify::new(), tasks: TaskTracker::new(), turns };
+        Self { servers: Mutex::default(), shared: shared.into() }
+    }
+
+    /// If other paths are hidden now, the servers stop until they are configured again.
+    pub fn confine(&self, sandbox: Sandbox) {
+        let earlier = std::mem::replace(&mut *self.shared.sandbox.lock(), sandbox.clone());
+        if earlier.hidden().ne(sandbox.hidden()) {
+            self.configure(Vec::new());
+        }
+    }
+
+    /// Makes these the servers. One that is unchanged keeps its connection, or tries again if it has none.
+    pub fn configure(&self, specs: Vec<Spec>) {
+        let mut servers = self.servers.lock();
+        let mut old = std::mem::take(&mut *servers);
+        for spec in specs {
+            let server = match old.iter().position(|server| server.spec == spec) {
+                Some(index) => old.remove(index),
+                None => Server::new(spec, self.shared.clone()),
+            };
+            server.revive();
+            servers.push(server);
+        }
+        for server in old {
+            server.stop();
+            self.shared.prompts_changed.notify_one();
+        }
+    }
+
+    pub fn servers(&self) -> Vec<Arc<Server>> {
+        self.servers.lock().clone()
+    }
+
+    pub fn server(&self, name: &str) -> Option<Arc<Server>> {
+        self.servers().into_iter().find(|server| server.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Waits for each server that is starting, until it has had `patience` in all.
+    pub async fn settle(&self, patience: Duration) {
+        let wait = async |server: Arc<Server>| {
+            tokio::time::timeout(patience.saturating_sub(server.age()), server.settled()).await.is_ok()
+        };
+        join_all(self.servers().into_iter().map(wait)).await;
+    }
+
+    /// For a single listener.
+    pub async fn prompts_changed(&self) {
+        self.shared.prompts_changed.notified().await;
+    }
+
+    pub async fn close(&self) {
+        self.configure(Vec::new());
+        self.shared.tasks.close();
+        // A server that does not answer forgets the session in its own time.
+        let _ = tokio::time::timeout(FAREWELL, self.shared.tasks.wait()).await;
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.servers().iter().for_each(|server| server.stop());
+    }
+}

@@ -1,0 +1,6 @@
+//! The user's files: the record of changes, git, the sandbox and syntax trees.
+
+pub mod changes;
+pub mod git;
+pub mod sandbox;
+pub mod syntax;
