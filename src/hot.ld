@@ -5394,7 +5394,6 @@ SECTIONS { .text.hot : {
 .text._ZN3omp4base7message7text_of*
 .text._ZN3omp4base7process4Exit*
 .text._ZN3omp4base7process4unix*
-.text._ZN3omp4base7process5vfork*
 .text._ZN3omp4base7process6output*
 .text._ZN3omp4base7process6reaper*
 .text._ZN3omp5agent8approval11tool_policy10policy_for*

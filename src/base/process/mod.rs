@@ -24,8 +24,6 @@ pub mod title;
 mod unix;
 #[cfg(windows)]
 mod unsupported;
-#[cfg(target_os = "linux")]
-mod vfork;
 
 pub use self::activity::{Activity, Reading};
 #[cfg(unix)]

@@ -30,17 +30,18 @@ struct Helper {
 /// A session's registration, withdrawn on drop. Drop it before reaping the leader, whose id is ours until then.
 pub struct Ticket(u64);
 
-/// Makes the process that calls it the leader of a new session that the helper knows of. It neither allocates nor locks.
-pub type Enrol = Box<dyn Fn() -> io::Result<()> + Send + Sync>;
-
-/// `start` has a child enrol before it runs its program, and returns the child's id.
-pub fn spawn(start: impl FnOnce(Enrol) -> io::Result<u32>) -> io::Result<(u32, Ticket)> {
+/// Starts the command as the leader of a new session that the helper knows of, and returns its id.
+///
+/// # Safety
+///
+/// `prepare` runs in the child once that has registered. It must not allocate or lock.
+pub unsafe fn spawn(mut command: Command, prepare: fn() -> io::Result<()>) -> io::Result<(u32, Ticket)> {
     let mut registry = registry();
     let input = registry.running_helper()?.input.as_raw_fd();
     registry.last_ticket += 1;
     let number = registry.last_ticket;
     // The child registers before it runs anything, so there is no moment at which our death would miss it.
-    let enrol = move || {
+    let register = move || {
         new_session()?;
         let mut line = io::Cursor::new([0; 48]);
         writeln!(line, "{number} {}", std::process::id())?;
@@ -48,7 +49,8 @@ pub fn spawn(start: impl FnOnce(Enrol) -> io::Result<u32>) -> io::Result<(u32, T
         unsafe { libc::write(input, line.get_ref().as_ptr().cast(), line.position() as usize) };
         Ok(())
     };
-    let child = start(Box::new(enrol));
+    // SAFETY: registering neither allocates nor locks, and the caller vouches for the rest.
+    let child = unsafe { command.pre_exec(register).pre_exec(prepare) }.spawn().map(|child| child.id());
     registry.sessions.extend(child.as_ref().map(|&id| (number, id)));
     drop(registry);
     let ticket = Ticket(number);

@@ -6,7 +6,6 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::RangeInclusive;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -29,31 +28,19 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
-        // SAFETY: enrolling neither allocates nor locks.
-        Self::start(move |enrol| Ok(unsafe { command.pre_exec(enrol) }.spawn()?.id()))
+    pub fn spawn(command: Command) -> io::Result<Self> {
+        // SAFETY: there is nothing to prepare.
+        unsafe { Self::spawn_prepared(command, || Ok(())) }
     }
 
     /// # Safety
     ///
     /// `prepare` runs in the child once that leads its session. It must not allocate or lock.
-    pub(super) unsafe fn spawn_prepared(mut command: Command, prepare: fn() -> io::Result<()>) -> io::Result<Self> {
-        // SAFETY: enrolling neither allocates nor locks, and the caller vouches for the rest.
-        Self::start(move |enrol| Ok(unsafe { command.pre_exec(enrol).pre_exec(prepare) }.spawn()?.id()))
-    }
-
-    /// Faster, for a command with no input and no sandbox: its own streams and `pre_exec` are passed over.
-    #[cfg(target_os = "linux")]
-    pub fn spawn_plain(command: &Command, output: io::PipeWriter) -> io::Result<Self> {
-        use std::os::fd::AsFd;
-        // SAFETY: enrolling neither allocates, locks nor panics.
-        Self::start(|enrol| unsafe { super::vfork::start(command, output.as_fd(), &enrol) })
-    }
-
-    fn start(start: impl FnOnce(reaper::Enrol) -> io::Result<u32>) -> io::Result<Self> {
+    pub(super) unsafe fn spawn_prepared(command: Command, prepare: fn() -> io::Result<()>) -> io::Result<Self> {
         let child_signals = signal(SignalKind::child())?;
         let began = Instant::now();
-        let (leader, ticket) = reaper::spawn(start)?;
+        // SAFETY: the caller vouches for `prepare`.
+        let (leader, ticket) = unsafe { reaper::spawn(command, prepare) }?;
         Ok(Self { session: Some(Session { leader, began, ticket }), child_signals, exit: None })
     }
 

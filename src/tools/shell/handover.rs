@@ -93,11 +93,6 @@ impl Handover<'_> {
     }
 }
 
-/// Whether the shell inherits a file, and so must be started in the way that runs `pre_exec`.
-pub fn has_file(shell: &Command) -> bool {
-    shell.get_envs().any(|(name, _)| name == "_D" || name == "_L")
-}
-
 /// Whether the command has something of bash's that zsh would refuse, or would silently take for something else.
 pub fn needs_bash(command: &str) -> bool {
     static ONLY_BASH: LazyLock<Regex> = LazyLock::new(|| {

@@ -98,11 +98,6 @@ impl Invocation {
         let mut command = self.to_command(workspace)?;
         let shell = PathBuf::from(command.get_program());
         let failed = || format!("Cannot start the shell {} (the shellPath setting chooses another)", shell.display());
-        let is_confined = self.rights == Rights::Sandboxed && workspace.sandbox.is_active();
-        if !is_confined && !handover::has_file(&command) && shell.is_absolute() {
-            #[cfg(target_os = "linux")]
-            return Process::spawn_plain(&command, output).with_context(failed);
-        }
         command.stdout(output.try_clone().context("Cannot create a pipe")?).stderr(output);
         Process::spawn(command).with_context(failed)
     }
