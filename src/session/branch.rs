@@ -106,7 +106,7 @@ impl Session {
     pub fn user_words_before(&self, id: &str) -> impl DoubleEndedIterator<Item = Stored> {
         let end = self.index.position_of(id).unwrap_or(Position::MAX);
         let is_wanted = move |&position: &Position| {
-            position < end && (self.kind_at(position) == Kind::User || self.index.may_hold_answers(position))
+            position < end && (self.kind_at(position) == Kind::User || self.index.node(position).may_hold_answers)
         };
         self.positions().into_iter().filter(is_wanted).filter_map(|position| self.message_at(position))
     }

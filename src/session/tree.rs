@@ -79,12 +79,11 @@ impl Session {
 
     /// Labels hold on every branch, whichever they were set on.
     pub fn labels(&self) -> HashMap<Position, String> {
-        let text = |json: &Value| json.as_str().map(str::to_owned);
-        let changes = self.all(Kind::Label).filter_map(|json| Some((text(&json["targetId"])?, text(&json["label"]))));
-        let (targets, texts): (Vec<_>, Vec<_>) = changes.unzip();
-        let placed = self.index.positions_of(&targets).into_iter().zip(texts);
-        let mut labels: HashMap<_, _> =
-            placed.filter_map(|(target, text)| Some((target?, text.unwrap_or_default()))).collect();
+        let label = |json: Value| {
+            let target = self.index.position_of(json["targetId"].as_str()?)?;
+            Some((target, json["label"].as_str().unwrap_or_default().to_owned()))
+        };
+        let mut labels: HashMap<_, _> = self.all(Kind::Label).filter_map(label).collect();
         labels.retain(|_, label| !label.is_empty());
         labels
     }

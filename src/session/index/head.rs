@@ -11,8 +11,7 @@ use crate::session::checkpoint::{CHECKPOINT, UNDO};
 use crate::session::entry::OVERVIEW;
 use crate::session::{KEEP, PLAN, record};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
-#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// The user's own words.
     User,

@@ -48,7 +48,6 @@ impl Scan {
             }
             scan.body.end += length;
         }
-        scan.index.tie_loose_ends();
         Ok(scan)
     }
 
