@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::connection::DesktopConnection;
 use super::platform::{Element, Handle, Window};
-use super::seat::Seat;
 use crate::base::text::head;
 
 const MOST_VISITED: usize = 5000;
@@ -50,7 +50,7 @@ impl Query {
     }
 }
 
-impl Seat {
+impl DesktopConnection {
     /// Of what is under a ref, else of a window, else of the focused window.
     pub fn tree(&mut self, window: Option<&str>, under: Option<&str>) -> Result<String> {
         let (window, root) = match under {
@@ -71,9 +71,9 @@ impl Seat {
 
     /// Waits for a window, or for a control in one.
     pub fn wait_for(&mut self, window: Option<&str>, query: &Query, time: Duration) -> Result<String> {
-        let found = self.retry(time, |seat| match window {
-            Some(wanted) if query.is_empty() => Ok(format!("The {} is open.", seat.window(wanted)?.label())),
-            _ => seat.find(window, query)?.context("No control matches"),
+        let found = self.retry(time, |connection| match window {
+            Some(wanted) if query.is_empty() => Ok(format!("The {} is open.", connection.window(wanted)?.label())),
+            _ => connection.find(window, query)?.context("No control matches"),
         });
         self.check_cancel()?;
         found.with_context(|| format!("Gave up after {} s", time.as_secs_f64()))
@@ -108,8 +108,8 @@ impl Seat {
     }
 
     fn read_back(&mut self, handle: Handle, is_right: impl Fn(&str) -> bool) -> Result<String> {
-        self.retry(SETTLE, |seat| {
-            let element = seat.accessibility()?.describe(handle)?;
+        self.retry(SETTLE, |connection| {
+            let element = connection.accessibility()?.describe(handle)?;
             match &element.value {
                 Some(now) if is_right(now) => {
                     Ok(format!("{} now holds {}.", title(&element), quoted(now, LONGEST_VALUE)))

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use xkeysym::Keysym;
 
 use super::chord::Chord;
+use super::connection::DesktopConnection;
 use super::elements::Node;
 use super::geometry::Point;
 use super::platform::{Button, Input, Stroke, Window};
 use super::screenshot::{Target, topmost};
-use super::seat::Seat;
 
 const FOCUS_WAIT: Duration = Duration::from_secs(2);
 /// For a program to take in a press before the pointer or the focus moves on.
@@ -59,7 +59,7 @@ struct Aim {
     end: Option<Point>,
 }
 
-impl Seat {
+impl DesktopConnection {
     pub fn perform(
         &mut self,
         gesture: &Gesture,
@@ -152,8 +152,12 @@ impl Seat {
 
     fn bring_up(&mut self, window: &Window) -> Result<()> {
         self.platform.activate(window)?;
-        self.retry(FOCUS_WAIT, |seat| {
-            ensure!(seat.has_focus(window), "The desktop did not give {} the focus. Nothing was sent.", window.label());
+        self.retry(FOCUS_WAIT, |connection| {
+            ensure!(
+                connection.has_focus(window),
+                "The desktop did not give {} the focus. Nothing was sent.",
+                window.label()
+            );
             Ok(())
         })
     }
@@ -167,8 +171,11 @@ impl Seat {
             return Ok(());
         }
         self.accessibility()?.focus(node.handle)?;
-        self.retry(FOCUS_WAIT, |seat| {
-            ensure!(seat.accessibility()?.describe(node.handle)?.is_focused, "That control did not take the focus.");
+        self.retry(FOCUS_WAIT, |connection| {
+            ensure!(
+                connection.accessibility()?.describe(node.handle)?.is_focused,
+                "That control did not take the focus."
+            );
             Ok(())
         })
     }
@@ -271,10 +278,10 @@ impl Seat {
 
     fn move_to(&mut self, point: Point) -> Result<()> {
         self.platform.send(Input::Move(point))?;
-        self.retry(BEAT * 10, |seat| {
+        self.retry(BEAT * 10, |connection| {
             let is_there = |now: Point| now.x.abs_diff(point.x).max(now.y.abs_diff(point.y)) <= 1;
             ensure!(
-                seat.platform.pointer().is_none_or(is_there),
+                connection.platform.pointer().is_none_or(is_there),
                 "The pointer did not get there, so nothing was pressed."
             );
             Ok(())

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod atspi;
 mod chord;
+mod connection;
 mod elements;
 mod enigo;
 mod geometry;
@@ -13,7 +14,6 @@ mod linux;
 mod native;
 mod platform;
 mod screenshot;
-mod seat;
 #[cfg(target_os = "linux")]
 mod wayland;
 #[cfg(target_os = "linux")]
@@ -28,6 +28,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 pub use self::chord::Chord;
+pub use self::connection::DesktopConnection;
 pub use self::elements::Query;
 pub use self::input::{Delivery, Gesture, Spot};
 #[cfg(target_os = "linux")]
@@ -36,12 +37,11 @@ use self::linux as system;
 use self::native as system;
 pub use self::platform::Button;
 pub use self::screenshot::{Limits, Target};
-pub use self::seat::Seat;
 
 /// Long enough to let go of keys and give the keyboard its layout back.
 const WIND_DOWN: Duration = Duration::from_millis(500);
 
-type Job = Box<dyn FnOnce(&mut Option<Seat>) + Send>;
+type Job = Box<dyn FnOnce(&mut Option<DesktopConnection>) + Send>;
 
 /// The systems' handles belong to the thread that made them, so all work goes to one thread, started on first use.
 #[derive(Default)]
@@ -57,16 +57,16 @@ impl Desktop {
     pub async fn with<T: Send + 'static>(
         &self,
         cancel: &CancellationToken,
-        work: impl FnOnce(&mut Seat) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut DesktopConnection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let ((answer, mut answered), token) = (oneshot::channel(), cancel.clone());
-        let job = move |kept: &mut Option<Seat>| {
+        let job = move |kept: &mut Option<DesktopConnection>| {
             // Taken out meanwhile, so that a panic drops it and lets go of what it holds.
-            let outcome = kept.take().map_or_else(Seat::open, Ok).and_then(|mut seat| {
-                seat.cancel = token;
-                let outcome = seat.check_cancel().and_then(|()| work(&mut seat));
-                seat.finish();
-                *kept = Some(seat);
+            let outcome = kept.take().map_or_else(DesktopConnection::open, Ok).and_then(|mut connection| {
+                connection.cancel = token;
+                let outcome = connection.check_cancel().and_then(|()| work(&mut connection));
+                connection.finish();
+                *kept = Some(connection);
                 outcome
             });
             answer.send(outcome).ok();
@@ -75,7 +75,7 @@ impl Desktop {
         self.0.get_or_init(Worker::start).jobs.send(Box::new(job)).map_err(|_| lost())?;
         let outcome = match cancel.run_until_cancelled(&mut answered).await {
             Some(outcome) => outcome,
-            None => tokio::time::timeout(WIND_DOWN, answered).await.ok().context(seat::INTERRUPTED)?,
+            None => tokio::time::timeout(WIND_DOWN, answered).await.ok().context(connection::INTERRUPTED)?,
         };
         outcome.map_err(|_| lost())?
     }
@@ -89,9 +89,9 @@ impl Worker {
             // Its own, so that it can still tidy up while the session's thread waits for it.
             let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
             let _context = runtime.enter();
-            let mut seat = None;
+            let mut connection = None;
             for job in queue {
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job(&mut seat))).ok();
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job(&mut connection))).ok();
             }
             std::io::Result::Ok(())
         });
@@ -111,7 +111,7 @@ impl Drop for Desktop {
 
 /// What a screenshot of the whole desktop takes, from the pixels to the PNG. Returns its size in bytes.
 pub fn bench_screenshots() -> Result<impl FnMut() -> Result<usize>> {
-    let mut seat = Seat::open()?;
+    let mut connection = DesktopConnection::open()?;
     let limits = Limits { width: u32::MAX, height: u32::MAX, display: None };
-    Ok(move || Ok(seat.screenshot(&Target::default(), None, &limits)?.png.len()))
+    Ok(move || Ok(connection.screenshot(&Target::default(), None, &limits)?.png.len()))
 }

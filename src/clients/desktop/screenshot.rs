@@ -5,9 +5,9 @@ use image::RgbImage;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::imageops::{self, FilterType::Triangle};
 
+use super::connection::DesktopConnection;
 use super::geometry::{Frame, Point, Rect};
 use super::platform::{Display, Window};
-use super::seat::Seat;
 use crate::conversation::image::{MAX_BYTES, MAX_SIDE};
 
 /// A small region is enlarged towards this many pixels a side, since models misread small text.
@@ -44,7 +44,7 @@ pub(super) struct Seen {
     windows: Vec<Window>,
 }
 
-impl Seat {
+impl DesktopConnection {
     /// `region` is x, y, width and height in the target's latest screenshot.
     pub fn screenshot(&mut self, target: &Target, region: Option<[f64; 4]>, limits: &Limits) -> Result<Screenshot> {
         let (displays, windows) = (self.platform.displays()?, self.platform.windows()?.unwrap_or_default());

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::arguments::{Action, Request};
 use crate::base::text::head;
-use crate::clients::desktop::{Desktop, Limits, Seat};
+use crate::clients::desktop::{Desktop, DesktopConnection, Limits};
 use crate::config::{Settings, keys};
 use crate::conversation::image::MAX_SIDE;
 use crate::conversation::message::{Arguments, Image, Part};
@@ -62,7 +62,7 @@ impl Computer {
     }
 
     pub async fn probe(&self) -> Result<Vec<(&'static str, Result<String>)>> {
-        self.desktop.with(&CancellationToken::new(), |seat| Ok(seat.probe())).await
+        self.desktop.with(&CancellationToken::new(), |connection| Ok(connection.probe())).await
     }
 }
 
@@ -111,7 +111,8 @@ impl Tool for ComputerTool {
         let mut lines: Vec<_> = args.iter().map(|(name, value)| format!("{name}: {value}")).collect();
         // An id or a ref tells the user nothing.
         if !request.action.only_looks() {
-            let name = move |seat: &mut Seat| seat.name_target(request.window(), request.element());
+            let name =
+                move |connection: &mut DesktopConnection| connection.name_target(request.window(), request.element());
             lines.insert(0, self.computer.desktop.with(&CancellationToken::new(), name).await?);
         }
         Ok(Preview::Text(lines.join("\n")))
@@ -119,15 +120,15 @@ impl Tool for ComputerTool {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let (request, limits) = (parse_arguments(args)?, self.computer.limits(&self.model));
-        self.computer.desktop.with(&context.cancel, move |seat| act(seat, &request, &limits)).await
+        self.computer.desktop.with(&context.cancel, move |connection| act(connection, &request, &limits)).await
     }
 }
 
-fn act(seat: &mut Seat, request: &Request, limits: &Limits) -> Result<ToolOutput> {
+fn act(connection: &mut DesktopConnection, request: &Request, limits: &Limits) -> Result<ToolOutput> {
     let (window, query, element) = (request.window(), request.query(), || required(request.element(), "`ref`"));
     let text = match request.action {
         Action::Screenshot => {
-            let shot = seat.screenshot(&request.target(), request.region, limits)?;
+            let shot = connection.screenshot(&request.target(), request.region, limits)?;
             let image = Image { mime_type: "image/png".into(), data: BASE64_STANDARD.encode(shot.png) };
             let details = json!({"summary": shot.caption.trim_end_matches('.')});
             return Ok(ToolOutput {
@@ -136,33 +137,32 @@ fn act(seat: &mut Seat, request: &Request, limits: &Limits) -> Result<ToolOutput
                 is_error: false,
             });
         }
-        Action::Displays => seat.list_displays()?,
-        Action::Windows => seat.list_windows()?,
-        Action::Tree => seat.tree(window, request.element())?,
+        Action::Displays => connection.list_displays()?,
+        Action::Windows => connection.list_windows()?,
+        Action::Tree => connection.tree(window, request.element())?,
         Action::Find => {
-            seat.find(window, &query)?.unwrap_or_else(|| "No control matches. `tree` shows them all.".into())
+            connection.find(window, &query)?.unwrap_or_else(|| "No control matches. `tree` shows them all.".into())
         }
         Action::Wait if window.is_none() && query.is_empty() => {
-            seat.pause(request.time(1.0)?).map(|()| "Waited.".into())?
+            connection.pause(request.time(1.0)?).map(|()| "Waited.".into())?
         }
-        Action::Wait => seat.wait_for(window, &query, request.time(10.0)?)?,
-        Action::ClipboardRead => match seat.read_clipboard()?.filter(|text| !text.is_empty()) {
+        Action::Wait => connection.wait_for(window, &query, request.time(10.0)?)?,
+        Action::ClipboardRead => match connection.read_clipboard()?.filter(|text| !text.is_empty()) {
             Some(text) if text.len() > LONGEST_CLIPBOARD => {
                 format!("{}\n[The first {LONGEST_CLIPBOARD} of {} bytes.]", head(&text, LONGEST_CLIPBOARD), text.len())
             }
             text => text.unwrap_or_else(|| "[The clipboard holds no text.]".into()),
         },
         Action::ClipboardWrite => {
-            seat.write_clipboard(&required(request.text.as_ref(), "`text`")?.0)?;
+            connection.write_clipboard(&required(request.text.as_ref(), "`text`")?.0)?;
             "The text is on the clipboard.".into()
         }
-        Action::Press => seat.press(element()?)?,
-        Action::SetValue => {
-            seat.set_value(element()?, &required(request.value.as_ref().or(request.text.as_ref()), "`value`")?.0)?
-        }
-        Action::Focus => seat.focus(window, request.element())?,
+        Action::Press => connection.press(element()?)?,
+        Action::SetValue => connection
+            .set_value(element()?, &required(request.value.as_ref().or(request.text.as_ref()), "`value`")?.0)?,
+        Action::Focus => connection.focus(window, request.element())?,
         Action::Click | Action::Move | Action::Drag | Action::Scroll | Action::Type | Action::Key => {
-            seat.perform(&request.gesture()?, &request.target(), request.spot()?.as_ref(), request.delivery)?
+            connection.perform(&request.gesture()?, &request.target(), request.spot()?.as_ref(), request.delivery)?
         }
     };
     Ok(ToolOutput::text(text))

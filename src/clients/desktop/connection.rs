@@ -16,7 +16,10 @@ use crate::base::text::head;
 pub(super) const INTERRUPTED: &str = "Interrupted by the user";
 const POLL: Duration = Duration::from_millis(25);
 
-pub struct Seat {
+/// An open connection to the desktop's input, screen, clipboard and accessibility tree. It lives on the thread of
+/// [`super::Desktop`], and remembers the screenshots and controls that the model has been shown, so that later actions
+/// can refer to them.
+pub struct DesktopConnection {
     pub(super) platform: Box<dyn Platform>,
     accessibility: Option<Box<dyn Accessibility>>,
     /// Kept, since on Linux we must serve what we have copied.
@@ -27,7 +30,7 @@ pub struct Seat {
     pub(super) cancel: CancellationToken,
 }
 
-impl Seat {
+impl DesktopConnection {
     pub(super) fn open() -> Result<Self> {
         Ok(Self::on(system::platform()?, None))
     }
@@ -148,7 +151,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for DesktopConnection {
     fn drop(&mut self) {
         self.finish();
     }
