@@ -9,35 +9,21 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::FileTools;
-use super::document::Content;
-use super::known::{KnownFiles, State, Summary};
-use super::snapshots::Snapshot;
+use super::file_tools::FileTools;
+use super::seen::known_files::{KnownFiles, State, Summary};
+use super::seen::sent::is_from_file_tool;
+use super::seen::snapshots::Snapshot;
+use super::text::document::Content;
 use crate::config::keys;
 use crate::conversation::attach;
 use crate::conversation::message::{Message, Part, ToolResult, text_of};
 
 /// The field of a result's details.
 const SEEN: &str = "seen";
-const TOOLS: [&str; 8] = ["read", "write", "edit", "grep", "ast_grep", "ast_edit", "resolve", "lsp"];
 
 /// Of the files that one command reads.
 const MOST_MET: usize = 20;
 const LARGEST_MET: u64 = 1 << 20;
-
-/// As it was at the last request.
-#[derive(Default)]
-pub struct Conversation {
-    pub messages: Vec<Arc<Message>>,
-    /// The journal's entry for the last of them.
-    last_id: Option<String>,
-    /// Whether what the model saw before a compaction is yet to be read back from the journal.
-    lacks_compacted: bool,
-}
-
-pub fn is_from_file_tool(result: &ToolResult) -> bool {
-    TOOLS.contains(&&*result.tool_name)
-}
 
 /// Other tools' details are not ours, so nothing in them is believed.
 fn stores_seen(result: &ToolResult) -> bool {
@@ -48,13 +34,13 @@ impl FileTools {
     /// Takes note of the rows in a result, and stores with it what the model will then know.
     pub fn record(&self, result: &mut ToolResult) {
         if self.workspace.settings.get(keys::EDIT_SEEN_LINES) {
-            self.memory.seen.lock().note(&text_of(&result.content));
+            self.state.shown_lines.lock().note(&text_of(&result.content));
         }
         let has_room = result.details.is_object() || result.details.is_null();
         if !stores_seen(result) || !has_room {
             return;
         }
-        for (path, summary) in self.memory.known.lock().take_unsaved() {
+        for (path, summary) in self.state.known.lock().take_unsaved() {
             result.details[SEEN][&*path.to_string_lossy()] = json!(summary);
         }
     }
@@ -64,15 +50,15 @@ impl FileTools {
         let is_small = |path: &&PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_MET);
         for path in paths.iter().filter(is_small).take(MOST_MET) {
             if let Ok(Content::Text(document)) = Content::of(path) {
-                self.memory.known.lock().meet(path, &Snapshot::of(&document.text));
+                self.state.known.lock().meet(path, &Snapshot::of(&document.text));
             }
         }
     }
 
     /// These messages, with these ids in the journal, are about to be sent to the model.
     pub fn catch_up(&self, ids: &[String], messages: &[Arc<Message>]) {
-        let mut conversation = self.memory.conversation.lock();
-        let mut known = self.memory.known.lock();
+        let mut conversation = self.state.conversation.lock();
+        let mut known = self.state.known.lock();
         known.deliver();
         let news: Vec<_> = match ids.iter().rposition(|id| Some(id) == conversation.last_id.as_ref()) {
             Some(last) => messages[last + 1..].iter().flat_map(|message| attached_to(message)).collect(),
@@ -92,7 +78,7 @@ impl FileTools {
 
     /// Whether [`Self::recall_compacted`] must come before the next call.
     pub fn lacks_compacted(&self) -> bool {
-        self.memory.conversation.lock().lacks_compacted
+        self.state.conversation.lock().lacks_compacted
     }
 
     /// Learns of the files that the model met only in these messages, which are out of its view. The newest is first.
@@ -101,8 +87,8 @@ impl FileTools {
         for (path, summary) in messages.flat_map(|message| seen_in(&message)) {
             latest.entry(path).or_insert(summary);
         }
-        self.memory.conversation.lock().lacks_compacted = false;
-        let mut known = self.memory.known.lock();
+        self.state.conversation.lock().lacks_compacted = false;
+        let mut known = self.state.known.lock();
         for (path, summary) in latest {
             if known.summary(&path).is_none() {
                 known.recall(&path, summary);

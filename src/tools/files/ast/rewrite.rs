@@ -10,22 +10,23 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::super::change::{Change, Echo, Plan};
-use super::super::document::Document;
-use super::super::walk::{self, Scope};
-use super::super::{Files, counted};
-use super::{each_source, explain_silence};
+use super::sources::{each_source, explain_no_matches};
+use crate::base::text::counted;
 use crate::conversation::message::Arguments;
 use crate::interfaces::tool::{Access, Exposure, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::protocol::dialog::Preview;
+use crate::tools::files::context::FileContext;
+use crate::tools::files::paths::walk::{self, Scope};
+use crate::tools::files::plan::{Change, Echo, Plan};
+use crate::tools::files::text::document::Document;
 use crate::workspace::syntax::{Language, Pattern, Rewrite};
 
 /// All of them are held in memory, twice.
 const MOST_FILES: usize = 2000;
 const NOTHING_STAGED: &str = "Nothing is staged. Call `ast_edit` first";
 
-pub struct AstEdit(pub Files);
-pub struct Resolve(pub Files);
+pub struct AstEdit(pub FileContext);
+pub struct Resolve(pub FileContext);
 
 #[derive(Deserialize)]
 struct Request {
@@ -46,7 +47,7 @@ impl Tool for AstEdit {
     }
 
     fn description(&self) -> &str {
-        include_str!("../descriptions/ast_edit.md")
+        include_str!("ast_edit.md")
     }
 
     fn parameters(&self) -> Value {
@@ -78,8 +79,9 @@ impl Tool for AstEdit {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let request = parse_arguments(args)?;
-        self.0.memory.staged.lock().take();
-        let (plan, count) = self.0.look(&context.cancel, move |files, cancel| stage(files, &request, cancel)).await?;
+        self.0.state.staged.lock().take();
+        let (plan, count) =
+            self.0.run_blocking(&context.cancel, move |files, cancel| stage(files, &request, cancel)).await?;
         if plan.changes.is_empty() {
             return Ok(ToolOutput::text(
                 format!("Nothing matches, so nothing is staged.\n{}", plan.notes.join("\n")).trim_end(),
@@ -92,12 +94,12 @@ impl Tool for AstEdit {
             counted(plan.changes.len(), "file"),
         );
         let output = self.0.propose(&lead, plan.clone()).await?;
-        *self.0.memory.staged.lock() = Some(plan);
+        *self.0.state.staged.lock() = Some(plan);
         Ok(output)
     }
 }
 
-fn stage(files: &Files, Request { ops, paths }: &Request, cancel: &CancellationToken) -> Result<(Plan, usize)> {
+fn stage(files: &FileContext, Request { ops, paths }: &Request, cancel: &CancellationToken) -> Result<(Plan, usize)> {
     ensure!(!ops.is_empty() && !paths.is_empty(), "Give at least one of `ops`, and one of `paths`.");
     let rules: Vec<_> = ops.iter().map(|op| Ok((Pattern::new(&op.pat)?, &*op.out))).collect::<Result<_>>()?;
     let scopes: Vec<_> = paths.iter().map(|path| Scope::parse(files, path)).collect::<Result<_>>()?;
@@ -118,7 +120,7 @@ fn stage(files: &Files, Request { ops, paths }: &Request, cancel: &CancellationT
     ensure!(outcomes.len() <= MOST_FILES, "Nothing is staged: over {MOST_FILES} files would change. Narrow the paths.");
     let (changes, counts): (Vec<_>, Vec<usize>) = outcomes.into_values().collect::<Result<_>>()?;
     for (pattern, _) in rules.iter().filter(|_| changes.is_empty() || rules.len() > 1) {
-        explain_silence(pattern, matches!(&scopes[..], [scope] if scope.root.is_file()), &mut notes)?;
+        explain_no_matches(pattern, matches!(&scopes[..], [scope] if scope.root.is_file()), &mut notes)?;
     }
     Ok((Plan { changes, notes, is_all_or_none: true, echo: Echo::Places, ..Plan::default() }, counts.iter().sum()))
 }
@@ -185,7 +187,7 @@ impl Tool for Resolve {
     }
 
     fn accesses(&self, args: &Arguments) -> Vec<Access> {
-        let staged = self.0.memory.staged.lock();
+        let staged = self.0.state.staged.lock();
         let changes = staged.iter().filter(|_| self.tier(args) == Tier::Write).flat_map(|plan| &plan.changes);
         changes.map(|change| Access::Change(change.path.clone())).collect()
     }
@@ -195,7 +197,7 @@ impl Tool for Resolve {
     }
 
     async fn preview(&self, args: &Arguments) -> Result<Preview> {
-        let plan = self.0.memory.staged.lock().clone().context(NOTHING_STAGED)?;
+        let plan = self.0.state.staged.lock().clone().context(NOTHING_STAGED)?;
         match parse_arguments(args)? {
             Verdict::Apply => self.0.preview(plan).await,
             Verdict::Discard => Ok(Preview::Text("Discard the staged rewrite.".into())),
@@ -204,7 +206,7 @@ impl Tool for Resolve {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let verdict = parse_arguments(args)?;
-        let plan = self.0.memory.staged.lock().take().context(NOTHING_STAGED)?;
+        let plan = self.0.state.staged.lock().take().context(NOTHING_STAGED)?;
         match verdict {
             Verdict::Apply => self.0.carry_out(plan, true, &context.cancel).await,
             Verdict::Discard => Ok(ToolOutput::text("Discarded. No file has changed.")),

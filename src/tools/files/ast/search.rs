@@ -12,18 +12,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::super::Files;
-use super::super::diff::clipped;
-use super::super::document::Content;
-use super::super::ignored::Probe;
-use super::super::results::{Found, Page, Results};
-use super::super::search::{Hits, Row};
-use super::super::selector::Selector;
-use super::super::snapshots::Snapshot;
-use super::super::walk::{self, Scope};
-use super::{each_source, explain_silence};
+use super::sources::{each_source, explain_no_matches};
 use crate::conversation::message::Arguments;
 use crate::interfaces::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
+use crate::tools::files::context::FileContext;
+use crate::tools::files::paths::selector::Selector;
+use crate::tools::files::paths::walk::{self, Scope};
+use crate::tools::files::searching::ignored::IgnoredProbe;
+use crate::tools::files::searching::matcher::{Hits, Row};
+use crate::tools::files::searching::results::{Found, Page, Results};
+use crate::tools::files::seen::snapshots::Snapshot;
+use crate::tools::files::text::diff::clipped;
+use crate::tools::files::text::document::Content;
 use crate::workspace::syntax::{Language, Pattern};
 
 /// Of a longer match, the start and the last line are shown.
@@ -31,7 +31,7 @@ const LINES_EACH: usize = 6;
 /// A guess at how much longer parsing a file takes than searching it.
 const PARSING_COST: u64 = 16;
 
-pub struct AstGrep(pub Files);
+pub struct AstGrep(pub FileContext);
 
 #[derive(Deserialize)]
 struct Request {
@@ -50,7 +50,7 @@ impl Tool for AstGrep {
     }
 
     fn description(&self) -> &str {
-        include_str!("../descriptions/ast_grep.md")
+        include_str!("ast_grep.md")
     }
 
     fn parameters(&self) -> Value {
@@ -80,11 +80,11 @@ impl Tool for AstGrep {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let request = parse_arguments(args)?;
-        self.0.look(&context.cancel, move |files, cancel| search(files, &request, cancel)).await
+        self.0.run_blocking(&context.cancel, move |files, cancel| search(files, &request, cancel)).await
     }
 }
 
-fn search(files: &Files, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
+fn search(files: &FileContext, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
     let (pattern, mut notes) = (Pattern::new(&request.pat)?, Vec::new());
     let (path, selector) = Selector::split(files, &request.path)?;
     let scopes = walk::usable(walk::entries(files, path).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;
@@ -103,11 +103,15 @@ fn search(files: &Files, request: &Request, cancel: &CancellationToken) -> Resul
     })?;
     let results = results.lock();
     if results.is_empty() {
-        explain_silence(&pattern, is_alone, &mut notes)?;
+        explain_no_matches(&pattern, is_alone, &mut notes)?;
     }
     notes.extend(walks.iter().any(|walk| !walk.is_complete).then(|| walk::TIMED_OUT.into()));
     let is_match = &mut |path: &Path, kind: FileType| kind.is_file() && has_match(&pattern, path);
-    notes.extend(Probe { is_match, cost_per_byte: PARSING_COST, cancel }.note(files, &walks, !results.is_empty()));
+    notes.extend(IgnoredProbe { is_match, cost_per_byte: PARSING_COST, cancel }.note(
+        files,
+        &walks,
+        !results.is_empty(),
+    ));
     Ok(results.as_rows(files, notes))
 }
 

@@ -9,9 +9,8 @@ use anyhow::{Result, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
 use tokio_util::sync::CancellationToken;
 
-use super::super::{cancelled, counted, size};
-use super::FILE_LIMIT;
-use crate::base::text::{closest, inert};
+use crate::base::text::{closest, counted, inert};
+use crate::tools::files::output::{FILE_LIMIT, cancelled, size};
 
 /// A tar file has no index, so all of it is passed through.
 const TAR_LIMIT: u64 = 256 << 20;

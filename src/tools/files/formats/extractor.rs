@@ -2,22 +2,20 @@
 //!
 //! A thread would not do: it cannot be stopped, and a stack overflow or a failed allocation ends its whole process.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
-use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
-use super::super::cancelled;
-use super::{html, pdf, sqlite};
 use crate::base::process::{Exit, Process};
+use crate::tools::files::output::cancelled;
 
-const FLAG: &str = "--extract-text";
-const MEMORY_LIMIT: u64 = 1 << 30;
+pub const FLAG: &str = "--extract-text";
+pub const MEMORY_LIMIT: u64 = 1 << 30;
 pub const TEXT_LIMIT: u64 = 16 << 20;
 
 /// Runs the job of this name and waits for its text. If it fails part of the way, the text so far ends with a note.
@@ -55,33 +53,4 @@ fn written(mut file: File) -> Result<String> {
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into())
-}
-
-/// Does the job, if this process was started by [`run`].
-pub fn serve() -> Option<ExitCode> {
-    let mut args = std::env::args_os().skip(1);
-    args.next().filter(|first| first == FLAG)?;
-    Some(match work(&args.collect::<Vec<_>>()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let _ = std::io::stderr().write_all(format!("{error:#}").as_bytes());
-            ExitCode::FAILURE
-        }
-    })
-}
-
-fn work(job: &[OsString]) -> Result<()> {
-    std::panic::set_hook(Box::new(|_| ()));
-    #[cfg(unix)]
-    for (resource, limit) in [(libc::RLIMIT_DATA, MEMORY_LIMIT), (libc::RLIMIT_CORE, 0)] {
-        // SAFETY: the call only reads the structure. Where it fails, a lower limit already holds or none can.
-        unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
-    }
-    let output = &mut std::io::stdout().lock();
-    match job {
-        [name] if name == "html" => html::extract(std::io::stdin().lock(), output),
-        [name] if name == "pdf" => pdf::extract(std::io::stdin().lock(), output),
-        [name, path, part] if name == "sqlite" => sqlite::extract(Path::new(path), &part.to_string_lossy(), output),
-        _ => bail!("{FLAG} is for omp's own use."),
-    }
 }

@@ -12,9 +12,9 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Statement};
 use tokio_util::sync::CancellationToken;
 
-use super::super::{OUTPUT_LIMIT, counted, size};
 use super::extractor;
-use crate::base::text::{head, inert};
+use crate::base::text::{counted, head, inert};
+use crate::tools::files::output::{OUTPUT_LIMIT, size};
 
 const SECONDS: u64 = 10;
 const MOST_TABLES: usize = 500;

@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::super::Files;
-use super::super::change::{Change, Plan};
-use super::super::document::Document;
 use crate::base::spelling;
-use crate::clients::lsp::position::{Lines, path_of};
-use crate::clients::lsp::types::TextEdit;
+use crate::clients::lsp::position::path_of;
+use crate::tools::files::context::FileContext;
+use crate::tools::files::plan::{Change, Plan};
+use crate::tools::files::text::document::Document;
+use crate::tools::files::text::lsp_edits::apply_text_edits;
 
 /// The steps of a `WorkspaceEdit`, in its newer form.
 pub fn steps(edit: &Value) -> Vec<Value> {
@@ -24,20 +23,8 @@ pub fn edited_files(steps: &[Value]) -> Vec<PathBuf> {
     steps.iter().filter_map(|step| path_of(step["textDocument"]["uri"].as_str()?)).collect()
 }
 
-pub fn applied(document: &Document, edits: &Value) -> Result<Document> {
-    let (lines, edits) = (Lines::of(&document.text), Vec::<TextEdit>::deserialize(edits)?);
-    let bytes = |edit: &TextEdit| lines.offset(edit.range.start)..lines.offset(edit.range.end);
-    let mut edits: Vec<_> = edits.iter().map(|edit| (bytes(edit), edit.new_text.replace("\r\n", "\n"))).collect();
-    // Insertions at one place stay in the order given.
-    edits.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
-    edits.dedup_by(|later, earlier| later == earlier && !later.0.is_empty());
-    let is_orderly = edits.iter().flat_map(|(bytes, _)| [bytes.start, bytes.end]).is_sorted();
-    ensure!(is_orderly, "Its edits overlap, so nothing was changed.");
-    document.splice(&edits.iter().map(|(bytes, new)| (bytes.clone(), &**new)).collect::<Vec<_>>())
-}
-
 /// This blocks.
-pub fn plan(files: &Files, steps: &[Value]) -> Result<Plan> {
+pub fn plan(files: &FileContext, steps: &[Value]) -> Result<Plan> {
     let mut changes = Vec::new();
     for step in steps {
         let path = |url: &Value| url.as_str().and_then(path_of).with_context(|| format!("{url} is no file"));
@@ -48,8 +35,10 @@ pub fn plan(files: &Files, steps: &[Value]) -> Result<Plan> {
         match step["kind"].as_str() {
             None => {
                 let change = change_of(files, &mut changes, path(&step["textDocument"]["uri"])?)?;
-                change.new =
-                    Some(applied(change.new.as_ref().context("It edits a file that it deletes")?, &step["edits"])?);
+                change.new = Some(apply_text_edits(
+                    change.new.as_ref().context("It edits a file that it deletes")?,
+                    &step["edits"],
+                )?);
             }
             Some("create") => {
                 let path = path(&step["uri"])?;
@@ -81,7 +70,7 @@ pub fn plan(files: &Files, steps: &[Value]) -> Result<Plan> {
     Ok(Plan { changes, is_all_or_none: true, ..Plan::default() })
 }
 
-fn change_of<'a>(files: &Files, changes: &'a mut Vec<Change>, path: PathBuf) -> Result<&'a mut Change> {
+fn change_of<'a>(files: &FileContext, changes: &'a mut Vec<Change>, path: PathBuf) -> Result<&'a mut Change> {
     if let Some(index) = changes.iter().position(|change| change.destination() == path) {
         return Ok(&mut changes[index]);
     }

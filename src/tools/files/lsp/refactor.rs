@@ -3,43 +3,45 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::super::Files;
-use super::super::change::Plan;
+use super::edits;
 use super::rename::Rename;
-use super::{Answer, Request, Subject, catch_up, edits};
+use super::request::{Answer, OpenFile, Request};
 use crate::clients::lsp::position::{Lines, url_of};
 use crate::clients::lsp::types::{Diagnostic, Range, request as method};
 use crate::interfaces::tool::BadArguments;
+use crate::tools::files::context::FileContext;
+use crate::tools::files::diagnostics::server_sync::catch_up;
+use crate::tools::files::plan::Plan;
 
 const ROUNDS: usize = 4;
 
-pub async fn rename(files: &Files, subject: &Subject, request: &Request) -> Result<Rename> {
-    let mut params = subject.place(request)?;
+pub async fn rename(files: &FileContext, file: &OpenFile, request: &Request) -> Result<Rename> {
+    let mut params = file.place(request)?;
     let new_name = new_name(request)?;
     params["newName"] = new_name.into();
-    let plan = plan(files, settled::<method::Rename>(subject, params).await?).await?;
-    Ok(Rename { plan, old_name: subject.name(request)?, new_name: new_name.into() })
+    let plan = plan(files, settled::<method::Rename>(file, params).await?).await?;
+    Ok(Rename { plan, old_name: file.name(request)?, new_name: new_name.into() })
 }
 
-pub async fn rename_file(files: &Files, subject: &Subject, request: &Request) -> Result<Plan> {
-    let destination = files.move_target(&subject.path, new_name(request)?)?;
-    let moved = json!({"oldUri": url_of(&subject.path), "newUri": url_of(&destination)});
-    let mends_imports = subject.client.capability("/workspace/fileOperations/willRename").is_some();
+pub async fn rename_file(files: &FileContext, file: &OpenFile, request: &Request) -> Result<Plan> {
+    let destination = files.move_target(&file.path, new_name(request)?)?;
+    let moved = json!({"oldUri": url_of(&file.path), "newUri": url_of(&destination)});
+    let mends_imports = file.client.capability("/workspace/fileOperations/willRename").is_some();
     let mut steps = if mends_imports {
-        settled::<method::WillRenameFiles>(subject, json!({"files": [moved]})).await?
+        settled::<method::WillRenameFiles>(file, json!({"files": [moved]})).await?
     } else {
         Vec::new()
     };
     steps.push(json!({"kind": "rename", "oldUri": moved["oldUri"], "newUri": moved["newUri"]}));
     let mut plan = plan(files, steps).await?;
     plan.notes.extend(
-        (!mends_imports).then(|| format!("{} does not mend imports. Find them with grep.", subject.client.name())),
+        (!mends_imports).then(|| format!("{} does not mend imports. Find them with grep.", file.client.name())),
     );
     Ok(plan)
 }
 
-pub async fn code_actions(files: &Files, subject: &Subject, request: &Request) -> Result<Answer> {
-    let (client, start, lines) = (&subject.client, subject.position(request)?, Lines::of(&subject.text));
+pub async fn code_actions(files: &FileContext, file: &OpenFile, request: &Request) -> Result<Answer> {
+    let (client, start, lines) = (&file.client, file.position(request)?, Lines::of(&file.text));
     let end = if request.symbol.is_empty() {
         lines.position(start.line, lines.line(start.line).map_or(0, str::len))
     } else {
@@ -47,9 +49,9 @@ pub async fn code_actions(files: &Files, subject: &Subject, request: &Request) -
     };
     let is_here =
         |diagnostic: &Diagnostic| (diagnostic.range.start.line..=diagnostic.range.end.line).contains(&start.line);
-    let known = tokio::time::timeout(request.time() / 4, client.diagnostics(&subject.path)).await;
+    let known = tokio::time::timeout(request.time() / 4, client.diagnostics(&file.path)).await;
     let here: Vec<_> = known.into_iter().flatten().flatten().filter(is_here).collect();
-    let params = json!({"textDocument": subject.id(), "range": Range { start, end }, "context": {"diagnostics": here}});
+    let params = json!({"textDocument": file.id(), "range": Range { start, end }, "context": {"diagnostics": here}});
     let offered = client.request::<method::CodeActionRequest>(params).await?;
     let offered: Vec<_> =
         offered.as_array().into_iter().flatten().filter(|action| action["disabled"].is_null()).collect();
@@ -103,20 +105,20 @@ fn new_name(request: &Request) -> Result<&str, BadArguments> {
 }
 
 /// A server's idea of a file that it was not shown may be old. So it is shown all that it would edit, and asked again.
-async fn settled<R: method::Request>(subject: &Subject, params: Value) -> Result<Vec<Value>> {
-    ensure!(subject.is_indexed, "It is still indexing, and could miss uses. Try again with a longer `timeout`.");
+async fn settled<R: method::Request>(file: &OpenFile, params: Value) -> Result<Vec<Value>> {
+    ensure!(file.is_indexed, "It is still indexing, and could miss uses. Try again with a longer `timeout`.");
     for _ in 0..ROUNDS {
-        let steps = edits::steps(&subject.client.request::<R>(params.clone()).await?);
+        let steps = edits::steps(&file.client.request::<R>(params.clone()).await?);
         let mut paths = edits::edited_files(&steps);
-        paths.push(subject.path.clone());
-        if !catch_up(&subject.client, &paths).await {
+        paths.push(file.path.clone());
+        if !catch_up(&file.client, &paths).await {
             return Ok(steps);
         }
     }
     None.context("The files keep changing, so nothing was renamed")
 }
 
-async fn plan(files: &Files, steps: Vec<Value>) -> Result<Plan> {
+async fn plan(files: &FileContext, steps: Vec<Value>) -> Result<Plan> {
     let files = files.clone();
     tokio::task::spawn_blocking(move || edits::plan(&files, &steps)).await?
 }

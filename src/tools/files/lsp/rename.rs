@@ -3,11 +3,13 @@
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::super::change::{Change, Plan};
-use super::super::document::Document;
-use super::super::{Files, counted, grep};
+use crate::base::text::counted;
 use crate::conversation::message::{Part, text_of};
 use crate::interfaces::tool::ToolOutput;
+use crate::tools::files::context::FileContext;
+use crate::tools::files::plan::{Change, Plan};
+use crate::tools::files::searching::grep;
+use crate::tools::files::text::document::Document;
 
 const MOST_REMAINS: usize = 20;
 
@@ -19,19 +21,19 @@ pub struct Rename {
 }
 
 impl Rename {
-    pub async fn propose(self, files: &Files) -> Result<ToolOutput> {
+    pub async fn propose(self, files: &FileContext) -> Result<ToolOutput> {
         files.propose(&format!("A preview; no file has changed. It renames {}.", self.extent()), self.plan).await
     }
 
     /// A server leaves comments, strings and other languages alone, so the project is then searched for the old name.
-    pub async fn carry_out(self, files: &Files, cancel: &CancellationToken) -> Result<ToolOutput> {
+    pub async fn carry_out(self, files: &FileContext, cancel: &CancellationToken) -> Result<ToolOutput> {
         let extent = self.extent();
         let mut output = files.carry_out(self.plan, true, cancel).await?;
         if output.is_error {
             return Ok(output);
         }
         let request = grep::Request::for_word(&self.old_name, MOST_REMAINS);
-        let remains = match files.look(cancel, move |files, cancel| grep::grep(files, &request, cancel)).await {
+        let remains = match files.run_blocking(cancel, move |files, cancel| grep::grep(files, &request, cancel)).await {
             Ok(found) => text_of(&found.content),
             Err(error) => format!("The search failed: {error:#}"),
         };

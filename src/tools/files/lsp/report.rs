@@ -5,14 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::super::Files;
-use super::super::diff::clipped;
-use crate::base::text::head;
-use crate::clients::lsp::position::{Lines, path_of};
-use crate::clients::lsp::types::{Diagnostic, DiagnosticSeverity, NumberOrString, SymbolKind};
+use crate::clients::lsp::position::path_of;
+use crate::clients::lsp::types::SymbolKind;
+use crate::tools::files::context::FileContext;
+use crate::tools::files::text::diff::clipped;
 
 const MOST_FILES: usize = 200;
-const LONGEST_MESSAGE: usize = 500;
 
 /// One thing, a list of them, or none.
 fn each(answer: &Value) -> &[Value] {
@@ -28,7 +26,7 @@ fn line_of(range: &Value, end: &str) -> u64 {
 }
 
 /// Each with its line, under the header that `edit` needs. This blocks.
-pub fn places(files: &Files, answer: &Value) -> String {
+pub fn places(files: &FileContext, answer: &Value) -> String {
     let mut by_file = BTreeMap::<&str, BTreeSet<u64>>::new();
     for place in each(answer) {
         let (url, range) = (place.get("targetUri").unwrap_or(&place["uri"]), place.get("targetSelectionRange"));
@@ -61,7 +59,7 @@ pub fn hover(answer: &Value) -> String {
         .unwrap_or_else(|| "Nothing is known of that.".into())
 }
 
-pub fn symbols(files: &Files, answer: &Value, with_paths: bool) -> String {
+pub fn symbols(files: &FileContext, answer: &Value, with_paths: bool) -> String {
     let (mut rows, mut waiting) = (Vec::new(), vec![(std::slice::from_ref(answer), 0)]);
     let range = |symbol: &Value| symbol.get("range").unwrap_or(&symbol["location"]["range"]).clone();
     while let Some((lists, depth)) = waiting.pop() {
@@ -88,26 +86,4 @@ pub fn symbols(files: &Files, answer: &Value, with_paths: bool) -> String {
     } else {
         rows.into_iter().map(|(.., row)| row).collect::<Vec<_>>().join("\n")
     }
-}
-
-pub fn is_serious(diagnostic: &Diagnostic) -> bool {
-    diagnostic.severity.is_none_or(|severity| severity <= DiagnosticSeverity::WARNING)
-}
-
-/// Errors first, and no hints.
-pub fn diagnostics(name: &str, text: &str, found: &[Diagnostic]) -> Vec<String> {
-    let (lines, mut found) =
-        (Lines::of(text), Vec::from_iter(found.iter().filter(|it| it.severity != Some(DiagnosticSeverity::HINT))));
-    found.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.range.start));
-    let row = |Diagnostic { range, severity, code, message, .. }: &Diagnostic| {
-        let word = severity.map_or("error".into(), |severity| format!("{severity:?}").to_lowercase());
-        let code = match code {
-            Some(NumberOrString::Number(code)) => format!(" [{code}]"),
-            Some(NumberOrString::String(code)) => format!(" [{code}]"),
-            None => String::new(),
-        };
-        let message = head(message, LONGEST_MESSAGE).split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("{name}:{}:{} {word}: {message}{code}", u64::from(range.start.line) + 1, lines.column(range.start))
-    };
-    found.into_iter().map(row).collect()
 }

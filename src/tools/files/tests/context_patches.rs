@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::base::fuzz;
+use crate::tools::files::editing::apply_patch;
+use crate::tools::files::text::diff;
 
 const TWINS: &str =
     "class A:\n    def run(self):\n        return 1\n\nclass B:\n    def run(self):\n        return 1\n";
@@ -19,7 +21,7 @@ fn the_example_in_the_description_is_a_working_patch() {
     let project = Project::with("src/app.py", "def area(r):\n    check(r)\n    return 3 * r * r\n");
     project.put("old.py", "x\n");
     project.read("old.py").unwrap();
-    project.patch(apply_patch::FORM.description.split("```").nth(1).unwrap()).unwrap();
+    project.patch(apply_patch::FORMAT.description.split("```").nth(1).unwrap()).unwrap();
     assert_eq!(project.text("src/main.py"), "def area(r):\n    check(r)\n    return PI * r * r\n");
     assert_eq!(project.text("notes.txt"), "first line\n");
     assert!(!project.path("src/app.py").exists() && !project.path("old.py").exists());

@@ -1,4 +1,5 @@
 use super::*;
+use crate::tools::files::seen::snapshots::{Snapshot, Snapshots};
 
 const LAMP: &str = "# MK_PLAIN_READ minutes after dusk\nOFFSET = 10\n\n\ndef lamp_on(dusk):\n    return dusk + OFFSET\n\n\n\
                     print(\"MK_PLAIN_\" + \"BASHOUT\", lamp_on(1080))\n";

@@ -1,6 +1,7 @@
 //! Names that differ only in what a model cannot see.
 
 use super::*;
+use crate::interfaces::tool::Access;
 
 #[test]
 fn a_name_is_found_whatever_its_form_spaces_and_quotes() {

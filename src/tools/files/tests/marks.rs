@@ -87,7 +87,7 @@ fn text_that_only_looks_like_a_mark_is_written() {
     project.write("copy.md", manual).unwrap();
     project.write("old.md", &format!("Title\n{manual}{}", manual.replace("8204", "AAAA").replace("x:", "y:"))).unwrap();
     for source in
-        [include_str!("marks.rs"), include_str!("../marks.rs"), include_str!("../../../../docs/file-tools.md")]
+        [include_str!("marks.rs"), include_str!("../editing/marks.rs"), include_str!("../../../../docs/file-tools.md")]
     {
         project.write("ours", source).unwrap();
     }

@@ -15,17 +15,24 @@ mod web;
 use std::cell::RefCell;
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
 
-use super::*;
+use super::FileTools;
+use super::editing::hashline;
+use super::output::OUTPUT_LIMIT;
 use crate::config::Settings;
+use crate::config::keys::EditMode;
 use crate::conversation::message::{Message, Part, ToolResult, text_of};
 use crate::hub::Events;
-use crate::interfaces::tool::{ToolContext, ToolOutput};
+use crate::interfaces::tool::{Tool, ToolContext, ToolOutput};
 use crate::protocol::dialog::Preview;
+use crate::tools::Workspace;
 
 struct Project {
     folder: TempDir,
@@ -182,7 +189,7 @@ fn the_declarations_are_small() {
 #[test]
 fn the_example_in_the_description_is_a_working_patch() {
     let project = Project::with("src/app.py", numbered(12));
-    let example = edit::FORM.description.split("```").nth(1).unwrap();
+    let example = hashline::FORMAT.description.split("```").nth(1).unwrap();
     project.patch(&example.replace("[src/app.py#1A2B]", &project.header("src/app.py"))).unwrap();
     assert_eq!(
         project.text("src/app.py"),

@@ -1,4 +1,5 @@
 use super::*;
+use crate::tools::files::seen::snapshots::Snapshot;
 
 #[test]
 fn hits_are_grouped_by_folder_and_their_tags_can_be_edited_with() {
