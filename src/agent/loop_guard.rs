@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -12,7 +13,7 @@ use serde_json::Value;
 
 use super::History;
 use crate::config::{Settings, keys};
-use crate::conversation::message::{Message, Part, Reply, ToolCall, ToolResult, text_of};
+use crate::conversation::message::{Message, Part, Reply, ToolCall, ToolResult};
 use crate::interfaces::hook::{Hook, Objection};
 use crate::interfaces::tool::Tier;
 use crate::tools::canonical_name;
@@ -20,7 +21,7 @@ use crate::tools::canonical_name;
 /// In turns.
 const LONGEST_CYCLE: usize = 5;
 /// A command that sleeps for less is not waiting for anything.
-const SHORTEST_SLEEP_MS: u64 = 1000;
+const SHORTEST_SLEEP: Duration = Duration::from_millis(1000);
 
 /// What differs between two runs of a command that did the same. Other numbers may be progress, and stay.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -124,12 +125,10 @@ fn is_waiting(call: &ToolCall, result: &ToolResult) -> bool {
     static SLEEP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)\bsleep\s").expect("valid"));
     let argument = |name| call.arguments.get(name).and_then(Value::as_str).unwrap_or_default();
     match (&*call.name, argument("op"), argument("action")) {
-        ("bash", ..) => {
-            result.details["wallTimeMs"].as_u64() >= Some(SHORTEST_SLEEP_MS) && SLEEP.is_match(argument("command"))
-        }
+        ("bash", ..) => result.details().wall_time() >= Some(SHORTEST_SLEEP) && SLEEP.is_match(argument("command")),
         _ if result.is_error => false,
-        ("jobs", "wait" | "output", _) => result.details["exitCode"].is_null(),
-        ("jobs", "list", _) => text_of(&result.content).contains("running for"),
+        ("jobs", "wait" | "output", _) => result.details().exit_code().is_none(),
+        ("jobs", "list", _) => result.details().has_running_jobs(),
         ("irc", "wait", _) | ("browser" | "computer", _, "wait") | ("debug", _, "continue") => true,
         _ => false,
     }

@@ -37,7 +37,7 @@ pub fn text(session: &Session, first_kept: &str, files: &Files, budget: u64) -> 
 
 fn plan_section(session: &Session, budget: u64) -> Option<String> {
     let note =
-        session.plan_note().filter(|note| !matches!(&**note, Message::Note(note) if note.details["state"] == "off"))?;
+        session.plan_note().filter(|note| !matches!(&**note, Message::Note(note) if note.details().is_plan_off()))?;
     Some(format!(
         "## Plan\n{}\n",
         excerpt(&transcript::in_full(&note), budget, "\n[… read its file for the whole …]\n")
@@ -61,7 +61,7 @@ pub fn keep_note(text: Option<&str>) -> Message {
 /// The text of the notes that are still pinned, before the entry `before` or in all.
 pub fn pinned(session: &Session, before: Option<&str>) -> Option<String> {
     let text = |stored: Stored| match &*stored.message {
-        Message::Note(note) => Some(format!("- {}\n", note.details["pinned"].as_str()?)),
+        Message::Note(note) => Some(format!("- {}\n", note.details().pinned()?)),
         _ => None,
     };
     let newest_first: Vec<_> = session.keep_notes(before).rev().map_while(text).collect();

@@ -108,7 +108,7 @@ pub fn stale(messages: &[Arc<Message>], settings: &Settings) -> Vec<Region> {
             } else {
                 later.push(lines);
             }
-        } else if drop_useless && result.details["useless"] == true {
+        } else if drop_useless && result.details().is_useless() {
             regions.extend(Region::whole(index, message, PLACEHOLDER_TOKENS + 1, "nothing found"));
         }
     }
@@ -119,9 +119,8 @@ pub fn stale(messages: &[Arc<Message>], settings: &Settings) -> Vec<Region> {
 }
 
 fn lines_read(result: &ToolResult) -> Option<(&str, RangeInclusive<u64>)> {
-    let (path, lines) =
-        (result.details["path"].as_str().filter(|_| result.tool_name == "read")?, &result.details["lines"]);
-    Some((path, lines[0].as_u64()?..=lines[1].as_u64()?))
+    let path = result.details().path().filter(|_| result.tool_name == "read")?;
+    Some((path, result.details().lines()?))
 }
 
 /// The stale regions that pay for the cache that they break: all of them once it is cold, else those near the end.

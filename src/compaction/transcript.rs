@@ -47,14 +47,14 @@ pub fn for_pages(messages: &[Arc<Message>], output_tokens: u64) -> Vec<String> {
 
 /// The path and range, if this is the text of a file. A web page or a saved output is none.
 fn file_read(result: &ToolResult) -> Option<String> {
-    let details = &result.details;
-    let path = details["path"].as_str().unwrap_or_default();
-    let is_url = path.contains("://") || details["url"].is_string();
+    let details = result.details();
+    let path = details.path().unwrap_or_default();
+    let is_url = path.contains("://") || details.url().is_some();
     if result.tool_name != "read" || result.is_error || result.has_answers() || is_url {
         return None;
     }
     // Results that omp 18 stored have neither, and then the call says what was read.
-    let range = details["summary"].as_str().unwrap_or_default();
+    let range = details.summary().unwrap_or_default();
     Some(format!("{path} {range} (left out)").trim_start().into())
 }
 
@@ -70,7 +70,7 @@ fn is_output_or_error(message: &Message) -> bool {
 }
 
 fn item(message: &Message, result_tokens: u64) -> Option<String> {
-    let is_useless = message.as_result().is_some_and(|result| result.details["useless"] == true);
+    let is_useless = message.as_result().is_some_and(|result| result.details().is_useless());
     let text = if is_useless { "(nothing)".into() } else { body(message, Some(result_tokens)) };
     (!text.trim().is_empty()).then(|| format!("[{}] {}\n", speaker(message), text.trim()))
 }

@@ -182,12 +182,6 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
-    /// The files or URLs that the call read or changed.
-    pub fn paths(&self) -> impl Iterator<Item = &str> {
-        let several = self.details["paths"].as_array();
-        several.map_or(std::slice::from_ref(&self.details["path"]), Vec::as_slice).iter().filter_map(Value::as_str)
-    }
-
     pub fn error(call: &ToolCall, text: impl Into<String>) -> Self {
         Self {
             user_words: Vec::new(),

@@ -2,6 +2,7 @@
 
 pub mod attach;
 pub mod cut_reply;
+pub mod details;
 pub mod image;
 pub mod message;
 pub mod repair;

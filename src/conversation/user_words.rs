@@ -31,7 +31,7 @@ impl ToolResult {
     pub fn answers(&self) -> Vec<UserWords> {
         let mut answers = self.user_words.clone();
         if self.tool_name == ASK_TOOL {
-            answers.extend(answers_to_ask(&self.details));
+            answers.extend(answers_to_ask(self.details().questions()));
         }
         answers.retain(|words| self.passes_on(&words.answer));
         answers
@@ -49,9 +49,7 @@ impl ToolResult {
     }
 }
 
-fn answers_to_ask(details: &Value) -> Vec<UserWords> {
-    // For a single question, omp 18 writes no list.
-    let questions = details["results"].as_array().map_or(std::slice::from_ref(details), Vec::as_slice);
+fn answers_to_ask(questions: &[Value]) -> Vec<UserWords> {
     let mut answers = Vec::new();
     for json in questions {
         let answered = Answered::deserialize(json).unwrap_or_default();

@@ -103,9 +103,7 @@ impl<W: Write> Page<W> {
             }
             Message::Note(note) if note.display => {
                 let text = text_of(&note.content);
-                let label = note.details["label"]
-                    .as_str()
-                    .unwrap_or_else(|| head(text.lines().next().unwrap_or_default(), 100));
+                let label = note.label().unwrap_or_else(|| head(text.lines().next().unwrap_or_default(), 100));
                 self.element("<details class=\"note\"><summary>", label, "</summary>")?;
                 self.element("<pre>", &text, "</pre></details>\n")
             }
@@ -144,14 +142,14 @@ impl<W: Write> Page<W> {
             .into_iter()
             .find_map(|name| arguments.get(name)?.as_str())
             .unwrap_or_default();
-        let summary = result.details["summary"].as_str().map(|summary| format!(" · {summary}")).unwrap_or_default();
+        let summary = result.details().summary().map(|summary| format!(" · {summary}")).unwrap_or_default();
         let opening = if result.is_error { "<details class=\"error\"><summary>" } else { "<details><summary>" };
         self.element(opening, &format!("{} {}{summary}", result.tool_name, head(subject, 200)), "</summary>")?;
         let written = |(name, value): (&String, &serde_json::Value)| {
             format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
         };
         self.element("<pre>", &arguments.iter().map(written).collect::<Vec<_>>().join("\n"), "</pre>")?;
-        match result.details["diff"].as_str() {
+        match result.diff() {
             Some(diff) => self.diff(diff)?,
             None => self.parts(&result.content, "<pre>", "</pre>")?,
         }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::text::short_count;
+use crate::conversation::details::SUMMARY_KIND;
 use crate::conversation::message::{Dense, Image, Message, Note, Part};
 use crate::conversation::tokens;
 
@@ -127,7 +128,7 @@ impl Compaction {
         let own = self.preserve_data.own.as_ref();
         let said = |summary: &str| Part::text(format!("{LEAD_IN}\n{}", summary.trim()));
         let mut note = Note {
-            kind: "compactionSummary".into(),
+            kind: SUMMARY_KIND.into(),
             content: vec![said(&self.summary)],
             display: true,
             details: json!({"label": self.label()}),

@@ -14,8 +14,9 @@ use super::edits::{self, Edit};
 use super::signs::{self, Doubt};
 use crate::base::dirs::Dirs;
 use crate::config::{Settings, keys};
+use crate::conversation::details::Details;
 use crate::conversation::message::{ToolCall, ToolResult, text_of};
-use crate::conversation::todo::{Phase, Task, TaskStatus, phases_in};
+use crate::conversation::todo::{Phase, Task, TaskStatus};
 use crate::interfaces::hook::Hook;
 use crate::interfaces::tool::{Tier, Tool};
 use crate::shell::Line;
@@ -128,9 +129,12 @@ impl Evidence {
 
     /// The report on a command that ran in the background.
     pub fn saw_job(&self, details: &Value, output: &str) {
-        let job = details["jobId"].as_u64().filter(|_| details["exitCode"].is_i64());
-        let begun = job.and_then(|job| self.turn().jobs.remove(&job));
-        begun.inspect(|begun| self.saw_check(begun, details, output));
+        let details = Details(details);
+        let ended = details.job_id().filter(|_| details.exit_code().is_some());
+        let begun = ended.and_then(|job| self.turn().jobs.remove(&job));
+        if let Some(begun) = begun {
+            self.saw_check(&begun, details, output);
+        }
     }
 
     fn is_code(&self, path: &str) -> bool {
@@ -142,20 +146,20 @@ impl Evidence {
         let line = commands::read(&begun.line, &turn.unverified);
         let verify = self.settings.get(keys::CONTRACTS_VERIFY);
         if verify.map_or(line.checks, |verify| begun.argument("command").trim() == verify.trim()) {
-            match result.details["jobId"].as_u64() {
+            match result.details().job_id() {
                 Some(job) => _ = turn.jobs.insert(job, begun),
                 None => {
                     drop(turn);
-                    self.saw_check(&begun, &result.details, &text_of(&result.content));
+                    self.saw_check(&begun, result.details(), &text_of(&result.content));
                 }
             }
         }
     }
 
-    fn saw_check(&self, begun: &Begun, details: &Value, output: &str) {
+    fn saw_check(&self, begun: &Begun, details: Details, output: &str) {
         let mut turn = self.turn();
         if turn.changes == begun.changes
-            && details["exitCode"] == 0
+            && details.exit_code() == Some(0)
             && !commands::reports_failure(begun.argument("command"), output)
         {
             turn.unverified.clear();
@@ -204,7 +208,7 @@ impl Hook for Evidence {
         if result.tool_name == "bash" {
             self.saw_command(begun, result);
         } else if let Some(phases) =
-            phases_in(&result.details).filter(|_| !result.is_error && begun.argument("op") != "view")
+            result.details().phases().filter(|_| !result.is_error && begun.argument("op") != "view")
         {
             let (mut turn, tasks) = (self.turn(), Vec::from_iter(phases.into_iter().flat_map(|phase| phase.tasks)));
             // A new list for new work gives nothing up.

@@ -90,8 +90,7 @@ impl StreamRules {
                 Message::Assistant(_) if replies_left == 1 => break,
                 Message::Assistant(_) => replies_left -= 1,
                 Message::Note(note) if note.kind == NOTE => {
-                    let rules = note.details["rules"].as_array().into_iter().flatten();
-                    names.extend(rules.filter_map(|name| name.as_str().map(str::to_owned)));
+                    names.extend(note.details().rules().map(str::to_owned));
                 }
                 _ => {}
             }

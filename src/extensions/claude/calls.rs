@@ -75,7 +75,7 @@ pub fn update_input(call: &mut ToolCall, tool: &dyn Tool, given: &ClaudeCall, up
 pub fn outcome(part: &ClaudeCall, result: &ToolResult) -> Value {
     let text = text_of(&result.content);
     if result.is_error {
-        let exit = result.details["exitCode"].as_i64().map(|code| format!("Exit code {code}\n")).unwrap_or_default();
+        let exit = result.details().exit_code().map(|code| format!("Exit code {code}\n")).unwrap_or_default();
         return json!({"error": exit + &text, "is_interrupt": false});
     }
     let path = &part.input["file_path"];

@@ -131,7 +131,7 @@ impl Hook for HooksInRun {
             let call = Call::of(original, tool, dirs);
             for mut part in call.as_claudes() {
                 if calls::needs_diff(&part) {
-                    calls::add_strings(&mut part, result.details["diff"].as_str().unwrap_or_default(), dirs);
+                    calls::add_strings(&mut part, result.diff().unwrap_or_default(), dirs);
                 }
                 let answer = self.ask(event, &call, &original.id, &part, calls::outcome(&part, result)).await;
                 if let Some(output) = &answer.output {

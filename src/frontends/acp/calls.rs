@@ -58,15 +58,15 @@ pub fn output(text: &str) -> ToolCallContent {
 }
 
 pub fn outcome(result: &ToolResult, dirs: &Dirs) -> acp::ToolCallUpdateFields {
-    let (mut content, mut locations) = changes(result.details["diff"].as_str().unwrap_or_default(), dirs);
+    let (mut content, mut locations) = changes(result.diff().unwrap_or_default(), dirs);
     if content.is_empty() || result.is_error {
         content.extend(result.content.iter().map(|part| match part {
             Part::Text { text } => output(text),
             Part::Image(_) => block(part).into(),
         }));
     } else {
-        content.extend(result.details["diagnostics"].as_str().map(output));
-        content.extend((result.details["diffTruncated"] == true).then(|| "The rest of the diff is left out.".into()));
+        content.extend(result.details().diagnostics().map(|diagnostics| output(diagnostics.text())));
+        content.extend(result.details().is_diff_truncated().then(|| "The rest of the diff is left out.".into()));
     }
     if locations.is_empty() {
         let files = result.paths().map(|path| dirs.resolve(path)).filter(|path| path.is_file());

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use ratatui::text::{Line, Span};
-use serde_json::Value;
 
 use super::keys::Action;
 use super::layout::{Lines, slice};
@@ -12,8 +11,8 @@ use super::theme::Ink;
 use super::{diff, todo};
 use crate::base::dirs::Dirs;
 use crate::base::text::head;
+use crate::conversation::details::{Diagnostics, exit_remark};
 use crate::conversation::message::{Arguments, Part, ShellRun, ToolResult, text_of};
-use crate::conversation::todo::phases_in;
 use crate::frontends::subject;
 
 const COMMAND_LINES: usize = 12;
@@ -75,27 +74,27 @@ pub fn running(title: &Title, output: &str, time: Duration, width: usize) -> Lin
 }
 
 pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, extent: Extent) -> Lines {
-    let detail = |key| result.details.get(key);
-    let summary = detail("summary").and_then(Value::as_str);
-    let code = detail("exitCode").and_then(Value::as_i64).filter(|_| result.tool_name == "bash");
+    let details = result.details();
+    let summary = details.summary();
+    let code = details.exit_code().filter(|_| result.tool_name == "bash");
     let mut facts = Vec::from_iter(match code {
         Some(0) => None,
         Some(code) => Some(format!("exit {code}")),
         None => summary.map(str::to_owned),
     });
-    let own_time = detail("wallTimeMs").and_then(Value::as_u64).map(Duration::from_millis);
+    let own_time = details.wall_time();
     // The summary of a command that did not exit says how long it ran.
     let time = if own_time.is_some() { code.and(own_time) } else { time };
     facts.extend(time.filter(|time| time.as_secs() > 0).map(elapsed));
     let text = text_of(&result.content);
     let is_quiet = summary.is_some() || matches!(&*result.tool_name, "read" | "grep" | "glob");
-    let body = if let Some(changes) = detail("diff").and_then(Value::as_str) {
+    let body = if let Some(changes) = result.diff() {
         extent.first_lines(diff::rows(changes, false).into_iter(), DIFF_LINES)
-    } else if let Some(phases) = phases_in(&result.details).filter(|_| !result.is_error) {
+    } else if let Some(phases) = details.phases().filter(|_| !result.is_error) {
         todo::whole(&phases)
     } else if matches!(&*result.tool_name, "bash" | "eval" | "jobs") {
         // The title says this already.
-        let output = code.and_then(|code| text.strip_suffix(&format!("Command exited with code {code}.")));
+        let output = code.and_then(|code| text.strip_suffix(&exit_remark(code)));
         extent.last_lines(output.unwrap_or(&text), OUTPUT_LINES, Ink::Output)
     } else if result.is_error || !is_quiet || extent == Extent::Whole {
         let ink = if result.is_error { Ink::Failure } else { Ink::Output };
@@ -106,11 +105,9 @@ pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, exte
     };
     let mut rows = title.lines(outcome(result.is_error || code.is_some_and(|code| code != 0)), &facts, extent);
     rows.extend(body);
-    let diagnostics = detail("diagnostics").and_then(Value::as_str).filter(|text| !text.starts_with("No new"));
-    rows.extend(
-        extent
-            .first_lines(diagnostics.into_iter().flat_map(str::lines).map(|line| Ink::Output.line(line)), OUTPUT_LINES),
-    );
+    if let Some(Diagnostics::Report(report)) = details.diagnostics() {
+        rows.extend(extent.first_lines(report.lines().map(|line| Ink::Output.line(line)), OUTPUT_LINES));
+    }
     let images = result.content.iter().filter(|part| matches!(part, Part::Image(_)));
     rows.extend(images.map(|_| Ink::Dim.line("[image]")));
     rows

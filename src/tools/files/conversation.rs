@@ -16,10 +16,8 @@ use super::seen::snapshots::Snapshot;
 use super::text::document::Content;
 use crate::config::keys;
 use crate::conversation::attach;
+use crate::conversation::details::set_seen_file;
 use crate::conversation::message::{Message, Part, ToolResult, text_of};
-
-/// The field of a result's details.
-const SEEN: &str = "seen";
 
 /// Of the files that one command reads.
 const MOST_MET: usize = 20;
@@ -41,7 +39,7 @@ impl FileTools {
             return;
         }
         for (path, summary) in self.state.known.lock().take_unsaved() {
-            result.details[SEEN][&*path.to_string_lossy()] = json!(summary);
+            set_seen_file(&mut result.details, &path.to_string_lossy(), json!(summary));
         }
     }
 
@@ -105,7 +103,7 @@ fn attached_to(message: &Message) -> Vec<(PathBuf, Summary)> {
 
 fn seen_in(message: &Message) -> Vec<(PathBuf, Summary)> {
     match message.as_result().filter(|result| stores_seen(result)) {
-        Some(result) => Vec::from_iter(BTreeMap::deserialize(&result.details[SEEN]).unwrap_or_default()),
+        Some(result) => Vec::from_iter(BTreeMap::deserialize(result.details().seen_files()).unwrap_or_default()),
         None => attached_to(message),
     }
 }

@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 use super::invocation::{Invocation, Rights, hint};
 use super::jobs::{Adopted, Job, JobResult, Jobs, Outcome, Watch};
 use super::run::{Ending, Run};
+use crate::base::process::Exit;
 use crate::config::keys;
+use crate::conversation::details::{CommandDetails, JobStartDetails, exit_remark, set_unsandboxed};
 use crate::conversation::message::{Arguments, Part};
 use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
 use crate::protocol::dialog::Preview;
@@ -97,7 +99,7 @@ impl Bash {
         if detaches {
             text += " Nothing of it is detached before its shell exits: for that, run `nohup … &` without async.";
         }
-        ToolOutput::text(text).with_details(json!({"jobId": id, "summary": format!("job {id}")}))
+        ToolOutput::text(text).with_details(json!(JobStartDetails { job_id: id, summary: format!("job {id}") }))
     }
 
     /// Waits until the command ends or asks for input.
@@ -283,12 +285,13 @@ impl Tool for Bash {
                 let mut advice = if pty { how_to_type(id) } else { HOW_TO_WAIT.into() };
                 advice += if detaches { " Nothing of it is detached before its shell exits." } else { "" };
                 let text = with_remarks(&output, &format!("Job {id} {doing}. {advice}"));
-                ToolOutput::text(text).with_details(json!({"jobId": id, "summary": format!("job {id} {doing}")}))
+                ToolOutput::text(text)
+                    .with_details(json!(JobStartDetails { job_id: id, summary: format!("job {id} {doing}") }))
             }
         };
         result.content.extend(shell_remark.map(Part::text));
         if invocation.rights == Rights::Lifted {
-            result.details["unsandboxed"] = true.into();
+            set_unsandboxed(&mut result.details);
         }
         Ok(result)
     }
@@ -309,7 +312,10 @@ fn report(
 ) -> ToolOutput {
     let mut remarks = Vec::new();
     if ending.failed() {
-        remarks.push(format!("Command {}.", ending.describe()));
+        remarks.push(match ending {
+            Ending::Exited(Exit::Code(code)) => exit_remark(i64::from(*code)),
+            _ => format!("Command {}.", ending.describe()),
+        });
         remarks.extend(match ending {
             Ending::TimedOut(_) => Some("Give it a longer timeout, or run it with async.".into()),
             _ => advice.map(str::to_owned),
@@ -322,10 +328,10 @@ fn report(
         Ending::Cancelled => "cancelled".into(),
         Ending::Unknown => "ended".into(),
     };
-    let details = json!({
-        "exitCode": ending.exit_code(),
-        "wallTimeMs": elapsed.as_millis() as u64,
-        "summary": format!("{state} in {:.1} s", elapsed.as_secs_f64()),
+    let details = json!(CommandDetails {
+        exit_code: ending.exit_code(),
+        wall_time_ms: elapsed.as_millis() as u64,
+        summary: format!("{state} in {:.1} s", elapsed.as_secs_f64()),
     });
     let text = with_remarks(output, &remarks.join(" "));
     ToolOutput { is_error: ending.failed(), ..ToolOutput::text(text).with_details(details) }

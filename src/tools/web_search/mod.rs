@@ -21,6 +21,7 @@ use self::query::Query;
 use super::Workspace;
 use crate::base::http::web_url;
 use crate::config::{Settings, keys};
+use crate::conversation::details::SearchDetails;
 use crate::conversation::message::Arguments;
 use crate::interfaces::tool::{Access, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::provider::registry::Inherited;
@@ -132,7 +133,7 @@ impl WebSearch {
         }
         ensure!(any_answered, notes.join("\n"));
         let output = ToolOutput::text(format!("{}\nTry fewer or other words.", notes.join("\n")));
-        Ok(output.with_details(json!({"summary": "nothing found", "useless": true})))
+        Ok(output.with_details(json!(SearchDetails { summary: "nothing found".into(), useless: true })))
     }
 
     async fn ask(&self, provider: &dyn Provider, account: Result<Account>, query: &Query) -> Result<Findings> {

@@ -18,6 +18,7 @@ use crate::base::dirs::Dirs;
 use crate::clients::lsp::position::url_of;
 use crate::clients::lsp::types::{Diagnostic, FileChangeType, request as method};
 use crate::clients::lsp::{Pool, Slot};
+use crate::conversation::details::Diagnostics;
 use crate::tools::files::plan::Change;
 use crate::tools::files::text::document::Document;
 use crate::tools::files::text::lsp_edits::apply_text_edits;
@@ -130,7 +131,7 @@ impl DiagnosticsWatch {
     }
 
     /// What goes with the result of a change.
-    pub async fn verdict(&self, dirs: &Dirs) -> String {
+    pub async fn after_change(&self, dirs: &Dirs) -> Diagnostics {
         self.wait(Instant::now() + WITH_THE_CHANGE).await;
         let mut lines = Vec::from_iter(self.take_unreported(dirs));
         let is_pending = |watched: &Arc<WatchedServer>| watched.progress.borrow().unanswered > 0;
@@ -140,7 +141,7 @@ impl DiagnosticsWatch {
             (!pending.is_empty())
                 .then(|| format!("Diagnostics from {} are pending; new ones will follow.", pending.join(", "))),
         );
-        if lines.is_empty() { "No new diagnostics in the changed files.".into() } else { lines.join("\n") }
+        if lines.is_empty() { Diagnostics::Clean } else { Diagnostics::Report(lines.join("\n")) }
     }
 
     /// So that the model does not stop just before it would have heard of an error.

@@ -13,6 +13,7 @@ use crate::base::paths::{real_path, real_place};
 use crate::base::text::{counted, head};
 use crate::base::{files, spelling};
 use crate::config::keys;
+use crate::conversation::details::{ChangeDetails, set_diagnostics};
 use crate::conversation::message::Part;
 use crate::interfaces::tool::ToolOutput;
 use crate::protocol::dialog::Preview;
@@ -69,11 +70,11 @@ impl FileContext {
         let mut output = ToolOutput { is_error, ..reported.await? };
         if is_watched
             && diagnoses
-            && let Some(verdict) = cancel.run_until_cancelled(watch.verdict(&self.workspace.dirs)).await
+            && let Some(diagnostics) = cancel.run_until_cancelled(watch.after_change(&self.workspace.dirs)).await
             && let Some(Part::Text { text }) = output.content.first_mut()
         {
-            *text += &format!("\n\n{verdict}");
-            output.details["diagnostics"] = head(&verdict, OUTPUT_LIMIT).into();
+            *text += &format!("\n\n{}", diagnostics.text());
+            set_diagnostics(&mut output.details, head(diagnostics.text(), OUTPUT_LIMIT));
         }
         Ok(output)
     }
@@ -296,13 +297,14 @@ fn report(files: &FileContext, changes: &[Change], notes: Vec<String>, echo: Ech
         [_] => format!("+{added} -{removed}"),
         _ => format!("+{added} -{removed} in {} files", changes.len()),
     };
-    let mut details = json!({"summary": summary, "path": changes[0].destination().to_string_lossy(), "diff": unified});
-    if changes.len() > 1 {
-        details["paths"] = changes.iter().map(|change| change.destination().to_string_lossy()).collect();
-    }
-    if !is_whole {
-        details["diffTruncated"] = true.into();
-    }
+    let path_of = |change: &Change| change.destination().to_string_lossy().into_owned();
+    let details = json!(ChangeDetails {
+        summary,
+        path: path_of(&changes[0]),
+        diff: unified,
+        paths: (changes.len() > 1).then(|| changes.iter().map(path_of).collect()),
+        diff_truncated: !is_whole,
+    });
     sections.extend((!notes.is_empty()).then(|| notes.join("\n")));
     ToolOutput::text(sections.join("\n\n")).with_details(details)
 }

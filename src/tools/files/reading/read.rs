@@ -15,6 +15,7 @@ use super::web::{self, Page};
 use super::window::{Window, window};
 use crate::base::files;
 use crate::config::keys;
+use crate::conversation::details::{ReadDetails, set_summary};
 use crate::conversation::image;
 use crate::conversation::message::{Arguments, Part};
 use crate::interfaces::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
@@ -164,7 +165,7 @@ impl Reading<'_> {
                     .with_context(|| format!("Cannot list {name}"))?;
             self.selector.raw = true;
             let mut output = self.rows(listing.as_bytes(), "", &name, &source)?;
-            output.details["summary"] = summary.into();
+            set_summary(&mut output.details, &summary);
             return Ok(output);
         }
         let content = Content::of(&path).with_context(|| format!("Cannot read {name}"))?;
@@ -199,7 +200,11 @@ impl Reading<'_> {
         match content {
             Content::Text(document) if let Some((rows, summary)) = self.outline(path, &name, &document.text) => {
                 let text = format!("{}\n{rows}", self.files.header(path, &document.text));
-                Ok(ToolOutput::text(text).with_details(json!({"summary": summary, "path": source})))
+                Ok(ToolOutput::text(text).with_details(json!(ReadDetails {
+                    summary: &summary,
+                    path: &source,
+                    lines: None
+                })))
             }
             Content::Text(document) => {
                 let window = self.window(document.text.as_bytes(), &name)?;
@@ -316,10 +321,8 @@ impl Reading<'_> {
     }
 
     fn output(&self, window: Window, header: &str, source: &str) -> ToolOutput {
-        let mut details = json!({"summary": window.summary, "path": source});
-        if let Some(lines) = window.runs.first() {
-            details["lines"] = json!(lines);
-        }
+        let lines = window.runs.first().copied();
+        let details = json!(ReadDetails { summary: &window.summary, path: source, lines });
         if self.selector.raw {
             return ToolOutput::text(window.text).with_details(details);
         }
@@ -356,7 +359,7 @@ fn database(files: &FileContext, written: &str, cancel: &CancellationToken) -> R
 }
 
 fn overview_output(window: Window, header: &str, source: &str) -> ToolOutput {
-    let details = json!({"summary": window.summary, "path": source});
+    let details = json!(ReadDetails { summary: &window.summary, path: source, lines: None });
     ToolOutput::text(format!("{header}\n{}", window.text)).with_details(details)
 }
 
@@ -370,7 +373,7 @@ fn picture(bytes: &[u8], name: &str, source: &str) -> Result<ToolOutput> {
     let summary = format!("image, {}", size(bytes.len() as u64));
     Ok(ToolOutput {
         content: vec![Part::text(format!("[{name}: {summary}]")), Part::Image(image)],
-        details: json!({"summary": summary, "path": source}),
+        details: json!(ReadDetails { summary: &summary, path: source, lines: None }),
         is_error: false,
     })
 }

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::ignored::IgnoredProbe;
 use crate::base::text::counted;
+use crate::conversation::details::SearchDetails;
 use crate::conversation::message::Arguments;
 use crate::interfaces::tool::{Access, Placeholders, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
 use crate::tools::files::context::FileContext;
@@ -112,15 +113,14 @@ fn find(files: &FileContext, request: Request, cancel: &CancellationToken) -> Re
         rows.extend(listed.heading(previous.replace(listed)));
         rows.push(format!("{}{}", listed.name.display(), if is_folder { "/" } else { "" }));
     }
-    let mut details = json!({"summary": counted(total, "file")});
+    let mut details = SearchDetails { summary: counted(total, "file"), useless: total == 0 };
     if total == 0 {
         rows.push("No files found matching pattern".into());
-        details["useless"] = true.into();
     } else if shown.len() < total {
         let count = shown.len();
         notes.push(format!("[The newest {count} of {total}. Narrow the path, or raise limit (at most {MOST_PATHS}).]"));
-        details["summary"] = format!("{count} of {total} files").into();
+        details.summary = format!("{count} of {total} files");
     }
     rows.extend((!notes.is_empty()).then(|| format!("\n{}", notes.join("\n"))));
-    Ok(ToolOutput::text(rows.join("\n")).with_details(details))
+    Ok(ToolOutput::text(rows.join("\n")).with_details(json!(details)))
 }

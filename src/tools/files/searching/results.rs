@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::matcher::{Context, Hits};
 use crate::base::text::counted;
+use crate::conversation::details::SearchDetails;
 use crate::interfaces::tool::ToolOutput;
 use crate::secrets;
 use crate::tools::files::context::FileContext;
@@ -170,20 +171,20 @@ impl Results {
         let total = self.total();
         let next = skip + entries.len();
         let mut text = entries.join(separator);
-        let mut details = json!({"summary": summary});
+        let mut details = SearchDetails { summary, useless: false };
         if entries.is_empty() {
             text = match total {
                 0 => "No matches found".into(),
                 _ => format!("No more results: skip={skip} is past the {} with matches.", counted(total, "file")),
             };
-            details = json!({"summary": "no matches", "useless": true});
+            details = SearchDetails { summary: "no matches".into(), useless: true };
         } else if next < total {
             notes.push(format!("[Showing files {}-{next} of {total}. Use skip={next} for the next page.]", skip + 1));
         }
         if !notes.is_empty() {
             text += &format!("\n\n{}", notes.join("\n"));
         }
-        ToolOutput::text(text).with_details(details)
+        ToolOutput::text(text).with_details(json!(details))
     }
 }
 

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Adopted;
 use crate::base::text;
+use crate::conversation::details::{JobDetails, set_unsandboxed};
 use crate::conversation::message::Part;
 use crate::interfaces::tool::ToolOutput;
 use crate::tools::shell::collector::Output;
@@ -87,9 +88,9 @@ impl Job {
         let output = if output.is_empty() { "(no new output)" } else { &output };
         let ending = result.as_ref().map(|result| &result.ending);
         let summary = format!("job {} {}", self.id, self.state(doing));
-        let mut details = json!({"jobId": self.id, "exitCode": ending.and_then(Ending::exit_code), "summary": summary});
+        let mut details = json!(JobDetails { job_id: self.id, exit_code: ending.and_then(Ending::exit_code), summary });
         if self.is_lifted {
-            details["unsandboxed"] = true.into();
+            set_unsandboxed(&mut details);
         }
         ToolOutput {
             content: vec![Part::text(format!("{}\n{output}", sentences.join(" ")))],

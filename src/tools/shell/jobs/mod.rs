@@ -129,4 +129,8 @@ impl Jobs {
         let rows = self.headlines();
         if rows.is_empty() { "There are no jobs.".into() } else { rows.join("\n") }
     }
+
+    fn has_running(&self) -> bool {
+        self.table().values().any(|job| !job.has_ended())
+    }
 }

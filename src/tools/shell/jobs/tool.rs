@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Job, Jobs, Outcome, Watch};
+use crate::conversation::details::JobListDetails;
 use crate::conversation::message::Arguments;
 use crate::interfaces::tool::{BadArguments, StandIn, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
 use crate::shell::Background;
@@ -183,7 +184,8 @@ impl Tool for Jobs {
             BadArguments("pattern and port are for op wait and op send".into())
         );
         if args.op == Op::List {
-            return Ok(ToolOutput::text(self.list()));
+            let details = JobListDetails { has_running_jobs: self.has_running() };
+            return Ok(ToolOutput::text(self.list()).with_details(json!(details)));
         }
         let job = self.get(args.id()?)?;
         // Without a terminal, Ctrl+C can only mean this.
