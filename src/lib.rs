@@ -4,11 +4,13 @@
 #![cfg_attr(not(test), deny(clippy::print_stdout, clippy::print_stderr))]
 
 mod agent;
+mod assembly;
 mod base;
 #[doc(hidden)]
 pub mod bench;
 mod cli;
 mod clients;
+mod commands;
 mod compaction;
 mod config;
 mod conversation;
@@ -16,6 +18,7 @@ mod dialect;
 mod discovery;
 mod export;
 mod extensions;
+mod features;
 mod frontends;
 mod hub;
 mod interfaces;
@@ -27,9 +30,11 @@ mod protocol;
 mod provider;
 mod runtime;
 mod secrets;
+mod server;
 mod session;
 mod shell;
 mod tools;
+mod transport;
 mod workspace;
 
 #[doc(hidden)]

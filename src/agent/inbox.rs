@@ -88,10 +88,11 @@ impl Inbox {
         waiting.notes.drain(..).chain(inputs.into_iter().map(|(_, input)| input.into())).collect()
     }
 
-    /// With `is_idle` also the follow-ups, for which no run is left.
-    pub fn take_notes(&self, is_idle: bool) -> Vec<Message> {
-        let Waiting { notes, follow_ups, .. } = &mut *self.waiting();
-        notes.drain(..).chain(follow_ups.extract_if(.., |_| is_idle)).collect()
+    /// The notes and follow-ups for which no run is left.
+    pub fn take_notes(&self) -> Vec<Message> {
+        let Waiting { notes, follow_ups, has_news, .. } = &mut *self.waiting();
+        *has_news = false;
+        notes.drain(..).chain(follow_ups.drain(..)).collect()
     }
 
     /// Hands what the user queued back to the front end.

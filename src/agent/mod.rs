@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::approval::{Approvals, Grants, Judge, stray_policies};
+pub use self::approval::{Approvals, GrantStore, Judge, Scope, stray_policies};
 use self::attempts::Attempts;
 pub use self::attempts::ReplyLog;
 pub use self::contracts::{Contracts, Evidence};
@@ -86,7 +86,7 @@ pub struct Run {
     pub cancel: CancellationToken,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Finished,
     /// Cancelled, or failed in a way that the user has been told of.
@@ -141,7 +141,7 @@ impl Run {
         self.deliver(input).await?;
         for hook in &self.hooks {
             let Some(verdict) = self.cancel.run_until_cancelled(hook.before_request()).await else {
-                self.events.notice(Level::Warning, "Interrupted");
+                self.events.send(Event::Interrupted);
                 return Ok(None);
             };
             verdict?;

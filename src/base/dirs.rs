@@ -46,6 +46,20 @@ impl Dirs {
         self.agent.parent().filter(|parent| parent.starts_with(&root)).unwrap_or(&root).join("logs")
     }
 
+    /// Holds a record of each session that is running.
+    pub fn running(&self) -> PathBuf {
+        self.agent.join("running")
+    }
+
+    /// Holds their sockets. That is beside the records, unless the path would be too long for a socket's address.
+    #[cfg(unix)]
+    pub fn sockets(&self) -> PathBuf {
+        const LONGEST_FOLDER: usize = 80;
+        let usual = self.running();
+        let fits = usual.as_os_str().len() <= LONGEST_FOLDER && usual.to_str().is_some();
+        if fits { usual } else { format!("/tmp/omp-{}", private::user_id()).into() }
+    }
+
     /// Makes sure that no other user can read what omp stores, or what omp 18 has. The error is for a warning.
     pub fn keep_private(&self) -> Result<()> {
         let root = self.root();

@@ -11,6 +11,7 @@ pub mod lock;
 pub mod paths;
 pub mod private;
 pub mod process;
+pub mod ranking;
 pub mod redirect;
 pub mod repository;
 pub mod spelling;

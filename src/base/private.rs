@@ -80,3 +80,8 @@ pub fn close_folder(path: &Path) -> io::Result<()> {
 pub fn close_folder(_: &Path) -> io::Result<()> {
     Ok(())
 }
+
+#[cfg(unix)]
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}

@@ -84,6 +84,17 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// How long ago that was, in a few characters.
+pub fn age(time: jiff::Timestamp) -> String {
+    match jiff::Timestamp::now().duration_since(time).as_mins() {
+        ..1 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes} min ago"),
+        minutes @ 60..1440 => format!("{} h ago", minutes / 60),
+        minutes @ 1440..20160 => format!("{} d ago", minutes / 1440),
+        _ => time.to_zoned(jiff::tz::TimeZone::system()).date().to_string(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

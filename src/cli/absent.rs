@@ -20,7 +20,6 @@ const ABSENT: &[(&[&str], Option<&str>)] = &[
     (&["ttsr"], Some("`omp context` lists the stream rules")),
     (&["update"], Some("Install the newer omp the way you installed this one")),
     (&["version"], Some("Run `omp --version`")),
-    (&["worktree", "wt"], Some("Run `git worktree`")),
     (
         &[
             "__complete",

@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use crate::base::dirs::Dirs;
 use crate::base::text::inert;
+use crate::commands;
 use crate::discovery::{Choices, Knowledge, Trust};
 use crate::frontends::stdio::{print, remark};
 use crate::protocol::event::Level;
-use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,8 +38,10 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
 
 pub(super) fn gather(dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -> Result<Knowledge> {
     let (settings, warnings, trust) = Trust::load(dirs, overlays, trust_project)?;
-    let is_about_trust = |warning: &&String| warning.contains("`omp trust`");
-    warnings.iter().filter(|warning| !is_about_trust(warning)).for_each(|warning| remark(Level::Warning, warning));
-    let choices = Choices { built_in_commands: runtime::built_in_commands(), ..Choices::default() };
+    // The report has a list of its own for what waits for trust.
+    for warning in warnings.iter().filter(|warning| !settings.trust_warnings().contains(warning)) {
+        remark(Level::Warning, warning);
+    }
+    let choices = Choices { built_in_commands: commands::built_in_names(), ..Choices::default() };
     Ok(Knowledge::gather(dirs, settings.into(), trust, &choices))
 }

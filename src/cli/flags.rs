@@ -11,9 +11,8 @@ use serde_json::Value;
 use super::Cli;
 use crate::base::dirs::Dirs;
 use crate::discovery::{Knowledge, Trust};
-use crate::extensions::{Flag, Guest, Launch};
+use crate::extensions::{Extensions, Flag, Launch};
 use crate::hub::Events;
-use crate::protocol::event::Mode;
 use crate::workspace::sandbox::Sandbox;
 
 /// Exits on a command line that nothing understands.
@@ -73,11 +72,21 @@ async fn declared(cli: Cli) -> Result<Vec<Flag>> {
         return Ok(Vec::new());
     }
     let (events, sandbox, flags) = (Events::unheard(), Sandbox::none(), Default::default());
-    let guest = Guest::start(
-        &Launch { dirs, settings, sandbox, events, mode: Mode::Print, interactive: false, flags },
+    let extensions = Extensions::start(
+        &Launch {
+            dirs,
+            settings,
+            sandbox,
+            events,
+            mode: "print",
+            has_terminal: false,
+            sends_faults: false,
+            interactive: false,
+            flags,
+        },
         modules,
     )
     .await;
-    guest.stop().await;
-    Ok(guest.manifest().flags.clone())
+    extensions.stop().await;
+    Ok(extensions.manifest().flags.clone())
 }

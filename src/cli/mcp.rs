@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use crate::base::dirs::Dirs;
 use crate::clients::mcp::{Pool, SignIn, Spec, State, sign_out};
 use crate::discovery::Knowledge;
+use crate::features::mcp::manage::{self, Action};
 use crate::frontends::stdio::say;
 use crate::hub::Events;
-use crate::runtime::mcp::manage::{self, Action};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,22 +2,31 @@
 
 mod absent;
 mod acp;
+mod attach;
 mod config;
 mod context;
 mod doctor;
+mod editor;
 mod export;
 mod flags;
 mod gc;
+mod globals;
 mod input;
 mod launch;
 mod login;
 mod mcp;
 mod models;
+mod options;
 mod pipe;
 mod plugin;
 mod reference;
+mod roster;
+mod session_process;
+mod sessions;
+mod terminal;
 mod trust;
 mod undo;
+mod worktree;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -25,6 +34,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{ArgAction, Parser, Subcommand};
 
+use self::globals::{Globals, Role};
 use crate::base::dirs::Dirs;
 use crate::base::http;
 use crate::discovery::Trust;
@@ -41,7 +51,7 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    launch: launch::Args,
+    launch: options::Args,
     /// Start in this folder
     #[arg(long, global = true, value_name = "DIR", help_heading = "Settings")]
     cwd: Option<PathBuf>,
@@ -54,6 +64,9 @@ struct Cli {
     /// Allow whatever the project asks for, this once
     #[arg(long, global = true, help_heading = "Settings")]
     trust_project: bool,
+    /// Serve the session for the omp that has started this process
+    #[arg(long, global = true, hide = true, value_parser = Role::parse)]
+    session_process: Option<Role>,
     /// Print the version
     #[arg(short = 'v', long, short_alias = 'V', action = ArgAction::SetTrue)]
     version: bool,
@@ -63,6 +76,10 @@ struct Cli {
 enum Command {
     /// Serve an editor over the Agent Client Protocol
     Acp(Box<acp::Args>),
+    /// Join a running session, or resume one that has ended
+    Attach(attach::Args),
+    /// Show every session, or send one a prompt, wait for it or stop it
+    Sessions(sessions::Args),
     /// Show or change settings
     Config(config::Args),
     /// Show which instruction files the model gets here, and why
@@ -75,6 +92,9 @@ enum Command {
     Plugin(plugin::Args),
     /// Take back the last turn of a session, and what it did to the files
     Undo(undo::Args),
+    /// List, make, merge or discard the git worktrees of sessions
+    #[command(alias = "wt")]
+    Worktree(worktree::Args),
     /// List, or remove, stored images and output that no session refers to, and old checkpoints
     Gc(gc::Args),
     /// List, add, remove, test or sign in to MCP servers
@@ -112,7 +132,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         say(concat!("omp/", env!("CARGO_PKG_VERSION")))?;
         return Ok(ExitCode::SUCCESS);
     }
-    if let Some(folder) = &cli.cwd {
+    // A session's process starts where its launcher has gone already.
+    if let Some(folder) = cli.cwd.as_ref().filter(|_| cli.session_process.is_none()) {
         std::env::set_current_dir(folder).with_context(|| format!("--cwd: cannot enter {}", folder.display()))?;
     }
     let dirs = Dirs::locate(cli.profile.as_deref())?;
@@ -135,8 +156,17 @@ fn run(cli: Cli) -> Result<ExitCode> {
         warnings.iter().for_each(|warning| remark(Level::Warning, warning));
         anyhow::Ok(settings)
     };
+    let globals = Globals {
+        dirs: dirs.clone(),
+        profile: cli.profile,
+        overlays: cli.config.clone(),
+        trust_project: cli.trust_project,
+        role: cli.session_process,
+    };
     match cli.command {
-        Some(Command::Acp(args)) => block_on(acp::run(*args, dirs, cli.config, cli.trust_project)),
+        Some(Command::Acp(args)) => block_on(acp::run(*args, globals)),
+        Some(Command::Attach(args)) => block_on(attach::run(args, &globals)),
+        Some(Command::Sessions(args)) => block_on(sessions::run(args, &globals)),
         Some(Command::Config(args)) => config::run(args, &dirs, &cli.config),
         Some(Command::Models(args)) => block_on(models::run(args, &dirs, &settings()?)).map(|()| ExitCode::SUCCESS),
         Some(Command::Login(args)) => block_on(login::log_in(args, &dirs, &settings()?)).map(|()| ExitCode::SUCCESS),
@@ -148,12 +178,13 @@ fn run(cli: Cli) -> Result<ExitCode> {
         }
         Some(Command::Plugin(args)) => block_on(plugin::run(args, &dirs)),
         Some(Command::Undo(args)) => undo::run(args, &dirs, &settings()?),
+        Some(Command::Worktree(args)) => block_on(worktree::run(args, &dirs, &settings()?)).map(|()| ExitCode::SUCCESS),
         Some(Command::Gc(args)) => gc::run(args, &dirs, &settings()?),
         Some(Command::Completions(args)) => reference::completions(args),
         Some(Command::Licences) => reference::licences(),
         Some(Command::Man) => reference::man(),
         Some(Command::Trust(args)) => trust::run(args, &dirs, &cli.config),
-        None => block_on(launch::run(cli.launch, dirs, cli.config, cli.trust_project)),
+        None => block_on(launch::run(cli.launch, globals)),
     }
 }
 

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crate::base::dirs::Dirs;
 use crate::base::paths::{real_path, real_place};
 use crate::config::Settings;
+use crate::features::undo::{self, Way, preview};
 use crate::frontends::stdio::say;
-use crate::runtime::undo::{self, Way, preview};
 use crate::session::{Session, Store};
 use crate::workspace::changes::{Direction, GitRefusal};
 

@@ -391,7 +391,7 @@ settings! {
         ISOLATION_ENABLED: bool = "task.isolation.enabled", Bool, "true", Guard(Off);
         /// Apply its changes when it has finished. Otherwise they are kept as a patch.
         ISOLATION_APPLY: bool = "task.isolation.apply", Bool, "true", Guard(Off);
-        /// The folder for those copies. Unset: `worktrees` beside the settings.
+        /// The folder for those copies and for sessions' worktrees. Unset: `worktrees` beside the settings.
         WORKTREE_BASE: Option<String> = "worktree.base", Text, "null", NeedsTrust;
         /// Offer the `todo` tool.
         TODO_ENABLED: bool = "todo.enabled", Bool, "true";

@@ -158,11 +158,13 @@ impl<'l> Loader<'l> {
         }
         self.note_unknown(&unknown, &file);
         if !withheld.is_empty() {
-            self.warnings.push(format!(
+            let warning = format!(
                 "{file}: ignored {}. A project may not run commands, redirect requests or loosen approvals; \
                  to allow it, run `omp trust`",
                 withheld.join(", ")
-            ));
+            );
+            self.settings.trust_warnings.push(inert(&warning).into());
+            self.warnings.push(warning);
         }
         Ok(true)
     }

@@ -32,6 +32,7 @@ pub struct Settings {
     state: RwLock<State>,
     project_values: Vec<ProjectValue>,
     unused: Vec<Unused>,
+    trust_warnings: Vec<String>,
 }
 
 /// A key in one of the user's files that has no effect here.
@@ -74,6 +75,15 @@ impl Settings {
         self.write().pinned.insert(key.name.into(), serde_json::json!(value));
     }
 
+    /// [`Self::pin`] for a key and a value that have come from another part of omp as data.
+    pub fn pin_value(&self, key: &str, value: &Value) -> anyhow::Result<()> {
+        let target = Target::find(key).filter(|target| target.member.is_none());
+        let target = target.ok_or_else(|| anyhow::anyhow!("There is no setting {key}"))?;
+        let value = if value.is_null() { target.declaration.default() } else { target.kind().check(value)? };
+        self.write().pinned.insert(key.into(), value);
+        Ok(())
+    }
+
     /// A path, or a bare name to look for on `PATH`.
     pub fn program(&self, key: Key<Option<String>>, dirs: &Dirs) -> Option<PathBuf> {
         let written = self.get(key).filter(|written| !written.trim().is_empty())?;
@@ -112,6 +122,11 @@ impl Settings {
 
     pub fn project_values(&self) -> &[ProjectValue] {
         &self.project_values
+    }
+
+    /// What each of the project's files asked for and did not get.
+    pub fn trust_warnings(&self) -> &[String] {
+        &self.trust_warnings
     }
 
     pub fn unused(&self) -> &[Unused] {

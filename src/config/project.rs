@@ -126,3 +126,25 @@ pub fn from_folder(target: Target, value: Value, folder: &Path) -> Value {
         _ => moved(&value),
     }
 }
+
+impl Settings {
+    /// Takes over the restrictions that the project's files in `other` set, and nothing that they loosen.
+    pub fn tighten(&mut self, other: &Settings) {
+        for asked in other.project_values() {
+            let Some(target) = Target::find(&asked.name) else { continue };
+            let Some(file) = other.origin(target) else { continue };
+            let wanted = from_folder(target, asked.value.clone(), &asked.folder);
+            if let (Some(stricter), _) = restrict(self, target, wanted) {
+                self.put(target, stricter, &file);
+            }
+        }
+    }
+
+    /// Adds to `sandbox.denyRead`.
+    pub fn hide(&mut self, paths: &[PathBuf]) {
+        let target = Target::from(keys::SANDBOX_DENY_READ);
+        let Some(file) = self.origin(target) else { return };
+        let paths: Value = paths.iter().map(|path| path.to_string_lossy()).collect();
+        self.put(target, union(&self.value(target), &paths), &file);
+    }
+}

@@ -141,7 +141,7 @@ pub struct ShellRun {
     pub cancelled: bool,
     pub exclude_from_context: bool,
     /// The journal says this with a role of its own.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_python: bool,
     pub timestamp: i64,
 }

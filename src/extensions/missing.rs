@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 use super::Launch;
 use crate::discovery::Module;
 use crate::hub::Events;
-use crate::protocol::dialog::Choice;
+use crate::protocol::choice::Choice;
 
 pub(super) struct MissingGuards {
     names: Mutex<Vec<String>>,

@@ -15,8 +15,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::guest::Guest;
 use super::link::{Answering, Link};
+use super::modules::Extensions;
 use super::typed::TypedAnswers;
 use super::ui::Ui;
 use super::{embedded, lanes, log};
@@ -24,7 +24,7 @@ use crate::base::dirs::Dirs;
 use crate::base::process::programs;
 use crate::config::{Settings, keys};
 use crate::hub::Events;
-use crate::protocol::event::{Event, ExtensionFault, Level, Mode};
+use crate::protocol::event::{Event, ExtensionFault, Level};
 use crate::workspace::sandbox::Sandbox;
 
 const PING_EVERY: Duration = Duration::from_secs(1);
@@ -36,7 +36,12 @@ pub struct Launch {
     pub settings: Arc<Settings>,
     pub sandbox: Sandbox,
     pub events: Events,
-    pub mode: Mode,
+    /// What modules are told of the front end: `tui`, `print`, `json` or `rpc`.
+    pub mode: &'static str,
+    /// Whether a terminal is attached, or may be later.
+    pub has_terminal: bool,
+    /// Whether a module's fault is sent as data, in place of a warning.
+    pub sends_faults: bool,
     pub interactive: bool,
     /// The values of extensions' flags.
     pub flags: Map<String, Value>,
@@ -49,7 +54,7 @@ pub(super) struct Hung(Duration);
 /// Dropping it ends the process.
 pub(super) struct Sidecar {
     pub link: Link,
-    pub guests: Mutex<HashMap<u64, Weak<Guest>>>,
+    pub agents: Mutex<HashMap<u64, Weak<Extensions>>>,
     pub typed: TypedAnswers,
     launch: Launch,
     /// Tools and commands at work, which may hold the process for as long as the user lets them.
@@ -79,7 +84,7 @@ impl Sidecar {
 
         let sidecar = Arc::new(Self::over(Link::new(lanes.outgoing), launch));
         let (link, stop, known) = (sidecar.link.clone(), sidecar.stop.clone(), Arc::downgrade(&sidecar));
-        let ui = Ui::new(link.clone(), events.clone(), launch.mode, sidecar.typed.clone());
+        let ui = Ui::new(link.clone(), events.clone(), launch.has_terminal, sidecar.typed.clone());
         sidecar.tasks.spawn(async move {
             let serve = |method: &str, params| match known.upgrade() {
                 _ if method.starts_with("ui.") => ui.serve(method, params),
@@ -103,14 +108,8 @@ impl Sidecar {
             }
             drop(folder);
         });
-        let mode = match launch.mode {
-            Mode::Terminal => "tui",
-            Mode::Print => "print",
-            Mode::Json => "json",
-            Mode::Rpc | Mode::Acp => "rpc",
-        };
         let (agent_dir, limit) = (launch.dirs.agent.to_string_lossy(), sidecar.limit().as_millis());
-        let start = json!({"mode": mode, "limitMs": limit, "agentDir": agent_dir, "flags": launch.flags});
+        let start = json!({"mode": launch.mode, "limitMs": limit, "agentDir": agent_dir, "flags": launch.flags});
         let log = launch.dirs.shorten(&log::path(&launch.dirs));
         let started = sidecar.ask("start", start).await;
         started.map_err(|_| anyhow!("{} did not start; see {log}. It must be version 1.3 or later", bun.display()))?;
@@ -125,10 +124,10 @@ impl Sidecar {
     }
 
     fn over(link: Link, launch: &Launch) -> Self {
-        let (stop, guests, unhurried) = (CancellationToken::new(), Mutex::default(), Arc::default());
+        let (stop, agents, unhurried) = (CancellationToken::new(), Mutex::default(), Arc::default());
         Self {
             link,
-            guests,
+            agents,
             typed: TypedAnswers::default(),
             launch: launch.clone(),
             unhurried,
@@ -187,25 +186,25 @@ impl Sidecar {
         Duration::from_millis(self.launch.settings.get(keys::EXTENSION_TIMEOUT))
     }
 
-    fn guest(&self, id: Option<u64>) -> Option<Arc<Guest>> {
-        self.guests.lock().get(&id?)?.upgrade()
+    fn extensions(&self, id: Option<u64>) -> Option<Arc<Extensions>> {
+        self.agents.lock().get(&id?)?.upgrade()
     }
 
     /// Until then, whoever loads the modules reports what goes wrong.
     fn has_loaded(&self) -> bool {
-        self.guest(Some(0)).is_some_and(|main| main.steward().is_some())
+        self.extensions(Some(0)).is_some_and(|main| main.api().is_some())
     }
 
     fn serve(&self, method: &str, params: Value) -> Answering {
         if method == "fault" {
             match ExtensionFault::deserialize(&params) {
-                Ok(fault) if self.launch.mode == Mode::Rpc => self.launch.events.send(Event::ExtensionFailed(fault)),
+                Ok(fault) if self.launch.sends_faults => self.launch.events.send(Event::ExtensionFailed(fault)),
                 _ => self.launch.events.notice(Level::Warning, params["text"].as_str().unwrap_or_default()),
             }
             return std::future::ready(Ok(Value::Null)).boxed();
         }
-        match self.guest(params["agent"].as_u64()) {
-            Some(guest) => guest.serve(method, params),
+        match self.extensions(params["agent"].as_u64()) {
+            Some(extensions) => extensions.serve(method, params),
             None => std::future::ready(Err(anyhow!("that agent has ended"))).boxed(),
         }
     }

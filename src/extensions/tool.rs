@@ -8,9 +8,9 @@ use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::guest::Guest;
 use super::link::Answering;
 use super::manifest::ToolEntry;
+use super::modules::Extensions;
 use crate::clients::mcp::PREFIX;
 use crate::conversation::message::{Arguments, ToolResult};
 use crate::interfaces::tool::{BadArguments, Exposure, RESERVED_NAMES, StandIn, Tier, Tool, ToolContext, ToolOutput};
@@ -18,7 +18,7 @@ use crate::protocol::event::Level;
 use crate::secrets;
 
 struct ModuleTool {
-    guest: Arc<Guest>,
+    extensions: Arc<Extensions>,
     entry: ToolEntry,
     replaced: Option<Arc<dyn Tool>>,
 }
@@ -29,13 +29,13 @@ pub(super) struct Running {
     replaced: Option<Arc<dyn Tool>>,
 }
 
-impl Guest {
+impl Extensions {
     /// Adds the modules' tools, active or not.
     pub fn equip(self: &Arc<Self>, tools: &mut Vec<Arc<dyn Tool>>) {
         for entry in &self.manifest().tools {
             let place = tools.iter().position(|tool| tool.name().eq_ignore_ascii_case(&entry.name));
             let replaced = place.map(|place| tools[place].clone());
-            let tool = Arc::new(ModuleTool { guest: self.clone(), entry: entry.clone(), replaced });
+            let tool = Arc::new(ModuleTool { extensions: self.clone(), entry: entry.clone(), replaced });
             match place {
                 None if entry.may_replace || !RESERVED_NAMES.contains(&&*entry.name) => tools.push(tool),
                 Some(place) if entry.may_replace => tools[place] = tool,
@@ -129,22 +129,22 @@ impl Tool for ModuleTool {
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
-        let (guest, id) = (&self.guest, &context.call_id);
+        let (extensions, id) = (&self.extensions, &context.call_id);
         let running = Running { context: context.clone(), replaced: self.replaced.clone() };
-        guest.running.lock().insert(id.clone(), running);
+        extensions.running.lock().insert(id.clone(), running);
         let request = json!({
-            "agent": guest.id, "name": self.entry.name, "callId": id, "args": args,
+            "agent": extensions.id, "name": self.entry.name, "callId": id, "args": args,
             "replacesBuiltIn": self.replaced.is_some(),
         });
-        let answer = context.cancel.run_until_cancelled(guest.sidecar.run("tool", request)).await;
-        guest.running.lock().remove(id);
+        let answer = context.cancel.run_until_cancelled(extensions.sidecar.run("tool", request)).await;
+        extensions.running.lock().remove(id);
         let answer = answer.context("Interrupted. The call may have run in part.")??;
         if let Some(problem) = answer["badArguments"].as_str() {
             bail!(BadArguments(problem.into()));
         }
         let ToolResult { content, details, is_error, .. } =
             ToolResult::deserialize(answer).context("The tool ran, but its result is not {content: [...]}")?;
-        let content = guest.admit(content, &[]).await.context("The tool ran, but its result cannot be used")?;
+        let content = extensions.admit(content, &[]).await.context("The tool ran, but its result cannot be used")?;
         Ok(ToolOutput { content, details, is_error })
     }
 }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::guest::Guest;
+use super::modules::Extensions;
 use crate::conversation::message::{Arguments, Message, Note, Part, Reply, ToolCall, ToolResult, now_ms, text_of};
 use crate::interfaces::hook::Hook;
 use crate::interfaces::tool::{Tier, Tool, call_input};
@@ -54,7 +54,7 @@ pub fn adopt(note: Note) -> Message {
     Message::Note(Note { kind, timestamp: now_ms(), ..note })
 }
 
-impl Guest {
+impl Extensions {
     pub fn hold_for_next_prompt(&self, note: Message) {
         self.turn().held.push(note);
     }
@@ -66,12 +66,12 @@ impl Guest {
     }
 
     fn note_break(&self, cause: &'static str) {
-        self.steward().inspect(|steward| steward.note_break(cause));
+        self.api().inspect(|api| api.note_break(cause));
     }
 }
 
 #[async_trait]
-impl Hook for Guest {
+impl Hook for Extensions {
     async fn accompany(&self, input: &[Arc<Message>]) -> Vec<Message> {
         let users = input.iter().filter(|message| matches!(***message, Message::User(_)));
         let said: Vec<_> = users.map(|message| message.parts()).collect();
@@ -101,7 +101,7 @@ impl Hook for Guest {
 
     async fn revise_request(&self, system: &mut String, messages: &mut Vec<Arc<Message>>) {
         // Subagents' calls may still be at work, unless they have all reported.
-        if self.id == 0 && self.steward().is_some_and(|steward| !steward.awaits_reports()) {
+        if self.id == 0 && self.api().is_some_and(|api| !api.awaits_reports()) {
             self.sidecar.typed.clear();
         }
         if let Some(own) = &self.turn().system {
@@ -168,7 +168,7 @@ impl Hook for Guest {
     }
 
     async fn before_stop(&self, reply: &Reply) -> Option<Message> {
-        if self.id != 0 || self.steward()?.awaits_reports() {
+        if self.id != 0 || self.api()?.awaits_reports() {
             return None;
         }
         let event = || {

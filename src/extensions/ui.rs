@@ -10,16 +10,17 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::link::{Answering, Link};
 use super::typed::TypedAnswers;
 use crate::conversation::message::UserWords;
-use crate::hub::Events;
-use crate::protocol::dialog::{Answer, Choice, Draft, Field, Picker, Question};
-use crate::protocol::event::{Decoration, Event, Level, Mode};
-use crate::protocol::surface::{Change, Guest, Look, Offer, Overlay, Signal, ThemeRequest};
+use crate::hub::{Events, SurfaceListener};
+use crate::protocol::choice::Choice;
+use crate::protocol::dialog::{Answer, Askable, Dialog, Draft, Field, Picker, Question, Response};
+use crate::protocol::event::{Decoration, Event, Level};
+use crate::protocol::surface::{Change, Look, Offer, Overlay, Signal, ThemeAnswer, ThemeRequest};
 
 /// How long a key and a card wait for the sidecar before they go on without it.
 const KEY_WAIT: Duration = Duration::from_millis(100);
@@ -73,11 +74,12 @@ enum Request {
 }
 
 impl Ui {
-    pub fn new(link: Link, events: Events, mode: Mode, typed: TypedAnswers) -> Self {
-        let (has_terminal, look) = (mode == Mode::Terminal, watch::Sender::new(None));
+    /// `has_terminal` says that a terminal is attached, or may be later.
+    pub fn new(link: Link, events: Events, has_terminal: bool, typed: TypedAnswers) -> Self {
+        let look = watch::Sender::new(None);
         let shared = Arc::new(Shared { link, events, has_terminal, look, shown: Mutex::default(), typed });
-        let guest = Arc::downgrade(&shared);
-        shared.change(Change::Arrived(guest));
+        shared.events.set_surface(Arc::<Shared>::downgrade(&shared));
+        shared.change(Change::Arrived);
         Self(shared)
     }
 
@@ -101,20 +103,18 @@ impl Shared {
             }
             Request::Input { title, help } => {
                 let field = Field { title: title.clone(), help, ..Field::default() };
-                return asker().text(title, |answer| Event::Input(field, answer)).boxed();
+                return asker().text(title, field).boxed();
             }
             Request::Editor { title, text } => {
                 let draft = Draft { title: title.clone(), limit: LONGEST_TEXT.max(text.len()), text, budget: None };
-                return asker().text(title, |answer| Event::Edit(draft, answer)).boxed();
+                return asker().text(title, draft).boxed();
             }
-            Request::Themes {} => return asker().theme(ThemeRequest::List).map(|list| Ok(json!(list?))).boxed(),
-            Request::ReadTheme { name } => {
-                return asker().theme(|answer| ThemeRequest::Read(name, answer)).map(|it| Ok(json!(it??))).boxed();
+            Request::Themes {} => return asker().theme(ThemeRequest::List).boxed(),
+            Request::ReadTheme { name } => return asker().theme(ThemeRequest::Read(name)).boxed(),
+            Request::UseTheme { name } => return asker().theme(ThemeRequest::Use(name)).boxed(),
+            Request::Look {} if self.events.for_terminal().is_some() => {
+                return first_look(self.look.subscribe()).boxed();
             }
-            Request::UseTheme { name } => {
-                return asker().theme(|answer| ThemeRequest::Use(name, answer)).map(|it| Ok(json!(it??))).boxed();
-            }
-            Request::Look {} if self.has_terminal => return first_look(self.look.subscribe()).boxed(),
             Request::Look {} => {}
             Request::Draft {} => return std::future::ready(Ok(json!(self.shown().draft))).boxed(),
             Request::Notify { text, level } => decorate(match &*level {
@@ -134,7 +134,9 @@ impl Shared {
             Request::Title { text } => decorate(Decoration::Title(text)),
             Request::Paste { text } if self.has_terminal => {
                 self.shown().draft.push_str(&text);
-                self.change(Change::Paste(text));
+                if let Some(terminal) = self.events.for_terminal() {
+                    terminal.send(Event::Surface(Change::Paste(text)));
+                }
             }
             Request::SetDraft { text } | Request::Paste { text } => {
                 self.shown().draft.clone_from(&text);
@@ -152,15 +154,20 @@ impl Shared {
         }
     }
 
-    /// Hands the sidecar's answer to the terminal, or the default if none comes in time.
-    fn relay<T>(&self, method: &str, params: Value, wait: Duration, change: impl FnOnce(T) -> Change + Send + 'static)
-    where
-        T: DeserializeOwned + Default,
-    {
-        let (call, events) = (timeout(wait, self.link.call(method, params)), self.events.clone());
+    /// Hands the sidecar's answer to the terminal that asked, or the default if none comes in time.
+    fn relay<T: DeserializeOwned + Default>(
+        &self,
+        method: &str,
+        params: Value,
+        wait: Duration,
+        terminal: &Events,
+        change: impl FnOnce(T) -> Change + Send + 'static,
+    ) {
+        let call = timeout(wait, self.link.call(method, params));
+        let terminal = terminal.clone();
         tokio::spawn(async move {
             let answer = call.await.ok().and_then(|answer| serde_json::from_value(answer.ok()?).ok());
-            events.send(Event::Surface(change(answer.unwrap_or_default())));
+            terminal.send(Event::Surface(change(answer.unwrap_or_default())));
         });
     }
 
@@ -169,8 +176,8 @@ impl Shared {
     }
 }
 
-impl Guest for Shared {
-    fn hear(&self, signal: Signal) {
+impl SurfaceListener for Shared {
+    fn hear(&self, signal: Signal, terminal: &Events) {
         match signal {
             Signal::Look(look) => {
                 self.link.tell("ui.look", json!(look));
@@ -182,10 +189,12 @@ impl Guest for Shared {
             Signal::Key(data) => self.link.tell("ui.key", data.into()),
             Signal::Dismiss => self.link.tell("ui.dismiss", Value::Null),
             Signal::Filter(ticket, data) => {
-                self.relay("ui.filter", data.into(), KEY_WAIT, move |verdict| Change::Filtered(ticket, verdict));
+                self.relay("ui.filter", data.into(), KEY_WAIT, terminal, move |verdict| {
+                    Change::Filtered(ticket, verdict)
+                });
             }
             Signal::Draw(ticket, order) => {
-                self.relay("ui.draw", json!(order), CARD_WAIT, move |drawing| Change::Drawn(ticket, drawing));
+                self.relay("ui.draw", json!(order), CARD_WAIT, terminal, move |drawing| Change::Drawn(ticket, drawing));
             }
         }
     }
@@ -197,7 +206,10 @@ impl Drop for Shared {
         let statuses = statuses.into_iter().map(|key| Decoration::Status { key, text: None });
         let widgets = widgets.into_iter().map(|key| Decoration::Widget { key, lines: None, is_below: false });
         statuses.chain(widgets).for_each(|decoration| self.events.send(Event::Decorate(decoration)));
-        self.change(Change::Left);
+        // After a reload, the next extensions may have arrived already.
+        if !self.events.has_surface() {
+            self.change(Change::Left);
+        }
     }
 }
 
@@ -227,20 +239,17 @@ impl Asker {
             if self.has_terminal { choices.len() > MOST_NUMBERED && !title.contains('\n') } else { !confirms };
         if is_list {
             let picker = Picker { title, choices, current: None, cursor };
-            return Ok(json!(self.events.ask(|answer| Event::Pick(picker, answer)).await));
+            return Ok(json!(self.events.ask(picker).await));
         }
         let question = Question { text: title, options: choices, multi: false, open: false, recommended: cursor };
-        let event = |answer| match self.has_terminal {
-            true => Event::Surface(Change::Ask(question, answer)),
-            false => Event::Ask(question, answer),
-        };
-        Ok(match self.events.ask(event).await {
-            Some(Answer::Chosen(chosen)) => json!(chosen.first()),
-            Some(Answer::Typed(_)) | None => Value::Null,
+        let dialog = if self.has_terminal { Dialog::Aside(question) } else { Dialog::Ask(question) };
+        Ok(match self.events.open(dialog).next().await {
+            Some(Response::Answer(Answer::Chosen(chosen))) => json!(chosen.first()),
+            _ => Value::Null,
         })
     }
 
-    async fn text(self, title: String, question: impl FnOnce(oneshot::Sender<String>) -> Event) -> Result<Value> {
+    async fn text(self, title: String, question: impl Askable<Answer = String>) -> Result<Value> {
         let answer = self.events.ask(question).await;
         if let Some(answer) = &answer {
             self.typed.add(UserWords { question: title, answer: answer.clone() });
@@ -248,18 +257,13 @@ impl Asker {
         Ok(json!(answer))
     }
 
-    async fn theme<T>(self, request: impl FnOnce(oneshot::Sender<T>) -> ThemeRequest) -> Result<T> {
-        match self.events.ask(|answer| Event::Surface(Change::Theme(request(answer)))).await {
-            Some(answer) => Ok(answer),
-            None => bail!("Only the terminal interface has themes"),
-        }
-    }
-}
-
-impl Drop for Asker {
-    fn drop(&mut self) {
-        if self.has_terminal {
-            self.events.send(Event::Surface(Change::Withdrawn));
-        }
+    async fn theme(self, request: ThemeRequest) -> Result<Value> {
+        let lacking = "Only the terminal interface has themes";
+        Ok(match self.events.for_terminal().context(lacking)?.ask(request).await.context(lacking)? {
+            ThemeAnswer::Names(names) => json!(names),
+            ThemeAnswer::Colours(colours) => json!(colours),
+            ThemeAnswer::Used => Value::Null,
+            ThemeAnswer::Failed(why) => bail!(why),
+        })
     }
 }

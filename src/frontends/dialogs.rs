@@ -1,11 +1,11 @@
 //! The session's questions, put to a program that can show only a list to choose one from, and text to fill in.
 
 use async_trait::async_trait;
-use tokio::sync::oneshot;
 
-use crate::protocol::dialog::{Answer, Choice, Document, Field, Question};
-use crate::protocol::event::Event;
-use crate::protocol::listing::{Feed, Key, Signal};
+use super::questions::Responder;
+use crate::protocol::choice::Choice;
+use crate::protocol::dialog::{Answer, Dialog, Document, Field, Question, Response};
+use crate::protocol::listing::{Key, Signal, Update};
 
 /// Of a list that can only be searched in the terminal.
 const MOST_ROWS: usize = 100;
@@ -25,39 +25,31 @@ pub trait Dialogs: Send + Sync {
     async fn edit(&self, title: &str, text: &str) -> Option<String>;
 }
 
-pub fn is_question(event: &Event) -> bool {
-    matches!(event, Event::Ask(..) | Event::Pick(..) | Event::Browse(_) | Event::Edit(..) | Event::Input(..))
-        || matches!(event, Event::Read(document, _) if !document.actions.is_empty())
-}
-
 /// Returns once the question is answered, declined or withdrawn. A document's text is for the caller to show.
-pub async fn put(question: Event, dialogs: &dyn Dialogs) {
-    match question {
-        Event::Ask(question, sender) => answer(sender, ask(&question, dialogs)).await,
-        Event::Pick(picker, sender) => answer(sender, dialogs.select(&picker.title, &picker.choices)).await,
-        Event::Read(document, sender) => answer(sender, act_on(&document, dialogs)).await,
-        Event::Edit(draft, sender) => {
-            let edited = async { dialogs.edit(&draft.title, &draft.text).await.filter(|it| it.len() <= draft.limit) };
-            answer(sender, edited).await
-        }
-        // Another program would show the secret, and may log it.
-        Event::Input(field, sender) if !field.secret => answer(sender, dialogs.input(&field)).await,
-        Event::Browse(feed) => {
-            let signals = feed.signals.clone();
-            if let Some(id) = browse(feed, dialogs).await {
-                signals.send(Signal::Pressed(Key::Choose, Some(id))).ok();
+pub async fn put(dialog: Dialog, mut responder: Responder, dialogs: &dyn Dialogs) {
+    let rows = if matches!(dialog, Dialog::Browse(_)) { rows_around_cursor(&mut responder).await } else { None };
+    let answering = async {
+        match dialog {
+            Dialog::Ask(question) | Dialog::Aside(question) => ask(&question, dialogs).await.map(Response::Answer),
+            Dialog::Pick(picker) => dialogs.select(&picker.title, &picker.choices).await.map(Response::Index),
+            Dialog::Read(document) if !document.actions.is_empty() => {
+                act_on(&document, dialogs).await.map(Response::Key)
             }
+            Dialog::Edit(draft) => {
+                let edited = dialogs.edit(&draft.title, &draft.text).await;
+                edited.filter(|text| text.len() <= draft.limit).map(Response::Text)
+            }
+            // Another program would show the secret, and may log it.
+            Dialog::Input(field) if !field.secret => dialogs.input(&field).await.map(Response::Text),
+            Dialog::Browse(heading) => {
+                let (ids, choices): (Vec<_>, Vec<_>) = rows?.into_iter().unzip();
+                let chosen = dialogs.select(&heading.title, &choices).await?;
+                Some(Response::List(Signal::Pressed(Key::Choose, Some(ids[chosen]))))
+            }
+            _ => None,
         }
-        _ => {}
-    }
-}
-
-pub async fn answer<T>(mut sender: oneshot::Sender<T>, dialog: impl Future<Output = Option<T>>) {
-    tokio::select! {
-        biased;
-        () = sender.closed() => {}
-        answer = dialog => drop(answer.map(|answer| sender.send(answer))),
-    }
+    };
+    responder.respond_with(answering).await;
 }
 
 /// What a field says above itself.
@@ -104,14 +96,16 @@ async fn act_on(document: &Document, dialogs: &dyn Dialogs) -> Option<char> {
     Some(document.actions[dialogs.select(&document.title, &choices).await?].0)
 }
 
-async fn browse(mut feed: Feed, dialogs: &dyn Dialogs) -> Option<usize> {
-    let results = feed.results.wait_for(|result| result.as_ref().is_some_and(|(_, listing)| !listing.is_partial));
-    let (_, listing) = results.await.ok()?.clone()?;
-    let cursor = listing.ids.iter().position(|id| Some(*id) == listing.cursor).unwrap_or(0);
-    let ids: Vec<_> = listing.ids.iter().skip((cursor + 1).saturating_sub(MOST_ROWS)).take(MOST_ROWS).collect();
-    let choices: Vec<_> = ids.iter().map(|&&id| listing.rows.row(id)).collect();
-    tokio::select! {
-        index = dialogs.select(feed.heading.title, &choices) => Some(*ids[index?]),
-        () = feed.signals.closed() => None,
+/// Waits for the whole result of the first search.
+async fn rows_around_cursor(responder: &mut Responder) -> Option<Vec<(usize, Choice)>> {
+    loop {
+        match responder.updates.recv().await? {
+            Update::Found(_, listing, _) if listing.is_partial => {}
+            Update::Found(_, listing, _) => {
+                let first = (listing.start() + 1).saturating_sub(MOST_ROWS);
+                responder.signal(Response::List(Signal::Fetch { places: first..first + MOST_ROWS, selected: first }));
+            }
+            Update::Fetched(page) => return Some(page.rows),
+        }
     }
 }

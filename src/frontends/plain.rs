@@ -1,16 +1,17 @@
 //! The reports that a front end without a screen gives as text.
 
 use crate::base::text::short_count;
+use crate::protocol::dialog::{Asked, Dialog, Document};
 use crate::protocol::event::{CommandInfo, Event};
 
 pub fn report(event: &Event, commands: &[CommandInfo]) -> Option<String> {
     Some(match event {
         Event::Context(report) => {
-            let sizes = report.categories.iter().map(|&(name, tokens)| (name, short_count(tokens)));
+            let sizes = report.categories.iter().map(|(name, tokens)| (&**name, short_count(*tokens)));
             let rows = sizes.chain(report.facts()).map(|(name, value)| format!("\n{name:18}{value}"));
             report.headline() + &rows.collect::<String>()
         }
-        Event::Read(document, _) => document.text.clone(),
+        Event::Show(text) | Event::Asked(Asked { dialog: Dialog::Read(Document { text, .. }), .. }) => text.clone(),
         Event::Hotkeys => super::tui::hotkeys(),
         Event::Help => {
             let line = |command: &CommandInfo| format!("/{} {}: {}", command.name, command.arguments, command.summary);

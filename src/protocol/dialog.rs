@@ -1,8 +1,119 @@
 //! What a session can ask of the user, and the answers.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug)]
+use super::choice::Choice;
+use super::listing::{self, Heading};
+use super::surface::{ThemeAnswer, ThemeRequest};
+use crate::conversation::message::{ToolCall, ToolResult};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct QuestionId(pub u64);
+
+/// A question as a client gets it. It stays open until the session says that it has closed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Asked {
+    pub id: QuestionId,
+    pub dialog: Dialog,
+    /// Whether every client has it, because the work waits for it. Otherwise it comes of this client's own command.
+    pub is_shared: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Dialog {
+    Approve(ApprovalRequest),
+    Ask(Question),
+    /// An extension's choice, which can be declined without stopping the work.
+    Aside(Question),
+    Pick(Picker),
+    Browse(Heading),
+    Read(Document),
+    Edit(Draft),
+    Input(Field),
+    /// The rest are for the client itself, and no person sees them.
+    Theme(ThemeRequest),
+    /// A call of a tool that the client has offered.
+    Call(ToolCall),
+    /// A URL of a scheme that the client has offered, to write this content to or else to read.
+    Url {
+        url: String,
+        content: Option<String>,
+    },
+}
+
+impl Dialog {
+    /// What a person is asked, in a few words. `None` if it is not for a person.
+    pub fn headline(&self) -> Option<String> {
+        Some(match self {
+            Self::Approve(ApprovalRequest { tool, preview: Preview::Command(command), .. }) => {
+                format!("Allow {tool}? {command}")
+            }
+            Self::Approve(request) => format!("Allow {}?", request.tool),
+            Self::Ask(question) | Self::Aside(question) => question.text.clone(),
+            Self::Browse(Heading { title, .. })
+            | Self::Pick(Picker { title, .. })
+            | Self::Read(Document { title, .. })
+            | Self::Edit(Draft { title, .. })
+            | Self::Input(Field { title, .. }) => title.clone(),
+            Self::Theme(_) | Self::Call(_) | Self::Url { .. } => return None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Response {
+    Approval(Approval),
+    Answer(Answer),
+    /// Of a picker's choice.
+    Index(usize),
+    /// Of a document's action.
+    Key(char),
+    Text(String),
+    Theme(ThemeAnswer),
+    /// Of a call or a URL, or why there is none.
+    Result(Result<ToolResult, String>),
+    /// These two leave the question open.
+    List(listing::Signal),
+    Progress(String),
+}
+
+/// A dialog that takes one answer, of a known type.
+pub trait Askable {
+    type Answer;
+
+    fn into_dialog(self) -> Dialog;
+
+    /// `None` for a response of another kind.
+    fn answer_in(response: Response) -> Option<Self::Answer>;
+}
+
+macro_rules! askable {
+    ($($question:ty: $dialog:ident => $response:ident($answer:ty);)*) => {$(
+        impl Askable for $question {
+            type Answer = $answer;
+
+            fn into_dialog(self) -> Dialog {
+                Dialog::$dialog(self)
+            }
+
+            fn answer_in(response: Response) -> Option<$answer> {
+                if let Response::$response(answer) = response { Some(answer) } else { None }
+            }
+        }
+    )*};
+}
+
+askable! {
+    ApprovalRequest: Approve => Approval(Approval);
+    Question: Ask => Answer(Answer);
+    Picker: Pick => Index(usize);
+    Document: Read => Key(char);
+    Draft: Edit => Text(String);
+    Field: Input => Text(String);
+    ThemeRequest: Theme => Theme(ThemeAnswer);
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ApprovalRequest {
     pub call_id: String,
     pub tool: String,
@@ -15,7 +126,7 @@ pub struct ApprovalRequest {
     pub can_be_saved: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Approval {
     Once,
     Session,
@@ -24,7 +135,7 @@ pub enum Approval {
     Deny(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     pub options: Vec<Choice>,
@@ -34,14 +145,14 @@ pub struct Question {
     pub recommended: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Answer {
     Chosen(Vec<usize>),
     Typed(String),
 }
 
 /// A list to filter and choose one entry from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Picker {
     pub title: String,
     pub choices: Vec<Choice>,
@@ -51,21 +162,27 @@ pub struct Picker {
     pub cursor: Option<usize>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Document {
     pub title: String,
     pub text: String,
     /// A key and what it does, as in `('e', "edit")`.
-    pub actions: Vec<(char, &'static str)>,
+    pub actions: Vec<(char, String)>,
     pub opens_at_end: bool,
     /// The text is a unified diff.
     pub is_diff: bool,
 }
 
+impl Document {
+    pub fn with_actions(self, actions: &[(char, &str)]) -> Self {
+        Self { actions: actions.iter().map(|&(key, does)| (key, does.into())).collect(), ..self }
+    }
+}
+
 /// As the key of a document's action.
 pub const ENTER: char = '\n';
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Draft {
     pub title: String,
     pub text: String,
@@ -76,7 +193,7 @@ pub struct Draft {
 }
 
 /// One line to fill in.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     pub title: String,
     pub help: String,
@@ -87,20 +204,7 @@ pub struct Field {
     pub secret: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Choice {
-    pub label: String,
-    #[serde(default)]
-    pub description: String,
-}
-
-impl Choice {
-    pub fn new(label: impl Into<String>, description: impl Into<String>) -> Self {
-        Self { label: label.into(), description: description.into() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Preview {
     Command(String),
     /// Unified, with `---` and `+++` headers; it may cover several files.

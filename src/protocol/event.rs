@@ -1,16 +1,15 @@
-//! The boundary between a session and its front end: operations go in, events come out.
+//! What a session tells its clients.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::{mpsc, oneshot};
+use serde_json::Value;
 
-use super::dialog::{Answer, Approval, ApprovalRequest, Document, Draft, Field, Picker, Question};
-use super::listing::Feed;
+use super::dialog::{Asked, QuestionId};
+use super::listing;
 use super::report::{AgentRow, ContextReport};
-use super::request::Request;
 use super::surface::Change;
 use crate::conversation::message::{Block, Input, Message, ToolCall};
 use crate::conversation::thinking::ThinkingLevel;
@@ -22,37 +21,32 @@ pub const CUT_NOTE: &str = "omp.cut";
 /// And of the one that sends it back under a contract.
 pub const CONTRACT_NOTE: &str = "omp.contract";
 
-/// A front end's end of a session.
-pub struct Client {
-    pub ops: mpsc::UnboundedSender<Op>,
-    /// Closes once the session has shut down and everything is on disk.
-    pub events: mpsc::UnboundedReceiver<Event>,
+/// Chosen by the client, and its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RequestId(pub u64);
+
+/// Why a request was not carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum RequestError {
+    #[error("Interrupted")]
+    Interrupted,
+    #[error("{0}")]
+    Failed(String),
 }
 
-/// Which front end a session has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Terminal,
-    Print,
-    Json,
-    Rpc,
-    Acp,
-}
-
-#[derive(Debug)]
-pub enum Op {
-    /// What the user entered: a prompt, a `/command` or a `!command`.
-    Submit(Input, Delivery),
-    /// Stops what is running. Queued input comes back as [`Event::Returned`].
-    Interrupt,
-    /// Asks for the queued input back, as [`Event::Returned`].
-    TakeBack,
-    Request(Request),
-    Shutdown,
+/// The last thing that a client is told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Farewell {
+    /// The session has ended, and all of it is on disk. The remarks are about what it has left behind.
+    Ended { error: Option<String>, remarks: Vec<String> },
+    /// The session with this id goes on without the client.
+    Left(String),
+    /// The user has chosen to join the running session with this id instead.
+    GoTo(String),
 }
 
 /// When input that arrives during a run reaches the model. An idle session starts on either at once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Delivery {
     /// Before the next request.
     Steer,
@@ -60,7 +54,7 @@ pub enum Delivery {
     FollowUp,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// A session was begun or resumed, with the messages to print for it.
     Opened {
@@ -69,7 +63,7 @@ pub enum Event {
     },
     /// The session goes on from another point, with the messages to print under a divider.
     Moved {
-        divider: &'static str,
+        divider: String,
         /// `None` if what has been printed still holds.
         transcript: Option<Vec<Arc<Message>>>,
     },
@@ -78,16 +72,18 @@ pub enum Event {
     /// The slash commands that the session accepts.
     Commands(Vec<CommandInfo>),
     /// The files of the themes that packages bring.
-    Themes(Vec<PathBuf>),
+    Themes(Vec<String>),
     Status(Status),
     /// The user asked for `/help`; the front end knows its own keys.
     Help,
     Hotkeys,
-    /// The setting with this key has a new value in the settings that the front end shares with the session.
-    Setting(&'static str),
+    /// The session has another value for the setting with this key than the files had when it was launched.
+    Setting(String, Value),
+    /// A text to read, which waits for nobody.
+    Show(String),
     Notice(Level, String),
     Decorate(Decoration),
-    /// Only the terminal interface gets these.
+    /// Sent only in a session that a terminal can attach to.
     Surface(Change),
 
     /// A run: everything from a prompt until the agent stops.
@@ -96,6 +92,8 @@ pub enum Event {
         /// Whether the reports of agents in the background will start another.
         resumes: bool,
     },
+    /// The user stopped a run between two of its requests.
+    Interrupted,
     /// No run is under way, and no report is awaited.
     Settled,
     /// A turn: one reply and the results of its calls.
@@ -137,9 +135,9 @@ pub enum Event {
 
     /// The subagents that are at work or waiting to be.
     Agents(Vec<AgentRow>),
-    /// An event of the subagent with this name, in omp's JSON form. Only RPC gets these.
-    OfAgent(String, serde_json::Value),
-    /// An extension's handler or command threw. Only RPC gets these, and no notice of it.
+    /// An event of the subagent with this name, in omp's JSON form. Sent only if the launcher `wants_details`.
+    OfAgent(String, Value),
+    /// An extension's handler or command threw. A launcher that `wants_details` gets this in place of a notice.
     ExtensionFailed(ExtensionFault),
     /// A turn has ended partial or blocked, under `contracts.strict`.
     ContractUnmet,
@@ -148,27 +146,25 @@ pub enum Event {
     Queue(Vec<(Delivery, Input)>),
     /// Input that was never sent and belongs in the editor again.
     Returned(Vec<Input>),
-    /// Everything submitted so far has been dealt with.
-    Idle,
-    /// To the oldest [`Op::Request`] that had no answer yet.
-    Answered(Result<serde_json::Value, String>),
-
-    // Dropping one of these senders declines. A question whose sender `is_closed` has been withdrawn.
-    Approve(ApprovalRequest, oneshot::Sender<Approval>),
-    Ask(Question, oneshot::Sender<Answer>),
-    Pick(Picker, oneshot::Sender<usize>),
-    Browse(Feed),
-    /// The list being browsed has a new result.
-    Listed,
-    /// The answer is the key of an action.
-    Read(Document, oneshot::Sender<char>),
-    /// The answer is the text to save.
-    Edit(Draft, oneshot::Sender<String>),
-    Input(Field, oneshot::Sender<String>),
+    /// Everything submitted so far has been dealt with. It also follows the reply to a submission that started nothing.
+    Idle {
+        /// Whether agents in the background have yet to report.
+        awaits_reports: bool,
+    },
+    Reply(RequestId, Result<Value, RequestError>),
+    Asked(Asked),
+    /// The question has been answered, here or elsewhere, or has been withdrawn.
+    Closed(QuestionId),
+    /// News of the list that this question browses.
+    Listed(QuestionId, listing::Update),
+    /// What follows, up to [`Event::CaughtUp`], is a snapshot of what happened before the client joined.
+    CatchingUp,
+    CaughtUp,
+    Farewell(Farewell),
 }
 
 /// What an extension puts in the interface. `None` takes it away. Text may hold colour codes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Decoration {
     Status {
         key: String,
@@ -188,7 +184,7 @@ pub enum Decoration {
 }
 
 /// In the form of omp's `extension_error`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ExtensionFault {
     pub extension_path: String,
@@ -211,37 +207,51 @@ pub struct SessionHeader {
     pub parent_session: Option<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommandInfo {
     pub name: String,
-    pub aliases: &'static [&'static str],
+    pub aliases: Vec<String>,
     /// As in `[model]`; empty when the command takes none. Alternatives, as in `[on|off|<name>]`, are completed.
     pub arguments: String,
     /// What else the argument may be completed to.
     pub values: Vec<String>,
     pub summary: String,
-    /// `builtin`, `file` or `skill`, unless it is an extension's.
-    pub source: Option<&'static str>,
+    pub source: CommandSource,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CommandSource {
+    Builtin,
+    File,
+    Skill,
+    /// Or an MCP server.
+    #[default]
+    Extension,
 }
 
 impl CommandInfo {
     pub fn is_called(&self, name: &str) -> bool {
-        self.aliases.iter().chain([&&*self.name]).any(|own| own.eq_ignore_ascii_case(name))
+        self.aliases.iter().chain([&self.name]).any(|own| own.eq_ignore_ascii_case(name))
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
+    pub session_id: String,
+    pub title: String,
+    /// The path of the journal, unless nothing is saved.
+    pub journal: Option<String>,
     /// `provider/id`, once a model is chosen.
     pub model: Option<String>,
     /// `None` for a model that does not reason.
     pub thinking: Option<ThinkingLevel>,
     /// The approval mode, unless everything runs unasked.
-    pub approval: Option<&'static str>,
+    pub approval: Option<String>,
     /// The sandbox's mode, unless it is off.
-    pub sandbox: Option<&'static str>,
+    pub sandbox: Option<String>,
     pub is_planning: bool,
-    pub cwd: PathBuf,
+    pub cwd: String,
     pub branch: Option<String>,
     pub context_tokens: u64,
     pub context_window: u64,
@@ -250,7 +260,7 @@ pub struct Status {
     pub is_cost_estimated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Info,
@@ -260,7 +270,7 @@ pub enum Level {
 }
 
 /// A step of a streaming reply, in the form of omp's `assistantMessageEvent`. Blocks may interleave.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Delta {
     TextStart {
@@ -302,7 +312,7 @@ pub enum Delta {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     pub attempt: u32,
     pub max_attempts: u32,
@@ -310,11 +320,11 @@ pub struct Retry {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Maintenance {
     /// As in `Auto-handoff…`.
-    pub status: &'static str,
-    pub method: &'static str,
+    pub status: String,
+    pub method: String,
     /// `manual`, `threshold`, `overflow`, `incomplete` or `idle`.
-    pub cause: &'static str,
+    pub cause: String,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::event::Event;
+use super::event::{Event, Level};
 use crate::conversation::message::{Message, Part, StopReason, ToolCall};
 
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub struct EventJson {
     running: HashMap<String, ToolCall>,
     retries: u32,
     /// The method last at work.
-    maintenance: &'static str,
+    maintenance: String,
     will_resume: bool,
 }
 
@@ -77,13 +77,14 @@ impl EventJson {
                 })
             }
             Event::MaintenanceStart(maintenance) => {
-                self.maintenance = maintenance.method;
+                self.maintenance.clone_from(&maintenance.method);
                 json!({"type": "auto_compaction_start", "reason": maintenance.cause, "action": maintenance.method})
             }
             Event::MaintenanceEnd { changed } => {
                 json!({"type": "auto_compaction_end", "action": self.maintenance, "aborted": !changed})
             }
             Event::Context(report) => json!({"type": "context", "context": report}),
+            Event::Interrupted => json!({"type": "notice", "level": Level::Warning, "message": "Interrupted"}),
             Event::Notice(level, text) => json!({"type": "notice", "level": level, "message": text}),
             _ => return Vec::new(),
         };

@@ -1,11 +1,11 @@
 //! Figures that a session reports, with the words in which every front end shows them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::base::text::short_count;
-use crate::conversation::message::dollar_sign;
+use crate::base::text::{head, short_count};
+use crate::conversation::message::{ToolCall, dollar_sign};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentRow {
     pub name: String,
     /// 0 for a child of the main agent.
@@ -26,20 +26,20 @@ impl AgentRow {
 }
 
 /// How the window is used, in tokens.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ContextReport {
     pub model: String,
     pub window: u64,
     pub used: u64,
     /// Estimates, scaled to add up to `used`.
-    pub categories: Vec<(&'static str, u64)>,
+    pub categories: Vec<(String, u64)>,
     /// `None` when automatic maintenance is off.
     pub threshold: Option<u64>,
     /// The share of input read from the provider's cache, over the replies in view.
     pub cache_hit_rate: Option<f64>,
     /// Why a request last failed to extend the one before it.
-    pub last_break: Option<&'static str>,
+    pub last_break: Option<String>,
 }
 
 impl ContextReport {
@@ -63,7 +63,14 @@ impl ContextReport {
                 "Cache hit rate",
                 self.cache_hit_rate.map_or("no requests yet".into(), |rate| format!("{:.0}%", rate * 100.0)),
             ),
-            ("Last cache break", self.last_break.unwrap_or("none").into()),
+            ("Last cache break", self.last_break.as_deref().unwrap_or("none").into()),
         ]
     }
+}
+
+/// A call in a few words, as the activity of an agent.
+pub fn describe_call(call: &ToolCall) -> String {
+    let subject =
+        ["command", "pattern", "path", "action", "op"].iter().find_map(|key| call.arguments.get(*key)?.as_str());
+    format!("{} {}", call.name, head(subject.and_then(|text| text.lines().next()).unwrap_or_default(), 200))
 }

@@ -1,35 +1,49 @@
-//! What a program that drives a session can ask of it. Each request gets one [`Event::Answered`], in omp's JSON form.
-//!
-//! [`Event::Answered`]: super::event::Event::Answered
+//! What a client can ask of a session. The terminal, the other front ends and extensions all use these.
 
-use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
-use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::event::Delivery;
-use crate::conversation::message::{Input, ShellRun};
+use crate::conversation::message::{Input, Note};
 use crate::conversation::thinking::ThinkingLevel;
 use crate::conversation::todo::Phase;
-use crate::interfaces::tool::Tool;
 
-/// One that an extension cancels is answered with `false`.
-#[derive(Debug)]
+/// Each is answered with JSON in the form that omp's RPC gives it, and with `false` if an extension cancels it.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// Answers whether it has started work or joined the queue.
+    /// A prompt, a `/command` or a `!command`, as it was entered. Answers whether it has started work or joined the queue.
     Submit(Input, Delivery),
+    /// A prompt from an extension. Only an extension's command is recognised in it.
+    Say(Input, Delivery),
+    /// A note from an extension. One that `wakes` starts a run.
+    Tell {
+        note: Note,
+        wakes: bool,
+    },
     /// A built-in slash command, with its argument.
-    Command(&'static str, String),
-    /// Interrupts, and answers once the work has ended.
+    Command(String, String),
+    /// Stops the work and the subagents, and answers at once.
+    Abort,
+    /// Also stops extensions' commands, and answers once the work has ended.
     Stop,
-    /// `compact` or `handoff`, with a focus. Answers once it has ended: `null` if nothing was compacted.
-    Compact(&'static str, String),
-    /// Runs a command beside whatever else is running. The conversation gets it only through [`Self::Record`].
-    Shell(String, CancellationToken, oneshot::Sender<anyhow::Result<ShellRun>>),
-    Record(ShellRun),
-
+    /// Ends the session once the work has ended.
+    ExitAfterWork,
+    /// Answers once no work is under way.
+    WaitForWork,
+    /// Answers once nothing more will happen without new input, background commands aside.
+    WaitUntilSettled,
+    /// With a focus. Answers once it has ended: `null` if nothing was compacted.
+    Compact(String),
+    Handoff(String),
+    /// Reads extensions and instructions from disk again.
+    Reload,
+    /// Puts the plan that has just been written before the user.
+    ReviewPlan,
+    /// Runs a command beside whatever else is running, adds it to the conversation, and answers with the run.
+    Shell(String),
+    StopShells,
     State,
     /// The system prompt and the tools.
     Preamble,
@@ -44,29 +58,50 @@ pub enum Request {
     Agents,
     /// A subagent's journal, by its name or its path, from this byte on.
     AgentJournal(String, u64),
-
     /// By exactly this `provider/id`.
     SetModel(String),
     SetThinking(ThinkingLevel),
     SetTodos(Vec<Phase>),
-    /// In place of any earlier one.
-    Equip(Equipment),
+    /// Overrides the setting with this key until the session's process ends.
+    Pin(String, Value),
+    /// In place of any earlier offer.
+    OfferTools(ToolOffer),
     Export(Option<String>),
     /// With its parent's id or path.
     New(Option<String>),
     Switch(String),
     /// Goes on in a copy, from before the prompt in this entry, and answers with its text.
     Branch(String),
+    /// Goes on from this entry, perhaps with a summary of the branch that is left.
+    Navigate {
+        entry: String,
+        summarises: bool,
+    },
 }
 
-pub type Tools = Vec<Arc<dyn Tool>>;
+/// The tools and URL schemes that a client serves for the main agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolOffer {
+    pub tools: Vec<OfferedTool>,
+    pub schemes: Vec<OfferedScheme>,
+}
 
-/// A front end's change to the main agent's tools.
-#[derive(Clone)]
-pub struct Equipment(pub Arc<dyn Fn(&mut Tools) + Send + Sync>);
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OfferedTool {
+    pub name: String,
+    pub description: String,
+    pub parameters: Map<String, Value>,
+    #[serde(default)]
+    pub hidden: bool,
+    pub load_mode: Option<String>,
+}
 
-impl fmt::Debug for Equipment {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("Equipment")
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OfferedScheme {
+    pub scheme: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default)]
+    pub writable: bool,
 }

@@ -3,22 +3,13 @@
 //! Rows may hold any escape sequence, of which the terminal interface keeps only colours and styles.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::Weak;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
 
-use super::dialog::{Answer, Question};
 use crate::conversation::message::{Message, ToolCall, ToolResult};
 
-/// The extensions of one session.
-pub trait Guest: Send + Sync {
-    /// Returns at once. A signal with a ticket is soon answered by a [`Change`] with the same one, come what may.
-    fn hear(&self, signal: Signal);
-}
-
-#[derive(Debug, PartialEq)]
+/// From the terminal. One with a ticket is soon answered by a [`Change`] with the same ticket, come what may.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Signal {
     Look(Look),
     /// The text in the editor.
@@ -32,39 +23,42 @@ pub enum Signal {
     /// The user has closed the overlay by force.
     Dismiss,
     Filter(u64, String),
-    Draw(u64, Box<Order>),
+    Draw(u64, Box<DrawRequest>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Change {
-    Arrived(Weak<dyn Guest>),
-    /// A guest has been dropped.
+    /// Extensions have been loaded, in place of any earlier ones.
+    Arrived,
     Left,
     Offer(Offer),
     Overlay(Option<Overlay>),
     Filtered(u64, Verdict),
     Drawn(u64, Drawing),
     Paste(String),
-    /// Unlike the agent's own questions, this one can be declined without interrupting anything.
-    Ask(Question, oneshot::Sender<Answer>),
-    /// A question has been withdrawn, which only the next frame notices.
-    Withdrawn,
-    Theme(ThemeRequest),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ThemeRequest {
-    /// Each name, with its file unless it is built in.
-    List(oneshot::Sender<BTreeMap<String, Option<PathBuf>>>),
-    Read(String, oneshot::Sender<anyhow::Result<Colours>>),
+    List,
+    Read(String),
     /// Until omp exits, or the user chooses another.
-    Use(String, oneshot::Sender<anyhow::Result<()>>),
+    Use(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ThemeAnswer {
+    /// Each name, with its file unless it is built in.
+    Names(BTreeMap<String, Option<String>>),
+    Colours(Colours),
+    Used,
+    Failed(String),
 }
 
 /// SGR parameters for text in each colour of a theme, by its token.
 pub type Colours = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Look {
     pub columns: usize,
@@ -73,11 +67,11 @@ pub struct Look {
     pub is_light: bool,
     pub colours: Colours,
     /// By the ids of `keybindings.yml`.
-    pub keys: BTreeMap<&'static str, Vec<String>>,
+    pub keys: BTreeMap<String, Vec<String>>,
 }
 
 /// All that the extensions have registered.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Offer {
     /// Keys and what they do.
@@ -90,7 +84,7 @@ pub struct Offer {
 }
 
 /// A component that has the keyboard.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Overlay {
     pub lines: Vec<String>,
@@ -98,7 +92,7 @@ pub struct Overlay {
 }
 
 /// What becomes of a key.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Verdict {
     #[default]
@@ -112,15 +106,15 @@ pub enum Verdict {
     },
 }
 
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Order {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DrawRequest {
     #[serde(flatten)]
     pub subject: Subject,
     pub width: usize,
     pub expanded: bool,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum Subject {
     Note {
@@ -139,7 +133,7 @@ pub enum Subject {
 }
 
 /// A part that is `None` keeps its usual look.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Drawing {
     pub title: Option<Vec<String>>,
     pub body: Option<Vec<String>>,

@@ -1,26 +1,38 @@
 //! Learning about the project: whether it is trusted, its settings, and what it wants the model to know.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Options;
+use super::options::Options;
+use crate::base::dirs::Dirs;
 use crate::config::{Settings, keys};
 use crate::discovery::{Knowledge, Trust};
 use crate::hub::Events;
-use crate::protocol::dialog::Choice;
+use crate::protocol::choice::Choice;
 use crate::protocol::event::Level;
 use crate::secrets;
+use crate::workspace::worktree::Worktree;
 
 /// Reads the settings as they are on disk now, with warnings about them. It blocks.
-pub(super) fn settings_loader(options: &Options) -> impl FnOnce() -> Result<(Settings, Vec<String>, Trust)> + use<> {
+pub fn settings_loader(options: &Options) -> impl FnOnce() -> Result<(Settings, Vec<String>, Trust)> + use<> {
     let Options { trust_project, approval_mode, no_lsp, max_cost, sandbox, .. } = *options;
-    let (dirs, overlays, added) = (options.dirs.clone(), options.overlays.clone(), options.added_folders.clone());
+    let dirs = options.dirs.clone();
+    let overlays = options.overlays.clone();
+    let added = options.added_folders.clone();
     move || {
         let (mut settings, warnings, trust) = Trust::load(&dirs, &overlays, trust_project)?;
-        approval_mode.into_iter().for_each(|mode| settings.set(keys::APPROVAL_MODE, mode));
-        max_cost.into_iter().for_each(|dollars| settings.set(keys::MAX_COST, Some(dollars)));
-        sandbox.into_iter().for_each(|mode| settings.set(keys::SANDBOX_MODE, mode));
+        inherit_restrictions(&mut settings, &dirs, &overlays)?;
+        if let Some(mode) = approval_mode {
+            settings.set(keys::APPROVAL_MODE, mode);
+        }
+        if max_cost.is_some() {
+            settings.set(keys::MAX_COST, max_cost);
+        }
+        if let Some(mode) = sandbox {
+            settings.set(keys::SANDBOX_MODE, mode);
+        }
         if !added.is_empty() {
             settings.set(keys::ADDITIONAL_DIRECTORIES, [settings.get(keys::ADDITIONAL_DIRECTORIES), added].concat());
         }
@@ -31,8 +43,18 @@ pub(super) fn settings_loader(options: &Options) -> impl FnOnce() -> Result<(Set
     }
 }
 
+/// In one of our worktrees, what the original checkout forbids stays forbidden, also by a file that git did not bring.
+fn inherit_restrictions(settings: &mut Settings, dirs: &Dirs, overlays: &[PathBuf]) -> Result<()> {
+    let Some(worktree) = Worktree::around(dirs, settings) else { return Ok(()) };
+    let origin = Dirs { cwd: worktree.cwd_in_origin(&dirs.cwd), ..dirs.clone() };
+    let (of_origin, _) = Settings::load(&origin, overlays)?;
+    settings.tighten(&of_origin);
+    settings.hide(&worktree.hidden(dirs, settings));
+    Ok(())
+}
+
 /// Everything as it is on disk now, and warnings about the settings.
-pub(super) async fn gather(options: &Options) -> Result<(Arc<Knowledge>, Vec<String>)> {
+pub async fn gather(options: &Options) -> Result<(Arc<Knowledge>, Vec<String>)> {
     let (load, dirs, choices) = (settings_loader(options), options.dirs.clone(), options.choices.clone());
     tokio::task::spawn_blocking(move || {
         let (settings, warnings, trust) = load()?;
@@ -45,11 +67,10 @@ pub(super) async fn gather(options: &Options) -> Result<(Arc<Knowledge>, Vec<Str
 }
 
 /// Asks about whatever needs trust, unless the user has answered already or is not there.
-pub(super) async fn open(options: &Options, events: &Events) -> Result<Arc<Knowledge>> {
+pub async fn open(options: &Options, events: &Events) -> Result<Arc<Knowledge>> {
     let (mut knowledge, mut warnings) = gather(options).await?;
-    let withheld = |knowledge: &Knowledge| knowledge.trust.withheld(&knowledge.refused, &options.dirs);
-    let wishes = withheld(&knowledge);
-    if options.interactive && !wishes.is_empty() && !knowledge.trust.was_declined(&knowledge.refused) {
+    let wishes = knowledge.trust.withheld(&knowledge.refused, &options.dirs);
+    if events.can_ask() && !wishes.is_empty() && !knowledge.trust.was_declined(&knowledge.refused) {
         let text = format!("This project asks to:\n  {}\nDo you trust it?", wishes.join("\n  "));
         let answers =
             [Choice::new("Trust it", "until any of that changes"), Choice::new("Do not", "work without those")];
@@ -62,13 +83,15 @@ pub(super) async fn open(options: &Options, events: &Events) -> Result<Arc<Knowl
         }
     }
     // The settings have a warning of their own.
-    let skipped: Vec<_> = withheld(&knowledge).into_iter().filter(|wish| !wish.starts_with("set ")).collect();
+    let skipped = knowledge.trust.withheld_but_settings(&knowledge.refused, &options.dirs);
     if !skipped.is_empty() {
         warnings.push(format!(
             "This project is not trusted, so omp will not {}. To allow it, run `omp trust`.",
             skipped.join(", ")
         ));
     }
-    warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
+    for warning in warnings {
+        events.for_everyone().notice(Level::Warning, warning);
+    }
     Ok(knowledge)
 }

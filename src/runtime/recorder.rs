@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::budget::Budget;
+use super::spending::Spending;
 use super::streaming::StreamingReply;
 use crate::agent::{History, ReplyLog};
 use crate::compaction::snapcompact;
@@ -23,17 +23,22 @@ pub struct Recorder {
     session: Arc<Mutex<Session>>,
     /// The last status shown, and the estimated tokens of the system prompt and tools.
     shown: Mutex<(Status, u64)>,
-    budget: Arc<Budget>,
+    spending: Arc<Spending>,
     events: Events,
 }
 
 impl Recorder {
-    pub fn new(session: Session, budget: Arc<Budget>, events: Events) -> Self {
-        Self { session: Arc::new(Mutex::new(session)), shown: Mutex::default(), budget, events }
+    pub fn new(session: Session, spending: Arc<Spending>, events: Events) -> Self {
+        Self { session: Arc::new(Mutex::new(session)), shown: Mutex::default(), spending, events }
     }
 
     pub fn session(&self) -> MutexGuard<'_, Session> {
         self.session.lock()
+    }
+
+    /// The path of the journal, unless nothing is saved.
+    pub fn file(&self) -> Option<String> {
+        file_of(&self.session())
     }
 
     /// For work in the background that reads the session.
@@ -42,8 +47,12 @@ impl Recorder {
     }
 
     pub fn append(&self, entry: Entry) -> Result<()> {
+        let is_title = matches!(entry, Entry::Title(_));
         let stored = self.session().append(entry);
         self.show_warnings();
+        if is_title {
+            self.show_totals();
+        }
         stored
     }
 
@@ -95,7 +104,7 @@ impl Recorder {
 
     /// What a request to keep the provider's cache alive has used.
     pub fn record_refresh(&self, receipt: Reply) -> Result<()> {
-        self.budget.charge(receipt.usage.cost.total);
+        self.spending.charge(receipt.usage.cost.total);
         let stored = self.append(Entry::Aside(Aside { is_refresh: true, ..Aside::of(receipt) }));
         self.show_totals();
         stored
@@ -111,7 +120,15 @@ impl Recorder {
         let session = self.session();
         let (context_tokens, cost) = (session.context().tokens(preamble_tokens), session.context().cost);
         let is_cost_estimated = session.context().is_cost_estimated;
-        self.events.send(Event::Status(Status { context_tokens, cost, is_cost_estimated, ..status }));
+        self.events.send(Event::Status(Status {
+            session_id: session.header().id.clone(),
+            title: session.title().text.clone(),
+            journal: file_of(&session),
+            context_tokens,
+            cost,
+            is_cost_estimated,
+            ..status
+        }));
     }
 }
 
@@ -131,7 +148,7 @@ impl History for Recorder {
         let cost = message.as_reply().map(|reply| reply.usage.cost.total);
         self.events.send(Event::Message(message));
         if let Some(cost) = cost {
-            self.budget.charge(cost);
+            self.spending.charge(cost);
             self.show_totals();
         }
         stored
@@ -142,7 +159,7 @@ impl History for Recorder {
     }
 
     fn set_aside(&self, reply: Reply) -> Result<()> {
-        self.budget.charge(reply.usage.cost.total);
+        self.spending.charge(reply.usage.cost.total);
         self.append(Entry::Aside(Aside::of(reply)))
     }
 
@@ -155,4 +172,8 @@ impl History for Recorder {
         let Some(file) = self.session().take_unsynced() else { return Ok(()) };
         tokio::task::spawn_blocking(move || file.sync_data()).await?.context("The disk did not confirm the session")
     }
+}
+
+fn file_of(session: &Session) -> Option<String> {
+    session.path().map(|path| path.to_string_lossy().into())
 }

@@ -32,8 +32,7 @@ impl Store {
     }
 
     fn breadcrumb(&self) -> Option<PathBuf> {
-        let device = device().map(|path| path.trim_start_matches("/dev/").to_owned());
-        let name = device.or_else(|| Some(format!("tmux-{}", variable("TMUX_PANE")?)))?;
+        let name = self.terminal.clone().or_else(own_terminal)?;
         Some(self.agent.join("terminal-sessions").join(name.replace(std::path::is_separator, "-")))
     }
 }
@@ -49,6 +48,12 @@ impl Session {
         let _ =
             fs::create_dir_all(crumb.parent().expect("it is in a folder")).and_then(|()| fs::write(&crumb, content));
     }
+}
+
+/// The name of the terminal that this process runs in.
+pub fn own_terminal() -> Option<String> {
+    let device = device().map(|path| path.trim_start_matches("/dev/").to_owned());
+    device.or_else(|| Some(format!("tmux-{}", variable("TMUX_PANE")?)))
 }
 
 /// The path of the terminal on standard input.

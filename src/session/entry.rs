@@ -97,7 +97,10 @@ impl Entry {
                 Message::Note(note) => merged(json!({"type": "custom_message", "attribution": "agent"}), json!(note)),
                 Message::Shell(run) if run.is_python => {
                     let mut message = merged(json!({"role": "pythonExecution", "code": run.command}), json!(run));
-                    message.as_object_mut().and_then(|fields| fields.shift_remove("command"));
+                    if let Some(fields) = message.as_object_mut() {
+                        fields.shift_remove("command");
+                        fields.shift_remove("isPython");
+                    }
                     json!({"type": "message", "message": message})
                 }
                 message => json!({"type": "message", "message": message}),

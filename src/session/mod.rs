@@ -34,6 +34,7 @@ use serde_json::json;
 
 pub use self::artifacts::Artifacts;
 pub use self::branch::Stored;
+pub use self::breadcrumb::own_terminal;
 pub use self::catalogue::{Catalogue, Found, Listed, Previews, own_words};
 pub use self::census::Doubt;
 pub use self::checkpoint::{Checkpoint, Undo};
@@ -48,7 +49,7 @@ pub use self::index::{Kind, Position};
 pub use self::journal::InUse;
 use self::journal::Journal;
 pub use self::partial::{PartialFile, Piece};
-pub use self::store::Store;
+pub use self::store::{Store, began_in, id_of};
 pub use self::title::Title;
 pub use self::tree::OutlineRow;
 use crate::conversation::message::{Message, ToolResult};

@@ -35,6 +35,8 @@ pub struct Store {
     pub(super) blobs: Blobs,
     /// False under `--no-session`: sessions can be read, and nothing is written.
     pub saves: bool,
+    /// The terminal that the session was launched from, if it is not on our own standard input.
+    pub terminal: Option<String>,
 }
 
 impl Store {
@@ -53,7 +55,14 @@ impl Store {
             file: None,
             blobs: Blobs(dirs.agent.join("blobs")),
             saves,
+            terminal: None,
         }
+    }
+
+    /// For another working directory. A folder that the user has named stays.
+    pub fn moved_to(&self, dirs: &Dirs) -> Self {
+        let named = (self.folder != self.root.join(name_for(&self.cwd, &self.home))).then(|| self.folder.clone());
+        Self { terminal: self.terminal.clone(), ..Self::new(dirs, named, self.saves) }
     }
 
     pub fn of_child(&self, journal: PathBuf, cwd: &Path) -> Self {
@@ -129,7 +138,12 @@ pub(super) fn header_of(journal: &Path) -> Option<Value> {
     lines.filter_map(|line| record::decode(&line)).take(2).find(|record: &Value| record["type"] == "session")
 }
 
-fn began_in(journal: &Path) -> Option<PathBuf> {
+/// The session's id, which is in the name of its journal.
+pub fn id_of(journal: &Path) -> Option<String> {
+    Some(journal.file_stem()?.to_str()?.split_once('_')?.1.into())
+}
+
+pub fn began_in(journal: &Path) -> Option<PathBuf> {
     Some(header_of(journal)?["cwd"].as_str()?.into())
 }
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::conversation::message::Arguments;
 use crate::conversation::user_words::ASK_TOOL;
 use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
-use crate::protocol::dialog::{Answer, Choice, Question};
-use crate::protocol::event::Event;
+use crate::protocol::choice::Choice;
+use crate::protocol::dialog::{Answer, Question};
 
 pub struct Ask;
 
@@ -89,7 +89,7 @@ impl Tool for Ask {
             let recommended = recommended.and_then(|index| index.try_into().ok()).filter(|&index| index < labels.len());
             let multi = multi.unwrap_or_default();
             let question = Question { text: text.clone(), options, multi, open: true, recommended };
-            let answer = context.cancel.run_until_cancelled(context.events.ask(|reply| Event::Ask(question, reply)));
+            let answer = context.cancel.run_until_cancelled(context.events.ask(question));
             let (selected, typed): (Vec<_>, _) = match answer.await.flatten() {
                 Some(Answer::Chosen(indexes)) => {
                     (indexes.iter().filter_map(|&i| labels.get(i).cloned()).collect(), None)
@@ -121,6 +121,16 @@ mod tests {
     use crate::conversation::message::text_of;
     use crate::hub::Events;
 
+    use crate::protocol::dialog::{Asked, Dialog, QuestionId, Response};
+    use crate::protocol::event::Event;
+
+    async fn next_question(shown: &mut tokio::sync::mpsc::UnboundedReceiver<Event>) -> (QuestionId, Question) {
+        match shown.recv().await {
+            Some(Event::Asked(Asked { id, dialog: Dialog::Ask(question), .. })) => (id, question),
+            other => panic!("no question: {other:?}"),
+        }
+    }
+
     #[tokio::test]
     async fn answers_so_far_survive_a_cancel_which_withdraws_the_question() {
         let (events, mut shown) = Events::channel();
@@ -133,17 +143,18 @@ mod tests {
         ]});
         let user = async {
             for answer in [Answer::Chosen(vec![0, 2]), Answer::Typed("x".into())] {
-                let Some(Event::Ask(question, reply)) = shown.recv().await else { panic!("no question") };
+                let (id, question) = next_question(&mut shown).await;
                 assert_eq!(question.recommended, None);
-                reply.send(answer).unwrap();
+                context.events.answer(id, Some(Response::Answer(answer)));
+                assert_eq!(shown.recv().await, Some(Event::Closed(id)));
             }
-            let Some(Event::Ask(_, reply)) = shown.recv().await else { panic!("no question") };
+            let (id, _) = next_question(&mut shown).await;
             context.cancel.cancel();
-            reply
+            id
         };
-        let (output, reply) = tokio::join!(Ask.run(args.as_object().unwrap(), &context), user);
+        let (output, withdrawn) = tokio::join!(Ask.run(args.as_object().unwrap(), &context), user);
         let output = output.unwrap();
-        assert!(output.is_error && reply.is_closed() && shown.is_empty());
+        assert!(output.is_error && shown.try_recv() == Ok(Event::Closed(withdrawn)) && shown.is_empty());
         assert_eq!(
             text_of(&output.content),
             "Which?\nThe user chose: a; c\n\nName?\nThe user wrote: x\n\nSure?\nNo answer was given. Do not ask it again."

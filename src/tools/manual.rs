@@ -19,6 +19,7 @@ const PAGES: &[(&str, &str)] = pages![
     "agent",
     "approvals",
     "architecture",
+    "background",
     "browser",
     "claude-code",
     "coming-from-omp",
@@ -61,6 +62,7 @@ const PAGES: &[(&str, &str)] = pages![
     "trust",
     "undo",
     "web-search",
+    "worktrees",
     "your-shell",
 ];
 

@@ -1,6 +1,6 @@
 //! The user's `git`, run so that their hooks and their settings for diffs have no say.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,6 +16,20 @@ pub struct Git {
     pub folder: PathBuf,
     index: Option<PathBuf>,
     sandbox: Arc<Sandbox>,
+}
+
+/// How a command ended, for those that report on stdout even when they fail.
+pub struct Outcome {
+    pub succeeded: bool,
+    pub output: Vec<u8>,
+    pub complaint: String,
+}
+
+/// The pathspec that leaves out exactly this file or folder.
+pub fn excluding(path: &Path) -> OsString {
+    let mut pathspec = OsString::from(":(exclude,literal)");
+    pathspec.push(path);
+    pathspec
 }
 
 impl Git {
@@ -35,6 +49,12 @@ impl Git {
     }
 
     pub async fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
+        let outcome = self.attempt(args).await?;
+        ensure!(outcome.succeeded, "git: {}", outcome.complaint);
+        Ok(outcome.output)
+    }
+
+    pub async fn attempt(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Outcome> {
         let mut command = self.sandbox.command("git")?;
         command.args([
             "-c",
@@ -56,8 +76,8 @@ impl Git {
             Ok(())
         };
         tokio::try_join!(read, async { Ok(errors.read_to_end(&mut complaint).await?) })?;
-        ensure!(process.exited().await?.code() == 0, "git: {}", String::from_utf8_lossy(&complaint).trim());
-        Ok(said)
+        let succeeded = process.exited().await?.code() == 0;
+        Ok(Outcome { succeeded, output: said, complaint: String::from_utf8_lossy(&complaint).trim().into() })
     }
 
     pub async fn line(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
@@ -66,6 +86,11 @@ impl Git {
 
     /// A commit of all files as they are now, but for the ignored. No index, ref or file of the user's changes.
     pub async fn snapshot(&self) -> Result<String> {
+        self.snapshot_without(&[]).await
+    }
+
+    /// The same, but for these untracked files and folders too.
+    pub async fn snapshot_without(&self, left_out: &[PathBuf]) -> Result<String> {
         let scratch = tempfile::tempdir()?;
         let (index, own) =
             (scratch.path().join("index"), self.folder.join(self.line(["rev-parse", "--git-path", "index"]).await?));
@@ -75,7 +100,9 @@ impl Git {
             std::fs::File::options().write(true).open(&index)?.set_modified(written)?;
         }
         let apart = Self { index: Some(index), ..Self::at(&self.folder, self.sandbox.clone()) };
-        apart.run(["add", "--all"]).await?;
+        let mut add = Vec::from(["add", "--all", "--"].map(OsString::from));
+        add.extend(left_out.iter().map(|path| excluding(path)));
+        apart.run(add).await?;
         let (tree, head) = (apart.line(["write-tree"]).await?, self.line(["rev-parse", "--verify", "HEAD"]).await.ok());
         let parent = head.iter().flat_map(|head| ["-p", head]);
         self.line(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::commands::{OrderedRules, Permissions};
-use super::grants::{Grants, Scope};
+use super::scope::{GrantStore, Scope};
 use super::tool_policy::policy_for;
 use crate::base::dirs::Dirs;
 use crate::base::paths::real_path;
@@ -30,7 +30,7 @@ pub struct Judge {
     pub rules: Arc<Rules>,
     /// The loosest mode that the agent's own file leaves it.
     pub ceiling: Option<ApprovalMode>,
-    pub grants: Arc<Grants>,
+    pub grants: Arc<dyn GrantStore>,
     pub adviser: Option<Arc<dyn Adviser>>,
 }
 

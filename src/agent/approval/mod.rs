@@ -1,21 +1,18 @@
 //! Which calls need the user's consent, and asking for it.
 
 mod commands;
-mod grants;
 mod judge;
+mod scope;
 #[cfg(all(test, unix))]
 mod tests;
 mod tool_policy;
 
-use std::sync::Arc;
-
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 
-pub use self::grants::Grants;
-use self::grants::Scope;
 pub use self::judge::Judge;
 use self::judge::Verdict;
+pub use self::scope::{GrantStore, Scope};
 pub use self::tool_policy::stray_policies;
 use crate::base::text::head;
 use crate::conversation::message::{ToolCall, UserWords};
@@ -24,7 +21,7 @@ use crate::hub::Events;
 use crate::interfaces::hook::Hook;
 use crate::interfaces::tool::Tool;
 use crate::protocol::dialog::{Approval, ApprovalRequest};
-use crate::protocol::event::{Event, Level};
+use crate::protocol::event::Level;
 use crate::secrets;
 
 /// Of a refused call's arguments, this much is kept with the user's reason.
@@ -53,8 +50,8 @@ impl Approvals {
             session_scope: scope.describe(),
             can_be_saved: matches!(scope, Scope::Prefixes(_)),
         };
-        let grants: &Arc<Grants> = &self.judge.grants;
-        match self.events.ask(|answer| Event::Approve(request, answer)).await {
+        let grants = &self.judge.grants;
+        match self.events.ask(request).await {
             Some(Approval::Once) => {}
             Some(Approval::Session) => grants.add(scope),
             Some(Approval::Project) => {

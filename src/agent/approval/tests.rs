@@ -11,12 +11,13 @@ use fastrand::Rng;
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::Judge;
 use super::judge::Verdict;
-use super::{Grants, Judge};
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
 use crate::config::keys::{self, ApprovalMode, CommandRule, Policy};
 use crate::conversation::message::ToolCall;
+use crate::features::grants::Grants;
 use crate::interfaces::tool::Tool;
 use crate::shell::Line;
 use crate::tools::{Builtins, Workspace};

@@ -22,7 +22,7 @@ use crate::frontends::stdio::print;
 use crate::frontends::tui;
 use crate::interfaces::health::{Check, Health};
 use crate::workspace::sandbox::Sandbox;
-use crate::{log, runtime, secrets};
+use crate::{commands, log, secrets};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +45,7 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
         own.push(Check::new("settings", Health::Ok, dirs.shorten(&global_file(dirs))));
     }
     own.extend(warnings.into_iter().map(|warning| Check::new("settings", Health::Warning, warning)));
-    let choices = Choices { built_in_commands: runtime::built_in_commands(), ..Choices::default() };
+    let choices = Choices { built_in_commands: commands::built_in_names(), ..Choices::default() };
     let knowledge = Knowledge::gather(dirs, Arc::new(settings), trust, &choices);
     let faults =
         [knowledge.claude.check(), secrets::gather(dirs, &knowledge.settings)].into_iter().filter_map(Result::err);

@@ -147,6 +147,14 @@ impl Trust {
 
     /// What is being held back, a line each, given what discovery was refused.
     pub fn withheld(&self, refused: &BTreeSet<Wish>, dirs: &Dirs) -> Vec<String> {
+        self.describe_withheld(refused, dirs, None)
+    }
+
+    pub fn withheld_but_settings(&self, refused: &BTreeSet<Wish>, dirs: &Dirs) -> Vec<String> {
+        self.describe_withheld(refused, dirs, Some(Verb::Set))
+    }
+
+    fn describe_withheld(&self, refused: &BTreeSet<Wish>, dirs: &Dirs, left_out: Option<Verb>) -> Vec<String> {
         let mut asked = Vec::new();
         for path in self.folders.iter().flat_map(|folder| self.waiting_programs(folder)) {
             let program = (Verb::Run, dirs.shorten(path));
@@ -158,6 +166,7 @@ impl Trust {
             Wish::Read(path) => (Verb::Read, dirs.shorten(path)),
             Wish::Line { verb, text, .. } => (*verb, text.clone()),
         }));
+        asked.retain(|(verb, _)| Some(*verb) != left_out);
         asked.sort_by_key(|(verb, _)| *verb);
         let mut lines = Vec::new();
         for group in asked.chunk_by(|one, other| one.0 == other.0) {

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 
 use super::Connection;
 use crate::frontends::dialogs::{self, Dialogs};
-use crate::protocol::dialog::{Approval, ApprovalRequest, Choice, Field};
+use crate::protocol::choice::Choice;
+use crate::protocol::dialog::{Approval, ApprovalRequest, Field};
 
 /// An editor shows each as a button.
 const MOST_OPTIONS: usize = 12;

@@ -31,8 +31,7 @@ use super::signal::stop_signal;
 use super::{lines, stdio};
 use crate::base::dirs::Dirs;
 use crate::base::text::without_lone_surrogates;
-use crate::config::Settings;
-use crate::protocol::event::Client;
+use crate::hub::Client;
 
 const PAGE_SESSIONS: usize = 100;
 const INVALID_PARAMS: i32 = -32602;
@@ -54,7 +53,6 @@ pub struct Started {
     pub client: Client,
     pub task: JoinHandle<Result<()>>,
     pub dirs: Dirs,
-    pub settings: Arc<Settings>,
 }
 
 pub struct Stored {

@@ -3,12 +3,13 @@
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{self as acp, SessionConfigOptionCategory as Category};
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::INVALID_PARAMS;
 use super::session::Session;
-use crate::config::keys::ApprovalMode;
+use super::{INVALID_PARAMS, failed};
+use crate::config::keys::{APPROVAL_MODE, ApprovalMode};
 use crate::frontends::selector;
+use crate::protocol::event::Status;
 use crate::protocol::request::Request;
 
 struct Mode {
@@ -36,9 +37,10 @@ const MODES: [Mode; 4] = [
     Mode { id: "plan", name: "Plan", meaning: "Nothing changes until you approve a plan", approval: None },
 ];
 
-pub fn mode_id(approval: ApprovalMode, is_planning: bool) -> &'static str {
-    let wanted = (!is_planning).then_some(approval);
-    MODES.iter().find(|mode| mode.approval == wanted).expect("each approval mode is listed").id
+pub fn mode_id(status: &Status) -> &'static str {
+    let approval = status.approval.as_deref().unwrap_or(ApprovalMode::Yolo.name());
+    let wanted = (!status.is_planning).then_some(approval);
+    MODES.iter().find(|mode| mode.approval.map(ApprovalMode::name) == wanted).expect("each approval mode is listed").id
 }
 
 pub fn modes(current: &'static str) -> acp::SessionModeState {
@@ -89,8 +91,11 @@ impl Session {
             "mode" => {
                 let unknown = || invalid(format!("There is no mode `{value}`. Use default, write, yolo or plan"));
                 let mode = MODES.iter().find(|mode| mode.id == value).ok_or_else(unknown)?;
-                self.view.set_approval(mode.approval);
-                Request::Command("plan", if mode.approval.is_some() { "off" } else { "on" }.into())
+                if let Some(approval) = mode.approval {
+                    // Coming from plan mode, the status still says "plan", so the editor sees only the last change.
+                    self.ask(Request::Pin(APPROVAL_MODE.name.into(), json!(approval))).await.map_err(failed)?;
+                }
+                Request::Command("plan".into(), if mode.approval.is_some() { "off" } else { "on" }.into())
             }
             _ => return Err(invalid(format!("There is no option `{option}`. Use mode, model or thinking"))),
         };

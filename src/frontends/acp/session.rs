@@ -16,8 +16,10 @@ use tokio_util::sync::CancellationToken;
 use super::editor::Editor;
 use super::updates::View;
 use super::{Connection, FAILED, INVALID_PARAMS, Server, Started, failed, not_found, options, prompt, refuse, respond};
-use crate::config::keys::{self, ApprovalMode};
-use crate::protocol::event::{Client, Delivery, Event, Level, Op};
+use crate::frontends::questions::Questions;
+use crate::hub::Client;
+use crate::protocol::event::{Delivery, Event, Level, RequestError};
+use crate::protocol::op::Op;
 use crate::protocol::request::Request;
 
 /// Editors drop the updates of a session until they have dealt with the response that names it.
@@ -84,7 +86,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
     }
     let (starter, wanted) = (server.clone(), id.as_ref().map(ToString::to_string));
     let started = spawn_blocking(move || starter.sessions.start(&cwd, wanted, mcp_servers)).await;
-    let Started { mut client, task, dirs, settings } = match started.map_err(Into::into).flatten() {
+    let Started { mut client, task, dirs } = match started.map_err(Into::into).flatten() {
         Ok(started) => started,
         Err(error) => return refuse(responder, failed(error)),
     };
@@ -94,6 +96,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
         match client.events.recv().await {
             Some(Event::Opened { header, transcript }) => break (header, transcript),
             Some(notice @ (Event::Notice(..) | Event::Decorate(_))) => early.push(notice),
+            Some(Event::Asked(asked)) => client.ops.send(Op::Answer(asked.id, None)),
             Some(_) => {}
             None => {
                 let error = task.await.map_err(Into::into).flatten().err();
@@ -101,17 +104,13 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
             }
         }
     };
-    // An editor's user expects to be asked, unless they have said otherwise.
-    if settings.origin(keys::APPROVAL_MODE.into()).is_none() && !settings.is_pinned(keys::APPROVAL_MODE.into()) {
-        settings.pin(keys::APPROVAL_MODE, ApprovalMode::AlwaysAsk);
-    }
     let id = id.unwrap_or_else(|| header.id.clone().into());
     let has_forms = server.capabilities.lock().elicitation.as_ref().is_some_and(|it| it.form.is_some());
     let editor = Editor::new(connection, id.clone(), has_forms);
     let (jobs, incoming) = mpsc::unbounded_channel();
     let mut session = Session {
+        view: View::new(editor, header.id, dirs, Questions::new(client.ops.clone())),
         client,
-        view: View::new(editor, header.id, dirs, settings),
         incoming,
         jobs: VecDeque::new(),
         prompts: Vec::new(),
@@ -135,7 +134,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
         }
         Err(error) => refuse(responder, error),
     }
-    session.client.ops.send(Op::Shutdown).ok();
+    session.client.ops.send(Op::Shutdown);
     while let Some(event) = session.client.events.recv().await {
         session.view.show(event);
     }
@@ -207,7 +206,6 @@ impl Session {
     }
 
     async fn cancel(&mut self) {
-        // The session takes no request while it waits for an answer.
         self.view.withdraw_questions();
         self.ask(Request::Stop).await.ok();
         // What subagents say as they stop has to come before the response.
@@ -223,7 +221,7 @@ impl Session {
         self.jobs.iter().any(|job| matches!(job, Job::Cancel | Job::Close(_)))
     }
 
-    /// Ends the turn, unless a plan's review has started more work or subagents have yet to report.
+    /// Ends the turn, unless more work has started or subagents have yet to report.
     async fn settle(&mut self) {
         if self.prompts.is_empty() {
             return;
@@ -246,7 +244,7 @@ impl Session {
     }
 
     pub async fn ask(&mut self, request: Request) -> Result<Value> {
-        self.client.ops.send(Op::Request(request)).ok();
+        self.client.ops.request(request);
         while !self.is_closed {
             if let Some(answer) = self.step().await {
                 return answer.map_err(|error| anyhow!(error));
@@ -256,19 +254,19 @@ impl Session {
     }
 
     /// Deals with one thing that has happened, and returns it if it is the session's answer.
-    async fn step(&mut self) -> Option<Result<Value, String>> {
+    async fn step(&mut self) -> Option<Result<Value, RequestError>> {
         tokio::select! {
             biased;
             () = self.shutdown.cancelled() => self.is_closed = true,
             Some(job) = self.incoming.recv() => {
                 // The session may be waiting in a command, where it takes no request.
                 if self.is_submitting && matches!(job, Job::Cancel | Job::Close(_)) {
-                    self.client.ops.send(Op::Interrupt).ok();
+                    self.client.ops.send(Op::Interrupt);
                 }
                 self.jobs.push_back(job);
             }
             event = self.client.events.recv() => match event {
-                Some(Event::Answered(answer)) => return Some(answer),
+                Some(Event::Reply(_, answer)) => return Some(answer),
                 Some(event) => self.view.show(event),
                 None => self.is_closed = true,
             },

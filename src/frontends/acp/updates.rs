@@ -10,18 +10,19 @@ use super::editor::{Editor, fenced, own_call_id};
 use super::{calls, options};
 use crate::base::dirs::Dirs;
 use crate::base::text::inert;
-use crate::config::Settings;
-use crate::config::keys::{self, ApprovalMode};
 use crate::conversation::attach;
 use crate::conversation::message::{Block, Message, Reply, StopReason, ToolResult, text_of};
 use crate::conversation::thinking::ThinkingLevel;
 use crate::conversation::todo::{TaskStatus, phases_in};
+use crate::frontends::questions::Questions;
 use crate::frontends::{dialogs, plain};
-use crate::protocol::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
+use crate::protocol::dialog::{Asked, Dialog, Response};
+use crate::protocol::event::{CommandInfo, CommandSource, Decoration, Delta, Event, Level, Status};
 use crate::protocol::report::AgentRow;
 
 /// They need the terminal, or would leave the session that the editor shows.
-const WITHHELD: &[&str] = &["new", "resume", "tree", "branch", "fork", "copy", "hotkeys", "login", "logout", "exit"];
+const WITHHELD: &[&str] =
+    &["new", "resume", "tree", "branch", "fork", "copy", "hotkeys", "login", "logout", "detach", "wt", "exit"];
 /// Past this many, each call gets an id of our own.
 const MOST_IDS: usize = 10_000;
 
@@ -30,7 +31,7 @@ pub struct View {
     /// Of the session that is being written, which need not be the one that the editor opened.
     session_id: String,
     pub dirs: Dirs,
-    settings: Arc<Settings>,
+    questions: Questions,
     /// What has happened before the editor knows of the session.
     pub held: Option<Vec<Event>>,
     /// While the editor changes something, and so needs no word of it.
@@ -51,12 +52,12 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(editor: Editor, session_id: String, dirs: Dirs, settings: Arc<Settings>) -> Self {
+    pub fn new(editor: Editor, session_id: String, dirs: Dirs, questions: Questions) -> Self {
         Self {
             editor,
             session_id,
             dirs,
-            settings,
+            questions,
             held: None,
             is_quiet: false,
             is_idle: false,
@@ -74,11 +75,7 @@ impl View {
     }
 
     pub fn mode(&self) -> &'static str {
-        options::mode_id(self.settings.get(keys::APPROVAL_MODE), self.status.is_planning)
-    }
-
-    pub fn set_approval(&self, mode: Option<ApprovalMode>) {
-        mode.into_iter().for_each(|mode| self.settings.pin(keys::APPROVAL_MODE, mode));
+        options::mode_id(&self.status)
     }
 
     fn current_options(&self) -> (&'static str, Option<String>, Option<ThinkingLevel>) {
@@ -94,7 +91,7 @@ impl View {
     }
 
     fn is_withheld(command: &CommandInfo) -> bool {
-        command.source == Some("builtin") && WITHHELD.contains(&&*command.name)
+        command.source == CommandSource::Builtin && WITHHELD.contains(&&*command.name)
     }
 
     fn offered_commands(&self) -> Vec<CommandInfo> {
@@ -157,23 +154,27 @@ impl View {
         if let Some(held) = &mut self.held {
             if let Event::Status(status) = &event {
                 self.status = status.clone();
-            } else if !dialogs::is_question(&event) && !matches!(event, Event::Approve(..)) {
+            } else if let Event::Asked(asked) = &event {
+                drop(self.questions.open(asked));
+            } else {
                 held.push(event);
             }
             return;
         }
         match &event {
-            Event::Read(document, _) if document.title.ends_with(".md") => self.editor.say(&document.text),
+            Event::Asked(Asked { dialog: Dialog::Read(document), .. }) if document.title.ends_with(".md") => {
+                self.editor.say(&document.text)
+            }
             Event::Help => self.report(plain::report(&event, &self.offered_commands())),
             _ => self.report(plain::report(&event, &[])),
         }
         match event {
             Event::Commands(commands) => self.show_commands(commands),
             Event::Status(status) => self.show_status(status),
-            Event::Idle => self.is_idle = true,
+            Event::Idle { .. } => self.is_idle = true,
             Event::Notice(Level::Error, text) if self.is_in_turn => self.outcome = Err(text),
             Event::Notice(Level::Info, _) if self.is_quiet => {}
-            Event::Notice(_, text) if text == "Interrupted" => {}
+
             Event::Notice(_, text) | Event::Decorate(Decoration::Notice(_, text)) => match text.contains('\n') {
                 true => self.report(Some(text)),
                 false => self.editor.say(&inert(&text)),
@@ -207,21 +208,27 @@ impl View {
             }
             Event::ToolEnd(ref message) if let Some(result) = message.as_result() => self.conclude_call(result),
             Event::Agents(rows) => self.show_agents(&rows),
-            Event::Approve(request, sender) => {
-                let own =
-                    self.calls.get(&request.call_id).filter(|call| call.name == Some(request.tool.to_lowercase()));
-                let (is_known, editor) = (own.is_some(), self.editor.clone());
-                let call = own.cloned().unwrap_or_else(|| acp::ToolCall::new(own_call_id(), &request.tool));
-                let call = call.content(calls::preview(&request.preview, &self.dirs));
-                tokio::spawn(async move { dialogs::answer(sender, editor.approve(call, is_known, request)).await });
-            }
-            question if dialogs::is_question(&question) => {
-                let editor = self.editor.clone();
-                let asking = async move { dialogs::put(question, &editor).await };
-                tokio::spawn(self.withdrawal.clone().run_until_cancelled_owned(asking));
-            }
+            Event::Asked(asked) => self.put(asked),
+            Event::Listed(id, update) => self.questions.update(id, update),
+            Event::Closed(id) => self.questions.close(id),
             _ => {}
         }
+    }
+
+    fn put(&mut self, asked: Asked) {
+        let responder = self.questions.open(&asked);
+        let editor = self.editor.clone();
+        let Dialog::Approve(request) = asked.dialog else {
+            let asking = async move { dialogs::put(asked.dialog, responder, &editor).await };
+            tokio::spawn(self.withdrawal.clone().run_until_cancelled_owned(asking));
+            return;
+        };
+        let own = self.calls.get(&request.call_id).filter(|call| call.name == Some(request.tool.to_lowercase()));
+        let is_known = own.is_some();
+        let call = own.cloned().unwrap_or_else(|| acp::ToolCall::new(own_call_id(), &request.tool));
+        let call = call.content(calls::preview(&request.preview, &self.dirs));
+        let approval = async move { editor.approve(call, is_known, request).await.map(Response::Approval) };
+        tokio::spawn(async move { responder.respond_with(approval).await });
     }
 
     fn report(&self, text: Option<String>) {
@@ -234,7 +241,7 @@ impl View {
 
     fn show_aside(&self, message: &Message) {
         match message {
-            Message::Note(note) if let Some(label) = note.details["label"].as_str() => self.editor.say(label),
+            Message::Note(note) if let Some(label) = note.label() => self.editor.say(label),
             Message::Note(note) if note.display => self.editor.say(&inert(&text_of(&note.content))),
             Message::Shell(run) => self.report(Some(format!("$ {}\n{}", run.command, run.output))),
             _ => {}

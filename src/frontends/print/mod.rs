@@ -7,13 +7,17 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use futures::FutureExt;
 
+use super::answer::LastAnswer;
 use super::plain;
 use super::signal::stop_signal;
 use super::stdio::{self, remark};
 use crate::base::text::inert;
 use crate::conversation::message::{Input, Message, StopReason};
-use crate::protocol::event::{CONTINUE_NOTE, CONTRACT_NOTE, CUT_NOTE, Client, CommandInfo, Delivery, Event, Level, Op};
+use crate::hub::Client;
+use crate::protocol::event::{CommandInfo, Delivery, Event, Level, RequestError};
 use crate::protocol::event_json::EventJson;
+use crate::protocol::op::Op;
+use crate::protocol::request::Request;
 
 /// How long output waits for its reader after a signal.
 const LAST_CALL: Duration = Duration::from_secs(2);
@@ -29,43 +33,46 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Res
     let mut prompts = prompts.into_iter();
     let mut printer = Printer { json: (format == Format::Json).then(EventJson::default), ..Printer::default() };
     let ops = client.ops.clone();
-    let signal = stop_signal()?.inspect(move |_| _ = ops.send(Op::Shutdown)).shared();
+    let signal = stop_signal()?.inspect(move |_| ops.send(Op::Shutdown)).shared();
     let mut stopped_by = None;
-    let mut advance = |go_on: bool| {
-        let next = if go_on { prompts.next() } else { None };
-        let _ = client.ops.send(next.map_or(Op::Shutdown, |prompt| Op::Submit(prompt, Delivery::FollowUp)));
+    let mut advance = |go_on: bool| match prompts.next().filter(|_| go_on) {
+        Some(prompt) => _ = client.ops.request(Request::Submit(prompt, Delivery::FollowUp)),
+        None => client.ops.send(Op::Shutdown),
     };
+    let mut is_accepted = false;
     advance(true);
     loop {
         tokio::select! {
-            event = client.events.recv() => {
-                let Some(event) = event else { break };
-                let is_idle = matches!(event, Event::Idle);
-                if !is_idle {
-                    printer.show(event);
-                }
-                if is_idle || client.events.is_empty() || printer.unwritten.len() > stdio::BATCH {
-                    match send(std::mem::take(&mut printer.unwritten), signal.clone()).await {
-                        Ok(()) => {}
-                        // Stderr may lead to the same full pipe, so nothing more is shown.
-                        Err(Unsent::Signal(code)) => {
-                            while client.events.recv().await.is_some() {}
-                            return Ok(code.into());
+                    event = client.events.recv() => {
+                        let Some(event) = event else { break };
+                        is_accepted |= matches!(event, Event::Reply(..));
+        // An earlier idleness is not this prompt's, and agents in the background may yet change the answer.
+        let is_idle = matches!(event, Event::Idle { awaits_reports: false }) && std::mem::take(&mut is_accepted);
+                        if !is_idle {
+                            printer.show(event);
                         }
-                        Err(Unsent::Failure(error)) => {
-                            (printer.json, stopped_by) = (None, Some(code_for(&error)));
-                            advance(false);
+                        if is_idle || client.events.is_empty() || printer.unwritten.len() > stdio::BATCH {
+                            match send(std::mem::take(&mut printer.unwritten), signal.clone()).await {
+                                Ok(()) => {}
+                                // Stderr may lead to the same full pipe, so nothing more is shown.
+                                Err(Unsent::Signal(code)) => {
+                                    while client.events.recv().await.is_some() {}
+                                    return Ok(code.into());
+                                }
+                                Err(Unsent::Failure(error)) => {
+                                    (printer.json, stopped_by) = (None, Some(code_for(&error)));
+                                    advance(false);
+                                }
+                            }
+                        }
+                        if is_idle {
+                            advance(!printer.failed && stopped_by.is_none() && signal.peek().is_none());
                         }
                     }
+                    code = signal.clone(), if stopped_by.is_none() => stopped_by = Some(code),
                 }
-                if is_idle {
-                    advance(!printer.failed && stopped_by.is_none() && signal.peek().is_none());
-                }
-            }
-            code = signal.clone(), if stopped_by.is_none() => stopped_by = Some(code),
-        }
     }
-    if let Some(answer) = printer.answer.filter(|_| !printer.failed && format == Format::Text) {
+    if let Some(answer) = printer.answer.text.filter(|_| !printer.failed && format == Format::Text) {
         // A pipe gets the model's exact text; a terminal must not take orders from it.
         let answer = if io::stdout().is_terminal() { inert(&answer) } else { answer.as_str().into() };
         match send(format!("{answer}\n").into(), signal.clone()).await {
@@ -109,34 +116,24 @@ struct Printer {
     json: Option<EventJson>,
     unwritten: Vec<u8>,
     commands: Vec<CommandInfo>,
-    answer: Option<String>,
-    /// What the model had answered before it was asked to go on, which is still part of the answer.
-    earlier_answer: String,
+    answer: LastAnswer,
     failed: bool,
     /// To exit with if nothing has failed.
     code: u8,
 }
 
 impl Printer {
-    /// Dropping the event declines any question in it.
     fn show(&mut self, event: Event) {
+        if let Event::Reply(_, Err(RequestError::Failed(why))) = event {
+            return self.show(Event::Notice(Level::Error, why));
+        }
         for line in self.json.iter_mut().flat_map(|json| json.translate(&event)) {
             self.unwritten.extend(format!("{line}\n").as_bytes());
         }
         match event {
             Event::Message(message) => {
-                match &*message {
-                    Message::User(_) => self.earlier_answer.clear(),
-                    Message::Note(note) if [CONTINUE_NOTE, CONTRACT_NOTE].contains(&&*note.kind) => {
-                        self.earlier_answer = self.answer.take().map(|answer| answer + "\n\n").unwrap_or_default();
-                    }
-                    Message::Note(note) if note.kind == CUT_NOTE => {
-                        self.earlier_answer = self.answer.take().unwrap_or_default()
-                    }
-                    _ => {}
-                }
+                self.answer.follow(&message);
                 if let Some(reply) = message.as_reply() {
-                    self.answer = Some(self.earlier_answer.clone() + &reply.text());
                     self.failed = reply.failed();
                     if reply.stop_reason == StopReason::Error {
                         remark(Level::Error, reply.error_message.as_deref().unwrap_or("The request failed."));
@@ -147,18 +144,19 @@ impl Printer {
                 self.failed |= level == Level::Error;
                 remark(level, &text);
             }
+            Event::Interrupted => remark(Level::Warning, "Interrupted"),
             Event::Retry(retry) => {
                 let (attempt, most, seconds) = (retry.attempt, retry.max_attempts, retry.delay.as_secs_f32());
                 remark(Level::Info, &format!("Retrying ({attempt}/{most}) in {seconds:.1}s: {}", retry.reason));
             }
             Event::Compacted(summary) => {
                 if let Message::Note(note) = &*summary {
-                    remark(Level::Info, note.details["label"].as_str().unwrap_or_default());
+                    remark(Level::Info, note.label().unwrap_or_default());
                 }
             }
             Event::ContractUnmet => self.code = 3,
             Event::Commands(commands) => self.commands = commands,
-            other => self.answer = plain::report(&other, &self.commands).or(self.answer.take()),
+            other => self.answer.text = plain::report(&other, &self.commands).or(self.answer.text.take()),
         }
     }
 }

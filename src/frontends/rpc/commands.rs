@@ -3,15 +3,15 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 
 use super::frames::without_nulls;
-use super::{Coded, Job, Server, is_abort};
-use crate::config::keys;
+use super::{Coded, Job, Server, is_abort, tools};
+use crate::config::{Key, keys};
 use crate::conversation::image;
-use crate::conversation::message::{Image, Input, ShellRun};
+use crate::conversation::message::{Image, Input};
 use crate::conversation::todo::Phase;
-use crate::protocol::event::{Delivery, Level, Op};
+use crate::protocol::event::{CommandSource, Delivery, Level};
+use crate::protocol::op::Op;
 use crate::protocol::request::Request;
 
 const PAGE_MESSAGES: usize = 256;
@@ -59,10 +59,14 @@ impl Server {
                 self.stop().await?;
                 self.submit(input, Delivery::Steer).await?;
             }
-            "compact" => data = self.compact("compact", frame).await?,
-            "handoff" => data = self.compact("handoff", frame).await.map(|_| json!({}))?,
-            "bash" => return self.start_shell(frame).await.map(|()| None),
-            "abort_bash" => std::mem::take(&mut self.stop_shells).cancel(),
+            "compact" => data = self.compact(Request::Compact, frame).await?,
+            "handoff" => data = self.compact(Request::Handoff, frame).await.map(|_| json!({}))?,
+            "bash" => {
+                let id = self.session.ops.request(Request::Shell(field(frame, "command")?));
+                self.shells.insert(id, frame["id"].clone());
+                return Ok(None);
+            }
+            "abort_bash" => _ = self.ask(Request::StopShells).await?,
 
             "get_state" => data = self.state().await?,
             "get_session_stats" => data = without_nulls(self.ask(Request::Statistics).await?),
@@ -88,16 +92,16 @@ impl Server {
             "cycle_model" => data = self.cycle_model().await?,
             "set_thinking_level" => _ = self.ask(Request::SetThinking(field(frame, "level")?)).await?,
             "cycle_thinking_level" => {
-                self.quietly(Request::Command("thinking", "next".into())).await.0?;
+                self.quietly(Request::Command("thinking".into(), "next".into())).await.0?;
                 data = self.view.status.thinking.map(|level| json!({"level": level})).into();
             }
-            "set_steering_mode" => self.settings.pin(keys::STEERING_MODE, field(frame, "mode")?),
-            "set_follow_up_mode" => self.settings.pin(keys::FOLLOW_UP_MODE, field(frame, "mode")?),
+            "set_steering_mode" => self.pin(keys::STEERING_MODE, field(frame, "mode")?).await?,
+            "set_follow_up_mode" => self.pin(keys::FOLLOW_UP_MODE, field(frame, "mode")?).await?,
             "set_interrupt_mode" => {
-                self.settings.pin(keys::INTERRUPT_MODE, choice(frame, "mode", ["immediate", "wait"])?)
+                self.pin(keys::INTERRUPT_MODE, choice(frame, "mode", ["immediate", "wait"])?).await?
             }
-            "set_auto_compaction" => self.settings.pin(keys::COMPACTION_ENABLED, field(frame, "enabled")?),
-            "set_auto_retry" => self.settings.pin(keys::RETRY_ENABLED, field(frame, "enabled")?),
+            "set_auto_compaction" => self.pin(keys::COMPACTION_ENABLED, field(frame, "enabled")?).await?,
+            "set_auto_retry" => self.pin(keys::RETRY_ENABLED, field(frame, "enabled")?).await?,
             "set_fast_mode" => {
                 ensure!(!field::<bool>(frame, "enabled")?, "Fast mode is unavailable for the current model.");
                 data = json!({"enabled": false, "active": false});
@@ -108,11 +112,16 @@ impl Server {
                 self.ask(Request::SetTodos(phases)).await?;
             }
             "set_host_tools" | "set_host_uri_schemes" => {
-                data = match name {
-                    "set_host_tools" => json!({"toolNames": self.offer.set_tools(field(frame, "tools")?)?}),
-                    _ => json!({"schemes": self.offer.set_schemes(field(frame, "schemes")?)?}),
-                };
-                self.ask(Request::Equip(self.offer.equipment(&self.host))).await?;
+                let mut offer = self.offer.clone();
+                if name == "set_host_tools" {
+                    offer.tools = field(frame, "tools")?;
+                    data = json!({"toolNames": tools::check_tools(&mut offer.tools)?});
+                } else {
+                    offer.schemes = field(frame, "schemes")?;
+                    data = json!({"schemes": tools::check_schemes(&mut offer.schemes)?});
+                }
+                self.offer = offer.clone();
+                self.ask(Request::OfferTools(offer)).await?;
             }
             "set_subagent_subscription" => {
                 self.view.subscription = field(frame, "level")?;
@@ -121,7 +130,7 @@ impl Server {
             "set_session_name" => {
                 let title: String = field(frame, "name")?;
                 ensure!(!title.trim().is_empty(), "Session name cannot be empty");
-                self.quietly(Request::Command("rename", title)).await.0?;
+                self.quietly(Request::Command("rename".into(), title)).await.0?;
             }
 
             "new_session" => data = self.change_session(Request::New(field(frame, "parentSession")?)).await?,
@@ -141,8 +150,8 @@ impl Server {
     }
 
     async fn stop(&mut self) -> Result<()> {
-        // A request would wait behind a dialog that the session has opened on its own.
-        self.session.ops.send(Op::Interrupt).ok();
+        // A request would wait behind the start, which may have a dialog open.
+        self.session.ops.send(Op::Interrupt);
         self.ask(Request::Stop).await.map(drop)
     }
 
@@ -155,7 +164,7 @@ impl Server {
         let input = input(frame).await?;
         let name = input.text.trim().strip_prefix('/').and_then(|line| line.split_whitespace().next());
         let command = name.and_then(|name| self.view.commands.iter().find(|command| command.is_called(name)));
-        let is_built_in = command.is_some_and(|command| command.source == Some("builtin"));
+        let is_built_in = command.is_some_and(|command| command.source == CommandSource::Builtin);
         let delivery = if frame["streamingBehavior"].is_null() {
             ensure!(
                 command.is_some() || !self.view.is_streaming,
@@ -168,7 +177,8 @@ impl Server {
             Delivery::FollowUp
         };
         // The run's own end says nothing about an extension's command.
-        let is_beside_run = self.view.is_streaming && command.is_some_and(|command| command.source.is_none());
+        let is_beside_run =
+            self.view.is_streaming && command.is_some_and(|command| command.source == CommandSource::Extension);
         let runs = self.view.runs;
         let is_pending = match is_built_in {
             true => self.run_built_in(input, delivery).await?,
@@ -202,11 +212,11 @@ impl Server {
         Ok(is_pending && now["isBusy"] == true)
     }
 
-    async fn compact(&mut self, command: &'static str, frame: &Value) -> Result<Value> {
+    async fn compact(&mut self, request: fn(String) -> Request, frame: &Value) -> Result<Value> {
         let focus = field::<Option<String>>(frame, "customInstructions")?.unwrap_or_default();
         ensure!(!self.jobs.iter().any(|job| matches!(job, Job::Command(next) if is_abort(next))), "Interrupted");
         self.is_interruptible = true;
-        let (answer, mut notices) = self.quietly(Request::Compact(command, focus)).await;
+        let (answer, mut notices) = self.quietly(request(focus)).await;
         Some(answer?).filter(|result| !result.is_null()).with_context(|| notices.pop().unzip().1.unwrap_or_default())
     }
 
@@ -277,20 +287,7 @@ impl Server {
         Ok(without_nulls(json!({"messages": messages, "totalMessages": total, "nextCursor": cursor})))
     }
 
-    async fn start_shell(&mut self, frame: &Value) -> Result<()> {
-        let (done, outcome) = oneshot::channel();
-        self.ask(Request::Shell(field(frame, "command")?, self.stop_shells.clone(), done)).await?;
-        let (id, session) = (frame["id"].clone(), self.view.session_id.clone());
-        self.shells.push(Box::pin(async { (id, session, outcome.await.context("The command was lost").flatten()) }));
-        Ok(())
-    }
-
-    pub(super) async fn conclude_shell(&mut self, session: &str, outcome: Result<ShellRun>) -> Result<Value> {
-        let run = outcome?;
-        let data = json!({"output": run.output, "exitCode": run.exit_code, "cancelled": run.cancelled});
-        if session == self.view.session_id {
-            self.ask(Request::Record(run)).await?;
-        }
-        Ok(without_nulls(data))
+    async fn pin<T: serde::Serialize>(&mut self, key: Key<T>, value: T) -> Result<()> {
+        self.ask(Request::Pin(key.name.into(), json!(value))).await.map(drop)
     }
 }

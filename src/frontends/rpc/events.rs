@@ -1,15 +1,20 @@
 //! The session's events as frames, and what the commands need to remember of them.
 
+use std::sync::Arc;
 use std::time::Instant;
 
+use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Server;
 use super::frames::without_nulls;
+use super::host::Host;
+use super::{Server, tools};
 use crate::base::dirs::variable;
 use crate::conversation::message::Message;
+use crate::frontends::questions::Responder;
 use crate::frontends::{dialogs, plain};
+use crate::protocol::dialog::{Dialog, Response};
 use crate::protocol::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
 use crate::protocol::event_json::EventJson;
 use crate::protocol::request::Request;
@@ -26,7 +31,7 @@ pub enum Subscription {
 #[derive(Default)]
 pub struct View {
     json: EventJson,
-    pub session_id: String,
+
     pub status: Status,
     pub commands: Vec<CommandInfo>,
     pub is_streaming: bool,
@@ -51,10 +56,10 @@ impl View {
         let describe = |command: &CommandInfo| {
             without_nulls(json!({
                 "name": command.name,
-                "aliases": (!command.aliases.is_empty()).then_some(command.aliases),
+                "aliases": (!command.aliases.is_empty()).then_some(&command.aliases),
                 "description": command.summary,
                 "input": (!command.arguments.is_empty()).then(|| json!({"hint": command.arguments})),
-                "source": command.source.unwrap_or("extension"),
+                "source": command.source,
             }))
         };
         self.commands.iter().map(describe).collect()
@@ -91,7 +96,7 @@ impl Server {
             self.frames.push(json!({"type": "command_output", "text": text}));
         }
         match event {
-            Event::Opened { header, .. } => (self.view.session_id, self.view.agents) = (header.id, Vec::new()),
+            Event::Opened { .. } => self.view.agents.clear(),
             Event::Commands(commands) => {
                 self.view.commands = commands;
                 self.frames.push(json!({"type": "available_commands_update", "commands": self.view.command_list()}));
@@ -108,7 +113,7 @@ impl Server {
                 let messages: Vec<_> = inputs.into_iter().map(Message::from).collect();
                 self.frames.push(json!({"type": "input_returned", "messages": messages}));
             }
-            Event::Idle => {
+            Event::Idle { .. } => {
                 for id in std::mem::take(&mut self.view.undecided) {
                     self.frames.push(without_nulls(json!({"type": "prompt_result", "id": id, "agentInvoked": false})));
                 }
@@ -117,14 +122,12 @@ impl Server {
             Event::OfAgent(id, event) if self.view.subscription == Subscription::Events => {
                 self.frames.push(json!({"type": "subagent_event", "payload": {"id": id, "event": event}}));
             }
-            Event::Approve(request, sender) => {
-                let host = self.host.clone();
-                tokio::spawn(async move { dialogs::answer(sender, host.approve(request)).await });
+            Event::Asked(asked) => {
+                let responder = self.questions.open(&asked);
+                tokio::spawn(put(asked.dialog, responder, self.host.clone()));
             }
-            question if dialogs::is_question(&question) => {
-                let host = self.host.clone();
-                tokio::spawn(async move { dialogs::put(question, &*host).await });
-            }
+            Event::Listed(id, update) => self.questions.update(id, update),
+            Event::Closed(id) => self.questions.close(id),
             event => self.show_progress(&event),
         }
     }
@@ -208,5 +211,17 @@ impl Server {
                 self.frames.push(lifecycle(&agent["status"]));
             }
         }
+    }
+}
+
+async fn put(dialog: Dialog, responder: Responder, host: Arc<Host>) {
+    let result = |outcome: anyhow::Result<_>| Some(Response::Result(outcome.map_err(|error| format!("{error:#}"))));
+    match dialog {
+        Dialog::Approve(request) => {
+            responder.respond_with(host.approve(request).map(|it| it.map(Response::Approval))).await
+        }
+        Dialog::Call(call) => responder.respond_with(tools::call(&host, call, &responder).map(result)).await,
+        Dialog::Url { url, content } => responder.respond_with(tools::use_url(&host, url, content).map(result)).await,
+        other => dialogs::put(other, responder, &*host).await,
     }
 }

@@ -11,7 +11,8 @@ use tokio::sync::mpsc;
 use super::frames::{self, without_nulls};
 use crate::base::text::inert;
 use crate::frontends::dialogs::{self, Dialogs};
-use crate::protocol::dialog::{Approval, ApprovalRequest, Choice, Field, Preview};
+use crate::protocol::choice::Choice;
+use crate::protocol::dialog::{Approval, ApprovalRequest, Field, Preview};
 
 pub struct Host {
     frames: mpsc::UnboundedSender<Value>,

@@ -6,36 +6,31 @@ mod frames;
 mod host;
 mod tools;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use futures::future::BoxFuture;
-use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
 use self::events::View;
 use self::frames::{Frames, without_nulls};
 use self::host::Host;
-use self::tools::Offer;
+use super::questions::Questions;
 use super::signal::stop_signal;
 use super::{lines, stdio};
 use crate::base::text::without_lone_surrogates;
-use crate::config::Settings;
-use crate::conversation::message::ShellRun;
-use crate::protocol::event::{Client, Event, Op};
-use crate::protocol::request::Request;
-
-/// A `bash` command that has ended: its id, the session that it began in, and its outcome.
-type Shell = (Value, String, Result<ShellRun>);
+use crate::hub::Client;
+use crate::protocol::event::{Event, RequestError, RequestId};
+use crate::protocol::op::Op;
+use crate::protocol::request::{Request, ToolOffer};
 
 enum Job {
     Command(Value),
     Unreadable(anyhow::Error),
-    ShellEnded(Shell),
+    /// With the host's id for the `bash` command.
+    ShellEnded(Value, Result<Value>),
 }
 
 /// A failure that a host tells by its `code`.
@@ -46,37 +41,35 @@ struct Coded(&'static str, &'static str);
 /// Serves one command at a time, and passes events on meanwhile.
 struct Server {
     session: Client,
-    settings: Arc<Settings>,
+    questions: Questions,
     view: View,
     host: Arc<Host>,
-    offer: Offer,
+    offer: ToolOffer,
     lines: mpsc::UnboundedReceiver<Result<String>>,
     to_host: mpsc::UnboundedReceiver<Value>,
     frames: Frames,
     jobs: VecDeque<Job>,
-    shells: FuturesUnordered<BoxFuture<'static, Shell>>,
-    stop_shells: CancellationToken,
+    /// The host's ids for the `bash` commands that are running.
+    shells: HashMap<RequestId, Value>,
     /// Whether the command being served gives way to an `abort`.
     is_interruptible: bool,
     has_input: bool,
     is_closed: bool,
 }
 
-/// `answers_questions` is whether the model may put questions to the host.
-pub async fn run(session: Client, settings: Arc<Settings>, answers_questions: bool) -> Result<ExitCode> {
+pub async fn run(session: Client) -> Result<ExitCode> {
     let (sender, to_host) = mpsc::unbounded_channel();
     let mut server = Server {
+        questions: Questions::new(session.ops.clone()),
         session,
-        settings,
         view: View::default(),
         host: Arc::new(Host::new(sender)),
-        offer: Offer::new(answers_questions),
+        offer: ToolOffer::default(),
         lines: lines::from_stdin(),
         to_host,
         frames: Frames::default(),
         jobs: VecDeque::new(),
-        shells: FuturesUnordered::new(),
-        stop_shells: CancellationToken::new(),
+        shells: HashMap::new(),
         is_interruptible: false,
         has_input: true,
         is_closed: false,
@@ -86,7 +79,7 @@ pub async fn run(session: Client, settings: Arc<Settings>, answers_questions: bo
         served = server.serve() => served.map(|()| ExitCode::SUCCESS),
         code = signal => Ok(code.into()),
     };
-    server.stop_shells.cancel();
+    server.session.ops.send(Op::Shutdown);
     outcome
 }
 
@@ -96,7 +89,8 @@ impl Server {
         if !self.open().await {
             return Ok(());
         }
-        self.ask(Request::Equip(self.offer.equipment(&self.host))).await.ok();
+        // The start is seen through even if stdin is empty.
+        self.ask(Request::State).await.ok();
         while !self.is_closed && (self.has_input || !self.jobs.is_empty() || !self.shells.is_empty()) {
             match self.jobs.pop_front() {
                 Some(job) => self.work_on(job).await,
@@ -104,7 +98,7 @@ impl Server {
                 None => _ = self.step().await?,
             }
         }
-        self.session.ops.send(Op::Shutdown).ok();
+        self.session.ops.send(Op::Shutdown);
         while !self.is_closed {
             self.step().await?;
         }
@@ -117,6 +111,7 @@ impl Server {
         while let Some(event) = self.session.events.recv().await {
             match event {
                 Event::Notice(..) | Event::Decorate(_) | Event::ExtensionFailed(_) => notices.push(event),
+                Event::Asked(asked) => drop(self.questions.open(&asked)),
                 Event::Opened { .. } => {
                     self.frames.push(frames::ready());
                     [event].into_iter().chain(notices).for_each(|event| self.show(event));
@@ -131,10 +126,7 @@ impl Server {
     async fn work_on(&mut self, job: Job) {
         match job {
             Job::Unreadable(error) => self.respond(&Value::Null, "parse", Err(error)),
-            Job::ShellEnded((id, session, outcome)) => {
-                let outcome = self.conclude_shell(&session, outcome).await;
-                self.respond(&id, "bash", outcome);
-            }
+            Job::ShellEnded(id, outcome) => self.respond(&id, "bash", outcome.map(without_nulls)),
             Job::Command(frame) => {
                 let name = frame["type"].as_str().unwrap_or_default();
                 if let Some(outcome) = self.execute(name, &frame).await.transpose() {
@@ -158,7 +150,7 @@ impl Server {
     }
 
     async fn ask(&mut self, request: Request) -> Result<Value> {
-        self.session.ops.send(Op::Request(request)).ok();
+        self.session.ops.request(request);
         while !self.is_closed {
             if let Some(answer) = self.step().await? {
                 return answer.map_err(|error| anyhow!(error));
@@ -168,21 +160,24 @@ impl Server {
     }
 
     /// Deals with one thing that has happened, and returns it if it is the session's answer.
-    async fn step(&mut self) -> Result<Option<Result<Value, String>>> {
+    async fn step(&mut self) -> Result<Option<Result<Value, RequestError>>> {
         if self.session.events.is_empty() || self.frames.unwritten.len() > stdio::BATCH {
             self.flush().await?;
         }
         tokio::select! {
-            biased;
-            line = self.lines.recv(), if self.has_input => self.receive(line),
-            event = self.session.events.recv() => match event {
-                Some(Event::Answered(answer)) => return Ok(Some(answer)),
-                Some(event) => self.show(event),
-                None => self.is_closed = true,
-            },
-            Some(frame) = self.to_host.recv() => self.frames.push(frame),
-            Some(shell) = self.shells.next() => self.jobs.push_back(Job::ShellEnded(shell)),
-        }
+                    biased;
+                    line = self.lines.recv(), if self.has_input => self.receive(line),
+                    event = self.session.events.recv() => match event {
+                        Some(Event::Reply(id, answer)) => match self.shells.remove(&id) {
+            Some(own_id) => self.jobs.push_back(Job::ShellEnded(own_id, answer.map_err(Into::into))),
+            None => return Ok(Some(answer)),
+        },
+                        Some(event) => self.show(event),
+                        None => self.is_closed = true,
+                    },
+                    Some(frame) = self.to_host.recv() => self.frames.push(frame),
+
+                }
         Ok(None)
     }
 
@@ -212,7 +207,7 @@ impl Server {
                 }
                 _ => {
                     if is_abort(&frame) && self.is_interruptible {
-                        self.session.ops.send(Op::Interrupt).ok();
+                        self.session.ops.send(Op::Interrupt);
                     }
                     self.jobs.push_back(Job::Command(frame));
                 }

@@ -8,7 +8,6 @@ use crate::base::dirs::variable;
 use crate::config::Settings;
 use crate::config::keys::{ASK_NOTIFY, COMPLETION_NOTIFY};
 use crate::protocol::event::Event;
-use crate::protocol::surface::Change;
 
 /// Whoever pressed a key more recently is still watching.
 const AWAY: Duration = Duration::from_secs(15);
@@ -33,10 +32,8 @@ impl Attention {
     pub fn on_event(&mut self, event: &Event, settings: &Settings, now: Instant) {
         self.has_run |= matches!(event, Event::AgentStart);
         let (setting, text) = match event {
-            Event::Idle if std::mem::take(&mut self.has_run) => (COMPLETION_NOTIFY, "omp has finished"),
-            Event::Approve(..) | Event::Ask(..) | Event::Surface(Change::Ask(..)) => {
-                (ASK_NOTIFY, "omp needs an answer")
-            }
+            Event::Idle { .. } if std::mem::take(&mut self.has_run) => (COMPLETION_NOTIFY, "omp has finished"),
+            Event::Asked(asked) if asked.is_shared => (ASK_NOTIFY, "omp needs an answer"),
             _ => return,
         };
         let is_muted = variable("PI_NOTIFICATIONS").is_some_and(|value| matches!(&*value, "off" | "0" | "false"));
@@ -55,6 +52,7 @@ impl Attention {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::protocol::dialog::{Asked, Dialog, QuestionId};
 
     #[test]
     fn only_the_end_of_a_run_that_nobody_watches_is_announced() {
@@ -64,10 +62,13 @@ mod tests {
             events.iter().for_each(|event| attention.on_event(event, settings, start + Duration::from_secs(seconds)));
             attention.take() + &attention.take()
         };
-        let run = [Event::AgentStart, Event::Idle];
+        let run = [Event::AgentStart, Event::Idle { awaits_reports: false }];
         assert_eq!(hear(true, &run, &settings, 60), "\x1b]9;omp has finished\x07");
         assert_eq!(hear(false, &run, &settings, 60), "\x07");
-        assert_eq!(hear(true, &run, &settings, 3) + &hear(true, &[Event::Idle], &settings, 60), "");
+        assert_eq!(
+            hear(true, &run, &settings, 3) + &hear(true, &[Event::Idle { awaits_reports: false }], &settings, 60),
+            ""
+        );
         settings.set(COMPLETION_NOTIFY, "off".into());
         assert_eq!(hear(true, &run, &settings, 60), "");
 
@@ -79,7 +80,7 @@ mod tests {
             session_scope: String::new(),
             can_be_saved: false,
         };
-        let question = [Event::Approve(request, tokio::sync::oneshot::channel().0)];
+        let question = [Event::Asked(Asked { id: QuestionId(1), dialog: Dialog::Approve(request), is_shared: true })];
         assert_eq!(hear(true, &question, &settings, 60), "\x1b]9;omp needs an answer\x07");
     }
 }

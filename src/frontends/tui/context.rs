@@ -23,7 +23,7 @@ pub fn draw(report: &ContextReport, width: usize) -> Lines {
     let length = width.saturating_sub(2).min(72) as u64;
     let cell = |tokens: u64| (tokens * length).div_ceil(report.window.max(1)).min(length) as usize;
     let (mut bar, mut legend, mut tokens_so_far, mut drawn) = (Line::from("  "), Lines::new(), 0, 0);
-    for (&(name, tokens), (ink, mark)) in report.categories.iter().zip(MARKS.into_iter().cycle()) {
+    for (&(ref name, tokens), (ink, mark)) in report.categories.iter().zip(MARKS.into_iter().cycle()) {
         tokens_so_far += tokens;
         bar.push_span(ink.span(mark.repeat(cell(tokens_so_far) - drawn)));
         drawn = cell(tokens_so_far);

@@ -26,6 +26,7 @@ const IDS: &[(&str, Action)] = &[
     ("app.clear", Action::Clear),
     ("app.exit", Action::ExitOrDelete),
     ("app.suspend", Action::Suspend),
+    ("app.session.detach", Action::Detach),
     ("app.thinking.cycle", Action::Command("/thinking next")),
     ("app.thinking.toggle", Action::ToggleThinking),
     ("app.tools.expand", Action::Expand),
@@ -103,8 +104,8 @@ impl Keymap {
         self.0.iter().find(|(own, _)| *own == action).map_or(&[], |(_, chords)| chords)
     }
 
-    pub fn by_id(&self) -> BTreeMap<&'static str, Vec<String>> {
-        IDS.iter().map(|(id, action)| (*id, self.chords(*action).to_vec())).collect()
+    pub fn by_id(&self) -> BTreeMap<String, Vec<String>> {
+        IDS.iter().map(|(id, action)| (id.to_string(), self.chords(*action).to_vec())).collect()
     }
 
     pub fn action(&self, chord: &str) -> Option<Action> {

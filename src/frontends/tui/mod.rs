@@ -21,6 +21,7 @@ mod keys;
 mod layers;
 mod layout;
 mod markdown;
+mod overview;
 mod picture;
 mod recent;
 mod screen;
@@ -35,6 +36,7 @@ mod transcript;
 mod typist;
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,6 +58,7 @@ use self::input::Keyboard;
 use self::keys::{Action, Gesture};
 use self::layers::Placement;
 use self::layout::View;
+pub use self::overview::overview;
 use self::screen::{Abilities, Screen};
 use self::terminal::{Continuations, Loan, Signals, Terminal};
 use self::theme::Appearance;
@@ -64,8 +67,11 @@ use crate::base::dirs::Dirs;
 use crate::config::Settings;
 use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES, THEME_DARK, THEME_LIGHT};
 use crate::conversation::message::Input;
-use crate::protocol::event::{Client, Event, Level};
-use crate::protocol::surface::{Change, Look, ThemeRequest};
+use crate::hub::Client;
+use crate::protocol::dialog::{Dialog, Response};
+use crate::protocol::event::{Event, Farewell, Level};
+use crate::protocol::op::Departure;
+use crate::protocol::surface::{Look, ThemeAnswer, ThemeRequest};
 
 /// The least time from one frame to the next, in a burst of keys and after an event.
 const KEY_FRAME: Duration = Duration::from_millis(4);
@@ -87,8 +93,18 @@ pub struct Options {
     pub stores_prompts: bool,
 }
 
-/// Shows the session until it has shut down.
-pub async fn run(client: Client, options: Options) -> Result<()> {
+/// How the interface has ended.
+pub struct Ending {
+    /// `None` if the user did not wait for it.
+    pub farewell: Option<Farewell>,
+    /// Where the session was working.
+    pub cwd: PathBuf,
+    /// Whether the terminal is still there, and the user with it.
+    pub is_attended: bool,
+}
+
+/// Shows the session until it has ended, or the user has left it.
+pub async fn run(client: Client, options: Options) -> Result<Ending> {
     let Client { ops, mut events } = client;
     let signals = Signals::listen().context("Cannot listen for signals")?;
     let terminal = Terminal::open()?;
@@ -106,13 +122,14 @@ pub async fn run(client: Client, options: Options) -> Result<()> {
         appearance,
         attention: Attention::new(emulator.notifications, Instant::now()),
         settings,
+        is_attended: true,
     };
     if tui.interact(&mut events, signals).await.is_err() {
         // The terminal has gone, which is a way to leave. The session still has its journal to finish.
-        tui.app.leave();
+        tui.hang_up();
         tui.app.composer.save_unsent();
         while let Some(event) = events.recv().await {
-            if matches!(event, Event::Queue(_) | Event::Returned(_)) {
+            if matches!(event, Event::Queue(_) | Event::Returned(_) | Event::Reply(..) | Event::Farewell(_)) {
                 tui.on_event(event);
             }
         }
@@ -123,9 +140,13 @@ pub async fn run(client: Client, options: Options) -> Result<()> {
         tui.app.composer.take();
     }
     tui.app.transcript.settle();
-    tui.app.extensions.replace_guest(None);
+    tui.app.extensions.replace(None);
     let _ = tui.step_aside();
-    Ok(())
+    Ok(Ending {
+        farewell: tui.app.farewell.take(),
+        cwd: tui.app.transcript.dirs.cwd.clone(),
+        is_attended: tui.is_attended,
+    })
 }
 
 struct Tui {
@@ -136,6 +157,7 @@ struct Tui {
     appearance: Appearance,
     attention: Attention,
     settings: Arc<Settings>,
+    is_attended: bool,
 }
 
 impl Tui {
@@ -144,7 +166,7 @@ impl Tui {
         let mut continuations = Continuations::listen()?;
         let (mut drawn, mut settled) = (Instant::now(), Instant::now());
         let (mut due, mut last_key) = (Some(drawn), None::<Instant>);
-        loop {
+        while !self.app.has_given_up {
             self.app.composer.save_unsent();
             let frame_at = due.map(|due| due.max(settled));
             // While a frame is near, events wait for it, so that a fast stream is handled in batches.
@@ -152,7 +174,7 @@ impl Tui {
             let gap = tokio::select! {
                 biased;
                 () = signals.next() => {
-                    self.app.leave();
+                    self.hang_up();
                     EVENT_FRAME
                 }
                 input = keyboard.events.recv() => {
@@ -209,8 +231,8 @@ impl Tui {
                 () = self.appearance.saved() => KEY_FRAME,
                 event = events.recv(), if listens => {
                     let Some(event) = event else { break };
-                    // What an extension draws is often its answer to a key.
-                    let gap = if matches!(event, Event::Surface(_)) { KEY_FRAME } else { EVENT_FRAME };
+                    // These are often the answer to a key.
+                    let gap = if matches!(event, Event::Surface(_) | Event::Listed(..)) { KEY_FRAME } else { EVENT_FRAME };
                     self.on_event(event);
                     gap
                 }
@@ -229,25 +251,38 @@ impl Tui {
         let now = Instant::now();
         self.attention.on_event(&event, &self.settings, now);
         match event {
-            Event::Setting(key) => self.on_setting(key),
-            Event::Themes(files) => self.appearance.offer(&files),
-            Event::Surface(Change::Theme(request)) => self.on_theme_request(request),
+            Event::Setting(key, value) => self.on_setting(&key, &value),
+            Event::Themes(files) => self.appearance.offer(&files.into_iter().map(PathBuf::from).collect::<Vec<_>>()),
+            Event::Asked(ref asked) if let Dialog::Theme(request) = &asked.dialog => {
+                let answer =
+                    self.on_theme_request(request).unwrap_or_else(|error| ThemeAnswer::Failed(format!("{error:#}")));
+                self.app.questions.open(asked).respond(Response::Theme(answer));
+            }
             event => self.app.on_event(event, now),
         }
     }
 
-    fn on_theme_request(&mut self, request: ThemeRequest) {
-        match request {
-            ThemeRequest::List(answer) => _ = answer.send(self.appearance.themes()),
-            ThemeRequest::Read(name, answer) => _ = answer.send(self.appearance.colours_of(&name)),
-            ThemeRequest::Use(name, answer) => {
-                let outcome = self.appearance.colours_of(&name).map(|_| self.appearance.chosen = Some(name));
+    fn hang_up(&mut self) {
+        self.is_attended = false;
+        self.app.leave(Departure::HangUp);
+    }
+
+    fn on_theme_request(&mut self, request: &ThemeRequest) -> Result<ThemeAnswer> {
+        Ok(match request {
+            ThemeRequest::List => {
+                let as_text = |(name, file): (_, Option<PathBuf>)| (name, file.map(|it| it.to_string_lossy().into()));
+                ThemeAnswer::Names(self.appearance.themes().into_iter().map(as_text).collect())
+            }
+            ThemeRequest::Read(name) => ThemeAnswer::Colours(self.appearance.colours_of(name)?),
+            ThemeRequest::Use(name) => {
+                self.appearance.colours_of(name)?;
+                self.appearance.chosen = Some(name.clone());
                 self.appearance.invalidate();
                 // The extension paints in the new colours as soon as it has its answer.
                 self.refresh_look();
-                _ = answer.send(outcome);
+                ThemeAnswer::Used
             }
-        }
+        })
     }
 
     /// Puts a changed theme in force, and keeps extensions up to date with it and with the window.
@@ -267,7 +302,10 @@ impl Tui {
         }
     }
 
-    fn on_setting(&mut self, key: &str) {
+    fn on_setting(&mut self, key: &str, value: &serde_json::Value) {
+        if let Err(error) = self.settings.pin_value(key, value) {
+            self.app.transcript.notice(Level::Warning, &format!("{error:#}"));
+        }
         self.appearance.invalidate();
         self.appearance.chosen.take_if(|_| [THEME_DARK.name, THEME_LIGHT.name].contains(&key));
         self.app.transcript.images = Emulator::from_environment().images.filter(|_| self.settings.get(SHOW_IMAGES));
@@ -308,7 +346,7 @@ impl Tui {
             // If the terminal goes, so does the editor, and what it has saved is kept.
             tokio::select! {
                 () = signals.next() => {
-                    self.app.leave();
+                    self.hang_up();
                     editor.dismiss().await;
                 }
                 outcome = editor.ended() => if io::stdin().is_terminal() { outcome? },
@@ -323,7 +361,7 @@ impl Tui {
         drop(loan);
         // A Ctrl+C that ended the editor came to us too. The runtime must take a turn to discard it before we listen.
         if timeout_at(Instant::now() + Duration::from_millis(1), signals.next()).await.is_ok() {
-            self.app.leave();
+            self.hang_up();
         }
         *signals = Signals::listen()?;
         self.terminal.hold()?;

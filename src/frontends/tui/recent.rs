@@ -17,7 +17,7 @@ pub struct Recent {
 }
 
 pub fn is_summary(message: &Message) -> bool {
-    matches!(message, Message::Note(note) if note.kind == "compactionSummary")
+    matches!(message, Message::Note(note) if note.is_summary())
 }
 
 impl Recent {

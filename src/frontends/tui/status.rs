@@ -1,6 +1,6 @@
 //! The rows around the draft: what the agent is doing, what waits for it, and the status line.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ratatui::text::Line;
@@ -25,7 +25,7 @@ pub enum Activity {
     /// The tool's name, and the bytes of its arguments so far.
     Calling(String, usize),
     Retrying(Instant),
-    Maintaining(&'static str),
+    Maintaining(String),
 }
 
 impl Activity {
@@ -37,8 +37,12 @@ impl Activity {
         let hint = |clock| Ink::Dim.span(format!(" {} · {} interrupts", elapsed(clock), Action::Interrupt.chord()));
         let (label, clock) = match self {
             Self::Maintaining(status) => {
-                return vec![spinner, (*status).into(), Ink::Dim.span(format!(" (esc to cancel) {}", elapsed(time)))]
-                    .into();
+                return vec![
+                    spinner,
+                    status.clone().into(),
+                    Ink::Dim.span(format!(" (esc to cancel) {}", elapsed(time))),
+                ]
+                .into();
             }
             Self::Working | Self::Thinking if let Some(working) = working => {
                 return [spinner].into_iter().chain(working.clone()).chain([hint(time)]).collect();
@@ -93,8 +97,7 @@ pub fn queue(waiting: &[(Delivery, String)]) -> Lines {
 
 /// As the window narrows, the folder loses its parents and the model its provider, and then the folder goes.
 pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
-    let path = status.cwd.strip_prefix(home).map_or(status.cwd.clone(), |inside| Path::new("~").join(inside));
-    let path: std::path::PathBuf = path.components().collect();
+    let path = from_home(&status.cwd, home);
     let folder = path.file_name().map_or(&*path, Path::new);
     let model = status.model.as_deref().unwrap_or("no model");
     let short_model = model.rsplit('/').next().unwrap_or(model);
@@ -106,8 +109,8 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
         let parts = [
             status.thinking.map(|level| Ink::Dim.span(level.name())),
             status.is_planning.then(|| Ink::Accent.span("plan")),
-            status.sandbox.map(|mode| Ink::Accent.span(format!("sandbox: {mode}"))),
-            status.approval.map(|mode| Ink::Warning.span(mode)),
+            status.sandbox.as_ref().map(|mode| Ink::Accent.span(format!("sandbox: {mode}"))),
+            status.approval.as_ref().map(|mode| Ink::Warning.span(mode)),
             folder.map(|folder| Ink::Dim.span(format!("{}{branch}", folder.display()))),
             used.map(|used| context_ink.span(format!("{used}% of {}", short_count(status.context_window)))),
             (status.cost > 0.0).then(|| {
@@ -122,4 +125,9 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
     let forms = [(model, &*path), (model, folder), (short_model, folder)];
     let mut forms = forms.into_iter().map(|(model, folder)| compose(model, Some(folder)));
     forms.find(|line| cells(&line.to_string()) <= width).unwrap_or_else(|| compose(short_model, None))
+}
+
+pub fn from_home(folder: &str, home: &Path) -> PathBuf {
+    let folder = Path::new(folder);
+    folder.strip_prefix(home).map_or(folder.into(), |inside| Path::new("~").join(inside)).components().collect()
 }

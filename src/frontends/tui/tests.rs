@@ -10,14 +10,17 @@ mod transcript;
 use std::collections::VecDeque;
 
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 
 use super::layout::Size;
 use super::*;
 use crate::conversation::message::{Message, ToolCall};
+use crate::hub::Requester;
+use crate::protocol::choice::Choice;
 use crate::protocol::dialog::Preview;
 use crate::protocol::dialog::*;
 use crate::protocol::event::*;
+use crate::protocol::op::Op;
+use crate::protocol::request::Request;
 
 const STANDARD: Size = Size { width: 80, height: 24 };
 
@@ -26,6 +29,9 @@ struct Rig {
     screen: Screen,
     terminal: vt100::Parser,
     ops: mpsc::UnboundedReceiver<Op>,
+    /// What has been read of them and not yet been looked at.
+    sent: Vec<Op>,
+    last_question: u64,
     size: Size,
     now: Instant,
 }
@@ -34,21 +40,18 @@ impl Rig {
     fn new(size: Size) -> Self {
         let dirs = Dirs { cwd: "/home/u/app".into(), home: "/home/u".into(), agent: "/home/u/.omp/agent".into() };
         let status = Status {
-            is_planning: false,
-            sandbox: None,
             model: Some("acme/m1".into()),
             thinking: Some(crate::conversation::thinking::ThinkingLevel::High),
-            cwd: dirs.cwd.clone(),
+            cwd: "/home/u/app".into(),
             branch: Some("main".into()),
             context_tokens: 24_000,
             context_window: 200_000,
             cost: 0.42,
-            is_cost_estimated: false,
-            approval: None,
+            ..Status::default()
         };
         let (sender, ops) = mpsc::unbounded_channel();
         let mut app = App::new(
-            sender,
+            Requester::new(sender),
             Options { dirs, settings: Arc::default(), prompts: Vec::new(), stores_prompts: false },
             size,
         );
@@ -57,7 +60,8 @@ impl Rig {
         let screen = Screen::new(Abilities { rewraps: false });
         let side = |cells| (cells as u16).try_into().unwrap();
         let terminal = vt100::Parser::new(side(size.height), side(size.width), 10_000);
-        let mut rig = Self { app, screen, terminal, ops, size, now: Instant::now() };
+        let mut rig =
+            Self { app, screen, terminal, ops, sent: Vec::new(), last_question: 0, size, now: Instant::now() };
         rig.event(Event::Status(status));
         rig
     }
@@ -108,47 +112,73 @@ impl Rig {
         self.terminal.screen().contents().lines().map(|line| format!("{}\n", line.trim_end())).collect()
     }
 
+    /// Takes the operations that `wanted` makes something of, in order.
+    fn take<T>(&mut self, wanted: impl Fn(&Op) -> Option<T>) -> Vec<T> {
+        self.sent.extend(std::iter::from_fn(|| self.ops.try_recv().ok()));
+        self.sent.extract_if(.., |op| wanted(op).is_some()).map(|op| wanted(&op).unwrap()).collect()
+    }
+
+    fn has_sent_nothing(&mut self) -> bool {
+        self.take(|op| (!matches!(op, Op::Surface(_))).then_some(())).is_empty()
+    }
+
     fn submitted(&mut self) -> (String, Delivery) {
-        match self.ops.try_recv() {
-            Ok(Op::Submit(input, delivery)) => (input.text, delivery),
-            other => panic!("nothing was submitted: {other:?}"),
-        }
+        let mut all = self.take(|op| match op {
+            Op::Request(_, Request::Submit(input, delivery)) => Some((input.text.clone(), *delivery)),
+            _ => None,
+        });
+        assert_eq!(all.len(), 1, "{all:?}");
+        all.remove(0)
     }
 
-    fn approve(&mut self, preview: Preview) -> oneshot::Receiver<Approval> {
-        let (sender, answer) = oneshot::channel();
-        self.event(Event::Approve(
-            ApprovalRequest {
-                call_id: "1".into(),
-                tool: "edit".into(),
-                preview,
-                reason: None,
-                session_scope: "edits".into(),
-                can_be_saved: false,
-            },
-            sender,
-        ));
-        answer
+    /// `None` stands for declining.
+    fn responses(&mut self, to: QuestionId) -> Vec<Option<Response>> {
+        self.take(|op| match op {
+            Op::Answer(id, response) if *id == to => Some(response.clone()),
+            _ => None,
+        })
     }
 
-    fn ask(&mut self, multi: bool) -> oneshot::Receiver<Answer> {
-        let (sender, answer) = oneshot::channel();
+    fn put(&mut self, dialog: Dialog, is_shared: bool) -> QuestionId {
+        self.last_question += 1;
+        let id = QuestionId(self.last_question);
+        self.event(Event::Asked(Asked { id, dialog, is_shared }));
+        id
+    }
+
+    fn approve(&mut self, preview: Preview) -> QuestionId {
+        let request = ApprovalRequest {
+            call_id: "1".into(),
+            tool: "edit".into(),
+            preview,
+            reason: None,
+            session_scope: "edits".into(),
+            can_be_saved: false,
+        };
+        self.put(Dialog::Approve(request), true)
+    }
+
+    fn ask(&mut self, multi: bool) -> QuestionId {
         let options = ["SQLite", "Postgres", "Files"]
             .map(|label| Choice { label: label.into(), description: format!("Use {label}") });
-        self.event(Event::Ask(
-            Question { text: "Which store?".into(), options: options.into(), multi, open: true, recommended: Some(1) },
-            sender,
-        ));
+        let id = self.put(
+            Dialog::Ask(Question {
+                text: "Which store?".into(),
+                options: options.into(),
+                multi,
+                open: true,
+                recommended: Some(1),
+            }),
+            true,
+        );
         self.pause();
-        answer
+        id
     }
 
-    fn pick(&mut self) -> oneshot::Receiver<usize> {
-        let (sender, answer) = oneshot::channel();
+    fn pick(&mut self) -> QuestionId {
         let choices =
             (0..500).map(|n| Choice { label: format!("acme/模型-{n}"), description: format!("{n}K tokens") }).collect();
-        self.event(Event::Pick(Picker { title: "Model".into(), choices, current: Some(300), cursor: None }, sender));
-        answer
+        self.put(Dialog::Pick(Picker { title: "Model".into(), choices, current: Some(300), cursor: None }), false)
     }
 
     fn work(&mut self) {
@@ -224,14 +254,15 @@ fn every_screen_survives_a_tiny_window() {
         rig.work();
         rig.say("| a | b |\n|-|-|\n| 界 | 2 |\n> - deep\n");
         rig.event(Event::Help);
-        let (mut approval, mut answer, mut picked) = (rig.approve(long_diff()), rig.ask(true), rig.pick());
+        let (approval, answer, picked) = (rig.approve(long_diff()), rig.ask(true), rig.pick());
         for _ in 0..3 {
             assert!(width != 20 || rig.text().contains('›'), "{}", rig.text());
             rig.press(Action::Submit);
             rig.pause();
         }
-        let answers = (approval.try_recv(), answer.try_recv(), picked.try_recv());
-        assert_eq!(answers, (Ok(Approval::Once), Ok(Answer::Chosen(vec![1])), Ok(300)));
+        let expected =
+            [Response::Approval(Approval::Once), Response::Answer(Answer::Chosen(vec![1])), Response::Index(300)];
+        assert_eq!([approval, answer, picked].map(|id| rig.responses(id)), expected.map(|it| vec![Some(it)]));
     }
 }
 
@@ -293,7 +324,7 @@ fn a_retry_voids_what_was_printed_and_counts_down() {
 fn an_approval_scrolls_to_its_end_and_ignores_keys_typed_for_the_draft() {
     let mut rig = Rig::new(STANDARD);
     rig.type_text("step ");
-    let mut answer = rig.approve(long_diff());
+    let answer = rig.approve(long_diff());
     rig.type_text("1");
     rig.press(Action::Submit);
     rig.pause();
@@ -304,10 +335,10 @@ fn an_approval_scrolls_to_its_end_and_ignores_keys_typed_for_the_draft() {
         seen += &rig.text();
     }
     assert!((1..=900).all(|n| seen.contains(&format!("+line {n}\n"))));
-    assert!(answer.try_recv().is_err() && rig.ops.try_recv().is_err());
+    assert!(rig.responses(answer).is_empty() && rig.has_sent_nothing());
     rig.type_text("3too long, 2 files");
     rig.press(Action::Submit);
-    assert_eq!(answer.try_recv(), Ok(Approval::Deny("too long, 2 files".into())));
+    assert_eq!(rig.responses(answer), [Some(Response::Approval(Approval::Deny("too long, 2 files".into())))]);
     rig.press(Action::FollowUp);
     assert_eq!(rig.submitted(), ("step 1".into(), Delivery::FollowUp));
 }
@@ -316,18 +347,16 @@ fn an_approval_scrolls_to_its_end_and_ignores_keys_typed_for_the_draft() {
 fn a_word_does_not_answer_a_document_that_opens_unasked() {
     let mut rig = Rig::new(STANDARD);
     rig.event(Event::AgentStart);
-    let (sender, mut answer) = tokio::sync::oneshot::channel();
-    let plan = crate::protocol::dialog::Document { actions: vec![('a', "approves")], ..Default::default() };
-    rig.event(Event::Read(plan, sender));
+    let answer = rig.put(Dialog::Read(Document::default().with_actions(&[('a', "approves")])), true);
     rig.type_text("a");
     assert!(rig.text().contains("keys go to your draft"));
     rig.pause();
     rig.type_text("also");
     rig.pause();
-    assert!(answer.try_recv().is_err() && rig.text().contains("a approves"));
+    assert!(rig.responses(answer).is_empty() && rig.text().contains("a approves"));
     rig.type_text("a");
     rig.pause();
-    assert_eq!(answer.try_recv(), Ok('a'));
+    assert_eq!(rig.responses(answer), [Some(Response::Key('a'))]);
     rig.press(Action::FollowUp);
     assert_eq!(rig.submitted().0, "aalso");
 }
@@ -336,15 +365,15 @@ fn a_word_does_not_answer_a_document_that_opens_unasked() {
 fn a_pause_in_a_sentence_does_not_turn_its_rest_into_an_answer() {
     let mut rig = Rig::new(STANDARD);
     rig.type_text("no, see ");
-    let mut answer = rig.approve(long_diff());
+    let answer = rig.approve(long_diff());
     rig.pause();
     rig.type_text("12");
     rig.pause();
     rig.press(Action::Submit);
     rig.pause();
-    assert!(answer.try_recv().is_err());
+    assert!(rig.responses(answer).is_empty());
     rig.press(Action::Submit);
-    assert_eq!(answer.try_recv(), Ok(Approval::Once));
+    assert_eq!(rig.responses(answer), [Some(Response::Approval(Approval::Once))]);
     rig.press(Action::FollowUp);
     assert_eq!(rig.submitted().0, "no, see 12");
 }
@@ -352,45 +381,45 @@ fn a_pause_in_a_sentence_does_not_turn_its_rest_into_an_answer() {
 #[test]
 fn one_key_answers_one_approval_and_a_withdrawn_one_closes() {
     let mut rig = Rig::new(STANDARD);
-    let (mut first, mut second) = (rig.approve(long_diff()), rig.approve(long_diff()));
+    let (first, second) = (rig.approve(long_diff()), rig.approve(long_diff()));
     rig.pause();
     rig.type_text("2");
     rig.press(Action::Submit);
-    assert_eq!((first.try_recv().ok(), second.try_recv().ok()), (Some(Approval::Session), None));
-    drop(second);
-    rig.draw();
+    assert_eq!(rig.responses(first), [Some(Response::Approval(Approval::Session))]);
+    rig.event(Event::Closed(second));
+    assert!(rig.has_sent_nothing());
     assert!(!rig.text().contains("Allow"));
 }
 
 #[test]
 fn a_question_takes_several_choices_or_a_typed_answer() {
     let mut rig = Rig::new(STANDARD);
-    let mut answer = rig.ask(true);
+    let answer = rig.ask(true);
     rig.type_text(" 12 3");
     rig.type_text("2");
     insta::assert_snapshot!(rig.text());
     rig.press(Action::Submit);
-    assert_eq!(answer.try_recv(), Ok(Answer::Chosen(vec![0, 2])));
+    assert_eq!(rig.responses(answer), [Some(Response::Answer(Answer::Chosen(vec![0, 2])))]);
 
-    let mut answer = rig.ask(false);
+    let answer = rig.ask(false);
     rig.type_text("4");
     rig.press(Action::Submit);
     rig.type_text("Redis");
     rig.press(Action::Submit);
-    assert_eq!(answer.try_recv(), Ok(Answer::Typed("Redis".into())));
+    assert_eq!(rig.responses(answer), [Some(Response::Answer(Answer::Typed("Redis".into())))]);
 }
 
 #[test]
 fn a_picker_filters_on_the_alternate_screen() {
     let mut rig = Rig::new(STANDARD);
     let before = rig.text();
-    let mut picked = rig.pick();
+    let picked = rig.pick();
     assert!(rig.terminal.screen().alternate_screen() && rig.text().contains("› acme/模型-300 ✓"));
     rig.type_text("ACME 42");
     rig.press(Action::Down);
     insta::assert_snapshot!(rig.text());
     rig.press(Action::Submit);
-    assert_eq!((picked.try_recv(), rig.text()), (Ok(420), before));
+    assert_eq!((rig.responses(picked), rig.text()), (vec![Some(Response::Index(420))], before));
 }
 
 #[test]
@@ -453,4 +482,35 @@ fn a_stalled_stream_costs_only_the_spinners_row() {
         rig.now = next;
         assert!(rig.draw().matches("\x1b[2K").count() <= 1);
     }
+}
+
+#[test]
+fn an_approval_shows_over_a_panel_which_then_comes_back_as_it_was() {
+    let mut rig = Rig::new(STANDARD);
+    let picked = rig.pick();
+    rig.type_text("42");
+    let approval = rig.approve(long_diff());
+    assert!(!rig.terminal.screen().alternate_screen() && rig.text().contains("Allow edit?"), "{}", rig.text());
+    // It was meant for the panel.
+    rig.now += Duration::from_millis(500);
+    rig.press(Action::Submit);
+    assert!(rig.has_sent_nothing());
+    rig.pause();
+    rig.press(Action::Interrupt);
+    assert_eq!(rig.take(|op| matches!(op, Op::StopWork).then_some(())).len(), 1);
+    assert_eq!(rig.responses(approval), [None]);
+    rig.pause();
+    assert!(rig.text().contains("❯ 42") && rig.has_sent_nothing(), "{}", rig.text());
+    rig.press(Action::Submit);
+    assert_eq!(rig.responses(picked), [Some(Response::Index(42))]);
+}
+
+#[test]
+fn leaving_closes_the_users_own_panels_and_declines_no_approval() {
+    let mut rig = Rig::new(STANDARD);
+    let panel = rig.pick();
+    let approval = rig.approve(long_diff());
+    rig.app.leave(Departure::HangUp);
+    let late = rig.approve(long_diff());
+    assert_eq!([panel, approval, late].map(|id| rig.responses(id)), [vec![None], vec![], vec![]]);
 }

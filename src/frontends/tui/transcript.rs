@@ -44,7 +44,7 @@ pub struct Transcript {
     recent: Recent,
     /// The blocks of the reply that is arriving, by index.
     arriving: BTreeMap<usize, (Ink, String)>,
-    dirs: Dirs,
+    pub dirs: Dirs,
     finished: Vec<Row>,
     last: Option<Entry>,
     stream: Option<Stream>,
@@ -228,8 +228,8 @@ impl Transcript {
     }
 
     fn note(&mut self, note: &Note) {
-        if note.kind == "compactionSummary" {
-            let label = note.details["label"].as_str().unwrap_or("compacted");
+        if note.is_summary() {
+            let label = note.label().unwrap_or("compacted");
             if self.extent == Extent::Folded {
                 return self.divider(&format!("{label} · {}", Action::Expand.chord()));
             }

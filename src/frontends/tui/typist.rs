@@ -15,6 +15,7 @@ use super::layout::Size;
 use super::screen::{Abilities, Screen};
 use crate::base::dirs::Dirs;
 use crate::conversation::message::Input;
+use crate::hub::Requester;
 use crate::protocol::event::Event;
 
 const SIZE: Size = Size { width: 120, height: 40 };
@@ -29,7 +30,7 @@ impl Typist {
     pub fn after(messages: usize, home: &Path) -> Self {
         let dirs = Dirs { cwd: home.into(), home: home.into(), agent: home.into() };
         let options = Options { dirs, settings: Arc::default(), prompts: Vec::new(), stores_prompts: false };
-        let app = App::new(mpsc::unbounded_channel().0, options, SIZE);
+        let app = App::new(Requester::new(mpsc::unbounded_channel().0), options, SIZE);
         let mut typist = Self { app, screen: Screen::new(Abilities::from_environment()) };
         for number in 0..messages {
             let text = format!("Message {number}: trim the wick, and note the level of the oil.");

@@ -16,8 +16,8 @@ use tempfile::TempDir;
 pub use self::gist::own_words;
 use self::gist::{Gist, USER_MARK};
 use super::Store;
+use crate::base::ranking::Ranker;
 use crate::base::text;
-use crate::protocol::listing::Ranker;
 
 const FILE: &str = "session-index.db";
 const SCHEMA: &str = "
@@ -103,6 +103,16 @@ impl Catalogue {
             found => found,
         };
         found.with_context(|| format!("Cannot use the index {}. Try again, or use --resume ID", self.path.display()))
+    }
+
+    /// Every session in which something was said, however long indexing takes. This blocks.
+    pub fn all(&mut self) -> Result<Vec<Listed>> {
+        loop {
+            let found = self.search("")?;
+            if found.unread == 0 {
+                return Ok(found.sessions);
+            }
+        }
     }
 
     fn search_as_it_is(&mut self, typed: &str) -> Result<Found> {

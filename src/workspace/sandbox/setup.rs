@@ -105,6 +105,12 @@ impl Sandbox {
             // They may hold copies from before it was hidden.
             self.add(real_path(&changes::all_in(dirs)), Rule::Hide);
         }
+        // A command that could reach the session's socket could approve itself. The other modes allow no such socket.
+        #[cfg(unix)]
+        if self.mode == SandboxMode::Off {
+            private::create_folder(&dirs.sockets()).context("the folder of omp's sockets cannot be made")?;
+            self.add(real_path(&dirs.sockets()), Rule::Hide);
+        }
         Ok(())
     }
 

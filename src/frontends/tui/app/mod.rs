@@ -1,13 +1,14 @@
 //! The state of the interface. Events and gestures go in; operations and views come out.
 
 mod arming;
-mod guest;
+mod extensions;
+mod layering;
+mod session;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 
 use ratatui::text::Line;
-use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use self::arming::Arming;
@@ -16,17 +17,19 @@ use super::composer::{Composer, News};
 use super::extension::Extensions;
 use super::highlight::Row;
 use super::keys::{Action, Gesture};
-use super::layers::{self, DraftLayer, Layer, Outcome, Pager, PickerLayer, Placement};
+use super::layers::{Layer, Placement};
 use super::layout::{Lines, Size, View, fold};
 use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
 use crate::config::keys::HIDE_THINKING;
-use crate::conversation::attach;
-use crate::conversation::message::{Input, Message, text_of};
-use crate::protocol::event::{Delivery, Delta, Event, Level, Op, Status};
+use crate::conversation::message::Input;
+use crate::frontends::questions::Questions;
+use crate::hub::Requester;
+use crate::protocol::event::{Delivery, Farewell, Level, RequestId, Status};
+use crate::protocol::op::{Departure, Op};
 use crate::protocol::report::AgentRow;
-use crate::protocol::surface::Signal;
+use crate::protocol::request::Request;
 
 pub struct App {
     pub transcript: Transcript,
@@ -35,7 +38,16 @@ pub struct App {
     expansion: Option<(Vec<Row>, Option<usize>)>,
     /// For the clipboard, with the next frame.
     pub to_copy: Option<String>,
-    ops: mpsc::UnboundedSender<Op>,
+    ops: Requester,
+    pub questions: Questions,
+    /// What the user has sent, until the session has taken it on. If that fails it goes back into the draft.
+    sent: HashMap<RequestId, Input>,
+    /// How the session has taken its leave, once it has.
+    pub farewell: Option<Farewell>,
+    /// Whether the user has asked to leave again, since the session did not answer.
+    pub has_given_up: bool,
+    /// Whether the events are those of a snapshot.
+    is_catching_up: bool,
     home: PathBuf,
     pub composer: Composer,
     /// The draft has been sent off, and goes once its images have been read.
@@ -55,8 +67,13 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(ops: mpsc::UnboundedSender<Op>, options: Options, size: Size) -> Self {
+    pub fn new(ops: Requester, options: Options, size: Size) -> Self {
         let mut app = Self {
+            questions: Questions::new(ops.clone()),
+            sent: HashMap::new(),
+            farewell: None,
+            has_given_up: false,
+            is_catching_up: false,
             ops,
             composer: Composer::new(options.dirs.clone(), options.stores_prompts),
             home: options.dirs.home.clone(),
@@ -80,166 +97,32 @@ impl App {
         app.transcript.print(vec![vec![Ink::Selected.span("omp"), Ink::Dim.span(hints)].into()]);
         for prompt in options.prompts {
             app.composer.remember(&prompt.text);
-            app.send(Op::Submit(prompt, Delivery::FollowUp));
+            app.send_input(prompt, Delivery::FollowUp);
         }
         app
     }
 
-    fn send(&self, op: Op) {
-        // A session that has gone closes its events, which ends the interface.
-        let _ = self.ops.send(op);
+    fn send_input(&mut self, input: Input, delivery: Delivery) {
+        let id = self.ops.request(Request::Submit(input.clone(), delivery));
+        self.sent.insert(id, input);
     }
 
-    pub fn leave(&mut self) {
+    pub fn leave(&mut self, departure: Departure) {
+        // The user's own panels are closed, but an approval waits for whoever comes next.
+        self.questions.leave_to_others();
         self.layers.clear();
         self.extensions.show(None);
+        self.has_given_up = self.leaving && departure == Departure::Quit;
         self.leaving = true;
-        self.send(Op::Shutdown);
-    }
-
-    pub fn on_event(&mut self, event: Event, now: Instant) {
-        if matches!(event, Event::Status(_) | Event::Message(_) | Event::ToolStart(_) | Event::Idle) {
-            self.extensions.signal(Signal::Stale);
-        }
-        match event {
-            Event::Opened { header, transcript } => {
-                self.composer.session_id = Some(header.id);
-                self.transcript.settle();
-                if std::mem::replace(&mut self.has_session, true) {
-                    self.transcript.divider(if transcript.is_empty() { "new session" } else { "resumed session" });
-                }
-                self.transcript.replay(&transcript);
-                for message in &transcript {
-                    if let Message::User(user) = &**message {
-                        self.composer.remember(&text_of(&user.content));
-                    }
-                }
-            }
-            Event::Moved { divider, transcript } => {
-                self.transcript.settle();
-                self.transcript.divider(divider);
-                transcript.inspect(|messages| self.transcript.replay(messages));
-            }
-            Event::Copy(text) => self.to_copy = Some(text),
-            Event::Browse(feed) => self.open(Box::new(PickerLayer::fed(feed)), now),
-            Event::Listed | Event::Answered(_) | Event::OfAgent(..) | Event::ExtensionFailed(_) => {}
-            Event::Commands(commands) => self.composer.commands = commands,
-            Event::Status(status) => self.status = Some(status),
-            Event::Help => {
-                let (commands, shortcuts) = (&self.composer.commands, &self.extensions.shortcuts);
-                self.transcript.print(super::help::help(commands, shortcuts, self.transcript.width));
-            }
-            Event::Hotkeys => {
-                self.transcript.print(super::help::keys(&self.extensions.shortcuts, self.transcript.width))
-            }
-            Event::Setting(_) | Event::Themes(_) | Event::ContractUnmet | Event::Settled => {}
-            Event::Decorate(decoration) => self.decorate(decoration),
-            Event::Surface(change) => self.on_change(change, now),
-            Event::Agents(agents) => self.agents = agents,
-            Event::Notice(level, text) => self.transcript.notice(level, &text),
-            Event::AgentStart => {
-                (self.run_started, self.activity) = (Some(now), Activity::Working);
-                self.arming.moved_on();
-            }
-            Event::AgentEnd { .. } => self.run_started = None,
-            Event::Idle => {
-                self.run_started = None;
-                self.transcript.settle();
-            }
-            Event::TurnStart | Event::TurnEnd | Event::ReplyStart(_) => self.activity = Activity::Working,
-            Event::Delta(delta) => self.on_delta(delta),
-            Event::Retry(retry) => {
-                self.activity = Activity::Retrying(now + retry.delay);
-                self.transcript.retry(&retry);
-            }
-            Event::Message(message) => {
-                if message.as_reply().is_some() {
-                    self.activity = Activity::Working;
-                }
-                self.transcript.message(&message);
-            }
-            Event::ToolStart(call) => self.transcript.start_tool(&call, now),
-            Event::ToolUpdate { call_id, output } => self.transcript.update_tool(&call_id, output),
-            Event::ToolEnd(message) => {
-                if let Message::ToolResult(result) = &*message {
-                    self.transcript.end_tool(result);
-                }
-            }
-            Event::ShellStart { command, is_python } => self.transcript.start_shell(&command, is_python, now),
-            Event::MaintenanceStart(maintenance) => {
-                self.transcript.end_stream();
-                self.run_started.get_or_insert(now);
-                self.activity = Activity::Maintaining(maintenance.status);
-            }
-            Event::MaintenanceEnd { .. } => self.activity = Activity::Working,
-            Event::Compacted(summary) => self.transcript.message(&summary),
-            Event::Context(report) => self.transcript.print(super::context::draw(&report, self.transcript.width)),
-            Event::Queue(queue) => {
-                self.queue =
-                    queue.iter().map(|(delivery, input)| (*delivery, attach::abridged(&input.text).into())).collect();
-                self.composer.set_queued(queue.into_iter().map(|(_, input)| input).collect());
-            }
-            Event::Returned(inputs) => self.composer.restore(inputs),
-            Event::Approve(request, sender) => self.open(layers::approval(request, sender), now),
-            Event::Ask(question, sender) => self.open(layers::question(question, sender), now),
-            Event::Read(document, sender) => self.open(Box::new(Pager::new(document, Some(sender))), now),
-            Event::Input(field, sender) => self.open(Box::new(layers::FieldLayer::new(field, sender)), now),
-            Event::Edit(draft, sender) => self.open(Box::new(DraftLayer::new(draft, sender)), now),
-            Event::Pick(picker, sender) => self.open(Box::new(PickerLayer::new(picker, sender)), now),
-        }
-    }
-
-    fn on_delta(&mut self, delta: Delta) {
-        match delta {
-            Delta::TextStart { .. } => self.activity = Activity::Working,
-            Delta::ThinkingStart { .. } => self.activity = Activity::Thinking,
-            Delta::Text { content_index, delta } => self.transcript.delta(content_index, Ink::Plain, &delta),
-            Delta::Thinking { content_index, delta } => self.transcript.delta(content_index, Ink::Reasoning, &delta),
-            Delta::TextEnd { content_index, .. } | Delta::ThinkingEnd { content_index, .. } => {
-                self.transcript.end_block(content_index);
-            }
-            Delta::ToolcallStart { name, .. } => self.activity = Activity::Calling(name, 0),
-            Delta::Toolcall { delta, .. } => {
-                if let Activity::Calling(_, bytes) = &mut self.activity {
-                    *bytes += delta.len();
-                }
-            }
-            Delta::ToolcallEnd { .. } => {}
-        }
-    }
-
-    fn open(&mut self, layer: Box<dyn Layer>, now: Instant) {
-        if self.layers.is_empty() {
-            self.arming.opened(now, self.run_started.is_some());
-        }
-        if !self.leaving {
-            self.layers.push_back(layer);
-        }
-    }
-
-    fn close_layer(&mut self, now: Instant) {
-        self.layers.pop_front();
-        self.arming.closed(now);
-        self.transcript.restart_clocks(now);
-    }
-
-    /// What has the screen: `None` for the draft.
-    pub fn placement(&mut self, now: Instant) -> Option<Placement> {
-        if let Some(letter) = self.arming.take_answer(now) {
-            self.hand_to_layer(&Gesture::Typed(letter), now);
-        }
-        while self.layers.front().is_some_and(|layer| layer.is_withdrawn()) {
-            self.layers.pop_front();
-            self.arming.withdrawn(now);
-            self.transcript.restart_clocks(now);
-        }
-        // An overlay may ask a question, so it lies under the layers.
-        self.layers.front().map(|layer| layer.placement()).or(self.extensions.placement())
+        self.ops.send(Op::Leave(departure));
     }
 
     pub fn on_gesture(&mut self, gesture: &Gesture, now: Instant) {
         let may_exit = std::mem::take(&mut self.may_exit);
         self.held_back = None;
+        if *gesture == Gesture::Action(Action::Detach) {
+            return self.ops.send(Op::Leave(Departure::Detach));
+        }
         if let Some(placement) = self.placement(now) {
             return self.offer_to_layer(placement, gesture, now);
         }
@@ -252,16 +135,17 @@ impl App {
         match gesture {
             Gesture::Action(Action::Submit) => self.submit(Delivery::Steer),
             Gesture::Action(Action::FollowUp) => self.submit(Delivery::FollowUp),
-            Gesture::Action(Action::TakeBack) => self.send(Op::TakeBack),
-            Gesture::Action(Action::Interrupt) => self.send(Op::Interrupt),
-            Gesture::Action(Action::Clear) if may_exit => self.leave(),
+            Gesture::Action(Action::TakeBack) => self.ops.send(Op::TakeBack),
+            Gesture::Action(Action::Interrupt) => self.ops.send(Op::Interrupt),
+            Gesture::Action(Action::Clear) if may_exit => self.leave(Departure::Quit),
             Gesture::Action(Action::Clear) => {
                 self.composer.clear();
                 self.may_exit = true;
             }
-            Gesture::Action(Action::ExitOrDelete) if self.composer.is_empty() => self.leave(),
+            Gesture::Action(Action::ExitOrDelete) if self.composer.is_empty() => self.leave(Departure::Quit),
             Gesture::Action(Action::Command(command)) => {
-                self.send(Op::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
+                self.ops
+                    .request(Request::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
             }
             Gesture::Action(Action::Expand) => {
                 self.expansion = Some(self.transcript.expanded(now));
@@ -273,52 +157,6 @@ impl App {
                 self.transcript.notice(Level::Info, &format!("Reasoning is {state} from here on"));
             }
             _ => self.type_in_draft(gesture, now),
-        }
-    }
-
-    fn offer_to_layer(&mut self, placement: Placement, gesture: &Gesture, now: Instant) {
-        match self.arming.take_back() {
-            Some(letter) if *gesture == Gesture::Action(Action::Submit) && self.composer.is_empty() => {
-                return self.hand_to_layer(&Gesture::Typed(letter), now);
-            }
-            Some(letter) => self.type_in_draft(&Gesture::Typed(letter), now),
-            None => {}
-        }
-        if let Gesture::Action(Action::Interrupt | Action::Clear) = gesture {
-            if self.layers.front_mut().is_some_and(|layer| !layer.may_close()) {
-                return;
-            }
-            if self.layers.front().is_some_and(|layer| layer.interrupts()) {
-                self.send(Op::Interrupt);
-            }
-            return self.close_layer(now);
-        }
-        let only_looks = matches!(gesture, Gesture::Action(Action::PageUp | Action::PageDown));
-        let is_guarded = placement == Placement::Inline || self.arming.is_unasked;
-        let acts_on_letters =
-            self.arming.is_unasked && self.layers.front().is_some_and(|layer| layer.acts_on_letters());
-        let is_mid_sentence = is_guarded && self.arming.is_overlooked && !self.composer.is_empty();
-        let is_armed = self.arming.is_armed(now);
-        match gesture {
-            // It may be meant to send the draft. It dims the choices, and only a second one answers.
-            Gesture::Action(Action::Submit) if is_armed && is_mid_sentence => self.arming.typed(now),
-            Gesture::Typed(letter) if is_armed && is_mid_sentence && *letter != ' ' => self.arming.hold(*letter, now),
-            Gesture::Action(Action::Up | Action::Down) if is_guarded && !self.arming.is_armed(now) => {}
-            _ if is_guarded && !self.arming.is_armed(now) && !only_looks => self.type_in_draft(gesture, now),
-            Gesture::Typed(letter) if acts_on_letters && *letter != ' ' => self.arming.hold(*letter, now),
-            _ => self.hand_to_layer(gesture, now),
-        }
-        if is_armed && !matches!(gesture, Gesture::Typed(_) | Gesture::Pasted(_)) {
-            self.arming.is_overlooked = false;
-        }
-    }
-
-    fn hand_to_layer(&mut self, gesture: &Gesture, now: Instant) {
-        match self.layers.front_mut().map_or(Outcome::Ignored, |layer| layer.handle(gesture)) {
-            Outcome::Handled => self.arming.is_overlooked = false,
-            Outcome::Closed => self.close_layer(now),
-            Outcome::Ignored if matches!(gesture, Gesture::Action(Action::Up | Action::Down)) => {}
-            Outcome::Ignored => self.type_in_draft(gesture, now),
         }
     }
 
@@ -334,7 +172,7 @@ impl App {
             if input.text.starts_with('/') {
                 self.arming.asked(Instant::now());
             }
-            self.send(Op::Submit(input, delivery));
+            self.send_input(input, delivery);
         }
     }
 

@@ -14,7 +14,7 @@ use crate::conversation::attach;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::Lines;
-use crate::protocol::dialog::Choice;
+use crate::protocol::choice::Choice;
 use crate::protocol::event::CommandInfo;
 
 pub const MOST_MATCHES: usize = 100;

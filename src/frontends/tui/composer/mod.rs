@@ -30,7 +30,7 @@ use crate::base::dirs::Dirs;
 use crate::base::text::counted;
 use crate::conversation::attach;
 use crate::conversation::message::Input;
-use crate::protocol::dialog::Choice;
+use crate::protocol::choice::Choice;
 use crate::protocol::escape::Escape;
 use crate::protocol::event::{CommandInfo, Level};
 
@@ -93,6 +93,12 @@ impl Composer {
             reporter,
             dirs,
         }
+    }
+
+    /// Paths are completed and read in this folder from now on.
+    pub fn move_to(&mut self, dirs: Dirs) {
+        self.completion = Completion::new(dirs.clone(), self.reporter.clone());
+        self.dirs = dirs;
     }
 
     pub fn is_empty(&self) -> bool {

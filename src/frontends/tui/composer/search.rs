@@ -7,7 +7,7 @@ use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::{Lines, Size, View};
 use crate::frontends::tui::theme::Ink;
-use crate::protocol::dialog::Choice;
+use crate::protocol::choice::Choice;
 
 /// More of a prompt than a row can show.
 const ROW_BYTES: usize = 1000;

@@ -1,18 +1,19 @@
 //! Entries of the transcript that an extension draws. A printed row cannot be changed, so they wait for its answer.
 
-use std::sync::Weak;
-
 use super::{ansi, next_ticket};
 use crate::frontends::tui::cards::Extent;
 use crate::frontends::tui::highlight::Row;
 use crate::frontends::tui::layout::Lines;
-use crate::protocol::surface::{Drawing, Guest, Offer, Order, Signal, Subject};
+use crate::hub::Requester;
+use crate::protocol::op::Op;
+use crate::protocol::surface::{DrawRequest, Drawing, Offer, Signal, Subject};
 
 const BODY_LINES: usize = 80;
 
 #[derive(Clone, Default)]
 pub struct Painter {
-    pub guest: Option<Weak<dyn Guest>>,
+    /// `None` while no extensions are loaded.
+    pub session: Option<Requester>,
     pub offer: Offer,
 }
 
@@ -35,9 +36,9 @@ impl Painter {
 
     /// The card keeps its last drawing until the next arrives.
     pub fn repeat(&self, card: &mut Card, subject: Subject, width: usize) {
-        let order = Order { subject, width, expanded: card.extent == Extent::Whole };
-        match self.guest.as_ref().and_then(Weak::upgrade) {
-            Some(guest) => guest.hear(Signal::Draw(card.ticket, order.into())),
+        let request = DrawRequest { subject, width, expanded: card.extent == Extent::Whole };
+        match &self.session {
+            Some(session) => session.send(Op::Surface(Signal::Draw(card.ticket, request.into()))),
             None => card.drawing = Some(Drawing::default()),
         }
     }

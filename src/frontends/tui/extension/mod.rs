@@ -6,7 +6,6 @@ mod decor;
 mod stroke;
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::Weak;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use self::decor::Decor;
@@ -16,7 +15,9 @@ use super::keys::{Action, Gesture};
 use super::layers::Placement;
 use super::layout::{Size, View};
 use super::theme::Ink;
-use crate::protocol::surface::{Guest, Look, Offer, Overlay, Signal, Verdict};
+use crate::hub::Requester;
+use crate::protocol::op::Op;
+use crate::protocol::surface::{Look, Offer, Overlay, Signal, Verdict};
 
 /// The keys of these stay ours, so that the user can always send, interrupt and exit.
 const RESERVED: [Action; 5] =
@@ -38,9 +39,11 @@ pub struct Shortcut {
 pub struct Extensions {
     pub decor: Decor,
     pub shortcuts: Vec<Shortcut>,
-    pub guest: Option<Weak<dyn Guest>>,
-    /// What the guest was last told.
+    /// The way to them. `None` while none are loaded.
+    session: Option<Requester>,
+    /// What they were last told.
     look: Option<Look>,
+    draft: String,
     /// The keys that the user has been warned of.
     refused: HashSet<String>,
     overlay: Option<Overlay>,
@@ -52,19 +55,33 @@ pub struct Extensions {
 }
 
 impl Extensions {
-    /// Forgets the guest before. What it has set by key, it clears itself.
-    pub fn replace_guest(&mut self, guest: Option<Weak<dyn Guest>>) {
-        let (decor, held) = (std::mem::take(&mut self.decor), std::mem::take(&mut self.held));
-        *self = Self { decor, held, guest, ..Self::default() };
-        (self.decor.working, self.decor.title) = Default::default();
+    /// Forgets the extensions before. What they have set by key, they clear themselves.
+    pub fn replace(&mut self, session: Option<Requester>) {
+        *self = Self {
+            decor: std::mem::take(&mut self.decor),
+            held: std::mem::take(&mut self.held),
+            session,
+            ..Self::default()
+        };
+        self.decor.working = None;
+        self.decor.title.clear();
     }
 
     pub fn is_present(&self) -> bool {
-        self.guest.as_ref().is_some_and(|guest| guest.strong_count() > 0)
+        self.session.is_some()
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.guest.as_ref().and_then(Weak::upgrade).inspect(|guest| guest.hear(signal));
+        if let Some(session) = &self.session {
+            session.send(Op::Surface(signal));
+        }
+    }
+
+    pub fn share_draft(&mut self, text: String) {
+        if self.draft != text {
+            self.draft.clone_from(&text);
+            self.signal(Signal::Draft(text));
+        }
     }
 
     pub fn knows_size(&self, size: Size) -> bool {

@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 
 use ratatui::text::Line;
-use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
 use crate::base::text::inert;
+use crate::frontends::questions::Responder;
 use crate::frontends::tui::diff;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::{Lines, LongWords, Size, View, cells, fold, hang, wrap};
 use crate::frontends::tui::theme::Ink;
-use crate::protocol::dialog::{Answer, Approval, ApprovalRequest, Choice, Preview, Question};
+use crate::protocol::choice::Choice;
+use crate::protocol::dialog::{Answer, Approval, ApprovalRequest, Preview, Question, Response};
 
 const LONGEST_TITLE: usize = 48;
 
-pub fn approval(request: ApprovalRequest, sender: oneshot::Sender<Approval>) -> Box<dyn Layer> {
+pub fn approval(request: ApprovalRequest, responder: Responder) -> Box<dyn Layer> {
     let preview = match &request.preview {
         Preview::Diff(diff) => diff::rows(diff, true),
         Preview::Command(text) | Preview::Text(text) => text.lines().map(|line| Ink::Plain.line(line)).collect(),
@@ -35,13 +36,17 @@ pub fn approval(request: ApprovalRequest, sender: oneshot::Sender<Approval>) -> 
         ..Form::default()
     };
     let interpret = |answer| match answer {
-        Answer::Chosen(chosen) => [Approval::Once, Approval::Session, Approval::Project].get(*chosen.first()?).cloned(),
-        Answer::Typed(reason) => Some(Approval::Deny(reason)),
+        Answer::Chosen(chosen) => [Approval::Once, Approval::Session, Approval::Project]
+            .get(*chosen.first()?)
+            .cloned()
+            .map(Response::Approval),
+        Answer::Typed(reason) => Some(Response::Approval(Approval::Deny(reason))),
     };
-    Box::new(Dialog { form, sender: Some(sender), interpret })
+    Box::new(Dialog { form, responder, interpret })
 }
 
-pub fn question(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn Layer> {
+/// `is_shared` says that the work waits for it. Otherwise it is the user's own command that asks.
+pub fn question(question: Question, is_shared: bool, responder: Responder) -> Box<dyn Layer> {
     let Question { text, mut options, multi, open, recommended } = question;
     let recommended = recommended.filter(|&index| index < options.len());
     if let Some(index) = recommended {
@@ -53,17 +58,18 @@ pub fn question(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn 
         is_prose: true,
         typed: (if options.is_empty() { "" } else { "Other: " }, "type an answer"),
         is_closed: !open,
+        is_aside: !is_shared,
         choices: options,
         ticked: multi.then(BTreeSet::new),
         selected: recommended.unwrap_or(0),
         ..Form::default()
     };
-    let interpret = |answer| (answer != Answer::Typed(String::new())).then_some(answer);
-    Box::new(Dialog { form, sender: Some(sender), interpret })
+    let interpret = |answer| (answer != Answer::Typed(String::new())).then_some(Response::Answer(answer));
+    Box::new(Dialog { form, responder, interpret })
 }
 
 /// An extension's choice, which has the first line of its text as a title.
-pub fn aside(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn Layer> {
+pub fn aside(question: Question, responder: Responder) -> Box<dyn Layer> {
     let Question { text, options, recommended, .. } = question;
     let (title, body) = text.split_once('\n').unwrap_or((&text, ""));
     // A title has one row, and none of the text may be lost.
@@ -78,23 +84,23 @@ pub fn aside(question: Question, sender: oneshot::Sender<Answer>) -> Box<dyn Lay
         choices: options,
         ..Form::default()
     };
-    Box::new(Dialog { form, sender: Some(sender), interpret: Some })
+    Box::new(Dialog { form, responder, interpret: |answer| Some(Response::Answer(answer)) })
 }
 
-struct Dialog<T> {
+struct Dialog {
     form: Form,
-    sender: Option<oneshot::Sender<T>>,
+    responder: Responder,
     /// `None` keeps the dialog open.
-    interpret: fn(Answer) -> Option<T>,
+    interpret: fn(Answer) -> Option<Response>,
 }
 
-impl<T> Layer for Dialog<T> {
+impl Layer for Dialog {
     fn placement(&self) -> Placement {
         Placement::Inline
     }
 
     fn is_withdrawn(&self) -> bool {
-        self.sender.as_ref().is_none_or(oneshot::Sender::is_closed)
+        self.responder.is_closed()
     }
 
     fn interrupts(&self) -> bool {
@@ -108,8 +114,7 @@ impl<T> Layer for Dialog<T> {
             Step::Ignored => return Outcome::Ignored,
         };
         let Some(answer) = answer else { return Outcome::Handled };
-        // The session may have withdrawn the question meanwhile.
-        let _ = self.sender.take().map(|sender| sender.send(answer));
+        self.responder.respond(answer);
         Outcome::Closed
     }
 

@@ -1,18 +1,18 @@
 //! Editing a file's text, with its size counted against its limits.
 
 use ratatui::text::Line;
-use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
+use crate::frontends::questions::Responder;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
 use crate::frontends::tui::layout::{Size, View};
 use crate::frontends::tui::theme::Ink;
-use crate::protocol::dialog::Draft;
+use crate::protocol::dialog::{Draft, Response};
 
 pub struct DraftLayer {
     draft: Draft,
-    sender: Option<oneshot::Sender<String>>,
+    responder: Responder,
     editor: Editor,
     /// Whether the last key was an Esc that would have lost changes.
     warned: bool,
@@ -20,10 +20,10 @@ pub struct DraftLayer {
 }
 
 impl DraftLayer {
-    pub fn new(draft: Draft, sender: oneshot::Sender<String>) -> Self {
+    pub fn new(draft: Draft, responder: Responder) -> Self {
         let mut editor = Editor::default();
         editor.replace(draft.text.clone());
-        Self { draft, sender: Some(sender), editor, warned: false, page: 1 }
+        Self { draft, responder, editor, warned: false, page: 1 }
     }
 
     fn move_rows(&mut self, rows: isize) {
@@ -37,7 +37,7 @@ impl Layer for DraftLayer {
     }
 
     fn is_withdrawn(&self) -> bool {
-        self.sender.as_ref().is_none_or(oneshot::Sender::is_closed)
+        self.responder.is_closed()
     }
 
     fn may_close(&mut self) -> bool {
@@ -48,7 +48,7 @@ impl Layer for DraftLayer {
         self.warned = false;
         match gesture {
             Gesture::Action(Action::Save | Action::FollowUp) if self.editor.text().len() <= self.draft.limit => {
-                let _ = self.sender.take().map(|sender| sender.send(self.editor.text().into()));
+                self.responder.respond(Response::Text(self.editor.text().into()));
                 return Outcome::Closed;
             }
             Gesture::Action(Action::Submit) => self.editor.apply(&Gesture::Action(Action::Newline)),

@@ -1,29 +1,29 @@
 //! One line to fill in, which may be a secret.
 
 use ratatui::text::Line;
-use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
+use crate::frontends::questions::Responder;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{LongWords, Size, View, wrap};
 use crate::frontends::tui::theme::Ink;
-use crate::protocol::dialog::Field;
+use crate::protocol::dialog::{Field, Response};
 
 const MOST_DOTS: usize = 200;
 
 pub struct FieldLayer {
     field: Field,
-    sender: Option<oneshot::Sender<String>>,
+    responder: Responder,
     /// A secret stays in `field`, and the editor gets only a dot for each character.
     editor: Editor,
 }
 
 impl FieldLayer {
-    pub fn new(field: Field, sender: oneshot::Sender<String>) -> Self {
+    pub fn new(field: Field, responder: Responder) -> Self {
         let mut editor = Editor::default();
         editor.replace(field.text.clone());
-        Self { field, sender: Some(sender), editor }
+        Self { field, responder, editor }
     }
 
     fn edit_secret(&mut self, gesture: &Gesture) {
@@ -45,14 +45,14 @@ impl Layer for FieldLayer {
     }
 
     fn is_withdrawn(&self) -> bool {
-        self.sender.as_ref().is_none_or(oneshot::Sender::is_closed)
+        self.responder.is_closed()
     }
 
     fn handle(&mut self, gesture: &Gesture) -> Outcome {
         match gesture {
             Gesture::Action(Action::Submit) => {
                 let text = if self.field.secret { &self.field.text } else { self.editor.text() };
-                let _ = self.sender.take().map(|sender| sender.send(text.into()));
+                self.responder.respond(Response::Text(text.into()));
                 return Outcome::Closed;
             }
             _ if self.field.secret => self.edit_secret(gesture),

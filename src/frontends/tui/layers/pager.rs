@@ -1,17 +1,16 @@
 //! A text too long for the transcript, on the alternate screen.
 
-use tokio::sync::oneshot;
-
 use super::{Layer, Outcome, Placement};
+use crate::frontends::questions::Responder;
 use crate::frontends::tui::diff;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, Size, View, fold, hang};
 use crate::frontends::tui::theme::Ink;
-use crate::protocol::dialog::{Document, ENTER};
+use crate::protocol::dialog::{Document, ENTER, Response};
 
 pub struct Pager {
     document: Document,
-    sender: Option<oneshot::Sender<char>>,
+    responder: Option<Responder>,
     /// Shown after the document's text, as they are.
     lines: Lines,
     /// Where the latest summary starts, among the lines and among the rows.
@@ -23,15 +22,15 @@ pub struct Pager {
 }
 
 impl Pager {
-    pub fn new(mut document: Document, sender: Option<oneshot::Sender<char>>) -> Self {
+    pub fn new(mut document: Document, responder: Option<Responder>) -> Self {
         let top = if document.opens_at_end { usize::MAX } else { 0 };
         let lines = if document.is_diff { diff::rows(&std::mem::take(&mut document.text), true) } else { Lines::new() };
-        Self { document, sender, lines, summary: None, rows: (0, Lines::new()), top, page: 1 }
+        Self { document, responder, lines, summary: None, rows: (0, Lines::new()), top, page: 1 }
     }
 
     /// Opens at the end.
     pub fn of_transcript((lines, summary): (Lines, Option<usize>), width: usize) -> Self {
-        let actions = Vec::from_iter(summary.map(|_| ('s', "summary")));
+        let actions = Vec::from_iter(summary.map(|_| ('s', "summary".into())));
         let document = Document { title: "Transcript".into(), actions, opens_at_end: true, ..Document::default() };
         let mut pager = Self { lines, summary: summary.map(|line| (line, 0)), ..Self::new(document, None) };
         pager.lay_out(width);
@@ -66,7 +65,7 @@ impl Layer for Pager {
     }
 
     fn is_withdrawn(&self) -> bool {
-        self.sender.as_ref().is_some_and(oneshot::Sender::is_closed)
+        self.responder.as_ref().is_some_and(Responder::is_closed)
     }
 
     fn acts_on_letters(&self) -> bool {
@@ -84,7 +83,9 @@ impl Layer for Pager {
             Gesture::Action(Action::Expand) | Gesture::Typed('q') => return Outcome::Closed,
             Gesture::Typed('s') if let Some((_, row)) = self.summary => row,
             _ if let Some(key) = self.action_of(gesture) => {
-                let _ = self.sender.take().map(|sender| sender.send(key));
+                if let Some(responder) = &self.responder {
+                    responder.respond(Response::Key(key));
+                }
                 return Outcome::Closed;
             }
             _ => self.top,
@@ -101,7 +102,7 @@ impl Layer for Pager {
         self.top = self.top.min(rows.len().saturating_sub(self.page));
         let shown = &rows[self.top..rows.len().min(self.top + self.page)];
         let name = |key: char| if key == ENTER { "Enter".into() } else { key.to_string() };
-        let actions = self.document.actions.iter().map(|&(key, what)| format!(" · {} {what}", name(key)));
+        let actions = self.document.actions.iter().map(|(key, what)| format!(" · {} {what}", name(*key)));
         let actions: String =
             if armed { actions.collect() } else { " · keys go to your draft until you pause".into() };
         let place = format!(

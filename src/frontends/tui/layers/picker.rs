@@ -1,18 +1,20 @@
 //! A long list, searched as the user types. Only the rows in view are ever read.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::ops::Range;
 
 use ratatui::text::Line;
-use tokio::sync::oneshot;
 
 use super::{Layer, Outcome, Placement};
+use crate::base::ranking::Ranker;
+use crate::frontends::questions::Responder;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, LongWords, Size, View, cells, clip, line_cells, visible, wrap};
 use crate::frontends::tui::theme::Ink;
-use crate::protocol::dialog::{Choice, Picker};
-use crate::protocol::listing::{Feed, Key, Listing, Ranker, Rows, Search, Signal};
+use crate::protocol::choice::Choice;
+use crate::protocol::dialog::{Picker, Response};
+use crate::protocol::listing::{Heading, Key, Listing, Page, Search, Signal, Update};
 
 /// A smaller window has no room for a preview or for air.
 const ROOMY: usize = 12;
@@ -23,16 +25,17 @@ const WIDE: usize = 50;
 
 enum Source {
     Fixed {
-        picker: Arc<Picker>,
-        sender: Option<oneshot::Sender<usize>>,
+        picker: Picker,
         /// Of the labels that match.
         widest: usize,
     },
-    Fed(Feed),
+    /// The session searches, and sends the rows that are asked for.
+    Fed(Heading),
 }
 
 pub struct PickerLayer {
     source: Source,
+    responder: Responder,
     filter: Editor,
     search: Search,
     /// The latest result, which may be of an earlier search.
@@ -41,62 +44,82 @@ pub struct PickerLayer {
     selected: usize,
     top: usize,
     page: usize,
-    /// What the last frame read, by id.
+    /// What the session has sent of the rows near those in view, by id.
     rows: HashMap<usize, Choice>,
-    preview: Option<(usize, String)>,
-}
-
-impl Rows for Picker {
-    fn row(&self, id: usize) -> Choice {
-        let Choice { label, description } = &self.choices[id];
-        Choice::new(if self.current == Some(id) { format!("{label} ✓") } else { label.clone() }, description)
-    }
-
-    fn preview(&self, id: usize) -> String {
-        self.choices[id].description.clone()
-    }
+    preview: Option<String>,
+    /// What it was last asked for.
+    fetched: Option<(Range<usize>, usize)>,
 }
 
 impl PickerLayer {
-    pub fn new(picker: Picker, sender: oneshot::Sender<usize>) -> Self {
-        let source = Source::Fixed { picker: picker.into(), sender: Some(sender), widest: 0 };
-        let mut layer = Self::over(source, Search::default());
+    pub fn new(picker: Picker, responder: Responder) -> Self {
+        let mut layer = Self::over(Source::Fixed { picker, widest: 0 }, responder, Search::default());
         layer.search();
         layer
     }
 
-    pub fn fed(feed: Feed) -> Self {
-        let search = feed.heading.search.clone();
-        Self::over(Source::Fed(feed), search)
+    pub fn fed(heading: Heading, responder: Responder) -> Self {
+        let search = heading.search.clone();
+        Self::over(Source::Fed(heading), responder, search)
     }
 
-    fn over(source: Source, search: Search) -> Self {
+    fn over(source: Source, responder: Responder, search: Search) -> Self {
         let mut filter = Editor::default();
         filter.replace(search.text.clone());
-        Self { source, filter, search, shown: None, selected: 0, top: 0, page: 1, rows: HashMap::new(), preview: None }
+        Self {
+            source,
+            responder,
+            filter,
+            search,
+            shown: None,
+            selected: 0,
+            top: 0,
+            page: 1,
+            rows: HashMap::new(),
+            preview: None,
+            fetched: None,
+        }
     }
 
     fn search(&mut self) {
-        let (picker, widest) = match &mut self.source {
-            Source::Fed(feed) => return drop(feed.signals.send(Signal::Search(self.search.clone()))),
-            Source::Fixed { picker, widest, .. } => (picker.clone(), widest),
+        let Source::Fixed { picker, widest } = &mut self.source else {
+            return self.responder.signal(Response::List(Signal::Search(self.search.clone())));
         };
         let mut ranker = Ranker::new(&self.search.text);
         let rank = |(id, choice): (usize, &Choice)| Some((ranker.fit(&choice.label, &choice.description)?, id));
         let mut ranked: Vec<_> = picker.choices.iter().enumerate().filter_map(rank).collect();
         ranked.sort_unstable();
-        let ids: Arc<[usize]> = ranked.into_iter().map(|(_, id)| id).collect();
+        let ids: Vec<_> = ranked.into_iter().map(|(_, id)| id).collect();
         *widest = ids.iter().map(|&id| cells(&picker.choices[id].label)).max().unwrap_or(0);
         let status = format!("{} of {}", ids.len(), picker.choices.len());
         let cursor = picker.cursor.or(picker.current).filter(|_| self.search.text.is_empty());
-        self.show(self.search.clone(), Listing { rows: picker, ids, cursor, status, is_partial: false });
+        self.show(self.search.clone(), Listing { ids, cursor, status, is_partial: false });
     }
 
-    fn take_result(&mut self) {
-        let Source::Fed(feed) = &mut self.source else { return };
-        let result = Some(feed.results.borrow_and_update()).filter(|it| it.has_changed()).and_then(|it| it.clone());
-        if let Some((search, listing)) = result {
-            self.show(search, listing);
+    fn take_updates(&mut self) {
+        while let Ok(update) = self.responder.updates.try_recv() {
+            let Page { rows, preview } = match update {
+                Update::Found(search, listing, page) => {
+                    self.show(search, listing);
+                    page
+                }
+                Update::Fetched(page) => {
+                    self.rows.clear();
+                    page
+                }
+            };
+            self.rows.extend(rows);
+            self.preview = preview;
+        }
+    }
+
+    /// Asks for a page more on each side of the rows in view, so that scrolling finds them here.
+    fn fetch(&mut self) {
+        let places = self.top.saturating_sub(self.page)..self.top + 2 * self.page;
+        let wanted = Some((places.clone(), self.selected));
+        if matches!(self.source, Source::Fed(_)) && self.shown.is_some() && self.fetched != wanted {
+            self.fetched = wanted;
+            self.responder.signal(Response::List(Signal::Fetch { places, selected: self.selected }));
         }
     }
 
@@ -105,9 +128,19 @@ impl PickerLayer {
         let has_same_words = self.shown.as_ref().is_some_and(|(earlier, _)| earlier.text == search.text);
         let kept = self.selected_id().filter(|_| has_same_words && self.selected > 0);
         let place = |id| listing.ids.iter().position(|&other| other == id);
-        self.selected = kept.and_then(place).or(listing.cursor.and_then(place)).unwrap_or(0);
-        (self.shown, self.preview) = (Some((search, listing)), None);
-        self.rows.clear();
+        self.selected = kept.and_then(place).unwrap_or_else(|| listing.start());
+        self.shown = Some((search, listing));
+        self.fetched = None;
+    }
+
+    fn row(&self, id: usize) -> Choice {
+        match &self.source {
+            Source::Fixed { picker, .. } => {
+                let Choice { label, description } = &picker.choices[id];
+                Choice::new(if picker.current == Some(id) { format!("{label} ✓") } else { label.clone() }, description)
+            }
+            Source::Fed(_) => self.rows.get(&id).cloned().unwrap_or_else(|| Choice::new("…", "")),
+        }
     }
 
     fn ids(&self) -> &[usize] {
@@ -122,10 +155,10 @@ impl PickerLayer {
         self.selected = self.selected.saturating_add_signed(by).min(self.ids().len().saturating_sub(1));
     }
 
-    fn keys(&self) -> &'static [(Key, &'static str)] {
+    fn keys(&self) -> Vec<(Key, &str)> {
         match &self.source {
-            Source::Fixed { .. } => &[(Key::Choose, "chooses")],
-            Source::Fed(feed) => feed.heading.keys,
+            Source::Fixed { .. } => vec![(Key::Choose, "chooses")],
+            Source::Fed(heading) => heading.keys.iter().map(|(key, does)| (*key, &**does)).collect(),
         }
     }
 
@@ -137,11 +170,11 @@ impl PickerLayer {
         }
         let is_current = self.shown.as_ref().is_some_and(|(search, _)| *search == self.search);
         let id = self.selected_id().filter(|_| is_current);
-        match (&mut self.source, id) {
+        self.responder.respond(match (&self.source, id) {
+            (Source::Fixed { .. }, Some(id)) => Response::Index(id),
             (_, None) if is_current => return Outcome::Handled,
-            (Source::Fed(feed), id) => _ = feed.signals.send(Signal::Pressed(key, id)),
-            (Source::Fixed { sender, .. }, id) => _ = sender.take().zip(id).map(|(sender, id)| sender.send(id)),
-        }
+            (_, id) => Response::List(Signal::Pressed(key, id)),
+        });
         Outcome::Closed
     }
 
@@ -150,10 +183,10 @@ impl PickerLayer {
         self.page = size.height;
         let last_top = listing.ids.len().saturating_sub(size.height);
         self.top = self.top.min(last_top).clamp((self.selected + 1).saturating_sub(size.height), self.selected);
-        let mut earlier = std::mem::take(&mut self.rows);
+
         let mut lines = Lines::new();
         for (place, &id) in listing.ids.iter().enumerate().skip(self.top).take(size.height) {
-            let choice = earlier.remove(&id).unwrap_or_else(|| listing.rows.row(id));
+            let choice = self.row(id);
             let (mark, ink) = if place == self.selected { ("› ", Ink::Selected) } else { ("  ", Ink::Plain) };
             let mut line = ink.line(format!("{mark}{}", visible(&choice.label)));
             let description = clip(&Ink::Dim.line(&choice.description), size.width / 2);
@@ -168,8 +201,8 @@ impl PickerLayer {
                 line.push_span(Ink::Dim.span(&choice.description));
             }
             lines.push(clip(&line, size.width));
-            self.rows.insert(id, choice);
         }
+        self.fetch();
         lines
     }
 
@@ -178,10 +211,13 @@ impl PickerLayer {
         self.ids().iter().any(|&id| widest + 5 + cells(&picker.choices[id].description) > width)
     }
 
-    fn preview(&mut self, size: Size) -> Lines {
-        let (Some(id), Some((_, listing))) = (self.selected_id(), &self.shown) else { return Lines::new() };
-        self.preview.take_if(|(read, _)| *read != id);
-        let (_, text) = self.preview.get_or_insert_with(|| (id, listing.rows.preview(id)));
+    fn preview(&self, size: Size) -> Lines {
+        let text = match (&self.source, self.selected_id(), &self.preview) {
+            (Source::Fixed { picker, .. }, Some(id), _) => &picker.choices[id].description,
+            // It is of the row before for a moment, which is calmer than a blank.
+            (Source::Fed(_), Some(_), Some(text)) => text,
+            _ => return Lines::new(),
+        };
         let rule = (!text.is_empty()).then(|| Ink::Dim.line("─".repeat(size.width)));
         let lines = text.lines().filter(|line| !line.trim().is_empty());
         let rows = lines.flat_map(|line| wrap(Ink::Plain.line(visible(line)), size.width, LongWords::Split));
@@ -211,17 +247,14 @@ impl Layer for PickerLayer {
     }
 
     fn is_withdrawn(&self) -> bool {
-        match &self.source {
-            Source::Fixed { sender, .. } => sender.as_ref().is_none_or(oneshot::Sender::is_closed),
-            Source::Fed(feed) => feed.signals.is_closed(),
-        }
+        self.responder.is_closed()
     }
 
     fn handle(&mut self, gesture: &Gesture) -> Outcome {
-        self.take_result();
+        self.take_updates();
         let is_blank = self.search.text.is_empty();
         let is_pressed = |key: &Key| gesture_of(*key) == *gesture && (*key != Key::Label || is_blank);
-        if let Some(key) = self.keys().iter().map(|(key, _)| *key).find(is_pressed) {
+        if let Some(key) = self.keys().into_iter().map(|(key, _)| key).find(is_pressed) {
             return self.press(key);
         }
         match gesture {
@@ -242,14 +275,14 @@ impl Layer for PickerLayer {
     }
 
     fn view(&mut self, size: Size, _armed: bool) -> View {
-        self.take_result();
+        self.take_updates();
         let status = self.shown.as_ref().map_or("…", |(_, listing)| &listing.status);
         let hints = self.keys().iter().map(hint).collect::<String>() + "Esc closes";
         let is_roomy = size.height >= ROOMY;
         let (title, status, placeholder, footer) = match &self.source {
             Source::Fixed { picker, .. } => (&*picker.title, format!("  {status} · {hints}"), "type to filter", None),
-            Source::Fed(Feed { heading, .. }) => {
-                (heading.title, format!("  {status}"), heading.placeholder, is_roomy.then(|| Ink::Dim.line(hints)))
+            Source::Fed(heading) => {
+                (&*heading.title, format!("  {status}"), &*heading.placeholder, is_roomy.then(|| Ink::Dim.line(hints)))
             }
         };
         let mut view = View::from(vec![clip(&vec![Ink::Strong.span(title), Ink::Dim.span(status)].into(), size.width)]);

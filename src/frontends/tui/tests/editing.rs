@@ -23,7 +23,7 @@ fn in_project(size: Size, files: &[&str]) -> (Rig, tempfile::TempDir) {
         command("compact", "[soft|remote|snapcompact] [focus]"),
         command("quiet-mode", ""),
         CommandInfo {
-            aliases: &["quiet"],
+            aliases: vec!["quiet".into()],
             values: vec!["acme/m1".into(), "other/big".into()],
             ..command("model", "[name]")
         },
@@ -65,7 +65,7 @@ fn commands_and_arguments_complete_but_what_is_typed_in_full_runs_as_it_is() {
         rig.type_text(typed);
         keys.iter().for_each(|key| rig.press(*key));
         assert_eq!(rig.submitted().0, sent);
-        assert!(rig.ops.try_recv().is_err());
+        assert!(rig.has_sent_nothing());
     }
 }
 
@@ -126,7 +126,7 @@ fn enter_waits_for_a_dragged_image_and_a_path_to_none_stays_text() {
     rig.press(Action::Submit);
     let news = rig.app.composer.news.blocking_recv().unwrap();
     rig.app.on_news(news);
-    let Ok(Op::Submit(input, _)) = rig.ops.try_recv() else { panic!("nothing was submitted") };
+    let Ok(Op::Request(_, Request::Submit(input, _))) = rig.ops.try_recv() else { panic!("nothing was submitted") };
     assert_eq!((&*input.text, input.images.len()), ("./fake.png ./none.png [Image #3, a b.png]", 1));
 }
 

@@ -1,42 +1,15 @@
 //! What extensions show, and the keys that go to them. `tests/it/real/extension_ui.rs` has real ones under bun.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use parking_lot::Mutex;
 
 use super::*;
-use crate::protocol::surface::{Drawing, Guest, Offer, Overlay, Signal, Verdict};
+use crate::protocol::surface::{Change, Drawing, Offer, Overlay, Signal, Verdict};
 
-#[derive(Default)]
-struct Listener(Mutex<Vec<Signal>>);
-
-impl Guest for Listener {
-    fn hear(&self, signal: Signal) {
-        if !matches!(signal, Signal::Draft(_) | Signal::Stale) {
-            self.0.lock().push(signal);
-        }
-    }
-}
-
-impl Listener {
-    fn heard(&self) -> Vec<Signal> {
-        std::mem::take(&mut self.0.lock())
-    }
-
-    fn tickets(&self) -> Vec<u64> {
-        let ticket = |signal| match signal {
-            Signal::Draw(ticket, _) | Signal::Filter(ticket, _) => ticket,
-            other => panic!("{other:?} has no ticket"),
-        };
-        self.heard().into_iter().map(ticket).collect()
-    }
-}
-
-fn host(offer: Value) -> (Rig, Arc<Listener>) {
-    let (mut rig, guest) = (Rig::new(STANDARD), Arc::<Listener>::default());
-    let weak = Arc::downgrade(&guest);
-    rig.change(Change::Arrived(weak));
+fn host(offer: Value) -> Rig {
+    let mut rig = Rig::new(STANDARD);
+    rig.change(Change::Arrived);
     rig.change(Change::Offer(serde_json::from_value::<Offer>(offer).unwrap()));
-    (rig, guest)
+    rig
 }
 
 fn rows(text: &str) -> Option<Vec<String>> {
@@ -44,6 +17,21 @@ fn rows(text: &str) -> Option<Vec<String>> {
 }
 
 impl Rig {
+    fn heard(&mut self) -> Vec<Signal> {
+        self.take(|op| match op {
+            Op::Surface(signal) if !matches!(signal, Signal::Draft(_) | Signal::Stale) => Some(signal.clone()),
+            _ => None,
+        })
+    }
+
+    fn tickets(&mut self) -> Vec<u64> {
+        let ticket = |signal| match signal {
+            Signal::Draw(ticket, _) | Signal::Filter(ticket, _) => ticket,
+            other => panic!("{other:?} has no ticket"),
+        };
+        self.heard().into_iter().map(ticket).collect()
+    }
+
     fn change(&mut self, change: Change) {
         self.event(Event::Surface(change));
     }
@@ -113,21 +101,20 @@ fn only_colours_and_styles_reach_the_terminal() {
 #[test]
 fn a_shortcut_wins_over_a_default_key_unless_that_sends_interrupts_or_exits() {
     let keys = ["alt+p", "shift+p", "enter", "escape", "ctrl+c", "ctrl+d", "ctrl+q", "hyper+x"];
-    let (mut rig, guest) = host(json!({"shortcuts": keys.map(|key| [key, "Ours"])}));
+    let mut rig = host(json!({"shortcuts": keys.map(|key| [key, "Ours"])}));
     assert_eq!(rig.text().matches("is left out").count(), 6, "{}", rig.text());
     rig.strike(KeyCode::Char('p'), KeyModifiers::ALT);
     rig.strike(KeyCode::Char('P'), KeyModifiers::SHIFT);
     rig.letter('p');
     rig.strike(KeyCode::Char('P'), KeyModifiers::SHIFT);
     rig.strike(KeyCode::Enter, KeyModifiers::NONE);
-    assert_eq!(guest.heard(), ["alt+p", "shift+p"].map(|key| Signal::Shortcut(key.into())));
+    assert_eq!(rig.heard(), ["alt+p", "shift+p"].map(|key| Signal::Shortcut(key.into())));
     assert_eq!(rig.submitted().0, "pP");
 
     let listed = help::keys(&rig.app.extensions.shortcuts, 80);
     let listed: Vec<_> = listed.iter().map(ToString::to_string).filter(|row| row.contains("Alt+P")).collect();
     assert!(listed.len() == 1 && listed[0].ends_with("Ours"), "{listed:?}");
 
-    drop(guest);
     rig.change(Change::Left);
     rig.strike(KeyCode::Char('p'), KeyModifiers::ALT);
     assert_eq!(rig.submitted().0, "/model");
@@ -136,7 +123,7 @@ fn a_shortcut_wins_over_a_default_key_unless_that_sends_interrupts_or_exits() {
 #[test]
 fn an_overlay_gets_the_keys_lies_under_a_question_and_can_always_be_closed() {
     for is_fullscreen in [false, true] {
-        let (mut rig, guest) = host(json!({}));
+        let mut rig = host(json!({}));
         rig.type_text("draft");
         rig.change(Change::Overlay(Some(Overlay {
             lines: rows("Name: \x1b]omp:caret\x07  ").unwrap(),
@@ -146,32 +133,31 @@ fn an_overlay_gets_the_keys_lies_under_a_question_and_can_always_be_closed() {
         let screen = rig.terminal.screen();
         assert_eq!((screen.alternate_screen(), screen.cursor_position().1), (is_fullscreen, 6));
 
-        let (sender, mut answer) = oneshot::channel();
         let options = vec![Choice::new("Yes", "")];
         let question = Question { text: "Sure?".into(), options, multi: false, open: false, recommended: None };
-        rig.change(Change::Ask(question, sender));
+        let answer = rig.put(Dialog::Aside(question), true);
         assert!(rig.text().contains("? Sure?"), "{}", rig.text());
         rig.strike(KeyCode::Esc, KeyModifiers::NONE);
-        assert_eq!(answer.try_recv(), Err(oneshot::error::TryRecvError::Closed));
+        assert_eq!(rig.responses(answer), [None]);
 
         rig.strike(KeyCode::Esc, KeyModifiers::NONE);
         rig.strike(KeyCode::Up, KeyModifiers::CONTROL);
         rig.strike(KeyCode::Enter, KeyModifiers::SHIFT);
         (0..2).for_each(|_| rig.strike(KeyCode::Char('c'), KeyModifiers::CONTROL));
         let keys = ["\x1b", "\x1b[1;5A", "\x1b[13;2u", "\x03"].map(|data| Signal::Key(data.into()));
-        assert_eq!(guest.heard(), Vec::from_iter(keys.into_iter().chain([Signal::Dismiss])));
-        assert!(rig.text().contains("❯ draft") && rig.ops.try_recv().is_err(), "{}", rig.text());
+        assert_eq!(rig.heard(), Vec::from_iter(keys.into_iter().chain([Signal::Dismiss])));
+        assert!(rig.text().contains("❯ draft") && rig.has_sent_nothing(), "{}", rig.text());
     }
 }
 
 #[test]
 fn filtered_keys_keep_their_order_and_ctrl_c_cannot_be_taken() {
-    let (mut rig, guest) = host(json!({"filtersKeys": true}));
+    let mut rig = host(json!({"filtersKeys": true}));
     "abc".chars().for_each(|letter| rig.letter(letter));
     rig.change(Change::Offer(Offer::default()));
     rig.letter('d');
     let replacement = Verdict::Replace { data: "é".into(), text: Some("é".into()), key: None };
-    for (ticket, verdict) in guest.tickets().into_iter().zip([Verdict::Pass, Verdict::Consume, replacement]).rev() {
+    for (ticket, verdict) in rig.tickets().into_iter().zip([Verdict::Pass, Verdict::Consume, replacement]).rev() {
         assert!(rig.app.composer.is_empty());
         rig.change(Change::Filtered(ticket, verdict));
     }
@@ -179,13 +165,14 @@ fn filtered_keys_keep_their_order_and_ctrl_c_cannot_be_taken() {
 
     rig.change(Change::Offer(Offer { filters_keys: true, ..Offer::default() }));
     rig.strike(KeyCode::Char('c'), KeyModifiers::CONTROL);
-    rig.change(Change::Filtered(guest.tickets()[0], Verdict::Consume));
+    let ticket = rig.tickets()[0];
+    rig.change(Change::Filtered(ticket, Verdict::Consume));
     assert!(rig.app.composer.is_empty());
 }
 
 #[test]
 fn cards_are_printed_in_order_and_keep_their_usual_look_where_nothing_is_drawn() {
-    let (mut rig, guest) = host(json!({"notes": ["memo"], "tools": ["bake"], "drawsThinking": true}));
+    let mut rig = host(json!({"notes": ["memo"], "tools": ["bake"], "drawsThinking": true}));
     let call = json!({"type": "toolCall", "id": "1", "name": "bake", "arguments": {}});
     rig.message(json!({"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, call]}));
     rig.message(json!({"role": "toolResult", "toolCallId": "1", "toolName": "bake", "content": "raw"}));
@@ -196,7 +183,7 @@ fn cards_are_printed_in_order_and_keep_their_usual_look_where_nothing_is_drawn()
 
     let answer = |rig: &mut Rig, bread: &str| {
         let drawings = [(None, rows("lane")), (rows("Baking"), rows(bread)), (None, None)];
-        for (ticket, (title, body)) in guest.tickets().into_iter().zip(drawings).rev() {
+        for (ticket, (title, body)) in rig.tickets().into_iter().zip(drawings).rev() {
             rig.change(Change::Drawn(ticket, Drawing { title, body }));
         }
         assert!(rig.text().contains(&format!("Hm\nlane\n\n● Baking\n{bread}\n\nundrawn\n")), "{}", rig.text());

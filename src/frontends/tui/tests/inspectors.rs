@@ -21,10 +21,10 @@ fn the_window_is_drawn_by_category() {
                 model: "acme/m".into(),
                 window: 200_000,
                 used: 90_000,
-                categories: vec![("Tools", 2000), ("Summary", 8000), ("Tool results", 80_000)],
+                categories: vec![("Tools".into(), 2000), ("Summary".into(), 8000), ("Tool results".into(), 80_000)],
                 threshold: Some(170_000),
                 cache_hit_rate: Some(0.93),
-                last_break: Some("compaction"),
+                last_break: Some("compaction".into()),
             }),
         )
     };
@@ -36,14 +36,13 @@ fn the_window_is_drawn_by_category() {
 #[test]
 fn a_file_is_read_with_its_actions() {
     let draw = |size| {
-        let (sender, _answer) = oneshot::channel();
         let document = Document {
             title: "AGENTS.md".into(),
             text: "Run the test.".into(),
-            actions: vec![('e', "edits")],
+            actions: vec![('e', "edits".into())],
             ..Document::default()
         };
-        shown(size, Event::Read(document, sender))
+        shown(size, Event::Asked(Asked { id: QuestionId(1), dialog: Dialog::Read(document), is_shared: false }))
     };
     insta::assert_snapshot!(draw(STANDARD));
     assert!(draw(TINY).contains("Run the test."));
@@ -52,9 +51,8 @@ fn a_file_is_read_with_its_actions() {
 #[test]
 fn a_file_is_edited_under_its_byte_count() {
     let draw = |size| {
-        let (sender, _answer) = oneshot::channel();
         let draft = Draft { title: "AGENTS.md".into(), text: "Run the test.".into(), limit: 100, budget: Some(10) };
-        shown(size, Event::Edit(draft, sender))
+        shown(size, Event::Asked(Asked { id: QuestionId(1), dialog: Dialog::Edit(draft), is_shared: false }))
     };
     insta::assert_snapshot!(draw(STANDARD));
     assert!(draw(TINY).contains("13 bytes") && draw(TINY).contains("Run the test."));

@@ -1,48 +1,60 @@
 //! Lists that the session feeds.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use tokio::sync::watch;
+use std::ops::Range;
 
 use super::*;
-use crate::protocol::listing::{Feed, Heading, Key, Listing, Rows, Search, Signal};
+use crate::protocol::listing::{Heading, Key, Listing, Page, Search, Signal, Update};
 
-#[derive(Default)]
-struct Counted(AtomicUsize);
-
-impl Rows for Counted {
-    fn row(&self, id: usize) -> Choice {
-        self.0.fetch_add(1, Ordering::Relaxed);
-        Choice::new(format!("Lamp {id} \x1b[2J{}", "界".repeat(id % 3 * 20)), "2 h ago")
-    }
-
-    fn preview(&self, id: usize) -> String {
-        format!("❯ trim wick {id}\x1b]0;x\x07\n\n{}", "and then the oil ".repeat(9))
-    }
-}
-
+/// The session's side of a list whose ids are `ids`.
 struct Fed {
-    rows: Arc<Counted>,
-    signals: mpsc::UnboundedReceiver<Signal>,
-    results: watch::Sender<Option<(Search, Listing)>>,
+    id: QuestionId,
+    ids: Range<usize>,
+    /// What the interface has said, apart from asking for rows.
+    signals: Vec<Signal>,
+    most_fetched: usize,
 }
 
 impl Fed {
     fn open(rig: &mut Rig) -> Self {
-        let ((sender, signals), (results, receiver)) = (mpsc::unbounded_channel(), watch::channel(None));
-        let keys = &[(Key::Choose, "goes"), (Key::Label, "labels"), (Key::Cycle, "view")];
-        let heading = Heading { title: "Tree", placeholder: "type to search", keys, search: Search::default() };
-        rig.event(Event::Browse(Feed { heading, signals: sender, results: receiver }));
-        let fed = Self { rows: Arc::default(), signals, results };
+        let heading = Heading::new(
+            "Tree",
+            "type to search",
+            &[(Key::Choose, "goes"), (Key::Label, "labels"), (Key::Cycle, "view")],
+        );
+        let mut fed =
+            Self { id: rig.put(Dialog::Browse(heading), false), ids: 0..0, signals: Vec::new(), most_fetched: 0 };
         fed.list(rig, 0..40_000);
         fed
     }
 
-    fn list(&self, rig: &mut Rig, ids: std::ops::Range<usize>) {
-        let (rows, status) = (self.rows.clone(), format!("{} rows", ids.len()));
-        let listing = Listing { rows, ids: ids.collect(), cursor: Some(30_000), status, is_partial: false };
-        self.results.send_replace(Some((Search::default(), listing)));
-        rig.event(Event::Listed);
+    fn list(&mut self, rig: &mut Rig, ids: Range<usize>) {
+        self.ids = ids.clone();
+        let listing = Listing {
+            status: format!("{} rows", ids.len()),
+            ids: ids.collect(),
+            cursor: Some(30_000),
+            is_partial: false,
+        };
+        rig.event(Event::Listed(self.id, Update::Found(Search::default(), listing, Page::default())));
+        self.serve(rig);
+    }
+
+    fn serve(&mut self, rig: &mut Rig) {
+        for response in rig.responses(self.id) {
+            match response {
+                Some(Response::List(Signal::Fetch { places, selected })) => {
+                    self.most_fetched = self.most_fetched.max(places.len());
+                    let row =
+                        |id| (id, Choice::new(format!("Lamp {id} \x1b[2J{}", "界".repeat(id % 3 * 20)), "2 h ago"));
+                    let rows = places.map(|place| row(self.ids.start + place)).collect();
+                    let id = self.ids.start + selected;
+                    let preview = format!("❯ trim wick {id}\x1b]0;x\x07\n\n{}", "and then the oil ".repeat(9));
+                    rig.event(Event::Listed(self.id, Update::Fetched(Page { rows, preview: Some(preview) })));
+                }
+                Some(Response::List(signal)) => self.signals.push(signal),
+                other => panic!("{other:?}"),
+            }
+        }
     }
 }
 
@@ -52,11 +64,14 @@ fn a_fed_list_reads_only_the_rows_in_view_and_keeps_its_cursor_as_more_arrive() 
     let mut fed = Fed::open(&mut rig);
     rig.press(Action::Up);
     rig.press(Action::Up);
+    fed.serve(&mut rig);
     insta::assert_snapshot!(rig.text());
-    assert_eq!(fed.rows.0.load(Ordering::Relaxed), 12);
+    // The twelve in view, and as many on each side.
+    assert_eq!(fed.most_fetched, 36);
     fed.list(&mut rig, 100..50_000);
     rig.type_text("L");
-    assert_eq!(fed.signals.try_recv(), Ok(Signal::Pressed(Key::Label, Some(29_998))));
+    fed.serve(&mut rig);
+    assert_eq!(fed.signals, [Signal::Pressed(Key::Label, Some(29_998))]);
 }
 
 #[test]
@@ -68,7 +83,7 @@ fn enter_before_a_result_names_no_stale_row_in_any_window() {
         rig.type_text("xL");
         rig.press(Action::Submit);
         let searched = |text: &str| Signal::Search(Search { text: text.into(), view: 0 });
-        let signals: Vec<_> = std::iter::from_fn(|| fed.signals.try_recv().ok()).collect();
-        assert_eq!(signals, [searched("x"), searched("xL"), Signal::Pressed(Key::Choose, None)]);
+        fed.serve(&mut rig);
+        assert_eq!(fed.signals, [searched("x"), searched("xL"), Signal::Pressed(Key::Choose, None)]);
     }
 }

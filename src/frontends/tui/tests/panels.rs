@@ -2,8 +2,8 @@
 
 use super::*;
 
-fn ask_for_key(size: Size) -> (Rig, oneshot::Receiver<String>) {
-    let (mut rig, (sender, answer)) = (Rig::new(size), oneshot::channel());
+fn ask_for_key(size: Size) -> (Rig, QuestionId) {
+    let mut rig = Rig::new(size);
     let field = Field {
         title: "API key for acme".into(),
         help: "It is checked and stored.".into(),
@@ -11,13 +11,13 @@ fn ask_for_key(size: Size) -> (Rig, oneshot::Receiver<String>) {
         secret: true,
         ..Field::default()
     };
-    rig.event(Event::Input(field, sender));
+    let answer = rig.put(Dialog::Input(field), false);
     (rig, answer)
 }
 
 #[test]
 fn a_secret_is_shown_as_dots_and_reaches_only_its_asker() {
-    let (mut rig, mut answer) = ask_for_key(STANDARD);
+    let (mut rig, answer) = ask_for_key(STANDARD);
     rig.app.on_gesture(&Gesture::Pasted(" sk-hidden!\n".into()), rig.now);
     assert!(!rig.draw().contains("hidden"));
     rig.press(Action::Delete(keys::Motion::Left));
@@ -30,9 +30,9 @@ fn a_secret_is_shown_as_dots_and_reaches_only_its_asker() {
     It is checked and stored.
     ");
     rig.press(Action::Submit);
-    assert_eq!(answer.try_recv().unwrap(), "sk-hidden");
+    assert_eq!(rig.responses(answer), [Some(Response::Text("sk-hidden".into()))]);
     rig.press(Action::Up);
-    assert!(!rig.text().contains("hidden") && rig.ops.try_recv().is_err());
+    assert!(!rig.text().contains("hidden") && rig.has_sent_nothing());
 }
 
 #[test]
@@ -47,9 +47,9 @@ fn a_tiny_window_shows_the_field_and_its_problem() {
 fn a_description_that_is_cut_is_given_whole_below_the_list() {
     let description = "true (default) · Hide the history before a compaction when a transcript is printed afresh.";
     for (size, is_whole) in [(STANDARD, true), (Size { width: 20, height: 6 }, false)] {
-        let (mut rig, (sender, _answer)) = (Rig::new(size), oneshot::channel());
+        let mut rig = Rig::new(size);
         let choices = vec![Choice::new("display.collapseCompacted", description)];
-        rig.event(Event::Pick(Picker { title: "Settings".into(), choices, current: None, cursor: None }, sender));
+        rig.put(Dialog::Pick(Picker { title: "Settings".into(), choices, current: None, cursor: None }), false);
         let text = rig.text().replace('\n', " ");
         assert!(text.contains("› display.") && text.contains(description) == is_whole, "{text}");
     }

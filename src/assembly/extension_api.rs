@@ -1,0 +1,157 @@
+//! What modules ask of their agent. Reading and setting are answered at once, whatever the session is busy with.
+//! Sending, stopping and moving become requests of the protocol.
+
+use std::sync::{Arc, Weak};
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use super::agent::Agent;
+use super::{extension_models as models, extension_requests};
+use crate::conversation::message::ToolSpec;
+use crate::extensions::{Admission, AgentApi, Answering, Extensions, Manifest};
+use crate::features::extensions::commands;
+use crate::session::{Entry, Title};
+use crate::tools::canonical_name;
+
+/// A subagent needs these to report.
+const ALWAYS_ACTIVE: &[&str] = &["yield"];
+
+struct ExtensionApi(Weak<Agent>);
+
+impl Agent {
+    /// From now on, the calls of this agent's extensions come here.
+    pub(super) fn answer_extensions(self: &Arc<Self>) {
+        if let Some(extensions) = self.services.extensions() {
+            extensions.attach(Arc::new(ExtensionApi(Arc::downgrade(self))));
+        }
+    }
+}
+
+impl AgentApi for ExtensionApi {
+    fn serve(&self, method: &str, params: Value) -> Answering {
+        let (agent, method) = (self.0.upgrade(), method.to_owned());
+        async move {
+            let agent = agent.context("that session has ended")?;
+            let extensions = agent.services.extensions().context("that extension has been unloaded")?;
+            match extension_requests::Call::parse(&method, &params)? {
+                Some(call) => call.carry_out(agent, extensions).await,
+                None => answer(&agent, &extensions, &method, params).await,
+            }
+        }
+        .boxed()
+    }
+
+    fn registered(&self, earlier: &Manifest) {
+        let Some((extensions, agent)) = self.0.upgrade().and_then(|agent| Some((agent.services.extensions()?, agent)))
+        else {
+            return;
+        };
+        let now = extensions.manifest();
+        if now.tools != earlier.tools {
+            retool(&agent);
+        }
+        if now.providers != earlier.providers {
+            agent.services.adopt_providers();
+        }
+        if now.commands != earlier.commands {
+            agent.show_commands();
+        }
+    }
+
+    fn note_break(&self, cause: &'static str) {
+        self.0.upgrade().inspect(|agent| agent.recorder.session().note_break(cause));
+    }
+
+    fn awaits_reports(&self) -> bool {
+        self.0.upgrade().is_some_and(|agent| agent.member.team.owes_reports())
+    }
+
+    fn admission(&self) -> Option<Admission> {
+        self.0.upgrade().map(|agent| agent.surroundings.admission.clone())
+    }
+}
+
+async fn answer(agent: &Agent, extensions: &Extensions, method: &str, mut params: Value) -> Result<Value> {
+    let text =
+        |name: &str| params[name].as_str().map(str::to_owned).with_context(|| format!("{method} needs a string"));
+    Ok(match method {
+        "state" => json!({
+            "isIdle": !extensions.is_running(), "hasPending": agent.inbox.has_input(),
+            "isTrusted": agent.knowledge.trust.is_granted(),
+        }),
+        "session" => {
+            let file = agent.recorder.file();
+            let session = agent.recorder.session();
+            let leaf = session.leaf_id();
+            json!({"header": session.header(), "name": session.title().text, "file": file, "leaf": leaf})
+        }
+        "entries" => {
+            let session = agent.recorder.session();
+            let (id, all) = (&session.header().id, session.all_positions());
+            let known = params["known"].as_u64().filter(|_| params["id"] == *id).unwrap_or(0);
+            let entries: Vec<_> = all.clone().skip(known as usize).filter_map(|at| session.entry_at(at)).collect();
+            json!({"id": id, "count": all.end, "entries": entries})
+        }
+        "appendEntry" => {
+            let kind = text("customType")?;
+            ensure!(!kind.starts_with("omp."), "the entry type {kind} is omp's own. Give yours another prefix");
+            store(agent, Entry::Custom { kind, data: params["data"].take() })?
+        }
+        "setLabel" => store(agent, Entry::Label { target: text("target")?, label: text("label")? })?,
+        "setSessionName" => store(agent, Entry::Title(Title::new(&text("name")?, true)))?,
+        "systemPrompt" => agent.system().into(),
+        "contextUsage" => {
+            let Some(setup) = agent.setup() else { return Ok(Value::Null) };
+            let (tokens, window) =
+                (agent.recorder.session().context().tokens(setup.preamble), setup.model.context_window);
+            json!({"tokens": tokens, "contextWindow": window, "percent": tokens as f64 * 100.0 / window.max(1) as f64})
+        }
+        "commands" => {
+            let built_in = (agent.features.list_commands)(&agent.knowledge, &agent.services.registry());
+            let all = commands(&agent.services).into_iter().chain(built_in);
+            all.map(|command| json!({"name": command.name, "description": command.summary})).collect()
+        }
+        "tools" => {
+            let describe = |(ToolSpec { name, description, parameters }, is_on)| {
+                let is_active = is_on && extensions.is_active(&name);
+                json!({"name": name, "description": description, "parameters": parameters, "isActive": is_active})
+            };
+            tools(agent).await.into_iter().map(describe).collect()
+        }
+        "setActiveTools" => {
+            let names: Vec<String> = serde_json::from_value(params["names"].take())?;
+            let wanted: Vec<_> = names.iter().map(|name| canonical_name(name)).collect();
+            for (tool, _) in tools(agent).await.iter().filter(|(_, is_on)| *is_on) {
+                let name = &*tool.name;
+                extensions.set_active(name, wanted.contains(&name.to_lowercase()) || ALWAYS_ACTIVE.contains(&name));
+            }
+            retool(agent);
+            Value::Null
+        }
+        _ => match models::answer(agent, method, params).await? {
+            Some(answer) => answer,
+            None => bail!("{method} is not supported by this omp"),
+        },
+    })
+}
+
+/// Each with whether the user has it on.
+async fn tools(agent: &Agent) -> Vec<(ToolSpec, bool)> {
+    let fixed = agent.tools_for(&agent.ready().await.map(|setup| setup.model.selector()).unwrap_or_default());
+    let served = agent.mcp_tools.iter().flat_map(|mcp| mcp.specs()).map(|spec| (spec, true));
+    fixed.iter().map(|tool| (ToolSpec::of(&**tool), tool.is_on())).chain(served).collect()
+}
+
+fn retool(agent: &Agent) {
+    if let Some(old) = agent.setup()
+        && agent.choose(old.model.clone(), old.thinking).toolbox.declared() != old.toolbox.declared()
+    {
+        agent.recorder.session().note_break("an extension's change to the tools");
+    }
+}
+
+fn store(agent: &Agent, entry: Entry) -> Result<Value> {
+    agent.recorder.append_once_begun(entry).map(|()| Value::Null)
+}

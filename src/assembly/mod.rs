@@ -1,0 +1,16 @@
+//! Putting an agent together from a session, a model, tools and features.
+
+mod agent;
+mod extension_api;
+mod extension_models;
+mod extension_requests;
+mod guards;
+mod hooks;
+mod launcher;
+mod runner;
+mod shared;
+mod system;
+mod tools;
+mod work;
+
+pub use self::agent::Agent;

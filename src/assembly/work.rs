@@ -1,0 +1,122 @@
+//! Starting a run of the agent, or a command of the user's.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use jiff::Zoned;
+use tokio_util::sync::CancellationToken;
+
+use super::agent::Agent;
+use crate::agent::{Ending, History, Run};
+use crate::conversation::message::{Message, Note, Part, ShellRun, now_ms, text_of};
+use crate::features::{self, memory, titles};
+use crate::interfaces::tool::ToolContext;
+use crate::protocol::escape::Escape;
+use crate::protocol::event::{Event, Level};
+use crate::provider::Patience;
+use crate::runtime::{Services, Work};
+use crate::session::{Entry, Title, own_words};
+use crate::shell::Line;
+use crate::{prompt, secrets};
+
+impl Agent {
+    pub(super) fn spawn_run(&self, mut prompt: Vec<Message>) -> Result<Work> {
+        let Services { options, events, .. } = &*self.services;
+        let cancel = CancellationToken::new();
+        let (setup, maintenance) = &self.chosen().clone().context("No model is chosen. Use /model")?;
+        maintenance.begin_run();
+        let run = Run {
+            setup: setup.subscribe(),
+            history: self.recorder.clone(),
+            inbox: self.inbox.clone(),
+            hooks: self.hooks(setup, maintenance),
+            patience: Patience::from_settings(&options.settings),
+            events: events.clone(),
+            cancel: cancel.clone(),
+        };
+        let mut session = self.recorder.session();
+        session.answer_open_calls();
+        self.fix_overview(&mut session);
+        if options.titles
+            && !session.has_begun()
+            && session.title().text.is_empty()
+            && let Some(Message::User(user)) = prompt.last()
+        {
+            let text = secrets::masked(&text_of(&user.content)).into_owned();
+            let title = Title::new(own_words(&text), false);
+            if !title.text.is_empty() {
+                session.stage(Entry::Title(title));
+                *self.titling.lock() = titles::retitle(&self.services, &self.recorder, own_words(&text));
+            }
+        }
+        if self.member.is_main() {
+            session.leave_breadcrumb();
+        }
+        prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
+        prompt.splice(..0, memory::opening_note(&self.services, &session.context().messages));
+        drop(session);
+        // The title may be new.
+        self.recorder.show_totals();
+        let (member, inbox, events) = (self.member.clone(), self.inbox.clone(), events.clone());
+        let features = self.features.clone();
+        let has_ended = Arc::new(AtomicBool::new(false));
+        let ended = has_ended.clone();
+        let keep_alive = maintenance.keep_alive.clone();
+        let task = tokio::spawn(async move {
+            let ending = run.start(prompt).await;
+            let awaits_news = member.is_main() && (member.team.owes_reports() || inbox.has_news());
+            keep_alive.set_working(ending == Ending::Finished && awaits_news);
+            ended.store(true, Ordering::Relaxed);
+            events.send(Event::AgentEnd { resumes: ending == Ending::Finished && awaits_news });
+            if member.is_main() {
+                features.end_turn().await;
+            }
+            ending
+        });
+        Ok(Work { cancel, task, has_ended })
+    }
+
+    /// Runs the user's own command or code. A private one is kept from the model.
+    pub(super) fn spawn_escape(&self, Escape { source, is_python, is_private }: Escape) -> Work {
+        let (builtins, recorder, command) = (self.builtins.clone(), self.recorder.clone(), source.to_owned());
+        let cancel = CancellationToken::new();
+        let context =
+            ToolContext { call_id: String::new(), cancel: cancel.clone(), events: self.services.events.clone() };
+        context.events.send(Event::ShellStart { command: command.clone(), is_python });
+        let dirs = self.services.options.dirs.clone();
+        Work::spawn(cancel, async move {
+            let named = if is_python { Vec::new() } else { Line::parse(&command, &dirs).files_read() };
+            let ran = if let Err(error) = features::secrets::learn(&dirs, named).await {
+                Err(error)
+            } else if is_python {
+                builtins.eval.run_for_user(&command, &context).await
+            } else {
+                builtins.shell.run_for_user(&command, &context).await.map(|run| (run, Vec::new()))
+            };
+            let (run, images) = ran.unwrap_or_else(|error| {
+                (ShellRun { command, output: format!("{error:#}"), ..ShellRun::default() }, Vec::new())
+            });
+            let mut messages = vec![Message::Shell(ShellRun { exclude_from_context: is_private, is_python, ..run })];
+            if is_private && !images.is_empty() {
+                context.events.notice(Level::Info, "Images are shown for `$` only, since the model gets them too.");
+            } else if !images.is_empty() {
+                let content = [Part::text("The images of that Python cell")].into_iter().chain(images).collect();
+                let kind = "omp.images".into();
+                messages.push(Message::Note(Note {
+                    kind,
+                    content,
+                    display: true,
+                    timestamp: now_ms(),
+                    ..Note::default()
+                }));
+            }
+            for message in messages {
+                if let Err(error) = recorder.record(Arc::new(message)) {
+                    context.events.notice(Level::Error, format!("{error:#}"));
+                }
+            }
+            if context.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished }
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! `omp attach`: joining a session from this terminal.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use tokio::sync::watch;
+
+use super::globals::Globals;
+use super::roster::{self, Found};
+use super::session_process;
+use super::terminal::{self, Showing};
+use crate::base::dirs::Dirs;
+use crate::config::Settings;
+use crate::frontends::tui;
+use crate::session::Store;
+use crate::transport;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The start of its id. Without it: the one that runs, here or anywhere, or else a list to choose from
+    #[arg(value_name = "ID")]
+    session: Option<String>,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
+    ensure!(
+        io::stdin().is_terminal() && io::stdout().is_terminal(),
+        "Attaching needs a terminal, which ssh gives with -t. A script can use `omp sessions send` and `wait`"
+    );
+    if let Some(wanted) = args.session {
+        return attach(&wanted, globals).await;
+    }
+    let dirs = &globals.dirs;
+    let running = transport::running(dirs);
+    let here: Vec<_> = running.iter().filter(|record| Path::new(&record.cwd) == dirs.cwd).collect();
+    match (&running[..], &here[..]) {
+        ([only], _) | (_, &[only]) => attach(&only.id, globals).await,
+        ([], _) => {
+            let latest = Store::new(dirs, None, true).to_continue();
+            let latest =
+                latest.context("No session is running, and this folder has none. `omp sessions` lists them all")?;
+            attach(&latest.to_string_lossy(), globals).await
+        }
+        _ => choose(globals).await,
+    }
+}
+
+/// Shows the overview, and attaches to the session that the user chooses.
+pub async fn choose(globals: &Globals) -> Result<ExitCode> {
+    let dirs = &globals.dirs;
+    let settings = Arc::new(Settings::load(dirs, &globals.overlays)?.0);
+    let (list, sessions) = watch::channel(None);
+    let chosen = tokio::select! {
+        biased;
+        failure = roster::follow(dirs, list) => failure.map(|()| None)?,
+        chosen = tui::overview(sessions, dirs, settings) => chosen?,
+    };
+    match chosen {
+        Some(id) => attach(&id, globals).await,
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+async fn attach(wanted: &str, globals: &Globals) -> Result<ExitCode> {
+    let (stream, child, cwd) = match roster::find(wanted, &globals.dirs).await? {
+        Found::Running(record) => {
+            // Here a session that does not answer can still be given up with Ctrl+C.
+            transport::look(&record).await?;
+            (transport::connect(&record).await?, None, record.cwd)
+        }
+        Found::Ended(ended) => {
+            roster::check_folder(&ended)?;
+            let spawned = session_process::resume(&ended, globals).await?;
+            (spawned.stream, Some(spawned.child), ended.summary.cwd)
+        }
+    };
+    let dirs = Dirs { cwd: cwd.into(), ..globals.dirs.clone() };
+    terminal::show(stream, child, Showing { dirs, prompts: Vec::new(), stores_prompts: true }, globals).await
+}

@@ -1,0 +1,122 @@
+//! `omp sessions`: the overview, and the commands with which a script drives a session.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use super::globals::Globals;
+use super::roster::{self, Found};
+use super::{attach, pipe, session_process};
+use crate::base::files;
+use crate::base::text::{first_line, inert};
+use crate::conversation::message::{Input, dollar_sign};
+use crate::frontends::script::{self, Outcome};
+use crate::frontends::stdio::{print, remark, say};
+use crate::protocol::capabilities::Capabilities;
+use crate::protocol::event::Level;
+use crate::protocol::greeting::Summary;
+use crate::protocol::op::Departure;
+use crate::session::{Kind, Session, Store};
+use crate::transport;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print a list of objects, each with `id` and `state`: working, waiting, idle or ended
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Give a session a prompt, which waits if it is at work. One that has ended is resumed
+    Send {
+        id: String,
+        /// The prompt; `-` reads it from stdin
+        #[arg(required = true, allow_hyphen_values = true)]
+        text: Vec<String>,
+    },
+    /// Wait until a session is idle, and print its last answer
+    Wait { id: String },
+    /// End a session, with whatever it is running. Its conversation is kept
+    Stop { id: String },
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
+    let dirs = &globals.dirs;
+    match args.action {
+        None if args.json => print(serde_json::to_string_pretty(&roster::list(dirs).await?)? + "\n")?,
+        None if io::stdin().is_terminal() && io::stdout().is_terminal() => return attach::choose(globals).await,
+        None => print(roster::list(dirs).await?.iter().map(as_row).collect::<String>())?,
+        Some(Action::Send { id, text }) => send(&id, text.join(" "), globals).await?,
+        Some(Action::Wait { id }) => wait(&id, globals).await?,
+        Some(Action::Stop { id }) => match roster::find(&id, dirs).await? {
+            Found::Running(record) => transport::stop(&record).await?,
+            Found::Ended(_) => remark(Level::Info, "That session has ended already."),
+        },
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// With tabs between its fields.
+fn as_row(session: &Summary) -> String {
+    let cost = session.cost.map(|cost| format!("{}{cost:.2}", dollar_sign(session.cost_estimated))).unwrap_or_default();
+    let branch = session.branch.as_deref().unwrap_or_default();
+    let fields: [&str; _] =
+        [&session.id, session.state.into(), &session.cwd, branch, &session.title, &cost, &session.activity];
+    fields.map(|field| inert(&first_line(field, usize::MAX)).replace('\t', " ")).join("\t") + "\n"
+}
+
+async fn send(wanted: &str, mut text: String, globals: &Globals) -> Result<()> {
+    if text == "-" {
+        text = files::decode(&pipe::read(false, None)?.unwrap_or_default()).trim_end().into();
+    }
+    ensure!(!text.trim().is_empty(), "The prompt is empty");
+    let stream = match roster::find(wanted, &globals.dirs).await? {
+        Found::Running(record) => {
+            transport::look(&record).await?;
+            transport::connect(&record).await?
+        }
+        Found::Ended(ended) => {
+            roster::check_folder(&ended)?;
+            session_process::resume(&ended, globals).await?.stream
+        }
+    };
+    let client = transport::join(stream, Capabilities::SCRIPT, globals.dirs.clone());
+    for report in script::hand_over(client, vec![Input { text, images: Vec::new() }], Departure::Quit).await?.reports {
+        say(&report)?;
+    }
+    Ok(())
+}
+
+async fn wait(wanted: &str, globals: &Globals) -> Result<()> {
+    let outcome = match roster::find(wanted, &globals.dirs).await? {
+        Found::Running(record) => {
+            let client =
+                transport::join(transport::connect(&record).await?, Capabilities::SCRIPT, globals.dirs.clone());
+            script::wait(client, &record.id).await?
+        }
+        Found::Ended(ended) => stored_outcome(&ended.journal, globals)?,
+    };
+    match outcome.answer()? {
+        // A pipe gets the model's exact text; a terminal must not take orders from it.
+        Some(answer) if io::stdout().is_terminal() => say(&answer),
+        Some(answer) => print(answer + "\n"),
+        None => Ok(()),
+    }
+}
+
+fn stored_outcome(journal: &Path, globals: &Globals) -> Result<Outcome> {
+    let session = Session::peek(&Store::new(&globals.dirs, None, false), journal)?;
+    let branch = session.positions();
+    let last_prompt = branch.iter().rfind(|&it| session.kind_at(it) == Kind::User);
+    let mut outcome = Outcome::default();
+    for stored in last_prompt.into_iter().chain(branch.after(last_prompt)).filter_map(|it| session.message_at(it)) {
+        outcome.follow(&stored.message);
+    }
+    Ok(outcome)
+}

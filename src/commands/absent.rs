@@ -1,0 +1,34 @@
+//! Slash commands of Oh My Pi that omp lacks.
+
+use anyhow::{Result, bail};
+
+const WITH_STAND_IN: &[(&[&str], &str)] = &[
+    (&["add-dir", "dirs", "remove-dir"], "--add-dir"),
+    (&["dump", "share", "trace"], "/export"),
+    (&["git"], "/diff"),
+    (&["hub"], "/agents"),
+    (&["marketplace", "plugin", "plugins"], "`omp plugin`"),
+    (&["plan-review"], "/plan review"),
+    (&["providers", "setup"], "/login"),
+    (&["q"], "/exit"),
+    (&["queue"], "Ctrl+Q"),
+    (&["rewind"], "/branch"),
+    (&["stats"], "/usage"),
+    (&["status"], "/extensions"),
+    (&["switch"], "/model"),
+];
+const WITHOUT: &str = "advisor autoresearch browser btw changelog cleanse collab debug delete extended-context fast force \
+    fresh goal green guided-goal join leave live loop move omfg open pause pin prewalk restart security skillful ssh tan \
+    todo vibe";
+
+/// Fails if `name` is one of them.
+pub fn check(name: &str) -> Result<()> {
+    let word = name.split(':').next().unwrap_or(name).to_lowercase();
+    if let Some((_, stand_in)) = WITH_STAND_IN.iter().find(|(names, _)| names.contains(&&*word)) {
+        bail!("There is no command /{name} here, as there is in Oh My Pi. Use {stand_in}.");
+    }
+    if WITHOUT.split(' ').any(|absent| absent == word) {
+        bail!("There is no command /{name} here, as there is in Oh My Pi. /help lists those that there are.");
+    }
+    Ok(())
+}

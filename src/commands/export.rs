@@ -1,0 +1,30 @@
+//! `/export [file]`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::caller::Caller;
+use crate::export;
+use crate::protocol::event::Level;
+use crate::secrets;
+
+pub async fn run(caller: &Caller, file: &str) -> Result<()> {
+    let path = export_page(caller, (!file.is_empty()).then(|| file.to_owned())).await?;
+    caller.events.notice(Level::Info, format!("Exported to: {}", path.display()));
+    Ok(())
+}
+
+pub async fn export_page(caller: &Caller, file: Option<String>) -> Result<PathBuf> {
+    let (recorder, dirs) = (caller.agent().recorder.clone(), caller.services.options.dirs.clone());
+    ensure!(recorder.session().has_begun(), "There is nothing to export yet.");
+    let write = move || {
+        let header = recorder.session().header().clone();
+        let positions = recorder.session().positions();
+        let messages =
+            positions.into_iter().filter_map(|position| Some(recorder.session().message_at(position)?.message));
+        secrets::learn_project(&dirs);
+        export::save(file.as_deref(), &dirs, &header, messages)
+    };
+    tokio::task::spawn_blocking(write).await?
+}

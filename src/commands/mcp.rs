@@ -1,0 +1,104 @@
+//! `/mcp`.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Parser;
+
+use super::caller::Caller;
+use super::{login, panel};
+use crate::base::text;
+use crate::clients::mcp::{SignIn, Spec, sign_out};
+use crate::discovery::Knowledge;
+use crate::features::mcp;
+use crate::features::mcp::manage::{self, Action};
+use crate::protocol::event::Level;
+use crate::runtime::project;
+
+#[derive(Parser)]
+#[command(name = "/mcp", bin_name = "/mcp", no_binary_name = true, disable_help_subcommand = true)]
+enum Words {
+    #[command(flatten)]
+    Shared(Action),
+    /// Read the files again, and start what is new, changed or down
+    Reload,
+}
+
+pub(super) async fn run(caller: &Caller, arguments: &str) -> Result<()> {
+    let words = text::words(if arguments.is_empty() { "list" } else { arguments });
+    let action = match Words::try_parse_from(words) {
+        Ok(Words::Shared(action)) => Some(action),
+        Ok(Words::Reload) => None,
+        Err(help) if !help.use_stderr() => {
+            panel::show(caller, help.to_string());
+            return Ok(());
+        }
+        Err(error) => return Err(anyhow!("{}", error.to_string().trim_start_matches("error: ").trim_end())),
+    };
+    // A headless prompt may be anybody's text, which must not install a program.
+    let only_looks = matches!(action, None | Some(Action::List { .. } | Action::Test { .. }));
+    ensure!(caller.client.answers || only_looks, "Without a terminal, use `omp mcp` for that.");
+    let (dirs, (knowledge, _)) = (&caller.services.options.dirs, project::gather(&caller.services.options).await?);
+    let spec = |name: &str| match caller.services.mcp.server(name) {
+        Some(server) => Ok(server.spec().clone()),
+        None => manage::spec(&knowledge, dirs, name),
+    };
+    let (news, named) = match action {
+        None => ("The MCP files were read again.".into(), None),
+        Some(Action::List { .. }) => return list(caller, &knowledge).await,
+        Some(Action::Add(addition)) => (addition.save(dirs)?, Some(addition.name)),
+        Some(Action::Remove { name }) => (manage::remove(&knowledge, dirs, &name)?, None),
+        Some(Action::Enable { name }) => (manage::switch(&knowledge, dirs, &name, true)?, Some(name)),
+        Some(Action::Disable { name }) => (manage::switch(&knowledge, dirs, &name, false)?, None),
+        Some(Action::Test { name }) => {
+            let wanted = name.as_deref().map(spec).transpose()?;
+            mcp::configure(&caller.services, &knowledge);
+            let servers = caller.services.mcp.servers().into_iter();
+            for server in servers.filter(|server| wanted.as_ref().is_none_or(|spec| spec.name == server.name())) {
+                server.restart();
+                report_once_connected(caller, server.name());
+            }
+            return if caller.client.answers { Ok(()) } else { list(caller, &knowledge).await };
+        }
+        Some(Action::Login { name }) => {
+            sign_in(caller, &spec(&name)?).await.with_context(|| format!("Cannot sign in to {name}"))?;
+            caller.services.mcp.server(&name).inspect(|server| server.restart());
+            (format!("Signed in to {name}."), Some(name))
+        }
+        Some(Action::Logout { name }) => {
+            let had_tokens =
+                sign_out(&spec(&name)?, dirs).await.with_context(|| format!("Cannot sign out of {name}"))?;
+            ensure!(had_tokens, "You are not signed in to {name}.");
+            caller.services.mcp.server(&name).inspect(|server| server.restart());
+            (format!("Signed out of {name}."), None)
+        }
+    };
+    caller.events.notice(Level::Info, news);
+    // A project's file that has changed needs trust again.
+    let knowledge = project::open(&caller.services.options, &caller.events).await?;
+    knowledge.mcp_warnings(dirs).for_each(|warning| caller.events.notice(Level::Warning, warning));
+    mcp::configure(&caller.services, &knowledge);
+    named.inspect(|name| report_once_connected(caller, name));
+    Ok(())
+}
+
+async fn list(caller: &Caller, knowledge: &Knowledge) -> Result<()> {
+    mcp::wait_if_headless(&caller.services).await;
+    let rows = manage::report(knowledge, &caller.services.options.dirs, Some(&caller.services.mcp));
+    panel::read(caller, "MCP servers", manage::as_text(&rows)).await;
+    Ok(())
+}
+
+/// A failure reports itself.
+fn report_once_connected(caller: &Caller, name: &str) {
+    let (Some(server), events) = (caller.services.mcp.server(name), caller.events.clone()) else { return };
+    tokio::spawn(async move {
+        if server.settled().await.is_ok() {
+            events.notice(Level::Info, format!("MCP server {} is {}.", server.name(), manage::status(&server)));
+        }
+    });
+}
+
+async fn sign_in(caller: &Caller, spec: &Spec) -> Result<()> {
+    let sign_in = SignIn::begin(spec, &caller.services.options.dirs).await?;
+    let pasted = login::offer_page(caller, format!("Sign in to {}", spec.name), &sign_in.page);
+    sign_in.finish(pasted).await
+}

@@ -1,0 +1,40 @@
+//! What clients ask for: slash commands, and the requests of the protocol. Each runs as a task that holds a [`Caller`].
+
+mod absent;
+mod agents;
+mod approval;
+mod browse;
+mod caller;
+mod computer;
+mod context;
+mod export;
+mod extensions;
+mod instructions;
+mod lifecycle;
+mod login;
+mod mcp;
+mod memory;
+mod model;
+mod model_choice;
+mod navigation;
+mod panel;
+mod plan;
+mod prompt;
+mod recognition;
+mod reports;
+mod requests;
+mod resume;
+mod sandbox;
+mod session;
+mod settings;
+mod submission;
+mod table;
+mod tree;
+mod undo;
+mod worktree;
+
+pub use self::caller::{Caller, Conclusion, Control, Relocation};
+pub use self::lifecycle::{Vetoed, begin_extensions};
+pub use self::login::get_ready;
+pub use self::recognition::{built_in_names, completable};
+pub use self::requests::{Served, serve};

@@ -1,0 +1,170 @@
+//! What a session says of itself, in the form of omp's RPC.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::assembly::Agent;
+use crate::commands::caller::Caller;
+use crate::config::keys;
+use crate::conversation::message::{Usage, text_of};
+use crate::features::subagents::Child;
+use crate::provider::Model;
+use crate::provider::registry::Access;
+use crate::runtime::Runner;
+use crate::session::{Kind, Purpose};
+
+pub fn model(model: &Model) -> Value {
+    json!({
+        "id": model.id, "name": model.name, "api": model.api, "provider": model.provider, "baseUrl": model.base_url,
+        "reasoning": model.reasoning, "input": if model.vision { &["text", "image"][..] } else { &["text"] },
+        "cost": model.prices, "costEstimated": model.prices.is_estimate,
+        "contextWindow": model.context_window, "maxTokens": model.max_tokens,
+        "thinkingLevels": model.thinking_levels(),
+    })
+}
+
+pub fn state(caller: &Caller) -> Value {
+    let (agent, settings, setup) = (&caller.agent(), &caller.services.options.settings, caller.agent().setup());
+    let thinking = setup.as_ref().filter(|it| it.model.reasoning).map(|it| it.model.nearest_level(it.thinking));
+    let is_busy = caller.handle.has_work() || agent.awaits_reports();
+    let (usage, session) = (context_usage(agent), agent.recorder.session());
+    json!({
+        "model": setup.map(|setup| model(&setup.model)),
+        "thinkingLevel": thinking,
+        "isBusy": is_busy,
+        "steeringMode": settings.value(keys::STEERING_MODE.into()),
+        "followUpMode": settings.value(keys::FOLLOW_UP_MODE.into()),
+        "interruptMode": settings.get(keys::INTERRUPT_MODE),
+        "sessionFile": session.path().map(Path::to_string_lossy),
+        "sessionId": session.header().id,
+        "sessionName": Some(&session.title().text).filter(|title| !title.is_empty()),
+        "autoCompactionEnabled": settings.get(keys::COMPACTION_ENABLED),
+        "messageCount": session.context().messages.len(),
+        "queuedMessageCount": agent.inbox.count(),
+        "todoPhases": agent.builtins.todos(),
+        "contextUsage": usage,
+    })
+}
+
+fn context_usage(agent: &Agent) -> Option<Value> {
+    let setup = agent.setup()?;
+    let (tokens, window) = (agent.recorder.session().context().tokens(setup.preamble), setup.model.context_window);
+    Some(json!({"tokens": tokens, "contextWindow": window, "percent": tokens as f64 * 100.0 / window.max(1) as f64}))
+}
+
+pub fn preamble(agent: &Agent) -> Value {
+    let Some(setup) = agent.setup() else { return json!({"systemPrompt": [], "dumpTools": []}) };
+    let tools = setup.toolbox.specs();
+    let tools = tools.map(|it| json!({"name": it.name, "description": it.description, "parameters": it.parameters}));
+    json!({"systemPrompt": [setup.system], "dumpTools": tools.collect::<Value>()})
+}
+
+/// Of the whole branch, compacted or not. This blocks.
+pub fn statistics(agent: &Agent) -> Value {
+    let (positions, mut sum, mut calls) = (agent.recorder.session().positions(), Usage::default(), 0);
+    for (reply, purpose) in positions.iter().filter_map(|position| agent.recorder.session().receipt_at(position)) {
+        calls += if purpose == Purpose::Conversation { reply.calls().count() } else { 0 };
+        sum.input += reply.usage.input;
+        sum.output += reply.usage.output;
+        sum.cache_read += reply.usage.cache_read;
+        sum.cache_write += reply.usage.cache_write;
+    }
+    let (usage, session) = (context_usage(agent), agent.recorder.session());
+    let count = |wanted: fn(Kind) -> bool| positions.iter().filter(|&it| wanted(session.kind_at(it))).count();
+    json!({
+        "sessionFile": session.path().map(Path::to_string_lossy),
+        "sessionId": session.header().id,
+        "userMessages": count(|kind| kind == Kind::User),
+        "assistantMessages": count(|kind| kind == Kind::Reply),
+        "toolCalls": calls,
+        "toolResults": count(|kind| matches!(kind, Kind::Result | Kind::Todo)),
+        "totalMessages": count(|kind| kind.is_message()),
+        "tokens": {
+            "input": sum.input, "output": sum.output, "cacheRead": sum.cache_read, "cacheWrite": sum.cache_write,
+            "total": sum.prompt() + sum.output,
+        },
+        "cost": session.context().cost,
+        "costEstimated": session.context().is_cost_estimated,
+        "contextUsage": usage,
+    })
+}
+
+pub fn messages(agent: &Agent, range: Range<usize>) -> Value {
+    let session = agent.recorder.session();
+    let all = &session.context().messages;
+    let wanted: Vec<_> = all.iter().skip(range.start).take(range.len()).collect();
+    let revision = format!("{}-{}", session.header().id, session.all_positions().end);
+    json!({"messages": wanted, "totalMessages": all.len(), "revision": revision})
+}
+
+pub fn prompts(agent: &Agent) -> Value {
+    let session = agent.recorder.session();
+    let positions = session.positions().into_iter().filter(|&position| session.kind_at(position) == Kind::User);
+    let stored = positions.filter_map(|position| session.message_at(position));
+    stored.map(|stored| json!({"entryId": stored.id, "text": text_of(stored.message.parts())})).collect()
+}
+
+pub fn last_answer(agent: &Agent) -> Value {
+    let session = agent.recorder.session();
+    let replies = session.positions().into_iter().rev().filter(|&position| session.kind_at(position) == Kind::Reply);
+    let mut answers = replies.filter_map(|position| Some(session.message_at(position)?.message.as_reply()?.text()));
+    answers.find(|text| !text.trim().is_empty()).into()
+}
+
+pub async fn providers(caller: &Caller) -> Value {
+    let providers = caller.services.registry().providers().await.into_iter().map(|provider| {
+        let is_set_up = matches!(provider.access, Access::HasKey | Access::Open(1..));
+        json!({"id": provider.id, "name": provider.id, "available": false, "authenticated": is_set_up})
+    });
+    providers.collect()
+}
+
+pub fn agents(agent: &Agent) -> Value {
+    let team = &agent.features.team;
+    let describe = |(index, child): (usize, &Arc<Child>)| {
+        let row = child.row();
+        let status = match child.outcome() {
+            None if child.is_queued() => "pending",
+            None => "running",
+            Some(outcome) if outcome.was_stopped => "aborted",
+            Some(outcome) if outcome.failure.is_some() => "failed",
+            Some(_) => "completed",
+        };
+        let progress = json!({
+            "id": child.name, "index": index, "agent": child.kind, "status": status, "lastIntent": row.activity,
+            "tokens": row.tokens, "cost": row.cost,
+        });
+        json!({
+            "id": child.name, "index": index, "agent": child.kind, "status": status, "progress": progress,
+            "sessionFile": team.records.journal(&child.name).to_string_lossy(),
+        })
+    };
+    team.children().iter().enumerate().map(describe).collect()
+}
+
+/// This blocks.
+pub fn agent_journal(agent: &Agent, wanted: &str, from: u64) -> Result<Value> {
+    let records = &agent.features.team.records;
+    let names = records.names();
+    let name = names.iter().find(|name| *name == wanted || records.journal(name) == Path::new(wanted));
+    let path = records.journal(name.with_context(|| format!("This session has no journal of a subagent `{wanted}`"))?);
+    let mut file = File::open(&path).with_context(|| format!("Cannot read {}", path.display()))?;
+    let (is_reset, mut bytes) = (from > file.metadata()?.len(), Vec::new());
+    let from = file.seek(SeekFrom::Start(if is_reset { 0 } else { from }))?;
+    file.read_to_end(&mut bytes)?;
+    // The last line may be half written.
+    let whole = &bytes[..memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1)];
+    let entries: Vec<Value> =
+        whole.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    let messages: Vec<_> = entries.iter().filter_map(|entry| entry.get("message")).collect();
+    Ok(json!({
+        "sessionFile": path.to_string_lossy(), "fromByte": from, "nextByte": from + whole.len() as u64,
+        "reset": is_reset, "entries": entries, "messages": messages,
+    }))
+}

@@ -1,0 +1,120 @@
+//! `/resume`: finding another session and changing to it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::browse::{Rows, Searcher, browse};
+use super::caller::Caller;
+use super::lifecycle;
+use crate::base::text::{age, counted};
+use crate::protocol::choice::Choice;
+use crate::protocol::event::{Event, Farewell, Level};
+use crate::protocol::listing::{Heading, Key, Listing, Search};
+use crate::protocol::op::Departure;
+use crate::runtime::open;
+use crate::runtime::open::AttachInstead;
+use crate::session::{Catalogue, Found, Listed, Previews};
+
+/// Fewer characters are taken for words to search for, though an id may begin with them.
+const SHORTEST_ID: usize = 6;
+
+pub async fn resume(caller: &Caller, wanted: &str) -> Result<()> {
+    let (options, events) = (&caller.services.options, &caller.events);
+    let current = caller.agent().recorder.session().path().map(PathBuf::from);
+    let named = (wanted.len() >= SHORTEST_ID).then(|| options.store.find(wanted, &options.dirs).ok()).flatten();
+    let path = match named.filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "jsonl")) {
+        Some(path) => path,
+        None => {
+            ensure!(caller.client.answers, "/resume needs the id or the path of one session here.");
+            let keys = [(Key::Choose, "resumes"), (Key::Cycle, "switches between all projects and this one")];
+            let mut heading = Heading::new("Resume", "type to search titles and conversations", &keys);
+            heading.search.text = wanted.into();
+            let sessions = Sessions {
+                catalogue: Catalogue::new(&options.store)?,
+                cwd: options.dirs.cwd.clone(),
+                current: current.clone(),
+                paths: HashMap::new(),
+            };
+            let Some(picked) = browse(events, heading, sessions).await? else { return Ok(()) };
+            picked.searcher.paths[&picked.id].clone()
+        }
+    };
+    if current.is_some_and(|current| current.canonicalize().ok() == path.canonicalize().ok()) {
+        events.notice(Level::Info, "That is this session.");
+        return Ok(());
+    }
+    // Opened first, so that a failure leaves this session at work.
+    let opened = open::resume(options, events, &path).await;
+    if let Err(error) = &opened
+        && let Some(AttachInstead(id)) = error.downcast_ref()
+    {
+        events.send(Event::Farewell(Farewell::GoTo(id.clone())));
+        return lifecycle::leave(caller, Departure::Quit).await;
+    }
+    let session = opened?;
+    lifecycle::switch_to(caller, session).await?;
+    open::warn_if_moved(&caller.agent().recorder.session(), options, events);
+    if let Err(error) = caller.agent().ready().await {
+        events.notice(Level::Error, format!("{error:#}"));
+    }
+    Ok(())
+}
+
+struct Sessions {
+    catalogue: Catalogue,
+    cwd: PathBuf,
+    current: Option<PathBuf>,
+    /// Of every row that has been listed.
+    paths: HashMap<usize, PathBuf>,
+}
+
+impl Searcher for Sessions {
+    fn search(&mut self, search: &Search) -> Result<(Listing, Box<dyn Rows>)> {
+        let Found { mut sessions, total, unread, previews } = self.catalogue.search(&search.text)?;
+        let is_narrow = search.view % 2 == 1;
+        sessions.retain(|session| session.is_here || !is_narrow);
+        for session in &sessions {
+            self.paths.entry(session.id).or_insert_with(|| session.path.clone());
+        }
+        let scope = if is_narrow { "this project" } else { "all projects" };
+        let progress = if unread > 0 { format!(" · indexing, {unread} to go") } else { String::new() };
+        let listing = Listing {
+            status: format!("{} of {total} · {scope}{progress}", sessions.len()),
+            ids: sessions.iter().map(|session| session.id).collect(),
+            cursor: sessions.iter().find(|session| Some(&session.path) != self.current.as_ref()).map(|it| it.id),
+            is_partial: unread > 0,
+        };
+        let rows = Shown {
+            sessions: sessions.into_iter().map(|session| (session.id, session)).collect(),
+            cwd: self.cwd.clone(),
+            current: self.current.clone(),
+            previews,
+        };
+        Ok((listing, Box::new(rows)))
+    }
+}
+
+struct Shown {
+    sessions: HashMap<usize, Listed>,
+    cwd: PathBuf,
+    current: Option<PathBuf>,
+    previews: Previews,
+}
+
+impl Rows for Shown {
+    fn row(&self, id: usize) -> Choice {
+        let Listed { path, title, cwd, modified, is_here, .. } = &self.sessions[&id];
+        let tick = if self.current.as_ref() == Some(path) { " ✓" } else { "" };
+        let project = cwd.file_name().filter(|_| !is_here).map(|name| format!("{} · ", name.display()));
+        let title = if title.is_empty() { "(untitled)" } else { title };
+        Choice::new(format!("{title}{tick}"), project.unwrap_or_default() + &age(*modified))
+    }
+
+    fn preview(&self, id: usize) -> String {
+        let Listed { cwd, prompts, .. } = &self.sessions[&id];
+        let place = if *cwd == self.cwd { "this project".into() } else { cwd.display().to_string() };
+        format!("{} in {place}\n{}", counted(*prompts as usize, "prompt"), self.previews.of(id))
+    }
+}

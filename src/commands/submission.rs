@@ -1,0 +1,111 @@
+//! What becomes of the text that a client submits: a command of some kind, or a prompt.
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::caller::Caller;
+use super::prompt::{self, Prompt};
+use super::recognition::{Entered, may_be_command, recognise};
+use crate::conversation::message::{Image, Input, Message, Part};
+use crate::features::{extensions, mcp};
+use crate::protocol::event::{Delivery, Event, ExtensionFault, Level};
+
+/// Returns whether it has started work or joined the queue.
+pub(super) async fn submit(caller: &Caller, input: Input, delivery: Delivery) -> Result<bool> {
+    caller.handle.wait_until_free().await;
+    if may_be_command(&input.text, caller.client) && start_extension_command(caller, &input.text, Start::Now) {
+        return Ok(true);
+    }
+    let revision = caller.handle.revision();
+    let queued = caller.agent().inbox.count();
+    if let Some(input) = revise(caller, input).await {
+        dispatch(caller, input, delivery).await?;
+    }
+    Ok(caller.handle.has_work() && caller.handle.revision() != revision || caller.agent().inbox.count() > queued)
+}
+
+/// For a prompt from an extension.
+pub(super) async fn say(caller: &Caller, input: Input, delivery: Delivery) -> Result<()> {
+    if start_extension_command(caller, &input.text, Start::AfterWork) {
+        return Ok(());
+    }
+    caller.ready_agent().await?;
+    caller.handle.prompt(None, input, delivery)
+}
+
+async fn dispatch(caller: &Caller, mut input: Input, delivery: Delivery) -> Result<()> {
+    let knowledge = caller.agent().knowledge.clone();
+    if may_be_command(&input.text, caller.client)
+        && let Some(served) = mcp::prompts::expand(&caller.services, &knowledge, &input.text).await?
+    {
+        input.images.extend(served.images);
+        return prompt::send(caller, Prompt { expanded: Some(served.text), ..input.into() }, delivery).await;
+    }
+    let prompt = match recognise(&input.text, caller.client, &knowledge)? {
+        Entered::Command(command, arguments) => return (command.run)(caller, arguments).await,
+        Entered::Escape => {
+            caller.handle.wait_until_free().await;
+            caller.handle.run_escape(input);
+            return Ok(());
+        }
+        Entered::Prompt => input.into(),
+        Entered::Expanded(text) => Prompt { expanded: Some(text), ..input.into() },
+        Entered::Skill(text) => Prompt { preface: Some(Message::note("omp.skill", text)), ..input.into() },
+    };
+    prompt::send(caller, prompt, delivery).await
+}
+
+/// The input as extensions' handlers leave it; `None` if one of them has dealt with it.
+async fn revise(caller: &Caller, input: Input) -> Option<Input> {
+    #[derive(Deserialize)]
+    struct Revision {
+        text: Option<String>,
+        #[serde(default)]
+        images: Vec<Image>,
+    }
+    let Some(extensions) = caller.services.extensions().filter(|it| it.handles("input")) else { return Some(input) };
+    if let Ok(Entered::Command(..) | Entered::Escape) = recognise(&input.text, caller.client, &caller.agent().knowledge)
+    {
+        return Some(input);
+    }
+    let source = if caller.client.is_relay() { "rpc" } else { "interactive" };
+    let images: Vec<_> = input.images.iter().cloned().map(Part::Image).collect();
+    let revision = extensions.ask("input", || json!({"text": input.text, "images": images, "source": source})).await;
+    // What they sent meanwhile comes first.
+    caller.services.requests.flush().await;
+    let Some(Revision { text, images }) = revision else { return Some(input) };
+    Some(Input { text: text?, images })
+}
+
+#[derive(PartialEq)]
+enum Start {
+    Now,
+    AfterWork,
+}
+
+/// False if `text` calls for no extension's command.
+fn start_extension_command(caller: &Caller, text: &str, start: Start) -> bool {
+    let Some((name, words)) = extensions::command_in(&caller.services, text) else { return false };
+    let Some(extensions) = caller.services.extensions() else { return false };
+    let words = words.to_owned();
+    let handle = caller.handle.clone();
+    let events = caller.services.events.clone();
+    let wants_details = caller.client.wants_details;
+    let command = async move {
+        if start == Start::AfterWork {
+            handle.wait_until(|| !handle.has_work()).await;
+        }
+        let Err(error) = extensions.run_command(&name, &words).await else { return };
+        let error = format!("{error:#}");
+        if wants_details {
+            let extension_path = format!("command:{name}");
+            events.send(Event::ExtensionFailed(ExtensionFault { extension_path, event: "command".into(), error }));
+        } else {
+            events.notice(Level::Error, format!("/{name} failed: {error}"));
+        }
+    };
+    let interruption = caller.control.next_interruption();
+    caller.services.activity.spawn(async move { _ = interruption.run_until_cancelled(command).await });
+    true
+}

@@ -1,0 +1,46 @@
+//! What is known of a subagent while it works.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::launcher::Subagent;
+use crate::conversation::message::{Message, Reply, StopReason};
+
+/// Of an agent that does not finish, this many of its last replies are passed on.
+const LAST_WORDS: usize = 3;
+
+#[derive(Default)]
+pub struct Progress {
+    pub is_queued: bool,
+    pub activity: String,
+    /// With the sum of its usage.
+    pub receipt: Reply,
+    pub last_words: VecDeque<String>,
+    pub changed: Vec<String>,
+    pub failure: Option<String>,
+    /// What it was told too late.
+    pub unread: Vec<String>,
+    /// Only while it works.
+    pub agent: Option<Arc<dyn Subagent>>,
+}
+
+impl Progress {
+    pub fn follow(&mut self, message: &Message) {
+        if let Some(reply) = message.as_reply() {
+            let (sum, usage) = (&mut self.receipt.usage, &reply.usage);
+            (sum.input, sum.output) = (sum.input + usage.input, sum.output + usage.output);
+            (sum.cache_read, sum.cache_write) =
+                (sum.cache_read + usage.cache_read, sum.cache_write + usage.cache_write);
+            (self.receipt.provider, self.receipt.model) = (reply.provider.clone(), reply.model.clone());
+            self.last_words.extend(Some(reply.text()).filter(|text| !text.trim().is_empty()));
+            self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
+            self.failure = reply.error_message.clone().filter(|_| reply.stop_reason == StopReason::Error);
+        }
+        let edits = message.as_result().filter(|result| result.diff().is_some());
+        for path in edits.into_iter().flat_map(|result| result.paths()) {
+            if !self.changed.iter().any(|known| known == path) {
+                self.changed.push(path.into());
+            }
+        }
+    }
+}

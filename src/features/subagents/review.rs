@@ -1,0 +1,102 @@
+//! Reviewers over a diff, and their findings as one list.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::child::Assignment;
+use super::member::Member;
+use super::verdict::Verdict;
+use crate::base::text::head;
+
+/// Bytes of diff that one reviewer is meant to get, and the most that it is shown.
+const SHARE: usize = 30_000;
+const MOST_SHOWN: usize = 120_000;
+const MOST_REVIEWERS: usize = 8;
+
+#[derive(Deserialize)]
+struct Findings {
+    findings: Vec<Finding>,
+}
+
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Finding {
+    priority: u8,
+    file: String,
+    line: u64,
+    title: String,
+    body: String,
+}
+
+/// Of the uncommitted changes or, given a branch or commit, of all since it. Dropping the future stops the reviewers.
+pub async fn review(member: Arc<Member>, since: String) -> Result<String> {
+    let git = member.services.git(&member.services.options.dirs.cwd).top().await?;
+    let base =
+        git.line(["merge-base", "--end-of-options", "HEAD", if since.is_empty() { "HEAD" } else { &since }]).await;
+    let base = base.context("Give /review a branch or a commit, or nothing for the uncommitted changes")?;
+    let diff = String::from_utf8_lossy(&git.diff(&base, &git.snapshot().await?, false).await?).into_owned();
+    ensure!(!diff.is_empty(), "There are no changes to review. Give a branch or a commit to compare with.");
+
+    let kind = member.team.kind("reviewer").context("The reviewer agent is disabled")?;
+    let text = json!({"type": "string"});
+    let fields = json!({"priority": {"enum": [0, 1, 2, 3]}, "file": text, "line": {"type": "integer", "minimum": 0}, "title": text, "body": text});
+    let finding =
+        json!({"type": "object", "properties": fields, "required": ["priority", "file", "line", "title", "body"]});
+    let schema = json!({"type": "object", "properties": {"findings": {"type": "array", "items": finding}}, "required": ["findings"]});
+    let cancel = CancellationToken::new();
+    let assignment = |share: &str| {
+        let verdict = Verdict::new(Some(schema.clone()))?;
+        let files: Vec<_> =
+            share.lines().filter_map(|line| line.strip_prefix("diff --git a/")?.split(" b/").next()).collect();
+        let cut = if share.len() > MOST_SHOWN {
+            format!("\n[Cut. See the rest with `git diff {base} -- <file>`.]")
+        } else {
+            String::new()
+        };
+        let prompt = format!(
+            "Review the changes to {}. Priority 0 must be mended before it ships, and 3 is minor.\n<diff>\n{}{cut}\n</diff>{}",
+            files.join(", "),
+            head(share, MOST_SHOWN),
+            verdict.demand()
+        );
+        let (name, kind, cancel) = ("reviewer".into(), kind.clone(), cancel.clone());
+        Ok(Assignment { name, kind, prompt, verdict: verdict.into(), is_isolated: false, cancel })
+    };
+    member.team.begin_turn();
+    let reviewers = member.team.start(&member, shares(&diff).into_iter().map(assignment).collect::<Result<_>>()?)?;
+    let _stops_them = cancel.drop_guard();
+
+    let (mut findings, mut gaps) = (Vec::new(), Vec::new());
+    for (reviewer, outcome) in reviewers.iter().zip(join_all(reviewers.iter().map(|child| child.ended())).await) {
+        match serde_json::from_str::<Findings>(&outcome.text) {
+            Ok(own) if outcome.failure.is_none() => findings.extend(own.findings),
+            _ => gaps.push(format!("Part of the change was not reviewed: {} {}.", reviewer.name, outcome.state())),
+        }
+    }
+    ensure!(gaps.len() < reviewers.len(), gaps.join("\n"));
+    findings.sort();
+    let mut seen = std::collections::HashSet::new();
+    findings.retain(|it| seen.insert((it.file.clone(), it.line, it.title.to_lowercase())));
+    let lead =
+        format!("Review: {} found.", if findings.is_empty() { "nothing".into() } else { findings.len().to_string() });
+    let rows = findings.iter().map(|Finding { priority, file, line, title, body }| {
+        format!("P{priority} {file}:{line} {title}\n  {}", body.trim())
+    });
+    Ok([lead].into_iter().chain(gaps).chain(rows).collect::<Vec<_>>().join("\n"))
+}
+
+/// Runs of whole files, so that neighbours stay together.
+fn shares(diff: &str) -> Vec<&str> {
+    let (size, mut start, mut shares) = (SHARE.max(diff.len() / MOST_REVIEWERS + 1), 0, Vec::new());
+    for (at, _) in diff.match_indices("\ndiff --git ") {
+        if at - start >= size {
+            shares.push(&diff[std::mem::replace(&mut start, at + 1)..=at]);
+        }
+    }
+    shares.push(&diff[start..]);
+    shares
+}

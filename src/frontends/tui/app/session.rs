@@ -1,0 +1,171 @@
+//! What the interface makes of the session's events.
+
+use std::path::Path;
+
+use tokio::time::Instant;
+
+use super::App;
+use crate::conversation::attach;
+use crate::conversation::message::{Message, text_of};
+use crate::frontends::tui::extension::Extensions;
+use crate::frontends::tui::status::Activity;
+use crate::frontends::tui::theme::Ink;
+use crate::frontends::tui::{context, help};
+use crate::protocol::event::{Delta, Event, Farewell, Level, RequestError, Status};
+use crate::protocol::surface::Signal;
+
+impl App {
+    pub fn on_event(&mut self, event: Event, now: Instant) {
+        if matches!(event, Event::Status(_) | Event::Message(_) | Event::ToolStart(_) | Event::Idle { .. }) {
+            self.extensions.signal(Signal::Stale);
+        }
+        match event {
+            Event::Opened { header, transcript } => {
+                self.composer.session_id = Some(header.id);
+                self.transcript.settle();
+                if std::mem::replace(&mut self.has_session, true) {
+                    self.transcript.divider(match transcript.is_empty() {
+                        _ if self.is_catching_up => "the session as it is now",
+                        true => "new session",
+                        false => "resumed session",
+                    });
+                }
+                self.transcript.replay(&transcript);
+                for message in &transcript {
+                    if let Message::User(user) = &**message {
+                        self.composer.remember(&text_of(&user.content));
+                    }
+                }
+            }
+            Event::Moved { divider, transcript } => {
+                self.transcript.settle();
+                self.transcript.divider(&divider);
+                transcript.inspect(|messages| self.transcript.replay(messages));
+            }
+            Event::Copy(text) => self.to_copy = Some(text),
+            Event::OfAgent(..) | Event::ExtensionFailed(_) => {}
+            Event::Reply(id, reply) => {
+                let input = self.sent.remove(&id);
+                if let Err(RequestError::Failed(why)) = &reply {
+                    self.transcript.notice(Level::Error, why);
+                }
+                if let Some(input) = input.filter(|_| reply.is_err()) {
+                    self.composer.restore(vec![input]);
+                }
+            }
+            Event::Show(text) => self.transcript.notice(Level::Info, &text),
+            Event::Interrupted => self.transcript.notice(Level::Warning, "Interrupted"),
+            Event::CatchingUp => self.begin_catching_up(),
+            Event::CaughtUp => self.is_catching_up = false,
+            Event::Farewell(farewell) => self.take_leave(farewell),
+            Event::Commands(commands) => self.composer.commands = commands,
+            Event::Status(status) => self.follow_status(status),
+            Event::Help => {
+                let (commands, shortcuts) = (&self.composer.commands, &self.extensions.shortcuts);
+                self.transcript.print(help::help(commands, shortcuts, self.transcript.width));
+            }
+            Event::Hotkeys => self.transcript.print(help::keys(&self.extensions.shortcuts, self.transcript.width)),
+            Event::Setting(..) | Event::Themes(_) | Event::ContractUnmet | Event::Settled => {}
+            Event::Decorate(decoration) => self.decorate(decoration),
+            Event::Surface(change) => self.on_change(change, now),
+            Event::Agents(agents) => self.agents = agents,
+            Event::Notice(level, text) => self.transcript.notice(level, &text),
+            Event::AgentStart => {
+                (self.run_started, self.activity) = (Some(now), Activity::Working);
+                self.arming.moved_on();
+            }
+            Event::AgentEnd { .. } => self.run_started = None,
+            Event::Idle { .. } => {
+                self.run_started = None;
+                self.transcript.settle();
+            }
+            Event::TurnStart | Event::TurnEnd | Event::ReplyStart(_) => self.activity = Activity::Working,
+            Event::Delta(delta) => self.on_delta(delta),
+            Event::Retry(retry) => {
+                self.activity = Activity::Retrying(now + retry.delay);
+                self.transcript.retry(&retry);
+            }
+            Event::Message(message) => {
+                match &*message {
+                    Message::Assistant(_) => self.activity = Activity::Working,
+                    Message::User(user) if self.is_catching_up => self.composer.remember(&text_of(&user.content)),
+                    _ => {}
+                }
+                self.transcript.message(&message);
+            }
+            Event::ToolStart(call) => self.transcript.start_tool(&call, now),
+            Event::ToolUpdate { call_id, output } => self.transcript.update_tool(&call_id, output),
+            Event::ToolEnd(message) => {
+                if let Message::ToolResult(result) = &*message {
+                    self.transcript.end_tool(result);
+                }
+            }
+            Event::ShellStart { command, is_python } => self.transcript.start_shell(&command, is_python, now),
+            Event::MaintenanceStart(maintenance) => {
+                self.transcript.end_stream();
+                self.run_started.get_or_insert(now);
+                self.activity = Activity::Maintaining(maintenance.status);
+            }
+            Event::MaintenanceEnd { .. } => self.activity = Activity::Working,
+            Event::Compacted(summary) => self.transcript.message(&summary),
+            Event::Context(report) => self.transcript.print(context::draw(&report, self.transcript.width)),
+            Event::Queue(queue) => {
+                self.queue =
+                    queue.iter().map(|(delivery, input)| (*delivery, attach::abridged(&input.text).into())).collect();
+                self.composer.set_queued(queue.into_iter().map(|(_, input)| input).collect());
+            }
+            Event::Returned(inputs) => self.composer.restore(inputs),
+            Event::Asked(asked) => self.ask(asked, now),
+            Event::Listed(id, update) => self.questions.update(id, update),
+            Event::Closed(id) => self.questions.close(id),
+        }
+    }
+
+    fn on_delta(&mut self, delta: Delta) {
+        match delta {
+            Delta::TextStart { .. } => self.activity = Activity::Working,
+            Delta::ThinkingStart { .. } => self.activity = Activity::Thinking,
+            Delta::Text { content_index, delta } => self.transcript.delta(content_index, Ink::Plain, &delta),
+            Delta::Thinking { content_index, delta } => self.transcript.delta(content_index, Ink::Reasoning, &delta),
+            Delta::TextEnd { content_index, .. } | Delta::ThinkingEnd { content_index, .. } => {
+                self.transcript.end_block(content_index);
+            }
+            Delta::ToolcallStart { name, .. } => self.activity = Activity::Calling(name, 0),
+            Delta::Toolcall { delta, .. } => {
+                if let Activity::Calling(_, bytes) = &mut self.activity {
+                    *bytes += delta.len();
+                }
+            }
+            Delta::ToolcallEnd { .. } => {}
+        }
+    }
+
+    fn follow_status(&mut self, status: Status) {
+        if self.transcript.dirs.cwd.to_string_lossy() != status.cwd && Path::new(&status.cwd).is_absolute() {
+            self.transcript.dirs.cwd = status.cwd.clone().into();
+            self.composer.move_to(self.transcript.dirs.clone());
+        }
+        self.composer.session_id = Some(status.session_id.clone());
+        self.status = Some(status);
+    }
+
+    /// What was under way may have ended unseen, and the snapshot says what still is.
+    fn begin_catching_up(&mut self) {
+        self.is_catching_up = true;
+        self.transcript.settle();
+        self.extensions = Extensions::default();
+        self.run_started = None;
+        self.agents.clear();
+        self.queue.clear();
+    }
+
+    fn take_leave(&mut self, farewell: Farewell) {
+        if let Farewell::Left(_) = farewell {
+            // The session goes on, and so does what waits for it.
+            self.composer.set_queued(Vec::new());
+        } else {
+            self.composer.restore(self.sent.drain().map(|(_, input)| input).collect());
+        }
+        self.farewell = Some(farewell);
+    }
+}

@@ -1,0 +1,41 @@
+//! The requests that come from inside a session: from its extensions, and from its features.
+
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
+use super::activity::{Activity, Busy};
+use crate::protocol::event::RequestError;
+use crate::protocol::request::Request;
+
+/// They are served in order, as those of one more client.
+#[derive(Clone)]
+pub struct OwnRequests {
+    sender: mpsc::UnboundedSender<OwnRequest>,
+    activity: Activity,
+}
+
+pub struct OwnRequest {
+    pub request: Request,
+    pub reply: oneshot::Sender<Result<Value, RequestError>>,
+    /// A headless run must not end while one waits.
+    pub busy: Busy,
+}
+
+impl OwnRequests {
+    pub fn new(activity: Activity) -> (Self, mpsc::UnboundedReceiver<OwnRequest>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Self { sender, activity }, receiver)
+    }
+
+    /// It is sent at once, and served whether or not the reply is awaited.
+    pub fn send(&self, request: Request) -> oneshot::Receiver<Result<Value, RequestError>> {
+        let (reply, replied) = oneshot::channel();
+        let _ = self.sender.send(OwnRequest { request, reply, busy: self.activity.begin() });
+        replied
+    }
+
+    /// Waits until all that were sent earlier have been served.
+    pub async fn flush(&self) {
+        let _ = self.send(Request::State).await;
+    }
+}

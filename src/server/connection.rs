@@ -1,0 +1,60 @@
+//! The session's end of a client's socket. A client that does not read costs the session neither time nor much memory.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tokio::io::{AsyncWriteExt, WriteHalf};
+use tokio::time::Instant;
+
+use super::state::Server;
+use crate::hub::Client;
+use crate::protocol::op::{Departure, Op};
+use crate::transport::{self, Reader, Stream};
+
+/// A client that stays this many bytes behind for this long misses events, and gets a snapshot once it reads again.
+const MOST_UNSENT: usize = 4 << 20;
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub fn relay(server: &Server, client: Client, mut reader: Reader, writer: WriteHalf<Stream>) {
+    let ops = client.ops.clone();
+    tokio::spawn(async move {
+        while let Some(op) = reader.next().await {
+            ops.send(op);
+        }
+        ops.send(Op::Leave(Departure::HangUp));
+    });
+    server.writers.spawn(write_events(client, writer));
+}
+
+async fn write_events(Client { ops, mut events }: Client, mut writer: WriteHalf<Stream>) {
+    let mut unsent = VecDeque::new();
+    let mut behind_since = None;
+    let mut is_paused = false;
+    let mut has_more = true;
+    while has_more || !unsent.is_empty() {
+        tokio::select! {
+            // Events first, so that a burst of them goes out in one write.
+            biased;
+            event = events.recv(), if has_more => match event {
+                Some(event) => unsent.extend(transport::encode(&event)),
+                None => has_more = false,
+            },
+            written = writer.write(unsent.as_slices().0), if !unsent.is_empty() => match written {
+                Ok(count @ 1..) => _ = unsent.drain(..count),
+                _ => return,
+            },
+        }
+        behind_since = (unsent.len() > MOST_UNSENT).then(|| behind_since.unwrap_or_else(Instant::now));
+        if !is_paused && behind_since.is_some_and(|since| since.elapsed() > PATIENCE) {
+            is_paused = true;
+            ops.send(Op::Pause);
+        }
+        if unsent.is_empty() {
+            unsent.shrink_to(64 << 10);
+            if std::mem::take(&mut is_paused) {
+                ops.send(Op::CatchUp);
+            }
+        }
+    }
+    let _ = writer.shutdown().await;
+}

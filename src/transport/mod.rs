@@ -1,0 +1,13 @@
+//! How a session's process is started, found and reached. Each has a socket of its own, and there is no daemon.
+
+mod connection;
+mod process;
+mod records;
+mod socket;
+mod wire;
+
+pub use self::connection::{connect, holder_of, join, look, stop};
+pub use self::process::{Spawned, launcher, spawn};
+pub use self::records::{Detachment, Record, Registration, running};
+pub use self::socket::{Listener, Stream};
+pub use self::wire::{Reader, encode, split, write};

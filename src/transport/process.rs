@@ -1,0 +1,57 @@
+//! Starting a session in a process of its own, with a connection to its launcher that needs no address.
+
+use std::io;
+use std::process::{Child, Command, Stdio};
+
+use super::socket::Stream;
+use crate::base::dirs::Dirs;
+
+pub struct Spawned {
+    pub stream: Stream,
+    pub child: Child,
+}
+
+/// The child gets none of our standard streams, so that neither a terminal nor a pipeline waits for it.
+#[cfg(unix)]
+pub async fn spawn(mut command: Command, _: &Dirs) -> io::Result<Spawned> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    let child =
+        command.stdin(std::os::fd::OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    ours.set_nonblocking(true)?;
+    Ok(Spawned { stream: Box::new(tokio::net::UnixStream::from_std(ours)?), child })
+}
+
+/// The child's end. From here on, the launcher's terminal sends this process no signals.
+#[cfg(unix)]
+pub async fn launcher() -> io::Result<Stream> {
+    use std::os::fd::AsFd;
+
+    rustix::process::setsid()?;
+    let stream = std::os::unix::net::UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // No program that we start may inherit it.
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    stream.set_nonblocking(true)?;
+    Ok(Box::new(tokio::net::UnixStream::from_std(stream)?))
+}
+
+#[cfg(windows)]
+const LAUNCHER_PIPE: &str = "OMP_LAUNCHER_PIPE";
+
+#[cfg(windows)]
+pub async fn spawn(mut command: Command, dirs: &Dirs) -> io::Result<Spawned> {
+    use std::os::windows::process::CommandExt;
+
+    use windows::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
+
+    let (mut listener, address) = super::socket::Listener::bind(dirs, &uuid::Uuid::new_v4().to_string())?;
+    command.env(LAUNCHER_PIPE, address).creation_flags((CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW).0);
+    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let stream = tokio::time::timeout(std::time::Duration::from_secs(30), listener.accept()).await??;
+    Ok(Spawned { stream, child })
+}
+
+#[cfg(windows)]
+pub async fn launcher() -> io::Result<Stream> {
+    let address = std::env::var_os(LAUNCHER_PIPE).ok_or(io::ErrorKind::NotFound)?;
+    super::socket::connect(address.as_ref()).await
+}
