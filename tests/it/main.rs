@@ -5,6 +5,8 @@ mod accounts;
 mod acp;
 mod agent;
 mod approvals;
+#[cfg(unix)]
+mod background;
 mod catalogue;
 mod compaction;
 mod computer;
@@ -77,4 +79,6 @@ mod undo;
 mod web_search;
 #[cfg(unix)]
 mod words;
+#[cfg(unix)]
+mod worktree_command;
 mod writes;

@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 
 use super::rounds;
 use crate::compaction::{NOTES, asks_for_summary, setup, words};
-use crate::support::home::{Home, wait_until};
+use crate::support::home::{Home, OMP, wait_until};
 use crate::support::server::{Api, Reply, Request};
+use crate::support::sessions::Sessions;
+use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
 
 const KILLS_A_SESSION: u64 = 10;
@@ -30,12 +32,16 @@ fn kill_after(mut omp: Child, lines: usize, moment: Duration, home: &Home) -> St
     let children = children_of(omp.id());
     omp.kill().and_then(|()| omp.wait()).unwrap();
     stdout.read_to_end(&mut printed).unwrap();
+    wait_until_all_have_ended(&children, home);
+    String::from_utf8_lossy(&printed).into()
+}
+
+fn wait_until_all_have_ended(children: &[PathBuf], home: &Home) {
     // A process that has ended has no working directory, even if nobody reaps it.
     let is_left = |process: PathBuf| {
         fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&home.root) || children.contains(&process))
     };
     wait_until("no process is left", || !fs::read_dir("/proc").unwrap().flatten().any(|it| is_left(it.path())));
-    String::from_utf8_lossy(&printed).into()
 }
 
 fn children_of(pid: u32) -> Vec<PathBuf> {
@@ -102,6 +108,43 @@ fn a_killed_run_loses_nothing_that_it_announced_and_leaves_no_process() {
     }
     println!("{announced} messages, {compactions} compactions and {children} batches of subagents were kept");
     assert!(announced > 0 && compactions > 0 && children > 0);
+}
+
+#[test]
+fn a_detached_session_outlasts_its_killed_clients_and_when_killed_itself_leaves_no_process() {
+    for seed in 0..(kills() / 4).div_ceil(KILLS_A_SESSION) {
+        let mut rng = Rng::with_seed(seed);
+        let config = "compaction: {methodOrder: [soft], keepRecentTokens: 1000}\ncontracts: {checks: false}";
+        let (home, server) = setup(config, 16_000, busy_model(rng.fork()));
+        home.write("file", "100000\n".repeat(200));
+        let sessions = Sessions(&home);
+        let id = sessions.start(&["--model", Api::ALL[seed as usize % 4].model(), "Round 0"]);
+        let mut journal = Vec::new();
+        for round in 1..=KILLS_A_SESSION {
+            let pid = sessions.row(&id)["pid"].clone();
+            let terminal = Terminal::run(&home, OMP, &["attach", &id]);
+            let mut waiter = home.command(&["sessions", "wait", &id]).spawn().unwrap();
+            std::thread::sleep(Duration::from_micros(1 << rng.u32(8..19)));
+            terminal.signal(libc::SIGKILL);
+            waiter.kill().and_then(|()| waiter.wait()).unwrap();
+            let requests = server.requests().len();
+            wait_until("the work goes on", || server.requests().len() > requests);
+            assert_eq!(sessions.row(&id)["pid"], pid, "seed {seed}, round {round}");
+
+            let children = children_of(pid.as_u64().unwrap() as u32);
+            sessions.signal(&id, libc::SIGKILL);
+            wait_until_all_have_ended(&children, &home);
+            assert_eq!(sessions.row(&id)["state"], "ended");
+            assert_eq!(fs::read_dir(home.agent.join("running")).unwrap().count(), 0);
+            let grown = fs::read(&home.journals()[0]).unwrap();
+            assert!(grown.starts_with(&journal), "seed {seed}, round {round}: the journal was rewritten");
+            let prompt = format!("Round {}\"", round - 1);
+            assert!(String::from_utf8_lossy(&grown).contains(&prompt), "seed {seed}: lost {prompt}");
+            journal = grown;
+            sessions.send(&id, &if round < KILLS_A_SESSION { format!("Round {round}") } else { LAST_PROMPT.into() });
+        }
+        assert!(sessions.answer(&id).split("\n\n").all(|answer| answer == "Yes."), "seed {seed}");
+    }
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use std::process::Command;
 
 use crate::support::home::{Home, OMP, wait_until};
-use crate::support::scripted;
 use crate::support::server::{Gate, Reply};
+use crate::support::sessions::Sessions;
+use crate::support::{bash, scripted};
 use crate::words::holders;
 
 /// A server of its own, on a socket in the scratch home.
@@ -101,10 +102,45 @@ fn the_reply_and_the_draft_come_back_after_kill_9() {
         let has_draft = holders(&home.agent, "half a word").iter().any(|path| path.ends_with("draft.json"));
         has_draft && !holders(&home.agent, "and then").is_empty()
     });
-    assert!(Command::new("sh").args(["-c", "kill -9 $0", home.read("pid").trim()]).status().unwrap().success());
+    // The interface is stopped first, so that it cannot react to the session's death.
+    let sessions = Sessions(&home);
+    let session = sessions.row(&sessions.only())["pid"].to_string();
+    let kill = ["-c", "kill -STOP $0 && kill -9 $1 $0", home.read("pid").trim(), &session].map(String::from);
+    assert!(Command::new("sh").args(kill).status().unwrap().success());
 
     tmux.text_with("The reply is cut short");
     let text = tmux.text_with("is back in the editor");
     assert!(text.contains("Trim the wick, and then\n\n! Interrupted"), "{text}");
     assert!(text.rsplit('❯').next().unwrap().starts_with(" half a word"), "{text}");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_detached_session_outlives_the_tmux_server_and_is_attached_from_another() {
+    let command = "echo began; until [ -e go ]; do sleep 0.05; done; echo lamp-$((6 * 7))";
+    let (home, server) = scripted([bash(command), Reply::text("All done."), Reply::text("Still here.")]);
+    let sessions = Sessions(&home);
+    let tmux = Tmux(&home);
+    tmux.run(&["new-session", "-d", "-x", "100", "-y", "30", "sh", "-c", r#""$0"; echo shell again; read line"#, OMP]);
+    tmux.text_with("~/project");
+    tmux.run(&["send-keys", "Trim the wick", "Enter"]);
+    tmux.text_with("\nbegan");
+    tmux.run(&["send-keys", "/detach", "Enter"]);
+    let id = sessions.only();
+    assert!(tmux.text_with("shell again").contains(&format!("omp attach {id}")));
+
+    // The second server dies with a client attached.
+    let kill_and_attach = || {
+        tmux.run(&["kill-server"]);
+        let attach = ["new-session", "-d", "-x", "100", "-y", "30", OMP, "attach", &id];
+        wait_until("a new server starts", || tmux.command(&attach).output().unwrap().status.success());
+        tmux.text_with("\nbegan");
+    };
+    kill_and_attach();
+    kill_and_attach();
+    home.write("go", "");
+    assert_eq!(tmux.text_with("All done.").matches("❯ Trim the wick").count(), 1);
+    assert!(server.requests()[1].tool_results()[0].contains("lamp-42"));
+    tmux.run(&["send-keys", "Are you there?", "Enter"]);
+    tmux.text_with("Still here.");
 }

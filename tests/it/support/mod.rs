@@ -2,6 +2,8 @@ pub mod driver;
 pub mod home;
 pub mod pipe;
 pub mod server;
+#[cfg(unix)]
+pub mod sessions;
 pub mod terminal;
 
 use self::home::Home;

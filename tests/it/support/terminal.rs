@@ -75,6 +75,13 @@ impl Terminal {
         self.wait_for(effect);
     }
 
+    /// Answers a question with this key, once it takes keys.
+    #[track_caller]
+    pub fn choose(&mut self, key: &str) {
+        self.wait_for("A number or Enter chooses");
+        self.press(key);
+    }
+
     pub fn resize(&self, rows: u16, cols: u16) {
         self.output.lock().unwrap().parser.screen_mut().set_size(side(rows), side(cols));
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();

@@ -244,3 +244,23 @@ fn the_user_turns_it_on_in_a_session_and_lets_one_command_out() {
     assert!(home.root.join(".omp/lifted").exists() && !home.root.join(".omp/confined").exists());
     assert!(server.requests().pop().unwrap().tool_results()[2].contains("unsandboxed: true"));
 }
+
+#[test]
+#[ignore = "needs Landlock; run tests/real"]
+fn a_command_cannot_reach_any_sessions_socket() {
+    let reach = "python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'";
+    let confined = ["{mode: workspace}", "{mode: workspace, network: true}", "{mode: read-only}", "{denyRead: [key]}"];
+    for settings in confined.iter().chain(&["{mode: 'off'}"]) {
+        let home = home_with(&format!("sandbox: {settings}"));
+        home.write("key", SECRET);
+        let mut agent = start(&home, &[]);
+        let files = fs::read_dir(home.agent.join("running")).unwrap().map(|file| file.unwrap().path());
+        let socket = files.into_iter().find(|path| path.extension().unwrap() == "sock").unwrap();
+        let directly = format!("{reach} {}", socket.display());
+        if confined.contains(settings) {
+            refuses(&mut agent, &[&directly, &format!("{reach} /proc/$PPID/root{}", socket.display())]);
+        } else {
+            allows(&mut agent, &[&directly]);
+        }
+    }
+}
