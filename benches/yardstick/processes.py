@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -41,7 +42,14 @@ def cpu_seconds() -> float:
 
 
 def memory_mb() -> float:
-    return _total("statm", lambda statm: int(statm.split()[1])) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    """Proportional: a page that several processes share counts once in all."""
+    return _total("smaps_rollup", lambda rollup: sum(map(int, re.findall(r"(?m)^Pss: +(\d+)", rollup)))) * 1024 / 1e6
+
+
+def wakeups() -> int:
+    """How often the threads that exist now have been given a processor."""
+    threads = [status for pid in descendants() for status in Path(f"/proc/{pid}").glob("task/*/status")]
+    return sum(int(count) for status in threads for count in re.findall(r"ctxt_switches:\s+(\d+)", status.read_text()))
 
 
 def end_descendants() -> None:
