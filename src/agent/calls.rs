@@ -113,7 +113,9 @@ async fn finish(run: &Run, Step { call, tool, masked, remarks }: Step) -> Arc<Me
     let tool_name = call.name.clone();
     let mut result =
         ToolResult { user_words, tool_call_id, tool_name, content, details, is_error, timestamp: now_ms() };
-    run.hooks.iter().for_each(|hook| hook.after_tool(&mut result, ran_as));
+    for hook in &run.hooks {
+        hook.after_tool(&mut result, ran_as);
+    }
     if let Some(tool) = ran {
         revise(run, &call, &*tool, &mut result).await;
     }

@@ -201,12 +201,14 @@ impl Run {
         bad_calls: &mut u32,
     ) -> Result<(Reply, Option<Setback>, Option<Objection>)> {
         let Setup { model, thinking, system, toolbox, .. } = setup;
-        let (provider, id) = (model.provider.clone(), model.id.clone());
+        let provider = model.provider.clone();
+        let id = model.id.clone();
         let empty =
             Reply { api: model.api.name().into(), provider, model: id, timestamp: now_ms(), ..Reply::default() };
         attempts.begin(&empty);
         self.events.send(Event::ReplyStart(Arc::new(Message::Assistant(empty.clone()))));
-        let (mut system, mut messages) = (system.clone(), self.history.messages());
+        let mut system = system.clone();
+        let mut messages = self.history.messages();
         for hook in &self.hooks {
             self.cancel.run_until_cancelled(hook.revise_request(&mut system, &mut messages)).await;
         }
@@ -220,7 +222,8 @@ impl Run {
             max_tokens: None,
             allow_calls: true,
         };
-        let (stop, mut objection) = (self.cancel.child_token(), None);
+        let stop = self.cancel.child_token();
+        let mut objection = None;
         let mut show = |progress| match progress {
             _ if objection.is_some() => {}
             Progress::Delta(delta) => {
@@ -303,7 +306,8 @@ impl Run {
 
     /// Offers every message to the history even if one fails, since it keeps what it cannot store yet.
     async fn deliver(&self, input: Vec<Message>) -> Result<()> {
-        let (input, mut stored) = (input.into_iter().map(Arc::new).collect::<Vec<_>>(), None);
+        let input = input.into_iter().map(Arc::new).collect::<Vec<_>>();
+        let mut stored = None;
         for message in &input {
             stored = Some(self.history.record(message.clone()));
         }

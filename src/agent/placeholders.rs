@@ -25,7 +25,8 @@ pub async fn restored(call: &ToolCall, tool: &dyn Tool) -> Result<Option<Argumen
              that holds it, as in \"$NAME\". To put it in a file, use write or edit."
         ),
     }
-    let (accesses, arguments) = (tool.accesses(&call.arguments), call.arguments.clone());
+    let accesses = tool.accesses(&call.arguments);
+    let arguments = call.arguments.clone();
     tokio::task::spawn_blocking(move || restore(arguments, &accesses).map(Some)).await?
 }
 

@@ -305,7 +305,8 @@ impl Agent {
         if let Some(setup) = self.setup() {
             return Ok(setup);
         }
-        let (Services { options, events, .. }, registry) = (&*self.services, self.services.registry());
+        let Services { options, events, .. } = &*self.services;
+        let registry = self.services.registry();
         let (own_model, own_level) = {
             let session = self.recorder.session();
             (session.model().filter(|_| options.model.is_none()), session.thinking())
@@ -370,7 +371,8 @@ impl Agent {
         let unsent = unsent_settings(model, thinking);
         let before = self.setup().map(|setup| unsent_settings(&setup.model, setup.thinking));
         if self.member.is_main() && !unsent.is_empty() && before.as_ref() != Some(&unsent) {
-            let (names, model) = (unsent.join(", "), model.selector());
+            let names = unsent.join(", ");
+            let model = model.selector();
             let news = format!("Not sent, since {model} does not take it at this thinking level: {names}.");
             self.services.events.notice(Level::Warning, news);
         }

@@ -31,7 +31,8 @@ impl Agent {
 
 impl AgentApi for ExtensionApi {
     fn serve(&self, method: &str, params: Value) -> Answering {
-        let (agent, method) = (self.0.upgrade(), method.to_owned());
+        let agent = self.0.upgrade();
+        let method = method.to_owned();
         async move {
             let agent = agent.context("that session has ended")?;
             let extensions = agent.services.extensions().context("that extension has been unloaded")?;
@@ -61,7 +62,9 @@ impl AgentApi for ExtensionApi {
     }
 
     fn note_break(&self, cause: &'static str) {
-        self.0.upgrade().inspect(|agent| agent.recorder.session().note_break(cause));
+        if let Some(agent) = self.0.upgrade() {
+            agent.recorder.session().note_break(cause);
+        }
     }
 
     fn awaits_reports(&self) -> bool {
@@ -89,7 +92,8 @@ async fn answer(agent: &Agent, extensions: &Extensions, method: &str, mut params
         }
         "entries" => {
             let session = agent.recorder.session();
-            let (id, all) = (&session.header().id, session.all_positions());
+            let id = &session.header().id;
+            let all = session.all_positions();
             let known = params["known"].as_u64().filter(|_| params["id"] == *id).unwrap_or(0);
             let entries: Vec<_> = all.clone().skip(known as usize).filter_map(|at| session.entry_at(at)).collect();
             json!({"id": id, "count": all.end, "entries": entries})
@@ -104,8 +108,8 @@ async fn answer(agent: &Agent, extensions: &Extensions, method: &str, mut params
         "systemPrompt" => agent.system().into(),
         "contextUsage" => {
             let Some(setup) = agent.setup() else { return Ok(Value::Null) };
-            let (tokens, window) =
-                (agent.recorder.session().context().tokens(setup.preamble), setup.model.context_window);
+            let tokens = agent.recorder.session().context().tokens(setup.preamble);
+            let window = setup.model.context_window;
             json!({"tokens": tokens, "contextWindow": window, "percent": tokens as f64 * 100.0 / window.max(1) as f64})
         }
         "commands" => {

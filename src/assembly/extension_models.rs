@@ -28,7 +28,8 @@ struct Completion {
 
 /// `None` if `method` is not about models.
 pub(super) async fn answer(agent: &Agent, method: &str, params: Value) -> Result<Option<Value>> {
-    let (registry, settings) = (agent.services.registry(), &agent.services.options.settings);
+    let registry = agent.services.registry();
+    let settings = &agent.services.options.settings;
     let name = params["name"].as_str().map(str::to_owned);
     let named = async || registry.select(name.as_deref()).await;
     Ok(Some(match method {

@@ -27,7 +27,9 @@ impl Agent {
         setup: &watch::Sender<Arc<Setup>>,
         maintenance: &Arc<Maintenance>,
     ) -> Vec<Arc<dyn Hook>> {
-        let (services, recorder, member) = (&self.services, &self.recorder, &self.member);
+        let services = &self.services;
+        let recorder = &self.recorder;
+        let member = &self.member;
         if member.is_main() {
             self.script_hooks.warn_of_strays(|name| setup.borrow().toolbox.find(name).is_ok(), &services.events);
         }

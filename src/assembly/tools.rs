@@ -14,7 +14,8 @@ use crate::tools::{Toolbox, canonical_name, is_mcp_name};
 
 impl Agent {
     pub(super) fn toolbox(&self, model: &Model) -> Toolbox {
-        let (options, mut tools) = (&self.services.options, self.tools_for(&model.selector()));
+        let options = &self.services.options;
+        let mut tools = self.tools_for(&model.selector());
         let mut mcp = self.mcp_tools.clone();
         if let Some(extensions) = self.services.extensions() {
             tools.retain(|tool| extensions.is_active(tool.name()));
@@ -34,7 +35,9 @@ impl Agent {
         tools.push(self.builtins.computer.tool(model));
         self.member.equip(&mut tools);
         add_script_tools(&mut tools, &self.knowledge, &self.surroundings);
-        self.services.extensions().inspect(|extensions| extensions.equip(&mut tools));
+        if let Some(extensions) = self.services.extensions() {
+            extensions.equip(&mut tools);
+        }
         if let Some(wanted) = &options.tools {
             let is_first = self.chosen().is_none() && self.member.is_main();
             let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();

@@ -58,7 +58,9 @@ impl Agent {
         drop(session);
         // The title may be new.
         self.recorder.show_totals();
-        let (member, inbox, events) = (self.member.clone(), self.inbox.clone(), events.clone());
+        let member = self.member.clone();
+        let inbox = self.inbox.clone();
+        let events = events.clone();
         let features = self.features.clone();
         let has_ended = Arc::new(AtomicBool::new(false));
         let ended = has_ended.clone();
@@ -79,7 +81,9 @@ impl Agent {
 
     /// Runs the user's own command or code. A private one is kept from the model.
     pub(super) fn spawn_escape(&self, Escape { source, is_python, is_private }: Escape) -> Work {
-        let (builtins, recorder, command) = (self.builtins.clone(), self.recorder.clone(), source.to_owned());
+        let builtins = self.builtins.clone();
+        let recorder = self.recorder.clone();
+        let command = source.to_owned();
         let cancel = CancellationToken::new();
         let context =
             ToolContext { call_id: String::new(), cancel: cancel.clone(), events: self.services.events.clone() };

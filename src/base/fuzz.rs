@@ -51,7 +51,8 @@ fn mutate<'a>(words: &mut Vec<&'a [u8]>, pool: &[&'a [u8]], rng: &mut Rng) {
     let next = |words: &[&[u8]], fits: fn(u8) -> bool| (start..words.len()).find(|&at| fits(words[at][0]));
     let line_start =
         |words: &[&[u8]], at: usize| words[..at].iter().rposition(|it| *it == b"\n").map_or(0, |it| it + 1);
-    let (number, value) = (next(words, |it| it.is_ascii_digit()), next(words, |it| it == b'"' || it.is_ascii_digit()));
+    let number = next(words, |it| it.is_ascii_digit());
+    let value = next(words, |it| it == b'"' || it.is_ascii_digit());
     match (rng.u8(..16), number, value) {
         (0..3, Some(at), _) => words[at] = pick(&ODD_NUMBERS, rng),
         (3..5, _, Some(at)) => words[at] = pick(&ODD_VALUES, rng),

@@ -28,7 +28,8 @@ impl Lock {
         let mut place = OVERLAPPED::default();
         place.Anonymous.Anonymous.OffsetHigh = 1 << 30;
         let kind = if self == Self::Shared { Default::default() } else { LOCKFILE_EXCLUSIVE_LOCK };
-        let (handle, flags) = (HANDLE(file.as_raw_handle()), kind | LOCKFILE_FAIL_IMMEDIATELY);
+        let handle = HANDLE(file.as_raw_handle());
+        let flags = kind | LOCKFILE_FAIL_IMMEDIATELY;
         // SAFETY: the handle is open and synchronous, so `place` is not used after the call.
         let taken = unsafe { LockFileEx(handle, flags, None, 1, 0, &mut place) };
         !taken.is_err_and(|error| error.code() == ERROR_LOCK_VIOLATION.to_hresult())

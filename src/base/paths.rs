@@ -10,7 +10,9 @@ const LONGEST_CHAIN: usize = 64;
 
 /// An absolute path with every link and `..` resolved, as far as any of it exists. A dangling link is followed too.
 pub fn real_path(path: &Path) -> PathBuf {
-    let (mut real, mut rest, mut links) = (PathBuf::new(), path.to_owned(), 0);
+    let mut real = PathBuf::new();
+    let mut rest = path.to_owned();
+    let mut links = 0;
     loop {
         let mut parts = rest.components();
         let Some(part) = parts.next() else { return real };

@@ -33,7 +33,8 @@ impl Ranker {
         let mut fit = Fit::default();
         for (word, atom) in &self.words {
             let score = atom.score(Utf32Str::new(label, &mut self.buffer), &mut self.matcher);
-            let (label, description) = (label.to_lowercase(), description.to_lowercase());
+            let label = label.to_lowercase();
+            let description = description.to_lowercase();
             let is_name = label.rsplit('/').next() == Some(word) || label == *word;
             let ways = [is_name, label.contains(word), description.contains(word), score.is_some()];
             let distance = ways.iter().position(|&fits| fits)?;

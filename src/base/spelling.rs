@@ -56,7 +56,8 @@ impl<'a> Spelling<'a> {
         let other = forms.into_iter().chain([text.to_uppercase()]).find(|form| form != text)?;
         // If another form finds nothing, this folder tells them apart and need not be listed.
         folder.join(other).symlink_metadata().and_then(|_| folder.join(name).symlink_metadata()).ok()?;
-        let (mut listings, folded) = (self.listings.borrow_mut(), fold(name));
+        let mut listings = self.listings.borrow_mut();
+        let folded = fold(name);
         let listing = listings.entry(folder.into()).or_default();
         if !listing.contains_key(&folded) {
             *listing = list(folder);

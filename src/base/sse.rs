@@ -78,7 +78,9 @@ mod tests {
     use super::*;
 
     fn parse(bytes: &[u8], sizes: &[usize]) -> Vec<String> {
-        let (mut parser, mut events, mut rest) = (Parser::default(), Vec::new(), bytes);
+        let mut parser = Parser::default();
+        let mut events = Vec::new();
+        let mut rest = bytes;
         for size in sizes.iter().cycle() {
             let (chunk, later) = rest.split_at(rest.len().min(*size));
             events.extend(parser.feed(chunk).unwrap());
@@ -124,7 +126,8 @@ mod tests {
     #[test]
     fn an_endless_event_is_refused() {
         for ending in ["", "\n"] {
-            let (mut parser, chunk) = (Parser::default(), format!("data: {}{ending}", "x".repeat(EVENT_LIMIT / 2)));
+            let mut parser = Parser::default();
+            let chunk = format!("data: {}{ending}", "x".repeat(EVENT_LIMIT / 2));
             assert_eq!(parser.feed(chunk.as_bytes()), Ok(vec![]));
             assert_eq!(parser.feed(chunk.as_bytes()), Err(TooLarge));
         }

@@ -75,7 +75,9 @@ struct Command<'a> {
 impl Command<'_> {
     fn load(&self) -> Result<Settings> {
         let (settings, warnings, _) = Trust::load(self.dirs, self.overlays, false)?;
-        warnings.iter().for_each(|warning| remark(Level::Warning, warning));
+        for warning in &warnings {
+            remark(Level::Warning, warning);
+        }
         Ok(settings)
     }
 

@@ -22,8 +22,8 @@ pub struct Args {
 pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -> Result<ExitCode> {
     let knowledge = gather(dirs, overlays, trust_project)?;
     let mut report = knowledge.chain_as_text(dirs);
-    let (others, withheld) =
-        (knowledge.listings_as_text(dirs, false), knowledge.trust.withheld(&knowledge.refused, dirs));
+    let others = knowledge.listings_as_text(dirs, false);
+    let withheld = knowledge.trust.withheld(&knowledge.refused, dirs);
     if args.json {
         report = format!("{:#}\n", knowledge.as_json(dirs));
     } else {

@@ -20,7 +20,9 @@ pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store, settings
         secrets::gather(&there, settings)?;
         secrets::learn_project(&there);
     }
-    session.take_warnings().iter().for_each(|warning| remark(Level::Warning, warning));
+    for warning in session.take_warnings().iter() {
+        remark(Level::Warning, warning);
+    }
     let messages = session.positions().into_iter().filter_map(|position| Some(session.message_at(position)?.message));
     let path = export::save(output.first().map(String::as_str), dirs, session.header(), messages)?;
     say(&format!("Exported to: {}", path.display()))?;

@@ -71,7 +71,9 @@ async fn declared(cli: Cli) -> Result<Vec<Flag>> {
     if modules.is_empty() {
         return Ok(Vec::new());
     }
-    let (events, sandbox, flags) = (Events::unheard(), Sandbox::none(), Default::default());
+    let events = Events::unheard();
+    let sandbox = Sandbox::none();
+    let flags = Default::default();
     let extensions = Extensions::start(
         &Launch {
             dirs,

@@ -53,7 +53,8 @@ pub fn run(args: Args, dirs: &Dirs, settings: &Settings) -> Result<ExitCode> {
         say(&format!("{:>6}B  old checkpoints in {}", short_count(*bytes), dirs.shorten(folder)))?;
     }
     let sizes = garbage.iter().map(|item| item.bytes).chain(copies.iter().map(|(_, bytes)| *bytes));
-    let (count, size) = (garbage.len() + copies.len(), short_count(sizes.sum()));
+    let count = garbage.len() + copies.len();
+    let size = short_count(sizes.sum());
     say(&match (count, args.apply) {
         (0, _) => "Nothing to remove.".into(),
         (_, true) => format!("Removed {count} ({size}B)."),

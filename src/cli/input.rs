@@ -18,7 +18,10 @@ pub fn gather(
     max_time: Option<Duration>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Input>> {
-    let (mut pieces, mut images, mut prompts, mut awaits_stdin) = (Vec::new(), Vec::new(), Vec::new(), false);
+    let mut pieces = Vec::new();
+    let mut images = Vec::new();
+    let mut prompts = Vec::new();
+    let mut awaits_stdin = false;
     for argument in arguments {
         // "@alice asked for this" is a prompt, unless there is such a file.
         let is_file = |name: &&str| !name.contains(char::is_whitespace) || dirs.resolve(name).exists();

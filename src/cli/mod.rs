@@ -153,7 +153,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
     });
     let settings = || {
         let (settings, warnings, _) = Trust::load(&dirs, &cli.config, cli.trust_project)?;
-        warnings.iter().for_each(|warning| remark(Level::Warning, warning));
+        for warning in &warnings {
+            remark(Level::Warning, warning);
+        }
         anyhow::Ok(settings)
     };
     let globals = Globals {

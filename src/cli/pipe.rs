@@ -33,7 +33,9 @@ enum Writer {
 pub fn read(may_give_up: bool, max_time: Option<Duration>) -> Result<Option<Vec<u8>>> {
     let pieces = read_in_background();
     let started = Instant::now();
-    let (mut bytes, mut heard, mut announced) = (Vec::new(), started, None);
+    let mut bytes = Vec::new();
+    let mut heard = started;
+    let mut announced = None;
     let mut seen_writer = None;
     loop {
         // A producer that ended while it was looked for has left its output behind, which this short wait finds.

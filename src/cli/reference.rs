@@ -25,7 +25,8 @@ pub fn completions(args: Args) -> Result<ExitCode> {
 
 /// One page, so the subcommands are described in it and not referred to.
 pub fn man() -> Result<ExitCode> {
-    let (command, mut page) = (Cli::command(), Vec::new());
+    let command = Cli::command();
+    let mut page = Vec::new();
     let man = Man::new(command.clone()).source(concat!("omp ", env!("CARGO_PKG_VERSION")));
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
@@ -51,6 +52,8 @@ pub fn licences() -> Result<ExitCode> {
         "# The grammars for highlighting\n\n",
     ]
     .join("\n");
-    two_face::acknowledgement::listing().for_syntaxes().iter().for_each(|licence| licence.write_md(&mut text));
+    for licence in two_face::acknowledgement::listing().for_syntaxes().iter() {
+        licence.write_md(&mut text);
+    }
     print(text).map(|()| ExitCode::SUCCESS)
 }

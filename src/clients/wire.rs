@@ -35,7 +35,8 @@ pub fn checked(stream: impl AsyncBufRead + Send + Unpin + 'static) -> impl Async
 }
 
 async fn next_body(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<String>> {
-    let (mut header, mut length) = (stream.take(MAX_HEADER), None);
+    let mut header = stream.take(MAX_HEADER);
+    let mut length = None;
     let length = loop {
         let mut line = Vec::new();
         if header.read_until(b'\n', &mut line).await? == 0 {

@@ -30,9 +30,11 @@ pub(super) async fn agents(caller: &Caller) -> Result<()> {
         return Ok(());
     }
     let Some(index) = panel::pick(caller, "Agents", choices.clone(), None).await else { return Ok(()) };
-    let (name, child) = (&choices[index].label, children.get(index));
+    let name = &choices[index].label;
+    let child = children.get(index);
     loop {
-        let (records, own) = (team.records.clone(), name.clone());
+        let records = team.records.clone();
+        let own = name.clone();
         let text = match child.and_then(|child| child.messages()) {
             Some(messages) => as_text(&messages),
             None => tokio::task::spawn_blocking(move || records.transcript(&own))

@@ -24,7 +24,8 @@ pub(super) async fn run(caller: &Caller, name: &str) -> Result<()> {
         caller.events.notice(Level::Info, "What you allowed for this session or this project will be asked again.");
         return Ok(());
     }
-    let (modes, current) = (ApprovalMode::value_variants(), caller.services.options.settings.get(APPROVAL_MODE));
+    let modes = ApprovalMode::value_variants();
+    let current = caller.services.options.settings.get(APPROVAL_MODE);
     let mode = if name.is_empty() {
         let choices = modes.iter().map(|&mode| Choice::new(mode.name(), meaning(mode))).collect();
         let Some(picked) = panel::pick(caller, "Approval mode", choices, Some(current as usize)).await else {

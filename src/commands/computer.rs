@@ -9,7 +9,8 @@ use crate::protocol::event::Level;
 use crate::tools::{COMPUTER, canonical_name};
 
 pub(super) async fn run(caller: &Caller, word: &str) -> Result<()> {
-    let (options, computer) = (&caller.services.options, &caller.agent().builtins.computer);
+    let options = &caller.services.options;
+    let computer = &caller.agent().builtins.computer;
     let on = match &*word.to_lowercase() {
         "" => !computer.is_on(),
         "on" => true,
@@ -38,7 +39,8 @@ fn policy(caller: &Caller) -> Option<Policy> {
 }
 
 async fn status(caller: &Caller) -> String {
-    let (settings, computer) = (&caller.services.options.settings, &caller.agent().builtins.computer);
+    let settings = &caller.services.options.settings;
+    let computer = &caller.agent().builtins.computer;
     let model = caller.agent().setup().map(|setup| setup.model.selector());
     let limits = computer.limits(model.as_deref().unwrap_or_default());
     let state = match policy(caller) {

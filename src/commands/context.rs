@@ -90,7 +90,9 @@ fn start(
                 (Level::Error, Some(format!("{} failed: {reasons}. The context is as it was.", wording.name)))
             }
         };
-        news.into_iter().for_each(|news| events.notice(level, news));
+        for news in news {
+            events.notice(level, news);
+        }
         Ok(())
     }));
     Ok(())
@@ -150,7 +152,8 @@ pub async fn keep(caller: &Caller, text: &str) -> Result<()> {
             text.into()
         };
         let pinned = tokens::of_text(&text) + tokens::of_text(&carry::pinned(&session, None).unwrap_or_default());
-        let (limit, clears) = (MOST_PINNED_TOKENS.min(window / 16), text.eq_ignore_ascii_case("clear"));
+        let limit = MOST_PINNED_TOKENS.min(window / 16);
+        let clears = text.eq_ignore_ascii_case("clear");
         ensure!(
             clears || pinned <= limit,
             "That would pin {pinned} tokens, over the limit of {limit}. Shorten it, or use /keep clear."
@@ -167,7 +170,8 @@ pub async fn keep(caller: &Caller, text: &str) -> Result<()> {
 pub async fn show(caller: &Caller) -> Result<()> {
     let setup = caller.agent().ready().await?;
     let maintenance = caller.agent().maintenance()?;
-    let (used, threshold) = (maintenance.tokens(), maintenance.threshold());
+    let used = maintenance.tokens();
+    let threshold = maintenance.threshold();
     let recorder = caller.agent().recorder.clone();
     let session = recorder.session();
     let context = session.context();
@@ -176,7 +180,9 @@ pub async fn show(caller: &Caller) -> Result<()> {
     let mut categories = vec![("System prompt", system), ("Tools", setup.preamble - system)];
     categories.extend(message_categories(context));
     let estimated = categories.iter().map(|(_, tokens)| tokens).sum::<u64>().max(1);
-    categories.iter_mut().for_each(|(_, tokens)| *tokens = *tokens * used / estimated);
+    for (_, tokens) in &mut categories {
+        *tokens = *tokens * used / estimated;
+    }
     categories.retain(|(_, tokens)| *tokens > 0);
 
     let usages = context.messages.iter().filter_map(|message| message.as_reply()).map(|reply| reply.usage);

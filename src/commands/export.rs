@@ -16,7 +16,8 @@ pub async fn run(caller: &Caller, file: &str) -> Result<()> {
 }
 
 pub async fn export_page(caller: &Caller, file: Option<String>) -> Result<PathBuf> {
-    let (recorder, dirs) = (caller.agent().recorder.clone(), caller.services.options.dirs.clone());
+    let recorder = caller.agent().recorder.clone();
+    let dirs = caller.services.options.dirs.clone();
     ensure!(recorder.session().has_begun(), "There is nothing to export yet.");
     let write = move || {
         let header = recorder.session().header().clone();

@@ -17,7 +17,8 @@ enum Row<'a> {
 }
 
 pub async fn inspect(caller: &Caller) -> Result<()> {
-    let (options, events) = (&caller.services.options, &caller.events);
+    let options = &caller.services.options;
+    let events = &caller.events;
     let dirs = &options.dirs;
     if !caller.client.answers {
         {
@@ -46,8 +47,8 @@ pub async fn inspect(caller: &Caller) -> Result<()> {
             Row::Source(provider) => (keys::DISABLED_PROVIDERS, (*provider).to_owned()),
             Row::Thing(listing) => (keys::DISABLED_EXTENSIONS, listing.id()),
         };
-        let (sources_off, things_off) =
-            (knowledge.settings.get(keys::DISABLED_PROVIDERS), knowledge.settings.get(keys::DISABLED_EXTENSIONS));
+        let sources_off = knowledge.settings.get(keys::DISABLED_PROVIDERS);
+        let things_off = knowledge.settings.get(keys::DISABLED_EXTENSIONS);
         let is_on = |row: &Row| {
             !if matches!(row, Row::Source(_)) { &sources_off } else { &things_off }.contains(&switch(row).1)
         };

@@ -15,7 +15,8 @@ use crate::protocol::event::Level;
 use crate::runtime::project;
 
 pub async fn inspect(caller: &Caller) -> Result<()> {
-    let (dirs, events) = (&caller.services.options.dirs, &caller.events);
+    let dirs = &caller.services.options.dirs;
+    let events = &caller.events;
     if !caller.client.answers {
         {
             panel::show(caller, caller.agent().knowledge.chain_as_text(dirs));
@@ -44,7 +45,8 @@ pub async fn inspect(caller: &Caller) -> Result<()> {
 }
 
 async fn read(caller: &Caller, knowledge: &Knowledge, link: &Link) -> Result<()> {
-    let (dirs, path) = (&caller.services.options.dirs, &link.listing.path);
+    let dirs = &caller.services.options.dirs;
+    let path = &link.listing.path;
     // An untrusted link could be to any file of the user's, which an edit here would then change.
     let is_held_back = link.listing.status == Status::Untrusted;
     let text = if is_held_back {
@@ -82,8 +84,10 @@ async fn create(caller: &Caller, knowledge: &Knowledge) -> Result<()> {
 }
 
 async fn edit(caller: &Caller, knowledge: &Knowledge, link: &Link) -> Result<()> {
-    let (path, name) = (&link.listing.path, caller.services.options.dirs.shorten(&link.listing.path));
-    let (limit, budget) = (knowledge.settings.get(keys::INSTRUCTIONS_FILE_LIMIT) as usize, Some(knowledge.budget()));
+    let path = &link.listing.path;
+    let name = caller.services.options.dirs.shorten(&link.listing.path);
+    let limit = knowledge.settings.get(keys::INSTRUCTIONS_FILE_LIMIT) as usize;
+    let budget = Some(knowledge.budget());
     let mut file = Editable::open(path)?;
     let mut draft = Draft { title: name.clone(), text: file.text.clone(), limit, budget };
     while let Some(text) = caller.events.ask(draft.clone()).await {
@@ -101,8 +105,10 @@ async fn edit(caller: &Caller, knowledge: &Knowledge, link: &Link) -> Result<()>
 }
 
 async fn delete(caller: &Caller, knowledge: &Knowledge, link: &Link) -> Result<()> {
-    let (dirs, path) = (&caller.services.options.dirs, &link.listing.path);
-    let (name, real) = (dirs.shorten(path), fs::canonicalize(path).ok());
+    let dirs = &caller.services.options.dirs;
+    let path = &link.listing.path;
+    let name = dirs.shorten(path);
+    let real = fs::canonicalize(path).ok();
     let others = knowledge.existing().map(|other| &other.listing.path).filter(|other| *other != path);
     let twins: Vec<_> = others
         .filter(|other| real.is_some() && fs::canonicalize(other).ok() == real)

@@ -36,7 +36,8 @@ pub(super) async fn run(caller: &Caller, arguments: &str) -> Result<()> {
     // A headless prompt may be anybody's text, which must not install a program.
     let only_looks = matches!(action, None | Some(Action::List { .. } | Action::Test { .. }));
     ensure!(caller.client.answers || only_looks, "Without a terminal, use `omp mcp` for that.");
-    let (dirs, (knowledge, _)) = (&caller.services.options.dirs, project::gather(&caller.services.options).await?);
+    let dirs = &caller.services.options.dirs;
+    let (knowledge, _) = project::gather(&caller.services.options).await?;
     let spec = |name: &str| match caller.services.mcp.server(name) {
         Some(server) => Ok(server.spec().clone()),
         None => manage::spec(&knowledge, dirs, name),
@@ -60,23 +61,31 @@ pub(super) async fn run(caller: &Caller, arguments: &str) -> Result<()> {
         }
         Some(Action::Login { name }) => {
             sign_in(caller, &spec(&name)?).await.with_context(|| format!("Cannot sign in to {name}"))?;
-            caller.services.mcp.server(&name).inspect(|server| server.restart());
+            if let Some(server) = caller.services.mcp.server(&name) {
+                server.restart();
+            }
             (format!("Signed in to {name}."), Some(name))
         }
         Some(Action::Logout { name }) => {
             let had_tokens =
                 sign_out(&spec(&name)?, dirs).await.with_context(|| format!("Cannot sign out of {name}"))?;
             ensure!(had_tokens, "You are not signed in to {name}.");
-            caller.services.mcp.server(&name).inspect(|server| server.restart());
+            if let Some(server) = caller.services.mcp.server(&name) {
+                server.restart();
+            }
             (format!("Signed out of {name}."), None)
         }
     };
     caller.events.notice(Level::Info, news);
     // A project's file that has changed needs trust again.
     let knowledge = project::open(&caller.services.options, &caller.events).await?;
-    knowledge.mcp_warnings(dirs).for_each(|warning| caller.events.notice(Level::Warning, warning));
+    for warning in knowledge.mcp_warnings(dirs) {
+        caller.events.notice(Level::Warning, warning);
+    }
     mcp::configure(&caller.services, &knowledge);
-    named.inspect(|name| report_once_connected(caller, name));
+    if let Some(name) = &named {
+        report_once_connected(caller, name);
+    }
     Ok(())
 }
 

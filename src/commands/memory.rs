@@ -44,7 +44,8 @@ async fn view(caller: &Caller, memory: Arc<Memory>) -> Result<()> {
 async fn edit(caller: &Caller, memory: Arc<Memory>, page: Page) -> Result<()> {
     let options = &caller.services.options;
     let events = &caller.events;
-    let (original, path) = (memory.read(page)?, options.dirs.shorten(&memory.path(page)));
+    let original = memory.read(page)?;
+    let path = options.dirs.shorten(&memory.path(page));
     ensure!(caller.client.answers, "/memory edit needs a terminal. The file is {path}.");
     let draft = Draft { title: path, text: original.clone(), limit: EDIT_LIMIT, budget: Some(page.budget) };
     let Some(edited) = events.ask(draft).await.filter(|edited| *edited != original) else {

@@ -44,7 +44,8 @@ async fn assign_roles(caller: &Caller) -> Result<()> {
         let unset = |role| if role == "default" { "not set: the first usable model" } else { "not set: as default" };
         let choices = ROLES.map(|role| Choice::new(role, written.get(role).map_or(unset(role), String::as_str)));
         let Some(picked) = panel::pick(caller, "Roles", choices.into(), None).await else { return Ok(()) };
-        let (role, registry) = (ROLES[picked], caller.services.registry());
+        let role = ROLES[picked];
+        let registry = caller.services.registry();
         let models = registry.available().await;
         ensure!(!models.is_empty(), "There is no model to assign. Use /login.");
         let (current, level) = registry.role(role).await.map(|old| (old.model.selector(), old.thinking)).unzip();
@@ -85,7 +86,8 @@ async fn cycle(caller: &Caller) -> Result<()> {
 
 pub(super) async fn thinking(caller: &Caller, name: &str) -> Result<()> {
     let setup = caller.agent().ready().await?;
-    let (model, levels) = (&setup.model, setup.model.thinking_levels());
+    let model = &setup.model;
+    let levels = setup.model.thinking_levels();
     if levels.is_empty() {
         caller.events.notice(Level::Info, format!("{} has no thinking levels.", model.selector()));
         return Ok(());
@@ -104,7 +106,8 @@ pub(super) async fn thinking(caller: &Caller, name: &str) -> Result<()> {
         _ => name.parse()?,
     };
     if !levels.contains(&level) {
-        let (selector, nearest) = (model.selector(), model.nearest_level(level));
+        let selector = model.selector();
+        let nearest = model.nearest_level(level);
         caller.events.notice(Level::Info, format!("{selector} has no level {level}, so it gets {nearest}."));
     } else if !caller.client.answers {
         caller.events.notice(Level::Info, format!("Thinking level: {level}"));

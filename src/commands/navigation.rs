@@ -100,7 +100,9 @@ async fn go(caller: &Caller, chosen: Position, summary: Summary, aim: Aim) -> Re
     } else if taken_back.is_none() {
         caller.events.notice(Level::Info, "Already at this point.");
     }
-    taken_back.into_iter().for_each(|input| caller.events.send(Event::Returned(vec![input])));
+    for input in taken_back {
+        caller.events.send(Event::Returned(vec![input]));
+    }
     Ok(())
 }
 
@@ -108,7 +110,8 @@ async fn go(caller: &Caller, chosen: Position, summary: Summary, aim: Aim) -> Re
 async fn summarise(caller: &Caller, left: &[Position]) -> Result<String> {
     let model = caller.agent().ready().await?.model.clone();
     let recorder = &caller.agent().recorder;
-    let (mut room, mut pieces) = (model.context_window / 2, Vec::new());
+    let mut room = model.context_window / 2;
+    let mut pieces = Vec::new();
     for stored in left.iter().filter_map(|&position| recorder.session().message_at(position)) {
         let piece: String = transcript::condensed(&[stored.message]).collect();
         pieces.push(tokens::excerpt(&piece, room, " […] ").into_owned());

@@ -58,7 +58,8 @@ pub(super) async fn usage(caller: &Caller) -> Result<()> {
 }
 
 fn usage_table(recorder: &Recorder) -> String {
-    let (mut by_model, mut total) = (BTreeMap::<_, Tally>::new(), Tally::default());
+    let mut by_model = BTreeMap::<_, Tally>::new();
+    let mut total = Tally::default();
     let positions = recorder.session().all_positions();
     // The session is locked for one entry at a time, since a run may be writing to it.
     for (reply, purpose) in positions.filter_map(|position| recorder.session().receipt_at(position)) {

@@ -21,7 +21,8 @@ use crate::session::{Catalogue, Found, Listed, Previews};
 const SHORTEST_ID: usize = 6;
 
 pub async fn resume(caller: &Caller, wanted: &str) -> Result<()> {
-    let (options, events) = (&caller.services.options, &caller.events);
+    let options = &caller.services.options;
+    let events = &caller.events;
     let current = caller.agent().recorder.session().path().map(PathBuf::from);
     let named = (wanted.len() >= SHORTEST_ID).then(|| options.store.find(wanted, &options.dirs).ok()).flatten();
     let path = match named.filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "jsonl")) {

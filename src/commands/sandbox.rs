@@ -31,7 +31,8 @@ pub(super) async fn run(caller: &Caller, name: &str) -> Result<()> {
         return Ok(());
     }
     change(caller, mode).await?;
-    let (events, answers) = (caller.events.clone(), [Choice::new("Yes", ""), Choice::new("No", "until you exit")]);
+    let events = caller.events.clone();
+    let answers = [Choice::new("Yes", ""), Choice::new("No", "until you exit")];
     let keeps = name.is_empty() && events.confirm("Keep it for later sessions?".into(), answers, 0).await == Some(true);
     if keeps {
         events.notice(Level::Info, settings::save(caller, SANDBOX_MODE.into(), mode.name().into()).await?);

@@ -110,11 +110,16 @@ pub async fn copy(caller: &Caller, what: &str) -> Result<()> {
 
 /// Without its last newline, so that pasting a command does not run it.
 fn last_code_block(markdown: &str) -> Option<String> {
-    let (mut last, mut open) = (None, None);
+    let mut last = None;
+    let mut open = None;
     for event in Parser::new(markdown) {
         match event {
             Markdown::Start(Tag::CodeBlock(_)) => open = Some(String::new()),
-            Markdown::Text(text) => open.iter_mut().for_each(|code| code.push_str(&text)),
+            Markdown::Text(text) => {
+                for code in &mut open {
+                    code.push_str(&text);
+                }
+            }
             Markdown::End(TagEnd::CodeBlock) => last = open.take(),
             _ => {}
         }
@@ -126,10 +131,13 @@ pub async fn describe(caller: &Caller) -> Result<()> {
     let options = &caller.services.options;
     let recorder = caller.agent().recorder.clone();
     let session = recorder.session();
-    let (header, title) = (session.header(), &session.title().text);
+    let header = session.header();
+    let title = &session.title().text;
     let count =
         |wanted: &[Kind]| session.positions().iter().filter(|&it| wanted.contains(&session.kind_at(it))).count();
-    let (prompts, replies, results) = (count(&[Kind::User]), count(&[Kind::Reply]), count(&[Kind::Result, Kind::Todo]));
+    let prompts = count(&[Kind::User]);
+    let replies = count(&[Kind::Reply]);
+    let results = count(&[Kind::Result, Kind::Todo]);
     let file = match session.path() {
         Some(path) if session.has_begun() => options.dirs.shorten(path),
         Some(_) => "none until the first prompt".into(),

@@ -39,7 +39,8 @@ async fn browse(caller: &Caller, search: &str) -> Result<()> {
     let hint = || suggestion(search.split(' ').next()?).map(|meant| format!(" Did you mean {meant}?"));
     ensure!(!targets.is_empty(), "No setting matches `{search}`.{}", hint().unwrap_or_default());
 
-    let (mut title, mut last) = ("Settings".to_owned(), None);
+    let mut title = "Settings".to_owned();
+    let mut last = None;
     loop {
         let saved = load(caller).await?;
         let choices = targets.iter().map(|&target| describe(caller, &saved, target)).collect();
@@ -59,7 +60,8 @@ async fn load(caller: &Caller) -> Result<Settings> {
 
 fn describe(caller: &Caller, saved: &Settings, target: Target) -> Choice {
     let live = &*caller.services.options.settings;
-    let (value, later) = (live.value(target), saved.value(target));
+    let value = live.value(target);
+    let later = saved.value(target);
     let state = if value.is_null() && later.is_null() {
         "not set".into()
     } else if value == later || live.is_pinned(target) {
@@ -83,7 +85,8 @@ fn layer(caller: &Caller, settings: &Settings, target: Target) -> String {
 
 /// The new value for the global file, starting from the one that is there. `null` removes it.
 async fn ask(caller: &Caller, target: Target<'_>) -> Result<Option<Value>> {
-    let (saved, kind) = (Settings::saved(&caller.services.options.dirs, target)?, target.kind());
+    let saved = Settings::saved(&caller.services.options.dirs, target)?;
+    let kind = target.kind();
     let default = Settings::default().value(target);
     let form = match kind {
         Kind::Bool => return Ok(Some((saved != true).into())),
@@ -142,7 +145,9 @@ pub(super) async fn save(caller: &Caller, target: Target<'_>, value: Value) -> R
     let name = target.name();
     // Headless input may be anybody's text.
     ensure!(caller.client.answers, "A headless run changes no settings. Use: omp config set {name} VALUE");
-    let (dirs, key, written) = (caller.services.options.dirs.clone(), name.clone(), value.clone());
+    let dirs = caller.services.options.dirs.clone();
+    let key = name.clone();
+    let written = value.clone();
     spawn_blocking(move || config::save(&dirs, &key, written)).await??;
 
     let fresh = load(caller).await?;
@@ -158,7 +163,8 @@ pub(super) async fn save(caller: &Caller, target: Target<'_>, value: Value) -> R
     }
     let settings = if waits { &fresh } else { &*caller.services.options.settings };
     let value = if value.is_null() { Settings::default().value(target) } else { value };
-    let (saved, in_force) = (format!("Saved {name} = {}", shown(&value)), settings.value(target));
+    let saved = format!("Saved {name} = {}", shown(&value));
+    let in_force = settings.value(target);
     let is_higher = settings.is_pinned(target)
         || settings.origin(target).is_some_and(|path| path != global_file(&caller.services.options.dirs));
     Ok(if is_higher && in_force != value {

@@ -77,7 +77,8 @@ async fn label(caller: &Caller, recorder: &Recorder, position: Position) -> Resu
     let search = Search { text: earlier.clone(), view: 0 };
     let heading = Heading { search, ..Heading::new("Label", "type a label", &[(Key::Choose, "saves")]) };
     let Some(picked) = browse(&caller.events, heading, Label::default()).await? else { return Ok(()) };
-    let (label, target) = (Title::new(&picked.search.text, true).text, recorder.session().id_at(position));
+    let label = Title::new(&picked.search.text, true).text;
+    let target = recorder.session().id_at(position);
     target.filter(|_| label != earlier).map_or(Ok(()), |target| recorder.append(Entry::Label { target, label }))
 }
 
@@ -134,7 +135,8 @@ impl Searcher for Tree {
         let labels = self.recorder.session().labels();
         let mut rows =
             self.recorder.session().outline(|position, kind| view.shows(kind, labels.contains_key(&position)));
-        let (total, here) = (rows.len(), rows.iter().rfind(|row| row.depth == 0).map(|row| row.position as usize));
+        let total = rows.len();
+        let here = rows.iter().rfind(|row| row.depth == 0).map(|row| row.position as usize);
         let typed = search.text.to_lowercase();
         rows.retain(|OutlineRow { position, .. }| {
             typed.split_whitespace().all(|word| {

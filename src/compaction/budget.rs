@@ -93,7 +93,9 @@ impl Budget {
 /// The index of the first message to keep: as many as fit in `keep`, and at least the last step.
 /// It is never that of a result, or of anything between a call and its result.
 pub fn cut_point(messages: &[Arc<Message>], start: usize, keep: u64) -> usize {
-    let (mut cut, mut kept, mut awaits_call) = (None, 0, false);
+    let mut cut = None;
+    let mut kept = 0;
+    let mut awaits_call = false;
     for (index, message) in messages.iter().enumerate().skip(start).rev() {
         kept += tokens::of_message(message);
         if kept > keep && cut.is_some() {

@@ -115,7 +115,8 @@ fn user_words(entries: impl DoubleEndedIterator<Item = Stored>, budget: u64) -> 
 /// Tokens for each message, given the first one's size and then the others' from the newest back. The first and the
 /// newest are sure of a share. Short messages, where standing instructions tend to be, go before long ones.
 fn share_out(sizes: &[u64], budget: u64) -> Vec<u64> {
-    let (mut allowances, mut left) = (vec![0; sizes.len()], budget);
+    let mut allowances = vec![0; sizes.len()];
+    let mut left = budget;
     for (index, &size) in sizes.iter().enumerate() {
         allowances[index] = match index {
             0 | 1 => size.min(left / 2).max(size.min(SHORTEST_EXCERPT)),

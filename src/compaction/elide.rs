@@ -93,8 +93,8 @@ pub fn consumed(messages: &[Arc<Message>]) -> usize {
 
 /// Reads that a later one covers, and results that said nothing.
 pub fn stale(messages: &[Arc<Message>], settings: &Settings) -> Vec<Region> {
-    let (supersede, drop_useless) =
-        (settings.get(keys::COMPACTION_SUPERSEDE_READS), settings.get(keys::COMPACTION_DROP_USELESS));
+    let supersede = settings.get(keys::COMPACTION_SUPERSEDE_READS);
+    let drop_useless = settings.get(keys::COMPACTION_DROP_USELESS);
     let mut read_later: HashMap<&str, Vec<RangeInclusive<u64>>> = HashMap::new();
     let mut regions = Vec::new();
     for (index, message) in messages.iter().enumerate().rev() {
@@ -146,7 +146,9 @@ pub fn stale_and_old(messages: &[Arc<Message>], settings: &Settings) -> Vec<Regi
     let mut regions = stale(messages, settings);
     let mut taken = instructions_read(messages);
     taken.extend(regions.iter().map(|region| region.message));
-    let (mut old, mut newer_output, consumed) = (Vec::new(), 0, consumed(messages));
+    let mut old = Vec::new();
+    let mut newer_output = 0;
+    let consumed = consumed(messages);
     for (index, message) in
         messages.iter().enumerate().rev().filter(|(index, it)| is_bulk(it) && !taken.contains(index))
     {
@@ -196,7 +198,9 @@ pub fn store(context: &Context, regions: &[Region], artifacts: &Artifacts) -> El
 
 fn save(context: &Context, regions: &[Region], artifacts: &Artifacts) -> Result<Vec<String>> {
     let (url, file) = artifacts.create("shake")?;
-    let (mut file, mut line, mut places) = (BufWriter::with_capacity(256 << 10, file), 1, Vec::new());
+    let mut file = BufWriter::with_capacity(256 << 10, file);
+    let mut line = 1;
+    let mut places = Vec::new();
     for (region, number) in regions.iter().zip(1..) {
         let text = &texts(&context.messages[region.message])[region.text][region.bytes.clone()];
         let last = line + 1 + memchr::memchr_iter(b'\n', text.as_bytes()).count();

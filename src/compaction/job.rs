@@ -174,7 +174,8 @@ impl Job {
         let model = request.model;
         let outcome = provider::complete(request, &patience, &CancellationToken::new(), &mut |_| {}).await;
         self.spend(model, outcome.reply.usage);
-        let (text, problem) = (outcome.reply.text(), outcome.reply.error_message.unwrap_or_default());
+        let text = outcome.reply.text();
+        let problem = outcome.reply.error_message.unwrap_or_default();
         match (outcome.failure, outcome.reply.stop_reason) {
             (Some(Failure::Overflow { .. } | Failure::TooManyBytes), _) => Err(TooLong(problem).into()),
             (Some(_), _) => Err(anyhow!(problem)),

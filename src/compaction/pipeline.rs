@@ -46,7 +46,9 @@ impl Prepared {
     pub fn start(job: Job, methods: &[&'static dyn Method]) -> Option<Self> {
         let method = *methods.iter().find(|method| method.check(&job).is_ok()).filter(|first| first.asks_a_model())?;
         let is_needed = job.has_older() && job.elision_that_suffices().is_none();
-        let (model, epoch, cut) = (job.speaker.model.selector(), job.context.epoch, job.cut);
+        let model = job.speaker.model.selector();
+        let epoch = job.context.epoch;
+        let cut = job.cut;
         let spawn = || AbortOnDropHandle::new(tokio::spawn(async move { method.run(&job).await }));
         is_needed.then(|| Self { method, model, epoch, cut, task: spawn() })
     }
@@ -155,7 +157,8 @@ impl Job {
 
     fn elision_that_suffices(&self) -> Option<Vec<Region>> {
         let regions = elide::stale_and_old(&self.context.messages, &self.settings);
-        let (saving, size) = (elide::saving(&regions), self.size());
+        let saving = elide::saving(&regions);
+        let size = self.size();
         (saving >= size / 5 && saving > 0 && size - saving <= self.budget.room * 3 / 5).then_some(regions)
     }
 
@@ -207,7 +210,8 @@ impl Job {
         let older = tokens::of_messages(&self.context.messages[..self.cut]);
         // `own` is the method's part of `head`.
         let check = |head: u64, own: u64| {
-            let (from, to) = (short_count(older), short_count(head));
+            let from = short_count(older);
+            let to = short_count(head);
             let gains = head < older || (self.is_trusting() && own < older.max(SHORTEST_HISTORY));
             ensure!(gains, "no gain ({from} tokens became {to})");
             let is_enough = match self.cause {
@@ -233,7 +237,8 @@ impl Job {
                     self.compaction(method, summary, (older.saturating_sub(own) / 2).max(FEWEST_USER_WORDS));
                 let head = tokens::of_message(&compaction.message(None));
                 check(head, own)?;
-                let (before, after) = (self.preamble + self.size(), self.preamble + head + self.trim.left);
+                let before = self.preamble + self.size();
+                let after = self.preamble + head + self.trim.left;
                 compaction.tokens_after = Some(self.tokens_before * after / before.max(1));
                 compaction.share_with_omp(&self.context.ids[self.cut - 1]);
                 let trim = Some(self.trim_elision(Vec::new())).filter(|trim| !trim.is_empty());

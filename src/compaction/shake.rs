@@ -72,7 +72,9 @@ pub fn regions(messages: &[Arc<Message>], start: usize) -> Vec<Region> {
 
 /// The insides of the outermost code fences, and of elements whose tags stand on lines of their own.
 fn blocks(text: &str) -> Vec<Range<usize>> {
-    let (mut found, mut open, mut offset) = (Vec::new(), None::<(String, usize)>, 0);
+    let mut found = Vec::new();
+    let mut open = None::<(String, usize)>;
+    let mut offset = 0;
     for line in text.split_inclusive('\n') {
         match &open {
             Some((closing, start)) if line.trim() == closing => {

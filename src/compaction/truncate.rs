@@ -67,7 +67,8 @@ pub fn trim(messages: &[Arc<Message>], start: usize, limit: u64) -> Trim {
     let with_cap =
         |cap: u64| total - all.iter().map(|text| text.tokens.saturating_sub(cap + PLACEHOLDER_TOKENS)).sum::<u64>();
 
-    let (mut images, mut freed) = (Vec::new(), 0);
+    let mut images = Vec::new();
+    let mut freed = 0;
     for (index, message) in kept() {
         let count = message.parts().iter().filter(|part| part.as_text().is_none()).count() as u64;
         if count > 0 && with_cap(200) - freed > limit {

@@ -139,7 +139,8 @@ impl Settings {
 
     /// Takes over from `fresh` the settings whose keys are `wanted`, and returns the keys whose values changed.
     pub fn adopt(&self, fresh: &Self, wanted: impl Fn(&str) -> bool) -> Vec<&'static str> {
-        let (fresh, mut state) = (fresh.read().clone(), self.write());
+        let fresh = fresh.read().clone();
+        let mut state = self.write();
         let mut changed = Vec::new();
         for key in keys::TABLE.iter().map(|declaration| declaration.key).filter(|key| wanted(key)) {
             let old = match fresh.values.get(key) {
@@ -158,7 +159,8 @@ impl Settings {
     }
 
     fn put(&mut self, target: Target, value: Value, origin: &Path) {
-        let (Target { declaration, member }, mut state) = (target, self.write());
+        let Target { declaration, member } = target;
+        let mut state = self.write();
         let whole = state.values.entry(declaration.key).or_insert_with(|| declaration.default());
         match member {
             Some(member) => whole[member] = value,

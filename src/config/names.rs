@@ -74,7 +74,8 @@ fn slips_between(typed: &str, key: &str) -> Option<usize> {
     let letters = |part: &str| part.replace(['_', '-'], "").to_lowercase();
     let mut total = 0;
     for (typed, meant) in typed.split('.').zip(key.split('.')) {
-        let (typed, meant) = (letters(typed), letters(meant));
+        let typed = letters(typed);
+        let meant = letters(meant);
         let slips = strsim::damerau_levenshtein(&typed, &meant);
         let most = if meant.len() > 8 { 2 } else { usize::from(typed.len() > 3) };
         total += (slips <= most).then_some(slips)?;

@@ -101,7 +101,8 @@ fn a_projects_rules_never_displace_a_denial() {
 
 #[test]
 fn saving_touches_only_the_value() {
-    let (max, smol) = ("retry.maxRetries", "modelRoles.smol");
+    let max = "retry.maxRetries";
+    let smol = "modelRoles.smol";
     let cases = [
         ("", max, json!(3), "retry:\n  maxRetries: 3\n"),
         ("# only\n", max, json!(3), "# only\nretry:\n  maxRetries: 3\n"),

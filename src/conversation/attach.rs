@@ -105,7 +105,9 @@ pub fn mentioned(typed: &str, input: &mut Input, dirs: &Dirs, check: impl Fn(&Pa
         let in_sentence = name.split(['，', '。', '、']).next()?.trim_end_matches(|c| ".,;:!?)]}'\"`".contains(c));
         [name, in_sentence].into_iter().map(|name| (name, dirs.resolve(name))).find(|(_, path)| path.is_file())
     });
-    let (mut attached, mut warnings, mut seen) = (String::new(), Vec::new(), HashSet::new());
+    let mut attached = String::new();
+    let mut warnings = Vec::new();
+    let mut seen = HashSet::new();
     for (name, path) in named {
         // Input that was taken back has its files already.
         if split(&input.text).0.contains(&opening(&path)) || !seen.insert(path.clone()) {

@@ -152,7 +152,9 @@ fn fit(finder: &Finder, mut chosen: Vec<Link>) -> Vec<Link> {
 
 /// With imports in place, and with each text and each file only once.
 fn expanded(finder: &Finder, chosen: &[Link]) -> Vec<Link> {
-    let (mut links, mut included, mut texts) = (chosen.to_vec(), Included::new(), HashMap::new());
+    let mut links = chosen.to_vec();
+    let mut included = Included::new();
+    let mut texts = HashMap::new();
     let holder = |included: &Included, path: &Path| included.get(&fs::canonicalize(path).ok()?).cloned();
     for Link { listing, text, .. } in links.iter_mut().filter(|link| link.listing.status == Status::Loaded) {
         let own = std::mem::take(text);

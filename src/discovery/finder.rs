@@ -54,7 +54,8 @@ pub struct Candidate {
 
 impl<'a> Finder<'a> {
     pub fn new(dirs: &'a Dirs, settings: &'a Settings, trust: &'a Trust) -> Self {
-        let (root, project) = (dirs.project_root(), dirs.project_folders());
+        let root = dirs.project_root();
+        let project = dirs.project_folders();
         let has_omp =
             |folder: &&Path| fs::read_dir(folder.join(".omp")).is_ok_and(|mut entries| entries.next().is_some());
         Self {
@@ -144,11 +145,15 @@ impl<'a> Finder<'a> {
                     Layout::Tree(endings) => list(&top, "", endings, DEEPEST, &mut add),
                     Layout::Skills => list_skills(&top, &mut add),
                     Layout::Extensions => {
-                        manifest::scan(&top).into_iter().for_each(|path| add(String::new(), path, true));
+                        for path in manifest::scan(&top) {
+                            add(String::new(), path, true);
+                        }
                     }
                     Layout::Indexes => {
                         let indexes = entries(&top).into_iter().filter_map(|entry| manifest::plain_index(&entry.1));
-                        indexes.for_each(|path| add(String::new(), path, true));
+                        for path in indexes {
+                            add(String::new(), path, true);
+                        }
                     }
                 }
             }
@@ -283,7 +288,9 @@ impl<'a> Finder<'a> {
 /// A folder's entries but hidden ones, by name, each with whether it is a folder and whether it is a link.
 pub fn entries(folder: &Path) -> Vec<(String, PathBuf, bool, bool)> {
     let describe = |entry: fs::DirEntry| {
-        let (name, path, kind) = (entry.file_name().into_string().ok()?, entry.path(), entry.file_type().ok()?);
+        let name = entry.file_name().into_string().ok()?;
+        let path = entry.path();
+        let kind = entry.file_type().ok()?;
         let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());
         (!name.starts_with('.') && name != "node_modules").then(|| (name, path, is_folder, kind.is_symlink()))
     };

@@ -39,7 +39,9 @@ pub fn add_surroundings(hash: &mut Sha256, finder: &Finder, places: Vec<PathBuf>
         cwd: real(&finder.dirs.cwd).unwrap_or_default(),
         seen: known.iter().filter_map(|path| real(path)).filter(|path| path.is_file()).collect(),
     };
-    places.iter().filter_map(|place| real(place)).for_each(|place| walk.visit(place));
+    for place in places.iter().filter_map(|place| real(place)) {
+        walk.visit(place);
+    }
 }
 
 struct Walk<'a> {
@@ -60,7 +62,9 @@ impl Walk<'_> {
         if metadata.is_symlink() {
             let target = fs::canonicalize(&path).ok();
             self.hash.update(format!("{:?}", (&path, &target)));
-            target.into_iter().for_each(|target| self.visit(target));
+            for target in target {
+                self.visit(target);
+            }
         } else if metadata.is_dir() {
             // All of the project would be slow to read, and would be asked about after every edit.
             let is_whole = !self.cwd.starts_with(&path);
@@ -69,7 +73,9 @@ impl Walk<'_> {
                 false => manifest::is_module(entry) || entry.ends_with(manifest::FILE),
             };
             let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            entries.filter(is_wanted).collect::<BTreeSet<_>>().into_iter().for_each(|entry| self.visit(entry));
+            for entry in entries.filter(is_wanted).collect::<BTreeSet<_>>() {
+                self.visit(entry);
+            }
         } else if path.strip_prefix(self.project).is_ok_and(|inside| inside.iter().any(|name| name == "node_modules")) {
             // Too many to read at every start.
             let times = (metadata.modified().ok(), metadata.created().ok());

@@ -11,9 +11,13 @@ fn discover_with(paths: &[&str], samples: &[&str]) {
     let home = folder.path().canonicalize().unwrap();
     let dirs = Dirs { cwd: home.join("project"), agent: home.join(".omp/agent"), home };
     fs::create_dir_all(dirs.cwd.join(".git")).unwrap();
-    paths.iter().for_each(|path| fs::create_dir_all(dirs.resolve(path).parent().unwrap()).unwrap());
+    for path in paths {
+        fs::create_dir_all(dirs.resolve(path).parent().unwrap()).unwrap();
+    }
     fuzz::run(samples, |input| {
-        paths.iter().for_each(|path| fs::write(dirs.resolve(path), input).unwrap());
+        for path in paths {
+            fs::write(dirs.resolve(path), input).unwrap();
+        }
         let knowledge = Knowledge::gather(&dirs, Arc::default(), Trust::default(), &Choices::default());
         assert!(knowledge.chain.iter().map(|link| link.text.len()).sum::<usize>() <= knowledge.budget());
         drop((knowledge.warnings(&dirs), knowledge.as_json(&dirs)));

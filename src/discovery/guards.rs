@@ -13,7 +13,8 @@ const SOURCE_ENDINGS: [&str; 6] = ["ts", "js", "tsx", "mts", "mjs", "cjs"];
 
 /// Whether `tool_call` is written in the module, or in a file that it leads to by relative paths.
 pub(super) fn mentions_calls(entry: &Path) -> bool {
-    let (mut files, mut next) = (starts(entry), 0);
+    let mut files = starts(entry);
+    let mut next = 0;
     while let Some(file) = files.get(next).filter(|_| next < MOST_SOURCES).cloned() {
         let source = read_text(&file).ok().flatten().unwrap_or_default();
         if source.contains("tool_call") {

@@ -125,8 +125,9 @@ impl Knowledge {
             let flag = ["--system-prompt", "--append-system-prompt"][appends];
             if choices.prompt_flags[appends] { Err(Status::Disabled(flag)) } else { Ok(matter.body) }
         });
-        let (rules, skills, commands) =
-            (rules::find(&finder, choices), skills::find(&finder, choices), commands::find(&finder, choices));
+        let rules = rules::find(&finder, choices);
+        let skills = skills::find(&finder, choices);
+        let commands = commands::find(&finder, choices);
         let agents = agents::find(&finder, choices, &mut claude);
         let chain = chain::chain(&finder);
         let programs = programs::find(&finder, choices);
@@ -134,7 +135,8 @@ impl Knowledge {
         claude.unused.append(finder.unused.get_mut());
         let package_warnings = std::mem::take(&mut finder.packages.warnings);
         let mcp_servers = mcp::find(&finder, &claude.servers);
-        let (refused, servers) = (finder.refused.into_inner(), Servers::find(dirs, &trust));
+        let refused = finder.refused.into_inner();
+        let servers = Servers::find(dirs, &trust);
         Self {
             chain,
             system_prompts,

@@ -70,7 +70,9 @@ impl Packages {
         for (paths, origin) in
             [(&choices.extension_paths, Origin::ExtensionFlag), (&choices.hook_paths, Origin::HookFlag)]
         {
-            paths.iter().for_each(|path| packages.add_named(dirs, dirs.resolve(path), Scope::User, origin));
+            for path in paths {
+                packages.add_named(dirs, dirs.resolve(path), Scope::User, origin);
+            }
         }
         if choices.extensions {
             let origin = finder.settings.origin(keys::EXTENSIONS.into());
@@ -141,8 +143,8 @@ impl Packages {
                     .push(format!("The plugin {name} is not loaded: {error}. Run `omp plugin doctor`."));
             }
         };
-        let (path, features) =
-            (fs::canonicalize(&plugin.root).unwrap_or(plugin.root.clone()), plugin.features.as_deref());
+        let path = fs::canonicalize(&plugin.root).unwrap_or(plugin.root.clone());
+        let features = plugin.features.as_deref();
         for (kind, key) in [(Kind::Extension, "extensions"), (Kind::Tool, "tools")] {
             let named = |path| Named { kind, path, scope, provider: PROVIDER, origin: Origin::Ambient };
             self.modules.extend(manifest.modules(&path, key, features).into_iter().map(named));

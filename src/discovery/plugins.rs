@@ -46,8 +46,10 @@ impl PluginFolder {
     }
 
     pub fn plugins(&self) -> Result<Vec<Plugin>> {
-        let (manifest, record) = (read_object(&self.manifest_path())?, read_object(&self.record_path())?);
-        let (sources, states) = (&manifest["dependencies"], &record["plugins"]);
+        let manifest = read_object(&self.manifest_path())?;
+        let record = read_object(&self.record_path())?;
+        let sources = &manifest["dependencies"];
+        let states = &record["plugins"];
         let installed = sources.as_object().into_iter().flat_map(Map::keys);
         let linked = states.as_object().into_iter().flat_map(Map::keys).filter(|name| sources[name].is_null());
         let plugin = |name: &String| Plugin {

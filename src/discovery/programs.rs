@@ -63,7 +63,8 @@ pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Program>> {
     let entries = (found(Kind::Extension).chain(found(Kind::Hook)).chain(named(Kind::Extension)))
         .chain(found(Kind::Tool).chain(named(Kind::Tool)));
 
-    let (mut files, mut names) = (HashMap::new(), HashMap::<String, PathBuf>::new());
+    let mut files = HashMap::new();
+    let mut names = HashMap::<String, PathBuf>::new();
     let mut judge = |entry: &Entry| {
         let Listing { kind, path, .. } = &entry.listing;
         admit(finder, choices, entry)?;
@@ -90,7 +91,8 @@ pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Program>> {
 
 /// `None` for a file that only lies beside the programs.
 fn discovered(finder: &Finder, Candidate { mut listing, source, base }: Candidate) -> Option<Entry> {
-    let (path, is_spare) = (&listing.path, listing.name.starts_with('_') || listing.name.ends_with('~'));
+    let path = &listing.path;
+    let is_spare = listing.name.starts_with('_') || listing.name.ends_with('~');
     let is_module = match listing.kind {
         Kind::Hook if manifest::is_module(path) => true,
         Kind::Hook if is_spare || manifest::has_ending(path, NOT_HOOKS) => return None,

@@ -26,7 +26,8 @@ impl Knowledge {
 
     /// Scope, size, share of the budget and status.
     pub fn facts(&self, link: &Link, dirs: &Dirs) -> String {
-        let (scope, status) = (link.listing.scope.name(), link.listing.status.describe(dirs));
+        let scope = link.listing.scope.name();
+        let status = link.listing.status.describe(dirs);
         format!("{scope:7} {:>7} B {:>5.1}%  {status}", link.bytes, self.share(link))
     }
 

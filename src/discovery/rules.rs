@@ -31,7 +31,8 @@ impl Rule {
 pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Rule>> {
     let disabled = finder.settings.get(keys::DISABLED_RULES);
     finder.first_wins(Kind::Rule, |candidate, matter| {
-        let (listing, source) = (&mut candidate.listing, candidate.source);
+        let listing = &mut candidate.listing;
+        let source = candidate.source;
         let is_sticky = listing.name == "RULES.md";
         if source.layout == Layout::File {
             // The user's and the project's both apply, so they cannot share a name.

@@ -113,9 +113,11 @@ impl ScriptTool {
 /// The text of each of [`FIELDS`] in the opening comments. A field goes on over the lines that are indented further.
 fn header(text: &str) -> [String; 4] {
     let lines = text.lines().map(str::trim_start).filter(|line| !line.is_empty());
-    let (mut fields, mut open) = (<[String; 4]>::default(), None);
+    let mut fields = <[String; 4]>::default();
+    let mut open = None;
     for line in lines.map_while(|line| line.strip_prefix('#')) {
-        let (content, line) = (line.trim(), line.replace('\t', "  "));
+        let content = line.trim();
+        let line = line.replace('\t', "  ");
         let indent = line.len() - line.trim_start().len();
         let field = |(key, rest): (&str, _)| {
             Some((FIELDS.iter().position(|field| key.trim().eq_ignore_ascii_case(field))?, rest))

@@ -37,7 +37,9 @@ impl Servers {
                 for path in files_in(&folder, stem) {
                     match read(&path, wrapper) {
                         Ok(read) => {
-                            read.into_iter().for_each(|(name, fields)| found.entry(name).or_default().extend(fields))
+                            for (name, fields) in read {
+                                found.entry(name).or_default().extend(fields);
+                            }
                         }
                         Err(error) => servers.warnings.push(format!("{} is ignored: {error:#}", dirs.shorten(&path))),
                     }

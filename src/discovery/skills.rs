@@ -43,10 +43,12 @@ impl Skill {
 
 pub fn find(finder: &Finder, choices: &Choices) -> Vec<Found<Skill>> {
     let settings = finder.settings;
-    let (ignored, included) = (settings.get(keys::IGNORED_SKILLS), settings.get(keys::INCLUDED_SKILLS));
+    let ignored = settings.get(keys::IGNORED_SKILLS);
+    let included = settings.get(keys::INCLUDED_SKILLS);
     let (included, by) =
         choices.only_skills.as_ref().map_or((&included, keys::INCLUDED_SKILLS.name), |only| (only, "--skills"));
-    let (is_ignored, is_included) = (globs::compile(&ignored), globs::compile(included));
+    let is_ignored = globs::compile(&ignored);
+    let is_included = globs::compile(included);
     let all_off = [
         (!choices.skills).then_some("--no-skills"),
         (!settings.get(keys::SKILLS_ENABLED)).then_some(keys::SKILLS_ENABLED.name),

@@ -52,7 +52,8 @@ pub async fn run(
     cancel: &CancellationToken,
     mut watch: impl FnMut(&[u8]),
 ) -> io::Result<Captured> {
-    let ((mut out, stdout), (mut err, stderr)) = (Stream::new()?, Stream::new()?);
+    let (mut out, stdout) = Stream::new()?;
+    let (mut err, stderr) = Stream::new()?;
     command.stdout(stdout).stderr(stderr);
     let mut process = Process::spawn(command)?;
     let deadline = Instant::now() + limit;

@@ -23,7 +23,9 @@ pub(super) async fn connect(
 
     use tokio::net::unix::pipe::{Receiver, Sender};
 
-    let ((reads, outgoing), (incoming, writes), (awaits, answers)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+    let (reads, outgoing) = io::pipe()?;
+    let (incoming, writes) = io::pipe()?;
+    let (awaits, answers) = io::pipe()?;
     let theirs = [reads.as_raw_fd(), writes.as_raw_fd(), awaits.as_raw_fd()];
     // SAFETY: `fcntl` neither allocates nor locks, and the descriptors stay open until the child has started.
     unsafe {
@@ -51,7 +53,9 @@ pub(super) async fn connect(
         command.arg(&name);
         ServerOptions::new().first_pipe_instance(true).max_instances(1).create(name)
     };
-    let (outgoing, incoming, answers) = (lane()?, lane()?, lane()?);
+    let outgoing = lane()?;
+    let incoming = lane()?;
+    let answers = lane()?;
     let mut process = Process::spawn(command)?;
     tokio::select! {
         connected = async { tokio::try_join!(outgoing.connect(), incoming.connect(), answers.connect()) } => connected?,

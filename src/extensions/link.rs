@@ -56,7 +56,8 @@ impl Link {
 
     /// It is sent at once. Dropping the future aborts the handler's signal.
     pub fn call(&self, method: &str, params: Value) -> impl Future<Output = Result<Value>> + Send + use<> {
-        let ((sender, answer), mut calls) = (oneshot::channel(), self.calls());
+        let (sender, answer) = oneshot::channel();
+        let mut calls = self.calls();
         calls.last_id += 1;
         let pending = Pending { link: self.clone(), id: calls.last_id };
         if !calls.is_over {
@@ -91,8 +92,10 @@ impl Link {
         blocked: impl AsyncWrite + Unpin + Send + 'static,
         serve: impl Fn(&str, Value) -> Answering,
     ) -> Result<()> {
-        let (mut lane, blocked) = (BufReader::new(lane), writer(blocked));
-        let (mut serving, mut by_id) = (JoinSet::new(), HashMap::<u64, tokio::task::AbortHandle>::new());
+        let mut lane = BufReader::new(lane);
+        let blocked = writer(blocked);
+        let mut serving = JoinSet::new();
+        let mut by_id = HashMap::<u64, tokio::task::AbortHandle>::new();
         loop {
             let mut line = Vec::new();
             if (&mut lane).take(LONGEST_LINE).read_until(b'\n', &mut line).await.is_err() || !line.ends_with(b"\n") {
@@ -107,7 +110,9 @@ impl Link {
             };
             let Some(method) = method else {
                 if cancels {
-                    id.and_then(|id| by_id.remove(&id)).inspect(|task| task.abort());
+                    if let Some(task) = id.and_then(|id| by_id.remove(&id)) {
+                        task.abort();
+                    }
                 } else if let Some(caller) = id.and_then(|id| self.calls().waiting.remove(&id)) {
                     let _ = caller.send(error.map_or_else(|| unpack(result), |error| Err(anyhow!(error))));
                 }

@@ -64,7 +64,8 @@ impl Extensions {
     pub async fn start(launch: &Launch, modules: Vec<Module>) -> Arc<Self> {
         let missing = Arc::new(MissingGuards::new(launch));
         let name = |module: &Module| launch.dirs.shorten(&module.path);
-        let (mut waiting, warn) = (modules, |text: String| launch.events.notice(Level::Warning, text));
+        let mut waiting = modules;
+        let warn = |text: String| launch.events.notice(Level::Warning, text);
         loop {
             let sidecar = match Sidecar::start(launch).await {
                 Ok(sidecar) => sidecar,
@@ -79,7 +80,8 @@ impl Extensions {
                     return Self::open(Sidecar::absent(launch), 0, launch, missing);
                 }
             };
-            let (extensions, mut rest) = (Self::open(sidecar, 0, launch, missing.clone()), waiting.into_iter());
+            let extensions = Self::open(sidecar, 0, launch, missing.clone());
+            let mut rest = waiting.into_iter();
             for module in &mut rest {
                 let Err(error) = extensions.load(&module).await else { continue };
                 let why = if error.is::<Gone>() { "it ended the extension host".into() } else { format!("{error:#}") };
@@ -212,7 +214,8 @@ impl Extensions {
 
     /// Ready once the handlers are done with all news so far. `None` if they have had none.
     pub fn settle(&self) -> Option<impl Future<Output = ()> + Send + use<>> {
-        let (sidecar, agent) = (self.sidecar.clone(), json!({"agent": self.id}));
+        let sidecar = self.sidecar.clone();
+        let agent = json!({"agent": self.id});
         self.has_news.swap(false, Ordering::Relaxed).then_some(async move { drop(sidecar.ask("settle", agent).await) })
     }
 
@@ -261,7 +264,9 @@ impl Extensions {
         let outcome = match (method, self.api()) {
             ("manifest", api) => serde_json::from_value(params).map_err(Into::into).map(|manifest: Manifest| {
                 let earlier = std::mem::replace(&mut *self.manifest.lock(), manifest.into());
-                api.inspect(|api| api.registered(&earlier));
+                if let Some(api) = api {
+                    api.registered(&earlier);
+                }
                 Value::Null
             }),
             ("progress" | "invokeTool", _) => return self.serve_tool(method, params),
@@ -286,7 +291,9 @@ impl Watcher for Extensions {
         }
         let lines = self.json.lock().translate(event);
         // Here `context` is the name of another event.
-        lines.into_iter().filter(|line| line["type"] != "context").for_each(|line| self.notify(line));
+        for line in lines.into_iter().filter(|line| line["type"] != "context") {
+            self.notify(line);
+        }
     }
 }
 

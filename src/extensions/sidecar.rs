@@ -83,7 +83,9 @@ impl Sidecar {
         tracing::info!(program = %bun.display(), "extension host started");
 
         let sidecar = Arc::new(Self::over(Link::new(lanes.outgoing), launch));
-        let (link, stop, known) = (sidecar.link.clone(), sidecar.stop.clone(), Arc::downgrade(&sidecar));
+        let link = sidecar.link.clone();
+        let stop = sidecar.stop.clone();
+        let known = Arc::downgrade(&sidecar);
         let ui = Ui::new(link.clone(), events.clone(), launch.has_terminal, sidecar.typed.clone());
         sidecar.tasks.spawn(async move {
             let serve = |method: &str, params| match known.upgrade() {
@@ -108,7 +110,8 @@ impl Sidecar {
             }
             drop(folder);
         });
-        let (agent_dir, limit) = (launch.dirs.agent.to_string_lossy(), sidecar.limit().as_millis());
+        let agent_dir = launch.dirs.agent.to_string_lossy();
+        let limit = sidecar.limit().as_millis();
         let start = json!({"mode": launch.mode, "limitMs": limit, "agentDir": agent_dir, "flags": launch.flags});
         let log = launch.dirs.shorten(&log::path(&launch.dirs));
         let started = sidecar.ask("start", start).await;
@@ -124,7 +127,9 @@ impl Sidecar {
     }
 
     fn over(link: Link, launch: &Launch) -> Self {
-        let (stop, agents, unhurried) = (CancellationToken::new(), Mutex::default(), Arc::default());
+        let stop = CancellationToken::new();
+        let agents = Mutex::default();
+        let unhurried = Arc::default();
         Self {
             link,
             agents,

@@ -72,9 +72,9 @@ impl Extensions {
         let is_progress = method == "progress";
         async move {
             if is_progress {
-                running.inspect(|call| {
-                    call.context.show_progress(secrets::masked(params["text"].as_str().unwrap_or("")).into())
-                });
+                if let Some(call) = running {
+                    call.context.show_progress(secrets::masked(params["text"].as_str().unwrap_or("")).into());
+                }
                 return Ok(Value::Null);
             }
             let Running { context, replaced } = running.context("invokeTool came after its call had ended")?;
@@ -129,7 +129,8 @@ impl Tool for ModuleTool {
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
-        let (extensions, id) = (&self.extensions, &context.call_id);
+        let extensions = &self.extensions;
+        let id = &context.call_id;
         let running = Running { context: context.clone(), replaced: self.replaced.clone() };
         extensions.running.lock().insert(id.clone(), running);
         let request = json!({

@@ -66,7 +66,9 @@ impl Extensions {
     }
 
     fn note_break(&self, cause: &'static str) {
-        self.api().inspect(|api| api.note_break(cause));
+        if let Some(api) = self.api() {
+            api.note_break(cause);
+        }
     }
 }
 

@@ -205,7 +205,9 @@ impl Drop for Shared {
         let Shown { statuses, widgets, .. } = std::mem::take(&mut *self.shown());
         let statuses = statuses.into_iter().map(|key| Decoration::Status { key, text: None });
         let widgets = widgets.into_iter().map(|key| Decoration::Widget { key, lines: None, is_below: false });
-        statuses.chain(widgets).for_each(|decoration| self.events.send(Event::Decorate(decoration)));
+        for decoration in statuses.chain(widgets) {
+            self.events.send(Event::Decorate(decoration));
+        }
         // After a reload, the next extensions may have arrived already.
         if !self.events.has_surface() {
             self.change(Change::Left);

@@ -29,7 +29,8 @@ pub fn launch(services: &Services) -> Launch {
 
 /// Starts the modules, if there are any. Returns what is known once they have added their resources.
 pub async fn load(services: &Services, knowledge: Arc<Knowledge>, reason: &str) -> Arc<Knowledge> {
-    let (modules, options) = (knowledge.modules(), &services.options);
+    let modules = knowledge.modules();
+    let options = &services.options;
     let extensions = match modules.is_empty() {
         true => None,
         false => Some(Extensions::start(&launch(services), modules).await),

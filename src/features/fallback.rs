@@ -30,8 +30,8 @@ pub struct Fallback {
 impl Fallback {
     /// The model's own, else its provider's, else that of a role which it has, else the default.
     async fn chain(&self, model: &Model) -> Vec<String> {
-        let (mut chains, registry) =
-            (self.services.options.settings.get(keys::FALLBACK_CHAINS), self.services.registry());
+        let mut chains = self.services.options.settings.get(keys::FALLBACK_CHAINS);
+        let registry = self.services.registry();
         let mut names = vec![model.selector(), format!("{}/*", model.provider)];
         for role in ["default".to_owned()].iter().chain(chains.keys()).filter(|name| !name.contains('/')) {
             let has_it = registry.role(role).await.is_some_and(|held| held.model.selector() == model.selector());

@@ -70,7 +70,9 @@ impl ScopedInstructions {
         for folder in folders.collect::<Vec<_>>().into_iter().rev() {
             if self.visited.lock().1.insert(folder.into()) {
                 let (links, warnings) = self.knowledge.in_folder(dirs, folder);
-                warnings.into_iter().for_each(|warning| self.services.events.notice(Level::Warning, warning));
+                for warning in warnings {
+                    self.services.events.notice(Level::Warning, warning);
+                }
                 let heading = format!("These apply to the files under {}:", dirs.shorten(folder));
                 let given = |link| format!("{heading}\n{}", prompt::instructions(link, dirs));
                 found.extend(links.iter().map(|link| (dirs.shorten(&link.listing.path), given(link))));

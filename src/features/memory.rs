@@ -19,7 +19,8 @@ pub fn opening_note(services: &Services, messages: &[Arc<Message>]) -> Option<Me
 
 /// Dropping the handle abandons the work, which the next start takes up again.
 pub fn digest_in_background(services: &Arc<Services>) -> Option<AbortOnDropHandle<()>> {
-    let (memory, services) = (services.memory().filter(|_| services.options.store.saves)?, services.clone());
+    let memory = services.memory().filter(|_| services.options.store.saves)?;
+    let services = services.clone();
     Some(AbortOnDropHandle::new(tokio::spawn(async move {
         if let Err(error) = digest(&services, memory).await {
             services.events.notice(Level::Warning, format!("Memory is not up to date. {error:#}"));
@@ -29,7 +30,8 @@ pub fn digest_in_background(services: &Arc<Services>) -> Option<AbortOnDropHandl
 
 async fn digest(services: &Services, memory: Arc<Memory>) -> Result<()> {
     let Options { store, settings, model, .. } = &services.options;
-    let (store, own_settings) = (store.clone(), settings.clone());
+    let store = store.clone();
+    let own_settings = settings.clone();
     let Some(digest) = tokio::task::spawn_blocking(move || Digest::claim(memory, &store, &own_settings)).await?? else {
         return Ok(());
     };

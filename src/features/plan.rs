@@ -95,7 +95,8 @@ impl Plan {
 
     fn change(&self, state: State, text: &str) -> Message {
         self.is_on.store(state == State::Planning, Ordering::Relaxed);
-        let (content, details) = (vec![Part::text(text)], json!(state));
+        let content = vec![Part::text(text)];
+        let details = json!(state);
         Message::Note(Note { kind: PLAN.into(), content, details, timestamp: now_ms(), ..Note::default() })
     }
 

@@ -36,7 +36,9 @@ const SIGNS: [&str; 14] = [
 /// Follows the settings as they are now. After a failure the earlier sandbox stays.
 pub async fn confine(services: &Services) -> Result<Fixtures> {
     let options = &services.options;
-    let (dirs, settings, overlays) = (options.dirs.clone(), options.settings.clone(), options.overlays.clone());
+    let dirs = options.dirs.clone();
+    let settings = options.settings.clone();
+    let overlays = options.overlays.clone();
     let (sandbox, fixtures) =
         tokio::task::spawn_blocking(move || Sandbox::set_up(&dirs, &settings, &overlays)).await??;
     services.set_sandbox(sandbox);

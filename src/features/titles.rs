@@ -22,8 +22,9 @@ pub fn retitle(
     opening: &str,
 ) -> Option<AbortOnDropHandle<Result<()>>> {
     let has_role = services.options.settings.get(keys::MODEL_ROLES).get("smol").is_some_and(|it| !it.trim().is_empty());
-    let (services, recorder, opening) =
-        (services.clone(), recorder.clone(), text::head(opening, OPENING_BYTES).to_owned());
+    let services = services.clone();
+    let recorder = recorder.clone();
+    let opening = text::head(opening, OPENING_BYTES).to_owned();
     // Whoever chose a model on this machine for titles meant the prompt not to travel for one.
     let may_travel = services.options.settings.get(keys::TITLE_MODEL) == "online";
     (has_role && may_travel && services.options.interactive).then(|| {

@@ -265,7 +265,8 @@ pub fn given(text: &Option<String>) -> Option<&str> {
 
 /// A call's arguments as users' hooks see them. A patch has `paths` too, and `path` if there is only one.
 pub fn call_input(call: &ToolCall, tool: &dyn Tool) -> Arguments {
-    let (mut input, paths) = (call.arguments.clone(), tool.paths(&call.arguments));
+    let mut input = call.arguments.clone();
+    let paths = tool.paths(&call.arguments);
     if !paths.is_empty() {
         // A `path` that the tool ignores must not mislead a guard.
         input.shift_remove("path");

@@ -73,9 +73,11 @@ impl Digest {
     }
 
     async fn fold(&self, journal: &Path, transcript: &str, writer: &Selection, patience: &Patience) -> Result<()> {
-        let (memory, journal) = (self.memory.clone(), journal.to_owned());
+        let memory = self.memory.clone();
+        let journal = journal.to_owned();
         let before = memory.read(SUMMARY)?;
-        let (path, most) = (memory.path(SUMMARY), SUMMARY.budget);
+        let path = memory.path(SUMMARY);
+        let most = SUMMARY.budget;
         ensure!(before.trim().len() <= most, "{} is over {most} bytes. Shorten it with /memory edit", path.display());
         let summary = rewrite(&before, transcript, writer, patience).await?;
         spawn_blocking(move || {

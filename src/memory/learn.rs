@@ -76,7 +76,8 @@ impl Tool for Learn {
     }
 
     async fn run(&self, args: &Arguments, _: &ToolContext) -> Result<ToolOutput> {
-        let (memory, lesson) = (self.0.clone(), lesson(args)?);
+        let memory = self.0.clone();
+        let lesson = lesson(args)?;
         let is_new = tokio::task::spawn_blocking(move || add(&memory, &lesson)).await??;
         Ok(ToolOutput::text(if is_new { "Saved for later sessions." } else { "That lesson is already saved." }))
     }

@@ -88,7 +88,8 @@ impl Memory {
         let mut sections = Vec::new();
         for page in PAGES {
             let whole = self.read(page)?;
-            let (whole, title) = (whole.trim(), page.title);
+            let whole = whole.trim();
+            let title = page.title;
             if whole.len() > budget(page) {
                 let start = text::head(whole, budget(page));
                 let start = start.rfind('\n').filter(|&end| end > start.len() / 2).map_or(start, |end| &start[..end]);

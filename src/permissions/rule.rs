@@ -136,7 +136,8 @@ impl Rule {
     }
 
     fn names(&self, tool: &str) -> bool {
-        let (pattern, tool) = (self.tool.to_lowercase(), tool.to_lowercase());
+        let pattern = self.tool.to_lowercase();
+        let tool = tool.to_lowercase();
         let is_server = pattern.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"));
         let is_also_meant = |(name, others): &(&str, &[&str])| {
             *name == self.tool && others.iter().any(|other| other.eq_ignore_ascii_case(&tool))

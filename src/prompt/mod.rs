@@ -121,7 +121,8 @@ mod tests {
 
     #[test]
     fn a_new_day_is_announced_once() {
-        let (started, today) = (date(2026, 1, 1), date(2026, 1, 2));
+        let started = date(2026, 1, 1);
+        let today = date(2026, 1, 2);
         assert_eq!(date_note(started, started, &[]), None);
         let note = date_note(started, today, &[]).unwrap();
         assert_eq!(date_note(started, today, &[note.into()]), None);

@@ -12,7 +12,8 @@ impl<'a> Escape<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim_start();
         let sign = text.chars().next().filter(|sign| matches!(sign, '!' | '$'))?;
-        let (is_python, is_private) = (sign == '$', text[1..].starts_with(sign));
+        let is_python = sign == '$';
+        let is_private = text[1..].starts_with(sign);
         let rest = &text[1 + usize::from(is_private)..];
         let source = rest.trim();
         let is_prose = if is_python {
@@ -32,7 +33,8 @@ fn is_shell_line(source: &str) -> bool {
     let is_word =
         |word: &str| word.starts_with(char::is_alphabetic) && !KEYWORDS.split(' ').any(|keyword| keyword == word);
     let mut words = source.lines().next().unwrap_or_default().split_whitespace();
-    let (first, second) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    let first = words.next().unwrap_or_default();
+    let second = words.next().unwrap_or_default();
     let is_program = is_word(first) && first.chars().all(|c| c.is_alphanumeric() || c == '-');
     first.starts_with("./") || is_program && is_word(second.trim_start_matches(['-', '.', '/']))
 }

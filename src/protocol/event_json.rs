@@ -97,7 +97,8 @@ impl EventJson {
         let Some(reply) = message.as_reply() else {
             return vec![json!({"type": "message_start", "message": message}), end];
         };
-        let (attempt, success) = (std::mem::take(&mut self.retries), reply.stop_reason != StopReason::Error);
+        let attempt = std::mem::take(&mut self.retries);
+        let success = reply.stop_reason != StopReason::Error;
         let retried = (attempt > 0).then(|| json!({"type": "auto_retry_end", "success": success, "attempt": attempt}));
         [end].into_iter().chain(retried).collect()
     }

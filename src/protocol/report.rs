@@ -44,7 +44,9 @@ pub struct ContextReport {
 
 impl ContextReport {
     pub fn headline(&self) -> String {
-        let (used, window, share) = (short_count(self.used), short_count(self.window), self.share(self.used));
+        let used = short_count(self.used);
+        let window = short_count(self.window);
+        let share = self.share(self.used);
         format!("{}: {used} of {window} tokens ({share:.0}%)", self.model)
     }
 

@@ -80,7 +80,9 @@ pub fn reply(model: &Model, content: Vec<Block>) -> Arc<Message> {
 }
 
 pub fn stopped(model: &Model, content: Vec<Block>, stop_reason: StopReason) -> Arc<Message> {
-    let (api, provider, model) = (model.api.name().into(), model.provider.clone(), model.id.clone());
+    let api = model.api.name().into();
+    let provider = model.provider.clone();
+    let model = model.id.clone();
     Message::Assistant(Reply { content, api, provider, model, stop_reason, ..Reply::default() }).into()
 }
 
@@ -97,6 +99,7 @@ pub fn call(id: &str) -> Block {
 }
 
 pub fn result(id: &str, content: Vec<Part>) -> Arc<Message> {
-    let (tool_call_id, tool_name) = (id.into(), "bash".into());
+    let tool_call_id = id.into();
+    let tool_name = "bash".into();
     Message::ToolResult(ToolResult { tool_call_id, tool_name, content, ..ToolResult::default() }).into()
 }

@@ -69,7 +69,8 @@ pub fn forms(model: &Model) -> Vec<Form> {
 pub async fn compact(request: Request<'_>, form: Form, instructions: &str) -> Result<Compacted> {
     let model = request.model;
     let prepared = Prepared::new(request).map_err(|fault| anyhow!(fault.message))?;
-    let (mut http, mut body) = (prepared.http(), serde_json::from_slice::<Value>(prepared.body())?);
+    let mut http = prepared.http();
+    let mut body = serde_json::from_slice::<Value>(prepared.body())?;
     match form {
         Form::Streaming => {
             body["input"].as_array_mut().context("no input")?.push(json!({"type": "compaction_trigger"}));
@@ -134,7 +135,8 @@ async fn fetch(sending: impl Future<Output = Result<Response, Fault>>) -> Result
         if !response.status().is_success() {
             return Err(said(refusal(response).await));
         }
-        let (mut body, mut chunks) = (Vec::new(), response.bytes_stream());
+        let mut body = Vec::new();
+        let mut chunks = response.bytes_stream();
         while let Some(chunk) = chunks.try_next().await.map_err(|error| anyhow!(cause(error)))? {
             body.extend(chunk);
             ensure!(body.len() < EVENT_LIMIT, "the response is over {} MB", EVENT_LIMIT >> 20);
@@ -172,7 +174,9 @@ fn from_openai(events: &[Value]) -> Result<Compacted> {
 }
 
 fn from_anthropic(events: &[Value]) -> Result<Compacted> {
-    let (mut block, mut usage, mut stop) = (Value::Null, Usage::default(), &Value::Null);
+    let mut block = Value::Null;
+    let mut usage = Usage::default();
+    let mut stop = &Value::Null;
     for event in events {
         let starts = [&event["content_block"], &event["content"][0]];
         if let Some(start) = starts.into_iter().find(|start| start["type"] == "compaction") {
@@ -186,9 +190,9 @@ fn from_anthropic(events: &[Value]) -> Result<Compacted> {
             }
         }
         stop = [&delta["stop_reason"], &event["stop_reason"]].into_iter().find(|stop| stop.is_string()).unwrap_or(stop);
-        [&event["message"]["usage"], &event["usage"]]
-            .into_iter()
-            .for_each(|counts| super::api::anthropic_usage(counts, &mut usage));
+        for counts in [&event["message"]["usage"], &event["usage"]] {
+            super::api::anthropic_usage(counts, &mut usage);
+        }
     }
     // What the compaction itself took is not in the totals.
     let iterations = events.iter().rev().find_map(|event| event["usage"]["iterations"].as_array());

@@ -22,7 +22,8 @@ pub async fn ask(
     conversation: &str,
 ) -> Result<String> {
     let prompt = format!("<conversation>\n{conversation}\n</conversation>");
-    let (messages, session_id) = (&[Arc::new(Message::user(vec![Part::text(prompt)]))], &recorder.session_id());
+    let messages = &[Arc::new(Message::user(vec![Part::text(prompt)]))];
+    let session_id = &recorder.session_id();
     let thinking = ThinkingLevel::Off;
     let request =
         Request { model, system, tools: &[], messages, thinking, session_id, max_tokens: None, allow_calls: true };

@@ -46,7 +46,8 @@ pub async fn open(options: &Options, events: &Events) -> Result<Session> {
 pub fn warn_if_moved(session: &Session, Options { dirs, .. }: &Options, events: &Events) {
     let began_in = &session.header().cwd;
     if began_in.is_dir() && began_in.canonicalize().ok() != dirs.cwd.canonicalize().ok() {
-        let (there, here) = (began_in.display(), dirs.cwd.display());
+        let there = began_in.display();
+        let here = dirs.cwd.display();
         events
             .for_everyone()
             .notice(Level::Warning, format!("This session began in {there}, and now works in {here}. See --cwd."));

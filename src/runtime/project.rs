@@ -55,7 +55,9 @@ fn inherit_restrictions(settings: &mut Settings, dirs: &Dirs, overlays: &[PathBu
 
 /// Everything as it is on disk now, and warnings about the settings.
 pub async fn gather(options: &Options) -> Result<(Arc<Knowledge>, Vec<String>)> {
-    let (load, dirs, choices) = (settings_loader(options), options.dirs.clone(), options.choices.clone());
+    let load = settings_loader(options);
+    let dirs = options.dirs.clone();
+    let choices = options.choices.clone();
     tokio::task::spawn_blocking(move || {
         let (settings, warnings, trust) = load()?;
         secrets::gather(&dirs, &settings)?;

@@ -118,7 +118,8 @@ impl Recorder {
     pub fn show_totals(&self) {
         let (status, preamble_tokens) = self.shown.lock().clone();
         let session = self.session();
-        let (context_tokens, cost) = (session.context().tokens(preamble_tokens), session.context().cost);
+        let context_tokens = session.context().tokens(preamble_tokens);
+        let cost = session.context().cost;
         let is_cost_estimated = session.context().is_cost_estimated;
         self.events.send(Event::Status(Status {
             session_id: session.header().id.clone(),

@@ -59,7 +59,9 @@ impl Services {
             options.settings.pin(keys::APPROVAL_MODE, keys::ApprovalMode::AlwaysAsk);
         }
         let (registry, warnings) = Registry::load(&options.dirs, settings, options.api_key.clone())?;
-        warnings.into_iter().for_each(|warning| events.notice(Level::Warning, warning));
+        for warning in warnings {
+            events.notice(Level::Warning, warning);
+        }
         let services = Self {
             isolation: None,
             mcp: Arc::new(Pool::new(options.dirs.clone(), events.clone())),
@@ -136,7 +138,9 @@ impl Services {
         match self.registry().adding(&self.options.settings, added) {
             Ok((fresh, problems)) => {
                 *self.registry.lock() = fresh.into();
-                problems.into_iter().for_each(|problem| self.events.notice(Level::Warning, problem));
+                for problem in problems {
+                    self.events.notice(Level::Warning, problem);
+                }
             }
             Err(error) => self.events.notice(Level::Warning, format!("Extensions' models are left out. {error:#}")),
         }

@@ -31,7 +31,8 @@ impl<'a> Assignment<'a> {
             '#' => return None,
             _ => (rest, rest.split(" #").next()?.trim_end()),
         };
-        let (name, lead) = (name.trim(), &line[..line.len() - rest.len()]);
+        let name = name.trim();
+        let lead = &line[..line.len() - rest.len()];
         (!name.starts_with('#') && !value.is_empty()).then_some(Self { name, lead, value })
     }
 }

@@ -31,7 +31,8 @@ pub fn credentials(path: &Path) -> Vec<Credential> {
 /// database with a log is read from a copy.
 fn read(path: &Path) -> Result<Vec<Credential>> {
     let path = &path.canonicalize()?;
-    let (changed_at, mut log) = (fs::metadata(path)?.modified()?, path.clone().into_os_string());
+    let changed_at = fs::metadata(path)?.modified()?;
+    let mut log = path.clone().into_os_string();
     log.push("-wal");
     let credentials = if fs::metadata(&log).is_ok_and(|log| log.len() > 0) {
         let folder = private::temporary_folder()?;

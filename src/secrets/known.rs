@@ -94,7 +94,8 @@ impl Known {
         for hit in hits {
             let (index, offset) = needles[hit.pattern()];
             let Entry { text: secret, value_start, cover } = &self.values[index];
-            let (bytes, secret) = (text.as_bytes(), secret.as_bytes());
+            let bytes = text.as_bytes();
+            let secret = secret.as_bytes();
             let same = |(one, other): &(&u8, &u8)| one == other;
             let before = bytes[..hit.start()].iter().rev().zip(secret[..offset].iter().rev()).take_while(same).count();
             let after = bytes[hit.end()..].iter().zip(&secret[offset + hit.len()..]).take_while(same).count();
@@ -107,7 +108,8 @@ impl Known {
     }
 
     fn build(&self) -> (AhoCorasick, Vec<(usize, usize)>) {
-        let (mut needles, mut places) = (Vec::new(), Vec::new());
+        let mut needles = Vec::new();
+        let mut places = Vec::new();
         for (index, Entry { text, value_start, .. }) in self.values.iter().enumerate() {
             // Sentences and addresses begin as harmless ones do, and so do the keys of one kind.
             let is_token = text.is_ascii() && !text.contains([' ', ':']) && *value_start == 0;

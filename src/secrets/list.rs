@@ -50,7 +50,11 @@ fn learn_entry(fields: &Map<String, Value>, file: &str) -> Result<()> {
         Some(_) => bail!("its `mode` must be obfuscate or replace"),
     };
     match text("type").map(|kind| kind.to_lowercase()).as_deref() {
-        None | Some("plain") => content.lines().for_each(|line| state_mut().known.add("", line.trim(), cover.clone())),
+        None | Some("plain") => {
+            for line in content.lines() {
+                state_mut().known.add("", line.trim(), cover.clone());
+            }
+        }
         Some("regex") => {
             let pattern = pattern(&content, &text("flags").unwrap_or_default())?;
             state_mut().known.add_pattern(pattern, cover);

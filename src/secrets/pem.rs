@@ -31,7 +31,8 @@ pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
 
     let lines = lines_of(body);
     let last = lines.iter().rposition(|line| runs(&body[line.clone()]).any(|run| !is_number(&body[line.clone()][run])));
-    let (mut reached, mut has_data) = (body_start, false);
+    let mut reached = body_start;
+    let mut has_data = false;
     for (index, line) in lines.iter().enumerate() {
         let written = &body[line.clone()];
         let Some(mut run) = runs(written).filter(|run| !is_number(&written[run.clone()])).max_by_key(Range::len) else {
@@ -55,7 +56,8 @@ pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
 fn lines_of(body: &str) -> Vec<Range<usize>> {
     let first = body.lines().next().unwrap_or_default();
     let has_spaces = first.split(' ').any(|word| word.len() >= SURELY_DATA) && !first.contains("\\n");
-    let (mut lines, mut start) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut start = 0;
     for (at, separator) in body.match_indices(['\n', '\\', ' ']) {
         let is_escape = separator == "\\" && body[at + 1..].starts_with(['n', 'r']);
         if separator == "\n" || is_escape || (separator == " " && has_spaces) {

@@ -179,8 +179,16 @@ fn keep_hidden(value: &str, before: &str, name: &str) {
 pub fn restore_json(value: &mut Value, file: &str, quote: fn(&str) -> String) {
     match value {
         Value::String(text) => *text = restore(text, file, quote),
-        Value::Array(items) => items.iter_mut().for_each(|item| restore_json(item, file, quote)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| restore_json(field, file, quote)),
+        Value::Array(items) => {
+            for item in items {
+                restore_json(item, file, quote);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                restore_json(field, file, quote);
+            }
+        }
         _ => {}
     }
 }

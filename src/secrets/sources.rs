@@ -146,7 +146,11 @@ fn learn_stored(agent: &Path) {
 /// Learns the credentials in a stored record by the names of its fields.
 pub fn learn_json(name: &str, value: &Value) {
     match value {
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| learn_json(name, field)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                learn_json(name, field);
+            }
+        }
         Value::Array(items) => {
             // In a list of arguments, an option names what follows it.
             let mut option = None;
@@ -242,7 +246,11 @@ fn learn_variables(variables: &[Assignment], folder: &Path, is_file: bool) {
         };
         match reach {
             Reach::Nowhere => {}
-            Reach::Everywhere if !is_also_a_name() => value.lines().for_each(|line| learn_line(name, line)),
+            Reach::Everywhere if !is_also_a_name() => {
+                for line in value.lines() {
+                    learn_line(name, line);
+                }
+            }
             _ => {
                 add(lead, value, name);
                 for sign in SIGNS {

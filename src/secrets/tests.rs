@@ -121,7 +121,8 @@ fn a_private_key_is_hidden_however_its_lines_are_dressed() {
 
 #[test]
 fn the_middle_of_a_key_is_hidden_once_its_file_has_been_named() {
-    let (folder, lines) = (tempfile::tempdir().unwrap(), key_lines("bb"));
+    let folder = tempfile::tempdir().unwrap();
+    let lines = key_lines("bb");
     fs::write(folder.path().join("id"), armoured(&lines, "\n")).unwrap();
     learn_file(&folder.path().join("id"));
     assert!(!masked(&format!("3:{}", lines[1])).contains(&lines[1]));
@@ -230,8 +231,8 @@ fn no_mask_is_written_into_a_file() {
     let unknown = "[secret:GONE:0123456789ab]";
     assert_eq!(restore(unknown, &file, str::to_owned), unknown);
     let shown = masked(&file)[5..].trim_end().to_owned();
-    let (escaped, without_id) =
-        (shown.replace('[', "\\[").replace(']', "\\]"), format!("{}]", &shown[..shown.len() - 14]));
+    let escaped = shown.replace('[', "\\[").replace(']', "\\]");
+    let without_id = format!("{}]", &shown[..shown.len() - 14]);
     for mask in [unknown, "$$GITHUBTOKEN_3P8W5JH1TK2Q:L$$", &escaped, &without_id] {
         assert!(check_known(&mask.into(), &file).is_err(), "{mask}");
         check_known(&mask.into(), &format!("a log of {mask}")).unwrap();
@@ -243,7 +244,8 @@ fn no_mask_is_written_into_a_file() {
 
 #[test]
 fn masking_any_text_can_be_undone_and_keeps_its_lines() {
-    let (github, line) = (token("ghr_", 36), token("MIIE", 60));
+    let github = token("ghr_", 36);
+    let line = token("MIIE", 60);
     let pieces = [
         &*github,
         &line,

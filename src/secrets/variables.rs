@@ -95,11 +95,13 @@ impl Secret {
 
 /// Errors quote neither the command nor its output, as either may hold the secret.
 async fn run(script: &str, folder: &Path) -> Result<String> {
-    let ((mut output, stdout), (complaint, stderr)) = (OutputPipe::new()?, OutputPipe::new()?);
+    let (mut output, stdout) = OutputPipe::new()?;
+    let (complaint, stderr) = OutputPipe::new()?;
     let mut command = Command::new(shell::posix()?);
     command.args(["-c", script]).current_dir(folder).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
     let mut process = Process::spawn(command).context("its command could not start")?;
-    let (mut printed, too_long) = (Vec::new(), || anyhow!("its command printed more than {OUTPUT_LIMIT} bytes"));
+    let mut printed = Vec::new();
+    let too_long = || anyhow!("its command printed more than {OUTPUT_LIMIT} bytes");
     let flood = async {
         let mut buffer = vec![0; OUTPUT_LIMIT];
         while printed.len() <= 2 * OUTPUT_LIMIT {
@@ -113,7 +115,8 @@ async fn run(script: &str, folder: &Path) -> Result<String> {
         Some(()) = flood => return Err(too_long()),
     };
     let exit = exit.map_err(|_| anyhow!("its command did not finish in {} seconds", COMMAND_LIMIT.as_secs()))??;
-    let (value, complaint) = (written_to(output, printed), written_to(complaint, Vec::new()));
+    let value = written_to(output, printed);
+    let complaint = written_to(complaint, Vec::new());
     ensure!(exit.code() == 0, "its command exited with {}. {}", exit.code(), inert(tail(&complaint, 500)));
     ensure!(!value.is_empty(), "its command printed nothing");
     ensure!(value.len() <= OUTPUT_LIMIT, too_long());

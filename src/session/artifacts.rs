@@ -98,7 +98,8 @@ impl Artifacts {
             file.write_all(whole.as_bytes()).context("Cannot save the result")?;
             let start = text::head(&whole, limit);
             let start = &start[..start.rfind('\n').filter(|end| *end > limit / 2).unwrap_or(start.len())];
-            let (shown, all) = (start.lines().count(), whole.lines().count());
+            let shown = start.lines().count();
+            let all = whole.lines().count();
             Ok(format!("{start}\n[Cut at line {shown} of {all}. `grep` or `read` the whole in {url}]"))
         };
         tokio::task::spawn_blocking(spill).await?

@@ -75,7 +75,9 @@ impl Session {
     pub fn entry_at(&self, position: Position) -> Option<Value> {
         let mut json = self.json_at(position).ok()??;
         // A lost attachment has been reported with the context.
-        entry::blocks_mut(&mut json).for_each(|block| drop(self.store.blobs.bring_back(block)));
+        for block in entry::blocks_mut(&mut json) {
+            drop(self.store.blobs.bring_back(block));
+        }
         if json["id"].is_null() {
             json["id"] = Index::implied_id(position).into();
             json["parentId"] = self.parent_of(position).and_then(|parent| self.id_at(parent)).into();
@@ -167,9 +169,12 @@ impl Session {
     /// Builds a context from the journal, loading only the entries that the last compaction or reset left in view.
     /// A compaction that `reader` cannot read is passed over, which brings back what it covered.
     pub(super) fn fold(&self, reader: Option<&Reader>) -> Result<(Context, Vec<String>)> {
-        let (plain, mut reader) = (Reader::default(), reader);
-        let (mut context, mut problems) = (Context::default(), Vec::new());
-        let (mut entries, mut first_kept) = (Vec::new(), None);
+        let plain = Reader::default();
+        let mut reader = reader;
+        let mut context = Context::default();
+        let mut problems = Vec::new();
+        let mut entries = Vec::new();
+        let mut first_kept = None;
         for position in self.positions().into_iter().rev() {
             match (self.index.node(position).kind, first_kept) {
                 (_, Some(first)) if position < first => break,
@@ -194,7 +199,9 @@ impl Session {
             }
             entries.push((id, entry));
         }
-        entries.into_iter().rev().for_each(|(id, entry)| context.apply(id, entry, reader));
+        for (id, entry) in entries.into_iter().rev() {
+            context.apply(id, entry, reader);
+        }
         Ok((context, problems))
     }
 

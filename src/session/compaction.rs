@@ -142,8 +142,8 @@ impl Compaction {
                 vec![said(own.and_then(|own| self.summary.strip_prefix(&own.body)).unwrap_or(&self.summary))];
         } else if let Some(pages) = &self.preserve_data.snapcompact {
             let as_text = vec![said(&self.summary), Part::text(&pages.text)];
-            let (count, bytes) =
-                (pages.frames.len(), pages.frames.iter().map(|frame| frame.image.data.len()).sum::<usize>());
+            let count = pages.frames.len();
+            let bytes = pages.frames.iter().map(|frame| frame.image.data.len()).sum::<usize>();
             if count == 0 || reader.is_some_and(|reader| count > reader.pages.0 || bytes > reader.pages.1) {
                 note.content = as_text;
             } else {
@@ -163,7 +163,8 @@ impl Compaction {
         let Some(Native { provider, items, .. }) = native.filter(|native| native.api == RESPONSES) else { return };
         let carried =
             json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": self.summary}]});
-        let (provider, compaction_item) = (provider.clone(), items[0].clone());
+        let provider = provider.clone();
+        let compaction_item = items[0].clone();
         let replacement_history = [&items[..], &[carried]].concat();
         self.preserve_data.openai_remote_compaction =
             Some(ForeignNative { provider, replacement_history, compaction_item });

@@ -56,7 +56,11 @@ impl Elision {
     pub(super) fn apply(&self, ids: &[String], messages: &mut [Arc<Message>]) -> usize {
         let indexes: HashMap<_, _> = ids.iter().zip(0..).collect();
         let mut first_changed = if self.reasoning { 0 } else { messages.len() };
-        let mut change = |id| indexes.get(id).copied().inspect(|&index| first_changed = first_changed.min(index));
+        let mut change = |id| {
+            let index = *indexes.get(id)?;
+            first_changed = first_changed.min(index);
+            Some(index)
+        };
         for cut in self.cuts.iter().rev() {
             let Some(index) = change(&cut.entry) else { continue };
             let text = texts_mut(Arc::make_mut(&mut messages[index])).into_iter().nth(cut.text);
@@ -67,7 +71,9 @@ impl Elision {
         }
         for index in self.images.iter().filter_map(change) {
             let parts = Arc::make_mut(&mut messages[index]).parts_mut().into_iter().flatten();
-            parts.filter(|part| part.as_text().is_none()).for_each(|part| *part = Part::text(IMAGE_REMOVED));
+            for part in parts.filter(|part| part.as_text().is_none()) {
+                *part = Part::text(IMAGE_REMOVED);
+            }
         }
         // Some models sign their reasoning over all that came before it, and would now refuse it. The others need that of
         // the turn in progress back.
@@ -89,8 +95,16 @@ pub fn texts(message: &Message) -> Vec<&str> {
     fn within<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
         match value {
             Value::String(text) => found.push(text),
-            Value::Array(items) => items.iter().for_each(|item| within(item, found)),
-            Value::Object(fields) => fields.values().for_each(|field| within(field, found)),
+            Value::Array(items) => {
+                for item in items {
+                    within(item, found);
+                }
+            }
+            Value::Object(fields) => {
+                for field in fields.values() {
+                    within(field, found);
+                }
+            }
             _ => {}
         }
     }
@@ -101,7 +115,11 @@ pub fn texts(message: &Message) -> Vec<&str> {
     for block in message.as_reply().into_iter().flat_map(|reply| &reply.content) {
         match block {
             Block::Text { text, .. } => found.push(text),
-            Block::ToolCall(call) => call.arguments.values().for_each(|value| within(value, &mut found)),
+            Block::ToolCall(call) => {
+                for value in call.arguments.values() {
+                    within(value, &mut found);
+                }
+            }
             Block::Thinking { .. } | Block::RedactedThinking { .. } => {}
         }
     }

@@ -127,7 +127,9 @@ impl Session {
 
         let mut session = Self::assemble(store, journal, header, scan.index)?;
         let mut title = scan.title;
-        session.all(Kind::Title).for_each(|change| title.update(&change));
+        for change in session.all(Kind::Title) {
+            title.update(&change);
+        }
         session.title = title;
         if !has_header {
             session
@@ -156,7 +158,10 @@ impl Session {
 
     fn assemble(store: &Store, journal: Journal, header: SessionHeader, index: Index) -> Result<Self> {
         let artifacts = Arc::new(Artifacts::beside(journal.path())?);
-        let (store, title, context, warnings) = (store.clone(), Title::default(), Context::default(), Vec::new());
+        let store = store.clone();
+        let title = Title::default();
+        let context = Context::default();
+        let warnings = Vec::new();
         Ok(Self {
             store,
             header,

@@ -33,7 +33,8 @@ pub fn timestamp(time: jiff::Timestamp) -> String {
 
 /// The title line and the header that begin a journal.
 pub fn preamble(header: &SessionHeader, title: &Title) -> String {
-    let (title, source) = (&title.text, title.source());
+    let source = title.source();
+    let title = &title.text;
     let line = |title: &str, pad: usize| {
         let pad = " ".repeat(pad);
         json!({"type": "title", "v": 1, "title": title, "source": source, "updatedAt": header.timestamp, "pad": pad})

@@ -28,7 +28,9 @@ impl Fixture {
 
     fn saved(&self, texts: &[&str]) -> PathBuf {
         let mut session = Session::new(&self.store).unwrap();
-        texts.iter().for_each(|text| say(&mut session, text));
+        for text in texts {
+            say(&mut session, text);
+        }
         session.journal.path().unwrap().into()
     }
 
@@ -194,7 +196,8 @@ fn images_and_long_text_come_back_whole_from_blobs() {
     let image = Part::Image(Image { mime_type: "image/png".into(), data: "AAEC".repeat(1000) });
     let mut session = Session::new(&fixture.store).unwrap();
     session.append(Entry::Message(Arc::new(Message::user(vec![Part::text("界".repeat(700_000)), image])))).unwrap();
-    let (path, live) = (session.journal.path().unwrap().to_owned(), session.context().messages.clone());
+    let path = session.journal.path().unwrap().to_owned();
+    let live = session.context().messages.clone();
     drop(session);
     // The journal has 500,000 characters for omp 18, of three bytes each, and no room for the image.
     assert!((1_500_000..1_502_000).contains(&fs::metadata(&path).unwrap().len()));

@@ -63,8 +63,10 @@ impl Session {
             }
             anchors.push(anchor);
         }
-        let (mut outline, mut waiting) = (Vec::new(), Vec::new());
-        let (mut parent, mut depth) = (root, 0);
+        let mut outline = Vec::new();
+        let mut waiting = Vec::new();
+        let mut parent = root;
+        let mut depth = 0;
         loop {
             let next = &children[parent];
             let straight = if depth == 0 { next.iter().find(|&&child| current.contains(child)) } else { next.last() };
@@ -95,7 +97,8 @@ impl Session {
 
     /// The entry itself or, where that would part calls from their results, the last of those.
     pub fn after_results(&self, position: Position) -> Position {
-        let (mut last, mut tip) = (position, position);
+        let mut last = position;
+        let mut tip = position;
         for next in position + 1..self.index.len() {
             match self.kind_at(next) {
                 _ if self.parent_of(next) != Some(tip) => {}

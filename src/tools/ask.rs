@@ -82,7 +82,9 @@ impl Tool for Ask {
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let Args { questions } = parse_arguments(args)?;
         ensure!(!questions.is_empty(), BadArguments("questions is empty".into()));
-        let (mut lines, mut results, mut is_error) = (Vec::new(), Vec::new(), false);
+        let mut lines = Vec::new();
+        let mut results = Vec::new();
+        let mut is_error = false;
         for Asked { id, question: text, options, multi, recommended } in questions {
             let options: Vec<Choice> = options.into_iter().flatten().map(Choice::from).collect();
             let labels: Vec<_> = options.iter().map(|option| option.label.clone()).collect();

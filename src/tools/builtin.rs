@@ -36,7 +36,8 @@ pub struct Builtins {
 impl Builtins {
     pub fn new(workspace: Workspace, todos: Vec<Phase>, finished_jobs: mpsc::UnboundedSender<Message>) -> Self {
         let workspace = Arc::new(workspace);
-        let (files, shell) = (FileTools::new(workspace.clone()), Shell::new(workspace.clone(), finished_jobs));
+        let files = FileTools::new(workspace.clone());
+        let shell = Shell::new(workspace.clone(), finished_jobs);
         let browser = Arc::new(BrowserTool::new(workspace.clone()));
         let computer = Arc::new(Computer::new(workspace.settings.clone()));
         let eval = Arc::new(Eval::new(workspace.clone()));

@@ -128,7 +128,8 @@ mod tests {
             std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap().map(|file| file.unwrap().path());
         let pages: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect();
         for path in &pages {
-            let (name, text) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(path).unwrap());
+            let name = path.file_stem().unwrap().to_str().unwrap();
+            let text = std::fs::read_to_string(path).unwrap();
             assert!(read(name) == text && read(&format!("{name}.md#top")) == text, "{name}");
             assert!(read("").contains(&format!("- omp://{name}: ")), "{name}");
         }

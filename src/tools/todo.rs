@@ -130,7 +130,8 @@ impl Tool for Todo {
             None => bail!(BadArguments("op is missing".into())),
         };
         let problem = changed(phases.clone(), op, &args).map(|changed| *phases = changed).err();
-        let (done, total) = (tasks(&phases).filter(|task| task.status == Completed).count(), tasks(&phases).count());
+        let done = tasks(&phases).filter(|task| task.status == Completed).count();
+        let total = tasks(&phases).count();
         let preface = problem.as_ref().map(|problem| format!("{problem} The list is unchanged.\n")).unwrap_or_default();
         let details = json!({"phases": *phases, "summary": format!("{done} of {total} done")});
         Ok(ToolOutput {
@@ -198,7 +199,8 @@ fn append(phases: &mut Vec<Phase>, name: &str, items: &[String]) -> Result<()> {
 }
 
 fn update(phases: &mut [Phase], op: Op, args: &Args) -> Result<()> {
-    let (task_name, phase_name) = (args.task.trim(), args.phase.trim());
+    let task_name = args.task.trim();
+    let phase_name = args.phase.trim();
     if !task_name.is_empty() {
         find("task", task_name, tasks(phases).map(|task| task.content.trim()).collect())?;
     } else if op == Op::Start {

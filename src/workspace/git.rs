@@ -69,7 +69,9 @@ impl Git {
         command.args(args).current_dir(&self.folder).envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         let Pipes { mut process, input, output, mut errors } = converse(command).context("Cannot start git")?;
         drop(input);
-        let (mut said, mut complaint, mut output) = (Vec::new(), Vec::new(), output.take(OUTPUT_LIMIT));
+        let mut said = Vec::new();
+        let mut complaint = Vec::new();
+        let mut output = output.take(OUTPUT_LIMIT);
         let read = async {
             output.read_to_end(&mut said).await?;
             ensure!(output.limit() > 0, "git's output is over {} MiB", OUTPUT_LIMIT >> 20);
@@ -92,8 +94,8 @@ impl Git {
     /// The same, but for these untracked files and folders too.
     pub async fn snapshot_without(&self, left_out: &[PathBuf]) -> Result<String> {
         let scratch = tempfile::tempdir()?;
-        let (index, own) =
-            (scratch.path().join("index"), self.folder.join(self.line(["rev-parse", "--git-path", "index"]).await?));
+        let index = scratch.path().join("index");
+        let own = self.folder.join(self.line(["rev-parse", "--git-path", "index"]).await?);
         // git trusts the index about files that are older than it, so the copy must be no newer.
         if let Ok(written) = own.metadata().and_then(|file| file.modified()) {
             tokio::fs::copy(own, &index).await?;
@@ -103,7 +105,8 @@ impl Git {
         let mut add = Vec::from(["add", "--all", "--"].map(OsString::from));
         add.extend(left_out.iter().map(|path| excluding(path)));
         apart.run(add).await?;
-        let (tree, head) = (apart.line(["write-tree"]).await?, self.line(["rev-parse", "--verify", "HEAD"]).await.ok());
+        let tree = apart.line(["write-tree"]).await?;
+        let head = self.line(["rev-parse", "--verify", "HEAD"]).await.ok();
         let parent = head.iter().flat_map(|head| ["-p", head]);
         self.line(
             ["commit-tree", "--no-gpg-sign", "-m", "Work in progress", &tree]

@@ -253,16 +253,21 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
 fn in_real_bash_nothing_judged_to_read_writes_and_nothing_allowed_runs_a_denied_program() {
     let rounds = std::env::var("OMP_FUZZ_ROUNDS").map_or(1000, |rounds| rounds.parse::<u64>().unwrap() * 10);
     let stage = Stage::new();
-    let (bash, writing, free) = (stage.bash(), stage.judge(ApprovalMode::Write), stage.judge(ApprovalMode::Yolo));
+    let bash = stage.bash();
+    let writing = stage.judge(ApprovalMode::Write);
+    let free = stage.judge(ApprovalMode::Yolo);
     assert_eq!([stage.run("writer"), stage.run("tool push")], [(true, false), (false, true)]);
-    let (mut wrong, mut reading, mut allowed) = (Vec::new(), 0, 0);
+    let mut wrong = Vec::new();
+    let mut reading = 0;
+    let mut allowed = 0;
     for seed in 0..rounds {
         let text = line(&mut Rng::with_seed(seed));
         let arguments = json!({"command": text}).as_object().unwrap().clone();
         let call = ToolCall { name: "bash".into(), arguments, ..ToolCall::default() };
         let allows = |judge: &Judge| judge.verdict(&call, &*bash) == Verdict::Allow;
         let only_reads = Line::parse(&text, &stage.dirs).only_reads();
-        let (is_unasked, is_allowed) = (allows(&writing), allows(&free));
+        let is_unasked = allows(&writing);
+        let is_allowed = allows(&free);
         if only_reads || is_unasked || is_allowed {
             let (wrote, ran_denied) = stage.run(&text);
             wrong.extend((ran_denied || (wrote && (only_reads || is_unasked))).then_some(text));

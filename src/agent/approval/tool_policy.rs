@@ -62,7 +62,8 @@ pub fn stray_policies(
 ) -> Vec<String> {
     let known = || RESERVED_NAMES.iter().copied().chain(tools.iter().map(String::as_str));
     let names_a_tool = |name: &str| {
-        let (canonical, pattern) = (canonical_name(name), wildcard_form(name));
+        let canonical = canonical_name(name);
+        let pattern = wildcard_form(name);
         let may_be_on =
             |server: &String| canonical == PREFIX || canonical.starts_with(&format!("{PREFIX}{}", plain_name(server)));
         let is_it = |tool: &str| {

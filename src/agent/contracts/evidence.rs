@@ -210,7 +210,8 @@ impl Hook for Evidence {
         } else if let Some(phases) =
             result.details().phases().filter(|_| !result.is_error && begun.argument("op") != "view")
         {
-            let (mut turn, tasks) = (self.turn(), Vec::from_iter(phases.into_iter().flat_map(|phase| phase.tasks)));
+            let mut turn = self.turn();
+            let tasks = Vec::from_iter(phases.into_iter().flat_map(|phase| phase.tasks));
             // A new list for new work gives nothing up.
             if turn.todos.is_none() && begun.argument("op") == "init" {
                 turn.promised.clear();

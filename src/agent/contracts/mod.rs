@@ -63,8 +63,10 @@ impl Contracts {
 
     /// Shows what remains of the turn that has ended, and begins the next.
     pub fn settle(&self, was_interrupted: bool) {
-        let (mut lines, is_on) = (Vec::new(), |key| self.settings.get(key));
-        let (turn, mut is_partial) = (self.evidence.turn(), false);
+        let mut lines = Vec::new();
+        let is_on = |key| self.settings.get(key);
+        let turn = self.evidence.turn();
+        let mut is_partial = false;
         let tasks = turn.todos.as_deref().unwrap_or_default();
         let with_reason =
             |task: &Task| format!("{} ({})", task.content, task.blocker.as_deref().unwrap_or("no reason given"));

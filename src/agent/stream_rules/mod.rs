@@ -69,8 +69,9 @@ impl StreamRules {
     }
 
     async fn compile(&self) -> Result<Vec<Arc<Trigger>>> {
-        let (rules, mode, events) =
-            (self.rules.clone(), self.settings.get(keys::TTSR_INTERRUPT_MODE), self.events.clone());
+        let rules = self.rules.clone();
+        let mode = self.settings.get(keys::TTSR_INTERRUPT_MODE);
+        let events = self.events.clone();
         let compile = move |rule: Rule| {
             let warn = |problem| events.notice(Level::Warning, format!("Rule {}: {problem}", rule.name));
             Arc::new(Trigger::new(&rule, mode, warn))
@@ -100,7 +101,8 @@ impl StreamRules {
 
     /// Whether the rule stops the reply, if it matches at all.
     async fn search(&self, trigger: &Arc<Trigger>, passages: &Arc<[Passage]>) -> Option<bool> {
-        let (searcher, passages) = (trigger.clone(), passages.clone());
+        let searcher = trigger.clone();
+        let passages = passages.clone();
         let search = tokio::task::spawn_blocking(move || searcher.search_whole(&passages));
         if let Ok(Ok(Ok(found))) = tokio::time::timeout(TIME_LIMIT, search).await {
             return found;
@@ -145,7 +147,8 @@ impl Hook for StreamRules {
             return Ok(());
         }
         let triggers = self.triggers.get_or_try_init(|| self.compile()).await?;
-        let (mut resting, mut turn) = (self.resting(), self.turn());
+        let mut resting = self.resting();
+        let mut turn = self.turn();
         resting.extend(turn.reminded.iter().map(|trigger| trigger.name.clone()));
         let armed = triggers.iter().filter(|trigger| !trigger.is_retired() && !resting.contains(&trigger.name));
         *turn = Turn { armed: armed.cloned().collect(), ..Turn::default() };
@@ -179,7 +182,8 @@ impl Hook for StreamRules {
     async fn after_reply(&self, reply: &Reply) -> Option<Objection> {
         let armed = Some(self.turn().armed.clone()).filter(|armed| !armed.is_empty())?;
         let passages = reply.content.iter().flat_map(|block| Reader::whole(block, &self.dirs)).collect();
-        let (mut fired, mut stops) = (Vec::new(), false);
+        let mut fired = Vec::new();
+        let mut stops = false;
         for trigger in armed {
             if let Some(interrupts) = self.search(&trigger, &passages).await {
                 stops |= interrupts;

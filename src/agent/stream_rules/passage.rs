@@ -79,7 +79,9 @@ impl Reader {
         reader.paths = paths.map(|(_, path)| reader.shorten(path)).collect();
         for (key, text) in arguments.iter().flat_map(|(key, value)| fields(key, value)) {
             reader.begin_field(key);
-            text.chars().for_each(|c| reader.push(c));
+            for c in text.chars() {
+                reader.push(c);
+            }
         }
         reader.passages
     }
@@ -87,12 +89,18 @@ impl Reader {
     /// The passages that this delta may have added to.
     pub fn feed(&mut self, delta: &str) -> &[Passage] {
         self.passages.drain(..self.passages.len().saturating_sub(1));
-        self.passages.iter_mut().for_each(|passage| passage.fresh = passage.text.len());
+        for passage in &mut self.passages {
+            passage.fresh = passage.text.len();
+        }
         match &self.source {
             // Which tool these mean is known only once the call is whole.
             Source::Tool(name) if name.is_empty() || name == GATEWAY || name.contains(['.', ':']) => {}
             Source::Tool(name) if dialect::our_name(name).is_some_and(|ours| ours != name) => {}
-            Source::Tool(_) => delta.chars().for_each(|c| self.decode(c)),
+            Source::Tool(_) => {
+                for c in delta.chars() {
+                    self.decode(c);
+                }
+            }
             Source::Text | Source::Thinking => {
                 if self.passages.is_empty() {
                     self.begin_passage();

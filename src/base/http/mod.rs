@@ -102,7 +102,8 @@ fn build(builder: ClientBuilder) -> Result<Client> {
 
 /// `None` as soon as it is known to be over `limit` bytes.
 pub async fn body_within(limit: usize, mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
-    let (mut body, promised) = (Vec::new(), response.content_length().unwrap_or(0));
+    let mut body = Vec::new();
+    let promised = response.content_length().unwrap_or(0);
     while promised.max(body.len() as u64) <= limit as u64 {
         let Some(chunk) = response.chunk().await? else { return Ok(Some(body)) };
         body.extend_from_slice(&chunk);

@@ -72,7 +72,8 @@ impl Process {
 
     /// Ends them at once, awaited or not: Windows has no TERM. The future is ready when they are gone.
     pub fn end(self) -> impl Future<Output = ()> {
-        let (job, (done, ended)) = (self.job, oneshot::channel());
+        let job = self.job;
+        let (done, ended) = oneshot::channel();
         // SAFETY: the handle is open. If this fails, closing it does the same.
         let _ = unsafe { TerminateJobObject(raw(&job.0), 1) };
         thread::spawn(move || {
@@ -92,7 +93,8 @@ impl Job {
     fn new() -> io::Result<Self> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        let class = JobObjectExtendedLimitInformation;
+        let size = size_of_val(&limits) as u32;
         // SAFETY: the new handle is ours alone, and the structure is the one that the class names.
         unsafe {
             let job = OwnedHandle::from_raw_handle(CreateJobObjectW(None, None)?.0);
@@ -103,7 +105,8 @@ impl Job {
 
     fn is_empty(&self) -> bool {
         let mut counts = JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
-        let (class, size) = (JobObjectBasicAccountingInformation, size_of_val(&counts) as u32);
+        let class = JobObjectBasicAccountingInformation;
+        let size = size_of_val(&counts) as u32;
         // SAFETY: the handle is open, and the structure is the one that the class names.
         let asked =
             unsafe { QueryInformationJobObject(Some(raw(&self.0)), class, (&raw mut counts).cast(), size, None) };
@@ -148,7 +151,8 @@ impl OutputPipe {
     const LONGEST_PAUSE: Duration = Duration::from_millis(30);
 
     pub fn new() -> io::Result<(Self, PipeWriter)> {
-        let (mut reader, mut writer) = (HANDLE::default(), HANDLE::default());
+        let mut reader = HANDLE::default();
+        let mut writer = HANDLE::default();
         // SAFETY: once the call succeeds, both handles are open and ours alone.
         unsafe {
             CreatePipe(&mut reader, &mut writer, None, Self::CAPACITY)?;

@@ -20,7 +20,9 @@ pub struct Pipes {
 }
 
 pub fn converse(mut command: Command) -> io::Result<Pipes> {
-    let ((stdin, input), (output, stdout), (errors, stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+    let (stdin, input) = io::pipe()?;
+    let (output, stdout) = io::pipe()?;
+    let (errors, stderr) = io::pipe()?;
     command.stdin(stdin).stdout(stdout).stderr(stderr);
     Ok(Pipes {
         process: Process::spawn(command)?,

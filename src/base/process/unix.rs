@@ -139,7 +139,8 @@ impl Session {
     fn groups(&self) -> BTreeSet<pid_t> {
         let leader_runs = matches!(self.leader_exit(), Ok(None));
         // SAFETY: both calls only look an id up.
-        let (session_of, group_of) = (|pid| unsafe { libc::getsid(pid) }, |pid| unsafe { libc::getpgid(pid) });
+        let session_of = |pid| unsafe { libc::getsid(pid) };
+        let group_of = |pid| unsafe { libc::getpgid(pid) };
         let candidates = self.ids_since_start().map_or_else(|| all_pids().collect(), Vec::from_iter);
         let members =
             candidates.into_iter().filter(|&pid| pid != self.id() && session_of(pid) == self.id() && !is_zombie(pid));

@@ -85,7 +85,8 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
 }
 
 fn storage(dirs: &Dirs) -> Result<String> {
-    let (name, nearest) = (dirs.shorten(&dirs.agent), dirs.agent.ancestors().find(|folder| folder.exists()));
+    let name = dirs.shorten(&dirs.agent);
+    let nearest = dirs.agent.ancestors().find(|folder| folder.exists());
     tempfile::tempfile_in(nearest.unwrap_or(&dirs.agent)).and_then(|mut file| file.write_all(b"?")).with_context(
         || {
             format!(
@@ -124,7 +125,8 @@ fn project(knowledge: &Knowledge, dirs: &Dirs) -> Vec<Check> {
 /// While the sandbox is off, whether it could be turned on.
 fn sandbox(dirs: &Dirs, settings: &Settings, overlays: &[PathBuf]) -> Check {
     let summary = || Sandbox::set_up(dirs, settings, overlays).map(|(sandbox, _)| sandbox.summary);
-    let (mode, as_set) = (settings.get(SANDBOX_MODE), summary());
+    let mode = settings.get(SANDBOX_MODE);
+    let as_set = summary();
     if mode != SandboxMode::Off || as_set.is_err() {
         return Check::of(mode.name(), as_set, Health::Error);
     }

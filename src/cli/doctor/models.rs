@@ -31,7 +31,8 @@ pub async fn examine(dirs: &Dirs, settings: &Settings) -> Vec<Check> {
 }
 
 async fn provider(registry: &Registry, model: &Model, severity: Health) -> Check {
-    let (name, url) = (&model.provider, &model.base_url);
+    let name = &model.provider;
+    let url = &model.base_url;
     if let Err(error) = model.account.key().await {
         return Check::of(name, Err(error), severity);
     }

@@ -16,7 +16,9 @@ use crate::interfaces::health::{Check, Health};
 use crate::workspace::sandbox::Sandbox;
 
 pub fn examine(dirs: &Dirs, knowledge: &Knowledge) -> Vec<Check> {
-    let (settings, servers, sandbox) = (&knowledge.settings, &knowledge.servers, Sandbox::default());
+    let settings = &knowledge.settings;
+    let servers = &knowledge.servers;
+    let sandbox = Sandbox::default();
     let check = |name, found: Result<PathBuf>, otherwise| Check::of(name, found.map(|it| dirs.shorten(&it)), otherwise);
     let on_path = |name: &str| programs::find(name, &dirs.cwd, false);
     let shell = match settings.program(keys::SHELL_PATH, dirs) {

@@ -104,7 +104,8 @@ impl Page<'_> {
 
     /// Brings the element into view, and waits for it to hold still.
     async fn aim(&self, element: &Element, purpose: &str) -> Result<Value> {
-        let (limit, mut last) = (Instant::now() + PATIENCE, None);
+        let limit = Instant::now() + PATIENCE;
+        let mut last = None;
         self.reveal(element, "nearest").await?;
         for attempt in 0.. {
             match self.locate(element, purpose).await {

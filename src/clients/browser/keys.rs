@@ -63,7 +63,8 @@ impl Chord {
     }
 
     pub fn parse(chord: &str) -> Result<Self> {
-        let (mut modifiers, mut name) = (0, chord);
+        let mut modifiers = 0;
+        let mut name = chord;
         while let Some((modifier, rest)) = name.split_once('+').filter(|(_, rest)| !rest.is_empty()) {
             modifiers |= match &*modifier.to_lowercase() {
                 "alt" | "option" => ALT,

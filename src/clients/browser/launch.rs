@@ -62,7 +62,8 @@ impl Launched {
 
     /// The end of what the browser has written to its standard error.
     pub fn last_words(&self) -> String {
-        let (mut file, mut bytes) = (&self.errors, Vec::new());
+        let mut file = &self.errors;
+        let mut bytes = Vec::new();
         let _ = file.rewind().and_then(|()| file.take(1 << 20).read_to_end(&mut bytes));
         text::tail(String::from_utf8_lossy(&bytes).trim(), 1000).into()
     }
@@ -200,8 +201,10 @@ mod tests {
             let path = parent.path().join(name);
             fs::create_dir(&path).and_then(|()| fs::write(path.join("lock"), lock)).map(|()| path).unwrap()
         };
-        let (abandoned, in_use) = (folder("omp-browser-a", "taken"), folder("omp-browser-b", "taken"));
-        let (starting, foreign) = (folder("omp-browser-c", ""), folder("other", "taken"));
+        let abandoned = folder("omp-browser-a", "taken");
+        let in_use = folder("omp-browser-b", "taken");
+        let starting = folder("omp-browser-c", "");
+        let foreign = folder("other", "taken");
         let held = File::open(in_use.join("lock")).unwrap();
         held.lock().unwrap();
         remove_abandoned(parent.path());

@@ -56,7 +56,8 @@ impl Log<Printed> {
             "Runtime.exceptionThrown" => ("error", thrown(&event["exceptionDetails"]), &event["exceptionDetails"]),
             _ => (event["entry"].text("level"), event["entry"].text("text").into(), &event["entry"]),
         };
-        let (is_error, url) = (matches!(level, "error" | "assert"), source.text("url"));
+        let is_error = matches!(level, "error" | "assert");
+        let url = source.text("url");
         if url.ends_with("/favicon.ico") || level == "verbose" {
             return false;
         }
@@ -88,7 +89,8 @@ pub fn thrown(details: &Value) -> String {
 
 /// A `RemoteObject`, roughly as the console shows it.
 pub fn describe(object: &Value) -> String {
-    let (preview, is_array) = (&object["preview"], object["subtype"] == "array");
+    let preview = &object["preview"];
+    let is_array = object["subtype"] == "array";
     match &object.get("value") {
         Some(Value::String(text)) => text.clone(),
         Some(value) => value.to_string(),
@@ -126,7 +128,8 @@ impl Log<Request> {
             }
             request.awaited &= method == "Network.responseReceived";
         }
-        let (url, kind) = (event["request"].text("url"), event.text("type").to_lowercase());
+        let url = event["request"].text("url");
+        let kind = event.text("type").to_lowercase();
         if url.starts_with("http") && !url.ends_with("/favicon.ico") {
             let what = format!("{} {} ({kind})", event["request"].text("method"), shorten(url, 200));
             let awaited = matches!(&*kind, "xhr" | "fetch" | "script");
@@ -140,7 +143,9 @@ impl Log<Request> {
 
     /// A long poll must not slow every action down.
     pub fn stop_awaiting(&mut self) {
-        self.entries.iter_mut().for_each(|request| request.awaited = false);
+        for request in &mut self.entries {
+            request.awaited = false;
+        }
     }
 
     /// A request without an answer is shown again the next time.
@@ -165,7 +170,9 @@ mod tests {
             log.record("Runtime.consoleAPICalled", &json!({"type": level, "args": [{"value": value}]}))
         };
         assert!(print("error", "broken".into()) && print("error", "broken".into()));
-        (0..1000).for_each(|number| assert!(!print("log", number.into())));
+        for number in 0..1000 {
+            assert!(!print("log", number.into()));
+        }
         let text = log.take();
         assert!(text.starts_with("(801 earlier entries were dropped)\nerror: broken ×2\nlog: 801\n"), "{text}");
         assert_eq!(log.take(), "Nothing new.");

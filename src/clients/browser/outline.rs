@@ -95,8 +95,10 @@ impl Walk<'_> {
     }
 
     fn visit(&self, document: usize, node: &Value, depth: usize, in_control: bool) -> Vec<Item> {
-        let (role, name) = (node["role"].text("value"), node["name"].text("value"));
-        let (id, source) = (node["backendDOMNodeId"].as_u64().unwrap_or_default(), &self.documents[document]);
+        let role = node["role"].text("value");
+        let name = node["name"].text("value");
+        let id = node["backendDOMNodeId"].as_u64().unwrap_or_default();
+        let source = &self.documents[document];
         let is_field = property(node, "editable").is_string() && property(node, "focusable") == true;
         let invites = !in_control && role != "LabelText" && source.clickable.contains(&id);
         let is_control = CONTROLS.contains(&role) || is_field || invites;
@@ -168,7 +170,8 @@ fn squeeze(text: &str) -> String {
 
 /// Joins runs of text into lines, and drops a label that its neighbour has as its name.
 fn tidy(items: Vec<Item>) -> Vec<Item> {
-    let (mut tidied, mut run) = (Vec::<Item>::new(), String::new());
+    let mut tidied = Vec::<Item>::new();
+    let mut run = String::new();
     for item in items.into_iter().map(Some).chain([None]) {
         if let Some(text) = item.as_ref().filter(|item| item.is_text()) {
             run += &text.name;

@@ -166,14 +166,16 @@ impl Page<'_> {
         };
         let metrics = self.call("Page.getLayoutMetrics", json!({})).await?;
         let measure = |part: &str, name: &str| metrics[part][name].as_f64().unwrap_or_default();
-        let (left, top) = (measure("cssVisualViewport", "pageX"), measure("cssVisualViewport", "pageY"));
+        let left = measure("cssVisualViewport", "pageX");
+        let top = measure("cssVisualViewport", "pageY");
         let whole = [0.0, 0.0, measure("cssContentSize", "width"), measure("cssContentSize", "height")];
         let area = area.map(|[x, y, width, height]| [x + left, y + top, width, height]).or(full_page.then_some(whole));
         let mut params = json!({"format": "png"});
         if let Some([x, y, width, height]) = area {
             let fits = |size: f64, name: &str| size <= measure("cssVisualViewport", name);
             params["captureBeyondViewport"] = (!fits(width, "clientWidth") || !fits(height, "clientHeight")).into();
-            let (width, height) = (width.min(TALLEST), height.min(TALLEST));
+            let width = width.min(TALLEST);
+            let height = height.min(TALLEST);
             params["clip"] = json!({"x": x, "y": y, "width": width, "height": height, "scale": 1});
         }
         // A tab behind another draws nothing.

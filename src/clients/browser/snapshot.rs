@@ -46,7 +46,9 @@ impl Page<'_> {
 
     /// The frames, their documents, and whether those are all.
     async fn gather(&self) -> Result<(Vec<Arc<Frame>>, Vec<Document>, bool)> {
-        let (mut frames, mut documents, mut is_whole) = (vec![self.main_frame()], Vec::new(), true);
+        let mut frames = vec![self.main_frame()];
+        let mut documents = Vec::new();
+        let mut is_whole = true;
         let mut clickable_by_session: HashMap<String, Arc<HashSet<u64>>> = HashMap::new();
         while let Some(frame) = frames.get(documents.len()).cloned() {
             let session = &frame.session;
@@ -63,14 +65,16 @@ impl Page<'_> {
             }
             let iframes = tree.list("nodes").iter().filter(|node| node["role"].text("value").starts_with("Iframe"));
             let iframes: Vec<_> = iframes.filter_map(|node| node["backendDOMNodeId"].as_u64()).collect();
-            let (mut inner, room) = (HashMap::new(), MOST_FRAMES.saturating_sub(frames.len()));
+            let mut inner = HashMap::new();
+            let room = MOST_FRAMES.saturating_sub(frames.len());
             is_whole &= iframes.len() <= room;
             for id in iframes.into_iter().take(room) {
                 let described = self.call_in(session, "DOM.describeNode", json!({"backendNodeId": id})).await;
                 let described = described.unwrap_or_default();
                 let Some(child) = described["node"]["frameId"].as_str() else { continue };
                 let own_session = self.browser.about(self.number, |tab| tab.children.get(child).cloned())?;
-                let (session, owner) = (own_session.unwrap_or(session.clone()), Node { frame: frame.clone(), id });
+                let session = own_session.unwrap_or(session.clone());
+                let owner = Node { frame: frame.clone(), id };
                 inner.insert(id, frames.len());
                 frames.push(Arc::new(Frame { session, id: child.into(), owner: Some(owner) }));
             }
@@ -86,7 +90,8 @@ fn clickable(dom: &Value) -> HashSet<u64> {
     let index = |value: &Value| value.as_u64().map(|index| index as usize);
     let mut found = HashSet::new();
     for document in dom.list("documents") {
-        let (nodes, layout) = (&document["nodes"], &document["layout"]);
+        let nodes = &document["nodes"];
+        let layout = &document["layout"];
         let styled = layout.list("nodeIndex").iter().zip(layout.list("styles"));
         let with_hand = styled.filter(|(_, styles)| hand.is_some() && index(&styles[0]) == hand);
         let hands: HashSet<_> = with_hand.filter_map(|(node, _)| index(node)).collect();

@@ -88,7 +88,8 @@ impl State {
 
     /// The tab whose dialog holds up the current one. A popup may share a thread with its opener.
     pub fn blocker(&self) -> Option<(u32, &Tab, &Dialog)> {
-        let (current, opener) = (self.current, self.tab()?.opener);
+        let current = self.current;
+        let opener = self.tab()?.opener;
         let blocked = self.tabs.iter().filter_map(|(number, tab)| Some((*number, tab, tab.dialog.as_ref()?)));
         let related =
             blocked.filter(|(number, tab, _)| [current, opener].contains(&Some(*number)) || tab.opener == current);
@@ -136,7 +137,8 @@ impl State {
         }
         let number = self.number_of(target).unwrap_or_else(|| {
             self.last_tab += 1;
-            let (number, opener) = (self.last_tab, self.number_of(info.text("openerId")));
+            let number = self.last_tab;
+            let opener = self.number_of(info.text("openerId"));
             let ours = self.downloads.is_some() || opener.is_some_and(|opener| self.tabs[&opener].ours);
             self.tabs.insert(number, Tab { target: target.into(), opener, ours, ..Tab::default() });
             if let Some(opener) = opener.filter(|_| opener == self.current) {
@@ -167,9 +169,11 @@ impl State {
 
     /// A new target waits for us, so that its first message and its first dialog are not missed.
     fn attached(&mut self, cdp: &Connection, parent: &str, event: &Value) {
-        let (session, info) = (event.text("sessionId"), &event["targetInfo"]);
+        let session = event.text("sessionId");
+        let info = &event["targetInfo"];
         let send = |method: &str, params: Value| _ = cdp.send(session, method, params);
-        let (kind, target) = (info.text("type"), info.text("targetId"));
+        let kind = info.text("type");
+        let target = info.text("targetId");
         self.update(cdp, info);
         if let Some(tab) = self.tabs.values_mut().find(|tab| tab.target == target) {
             tab.session = Some(session.into());
@@ -178,7 +182,9 @@ impl State {
             tab.children.insert(target.into(), session.into());
         }
         if matches!(kind, "page" | "iframe" | "worker") {
-            ["Page.enable", "Runtime.enable", "Log.enable"].into_iter().for_each(|method| send(method, json!({})));
+            for method in ["Page.enable", "Runtime.enable", "Log.enable"] {
+                send(method, json!({}));
+            }
             send("Network.enable", json!({"maxTotalBufferSize": 0, "maxPostDataSize": 1}));
             send("Target.setAutoAttach", auto_attach());
         }
@@ -192,7 +198,8 @@ pub fn auto_attach() -> Value {
 
 impl Tab {
     fn handle(&mut self, session: &str, method: &str, event: &Value) {
-        let (is_main, in_main_frame) = (self.session.as_deref() == Some(session), event["frameId"] == *self.target);
+        let is_main = self.session.as_deref() == Some(session);
+        let in_main_frame = event["frameId"] == *self.target;
         match method {
             "Page.frameStartedLoading" if in_main_frame => self.loading = true,
             "Page.frameStoppedLoading" if in_main_frame => self.loading = false,

@@ -79,7 +79,8 @@ impl Adapters {
         // To launch a project's script is to run its code anyway, so its own Python need not wait for trust.
         let pythons = locate::pythons(&[cwd.as_path(), self.project.as_path()], self.is_trusted || !is_attach);
         let mut arguments = Fields::new();
-        let (mut listening, mut scratch) = (None, None);
+        let mut listening = None;
+        let mut scratch = None;
         match target {
             Target::Launch { program, args, stop_on_entry } => {
                 let fits = definition.accepts_directory_program || !program.is_dir();
@@ -161,7 +162,8 @@ impl Adapters {
             Target::Attach { .. } => bail!("`attach` needs `pid` or `port`, or an `adapter` that knows its target."),
         };
         let ending = program.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let (is_folder, start) = (program.is_dir(), locate::start_of(program));
+        let is_folder = program.is_dir();
+        let start = locate::start_of(program);
         let is_binary = start.contains(&0);
         let rank = |(name, fields): (&'a String, &Fields)| {
             // A definition with a mistake must not be passed over in silence, so the choice reads it loosely.

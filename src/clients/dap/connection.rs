@@ -49,7 +49,8 @@ impl Connection {
         let table = Mutex::new(Table { outbox: Ok(outbox), last_seq: 0, waiting: HashMap::new() });
         let connection = Arc::new(Self { state, table });
         thread::spawn(move || queued.iter().try_for_each(|bytes| writer.write_all(&bytes)));
-        let (ours, mut reader) = (connection.clone(), BufReader::new(reader));
+        let ours = connection.clone();
+        let mut reader = BufReader::new(reader);
         thread::spawn(move || {
             loop {
                 match wire::read(&mut reader) {
@@ -68,7 +69,8 @@ impl Connection {
 
     /// The request is on its way when this returns.
     pub fn send(&self, command: &str, arguments: Value) -> Answer {
-        let ((answer, answered), mut table) = (oneshot::channel(), self.table());
+        let (answer, answered) = oneshot::channel();
+        let mut table = self.table();
         if let Err(why) = &table.outbox {
             let _ = answer.send(Err(gone(why)));
             return answered;
@@ -86,7 +88,9 @@ impl Connection {
         if table.outbox.is_ok() {
             table.outbox = Err(why.into());
             self.state.send_modify(|state| state.lose(why));
-            table.waiting.drain().for_each(|(_, waiting)| drop(waiting.send(Err(gone(why)))));
+            for (_, waiting) in table.waiting.drain() {
+                drop(waiting.send(Err(gone(why))));
+            }
         }
     }
 
@@ -132,9 +136,11 @@ mod tests {
 
     #[tokio::test]
     async fn answers_find_their_requests_and_the_rest_fail_when_the_pipe_closes() {
-        let ((reader, mut adapter), (heard, writer)) = (std::io::pipe().unwrap(), std::io::pipe().unwrap());
+        let (reader, mut adapter) = std::io::pipe().unwrap();
+        let (heard, writer) = std::io::pipe().unwrap();
         let connection = Connection::open(reader, writer, watch::Sender::default());
-        let (first, second) = (connection.send("threads", json!({})), connection.send("evaluate", json!({})));
+        let first = connection.send("threads", json!({}));
+        let second = connection.send("evaluate", json!({}));
         let error = json!({"error": {"format": "No {name}", "variables": {"name": "x"}}});
         for message in [
             json!({"type": "request", "seq": 7, "command": "runInTerminal"}),

@@ -51,11 +51,13 @@ pub struct Session {
 
 impl Session {
     pub async fn start(plan: Plan, breakpoints: &Breakpoints, patience: Duration) -> Result<Self> {
-        let (state, limit) = (watch::Sender::<State>::default(), patience.max(START_LIMIT));
+        let state = watch::Sender::<State>::default();
+        let limit = patience.max(START_LIMIT);
         let Plan { adapter, endpoint, cwd, is_attach, arguments, scratch } = plan;
         let failure = format!("{adapter} could not {}", if is_attach { "attach" } else { "launch the program" });
         let start = async {
-            let (link, state) = (Link::open(&endpoint, &cwd, state.clone()).await?, state.clone());
+            let link = Link::open(&endpoint, &cwd, state.clone()).await?;
+            let state = state.clone();
             let verdicts = BTreeMap::new();
             let mut session = Self {
                 adapter,
@@ -212,7 +214,8 @@ impl Session {
             Err(error) if self.is_over() || wanted.is_empty() => return Err(error),
             Err(error) => (Vec::new(), error.to_string()),
         };
-        let (mut given, unverified) = (given.into_iter(), |message| Verdict { message, ..Verdict::default() });
+        let mut given = given.into_iter();
+        let unverified = |message| Verdict { message, ..Verdict::default() };
         let verdicts = wanted.iter().map(|breakpoint| match lacks(breakpoint) {
             Some(message) => unverified(message),
             None => given.next().unwrap_or_else(|| unverified(refusal.clone())),
@@ -284,7 +287,8 @@ impl Session {
 
     /// A frame's arguments and local variables.
     pub async fn locals(&self, frame: i64) -> Result<Vec<Variable>> {
-        let (scopes, mut locals) = (self.scopes(frame).await?, Vec::new());
+        let scopes = self.scopes(frame).await?;
+        let mut locals = Vec::new();
         for (index, scope) in scopes.iter().enumerate().filter(|(_, scope)| !scope.expensive) {
             if index == 0 || matches!(&*scope.presentation_hint, "arguments" | "locals") {
                 locals.extend(self.variables(scope.variables_reference).await?);
@@ -307,7 +311,8 @@ impl Session {
             return None;
         }
         let body = self.request("exceptionInfo", json!({"threadId": thread})).await.ok()?;
-        let (kind, text) = (body["exceptionId"].as_str()?, body["description"].as_str().unwrap_or_default());
+        let kind = body["exceptionId"].as_str()?;
+        let text = body["description"].as_str().unwrap_or_default();
         Some(if text.starts_with(kind) { text.into() } else { format!("{kind}: {text}") })
     }
 

@@ -62,7 +62,8 @@ impl Link {
         let spawn = |command| Process::spawn(command).with_context(|| format!("Cannot start {}", path.display()));
 
         let (mut process, connection) = if mode == Mode::Stdio {
-            let ((reader, stdout), (stdin, writer)) = (io::pipe()?, io::pipe()?);
+            let (reader, stdout) = io::pipe()?;
+            let (stdin, writer) = io::pipe()?;
             command.args(args).stdin(stdin).stdout(stdout);
             (spawn(command)?, Connection::open(reader, writer, state))
         } else {
@@ -91,7 +92,8 @@ impl Link {
             (process, over(stream, state)?)
         };
 
-        let ((keep, released), watched) = (oneshot::channel(), connection.clone());
+        let (keep, released) = oneshot::channel();
+        let watched = connection.clone();
         let task = tokio::spawn(async move {
             tokio::select! {
                 _ = released => {}

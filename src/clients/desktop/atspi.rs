@@ -79,7 +79,8 @@ impl Atspi {
     }
 
     async fn programs(&self) -> Result<Vec<(Address, Option<u32>)>> {
-        let (programs, bus) = (self.children_of(&(REGISTRY.0.into(), REGISTRY.1.into()), 1000).await?, &self.bus);
+        let programs = self.children_of(&(REGISTRY.0.into(), REGISTRY.1.into()), 1000).await?;
+        let bus = &self.bus;
         let pid = async |name: &str| {
             zbus::fdo::DBusProxy::new(bus).await.ok()?.get_connection_unix_process_id(name.try_into().ok()?).await.ok()
         };

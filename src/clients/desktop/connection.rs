@@ -88,7 +88,8 @@ impl DesktopConnection {
 
     /// By its id, its whole title, or a part of its title or program that no other window has.
     pub(super) fn window(&mut self, wanted: &str) -> Result<Window> {
-        let (windows, lower) = (self.windows()?, wanted.to_lowercase());
+        let windows = self.windows()?;
+        let lower = wanted.to_lowercase();
         let tests: [&dyn Fn(&Window) -> bool; 3] =
             [&|window| window.id == wanted, &|window| window.title.to_lowercase() == lower, &|window| {
                 [&window.title, &window.app].iter().any(|name| name.to_lowercase().contains(&lower))

@@ -65,7 +65,9 @@ impl DesktopConnection {
         let (window, root) = self.root(window)?;
         let (mut nodes, is_whole) = self.walk(root)?;
         nodes.retain(|node| query.matches(&node.element));
-        nodes.iter_mut().for_each(|node| node.depth = 0);
+        for node in &mut nodes {
+            node.depth = 0;
+        }
         Ok((!nodes.is_empty()).then(|| self.rows(&window, &nodes, is_whole)))
     }
 
@@ -162,15 +164,17 @@ impl DesktopConnection {
     /// The shown elements in reading order, without mere containers, and whether those are all.
     pub(super) fn walk(&mut self, root: Handle) -> Result<(Vec<Node>, bool)> {
         let mut waiting = vec![Node { handle: root, element: self.accessibility()?.describe(root)?, depth: 0 }];
-        let (mut nodes, mut visited, mut is_whole) = (Vec::new(), 0, true);
+        let mut nodes = Vec::new();
+        let mut visited = 0;
+        let mut is_whole = true;
         let end = Instant::now() + LONGEST_WALK;
         while visited < MOST_VISITED
             && Instant::now() < end
             && let Some(node) = waiting.pop()
         {
             self.check_cancel()?;
-            let (accessibility, Element { name, value, can_press, is_editable, .. }) =
-                (self.accessibility()?, &node.element);
+            let accessibility = self.accessibility()?;
+            let Element { name, value, can_press, is_editable, .. } = &node.element;
             let says_something = !name.is_empty() || value.as_ref().is_some_and(|value| !value.is_empty());
             let is_telling = node.handle == root || says_something || *can_press || *is_editable;
             let handles = accessibility.children(node.handle, MOST_CHILDREN).unwrap_or_default();
@@ -193,7 +197,8 @@ impl DesktopConnection {
     fn rows(&mut self, window: &Window, nodes: &[Node], is_whole: bool) -> String {
         let mut text = format!("In {}:", window.label());
         for node in nodes.iter().take(MOST_ROWS) {
-            let (refs, element) = (&mut self.refs.0, &node.element);
+            let refs = &mut self.refs.0;
+            let element = &node.element;
             let is_same = |(old, _): &(Node, _)| old.handle == node.handle && old.element.name == element.name;
             let index = refs.iter().rposition(is_same).unwrap_or_else(|| {
                 refs.push((node.clone(), window.id.clone()));

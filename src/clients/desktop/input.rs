@@ -75,7 +75,8 @@ impl DesktopConnection {
         if !can_point || (!is_in_front && delivery == Delivery::Background) {
             return self.in_background(gesture, window, &aim);
         }
-        let (before, pointer) = (self.focused_window(), self.platform.pointer());
+        let before = self.focused_window();
+        let pointer = self.platform.pointer();
         let outcome =
             (if is_in_front { Ok(()) } else { self.bring_up(window) }).and_then(|()| match self.covering(&aim) {
                 Some(other) => bail!("That point is covered by {}. Nothing was sent.", other.label()),
@@ -146,7 +147,8 @@ impl DesktopConnection {
 
     /// Another window, which would get a press at the point.
     fn covering(&mut self, aim: &Aim) -> Option<Window> {
-        let (windows, own) = (self.platform.windows().ok()??, aim.window.as_ref()?);
+        let windows = self.platform.windows().ok()??;
+        let own = aim.window.as_ref()?;
         topmost(&windows, aim.point?).filter(|window| window.id != own.id).cloned()
     }
 

@@ -59,7 +59,8 @@ impl Desktop {
         cancel: &CancellationToken,
         work: impl FnOnce(&mut DesktopConnection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let ((answer, mut answered), token) = (oneshot::channel(), cancel.clone());
+        let (answer, mut answered) = oneshot::channel();
+        let token = cancel.clone();
         let job = move |kept: &mut Option<DesktopConnection>| {
             // Taken out meanwhile, so that a panic drops it and lets go of what it holds.
             let outcome = kept.take().map_or_else(DesktopConnection::open, Ok).and_then(|mut connection| {
@@ -83,7 +84,8 @@ impl Desktop {
 
 impl Worker {
     fn start() -> Self {
-        let ((jobs, queue), (alive, ended)) = (mpsc::channel::<Job>(), mpsc::channel());
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let (alive, ended) = mpsc::channel();
         std::thread::spawn(move || {
             let _alive = alive;
             // Its own, so that it can still tidy up while the session's thread waits for it.

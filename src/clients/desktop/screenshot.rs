@@ -47,7 +47,8 @@ pub(super) struct Seen {
 impl DesktopConnection {
     /// `region` is x, y, width and height in the target's latest screenshot.
     pub fn screenshot(&mut self, target: &Target, region: Option<[f64; 4]>, limits: &Limits) -> Result<Screenshot> {
-        let (displays, windows) = (self.platform.displays()?, self.platform.windows()?.unwrap_or_default());
+        let displays = self.platform.displays()?;
+        let windows = self.platform.windows()?.unwrap_or_default();
         let allowed = limits.display.as_ref().map(|id| display(&displays, id)).transpose();
         let allowed = allowed.context("The setting computer.display is wrong")?;
         let (key, name, whole, window) = match (target, allowed) {
@@ -97,7 +98,8 @@ impl DesktopConnection {
             false => Frame { area: whole, width: whole.width, height: whole.height },
         };
         let pixel = |Point { x, y }| Rect { x, y, width: 1, height: 1 };
-        let (right, bottom) = ((x + width).min(frame.width.into()), (y + height).min(frame.height.into()));
+        let right = (x + width).min(frame.width.into());
+        let bottom = (y + height).min(frame.height.into());
         let region = pixel(frame.locate(x, y)?).union(pixel(frame.locate(right - 1.0, bottom - 1.0)?));
         region.intersection(whole).context("That region is outside what may be captured")
     }
@@ -158,7 +160,8 @@ fn display<'a>(displays: &'a [Display], id: &str) -> Result<&'a Display> {
 /// The `part` of a picture that shows `whole`.
 fn cropped(picture: &RgbImage, whole: Rect, part: Rect) -> RgbImage {
     let pixels = |units: u32| (f64::from(units) * f64::from(picture.width()) / f64::from(whole.width)).round() as u32;
-    let (x, y) = (pixels(part.x.abs_diff(whole.x)), pixels(part.y.abs_diff(whole.y)));
+    let x = pixels(part.x.abs_diff(whole.x));
+    let y = pixels(part.y.abs_diff(whole.y));
     imageops::crop_imm(picture, x, y, pixels(part.width).max(1), pixels(part.height).max(1)).to_image()
 }
 
@@ -168,7 +171,8 @@ fn encode_within(picture: &RgbImage, zoom: u32, limits: &Limits) -> Result<(Vec<
     let mut scale = room(limits.width, picture.width()).min(room(limits.height, picture.height())).min(zoom.into());
     loop {
         let side = |pixels: u32| ((f64::from(pixels) * scale).round() as u32).max(1);
-        let (width, height) = (side(picture.width()), side(picture.height()));
+        let width = side(picture.width());
+        let height = side(picture.height());
         let resized =
             ((width, height) != picture.dimensions()).then(|| imageops::resize(picture, width, height, Triangle));
         let mut png = Vec::new();

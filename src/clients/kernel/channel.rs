@@ -61,7 +61,8 @@ mod system {
 
         /// The first connection that presents the token. Any program on this machine can reach the port.
         pub async fn accepted(self) -> io::Result<Channel> {
-            let (token, mut greetings) = (self.1.as_bytes(), FuturesUnordered::new());
+            let token = self.1.as_bytes();
+            let mut greetings = FuturesUnordered::new();
             loop {
                 tokio::select! {
                     accepted = self.0.accept() => {

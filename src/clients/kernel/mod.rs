@@ -93,7 +93,9 @@ impl Kernel {
     /// An error completes "The kernel …", and means that it is of no more use.
     pub async fn run(&mut self, code: &str) -> Result<Reply> {
         self.cells += 1;
-        let (language, name, code) = (self.language, format!("<cell {}>", self.cells), code.to_owned());
+        let language = self.language;
+        let name = format!("<cell {}>", self.cells);
+        let code = code.to_owned();
         let request = tokio::task::spawn_blocking(move || {
             let rewritten = (language == Language::JavaScript).then(|| rewrite::rewrite(&code));
             let json = serde_json::to_string(&Cell { name, code, images: MAX_IMAGES, rewritten });

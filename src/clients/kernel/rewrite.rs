@@ -26,7 +26,8 @@ pub fn rewrite(code: &str) -> Rewritten {
         return Rewritten { body: code.into(), ..Rewritten::default() };
     }
     let statements: Vec<_> = parts(&root).into_iter().filter(|node| node.kind() != "empty_statement").collect();
-    let (mut cell, mut done) = (Rewritten::default(), 0);
+    let mut cell = Rewritten::default();
+    let mut done = 0;
     for (index, statement) in statements.iter().enumerate() {
         let exported = statement.field("declaration").filter(|_| statement.kind() == "export_statement");
         let node = exported.as_ref().unwrap_or(statement);
@@ -66,7 +67,8 @@ impl Rewritten {
     /// `const a = 1, {b} = c` becomes `void (a = 1, {b} = c);`.
     fn assignments(&mut self, declaration: &Node, code: &str) -> String {
         let keyword = declaration.child(0).map_or(declaration.range(), |keyword| keyword.range());
-        let (mut text, mut done) = ("void (".to_owned(), keyword.end);
+        let mut text = "void (".to_owned();
+        let mut done = keyword.end;
         for declarator in parts(declaration) {
             if let Some(pattern) = declarator.field("name") {
                 self.bind(&pattern);
@@ -96,7 +98,8 @@ impl Rewritten {
                     self.names.push(name);
                 }
                 _ => wanted.extend(parts(&clause).iter().map(|specifier| {
-                    let (export, local) = (text(specifier.child(0)), text(parts(specifier).pop()));
+                    let export = text(specifier.child(0));
+                    let local = text(parts(specifier).pop());
                     (if export.starts_with(['"', '\'']) { export } else { format!("'{export}'") }, local)
                 })),
             }

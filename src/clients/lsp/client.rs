@@ -84,9 +84,12 @@ impl Client {
             });
             router
         });
-        let (told, keep_alive) = (state.clone(), socket.clone());
+        let told = state.clone();
+        let keep_alive = socket.clone();
         let connection = tokio::spawn(async move {
-            let (_process, _keep_alive, mut complaint) = (process, keep_alive, String::new());
+            let _process = process;
+            let _keep_alive = keep_alive;
+            let mut complaint = String::new();
             let ending = {
                 let mut listen = std::pin::pin!(futures::FutureExt::fuse(async {
                     let mut buffer = [0; 4096];
@@ -203,7 +206,8 @@ impl Client {
         self.state.send_modify(|state| state.edits = Some(Vec::new()));
         let call =
             json!({"command": command["command"], "arguments": command["arguments"].as_array().unwrap_or(&Vec::new())});
-        let (outcome, mut edits) = (self.request::<super::types::request::ExecuteCommand>(call).await, None);
+        let outcome = self.request::<super::types::request::ExecuteCommand>(call).await;
+        let mut edits = None;
         self.state.send_modify(|state| edits = state.edits.take());
         outcome.map(|_| edits.unwrap_or_default())
     }

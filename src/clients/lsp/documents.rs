@@ -126,12 +126,16 @@ impl Client {
                 _ => {}
             }
         }
-        before.iter().flat_map(HashMap::keys).for_each(|path| self.tell_of(path, FileChangeType::DELETED));
+        for path in before.iter().flat_map(HashMap::keys) {
+            self.tell_of(path, FileChangeType::DELETED);
+        }
         has_other_files
     }
 
     fn send_version(&self, path: &Path, text: Arc<str>) {
-        let (uri, mut version, mut was_open) = (url_of(path), 0, false);
+        let uri = url_of(path);
+        let mut version = 0;
+        let mut was_open = false;
         self.state.send_modify(|state| {
             state.documents.clock += 1;
             version = state.documents.clock;
@@ -162,7 +166,9 @@ impl Client {
     pub fn close_oldest(&self) {
         let mut open = self.open_files();
         open.sort_by_key(|path| std::cmp::Reverse(self.version_of(path)));
-        open.iter().skip(MOST_OPEN).for_each(|path| self.close(path));
+        for path in open.iter().skip(MOST_OPEN) {
+            self.close(path);
+        }
     }
 
     /// After the change is on disk.
@@ -211,7 +217,9 @@ impl Client {
             if let Some(pulled) = self.pull(path).await? {
                 self.state.send_modify(|state| {
                     let document = state.documents.open.get_mut(path).filter(|document| document.version == version);
-                    document.into_iter().for_each(|document| document.pulled = Some(pulled.clone()));
+                    for document in document {
+                        document.pulled = Some(pulled.clone());
+                    }
                 });
                 continue;
             }

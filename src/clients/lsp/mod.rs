@@ -138,6 +138,8 @@ impl Slot {
 
     pub async fn stop(&self) {
         let (client, _) = std::mem::take(&mut *self.client.lock().await);
-        client.inspect(|client| client.end("It was reloaded.".into()));
+        if let Some(client) = client {
+            client.end("It was reloaded.".into());
+        }
     }
 }

@@ -59,7 +59,8 @@ mod tests {
     #[test]
     fn columns_are_utf16_units_both_ways() {
         let text = "a\n界🕯é = x\n";
-        let (lines, x) = (Lines::of(text), text.find('x').unwrap());
+        let lines = Lines::of(text);
+        let x = text.find('x').unwrap();
         assert_eq!(lines.position(1, x - 2), Position::new(1, 7));
         assert_eq!((lines.offset(Position::new(1, 7)), lines.column(Position::new(1, 7))), (x, 7));
         assert_eq!(

@@ -88,7 +88,8 @@ impl Connection {
         let sent = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
         let mut pending = Pending(Some(sent.map_err(failure)?));
         let handle = pending.0.as_mut().expect("it was just sent");
-        let (mut deadline, mut next_shown) = (Instant::now() + self.timeout, Instant::now());
+        let mut deadline = Instant::now() + self.timeout;
+        let mut next_shown = Instant::now();
         let answer = loop {
             tokio::select! {
                 answer = &mut handle.rx => break answer.unwrap_or(Err(ServiceError::TransportClosed)),
@@ -111,7 +112,8 @@ impl Connection {
 
     /// Every page of a list. A server that lacks the method has an empty one.
     pub async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>> {
-        let (mut entries, mut params) = (Vec::new(), json!({}));
+        let mut entries = Vec::new();
+        let mut params = json!({});
         for _ in 0..MOST_PAGES {
             let is_unknown = |refusal: &Refusal| refusal.0.code == ErrorCode::METHOD_NOT_FOUND;
             let mut page = match self.request(method, params.clone(), &drop).await {

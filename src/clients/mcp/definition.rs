@@ -86,11 +86,13 @@ impl Definition {
             Some("sse") => Some(Protocol::Sse),
             Some(other) => bail!("its `type` is `{other}`. Use stdio, http or sse"),
         };
-        let (command, url) = (fields.text(&["command"])?, fields.text(&["httpUrl", "url", "serverUrl"])?);
+        let command = fields.text(&["command"])?;
+        let url = fields.text(&["httpUrl", "url", "serverUrl"])?;
         let (address, values) = match (command, url) {
             (Some(_), Some(_)) => bail!("it has both a `command` and a `url`. Keep one"),
             (Some(command), None) if protocol.is_none() => {
-                let (args, cwd) = (fields.list(&["args"])?.unwrap_or_default(), fields.text(&["cwd"])?);
+                let args = fields.list(&["args"])?.unwrap_or_default();
+                let cwd = fields.text(&["cwd"])?;
                 (Address::Program { command, args, cwd }, fields.pairs(&["env"])?)
             }
             (None, Some(url)) => (Address::Remote { url, protocol }, fields.headers()?),
@@ -309,7 +311,8 @@ mod tests {
 
     #[test]
     fn variables_are_filled_in_once() {
-        let (look_up, mut unset) = (|name: &str| (name == "A").then(|| "${B}".to_owned()), BTreeSet::new());
+        let look_up = |name: &str| (name == "A").then(|| "${B}".to_owned());
+        let mut unset = BTreeSet::new();
         assert_eq!(expand("${A} ${env:A} ${B:-b} ${B:-} ${C} $A", false, look_up, &mut unset), "${B} ${B} b  ${C} $A");
         assert_eq!(Vec::from_iter(unset), ["C"]);
     }

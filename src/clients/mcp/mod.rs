@@ -49,7 +49,8 @@ struct Shared {
 
 impl Pool {
     pub fn new(dirs: Dirs, events: Events) -> Self {
-        let (sandbox, turns) = (Sandbox::none().into(), Mutex::default());
+        let sandbox = Sandbox::none().into();
+        let turns = Mutex::default();
         let shared = Shared { dirs, events, sandbox, prompts_changed: Notify::new(), tasks: TaskTracker::new(), turns };
         Self { servers: Mutex::default(), shared: shared.into() }
     }
@@ -111,6 +112,8 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.servers().iter().for_each(|server| server.stop());
+        for server in self.servers().iter() {
+            server.stop();
+        }
     }
 }

@@ -54,7 +54,8 @@ pub struct SignIn {
 impl SignIn {
     pub async fn begin(spec: &Spec, dirs: &Dirs) -> Result<Self> {
         let definition = Definition::resolve(spec, dirs).await?;
-        let (url, own) = (url_of(&definition)?, &definition.oauth);
+        let url = url_of(&definition)?;
+        let own = &definition.oauth;
         ensure!(!definition.has_key(), "it has an `Authorization` header, which would be used instead. Remove that");
         let (listener, redirect) = listen(own).await?;
         let mut manager = discover(&url).await?;

@@ -162,7 +162,9 @@ impl Server {
     async fn live(self: Arc<Self>, stop: CancellationToken) {
         let turn = self.shared.turns.lock().entry(self.name().into()).or_default().clone();
         let Some(turn) = stop.run_until_cancelled(turn.lock_owned()).await else { return };
-        let (mut definition, mut child, mut service) = (None, None, None);
+        let mut definition = None;
+        let mut child = None;
+        let mut service = None;
         let life = async {
             let definition = definition.insert(Definition::resolve(&self.spec, &self.shared.dirs).await?);
             self.attend(definition, &mut child, &mut service).await

@@ -85,7 +85,8 @@ impl Transport<RoleClient> for Sse {
     type Error = SseError;
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), SseError>> + Send + 'static {
-        let (caller, endpoint) = (self.caller.clone(), self.endpoint.clone());
+        let caller = self.caller.clone();
+        let endpoint = self.endpoint.clone();
         async move { caller.send(|client| client.post(endpoint.clone()).json(&message)).await.map(drop) }
     }
 

@@ -23,7 +23,8 @@ const GATEWAY: &str = "company gateway";
 
 /// Chooses a model. If none has been named or can be found, offers to set one up; declining leaves the instructions.
 pub async fn get_ready(caller: &Caller) -> Result<()> {
-    let (readiness, options) = (caller.agent().with_model().await, &caller.services.options);
+    let readiness = caller.agent().with_model().await;
+    let options = &caller.services.options;
     let is_named = options.model.is_some()
         || options.api_key.is_some()
         || options.settings.get(keys::MODEL_ROLES).contains_key("default");

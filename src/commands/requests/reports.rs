@@ -30,10 +30,13 @@ pub fn model(model: &Model) -> Value {
 }
 
 pub fn state(caller: &Caller) -> Value {
-    let (agent, settings, setup) = (&caller.agent(), &caller.services.options.settings, caller.agent().setup());
+    let agent = &caller.agent();
+    let settings = &caller.services.options.settings;
+    let setup = caller.agent().setup();
     let thinking = setup.as_ref().filter(|it| it.model.reasoning).map(|it| it.model.nearest_level(it.thinking));
     let is_busy = caller.handle.has_work() || agent.awaits_reports();
-    let (usage, session) = (context_usage(agent), agent.recorder.session());
+    let usage = context_usage(agent);
+    let session = agent.recorder.session();
     json!({
         "model": setup.map(|setup| model(&setup.model)),
         "thinkingLevel": thinking,
@@ -54,7 +57,8 @@ pub fn state(caller: &Caller) -> Value {
 
 fn context_usage(agent: &Agent) -> Option<Value> {
     let setup = agent.setup()?;
-    let (tokens, window) = (agent.recorder.session().context().tokens(setup.preamble), setup.model.context_window);
+    let tokens = agent.recorder.session().context().tokens(setup.preamble);
+    let window = setup.model.context_window;
     Some(json!({"tokens": tokens, "contextWindow": window, "percent": tokens as f64 * 100.0 / window.max(1) as f64}))
 }
 
@@ -67,7 +71,9 @@ pub fn preamble(agent: &Agent) -> Value {
 
 /// Of the whole branch, compacted or not. This blocks.
 pub fn statistics(agent: &Agent) -> Value {
-    let (positions, mut sum, mut calls) = (agent.recorder.session().positions(), Usage::default(), 0);
+    let positions = agent.recorder.session().positions();
+    let mut sum = Usage::default();
+    let mut calls = 0;
     for (reply, purpose) in positions.iter().filter_map(|position| agent.recorder.session().receipt_at(position)) {
         calls += if purpose == Purpose::Conversation { reply.calls().count() } else { 0 };
         sum.input += reply.usage.input;
@@ -75,7 +81,8 @@ pub fn statistics(agent: &Agent) -> Value {
         sum.cache_read += reply.usage.cache_read;
         sum.cache_write += reply.usage.cache_write;
     }
-    let (usage, session) = (context_usage(agent), agent.recorder.session());
+    let usage = context_usage(agent);
+    let session = agent.recorder.session();
     let count = |wanted: fn(Kind) -> bool| positions.iter().filter(|&it| wanted(session.kind_at(it))).count();
     json!({
         "sessionFile": session.path().map(Path::to_string_lossy),
@@ -155,7 +162,8 @@ pub fn agent_journal(agent: &Agent, wanted: &str, from: u64) -> Result<Value> {
     let name = names.iter().find(|name| *name == wanted || records.journal(name) == Path::new(wanted));
     let path = records.journal(name.with_context(|| format!("This session has no journal of a subagent `{wanted}`"))?);
     let mut file = File::open(&path).with_context(|| format!("Cannot read {}", path.display()))?;
-    let (is_reset, mut bytes) = (from > file.metadata()?.len(), Vec::new());
+    let is_reset = from > file.metadata()?.len();
+    let mut bytes = Vec::new();
     let from = file.seek(SeekFrom::Start(if is_reset { 0 } else { from }))?;
     file.read_to_end(&mut bytes)?;
     // The last line may be half written.

@@ -144,7 +144,9 @@ fn flattened(history: &str) -> String {
 }
 
 fn printable(text: &str) -> Result<String> {
-    let (mut printable, mut uncovered, mut count) = (String::with_capacity(text.len()), 0, 0);
+    let mut printable = String::with_capacity(text.len());
+    let mut uncovered = 0;
+    let mut count = 0;
     for character in text.chars() {
         count += 1;
         if font::covers(character) {

@@ -87,7 +87,8 @@ impl Shape {
 
     /// A black-on-white PNG, only as tall as its rows.
     pub fn draw(&self, rows: &[&str]) -> Result<Vec<u8>> {
-        let (stride, height) = (self.side.div_ceil(8), self.height(rows.len()));
+        let stride = self.side.div_ceil(8);
+        let height = self.height(rows.len());
         let mut pixels = vec![0xff_u8; stride * height];
         for (row, text) in rows.iter().enumerate() {
             let top = MARGIN + row * self.pitch + (self.pitch - font::HEIGHT) / 2;

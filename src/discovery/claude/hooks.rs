@@ -242,7 +242,8 @@ impl ClaudeSettings {
 
     /// The hook still runs, as far as it can.
     fn warn_of_slips(&mut self, hook: &ClaudeHook, group: &Value, written: &Value, origin: &Origin) {
-        let (matcher, timeout) = (&group["matcher"], &written["timeout"]);
+        let matcher = &group["matcher"];
+        let timeout = &written["timeout"];
         let mut tools = CLAUDE_TOOLS.iter().map(|(name, _)| *name).chain(RESERVED_NAMES.iter().copied());
         if hook.event == HookEvent::PreToolUse
             && !tools.any(|tool| hook.matches(tool))

@@ -108,7 +108,8 @@ pub(super) fn find(finder: &Finder, claudes: &ServerLists) -> Vec<Found<McpServe
 
 /// The files, and an entry for each that cannot be used.
 fn read_all(finder: &Finder) -> (Vec<Source>, Vec<Found<McpServer>>) {
-    let (mut sources, mut broken) = (Vec::new(), Vec::new());
+    let mut sources = Vec::new();
+    let mut broken = Vec::new();
     let folders = if finder.project.is_empty() { &[&*finder.dirs.cwd][..] } else { &finder.project };
     for Candidate { mut listing, base, .. } in finder.candidates(Kind::McpServer) {
         if listing.status == Status::Untrusted {

@@ -44,7 +44,9 @@ impl Folder {
         let definitions = finder.project.first().map(|folder| servers::project_files(folder)).unwrap_or_default();
         for path in definitions.into_iter().chain(named.clone()) {
             if programs.iter().all(|known| known.path != path) {
-                let (name, scope, status) = (dirs.shorten(&path), Scope::Project, Status::Untrusted);
+                let name = dirs.shorten(&path);
+                let scope = Scope::Project;
+                let status = Status::Untrusted;
                 programs.push(Listing { kind: Kind::Program, name, provider: "native", scope, path, status });
             }
         }
@@ -70,7 +72,8 @@ impl Folder {
     }
 
     pub(super) fn new_answer(&self, trusted: bool) -> Answer {
-        let (folder, fingerprint) = (self.path.clone(), self.fingerprint.clone());
+        let folder = self.path.clone();
+        let fingerprint = self.fingerprint.clone();
         Answer { format: FORMAT, folder, trusted, fingerprint, ..Answer::default() }
     }
 }

@@ -36,7 +36,9 @@ pub fn upgrade(
         return Ok(None);
     }
     let wishes: Vec<_> = values.iter().map(Wish::of_setting).chain(old.outside.into_iter().map(Wish::Read)).collect();
-    let (folder, trusted, fingerprint) = (old.folder, old.trusted, of_programs.into());
+    let folder = old.folder;
+    let trusted = old.trusted;
+    let fingerprint = of_programs.into();
     let mut answer = Answer { format: FORMAT, folder, trusted, fingerprint, ..Answer::default() };
     if trusted {
         answer.grant(wishes.iter());

@@ -99,7 +99,8 @@ impl Answer {
         let asks = |advice: &Advice| matches!(advice, Advice::Ask(_));
         let advice = self.advice.clone().filter(asks).or(other.advice).or(self.advice);
         let block = [self.block, other.block].into_iter().flatten().reduce(|first, next| format!("{first}\n{next}"));
-        let (input, output) = (other.input.or(self.input), other.output.or(self.output));
+        let input = other.input.or(self.input);
+        let output = other.output.or(self.output);
         Self { block, halt: self.halt.or(other.halt), advice, input, output, ..self }
     }
 }

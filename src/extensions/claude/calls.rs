@@ -33,7 +33,9 @@ pub fn needs_diff(part: &ClaudeCall) -> bool {
 /// Gives an edit the lines that `diff` takes out of its file and puts into it.
 pub fn add_strings(part: &mut ClaudeCall, diff: &str, dirs: &Dirs) {
     let Some(Access::Change(path)) = &part.access else { return };
-    let (mut removed, mut added, mut is_own) = (Vec::new(), Vec::new(), false);
+    let mut removed = Vec::new();
+    let mut added = Vec::new();
+    let mut is_own = false;
     let mut lines = diff.lines().peekable();
     while let Some(line) = lines.next() {
         if let Some(old) = line.strip_prefix("--- ")

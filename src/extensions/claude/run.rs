@@ -90,7 +90,8 @@ impl Hook for HooksInRun {
         if !self.hooks.has(HookEvent::PreToolUse) {
             return Ok(());
         }
-        let (written, dirs) = (original.clone(), &self.hooks.surroundings.dirs);
+        let written = original.clone();
+        let dirs = &self.hooks.surroundings.dirs;
         let call = Call::of(&written, tool, dirs);
         let mut parts = call.as_claudes();
         // An edit that has no preview fails by itself.

@@ -60,7 +60,8 @@ fn findings(plugin: &Plugin) -> Result<(Health, String)> {
         }
     }
     let root = plugin.root.canonicalize()?;
-    let (own, peers) = (missing(&root, &manifest, "dependencies"), missing(&root, &manifest, "peerDependencies"));
+    let own = missing(&root, &manifest, "dependencies");
+    let peers = missing(&root, &manifest, "peerDependencies");
     Ok(match [own, peers].concat().join(" ") {
         names if names.is_empty() => (Health::Ok, format!("{} can load", manifest.text("version")).trim().into()),
         names if plugin.source.is_some() => {

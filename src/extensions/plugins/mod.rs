@@ -89,7 +89,8 @@ impl Installer {
     }
 
     fn link_with(&self, folder: &Path, features: Option<Vec<String>>) -> Result<Plugin> {
-        let (root, file) = (fs::canonicalize(folder)?, self.dirs.shorten(&folder.join(manifest::FILE)));
+        let root = fs::canonicalize(folder)?;
+        let file = self.dirs.shorten(&folder.join(manifest::FILE));
         let manifest = Manifest::read(&root).with_context(|| format!("Cannot use {file}"))?;
         let name = manifest.with_context(|| format!("There is no {file}. A plugin needs one"))?.text("name").to_owned();
         ensure!(is_package_name(&name), "{file} needs a `name` such as my-plugin or @me/my-plugin");

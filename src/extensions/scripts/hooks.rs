@@ -49,7 +49,8 @@ impl ScriptHooks {
         self.strays_named.call_once(|| {
             for hook in &self.hooks {
                 if let Some(tool) = hook.tool.as_deref().filter(|tool| !is_known(tool)) {
-                    let (path, meant) = (self.name(hook), text::closest(tool, RESERVED_NAMES.iter().copied()));
+                    let path = self.name(hook);
+                    let meant = text::closest(tool, RESERVED_NAMES.iter().copied());
                     let meant = meant.unwrap_or("bash");
                     let advice = format!("Start its name with a tool's, such as `{meant}.`, or with `all.`");
                     events.notice(Level::Warning, format!("{path} will not run: there is no tool `{tool}`. {advice}"));

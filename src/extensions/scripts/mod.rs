@@ -38,7 +38,9 @@ impl Surroundings {
     }
 
     async fn command(&self, script: &Script, input: &Value) -> Result<Command> {
-        let (script, cwd, line) = (script.clone(), self.dirs.cwd.clone(), format!("{input}\n"));
+        let script = script.clone();
+        let cwd = self.dirs.cwd.clone();
+        let line = format!("{input}\n");
         let sandbox = self.sandbox.clone();
         tokio::task::spawn_blocking(move || launch::command(&script, &cwd, &line, &sandbox)).await?
     }

@@ -48,7 +48,8 @@ impl Scripted {
                 args.entry(name).or_insert(property["default"].clone());
             }
         }
-        let (args, validator) = (Value::Object(args), jsonschema::validator_for(schema)?);
+        let args = Value::Object(args);
+        let validator = jsonschema::validator_for(schema)?;
         let fault = |error: jsonschema::ValidationError| {
             format!("{} {}", error.instance_path(), text::head(&error.to_string(), 200)).trim().to_owned()
         };
@@ -84,7 +85,8 @@ impl Tool for Scripted {
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
-        let (args, ScriptTool { script, timeout, .. }) = (self.checked(args)?, &self.declared);
+        let args = self.checked(args)?;
+        let ScriptTool { script, timeout, .. } = &self.declared;
         let path = self.surroundings.dirs.shorten(&script.path);
         let failed = || format!("{path} cannot start");
         let mut command = self.surroundings.command(script, &args).await.with_context(failed)?;

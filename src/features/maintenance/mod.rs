@@ -199,7 +199,9 @@ impl Maintenance {
         } else if reduction.remarks.is_empty() {
             self.events().notice(Level::Info, format!("Old tool output set aside ({change})"));
         }
-        reduction.remarks.iter().for_each(|remark| self.events().notice(Level::Warning, remark));
+        for remark in &reduction.remarks {
+            self.events().notice(Level::Warning, remark);
+        }
         if let Some(document) = after.compaction.filter(|_| reduction.method == "handoff" && cause != Cause::Manual)
             && self.settings().get(keys::COMPACTION_HANDOFF_SAVE)
         {
@@ -249,7 +251,8 @@ impl Maintenance {
 
     /// Dropping one that no longer applies cancels it.
     fn take_prepared(&self) -> Option<Prepared> {
-        let (epoch, model) = (self.recorder.session().context().epoch, self.setup.borrow().model.selector());
+        let epoch = self.recorder.session().context().epoch;
+        let model = self.setup.borrow().model.selector();
         self.prepared.lock().take().filter(|prepared| prepared.is_for(epoch, &model))
     }
 
@@ -294,7 +297,9 @@ impl<'a> Shown<'a> {
     }
 
     fn succeed(&self) {
-        self.changed.lock().iter_mut().for_each(|changed| *changed = true);
+        for changed in self.changed.lock().iter_mut() {
+            *changed = true;
+        }
     }
 }
 

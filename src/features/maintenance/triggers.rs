@@ -27,7 +27,8 @@ const SMALLEST_GUESS: u64 = 8000;
 impl Maintenance {
     /// Maintains the context if it is over the threshold, and starts a summary in the background if it is close.
     async fn check_threshold(&self, may_prepare: bool) -> Result<bool> {
-        let (tokens, threshold) = (self.tokens(), self.threshold());
+        let tokens = self.tokens();
+        let threshold = self.threshold();
         if tokens > threshold {
             let ceiling = budget::ceiling(self.setup.borrow().model.context_window);
             let is_due = tokens >= ceiling.min(*self.retry_at.lock());
@@ -58,7 +59,8 @@ impl Maintenance {
     fn learn_window(&self, window: u64) {
         let setup = self.setup.borrow().clone();
         if window != setup.model.context_window {
-            let (name, was) = (setup.model.selector(), short_count(setup.model.context_window));
+            let name = setup.model.selector();
+            let was = short_count(setup.model.context_window);
             self.events()
                 .notice(Level::Info, format!("The window of {name} is {} tokens, not {was}.", short_count(window)));
             let model = Model { context_window: window, ..setup.model.clone() };
@@ -69,7 +71,8 @@ impl Maintenance {
 
     /// `bytes` says that the limit was on the size of the request, which tells nothing about the window.
     async fn after_overflow(&self, named: Option<u64>, bytes: bool) -> Result<bool> {
-        let (tokens, Setup { model, preamble, .. }) = (self.tokens(), &*self.setup.borrow().clone());
+        let tokens = self.tokens();
+        let Setup { model, preamble, .. } = &*self.setup.borrow().clone();
         let known = match named {
             Some(window) => Some(window.min(model.context_window)),
             None => self.ask_for_window().await,
@@ -154,7 +157,8 @@ impl Hook for Maintenance {
             Setback::Incomplete { output } => output,
         };
         // A reply that used up the model's own limit would be no longer in a smaller context.
-        let (tokens, limit) = (self.tokens(), self.setup.borrow().model.max_tokens);
+        let tokens = self.tokens();
+        let limit = self.setup.borrow().model.max_tokens;
         let may_help = output < limit * 9 / 10 || tokens + output > self.threshold();
         let is_first_try = {
             let mut run = self.run();

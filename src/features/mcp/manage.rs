@@ -124,7 +124,8 @@ pub fn specs(knowledge: &Knowledge) -> Vec<Spec> {
 /// Returns what was done.
 pub fn remove(knowledge: &Knowledge, dirs: &Dirs, name: &str) -> Result<String> {
     let listing = &named(knowledge, name)?.listing;
-    let (name, file) = (&listing.name, dirs.shorten(&listing.path));
+    let name = &listing.name;
+    let file = dirs.shorten(&listing.path);
     if !matches!(listing.provider, "native" | "mcp-json") {
         bail!("{name} is defined in {file}, which is another tool's. To leave it out here: omp mcp disable {name}");
     }
@@ -155,7 +156,8 @@ pub fn report(knowledge: &Knowledge, dirs: &Dirs, pool: Option<&Pool>) -> Vec<Ro
     let mut running = pool.map(Pool::servers).unwrap_or_default();
     let mut rows = Vec::new();
     for found in &knowledge.mcp_servers {
-        let (name, source) = (found.listing.name.clone(), dirs.shorten(&found.listing.path));
+        let name = found.listing.name.clone();
+        let source = dirs.shorten(&found.listing.path);
         let spec = spec_of(found);
         let server = running.extract_if(.., |server| Some(server.spec()) == spec.as_ref()).next();
         rows.push(match (server, found.value.as_ref().map(|server| Definition::parse(&server.fields))) {

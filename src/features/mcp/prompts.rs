@@ -69,7 +69,8 @@ fn usage(prompt: &Prompt) -> String {
 /// `name=value` sets that argument. Other words fill the rest in order, and the last takes what is left over.
 fn arguments(prompt: &Prompt, typed: &str) -> Result<Map<String, Value>> {
     let words = words(typed);
-    let (mut given, mut loose) = (Map::new(), Vec::new());
+    let mut given = Map::new();
+    let mut loose = Vec::new();
     for word in &words {
         match word.split_once('=').filter(|(name, _)| prompt.arguments.iter().any(|it| it.name == *name)) {
             Some((name, value)) => _ = given.insert(name.into(), value.into()),

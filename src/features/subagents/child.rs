@@ -56,7 +56,8 @@ pub struct Outcome {
 impl Child {
     pub(super) fn new(name: String, assignment: &Assignment, parent: &Member) -> Self {
         let progress = Mutex::new(Progress { is_queued: true, activity: "queued".into(), ..Progress::default() });
-        let (kind, cancel) = (assignment.kind.name.clone(), assignment.cancel.child_token());
+        let kind = assignment.kind.name.clone();
+        let cancel = assignment.cancel.child_token();
         Self { name, kind, depth: parent.depth, cancel, progress, outcome: watch::Sender::new(None) }
     }
 
@@ -87,7 +88,8 @@ impl Child {
     pub(super) async fn ended(&self) -> Arc<Outcome> {
         let outcome = self.outcome.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
         let outcome = outcome.expect("we hold the sender");
-        let (failure, was_stopped) = (outcome.failure.clone(), outcome.was_stopped);
+        let failure = outcome.failure.clone();
+        let was_stopped = outcome.was_stopped;
         self.outcome
             .send_replace(Some(Outcome { failure, was_stopped, remarks: Vec::new(), text: String::new() }.into()));
         outcome
@@ -95,7 +97,8 @@ impl Child {
 
     pub fn row(&self) -> AgentRow {
         let Progress { activity, receipt: Reply { usage, .. }, .. } = &*self.progress();
-        let (name, depth) = (self.name.clone(), self.depth);
+        let name = self.name.clone();
+        let depth = self.depth;
         AgentRow {
             name,
             depth,
@@ -111,7 +114,8 @@ impl Child {
     }
 
     pub(super) async fn live(self: Arc<Self>, parent: Arc<Member>, assignment: Assignment) {
-        let (team, verdict) = (parent.team.clone(), assignment.verdict.clone());
+        let team = parent.team.clone();
+        let verdict = assignment.verdict.clone();
         // On a task of its own, so that even a panic ends in a report.
         let worked =
             tokio::spawn(self.clone().work(parent, assignment)).await.unwrap_or_else(|fault| Err(anyhow!(fault)));
@@ -131,7 +135,9 @@ impl Child {
                 Outcome { failure, was_stopped, remarks, text: verdict.result().unwrap_or(last_words) },
             )
         };
-        let (records, name, whole) = (team.records.clone(), self.name.clone(), outcome.whole());
+        let records = team.records.clone();
+        let name = self.name.clone();
+        let whole = outcome.whole();
         if let Ok(Err(error)) = tokio::task::spawn_blocking(move || records.save(&name, &whole)).await {
             outcome.remarks.push(format!("Its result was not saved: {error:#}"));
         }
@@ -250,8 +256,10 @@ fn evidence_of(member: &Member) -> &Arc<Evidence> {
 
 /// The first of the kind's models that is set up, else the parent's.
 async fn choose(parent: &Member, kind: &Agent) -> Result<Selection> {
-    let (settings, registry) = (&parent.services.options.settings, parent.services.registry());
-    let (roles, chosen) = (settings.get(keys::MODEL_ROLES), settings.get(keys::TASK_MODELS).remove(&kind.name));
+    let settings = &parent.services.options.settings;
+    let registry = parent.services.registry();
+    let roles = settings.get(keys::MODEL_ROLES);
+    let chosen = settings.get(keys::TASK_MODELS).remove(&kind.name);
     let is_set = |name: &&String| {
         name.strip_prefix('@').is_none_or(|role| roles.contains_key(role.split(':').next().unwrap_or(role)))
     };

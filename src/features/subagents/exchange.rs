@@ -55,7 +55,11 @@ impl Exchange {
     }
 
     pub(super) fn set(&self, name: &str, presence: Presence) {
-        self.0.send_modify(|peers| peers.get_mut(name).into_iter().for_each(|peer| peer.presence = presence));
+        self.0.send_modify(|peers| {
+            if let Some(peer) = peers.get_mut(name) {
+                peer.presence = presence;
+            }
+        });
     }
 
     pub fn set_main_idle(&self, is_idle: bool) {

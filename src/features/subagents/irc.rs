@@ -68,7 +68,8 @@ impl Tool for Irc {
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let Request { op, to, message, timeout } = parse_arguments(args)?;
-        let (exchange, name) = (&self.0.team.exchange, &self.0.name);
+        let exchange = &self.0.team.exchange;
+        let name = &self.0.name;
         Ok(ToolOutput::text(match op {
             Op::List => exchange.list(name),
             Op::Inbox => exchange.take(name).unwrap_or_else(|| "No messages.".into()),

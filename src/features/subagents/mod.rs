@@ -114,7 +114,9 @@ impl Team {
     }
 
     pub fn stop_all(&self) {
-        self.children().iter().for_each(|child| child.stop());
+        for child in self.children().iter() {
+            child.stop();
+        }
     }
 
     pub async fn wind_down(&self) {
@@ -125,8 +127,8 @@ impl Team {
 
     /// Starts all of them or none.
     fn start(self: &Arc<Self>, parent: &Arc<Member>, assignments: Vec<Assignment>) -> Result<Vec<Arc<Child>>> {
-        let (most, started) =
-            (self.services.options.settings.get(keys::TASK_MAX_AGENTS), self.started.load(Ordering::Relaxed));
+        let most = self.services.options.settings.get(keys::TASK_MAX_AGENTS);
+        let started = self.started.load(Ordering::Relaxed);
         ensure!(
             started + assignments.len() <= most,
             "No agent was started: task.maxAgents allows {most} for each message of the user's, and {started} have been. \

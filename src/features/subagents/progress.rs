@@ -27,7 +27,8 @@ pub struct Progress {
 impl Progress {
     pub fn follow(&mut self, message: &Message) {
         if let Some(reply) = message.as_reply() {
-            let (sum, usage) = (&mut self.receipt.usage, &reply.usage);
+            let sum = &mut self.receipt.usage;
+            let usage = &reply.usage;
             (sum.input, sum.output) = (sum.input + usage.input, sum.output + usage.output);
             (sum.cache_read, sum.cache_write) =
                 (sum.cache_read + usage.cache_read, sum.cache_write + usage.cache_write);

@@ -63,14 +63,17 @@ pub async fn review(member: Arc<Member>, since: String) -> Result<String> {
             head(share, MOST_SHOWN),
             verdict.demand()
         );
-        let (name, kind, cancel) = ("reviewer".into(), kind.clone(), cancel.clone());
+        let name = "reviewer".into();
+        let kind = kind.clone();
+        let cancel = cancel.clone();
         Ok(Assignment { name, kind, prompt, verdict: verdict.into(), is_isolated: false, cancel })
     };
     member.team.begin_turn();
     let reviewers = member.team.start(&member, shares(&diff).into_iter().map(assignment).collect::<Result<_>>()?)?;
     let _stops_them = cancel.drop_guard();
 
-    let (mut findings, mut gaps) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut gaps = Vec::new();
     for (reviewer, outcome) in reviewers.iter().zip(join_all(reviewers.iter().map(|child| child.ended())).await) {
         match serde_json::from_str::<Findings>(&outcome.text) {
             Ok(own) if outcome.failure.is_none() => findings.extend(own.findings),
@@ -91,7 +94,9 @@ pub async fn review(member: Arc<Member>, since: String) -> Result<String> {
 
 /// Runs of whole files, so that neighbours stay together.
 fn shares(diff: &str) -> Vec<&str> {
-    let (size, mut start, mut shares) = (SHARE.max(diff.len() / MOST_REVIEWERS + 1), 0, Vec::new());
+    let size = SHARE.max(diff.len() / MOST_REVIEWERS + 1);
+    let mut start = 0;
+    let mut shares = Vec::new();
     for (at, _) in diff.match_indices("\ndiff --git ") {
         if at - start >= size {
             shares.push(&diff[std::mem::replace(&mut start, at + 1)..=at]);

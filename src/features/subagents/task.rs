@@ -57,7 +57,8 @@ impl Task {
 
     fn assignment(&self, context: &str, item: Item, cancel: &CancellationToken) -> Result<Assignment> {
         ensure!(!item.task.trim().is_empty(), BadArguments("a `task` is empty".into()));
-        let (kinds, given) = (self.member.kinds(), |text: Option<String>| text.filter(|text| !text.trim().is_empty()));
+        let kinds = self.member.kinds();
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let is_allowed = |kind: &&Arc<_>| kinds.iter().any(|own| Arc::ptr_eq(own, kind));
         let kind = match given(item.agent) {
             None => self.member.team.kind("task").filter(is_allowed).unwrap_or(&kinds[0]),
@@ -99,7 +100,8 @@ impl Task {
 }
 
 fn report(child: &Child, outcome: &Outcome, limit: usize) -> String {
-    let (name, shown) = (&child.name, head(&outcome.text, limit));
+    let name = &child.name;
+    let shown = head(&outcome.text, limit);
     let mut lines = vec![format!("## {name} ({}): {}", child.kind, outcome.state())];
     lines.extend(
         outcome
@@ -129,7 +131,8 @@ impl Tool for Task {
     }
 
     fn parameters(&self) -> Value {
-        let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
+        let text = json!({"type": "string"});
+        let flag = json!({"type": "boolean"});
         let schema =
             json!({"type": "object", "additionalProperties": true, "description": "A JSON Schema for its result"});
         let fields = json!({"name": text, "agent": text, "task": text, "outputSchema": schema, "isolated": flag});
@@ -177,12 +180,12 @@ impl Tool for Task {
         let assignments = request.tasks.into_iter().map(|item| self.assignment(&request.context, item, &cancel));
         let children =
             member.team.start(member, assignments.collect::<Result<_>>().context("No agent was started")?)?;
-        let (names, limit) = (
-            Vec::from_iter(children.iter().map(|child| child.name.clone())),
-            RESULT_LIMIT.min(REPORT_LIMIT / children.len()),
-        );
+        let names = Vec::from_iter(children.iter().map(|child| child.name.clone()));
+        let limit = RESULT_LIMIT.min(REPORT_LIMIT / children.len());
         if is_async {
-            children.into_iter().for_each(|child| self.report_later(child, limit));
+            for child in children {
+                self.report_later(child, limit);
+            }
             let text = format!(
                 "Started {}. Each result will come as a message: go on with other work, or stop to wait.",
                 names.join(", ")

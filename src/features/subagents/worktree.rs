@@ -51,8 +51,10 @@ impl Worktree {
         let make = async {
             tokio::fs::create_dir_all(services.worktrees()).await?;
             let here = services.git(&services.options.dirs.cwd);
-            let (_turn, parent) = (turn.lock().await, here.top().await?);
-            let (base, inside) = (parent.snapshot().await?, here.line(["rev-parse", "--show-prefix"]).await?);
+            let _turn = turn.lock().await;
+            let parent = here.top().await?;
+            let base = parent.snapshot().await?;
+            let inside = here.line(["rev-parse", "--show-prefix"]).await?;
             let folder = services.worktrees().join(format!("{name}-{:08x}", fastrand::u32(..)));
             parent
                 .run([OsStr::new("worktree"), "add".as_ref(), "--detach".as_ref(), folder.as_ref(), base.as_ref()])
@@ -234,7 +236,9 @@ impl Worktree {
         let counts =
             counts.map_err(|error| anyhow!("they conflict ({})", head(&error.to_string().replace('\n', "; "), 400)))?;
         let files: Vec<String> = counts.lines().filter_map(|line| Some(line.rsplit('\t').next()?.into())).collect();
-        files.iter().for_each(|file| team.authors.changed_unseen(&self.parent.folder.join(file)));
+        for file in &files {
+            team.authors.changed_unseen(&self.parent.folder.join(file));
+        }
         Ok(files)
     }
 }

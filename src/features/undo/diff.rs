@@ -59,14 +59,16 @@ fn section(repository: &Repository, Change { path, from, to, .. }: &Change, has_
         (_, None) => format!("{name}: deleted\n"),
         _ => String::new(),
     };
-    let (old, new) = (repository.content(*from)?, repository.content(*to)?);
+    let old = repository.content(*from)?;
+    let new = repository.content(*to)?;
     if old == new {
         return Ok(mode);
     }
     if !has_room || old.contains(&0) || new.contains(&0) {
         return Ok(format!("{name}: from {} to {} bytes\n", old.len(), new.len()));
     }
-    let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
+    let old = String::from_utf8_lossy(&old);
+    let new = String::from_utf8_lossy(&new);
     let [before, after] = [from, to].map(|side| if side.is_some() { &*name } else { "/dev/null" });
     let hunks = TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
     let mode = if from.is_some() && to.is_some() { mode } else { String::new() };

@@ -23,7 +23,8 @@ pub struct Changes {
 
 /// Goes by the counts in each hunk's header, since a changed line may look like a header itself.
 pub fn parse(unified: &str) -> Changes {
-    let (mut changes, mut names) = (Changes::default(), ["", ""]);
+    let mut changes = Changes::default();
+    let mut names = ["", ""];
     let mut lines = unified.split_inclusive('\n').peekable();
     while let Some(line) = lines.next() {
         if let Some(name) = line.strip_prefix("--- ") {
@@ -36,7 +37,9 @@ pub fn parse(unified: &str) -> Changes {
                 [old, new] => (old != new).then(|| format!("Moves {old} to {new}")),
             });
         } else if let Some([(_, mut old_lines), (start, mut new_lines)]) = spans(line) {
-            let (mut old, mut new, mut first_change) = (String::new(), String::new(), None);
+            let mut old = String::new();
+            let mut new = String::new();
+            let mut first_change = None;
             let count = new_lines;
             while (old_lines, new_lines) != (0, 0)
                 && let Some((sign, text)) = lines.next().and_then(|line| line.split_at_checked(1))

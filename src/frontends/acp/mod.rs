@@ -80,7 +80,9 @@ pub async fn run(sessions: Box<dyn Sessions>) -> Result<ExitCode> {
         tasks: TaskTracker::new(),
         shutdown: CancellationToken::new(),
     });
-    let (for_requests, for_cancels, signal) = (server.clone(), server.clone(), stop_signal()?);
+    let for_requests = server.clone();
+    let for_cancels = server.clone();
+    let signal = stop_signal()?;
     let served = Agent
         .v1()
         .on_receive_request(

@@ -54,14 +54,16 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 impl Session {
     pub async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
-        let (models, state) = (self.ask(Request::Models).await?, self.ask(Request::State).await?);
+        let models = self.ask(Request::Models).await?;
+        let state = self.ask(Request::State).await?;
         self.view.mark_options_known();
         let option = |id, name, category, current: String, choices: Vec<acp::SessionConfigSelectOption>| {
             acp::SessionConfigOption::select(id, name, current, choices).category(category)
         };
         let plain = |value: String| acp::SessionConfigSelectOption::new(value.clone(), value);
         let modes = MODES.iter().map(|it| acp::SessionConfigSelectOption::new(it.id, it.name).description(it.meaning));
-        let (current, mut selectors) = (selector(&state["model"]), Vec::from_iter(items(&models).map(selector)));
+        let current = selector(&state["model"]);
+        let mut selectors = Vec::from_iter(items(&models).map(selector));
         if !selectors.contains(&current) {
             selectors.push(current.clone());
         }

@@ -11,7 +11,9 @@ use crate::conversation::message::Input;
 use crate::conversation::{attach, image};
 
 pub async fn input(blocks: Vec<ContentBlock>, dirs: &Dirs) -> Result<Input> {
-    let (mut attached, mut words, mut images) = (String::new(), String::new(), Vec::new());
+    let mut attached = String::new();
+    let mut words = String::new();
+    let mut images = Vec::new();
     let mut add = |text: &str| {
         let is_apart =
             words.is_empty() || words.ends_with(char::is_whitespace) || text.starts_with(char::is_whitespace);

@@ -73,7 +73,9 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
         return refuse(responder, Error::new(INVALID_PARAMS, problem));
     }
     if let Some(id) = &id {
-        let (finder, folder, wanted) = (server.clone(), cwd.clone(), id.to_string());
+        let finder = server.clone();
+        let folder = cwd.clone();
+        let wanted = id.to_string();
         if !spawn_blocking(move || finder.sessions.has(&folder, &wanted)).await.unwrap_or(false) {
             return refuse(responder, not_found(id, "is stored. It is saved with its first prompt"));
         }
@@ -84,7 +86,8 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
         jobs.send(Job::Close(None)).ok();
         jobs.closed().await;
     }
-    let (starter, wanted) = (server.clone(), id.as_ref().map(ToString::to_string));
+    let starter = server.clone();
+    let wanted = id.as_ref().map(ToString::to_string);
     let started = spawn_blocking(move || starter.sessions.start(&cwd, wanted, mcp_servers)).await;
     let Started { mut client, task, dirs } = match started.map_err(Into::into).flatten() {
         Ok(started) => started,
@@ -140,7 +143,9 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
     }
     let closed = task.await.map_err(Into::into).flatten().map_err(failed);
     session.end_turn(closed.clone().map(|()| acp::StopReason::Cancelled));
-    closer.into_iter().for_each(|responder| respond(responder, closed.clone().map(|()| json!({}))));
+    for responder in closer {
+        respond(responder, closed.clone().map(|()| json!({})));
+    }
 }
 
 impl Session {
@@ -154,7 +159,8 @@ impl Session {
             error.message = advice.unwrap_or(error.message);
             return Err(error);
         }
-        let (options, mode) = (self.options().await.map_err(failed)?, self.view.mode());
+        let options = self.options().await.map_err(failed)?;
+        let mode = self.view.mode();
         Ok(acp::NewSessionResponse::new(id.clone()).modes(options::modes(mode)).config_options(options))
     }
 
@@ -240,7 +246,9 @@ impl Session {
 
     fn end_turn(&mut self, outcome: Result<acp::StopReason, Error>) {
         self.view.is_in_turn = false;
-        self.prompts.drain(..).for_each(|responder| respond(responder, outcome.clone().map(acp::PromptResponse::new)));
+        for responder in self.prompts.drain(..) {
+            respond(responder, outcome.clone().map(acp::PromptResponse::new));
+        }
     }
 
     pub async fn ask(&mut self, request: Request) -> Result<Value> {

@@ -114,7 +114,9 @@ impl View {
     }
 
     pub fn release(&mut self) {
-        self.held.take().into_iter().flatten().for_each(|event| self.show(event));
+        for event in self.held.take().into_iter().flatten() {
+            self.show(event);
+        }
     }
 
     pub fn show_title(&mut self, title: Option<&str>) {
@@ -127,10 +129,13 @@ impl View {
     pub fn replay(&mut self, transcript: &[Arc<Message>]) {
         for message in transcript {
             match &**message {
-                Message::User(user) => user.content.iter().for_each(|part| {
-                    let block = part.as_text().map_or_else(|| calls::block(part), |text| attach::abridged(text).into());
-                    self.editor.update(Update::UserMessageChunk(acp::ContentChunk::new(block)));
-                }),
+                Message::User(user) => {
+                    for part in &user.content {
+                        let block =
+                            part.as_text().map_or_else(|| calls::block(part), |text| attach::abridged(text).into());
+                        self.editor.update(Update::UserMessageChunk(acp::ContentChunk::new(block)));
+                    }
+                }
                 Message::Assistant(reply) => {
                     for block in &reply.content {
                         match block {
@@ -232,7 +237,9 @@ impl View {
     }
 
     fn report(&self, text: Option<String>) {
-        text.into_iter().for_each(|text| self.editor.say(&fenced(&inert(&text))));
+        for text in text {
+            self.editor.say(&fenced(&inert(&text)));
+        }
     }
 
     fn think(&self, text: &str) {

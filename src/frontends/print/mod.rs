@@ -146,7 +146,9 @@ impl Printer {
             }
             Event::Interrupted => remark(Level::Warning, "Interrupted"),
             Event::Retry(retry) => {
-                let (attempt, most, seconds) = (retry.attempt, retry.max_attempts, retry.delay.as_secs_f32());
+                let attempt = retry.attempt;
+                let most = retry.max_attempts;
+                let seconds = retry.delay.as_secs_f32();
                 remark(Level::Info, &format!("Retrying ({attempt}/{most}) in {seconds:.1}s: {}", retry.reason));
             }
             Event::Compacted(summary) => {

@@ -195,17 +195,21 @@ impl Server {
         let before = self.ask(Request::State).await?;
         self.is_interruptible = true;
         let (answer, notices) = self.quietly(Request::Submit(input, delivery)).await;
-        notices.into_iter().for_each(|(_, text)| self.frames.push(json!({"type": "command_output", "text": text})));
+        for (_, text) in notices {
+            self.frames.push(json!({"type": "command_output", "text": text}));
+        }
         let is_pending = answer? == true;
         // The session has gone after `/exit`.
         let Ok(now) = self.ask(Request::State).await else { return Ok(false) };
         let differs = |names: [&str; 2]| names.iter().any(|name| now[name] != before[name]);
         if differs(["sessionName", "sessionId"]) {
-            let (title, id) = (&now["sessionName"], &now["sessionId"]);
+            let title = &now["sessionName"];
+            let id = &now["sessionId"];
             self.frames.push(without_nulls(json!({"type": "session_info_update", "title": title, "sessionId": id})));
         }
         if differs(["model", "thinkingLevel"]) {
-            let (model, level) = (&now["model"], &now["thinkingLevel"]);
+            let model = &now["model"];
+            let level = &now["thinkingLevel"];
             self.frames.push(without_nulls(json!({"type": "config_update", "model": model, "thinkingLevel": level})));
         }
         // A run that has come and gone meanwhile is counted by the caller, and other work must not be waited for.
@@ -221,7 +225,8 @@ impl Server {
     }
 
     async fn change_session(&mut self, request: Request) -> Result<Value> {
-        let (before, is_switch) = (self.ask(Request::State).await?, matches!(request, Request::Switch(_)));
+        let before = self.ask(Request::State).await?;
+        let is_switch = matches!(request, Request::Switch(_));
         let answer = self.ask(request).await?;
         let now = self.ask(Request::State).await?;
         let has_stayed = ["sessionId", "messageCount"].iter().all(|name| now[name] == before[name]);
@@ -240,7 +245,9 @@ impl Server {
             ("systemPrompt", preamble["systemPrompt"].take()),
             ("dumpTools", preamble["dumpTools"].take()),
         ];
-        own.into_iter().for_each(|(name, value)| state[name] = value);
+        for (name, value) in own {
+            state[name] = value;
+        }
         Ok(state)
     }
 
@@ -273,7 +280,8 @@ impl Server {
         if revision.is_some_and(|revision| page["revision"] != revision) {
             bail!(Coded("stale_cursor", "The messages have changed since that cursor. Start again without one"));
         }
-        let (mut messages, mut bytes) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut bytes = 0;
         for message in page["messages"].as_array().into_iter().flatten() {
             bytes += message.to_string().len();
             if bytes > PAGE_BYTES && !messages.is_empty() {
@@ -281,7 +289,8 @@ impl Server {
             }
             messages.push(message);
         }
-        let (next, total) = (start + messages.len(), &page["totalMessages"]);
+        let next = start + messages.len();
+        let total = &page["totalMessages"];
         let cursor = (Some(next as u64) < total.as_u64())
             .then(|| format!("{next}:{}", page["revision"].as_str().unwrap_or_default()));
         Ok(without_nulls(json!({"messages": messages, "totalMessages": total, "nextCursor": cursor})))

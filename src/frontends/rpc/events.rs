@@ -146,7 +146,9 @@ impl Server {
             Event::ReplyStart(message) => view.partial = Some((json!(message), Instant::now())),
             Event::Retry(_) => {
                 view.is_retrying = true;
-                view.partial.iter_mut().for_each(|(message, _)| message["content"] = json!([]));
+                for (message, _) in &mut view.partial {
+                    message["content"] = json!([]);
+                }
             }
             Event::Delta(delta) => {
                 view.is_retrying = false;
@@ -162,11 +164,14 @@ impl Server {
             }
             _ => {}
         }
-        frames.into_iter().for_each(|frame| self.frames.push(frame));
+        for frame in frames {
+            self.frames.push(frame);
+        }
     }
 
     fn show_status(&mut self, status: Status) {
-        let (earlier, now) = (std::mem::replace(&mut self.view.status, status), &self.view.status);
+        let earlier = std::mem::replace(&mut self.view.status, status);
+        let now = &self.view.status;
         if earlier.model.is_some() && now.model.is_some() && earlier.model != now.model {
             self.frames.push(json!({"type": "model_changed"}));
         }

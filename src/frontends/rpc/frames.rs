@@ -25,7 +25,9 @@ pub fn ready() -> Value {
 
 /// Clients test for absent fields, which they tell from `null`.
 pub fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    for fields in object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     object
 }
 
@@ -43,7 +45,8 @@ impl Frames {
 
     fn split(&mut self, bytes: &[u8]) {
         self.split_so_far += 1;
-        let (id, count) = (format!("rpc-{}", self.split_so_far), bytes.len().div_ceil(CHUNK_BYTES));
+        let id = format!("rpc-{}", self.split_so_far);
+        let count = bytes.len().div_ceil(CHUNK_BYTES);
         for (index, chunk) in bytes.chunks(CHUNK_BYTES).enumerate() {
             self.push(json!({
                 "type": "rpc_chunk", "chunkId": id, "index": index, "count": count, "byteLength": bytes.len(),
@@ -79,9 +82,15 @@ fn shorten(value: &mut Value, bytes: usize, items: usize) {
         Value::String(text) if text.len() > bytes => *text = format!("{}…", head(text, bytes)),
         Value::Array(all) => {
             all.drain(..all.len().saturating_sub(items));
-            all.iter_mut().for_each(|item| shorten(item, bytes, items));
+            for item in all {
+                shorten(item, bytes, items);
+            }
         }
-        Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, bytes, items)),
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                shorten(field, bytes, items);
+            }
+        }
         _ => {}
     }
 }

@@ -52,8 +52,10 @@ impl Host {
     }
 
     pub fn call(&self, frame: Value, cancellation: Value) -> Result<Call<'_>> {
-        let (frame, (sender, replies)) = (self.with_id(frame), mpsc::unbounded_channel());
-        let (id, mut state) = (frame["id"].as_str().unwrap_or_default().to_owned(), self.state());
+        let frame = self.with_id(frame);
+        let (sender, replies) = mpsc::unbounded_channel();
+        let id = frame["id"].as_str().unwrap_or_default().to_owned();
+        let mut state = self.state();
         ensure!(!state.has_left, "The host has gone");
         ensure!(frames::fits(&frame, state.may_split), "That is too large to send to the host. Send less at a time");
         state.waiting.insert(id.clone(), sender);
@@ -63,7 +65,8 @@ impl Host {
 
     /// One with an unknown id is for a request that has been cancelled.
     pub fn receive(&self, reply: Value) {
-        let (id, mut state) = (reply["id"].as_str().unwrap_or_default(), self.state());
+        let id = reply["id"].as_str().unwrap_or_default();
+        let mut state = self.state();
         let is_last = reply["type"] != "host_tool_update";
         let sender = if is_last { state.waiting.remove(id) } else { state.waiting.get(id).cloned() };
         sender.map(|sender| sender.send(reply));

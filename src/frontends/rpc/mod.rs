@@ -114,7 +114,9 @@ impl Server {
                 Event::Asked(asked) => drop(self.questions.open(&asked)),
                 Event::Opened { .. } => {
                     self.frames.push(frames::ready());
-                    [event].into_iter().chain(notices).for_each(|event| self.show(event));
+                    for event in [event].into_iter().chain(notices) {
+                        self.show(event);
+                    }
                     return true;
                 }
                 _ => {}

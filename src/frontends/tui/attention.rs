@@ -56,10 +56,13 @@ mod tests {
 
     #[test]
     fn only_the_end_of_a_run_that_nobody_watches_is_announced() {
-        let (start, mut settings) = (Instant::now(), Settings::default());
+        let start = Instant::now();
+        let mut settings = Settings::default();
         let hear = |has_notifications, events: &[Event], settings: &Settings, seconds| {
             let mut attention = Attention::new(has_notifications, start);
-            events.iter().for_each(|event| attention.on_event(event, settings, start + Duration::from_secs(seconds)));
+            for event in events {
+                attention.on_event(event, settings, start + Duration::from_secs(seconds));
+            }
             attention.take() + &attention.take()
         };
         let run = [Event::AgentStart, Event::Idle { awaits_reports: false }];

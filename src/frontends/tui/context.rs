@@ -22,7 +22,10 @@ const MARKS: [(Ink, &str); 8] = [
 pub fn draw(report: &ContextReport, width: usize) -> Lines {
     let length = width.saturating_sub(2).min(72) as u64;
     let cell = |tokens: u64| (tokens * length).div_ceil(report.window.max(1)).min(length) as usize;
-    let (mut bar, mut legend, mut tokens_so_far, mut drawn) = (Line::from("  "), Lines::new(), 0, 0);
+    let mut bar = Line::from("  ");
+    let mut legend = Lines::new();
+    let mut tokens_so_far = 0;
+    let mut drawn = 0;
     for (&(ref name, tokens), (ink, mark)) in report.categories.iter().zip(MARKS.into_iter().cycle()) {
         tokens_so_far += tokens;
         bar.push_span(ink.span(mark.repeat(cell(tokens_so_far) - drawn)));

@@ -31,10 +31,12 @@ pub fn rows(text: &str, named: bool) -> Lines {
     let inked: Vec<_> = inked.collect();
     let mut rows: Lines = inked.iter().map(|(ink, line)| ink.line(*line)).collect();
 
-    let (mut start, mut budget) = (0, MOST_PAIRS);
+    let mut start = 0;
+    let mut budget = MOST_PAIRS;
     for change in inked.chunk_by(|a, b| a.0 == b.0 || (a.0, b.0) == (Ink::Removed, Ink::Added)) {
         let added = start + change.iter().take_while(|(ink, _)| *ink == Ink::Removed).count();
-        let (mut unpaired, end) = (added, start + change.len());
+        let mut unpaired = added;
+        let end = start + change.len();
         for old in start..added {
             // A line may have been inserted ahead of the one that replaces this.
             let found = (unpaired..end).take(budget.min(3)).find_map(|new| {
@@ -55,11 +57,13 @@ fn compare(old: &str, new: &str) -> Option<[Line<'static>; 2]> {
     if old.len().max(new.len()) > LONGEST_COMPARED {
         return None;
     }
-    let (before, after) = (words(&old[1..]), words(&new[1..]));
+    let before = words(&old[1..]);
+    let after = words(&new[1..]);
     let mut rows = [Ink::Removed.line("-"), Ink::Added.line("+")];
     let mut common = 0;
     for step in capture_diff_slices(Algorithm::Myers, &before, &after) {
-        let (removed, added) = (before[step.old_range()].concat(), after[step.new_range()].concat());
+        let removed = before[step.old_range()].concat();
+        let added = after[step.new_range()].concat();
         let is_equal = matches!(step, DiffOp::Equal { .. });
         common += if is_equal { added.trim().len() } else { 0 };
         rows[0].push_span(if is_equal { Ink::Removed } else { Ink::RemovedWord }.span(removed));

@@ -147,7 +147,8 @@ impl Editor {
 
     /// One change that can be undone, with the caret after it.
     pub fn splice(&mut self, range: Range<usize>, text: &str) {
-        let (inserted, removed) = (range.start..range.start + text.len(), self.text[range.clone()].to_owned());
+        let inserted = range.start..range.start + text.len();
+        let removed = self.text[range.clone()].to_owned();
         let caret = std::mem::replace(&mut self.caret, inserted.end);
         (self.goal, self.previous) = (None, Previous::Other);
         if removed != text {
@@ -193,7 +194,8 @@ impl Editor {
             (_, at) => at,
         };
         let range = self.caret.min(target)..self.caret.max(target);
-        let (deleted, is_backward) = (self.text[range.clone()].to_owned(), target < self.caret);
+        let deleted = self.text[range.clone()].to_owned();
+        let is_backward = target < self.caret;
         self.splice(range, "");
         if matches!(motion, Motion::Left | Motion::Right) || deleted.is_empty() {
             return;
@@ -219,7 +221,8 @@ impl Editor {
         if caret == self.target(Motion::LineEnd) {
             self.caret = self.target(Motion::Left);
         }
-        let (start, end) = (self.target(Motion::Left), self.target(Motion::Right));
+        let start = self.target(Motion::Left);
+        let end = self.target(Motion::Right);
         let middle = std::mem::replace(&mut self.caret, caret);
         if start < middle && middle < end && !self.text[start..end].contains('\n') {
             self.splice(start..end, &[&self.text[middle..end], &self.text[start..middle]].concat());
@@ -250,9 +253,11 @@ impl Editor {
     }
 
     fn spans(&self, row: Range<usize>) -> Vec<Span<'static>> {
-        let (mut spans, mut done) = (Vec::new(), row.start);
+        let mut spans = Vec::new();
+        let mut done = row.start;
         for atom in self.atoms_at(row.clone()) {
-            let (start, end) = (atom.start.max(done), atom.end.clamp(done, row.end));
+            let start = atom.start.max(done);
+            let end = atom.end.clamp(done, row.end);
             spans.extend([self.text[done..start].to_owned().into(), Ink::Accent.span(&self.text[start..end])]);
             done = end;
         }
@@ -314,13 +319,16 @@ mod tests {
     }
 
     fn after(editor: &mut Editor, actions: &[Action]) -> String {
-        actions.iter().for_each(|action| editor.apply(&Gesture::Action(*action)));
+        for action in actions {
+            editor.apply(&Gesture::Action(*action));
+        }
         editor.text().into()
     }
 
     #[test]
     fn kills_in_a_row_come_back_together_and_earlier_ones_in_turn() {
-        let (mut editor, word) = (editor("one two three"), Action::Delete(Motion::WordLeft));
+        let mut editor = editor("one two three");
+        let word = Action::Delete(Motion::WordLeft);
         assert_eq!(after(&mut editor, &[word, word, Action::Move(Motion::LineEnd), word]), "");
         assert_eq!(after(&mut editor, &[Action::YankEarlier, Action::Yank]), "one ");
         assert_eq!(after(&mut editor, &[Action::YankEarlier]), "two three");
@@ -330,7 +338,9 @@ mod tests {
     #[test]
     fn transposing_swaps_graphemes_and_undo_goes_back_by_words() {
         let mut editor = Editor::default();
-        "ab 界👩‍👩‍👧".chars().for_each(|character| editor.apply(&Gesture::Typed(character)));
+        for character in "ab 界👩‍👩‍👧".chars() {
+            editor.apply(&Gesture::Typed(character));
+        }
         assert_eq!(after(&mut editor, &[Action::Transpose]), "ab 👩‍👩‍👧界");
         for left in ["ab 界👩‍👩‍👧", "ab", "", ""] {
             assert_eq!(after(&mut editor, &[Action::Undo]), left);

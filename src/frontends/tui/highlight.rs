@@ -121,9 +121,15 @@ impl Backlog {
         self.job = None;
         let waiting = self.rows.iter_mut().filter(|row| row.waits());
         match outcome {
-            Ok(rows) => waiting.zip(rows).for_each(|(row, ready)| *row = ready),
+            Ok(rows) => {
+                for (row, ready) in waiting.zip(rows) {
+                    *row = ready;
+                }
+            }
             Err(_) => {
-                waiting.for_each(|row| *row = Row::Ready(row.uncoloured()));
+                for row in waiting {
+                    *row = Row::Ready(row.uncoloured());
+                }
                 self.worker = None;
             }
         }

@@ -22,7 +22,8 @@ pub struct Keyboard {
 
 impl Keyboard {
     pub fn listen() -> Self {
-        let ((sender, events), (resume, resumed)) = (mpsc::unbounded_channel(), std::sync::mpsc::channel());
+        let (sender, events) = mpsc::unbounded_channel();
+        let (resume, resumed) = std::sync::mpsc::channel();
         let pass_on = move |event: Event| {
             let pauses = hands_over(&event);
             sender.send(event).is_ok() && (!pauses || resumed.recv().is_ok())
@@ -46,7 +47,8 @@ fn read() -> io::Result<Vec<Event>> {
     if pastable(&first) != Some('\r') || is_release(&first) {
         return Ok(Vec::from_iter((!is_release(&first)).then_some(first)));
     }
-    let (mut text, mut after) = (String::from('\r'), None);
+    let mut text = String::from('\r');
+    let mut after = None;
     while after.is_none() && event::poll(if text.len() == 1 { AFTER_ENTER } else { WITHIN_PASTE })? {
         let event = event::read()?;
         match pastable(&event) {

@@ -203,7 +203,8 @@ mod tests {
     use super::*;
 
     fn read(name: &str, content: &str) -> (Keymap, String) {
-        let (folder, mut keymap) = (tempfile::tempdir().unwrap(), Keymap::default());
+        let folder = tempfile::tempdir().unwrap();
+        let mut keymap = Keymap::default();
         std::fs::write(folder.path().join(name), content).unwrap();
         let warning = keymap.read(&folder.path().join(name)).err().map(|error| format!("{error:#}"));
         (keymap, warning.unwrap_or_default())

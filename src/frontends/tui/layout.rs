@@ -85,10 +85,14 @@ pub enum LongWords {
 /// The byte ranges of the rows that `text` fills. Rows end between words, wherever `may_break` agrees.
 pub fn break_rows(text: &str, width: usize, long: LongWords, may_break: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
     let mut rows = Vec::new();
-    let (mut start, mut used, mut in_text, mut after_gap) = (0, 0, false, false);
+    let mut start = 0;
+    let mut used = 0;
+    let mut in_text = false;
+    let mut after_gap = false;
     let mut opportunity = None;
     for (at, grapheme) in text.grapheme_indices(true) {
-        let (size, blank) = (cells(grapheme), grapheme == " ");
+        let size = cells(grapheme);
+        let blank = grapheme == " ";
         // Chinese and Japanese have no spaces: a row may end anywhere but before closing punctuation.
         let starts_word = !blank && (after_gap || size == 2) && !"，。、）」』！？：；".contains(grapheme);
         if in_text && starts_word && at > start && may_break(at) {
@@ -169,7 +173,8 @@ fn placed<'a>(line: &'a Line<'a>) -> impl Iterator<Item = (Range<usize>, &'a Spa
 
 pub fn slice(line: &Line, range: Range<usize>) -> Line<'static> {
     let parts = placed(line).filter_map(|(place, span)| {
-        let (start, end) = (range.start.max(place.start), range.end.min(place.end));
+        let start = range.start.max(place.start);
+        let end = range.end.min(place.end);
         (start < end).then(|| Span::styled(span.content[start - place.start..end - place.start].to_owned(), span.style))
     });
     parts.collect()

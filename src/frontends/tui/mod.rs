@@ -108,11 +108,14 @@ pub async fn run(client: Client, options: Options) -> Result<Ending> {
     let Client { ops, mut events } = client;
     let signals = Signals::listen().context("Cannot listen for signals")?;
     let terminal = Terminal::open()?;
-    let (emulator, settings) = (Emulator::from_environment(), options.settings.clone());
+    let emulator = Emulator::from_environment();
+    let settings = options.settings.clone();
     let appearance = Appearance::new(options.dirs.clone(), settings.clone());
     let warnings = keymap::load(&options.dirs);
     let mut app = App::new(ops, options, terminal.size());
-    warnings.iter().for_each(|warning| app.transcript.notice(Level::Warning, warning));
+    for warning in &warnings {
+        app.transcript.notice(Level::Warning, warning);
+    }
     app.transcript.images = emulator.images.filter(|_| settings.get(SHOW_IMAGES));
     let mut tui = Tui {
         app,
@@ -162,81 +165,86 @@ struct Tui {
 
 impl Tui {
     async fn interact(&mut self, events: &mut mpsc::UnboundedReceiver<Event>, mut signals: Signals) -> io::Result<()> {
-        let (mut keyboard, mut hang_up) = (Keyboard::listen(), pin!(terminal::hang_up()));
+        let mut keyboard = Keyboard::listen();
+        let mut hang_up = pin!(terminal::hang_up());
         let mut continuations = Continuations::listen()?;
-        let (mut drawn, mut settled) = (Instant::now(), Instant::now());
-        let (mut due, mut last_key) = (Some(drawn), None::<Instant>);
+        let mut drawn = Instant::now();
+        let mut settled = Instant::now();
+        let mut due = Some(drawn);
+        let mut last_key = None::<Instant>;
         while !self.app.has_given_up {
             self.app.composer.save_unsent();
             let frame_at = due.map(|due| due.max(settled));
             // While a frame is near, events wait for it, so that a fast stream is handled in batches.
             let listens = frame_at.is_none_or(|at| at > drawn + EVENT_FRAME);
             let gap = tokio::select! {
-                biased;
-                () = signals.next() => {
-                    self.hang_up();
-                    EVENT_FRAME
-                }
-                input = keyboard.events.recv() => {
-                    let mut is_answer = false;
-                    match input.ok_or(io::ErrorKind::UnexpectedEof)? {
-                        TerminalEvent::Resize(..) => {
-                            self.app.transcript.width = self.terminal.size().width;
-                            settled = Instant::now() + RESIZE_SETTLE;
-                        }
-                        input if input::hands_over(&input) => {
-                            // The terminal's report of its colour may end in a bell, which is Ctrl+G.
-                            if !self.appearance.consumes(&input) {
-                                match Stroke::of(input).filter(|stroke| self.is_claimed(stroke)) {
-                                    Some(stroke) => self.app.on_stroke(stroke, Instant::now()),
-                                    None => self.edit_externally(&mut signals).await?,
+                            biased;
+                            () = signals.next() => {
+                                self.hang_up();
+                                EVENT_FRAME
+                            }
+                            input = keyboard.events.recv() => {
+                                let mut is_answer = false;
+                                match input.ok_or(io::ErrorKind::UnexpectedEof)? {
+                                    TerminalEvent::Resize(..) => {
+                                        self.app.transcript.width = self.terminal.size().width;
+                                        settled = Instant::now() + RESIZE_SETTLE;
+                                    }
+                                    input if input::hands_over(&input) => {
+                                        // The terminal's report of its colour may end in a bell, which is Ctrl+G.
+                                        if !self.appearance.consumes(&input) {
+                                            match Stroke::of(input).filter(|stroke| self.is_claimed(stroke)) {
+                                                Some(stroke) => self.app.on_stroke(stroke, Instant::now()),
+                                                None => self.edit_externally(&mut signals).await?,
+                                            }
+                                        }
+                                        keyboard.resume();
+                                    }
+                                    input if self.appearance.consumes(&input) => is_answer = true,
+                                    input => {
+                                        self.attention.on_key(Instant::now());
+                                        let is_fullscreen = |app: &mut App| app.placement(Instant::now()) == Some(Placement::Fullscreen);
+                                        let was_fullscreen = is_fullscreen(&mut self.app);
+                                        self.on_input(input)?;
+                                        if was_fullscreen && !is_fullscreen(&mut self.app) {
+                                            settled = Instant::now() + NEXT_PANEL_WAIT;
+                                        }
+                                    }
                                 }
+                                // A key after a pause shows at once, even if a frame has just been drawn. The terminal's answer
+                                // about its colour is no key, and must not make the first real one wait.
+                                let mut is_burst = || last_key.replace(Instant::now()).is_some_and(|last| last.elapsed() < KEY_FRAME);
+                                if is_answer || is_burst() { KEY_FRAME } else { Duration::ZERO }
                             }
-                            keyboard.resume();
-                        }
-                        input if self.appearance.consumes(&input) => is_answer = true,
-                        input => {
-                            self.attention.on_key(Instant::now());
-                            let is_fullscreen = |app: &mut App| app.placement(Instant::now()) == Some(Placement::Fullscreen);
-                            let was_fullscreen = is_fullscreen(&mut self.app);
-                            self.on_input(input)?;
-                            if was_fullscreen && !is_fullscreen(&mut self.app) {
-                                settled = Instant::now() + NEXT_PANEL_WAIT;
+                            () = reach(frame_at) => {
+                                self.app.transcript.width = self.terminal.size().width;
+                                for _ in 0..events.len() {
+                                    for event in events.try_recv() {
+            self.on_event(event);
+            }
+                                }
+                                due = self.draw().await?;
+                                drawn = Instant::now();
+                                // Not before the first frame, which waits for nothing.
+                                self.app.composer.start_recovery();
+                                continue;
                             }
-                        }
-                    }
-                    // A key after a pause shows at once, even if a frame has just been drawn. The terminal's answer
-                    // about its colour is no key, and must not make the first real one wait.
-                    let mut is_burst = || last_key.replace(Instant::now()).is_some_and(|last| last.elapsed() < KEY_FRAME);
-                    if is_answer || is_burst() { KEY_FRAME } else { Duration::ZERO }
-                }
-                () = reach(frame_at) => {
-                    self.app.transcript.width = self.terminal.size().width;
-                    for _ in 0..events.len() {
-                        events.try_recv().into_iter().for_each(|event| self.on_event(event));
-                    }
-                    due = self.draw().await?;
-                    drawn = Instant::now();
-                    // Not before the first frame, which waits for nothing.
-                    self.app.composer.start_recovery();
-                    continue;
-                }
-                () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),
-                () = continuations.next() => Duration::ZERO,
-                Some(news) = self.app.composer.news.recv() => {
-                    self.app.on_news(news);
-                    KEY_FRAME
-                }
-                () = self.backlog.colour(), if self.backlog.is_working() => KEY_FRAME,
-                () = self.appearance.saved() => KEY_FRAME,
-                event = events.recv(), if listens => {
-                    let Some(event) = event else { break };
-                    // These are often the answer to a key.
-                    let gap = if matches!(event, Event::Surface(_) | Event::Listed(..)) { KEY_FRAME } else { EVENT_FRAME };
-                    self.on_event(event);
-                    gap
-                }
-            };
+                            () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),
+                            () = continuations.next() => Duration::ZERO,
+                            Some(news) = self.app.composer.news.recv() => {
+                                self.app.on_news(news);
+                                KEY_FRAME
+                            }
+                            () = self.backlog.colour(), if self.backlog.is_working() => KEY_FRAME,
+                            () = self.appearance.saved() => KEY_FRAME,
+                            event = events.recv(), if listens => {
+                                let Some(event) = event else { break };
+                                // These are often the answer to a key.
+                                let gap = if matches!(event, Event::Surface(_) | Event::Listed(..)) { KEY_FRAME } else { EVENT_FRAME };
+                                self.on_event(event);
+                                gap
+                            }
+                        };
             due = Some(due.map_or(drawn + gap, |due| due.min(drawn + gap)));
         }
         while let Some(limit) = self.appearance.answer_expected_by()
@@ -289,7 +297,9 @@ impl Tui {
     fn refresh_look(&mut self) {
         let is_restyled = self.appearance.refresh().is_some_and(|(palette, warning)| {
             self.screen.restyle(palette);
-            warning.iter().for_each(|warning| self.app.transcript.notice(Level::Warning, warning));
+            for warning in &warning {
+                self.app.transcript.notice(Level::Warning, warning);
+            }
             true
         });
         let extensions = &mut self.app.extensions;
@@ -297,7 +307,9 @@ impl Tui {
             && let size = self.terminal.size()
             && (is_restyled || !extensions.knows_size(size))
         {
-            let (columns, rows, keys) = (size.width, size.height, keymap::in_force().by_id());
+            let columns = size.width;
+            let rows = size.height;
+            let keys = keymap::in_force().by_id();
             extensions.describe(Look { columns, rows, keys, ..self.appearance.look() });
         }
     }
@@ -380,7 +392,8 @@ impl Tui {
         if self.terminal.hold()? {
             self.screen.forget();
         }
-        let (size, now) = (self.terminal.size(), Instant::now());
+        let size = self.terminal.size();
+        let now = Instant::now();
         let fullscreen = self.app.placement(now) == Some(Placement::Fullscreen);
         let mut finished = if fullscreen { Vec::new() } else { self.backlog.take_ready() };
         let mut pictures = String::new();

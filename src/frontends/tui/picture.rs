@@ -27,7 +27,8 @@ impl Picture {
     /// What draws it at the cursor. It is encoded afresh, so no byte of its own reaches the terminal. This blocks.
     pub fn escapes(&self) -> Option<String> {
         let mut image = image::load_from_memory(&BASE64_STANDARD.decode(&self.base64).ok()?).ok()?;
-        let (width, height) = (u64::from(image.width()), u64::from(image.height()));
+        let width = u64::from(image.width());
+        let height = u64::from(image.height());
         let within_width = (self.columns as u64 * u64::from(CELL.0) * height).checked_div(width * u64::from(CELL.1))?;
         let rows = height.div_ceil(CELL.1.into()).min(within_width).clamp(1, TALLEST.into()) as u32;
         // Twice over, for dense displays.
@@ -37,7 +38,8 @@ impl Picture {
         }
         let mut png = Cursor::new(Vec::new());
         image.write_to(&mut png, ImageFormat::Png).ok()?;
-        let (size, data) = (png.get_ref().len(), BASE64_STANDARD.encode(png.get_ref()));
+        let size = png.get_ref().len();
+        let data = BASE64_STANDARD.encode(png.get_ref());
         Some(match self.protocol {
             Protocol::Iterm => format!("\x1b]1337;File=inline=1;size={size};height={rows}:{data}\x07"),
             Protocol::Kitty => {

@@ -61,7 +61,9 @@ mod tests {
         let latest = Message::note("compactionSummary", "second");
         recent.push(Message::note("compactionSummary", "first"));
         recent.push(latest.clone());
-        (0..50).for_each(|_| recent.push(Message::user(vec![Part::text("x".repeat(100_000))])));
+        for _ in 0..50 {
+            recent.push(Message::user(vec![Part::text("x".repeat(100_000))]));
+        }
         assert_eq!((recent.iter().next(), recent.iter().count()), (Some(&latest), 11));
     }
 }

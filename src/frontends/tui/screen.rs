@@ -168,7 +168,8 @@ impl Screen {
                 Self::select(look.0, &look.1, out);
                 current = look;
             }
-            let (text, symbol) = (inert(&span.content), self.palette.symbols(span.style));
+            let text = inert(&span.content);
+            let symbol = self.palette.symbols(span.style);
             if links && span.style.add_modifier.contains(LINKED) {
                 *out += &format!("\x1b]8;;{text}\x1b\\{text}\x1b]8;;\x1b\\");
             } else {

@@ -74,7 +74,8 @@ pub fn agents(agents: &[AgentRow], size: Size) -> Lines {
             size.width,
         )
     };
-    let (shown, chord) = (agents.len().min(size.height / 3), Action::Command("/omp:agents").chord());
+    let shown = agents.len().min(size.height / 3);
+    let chord = Action::Command("/omp:agents").chord();
     let more =
         Some(agents.len() - shown).filter(|more| *more > 0).map(|more| format!("{more} more · ")).unwrap_or_default();
     let hint = (!agents.is_empty()).then(|| Ink::Dim.line(format!("  {more}{chord} opens an agent")));

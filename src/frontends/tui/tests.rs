@@ -99,7 +99,9 @@ impl Rig {
     }
 
     fn type_text(&mut self, text: &str) {
-        text.chars().for_each(|character| self.app.on_gesture(&Gesture::Typed(character), self.now));
+        for character in text.chars() {
+            self.app.on_gesture(&Gesture::Typed(character), self.now);
+        }
         self.draw();
     }
 
@@ -254,7 +256,9 @@ fn every_screen_survives_a_tiny_window() {
         rig.work();
         rig.say("| a | b |\n|-|-|\n| 界 | 2 |\n> - deep\n");
         rig.event(Event::Help);
-        let (approval, answer, picked) = (rig.approve(long_diff()), rig.ask(true), rig.pick());
+        let approval = rig.approve(long_diff());
+        let answer = rig.ask(true);
+        let picked = rig.pick();
         for _ in 0..3 {
             assert!(width != 20 || rig.text().contains('›'), "{}", rig.text());
             rig.press(Action::Submit);
@@ -381,7 +385,8 @@ fn a_pause_in_a_sentence_does_not_turn_its_rest_into_an_answer() {
 #[test]
 fn one_key_answers_one_approval_and_a_withdrawn_one_closes() {
     let mut rig = Rig::new(STANDARD);
-    let (first, second) = (rig.approve(long_diff()), rig.approve(long_diff()));
+    let first = rig.approve(long_diff());
+    let second = rig.approve(long_diff());
     rig.pause();
     rig.type_text("2");
     rig.press(Action::Submit);

@@ -116,7 +116,9 @@ impl Transcript {
 
     pub fn deliver(&mut self, ticket: u64, drawing: &Drawing) {
         card::deliver(&mut self.finished, ticket, drawing);
-        self.running.iter_mut().flat_map(|tool| &mut tool.card).for_each(|card| card.receive(ticket, drawing));
+        for card in self.running.iter_mut().flat_map(|tool| &mut tool.card) {
+            card.receive(ticket, drawing);
+        }
     }
 
     fn order(&self, subject: Subject, own: Lines) -> Row {
@@ -162,11 +164,15 @@ impl Transcript {
         start += messages[start..].iter().take_while(|message| matches!(***message, Message::ToolResult(_))).count();
         if start > 0 {
             let earlier = &messages[..start];
-            earlier.iter().rfind(|message| is_summary(message)).into_iter().for_each(|summary| self.message(summary));
+            for summary in earlier.iter().rfind(|message| is_summary(message)) {
+                self.message(summary);
+            }
             earlier.iter().rev().filter_map(|message| message.as_result()).any(|result| self.follow_todo(result));
             self.divider(&format!("{start} earlier messages not shown"));
         }
-        messages[start..].iter().for_each(|message| self.message(message));
+        for message in messages[start..].iter() {
+            self.message(message);
+        }
         self.images = images;
     }
 
@@ -179,7 +185,9 @@ impl Transcript {
             summary = is_summary(message).then_some(whole.finished.len()).or(summary);
             whole.show(message);
         }
-        self.arriving.iter().for_each(|(index, (ink, text))| whole.write(*index, *ink, text));
+        for (index, (ink, text)) in &self.arriving {
+            whole.write(*index, *ink, text);
+        }
         whole.end_stream();
         whole.finished.extend(self.running_cards(now).into_iter().map(Row::Ready));
         (whole.finished, summary)
@@ -343,7 +351,8 @@ impl Transcript {
             self.drawn_calls.insert(call.id.clone(), call.clone());
             self.painter.order(Subject::Tool { call: call.clone(), result: None }, Vec::new(), self.extent, self.width)
         });
-        let (id, title) = (call.id.clone(), self.title(call));
+        let id = call.id.clone();
+        let title = self.title(call);
         self.running.push(Running { id, title, since: now, output: String::new(), card });
     }
 
@@ -368,7 +377,9 @@ impl Transcript {
 
     /// Time spent waiting for the user's answer is not the tool's.
     pub fn restart_clocks(&mut self, now: Instant) {
-        self.running.iter_mut().filter(|running| running.output.is_empty()).for_each(|running| running.since = now);
+        for running in self.running.iter_mut().filter(|running| running.output.is_empty()) {
+            running.since = now;
+        }
     }
 
     pub fn end_tool(&mut self, result: &ToolResult) {

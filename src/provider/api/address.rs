@@ -32,7 +32,8 @@ fn usual_endpoint(model: &Model) -> Result<Url, Fault> {
         Api::Responses => format!("{base}/responses"),
         Api::Messages => format!("{base}{}/messages", if is_versioned { "" } else { "/v1" }),
         Api::Gemini => {
-            let (version, id) = (if is_versioned { "" } else { "/v1beta" }, model.id.trim_start_matches("models/"));
+            let version = if is_versioned { "" } else { "/v1beta" };
+            let id = model.id.trim_start_matches("models/");
             format!("{base}{version}/models/{id}:streamGenerateContent")
         }
     };

@@ -208,7 +208,9 @@ impl<'a> Assembler<'a> {
 
     /// The reply, once [`Self::verdict`] has accepted it.
     pub fn finish(mut self) -> Reply {
-        (0..self.drafts.len()).for_each(|index| self.close(index));
+        for index in 0..self.drafts.len() {
+            self.close(index);
+        }
         let mut ids = HashSet::new();
         let mut content = Vec::with_capacity(self.drafts.len());
         for (content_index, mut draft) in std::mem::take(&mut self.drafts).into_iter().enumerate() {

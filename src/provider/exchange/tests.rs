@@ -89,7 +89,8 @@ async fn kept_alive(start: &'static str, timeouts: Timeouts) -> Result<(), Fault
 
 #[tokio::test]
 async fn keep_alives_are_not_progress_and_each_phase_has_its_own_limit() {
-    let (short, endless) = (Duration::from_millis(50), Duration::MAX);
+    let short = Duration::from_millis(50);
+    let endless = Duration::MAX;
     let silent = kept_alive("", Timeouts { first_token: short, stall: endless }).await;
     assert_eq!(silent.unwrap_err().message, "No reply began within 50ms");
     let stalled = kept_alive(HELLO, Timeouts { first_token: endless, stall: short }).await;
@@ -109,7 +110,9 @@ fn a_fuzzed_stream_fails_or_gives_a_reply_that_every_api_can_be_sent() {
         crate::base::fuzz::run(&[sample], |input| {
             let Ok(reply) = read(api, input) else { return };
             let history = [user("go"), Message::Assistant(reply).into(), user("more")];
-            APIS.iter().for_each(|&next| drop(Prepared::new(request(&model(next, "any/m"), &history)).unwrap()));
+            for &next in &APIS {
+                drop(Prepared::new(request(&model(next, "any/m"), &history)).unwrap());
+            }
         });
     }
 }

@@ -88,7 +88,9 @@ pub fn prepare<'a>(messages: &'a [Arc<Message>], model: &Model, quirks: &Quirks)
         if let Some(reply) = step[0].as_reply() {
             pass.reply(reply, &mut rest);
         }
-        rest.into_iter().for_each(|message| pass.input(message));
+        for message in rest {
+            pass.input(message);
+        }
     }
     pass.hand_over();
     pass.turns
@@ -111,7 +113,8 @@ impl<'a> Pass<'a, '_> {
             && reply.provider == model.provider
             && reply.model == model.id;
         let own = |signature: &'a Option<String>| signature.as_deref().filter(|text| is_own && !text.is_empty());
-        let (mut items, mut hoisted) = (Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut hoisted = Vec::new();
         for block in &reply.content {
             match block {
                 Block::Text { text, signature } if !is_blank(text) => {
@@ -269,7 +272,9 @@ fn is_sendable(image: &Image) -> bool {
 /// The oldest images, which must go for the rest to fit. Each time a limit is passed the earlier images are thinned to
 /// half of it, so that the prefix then holds for a while.
 pub fn crowded_out(messages: &[Arc<Message>], limits: ImageLimits) -> HashSet<*const Image> {
-    let (mut images, mut dropped, mut bytes) = (Vec::new(), 0, 0);
+    let mut images = Vec::new();
+    let mut dropped = 0;
+    let mut bytes = 0;
     for message in messages {
         let earlier = images.len();
         for part in message.parts() {

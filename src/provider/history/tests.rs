@@ -168,7 +168,8 @@ proptest! {
     fn any_history_becomes_valid(messages in prop::collection::vec(any_message(), 0..12), api in select(&APIS[..])) {
         let model = model(api, "any/m");
         let turns = prepare(&messages, &model, &Quirks::of(&model, true));
-        let (mut ids, mut awaits_reply) = (HashSet::new(), false);
+let mut ids = HashSet::new();
+let mut awaits_reply = false;
         for turn in &turns {
             awaits_reply = match turn {
                 Turn::User(pieces) => !pieces.is_empty(),

@@ -82,9 +82,12 @@ impl Registry {
 
         let disabled = settings.get(keys::DISABLED_PROVIDERS);
         let catalogue = Arc::new(Catalogue::of(dirs));
-        let (mut sources, mut unusable) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut unusable = Vec::new();
         for (id, spec) in specs {
-            spec.api_key.iter().for_each(|written| variables.remember_key(written.trim()));
+            for written in &spec.api_key {
+                variables.remember_key(written.trim());
+            }
             if disabled.iter().any(|name| name.eq_ignore_ascii_case(&id)) {
                 let reason = format!("The provider {id} is turned off by the disabledProviders setting");
                 unusable.push((id, reason));

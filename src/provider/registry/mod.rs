@@ -172,7 +172,9 @@ impl Registry {
         ensure!(chosen || access.account.is_at_hand(), "The command that gives the key of {} has not run", source.id);
         access.account.run_commands().await?;
         let reported = discovery.run(&access).await.map_err(|error| {
-            let (id, url, cause) = (&source.id, &source.base_url, error.root_cause());
+            let id = &source.id;
+            let url = &source.base_url;
+            let cause = error.root_cause();
             anyhow!("Cannot list the models of {id} at {url}: {cause}. Check that the server is running there")
         })?;
         Ok(reported.iter().map(|spec| source.model(&spec.id, Some(spec))).collect())

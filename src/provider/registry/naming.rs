@@ -159,7 +159,8 @@ pub fn mentions(typed: &str, model: &Model) -> bool {
 pub fn suggestions(typed: &str, models: &[Model]) -> Vec<String> {
     let typed = normalize(typed);
     let likeness = |model: &Model| {
-        let (id, selector) = (normalize(bare(&model.id)), normalize(&model.selector()));
+        let id = normalize(bare(&model.id));
+        let selector = normalize(&model.selector());
         let names = id.split(['-', ':']).chain([&*id, &*selector]);
         names.map(|name| strsim::normalized_damerau_levenshtein(&typed, name)).fold(0.0, f64::max)
     };

@@ -66,7 +66,8 @@ impl Source {
         let service = cloud.or(hosted).and_then(|hosted| hosted.service);
         let api = spec.api.as_deref().map(|name| parse_api(name, id)).transpose()?.flatten();
         let api = api.or(cloud.or(hosted).map(|hosted| hosted.api)).unwrap_or_default();
-        let (declared, overrides) = (spec.models.unwrap_or_default(), spec.model_overrides.unwrap_or_default());
+        let declared = spec.models.unwrap_or_default();
+        let overrides = spec.model_overrides.unwrap_or_default();
         let base_url = match (spec.base_url, hosted.or(cloud), engine) {
             (Some(url), _, Some(engine)) => engine.base_url(&url),
             (Some(url), ..) => url,

@@ -25,7 +25,8 @@ impl StoredKeys {
         };
         // The parser's own message may quote a key.
         serde_json::from_str(&text).map_err(|error| {
-            let (path, line) = (self.path.display(), error.line());
+            let path = self.path.display();
+            let line = error.line();
             anyhow!("{path}, line {line}: it is not a JSON object of providers and keys. Correct or delete it")
         })
     }

@@ -30,7 +30,9 @@ pub struct Gist {
 impl Gist {
     pub fn read(path: &Path) -> io::Result<Self> {
         let mut reader = BufReader::with_capacity(64 << 10, File::open(path)?);
-        let (mut gist, mut title, mut line) = (Self::default(), Title::default(), Vec::new());
+        let mut gist = Self::default();
+        let mut title = Title::default();
+        let mut line = Vec::new();
         let mut opening = None;
         while reader.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? > 0 {
             // Results are most of a journal.

@@ -124,7 +124,8 @@ impl Catalogue {
         for session in index.listed.iter_mut().filter(|session| session.is_here) {
             session.is_here = !self.store.is_namesake(&session.cwd);
         }
-        let (in_text, mut ranker) = (index.containing(typed)?, Ranker::new(typed));
+        let in_text = index.containing(typed)?;
+        let mut ranker = Ranker::new(typed);
         let listable = || index.listed.iter().filter(|session| session.prompts > 0);
         let ranked = listable().filter_map(|session| {
             let folder = session.cwd.file_name().filter(|_| !session.is_here).unwrap_or_default();
@@ -159,7 +160,8 @@ impl Index {
         database.execute_batch(SCHEMA)?;
 
         let mut files: HashMap<_, _> = store.everywhere().filter_map(|path| File::at(path, store)).collect();
-        let (mut listed, mut gone) = (Vec::new(), Vec::new());
+        let mut listed = Vec::new();
+        let mut gone = Vec::new();
         let mut statement = database.prepare("SELECT id, path, size, modified, title, cwd, prompts FROM sessions")?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
@@ -187,7 +189,8 @@ impl Index {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        let (started, mut gists) = (Instant::now(), Vec::new());
+        let started = Instant::now();
+        let mut gists = Vec::new();
         // Read before the write lock is taken, so that another omp never waits for a long journal.
         while started.elapsed() < SLICE
             && let Some(file) = self.unread.pop()
@@ -205,7 +208,8 @@ impl Index {
                 "INSERT INTO sessions (path, size, modified, title, cwd, prompts) VALUES (?, ?, ?, ?, ?, ?)",
                 params![name, file.size, file.modified, gist.title, gist.cwd, gist.prompts],
             )?;
-            let (id, words) = (change.last_insert_rowid(), spaced(&format!("{}\n{}", gist.title, gist.said)));
+            let id = change.last_insert_rowid();
+            let words = spaced(&format!("{}\n{}", gist.title, gist.said));
             change.execute("INSERT INTO texts (id, said) VALUES (?, ?)", params![id, gist.said])?;
             change.execute("INSERT INTO words (rowid, said) VALUES (?, ?)", params![id, words])?;
             self.listed.push(file.listed(id, gist));
@@ -284,7 +288,8 @@ impl Previews {
         let mut lines: Vec<_> = said.lines().filter_map(passage).take(PREVIEW_LINES).collect();
         if lines.is_empty() {
             let mut all = said.lines();
-            let (first, last) = (all.next(), all.next_back());
+            let first = all.next();
+            let last = all.next_back();
             let last_prompt = all.rfind(|line| line.starts_with(USER_MARK));
             lines.extend([first, last_prompt, last].into_iter().flatten().map(|line| excerpt(line, 0)));
         }

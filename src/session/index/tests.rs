@@ -7,7 +7,9 @@ use super::*;
 fn a_long_tree_reads_back_the_same_whether_scanned_or_appended() {
     let mut random = fastrand::Rng::with_seed(1);
     let count: Position = 10_000;
-    let (mut appended, mut journal, mut entries) = (Index::default(), String::new(), Vec::new());
+    let mut appended = Index::default();
+    let mut journal = String::new();
+    let mut entries = Vec::new();
     for position in 0..count {
         let parent = match random.u32(..200) {
             0 if position > 0 => Some(position - random.u32(1..=position.min(50))),

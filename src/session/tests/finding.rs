@@ -18,7 +18,8 @@ fn sessions_are_found_by_title_and_text_with_this_projects_first() {
     fs::write(other.join("a.jsonl"), format!("{slot}\n{}\n{}\n", header(3), user("a", None, "AND NEAR"))).unwrap();
     fs::write(other.join("junk.jsonl"), b"\xff\0{").unwrap();
 
-    let (ours, theirs) = ("Trim the wick", "Wick by omp");
+    let ours = "Trim the wick";
+    let theirs = "Wick by omp";
     for typed in ["", "WICK", "wic"] {
         assert_eq!(titles(&fixture.store, typed), [ours, theirs], "{typed}");
     }
@@ -36,7 +37,9 @@ fn sessions_are_found_by_title_and_text_with_this_projects_first() {
 #[test]
 fn the_index_follows_changed_files_and_survives_damage() {
     let fixture = Fixture::new();
-    let (store, kept, removed) = (&fixture.store, fixture.saved(&["first"]), fixture.saved(&["second"]));
+    let store = &fixture.store;
+    let kept = fixture.saved(&["first"]);
+    let removed = fixture.saved(&["second"]);
     assert_eq!(titles(store, "").len(), 2);
     fs::remove_file(removed).unwrap();
     let mut session = fixture.resume(&kept);

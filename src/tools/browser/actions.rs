@@ -46,7 +46,8 @@ async fn on_page(page: &Page<'_>, args: &Args, dirs: &Dirs) -> Result<Outcome> {
         (None, Some(selector)) => Some(page.by_selector(selector).await?),
         (None, None) => None,
     };
-    let (named, optional) = (required(element.as_ref(), ELEMENT), element.as_ref());
+    let named = required(element.as_ref(), ELEMENT);
+    let optional = element.as_ref();
     match args.action {
         Action::Navigate => page.navigate(address(required(args.url.as_ref(), "`url`")?, dirs)?.as_str()).await?,
         Action::Back => page.travel(-1).await?,
@@ -70,7 +71,8 @@ async fn on_page(page: &Page<'_>, args: &Args, dirs: &Dirs) -> Result<Outcome> {
         },
         Action::Wait => wait(page, args).await?,
         Action::Resize => {
-            let (width, height) = (required(args.width, "`width`")?, required(args.height, "`height`")?);
+            let width = required(args.width, "`width`")?;
+            let height = required(args.height, "`height`")?;
             ensure!([width, height].iter().all(|side| (50..=4000).contains(side)), "Each side must be 50 to 4000.");
             page.resize(width, height).await?;
         }

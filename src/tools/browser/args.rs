@@ -124,7 +124,8 @@ impl Args {
 
 /// The URL for what a person would type into the address bar, or for the path of a file.
 pub fn address(typed: &str, dirs: &Dirs) -> Result<Url> {
-    let (typed, file) = (typed.trim(), dirs.resolve(typed.trim()));
+    let typed = typed.trim();
+    let file = dirs.resolve(typed);
     let invalid = || format!("`{typed}` is neither a URL nor a file.");
     if file.is_file() {
         return Url::from_file_path(file).ok().with_context(invalid);

@@ -44,7 +44,9 @@ impl Action {
 }
 
 pub fn schema() -> Value {
-    let (text, number, whole) = (json!({"type": "string"}), json!({"type": "number"}), json!({"type": "integer"}));
+    let text = json!({"type": "string"});
+    let number = json!({"type": "number"});
+    let whole = json!({"type": "integer"});
     let actions = "displays windows screenshot tree find wait clipboard_read press set_value click move drag scroll type key focus clipboard_write";
     json!({
         "type": "object",
@@ -157,7 +159,8 @@ impl Request {
     }
 
     pub fn gesture(&self) -> Result<Gesture> {
-        let (&Self { button, dx, dy, .. }, count) = (self, self.count.unwrap_or(1).max(1));
+        let &Self { button, dx, dy, .. } = self;
+        let count = self.count.unwrap_or(1).max(1);
         if count.max(dx.unsigned_abs()).max(dy.unsigned_abs()) > MOST_REPEATS {
             return Err(BadArguments(format!(
                 "`count`, `dx` and `dy` are at most {MOST_REPEATS}; a notch is about 3 lines"

@@ -119,13 +119,16 @@ impl Tool for ComputerTool {
     }
 
     async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
-        let (request, limits) = (parse_arguments(args)?, self.computer.limits(&self.model));
+        let request = parse_arguments(args)?;
+        let limits = self.computer.limits(&self.model);
         self.computer.desktop.with(&context.cancel, move |connection| act(connection, &request, &limits)).await
     }
 }
 
 fn act(connection: &mut DesktopConnection, request: &Request, limits: &Limits) -> Result<ToolOutput> {
-    let (window, query, element) = (request.window(), request.query(), || required(request.element(), "`ref`"));
+    let window = request.window();
+    let query = request.query();
+    let element = || required(request.element(), "`ref`");
     let text = match request.action {
         Action::Screenshot => {
             let shot = connection.screenshot(&request.target(), request.region, limits)?;

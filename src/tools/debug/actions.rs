@@ -77,9 +77,11 @@ impl Debugger {
             let program = resolve(required(given(&args.program), "`program`")?);
             Target::Launch { program, args: args.args.clone(), stop_on_entry: args.stop_on_entry }
         } else {
-            let (pid, port) = (args.pid.filter(|pid| *pid > 0), args.port.filter(|port| *port > 0));
+            let pid = args.pid.filter(|pid| *pid > 0);
+            let port = args.port.filter(|port| *port > 0);
             ensure!(pid != Some(std::process::id()), "That is omp's own process, which cannot debug itself.");
-            let (host, program) = (given(&args.host).map(String::from), given(&args.program).map(resolve));
+            let host = given(&args.host).map(String::from);
+            let program = given(&args.program).map(resolve);
             Target::Attach { pid, port, host, program }
         };
         let adapters = Adapters {
@@ -123,7 +125,8 @@ impl Debugger {
 
     async fn change_breakpoint(&mut self, args: &Args, dirs: &Dirs) -> Result<String> {
         let text = |text: &Option<String>| given(text).map(String::from);
-        let (function, is_new) = (text(&args.function), args.action == Action::SetBreakpoint);
+        let function = text(&args.function);
+        let is_new = args.action == Action::SetBreakpoint;
         let (place, line) = match (&function, given(&args.file), args.line) {
             (Some(_), ..) => (Place::Functions, None),
             (None, Some(file), Some(line @ 1..)) => {
@@ -139,7 +142,8 @@ impl Debugger {
         wanted.retain(|other| (other.line, &other.function) != (line, &function));
         let mut lines = Vec::new();
         if is_new {
-            let (condition, hit_condition) = (text(&args.condition), text(&args.hit_condition));
+            let condition = text(&args.condition);
+            let hit_condition = text(&args.hit_condition);
             wanted.push(Breakpoint { line, function, condition, hit_condition });
         } else if wanted.len() == count {
             lines.push("No breakpoint was set there.".to_owned());
@@ -198,7 +202,8 @@ impl Debugger {
     }
 
     async fn inspect(&mut self, args: &Args, workspace: &Workspace) -> Result<String> {
-        let (dirs, mut lines) = (&workspace.dirs, Vec::new());
+        let dirs = &workspace.dirs;
+        let mut lines = Vec::new();
         if self.session.as_ref().is_some_and(Session::has_news) {
             lines.push(format!("{}\n", self.status(workspace).await?));
         }
@@ -236,7 +241,8 @@ impl Debugger {
                 lines.extend(variables.iter().map(report::variable));
             }
             _ => {
-                let (expression, context) = (required(given(&args.expression), "`expression`")?, given(&args.context));
+                let expression = required(given(&args.expression), "`expression`")?;
+                let context = given(&args.context);
                 let result = session.evaluate(expression, context.unwrap_or("repl"), frame).await?;
                 let value = format!("{}{}", result.value.trim_end(), report::reference(&result));
                 lines.extend(Some(value).filter(|value| !value.is_empty()).into_iter().chain(new_output(session)));

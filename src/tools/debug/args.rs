@@ -79,7 +79,9 @@ pub fn schema() -> Value {
         ("boolean", "stop_on_entry"),
         ("number", "timeout"),
     ] {
-        names.split(' ').for_each(|name| properties[name] = json!({"type": kind}));
+        for name in names.split(' ') {
+            properties[name] = json!({"type": kind});
+        }
     }
     json!({"type": "object", "properties": properties, "required": ["action"]})
 }

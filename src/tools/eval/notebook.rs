@@ -151,7 +151,8 @@ impl Notebook {
     }
 
     async fn start(&self) -> Result<(Kernel, Collector)> {
-        let (language, workspace) = (self.language, self.workspace.clone());
+        let language = self.language;
+        let workspace = self.workspace.clone();
         let find = move || {
             let python = workspace.settings.get(PYTHON_INTERPRETER).filter(|path| !path.trim().is_empty());
             kernel::command(language, python.as_deref(), &workspace.dirs, &workspace.sandbox)

@@ -26,10 +26,13 @@ pub struct Briefing {
 impl McpTools {
     /// What has changed since the briefings whose marks are `told`.
     pub fn briefing(&self, told: &Map<String, Value>) -> Option<Briefing> {
-        let (servers, mut sections) = (self.pool.servers(), Vec::new());
-        let (mut marks, mut starting) = (Map::new(), Vec::new());
+        let servers = self.pool.servers();
+        let mut sections = Vec::new();
+        let mut marks = Map::new();
+        let mut starting = Vec::new();
         for server in &servers {
-            let (name, tools) = (server.name(), self.tools_of(server));
+            let name = server.name();
+            let tools = self.tools_of(server);
             let last = told.get(name).unwrap_or(&Value::Null);
             let has_resources = server.offer().map(|offer| offer.has_resources && self.only.is_none());
             let mark = match has_resources {

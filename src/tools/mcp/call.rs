@@ -69,7 +69,8 @@ impl McpTool {
     }
 
     async fn checked(&self, info: &Arc<ToolInfo>, args: &Arguments) -> Result<Value> {
-        let (own, args) = (info.clone(), args.clone());
+        let own = info.clone();
+        let args = args.clone();
         spawn_blocking(move || check(&own.schema, args)).await?.map_err(|problem| match self.info {
             Some(_) => problem.into(),
             None => anyhow::anyhow!("{problem}\n`{}` takes: {}", self.name, info.schema),

@@ -11,7 +11,8 @@ const MOST_IMAGES: usize = 20;
 
 /// What cannot be passed on is named in its place. This may block.
 pub fn parts_of(server: &str, blocks: &[Value]) -> (String, Vec<Image>) {
-    let (mut lines, mut images) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut images = Vec::new();
     for block in blocks {
         let inner = block.get("resource").unwrap_or(block);
         let [text, media] = ["text", "mimeType"].map(|key| inner[key].as_str());

@@ -19,7 +19,8 @@ impl UrlResolver for McpUrl {
     }
 
     fn resolve(&self, target: &str) -> Result<Resource> {
-        let (servers, target) = (self.0.servers(), target.to_owned());
+        let servers = self.0.servers();
+        let target = target.to_owned();
         futures::executor::block_on(Handle::try_current()?.spawn(read(servers, target)))?
     }
 }

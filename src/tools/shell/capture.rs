@@ -78,14 +78,17 @@ impl Capture {
             return clean(self.last(new as usize));
         }
         // Cut at a line's end, unless lines are so long that much would be lost.
-        let (half, slack) = (self.limit / 2, self.limit / 8);
-        let (head, tail) = (&self.head[..half], self.last(half));
+        let half = self.limit / 2;
+        let slack = self.limit / 8;
+        let head = &self.head[..half];
+        let tail = self.last(half);
         let head_end = memchr::memrchr(b'\n', head).filter(|at| half - at <= slack).map(|at| at + 1);
         let tail_start = memchr::memchr(b'\n', &tail[..slack]).map(|at| at + 1);
         let head = &head[..head_end.unwrap_or_else(|| character_start(&self.head, half))];
         let tail = &tail[tail_start.unwrap_or_else(|| character_start(tail, 3))..];
         let omitted = self.bytes - (head.len() + tail.len()) as u64;
-        let (first, last) = (newlines(head) + 1, self.newlines - newlines(tail) + u64::from(tail_start.is_none()));
+        let first = newlines(head) + 1;
+        let last = self.newlines - newlines(tail) + u64::from(tail_start.is_none());
         let lines = if first == last { format!("line {first}") } else { format!("lines {first}-{last}") };
         format!("{}\n[{omitted} bytes omitted from {lines}. {}]\n{}", clean(head), self.whereabouts, clean(tail))
     }
@@ -150,7 +153,9 @@ mod tests {
         let output = "界".repeat(2000);
         for size in [1, 7, 1024, 6000] {
             let mut capture = Capture::new(1024);
-            output.as_bytes().chunks(size).for_each(|chunk| capture.push(chunk));
+            for chunk in output.as_bytes().chunks(size) {
+                capture.push(chunk);
+            }
             let ends = "界".repeat(170);
             assert_eq!(capture.take_new(), format!("{ends}\n[4980 bytes omitted from line 1. ]\n{ends}"));
         }

@@ -42,7 +42,8 @@ async fn fetch(provider: &dyn Provider, account: &Account, query: &Query, settin
     let body = String::from_utf8_lossy(&body);
     if !status.is_success() {
         let moved = status.is_redirection().then_some("It has moved; set its new address.");
-        let (code, phrase) = (status.as_u16(), status.canonical_reason().unwrap_or("error"));
+        let code = status.as_u16();
+        let phrase = status.canonical_reason().unwrap_or("error");
         bail!("{code} {phrase}. {} {}", moved.or(provider.advice(status)).unwrap_or_default(), reason(&body));
     }
     Ok(body.trim_start_matches('\u{feff}').into())

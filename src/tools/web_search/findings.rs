@@ -78,7 +78,8 @@ impl Findings {
         }
         let mut listed = Vec::new();
         for (number, source) in (1..).zip(&self.sources) {
-            let (title, url) = (line(&source.title, TITLE_BYTES), line(&source.url, URL_BYTES));
+            let title = line(&source.title, TITLE_BYTES);
+            let url = line(&source.url, URL_BYTES);
             let day = source.day.map(|day| format!(" ({day})")).unwrap_or_default();
             let excerpt = line(&source.excerpt, EXCERPT_BYTES);
             rows.push(format!("[{number}] {title}{day}\n{url}\n{excerpt}").trim_end().into());

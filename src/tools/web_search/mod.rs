@@ -119,7 +119,8 @@ impl WebSearch {
     async fn search(&self, query: &Query) -> Result<ToolOutput> {
         let workspace = self.0.clone();
         let accounts = tokio::task::spawn_blocking(move || accounts(&workspace)).await??;
-        let (mut notes, mut any_answered) = (Vec::new(), false);
+        let mut notes = Vec::new();
+        let mut any_answered = false;
         for (provider, account) in accounts {
             let name = provider.name();
             match self.ask(provider, account, query).await {
@@ -137,7 +138,8 @@ impl WebSearch {
     }
 
     async fn ask(&self, provider: &dyn Provider, account: Result<Account>, query: &Query) -> Result<Findings> {
-        let (account, settings) = (account?, &self.0.settings);
+        let account = account?;
+        let settings = &self.0.settings;
         let seconds = settings.get(keys::WEB_SEARCH_TIMEOUT_SECONDS).min(LONGEST_WAIT_SECONDS);
         let asking = exchange::ask(provider, &account, query, settings);
         let answer = tokio::time::timeout(Duration::from_secs(seconds), asking).await;
@@ -147,10 +149,12 @@ impl WebSearch {
 
 /// The providers to try, in order. This may block.
 fn accounts(workspace: &Workspace) -> Result<Vec<(&'static dyn Provider, Result<Account>)>> {
-    let (settings, mut warnings) = (&*workspace.settings, Vec::new());
+    let settings = &*workspace.settings;
+    let mut warnings = Vec::new();
     let variables = Variables::load(&workspace.dirs, &mut warnings);
     let setup = Setup { settings, variables, inherited: Inherited::of(&workspace.dirs) };
-    let (order, excluded) = (settings.get(keys::WEB_SEARCH_ORDER), settings.get(keys::WEB_SEARCH_EXCLUDE));
+    let order = settings.get(keys::WEB_SEARCH_ORDER);
+    let excluded = settings.get(keys::WEB_SEARCH_EXCLUDE);
     let place = |ids: &[String], name: &str| ids.iter().position(|id| id.trim().eq_ignore_ascii_case(name));
     let allowed = PROVIDERS.into_iter().filter(|provider| place(&excluded, provider.name()).is_none());
     let mut accounts: Vec<_> =

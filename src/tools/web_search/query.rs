@@ -64,7 +64,9 @@ impl Query {
         let count = request.limit.filter(|count| *count >= 1.0);
         let count = count.map_or(DEFAULT_COUNT, |count| MOST_SOURCES.min(count as usize));
         let mut query = Self { text: text.into(), count, ..Self::default() };
-        let (mut undated, mut words, mut is_quoted) = (Vec::new(), Vec::new(), false);
+        let mut undated = Vec::new();
+        let mut words = Vec::new();
+        let mut is_quoted = false;
         for word in text.split_whitespace() {
             let filter = word.split_once(':').filter(|(_, value)| !is_quoted && !value.is_empty());
             let (name, value) = filter.unwrap_or_default();

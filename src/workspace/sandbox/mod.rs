@@ -124,7 +124,8 @@ impl Sandbox {
 
     /// For an agent that works in a copy of the repository.
     pub fn in_copy(&self, original: &Path, copy: &Path) -> Self {
-        let (original, copy) = (real_path(original), real_path(copy));
+        let original = real_path(original);
+        let copy = real_path(copy);
         let hidden = self.hidden().filter_map(|path| Some(copy.join(path.strip_prefix(&original).ok()?)));
         let sandbox = hidden.fold(self.clone(), |sandbox, path| sandbox.with(path, Rule::Hide));
         if self.mode == SandboxMode::Workspace { sandbox.with(copy, Rule::Write) } else { sandbox }

@@ -40,7 +40,8 @@ impl System {
 
 /// Paths go in as parameters, so that none is read as a part of the profile.
 fn arguments(sandbox: &Sandbox) -> Vec<OsString> {
-    let (mut profile, mut arguments) = ("(version 1)\n(allow default)\n".to_owned(), Vec::new());
+    let mut profile = "(version 1)\n(allow default)\n".to_owned();
+    let mut arguments = Vec::new();
     if sandbox.mode != SandboxMode::Off {
         profile += &[CONTAINED, if sandbox.is_offline { "(deny network*)" } else { ONLINE }, "\n"].concat();
     }

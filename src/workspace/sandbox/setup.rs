@@ -44,7 +44,8 @@ impl Sandbox {
     pub fn set_up(dirs: &Dirs, settings: &Settings, overlays: &[PathBuf]) -> Result<(Self, Fixtures)> {
         let mode = settings.get(keys::SANDBOX_MODE);
         let mut sandbox = Self { mode, passed: settings.get(keys::SANDBOX_PASS_ENV), ..Self::default() };
-        let (mut fixtures, hidden) = (Fixtures::default(), settings.paths(keys::SANDBOX_DENY_READ, dirs));
+        let mut fixtures = Fixtures::default();
+        let hidden = settings.paths(keys::SANDBOX_DENY_READ, dirs);
         if mode == SandboxMode::Off && hidden.is_empty() {
             return Ok((sandbox, fixtures));
         }
@@ -63,9 +64,9 @@ impl Sandbox {
                 SandboxMode::Workspace => {
                     let caches = settings.paths(keys::SANDBOX_CACHES, dirs);
                     let roots = [dirs.cwd.clone(), std::env::temp_dir()].into_iter().chain(added.clone()).chain(caches);
-                    roots
-                        .chain(System::TEMP.map(Into::into))
-                        .for_each(|root| sandbox.add(real_path(&root), Rule::Write));
+                    for root in roots.chain(System::TEMP.map(Into::into)) {
+                        sandbox.add(real_path(&root), Rule::Write);
+                    }
                     sandbox.open_repository(dirs);
                     sandbox.keep_settings(dirs, overlays);
                     fixtures.settings_folder = system.makes_holes().then(|| occupy(dirs.cwd.join(".omp"))).flatten();
@@ -91,7 +92,8 @@ impl Sandbox {
 
     fn hide(&mut self, hidden: &[PathBuf], dirs: &Dirs) -> Result<()> {
         for path in hidden {
-            let (name, real) = (dirs.shorten(path), real_path(path));
+            let name = dirs.shorten(path);
+            let real = real_path(path);
             let is_pattern = name.contains(['*', '?', '[', '{']) && !path.exists();
             ensure!(!is_pattern, "sandbox.denyRead takes paths, and {name} is a pattern. Name each file or folder");
             ensure!(!real_path(&dirs.cwd).starts_with(&real), "sandbox.denyRead hides {name}, where omp is to work");

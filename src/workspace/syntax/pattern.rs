@@ -48,7 +48,8 @@ impl Pattern {
         };
         let tree = language.grammar().ast_grep(text);
         let lines = |found: ast_grep_core::NodeMatch<_>| {
-            let (start, (last, column)) = (found.start_pos().line(), found.end_pos().byte_point());
+            let start = found.start_pos().line();
+            let (last, column) = found.end_pos().byte_point();
             start..(last + usize::from(column > 0)).max(start + 1)
         };
         tree.root().find_all(pattern).map(lines).collect()
@@ -60,7 +61,8 @@ impl Pattern {
             return Ok(Vec::new());
         };
         template::check(&self.source, out)?;
-        let (tree, mut edits) = (language.grammar().ast_grep(text), Vec::<Rewrite>::new());
+        let tree = language.grammar().ast_grep(text);
+        let mut edits = Vec::<Rewrite>::new();
         for found in tree.root().find_all(pattern) {
             // It leaves out a final `;` that the pattern does not have.
             let place = found.make_edit(pattern, &"");

@@ -21,7 +21,8 @@ const RUNS: &[&str] =
 
 fn parse(path: &Path, text: &str) -> Option<Tree> {
     let language = Language::of(path).filter(|_| text.len() <= SIZE_LIMIT)?;
-    let (mut parser, end) = (Parser::new(), Instant::now() + TIME_LIMIT);
+    let mut parser = Parser::new();
+    let end = Instant::now() + TIME_LIMIT;
     parser.set_language(&language.grammar().get_ts_language()).ok()?;
     let mut watch =
         |_: &ParseState| if Instant::now() > end { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
@@ -53,7 +54,8 @@ pub fn block(path: &Path, text: &str, line: usize) -> Result<Range<usize>> {
     let tree = parse(path, text).context("the file is too large to parse.")?;
     let column =
         text.lines().nth(line).and_then(|row| row.find(|c: char| !c.is_whitespace())).context("that line is blank.")?;
-    let (start, root) = (Point::new(line, column), tree.root_node());
+    let start = Point::new(line, column);
+    let root = tree.root_node();
     let mut node = root.descendant_for_point_range(start, Point::new(line, column + 1)).unwrap_or(root);
     let is_run = |node: &Node| RUNS.contains(&node.kind()) && node.child(0).is_some_and(|first| first.is_named());
     while let Some(parent) = node.parent().filter(|it| it.start_position() == start && *it != root && !is_run(it)) {
@@ -89,7 +91,8 @@ fn section(text: &str, line: usize) -> Option<Range<usize>> {
 /// The insides of functions and of long literals, in order.
 pub fn folds(path: &Path, text: &str) -> Vec<Range<usize>> {
     let Some(tree) = parse(path, text) else { return Vec::new() };
-    let (mut cursor, mut folds) = (tree.walk(), Vec::<Range<usize>>::new());
+    let mut cursor = tree.walk();
+    let mut folds = Vec::<Range<usize>>::new();
     loop {
         let fold = fold(cursor.node(), text).filter(|fold| folds.last().is_none_or(|last| last.end <= fold.start));
         let descends = fold.is_none() && lines(cursor.node()).len() > SMALLEST_BODY;

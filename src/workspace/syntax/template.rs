@@ -32,7 +32,8 @@ pub fn fill(out: &str, found: &NodeMatch<Source>, text: &str) -> String {
     let margin = indentation(text, found.range().start);
     let out = out.replace('\n', &format!("\n{margin}")).replace(&format!("\n{margin}\n"), "\n\n");
     let capture = |used: &regex::Captures| {
-        let (name, at) = (used[0].trim_start_matches('$'), used.get(0).map_or(0, |whole| whole.start()));
+        let name = used[0].trim_start_matches('$');
+        let at = used.get(0).map_or(0, |whole| whole.start());
         let nodes = found
             .get_env()
             .get_match(name)
@@ -45,11 +46,14 @@ pub fn fill(out: &str, found: &NodeMatch<Source>, text: &str) -> String {
 /// The text of a run of nodes, as on a line that is indented by `margin`.
 fn moved(nodes: &[Node<Source>], text: &str, margin: &str) -> String {
     let (Some(first), Some(last)) = (nodes.first(), nodes.last()) else { return String::new() };
-    let (mut at, end, old) = (first.range().start, last.range().end, indentation(text, first.range().start));
+    let mut at = first.range().start;
+    let end = last.range().end;
+    let old = indentation(text, first.range().start);
     let is_literal =
         |node: &Node<Source>| LITERALS.iter().any(|word| node.kind().contains(word)) && node.text().contains('\n');
     let literals: Vec<_> = nodes.iter().flat_map(Node::dfs).filter(is_literal).map(|node| node.range()).collect();
-    let (start, mut moved) = (at, String::new());
+    let start = at;
+    let mut moved = String::new();
     for line in text[start..end].split_inclusive('\n') {
         let is_code =
             at > start && line != "\n" && !literals.iter().any(|bytes| bytes.contains(&(at - 1)) || bytes.start == at);

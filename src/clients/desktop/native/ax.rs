@@ -94,7 +94,8 @@ impl Accessibility for Ax {
         let value = (!is_password).then(|| node.read("AXValue").ok()).flatten();
         let text = value.as_ref().and_then(|value| value.downcast_ref::<CFString>()).map(CFString::to_string);
         let amount = value.as_ref().and_then(|value| value.downcast_ref::<CFNumber>()?.as_f64());
-        let (is_switch, is_label) = (SWITCHES.contains(&&*role), role == "AXStaticText");
+        let is_switch = SWITCHES.contains(&&*role);
+        let is_label = role == "AXStaticText";
         let name = (text.clone().filter(|_| is_label))
             .or_else(|| node.text("AXTitle"))
             .or_else(|| node.text("AXDescription"))
@@ -167,7 +168,8 @@ impl Node {
     /// The window's program, and the window.
     fn window(window: &Window) -> Result<(Self, Self)> {
         check_permission()?;
-        let (program, wanted) = (Self::program(window.pid.context("The window has no program")?), number(window)?);
+        let program = Self::program(window.pid.context("The window has no program")?);
+        let wanted = number(window)?;
         let windows = program.list("AXWindows", MOST_WINDOWS)?;
         // A sheet is a window to the window server, and here a child of the one that it hangs from.
         let sheets = windows.iter().flat_map(|window| window.list("AXChildren", MOST_WINDOWS).unwrap_or_default());
@@ -199,7 +201,8 @@ impl Node {
     }
 
     fn list(&self, attribute: &'static str, most: usize) -> Result<Vec<Self>> {
-        let (attribute, mut count) = (CFString::from_static_str(attribute), 0);
+        let attribute = CFString::from_static_str(attribute);
+        let mut count = 0;
         // SAFETY: only the count is written.
         match unsafe { self.0.attribute_value_count(&attribute, NonNull::from(&mut count)) } {
             AXError::AttributeUnsupported | AXError::NoValue => return Ok(Vec::new()),
@@ -215,7 +218,8 @@ impl Node {
     }
 
     fn bounds(&self) -> Option<Rect> {
-        let (origin, size) = (self.get::<AXValue>("AXPosition")?, self.get::<AXValue>("AXSize")?);
+        let origin = self.get::<AXValue>("AXPosition")?;
+        let size = self.get::<AXValue>("AXSize")?;
         let mut bounds = CGRect::default();
         // SAFETY: each place has the type that is named with it.
         let is_read = unsafe {
@@ -226,7 +230,8 @@ impl Node {
     }
 
     fn can_set(&self, attribute: &'static str) -> bool {
-        let (attribute, mut can) = (CFString::from_static_str(attribute), 0);
+        let attribute = CFString::from_static_str(attribute);
+        let mut can = 0;
         // SAFETY: only the answer is written.
         let status = unsafe { self.0.is_attribute_settable(&attribute, NonNull::from(&mut can)) };
         status == AXError::Success && can != 0

@@ -81,7 +81,8 @@ impl Platform for Native {
         for monitor in monitors()? {
             let whole = bounds(&monitor)?;
             let Some(part) = whole.intersection(area) else { continue };
-            let (x, y) = (part.x.abs_diff(whole.x), part.y.abs_diff(whole.y));
+            let x = part.x.abs_diff(whole.x);
+            let y = part.y.abs_diff(whole.y);
             let pixels = monitor.capture_region(x, y, part.width, part.height).context("Cannot capture the screen")?;
             parts.push((part, DynamicImage::from(pixels).into_rgb8()));
         }
@@ -89,11 +90,13 @@ impl Platform for Native {
         let scale = parts.iter().map(|(part, pixels)| pixels.width().div_ceil(part.width)).fold(1, u32::max);
         let mut picture = RgbImage::new(area.width * scale, area.height * scale);
         for (part, mut pixels) in parts {
-            let (width, height) = (part.width * scale, part.height * scale);
+            let width = part.width * scale;
+            let height = part.height * scale;
             if pixels.dimensions() != (width, height) {
                 pixels = imageops::resize(&pixels, width, height, FilterType::Nearest);
             }
-            let (x, y) = (part.x.abs_diff(area.x) * scale, part.y.abs_diff(area.y) * scale);
+            let x = part.x.abs_diff(area.x) * scale;
+            let y = part.y.abs_diff(area.y) * scale;
             imageops::replace(&mut picture, &pixels, x.into(), y.into());
         }
         Ok(picture)

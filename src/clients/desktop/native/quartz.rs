@@ -75,7 +75,9 @@ pub fn display_names(monitor: &Monitor) -> Result<(String, String)> {
 pub fn windows() -> Result<Vec<Window>> {
     let mut windows = listed(CGWindowListOption::OptionOnScreenOnly)?;
     let focused = ax::focused_window(windows.iter().filter_map(|window| window.pid)).map(|id| id.to_string());
-    windows.iter_mut().for_each(|window| window.is_focused = Some(&window.id) == focused.as_ref());
+    for window in &mut windows {
+        window.is_focused = Some(&window.id) == focused.as_ref();
+    }
     // Only the first list is in order. This one also holds many nameless windows that are never shown.
     let others = listed(CGWindowListOption::OptionAll)?;
     windows.extend(others.into_iter().filter(|window| window.is_hidden && !window.title.is_empty()));
@@ -96,7 +98,8 @@ fn window(record: &Record) -> Option<Window> {
     number("kCGWindowLayer").filter(|layer| WINDOW_LAYERS.contains(layer))?;
     // One that cannot be seen covers nothing.
     field::<CFNumber>(record, "kCGWindowAlpha")?.as_f64().filter(|&alpha| alpha > 0.0)?;
-    let (place, mut bounds) = (field::<CFDictionary>(record, "kCGWindowBounds")?, CGRect::default());
+    let place = field::<CFDictionary>(record, "kCGWindowBounds")?;
+    let mut bounds = CGRect::default();
     // SAFETY: the dictionary is a rectangle's, and only `bounds` is written.
     unsafe { CGRectMakeWithDictionaryRepresentation(Some(&place), &mut bounds) };
     Some(Window {
@@ -116,7 +119,8 @@ fn field<T: ConcreteType>(record: &Record, key: &'static str) -> Option<CFRetain
 
 /// `None` if it is empty.
 pub fn rect(CGRect { origin, size }: CGRect) -> Option<Rect> {
-    let (width, height) = (size.width.round() as u32, size.height.round() as u32);
+    let width = size.width.round() as u32;
+    let height = size.height.round() as u32;
     (width > 0 && height > 0).then_some(Rect { x: origin.x.round() as i32, y: origin.y.round() as i32, width, height })
 }
 
@@ -147,7 +151,8 @@ pub fn key_for(character: char) -> Option<(u16, bool)> {
 fn typed_by(code: u16, flags: CGEventFlags) -> Option<char> {
     let event = CGEvent::new_keyboard_event(None, code, true)?;
     CGEvent::set_flags(Some(&event), flags);
-    let (mut units, mut length) = ([0; 2], 0);
+    let mut units = [0; 2];
+    let mut length = 0;
     // SAFETY: the buffer has room for two units.
     unsafe { CGEvent::keyboard_get_unicode_string(Some(&event), 2, &mut length, units.as_mut_ptr()) };
     char::from_u32(units[0].into()).filter(|_| length == 1)

@@ -180,10 +180,13 @@ impl Accessibility for Uia {
         let field = it.get_pattern::<UIValuePattern>().context(UNABLE)?;
         let content = it.get_pattern::<UITextPattern>().context(UNABLE)?;
         let selection = content.get_selection()?.into_iter().next().context(UNABLE)?;
-        let (before, after) = (content.get_document_range()?, content.get_document_range()?);
+        let before = content.get_document_range()?;
+        let after = content.get_document_range()?;
         before.move_endpoint_by_range(End, &selection, Start)?;
         after.move_endpoint_by_range(Start, &selection, End)?;
-        let (before, selected, after) = (before.get_text(-1)?, selection.get_text(-1)?, after.get_text(-1)?);
+        let before = before.get_text(-1)?;
+        let selected = selection.get_text(-1)?;
+        let after = after.get_text(-1)?;
         ensure!(format!("{before}{selected}{after}") == field.get_value()?, UNABLE);
         field.set_value(&format!("{before}{text}{after}")).context("The program refused the text")?;
         // Writing moves the caret, and more may be typed. Not every field lets it be put back.

@@ -76,7 +76,9 @@ pub fn check_receiver(input: Input) -> Result<()> {
 
 /// `None` for a process that we may not even ask.
 fn is_elevated(process: u32) -> Option<bool> {
-    let (mut token, mut elevation, mut size) = (Owned::<HANDLE>::default(), TOKEN_ELEVATION::default(), 0);
+    let mut token = Owned::<HANDLE>::default();
+    let mut elevation = TOKEN_ELEVATION::default();
+    let mut size = 0;
     let room = size_of_val(&elevation) as u32;
     // SAFETY: the new handles are ours alone, and the structure is the one that the class names.
     unsafe {

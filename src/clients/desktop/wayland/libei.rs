@@ -192,7 +192,8 @@ impl Libei {
 
     fn sync(&mut self) -> Result<()> {
         let is_done = Rc::new(Cell::new(false));
-        let (callback, done) = (self.converter.connection().connection().sync(1), is_done.clone());
+        let callback = self.converter.connection().connection().sync(1);
+        let done = is_done.clone();
         self.converter.add_callback_handler(callback, move |_| done.set(true));
         within(PROGRAM_LIMIT, WHO, async {
             while !is_done.get() {
@@ -240,7 +241,8 @@ impl Libei {
 /// A server drops a move that ends outside the device's regions.
 fn reaches(device: &Device, point: Point) -> bool {
     device.regions().iter().any(|region| {
-        let (x, y) = (region.x.cast_signed(), region.y.cast_signed());
+        let x = region.x.cast_signed();
+        let y = region.y.cast_signed();
         Rect { x, y, width: region.width, height: region.height }.contains(point)
     })
 }

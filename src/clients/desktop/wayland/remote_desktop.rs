@@ -76,7 +76,8 @@ impl Remote {
         let rule = "type='signal',interface='org.freedesktop.portal.Session',member='Closed'";
         let closed = zbus::MessageStream::for_match_rule(rule, portal.connection(), None).await?;
         let grant = portal.start(&session, None, Default::default()).await?.response()?;
-        let (devices, displays) = (grant.devices(), grant.streams().iter().filter_map(place).collect());
+        let devices = grant.devices();
+        let displays = grant.streams().iter().filter_map(place).collect();
         let (has_ended, pointer, is_dragging, held) = Default::default();
         Ok(Self { portal, session, closed, has_ended, devices, displays, pointer, is_dragging, held })
     }
@@ -158,7 +159,8 @@ impl Remote {
                 Some(pointer) => pointer,
                 None => place(0, 0).map(|()| Point { x: bounds.x, y: bounds.y })?,
             };
-            let (dx, dy) = (point.x - from.x, point.y - from.y);
+            let dx = point.x - from.x;
+            let dy = point.y - from.y;
             call(portal.notify_pointer_motion(session, dx.into(), dy.into(), Default::default()))?;
         } else {
             place(point.x - bounds.x, point.y - bounds.y)?;
@@ -194,7 +196,8 @@ impl Remote {
 }
 
 fn place(stream: &Stream) -> Option<(u32, Rect)> {
-    let ((x, y), (width, height)) = (stream.position().unwrap_or_default(), stream.size()?);
+    let (x, y) = stream.position().unwrap_or_default();
+    let (width, height) = stream.size()?;
     Some((stream.pipe_wire_node_id(), Rect { x, y, width: width.unsigned_abs(), height: height.unsigned_abs() }))
 }
 

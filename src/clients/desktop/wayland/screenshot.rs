@@ -49,7 +49,8 @@ async fn portal() -> Result<ScreenshotProxy> {
 /// Portals draw all displays at one scale, whatever their own.
 fn crop(picture: RgbImage, desktop: Rect, area: Rect) -> Result<RgbImage> {
     let (width, height) = picture.dimensions();
-    let (across, down) = (f64::from(width) / f64::from(desktop.width), f64::from(height) / f64::from(desktop.height));
+    let across = f64::from(width) / f64::from(desktop.width);
+    let down = f64::from(height) / f64::from(desktop.height);
     ensure!(
         (across / down - 1.0).abs() < 0.01,
         "{WHO} gave a picture of {width}x{height}, which is not the desktop ({desktop}). If it offers a choice, the \
@@ -61,7 +62,8 @@ fn crop(picture: RgbImage, desktop: Rect, area: Rect) -> Result<RgbImage> {
     let pixels = |units: f64, scale: f64| (units * scale).round() as i64;
     let size = |units: u32, scale| pixels(units.into(), scale).max(1) as u32;
     let mut part = RgbImage::new(size(area.width, across), size(area.height, down));
-    let (x, y) = (f64::from(desktop.x) - f64::from(area.x), f64::from(desktop.y) - f64::from(area.y));
+    let x = f64::from(desktop.x) - f64::from(area.x);
+    let y = f64::from(desktop.y) - f64::from(area.y);
     imageops::replace(&mut part, &picture, pixels(x, across), pixels(y, down));
     Ok(part)
 }

@@ -37,7 +37,9 @@ impl X11 {
     }
 
     fn pixels(&self, window: xproto::Window, Rect { x, y, width, height }: Rect) -> Result<RgbImage> {
-        let (x, y, size) = (x.try_into()?, y.try_into()?, (width.try_into()?, height.try_into()?));
+        let x = x.try_into()?;
+        let y = y.try_into()?;
+        let size = (width.try_into()?, height.try_into()?);
         let image =
             self.connection.get_image(ImageFormat::Z_PIXMAP, window, x, y, size.0, size.1, u32::MAX)?.reply()?;
         let setup = self.connection.setup();
@@ -45,7 +47,8 @@ impl X11 {
         let visual = visuals.into_iter().find(|visual| visual.visual_id == image.visual).context("Unknown colours")?;
         let masks = [visual.red_mask, visual.green_mask, visual.blue_mask];
         let format = setup.pixmap_formats.iter().find(|format| format.depth == image.depth).context("Unknown depth")?;
-        let (bytes, depth) = (usize::from(format.bits_per_pixel / 8), image.depth);
+        let bytes = usize::from(format.bits_per_pixel / 8);
+        let depth = image.depth;
         let is_true_colour = matches!(bytes, 2..=4) && !masks.contains(&0);
         ensure!(
             is_true_colour && setup.image_byte_order == ImageOrder::LSB_FIRST,
@@ -57,9 +60,13 @@ impl X11 {
         for (row, out) in rows.zip(picture.chunks_exact_mut(width as usize * 3)) {
             let out = out.as_chunks_mut().0.iter_mut();
             if (bytes, masks) == (4, [0xff_0000, 0xff00, 0xff]) {
-                out.zip(row.as_chunks().0).for_each(|(out, &[blue, green, red, _])| *out = [red, green, blue]);
+                for (out, &[blue, green, red, _]) in out.zip(row.as_chunks().0) {
+                    *out = [red, green, blue];
+                }
             } else {
-                out.zip(row.chunks_exact(bytes)).for_each(|(out, pixel)| *out = masks.map(|mask| channel(pixel, mask)));
+                for (out, pixel) in out.zip(row.chunks_exact(bytes)) {
+                    *out = masks.map(|mask| channel(pixel, mask));
+                }
             }
         }
         Ok(picture)

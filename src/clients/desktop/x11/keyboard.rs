@@ -33,7 +33,8 @@ pub struct Keyboard {
 impl Keyboard {
     /// Changes to the first layout with Caps Lock off, which is what the codes are looked up in.
     pub fn borrow(connection: &RustConnection) -> Result<Self> {
-        let (first, last) = (connection.setup().min_keycode, connection.setup().max_keycode);
+        let first = connection.setup().min_keycode;
+        let last = connection.setup().max_keycode;
         let mapping = connection.get_keyboard_mapping(first, last - first + 1)?.reply()?;
         let codes = (u16::from(first)..).zip(mapping.keysyms.chunks(mapping.keysyms_per_keycode.into()));
         let spare_codes =
@@ -91,6 +92,7 @@ impl Keyboard {
 }
 
 fn set_locks(connection: &RustConnection, (caps, group): (ModMask, Group)) -> Result<()> {
-    let (keyboard, none) = (ID::USE_CORE_KBD.into(), ModMask::default());
+    let keyboard = ID::USE_CORE_KBD.into();
+    let none = ModMask::default();
     Ok(connection.xkb_latch_lock_state(keyboard, ModMask::LOCK, caps, true, group, none, false, 0)?.check()?)
 }

@@ -28,14 +28,16 @@ impl X11 {
     pub fn connect(display: &str) -> Result<Self> {
         let (connection, screen) = x11rb::connect(Some(display))
             .with_context(|| format!("Cannot connect to DISPLAY={display}; check DISPLAY and XAUTHORITY"))?;
-        let (root, atoms) = (connection.setup().roots[screen].root, Atoms::new(&connection)?.reply()?);
+        let root = connection.setup().roots[screen].root;
+        let atoms = Atoms::new(&connection)?.reply()?;
         Ok(Self { connection, root, atoms, keyboard: None })
     }
 
     fn bounds(&self, window: xproto::Window) -> Result<Rect> {
-        let (size, origin) =
-            (self.connection.get_geometry(window)?, self.connection.translate_coordinates(window, self.root, 0, 0)?);
-        let (size, origin) = (size.reply()?, origin.reply()?);
+        let size = self.connection.get_geometry(window)?;
+        let origin = self.connection.translate_coordinates(window, self.root, 0, 0)?;
+        let size = size.reply()?;
+        let origin = origin.reply()?;
         Ok(rect(origin.dst_x, origin.dst_y, size.width, size.height))
     }
 }
@@ -73,7 +75,8 @@ impl Platform for X11 {
         }
         // VNC servers and others without RandR have just their screen.
         if displays.is_empty() {
-            let (name, bounds) = (String::from("screen"), self.bounds(self.root)?);
+            let name = String::from("screen");
+            let bounds = self.bounds(self.root)?;
             displays.push(Display { id: name.clone(), name, bounds, is_primary: true });
         }
         Ok(displays)

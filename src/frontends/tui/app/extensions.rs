@@ -34,16 +34,22 @@ impl App {
             }
             Change::Offer(offer) => {
                 let warnings = self.extensions.adopt(&offer);
-                warnings.iter().for_each(|warning| self.transcript.notice(Level::Warning, warning));
+                for warning in &warnings {
+                    self.transcript.notice(Level::Warning, warning);
+                }
                 self.transcript.painter.offer = offer;
             }
             Change::Overlay(overlay) => self.extensions.show(overlay),
             Change::Filtered(ticket, verdict) => {
-                self.extensions.release(ticket, verdict).iter().for_each(|stroke| self.dispatch(stroke, now));
+                for stroke in self.extensions.release(ticket, verdict).iter() {
+                    self.dispatch(stroke, now);
+                }
             }
             Change::Drawn(ticket, drawing) => {
                 self.transcript.deliver(ticket, &drawing);
-                self.expansion.iter_mut().for_each(|(rows, _)| card::deliver(rows, ticket, &drawing));
+                for (rows, _) in &mut self.expansion {
+                    card::deliver(rows, ticket, &drawing);
+                }
                 self.open_expansion(now);
             }
             Change::Paste(text) => self.composer.edit(&Gesture::Pasted(text)),

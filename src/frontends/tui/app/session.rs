@@ -40,7 +40,9 @@ impl App {
             Event::Moved { divider, transcript } => {
                 self.transcript.settle();
                 self.transcript.divider(&divider);
-                transcript.inspect(|messages| self.transcript.replay(messages));
+                if let Some(messages) = &transcript {
+                    self.transcript.replay(messages);
+                }
             }
             Event::Copy(text) => self.to_copy = Some(text),
             Event::OfAgent(..) | Event::ExtensionFailed(_) => {}
@@ -61,7 +63,8 @@ impl App {
             Event::Commands(commands) => self.composer.commands = commands,
             Event::Status(status) => self.follow_status(status),
             Event::Help => {
-                let (commands, shortcuts) = (&self.composer.commands, &self.extensions.shortcuts);
+                let commands = &self.composer.commands;
+                let shortcuts = &self.extensions.shortcuts;
                 self.transcript.print(help::help(commands, shortcuts, self.transcript.width));
             }
             Event::Hotkeys => self.transcript.print(help::keys(&self.extensions.shortcuts, self.transcript.width)),

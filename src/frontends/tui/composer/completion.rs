@@ -68,7 +68,9 @@ impl Completion {
     }
 
     pub fn update(&mut self, editor: &Editor, commands: &[CommandInfo]) {
-        let (old, draft, caret) = (std::mem::take(&mut self.menu), editor.text(), editor.caret());
+        let old = std::mem::take(&mut self.menu);
+        let draft = editor.text();
+        let caret = editor.caret();
         let recent = text::tail(&draft[..caret], QUERY_BYTES);
         if let Some(line) = draft.strip_prefix('/').filter(|_| recent == draft && !draft.contains('\n')) {
             let (start, items, selected) = match line.split_once(' ') {
@@ -83,8 +85,8 @@ impl Completion {
             let queries =
                 self.path_queries.get_or_insert_with(|| paths::start(self.dirs.clone(), self.reporter.clone()));
             let _ = queries.send(query.into());
-            let (range, items) =
-                (caret - recent.len() + start..caret, old.query.map(|_| old.items).unwrap_or_default());
+            let range = caret - recent.len() + start..caret;
+            let items = old.query.map(|_| old.items).unwrap_or_default();
             self.menu =
                 Menu { range, items, query: Some(query.into()), selected: Some(0), is_stale: true, is_awaited: false };
         }
@@ -181,7 +183,8 @@ fn fixed_words(arguments: &str) -> Vec<String> {
     });
     let group = &arguments[..end.unwrap_or(arguments.len())];
     let inner = group.strip_prefix(['[', '<']).and_then(|rest| rest.strip_suffix([']', '>'])).unwrap_or(group);
-    let (mut words, mut parent) = (Vec::new(), None);
+    let mut words = Vec::new();
+    let mut parent = None;
     for alternative in inner.split('|').map(str::trim).filter(|_| inner.contains('|')) {
         let mut last = alternative;
         if let Some((word, optional)) = alternative.split_once(" [") {
@@ -203,7 +206,8 @@ pub fn rank<'a, T>(
     config: Config,
 ) -> Vec<&'a T> {
     let pattern = Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
-    let (mut matcher, mut buffer) = (Matcher::new(config), Vec::new());
+    let mut matcher = Matcher::new(config);
+    let mut buffer = Vec::new();
     let scored = candidates.filter_map(|candidate| {
         let name = name(candidate);
         let score = pattern.score(Utf32Str::new(name, &mut buffer), &mut matcher)?;

@@ -109,10 +109,12 @@ struct File {
 
 impl File {
     fn serve(mut self, requests: &mpsc::Receiver<Request>, reporter: &Reporter) {
-        let (path, mut has_warned) = (self.path.clone(), false);
+        let path = self.path.clone();
+        let mut has_warned = false;
         let mut warn = |error: anyhow::Error| {
             if !std::mem::replace(&mut has_warned, true) {
-                let (path, cause) = (path.display(), error.to_string());
+                let path = path.display();
+                let cause = error.to_string();
                 let advice = "Prompts are not kept while that lasts. If the file is damaged, move it away";
                 let _ = reporter.send(News::Trouble(format!("Cannot use the history in {path}: {cause}. {advice}.")));
             }
@@ -268,7 +270,8 @@ mod tests {
     #[test]
     fn a_lock_stops_writing_only_while_it_lasts() {
         let folder = tempfile::tempdir().unwrap();
-        let (mut ours, mut theirs) = (file(&folder), file(&folder));
+        let mut ours = file(&folder);
+        let mut theirs = file(&folder);
         theirs.store("first", None).unwrap();
         theirs.connection().unwrap().execute_batch("BEGIN IMMEDIATE").unwrap();
         assert_eq!(ours.search("", RESULTS).unwrap(), ["first"]);

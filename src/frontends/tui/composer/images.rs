@@ -41,7 +41,9 @@ pub fn named_in(paste: &str, dirs: &Dirs) -> Vec<(String, PathBuf)> {
 /// Terminals quote a dragged file as a shell would. Gives each word as written, blanks included, and as meant.
 fn shell_words(text: &str) -> Vec<(String, String)> {
     let mut words: Vec<(String, String)> = Vec::new();
-    let (mut quote, mut is_escaped, mut has_ended) = (None, false, false);
+    let mut quote = None;
+    let mut is_escaped = false;
+    let mut has_ended = false;
     for character in text.chars() {
         if words.is_empty() || (has_ended && !character.is_whitespace()) {
             words.push(Default::default());

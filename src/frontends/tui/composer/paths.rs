@@ -29,7 +29,8 @@ fn serve(dirs: &Dirs, queries: &mpsc::Receiver<String>, reporter: &Reporter) -> 
         let found = outside(query, dirs).unwrap_or_else(|| best(query, paths));
         reporter.send(News::Paths { query: query.into(), found }).ok()
     };
-    let (mut index, mut built) = (Vec::new(), None::<Instant>);
+    let mut index = Vec::new();
+    let mut built = None::<Instant>;
     loop {
         let mut query = [queries.recv().ok()?].into_iter().chain(queries.try_iter()).last()?;
         if let Some(built) = built {
@@ -38,7 +39,8 @@ fn serve(dirs: &Dirs, queries: &mpsc::Receiver<String>, reporter: &Reporter) -> 
                 continue;
             }
         }
-        let (mut walk, mut fresh) = (walk(&dirs.cwd).take(MOST_PATHS).peekable(), Vec::new());
+        let mut walk = walk(&dirs.cwd).take(MOST_PATHS).peekable();
+        let mut fresh = Vec::new();
         let mut stride = STRIDE;
         while walk.peek().is_some() {
             fresh.extend(walk.by_ref().take(STRIDE));

@@ -25,7 +25,9 @@ const ATTRIBUTES: [(Modifier, u16, u16); 6] = [
 /// Each row starts plain, so a style or a sequence that is left open harms no other.
 pub fn view(rows: &[String]) -> View {
     let mut view = View::default();
-    rows.iter().for_each(|row| view.append(read(row)));
+    for row in rows {
+        view.append(read(row));
+    }
     view
 }
 
@@ -34,8 +36,11 @@ pub fn line(text: &str) -> Line<'static> {
 }
 
 fn read(text: &str) -> View {
-    let (mut parser, mut row) = (Parser::<DefaultCharAccumulator>::new(), Row::default());
-    head(text, LONGEST_ROW).bytes().for_each(|byte| parser.advance(&mut row, byte));
+    let mut parser = Parser::<DefaultCharAccumulator>::new();
+    let mut row = Row::default();
+    for byte in head(text, LONGEST_ROW).bytes() {
+        parser.advance(&mut row, byte);
+    }
     // Components pad their rows, and the padding would wrap in a window that has narrowed.
     let shows_spaces = |style: Style| style.bg.is_some() || style.add_modifier.contains(Modifier::REVERSED);
     while let Some(last) = row.line.spans.last_mut().filter(|span| !shows_spaces(span.style)) {
@@ -66,7 +71,11 @@ impl Perform for Row {
 
     fn execute(&mut self, byte: u8) {
         match byte {
-            b'\t' => "    ".chars().for_each(|space| self.print(space)),
+            b'\t' => {
+                for space in "    ".chars() {
+                    self.print(space);
+                }
+            }
             b'\n' => self.print(' '),
             _ => {}
         }
@@ -82,7 +91,8 @@ impl Perform for Row {
         if action != b'm' || ignore || !intermediates.is_empty() {
             return;
         }
-        let (mut params, style) = (params.iter(), &mut self.style);
+        let mut params = params.iter();
+        let style = &mut self.style;
         while let Some(&[code, ref parts @ ..]) = params.next() {
             let mut mixed = || match *parts {
                 [] => colour(params.by_ref().flatten().copied()),

@@ -185,6 +185,8 @@ impl Extensions {
         }
         let is_text = is_writing && matches!(stroke.gesture, Some(Gesture::Typed(_)));
         let shortcut = self.shortcut(stroke).filter(|_| !is_text);
-        shortcut.inspect(|shortcut| self.signal(Signal::Shortcut(shortcut.key.clone()))).is_some()
+        let Some(shortcut) = shortcut else { return false };
+        self.signal(Signal::Shortcut(shortcut.key.clone()));
+        true
     }
 }

@@ -27,7 +27,9 @@ impl DraftLayer {
     }
 
     fn move_rows(&mut self, rows: isize) {
-        (0..rows.abs()).for_each(|_| _ = self.editor.move_rows(rows.signum()));
+        for _ in 0..rows.abs() {
+            let _ = self.editor.move_rows(rows.signum());
+        }
     }
 }
 
@@ -63,7 +65,8 @@ impl Layer for DraftLayer {
     }
 
     fn view(&mut self, size: Size, _armed: bool) -> View {
-        let (bytes, Draft { title, limit, budget, .. }) = (self.editor.text().len(), &self.draft);
+        let bytes = self.editor.text().len();
+        let Draft { title, limit, budget, .. } = &self.draft;
         let count = match budget {
             _ if bytes > *limit => {
                 Ink::Error.span(format!("{bytes} bytes: over the file limit of {limit}, so it cannot be saved"))

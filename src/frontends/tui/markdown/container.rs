@@ -26,7 +26,8 @@ enum Kind {
 impl Container {
     /// The container that `line` opens, and the rest of the line.
     pub fn open(line: &str, nested: bool) -> Option<(Self, &str)> {
-        let (marker_at, text) = (indentation(line), line.trim_start_matches([' ', '\t']));
+        let marker_at = indentation(line);
+        let text = line.trim_start_matches([' ', '\t']);
         if (marker_at >= 4 && !nested) || is_rule(text) {
             return None;
         }

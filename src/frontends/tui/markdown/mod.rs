@@ -152,7 +152,8 @@ impl Blocks {
             self.run = line.strip_prefix(' ').map_or_else(|| line.into(), |rest| format!("&#32;{rest}"));
             return;
         }
-        let (mut rest, mut matched) = (line, 0);
+        let mut rest = line;
+        let mut matched = 0;
         while let Some(inside) = self.containers.get(matched).and_then(|container| container.strip(rest)) {
             (rest, matched) = (inside, matched + 1);
         }
@@ -233,7 +234,8 @@ impl Blocks {
     }
 
     fn render(&mut self) -> Lines {
-        let (run, open_row) = (std::mem::take(&mut self.run), self.open_row.take());
+        let run = std::mem::take(&mut self.run);
+        let open_row = self.open_row.take();
         self.table_head = None;
         if run.is_empty() && open_row.is_none() {
             return Vec::new();
@@ -248,7 +250,9 @@ impl Blocks {
     }
 
     fn emit_all(&mut self, lines: Lines) {
-        lines.into_iter().for_each(|line| self.emit(line));
+        for line in lines {
+            self.emit(line);
+        }
     }
 
     fn emit(&mut self, line: Line<'static>) {

@@ -59,7 +59,11 @@ pub fn render(source: &str, mut line: Line<'static>, ink: Ink, width: usize) -> 
                             line.extend([Ink::Address.span(" ("), address, Ink::Address.span(")")]);
                         }
                     }
-                    TagEnd::TableCell => table.iter_mut().for_each(|table| table.push(std::mem::take(&mut line))),
+                    TagEnd::TableCell => {
+                        for table in &mut table {
+                            table.push(std::mem::take(&mut line));
+                        }
+                    }
                     TagEnd::Table => {
                         end_line(&mut line, table.take().map(|table| table.rows(width)).unwrap_or_default())
                     }
@@ -96,7 +100,10 @@ fn is_web_address(text: &str) -> bool {
 /// The offsets of the gaps between words at which no code span, emphasis or link is open.
 pub fn pauses(text: &str) -> impl Iterator<Item = usize> {
     let bytes = text.as_bytes();
-    let (mut next, mut code, mut emphasis, mut brackets) = (0, 0, 0_usize, 0_usize);
+    let mut next = 0;
+    let mut code = 0;
+    let mut emphasis = 0_usize;
+    let mut brackets = 0_usize;
     bytes.chunk_by(|a, b| a == b && b"`*_~".contains(a)).filter_map(move |run| {
         let at = next;
         next += run.len();

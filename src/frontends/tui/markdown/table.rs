@@ -52,7 +52,8 @@ impl Table {
     }
 
     fn join<'a>(&self, parts: impl Iterator<Item = Option<&'a Line<'static>>>, widths: &[usize]) -> Line<'static> {
-        let (mut row, mut owed) = (Line::default(), 0);
+        let mut row = Line::default();
+        let mut owed = 0;
         for ((part, width), alignment) in parts.zip(widths).zip(&self.alignments) {
             let spare = width.saturating_sub(part.map_or(0, line_cells));
             let before = match alignment {

@@ -8,7 +8,8 @@ const TINY: Size = Size { width: 20, height: 6 };
 
 /// A rig whose draft works in a real folder, with these files in it.
 fn in_project(size: Size, files: &[&str]) -> (Rig, tempfile::TempDir) {
-    let (mut rig, folder) = (Rig::new(size), tempfile::tempdir().unwrap());
+    let mut rig = Rig::new(size);
+    let folder = tempfile::tempdir().unwrap();
     let dirs = Dirs { cwd: folder.path().join("app"), home: folder.path().into(), agent: folder.path().join("agent") };
     for path in files.iter().map(|name| dirs.cwd.join(name)) {
         crate::base::files::replace(&path, b"target\n").unwrap();
@@ -63,7 +64,9 @@ fn commands_and_arguments_complete_but_what_is_typed_in_full_runs_as_it_is() {
     ];
     for (typed, keys, sent) in cases {
         rig.type_text(typed);
-        keys.iter().for_each(|key| rig.press(*key));
+        for key in keys {
+            rig.press(*key);
+        }
         assert_eq!(rig.submitted().0, sent);
         assert!(rig.has_sent_nothing());
     }
@@ -99,7 +102,8 @@ fn paths_complete_without_ignored_files_or_stale_answers() {
 
 #[test]
 fn a_large_paste_is_one_chip_through_deletion_undo_clearing_and_return() {
-    let (mut rig, log) = (Rig::new(STANDARD), "界 line [Paste #1, 40 lines]\n".repeat(40));
+    let mut rig = Rig::new(STANDARD);
+    let log = "界 line [Paste #1, 40 lines]\n".repeat(40);
     rig.type_text("see ");
     paste(&mut rig, &log.replace('\n', "\r\n"));
     rig.press(Action::Delete(Motion::Left));

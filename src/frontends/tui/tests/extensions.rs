@@ -143,7 +143,9 @@ fn an_overlay_gets_the_keys_lies_under_a_question_and_can_always_be_closed() {
         rig.strike(KeyCode::Esc, KeyModifiers::NONE);
         rig.strike(KeyCode::Up, KeyModifiers::CONTROL);
         rig.strike(KeyCode::Enter, KeyModifiers::SHIFT);
-        (0..2).for_each(|_| rig.strike(KeyCode::Char('c'), KeyModifiers::CONTROL));
+        for _ in 0..2 {
+            rig.strike(KeyCode::Char('c'), KeyModifiers::CONTROL);
+        }
         let keys = ["\x1b", "\x1b[1;5A", "\x1b[13;2u", "\x03"].map(|data| Signal::Key(data.into()));
         assert_eq!(rig.heard(), Vec::from_iter(keys.into_iter().chain([Signal::Dismiss])));
         assert!(rig.text().contains("❯ draft") && rig.has_sent_nothing(), "{}", rig.text());
@@ -153,7 +155,9 @@ fn an_overlay_gets_the_keys_lies_under_a_question_and_can_always_be_closed() {
 #[test]
 fn filtered_keys_keep_their_order_and_ctrl_c_cannot_be_taken() {
     let mut rig = host(json!({"filtersKeys": true}));
-    "abc".chars().for_each(|letter| rig.letter(letter));
+    for letter in "abc".chars() {
+        rig.letter(letter);
+    }
     rig.change(Change::Offer(Offer::default()));
     rig.letter('d');
     let replacement = Verdict::Replace { data: "é".into(), text: Some("é".into()), key: None };

@@ -79,7 +79,8 @@ fn the_open_tasks_stay_above_the_draft_until_all_are_closed() {
 
 #[test]
 fn only_a_whole_visible_web_address_is_a_link() {
-    let (mut rig, mut settings) = (Rig::new(STANDARD), Settings::default());
+    let mut rig = Rig::new(STANDARD);
+    let mut settings = Settings::default();
     settings.set(HYPERLINKS, "always".into());
     restyle(&mut rig, settings);
     let text = "[docs](https://a.b/c) <http://d.e> [x](file:///f) [y](https://g&#27;h)\n\n|a|\n|-|\n|<https://i.j>|";
@@ -91,7 +92,8 @@ fn only_a_whole_visible_web_address_is_a_link() {
 
 #[test]
 fn the_ascii_preset_changes_the_marks_and_not_the_words() {
-    let (mut rig, mut settings) = (Rig::new(Size { width: 80, height: 50 }), Settings::default());
+    let mut rig = Rig::new(Size { width: 80, height: 50 });
+    let mut settings = Settings::default();
     settings.set(SYMBOL_PRESET, Some(SymbolPreset::Ascii));
     restyle(&mut rig, settings);
     rig.event(Event::AgentStart);

@@ -131,7 +131,8 @@ impl Appearance {
 
     /// The theme's part of what extensions know of the terminal.
     pub fn look(&self) -> Look {
-        let (theme, is_light) = (self.name.clone().unwrap_or_default(), self.shade == Some(Shade::Light));
+        let theme = self.name.clone().unwrap_or_default();
+        let is_light = self.shade == Some(Shade::Light);
         Look { theme, is_light, colours: super::colours(&self.theme, self.depth), ..Look::default() }
     }
 
@@ -161,7 +162,8 @@ impl Appearance {
     }
 
     fn load(&mut self) -> Option<String> {
-        let (dark, light) = (self.settings.get(THEME_DARK), self.settings.get(THEME_LIGHT));
+        let dark = self.settings.get(THEME_DARK);
+        let light = self.settings.get(THEME_LIGHT);
         let (name, standard) = match self.shade {
             _ if let Some(chosen) = &self.chosen => (chosen.clone(), ""),
             Some(Shade::Dark) => (dark, "dark"),

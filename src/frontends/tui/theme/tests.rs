@@ -5,7 +5,8 @@ use super::colour::{Rgb, luminance, nearest_index, rgb_of};
 use super::*;
 
 fn contrast(a: Rgb, b: Rgb) -> f64 {
-    let (a, b) = (luminance(a) + 0.05, luminance(b) + 0.05);
+    let a = luminance(a) + 0.05;
+    let b = luminance(b) + 0.05;
     a.max(b) / a.min(b)
 }
 
@@ -73,7 +74,8 @@ fn the_answer_is_picked_out_of_the_keys_however_it_is_parted() {
     let key = |code, modifiers| vec![Event::Key(KeyEvent::new(code, modifiers))];
     let typed = |text: &str| text.chars().flat_map(|c| key(KeyCode::Char(c), KeyModifiers::NONE)).collect::<Vec<_>>();
     let alt = |character| key(KeyCode::Char(character), KeyModifiers::ALT);
-    let (bell, escape) = (key(KeyCode::Char('g'), KeyModifiers::CONTROL), key(KeyCode::Esc, KeyModifiers::NONE));
+    let bell = key(KeyCode::Char('g'), KeyModifiers::CONTROL);
+    let escape = key(KeyCode::Esc, KeyModifiers::NONE);
     let hear = |parts: &[Vec<Event>]| {
         let mut listener = Listener::default();
         parts

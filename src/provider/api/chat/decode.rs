@@ -54,10 +54,14 @@ impl Chunks {
             let block = reply.extend(Kind::Thinking, delta[field].text());
             reply.drafts[block].signature.get_or_insert_with(|| (*field).into());
         }
-        delta["reasoning_details"].items().iter().for_each(|detail| self.detail(detail));
+        for detail in delta["reasoning_details"].items().iter() {
+            self.detail(detail);
+        }
         content(&delta["content"], Kind::Text, reply);
         content(&delta["refusal"], Kind::Text, reply);
-        delta["tool_calls"].items().iter().for_each(|fragment| self.call(fragment, reply));
+        for fragment in delta["tool_calls"].items().iter() {
+            self.call(fragment, reply);
+        }
 
         // OpenRouter passes on the reason that the provider behind it gave.
         let native_reason = choice["native_finish_reason"].text();
@@ -85,9 +89,10 @@ impl Chunks {
     }
 
     fn call(&mut self, fragment: &Value, reply: &mut Assembler) {
-        let (index, id) = (fragment["index"].as_u64(), fragment["id"].text());
-        let (name, arguments) =
-            (fragment["function"]["name"].text(), arguments_text(&fragment["function"]["arguments"]));
+        let index = fragment["index"].as_u64();
+        let id = fragment["id"].text();
+        let name = fragment["function"]["name"].text();
+        let arguments = arguments_text(&fragment["function"]["arguments"]);
         let at_index = self.calls.iter().rev().filter(|call| index.is_none() || call.0 == index).map(|call| call.1);
         let by_id = at_index.clone().find(|&block| !id.is_empty() && reply.drafts[block].id == id);
         let block = match by_id.or(at_index.clone().next()) {

@@ -127,7 +127,10 @@ fn text_part(text: &str) -> Json<'_> {
 }
 
 fn reply<'a>(items: &'a [Item], quirks: &Quirks<'a>) -> Json<'a> {
-    let (mut texts, mut thoughts, mut field, mut details) = (Vec::new(), Vec::new(), quirks.reasoning_field, None);
+    let mut texts = Vec::new();
+    let mut thoughts = Vec::new();
+    let mut field = quirks.reasoning_field;
+    let mut details = None;
     for item in items {
         match *item {
             Item::Text { text, .. } => texts.push(text),

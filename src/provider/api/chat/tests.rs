@@ -28,8 +28,11 @@ fn called(fragments: &[(Option<u64>, &str, &str, &str)], reasons: &[&str]) -> Re
 
 #[test]
 fn parallel_calls_are_told_apart_however_they_are_labelled() {
-    let (zero, one) = (Some(0), Some(1));
-    let (start, first, second) = ("{\"n\":", "{\"n\":1}", "{\"n\":2}");
+    let zero = Some(0);
+    let one = Some(1);
+    let start = "{\"n\":";
+    let first = "{\"n\":1}";
+    let second = "{\"n\":2}";
     for fragments in [
         &[(zero, "a", "f", start), (one, "b", "f", start), (zero, "", "", "1}"), (one, "", "", "2}")][..],
         &[(zero, "a", "f", first), (zero, "b", "f", second)],

@@ -27,7 +27,9 @@ impl Decoder for Chunks {
             return Err(declined(reason, feedback, feedback["blockReasonMessage"].text()));
         }
         let candidate = &chunk["candidates"][0];
-        candidate["content"]["parts"].items().iter().for_each(|content| part(content, reply));
+        for content in candidate["content"]["parts"].items().iter() {
+            part(content, reply);
+        }
         let explanation = candidate["finishMessage"].text();
         match candidate["finishReason"].text() {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
@@ -63,7 +65,8 @@ fn declined(reason: &str, verdict: &Value, explanation: &str) -> Fault {
 
 fn part(part: &Value, reply: &mut Assembler) {
     let signature = part["thoughtSignature"].as_str().filter(|signature| !signature.is_empty());
-    let (call, text) = (&part["functionCall"], part["text"].text());
+    let call = &part["functionCall"];
+    let text = part["text"].text();
     let block = if call.is_object() {
         reply.close_last();
         let block = reply.open_call(call["id"].text(), call["name"].text());

@@ -26,7 +26,8 @@ fn thinking_is_a_budget_before_version_3_and_a_level_after() {
 
 #[test]
 fn signatures_and_ids_return_to_the_parts_that_carried_them() {
-    let (author, other) = (model(Api::Gemini, "google/gemini-3-pro"), model(Api::Gemini, "google/gemini-4-neon"));
+    let author = model(Api::Gemini, "google/gemini-3-pro");
+    let other = model(Api::Gemini, "google/gemini-4-neon");
     let calls = json!([
         {"functionCall": {"id": "given", "name": "bash", "args": {}}, "thoughtSignature": "b"},
         {"functionCall": {"name": "bash", "args": {}}},

@@ -52,7 +52,9 @@ impl Decoder for Events {
         }
         reply.identify(&message["id"]);
         anthropic_usage(&message["usage"], &mut reply.usage);
-        message["content"].items().iter().for_each(|block| _ = start(block, reply));
+        for block in message["content"].items().iter() {
+            let _ = start(block, reply);
+        }
         reply.ending = Some(Ending::Unconfirmed);
         stop(message, reply)
     }

@@ -84,7 +84,9 @@ impl Events {
             "function_call" => Kind::Call,
             _ => return,
         };
-        let (id, call_id, name) = (item["id"].text(), item["call_id"].text(), item["name"].text());
+        let id = item["id"].text();
+        let call_id = item["call_id"].text();
+        let name = item["name"].text();
         let slot = match self.find(kind, index, id, call_id).filter(|_| is_done) {
             Some(slot) => slot,
             None => {
@@ -139,7 +141,9 @@ impl Events {
             return Err(Fault::from_stream(error));
         }
         if self.items.is_empty() {
-            response["output"].items().iter().for_each(|item| self.item(item, None, true, reply));
+            for item in response["output"].items().iter() {
+                self.item(item, None, true, reply);
+            }
         }
         reply.ending = Some(match (status, response["incomplete_details"]["reason"].text()) {
             ("failed" | "cancelled", _) => return Err(Fault::passing("The provider broke off the reply")),

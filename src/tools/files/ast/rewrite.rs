@@ -103,7 +103,8 @@ fn stage(files: &FileContext, Request { ops, paths }: &Request, cancel: &Cancell
     ensure!(!ops.is_empty() && !paths.is_empty(), "Give at least one of `ops`, and one of `paths`.");
     let rules: Vec<_> = ops.iter().map(|op| Ok((Pattern::new(&op.pat)?, &*op.out))).collect::<Result<_>>()?;
     let scopes: Vec<_> = paths.iter().map(|path| Scope::parse(files, path)).collect::<Result<_>>()?;
-    let (outcomes, mut notes) = (Mutex::new(BTreeMap::new()), Vec::new());
+    let outcomes = Mutex::new(BTreeMap::new());
+    let mut notes = Vec::new();
     let walks = each_source(files, &scopes, true, cancel, &mut notes, |path, language, document| {
         if outcomes.lock().len() <= MOST_FILES
             && let Some(outcome) = rewrite(&rules, path, language, document).transpose()

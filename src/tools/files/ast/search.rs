@@ -85,7 +85,8 @@ impl Tool for AstGrep {
 }
 
 fn search(files: &FileContext, request: &Request, cancel: &CancellationToken) -> Result<ToolOutput> {
-    let (pattern, mut notes) = (Pattern::new(&request.pat)?, Vec::new());
+    let pattern = Pattern::new(&request.pat)?;
+    let mut notes = Vec::new();
     let (path, selector) = Selector::split(files, &request.path)?;
     let scopes = walk::usable(walk::entries(files, path).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;
     let is_alone = matches!(&scopes[..], [scope] if scope.root.is_file());
@@ -129,6 +130,7 @@ fn hits(lines: &[&str], matches: &[Range<usize>], most: usize) -> Hits {
     }
     let row =
         |(line, is_match)| Some(Row { line: line + 1, is_match, text: clipped(lines.get(line).copied()?).into() });
-    let (rows, more_from) = (shown.into_iter().filter_map(row).collect(), matches.get(most).map(|next| next.start + 1));
+    let rows = shown.into_iter().filter_map(row).collect();
+    let more_from = matches.get(most).map(|next| next.start + 1);
     Hits { rows, matches: matches.len().min(most), more_from, ..Hits::default() }
 }

@@ -23,7 +23,8 @@ pub fn each_source<'a>(
     visit: impl Fn(&Path, Language, Document) + Sync,
 ) -> Result<Vec<Walk<'a>>> {
     let stop = Stop { cancel, deadline: std::time::Instant::now() + walk::TIME_LIMIT };
-    let (has_any, left_out) = (AtomicBool::new(false), parking_lot::Mutex::new(Vec::new()));
+    let has_any = AtomicBool::new(false);
+    let left_out = parking_lot::Mutex::new(Vec::new());
     let open = |path: &Path, language| {
         has_any.store(true, Ordering::Relaxed);
         match Content::of(path) {
@@ -54,7 +55,8 @@ pub fn each_source<'a>(
     ensure!(has_any.load(Ordering::Relaxed) || may_be_more, syntax::unsupported("any file there"));
     let left_out = left_out.lock();
     if let Some(first) = left_out.iter().min() {
-        let (count, limit) = (counted(left_out.len(), "file"), syntax::SIZE_LIMIT >> 20);
+        let count = counted(left_out.len(), "file");
+        let limit = syntax::SIZE_LIMIT >> 20;
         notes.push(format!("[Left out {count}, unreadable or over {limit} MiB. The first: {first}]"));
     }
     if !has_any.load(Ordering::Relaxed) {

@@ -72,7 +72,8 @@ impl FileContext {
         cancel: &CancellationToken,
         work: impl FnOnce(&Self, &CancellationToken) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (files, token) = (self.clone(), cancel.clone());
+        let files = self.clone();
+        let token = cancel.clone();
         let task = tokio::task::spawn_blocking(move || work(&files, &token));
         cancel.run_until_cancelled(task).await.ok_or_else(cancelled)??
     }

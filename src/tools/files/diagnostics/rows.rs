@@ -12,8 +12,8 @@ pub fn is_serious(diagnostic: &Diagnostic) -> bool {
 
 /// Errors first, and no hints.
 pub fn diagnostic_rows(name: &str, text: &str, found: &[Diagnostic]) -> Vec<String> {
-    let (lines, mut found) =
-        (Lines::of(text), Vec::from_iter(found.iter().filter(|it| it.severity != Some(DiagnosticSeverity::HINT))));
+    let lines = Lines::of(text);
+    let mut found = Vec::from_iter(found.iter().filter(|it| it.severity != Some(DiagnosticSeverity::HINT)));
     found.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.range.start));
     let row = |Diagnostic { range, severity, code, message, .. }: &Diagnostic| {
         let word = severity.map_or("error".into(), |severity| format!("{severity:?}").to_lowercase());

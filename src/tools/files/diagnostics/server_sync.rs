@@ -33,7 +33,8 @@ pub async fn catch_up(client: &Client, paths: &[PathBuf]) -> bool {
 
 /// Tells it of the files that it does not have open.
 pub async fn survey(client: &Arc<Client>) {
-    let (taker, end) = (client.clone(), Instant::now() + TIME_TO_LIST);
+    let taker = client.clone();
+    let end = Instant::now() + TIME_TO_LIST;
     let list = move || {
         let entries = walker(taker.root(), true).hidden(true).build().flatten().take_while(|_| Instant::now() < end);
         let dated = |entry: ignore::DirEntry| Some((entry.path().to_owned(), entry.metadata().ok()?.modified().ok()?));

@@ -161,7 +161,8 @@ impl DiagnosticsWatch {
 
     /// Diagnostics and failures that the model has not been told of.
     pub fn take_unreported(&self, dirs: &Dirs) -> Option<String> {
-        let (mut rows, mut failures) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut failures = Vec::new();
         for watched in self.all() {
             watched.progress.send_if_modified(|progress| {
                 if let Some(why) = progress.failure.take() {
@@ -190,7 +191,9 @@ impl DiagnosticsWatch {
 
     pub fn mark_reported(&self, slot: &Slot, path: &Path, told: &[Diagnostic]) {
         if let Some(watched) = self.0.lock().get(slot.name()) {
-            watched.known.lock().iter_mut().filter(|(own, _)| own == path).for_each(|(_, known)| *known = told.into());
+            for (_, known) in watched.known.lock().iter_mut().filter(|(own, _)| own == path) {
+                *known = told.into();
+            }
         }
     }
 
@@ -201,13 +204,16 @@ impl DiagnosticsWatch {
 
 impl Drop for DiagnosticsWatch {
     fn drop(&mut self) {
-        self.all().iter().for_each(|watched| watched.checks.lock().clear());
+        for watched in self.all().iter() {
+            watched.checks.lock().clear();
+        }
     }
 }
 
 /// Lines move, so a diagnostic is known by its words. Of several alike, those on a line that had one are the old ones.
 fn introduced(known: &[Diagnostic], now: &[Diagnostic]) -> Vec<Diagnostic> {
-    let (mut known, mut now) = (Vec::from_iter(known), now.to_vec());
+    let mut known = Vec::from_iter(known);
+    let mut now = now.to_vec();
     for needs_same_line in [true, false] {
         now.retain(|new| {
             let is_same = |old: &&Diagnostic| {
@@ -242,7 +248,8 @@ impl WatchedServer {
 
     async fn show(&self, events: Vec<FileEvent>) -> Result<Arc<crate::clients::lsp::Client>> {
         let _turn = self.turn.lock().await;
-        let (client, end) = (self.slot.client().await?, Instant::now() + FOR_THE_OLD_TEXT);
+        let client = self.slot.client().await?;
+        let end = Instant::now() + FOR_THE_OLD_TEXT;
         let kept = || events.iter().filter(|event| event.kind != FileChangeType::DELETED).take(MOST_FILES);
         for FileEvent { path, old, .. } in kept() {
             let earlier = self.known.lock().extract_if(.., |(own, _)| own == path).next();
@@ -263,9 +270,13 @@ impl WatchedServer {
             let excess = known.len().saturating_sub(MOST_FILES);
             known.drain(..excess);
         }
-        events.iter().for_each(|event| client.tell_of(&event.path, event.kind));
+        for event in &events {
+            client.tell_of(&event.path, event.kind);
+        }
         catch_up(&client, &kept().map(|event| event.path.clone()).collect::<Vec<_>>()).await;
-        kept().filter(|event| event.kind == FileChangeType::CREATED).for_each(|event| client.saved(&event.path));
+        for event in kept().filter(|event| event.kind == FileChangeType::CREATED) {
+            client.saved(&event.path);
+        }
         Ok(client)
     }
 }

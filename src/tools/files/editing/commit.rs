@@ -55,7 +55,8 @@ impl FileContext {
         // Once writing has begun it is seen through, so that the result is true.
         let files = self.clone();
         let (mut plan, is_error) = spawn_blocking(move || write(&files, plan)).await??;
-        let (watch, pool) = (&self.state.diagnostics, &self.workspace.language_servers);
+        let watch = &self.state.diagnostics;
+        let pool = &self.workspace.language_servers;
         let formats = self.workspace.settings.get(keys::LSP_FORMAT);
         let is_watched = (diagnoses || formats) && watch.begin(pool, &plan.changes);
         if is_watched && formats && self.format(&mut plan, cancel).await {
@@ -84,7 +85,8 @@ impl FileContext {
         let mut has_changed = false;
         for change in changes {
             let (path, Some(old)) = (PathBuf::from(change.destination()), change.new.clone()) else { continue };
-            let (name, pool) = (self.name(&path), &self.workspace.language_servers);
+            let name = self.name(&path);
+            let pool = &self.workspace.language_servers;
             let Some(formatted) = cancel.run_until_cancelled(self.state.diagnostics.formatted(pool, &path, &old)).await
             else {
                 break;
@@ -92,7 +94,8 @@ impl FileContext {
             let written = async {
                 let Some(new) = formatted?.filter(|new| new.text != old.text) else { return anyhow::Ok(None) };
                 let changes = vec![Change { path, old: Some(old), new: Some(new.clone()), moved_to: None }];
-                let (files, plan) = (self.clone(), Plan { changes, is_all_or_none: true, ..Plan::default() });
+                let files = self.clone();
+                let plan = Plan { changes, is_all_or_none: true, ..Plan::default() };
                 spawn_blocking(move || write(&files, plan)).await?.map(|_| Some(new))
             };
             match written.await {
@@ -259,8 +262,11 @@ fn syntax_warnings(files: &FileContext, changes: &[Change]) -> Vec<String> {
 fn report(files: &FileContext, changes: &[Change], notes: Vec<String>, echo: Echo) -> ToolOutput {
     // With that setting, a line can be edited only after it has been shown under its new tag.
     let echo = if files.workspace.settings.get(keys::EDIT_SEEN_LINES) { Echo::Rows } else { echo };
-    let (mut sections, mut unified, mut is_whole) = (Vec::new(), String::new(), true);
-    let (mut added, mut removed) = (0, 0);
+    let mut sections = Vec::new();
+    let mut unified = String::new();
+    let mut is_whole = true;
+    let mut added = 0;
+    let mut removed = 0;
     for change in changes {
         let diff = change.diff();
         let (hunks, fits) = diff.unified(DETAILS_LIMIT / changes.len());

@@ -103,8 +103,11 @@ impl Patcher<'_> {
     }
 
     fn add<'a>(&mut self, section: &'a Section, draft: &mut Draft<'a>) -> Result<()> {
-        let (files, name) = (self.files, &section.path);
-        let (path, text, lines) = (&draft.path, &draft.document.text, draft.document.lines());
+        let files = self.files;
+        let name = &section.path;
+        let path = &draft.path;
+        let text = &draft.document.text;
+        let lines = draft.document.lines();
         let refusal = |reason: String| {
             let places = section.operations.iter().filter_map(|operation| operation.action.place());
             let rows = excerpt(&lines, &places.filter_map(Place::anchor).collect::<Vec<_>>());
@@ -121,7 +124,8 @@ impl Patcher<'_> {
             .or_else(|| (current.hash == tag).then(|| current.clone()))
             .ok_or_else(|| refusal(format!("#{tag:04X} is not a known version of {name}.")))?;
         let stale = format!("{name} has changed since #{tag:04X}");
-        let (mut moves, mut blocks) = (Vec::new(), Vec::new());
+        let mut moves = Vec::new();
+        let mut blocks = Vec::new();
         let mut locate = |place: &Place, heading: &str| {
             let Some(anchor) = place.anchor() else {
                 return Ok(if matches!(place, Place::End) { lines.len()..lines.len() } else { 0..0 });

@@ -170,7 +170,8 @@ fn place(written: &str) -> Result<Place> {
         _ => {
             let ends = ["..=", ".=", "..", "-"].iter().find_map(|separator| written.split_once(separator));
             let (first, last) = ends.unwrap_or((written, written));
-            let (first, last) = (number(first)?, number(last)?);
+            let first = number(first)?;
+            let last = number(last)?;
             ensure!(first <= last, "the range runs backwards. In `N.=M`, M is the last line, not a count.");
             Place::Lines(first..last + 1)
         }

@@ -50,12 +50,14 @@ type Entries = BTreeMap<String, Entry>;
 
 /// `member` is a file or folder inside, or empty for the whole.
 pub fn open(kind: Kind, path: &Path, member: &str, cancel: &CancellationToken) -> Result<Found> {
-    let (file, member) = (BufReader::new(File::open(path)?), &normal(member));
+    let file = BufReader::new(File::open(path)?);
+    let member = &normal(member);
     match kind {
         Kind::Zip => zip(file, member, cancel),
         Kind::Tar => tar(file, member, cancel),
         Kind::Gzip => {
-            let (mut stream, mut start) = (MultiGzDecoder::new(file), Vec::new());
+            let mut stream = MultiGzDecoder::new(file);
+            let mut start = Vec::new();
             stream.by_ref().take(512).read_to_end(&mut start)?;
             let whole = start.as_slice().chain(stream);
             if matches!(Kind::of(&start), Some(Kind::Tar)) {
@@ -68,11 +70,14 @@ pub fn open(kind: Kind, path: &Path, member: &str, cancel: &CancellationToken) -
 }
 
 fn zip(file: BufReader<File>, member: &str, cancel: &CancellationToken) -> Result<Found> {
-    let (mut archive, mut entries) = (zip::ZipArchive::new(file)?, Entries::new());
+    let mut archive = zip::ZipArchive::new(file)?;
+    let mut entries = Entries::new();
     ensure!(archive.len() <= ENTRY_LIMIT, "it has over {ENTRY_LIMIT} entries. Use bash.");
     for index in 0..archive.len() {
         let entry = archive.by_index_data(index)?;
-        let (name, length, is_folder) = (normal(&entry.name()?), entry.size(), entry.is_dir());
+        let name = normal(&entry.name()?);
+        let length = entry.size();
+        let is_folder = entry.is_dir();
         if name == member && !is_folder {
             ensure!(!entry.encrypted(), "it needs a password. Unpack it with bash.");
             return Ok(Found::Member(content(archive.by_index(index)?, length, cancel)?));
@@ -84,10 +89,12 @@ fn zip(file: BufReader<File>, member: &str, cancel: &CancellationToken) -> Resul
 
 fn tar(input: impl Read, member: &str, cancel: &CancellationToken) -> Result<Found> {
     let mut archive = tar::Archive::new(Bounded { input, limit: TAR_LIMIT, passed: 0, cancel });
-    let (mut entries, mut found) = (Entries::new(), None);
+    let mut entries = Entries::new();
+    let mut found = None;
     for entry in archive.entries()? {
         let entry = entry?;
-        let (name, length) = (normal(&String::from_utf8_lossy(&entry.path_bytes())), entry.size());
+        let name = normal(&String::from_utf8_lossy(&entry.path_bytes()));
+        let length = entry.size();
         let kind = match (entry.header().entry_type(), entry.link_name_bytes()) {
             (tar::EntryType::XGlobalHeader, _) => continue,
             (tar::EntryType::Directory, _) => Entry::Folder,
@@ -153,7 +160,8 @@ fn list(entries: &Entries, folder: &str) -> Result<Found> {
         }
         _ => {}
     }
-    let (mut rows, mut folded) = (Vec::new(), BTreeMap::<&str, usize>::new());
+    let mut rows = Vec::new();
+    let mut folded = BTreeMap::<&str, usize>::new();
     for (name, entry) in &inside {
         let slash = name[prefix.len()..].find('/').filter(|_| inside.len() > LISTED_IN_FULL);
         match (slash, entry) {

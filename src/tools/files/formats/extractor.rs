@@ -20,7 +20,8 @@ pub const TEXT_LIMIT: u64 = 16 << 20;
 
 /// Runs the job of this name and waits for its text. If it fails part of the way, the text so far ends with a note.
 pub fn run(job: &[&OsStr], input: Stdio, seconds: u64, cancel: &CancellationToken) -> Result<String> {
-    let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let output = tempfile::tempfile()?;
+    let errors = tempfile::tempfile()?;
     // On Linux this stays the running program even after an upgrade has replaced its file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);

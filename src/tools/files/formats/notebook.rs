@@ -33,7 +33,9 @@ pub fn is_broken_by(old: &str, new: &str) -> bool {
 pub fn cells(json: &str) -> Option<String> {
     let notebook: Notebook = serde_json::from_str(json).ok()?;
     let breaks = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
-    let (mut rows, mut passed, mut first) = (Vec::new(), 0, 1);
+    let mut rows = Vec::new();
+    let mut passed = 0;
+    let mut first = 1;
     for (index, raw) in notebook.cells.iter().map(|cell| cell.get()).enumerate() {
         let start = raw.as_ptr().addr() - json.as_ptr().addr();
         first += breaks(&json[passed..start]);

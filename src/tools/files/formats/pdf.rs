@@ -29,7 +29,8 @@ pub fn extract(mut input: impl Read, output: &mut impl Write) -> Result<()> {
     ensure!(!document.is_encrypted(), "it needs a password. Make an open copy with `qpdf --decrypt --password=…`.");
     let pages = document.get_pages().len() as u32;
     ensure!(pages > 0, "it is a damaged PDF, with no pages.");
-    let (mut length, mut has_text) = (0, false);
+    let mut length = 0;
+    let mut has_text = false;
     for number in 1..=pages {
         let mut text = String::new();
         let parse = || output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number);

@@ -50,7 +50,8 @@ pub fn extract(path: &Path, part: &str, output: &mut impl Write) -> Result<()> {
 
 /// Whether it is in WAL mode with no log. Even a read-only connection would leave `-wal` and `-shm` beside such a file.
 fn is_idle_wal(path: &Path) -> Result<bool> {
-    let (mut header, mut log) = ([0; 20], path.as_os_str().to_owned());
+    let mut header = [0; 20];
+    let mut log = path.as_os_str().to_owned();
     File::open(path)?.read_exact(&mut header).context("it is damaged")?;
     log.push("-wal");
     Ok(header[19] == 2 && !PathBuf::from(log).exists())
@@ -134,7 +135,10 @@ fn schema(database: &Connection, name: &str) -> Result<String> {
 }
 
 fn page(database: &Connection, name: &str, options: &str) -> Result<String> {
-    let (mut limit, mut offset, mut filter, mut order) = (DEFAULT_ROWS, 0_usize, String::new(), String::new());
+    let mut limit = DEFAULT_ROWS;
+    let mut offset = 0_usize;
+    let mut filter = String::new();
+    let mut order = String::new();
     for option in options.split('&').filter(|option| !option.is_empty()) {
         let (option, value) = option.split_once('=').unwrap_or((option, ""));
         let number = || value.parse::<u32>().map_err(|_| anyhow!("{option} must be a whole number."));
@@ -177,8 +181,10 @@ fn record(database: &Connection, name: &str, key: &str) -> Result<String> {
 
 /// `advice` is told how many rows were shown, if there are more.
 fn table(mut statement: Statement, limit: usize, advice: impl Fn(usize) -> String) -> Result<String> {
-    let (width, mut text) = (statement.column_count(), Vec::from_iter(statement.column_names()).join(" | "));
-    let (mut rows, mut count) = (statement.query([])?, 0);
+    let width = statement.column_count();
+    let mut text = Vec::from_iter(statement.column_names()).join(" | ");
+    let mut rows = statement.query([])?;
+    let mut count = 0;
     // A query for one column is how a long value is read.
     let cell_bytes = if width == 1 { OUTPUT_LIMIT / 2 } else { CELL_BYTES };
     while let Some(row) = rows.next()? {

@@ -51,7 +51,8 @@ pub fn plan(files: &FileContext, steps: &[Value]) -> Result<Plan> {
                 }
             }
             Some("rename") => {
-                let (source, destination) = (path(&step["oldUri"])?, path(&step["newUri"])?);
+                let source = path(&step["oldUri"])?;
+                let destination = path(&step["newUri"])?;
                 let is_free = is_free(&destination, &changes) || spelling::is_respelling(&source, &destination);
                 if asks("ignoreIfExists") && !asks("overwrite") && !is_free {
                     continue;
@@ -94,7 +95,9 @@ mod tests {
     fn the_options_of_a_files_step_are_obeyed() {
         let folder = tempfile::tempdir().unwrap();
         let [old, other, missing] = ["old", "other", "missing"].map(|name| folder.path().join(name));
-        [&old, &other].iter().for_each(|path| std::fs::write(path, "text").unwrap());
+        for path in [&old, &other].iter() {
+            std::fs::write(path, "text").unwrap();
+        }
         let steps = [
             json!({"kind": "create", "uri": url_of(&old), "options": {"overwrite": true, "ignoreIfExists": true}}),
             json!({"kind": "rename", "oldUri": url_of(&old), "newUri": url_of(&other), "options": {"ignoreIfExists": true}}),

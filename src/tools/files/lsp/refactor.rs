@@ -41,7 +41,9 @@ pub async fn rename_file(files: &FileContext, file: &OpenFile, request: &Request
 }
 
 pub async fn code_actions(files: &FileContext, file: &OpenFile, request: &Request) -> Result<Answer> {
-    let (client, start, lines) = (&file.client, file.position(request)?, Lines::of(&file.text));
+    let client = &file.client;
+    let start = file.position(request)?;
+    let lines = Lines::of(&file.text);
     let end = if request.symbol.is_empty() {
         lines.position(start.line, lines.line(start.line).map_or(0, str::len))
     } else {
@@ -76,8 +78,8 @@ pub async fn code_actions(files: &FileContext, file: &OpenFile, request: &Reques
     {
         action = client.request::<method::CodeActionResolveRequest>(action).await?;
     }
-    let (mut steps, command) =
-        (edits::steps(&action["edit"]), if action["command"].is_object() { &action["command"] } else { &action });
+    let mut steps = edits::steps(&action["edit"]);
+    let command = if action["command"].is_object() { &action["command"] } else { &action };
     let skips_command = !steps.is_empty() && action["command"].is_object();
     ensure!(!steps.is_empty() || command["command"].is_string(), "That action has neither an edit nor a command.");
     if steps.is_empty() && request.is_preview {

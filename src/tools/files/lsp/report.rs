@@ -29,7 +29,8 @@ fn line_of(range: &Value, end: &str) -> u64 {
 pub fn places(files: &FileContext, answer: &Value) -> String {
     let mut by_file = BTreeMap::<&str, BTreeSet<u64>>::new();
     for place in each(answer) {
-        let (url, range) = (place.get("targetUri").unwrap_or(&place["uri"]), place.get("targetSelectionRange"));
+        let url = place.get("targetUri").unwrap_or(&place["uri"]);
+        let range = place.get("targetSelectionRange");
         by_file
             .entry(url.as_str().unwrap_or_default())
             .or_default()
@@ -60,14 +61,16 @@ pub fn hover(answer: &Value) -> String {
 }
 
 pub fn symbols(files: &FileContext, answer: &Value, with_paths: bool) -> String {
-    let (mut rows, mut waiting) = (Vec::new(), vec![(std::slice::from_ref(answer), 0)]);
+    let mut rows = Vec::new();
+    let mut waiting = vec![(std::slice::from_ref(answer), 0)];
     let range = |symbol: &Value| symbol.get("range").unwrap_or(&symbol["location"]["range"]).clone();
     while let Some((lists, depth)) = waiting.pop() {
         for symbol in lists.iter().flat_map(each) {
             let kind = SymbolKind::deserialize(&symbol["kind"]).ok();
             let path = symbol["location"]["uri"].as_str().and_then(path_of).filter(|_| with_paths);
             let path = path.map(|path| files.name(&path) + ":").unwrap_or_default();
-            let (first, last) = (line_of(&range(symbol), "start") + 1, line_of(&range(symbol), "end") + 1);
+            let first = line_of(&range(symbol), "start") + 1;
+            let last = line_of(&range(symbol), "end") + 1;
             let word = kind.map(|kind| format!("{kind:?}").to_lowercase()).unwrap_or_default();
             let name = symbol["name"].as_str().unwrap_or_default();
             rows.push((path.clone(), first, format!("{}{path}{first}-{last} {word} {name}", " ".repeat(depth))));

@@ -135,7 +135,8 @@ impl Lsp {
     }
 
     async fn answer(&self, request: &Request, cancel: &CancellationToken) -> Result<Answer> {
-        let (files, pool) = (&self.files, &self.files.workspace.language_servers);
+        let files = &self.files;
+        let pool = &self.files.workspace.language_servers;
         let text = match request.action {
             Action::Status => pool.status(),
             Action::Reload => {
@@ -159,7 +160,8 @@ impl Lsp {
     }
 
     async fn ask(&self, file: &OpenFile, request: &Request) -> Result<Answer> {
-        let (client, place) = (&file.client, || file.place(request));
+        let client = &file.client;
+        let place = || file.place(request);
         let places = match request.action {
             Action::Rename => return refactor::rename(&self.files, file, request).await.map(Answer::Rename),
             Action::RenameFile => {
@@ -240,7 +242,8 @@ impl Lsp {
                 }
             }
         }
-        let (end, mut lines) = (tokio::time::Instant::now() + request.time(), Vec::new());
+        let end = tokio::time::Instant::now() + request.time();
+        let mut lines = Vec::new();
         for (slot, paths) in groups {
             let started = tokio::time::timeout_at(end, slot.client()).await.ok().transpose();
             let Some(client) = started.with_context(|| slot.name().to_owned())? else {
@@ -274,11 +277,13 @@ impl Lsp {
 }
 
 fn served_files(files: &FileContext, written: &str, cancel: &CancellationToken) -> Result<Vec<PathBuf>> {
-    let (scope, pool) = (Scope::parse(files, written)?, &files.workspace.language_servers);
+    let scope = Scope::parse(files, written)?;
+    let pool = &files.workspace.language_servers;
     if scope.root.is_file() {
         return Ok(vec![scope.root]);
     }
-    let (found, stop) = (Mutex::new(Vec::new()), Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT });
+    let found = Mutex::new(Vec::new());
+    let stop = Stop { cancel, deadline: Instant::now() + walk::TIME_LIMIT };
     scope.visit(true, false, &stop, || {
         |entry: &DirEntry| {
             found.lock().extend((!pool.for_file(entry.path()).is_empty()).then(|| entry.path().to_owned()))

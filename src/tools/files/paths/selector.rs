@@ -43,7 +43,8 @@ impl Span {
 impl Selector {
     /// Takes the selector off a path or URL. A file that really has such a name is left whole.
     pub fn split<'a>(files: &FileContext, written: &'a str) -> Result<(&'a str, Self)> {
-        let (mut target, mut selector) = (written, Self::default());
+        let mut target = written;
+        let mut selector = Self::default();
         while let Some((rest, suffix)) = target.rsplit_once(':')
             && !files.locate(target).exists()
         {
@@ -74,7 +75,8 @@ impl Selector {
 
     fn take_lines(&mut self, suffix: &str) -> Option<()> {
         if let Some((line, byte)) = suffix.split_once('@') {
-            let (first, byte) = (Span::parse(line)?.first, byte.parse::<usize>().ok()?);
+            let first = Span::parse(line)?.first;
+            let byte = byte.parse::<usize>().ok()?;
             (self.spans, self.offset) = (vec![Span { first, last: Some(first) }], Some(byte.saturating_sub(1)));
         } else {
             self.spans = suffix.split(',').map(Span::parse).collect::<Option<_>>()?;

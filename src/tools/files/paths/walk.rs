@@ -71,7 +71,8 @@ pub fn usable<T>(entries: impl ExactSizeIterator<Item = Result<T>>, notes: &mut 
     ensure!(entries.len() <= MOST_ENTRIES, "A list holds at most {MOST_ENTRIES} paths. Name their folder or a glob.");
     // Each missing path costs a search for what may have been meant.
     let deadline = Instant::now() + TIME_LIMIT;
-    let (mut usable, mut problems) = (Vec::new(), Vec::new());
+    let mut usable = Vec::new();
+    let mut problems = Vec::new();
     for entry in entries {
         match entry {
             Ok(entry) => usable.push(entry),

@@ -9,14 +9,16 @@ use crate::workspace::syntax;
 
 /// The rows with a footer, and a summary. Unless it `is_wanted`, `None` where folding would hide little.
 pub fn outline(path: &Path, name: &str, text: &str, is_wanted: bool) -> Option<(String, String)> {
-    let (folds, total) = (syntax::folds(path, text), text.lines().count());
+    let folds = syntax::folds(path, text);
+    let total = text.lines().count();
     let first = folds.first()?;
     if !is_wanted && folds.iter().map(|fold| fold.len()).sum::<usize>() < total / 3 {
         return None;
     }
     let mut footer =
         format!("[An outline of {total} lines. Read the folded ones as in {name}:{}-{}]", first.start + 1, first.end);
-    let (mut rows, mut folds) = (String::new(), folds.iter().peekable());
+    let mut rows = String::new();
+    let mut folds = folds.iter().peekable();
     for (index, line) in text.lines().enumerate() {
         folds.next_if(|fold| fold.end <= index);
         match folds.peek() {

@@ -158,7 +158,8 @@ impl Reading<'_> {
         }
         let path = self.files.locate(target);
         walk::require(self.files, &path)?;
-        let (name, source) = (self.files.name(&path), path.to_string_lossy());
+        let name = self.files.name(&path);
+        let source = path.to_string_lossy();
         if path.is_dir() {
             let (listing, summary) =
                 directory::list(&path, &self.files.workspace.dirs, &self.files.workspace.sandbox.veil())
@@ -245,7 +246,8 @@ impl Reading<'_> {
         if pdf::is_pdf(&page.body) {
             return self.pdf(&page.body, page.url.as_str(), url);
         }
-        let (length, kind) = (size(page.body.len() as u64), &page.content_type);
+        let length = size(page.body.len() as u64);
+        let kind = &page.content_type;
         ensure!(!document::is_binary(&page.body), "{url} is {length} of binary data ({kind}). Download it with bash.");
         self.derived(&page.text(self.selector.raw, self.cancel)?, page.url.as_str(), url)
     }
@@ -256,7 +258,8 @@ impl Reading<'_> {
 
     fn archive(mut self, kind: archive::Kind, path: &Path, member: &str) -> Result<ToolOutput> {
         let suffix = if member.is_empty() { String::new() } else { format!(":{member}") };
-        let (name, source) = (self.files.name(path) + &suffix, format!("{}{suffix}", path.display()));
+        let name = self.files.name(path) + &suffix;
+        let source = format!("{}{suffix}", path.display());
         match archive::open(kind, path, member, self.cancel).with_context(|| format!("Cannot read {name}"))? {
             Found::Listing(listing) => {
                 self.selector.raw = true;
@@ -301,7 +304,8 @@ impl Reading<'_> {
     }
 
     fn outline(&self, path: &Path, name: &str, text: &str) -> Option<(String, String)> {
-        let (settings, is_wanted) = (&self.files.workspace.settings, self.selector.outline);
+        let settings = &self.files.workspace.settings;
+        let is_wanted = self.selector.outline;
         let is_due = self.selector == Selector::default()
             && settings.get(keys::READ_OUTLINE)
             && text.lines().count() >= settings.get(keys::READ_OUTLINE_LINES);

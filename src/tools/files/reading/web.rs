@@ -45,7 +45,8 @@ pub async fn fetch(url: &str, rules: &Rules) -> Result<Page> {
     let response = follow(Url::parse(url)?, rules).await?;
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
-    let (url, status) = (response.url().clone(), response.status());
+    let url = response.url().clone();
+    let status = response.status();
     let too_large = || format!("it is over the limit of {} MiB. Download it with bash.", BODY_LIMIT >> 20);
     let page = Page { url, content_type, body: body_within(BODY_LIMIT, response).await?.with_context(too_large)? };
     if !status.is_success() {

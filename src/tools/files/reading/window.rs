@@ -40,7 +40,8 @@ pub fn window(
     let mut reader = Lines { input, passed: 0, cancel };
     let name = if selector.raw { format!("{name}:raw") } else { name.into() };
     let (offset, width) = selector.offset.map_or((0, LINE_BYTES), |offset| (offset, OUTPUT_LIMIT - LINE_BYTES));
-    let (mut rows, mut bytes) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut bytes = 0;
     let mut runs: Vec<[usize; 2]> = Vec::new();
     let mut is_utf8 = true;
     'spans: for [first, last] in extents(selector, default_lines) {
@@ -69,7 +70,8 @@ pub fn window(
     }
     let mut rest = Lines { input: reader.input.take(COUNTED_BYTES), passed: reader.passed, cancel };
     rest.pass_to(usize::MAX)?;
-    let (total, about) = (rest.passed, if rest.input.limit() == 0 { "at least " } else { "" });
+    let total = rest.passed;
+    let about = if rest.input.limit() == 0 { "at least " } else { "" };
     let Some(&[_, last]) = runs.last() else {
         let text = match total {
             0 => "[Empty.]".into(),

@@ -81,8 +81,10 @@ fn find(files: &FileContext, request: Request, cancel: &CancellationToken) -> Re
     let scopes =
         walk::usable(walk::entries(files, &request.path).iter().map(|entry| Scope::parse(files, entry)), &mut notes)?;
     let limit = request.limit.unwrap_or(DEFAULT_PATHS).clamp(1, MOST_PATHS);
-    let (gitignore, hidden) = (request.gitignore.unwrap_or(true), request.hidden.unwrap_or(true));
-    let (newest, total) = (Mutex::new(BTreeSet::new()), AtomicUsize::new(0));
+    let gitignore = request.gitignore.unwrap_or(true);
+    let hidden = request.hidden.unwrap_or(true);
+    let newest = Mutex::new(BTreeSet::new());
+    let total = AtomicUsize::new(0);
     let collect = |entry: &DirEntry| {
         let modified = entry.metadata().ok().and_then(|metadata| metadata.modified().ok());
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
@@ -108,7 +110,8 @@ fn find(files: &FileContext, request: Request, cancel: &CancellationToken) -> Re
         bytes <= OUTPUT_LIMIT
     });
     let shown: BTreeSet<_> = fitting.map(|(_, listed, is_folder)| (listed, *is_folder)).collect();
-    let (mut rows, mut previous) = (Vec::new(), None);
+    let mut rows = Vec::new();
+    let mut previous = None;
     for &(listed, is_folder) in &shown {
         rows.extend(listed.heading(previous.replace(listed)));
         rows.push(format!("{}{}", listed.name.display(), if is_folder { "/" } else { "" }));

@@ -136,7 +136,8 @@ impl<'a> Search<'a> {
     }
 
     pub fn text(&mut self, text: &str, selector: &Selector) -> Result<Hits> {
-        let (matcher, folds) = (&self.pattern.matcher, &RefCell::default());
+        let matcher = &self.pattern.matcher;
+        let folds = &RefCell::default();
         let mut collector =
             Collector { matcher, selector, folds, goal: self.goal, last_start: 0, hits: Hits::default() };
         self.searcher.search_slice(matcher, text.as_bytes(), &mut collector)?;
@@ -149,7 +150,8 @@ impl<'a> Search<'a> {
             "a pattern that spans lines needs text of at most {} MiB",
             DOCUMENT_LIMIT >> 20
         );
-        let (matcher, folds) = (&self.pattern.matcher, &RefCell::default());
+        let matcher = &self.pattern.matcher;
+        let folds = &RefCell::default();
         let mut collector =
             Collector { matcher, selector, folds, goal: self.goal, last_start: 0, hits: Hits::default() };
         let input = BufReader::with_capacity(64 << 10, input);
@@ -233,7 +235,8 @@ impl Collector<'_> {
 
     /// Where the match starts. The edges of a piece are not those of the line, so `^` and `$` must not count there.
     fn match_start(&self, found: &SinkMatch, column: usize) -> Option<usize> {
-        let (bytes, end) = (found.bytes(), found.absolute_byte_offset() + found.bytes().len() as u64);
+        let bytes = found.bytes();
+        let end = found.absolute_byte_offset() + found.bytes().len() as u64;
         let is_cut = self.folds.borrow().binary_search_by_key(&end, |fold| fold.at).is_ok();
         let span = self.matcher.find_at(bytes, usize::from(column > 0)).ok().flatten();
         if column == 0 && !is_cut {
@@ -247,7 +250,8 @@ impl Collector<'_> {
         let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
         let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
         let start = focus.unwrap_or(0).saturating_sub(ROW_BYTES / 4).min(bytes.len().saturating_sub(ROW_BYTES));
-        let (mut part, mut marks) = (&bytes[start..], ["", ""]);
+        let mut part = &bytes[start..];
+        let mut marks = ["", ""];
         if start + column > 0 {
             (part, marks[0]) = (without_cut_start(part), "…");
         }

@@ -86,8 +86,10 @@ impl Snapshot {
         if self == current {
             return Some(lines.start);
         }
-        let (old, new) = (&*self.lines, &*current.lines);
-        let (start, end) = (lines.start + 1, lines.end + 1);
+        let old = &*self.lines;
+        let new = &*current.lines;
+        let start = lines.start + 1;
+        let end = lines.end + 1;
         [0, 1, 2, 4, 8, 16, 32].into_iter().find_map(|margin| {
             let from = start.saturating_sub(margin);
             let passage = &old[from..old.len().min(end + margin)];

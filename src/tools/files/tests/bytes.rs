@@ -151,7 +151,8 @@ fn untouched_bytes_never_change() {
         let before = [mark, &lines.concat()].concat();
         project.put("a", &before);
 
-        let (mut patch, mut expected) = (String::from("PUT <1:\n+NEW\n"), vec![None]);
+        let mut patch = String::from("PUT <1:\n+NEW\n");
+        let mut expected = vec![None];
         for (number, line) in (1..).zip(&lines) {
             let (operation, outcome) = match if number == lines.len() { 9 } else { random.usize(..8) } {
                 0 => (format!("CUT {number}\n"), vec![]),

@@ -147,7 +147,8 @@ fn versions_with_the_same_hash_are_told_apart() {
 
 #[test]
 fn old_versions_are_forgotten() {
-    let (mut snapshots, path) = (Snapshots::default(), Path::new("a"));
+    let mut snapshots = Snapshots::default();
+    let path = Path::new("a");
     let tags = ["a\n", "b\n"].map(|line| snapshots.record(path, Snapshot::of(&line.repeat(600_000))));
     assert_eq!(tags.map(|tag| snapshots.find(path, tag).is_some()), [false, true]);
 }

@@ -27,7 +27,9 @@ fn fuzzed_patches_land_or_change_nothing() {
         if patch.lines().any(|line| !line.starts_with('+') && line.contains('/')) {
             return;
         }
-        fs::read_dir(project.folder.path()).unwrap().for_each(|file| drop(fs::remove_file(file.unwrap().path())));
+        for file in fs::read_dir(project.folder.path()).unwrap() {
+            drop(fs::remove_file(file.unwrap().path()));
+        }
         project.put("a.rs", SOURCE);
         if !survives(project.patch(&patch.replace("HEADER", &project.header("a.rs")))) {
             assert_eq!(project.text("a.rs"), SOURCE);

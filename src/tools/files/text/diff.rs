@@ -58,7 +58,8 @@ pub struct Diff<'a> {
 
 impl<'a> Diff<'a> {
     pub fn new(old: &'a str, new: &'a str) -> Self {
-        let (old, new) = (lines(old), lines(new));
+        let old = lines(old);
+        let new = lines(new);
         let mut hunks = Vec::new();
         for group in similar::group_diff_ops(compare(&old, &new), CONTEXT) {
             let mut runs = Vec::new();
@@ -84,7 +85,10 @@ impl<'a> Diff<'a> {
     pub fn unified(&self, limit: usize) -> (String, bool) {
         let mut text = String::new();
         for runs in &self.hunks {
-            let (mut body, mut old, mut new, mut fits) = (String::new(), 0, 0, true);
+            let mut body = String::new();
+            let mut old = 0;
+            let mut new = 0;
+            let mut fits = true;
             for (sign, line) in runs.iter().flat_map(|run| run.lines.iter().map(|line| (run.sign, line))) {
                 fits = text.len() + body.len() + line.len() < limit;
                 if !fits {

@@ -56,7 +56,8 @@ impl Content {
 
     /// For a path that is known to be a regular file.
     pub fn of_regular(path: &Path) -> io::Result<Self> {
-        let (mut file, mut bytes) = (File::open(path)?, Vec::with_capacity(SNIFFED as usize));
+        let mut file = File::open(path)?;
+        let mut bytes = Vec::with_capacity(SNIFFED as usize);
         let may_have_more = file.by_ref().take(SNIFFED).read_to_end(&mut bytes)? as u64 == SNIFFED;
         if is_binary(&bytes) {
             return Ok(Self::Binary(bytes));
@@ -248,7 +249,8 @@ impl Document {
             return vec![(range, new)];
         }
         let old = &self.text[range.clone()];
-        let (old_starts, new_starts) = (line_starts(old), line_starts(new));
+        let old_starts = line_starts(old);
+        let new_starts = line_starts(new);
         let changed = diff::compare(&diff::lines(old), &diff::lines(new)).into_iter().map(|op| op.as_tag_tuple());
         let narrowed = changed.filter(|(tag, ..)| *tag != similar::DiffTag::Equal).map(|(_, removed, added)| {
             let start = range.start + old_starts[removed.start];

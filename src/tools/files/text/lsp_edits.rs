@@ -9,7 +9,8 @@ use crate::clients::lsp::position::Lines;
 use crate::clients::lsp::types::TextEdit;
 
 pub fn apply_text_edits(document: &Document, edits: &Value) -> Result<Document> {
-    let (lines, edits) = (Lines::of(&document.text), Vec::<TextEdit>::deserialize(edits)?);
+    let lines = Lines::of(&document.text);
+    let edits = Vec::<TextEdit>::deserialize(edits)?;
     let bytes = |edit: &TextEdit| lines.offset(edit.range.start)..lines.offset(edit.range.end);
     let mut edits: Vec<_> = edits.iter().map(|edit| (bytes(edit), edit.new_text.replace("\r\n", "\n"))).collect();
     // Insertions at one place stay in the order given.

@@ -34,9 +34,11 @@ impl Fixture {
     }
 
     fn with(configure: impl FnOnce(&mut Settings)) -> Self {
-        let (folder, mut settings) = (TempDir::new().unwrap(), Settings::default());
+        let folder = TempDir::new().unwrap();
+        let mut settings = Settings::default();
         configure(&mut settings);
-        let ((sender, notes), (events, received)) = (mpsc::unbounded_channel(), Events::channel());
+        let (sender, notes) = mpsc::unbounded_channel();
+        let (events, received) = Events::channel();
         let context = ToolContext { call_id: "1".into(), cancel: Default::default(), events };
         let shell = Shell::new(Workspace::scratch(folder.path(), settings), sender);
         Self { shell, context, events: received, notes, folder }
@@ -207,7 +209,8 @@ async fn long_output_keeps_its_ends_and_names_the_lines_between() {
     let output = fixture.bash("seq 200000").await;
     let (head, rest) = output.split_once("\n[").unwrap();
     let (marker, tail) = rest.split_once("]\n").unwrap();
-    let (first, last) = (head.lines().count() + 1, 200_000 - tail.lines().count());
+    let first = head.lines().count() + 1;
+    let last = 200_000 - tail.lines().count();
     let numbers = |from: usize, to: usize| (from..=to).map(|n| format!("{n}\n")).collect::<String>();
     assert_eq!((format!("{head}\n"), format!("{tail}\n")), (numbers(1, first - 1), numbers(last + 1, 200_000)));
     let omitted = numbers(first, last).len();

@@ -61,11 +61,13 @@ impl System {
     }
 
     pub fn command(&self, program: &OsStr, sandbox: &Sandbox) -> Result<Command> {
-        let (steps, is_offline) = (steps(sandbox), sandbox.is_offline);
+        let steps = steps(sandbox);
+        let is_offline = sandbox.is_offline;
         let namespaces = self.namespaces.as_ref().ok().cloned();
         let may_use_ip = !is_offline || namespaces.is_some();
         let filter = (sandbox.mode != SandboxMode::Off).then(|| sockets::filter(self.knows_sockets, may_use_ip));
-        let (filter, mut ruleset) = (filter.transpose()?, Some(ruleset(sandbox, &steps)?));
+        let filter = filter.transpose()?;
+        let mut ruleset = Some(ruleset(sandbox, &steps)?);
         let mut mounts = Mounts::new(&steps)?;
         let confine = move || {
             if let Some(namespaces) = &namespaces {
@@ -116,7 +118,8 @@ fn restrict(ruleset: RulesetCreated) -> io::Result<()> {
 fn drop_capabilities() -> io::Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
     // The effective, permitted and inheritable sets, for the low 32 capabilities and then for the high.
-    let (mut header, mut sets) = ([VERSION_3, 0], [[0_u32; 3]; 2]);
+    let mut header = [VERSION_3, 0];
+    let mut sets = [[0_u32; 3]; 2];
     // SAFETY: both arrays have the layout that the kernel expects for this version.
     unsafe {
         checked(libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()))?;

@@ -47,7 +47,8 @@ impl Namespaces {
         // SAFETY: `found` makes only system calls.
         let mut founder = unsafe { command.pre_exec(found) }.spawn()?;
         let open = |kind| File::open(format!("/proc/{}/ns/{kind}", founder.id()));
-        let (user, network) = (as_user.then(|| open("user")).transpose(), open("net"));
+        let user = as_user.then(|| open("user")).transpose();
+        let network = open("net");
         founder.wait()?;
         Ok(Self { user: user?, network: network? })
     }
@@ -111,7 +112,8 @@ impl Mounts {
 
 impl Step {
     fn make(&mut self) -> io::Result<()> {
-        let (path, tmpfs) = (self.path.as_ptr(), c"tmpfs".as_ptr());
+        let path = self.path.as_ptr();
+        let tmpfs = c"tmpfs".as_ptr();
         let (tree, limits) = match (self.rule, self.original.take()) {
             (_, Some(original)) => (original, 0),
             (Rule::Hide, _) if self.is_folder => {
@@ -124,7 +126,8 @@ impl Step {
             (Rule::Guard | Rule::Keep, _) => (copy_of(&self.path)?, MOUNT_ATTR_RDONLY),
             (Rule::Pin | Rule::Write, _) => (copy_of(&self.path)?, 0),
         };
-        let (tree, whole) = (tree.as_raw_fd(), libc::MOVE_MOUNT_F_EMPTY_PATH);
+        let tree = tree.as_raw_fd();
+        let whole = libc::MOVE_MOUNT_F_EMPTY_PATH;
         restrict(tree, c"", limits)?;
         // SAFETY: both strings end with a zero.
         checked(unsafe { libc::syscall(libc::SYS_move_mount, tree, c"".as_ptr(), AT_FDCWD, path, whole) }).map(drop)
@@ -151,7 +154,8 @@ fn copy_of(path: &CStr) -> io::Result<OwnedFd> {
 
 fn restrict(from: i32, path: &CStr, limits: u64) -> io::Result<()> {
     let change = libc::mount_attr { attr_set: limits, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let (flags, size) = (AT_RECURSIVE | AT_EMPTY_PATH, size_of_val(&change));
+    let flags = AT_RECURSIVE | AT_EMPTY_PATH;
+    let size = size_of_val(&change);
     // SAFETY: the string ends with a zero, and the size is that of `change`.
     checked(unsafe { libc::syscall(libc::SYS_mount_setattr, from, path.as_ptr(), flags, &raw const change, size) })
         .map(drop)
