@@ -90,7 +90,7 @@ fn start(
                 (Level::Error, Some(format!("{} failed: {reasons}. The context is as it was.", wording.name)))
             }
         };
-        for news in news {
+        if let Some(news) = news {
             events.notice(level, news);
         }
         Ok(())

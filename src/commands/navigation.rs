@@ -100,7 +100,7 @@ async fn go(caller: &Caller, chosen: Position, summary: Summary, aim: Aim) -> Re
     } else if taken_back.is_none() {
         caller.events.notice(Level::Info, "Already at this point.");
     }
-    for input in taken_back {
+    if let Some(input) = taken_back {
         caller.events.send(Event::Returned(vec![input]));
     }
     Ok(())

@@ -116,7 +116,7 @@ fn last_code_block(markdown: &str) -> Option<String> {
         match event {
             Markdown::Start(Tag::CodeBlock(_)) => open = Some(String::new()),
             Markdown::Text(text) => {
-                for code in &mut open {
+                if let Some(code) = &mut open {
                     code.push_str(&text);
                 }
             }

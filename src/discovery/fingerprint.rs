@@ -62,7 +62,7 @@ impl Walk<'_> {
         if metadata.is_symlink() {
             let target = fs::canonicalize(&path).ok();
             self.hash.update(format!("{:?}", (&path, &target)));
-            for target in target {
+            if let Some(target) = target {
                 self.visit(target);
             }
         } else if metadata.is_dir() {

@@ -13,7 +13,7 @@ use crate::protocol::event::{Delivery, Event, Level};
 
 enum Step {
     WorkEnded(Ending),
-    News(News),
+    News(Box<News>),
     IdlePassDue,
     /// A holder of the handle has changed something.
     Changed,
@@ -36,7 +36,7 @@ impl<A: Runner + ?Sized> Handle<A> {
                     last_ending = Some(ending);
                     self.carry_on(ending);
                 }
-                Step::News(news) => self.deliver(news),
+                Step::News(news) => self.deliver(*news),
                 Step::IdlePassDue => {
                     idle_pass_at = None;
                     self.state().is_idle_pass_due = false;
@@ -54,7 +54,7 @@ impl<A: Runner + ?Sized> Handle<A> {
         loop {
             match self.next_step(None).await {
                 Step::WorkEnded(ending) => return ending,
-                Step::News(news) => self.deliver(news),
+                Step::News(news) => self.deliver(*news),
                 Step::IdlePassDue | Step::Changed => {}
             }
         }
@@ -75,7 +75,7 @@ impl<A: Runner + ?Sized> Handle<A> {
             // First, since the rest was set up for the state as it was.
             _ = changes.changed() => Step::Changed,
             ending = self.work_ended() => Step::WorkEnded(ending),
-            news = agent.next_news(!self.has_work()), if !is_held => Step::News(news),
+            news = agent.next_news(!self.has_work()), if !is_held => Step::News(news.into()),
             () = idle_pass => Step::IdlePassDue,
         }
     }

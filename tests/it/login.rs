@@ -39,7 +39,8 @@ fn welcome(home: &Home, variables: &[&str]) -> Terminal {
 fn files_in(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
     let read = |path: PathBuf| match fs::read(&path) {
         _ if path.is_dir() => files_in(&path),
-        // A running omp has temporary files.
+        // A running omp has a socket and temporary files.
+        _ if !path.is_file() => Vec::new(),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
         bytes => vec![(path, bytes.unwrap())],
     };

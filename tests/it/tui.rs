@@ -192,10 +192,10 @@ fn a_terminal_that_goes_without_a_signal_ends_the_session() {
 #[test]
 fn the_terminal_is_taken_again_after_a_stop_from_outside() {
     let (home, _server) = scripted([Reply::text("Lit.")]);
-    let shell = r#""$0" --model chat/m; stty sane; echo "sus"pended; read line; fg"#;
+    let shell = r#"sh -c 'echo $$ > pid; exec "$0" --model chat/m' "$0"; stty sane; echo "sus"pended; read line; fg"#;
     let mut terminal = Terminal::run(&home, "sh", &["-mc", shell, OMP]);
     terminal.wait_for("chat/m");
-    terminal.enter("!kill -STOP $PPID", "suspended");
+    terminal.enter("!kill -STOP $(cat pid)", "suspended");
     terminal.press("\r");
     wait_until("it takes keys", || !terminal.echoes());
     terminal.enter("go", "Lit.");

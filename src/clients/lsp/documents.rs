@@ -217,7 +217,7 @@ impl Client {
             if let Some(pulled) = self.pull(path).await? {
                 self.state.send_modify(|state| {
                     let document = state.documents.open.get_mut(path).filter(|document| document.version == version);
-                    for document in document {
+                    if let Some(document) = document {
                         document.pulled = Some(pulled.clone());
                     }
                 });

@@ -143,7 +143,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
     }
     let closed = task.await.map_err(Into::into).flatten().map_err(failed);
     session.end_turn(closed.clone().map(|()| acp::StopReason::Cancelled));
-    for responder in closer {
+    if let Some(responder) = closer {
         respond(responder, closed.clone().map(|()| json!({})));
     }
 }

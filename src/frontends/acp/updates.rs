@@ -237,7 +237,7 @@ impl View {
     }
 
     fn report(&self, text: Option<String>) {
-        for text in text {
+        if let Some(text) = text {
             self.editor.say(&fenced(&inert(&text)));
         }
     }

@@ -146,7 +146,7 @@ impl Server {
             Event::ReplyStart(message) => view.partial = Some((json!(message), Instant::now())),
             Event::Retry(_) => {
                 view.is_retrying = true;
-                for (message, _) in &mut view.partial {
+                if let Some((message, _)) = &mut view.partial {
                     message["content"] = json!([]);
                 }
             }

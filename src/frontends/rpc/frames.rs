@@ -25,7 +25,7 @@ pub fn ready() -> Value {
 
 /// Clients test for absent fields, which they tell from `null`.
 pub fn without_nulls(mut object: Value) -> Value {
-    for fields in object.as_object_mut() {
+    if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }
     object

@@ -219,7 +219,7 @@ impl Tui {
                             () = reach(frame_at) => {
                                 self.app.transcript.width = self.terminal.size().width;
                                 for _ in 0..events.len() {
-                                    for event in events.try_recv() {
+                                    if let Ok(event) = events.try_recv() {
             self.on_event(event);
             }
                                 }
@@ -297,7 +297,7 @@ impl Tui {
     fn refresh_look(&mut self) {
         let is_restyled = self.appearance.refresh().is_some_and(|(palette, warning)| {
             self.screen.restyle(palette);
-            for warning in &warning {
+            if let Some(warning) = &warning {
                 self.app.transcript.notice(Level::Warning, warning);
             }
             true

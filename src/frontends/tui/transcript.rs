@@ -164,7 +164,7 @@ impl Transcript {
         start += messages[start..].iter().take_while(|message| matches!(***message, Message::ToolResult(_))).count();
         if start > 0 {
             let earlier = &messages[..start];
-            for summary in earlier.iter().rfind(|message| is_summary(message)) {
+            if let Some(summary) = earlier.iter().rfind(|message| is_summary(message)) {
                 self.message(summary);
             }
             earlier.iter().rev().filter_map(|message| message.as_result()).any(|result| self.follow_todo(result));

@@ -85,7 +85,7 @@ impl Registry {
         let mut sources = Vec::new();
         let mut unusable = Vec::new();
         for (id, spec) in specs {
-            for written in &spec.api_key {
+            if let Some(written) = &spec.api_key {
                 variables.remember_key(written.trim());
             }
             if disabled.iter().any(|name| name.eq_ignore_ascii_case(&id)) {

@@ -47,7 +47,7 @@ impl App {
             }
             Change::Drawn(ticket, drawing) => {
                 self.transcript.deliver(ticket, &drawing);
-                for (rows, _) in &mut self.expansion {
+                if let Some((rows, _)) = &mut self.expansion {
                     card::deliver(rows, ticket, &drawing);
                 }
                 self.open_expansion(now);

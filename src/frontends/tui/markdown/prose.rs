@@ -60,7 +60,7 @@ pub fn render(source: &str, mut line: Line<'static>, ink: Ink, width: usize) -> 
                         }
                     }
                     TagEnd::TableCell => {
-                        for table in &mut table {
+                        if let Some(table) = &mut table {
                             table.push(std::mem::take(&mut line));
                         }
                     }
