@@ -54,7 +54,9 @@ impl Runner for Agent {
         let team = &self.features.team;
         let news = loop {
             tokio::select! {
-                Some(note) = poll_fn(|context| self.finished_jobs.lock().poll_recv(context)) => break News { note, wakes: true },
+                Some(note) = poll_fn(|context| self.finished_jobs.lock().poll_recv(context)) => {
+                    break News { note, wakes: true };
+                }
                 Some(report) = poll_fn(|context| self.reports.lock().poll_recv(context)) => break report,
                 note = team.exchange.next_for_main(), if is_main && is_idle => return News { note, wakes: true },
                 () = self.services.mcp.prompts_changed(), if is_main => self.show_commands(),

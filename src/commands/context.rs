@@ -215,7 +215,8 @@ fn message_categories(context: &Context) -> [(&'static str, u64); 6] {
             Message::ToolResult(_) | Message::Shell(_) => &mut results,
             Message::User(_) | Message::Note(_) => &mut user,
         } += size - pictures - thought;
-        (images, reasoning) = (images + pictures, reasoning + thought);
+        images = images + pictures;
+        reasoning = reasoning + thought;
     }
     [
         ("Summary", summary),

@@ -98,7 +98,8 @@ async fn edit(caller: &Caller, knowledge: &Knowledge, link: &Link) -> Result<()>
             break;
         };
         // What was typed goes back to the editor.
-        (draft.title, draft.text) = (format!("Not saved: {error:#}. Save again to insist."), text);
+        draft.title = format!("Not saved: {error:#}. Save again to insist.");
+        draft.text = text;
         file = Editable::open(path).unwrap_or(file);
     }
     Ok(())

@@ -58,7 +58,8 @@ pub async fn tree(caller: &Caller) -> Result<()> {
             return super::undo::travel(caller, id as Position, key == Key::Alternate).await;
         }
         label(caller, &searcher.recorder, id as Position).await?;
-        (tree, heading.search) = (Tree { cursor: Some(id), ..searcher }, search);
+        tree = Tree { cursor: Some(id), ..searcher };
+        heading.search = search;
     }
     Ok(())
 }

@@ -63,8 +63,9 @@ impl Knowledge {
         };
         let file = |link: &Link| {
             let mut file = listing(&link.listing);
-            (file["bytes"], file["injectedBytes"], file["share"]) =
-                (link.bytes.into(), link.text.len().into(), self.share(link).into());
+            file["bytes"] = link.bytes.into();
+            file["injectedBytes"] = link.text.len().into();
+            file["share"] = self.share(link).into();
             file
         };
         json!({

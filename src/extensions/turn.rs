@@ -89,7 +89,9 @@ impl Hook for Extensions {
             self.note_break("an extension's change to the system prompt");
         }
         let mut turn = self.turn();
-        (turn.system, turn.continuations, turn.was_sent_back) = (system_prompt, 0, false);
+        turn.system = system_prompt;
+        turn.continuations = 0;
+        turn.was_sent_back = false;
         turn.held.drain(..).chain(notes.into_iter().map(adopt)).collect()
     }
 

@@ -28,7 +28,8 @@ impl EventJson {
 
     /// Leaves the messages so far out of `agent_end`, for which a long run would otherwise keep them all.
     pub fn forget_messages(&mut self) {
-        (self.messages, self.turn_began_at) = (Vec::new(), 0);
+        self.messages = Vec::new();
+        self.turn_began_at = 0;
     }
 
     pub fn translate(&mut self, event: &Event) -> Vec<Value> {

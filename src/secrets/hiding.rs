@@ -99,7 +99,8 @@ fn merged(spans: Vec<Span>) -> Vec<Span> {
                 last.range.end = last.range.end.max(span.range.end);
                 let weight = |cover: &Cover, rank: usize| (matches!(cover, Cover::OneWay(_)), Reverse(rank));
                 if weight(&span.cover, rank) > weight(&last.cover, *last_rank) {
-                    (*last_rank, last.cover) = (rank, span.cover);
+                    *last_rank = rank;
+                    last.cover = span.cover;
                 }
             }
             None => merged.push((rank, span)),

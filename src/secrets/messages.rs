@@ -31,7 +31,8 @@ impl Checked {
             checked.messages.retain(|_, (message, masked)| {
                 masked.is_none() && message.upgrade().is_some_and(|it| it.as_reply().is_some())
             });
-            (checked.version, checked.system) = (version, Default::default());
+            checked.version = version;
+            checked.system = Default::default();
         }
         if checked.messages.len() > 2 * checked.alive {
             checked.messages.retain(|_, (message, _)| message.strong_count() > 0);

@@ -44,7 +44,8 @@ pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
             run.start += usize::from(is_added && run.start == 0 && written.starts_with('+'));
             let start = body_start + line.start;
             spans.push(Span::named(start + run.start..start + run.end, NAME));
-            (reached, has_data) = (start + run.end, true);
+            reached = start + run.end;
+            has_data = true;
         } else if has_data || !is_header(written) {
             break;
         }

@@ -74,7 +74,8 @@ impl Session {
             let sides = next.iter().rev().filter(|&child| Some(child) != straight);
             waiting.extend(sides.map(|&position| OutlineRow { position, depth: depth + 1, turns_off: true }));
             let Some(row) = waiting.pop() else { return outline };
-            (parent, depth) = (row.position as usize, row.depth);
+            parent = row.position as usize;
+            depth = row.depth;
             outline.push(row);
         }
     }

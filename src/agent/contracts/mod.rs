@@ -200,7 +200,8 @@ impl Hook for Contracts {
             self.settle(false);
             return None;
         }
-        (state.returns, state.demanded) = (state.returns + 1, demand.clone());
+        state.returns = state.returns + 1;
+        state.demanded = demand.clone();
         Some(Message::shown_note(CONTRACT_NOTE, demand.0))
     }
 }

@@ -122,9 +122,11 @@ impl Log<Request> {
         if let Some(request) = self.entries.iter_mut().rev().find(|request| request.id == id) {
             let status = event["response"]["status"].as_u64().or(event["redirectResponse"]["status"].as_u64());
             if let Some(status) = status {
-                (request.outcome, request.failed) = (Some(status.to_string()), status >= 400);
+                request.outcome = Some(status.to_string());
+                request.failed = status >= 400;
             } else if method == "Network.loadingFailed" && request.outcome.is_none() {
-                (request.outcome, request.failed) = (Some(event.text("errorText").into()), true);
+                request.outcome = Some(event.text("errorText").into());
+                request.failed = true;
             }
             request.awaited &= method == "Network.responseReceived";
         }

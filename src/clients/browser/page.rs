@@ -133,7 +133,8 @@ impl Page<'_> {
             self.call_in(session, "Runtime.callFunctionOn", params).await?
         } else {
             // As in the console, `await` works at the top and `let` can be repeated.
-            (params["expression"], params["replMode"]) = (script.into(), true.into());
+            params["expression"] = script.into();
+            params["replMode"] = true.into();
             self.call("Runtime.evaluate", params).await?
         };
         let result = returned(reply)?;

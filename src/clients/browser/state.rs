@@ -151,7 +151,8 @@ impl State {
             number
         });
         let tab = self.tabs.get_mut(&number).expect("just found or added");
-        (tab.url, tab.title) = (shorten(info.text("url"), 300), shorten(info.text("title"), 100));
+        tab.url = shorten(info.text("url"), 300);
+        tab.title = shorten(info.text("title"), 100);
     }
 
     fn remove(&mut self, target: &str) {
@@ -207,7 +208,8 @@ impl Tab {
             "Page.frameNavigated" if event["frame"]["id"] == *self.target => {
                 self.refs.clear();
                 self.network.stop_awaiting();
-                (self.seen, self.documents) = (None, self.documents + 1);
+                self.seen = None;
+                self.documents = self.documents + 1;
             }
             "Page.frameNavigated" => self.refs.retain(|node, _| event["frame"]["id"] != *node.frame.id),
             "Target.detachedFromTarget" => self.children.retain(|_, child| child != event.text("sessionId")),

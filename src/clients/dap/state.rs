@@ -61,7 +61,8 @@ impl State {
             ("terminated", _) => self.phase = Phase::Ended,
             // Of several threads that stop together, the first that asks for attention keeps it.
             ("stopped", Phase::Running | Phase::Stopped(Stop { preserve_focus_hint: true, .. })) => {
-                (self.phase, self.is_news) = (Phase::Stopped(lenient(body)), true);
+                self.phase = Phase::Stopped(lenient(body));
+                self.is_news = true;
             }
             ("continued", Phase::Stopped(stop))
                 if body["allThreadsContinued"] != false || body["threadId"].as_i64() == stop.thread_id =>

@@ -128,7 +128,8 @@ impl DesktopConnection {
                 ensure!(!node.element.is_disabled, "{name} is disabled. Nothing was sent.");
                 let is_inside = |point: &Point| window.bounds.is_some_and(|bounds| bounds.contains(*point));
                 aim.point = centre(&node).filter(|point| !uses_keys && is_inside(point));
-                (aim.node, aim.window) = (Some(node), Some(window));
+                aim.node = Some(node);
+                aim.window = Some(window);
             }
             None if matches!(gesture, Gesture::Scroll { .. }) => {
                 aim.point = aim.window.as_ref().and_then(|window| window.bounds).map(|bounds| bounds.centre());

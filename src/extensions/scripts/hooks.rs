@@ -101,7 +101,8 @@ impl ScriptHooks {
     }
 
     async fn revise(&self, hook: &ScriptHook, mut event: Value, result: &mut ToolResult) -> Result<()> {
-        (event["content"], event["details"]) = (json!(result.content), result.details.clone());
+        event["content"] = json!(result.content);
+        event["details"] = result.details.clone();
         event["isError"] = result.is_error.into();
         let printed = self.ask(hook, &event).await?;
         let answer: Value = serde_json::from_str(&printed).unwrap_or_default();
@@ -137,7 +138,8 @@ impl Hook for ScriptHooks {
             // It may be there to take secrets out.
             if let Err(error) = self.revise(hook, self.event("tool_result", call, tool), result).await {
                 let news = format!("The call ran, but the hook {} withheld its result: {error:#}", self.name(hook));
-                (result.content, result.is_error) = (vec![Part::text(news)], true);
+                result.content = vec![Part::text(news)];
+                result.is_error = true;
             }
         }
     }

@@ -244,7 +244,8 @@ impl Maintenance {
         let mut misjudged = 0;
         if cause == Cause::Overflow {
             let run = self.run();
-            (speaker.model.context_window, misjudged) = (run.overflowed, run.overflows - 1);
+            speaker.model.context_window = run.overflowed;
+            misjudged = run.overflows - 1;
         }
         Job::new(around, speaker, Size { preamble: setup.preamble, tokens, misjudged }, cause, focus)
     }

@@ -84,7 +84,8 @@ impl Maintenance {
         }
         {
             let mut run = self.run();
-            (run.overflows, run.overflowed) = (run.overflows + 1, window);
+            run.overflows = run.overflows + 1;
+            run.overflowed = window;
         }
         if !compaction::is_automatic(self.settings()) {
             return Ok(false);
@@ -119,7 +120,8 @@ impl Hook for Maintenance {
     async fn before_request(&self) -> Result<()> {
         let requests = {
             let mut run = self.run();
-            (run.requests, run.overflows) = (run.requests + 1, 0);
+            run.requests = run.requests + 1;
+            run.overflows = 0;
             run.requests
         };
         // Some servers tell their window only once the first request has loaded the model.

@@ -29,10 +29,12 @@ impl Progress {
         if let Some(reply) = message.as_reply() {
             let sum = &mut self.receipt.usage;
             let usage = &reply.usage;
-            (sum.input, sum.output) = (sum.input + usage.input, sum.output + usage.output);
-            (sum.cache_read, sum.cache_write) =
-                (sum.cache_read + usage.cache_read, sum.cache_write + usage.cache_write);
-            (self.receipt.provider, self.receipt.model) = (reply.provider.clone(), reply.model.clone());
+            sum.input = sum.input + usage.input;
+            sum.output = sum.output + usage.output;
+            sum.cache_read = sum.cache_read + usage.cache_read;
+            sum.cache_write = sum.cache_write + usage.cache_write;
+            self.receipt.provider = reply.provider.clone();
+            self.receipt.model = reply.model.clone();
             self.last_words.extend(Some(reply.text()).filter(|text| !text.trim().is_empty()));
             self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
             self.failure = reply.error_message.clone().filter(|_| reply.stop_reason == StopReason::Error);

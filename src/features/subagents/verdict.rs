@@ -142,7 +142,8 @@ impl Hook for Verdict {
             Some(_) => self.accept(&reply.text().into()),
             None => self.accept(&state.answers.join("\n\n").into()),
         };
-        (state.result, state.problem) = (accepted.clone().ok(), accepted.err());
+        state.result = accepted.clone().ok();
+        state.problem = accepted.err();
         state.reminders += 1;
         let problem = state.problem.as_ref().filter(|_| state.reminders <= MOST_REMINDERS)?;
         Some(Message::note("omp.yield", format!("Not accepted: {problem}. Call `yield` with your result.")))

@@ -50,10 +50,12 @@ pub fn parse(unified: &str) -> Changes {
                     first_change.get_or_insert(start + count - new_lines);
                 }
                 if sign != "+" {
-                    (old, old_lines) = (old + text, old_lines.saturating_sub(1));
+                    old = old + text;
+                    old_lines = old_lines.saturating_sub(1);
                 }
                 if sign != "-" {
-                    (new, new_lines) = (new + text, new_lines.saturating_sub(1));
+                    new = new + text;
+                    new_lines = new_lines.saturating_sub(1);
                 }
             }
             let path = if names[1] == NONE { names[0] } else { names[1] }.into();

@@ -204,7 +204,8 @@ impl Session {
         self.is_submitting = true;
         let submitted = self.ask(Request::Submit(input, Delivery::Steer)).await;
         // Only an idleness that follows the answer is this prompt's.
-        (self.is_submitting, self.view.is_idle) = (false, false);
+        self.is_submitting = false;
+        self.view.is_idle = false;
         match submitted {
             Err(error) if !self.is_cancelled() => refuse(responder, failed(error)),
             _ => self.prompts.push(responder),

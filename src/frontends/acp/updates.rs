@@ -104,7 +104,8 @@ impl View {
     }
 
     pub fn begin_turn(&mut self) {
-        (self.is_in_turn, self.outcome) = (true, Ok(acp::StopReason::EndTurn));
+        self.is_in_turn = true;
+        self.outcome = Ok(acp::StopReason::EndTurn);
         self.editor.begin_message();
     }
 

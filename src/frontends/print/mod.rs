@@ -42,35 +42,38 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, format: Format) -> Res
     let mut is_accepted = false;
     advance(true);
     loop {
-        tokio::select! {
-                    event = client.events.recv() => {
-                        let Some(event) = event else { break };
-                        is_accepted |= matches!(event, Event::Reply(..));
+        let event = tokio::select! {
+            event = client.events.recv() => event,
+            code = signal.clone(), if stopped_by.is_none() => {
+                stopped_by = Some(code);
+                continue;
+            }
+        };
+        let Some(event) = event else { break };
+        is_accepted |= matches!(event, Event::Reply(..));
         // An earlier idleness is not this prompt's, and agents in the background may yet change the answer.
         let is_idle = matches!(event, Event::Idle { awaits_reports: false }) && std::mem::take(&mut is_accepted);
-                        if !is_idle {
-                            printer.show(event);
-                        }
-                        if is_idle || client.events.is_empty() || printer.unwritten.len() > stdio::BATCH {
-                            match send(std::mem::take(&mut printer.unwritten), signal.clone()).await {
-                                Ok(()) => {}
-                                // Stderr may lead to the same full pipe, so nothing more is shown.
-                                Err(Unsent::Signal(code)) => {
-                                    while client.events.recv().await.is_some() {}
-                                    return Ok(code.into());
-                                }
-                                Err(Unsent::Failure(error)) => {
-                                    (printer.json, stopped_by) = (None, Some(code_for(&error)));
-                                    advance(false);
-                                }
-                            }
-                        }
-                        if is_idle {
-                            advance(!printer.failed && stopped_by.is_none() && signal.peek().is_none());
-                        }
-                    }
-                    code = signal.clone(), if stopped_by.is_none() => stopped_by = Some(code),
+        if !is_idle {
+            printer.show(event);
+        }
+        if is_idle || client.events.is_empty() || printer.unwritten.len() > stdio::BATCH {
+            match send(std::mem::take(&mut printer.unwritten), signal.clone()).await {
+                Ok(()) => {}
+                // Stderr may lead to the same full pipe, so nothing more is shown.
+                Err(Unsent::Signal(code)) => {
+                    while client.events.recv().await.is_some() {}
+                    return Ok(code.into());
                 }
+                Err(Unsent::Failure(error)) => {
+                    printer.json = None;
+                    stopped_by = Some(code_for(&error));
+                    advance(false);
+                }
+            }
+        }
+        if is_idle {
+            advance(!printer.failed && stopped_by.is_none() && signal.peek().is_none());
+        }
     }
     if let Some(answer) = printer.answer.text.filter(|_| !printer.failed && format == Format::Text) {
         // A pipe gets the model's exact text; a terminal must not take orders from it.

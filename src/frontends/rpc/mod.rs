@@ -167,19 +167,18 @@ impl Server {
             self.flush().await?;
         }
         tokio::select! {
-                    biased;
-                    line = self.lines.recv(), if self.has_input => self.receive(line),
-                    event = self.session.events.recv() => match event {
-                        Some(Event::Reply(id, answer)) => match self.shells.remove(&id) {
-            Some(own_id) => self.jobs.push_back(Job::ShellEnded(own_id, answer.map_err(Into::into))),
-            None => return Ok(Some(answer)),
-        },
-                        Some(event) => self.show(event),
-                        None => self.is_closed = true,
-                    },
-                    Some(frame) = self.to_host.recv() => self.frames.push(frame),
-
-                }
+            biased;
+            line = self.lines.recv(), if self.has_input => self.receive(line),
+            event = self.session.events.recv() => match event {
+                Some(Event::Reply(id, answer)) => match self.shells.remove(&id) {
+                    Some(own_id) => self.jobs.push_back(Job::ShellEnded(own_id, answer.map_err(Into::into))),
+                    None => return Ok(Some(answer)),
+                },
+                Some(event) => self.show(event),
+                None => self.is_closed = true,
+            },
+            Some(frame) = self.to_host.recv() => self.frames.push(frame),
+        }
         Ok(None)
     }
 

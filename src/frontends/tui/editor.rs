@@ -57,7 +57,9 @@ impl Editor {
 
     /// Starts afresh, with the caret at the end of the new text and nothing to undo. Returns the old text.
     pub fn replace(&mut self, text: String) -> String {
-        (self.caret, self.goal, self.previous) = (text.len(), None, Previous::Other);
+        self.caret = text.len();
+        self.goal = None;
+        self.previous = Previous::Other;
         self.changes.clear();
         std::mem::replace(&mut self.text, text)
     }
@@ -100,7 +102,8 @@ impl Editor {
             column > goal || (wraps && at + grapheme.len() == row.len())
         });
         self.caret = hit.map_or(row.end, |(at, _)| row.start + at);
-        (self.caret, self.previous) = (self.outside_atoms(self.caret, step > 0), Previous::Other);
+        self.caret = self.outside_atoms(self.caret, step > 0);
+        self.previous = Previous::Other;
         true
     }
 
@@ -150,7 +153,8 @@ impl Editor {
         let inserted = range.start..range.start + text.len();
         let removed = self.text[range.clone()].to_owned();
         let caret = std::mem::replace(&mut self.caret, inserted.end);
-        (self.goal, self.previous) = (None, Previous::Other);
+        self.goal = None;
+        self.previous = Previous::Other;
         if removed != text {
             self.text.replace_range(range, text);
             if self.changes.len() == UNDO_STEPS {

@@ -101,11 +101,13 @@ pub fn break_rows(text: &str, width: usize, long: LongWords, may_break: impl Fn(
         if used + size > width && (!blank || long == LongWords::Split) {
             if let Some((word, before)) = opportunity.take() {
                 rows.push(start..word);
-                (start, used) = (word, used - before);
+                start = word;
+                used = used - before;
             }
             if long == LongWords::Split && used + size > width && at > start {
                 rows.push(start..at);
-                (start, used) = (at, 0);
+                start = at;
+                used = 0;
             }
         }
         used += size;

@@ -178,73 +178,55 @@ impl Tui {
             // While a frame is near, events wait for it, so that a fast stream is handled in batches.
             let listens = frame_at.is_none_or(|at| at > drawn + EVENT_FRAME);
             let gap = tokio::select! {
-                            biased;
-                            () = signals.next() => {
-                                self.hang_up();
-                                EVENT_FRAME
-                            }
-                            input = keyboard.events.recv() => {
-                                let mut is_answer = false;
-                                match input.ok_or(io::ErrorKind::UnexpectedEof)? {
-                                    TerminalEvent::Resize(..) => {
-                                        self.app.transcript.width = self.terminal.size().width;
-                                        settled = Instant::now() + RESIZE_SETTLE;
-                                    }
-                                    input if input::hands_over(&input) => {
-                                        // The terminal's report of its colour may end in a bell, which is Ctrl+G.
-                                        if !self.appearance.consumes(&input) {
-                                            match Stroke::of(input).filter(|stroke| self.is_claimed(stroke)) {
-                                                Some(stroke) => self.app.on_stroke(stroke, Instant::now()),
-                                                None => self.edit_externally(&mut signals).await?,
-                                            }
-                                        }
-                                        keyboard.resume();
-                                    }
-                                    input if self.appearance.consumes(&input) => is_answer = true,
-                                    input => {
-                                        self.attention.on_key(Instant::now());
-                                        let is_fullscreen = |app: &mut App| app.placement(Instant::now()) == Some(Placement::Fullscreen);
-                                        let was_fullscreen = is_fullscreen(&mut self.app);
-                                        self.on_input(input)?;
-                                        if was_fullscreen && !is_fullscreen(&mut self.app) {
-                                            settled = Instant::now() + NEXT_PANEL_WAIT;
-                                        }
-                                    }
-                                }
-                                // A key after a pause shows at once, even if a frame has just been drawn. The terminal's answer
-                                // about its colour is no key, and must not make the first real one wait.
-                                let mut is_burst = || last_key.replace(Instant::now()).is_some_and(|last| last.elapsed() < KEY_FRAME);
-                                if is_answer || is_burst() { KEY_FRAME } else { Duration::ZERO }
-                            }
-                            () = reach(frame_at) => {
-                                self.app.transcript.width = self.terminal.size().width;
-                                for _ in 0..events.len() {
-                                    if let Ok(event) = events.try_recv() {
-            self.on_event(event);
-            }
-                                }
-                                due = self.draw().await?;
-                                drawn = Instant::now();
-                                // Not before the first frame, which waits for nothing.
-                                self.app.composer.start_recovery();
-                                continue;
-                            }
-                            () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),
-                            () = continuations.next() => Duration::ZERO,
-                            Some(news) = self.app.composer.news.recv() => {
-                                self.app.on_news(news);
-                                KEY_FRAME
-                            }
-                            () = self.backlog.colour(), if self.backlog.is_working() => KEY_FRAME,
-                            () = self.appearance.saved() => KEY_FRAME,
-                            event = events.recv(), if listens => {
-                                let Some(event) = event else { break };
-                                // These are often the answer to a key.
-                                let gap = if matches!(event, Event::Surface(_) | Event::Listed(..)) { KEY_FRAME } else { EVENT_FRAME };
-                                self.on_event(event);
-                                gap
-                            }
-                        };
+                biased;
+                () = signals.next() => {
+                    self.hang_up();
+                    EVENT_FRAME
+                }
+                input = keyboard.events.recv() => {
+                    let input = input.ok_or(io::ErrorKind::UnexpectedEof)?;
+                    let is_handed_over = input::hands_over(&input);
+                    // The terminal's report of its colour may end in a bell, which is Ctrl+G.
+                    let is_answer = self.appearance.consumes(&input);
+                    if !is_answer && let Some(wait) = self.on_terminal_event(input, &mut signals).await? {
+                        settled = Instant::now() + wait;
+                    }
+                    if is_handed_over {
+                        keyboard.resume();
+                    }
+                    // A key after a pause shows at once, even if a frame has just been drawn. The terminal's answer
+                    // about its colour is no key, and must not make the first real one wait.
+                    let mut is_burst = || last_key.replace(Instant::now()).is_some_and(|it| it.elapsed() < KEY_FRAME);
+                    if is_answer || is_burst() { KEY_FRAME } else { Duration::ZERO }
+                }
+                () = reach(frame_at) => {
+                    self.app.transcript.width = self.terminal.size().width;
+                    for _ in 0..events.len() {
+                        if let Ok(event) = events.try_recv() {
+                            self.on_event(event);
+                        }
+                    }
+                    due = self.draw().await?;
+                    drawn = Instant::now();
+                    // Not before the first frame, which waits for nothing.
+                    self.app.composer.start_recovery();
+                    continue;
+                }
+                () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),
+                () = continuations.next() => Duration::ZERO,
+                Some(news) = self.app.composer.news.recv() => {
+                    self.app.on_news(news);
+                    KEY_FRAME
+                }
+                () = self.backlog.colour(), if self.backlog.is_working() => KEY_FRAME,
+                () = self.appearance.saved() => KEY_FRAME,
+                event = events.recv(), if listens => {
+                    let Some(event) = event else { break };
+                    let often_answers_a_key = matches!(event, Event::Surface(_) | Event::Listed(..));
+                    self.on_event(event);
+                    if often_answers_a_key { KEY_FRAME } else { EVENT_FRAME }
+                }
+            };
             due = Some(due.map_or(drawn + gap, |due| due.min(drawn + gap)));
         }
         while let Some(limit) = self.appearance.answer_expected_by()
@@ -253,6 +235,26 @@ impl Tui {
             self.appearance.consumes(&input);
         }
         Ok(())
+    }
+
+    /// Returns how long the next frame should wait, if more changes are likely to follow.
+    async fn on_terminal_event(&mut self, input: TerminalEvent, signals: &mut Signals) -> io::Result<Option<Duration>> {
+        if let TerminalEvent::Resize(..) = input {
+            self.app.transcript.width = self.terminal.size().width;
+            return Ok(Some(RESIZE_SETTLE));
+        }
+        if input::hands_over(&input) {
+            match Stroke::of(input).filter(|stroke| self.is_claimed(stroke)) {
+                Some(stroke) => self.app.on_stroke(stroke, Instant::now()),
+                None => self.edit_externally(signals).await?,
+            }
+            return Ok(None);
+        }
+        self.attention.on_key(Instant::now());
+        let is_fullscreen = |app: &mut App| app.placement(Instant::now()) == Some(Placement::Fullscreen);
+        let was_fullscreen = is_fullscreen(&mut self.app);
+        self.on_input(input)?;
+        Ok((was_fullscreen && !is_fullscreen(&mut self.app)).then_some(NEXT_PANEL_WAIT))
     }
 
     fn on_event(&mut self, event: Event) {
@@ -295,13 +297,14 @@ impl Tui {
 
     /// Puts a changed theme in force, and keeps extensions up to date with it and with the window.
     fn refresh_look(&mut self) {
-        let is_restyled = self.appearance.refresh().is_some_and(|(palette, warning)| {
+        let restyled = self.appearance.refresh();
+        let is_restyled = restyled.is_some();
+        if let Some((palette, warning)) = restyled {
             self.screen.restyle(palette);
-            if let Some(warning) = &warning {
-                self.app.transcript.notice(Level::Warning, warning);
+            if let Some(warning) = warning {
+                self.app.transcript.notice(Level::Warning, &warning);
             }
-            true
-        });
+        }
         let extensions = &mut self.app.extensions;
         if extensions.is_present()
             && let size = self.terminal.size()

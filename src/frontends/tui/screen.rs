@@ -67,7 +67,8 @@ impl Screen {
     /// Applies to the live region and to all that is printed from now on.
     pub fn restyle(&mut self, palette: Palette) {
         if self.palette != palette {
-            (self.palette, self.size) = (palette, None);
+            self.palette = palette;
+            self.size = None;
         }
     }
 
@@ -104,7 +105,10 @@ impl Screen {
         if caret.is_some() {
             out += &format!("\x1b[{}G{SHOW_CURSOR}", cursor.1 + 1);
         }
-        (self.live, self.cursor, self.caret_shown, self.size) = (rows, cursor, caret.is_some(), Some(size));
+        self.live = rows;
+        self.cursor = cursor;
+        self.caret_shown = caret.is_some();
+        self.size = Some(size);
         out + END
     }
 

@@ -308,7 +308,9 @@ impl Transcript {
             self.end_stream();
             self.divider("the unfinished reply above is void");
         }
-        (self.stream, self.streamed, self.printed) = (None, false, false);
+        self.stream = None;
+        self.streamed = false;
+        self.printed = false;
         self.arriving.clear();
         self.thoughts.clear();
         let text = format!("{} (retry {} of {})", retry.reason.trim_end(), retry.attempt, retry.max_attempts);
@@ -326,7 +328,8 @@ impl Transcript {
             }
         }
         self.end_stream();
-        (self.streamed, self.printed) = (false, false);
+        self.streamed = false;
+        self.printed = false;
         self.shown.clear();
         self.arriving.clear();
         self.thoughts.clear();

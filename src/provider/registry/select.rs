@@ -122,7 +122,8 @@ impl Registry {
         if source.declared.iter().any(|spec| spec.id == model.id)
             && let Some(window) = self.current_window(&model).await
         {
-            (model.context_window, model.max_tokens) = (window, model.max_tokens.min(window.div_ceil(2)));
+            model.context_window = window;
+            model.max_tokens = model.max_tokens.min(window.div_ceil(2));
         }
         Ok(Selection { model, thinking: choice.level.or(thinking) })
     }

@@ -97,7 +97,8 @@ impl Debugger {
         if self.session.as_ref().is_some_and(|session| !session.is_over()) {
             lines.push(format!("The earlier session is over. {}", self.terminate().await));
         }
-        (self.session, self.frame) = (None, None);
+        self.session = None;
+        self.frame = None;
         let session = self.session.insert(Session::start(plan, &self.breakpoints, args.patience()).await?);
         lines.push(format!("{} with {}.", if session.is_attached { "Attached" } else { "Launched" }, session.adapter));
         let expects_no_stop = session.is_attached && self.breakpoints.is_empty();

@@ -29,7 +29,8 @@ async fn read(mut servers: Vec<Arc<Server>>, target: String) -> Result<Resource>
     let (first, rest) = target.split_once('/').unwrap_or((&target, ""));
     let mut uri = &*target;
     if let Some(named) = servers.iter().find(|server| server.name().eq_ignore_ascii_case(first)) {
-        (servers, uri) = (vec![named.clone()], rest);
+        servers = vec![named.clone()];
+        uri = rest;
     }
     if uri.is_empty() {
         return Ok(Resource::Text(index(&servers).await));

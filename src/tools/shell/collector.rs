@@ -181,7 +181,9 @@ impl Collector {
                 }
                 () = sleep_until(show_at.unwrap_or_else(Instant::now)), if show_at.is_some() => {
                     show_at = None;
-                    if let Some(context) = progress { context.show_progress(self.output.lock().last_lines()); }
+                    if let Some(context) = progress {
+                        context.show_progress(self.output.lock().last_lines());
+                    }
                 }
                 read = pipe.read(&mut self.buffer) => {
                     let has_passed_any = self.accept(read).await;

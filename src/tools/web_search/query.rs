@@ -82,7 +82,8 @@ impl Query {
             undated.extend(day.is_none().then_some(word));
         }
         let joined = |parts: Vec<&str>| if parts.is_empty() { text.into() } else { parts.join(" ") };
-        (query.undated, query.words) = (joined(undated), joined(words));
+        query.undated = joined(undated);
+        query.words = joined(words);
         query.recency = request.recency.filter(|_| query.after.or(query.before).is_none());
         Ok(query)
     }

@@ -160,7 +160,8 @@ on_event!(ZxdgOutputV1, usize, |told, _, event, &index, _| {
     match event {
         zxdg_output_v1::Event::LogicalPosition { x, y } => (bounds.x, bounds.y) = (x, y),
         zxdg_output_v1::Event::LogicalSize { width, height } => {
-            (bounds.width, bounds.height) = (width.unsigned_abs(), height.unsigned_abs());
+            bounds.width = width.unsigned_abs();
+            bounds.height = height.unsigned_abs();
         }
         zxdg_output_v1::Event::Name { name } => *id = name,
         zxdg_output_v1::Event::Description { description } => *name = description,

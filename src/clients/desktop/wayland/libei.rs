@@ -223,7 +223,8 @@ impl Libei {
                 EiEvent::DevicePaused(paused) => self.forget(&paused.device),
                 EiEvent::DeviceRemoved(removed) => self.forget(&removed.device),
                 EiEvent::KeyboardModifiers(state) => {
-                    (self.layout, self.has_caps_lock) = (state.group as usize, state.locked & CAPS_LOCK != 0);
+                    self.layout = state.group as usize;
+                    self.has_caps_lock = state.locked & CAPS_LOCK != 0;
                 }
                 EiEvent::Disconnected(end) => bail!("{GONE}: {}", end.explanation.as_deref().unwrap_or("no reason")),
                 _ => {}

@@ -74,7 +74,8 @@ impl App {
             Event::Agents(agents) => self.agents = agents,
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => {
-                (self.run_started, self.activity) = (Some(now), Activity::Working);
+                self.run_started = Some(now);
+                self.activity = Activity::Working;
                 self.arming.moved_on();
             }
             Event::AgentEnd { .. } => self.run_started = None,

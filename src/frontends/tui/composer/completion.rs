@@ -189,7 +189,8 @@ fn fixed_words(arguments: &str) -> Vec<String> {
         let mut last = alternative;
         if let Some((word, optional)) = alternative.split_once(" [") {
             words.push(word.to_owned());
-            (parent, last) = (Some(word), optional);
+            parent = Some(word);
+            last = optional;
         }
         let word = last.trim_end_matches(']').split(' ').next().filter(|word| !word.starts_with('<'));
         words.extend(word.map(|word| parent.map_or(word.into(), |parent| format!("{parent} {word}"))));

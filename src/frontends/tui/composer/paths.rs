@@ -53,7 +53,8 @@ fn serve(dirs: &Dirs, queries: &mpsc::Receiver<String>, reporter: &Reporter) -> 
                 stride = fresh.len() * 2;
             }
         }
-        (index, built) = (fresh, Some(Instant::now()));
+        index = fresh;
+        built = Some(Instant::now());
         answer(&query, &index)?;
     }
 }

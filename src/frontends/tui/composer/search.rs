@@ -41,7 +41,9 @@ impl Search {
                 let before = self.query.text().to_owned();
                 self.query.apply(gesture);
                 if self.query.text() != before {
-                    (self.selected, self.is_current, self.is_accepted) = (0, false, false);
+                    self.selected = 0;
+                    self.is_current = false;
+                    self.is_accepted = false;
                     database.search(self.query.text());
                 }
             }
@@ -51,7 +53,8 @@ impl Search {
     pub fn show(&mut self, query: &str, found: Vec<String>) {
         if query == self.query.text() {
             self.selected = self.selected.min(found.len().saturating_sub(1));
-            (self.found, self.is_current) = (found, true);
+            self.found = found;
+            self.is_current = true;
         }
     }
 

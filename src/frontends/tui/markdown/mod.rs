@@ -155,7 +155,8 @@ impl Blocks {
         let mut rest = line;
         let mut matched = 0;
         while let Some(inside) = self.containers.get(matched).and_then(|container| container.strip(rest)) {
-            (rest, matched) = (inside, matched + 1);
+            rest = inside;
+            matched = matched + 1;
         }
         if let Some(fence) = &mut self.fence {
             // Models forget to indent the code in a list item; only leaving a quote ends a block early.
@@ -206,7 +207,8 @@ impl Blocks {
             self.fence = Some(fence);
         } else if text.starts_with('#') && text.trim_start_matches('#').starts_with(' ') {
             self.flush();
-            (self.run, self.gap) = (text.into(), true);
+            self.run = text.into();
+            self.gap = true;
             self.flush();
         } else {
             let is_divider = text.contains('|') && text.contains('-') && text.chars().all(|c| "|-: ".contains(c));
@@ -217,7 +219,9 @@ impl Blocks {
                 && let Some(table_head) = self.table_head.clone()
             {
                 self.flush();
-                (self.run, self.table_head, self.gap) = (table_head.clone(), Some(table_head), true);
+                self.run = table_head.clone();
+                self.table_head = Some(table_head);
+                self.gap = true;
             }
             // The definition of a link comes too late to be used, so it is shown instead of swallowed.
             if text.starts_with('[') && text.split_once(']').is_some_and(|(_, rest)| rest.starts_with(':')) {

@@ -84,7 +84,9 @@ impl Appearance {
         let Query::Sent(_, listener) = &mut self.query else { return false };
         let heard = listener.hear(input);
         if let Heard::End(shade) = heard {
-            (self.query, self.shade, self.is_stale) = (Query::Over, shade.or(self.shade), true);
+            self.query = Query::Over;
+            self.shade = shade.or(self.shade);
+            self.is_stale = true;
         }
         heard != Heard::Other
     }
@@ -100,7 +102,8 @@ impl Appearance {
             watch.touched.notified().await;
         }
         sleep_until(*watch.settled.get_or_insert_with(|| Instant::now() + SAVE_SETTLE)).await;
-        (watch.settled, self.is_stale) = (None, true);
+        watch.settled = None;
+        self.is_stale = true;
     }
 
     /// A setting has changed.
@@ -110,7 +113,9 @@ impl Appearance {
 
     pub fn offer(&mut self, files: &[PathBuf]) {
         if self.offered != files {
-            (self.offered, self.watch, self.is_stale) = (files.into(), None, true);
+            self.offered = files.into();
+            self.watch = None;
+            self.is_stale = true;
         }
     }
 

@@ -101,7 +101,8 @@ impl FileContext {
             match written.await {
                 Ok(None) => {}
                 Ok(new) => {
-                    (change.new, has_changed) = (new, true);
+                    change.new = new;
+                    has_changed = true;
                     notes.push(format!("{name} was formatted, as shown."));
                 }
                 Err(error) => notes.push(format!("{name} was not formatted: {error:#}")),

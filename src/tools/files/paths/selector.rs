@@ -77,7 +77,8 @@ impl Selector {
         if let Some((line, byte)) = suffix.split_once('@') {
             let first = Span::parse(line)?.first;
             let byte = byte.parse::<usize>().ok()?;
-            (self.spans, self.offset) = (vec![Span { first, last: Some(first) }], Some(byte.saturating_sub(1)));
+            self.spans = vec![Span { first, last: Some(first) }];
+            self.offset = Some(byte.saturating_sub(1));
         } else {
             self.spans = suffix.split(',').map(Span::parse).collect::<Option<_>>()?;
         }

@@ -194,13 +194,15 @@ impl<R: BufRead> Read for LongLineFolder<'_, R> {
             count
         } else if self.piece == PIECE {
             self.folds.borrow_mut().push(Fold { at: self.given + 1, column: self.column - self.tail.len() });
-            (self.piece, self.due) = (0, self.tail.len());
+            self.piece = 0;
+            self.due = self.tail.len();
             b"\n".as_slice().read(output)?
         } else {
             let count = self.input.by_ref().take((PIECE - self.piece) as u64).read(output)?;
             let start = memchr::memrchr(b'\n', &output[..count]).map_or(0, |at| at + 1);
             if start > 0 {
-                (self.column, self.piece) = (0, 0);
+                self.column = 0;
+                self.piece = 0;
                 self.tail.clear();
             }
             self.column += count - start;
@@ -253,13 +255,15 @@ impl Collector<'_> {
         let mut part = &bytes[start..];
         let mut marks = ["", ""];
         if start + column > 0 {
-            (part, marks[0]) = (without_cut_start(part), "…");
+            part = without_cut_start(part);
+            marks[0] = "…";
         }
         // Much context gets narrower rows, so that it leaves room for its match.
         let context_width = ROW_BYTES.min(OUTPUT_LIMIT / 4 / self.goal.context().after.max(1));
         let width = if focus.is_some() { ROW_BYTES } else { context_width };
         if part.len() > width {
-            (part, marks[1]) = (without_cut_end(&part[..width]), "…");
+            part = without_cut_end(&part[..width]);
+            marks[1] = "…";
         }
         if focus.is_some() && marks != ["", ""] {
             self.hits.clipped.get_or_insert((line, column + start + 1));
