@@ -26,7 +26,6 @@ use crate::features::history_url::HistoryUrl;
 use crate::features::maintenance::Maintenance;
 use crate::features::subagents::Member;
 use crate::features::{extensions, mcp};
-
 use crate::interfaces::url::InternalUrls;
 use crate::permissions::Rules;
 use crate::protocol::event::{Event, Level, Status};
@@ -195,7 +194,7 @@ impl Agent {
                 Arc::default()
             },
             shared: team.records.artifacts.clone(),
-            authors: team.authors.clone(),
+            authors: features.authors.clone(),
             isolation: services.isolation.clone(),
             sandbox: services.sandbox(),
             rules: rules.clone(),
@@ -204,7 +203,7 @@ impl Agent {
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
         let contracts = member.is_main().then(|| {
-            let evidence = team.evidence.clone();
+            let evidence = features.evidence.clone();
             let team = team.clone();
             let plan = features.plan.clone();
             Arc::new(Contracts {

@@ -11,6 +11,7 @@ use super::agent::Agent;
 use crate::conversation::message::{Input, Note, UserMessage};
 use crate::extensions::{Extensions, adopt};
 use crate::protocol::event::{Delivery, RequestError};
+use crate::protocol::outcome::Outcome;
 use crate::protocol::request::Request;
 
 /// As the sidecar sends it.
@@ -72,7 +73,7 @@ impl Call {
                 // The request may end this session.
                 drop((agent, extensions));
                 return match reply.await {
-                    Ok(Ok(answer)) => Ok((answer != false).into()),
+                    Ok(Ok(outcome)) => Ok((outcome != Outcome::Vetoed).into()),
                     Ok(Err(RequestError::Failed(why))) => bail!(why),
                     Ok(Err(RequestError::Interrupted)) | Err(_) => bail!("it was interrupted"),
                 };

@@ -66,7 +66,7 @@ impl Runner for Agent {
         if let Message::Note(note) = &news.note
             && is_main
         {
-            team.evidence.saw_job(&note.details, &text_of(&note.content));
+            self.features.evidence.saw_job(&note.details, &text_of(&note.content));
         }
         news
     }
@@ -121,7 +121,7 @@ impl Agent {
             }
         }
         if prompt.is_empty() {
-            team.evidence.resume();
+            self.features.evidence.resume();
         } else if self.recorder.session().has_begun() && team.children().is_empty() {
             prompt.splice(..0, team.records.recover());
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::{OnceCell, mpsc};
 
+use crate::agent::Evidence;
 use crate::clients::lsp::Pool;
 use crate::discovery::Knowledge;
 use crate::features::budget::Budget;
@@ -15,6 +16,7 @@ use crate::features::undo::Checkpoints;
 use crate::protocol::event::CommandInfo;
 use crate::provider::registry::Registry;
 use crate::runtime::{News, Recorder, Services};
+use crate::tools::Authors;
 
 /// Lists the built-in commands, with the command files and skills that are known. It is handed down from above.
 pub type ListCommands = fn(&Knowledge, &Registry) -> Vec<CommandInfo>;
@@ -28,6 +30,10 @@ pub struct SessionFeatures {
     pub language_servers: Arc<Pool>,
     pub budget: Arc<Budget>,
     pub team: Arc<Team>,
+    /// What the main agent's contracts go by.
+    pub(super) evidence: Arc<Evidence>,
+    /// Which agent has last changed each file.
+    pub(super) authors: Authors,
     /// What the system prompt says of git and the files.
     pub(super) overview: Arc<OnceCell<String>>,
     pub(super) knowledge: Arc<Knowledge>,
@@ -46,13 +52,16 @@ impl SessionFeatures {
         list_commands: ListCommands,
     ) -> Self {
         let team = Arc::new(Team::new(services.clone(), &knowledge, recorder.clone(), reports));
+        let evidence = Arc::new(Evidence::new(services.options.dirs.clone(), services.options.settings.clone()));
         Self {
             plan: Arc::new(Plan::new(recorder.clone())),
-            checkpoints: Checkpoints::new(services, recorder.clone(), team.evidence.clone()),
+            checkpoints: Checkpoints::new(services, recorder.clone(), evidence.clone()),
             grants: Arc::new(Grants::new(&services.options.dirs)),
             language_servers: language_servers::pool(services, &knowledge),
             budget: Arc::new(Budget::new(services)),
             team,
+            evidence,
+            authors: Authors::default(),
             overview: Arc::default(),
             knowledge,
             list_commands,

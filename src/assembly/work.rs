@@ -38,8 +38,11 @@ impl Agent {
         let mut session = self.recorder.session();
         session.answer_open_calls();
         self.fix_overview(&mut session);
+        // A note or a command may have come first, as with `/plan TASK`.
+        let is_first_prompt = !session.context().messages.iter().any(|message| matches!(**message, Message::User(_)));
         if options.titles
-            && !session.has_begun()
+            && is_first_prompt
+            && session.context().start() == 0
             && session.title().text.is_empty()
             && let Some(Message::User(user)) = prompt.last()
         {

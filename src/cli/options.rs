@@ -245,7 +245,6 @@ impl Args {
     fn flags_to_resume(&self, globals: &Globals) -> Vec<String> {
         let path = |path: &Path| globals.dirs.resolve(path).to_string_lossy().into_owned();
         let switches = [
-            ("no-title", self.no_title),
             ("no-rules", self.no_rules),
             ("no-skills", self.no_skills),
             ("no-tools", self.no_tools),

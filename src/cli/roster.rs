@@ -12,14 +12,14 @@ use tokio::task::spawn_blocking;
 use crate::base::dirs::Dirs;
 use crate::protocol::greeting::{State, Summary};
 use crate::session::{Catalogue, Listed, Store, began_in, id_of};
-use crate::transport::{self, Detachment, Record};
+use crate::transport::{self, Record, ResumeRecord};
 
 const REFRESH: Duration = Duration::from_millis(500);
 
 pub enum Found {
     Running(Record),
     /// Its summary has at least its id and its folder.
-    Ended(Box<Detachment>),
+    Ended(Box<ResumeRecord>),
 }
 
 /// Takes a path, or the start of an id. A session that is closing counts as ended.
@@ -27,8 +27,11 @@ pub async fn find(wanted: &str, dirs: &Dirs) -> Result<Found> {
     let prefix = wanted.trim().to_lowercase();
     ensure!(!prefix.is_empty(), "The session's id is empty. `omp sessions --json` lists them");
     let running = transport::running(dirs);
-    let mut detached = Detachment::all(dirs);
-    let known = running.iter().map(|it| &it.id).chain(detached.iter().map(|it| &it.summary.id));
+    let mut resumable = ResumeRecord::all(dirs);
+    let known = running
+        .iter()
+        .flat_map(|it| it.former_ids.iter().chain([&it.id]))
+        .chain(resumable.iter().map(|it| &it.summary.id));
     let mut ids: Vec<_> = known.filter(|id| id.starts_with(&prefix)).cloned().collect();
     ids.sort();
     ids.dedup();
@@ -45,25 +48,26 @@ pub async fn find(wanted: &str, dirs: &Dirs) -> Result<Found> {
             many[..many.len().min(10)].join("\n")
         ),
     };
-    let record = running.into_iter().find(|record| record.id == id);
+    let moved = || running.iter().find(|record| record.former_ids.contains(&id));
+    let record = running.iter().find(|record| record.id == id).or_else(moved).cloned();
     if let Some(record) = &record
         && !transport::look(record).await.is_ok_and(|summary| summary.state == State::Ended)
     {
         return Ok(Found::Running(record.clone()));
     }
-    if let Some(detachment) = detached.extract_if(.., |it| it.summary.id == id).next() {
-        return Ok(Found::Ended(detachment.into()));
+    if let Some(record) = resumable.extract_if(.., |it| it.summary.id == id).next() {
+        return Ok(Found::Ended(record.into()));
     }
     let journal = stored
         .or(record.and_then(|record| record.journal).map(Into::into))
         .context("That session has ended, and was not saved")?;
     let cwd = began_in(&journal).with_context(|| format!("{} is not a session", journal.display()))?;
     let summary = Summary { id, cwd: cwd.to_string_lossy().into(), ..Summary::default() };
-    Ok(Found::Ended(Detachment { journal, flags: Vec::new(), summary }.into()))
+    Ok(Found::Ended(ResumeRecord { journal, summary, ..ResumeRecord::default() }.into()))
 }
 
 /// Fails if a session that has ended cannot go on where it worked. Anywhere else, it would change other files unawares.
-pub fn check_folder(ended: &Detachment) -> Result<()> {
+pub fn check_folder(ended: &ResumeRecord) -> Result<()> {
     let Summary { id, cwd, .. } = &ended.summary;
     ensure!(
         Path::new(cwd).is_dir(),
@@ -136,7 +140,7 @@ fn stored(dirs: &Dirs) -> Result<Vec<Summary>> {
             (modified, Summary { id, title, cwd: cwd.to_string_lossy().into(), ..Summary::default() }),
         );
     }
-    for Detachment { journal, summary, .. } in Detachment::all(dirs) {
+    for ResumeRecord { journal, summary, .. } in ResumeRecord::all(dirs) {
         let Ok(modified) = journal.metadata().and_then(|file| file.modified()) else { continue };
         let title = by_id.remove(&summary.id).map_or_else(|| summary.title.clone(), |(_, listed)| listed.title);
         by_id.insert(summary.id.clone(), (modified.try_into()?, Summary { title, ..summary }));

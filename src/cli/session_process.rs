@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::globals::{Globals, Role};
 use crate::session::own_terminal;
-use crate::transport::{self, Detachment, Spawned};
+use crate::transport::{self, ResumeRecord, Spawned};
 
 /// For the session that our own arguments describe.
 pub async fn launch(globals: &Globals) -> Result<Spawned> {
@@ -17,7 +17,7 @@ pub async fn launch(globals: &Globals) -> Result<Spawned> {
 }
 
 /// For a session that has ended, in its own folder and with the flags that it had.
-pub async fn resume(ended: &Detachment, globals: &Globals) -> Result<Spawned> {
+pub async fn resume(ended: &ResumeRecord, globals: &Globals) -> Result<Spawned> {
     let mut command = command(true)?;
     command.args(&ended.flags).arg("--resume").arg(&ended.journal);
     command.args(globals.profile.iter().map(|name| format!("--profile={name}")));

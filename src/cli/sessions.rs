@@ -9,17 +9,18 @@ use anyhow::{Result, ensure};
 use super::globals::Globals;
 use super::roster::{self, Found};
 use super::{attach, pipe, session_process};
+use crate::base::dirs::Dirs;
 use crate::base::files;
 use crate::base::text::{first_line, inert};
 use crate::conversation::message::{Input, dollar_sign};
-use crate::frontends::script::{self, Outcome};
+use crate::frontends::script::{self, LastTurn};
 use crate::frontends::stdio::{print, remark, say};
 use crate::protocol::capabilities::Capabilities;
 use crate::protocol::event::Level;
 use crate::protocol::greeting::Summary;
 use crate::protocol::op::Departure;
 use crate::session::{Kind, Session, Store};
-use crate::transport;
+use crate::transport::{self, Record, ResumeRecord};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -55,7 +56,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
         Some(Action::Send { id, text }) => send(&id, text.join(" "), globals).await?,
         Some(Action::Wait { id }) => wait(&id, globals).await?,
         Some(Action::Stop { id }) => match roster::find(&id, dirs).await? {
-            Found::Running(record) => transport::stop(&record).await?,
+            Found::Running(record) => stop(&record, dirs).await?,
             Found::Ended(_) => remark(Level::Info, "That session has ended already."),
         },
     }
@@ -86,23 +87,31 @@ async fn send(wanted: &str, mut text: String, globals: &Globals) -> Result<()> {
             session_process::resume(&ended, globals).await?.stream
         }
     };
-    let client = transport::join(stream, Capabilities::SCRIPT, globals.dirs.clone());
+    let client = transport::join(stream, Capabilities::MESSENGER, globals.dirs.clone());
     for report in script::hand_over(client, vec![Input { text, images: Vec::new() }], Departure::Quit).await?.reports {
         say(&report)?;
     }
     Ok(())
 }
 
+async fn stop(record: &Record, dirs: &Dirs) -> Result<()> {
+    transport::stop(record).await?;
+    if ResumeRecord::of(&record.id, dirs).is_some_and(|left| !left.unsent.is_empty()) {
+        remark(Level::Warning, "What was queued has not been sent. `omp attach` puts it in the draft.");
+    }
+    Ok(())
+}
+
 async fn wait(wanted: &str, globals: &Globals) -> Result<()> {
-    let outcome = match roster::find(wanted, &globals.dirs).await? {
+    let turn = match roster::find(wanted, &globals.dirs).await? {
         Found::Running(record) => {
             let client =
                 transport::join(transport::connect(&record).await?, Capabilities::SCRIPT, globals.dirs.clone());
             script::wait(client, &record.id).await?
         }
-        Found::Ended(ended) => stored_outcome(&ended.journal, globals)?,
+        Found::Ended(ended) => stored_turn(&ended.journal, globals)?,
     };
-    match outcome.answer()? {
+    match turn.answer()? {
         // A pipe gets the model's exact text; a terminal must not take orders from it.
         Some(answer) if io::stdout().is_terminal() => say(&answer),
         Some(answer) => print(answer + "\n"),
@@ -110,13 +119,13 @@ async fn wait(wanted: &str, globals: &Globals) -> Result<()> {
     }
 }
 
-fn stored_outcome(journal: &Path, globals: &Globals) -> Result<Outcome> {
+fn stored_turn(journal: &Path, globals: &Globals) -> Result<LastTurn> {
     let session = Session::peek(&Store::new(&globals.dirs, None, false), journal)?;
     let branch = session.positions();
     let last_prompt = branch.iter().rfind(|&it| session.kind_at(it) == Kind::User);
-    let mut outcome = Outcome::default();
+    let mut turn = LastTurn::default();
     for stored in last_prompt.into_iter().chain(branch.after(last_prompt)).filter_map(|it| session.message_at(it)) {
-        outcome.follow(&stored.message);
+        turn.follow(&stored.message);
     }
-    Ok(outcome)
+    Ok(turn)
 }

@@ -57,8 +57,12 @@ pub async fn show(
             }
             // Whoever has started omp inside a worktree has a shell there, and it is not ours to take away.
             let left = Worktree::around(&Dirs { cwd: ending.cwd, ..globals.dirs.clone() }, &settings);
-            if let Some(worktree) = left.filter(|it| ending.is_attended && !globals.dirs.cwd.starts_with(&it.folder)) {
-                conclude(&worktree).await?;
+            match left.filter(|it| !globals.dirs.cwd.starts_with(&it.folder)) {
+                Some(worktree) if ending.has_quit => conclude(&worktree).await?,
+                Some(worktree) => {
+                    remark(Level::Info, &format!("It worked in the worktree {}. See `omp worktree`.", worktree.name))
+                }
+                None => {}
             }
         }
         Some(Farewell::Left(id) | Farewell::GoTo(id)) => {

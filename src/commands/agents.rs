@@ -19,11 +19,11 @@ fn standing(child: &Child) -> String {
 }
 
 pub(super) async fn agents(caller: &Caller) -> Result<()> {
-    let team = &caller.agent().features.team;
-    let mut children = team.children();
+    let records = caller.agent().features.team.records.clone();
+    let mut children = caller.agent().features.team.children();
     children.sort_by_key(|child| child.outcome().is_some());
     let mut choices: Vec<_> = children.iter().map(|child| Choice::new(&child.name, standing(child))).collect();
-    let earlier = team.records.names().into_iter().filter(|name| children.iter().all(|child| child.name != *name));
+    let earlier = records.names().into_iter().filter(|name| children.iter().all(|child| child.name != *name));
     choices.extend(earlier.map(|name| Choice::new(name, "from before")));
     if choices.is_empty() {
         caller.events.notice(Level::Info, "This session has started no agents.");
@@ -33,7 +33,7 @@ pub(super) async fn agents(caller: &Caller) -> Result<()> {
     let name = &choices[index].label;
     let child = children.get(index);
     loop {
-        let records = team.records.clone();
+        let records = records.clone();
         let own = name.clone();
         let text = match child.and_then(|child| child.messages()) {
             Some(messages) => as_text(&messages),

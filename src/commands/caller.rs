@@ -75,6 +75,14 @@ impl Caller {
         }
     }
 
+    /// It takes effect once the command has had its reply.
+    pub(super) fn send_as_client(&self, op: Op) {
+        // A client that has no queue any more has left already.
+        if let Some(ops) = self.ops.as_ref().and_then(|ops| ops.upgrade()) {
+            let _ = ops.send(op);
+        }
+    }
+
     /// What Esc does: stops the work, the subagents and whatever extensions have asked for.
     pub fn interrupt(&self) {
         self.handle.interrupt();

@@ -10,9 +10,9 @@ use crate::tools::{COMPUTER, canonical_name};
 
 pub(super) async fn run(caller: &Caller, word: &str) -> Result<()> {
     let options = &caller.services.options;
-    let computer = &caller.agent().builtins.computer;
+
     let on = match &*word.to_lowercase() {
-        "" => !computer.is_on(),
+        "" => !caller.agent().builtins.computer.is_on(),
         "on" => true,
         "off" => false,
         "status" => {
@@ -26,7 +26,7 @@ pub(super) async fn run(caller: &Caller, word: &str) -> Result<()> {
         let is_listed = |tools: &Vec<String>| tools.iter().any(|name| canonical_name(name) == COMPUTER);
         ensure!(options.tools.as_ref().is_none_or(is_listed), "Computer control stays off: --tools leaves it out.");
     }
-    computer.switch(on);
+    caller.agent().builtins.computer.switch(on);
     caller
         .events
         .notice(Level::Info, format!("Computer control is {} for this session.", if on { "on" } else { "off" }));
@@ -40,8 +40,9 @@ fn policy(caller: &Caller) -> Option<Policy> {
 
 async fn status(caller: &Caller) -> String {
     let settings = &caller.services.options.settings;
-    let computer = &caller.agent().builtins.computer;
+
     let model = caller.agent().setup().map(|setup| setup.model.selector());
+    let computer = caller.agent().builtins.computer.clone();
     let limits = computer.limits(model.as_deref().unwrap_or_default());
     let state = match policy(caller) {
         Some(Policy::Deny) => "denied by tools.approval.computer",

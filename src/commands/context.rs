@@ -215,8 +215,8 @@ fn message_categories(context: &Context) -> [(&'static str, u64); 6] {
             Message::ToolResult(_) | Message::Shell(_) => &mut results,
             Message::User(_) | Message::Note(_) => &mut user,
         } += size - pictures - thought;
-        images = images + pictures;
-        reasoning = reasoning + thought;
+        images += pictures;
+        reasoning += thought;
     }
     [
         ("Summary", summary),

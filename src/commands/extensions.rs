@@ -21,10 +21,8 @@ pub async fn inspect(caller: &Caller) -> Result<()> {
     let events = &caller.events;
     let dirs = &options.dirs;
     if !caller.client.answers {
-        {
-            panel::show(caller, caller.agent().knowledge.listings_as_text(dirs, true));
-            return Ok(());
-        }
+        panel::show(caller, caller.agent().knowledge.listings_as_text(dirs, true));
+        return Ok(());
     }
     let mut cursor = None;
     loop {

@@ -18,10 +18,8 @@ pub async fn inspect(caller: &Caller) -> Result<()> {
     let dirs = &caller.services.options.dirs;
     let events = &caller.events;
     if !caller.client.answers {
-        {
-            panel::show(caller, caller.agent().knowledge.chain_as_text(dirs));
-            return Ok(());
-        }
+        panel::show(caller, caller.agent().knowledge.chain_as_text(dirs));
+        return Ok(());
     }
     loop {
         let (knowledge, _) = project::gather(&caller.services.options).await?;

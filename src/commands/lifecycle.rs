@@ -19,11 +19,7 @@ use crate::session::Session;
 pub struct Vetoed;
 
 pub(super) async fn leave(caller: &Caller, departure: Departure) -> Result<()> {
-    let ops = caller.ops.as_ref().and_then(|ops| ops.upgrade());
-    // A client that has no queue any more has left already.
-    if let Some(ops) = ops {
-        let _ = ops.send(Op::Leave(departure));
-    }
+    caller.send_as_client(Op::Leave(departure));
     Ok(())
 }
 

@@ -105,13 +105,15 @@ pub(super) async fn thinking(caller: &Caller, name: &str) -> Result<()> {
         }
         _ => name.parse()?,
     };
-    if !levels.contains(&level) {
+    // The model may have changed while the list was open.
+    let model = caller.agent().ready().await?.model.clone();
+    if !model.thinking_levels().contains(&level) {
         let selector = model.selector();
         let nearest = model.nearest_level(level);
         caller.events.notice(Level::Info, format!("{selector} has no level {level}, so it gets {nearest}."));
     } else if !caller.client.answers {
         caller.events.notice(Level::Info, format!("Thinking level: {level}"));
     }
-    caller.agent().choose(model.clone(), level);
+    caller.agent().choose(model, level);
     Ok(())
 }

@@ -12,6 +12,7 @@ use crate::protocol::event::{Delivery, Level};
 use crate::runtime::BUSY;
 
 const LARGEST_PLAN: usize = 1 << 20;
+const NEEDS_A_PERSON: &str = "A script cannot end plan mode. Run `omp attach`, and decide there.";
 
 pub(super) async fn run(caller: &Caller, words: &str) -> Result<()> {
     let is_on = caller.agent().features.plan.is_on();
@@ -33,6 +34,7 @@ pub(super) async fn run(caller: &Caller, words: &str) -> Result<()> {
 fn switch(caller: &Caller, on: bool) -> Result<()> {
     let plan = &caller.agent().features.plan;
     ensure!(!on || caller.services.options.settings.get(PLAN_ENABLED), "Plan mode is switched off by plan.enabled.");
+    ensure!(on || !caller.client.is_messenger, NEEDS_A_PERSON);
     if plan.is_on() != on {
         let note = if on { plan.begin() } else { plan.abandon() };
         if caller.handle.has_work() {
@@ -63,12 +65,14 @@ fn draft(caller: &Caller) -> Result<(std::path::PathBuf, String, String)> {
 
 pub(super) async fn review(caller: &Caller) -> Result<()> {
     let events = caller.events.clone();
+    // One that can only read the plan must not take the question from those who can answer it.
+    let withdrawn = if events.can_ask() { caller.agent().features.plan.begin_review() } else { Default::default() };
     loop {
         let (path, title, text) = draft(caller)?;
         let actions = [('a', "approves"), ('f', "approves, in a fresh context"), ('e', "edits"), ('r', "rejects")];
         let document =
             Document { title: title.clone(), text: text.clone(), ..Document::default() }.with_actions(&actions);
-        let key = events.ask(document).await;
+        let Some(key) = withdrawn.run_until_cancelled(events.ask(document)).await else { return Ok(()) };
         // The session has worked on meanwhile, and an approval is for the text that was read.
         if matches!(key, Some('a' | 'f')) && draft(caller)?.2 != text {
             events.notice(Level::Warning, "The plan has changed since it was shown. Here it is again.");
@@ -104,6 +108,7 @@ pub(super) async fn review(caller: &Caller) -> Result<()> {
 }
 
 async fn approve(caller: &Caller, is_fresh: bool) -> Result<()> {
+    ensure!(!caller.client.is_messenger, NEEDS_A_PERSON);
     ensure!(!caller.handle.has_work(), BUSY);
     let (_, url, text) = draft(caller)?;
     caller.agent().ready().await?;

@@ -10,9 +10,9 @@ use super::caller::Caller;
 use super::lifecycle;
 use crate::base::text::{age, counted};
 use crate::protocol::choice::Choice;
-use crate::protocol::event::{Event, Farewell, Level};
+use crate::protocol::event::Level;
 use crate::protocol::listing::{Heading, Key, Listing, Search};
-use crate::protocol::op::Departure;
+use crate::protocol::op::Op;
 use crate::runtime::open;
 use crate::runtime::open::AttachInstead;
 use crate::session::{Catalogue, Found, Listed, Previews};
@@ -51,8 +51,8 @@ pub async fn resume(caller: &Caller, wanted: &str) -> Result<()> {
     if let Err(error) = &opened
         && let Some(AttachInstead(id)) = error.downcast_ref()
     {
-        events.send(Event::Farewell(Farewell::GoTo(id.clone())));
-        return lifecycle::leave(caller, Departure::Quit).await;
+        caller.send_as_client(Op::GoTo(id.clone()));
+        return Ok(());
     }
     let session = opened?;
     lifecycle::switch_to(caller, session).await?;

@@ -11,10 +11,11 @@ use crate::protocol::event::Level;
 
 pub(super) async fn run(caller: &Caller, name: &str) -> Result<()> {
     let modes = SandboxMode::value_variants();
-    let current = caller.services.sandbox().mode;
+
     let mode = if name.is_empty() {
         let choices = modes.iter().map(|&mode| Choice::new(mode.name(), meaning(mode))).collect();
-        let Some(picked) = panel::pick(caller, "Sandbox", choices, Some(current as usize)).await else {
+        let shown = caller.services.sandbox().mode as usize;
+        let Some(picked) = panel::pick(caller, "Sandbox", choices, Some(shown)).await else {
             return Ok(());
         };
         modes[picked]
@@ -22,6 +23,7 @@ pub(super) async fn run(caller: &Caller, name: &str) -> Result<()> {
         SandboxMode::from_str(name, true)
             .map_err(|_| anyhow!("There is no sandbox `{name}`. Use off, workspace or read-only."))?
     };
+    let current = caller.services.sandbox().mode;
     // Headless input may be anybody's text.
     ensure!(caller.client.answers || mode >= current, "Only --sandbox can loosen the sandbox in a headless run.");
     if mode == current {

@@ -156,10 +156,8 @@ pub async fn describe(caller: &Caller) -> Result<()> {
     ];
     let text: String = facts.into_iter().filter_map(|(name, fact)| Some(format!("{name:9}{}\n", fact?))).collect();
     if !caller.client.answers {
-        {
-            panel::show(caller, text);
-            return Ok(());
-        }
+        panel::show(caller, text);
+        return Ok(());
     }
     caller.events.notice(Level::Info, text.trim_end());
     Ok(())

@@ -1,6 +1,6 @@
 //! What becomes of the text that a client submits: a command of some kind, or a prompt.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -10,6 +10,12 @@ use super::recognition::{Entered, may_be_command, recognise};
 use crate::conversation::message::{Image, Input, Message, Part};
 use crate::features::{extensions, mcp};
 use crate::protocol::event::{Delivery, Event, ExtensionFault, Level};
+
+/// These commands lift no restriction. The last three check for themselves that they only add one.
+const OPEN_TO_MESSENGERS: &[&str] = &[
+    "help", "session", "usage", "context", "tools", "jobs", "diff", "rename", "retry", "review", "model", "thinking",
+    "compact", "handoff", "shake", "keep", "approval", "sandbox", "plan",
+];
 
 /// Returns whether it has started work or joined the queue.
 pub(super) async fn submit(caller: &Caller, input: Input, delivery: Delivery) -> Result<bool> {
@@ -43,7 +49,14 @@ async fn dispatch(caller: &Caller, mut input: Input, delivery: Delivery) -> Resu
         return prompt::send(caller, Prompt { expanded: Some(served.text), ..input.into() }, delivery).await;
     }
     let prompt = match recognise(&input.text, caller.client, &knowledge)? {
-        Entered::Command(command, arguments) => return (command.run)(caller, arguments).await,
+        Entered::Command(command, arguments) => {
+            let name = command.names[0];
+            ensure!(
+                !caller.client.is_messenger || OPEN_TO_MESSENGERS.contains(&name),
+                "/{name} cannot be sent from a script. Run `omp attach`, and type it there."
+            );
+            return (command.run)(caller, arguments).await;
+        }
         Entered::Escape => {
             caller.handle.wait_until_free().await;
             caller.handle.run_escape(input);

@@ -57,7 +57,7 @@ pub async fn tree(caller: &Caller) -> Result<()> {
             searcher.check_is_current(caller)?;
             return super::undo::travel(caller, id as Position, key == Key::Alternate).await;
         }
-        label(caller, &searcher.recorder, id as Position).await?;
+        label(caller, &searcher, id as Position).await?;
         tree = Tree { cursor: Some(id), ..searcher };
         heading.search = search;
     }
@@ -73,11 +73,13 @@ pub async fn branch(caller: &Caller) -> Result<()> {
     navigation::branch_from(caller, picked.id as Position).await
 }
 
-async fn label(caller: &Caller, recorder: &Recorder, position: Position) -> Result<()> {
+async fn label(caller: &Caller, tree: &Tree, position: Position) -> Result<()> {
+    let recorder = &tree.recorder;
     let earlier = recorder.session().labels().remove(&position).unwrap_or_default();
     let search = Search { text: earlier.clone(), view: 0 };
     let heading = Heading { search, ..Heading::new("Label", "type a label", &[(Key::Choose, "saves")]) };
     let Some(picked) = browse(&caller.events, heading, Label::default()).await? else { return Ok(()) };
+    tree.check_is_current(caller)?;
     let label = Title::new(&picked.search.text, true).text;
     let target = recorder.session().id_at(position);
     target.filter(|_| label != earlier).map_or(Ok(()), |target| recorder.append(Entry::Label { target, label }))
@@ -117,7 +119,7 @@ impl Tree {
     fn check_is_current(&self, caller: &Caller) -> Result<()> {
         ensure!(
             Arc::ptr_eq(&self.recorder, &caller.agent().recorder),
-            "This is another session now, so nothing has moved."
+            "This is another session now, so nothing has changed."
         );
         Ok(())
     }

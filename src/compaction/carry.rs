@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::transcript;
 use crate::base::dirs::Dirs;
+use crate::conversation::details::PlanState;
 use crate::conversation::message::{Message, Note, Part, UserWords, now_ms};
 use crate::conversation::todo::{Phase, TaskStatus};
 use crate::conversation::tokens::{self, excerpt};
@@ -36,8 +37,9 @@ pub fn text(session: &Session, first_kept: &str, files: &Files, budget: u64) -> 
 }
 
 fn plan_section(session: &Session, budget: u64) -> Option<String> {
-    let note =
-        session.plan_note().filter(|note| !matches!(&**note, Message::Note(note) if note.details().is_plan_off()))?;
+    let note = session.plan_note().filter(
+        |note| !matches!(&**note, Message::Note(note) if note.details().plan_state() == Some(PlanState::Off)),
+    )?;
     Some(format!(
         "## Plan\n{}\n",
         excerpt(&transcript::in_full(&note), budget, "\n[… read its file for the whole …]\n")

@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::message::{Note, ToolResult};
@@ -101,13 +101,26 @@ impl<'a> Details<'a> {
         self.0["pinned"].as_str()
     }
 
-    /// Whether a note on plan mode says that no plan is in force.
-    pub fn is_plan_off(self) -> bool {
-        self.0["state"] == "off"
+    /// What a note on plan mode says of the mode from there on.
+    pub fn plan_state(self) -> Option<PlanState> {
+        PlanState::deserialize(self.0).ok()
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "lowercase")]
+pub enum PlanState {
+    Planning,
+    Off,
+    Approved,
+}
+
 impl ToolResult {
+    /// Whether the call failed before it did anything. A tool that has run gives details, even when it fails.
+    pub fn was_refused(&self) -> bool {
+        self.is_error && self.details.is_null()
+    }
+
     pub fn details(&self) -> Details<'_> {
         Details(&self.details)
     }

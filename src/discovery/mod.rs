@@ -34,7 +34,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use self::agents::{Agent, PermissionMode};
+pub use self::agents::{AgentKind, PermissionMode};
 pub use self::chain::Link;
 pub use self::claude::{ClaudeHook, ClaudeSettings, HookEvent};
 pub use self::commands::Template;
@@ -100,7 +100,7 @@ pub struct Knowledge {
     rules: Vec<Found<Rule>>,
     skills: Vec<Found<Skill>>,
     commands: Vec<Found<Template>>,
-    agents: Vec<Found<Agent>>,
+    agents: Vec<Found<AgentKind>>,
     programs: Vec<Found<Program>>,
     themes: Vec<Found<PathBuf>>,
     package_warnings: Vec<String>,
@@ -162,8 +162,8 @@ impl Knowledge {
     }
 
     /// A file takes the place of a built-in agent of its name.
-    pub fn agents(&self) -> impl Iterator<Item = Agent> {
-        let is_kept = |built_in: &Agent| in_force(&self.agents).all(|own| own.name != built_in.name);
+    pub fn agents(&self) -> impl Iterator<Item = AgentKind> {
+        let is_kept = |built_in: &AgentKind| in_force(&self.agents).all(|own| own.name != built_in.name);
         agents::built_in().filter(is_kept).chain(in_force(&self.agents).cloned())
     }
 

@@ -30,7 +30,7 @@ pub fn send(services: &Services, summary: &Summary) {
 
 /// The model's words reach it only in variables, where they stay text.
 fn start(services: &Services, line: &str, summary: &Summary) -> Result<Process> {
-    let lead = if summary.state == State::Waiting { "needs an answer" } else { "has finished" };
+    let lead = if summary.state == State::Waiting { "needs an answer" } else { "is idle" };
     let text = |text: &str| inert(text).into_owned();
     let mut command = services.sandbox().for_helpers().command(shell::posix()?)?;
     command.args(["-c", line]).current_dir(&services.options.dirs.cwd);

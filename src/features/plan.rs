@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::agent::ReadOnly;
 use crate::base::dirs::Dirs;
 use crate::config::keys;
+use crate::conversation::details::PlanState;
 use crate::conversation::message::{Message, Note, Part, ToolCall, ToolResult, now_ms};
 use crate::hub::Events;
 use crate::interfaces::hook::Hook;
@@ -21,39 +22,26 @@ use crate::protocol::event::Level;
 use crate::runtime::{Options, Recorder};
 use crate::session::{Entry, PLAN};
 
-/// What a plan note says of the mode from there on.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "state", rename_all = "lowercase")]
-enum State {
-    Planning,
-    Off,
-    Approved,
-}
-
-impl State {
-    fn of(note: &Note) -> Option<Self> {
-        Self::deserialize(&note.details).ok()
-    }
-}
-
 /// All the agents of a session share one, so that none can change the workspace while the main agent plans.
 pub struct Plan {
     recorder: Arc<Recorder>,
     is_on: AtomicBool,
     /// The file last written while planning, and whether the user has yet to see it.
     draft: Mutex<Option<(PathBuf, bool)>>,
+    /// Dropping it withdraws the review that is open.
+    review: Mutex<Option<DropGuard>>,
 }
 
 impl Plan {
     pub fn new(recorder: Arc<Recorder>) -> Self {
-        let plan = Self { recorder, is_on: AtomicBool::new(false), draft: Mutex::default() };
+        let plan = Self { recorder, is_on: AtomicBool::new(false), draft: Mutex::default(), review: Mutex::default() };
         plan.follow_branch();
         plan
     }
 
     pub fn follow_branch(&self) {
-        let is_planning =
-            |note: Arc<Message>| matches!(&*note, Message::Note(note) if State::of(note) == Some(State::Planning));
+        self.review.lock().take();
+        let is_planning = |note: Arc<Message>| matches!(&*note, Message::Note(note) if note.details().plan_state() == Some(PlanState::Planning));
         self.is_on.store(self.recorder.session().plan_note().is_some_and(is_planning), Ordering::Relaxed);
     }
 
@@ -76,16 +64,16 @@ impl Plan {
 
     /// Each of these three returns what the model must be told.
     pub fn begin(&self) -> Message {
-        self.change(State::Planning, include_str!("plan.md").trim())
+        self.change(PlanState::Planning, include_str!("plan.md").trim())
     }
 
     pub fn abandon(&self) -> Message {
-        self.change(State::Off, "Plan mode is off, and no plan is in force. You may change the workspace again.")
+        self.change(PlanState::Off, "Plan mode is off, and no plan is in force. You may change the workspace again.")
     }
 
     pub fn approve(&self, url: &str, text: &str) -> Message {
         self.change(
-            State::Approved,
+            PlanState::Approved,
             &format!(
                 "Plan mode is off. The user has approved this plan, which is at {url}:\n<plan>\n{}\n</plan>",
                 text.trim()
@@ -93,11 +81,19 @@ impl Plan {
         )
     }
 
-    fn change(&self, state: State, text: &str) -> Message {
-        self.is_on.store(state == State::Planning, Ordering::Relaxed);
+    fn change(&self, state: PlanState, text: &str) -> Message {
+        self.review.lock().take();
+        self.is_on.store(state == PlanState::Planning, Ordering::Relaxed);
         let content = vec![Part::text(text)];
         let details = json!(state);
         Message::Note(Note { kind: PLAN.into(), content, details, timestamp: now_ms(), ..Note::default() })
+    }
+
+    /// The token fires when another review begins, or the mode changes.
+    pub fn begin_review(&self) -> CancellationToken {
+        let withdrawn = CancellationToken::new();
+        *self.review.lock() = Some(withdrawn.clone().drop_guard());
+        withdrawn
     }
 
     /// Whether a plan has been written since this was last asked.

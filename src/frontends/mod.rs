@@ -13,8 +13,3 @@ pub mod signal;
 pub mod stdio;
 mod subject;
 pub mod tui;
-
-/// The `provider/id` of a model that a session has described.
-fn selector(model: &serde_json::Value) -> String {
-    ["provider", "id"].map(|part| model[part].as_str().unwrap_or_default()).join("/")
-}

@@ -1,5 +1,7 @@
 //! Clients for scripts: one that hands a session prompts and leaves, and one that waits for its answer.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow, bail};
 
 use super::answer::LastAnswer;
@@ -12,6 +14,9 @@ use crate::protocol::dialog::Asked;
 use crate::protocol::event::{Delivery, Event, Farewell, Level, RequestError};
 use crate::protocol::op::{Departure, Op};
 use crate::protocol::request::Request;
+
+/// Before a request that was interrupted is made again.
+const PAUSE: Duration = Duration::from_millis(50);
 
 pub struct HandedOver {
     pub session_id: String,
@@ -63,12 +68,12 @@ pub async fn hand_over(
 
 /// How the last turn of a conversation has come out.
 #[derive(Default)]
-pub struct Outcome {
+pub struct LastTurn {
     answer: LastAnswer,
     failure: Option<String>,
 }
 
-impl Outcome {
+impl LastTurn {
     pub fn follow(&mut self, message: &Message) {
         self.answer.follow(message);
         if let Message::User(_) = message {
@@ -78,6 +83,10 @@ impl Outcome {
         if let Some(reply) = message.as_reply() {
             let why = || reply.error_message.clone().unwrap_or("The last reply was interrupted".into());
             self.failure = reply.failed().then(why);
+            // Until another reply follows.
+            if self.failure.is_none() && reply.calls().next().is_some() {
+                self.failure = Some("The last turn was stopped before its end".into());
+            }
         }
     }
 
@@ -87,19 +96,19 @@ impl Outcome {
 }
 
 /// Waits until the session is idle or has ended. A question that holds it up is named on stderr.
-pub async fn wait(Client { ops, mut events }: Client, id: &str) -> Result<Outcome> {
+pub async fn wait(Client { ops, mut events }: Client, id: &str) -> Result<LastTurn> {
     ops.request(Request::WaitUntilSettled);
-    let mut outcome = Outcome::default();
+    let mut turn = LastTurn::default();
     while let Some(event) = events.recv().await {
         match event {
             Event::Opened { transcript, .. } | Event::Moved { transcript: Some(transcript), .. } => {
-                outcome = Outcome::default();
+                turn = LastTurn::default();
                 for message in &transcript {
-                    outcome.follow(message);
+                    turn.follow(message);
                 }
             }
-            Event::Message(message) => outcome.follow(&message),
-            Event::Notice(Level::Error, why) => outcome.failure = Some(why),
+            Event::Message(message) => turn.follow(&message),
+            Event::Notice(Level::Error, why) => turn.failure = Some(why),
             Event::Asked(asked) if let Some(headline) = asked.dialog.headline() => {
                 let question = first_line(&headline, 200);
                 remark(
@@ -109,8 +118,13 @@ pub async fn wait(Client { ops, mut events }: Client, id: &str) -> Result<Outcom
             }
             Event::Farewell(Farewell::Ended { error: Some(error), .. }) => bail!(error),
             Event::Reply(_, Ok(_)) => break,
+            // The session is ending, or moving to another folder.
+            Event::Reply(_, Err(_)) => {
+                tokio::time::sleep(PAUSE).await;
+                ops.request(Request::WaitUntilSettled);
+            }
             _ => {}
         }
     }
-    Ok(outcome)
+    Ok(turn)
 }

@@ -103,7 +103,10 @@ impl Events {
         if let Some(watcher) = watcher {
             watcher.see(&event);
         }
-        let is_change = matches!(event, Event::Status(_) | Event::Surface(Change::Overlay(_)));
+        let is_change = matches!(
+            event,
+            Event::Status(_) | Event::Queue(_) | Event::Returned(_) | Event::Surface(Change::Overlay(_))
+        );
         self.hub.state.lock().send(self.audience, event);
         if is_change {
             self.note_change();
@@ -187,7 +190,7 @@ impl Events {
         self.hub.state.lock().snapshot.as_ref().map(read)
     }
 
-    /// Tells of each change to the clients, the open questions or the status.
+    /// Tells of each change to the clients, the open questions, the queue or the status.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.hub.changes.subscribe()
     }

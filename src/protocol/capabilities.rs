@@ -15,6 +15,8 @@ pub struct Capabilities {
     pub expects_approvals: bool,
     /// It takes the events of subagents and the faults of extensions as data.
     pub wants_details: bool,
+    /// It passes text on to a session that is somebody else's, so its commands must not undo what they have chosen.
+    pub is_messenger: bool,
 }
 
 impl Capabilities {
@@ -24,7 +26,9 @@ impl Capabilities {
         lists_commands: false,
         expects_approvals: false,
         wants_details: false,
+        is_messenger: false,
     };
+    pub const MESSENGER: Self = Self { is_messenger: true, ..Self::SCRIPT };
     pub const TERMINAL: Self = Self { answers: true, has_terminal: true, lists_commands: true, ..Self::SCRIPT };
 
     /// Whether it is another program, which passes questions on to its own user.

@@ -52,9 +52,9 @@ impl Dialog {
             Self::Ask(question) | Self::Aside(question) => question.text.clone(),
             Self::Browse(Heading { title, .. })
             | Self::Pick(Picker { title, .. })
-            | Self::Read(Document { title, .. })
             | Self::Edit(Draft { title, .. })
             | Self::Input(Field { title, .. }) => title.clone(),
+            Self::Read(document) => format!("Review {}", document.title),
             Self::Theme(_) | Self::Call(_) | Self::Url { .. } => return None,
         })
     }

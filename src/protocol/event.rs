@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::dialog::{Asked, QuestionId};
 use super::listing;
+use super::outcome::Outcome;
 use super::report::{AgentRow, ContextReport};
 use super::surface::Change;
 use crate::conversation::message::{Block, Input, Message, ToolCall};
@@ -151,7 +152,7 @@ pub enum Event {
         /// Whether agents in the background have yet to report.
         awaits_reports: bool,
     },
-    Reply(RequestId, Result<Value, RequestError>),
+    Reply(RequestId, Result<Outcome, RequestError>),
     Asked(Asked),
     /// The question has been answered, here or elsewhere, or has been withdrawn.
     Closed(QuestionId),

@@ -12,6 +12,7 @@ pub mod event_json;
 pub mod greeting;
 pub mod listing;
 pub mod op;
+pub mod outcome;
 pub mod report;
 pub mod request;
 pub mod snapshot;

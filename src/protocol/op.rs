@@ -25,6 +25,8 @@ pub enum Op {
     Pause,
     CatchUp,
     Leave(Departure),
+    /// Leaves as with `Departure::Quit`, in order to join the running session with this id.
+    GoTo(String),
     /// Ends the session, whoever else is attached.
     Shutdown,
 }

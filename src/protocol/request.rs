@@ -10,10 +10,10 @@ use crate::conversation::message::{Input, Note};
 use crate::conversation::thinking::ThinkingLevel;
 use crate::conversation::todo::Phase;
 
-/// Each is answered with JSON in the form that omp's RPC gives it, and with `false` if an extension cancels it.
+/// Each is answered with an [`Outcome`](super::outcome::Outcome).
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// A prompt, a `/command` or a `!command`, as it was entered. Answers whether it has started work or joined the queue.
+    /// A prompt, a `/command` or a `!command`, as it was entered.
     Submit(Input, Delivery),
     /// A prompt from an extension. Only an extension's command is recognised in it.
     Say(Input, Delivery),
@@ -34,7 +34,7 @@ pub enum Request {
     WaitForWork,
     /// Answers once nothing more will happen without new input, background commands aside.
     WaitUntilSettled,
-    /// With a focus. Answers once it has ended: `null` if nothing was compacted.
+    /// With a focus. Answers once it has ended, with a report if anything was compacted.
     Compact(String),
     Handoff(String),
     /// Reads extensions and instructions from disk again.
@@ -48,7 +48,7 @@ pub enum Request {
     /// The system prompt and the tools.
     Preamble,
     Statistics,
-    /// Those of the context that are in this range, their total, and a `revision` that changes when they do.
+    /// Those of the context that are in this range.
     Messages(Range<usize>),
     /// The user's messages on this branch, with the ids of their entries.
     Prompts,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::event::{Decoration, Delta, Event, SessionHeader, Status};
 use super::surface::Change;
-use crate::conversation::message::{Message, Part, Reply, ToolCall};
+use crate::conversation::message::{Input, Message, Part, Reply, ToolCall};
 use crate::conversation::todo::phases_in;
 use crate::conversation::tokens;
 
@@ -137,6 +137,14 @@ impl Snapshot {
         events.extend(standing(true));
         events.extend(self.reply.iter().cloned());
         events
+    }
+
+    /// The input that waits for the agent.
+    pub fn queued(&self) -> Vec<Input> {
+        match self.standing.iter().find(|(slot, _)| *slot == Slot::Queue) {
+            Some((_, Event::Queue(queue))) => queue.iter().map(|(_, input)| input.clone()).collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn status(&self) -> Option<&Status> {

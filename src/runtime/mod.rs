@@ -1,4 +1,4 @@
-//! The loop that owns a session's work, its handle, and the one way into its journal. It knows no feature by name.
+//! The loop that owns a session's work, its handle, its journal, and the services that its agents share.
 
 mod activity;
 pub mod aside;

@@ -1,10 +1,10 @@
 //! The requests that come from inside a session: from its extensions, and from its features.
 
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::activity::{Activity, Busy};
 use crate::protocol::event::RequestError;
+use crate::protocol::outcome::Outcome;
 use crate::protocol::request::Request;
 
 /// They are served in order, as those of one more client.
@@ -16,7 +16,7 @@ pub struct OwnRequests {
 
 pub struct OwnRequest {
     pub request: Request,
-    pub reply: oneshot::Sender<Result<Value, RequestError>>,
+    pub reply: oneshot::Sender<Result<Outcome, RequestError>>,
     /// A headless run must not end while one waits.
     pub busy: Busy,
 }
@@ -28,7 +28,7 @@ impl OwnRequests {
     }
 
     /// It is sent at once, and served whether or not the reply is awaited.
-    pub fn send(&self, request: Request) -> oneshot::Receiver<Result<Value, RequestError>> {
+    pub fn send(&self, request: Request) -> oneshot::Receiver<Result<Outcome, RequestError>> {
         let (reply, replied) = oneshot::channel();
         let _ = self.sender.send(OwnRequest { request, reply, busy: self.activity.begin() });
         replied

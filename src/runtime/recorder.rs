@@ -1,4 +1,4 @@
-//! The one way into a session's journal. Whatever is recorded is stored first and announced second.
+//! Holds a session's journal for all who write to it. Whatever is recorded is stored first and announced second.
 
 use std::sync::Arc;
 

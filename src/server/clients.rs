@@ -10,7 +10,7 @@ use super::state::Server;
 use crate::commands::Caller;
 use crate::hub::{Client, ClientId, Events, Requester};
 use crate::protocol::capabilities::Capabilities;
-use crate::protocol::event::{Event, RequestError, RequestId};
+use crate::protocol::event::{Event, Farewell, RequestError, RequestId};
 use crate::protocol::op::{Departure, Op};
 use crate::protocol::request::Request;
 
@@ -20,14 +20,14 @@ pub fn connect(server: &Arc<Server>, capabilities: Capabilities) -> Client {
     server.launcher.get_or_init(|| id);
     let (sender, ops) = mpsc::unbounded_channel();
     let (queue, queued) = mpsc::unbounded_channel();
-    let member = Member { server: server.clone(), id, capabilities, ops: sender.downgrade() };
-    tokio::spawn(member.clone().take_ops(ops, queue));
-    tokio::spawn(member.serve_queue(queued));
+    let served = ServedClient { server: server.clone(), id, capabilities, ops: sender.downgrade() };
+    tokio::spawn(served.clone().take_ops(ops, queue));
+    tokio::spawn(served.serve_queue(queued));
     Client { ops: Requester::new(sender), events }
 }
 
 #[derive(Clone)]
-struct Member {
+struct ServedClient {
     server: Arc<Server>,
     id: ClientId,
     capabilities: Capabilities,
@@ -41,7 +41,7 @@ enum Queued {
     Interrupt,
 }
 
-impl Member {
+impl ServedClient {
     fn events(&self) -> Events {
         self.server.events.for_client(self.id)
     }
@@ -76,6 +76,10 @@ impl Member {
                 Op::Pause => server.events.pause(self.id),
                 Op::CatchUp => server.events.catch_up(self.id),
                 Op::Leave(departure) => server.depart(self.id, departure),
+                Op::GoTo(id) => {
+                    self.events().send(Event::Farewell(Farewell::GoTo(id)));
+                    server.depart(self.id, Departure::Quit);
+                }
                 Op::Shutdown => server.stopping.cancel(),
             }
         }

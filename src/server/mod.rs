@@ -2,14 +2,15 @@
 
 mod clients;
 mod connection;
-mod life;
+mod lifecycle;
 mod listening;
 mod neighbours;
 mod opening;
 mod process;
 mod requests;
+mod resumption;
 mod state;
 mod unattended;
 
-pub use self::life::start;
+pub use self::lifecycle::start;
 pub use self::process::serve_launcher;

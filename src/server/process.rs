@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{connection, life};
+use super::{connection, lifecycle};
 use crate::protocol::capabilities::Capabilities;
 use crate::protocol::event::{Event, Farewell};
 use crate::protocol::greeting::{Hello, Purpose, Summary, VERSION, Welcome};
@@ -29,7 +29,7 @@ pub async fn serve_launcher(
             return Ok(transport::write(&mut writer, &Event::Farewell(farewell)).await?);
         }
     };
-    let (server, launcher, task) = life::start_server(options);
+    let (server, launcher, task) = lifecycle::start_server(options);
     connection::relay(&server, launcher, reader, writer);
     tokio::spawn(async move {
         signal.await;

@@ -4,12 +4,12 @@ use std::panic::AssertUnwindSafe;
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
-use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::commands::{self, Caller, Served, Vetoed};
 use crate::protocol::event::{Level, RequestError};
+use crate::protocol::outcome::Outcome;
 use crate::protocol::request::Request;
 use crate::runtime::OwnRequest;
 
@@ -18,7 +18,7 @@ pub async fn serve(
     caller: Caller,
     request: Request,
     interruption: &CancellationToken,
-    reply: impl FnOnce(Result<Value, RequestError>) + Send + 'static,
+    reply: impl FnOnce(Result<Outcome, RequestError>) + Send + 'static,
 ) {
     // A client that submits waits for the reply and then for `Event::Idle`, so one must follow in any case.
     let announces_idle =
@@ -30,14 +30,14 @@ pub async fn serve(
         () = interruption.cancelled() => None,
         () = closing.cancelled() => None,
     };
-    let conclude = move |outcome: Option<Result<Value>>| {
+    let conclude = move |outcome: Option<Result<Outcome>>| {
         reply(match outcome {
             None => Err(RequestError::Interrupted),
             Some(Err(error)) if error.is::<Vetoed>() => {
                 if caller.ops.is_some() {
                     caller.events.notice(Level::Info, error.to_string());
                 }
-                Ok(false.into())
+                Ok(Outcome::Vetoed)
             }
             Some(outcome) => outcome.map_err(|error| RequestError::Failed(format!("{error:#}"))),
         });

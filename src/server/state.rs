@@ -1,15 +1,17 @@
 //! What the tasks that serve a session share.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail, ensure};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::base::text::first_line;
 use crate::commands::Caller;
+use crate::config::Settings;
 use crate::config::keys::{self, OnHangup};
 use crate::hub::{ClientId, Events};
 use crate::protocol::event::{Event, Farewell, Level};
@@ -33,6 +35,8 @@ pub struct Server {
     /// Fires when it has ended.
     pub ended: CancellationToken,
     pub launcher: OnceLock<ClientId>,
+    /// `None` until the session has first opened.
+    pub settings: Mutex<Option<Arc<Settings>>>,
     /// Why other terminals cannot join, if they cannot.
     pub unreachable: OnceLock<String>,
     pub was_stopped_from_outside: AtomicBool,
@@ -58,6 +62,7 @@ impl Server {
             stopping: CancellationToken::new(),
             ended: CancellationToken::new(),
             launcher: OnceLock::new(),
+            settings: Mutex::default(),
             unreachable: OnceLock::new(),
             was_stopped_from_outside: AtomicBool::new(false),
             writers: TaskTracker::new(),
@@ -84,6 +89,12 @@ impl Server {
         self.is_detached.load(Ordering::Relaxed)
     }
 
+    /// Whether ending it would interrupt nothing, not even a job.
+    pub fn has_nothing_to_do(&self) -> bool {
+        let has_jobs = self.caller().is_some_and(|caller| caller.agent().builtins.shell.has_running_jobs());
+        self.summary().state == State::Idle && !has_jobs
+    }
+
     pub fn depart(&self, client: ClientId, departure: Departure) {
         let is_launcher = self.launcher.get() == Some(&client);
         let is_owner = is_launcher && !self.is_detached();
@@ -96,10 +107,17 @@ impl Server {
             Departure::Quit => is_owner,
             Departure::Exit => {
                 let is_alone = self.events.clients().iter().all(|(id, _)| *id == client);
-                is_owner || (self.is_detached() && is_alone && self.summary().state == State::Idle)
+                is_owner || (self.is_detached() && is_alone && self.has_nothing_to_do())
             }
         };
         if ends {
+            let news =
+                format!("The session has ended with another terminal. `omp attach {}` resumes it.", self.summary().id);
+            for (other, capabilities) in self.events.clients() {
+                if other != client && capabilities.answers {
+                    self.events.for_client(other).notice(Level::Info, &news);
+                }
+            }
             self.stopping.cancel();
         } else if !self.stopping.is_cancelled() {
             self.events.for_client(client).send(Event::Farewell(Farewell::Left(self.summary().id)));
@@ -123,13 +141,13 @@ impl Server {
         if let Some(why) = self.unreachable.get() {
             bail!("This session cannot be detached, since nobody could attach to it again. {why}");
         }
-        ensure!(self.caller().is_some(), "The session has not opened yet, so it cannot be detached");
+        ensure!(self.settings.lock().is_some(), "The session has not opened yet, so it cannot be detached");
         self.is_detached.store(true, Ordering::Relaxed);
         Ok(())
     }
 
     fn continues_after_hangup(&self) -> bool {
-        self.caller().is_some_and(|caller| caller.services.options.settings.get(keys::ON_HANGUP) == OnHangup::Continue)
+        self.settings.lock().as_ref().is_some_and(|settings| settings.get(keys::ON_HANGUP) == OnHangup::Continue)
     }
 
     pub fn summary(&self) -> Summary {
@@ -167,7 +185,9 @@ impl Server {
 
 fn last_words(snapshot: &Snapshot) -> String {
     match snapshot.last_reply() {
-        Some(reply) if reply.failed() => format!("failed: {}", reply.error_message.as_deref().unwrap_or("interrupted")),
+        Some(reply) if reply.failed() => {
+            format!("The last turn failed. {}", reply.error_message.as_deref().unwrap_or_default())
+        }
         Some(reply) => reply.text(),
         None => String::new(),
     }

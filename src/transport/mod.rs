@@ -8,6 +8,6 @@ mod wire;
 
 pub use self::connection::{connect, holder_of, join, look, stop};
 pub use self::process::{Spawned, launcher, spawn};
-pub use self::records::{Detachment, Record, Registration, running};
+pub use self::records::{Record, Registration, ResumeRecord, running};
 pub use self::socket::{Listener, Stream};
 pub use self::wire::{Reader, encode, split, write};

@@ -1,4 +1,4 @@
-//! The files by which sessions are found: one for each that runs, and one for each that has been detached.
+//! The files by which sessions are found: one for each that runs, and one for each that needs more than its journal to go on.
 
 use std::fs::{self, File};
 use std::io::{Seek, Write};
@@ -11,6 +11,7 @@ use super::socket::Listener;
 use crate::base::dirs::Dirs;
 use crate::base::lock::Lock;
 use crate::base::private;
+use crate::conversation::message::Input;
 use crate::protocol::event::Status;
 use crate::protocol::greeting::Summary;
 
@@ -19,6 +20,8 @@ use crate::protocol::greeting::Summary;
 #[serde(default)]
 pub struct Record {
     pub id: String,
+    /// Those that it had before it moved to another folder. A script may still hold one.
+    pub former_ids: Vec<String>,
     pub pid: u32,
     /// Machines may share a home folder, and a socket can be reached only on its own.
     pub host: String,
@@ -53,6 +56,11 @@ impl Registration {
     pub fn follow(&mut self, status: &Status) -> Result<()> {
         if self.record.id == status.session_id && self.record.cwd == status.cwd {
             return Ok(());
+        }
+        if self.record.cwd == status.cwd {
+            self.record.former_ids.clear();
+        } else if !self.record.id.is_empty() {
+            self.record.former_ids.push(self.record.id.clone());
         }
         self.record.id.clone_from(&status.session_id);
         self.record.journal.clone_from(&status.journal);
@@ -101,32 +109,44 @@ pub fn running(dirs: &Dirs) -> Vec<Record> {
     records
 }
 
-/// What a detached session leaves, so that it is resumed as it was started and can be found outside the usual folder.
+/// What a session leaves beside its journal, so that it is resumed as it was and can be found outside the usual folder.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Detachment {
+pub struct ResumeRecord {
     pub journal: PathBuf,
     /// The flags that shaped and restricted it.
     pub flags: Vec<String>,
+    /// Prompts that it had accepted and never got to, while nobody was attached to take them back.
+    pub unsent: Vec<Input>,
     pub summary: Summary,
 }
 
-impl Detachment {
-    pub fn save(&self, dirs: &Dirs) -> Result<()> {
-        let name = self.summary.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let path = Self::folder(dirs).join(name + ".json");
-        private::replace(&path, &serde_json::to_string(self)?)
-            .with_context(|| format!("Cannot write {}", path.display()))
+impl ResumeRecord {
+    pub fn of(id: &str, dirs: &Dirs) -> Option<Self> {
+        Self::read(Self::path(id, dirs))
     }
 
     /// Those whose journals exist.
     pub fn all(dirs: &Dirs) -> Vec<Self> {
-        let read = |path| serde_json::from_slice::<Self>(&fs::read(path).ok()?).ok();
-        json_files(&Self::folder(dirs)).filter_map(read).filter(|it| it.journal.is_file()).collect()
+        json_files(&Self::folder(dirs)).filter_map(Self::read).filter(|it| it.journal.is_file()).collect()
+    }
+
+    pub fn save(&self, dirs: &Dirs) -> Result<()> {
+        let path = Self::path(&self.summary.id, dirs);
+        private::replace(&path, &serde_json::to_string(self)?)
+            .with_context(|| format!("Cannot write {}", path.display()))
+    }
+
+    fn read(path: PathBuf) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+
+    fn path(id: &str, dirs: &Dirs) -> PathBuf {
+        Self::folder(dirs).join(id.replace(|c: char| !c.is_ascii_alphanumeric(), "-") + ".json")
     }
 
     fn folder(dirs: &Dirs) -> PathBuf {
-        dirs.agent.join("detached")
+        dirs.agent.join("resume")
     }
 }
 

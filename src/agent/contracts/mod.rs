@@ -200,7 +200,7 @@ impl Hook for Contracts {
             self.settle(false);
             return None;
         }
-        state.returns = state.returns + 1;
+        state.returns += 1;
         state.demanded = demand.clone();
         Some(Message::shown_note(CONTRACT_NOTE, demand.0))
     }

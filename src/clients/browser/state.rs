@@ -209,7 +209,7 @@ impl Tab {
                 self.refs.clear();
                 self.network.stop_awaiting();
                 self.seen = None;
-                self.documents = self.documents + 1;
+                self.documents += 1;
             }
             "Page.frameNavigated" => self.refs.retain(|node, _| event["frame"]["id"] != *node.frame.id),
             "Target.detachedFromTarget" => self.children.retain(|_, child| child != event.text("sessionId")),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::caller::Caller;
@@ -21,36 +21,38 @@ use crate::extensions::adopt;
 use crate::hub::Events;
 use crate::interfaces::tool::ToolContext;
 use crate::protocol::event::{Event, Level};
+use crate::protocol::outcome::Outcome;
 use crate::protocol::request::Request;
 use crate::session::{Entry, Kind};
 
 pub enum Served {
-    Now(Value),
+    Now(Outcome),
     /// The answer takes a while, and the client's next request need not wait for it.
-    Later(BoxFuture<'static, Result<Value>>),
+    Later(BoxFuture<'static, Result<Outcome>>),
 }
 
 pub async fn serve(caller: &Caller, request: Request) -> Result<Served> {
     let Caller { services, handle, .. } = caller;
     let agent = caller.agent();
-    let done = |()| Value::Null;
+    let done = |()| Outcome::Done;
     Ok(Served::Now(match request {
         Request::Submit(input, delivery) => {
             // A panel may stay open for long, and must not keep an agent that has been replaced.
             drop(agent);
-            submission::submit(caller, input, delivery).await?.into()
+            let is_pending = submission::submit(caller, input, delivery).await?;
+            if is_pending { Outcome::Pending } else { Outcome::Done }
         }
         Request::Say(input, delivery) => submission::say(caller, input, delivery).await.map(done)?,
         Request::Tell { note, wakes } => tell(caller, note, wakes).await.map(done)?,
         Request::Command(name, argument) => run_built_in(caller, &name, &argument).await.map(done)?,
         Request::Abort => {
             handle.interrupt();
-            Value::Null
+            Outcome::Done
         }
         Request::Stop => {
             caller.interrupt();
             handle.wait_for_current_work().await;
-            Value::Null
+            Outcome::Done
         }
         Request::ExitAfterWork => {
             return Ok(later(caller, |caller| async move {
@@ -84,24 +86,24 @@ pub async fn serve(caller: &Caller, request: Request) -> Result<Served> {
         Request::Shell(command) => return Ok(run_shell(caller, command)),
         Request::StopShells => {
             caller.control.stop_shells();
-            Value::Null
+            Outcome::Done
         }
-        Request::State => reports::state(caller),
-        Request::Preamble => reports::preamble(&agent),
-        Request::Statistics => spawn_blocking(move || reports::statistics(&agent)).await?,
-        Request::Messages(range) => reports::messages(&agent, range),
-        Request::Prompts => reports::prompts(&agent),
-        Request::LastAnswer => reports::last_answer(&agent),
-        Request::Models => services.registry().available().await.iter().map(reports::model).collect(),
-        Request::Providers => reports::providers(caller).await,
-        Request::Agents => reports::agents(&agent),
+        Request::State => Outcome::State(reports::state(caller).into()),
+        Request::Preamble => Outcome::Report(reports::preamble(&agent)),
+        Request::Statistics => Outcome::Report(spawn_blocking(move || reports::statistics(&agent)).await?),
+        Request::Messages(range) => Outcome::Messages(reports::messages(&agent, range)),
+        Request::Prompts => Outcome::Report(reports::prompts(&agent)),
+        Request::LastAnswer => Outcome::Report(reports::last_answer(&agent)),
+        Request::Models => Outcome::Models(services.registry().available().await.iter().map(reports::model).collect()),
+        Request::Providers => Outcome::Report(reports::providers(caller).await),
+        Request::Agents => Outcome::Agents(reports::agents(&agent)),
         Request::AgentJournal(name, from) => {
-            spawn_blocking(move || reports::agent_journal(&agent, &name, from)).await??
+            Outcome::Report(spawn_blocking(move || reports::agent_journal(&agent, &name, from)).await??)
         }
         Request::SetModel(selector) => set_model(caller, &selector).await.map(done)?,
         Request::SetThinking(level) => {
             agent.choose(agent.ready().await?.model.clone(), level);
-            Value::Null
+            Outcome::Done
         }
         Request::SetTodos(phases) => {
             let news = format!("The user has replaced the todo list with: {}", json!(phases));
@@ -113,20 +115,20 @@ pub async fn serve(caller: &Caller, request: Request) -> Result<Served> {
             ensure!(caller.client.answers, "A headless run changes no settings");
             services.options.settings.pin_value(&key, &value)?;
             agent.show_status();
-            Value::Null
+            Outcome::Done
         }
         Request::OfferTools(offer) => {
             *services.offered_tools.lock() = Some((offer, caller.events.clone()));
             if let Some(setup) = agent.setup() {
                 agent.choose(setup.model.clone(), setup.thinking);
             }
-            Value::Null
+            Outcome::Done
         }
-        Request::Export(file) => json!(export::export_page(caller, file).await?),
+        Request::Export(file) => Outcome::Report(json!(export::export_page(caller, file).await?)),
         Request::New(parent) => {
             lifecycle::new(caller).await?;
             caller.agent().recorder.session().descend_from(parent);
-            Value::Null
+            Outcome::Done
         }
         Request::Switch(wanted) => {
             let path = services.options.store.find(&wanted, &services.options.dirs)?;
@@ -134,12 +136,12 @@ pub async fn serve(caller: &Caller, request: Request) -> Result<Served> {
             ensure!(is_journal, "There is no session at {}", path.display());
             resume::resume(caller, &path.to_string_lossy()).await.map(done)?
         }
-        Request::Branch(entry) => branch_before(caller, &entry).await?.into(),
+        Request::Branch(entry) => Outcome::Branched(branch_before(caller, &entry).await?),
         Request::Navigate { entry, summarises } => {
             let position = agent.recorder.session().position_of(&entry);
             let position = position.with_context(|| format!("this session has no entry {entry}"))?;
             navigation::navigate(caller, handle.revision(), position, summarises, Aim::Entry).await?;
-            Value::Null
+            Outcome::Done
         }
     }))
 }
@@ -148,7 +150,7 @@ fn later<F>(caller: &Caller, task: impl FnOnce(Caller) -> F) -> Served
 where
     F: Future<Output = Result<()>> + Send + 'static,
 {
-    Served::Later(task(caller.clone()).map(|outcome| outcome.map(|()| Value::Null)).boxed())
+    Served::Later(task(caller.clone()).map(|outcome| outcome.map(|()| Outcome::Done)).boxed())
 }
 
 async fn tell(caller: &Caller, note: Note, wakes: bool) -> Result<()> {
@@ -194,7 +196,7 @@ fn run_shell(caller: &Caller, command: String) -> Served {
         if handle.agent().recorder.session_id() == session_id {
             handle.tell_model(Message::Shell(run))?;
         }
-        Ok(answer)
+        Ok(Outcome::Report(answer))
     }))
 }
 
@@ -223,10 +225,11 @@ async fn compact(caller: &Caller, command: &str, focus: &str) -> Result<Served> 
         let session = recorder.session();
         let context = session.context();
         if context.start() == 0 || context.ids.first() == first.as_ref() {
-            return Ok(Value::Null);
+            return Ok(Outcome::Done);
         }
         let summary = text_of(context.messages[0].parts());
-        Ok(json!({"summary": summary, "firstKeptEntryId": context.ids.get(1), "tokensBefore": tokens_before}))
+        let report = json!({"summary": summary, "firstKeptEntryId": context.ids.get(1), "tokensBefore": tokens_before});
+        Ok(Outcome::Report(report))
     })))
 }
 

@@ -14,22 +14,30 @@ use crate::commands::caller::Caller;
 use crate::config::keys;
 use crate::conversation::message::{Usage, text_of};
 use crate::features::subagents::Child;
+use crate::protocol::outcome::{AgentInfo, ContextUsage, MessagePage, ModelInfo, SessionState};
 use crate::provider::Model;
 use crate::provider::registry::Access;
 use crate::runtime::Runner;
 use crate::session::{Kind, Purpose};
 
-pub fn model(model: &Model) -> Value {
-    json!({
-        "id": model.id, "name": model.name, "api": model.api, "provider": model.provider, "baseUrl": model.base_url,
-        "reasoning": model.reasoning, "input": if model.vision { &["text", "image"][..] } else { &["text"] },
-        "cost": model.prices, "costEstimated": model.prices.is_estimate,
-        "contextWindow": model.context_window, "maxTokens": model.max_tokens,
-        "thinkingLevels": model.thinking_levels(),
-    })
+pub fn model(model: &Model) -> ModelInfo {
+    ModelInfo {
+        id: model.id.clone(),
+        name: model.name.clone(),
+        api: model.api.name().into(),
+        provider: model.provider.clone(),
+        base_url: model.base_url.clone(),
+        reasoning: model.reasoning,
+        input: if model.vision { vec!["text".into(), "image".into()] } else { vec!["text".into()] },
+        cost: json!(model.prices),
+        cost_estimated: model.prices.is_estimate,
+        context_window: model.context_window,
+        max_tokens: model.max_tokens,
+        thinking_levels: model.thinking_levels(),
+    }
 }
 
-pub fn state(caller: &Caller) -> Value {
+pub fn state(caller: &Caller) -> SessionState {
     let agent = &caller.agent();
     let settings = &caller.services.options.settings;
     let setup = caller.agent().setup();
@@ -37,29 +45,29 @@ pub fn state(caller: &Caller) -> Value {
     let is_busy = caller.handle.has_work() || agent.awaits_reports();
     let usage = context_usage(agent);
     let session = agent.recorder.session();
-    json!({
-        "model": setup.map(|setup| model(&setup.model)),
-        "thinkingLevel": thinking,
-        "isBusy": is_busy,
-        "steeringMode": settings.value(keys::STEERING_MODE.into()),
-        "followUpMode": settings.value(keys::FOLLOW_UP_MODE.into()),
-        "interruptMode": settings.get(keys::INTERRUPT_MODE),
-        "sessionFile": session.path().map(Path::to_string_lossy),
-        "sessionId": session.header().id,
-        "sessionName": Some(&session.title().text).filter(|title| !title.is_empty()),
-        "autoCompactionEnabled": settings.get(keys::COMPACTION_ENABLED),
-        "messageCount": session.context().messages.len(),
-        "queuedMessageCount": agent.inbox.count(),
-        "todoPhases": agent.builtins.todos(),
-        "contextUsage": usage,
-    })
+    SessionState {
+        model: setup.map(|setup| model(&setup.model)),
+        thinking_level: thinking,
+        is_busy,
+        steering_mode: settings.value(keys::STEERING_MODE.into()),
+        follow_up_mode: settings.value(keys::FOLLOW_UP_MODE.into()),
+        interrupt_mode: settings.value(keys::INTERRUPT_MODE.into()),
+        session_file: session.path().map(|path| path.to_string_lossy().into()),
+        session_id: session.header().id.clone(),
+        session_name: Some(session.title().text.clone()).filter(|title| !title.is_empty()),
+        auto_compaction_enabled: settings.get(keys::COMPACTION_ENABLED),
+        message_count: session.context().messages.len(),
+        queued_message_count: agent.inbox.count(),
+        todo_phases: agent.builtins.todos(),
+        context_usage: usage,
+    }
 }
 
-fn context_usage(agent: &Agent) -> Option<Value> {
+fn context_usage(agent: &Agent) -> Option<ContextUsage> {
     let setup = agent.setup()?;
     let tokens = agent.recorder.session().context().tokens(setup.preamble);
     let window = setup.model.context_window;
-    Some(json!({"tokens": tokens, "contextWindow": window, "percent": tokens as f64 * 100.0 / window.max(1) as f64}))
+    Some(ContextUsage { tokens, context_window: window, percent: tokens as f64 * 100.0 / window.max(1) as f64 })
 }
 
 pub fn preamble(agent: &Agent) -> Value {
@@ -102,12 +110,14 @@ pub fn statistics(agent: &Agent) -> Value {
     })
 }
 
-pub fn messages(agent: &Agent, range: Range<usize>) -> Value {
+pub fn messages(agent: &Agent, range: Range<usize>) -> MessagePage {
     let session = agent.recorder.session();
     let all = &session.context().messages;
-    let wanted: Vec<_> = all.iter().skip(range.start).take(range.len()).collect();
-    let revision = format!("{}-{}", session.header().id, session.all_positions().end);
-    json!({"messages": wanted, "totalMessages": all.len(), "revision": revision})
+    MessagePage {
+        messages: all.iter().skip(range.start).take(range.len()).cloned().collect(),
+        total: all.len(),
+        revision: format!("{}-{}", session.header().id, session.all_positions().end),
+    }
 }
 
 pub fn prompts(agent: &Agent) -> Value {
@@ -132,7 +142,7 @@ pub async fn providers(caller: &Caller) -> Value {
     providers.collect()
 }
 
-pub fn agents(agent: &Agent) -> Value {
+pub fn agents(agent: &Agent) -> Vec<AgentInfo> {
     let team = &agent.features.team;
     let describe = |(index, child): (usize, &Arc<Child>)| {
         let row = child.row();
@@ -147,10 +157,11 @@ pub fn agents(agent: &Agent) -> Value {
             "id": child.name, "index": index, "agent": child.kind, "status": status, "lastIntent": row.activity,
             "tokens": row.tokens, "cost": row.cost,
         });
-        json!({
+        let report = json!({
             "id": child.name, "index": index, "agent": child.kind, "status": status, "progress": progress,
             "sessionFile": team.records.journal(&child.name).to_string_lossy(),
-        })
+        });
+        AgentInfo { has_ended: child.outcome().is_some(), report }
     };
     team.children().iter().enumerate().map(describe).collect()
 }

@@ -20,7 +20,7 @@ const BUILT_IN: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone, Debug)]
-pub struct Agent {
+pub struct AgentKind {
     pub name: String,
     pub description: String,
     pub body: String,
@@ -49,7 +49,7 @@ pub enum PermissionMode {
     AcceptEdits,
 }
 
-impl Agent {
+impl AgentKind {
     fn of(name: &str, matter: FrontMatter) -> Self {
         let tools = ["tools", "allowedtools"].iter().find(|key| matter.has(key)).map(|key| matter.list(key));
         let has_task = tools.iter().flatten().any(|tool| tool.eq_ignore_ascii_case("task"));
@@ -70,7 +70,7 @@ impl Agent {
     }
 }
 
-pub fn find(finder: &Finder, choices: &Choices, claude: &mut ClaudeSettings) -> Vec<Found<Agent>> {
+pub fn find(finder: &Finder, choices: &Choices, claude: &mut ClaudeSettings) -> Vec<Found<AgentKind>> {
     finder.first_wins(Kind::Agent, |candidate, matter| {
         if matter.text("name").is_empty() && matter.text("description").is_empty() {
             return Err(Status::NotInjected("it has no `name` or `description` in its front matter".into()));
@@ -88,7 +88,7 @@ pub fn find(finder: &Finder, choices: &Choices, claude: &mut ClaudeSettings) -> 
         for hook in hooks.iter_mut().filter(|hook| hook.event == HookEvent::Stop) {
             hook.event = HookEvent::SubagentStop;
         }
-        Ok(Agent { denials, mode, hooks, ..Agent::of(&candidate.listing.name, matter) })
+        Ok(AgentKind { denials, mode, hooks, ..AgentKind::of(&candidate.listing.name, matter) })
     })
 }
 
@@ -116,6 +116,6 @@ fn split_at_spaces(list: &str) -> Vec<String> {
     words.filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
-pub fn built_in() -> impl Iterator<Item = Agent> {
-    BUILT_IN.iter().map(|(name, text)| Agent::of(name, FrontMatter::split((*text).into())))
+pub fn built_in() -> impl Iterator<Item = AgentKind> {
+    BUILT_IN.iter().map(|(name, text)| AgentKind::of(name, FrontMatter::split((*text).into())))
 }

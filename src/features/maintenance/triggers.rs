@@ -84,7 +84,7 @@ impl Maintenance {
         }
         {
             let mut run = self.run();
-            run.overflows = run.overflows + 1;
+            run.overflows += 1;
             run.overflowed = window;
         }
         if !compaction::is_automatic(self.settings()) {
@@ -120,7 +120,7 @@ impl Hook for Maintenance {
     async fn before_request(&self) -> Result<()> {
         let requests = {
             let mut run = self.run();
-            run.requests = run.requests + 1;
+            run.requests += 1;
             run.overflows = 0;
             run.requests
         };

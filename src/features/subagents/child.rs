@@ -16,7 +16,7 @@ use crate::agent::{Evidence, History};
 use crate::base::text::head;
 use crate::config::keys;
 use crate::conversation::message::{Input, Message, Reply, now_ms, text_of};
-use crate::discovery::Agent;
+use crate::discovery::AgentKind;
 use crate::hub::Events;
 use crate::permissions::our_name;
 use crate::protocol::event::{Delivery, Level};
@@ -28,7 +28,7 @@ use crate::tools::canonical_name;
 /// What a subagent is started with.
 pub(super) struct Assignment {
     pub name: String,
-    pub kind: Arc<Agent>,
+    pub kind: Arc<AgentKind>,
     pub prompt: String,
     pub verdict: Arc<Verdict>,
     pub is_isolated: bool,
@@ -209,7 +209,7 @@ impl Child {
         };
         let member = Arc::new(parent.below(&self.name, role, services.clone(), slot));
         let thinking = assignment.kind.thinking.or(thinking);
-        let agent = parent.launcher.clone().launch(member.clone(), Selection { model, thinking }, &self.cancel).await?;
+        let agent = parent.factory.clone().launch(member.clone(), Selection { model, thinking }, &self.cancel).await?;
         self.progress().agent = Some(agent.clone());
         let place = worktree.iter().map(|_| " You work in a copy of the repository, so use relative paths.");
         let prompt = format!(
@@ -251,11 +251,11 @@ impl Outcome {
 }
 
 fn evidence_of(member: &Member) -> &Arc<Evidence> {
-    member.role.as_ref().map_or(&member.team.evidence, |role| &role.evidence)
+    member.role.as_ref().map_or(member.factory.evidence(), |role| &role.evidence)
 }
 
 /// The first of the kind's models that is set up, else the parent's.
-async fn choose(parent: &Member, kind: &Agent) -> Result<Selection> {
+async fn choose(parent: &Member, kind: &AgentKind) -> Result<Selection> {
     let settings = &parent.services.options.settings;
     let registry = parent.services.registry();
     let roles = settings.get(keys::MODEL_ROLES);
@@ -280,7 +280,7 @@ async fn choose(parent: &Member, kind: &Agent) -> Result<Selection> {
 }
 
 /// No more than its parent has.
-fn tools_for(parent: &Member, kind: &Agent) -> Option<Vec<String>> {
+fn tools_for(parent: &Member, kind: &AgentKind) -> Option<Vec<String>> {
     let ours = |name: &String| our_name(name).map_or_else(|| canonical_name(name), String::from);
     let parents: Option<Vec<_>> = parent.services.options.tools.as_ref().map(|names| names.iter().map(ours).collect());
     let own = kind.tools.as_ref().map(|names| names.iter().map(ours).chain(["task".into()]).collect::<Vec<String>>());

@@ -9,15 +9,15 @@ use tokio_util::sync::CancellationToken;
 use super::Team;
 use super::allowance::Allowance;
 use super::exchange::{MAIN, Mailbox, Presence};
+use super::factory::AgentFactory;
 use super::irc::Irc;
-use super::launcher::Launcher;
 use super::leftovers::Leftovers;
 use super::task::Task;
 use super::verdict::Verdict;
 use crate::agent::{Evidence, ReadOnly};
 use crate::config::keys;
 use crate::conversation::thinking::ThinkingLevel;
-use crate::discovery::{Agent, PermissionMode};
+use crate::discovery::{AgentKind, PermissionMode};
 use crate::interfaces::hook::Hook;
 use crate::interfaces::tool::Tool;
 use crate::permissions::Rule;
@@ -31,7 +31,7 @@ const NOT_FOR_CHILDREN: &[&str] = &["ask", "todo", "learn", "computer"];
 /// The main agent is a member too, with no role.
 pub struct Member {
     pub team: Arc<Team>,
-    pub(super) launcher: Arc<dyn Launcher>,
+    pub(super) factory: Arc<dyn AgentFactory>,
     pub name: String,
     pub(super) depth: usize,
     /// `None` for the main agent.
@@ -44,7 +44,7 @@ pub struct Member {
 
 /// What makes a member a subagent.
 pub(super) struct Role {
-    pub kind: Arc<Agent>,
+    pub kind: Arc<AgentKind>,
     pub verdict: Arc<Verdict>,
     pub is_read_only: bool,
     /// These two hold what its parents' kinds restrict too, so that no agent can hand on what it may not do.
@@ -55,11 +55,11 @@ pub(super) struct Role {
 }
 
 impl Member {
-    pub fn main(team: Arc<Team>, launcher: Arc<dyn Launcher>) -> Self {
+    pub fn main(team: Arc<Team>, factory: Arc<dyn AgentFactory>) -> Self {
         let services = team.services.clone();
         Self {
             team,
-            launcher,
+            factory,
             name: MAIN.into(),
             depth: 0,
             role: None,
@@ -72,7 +72,7 @@ impl Member {
     pub(super) fn below(&self, name: &str, role: Role, services: Arc<Services>, slot: OwnedSemaphorePermit) -> Self {
         Self {
             team: self.team.clone(),
-            launcher: self.launcher.clone(),
+            factory: self.factory.clone(),
             name: name.into(),
             depth: self.depth + 1,
             role: Some(role),
@@ -86,7 +86,7 @@ impl Member {
         self.role.is_none()
     }
 
-    pub fn kind(&self) -> Option<&Agent> {
+    pub fn kind(&self) -> Option<&AgentKind> {
         self.role.as_ref().map(|role| &*role.kind)
     }
 
@@ -112,16 +112,17 @@ impl Member {
     }
 
     /// The kinds that it may start.
-    pub(super) fn kinds(&self) -> Vec<Arc<Agent>> {
+    pub(super) fn kinds(&self) -> Vec<Arc<AgentKind>> {
         let is_shallow = usize::try_from(self.services.options.settings.get(keys::TASK_MAX_DEPTH))
             .map_or(true, |most| self.depth < most);
-        let is_named = |kind: &Agent, role: &Role| {
+        let is_named = |kind: &AgentKind, role: &Role| {
             role.kind
                 .spawns
                 .iter()
                 .any(|name| name == "*" || self.team.kind(name).is_some_and(|it| it.name == kind.name))
         };
-        let may_start = |kind: &&Arc<Agent>| is_shallow && self.role.as_ref().is_none_or(|role| is_named(kind, role));
+        let may_start =
+            |kind: &&Arc<AgentKind>| is_shallow && self.role.as_ref().is_none_or(|role| is_named(kind, role));
         self.team.kinds.iter().filter(may_start).cloned().collect()
     }
 
@@ -165,7 +166,7 @@ impl Member {
                     role.verdict.clone(),
                 ]
             }
-            None => vec![Arc::new(mailbox), self.team.evidence.clone()],
+            None => vec![Arc::new(mailbox), self.factory.evidence().clone()],
         }
     }
 
@@ -193,7 +194,7 @@ impl Member {
 }
 
 impl Team {
-    pub(super) fn kind(&self, name: &str) -> Option<&Arc<Agent>> {
+    pub(super) fn kind(&self, name: &str) -> Option<&Arc<AgentKind>> {
         let named = |name: &str| self.kinds.iter().find(|kind| kind.name.eq_ignore_ascii_case(name));
         let other_name = match &*name.to_lowercase() {
             "scout" | "explorer" | "codebase_investigator" => "explore",

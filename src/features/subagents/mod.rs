@@ -3,8 +3,8 @@
 mod allowance;
 mod child;
 mod exchange;
+mod factory;
 mod irc;
-mod launcher;
 mod leftovers;
 mod member;
 mod progress;
@@ -29,15 +29,13 @@ use self::child::Assignment;
 pub use self::child::Child;
 pub use self::exchange::Exchange;
 use self::exchange::MAIN;
-pub use self::launcher::{Launcher, Subagent};
+pub use self::factory::{AgentFactory, Subagent};
 pub use self::member::Member;
 pub use self::records::{Records, as_text};
-use crate::agent::Evidence;
 use crate::config::keys;
-use crate::discovery::{Agent, Knowledge};
+use crate::discovery::{AgentKind, Knowledge};
 use crate::protocol::event::Event;
-use crate::runtime::{News, Options, Recorder, Services};
-use crate::tools::Authors;
+use crate::runtime::{News, Recorder, Services};
 
 /// For children to write down what they have, before the session closes.
 const WIND_DOWN: Duration = Duration::from_secs(10);
@@ -48,13 +46,9 @@ pub struct Team {
     services: Arc<Services>,
     /// The main agent's, which the children's cost is put down to.
     recorder: Arc<Recorder>,
-    kinds: Vec<Arc<Agent>>,
+    kinds: Vec<Arc<AgentKind>>,
     pub records: Arc<Records>,
     pub exchange: Arc<Exchange>,
-
-    pub evidence: Arc<Evidence>,
-
-    pub authors: Authors,
     /// One for each child that may work at a time.
     slots: Arc<Semaphore>,
     children: Mutex<Vec<Arc<Child>>>,
@@ -75,21 +69,17 @@ impl Team {
         recorder: Arc<Recorder>,
         reports: mpsc::UnboundedSender<News>,
     ) -> Self {
-        let Options { dirs, settings, .. } = &services.options;
+        let settings = &services.options.settings;
         let disabled = settings.get(keys::TASK_DISABLED_AGENTS);
         let kinds = knowledge.agents().filter(|kind| !disabled.contains(&kind.name)).map(Arc::new).collect();
         let slots = Some(settings.get(keys::TASK_MAX_CONCURRENCY)).filter(|most| *most > 0);
         let artifacts = recorder.session().artifacts();
-        let evidence = Arc::new(Evidence::new(dirs.clone(), settings.clone()));
+
         Self {
             kinds,
             records: Arc::new(Records { artifacts: artifacts.clone(), store: services.options.store.clone() }),
-            evidence,
-
             slots: Arc::new(Semaphore::new(slots.unwrap_or(Semaphore::MAX_PERMITS))),
             exchange: Arc::default(),
-
-            authors: Authors::default(),
             children: Mutex::default(),
             started: AtomicUsize::new(0),
             owed: AtomicUsize::new(0),

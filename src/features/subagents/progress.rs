@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::launcher::Subagent;
+use super::factory::Subagent;
 use crate::conversation::message::{Message, Reply, StopReason};
 
 /// Of an agent that does not finish, this many of its last replies are passed on.
@@ -29,10 +29,10 @@ impl Progress {
         if let Some(reply) = message.as_reply() {
             let sum = &mut self.receipt.usage;
             let usage = &reply.usage;
-            sum.input = sum.input + usage.input;
-            sum.output = sum.output + usage.output;
-            sum.cache_read = sum.cache_read + usage.cache_read;
-            sum.cache_write = sum.cache_write + usage.cache_write;
+            sum.input += usage.input;
+            sum.output += usage.output;
+            sum.cache_read += usage.cache_read;
+            sum.cache_write += usage.cache_write;
             self.receipt.provider = reply.provider.clone();
             self.receipt.model = reply.model.clone();
             self.last_words.extend(Some(reply.text()).filter(|text| !text.trim().is_empty()));

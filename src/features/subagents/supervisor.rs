@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Team;
-use super::launcher::Subagent;
+use super::factory::Subagent;
 use super::progress::Progress;
 use crate::agent::Ending;
 use crate::config::keys;

@@ -19,7 +19,7 @@ use crate::base::text::head;
 use crate::config::keys;
 use crate::protocol::event::Level;
 use crate::runtime::Services;
-use crate::tools::Isolation;
+use crate::tools::{Authors, Isolation};
 use crate::workspace::changes::Call;
 use crate::workspace::git::Git;
 use crate::workspace::worktree::unpatched::{Kind, Unpatched};
@@ -121,7 +121,7 @@ impl Worktree {
         let team = &parent.team;
         let applied = if !has_finished {
             Err(anyhow!("it did not finish"))
-        } else if parent.launcher.is_planning() {
+        } else if parent.factory.is_planning() {
             Err(anyhow!("plan mode is on"))
         } else if !team.services.options.settings.get(keys::ISOLATION_APPLY) {
             Err(anyhow!("the user has set task.isolation.apply to false, and will look at them first"))
@@ -218,26 +218,29 @@ impl Worktree {
 
     /// The record of changes gets the patch's files exactly, as it does a file tool's.
     async fn apply_recorded(&self, patch: &Path, end: &str, parent: &Member) -> Result<Vec<String>> {
-        let team = &parent.team;
         if self.is_nested {
-            return self.apply(patch, team).await;
+            return self.apply(patch, parent.factory.authors()).await;
         }
         let listing = ["diff-tree", "-r", "--name-only", "-z", "--ignore-submodules=all", &self.base, end];
         let names = self.own.run(listing).await?;
         let names = names.split_str("\0").filter(|name| !name.is_empty());
         let paths = names.map(|name| real_place(&self.parent.folder.join(name.to_path_lossy())));
-        parent.launcher.tracker().during(Call::of_file_tool(paths.collect()), self.apply(patch, team)).await
+        parent
+            .factory
+            .tracker()
+            .during(Call::of_file_tool(paths.collect()), self.apply(patch, parent.factory.authors()))
+            .await
     }
 
     /// All of it or none. Returns the files.
-    async fn apply(&self, patch: &Path, team: &Team) -> Result<Vec<String>> {
+    async fn apply(&self, patch: &Path, authors: &Authors) -> Result<Vec<String>> {
         let apply = ["apply", "--whitespace=nowarn", "--numstat", "--apply"].map(OsStr::new);
         let counts = self.parent.line(apply.into_iter().chain([patch.as_ref()]).collect::<Vec<_>>()).await;
         let counts =
             counts.map_err(|error| anyhow!("they conflict ({})", head(&error.to_string().replace('\n', "; "), 400)))?;
         let files: Vec<String> = counts.lines().filter_map(|line| Some(line.rsplit('\t').next()?.into())).collect();
         for file in &files {
-            team.authors.changed_unseen(&self.parent.folder.join(file));
+            authors.changed_unseen(&self.parent.folder.join(file));
         }
         Ok(files)
     }

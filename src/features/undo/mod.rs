@@ -121,12 +121,8 @@ fn may_have_changed_files(turn: impl Iterator<Item = Arc<Message>>, dirs: &Dirs)
                 let reading = calls.filter(|call| Line::of_call(call, dirs).is_some_and(|it| it.only_reads()));
                 harmless.extend(reading.map(|call| call.id));
             }
-            Message::ToolResult(result) => {
-                let was_refused = result.is_error && result.details.is_null();
-                if !(was_refused || changes_no_files(&result.tool_name) || harmless.contains(&result.tool_call_id)) {
-                    return true;
-                }
-            }
+            Message::ToolResult(result) if result.was_refused() || changes_no_files(&result.tool_name) => {}
+            Message::ToolResult(result) if !harmless.contains(&result.tool_call_id) => return true,
             _ => {}
         }
     }

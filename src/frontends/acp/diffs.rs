@@ -50,11 +50,11 @@ pub fn parse(unified: &str) -> Changes {
                     first_change.get_or_insert(start + count - new_lines);
                 }
                 if sign != "+" {
-                    old = old + text;
+                    old += text;
                     old_lines = old_lines.saturating_sub(1);
                 }
                 if sign != "-" {
-                    new = new + text;
+                    new += text;
                     new_lines = new_lines.saturating_sub(1);
                 }
             }

@@ -3,13 +3,13 @@
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{self as acp, SessionConfigOptionCategory as Category};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::session::Session;
 use super::{INVALID_PARAMS, failed};
 use crate::config::keys::{APPROVAL_MODE, ApprovalMode};
-use crate::frontends::selector;
 use crate::protocol::event::Status;
+use crate::protocol::outcome::ModelInfo;
 use crate::protocol::request::Request;
 
 struct Mode {
@@ -48,22 +48,18 @@ pub fn modes(current: &'static str) -> acp::SessionModeState {
     acp::SessionModeState::new(current, modes.collect())
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 impl Session {
     pub async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
-        let models = self.ask(Request::Models).await?;
-        let state = self.ask(Request::State).await?;
+        let models = self.ask(Request::Models).await?.into_models()?;
+        let state = self.state().await?;
         self.view.mark_options_known();
         let option = |id, name, category, current: String, choices: Vec<acp::SessionConfigSelectOption>| {
             acp::SessionConfigOption::select(id, name, current, choices).category(category)
         };
         let plain = |value: String| acp::SessionConfigSelectOption::new(value.clone(), value);
         let modes = MODES.iter().map(|it| acp::SessionConfigSelectOption::new(it.id, it.name).description(it.meaning));
-        let current = selector(&state["model"]);
-        let mut selectors = Vec::from_iter(items(&models).map(selector));
+        let current = state.model.as_ref().map(ModelInfo::selector).unwrap_or_default();
+        let mut selectors = Vec::from_iter(models.iter().map(ModelInfo::selector));
         if !selectors.contains(&current) {
             selectors.push(current.clone());
         }
@@ -71,10 +67,10 @@ impl Session {
             option("mode", "Mode", Category::Mode, self.view.mode().into(), modes.collect()),
             option("model", "Model", Category::Model, current, selectors.into_iter().map(plain).collect()),
         ];
-        let levels = items(&state["model"]["thinkingLevels"]).filter_map(Value::as_str);
-        let levels: Vec<_> = levels.map(|level| plain(level.into())).collect();
-        if let Some(level) = state["thinkingLevel"].as_str().filter(|_| !levels.is_empty()) {
-            options.push(option("thinking", "Thinking", Category::ThoughtLevel, level.into(), levels));
+        let levels = state.model.iter().flat_map(|model| &model.thinking_levels);
+        let levels: Vec<_> = levels.map(|level| plain(level.name().into())).collect();
+        if let Some(level) = state.thinking_level.filter(|_| !levels.is_empty()) {
+            options.push(option("thinking", "Thinking", Category::ThoughtLevel, level.name().into(), levels));
         }
         Ok(options)
     }

@@ -20,6 +20,7 @@ use crate::frontends::questions::Questions;
 use crate::hub::Client;
 use crate::protocol::event::{Delivery, Event, Level, RequestError};
 use crate::protocol::op::Op;
+use crate::protocol::outcome::{Outcome, SessionState};
 use crate::protocol::request::Request;
 
 /// Editors drop the updates of a session until they have dealt with the response that names it.
@@ -150,7 +151,7 @@ pub async fn run(server: Arc<Server>, connection: Connection, opening: Opening) 
 
 impl Session {
     async fn describe(&mut self, id: &acp::SessionId) -> Result<acp::NewSessionResponse, Error> {
-        if self.ask(Request::State).await.map_err(failed)?["model"].is_null() {
+        if self.state().await.map_err(failed)?.model.is_none() {
             let advice = self.view.held.iter().flatten().rev().find_map(|event| match event {
                 Event::Notice(Level::Error, text) => Some(text.clone()),
                 _ => None,
@@ -217,7 +218,7 @@ impl Session {
         self.ask(Request::Stop).await.ok();
         // What subagents say as they stop has to come before the response.
         let limit = Instant::now() + TIME_TO_STOP;
-        while Instant::now() < limit && self.ask(Request::State).await.is_ok_and(|state| state["isBusy"] == true) {
+        while Instant::now() < limit && self.state().await.is_ok_and(|state| state.is_busy) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         self.view.withdraw_questions();
@@ -234,10 +235,10 @@ impl Session {
             return;
         }
         self.is_submitting = true;
-        let state = self.ask(Request::State).await;
+        let state = self.state().await;
         self.is_submitting = false;
-        let Some(state) = state.ok().filter(|state| state["isBusy"] == false && !self.is_cancelled()) else { return };
-        self.view.show_title(state["sessionName"].as_str());
+        let Some(state) = state.ok().filter(|state| !state.is_busy && !self.is_cancelled()) else { return };
+        self.view.show_title(state.session_name.as_deref());
         if self.view.are_options_stale() {
             self.announce_options().await;
         }
@@ -252,7 +253,11 @@ impl Session {
         }
     }
 
-    pub async fn ask(&mut self, request: Request) -> Result<Value> {
+    pub async fn state(&mut self) -> Result<SessionState> {
+        self.ask(Request::State).await?.into_state()
+    }
+
+    pub async fn ask(&mut self, request: Request) -> Result<Outcome> {
         self.client.ops.request(request);
         while !self.is_closed {
             if let Some(answer) = self.step().await {
@@ -263,7 +268,7 @@ impl Session {
     }
 
     /// Deals with one thing that has happened, and returns it if it is the session's answer.
-    async fn step(&mut self) -> Option<Result<Value, RequestError>> {
+    async fn step(&mut self) -> Option<Result<Outcome, RequestError>> {
         tokio::select! {
             biased;
             () = self.shutdown.cancelled() => self.is_closed = true,

@@ -12,6 +12,7 @@ use crate::conversation::message::{Image, Input};
 use crate::conversation::todo::Phase;
 use crate::protocol::event::{CommandSource, Delivery, Level};
 use crate::protocol::op::Op;
+use crate::protocol::outcome::{ModelInfo, Outcome, SessionState};
 use crate::protocol::request::Request;
 
 const PAGE_MESSAGES: usize = 256;
@@ -32,7 +33,8 @@ fn choice(frame: &Value, name: &str, values: [&str; 2]) -> Result<String> {
 }
 
 async fn input(frame: &Value) -> Result<Input> {
-    let (text, images): (String, Option<Vec<Image>>) = (field(frame, "message")?, field(frame, "images")?);
+    let text: String = field(frame, "message")?;
+    let images: Option<Vec<Image>> = field(frame, "images")?;
     let images = image::admit_base64(images.into_iter().flatten().map(|image| image.data).collect()).await?;
     ensure!(!text.trim().is_empty() || !images.is_empty(), "`message` is empty");
     Ok(Input { text, images })
@@ -68,26 +70,33 @@ impl Server {
             }
             "abort_bash" => _ = self.ask(Request::StopShells).await?,
 
-            "get_state" => data = self.state().await?,
-            "get_session_stats" => data = without_nulls(self.ask(Request::Statistics).await?),
+            "get_state" => data = self.full_state().await?,
+            "get_session_stats" => data = without_nulls(self.report(Request::Statistics).await?),
             "get_available_commands" => data = json!({"commands": self.view.command_list()}),
-            "get_available_models" => data = json!({"models": self.ask(Request::Models).await?}),
-            "get_login_providers" => data = json!({"providers": self.ask(Request::Providers).await?}),
-            "get_branch_messages" => data = json!({"messages": self.ask(Request::Prompts).await?}),
-            "get_last_assistant_text" => data = json!({"text": self.ask(Request::LastAnswer).await?}),
-            "get_messages" => data["messages"] = self.ask(Request::Messages(0..usize::MAX)).await?["messages"].take(),
+            "get_available_models" => data = json!({"models": self.ask(Request::Models).await?.into_models()?}),
+            "get_login_providers" => data = json!({"providers": self.report(Request::Providers).await?}),
+            "get_branch_messages" => data = json!({"messages": self.report(Request::Prompts).await?}),
+            "get_last_assistant_text" => data = json!({"text": self.report(Request::LastAnswer).await?}),
+            "get_messages" => {
+                let page = self.ask(Request::Messages(0..usize::MAX)).await?.into_messages()?;
+                data = json!({"messages": page.messages});
+            }
             "get_messages_page" => data = self.page(frame).await?,
-            "get_subagents" => data = json!({"subagents": self.ask(Request::Agents).await?}),
+            "get_subagents" => {
+                let agents = self.ask(Request::Agents).await?.into_agents()?;
+                data = json!({"subagents": Value::from_iter(agents.into_iter().map(|agent| agent.report))});
+            }
             "get_subagent_messages" => {
                 let agent = field(frame, if frame["sessionFile"].is_null() { "subagentId" } else { "sessionFile" })?;
                 let from = field::<Option<u64>>(frame, "fromByte")?.unwrap_or(0);
-                data = self.ask(Request::AgentJournal(agent, from)).await?;
+                data = self.report(Request::AgentJournal(agent, from)).await?;
             }
 
             "set_model" => {
-                let (provider, id): (String, String) = (field(frame, "provider")?, field(frame, "modelId")?);
+                let provider: String = field(frame, "provider")?;
+                let id: String = field(frame, "modelId")?;
                 self.ask(Request::SetModel(format!("{provider}/{id}"))).await?;
-                data = self.ask(Request::State).await?["model"].take();
+                data = json!(self.state().await?.model);
             }
             "cycle_model" => data = self.cycle_model().await?,
             "set_thinking_level" => _ = self.ask(Request::SetThinking(field(frame, "level")?)).await?,
@@ -136,7 +145,7 @@ impl Server {
             "new_session" => data = self.change_session(Request::New(field(frame, "parentSession")?)).await?,
             "switch_session" => data = self.change_session(Request::Switch(field(frame, "sessionPath")?)).await?,
             "branch" => data = self.change_session(Request::Branch(field(frame, "entryId")?)).await?,
-            "export_html" => data = json!({"path": self.ask(Request::Export(field(frame, "outputPath")?)).await?}),
+            "export_html" => data = json!({"path": self.report(Request::Export(field(frame, "outputPath")?)).await?}),
             "login" => bail!("Keys are not taken over RPC. Use /login in the terminal, or export the provider's key"),
             _ => bail!("Unknown command: {name}"),
         }
@@ -144,7 +153,7 @@ impl Server {
     }
 
     /// Also returns the notices that it gave, which are not sent.
-    async fn quietly(&mut self, request: Request) -> (Result<Value>, Vec<(Level, String)>) {
+    async fn quietly(&mut self, request: Request) -> (Result<Outcome>, Vec<(Level, String)>) {
         self.view.output = Some(Vec::new());
         (self.ask(request).await, self.view.output.take().unwrap_or_default())
     }
@@ -157,7 +166,7 @@ impl Server {
 
     async fn submit(&mut self, input: Input, delivery: Delivery) -> Result<bool> {
         self.is_interruptible = true;
-        Ok(self.ask(Request::Submit(input, delivery)).await? == true)
+        Ok(self.ask(Request::Submit(input, delivery)).await? == Outcome::Pending)
     }
 
     async fn prompt(&mut self, frame: &Value) -> Result<Value> {
@@ -192,28 +201,25 @@ impl Server {
     }
 
     async fn run_built_in(&mut self, input: Input, delivery: Delivery) -> Result<bool> {
-        let before = self.ask(Request::State).await?;
+        let before = self.state().await?;
         self.is_interruptible = true;
         let (answer, notices) = self.quietly(Request::Submit(input, delivery)).await;
         for (_, text) in notices {
             self.frames.push(json!({"type": "command_output", "text": text}));
         }
-        let is_pending = answer? == true;
+        let is_pending = answer? == Outcome::Pending;
         // The session has gone after `/exit`.
-        let Ok(now) = self.ask(Request::State).await else { return Ok(false) };
-        let differs = |names: [&str; 2]| names.iter().any(|name| now[name] != before[name]);
-        if differs(["sessionName", "sessionId"]) {
-            let title = &now["sessionName"];
-            let id = &now["sessionId"];
-            self.frames.push(without_nulls(json!({"type": "session_info_update", "title": title, "sessionId": id})));
+        let Ok(now) = self.state().await else { return Ok(false) };
+        if now.session_name != before.session_name || now.session_id != before.session_id {
+            let update = json!({"type": "session_info_update", "title": now.session_name, "sessionId": now.session_id});
+            self.frames.push(without_nulls(update));
         }
-        if differs(["model", "thinkingLevel"]) {
-            let model = &now["model"];
-            let level = &now["thinkingLevel"];
-            self.frames.push(without_nulls(json!({"type": "config_update", "model": model, "thinkingLevel": level})));
+        if now.model != before.model || now.thinking_level != before.thinking_level {
+            let update = json!({"type": "config_update", "model": now.model, "thinkingLevel": now.thinking_level});
+            self.frames.push(without_nulls(update));
         }
         // A run that has come and gone meanwhile is counted by the caller, and other work must not be waited for.
-        Ok(is_pending && now["isBusy"] == true)
+        Ok(is_pending && now.is_busy)
     }
 
     async fn compact(&mut self, request: fn(String) -> Request, frame: &Value) -> Result<Value> {
@@ -221,21 +227,34 @@ impl Server {
         ensure!(!self.jobs.iter().any(|job| matches!(job, Job::Command(next) if is_abort(next))), "Interrupted");
         self.is_interruptible = true;
         let (answer, mut notices) = self.quietly(request(focus)).await;
-        Some(answer?).filter(|result| !result.is_null()).with_context(|| notices.pop().unzip().1.unwrap_or_default())
+        match answer? {
+            Outcome::Report(report) => Ok(report),
+            _ => bail!(notices.pop().map(|(_, why)| why).unwrap_or_default()),
+        }
     }
 
     async fn change_session(&mut self, request: Request) -> Result<Value> {
-        let before = self.ask(Request::State).await?;
+        let before = self.state().await?;
         let is_switch = matches!(request, Request::Switch(_));
         let answer = self.ask(request).await?;
-        let now = self.ask(Request::State).await?;
-        let has_stayed = ["sessionId", "messageCount"].iter().all(|name| now[name] == before[name]);
-        Ok(without_nulls(json!({"text": answer.as_str(), "cancelled": answer == false || has_stayed && !is_switch})))
+        let now = self.state().await?;
+        let has_stayed = now.session_id == before.session_id && now.message_count == before.message_count;
+        let is_cancelled = answer == Outcome::Vetoed || has_stayed && !is_switch;
+        let text = if let Outcome::Branched(text) = answer { Some(text) } else { None };
+        Ok(without_nulls(json!({"text": text, "cancelled": is_cancelled})))
     }
 
-    async fn state(&mut self) -> Result<Value> {
-        let mut preamble = self.ask(Request::Preamble).await?;
-        let mut state = without_nulls(self.ask(Request::State).await?);
+    async fn state(&mut self) -> Result<SessionState> {
+        self.ask(Request::State).await?.into_state()
+    }
+
+    async fn report(&mut self, request: Request) -> Result<Value> {
+        self.ask(request).await?.into_report()
+    }
+
+    async fn full_state(&mut self) -> Result<Value> {
+        let mut preamble = self.report(Request::Preamble).await?;
+        let mut state = without_nulls(json!(self.state().await?));
         let own = [
             ("isStreaming", self.view.is_streaming.into()),
             ("isCompacting", self.view.is_compacting.into()),
@@ -252,15 +271,15 @@ impl Server {
     }
 
     async fn cycle_model(&mut self) -> Result<Value> {
-        let models = self.ask(Request::Models).await?;
-        let selectors: Vec<_> = models.as_array().into_iter().flatten().map(crate::frontends::selector).collect();
+        let models = self.ask(Request::Models).await?.into_models()?;
+        let selectors: Vec<_> = models.iter().map(ModelInfo::selector).collect();
         let current = selectors.iter().position(|selector| Some(selector) == self.view.status.model.as_ref());
         if selectors.len() < 2 {
             return Ok(Value::Null);
         }
         self.ask(Request::SetModel(selectors[current.map_or(0, |at| (at + 1) % selectors.len())].clone())).await?;
-        let state = self.ask(Request::State).await?;
-        Ok(without_nulls(json!({"model": state["model"], "thinkingLevel": state["thinkingLevel"], "isScoped": false})))
+        let state = self.state().await?;
+        Ok(without_nulls(json!({"model": state.model, "thinkingLevel": state.thinking_level, "isScoped": false})))
     }
 
     async fn page(&mut self, frame: &Value) -> Result<Value> {
@@ -276,13 +295,14 @@ impl Server {
         });
         let (start, revision) = place.map(|it| it.context("`cursor` is no `nextCursor` of ours")).transpose()?.unzip();
         let start = start.unwrap_or(0);
-        let page = self.ask(Request::Messages(start..start.saturating_add(limit))).await?;
-        if revision.is_some_and(|revision| page["revision"] != revision) {
+        let page = self.ask(Request::Messages(start..start.saturating_add(limit))).await?.into_messages()?;
+        if revision.is_some_and(|revision| page.revision != revision) {
             bail!(Coded("stale_cursor", "The messages have changed since that cursor. Start again without one"));
         }
         let mut messages = Vec::new();
         let mut bytes = 0;
-        for message in page["messages"].as_array().into_iter().flatten() {
+        for message in page.messages {
+            let message = json!(message);
             bytes += message.to_string().len();
             if bytes > PAGE_BYTES && !messages.is_empty() {
                 break;
@@ -290,10 +310,8 @@ impl Server {
             messages.push(message);
         }
         let next = start + messages.len();
-        let total = &page["totalMessages"];
-        let cursor = (Some(next as u64) < total.as_u64())
-            .then(|| format!("{next}:{}", page["revision"].as_str().unwrap_or_default()));
-        Ok(without_nulls(json!({"messages": messages, "totalMessages": total, "nextCursor": cursor})))
+        let cursor = (next < page.total).then(|| format!("{next}:{}", page.revision));
+        Ok(without_nulls(json!({"messages": messages, "totalMessages": page.total, "nextCursor": cursor})))
     }
 
     async fn pin<T: serde::Serialize>(&mut self, key: Key<T>, value: T) -> Result<()> {

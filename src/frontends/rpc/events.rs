@@ -17,6 +17,7 @@ use crate::frontends::{dialogs, plain};
 use crate::protocol::dialog::{Dialog, Response};
 use crate::protocol::event::{CommandInfo, Decoration, Delta, Event, Level, Status};
 use crate::protocol::event_json::EventJson;
+use crate::protocol::outcome::{AgentInfo, Outcome};
 use crate::protocol::request::Request;
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd, Deserialize)]
@@ -48,7 +49,7 @@ pub struct View {
     pub subscription: Subscription,
     pub are_agents_stale: bool,
     /// As last reported.
-    agents: Vec<Value>,
+    agents: Vec<AgentInfo>,
 }
 
 impl View {
@@ -200,20 +201,20 @@ impl Server {
 
     pub(super) async fn report_agents(&mut self) {
         self.view.are_agents_stale = false;
-        let Ok(Value::Array(agents)) = self.ask(Request::Agents).await else { return };
+        let Ok(agents) = self.ask(Request::Agents).await.and_then(Outcome::into_agents) else { return };
         let earlier = std::mem::replace(&mut self.view.agents, agents.clone());
         for (index, agent) in agents.into_iter().enumerate().filter(|(index, now)| earlier.get(*index) != Some(now)) {
             let lifecycle = |status: &Value| {
-                let mut payload = agent.clone();
+                let mut payload = agent.report.clone();
                 payload["status"] = status.clone();
                 json!({"type": "subagent_lifecycle", "payload": payload})
             };
             if index >= earlier.len() {
                 self.frames.push(lifecycle(&"started".into()));
             }
-            self.frames.push(json!({"type": "subagent_progress", "payload": agent}));
-            if agent["status"] != "pending" && agent["status"] != "running" {
-                self.frames.push(lifecycle(&agent["status"]));
+            self.frames.push(json!({"type": "subagent_progress", "payload": agent.report}));
+            if agent.has_ended {
+                self.frames.push(lifecycle(&agent.report["status"]));
             }
         }
     }

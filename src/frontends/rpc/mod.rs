@@ -24,13 +24,14 @@ use crate::base::text::without_lone_surrogates;
 use crate::hub::Client;
 use crate::protocol::event::{Event, RequestError, RequestId};
 use crate::protocol::op::Op;
+use crate::protocol::outcome::Outcome;
 use crate::protocol::request::{Request, ToolOffer};
 
 enum Job {
     Command(Value),
     Unreadable(anyhow::Error),
     /// With the host's id for the `bash` command.
-    ShellEnded(Value, Result<Value>),
+    ShellEnded(Value, Result<Outcome>),
 }
 
 /// A failure that a host tells by its `code`.
@@ -128,7 +129,9 @@ impl Server {
     async fn work_on(&mut self, job: Job) {
         match job {
             Job::Unreadable(error) => self.respond(&Value::Null, "parse", Err(error)),
-            Job::ShellEnded(id, outcome) => self.respond(&id, "bash", outcome.map(without_nulls)),
+            Job::ShellEnded(id, outcome) => {
+                self.respond(&id, "bash", outcome.and_then(Outcome::into_report).map(without_nulls))
+            }
             Job::Command(frame) => {
                 let name = frame["type"].as_str().unwrap_or_default();
                 if let Some(outcome) = self.execute(name, &frame).await.transpose() {
@@ -151,7 +154,7 @@ impl Server {
         self.frames.push(without_nulls(frame));
     }
 
-    async fn ask(&mut self, request: Request) -> Result<Value> {
+    async fn ask(&mut self, request: Request) -> Result<Outcome> {
         self.session.ops.request(request);
         while !self.is_closed {
             if let Some(answer) = self.step().await? {
@@ -162,7 +165,7 @@ impl Server {
     }
 
     /// Deals with one thing that has happened, and returns it if it is the session's answer.
-    async fn step(&mut self) -> Result<Option<Result<Value, RequestError>>> {
+    async fn step(&mut self) -> Result<Option<Result<Outcome, RequestError>>> {
         if self.session.events.is_empty() || self.frames.unwritten.len() > stdio::BATCH {
             self.flush().await?;
         }

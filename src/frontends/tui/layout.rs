@@ -102,7 +102,7 @@ pub fn break_rows(text: &str, width: usize, long: LongWords, may_break: impl Fn(
             if let Some((word, before)) = opportunity.take() {
                 rows.push(start..word);
                 start = word;
-                used = used - before;
+                used -= before;
             }
             if long == LongWords::Split && used + size > width && at > start {
                 rows.push(start..at);

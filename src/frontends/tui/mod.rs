@@ -99,8 +99,8 @@ pub struct Ending {
     pub farewell: Option<Farewell>,
     /// Where the session was working.
     pub cwd: PathBuf,
-    /// Whether the terminal is still there, and the user with it.
-    pub is_attended: bool,
+    /// Whether the user has left from this terminal, and is still there to be asked.
+    pub has_quit: bool,
 }
 
 /// Shows the session until it has ended, or the user has left it.
@@ -148,7 +148,7 @@ pub async fn run(client: Client, options: Options) -> Result<Ending> {
     Ok(Ending {
         farewell: tui.app.farewell.take(),
         cwd: tui.app.transcript.dirs.cwd.clone(),
-        is_attended: tui.is_attended,
+        has_quit: tui.is_attended && tui.app.leaving,
     })
 }
 

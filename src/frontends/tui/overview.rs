@@ -155,7 +155,13 @@ fn describe(session: &Summary, is_selected: bool, width: usize, home: &Path) -> 
     first.extend(facts);
 
     let branch = session.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
-    let place = format!("{:11}{}{branch}", "", from_home(&session.cwd, home).display());
+    let mut folder = from_home(&session.cwd, home);
+    // The end of a long path tells the most.
+    let depth = folder.iter().count();
+    if depth > 3 {
+        folder = Path::new("…").iter().chain(folder.iter().skip(depth - 2)).collect();
+    }
+    let place = format!("{:11}{}{branch}", "", folder.display());
     let mut second = Line::from(text(Ink::Dim, &place));
     if !session.activity.is_empty() {
         second = clip(&second, (width * 3 / 5).max(1));

@@ -8,6 +8,7 @@ use crate::support::server::{Gate, Reply};
 use crate::support::sessions::Sessions;
 use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
+use crate::words::holders;
 
 const COUNTED: &str = "echo once >> count";
 
@@ -123,11 +124,21 @@ fn attaching_resumes_a_session_that_has_ended_and_continuing_offers_to_attach() 
     let first = attach(&home, &id);
     first.wait_for("Trimmed.");
 
-    let mut second = Terminal::open(&home, &["-c"]);
+    let mut second = Terminal::open(&home, &["-c", "Light it"]);
     second.wait_for("1. Attach to it");
     second.choose("1");
     second.wait_for("Trimmed.");
-    second.runs("Light it", "Lit.");
+    second.wait_for("❯ Light it");
+    second.runs("", "Lit.");
     first.wait_for("Lit.");
-    assert_eq!((sessions.list().len(), home.journals().len()), (1, 1));
+
+    let mut third = Terminal::open(&home, &[]);
+    third.enter(&format!("/resume {id}"), "1. Attach to it");
+    third.choose("1");
+    third.wait_for("Lit.");
+    wait_until("the session that it has left is gone", || sessions.list().len() == 1);
+    sessions.stop(&id);
+    third.exits_cleanly();
+    assert!(holders(&home.agent, "/resume").iter().all(|path| !path.ends_with("draft.json")));
+    assert_eq!(home.journals().len(), 1);
 }

@@ -116,3 +116,21 @@ fn a_terminal_says_so_when_its_session_is_stopped_or_killed() {
     terminal.wait_until_restored();
     attach(&home, &id).wait_for("half a word");
 }
+
+#[test]
+fn a_draft_stays_with_the_session_that_it_was_meant_for() {
+    let (home, _server) = scripted([Reply::text("Trimmed."), Reply::text("Polished.")]);
+    let sessions = Sessions(&home);
+    let mut terminal = Terminal::open(&home, &[]);
+    terminal.runs("go", "Trimmed.");
+    let id = sessions.only();
+    terminal.press("half a word");
+    terminal.wait_for("half a word");
+    terminal.press("\x1bz");
+    terminal.exits_cleanly();
+
+    let mut other = Terminal::open(&home, &[]);
+    other.runs("another task", "Polished.");
+    attach(&home, &id).wait_for("❯ half a word");
+    assert!(!other.text().contains("half a word"));
+}

@@ -4,11 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{ASKING, WAITING_COMMAND};
-use crate::support::home::wait_until;
+use super::{ASKING, WAITING_COMMAND, attach};
+use crate::support::home::{OMP, wait_until};
 use crate::support::server::{Gate, Reply};
 use crate::support::sessions::Sessions;
+use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
+use crate::words::holders;
 
 #[test]
 fn a_session_is_started_listed_fed_awaited_stopped_and_resumed() {
@@ -80,7 +82,9 @@ fn a_question_waits_and_calls_the_user_and_no_script_can_get_past_it() {
     let calls = home.read("../calls");
     assert!(calls.starts_with(&format!("{id} waiting omp needs an answer: ")) && calls.contains("$(touch"), "{calls}");
 
-    home.run(&["sessions", "send", &id, "/approvals yolo"]);
+    for command in ["/approval yolo", "/computer on", "/wt fix", "/new", "/clear", "/exit", "/omp:computer on"] {
+        assert_eq!(home.run(&["sessions", "send", &id, command]).code, Some(1), "{command}");
+    }
     sessions.send(&id, "1");
     assert_eq!(sessions.row(&id)["state"], "waiting");
     sessions.stop(&id);
@@ -130,4 +134,85 @@ fn a_newcomer_to_a_folder_is_told_who_is_at_work_there() {
     gate.open();
     sessions.reaches(&id, "idle");
     assert_eq!(home.run(&["-p", "go"]).succeeds().stderr, "");
+}
+
+#[test]
+fn any_session_is_resumed_with_the_restrictions_that_it_last_had() {
+    let (home, _server) = scripted([Reply::text("One."), Reply::text("Two."), bash("touch made")]);
+    let sessions = Sessions(&home);
+    let id = sessions.start(&["--yolo", "go"]);
+    sessions.answer(&id);
+    sessions.stop(&id);
+    home.run(&["-c", "-p", ASKING, "more"]).succeeds();
+    sessions.send(&id, "and more");
+    sessions.reaches(&id, "waiting");
+    assert!(!home.project.join("made").exists());
+}
+
+#[test]
+fn what_was_queued_outlasts_a_stop_or_a_kill_and_comes_back_once() {
+    for is_killed in [false, true] {
+        let (home, _server) = scripted([Reply::text("Trimming").held(Gate::new())]);
+        let sessions = Sessions(&home);
+        let id = sessions.start(&["go"]);
+        sessions.send(&id, "Then light it");
+        let is_kept = || !holders(&home.agent.join("resume"), "Then light it").is_empty();
+        if is_killed {
+            wait_until("it is on disk", || home.agent.join(format!("resume/{id}.json")).exists() && is_kept());
+            sessions.signal(&id, libc::SIGKILL);
+            sessions.reaches(&id, "ended");
+        } else {
+            assert!(home.run(&["sessions", "stop", &id]).succeeds().stderr.contains("has not been sent"));
+        }
+        let terminal = attach(&home, &id);
+        terminal.wait_for("❯ Then light it");
+        wait_until("the draft alone has it", || !is_kept());
+    }
+}
+
+#[test]
+fn a_plan_has_one_review_at_a_time_and_only_a_person_can_end_it() {
+    let plan = |text: &str| Reply::call("write", json!({"path": "local://plan.md", "content": text}));
+    let replies = [
+        plan("Trim it"),
+        Reply::text("Planned."),
+        plan("Trim and light it"),
+        Reply::text("Changed."),
+        Reply::text("Done."),
+    ];
+    let (home, _server) = scripted(replies);
+    let sessions = Sessions(&home);
+    let id = sessions.start(&["/plan the lamp"]);
+    sessions.reaches(&id, "waiting");
+    assert_eq!(
+        json!([sessions.row(&id)["title"], sessions.row(&id)["activity"]]),
+        json!(["the lamp", "Review local://plan.md"])
+    );
+    for command in ["/plan", "/plan off", "/plan approve", "/plan fresh"] {
+        home.run(&["sessions", "send", &id, command]).fails_with("A script cannot end plan mode");
+    }
+    let mut terminal = Terminal::run(&home, OMP, &["attach", &id]);
+    terminal.wait_for("a approves");
+    sessions.send(&id, "Light it too");
+    wait_until("the new plan is on show", || {
+        let screen = terminal.screen();
+        screen.alternate_screen()
+            && screen.contents().contains("Trim and light it")
+            && screen.contents().contains("a approves")
+    });
+    terminal.press("a");
+    assert_eq!(sessions.answer(&id), "Done.");
+}
+
+#[test]
+fn waiting_fails_for_a_turn_that_was_cut_off_during_a_command() {
+    for signal in [libc::SIGTERM, libc::SIGKILL] {
+        let (home, _server) = scripted([bash(&format!("touch began; {WAITING_COMMAND}"))]);
+        let sessions = Sessions(&home);
+        let id = sessions.start(&["go"]);
+        wait_until("the command runs", || home.project.join("began").exists());
+        sessions.signal(&id, signal);
+        sessions.reaches(&id, "ended");
+        home.run(&["sessions", "wait", &id]).fails_with("stopped before its end");
+    }
 }

@@ -81,7 +81,7 @@ fn a_client_that_does_not_read_holds_nothing_up_and_catches_up_later() {
     sessions.answer(&id);
     let (welcome, _) = greet(&home, &json!({"version": "", "purpose": "look"}));
     let script = json!({"answers": false, "has_terminal": false, "lists_commands": false, "expects_approvals": false,
-        "wants_details": false});
+        "wants_details": false, "is_messenger": false});
     let (_, slow) = greet(&home, &json!({"version": welcome["version"], "purpose": {"join": script}}));
     for _ in 0..2 {
         sessions.send(&id, "more");

@@ -94,3 +94,20 @@ fn what_the_checkout_forbids_in_a_file_that_git_does_not_bring_stays_forbidden()
     let results = server.requests()[1].tool_results();
     assert!(results[3].contains("1:b") && !results.concat().contains(secret), "{results:?}");
 }
+
+#[test]
+fn a_merge_that_is_refused_leaves_the_session_where_it_was_and_its_earlier_id_still_leads_to_it() {
+    let (project, _server) =
+        project([Reply::text("Ready."), bash("echo ours > a"), Reply::text("Written."), Reply::text("Still here.")]);
+    let sessions = Sessions(&project.home);
+    let mut terminal = Terminal::open(&project.home, &[]);
+    terminal.runs("go", "Ready.");
+    let id = sessions.only();
+    terminal.enter("/wt fix", "(omp/fix)");
+    terminal.runs("write", "Written.");
+    project.sh("echo theirs > a; git commit -qam second");
+    terminal.enter("/wt merge", "conflict");
+    sessions.send(&id, "Are you there?");
+    terminal.wait_for("Still here.");
+    assert_eq!(project.sh_in(&project.folder("fix"), "cat a"), "ours");
+}

@@ -63,7 +63,7 @@ pub struct App {
     has_session: bool,
     /// Whether the last key was Ctrl+C, so that another exits.
     may_exit: bool,
-    leaving: bool,
+    pub leaving: bool,
 }
 
 impl App {

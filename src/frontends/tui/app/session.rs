@@ -21,6 +21,7 @@ impl App {
         }
         match event {
             Event::Opened { header, transcript } => {
+                self.composer.recover_for(&header.id);
                 self.composer.session_id = Some(header.id);
                 self.transcript.settle();
                 if std::mem::replace(&mut self.has_session, true) {
@@ -74,6 +75,7 @@ impl App {
             Event::Agents(agents) => self.agents = agents,
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => {
+                self.may_exit = false;
                 self.run_started = Some(now);
                 self.activity = Activity::Working;
                 self.arming.moved_on();
@@ -164,9 +166,8 @@ impl App {
     }
 
     fn take_leave(&mut self, farewell: Farewell) {
-        if let Farewell::Left(_) = farewell {
-            // The session goes on, and so does what waits for it.
-            self.composer.set_queued(Vec::new());
+        if let Farewell::Left(id) = &farewell {
+            self.composer.leave_with(id);
         } else {
             self.composer.restore(self.sent.drain().map(|(_, input)| input).collect());
         }

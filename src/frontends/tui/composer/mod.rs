@@ -143,9 +143,20 @@ impl Composer {
         self.set_text(&texts.join("\n\n"));
     }
 
-    /// Looks for a draft that an earlier omp left here, and lets [`Self::save_unsent`] work from now on.
+    /// Lets [`Self::save_unsent`] work from now on.
     pub fn start_recovery(&mut self) {
         self.recovery.start();
+    }
+
+    /// The first call looks for a draft that was left with this session, or else in this folder.
+    pub fn recover_for(&mut self, session_id: &str) {
+        self.recovery.look(session_id);
+    }
+
+    /// The session goes on, so it keeps what is queued, and the draft is meant for it alone.
+    pub fn leave_with(&mut self, session_id: &str) {
+        self.recovery.queued.clear();
+        self.recovery.session_id = Some(session_id.into());
     }
 
     /// What has been sent off and still waits for the agent.

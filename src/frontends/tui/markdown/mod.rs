@@ -156,7 +156,7 @@ impl Blocks {
         let mut matched = 0;
         while let Some(inside) = self.containers.get(matched).and_then(|container| container.strip(rest)) {
             rest = inside;
-            matched = matched + 1;
+            matched += 1;
         }
         if let Some(fence) = &mut self.fence {
             // Models forget to indent the code in a list item; only leaving a quote ends a block early.

@@ -98,8 +98,8 @@ impl DiagnosticsWatch {
                 .or_insert(Arc::new(WatchedServer { slot, known, turn, progress, checks }))
                 .clone();
             watched.progress.send_modify(|progress| {
-                progress.unshown = progress.unshown + 1;
-                progress.unanswered = progress.unanswered + 1;
+                progress.unshown += 1;
+                progress.unanswered += 1;
                 progress.waiting_since.get_or_insert_with(Instant::now);
             });
             let mut checks = watched.checks.lock();

@@ -28,6 +28,8 @@ pub struct Unsent {
     pub queued: Vec<Arc<Input>>,
     /// Whether the editor has been given the draft of an earlier omp, whose files can then go.
     pub has_recovered: bool,
+    /// The only session that it may come back to.
+    pub session_id: Option<String>,
 }
 
 /// The draft of an omp that ended before it was sent.
@@ -39,6 +41,8 @@ pub struct Recovered {
 }
 
 enum Request {
+    /// For the session with this id.
+    Recover(String),
     Save(Arc<Unsent>),
     /// The sender is dropped once all that came before is done.
     Finish(mpsc::Sender<()>),
@@ -51,15 +55,33 @@ pub struct Recovery {
     last: Arc<Unsent>,
     pub queued: Vec<Arc<Input>>,
     pub has_recovered: bool,
+    pub session_id: Option<String>,
+    has_looked: bool,
 }
 
 impl Recovery {
     pub fn new(dirs: &Dirs, is_on: bool, reporter: Reporter) -> Self {
         let unstarted = is_on.then(|| (dirs.clone(), reporter));
-        Self { unstarted, requests: None, last: Arc::default(), queued: Vec::new(), has_recovered: false }
+        Self {
+            unstarted,
+            requests: None,
+            last: Arc::default(),
+            queued: Vec::new(),
+            has_recovered: false,
+            session_id: None,
+            has_looked: false,
+        }
     }
 
     /// The first call looks for a draft to give back, which comes as [`News::Recovered`].
+    pub fn look(&mut self, session_id: &str) {
+        self.start();
+        if let Some(requests) = self.requests.as_ref().filter(|_| !self.has_looked) {
+            let _ = requests.send(Request::Recover(session_id.into()));
+        }
+        self.has_looked = true;
+    }
+
     pub fn start(&mut self) {
         if let Some((dirs, reporter)) = self.unstarted.take() {
             let (requests, receiver) = mpsc::channel();
@@ -74,6 +96,7 @@ impl Recovery {
         let last = &self.last;
         let is_unchanged = last.text == text
             && last.has_recovered == self.has_recovered
+            && last.session_id == self.session_id
             && last.queued.iter().map(Arc::as_ptr).eq(self.queued.iter().map(Arc::as_ptr))
             && last.chips.iter().map(Chip::identity).eq(chips.iter().map(Chip::identity));
         if !is_unchanged {
@@ -82,6 +105,7 @@ impl Recovery {
                 chips: chips.into(),
                 queued: self.queued.clone(),
                 has_recovered: self.has_recovered,
+                session_id: self.session_id.clone(),
             });
             let _ = requests.send(Request::Save(self.last.clone()));
         }
@@ -113,12 +137,12 @@ impl Writer {
     }
 
     fn serve(mut self, requests: &mpsc::Receiver<Request>) {
-        self.recover();
         let mut latest = Arc::new(Unsent::default());
         let mut due = None::<Instant>;
         loop {
             let wait = due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
             match requests.recv_timeout(wait) {
+                Ok(Request::Recover(session_id)) => self.recover(&session_id),
                 Ok(Request::Save(unsent)) => {
                     let delay = if is_urgent(&latest, &unsent) { Duration::ZERO } else { DELAY };
                     let wanted = Instant::now() + delay;
@@ -142,9 +166,12 @@ impl Writer {
         }
     }
 
-    /// Gives back the newest draft that no running omp holds.
-    fn recover(&mut self) {
-        let mut abandoned = Slot::abandoned_in(&self.folder);
+    /// Gives back the session's own draft, or else the newest that is meant for no session and that no running omp holds.
+    fn recover(&mut self, session_id: &str) {
+        let (meant, free): (Vec<_>, Vec<_>) =
+            Slot::abandoned_in(&self.folder).partition(|slot| slot.session_id().is_some());
+        let own = meant.into_iter().filter(|slot| slot.session_id().as_deref() == Some(session_id));
+        let mut abandoned = own.chain(free);
         while let Some(slot) = abandoned.next() {
             match slot.read() {
                 Ok((queued, draft)) => {
@@ -185,7 +212,7 @@ impl Writer {
                 Some(slot) => slot,
                 absent => absent.insert(Slot::create_in(&self.folder)?),
             };
-            slot.write(&unsent.queued, &draft)?;
+            slot.write(&unsent.queued, &draft, unsent.session_id.clone())?;
         }
         if unsent.has_recovered { remove(&mut self.recovered) } else { Ok(()) }
     }

@@ -31,6 +31,8 @@ const CREATION_TIME: Duration = Duration::from_hours(1);
 struct Index {
     queued: Vec<usize>,
     draft: Vec<StoredSegment>,
+    #[serde(default, rename = "sessionId")]
+    session_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,6 +109,11 @@ impl Slot {
         &self.path
     }
 
+    /// The only session that it may come back to.
+    pub fn session_id(&self) -> Option<String> {
+        read_json::<Index>(&self.path.join(INDEX)).ok()?.session_id
+    }
+
     /// The queued messages and the draft.
     pub fn read(&self) -> Result<(Vec<Arc<Input>>, Vec<Segment>)> {
         let index: Index = read_json(&self.path.join(INDEX))?;
@@ -127,13 +134,13 @@ impl Slot {
     }
 
     /// A kill at any moment leaves either the earlier draft or this one.
-    pub fn write(&mut self, queued: &[Arc<Input>], draft: &[Segment]) -> io::Result<()> {
+    pub fn write(&mut self, queued: &[Arc<Input>], draft: &[Segment], session_id: Option<String>) -> io::Result<()> {
         if !self.path.join(LOCK).exists() {
             // Somebody has cleared the folder out.
             self.lock = create_locked(&self.path)?;
             self.written.clear();
         }
-        let mut index = Index { queued: Vec::new(), draft: Vec::new() };
+        let mut index = Index { queued: Vec::new(), draft: Vec::new(), session_id };
         for input in queued {
             index.queued.push(self.attach(Attachment::Queued(input.clone()))?);
         }

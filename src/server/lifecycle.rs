@@ -13,14 +13,16 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::listening::Listening;
+use super::resumption::Resumption;
 use super::state::{Open, Server};
 use super::{clients, neighbours, opening, requests, unattended};
-use crate::agent::Setup;
 use crate::commands::{self, Caller, Conclusion, Relocation};
 use crate::conversation::message::Message;
+use crate::conversation::thinking::ThinkingLevel;
 use crate::features::memory;
 use crate::hub::{Client, Events};
 use crate::protocol::event::{Event, Farewell, Level};
+use crate::provider::Model;
 use crate::runtime::open::AttachInstead;
 use crate::runtime::{Options, OwnRequest, Spending, Start};
 use crate::workspace::worktree::{Worktree, Worktrees};
@@ -40,17 +42,18 @@ pub(super) fn start_server(options: Options) -> (Arc<Server>, Client, JoinHandle
     let events = Events::of_session(options.interactive);
     let server = Arc::new(Server::new(events, options.has_own_process, options.starts_detached));
     let client = clients::connect(&server, options.launcher);
-    let life = Life {
+    let lifecycle = Lifecycle {
         server: server.clone(),
         spending: Arc::new(Spending::new(options.settings.clone())),
         deadline: options.max_time.and_then(|limit| Instant::now().checked_add(limit)),
         listening: None,
         options,
     };
-    (server, client, tokio::spawn(life.run()))
+    (server, client, tokio::spawn(lifecycle.run()))
 }
 
-struct Life {
+/// Opens the session, serves it and closes it, once for each folder that it works in.
+struct Lifecycle {
     server: Arc<Server>,
     options: Options,
     spending: Arc<Spending>,
@@ -59,16 +62,16 @@ struct Life {
     listening: Option<Listening>,
 }
 
-/// What is carried over when a session has closed in order to move.
+/// What is carried over when a session has closed in order to move. It is plain data, which keeps no journal locked.
 struct Move {
     relocation: Relocation,
     /// `None` if nothing has been said.
     journal: Option<String>,
     title: String,
-    setup: Option<Arc<Setup>>,
+    model: Option<(Model, ThinkingLevel)>,
 }
 
-impl Life {
+impl Lifecycle {
     async fn run(mut self) -> Result<()> {
         let outcome = self.serve().await;
         let server = &self.server;
@@ -109,7 +112,7 @@ impl Life {
         let mut arrival = None;
         loop {
             let (events, unused) = self.server.events.counted();
-            let departure = self.stay(events, arrival.as_ref()).await;
+            let departure = self.serve_in_folder(events, arrival.as_ref()).await;
             // Until then the journal may be locked, and a temporary folder still there.
             let _ = timeout(STRAGGLERS, unused.cancelled()).await;
             let Some(mut departure) = departure? else { break };
@@ -122,7 +125,7 @@ impl Life {
     }
 
     /// Opens the session in one folder, serves it, and closes it. Returns where it goes on, if it does.
-    async fn stay(&mut self, events: Events, arrival: Option<&Move>) -> Result<Option<Move>> {
+    async fn serve_in_folder(&mut self, events: Events, arrival: Option<&Move>) -> Result<Option<Move>> {
         let server = self.server.clone();
         let _occupation = Worktree::around(&self.options.dirs, &self.options.settings).and_then(|it| it.occupy());
         // After a move, the launcher may have gone.
@@ -135,7 +138,9 @@ impl Life {
         if let Some(arrival) = arrival {
             arrive(&caller, arrival)?;
         }
-        let _loop = AbortOnDropHandle::new(tokio::spawn(caller.handle.clone().run()));
+        let mut resumption = Resumption::default();
+        *server.settings.lock() = Some(caller.services.options.settings.clone());
+        let mut session_loop = AbortOnDropHandle::new(tokio::spawn(caller.handle.clone().run()));
         let _digesting = memory::digest_in_background(&caller.services);
         let listening = self.listening.get_or_insert_with(|| Listening::begin(&server, &self.options));
         server.open.send_replace(Some(Open { caller: caller.clone(), is_ready: false }));
@@ -150,7 +155,9 @@ impl Life {
             biased;
             () = caller.control.closing.cancelled() => false,
             () = out_of_time => true,
-            () = unattended::tend(&server, &caller, listening) => false,
+            // Without its loop the session could not even close.
+            _ = &mut session_loop => bail!("A fault in omp has ended the session. What it had said is saved"),
+            () = unattended::watch_until_long_idle(&server, &caller, listening, &mut resumption) => false,
             () = begin(&server, &caller, asked, own_requests) => false,
         };
         let relocation = caller.control.take_relocation().filter(|_| !server.stopping.is_cancelled());
@@ -158,8 +165,10 @@ impl Life {
             server.stopping.cancel();
         }
         server.open.send_replace(None);
-        opening::close(&caller).await?;
-        unattended::remember(&server, &caller);
+        let closed = opening::close(&caller).await;
+        resumption.update(&server, &caller).await;
+        resumption.finish_writing().await;
+        closed?;
         if let Some(limit) = self.options.max_time.filter(|_| is_out_of_time) {
             bail!("Stopped: the --max-time of {limit:?} ran out");
         }
@@ -167,7 +176,8 @@ impl Life {
         let has_begun = agent.recorder.session().has_begun();
         let journal = agent.recorder.file().filter(|_| has_begun);
         let title = agent.recorder.session().title().text.clone();
-        Ok(relocation.map(|relocation| Move { relocation, journal, title, setup: agent.setup() }))
+        let model = agent.setup().map(|setup| (setup.model.clone(), setup.thinking));
+        Ok(relocation.map(|relocation| Move { relocation, journal, title, model }))
     }
 
     /// Merges or discards the worktree that is left. If that fails, the session opens where it was.
@@ -203,9 +213,9 @@ impl Life {
     }
 }
 
-fn arrive(caller: &Caller, Move { relocation, setup, .. }: &Move) -> Result<()> {
-    if let Some(setup) = setup {
-        caller.agent().choose(setup.model.clone(), setup.thinking);
+fn arrive(caller: &Caller, Move { relocation, model, .. }: &Move) -> Result<()> {
+    if let Some((model, thinking)) = model {
+        caller.agent().choose(model.clone(), *thinking);
     }
     caller.events.notice(Level::Info, &relocation.report);
     if matches!(caller.services.options.start, Start::Fork(_)) {

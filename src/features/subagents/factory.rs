@@ -7,12 +7,14 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::member::Member;
+use crate::agent::Evidence;
 use crate::provider::registry::Selection;
 use crate::runtime::{Recorder, Runner};
+use crate::tools::Authors;
 use crate::workspace::changes::Tracker;
 
 #[async_trait]
-pub trait Launcher: Send + Sync {
+pub trait AgentFactory: Send + Sync {
     /// Makes the agent for a new member of the team, ready for its first prompt.
     async fn launch(
         self: Arc<Self>,
@@ -26,6 +28,11 @@ pub trait Launcher: Send + Sync {
 
     /// The record of changes to the workspace.
     fn tracker(&self) -> &Arc<Tracker>;
+
+    /// What the main agent's contracts go by.
+    fn evidence(&self) -> &Arc<Evidence>;
+
+    fn authors(&self) -> &Authors;
 }
 
 #[async_trait]

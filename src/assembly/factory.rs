@@ -9,16 +9,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::agent::Agent;
 use super::shared::SessionFeatures;
+use crate::agent::Evidence;
 use crate::config::keys;
 use crate::features::extensions;
-use crate::features::subagents::{Launcher, Member, Subagent};
+use crate::features::subagents::{AgentFactory, Member, Subagent};
 use crate::provider::registry::Selection;
 use crate::runtime::Recorder;
 use crate::session::Session;
+use crate::tools::Authors;
 use crate::workspace::changes::Tracker;
 
 #[async_trait]
-impl Launcher for SessionFeatures {
+impl AgentFactory for SessionFeatures {
     async fn launch(
         self: Arc<Self>,
         member: Arc<Member>,
@@ -44,6 +46,14 @@ impl Launcher for SessionFeatures {
 
     fn is_planning(&self) -> bool {
         self.plan.is_on()
+    }
+
+    fn evidence(&self) -> &Arc<Evidence> {
+        &self.evidence
+    }
+
+    fn authors(&self) -> &Authors {
+        &self.authors
     }
 
     fn tracker(&self) -> &Arc<Tracker> {
