@@ -83,6 +83,8 @@ const RESIZE_SETTLE: Duration = Duration::from_millis(75);
 
 /// One panel often leads to another, and the transcript should not flash up between them.
 const NEXT_PANEL_WAIT: Duration = Duration::from_millis(50);
+/// After a hang-up. A session that takes longer closes by itself.
+const FAREWELL_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Options {
     pub dirs: Dirs,
@@ -125,13 +127,13 @@ pub async fn run(client: Client, options: Options) -> Result<Ending> {
         appearance,
         attention: Attention::new(emulator.notifications, Instant::now()),
         settings,
-        is_attended: true,
+        gives_up_at: None,
     };
     if tui.interact(&mut events, signals).await.is_err() {
         // The terminal has gone, which is a way to leave. The session still has its journal to finish.
-        tui.hang_up();
+        let limit = tui.hang_up();
         tui.app.composer.save_unsent();
-        while let Some(event) = events.recv().await {
+        while let Ok(Some(event)) = timeout_at(limit, events.recv()).await {
             if matches!(event, Event::Queue(_) | Event::Returned(_) | Event::Reply(..) | Event::Farewell(_)) {
                 tui.on_event(event);
             }
@@ -148,7 +150,7 @@ pub async fn run(client: Client, options: Options) -> Result<Ending> {
     Ok(Ending {
         farewell: tui.app.farewell.take(),
         cwd: tui.app.transcript.dirs.cwd.clone(),
-        has_quit: tui.is_attended && tui.app.leaving,
+        has_quit: tui.gives_up_at.is_none() && tui.app.leaving,
     })
 }
 
@@ -160,7 +162,8 @@ struct Tui {
     appearance: Appearance,
     attention: Attention,
     settings: Arc<Settings>,
-    is_attended: bool,
+    /// Set once the terminal has gone or a signal has come, after which there is nobody to give up on a stuck session.
+    gives_up_at: Option<Instant>,
 }
 
 impl Tui {
@@ -213,6 +216,7 @@ impl Tui {
                     continue;
                 }
                 () = &mut hang_up => return Err(io::ErrorKind::UnexpectedEof.into()),
+                () = reach(self.gives_up_at) => break,
                 () = continuations.next() => Duration::ZERO,
                 Some(news) = self.app.composer.news.recv() => {
                     self.app.on_news(news);
@@ -272,9 +276,10 @@ impl Tui {
         }
     }
 
-    fn hang_up(&mut self) {
-        self.is_attended = false;
+    /// Returns until when the session's farewell is awaited.
+    fn hang_up(&mut self) -> Instant {
         self.app.leave(Departure::HangUp);
+        *self.gives_up_at.get_or_insert(Instant::now() + FAREWELL_WAIT)
     }
 
     fn on_theme_request(&mut self, request: &ThemeRequest) -> Result<ThemeAnswer> {

@@ -134,3 +134,17 @@ fn a_draft_stays_with_the_session_that_it_was_meant_for() {
     attach(&home, &id).wait_for("❯ half a word");
     assert!(!other.text().contains("half a word"));
 }
+
+#[test]
+fn a_terminal_that_hangs_up_does_not_wait_for_ever_on_a_stopped_session() {
+    let (home, _server) = scripted([Reply::text("Trimmed.")]);
+    let sessions = Sessions(&home);
+    let mut terminal = Terminal::open(&home, &[]);
+    terminal.runs("go", "Trimmed.");
+    let id = sessions.only();
+    sessions.signal(&id, libc::SIGSTOP);
+    terminal.signal(libc::SIGHUP);
+    terminal.exits_cleanly();
+    sessions.signal(&id, libc::SIGCONT);
+    sessions.reaches(&id, "ended");
+}
