@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::frames::without_nulls;
-use super::host::Host;
+use super::host::HostConnection;
 use super::{Server, tools};
 use crate::base::dirs::variable;
 use crate::conversation::message::Message;
@@ -220,7 +220,7 @@ impl Server {
     }
 }
 
-async fn put(dialog: Dialog, responder: Responder, host: Arc<Host>) {
+async fn put(dialog: Dialog, responder: Responder, host: Arc<HostConnection>) {
     let result = |outcome: anyhow::Result<_>| Some(Response::Result(outcome.map_err(|error| format!("{error:#}"))));
     match dialog {
         Dialog::Approve(request) => {

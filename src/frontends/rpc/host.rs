@@ -14,7 +14,8 @@ use crate::frontends::dialogs::{self, Dialogs};
 use crate::protocol::choice::Choice;
 use crate::protocol::dialog::{Approval, ApprovalRequest, Field, Preview};
 
-pub struct Host {
+/// Sends frames to the program that drives omp, and keeps the requests that it has yet to answer.
+pub struct HostConnection {
     frames: mpsc::UnboundedSender<Value>,
     state: Mutex<State>,
 }
@@ -29,13 +30,13 @@ struct State {
 
 /// Dropping it before its last reply sends `cancellation`.
 pub struct Call<'a> {
-    host: &'a Host,
+    host: &'a HostConnection,
     id: String,
     cancellation: Value,
     replies: mpsc::UnboundedReceiver<Value>,
 }
 
-impl Host {
+impl HostConnection {
     pub fn new(frames: mpsc::UnboundedSender<Value>) -> Self {
         Self { frames, state: Mutex::default() }
     }
@@ -121,7 +122,7 @@ impl Drop for Call<'_> {
 }
 
 #[async_trait]
-impl Dialogs for Host {
+impl Dialogs for HostConnection {
     async fn select(&self, title: &str, choices: &[Choice]) -> Option<usize> {
         // The answer is a label, so no two may be the same.
         let mut labels: Vec<String> = Vec::new();

@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 
 use self::events::View;
 use self::frames::{Frames, without_nulls};
-use self::host::Host;
+use self::host::HostConnection;
 use super::questions::Questions;
 use super::signal::stop_signal;
 use super::{lines, stdio};
@@ -44,7 +44,7 @@ struct Server {
     session: Client,
     questions: Questions,
     view: View,
-    host: Arc<Host>,
+    host: Arc<HostConnection>,
     offer: ToolOffer,
     lines: mpsc::UnboundedReceiver<Result<String>>,
     to_host: mpsc::UnboundedReceiver<Value>,
@@ -64,7 +64,7 @@ pub async fn run(session: Client) -> Result<ExitCode> {
         questions: Questions::new(session.ops.clone()),
         session,
         view: View::default(),
-        host: Arc::new(Host::new(sender)),
+        host: Arc::new(HostConnection::new(sender)),
         offer: ToolOffer::default(),
         lines: lines::from_stdin(),
         to_host,

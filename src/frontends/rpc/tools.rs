@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::host::Host;
+use super::host::HostConnection;
 use crate::conversation::message::{Part, ToolCall, ToolResult, text_of};
 use crate::frontends::questions::Responder;
 use crate::protocol::dialog::Response;
@@ -39,7 +39,7 @@ pub fn check_schemes(schemes: &mut [OfferedScheme]) -> Result<Vec<String>> {
     Ok(schemes.iter().map(|it| it.scheme.clone()).collect())
 }
 
-pub async fn call(host: &Host, call: ToolCall, responder: &Responder) -> Result<ToolResult> {
+pub async fn call(host: &HostConnection, call: ToolCall, responder: &Responder) -> Result<ToolResult> {
     let request =
         json!({"type": "host_tool_call", "toolCallId": call.id, "toolName": call.name, "arguments": call.arguments});
     let mut call = host.call(request, json!({"type": "host_tool_cancel"}))?;
@@ -56,7 +56,7 @@ pub async fn call(host: &Host, call: ToolCall, responder: &Responder) -> Result<
 }
 
 /// Writes `content` to the URL, or else reads it.
-pub async fn use_url(host: &Host, url: String, content: Option<String>) -> Result<ToolResult> {
+pub async fn use_url(host: &HostConnection, url: String, content: Option<String>) -> Result<ToolResult> {
     let operation = if content.is_some() { "write" } else { "read" };
     let request = json!({"type": "host_uri_request", "operation": operation, "url": url, "content": content});
     let reply = host.call(request, json!({"type": "host_uri_cancel"}))?.next().await?;
