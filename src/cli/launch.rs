@@ -71,6 +71,7 @@ async fn in_background(prompts: Vec<Input>, warnings: Vec<String>, globals: &Glo
         remark(Level::Warning, &warning);
     }
     let spawned = session_process::launch(globals).await?;
+    spawned.child.started().await?;
     let client = transport::join(spawned.stream, Capabilities::SCRIPT, globals.dirs.clone());
     let handed_over = script::hand_over(client, prompts, Departure::Detach).await?;
     for report in handed_over.reports {

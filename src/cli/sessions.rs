@@ -84,7 +84,9 @@ async fn send(wanted: &str, mut text: String, globals: &Globals) -> Result<()> {
         }
         Found::Ended(ended) => {
             roster::check_folder(&ended)?;
-            session_process::resume(&ended, globals).await?.stream
+            let spawned = session_process::resume(&ended, globals).await?;
+            spawned.child.started().await?;
+            spawned.stream
         }
     };
     let client = transport::join(stream, Capabilities::MESSENGER, globals.dirs.clone());

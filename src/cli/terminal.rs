@@ -1,7 +1,7 @@
 //! Showing a session in the terminal, and what is said and asked in the shell afterwards.
 
 use std::io::{self, Write};
-use std::process::{Child, ExitCode};
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::frontends::stdio::{remark, say};
 use crate::frontends::tui;
 use crate::protocol::capabilities::Capabilities;
 use crate::protocol::event::{Farewell, Level};
-use crate::transport::{self, Stream};
+use crate::transport::{self, Starting, Stream};
 use crate::workspace::worktree::Worktree;
 
 /// After its farewell a session's process has nothing left to do, unless another client is slow to read.
@@ -33,7 +33,7 @@ pub struct Showing {
 /// `child` is the session's process, if we have started it.
 pub async fn show(
     stream: Stream,
-    child: Option<Child>,
+    child: Option<Starting>,
     Showing { dirs, prompts, stores_prompts }: Showing,
     globals: &Globals,
 ) -> Result<ExitCode> {
@@ -43,7 +43,13 @@ pub async fn show(
     let overlays: Vec<_> = globals.overlays.iter().map(|overlay| globals.dirs.resolve(overlay)).collect();
     // Enough to draw with. The session says what differs once it knows whether the project is trusted.
     let settings = Arc::new(Settings::load(&dirs, &overlays)?.0);
-    let ending = tui::run(client, tui::Options { dirs, settings: settings.clone(), prompts, stores_prompts }).await?;
+    let ending = tui::run(client, tui::Options { dirs, settings: settings.clone(), prompts, stores_prompts }).await;
+    // If the process never started, that is the cause of whatever the interface has met.
+    let child = match child {
+        Some(starting) => Some(starting.started().await?),
+        None => None,
+    };
+    let ending = ending?;
     match ending.farewell {
         Some(Farewell::Ended { error, remarks }) => {
             if let Some(mut child) = child {

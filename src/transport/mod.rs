@@ -7,7 +7,7 @@ mod socket;
 mod wire;
 
 pub use self::connection::{connect, holder_of, join, look, stop};
-pub use self::process::{Spawned, launcher, spawn};
+pub use self::process::{Spawned, Starting, launcher, spawn};
 pub use self::records::{Record, Registration, ResumeRecord, running};
 pub use self::socket::{Listener, Stream};
 pub use self::wire::{Reader, encode, split, write};

@@ -3,20 +3,32 @@
 use std::io;
 use std::process::{Child, Command, Stdio};
 
+use anyhow::{Context, Result};
+use tokio::task::{JoinHandle, spawn_blocking};
+
 use super::socket::Stream;
 use crate::base::dirs::Dirs;
 
 pub struct Spawned {
     pub stream: Stream,
-    pub child: Child,
+    pub child: Starting,
+}
+
+/// A process that another thread is starting, so that the first frame need not wait for it.
+pub struct Starting(JoinHandle<io::Result<Child>>);
+
+impl Starting {
+    pub async fn started(self) -> Result<Child> {
+        self.0.await?.context("Cannot start the session's process")
+    }
 }
 
 /// The child gets none of our standard streams, so that neither a terminal nor a pipeline waits for it.
 #[cfg(unix)]
 pub async fn spawn(mut command: Command, _: &Dirs) -> io::Result<Spawned> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let child =
-        command.stdin(std::os::fd::OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    command.stdin(std::os::fd::OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+    let child = Starting(spawn_blocking(move || command.spawn()));
     ours.set_nonblocking(true)?;
     Ok(Spawned { stream: Box::new(tokio::net::UnixStream::from_std(ours)?), child })
 }
@@ -45,7 +57,8 @@ pub async fn spawn(mut command: Command, dirs: &Dirs) -> io::Result<Spawned> {
 
     let (mut listener, address) = super::socket::Listener::bind(dirs, &uuid::Uuid::new_v4().to_string())?;
     command.env(LAUNCHER_PIPE, address).creation_flags((CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW).0);
-    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let child = Starting(spawn_blocking(move || command.spawn()));
     let stream = tokio::time::timeout(std::time::Duration::from_secs(30), listener.accept()).await??;
     Ok(Spawned { stream, child })
 }
