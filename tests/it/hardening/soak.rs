@@ -13,6 +13,8 @@ use crate::support::server::Reply;
 
 /// The allocator keeps a little for each thread.
 const ALLOWED_KB: u64 = 4000;
+/// Enough that the first tenth, which is not compared, takes in the first compactions and the start of each thread.
+const TURNS: u64 = 1000;
 
 fn failure(rng: &mut Rng) -> Reply {
     match rng.u8(..7) {
@@ -35,7 +37,7 @@ fn held(pid: u32) -> (u64, usize) {
 
 #[test]
 fn memory_and_descriptors_stay_flat() {
-    let (turns, mut rng, mut has_called) = (rounds("OMP_SOAK_TURNS", 150), Rng::with_seed(1), false);
+    let (turns, mut rng, mut has_called) = (rounds("OMP_SOAK_TURNS", TURNS), Rng::with_seed(1), false);
     let config = "compaction: {keepRecentTokens: 1000}\ncontracts: {checks: false}";
     let (home, server) = setup(config, 12_000, move |request| {
         if rng.u8(..5) == 0 {
