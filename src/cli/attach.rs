@@ -9,12 +9,13 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::watch;
 
 use super::globals::Globals;
-use super::roster::{self, Found};
+use super::roster::{self, Reached};
 use super::session_process;
 use super::terminal::{self, Showing};
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
 use crate::frontends::tui;
+use crate::protocol::capabilities::Capabilities;
 use crate::session::Store;
 use crate::transport;
 
@@ -65,18 +66,17 @@ pub async fn choose(globals: &Globals) -> Result<ExitCode> {
 }
 
 async fn attach(wanted: &str, globals: &Globals) -> Result<ExitCode> {
-    let (stream, child, cwd) = match roster::find(wanted, &globals.dirs).await? {
-        Found::Running(record) => {
-            // Here a session that does not answer can still be given up with Ctrl+C.
-            transport::look(&record).await?;
-            (transport::connect(&record).await?, None, record.cwd)
-        }
-        Found::Ended(ended) => {
+    let dirs = &globals.dirs;
+    // Here a session that does not answer can still be given up with Ctrl+C.
+    let (client, child, cwd) = match roster::find(wanted, dirs)?.reach(Capabilities::TERMINAL, dirs).await? {
+        Reached::Running(client, record) => (client, None, record.cwd),
+        Reached::Ended(ended) => {
             roster::check_folder(&ended)?;
             let spawned = session_process::resume(&ended, globals).await?;
-            (spawned.stream, Some(spawned.child), ended.summary.cwd)
+            let client = transport::join_spawned(spawned.stream, Capabilities::TERMINAL, dirs.clone());
+            (client, Some(spawned.child), ended.summary.cwd)
         }
     };
-    let dirs = Dirs { cwd: cwd.into(), ..globals.dirs.clone() };
-    terminal::show(stream, child, Showing { dirs, prompts: Vec::new(), stores_prompts: true }, globals).await
+    let dirs = Dirs { cwd: cwd.into(), ..dirs.clone() };
+    terminal::show(client, child, Showing { dirs, prompts: Vec::new(), stores_prompts: true }, globals).await
 }

@@ -63,7 +63,8 @@ async fn in_terminal(args: Args, mut prompts: Vec<Input>, globals: &Globals) -> 
         prompts.insert(0, Input { text: "/resume".into(), images: Vec::new() });
     }
     let showing = terminal::Showing { dirs: globals.dirs.clone(), prompts, stores_prompts: !args.no_session };
-    terminal::show(spawned.stream, Some(spawned.child), showing, globals).await
+    let client = transport::join_spawned(spawned.stream, Capabilities::TERMINAL, globals.dirs.clone());
+    terminal::show(client, Some(spawned.child), showing, globals).await
 }
 
 async fn in_background(prompts: Vec<Input>, warnings: Vec<String>, globals: &Globals) -> Result<ExitCode> {
@@ -72,7 +73,7 @@ async fn in_background(prompts: Vec<Input>, warnings: Vec<String>, globals: &Glo
     }
     let spawned = session_process::launch(globals).await?;
     spawned.child.started().await?;
-    let client = transport::join(spawned.stream, Capabilities::SCRIPT, globals.dirs.clone());
+    let client = transport::join_spawned(spawned.stream, Capabilities::SCRIPT, globals.dirs.clone());
     let handed_over = script::hand_over(client, prompts, Departure::Detach).await?;
     for report in handed_over.reports {
         remark(Level::Info, &report);

@@ -1,7 +1,7 @@
 //! All of the user's sessions, running or ended: listing them, and finding one by its id.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,24 +10,34 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
 use crate::base::dirs::Dirs;
+use crate::hub::Client;
+use crate::protocol::capabilities::Capabilities;
 use crate::protocol::greeting::{State, Summary};
 use crate::session::{Catalogue, Listed, Store, began_in, id_of};
 use crate::transport::{self, Record, ResumeRecord};
 
 const REFRESH: Duration = Duration::from_millis(500);
 
-pub enum Found {
-    Running(Record),
+/// The session that the user has named. Only its socket can tell whether it still runs.
+pub struct Found {
+    id: String,
+    /// If it was running when it was found.
+    pub record: Option<Record>,
+    journal: Option<PathBuf>,
+}
+
+pub enum Reached {
+    Running(Client, Record),
     /// Its summary has at least its id and its folder.
     Ended(Box<ResumeRecord>),
 }
 
-/// Takes a path, or the start of an id. A session that is closing counts as ended.
-pub async fn find(wanted: &str, dirs: &Dirs) -> Result<Found> {
+/// Takes a path, or the start of an id.
+pub fn find(wanted: &str, dirs: &Dirs) -> Result<Found> {
     let prefix = wanted.trim().to_lowercase();
     ensure!(!prefix.is_empty(), "The session's id is empty. `omp sessions --json` lists them");
     let running = transport::running(dirs);
-    let mut resumable = ResumeRecord::all(dirs);
+    let resumable = ResumeRecord::all(dirs);
     let known = running
         .iter()
         .flat_map(|it| it.former_ids.iter().chain([&it.id]))
@@ -50,20 +60,31 @@ pub async fn find(wanted: &str, dirs: &Dirs) -> Result<Found> {
     };
     let moved = || running.iter().find(|record| record.former_ids.contains(&id));
     let record = running.iter().find(|record| record.id == id).or_else(moved).cloned();
-    if let Some(record) = &record
-        && !transport::look(record).await.is_ok_and(|summary| summary.state == State::Ended)
-    {
-        return Ok(Found::Running(record.clone()));
+    if let (None, Some(journal)) = (&record, &stored) {
+        ensure!(began_in(journal).is_some(), "{} is not a session", journal.display());
     }
-    if let Some(record) = resumable.extract_if(.., |it| it.summary.id == id).next() {
-        return Ok(Found::Ended(record.into()));
+    let journal = stored.or_else(|| record.as_ref()?.journal.as_ref().map(PathBuf::from));
+    Ok(Found { id, record, journal })
+}
+
+impl Found {
+    /// Joins the session if it runs. One that is closing is waited for, and counts as ended.
+    pub async fn reach(self, capabilities: Capabilities, dirs: &Dirs) -> Result<Reached> {
+        let Self { id, record, journal } = self;
+        if let Some(record) = record
+            && let Some(client) = transport::join(&record, capabilities, dirs).await?
+        {
+            return Ok(Reached::Running(client, record));
+        }
+        // Read only now, since a session writes it as it closes.
+        if let Some(ended) = ResumeRecord::of(&id, dirs).filter(|it| it.journal.is_file()) {
+            return Ok(Reached::Ended(ended.into()));
+        }
+        let cwd = journal.as_deref().and_then(began_in);
+        let (journal, cwd) = journal.zip(cwd).context("That session has ended, and was not saved")?;
+        let summary = Summary { id, cwd: cwd.to_string_lossy().into(), ..Summary::default() };
+        Ok(Reached::Ended(ResumeRecord { journal, summary, ..ResumeRecord::default() }.into()))
     }
-    let journal = stored
-        .or(record.and_then(|record| record.journal).map(Into::into))
-        .context("That session has ended, and was not saved")?;
-    let cwd = began_in(&journal).with_context(|| format!("{} is not a session", journal.display()))?;
-    let summary = Summary { id, cwd: cwd.to_string_lossy().into(), ..Summary::default() };
-    Ok(Found::Ended(ResumeRecord { journal, summary, ..ResumeRecord::default() }.into()))
 }
 
 /// Fails if a session that has ended cannot go on where it worked. Anywhere else, it would change other files unawares.
@@ -112,10 +133,8 @@ pub async fn follow(dirs: &Dirs, list: watch::Sender<Option<Vec<Summary>>>) -> R
 }
 
 async fn running(dirs: &Dirs) -> Vec<Summary> {
-    let look = async |record: Record| match transport::look(&record).await {
-        Ok(summary) => Some(summary),
-        // It may have ended since it was listed.
-        Err(_) if !transport::running(dirs).contains(&record) => None,
+    let look = async |record: Record| match transport::look(&record, dirs).await {
+        Ok(summary) => summary,
         Err(error) => Some(Summary {
             id: record.id,
             cwd: record.cwd,

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::globals::Globals;
-use super::roster::{self, Found};
+use super::roster::{self, Reached};
 use super::{attach, pipe, session_process};
 use crate::base::dirs::Dirs;
 use crate::base::files;
@@ -20,7 +20,7 @@ use crate::protocol::event::Level;
 use crate::protocol::greeting::Summary;
 use crate::protocol::op::Departure;
 use crate::session::{Kind, Session, Store};
-use crate::transport::{self, Record, ResumeRecord};
+use crate::transport::{self, ResumeRecord};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -55,10 +55,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<ExitCode> {
         None => print(roster::list(dirs).await?.iter().map(as_row).collect::<String>())?,
         Some(Action::Send { id, text }) => send(&id, text.join(" "), globals).await?,
         Some(Action::Wait { id }) => wait(&id, globals).await?,
-        Some(Action::Stop { id }) => match roster::find(&id, dirs).await? {
-            Found::Running(record) => stop(&record, dirs).await?,
-            Found::Ended(_) => remark(Level::Info, "That session has ended already."),
-        },
+        Some(Action::Stop { id }) => stop(&id, dirs).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -77,41 +74,39 @@ async fn send(wanted: &str, mut text: String, globals: &Globals) -> Result<()> {
         text = files::decode(&pipe::read(false, None)?.unwrap_or_default()).trim_end().into();
     }
     ensure!(!text.trim().is_empty(), "The prompt is empty");
-    let stream = match roster::find(wanted, &globals.dirs).await? {
-        Found::Running(record) => {
-            transport::look(&record).await?;
-            transport::connect(&record).await?
-        }
-        Found::Ended(ended) => {
+    let dirs = &globals.dirs;
+    let client = match roster::find(wanted, dirs)?.reach(Capabilities::MESSENGER, dirs).await? {
+        Reached::Running(client, _) => client,
+        Reached::Ended(ended) => {
             roster::check_folder(&ended)?;
             let spawned = session_process::resume(&ended, globals).await?;
             spawned.child.started().await?;
-            spawned.stream
+            transport::join_spawned(spawned.stream, Capabilities::MESSENGER, dirs.clone())
         }
     };
-    let client = transport::join(stream, Capabilities::MESSENGER, globals.dirs.clone());
     for report in script::hand_over(client, vec![Input { text, images: Vec::new() }], Departure::Quit).await?.reports {
         say(&report)?;
     }
     Ok(())
 }
 
-async fn stop(record: &Record, dirs: &Dirs) -> Result<()> {
-    transport::stop(record).await?;
-    if ResumeRecord::of(&record.id, dirs).is_some_and(|left| !left.unsent.is_empty()) {
-        remark(Level::Warning, "What was queued has not been sent. `omp attach` puts it in the draft.");
+async fn stop(wanted: &str, dirs: &Dirs) -> Result<()> {
+    match roster::find(wanted, dirs)?.record {
+        Some(record) if transport::stop(&record, dirs).await? => {
+            if ResumeRecord::of(&record.id, dirs).is_some_and(|left| !left.unsent.is_empty()) {
+                remark(Level::Warning, "What was queued has not been sent. `omp attach` puts it in the draft.");
+            }
+        }
+        _ => remark(Level::Info, "That session has ended already."),
     }
     Ok(())
 }
 
 async fn wait(wanted: &str, globals: &Globals) -> Result<()> {
-    let turn = match roster::find(wanted, &globals.dirs).await? {
-        Found::Running(record) => {
-            let client =
-                transport::join(transport::connect(&record).await?, Capabilities::SCRIPT, globals.dirs.clone());
-            script::wait(client, &record.id).await?
-        }
-        Found::Ended(ended) => stored_turn(&ended.journal, globals)?,
+    let dirs = &globals.dirs;
+    let turn = match roster::find(wanted, dirs)?.reach(Capabilities::SCRIPT, dirs).await? {
+        Reached::Running(client, record) => script::wait(client, &record.id).await?,
+        Reached::Ended(ended) => stored_turn(&ended.journal, globals)?,
     };
     match turn.answer()? {
         // A pipe gets the model's exact text; a terminal must not take orders from it.

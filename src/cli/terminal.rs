@@ -15,9 +15,9 @@ use crate::conversation::message::Input;
 use crate::frontends::signal::stop_signal;
 use crate::frontends::stdio::{remark, say};
 use crate::frontends::tui;
-use crate::protocol::capabilities::Capabilities;
+use crate::hub::Client;
 use crate::protocol::event::{Farewell, Level};
-use crate::transport::{self, Starting, Stream};
+use crate::transport::Starting;
 use crate::workspace::worktree::Worktree;
 
 /// After its farewell a session's process has nothing left to do, unless another client is slow to read.
@@ -32,12 +32,11 @@ pub struct Showing {
 
 /// `child` is the session's process, if we have started it.
 pub async fn show(
-    stream: Stream,
+    client: Client,
     child: Option<Starting>,
     Showing { dirs, prompts, stores_prompts }: Showing,
     globals: &Globals,
 ) -> Result<ExitCode> {
-    let client = transport::join(stream, Capabilities::TERMINAL, dirs.clone());
     // The greeting goes out now, so that the session opens while the first frame is drawn.
     tokio::task::yield_now().await;
     let overlays: Vec<_> = globals.overlays.iter().map(|overlay| globals.dirs.resolve(overlay)).collect();

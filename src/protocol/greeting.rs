@@ -22,7 +22,8 @@ pub enum Purpose {
     /// To read the summary, and nothing more.
     Look,
     Stop,
-    /// With the client's capabilities, which are read only if the versions agree.
+    /// With the client's capabilities, which are read only if the versions agree. A session whose welcome says that it
+    /// has ended takes no client, and hangs up once it has closed.
     Join(Value),
 }
 

@@ -62,24 +62,30 @@ async fn accept(server: Arc<Server>, mut listener: Listener) {
 async fn greet(server: Arc<Server>, stream: Stream) {
     let (mut reader, mut writer) = transport::split(stream);
     let Ok(Some(Hello { version, purpose })) = timeout(TIME_TO_GREET, reader.next()).await else { return };
+    let is_closing = server.stopping.is_cancelled();
     let welcome = Welcome { version: VERSION.into(), summary: server.summary() };
+    // It joins before the welcome is written, or an idle session could end after saying that it runs.
+    let client = match &purpose {
+        Purpose::Join(capabilities) if version == VERSION && !is_closing => {
+            serde_json::from_value(capabilities.clone()).ok().map(|it| clients::connect(&server, it))
+        }
+        _ => None,
+    };
     if transport::write(&mut writer, &welcome).await.is_err() {
         return;
     }
+    if let Some(client) = client {
+        return connection::relay(&server, client, reader, writer);
+    }
     match purpose {
-        Purpose::Look => {}
+        // The connection closes when the session has.
+        Purpose::Stop | Purpose::Join(_) if is_closing => server.ended.cancelled().await,
         Purpose::Stop => {
             server.was_stopped_from_outside.store(true, Ordering::Relaxed);
             server.stopping.cancel();
-            // The connection closes when the session has.
             server.ended.cancelled().await;
         }
-        // The client has both versions now, and says what to do.
-        Purpose::Join(_) if version != VERSION => {}
-        Purpose::Join(capabilities) => {
-            if let Ok(capabilities) = serde_json::from_value(capabilities) {
-                connection::relay(&server, clients::connect(&server, capabilities), reader, writer);
-            }
-        }
+        // A client of another version has both versions now, and says what to do.
+        Purpose::Look | Purpose::Join(_) => {}
     }
 }

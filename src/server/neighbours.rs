@@ -22,9 +22,9 @@ pub async fn warn(caller: &Caller, own_id: &str) {
         record.id != own_id && theirs.project_root() == dirs.project_root()
     };
     let records: Vec<_> = transport::running(dirs).into_iter().filter(shares_files).collect();
-    let summaries = join_all(records.iter().map(|record| timeout(PATIENCE, transport::look(record)))).await;
-    let mut at_work =
-        summaries.into_iter().flatten().flatten().filter(|it| matches!(it.state, State::Working | State::Waiting));
+    let summaries = join_all(records.iter().map(|record| timeout(PATIENCE, transport::look(record, dirs)))).await;
+    let answered = summaries.into_iter().filter_map(|looked| looked.ok()?.ok()?);
+    let mut at_work = answered.filter(|it| matches!(it.state, State::Working | State::Waiting));
     let Some(Summary { id, title, .. }) = at_work.next() else { return };
     let others = match at_work.count() {
         0 => String::new(),

@@ -6,7 +6,7 @@ mod records;
 mod socket;
 mod wire;
 
-pub use self::connection::{connect, holder_of, join, look, stop};
+pub use self::connection::{holder_of, join, join_spawned, look, stop};
 pub use self::process::{Spawned, Starting, launcher, spawn};
 pub use self::records::{Record, Registration, ResumeRecord, running};
 pub use self::socket::{Listener, Stream};

@@ -1,6 +1,7 @@
 //! Sessions that outlive their terminal.
 
 mod clients;
+mod ending;
 mod leaving;
 mod scripts;
 mod socket;
