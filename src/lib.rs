@@ -8,6 +8,7 @@ mod assembly;
 mod base;
 #[doc(hidden)]
 pub mod bench;
+mod checks;
 mod cli;
 mod clients;
 mod commands;

@@ -3,7 +3,6 @@
 mod approval;
 mod attempts;
 mod calls;
-mod contracts;
 mod guards;
 mod inbox;
 mod limits;
@@ -24,7 +23,6 @@ use tokio_util::sync::CancellationToken;
 pub use self::approval::{Approvals, GrantStore, Judge, Scope, stray_policies};
 use self::attempts::Attempts;
 pub use self::attempts::ReplyLog;
-pub use self::contracts::{Contracts, Evidence};
 pub use self::guards::{CallsAsProse, FailureStreak};
 pub use self::inbox::Inbox;
 pub use self::limits::Limits;
@@ -298,6 +296,11 @@ impl Run {
     async fn before_stop(&self, reply: &Reply) -> Vec<Message> {
         for hook in &self.hooks {
             if let Some(Some(message)) = self.cancel.run_until_cancelled(hook.before_stop(reply)).await {
+                return vec![message];
+            }
+        }
+        for hook in &self.hooks {
+            if let Some(Some(message)) = self.cancel.run_until_cancelled(hook.after_stop()).await {
                 return vec![message];
             }
         }

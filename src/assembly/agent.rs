@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::guards;
 use super::shared::{ListCommands, SessionFeatures};
-use crate::agent::{Approvals, Contracts, History, Inbox, Judge, Setup, StreamRules};
+use crate::agent::{Approvals, History, Inbox, Judge, Setup, StreamRules};
 use crate::config::keys::{self, SandboxMode};
 use crate::conversation::message::Message;
 use crate::conversation::thinking::ThinkingLevel;
@@ -22,8 +22,11 @@ use crate::discovery::{Knowledge, PermissionMode, RuleUrl, SkillUrl};
 use crate::extensions::Admission;
 use crate::extensions::claude::ClaudeHooks;
 use crate::extensions::scripts::{ScriptHooks, Surroundings};
+use crate::features::contracts::{Circumstances, Contracts};
+use crate::features::goal::Goals;
 use crate::features::history_url::HistoryUrl;
 use crate::features::maintenance::Maintenance;
+use crate::features::proof::Lab;
 use crate::features::subagents::Member;
 use crate::features::{extensions, mcp};
 use crate::interfaces::url::InternalUrls;
@@ -32,7 +35,7 @@ use crate::protocol::event::{Event, Level, Status};
 use crate::provider::registry::Selection;
 use crate::provider::{Model, unsent_settings};
 use crate::runtime::{News, Options, Recorder, Services, git};
-use crate::session::Session;
+use crate::session::{Kind, Session};
 use crate::tools::{Builtins, Manual, McpTools, McpUrl, UserShell, Workspace, canonical_name};
 
 /// More than a front end prints of a resumed session.
@@ -59,6 +62,10 @@ pub struct Agent {
     pub member: Arc<Member>,
     /// Only the main agent answers to the user.
     pub contracts: Option<Arc<Contracts>>,
+    pub goals: Option<Arc<Goals>>,
+    pub lab: Arc<Lab>,
+    /// Whether the model may run commands at all.
+    pub(super) can_run_commands: bool,
     manual: Arc<Manual>,
     pub mcp_tools: Option<Arc<McpTools>>,
     pub surroundings: Arc<Surroundings>,
@@ -120,6 +127,7 @@ impl Agent {
         let member = Arc::new(Member::main(features.team.clone(), features.clone()));
         let agent = Self::assemble(recorder, features, member, reports);
         agent.features.plan.begin_if_wanted(options, events);
+        agent.mention_goal();
         agent.show_commands();
         agent.recorder.show_warnings();
         agent.show_status();
@@ -202,20 +210,19 @@ impl Agent {
             user_shell: UserShell::new(services.rc_files.clone()),
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
-        let contracts = member.is_main().then(|| {
-            let evidence = features.evidence.clone();
-            let team = team.clone();
-            let plan = features.plan.clone();
-            Arc::new(Contracts {
-                evidence,
-                builtins: builtins.clone(),
-                settings: options.settings.clone(),
-                events: events.clone(),
-                is_suspended: Box::new(move || plan.is_on() || team.owes_reports()),
-                can_run_commands: has("bash") && options.settings.get(keys::BASH_ENABLED) && !rules.remove("bash"),
-                state: Default::default(),
-            })
+        let tracker = features.checkpoints.tracker.clone();
+        let lab = Arc::new(Lab {
+            services: services.clone(),
+            recorder: recorder.clone(),
+            tracker,
+            builtins: builtins.clone(),
         });
+        let can_run_commands = has("bash") && options.settings.get(keys::BASH_ENABLED) && !rules.remove("bash");
+        let contracts = member.is_main().then(|| {
+            let circumstances = Circumstances { is_suspended: features.suspension(), can_run_commands };
+            Arc::new(Contracts::new(features.evidence.clone(), lab.clone(), circumstances))
+        });
+        let goals = contracts.clone().map(|contracts| Arc::new(Goals::new(lab.clone(), contracts)));
         let inbox = Arc::new(Inbox::new(&options.settings, events.clone()));
         let stream_rules = StreamRules::new(
             knowledge.stream_rules(),
@@ -246,6 +253,9 @@ impl Agent {
             mcp_tools: builtins.mcp(services.mcp.clone(), options.tools.as_deref()),
             builtins,
             contracts,
+            goals,
+            lab,
+            can_run_commands,
             recorder,
             inbox,
             stream_rules: Arc::new(stream_rules),
@@ -395,6 +405,7 @@ impl Agent {
         status.sandbox =
             Some(self.services.sandbox().mode).filter(|mode| *mode != SandboxMode::Off).map(|mode| mode.name().into());
         status.is_planning = self.features.plan.is_on();
+        status.goal = self.goals.as_ref().and_then(|goals| goals.label());
         let mut preamble_tokens = 0;
         if let Some(setup) = self.setup() {
             status.model = Some(setup.model.selector());
@@ -412,6 +423,7 @@ impl Agent {
         let transcript = reprints.then(|| transcript_of(&session, &self.services.options));
         drop(session);
         self.features.plan.follow_branch();
+        self.follow_branch_with_evidence();
         self.services.events.send(Event::Moved { divider: divider.into(), transcript });
         self.recorder.show_warnings();
         match self.setup() {
@@ -434,10 +446,12 @@ impl Agent {
 
 /// What a front end prints of a session.
 fn transcript_of(session: &Session, options: &Options) -> Vec<Arc<Message>> {
+    let shows_receipts = options.interactive && options.settings.get(keys::CONTRACTS_RECEIPT);
     if !options.interactive || options.settings.get(keys::COLLAPSE_COMPACTED) {
-        return session.context().messages.clone();
+        return if shows_receipts { session.context_with_receipts() } else { session.context().messages.clone() };
     }
-    let latest = session.positions().into_iter().rev().filter_map(|position| session.message_at(position));
-    let latest: Vec<_> = latest.take(UNCOLLAPSED_MESSAGES).map(|stored| stored.message).collect();
+    let is_wanted = |&position: &_| shows_receipts || session.kind_at(position) != Kind::Receipt;
+    let latest = session.positions().into_iter().rev().filter(is_wanted).filter_map(|it| session.shown_at(it));
+    let latest: Vec<_> = latest.take(UNCOLLAPSED_MESSAGES).collect();
     latest.into_iter().rev().collect()
 }

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::agent::Agent;
 use super::shared::SessionFeatures;
-use crate::agent::Evidence;
 use crate::config::keys;
+use crate::features::contracts::Evidence;
 use crate::features::extensions;
 use crate::features::subagents::{AgentFactory, Member, Subagent};
 use crate::provider::registry::Selection;

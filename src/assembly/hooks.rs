@@ -10,6 +10,7 @@ use crate::agent::{CallsAsProse, FailureStreak, Limits, LoopGuard, Setup};
 use crate::extensions::claude::HooksInRun;
 use crate::features::computer::ComputerUse;
 use crate::features::fallback::Fallback;
+use crate::features::goal::Goals;
 use crate::features::instructions::ScopedInstructions;
 use crate::features::language_servers::LateDiagnostics;
 use crate::features::maintenance::Maintenance;
@@ -79,6 +80,7 @@ impl Agent {
         let announcer =
             |tools| Arc::new(mcp::Announcer { services: services.clone(), recorder: recorder.clone(), tools }) as _;
         let contracts = self.contracts.clone().map(|contracts| contracts as _);
+        let pursue = |goals: &Arc<Goals>| goals.hook(setup.subscribe(), self.inbox.clone(), self.features.suspension());
         let strays = member.is_main().then(|| {
             let toolbox = Some(setup.borrow().toolbox.clone()).into();
             Arc::new(UnknownPolicies { services: services.clone(), toolbox, named: self.named_strays.clone() }) as _
@@ -103,6 +105,8 @@ impl Agent {
             .chain(contracts)
             // They see a call as the others have revised it, and hear of a stop that nothing else objects to.
             .chain([Arc::new(HooksInRun::new(self.claude_hooks.clone())) as _])
+            // Its command is run only for a stop that stands, and it decides after the receipt is written.
+            .chain(self.goals.as_ref().map(pursue))
             // Last, so that a call that is refused costs no checkpoint.
             .chain([self.features.checkpoints.hook(recorded, &setup.borrow().toolbox)])
             .collect()

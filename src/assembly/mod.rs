@@ -7,6 +7,7 @@ mod extension_requests;
 mod factory;
 mod guards;
 mod hooks;
+mod proof;
 mod runner;
 mod shared;
 mod system;

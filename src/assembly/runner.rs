@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use super::agent::Agent;
 use crate::agent::{Ending, History, Inbox};
 use crate::compaction::Cause;
-use crate::conversation::message::{Message, text_of};
+use crate::conversation::message::Message;
 use crate::protocol::escape::Escape;
 use crate::protocol::request::Request;
 use crate::runtime::{News, Runner, Work};
@@ -66,7 +66,7 @@ impl Runner for Agent {
         if let Message::Note(note) = &news.note
             && is_main
         {
-            self.features.evidence.saw_job(&note.details, &text_of(&note.content));
+            self.features.evidence.saw_job(&note.details);
         }
         news
     }
@@ -81,18 +81,17 @@ impl Runner for Agent {
 
     fn work_ended(&self, ending: Ending) {
         self.show_status();
-        if ending == Ending::Stopped {
-            self.settle_contracts();
-            // A headless run is about to fail, and would never use their results.
-            if !self.services.options.interactive {
-                self.stop_subagents();
-            }
+        // A headless run is about to fail, and would never use their results.
+        if ending == Ending::Stopped && !self.services.options.interactive {
+            self.stop_subagents();
         }
     }
 
     fn give_up_turn(&self) {
         if !self.features.team.owes_reports() {
-            self.settle_contracts();
+            if let Some(contracts) = &self.contracts {
+                contracts.end_run(true);
+            }
             self.services.activity.spawn(self.features.clone().end_turn());
         }
     }
@@ -126,12 +125,6 @@ impl Agent {
             prompt.splice(..0, team.records.recover());
         }
         team.exchange.set_main_idle(false);
-    }
-
-    fn settle_contracts(&self) {
-        if let Some(contracts) = &self.contracts {
-            contracts.settle(true);
-        }
     }
 
     /// Stops the subagents, and stores all that has been said. No work may be under way.

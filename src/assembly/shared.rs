@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use tokio::sync::{OnceCell, mpsc};
 
-use crate::agent::Evidence;
 use crate::clients::lsp::Pool;
 use crate::discovery::Knowledge;
 use crate::features::budget::Budget;
+use crate::features::contracts::Evidence;
 use crate::features::grants::Grants;
 use crate::features::language_servers;
 use crate::features::plan::Plan;
@@ -53,9 +53,13 @@ impl SessionFeatures {
     ) -> Self {
         let team = Arc::new(Team::new(services.clone(), &knowledge, recorder.clone(), reports));
         let evidence = Arc::new(Evidence::new(services.options.dirs.clone(), services.options.settings.clone()));
+        let checkpoints = Checkpoints::new(services, recorder.clone(), evidence.clone());
+        if !checkpoints.tracker.repository.is_on_disk() {
+            evidence.survey_commands();
+        }
         Self {
             plan: Arc::new(Plan::new(recorder.clone())),
-            checkpoints: Checkpoints::new(services, recorder.clone(), evidence.clone()),
+            checkpoints,
             grants: Arc::new(Grants::new(&services.options.dirs)),
             language_servers: language_servers::pool(services, &knowledge),
             budget: Arc::new(Budget::new(services)),
@@ -67,6 +71,13 @@ impl SessionFeatures {
             list_commands,
             services: services.clone(),
         }
+    }
+
+    /// While it holds, stopping is no claim to be done: the model is planning, or waits for its agents.
+    pub(super) fn suspension(&self) -> Box<dyn Fn() -> bool + Send + Sync> {
+        let plan = self.plan.clone();
+        let team = self.team.clone();
+        Box::new(move || plan.is_on() || team.owes_reports())
     }
 
     /// What changes from now on is the user's doing, unless agents are still at work.

@@ -68,8 +68,12 @@ impl Agent {
         let has_ended = Arc::new(AtomicBool::new(false));
         let ended = has_ended.clone();
         let keep_alive = maintenance.keep_alive.clone();
+        let contracts = self.contracts.clone();
         let task = tokio::spawn(async move {
             let ending = run.start(prompt).await;
+            if let Some(contracts) = contracts {
+                contracts.end_run(ending == Ending::Stopped);
+            }
             let awaits_news = member.is_main() && (member.team.owes_reports() || inbox.has_news());
             keep_alive.set_working(ending == Ending::Finished && awaits_news);
             ended.store(true, Ordering::Relaxed);

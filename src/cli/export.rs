@@ -23,7 +23,7 @@ pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store, settings
     for warning in session.take_warnings().iter() {
         remark(Level::Warning, warning);
     }
-    let messages = session.positions().into_iter().filter_map(|position| Some(session.message_at(position)?.message));
+    let messages = session.positions().into_iter().filter_map(|position| session.shown_at(position));
     let path = export::save(output.first().map(String::as_str), dirs, session.header(), messages)?;
     say(&format!("Exported to: {}", path.display()))?;
     Ok(ExitCode::SUCCESS)

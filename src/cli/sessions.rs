@@ -108,6 +108,9 @@ async fn wait(wanted: &str, globals: &Globals) -> Result<()> {
         Reached::Running(client, record) => script::wait(client, &record.id).await?,
         Reached::Ended(ended) => stored_turn(&ended.journal, globals)?,
     };
+    for report in &turn.reports {
+        remark(Level::Info, report);
+    }
     match turn.answer()? {
         // A pipe gets the model's exact text; a terminal must not take orders from it.
         Some(answer) if io::stdout().is_terminal() => say(&answer),
@@ -121,8 +124,8 @@ fn stored_turn(journal: &Path, globals: &Globals) -> Result<LastTurn> {
     let branch = session.positions();
     let last_prompt = branch.iter().rfind(|&it| session.kind_at(it) == Kind::User);
     let mut turn = LastTurn::default();
-    for stored in last_prompt.into_iter().chain(branch.after(last_prompt)).filter_map(|it| session.message_at(it)) {
-        turn.follow(&stored.message);
+    for message in last_prompt.into_iter().chain(branch.after(last_prompt)).filter_map(|it| session.shown_at(it)) {
+        turn.follow(&message);
     }
     Ok(turn)
 }

@@ -18,7 +18,7 @@ const WITH_STAND_IN: &[(&[&str], &str)] = &[
     (&["switch"], "/model"),
 ];
 const WITHOUT: &str = "advisor autoresearch browser btw changelog cleanse collab debug delete extended-context fast force \
-    fresh goal green guided-goal join leave live loop move omfg open pause pin prewalk restart security skillful ssh tan \
+    fresh green guided-goal join leave live loop move omfg open pause pin prewalk restart security skillful ssh tan \
     todo vibe";
 
 /// Fails if `name` is one of them.

@@ -22,8 +22,7 @@ pub async fn export_page(caller: &Caller, file: Option<String>) -> Result<PathBu
     let write = move || {
         let header = recorder.session().header().clone();
         let positions = recorder.session().positions();
-        let messages =
-            positions.into_iter().filter_map(|position| Some(recorder.session().message_at(position)?.message));
+        let messages = positions.into_iter().filter_map(|position| recorder.session().shown_at(position));
         secrets::learn_project(&dirs);
         export::save(file.as_deref(), &dirs, &header, messages)
     };

@@ -5,8 +5,8 @@ use futures::future::BoxFuture;
 
 use super::caller::Caller;
 use super::{
-    agents, approval, computer, context, export, extensions, instructions, lifecycle, login, mcp, memory, model, plan,
-    reports, resume, sandbox, session, settings, tree, undo, worktree,
+    agents, approval, computer, context, export, extensions, goal, instructions, lifecycle, login, mcp, memory, model,
+    plan, proof, reports, resume, sandbox, session, settings, tree, undo, worktree,
 };
 use crate::protocol::op::Departure;
 
@@ -60,6 +60,24 @@ pub(super) static COMMANDS: &[Command] = &[
         arguments: "[turn|session]",
         summary: "Show what the last turn, or the session, did to the files",
         run: |caller, scope| Box::pin(undo::diff(caller, scope)),
+    },
+    Command {
+        names: &["prove"],
+        arguments: "[command]",
+        summary: "Run the session's tests on the code from before it, and on today's",
+        run: |caller, command| Box::pin(proof::prove(caller, command)),
+    },
+    Command {
+        names: &["bisect"],
+        arguments: "<command>",
+        summary: "Find the turn and the call that broke a command",
+        run: |caller, command| Box::pin(proof::bisect(caller, command)),
+    },
+    Command {
+        names: &["goal"],
+        arguments: "[<condition>|show|pause|resume|drop|budget]",
+        summary: "Work until a condition holds, or until the command after -- passes",
+        run: |caller, words| Box::pin(goal::run(caller, words)),
     },
     Command {
         names: &["branch"],

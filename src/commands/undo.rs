@@ -18,7 +18,7 @@ use crate::protocol::dialog::{Answer, Document, ENTER, Picker, Question};
 use crate::protocol::event::Level;
 use crate::runtime::{BUSY, Hold, Revision};
 use crate::session::{Entry, Kind, Position};
-use crate::workspace::changes::{Direction, GitRefusal, Plan, Repository};
+use crate::workspace::changes::{Direction, GitRefusal, Plan, Repository, Step};
 
 const KEEP: char = 'k';
 
@@ -98,6 +98,25 @@ pub(super) async fn travel(caller: &Caller, chosen: Position, summarises: bool) 
         Restore { repository, plan, from, lead: "Restored; /redo reverses it." }.carry_out(caller, hold).await?;
     }
     Ok(())
+}
+
+/// Takes back what one call changed. The conversation stays, and the model is told.
+pub(super) async fn take_back_step(caller: &Caller, since: Revision, step: Step) -> Result<()> {
+    let repository = settled(caller).await?;
+    ensure!(repository.pending().is_none(), "A restore of files was cut off. /undo finishes or reverses it.");
+    let hold = caller.handle.hold_unchanged(since)?;
+    let planner = repository.clone();
+    let plan = spawn_blocking(move || planner.plan_for_step(step)).await??;
+    // Half of a change may be worse than all of it.
+    if let Some((path, left)) = plan.left.iter().find(|(_, left)| left.is_failure) {
+        bail!("Nothing was changed: {} cannot go back, since {}.", repository.name(path), left.reason);
+    }
+    ensure!(plan.changes_anything(), "Nothing was changed: the files no longer hold that change.");
+    let from = caller.agent().recorder.session().leaf_id();
+    let list = preview::abridged(preview::lines(&repository, &plan)).join("\n");
+    let note = format!("The user has taken back one of your earlier changes, which had broken a check:\n{list}");
+    caller.handle.tell_model(Message::note("omp.restored", note))?;
+    Restore { repository, plan, from, lead: "Taken back; /redo reverses it." }.carry_out(caller, hold).await.map(drop)
 }
 
 pub(super) async fn diff(caller: &Caller, scope: &str) -> Result<()> {

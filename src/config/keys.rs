@@ -405,6 +405,18 @@ settings! {
         CONTRACTS_DISCLOSE: bool = "contracts.disclose", Bool, "true";
         /// End a headless run with code 3 if a turn was partial or blocked.
         CONTRACTS_STRICT: bool = "contracts.strict", Bool, "false";
+        /// Send the model back if its new tests pass on the earlier code too.
+        CONTRACTS_PROVE: bool = "contracts.prove", Bool, "false", NeedsTrust;
+        /// Show a receipt after each turn that changed files. The journal has it either way.
+        CONTRACTS_RECEIPT: bool = "contracts.receipt", Bool, "true";
+        /// Offer `/goal`.
+        GOAL_ENABLED: bool = "goal.enabled", Bool, "true", Guard(Off);
+        /// Show the goal's turn in the status line.
+        GOAL_IN_FOOTER: bool = "goal.statusInFooter", Bool, "true";
+        /// The turns after which a goal stops.
+        GOAL_MAX_TURNS: u32 = "goal.maxTurns", Int(1, MAX), "20", Guard(Lower);
+        /// The US dollars after which a goal stops.
+        GOAL_MAX_COST: Option<f64> = "goal.maxCost", Amount, "10.0", Guard(Lower);
     }
     "tools" {
         /// Tools to declare in full from the start instead of through `use`.

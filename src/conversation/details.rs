@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::checks::StageRun;
 use super::message::{Note, ToolResult};
 use super::todo::{Phase, phases_in};
 
@@ -61,6 +62,11 @@ impl<'a> Details<'a> {
     /// `None` for a command that still runs or was stopped.
     pub fn exit_code(self) -> Option<i64> {
         self.0["exitCode"].as_i64()
+    }
+
+    /// How each check of a command came out.
+    pub fn stages(self) -> Vec<StageRun> {
+        Vec::deserialize(&self.0["stages"]).unwrap_or_default()
     }
 
     pub fn wall_time(self) -> Option<Duration> {
@@ -250,6 +256,12 @@ pub struct ChangeDetails {
 
 pub fn set_summary(details: &mut Value, summary: &str) {
     details["summary"] = summary.into();
+}
+
+pub fn set_stages(details: &mut Value, stages: &[StageRun]) {
+    if !stages.is_empty() {
+        details["stages"] = serde_json::json!(stages);
+    }
 }
 
 pub fn set_unsandboxed(details: &mut Value) {

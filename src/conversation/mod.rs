@@ -1,6 +1,7 @@
 //! What a conversation is made of: messages, what is attached to them, and their size in tokens.
 
 pub mod attach;
+pub mod checks;
 pub mod cut_reply;
 pub mod details;
 pub mod image;

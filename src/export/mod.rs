@@ -15,6 +15,7 @@ use crate::base::text::head;
 use crate::conversation::message::{Block, Message, Part, Reply, ToolCall, ToolResult, text_of};
 use crate::dialect::real_call;
 use crate::protocol::event::SessionHeader;
+use crate::protocol::receipt::RECEIPT;
 use crate::secrets;
 
 /// Nothing can be fetched or run, even if some text were ever to become markup.
@@ -100,6 +101,9 @@ impl<W: Write> Page<W> {
                     if run.is_python { "<details open><summary>&gt;&gt;&gt; " } else { "<details open><summary>$ " };
                 self.element(opening, &run.command, "</summary>")?;
                 self.element("<pre>", &run.output, "</pre></details>\n")
+            }
+            Message::Note(note) if note.kind == RECEIPT => {
+                self.element("<section class=\"note\"><pre>", &text_of(&note.content), "</pre></section>\n")
             }
             Message::Note(note) if note.display => {
                 let text = text_of(&note.content);

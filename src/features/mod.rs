@@ -3,8 +3,10 @@
 pub mod budget;
 pub mod client_tools;
 pub mod computer;
+pub mod contracts;
 pub mod extensions;
 pub mod fallback;
+pub mod goal;
 pub mod grants;
 pub mod history_url;
 pub mod instructions;
@@ -14,6 +16,7 @@ pub mod mcp;
 pub mod memory;
 pub mod notification;
 pub mod plan;
+pub mod proof;
 pub mod sandbox;
 pub mod secrets;
 pub mod seen_files;

@@ -3,6 +3,7 @@
 use crate::base::text::short_count;
 use crate::protocol::dialog::{Asked, Dialog, Document};
 use crate::protocol::event::{CommandInfo, Event};
+use crate::protocol::receipt::Inquiry;
 
 pub fn report(event: &Event, commands: &[CommandInfo]) -> Option<String> {
     Some(match event {
@@ -12,6 +13,7 @@ pub fn report(event: &Event, commands: &[CommandInfo]) -> Option<String> {
             report.headline() + &rows.collect::<String>()
         }
         Event::Show(text) | Event::Asked(Asked { dialog: Dialog::Read(Document { text, .. }), .. }) => text.clone(),
+        Event::Verdict(verdict) if verdict.of != Inquiry::Goal => verdict.text.clone(),
         Event::Hotkeys => super::tui::hotkeys(),
         Event::Help => {
             let line = |command: &CommandInfo| format!("/{} {}: {}", command.name, command.arguments, command.summary);

@@ -13,6 +13,7 @@ use crate::hub::Client;
 use crate::protocol::dialog::Asked;
 use crate::protocol::event::{Delivery, Event, Farewell, Level, RequestError};
 use crate::protocol::op::{Departure, Op};
+use crate::protocol::receipt::{Inquiry, Receipt};
 use crate::protocol::request::Request;
 
 /// Before a request that was interrupted is made again.
@@ -71,6 +72,8 @@ pub async fn hand_over(
 pub struct LastTurn {
     answer: LastAnswer,
     failure: Option<String>,
+    /// Its receipts, and how a goal came out.
+    pub reports: Vec<String>,
 }
 
 impl LastTurn {
@@ -78,7 +81,11 @@ impl LastTurn {
         self.answer.follow(message);
         if let Message::User(_) = message {
             self.answer.text = None;
+            self.reports.clear();
             self.failure = Some("The last prompt has no answer".into());
+        }
+        if let Message::Note(note) = message {
+            self.reports.extend(Receipt::of_note(note).map(|receipt| receipt.text()));
         }
         if let Some(reply) = message.as_reply() {
             let why = || reply.error_message.clone().unwrap_or("The last reply was interrupted".into());
@@ -108,6 +115,8 @@ pub async fn wait(Client { ops, mut events }: Client, id: &str) -> Result<LastTu
                 }
             }
             Event::Message(message) => turn.follow(&message),
+            Event::Receipt(receipt) => turn.reports.push(receipt.text()),
+            Event::Verdict(verdict) if verdict.of == Inquiry::Goal => turn.reports.push(verdict.text),
             Event::Notice(Level::Error, why) => turn.failure = Some(why),
             Event::Asked(asked) if let Some(headline) = asked.dialog.headline() => {
                 let question = first_line(&headline, 200);

@@ -68,6 +68,11 @@ pub trait Hook: Send + Sync {
     async fn before_stop(&self, _reply: &Reply) -> Option<Message> {
         None
     }
+
+    /// No hook has sent it back, so the turn is over. A message begins another.
+    async fn after_stop(&self) -> Option<Message> {
+        None
+    }
 }
 
 /// Has a say in whether the user is asked about a call.

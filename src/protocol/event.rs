@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::dialog::{Asked, QuestionId};
 use super::listing;
 use super::outcome::Outcome;
+use super::receipt::{Receipt, Verdict};
 use super::report::{AgentRow, ContextReport};
 use super::surface::Change;
 use crate::conversation::message::{Block, Input, Message, ToolCall};
@@ -142,6 +143,11 @@ pub enum Event {
     ExtensionFailed(ExtensionFault),
     /// A turn has ended partial or blocked, under `contracts.strict`.
     ContractUnmet,
+    /// A turn that changed files has ended.
+    Receipt(Arc<Receipt>),
+    Verdict(Verdict),
+    /// omp is running a check of its own. `None` once that is over.
+    Progress(Option<String>),
 
     /// All the input that waits for the agent, oldest first.
     Queue(Vec<(Delivery, Input)>),
@@ -252,6 +258,8 @@ pub struct Status {
     /// The sandbox's mode, unless it is off.
     pub sandbox: Option<String>,
     pub is_planning: bool,
+    /// A few words on the goal, while there is one.
+    pub goal: Option<String>,
     pub cwd: String,
     pub branch: Option<String>,
     pub context_tokens: u64,

@@ -84,6 +84,9 @@ impl EventJson {
             Event::MaintenanceEnd { changed } => {
                 json!({"type": "auto_compaction_end", "action": self.maintenance, "aborted": !changed})
             }
+            Event::Receipt(receipt) => typed("receipt", json!(receipt)),
+            Event::Verdict(verdict) => typed("verdict", json!(verdict)),
+            Event::Progress(Some(text)) => json!({"type": "notice", "level": Level::Info, "message": text}),
             Event::Context(report) => json!({"type": "context", "context": report}),
             Event::Interrupted => json!({"type": "notice", "level": Level::Warning, "message": "Interrupted"}),
             Event::Notice(level, text) => json!({"type": "notice", "level": level, "message": text}),
@@ -103,4 +106,11 @@ impl EventJson {
         let retried = (attempt > 0).then(|| json!({"type": "auto_retry_end", "success": success, "attempt": attempt}));
         [end].into_iter().chain(retried).collect()
     }
+}
+
+fn typed(kind: &str, mut fields: Value) -> Value {
+    if let Some(fields) = fields.as_object_mut() {
+        fields.shift_insert(0, "type".into(), kind.into());
+    }
+    fields
 }

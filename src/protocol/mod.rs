@@ -13,6 +13,7 @@ pub mod greeting;
 pub mod listing;
 pub mod op;
 pub mod outcome;
+pub mod receipt;
 pub mod report;
 pub mod request;
 pub mod snapshot;

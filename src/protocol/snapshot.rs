@@ -48,6 +48,7 @@ enum Slot {
     Agents,
     Run,
     Maintenance,
+    Progress,
     /// By the id of the call, which is empty for the user's own command.
     Tool(String),
     ToolOutput(String),
@@ -55,7 +56,7 @@ enum Slot {
 
 impl Slot {
     fn is_of_work(&self) -> bool {
-        matches!(self, Self::Run | Self::Maintenance | Self::Tool(_) | Self::ToolOutput(_))
+        matches!(self, Self::Run | Self::Maintenance | Self::Progress | Self::Tool(_) | Self::ToolOutput(_))
     }
 
     fn is_of_extension(&self) -> bool {
@@ -85,6 +86,10 @@ impl Snapshot {
             Event::Notice(_, text) | Event::Decorate(Decoration::Notice(_, text)) => {
                 self.add(event.clone(), tokens::of_text(text));
             }
+            Event::Receipt(receipt) => self.add(event.clone(), tokens::of_text(&receipt.text())),
+            Event::Verdict(verdict) => self.add(event.clone(), tokens::of_text(&verdict.text)),
+            Event::Progress(Some(_)) => self.set(Slot::Progress, event),
+            Event::Progress(None) => self.clear(&Slot::Progress),
             Event::Interrupted => self.add(event.clone(), 0),
             Event::ReplyStart(_) => self.reply = vec![event.clone()],
             Event::Retry(_) => {

@@ -110,6 +110,11 @@ impl Recorder {
         stored
     }
 
+    pub fn show_goal(&self, label: Option<String>) {
+        self.shown.lock().0.goal = label;
+        self.show_totals();
+    }
+
     pub fn show_window(&self, window: u64) {
         self.shown.lock().0.context_window = window;
         self.show_totals();

@@ -37,6 +37,11 @@ impl Session {
         self.data_at(position, Kind::Checkpoint)
     }
 
+    /// Those of this branch, oldest first.
+    pub fn checkpoints(&self) -> impl Iterator<Item = Checkpoint> {
+        self.branch().into_iter().filter_map(|position| self.checkpoint_at(position))
+    }
+
     /// On any branch.
     pub fn latest_checkpoint(&self) -> Option<Checkpoint> {
         self.all_positions().rev().find_map(|position| self.checkpoint_at(position))
@@ -52,7 +57,7 @@ impl Session {
         since.find_map(|position| self.data_at(position, Kind::Undo))
     }
 
-    fn data_at<T: for<'a> Deserialize<'a>>(&self, position: Position, kind: Kind) -> Option<T> {
+    pub(super) fn data_at<T: for<'a> Deserialize<'a>>(&self, position: Position, kind: Kind) -> Option<T> {
         (self.kind_at(position) == kind).then(|| T::deserialize(&self.json_at(position).ok()??["data"]).ok())?
     }
 }

@@ -83,7 +83,7 @@ impl Context {
             }
             Entry::Model(_) if !self.messages.is_empty() => self.last_break = Some("a change of model"),
             Entry::Model(_) | Entry::Thinking(_) | Entry::Title(_) | Entry::Label { .. } | Entry::Custom { .. } => {}
-            Entry::Checkpoint(_) | Entry::Undo(_) | Entry::Overview(_) => {}
+            Entry::Checkpoint(_) | Entry::Undo(_) | Entry::Receipt(_) | Entry::Overview(_) => {}
             // The context is built afresh after these.
             Entry::Refused(_) | Entry::Reset | Entry::Leaf | Entry::BranchSummary { .. } => {}
         }

@@ -13,6 +13,7 @@ use super::record::merged;
 use crate::conversation::message::{Message, Note, Part, Reply, ShellRun};
 use crate::conversation::repair::Repair;
 use crate::conversation::thinking::ThinkingLevel;
+use crate::protocol::receipt::{RECEIPT, Receipt};
 
 #[derive(Clone, Debug)]
 pub enum Entry {
@@ -44,6 +45,7 @@ pub enum Entry {
     Refused(String),
     Checkpoint(Checkpoint),
     Undo(Undo),
+    Receipt(Box<Receipt>),
     /// What the system prompt says of the project at the start. It is kept so that a resumed session says the same.
     Overview(String),
     /// An extension's own state, which only it reads back.
@@ -125,6 +127,7 @@ impl Entry {
             Self::Aside(aside) => custom(ASIDE, aside),
             Self::Checkpoint(checkpoint) => custom(CHECKPOINT, checkpoint),
             Self::Undo(undo) => custom(UNDO, undo),
+            Self::Receipt(receipt) => custom(RECEIPT, receipt),
             Self::Overview(text) => custom(OVERVIEW, json!({"text": text})),
             Self::Custom { kind, data } => custom(kind, data),
         }

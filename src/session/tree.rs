@@ -105,7 +105,7 @@ impl Session {
                 _ if self.parent_of(next) != Some(tip) => {}
                 Kind::Result | Kind::Todo => (last, tip) = (next, next),
                 Kind::Other | Kind::Title | Kind::Label | Kind::ModelChange | Kind::ThinkingChange => tip = next,
-                Kind::Checkpoint | Kind::Overview => tip = next,
+                Kind::Checkpoint | Kind::Overview | Kind::Receipt | Kind::Checks | Kind::Goal => tip = next,
                 _ => break,
             }
         }

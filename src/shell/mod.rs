@@ -26,6 +26,7 @@ use serde_json::Value;
 pub use self::definitions::Definitions;
 pub use self::hazards::Bounds;
 pub use self::parse::background::Background;
+pub use self::parse::stages::{Destination, Place, Stage};
 pub use self::text::{programs, quoted, single_quoted};
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
@@ -134,6 +135,17 @@ impl Line {
             .collect()
     }
 
+    /// For a line of one simple command, the index of that, as against those of its substitutions and its aliases.
+    pub fn main_command(&self) -> Option<usize> {
+        let is_alias = |index: usize| self.commands[index].is_transparent && self.wrapped_by(index).is_none();
+        (0..self.commands.len()).rfind(|&index| self.commands[index].wrapper.is_none() && !is_alias(index))
+    }
+
+    /// The index of the first command that the one at `index` runs.
+    pub fn wrapped_by(&self, index: usize) -> Option<usize> {
+        self.commands.iter().position(|command| command.wrapper == Some(index))
+    }
+
     pub fn only_reads(&self) -> bool {
         self.clarity == Clarity::Clear && self.commands.iter().all(Command::only_reads)
     }
@@ -153,6 +165,12 @@ impl Command {
 
     pub fn arguments(&self) -> &[Word] {
         self.words.get(1..).unwrap_or_default()
+    }
+
+    /// The text that it has a shell run, as `bash -c` does. `document` is what it gets on its input.
+    pub fn script(&self, document: Option<&str>) -> Option<String> {
+        let wrapped = wrappers::unwrap(self, None);
+        wrapped.script.map(|word| word.text).or(document.filter(|_| wrapped.runs_input).map(String::from))
     }
 
     /// For git, the subcommand and what follows it. For any other program, all of its arguments.

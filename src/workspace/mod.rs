@@ -2,6 +2,7 @@
 
 pub mod changes;
 pub mod git;
+pub mod past;
 pub mod sandbox;
 pub mod syntax;
 pub mod worktree;

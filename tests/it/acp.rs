@@ -271,7 +271,9 @@ fn a_turn_waits_for_subagents_which_ask_through_the_editor() {
     editor.begin("go");
     while editor.chooses("Allow")["title"] != "bash for Wick" {}
     editor.ends("end_turn");
-    assert!(editor.text("agent_message_chunk").ends_with("Heard.") && home.project.join("trimmed").exists());
+    let said = editor.text("agent_message_chunk");
+    let (answer, receipt) = said.split_once("Receipt: ").unwrap();
+    assert!(answer.contains("Heard.") && receipt.contains("trimmed") && home.project.join("trimmed").exists());
 }
 
 #[test]

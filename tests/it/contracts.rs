@@ -6,12 +6,13 @@ use crate::support::bash;
 use crate::support::home::{Home, Run};
 use crate::support::server::{Reply, Server};
 
-/// The run, and what the model was sent back with. Past its script, the model claims success.
+/// The run without receipts, and what the model was sent back with. Past its script, the model claims success.
 fn turn(config: &str, files: &[(&str, &str)], script: Vec<Reply>) -> (Run, Vec<String>) {
     let mut script = script.into_iter();
     let (home, server) = (Home::new(), Server::new(move |_| script.next().unwrap_or_else(done)));
     server.install(&home);
     home.configure(config);
+    home.write(".omp/config.yml", "contracts: {receipt: false}");
     files.iter().for_each(|(path, text)| drop(home.write(path, text)));
     let run = home.run(&["-p", "--trust-project", "go"]);
     let notes = home.entries().into_iter().filter(|entry| entry["customType"] == "omp.contract");
@@ -81,8 +82,8 @@ fn changed_code_needs_a_check_that_passes_after_the_change() {
     let child = || Reply::call("task", json!({"tasks": [{"task": "Go."}]}));
     for script in [
         vec![change()],
-        vec![change(), check(), write("a.sh", "false"), check()],
-        vec![change(), bash("sh a.sh; echo 1 failed"), bash("cat a.sh")],
+        vec![change(), bash("sh -n a.sh; cat a.sh")],
+        vec![change(), bash("sh a.sh; sed -i s/true/false/ a.sh")],
         vec![change(), check(), bash("sed -i s/true/false/ a.sh")],
         vec![child(), change()],
     ] {
@@ -92,6 +93,10 @@ fn changed_code_needs_a_check_that_passes_after_the_change() {
             ("Warning: Partial:\n- no check has passed since the change of a.sh\n", 1)
         );
     }
+    let (run, returns) = turn("", &[], vec![change(), check(), write("a.sh", "false"), bash("sh a.sh | cat")]);
+    assert!(
+        run.stderr.contains("- `sh a.sh`: failed, exit 1") && returns[0].contains("If it failed before this turn too")
+    );
     let (run, returns) = turn("", &[], vec![change(), Reply::text("Changed."), check()]);
     assert_eq!((&*run.stdout, &*run.stderr, returns.len()), ("Changed.\n\nAll done.\n", "", 1));
     is_quiet(turn("contracts: {checks: false}", &[], vec![change()]));
@@ -104,7 +109,7 @@ fn the_projects_own_check_is_run_by_omp() {
     assert!(returns.len() == 1 && returns[0].contains("too dim"), "{returns:?}");
     assert_eq!((run.code, &*run.stderr), (Some(0), "Verifying: sh a.sh\nVerifying: sh a.sh\n"));
     let (run, _) = turn(config, &[], vec![write("a.sh", "false"), bash("true check")]);
-    assert!(run.code == Some(3) && run.stderr.contains("contracts.verify fails"), "{run:?}");
+    assert!(run.code == Some(3) && run.stderr.contains("`sh a.sh`: failed, exit 1"), "{run:?}");
     is_quiet(turn(config, &[], vec![write("a.sh", "true"), bash("sh a.sh")]));
 }
 
@@ -115,7 +120,7 @@ fn what_was_given_up_is_shown_whatever_the_model_says() {
         ("a.rs", tests),
         ("tests/old.py", "x"),
         ("b_test.py", "def test_moved():\n    pass\n"),
-        ("c.py", "# TODO: old\n"),
+        ("c_test.py", "# TODO: old\n"),
     ];
     let script = || {
         vec![
@@ -125,8 +130,8 @@ fn what_was_given_up_is_shown_whatever_the_model_says() {
             write("a.rs", "#[ignore]\n#[test]\nfn kept() {}\nfn f() { todo!() }\n"),
             bash("rm tests/old.py"),
             write("b_test.py", "\n"),
-            write("c.py", "# TODO: old\ndef test_moved():\n    raise NotImplementedError\n"),
-            write("c.py", "# TODO: old\ndef test_moved():\n    pass\n"),
+            write("c_test.py", "# TODO: old\ndef test_moved():\n    raise NotImplementedError\n"),
+            write("c_test.py", "# TODO: old\ndef test_moved():\n    pass\n"),
         ]
     };
     let (run, returns) = turn("contracts: {checks: false}", &files, script());
@@ -138,6 +143,7 @@ fn what_was_given_up_is_shown_whatever_the_model_says() {
         "- test switched off in a.rs: #[ignore]",
         "- stub added in a.rs: fn f() { todo!() }",
         "- tests deleted: tests/old.py",
+        "- no check has passed since the change of a.rs, b_test.py, c_test.py, tests/old.py",
     ];
     assert_eq!((std::collections::BTreeSet::from_iter(run.stderr.lines()), returns.len()), (shown.into(), 0));
     is_quiet(turn("contracts: {checks: false, disclose: false}", &files, script()));
@@ -158,7 +164,8 @@ fn the_whole_diff_of_a_huge_change_is_neither_stored_nor_printed() {
         home.configure(config);
         let run = home.run(&["--mode", "json", "go"]);
         let stored = home.entries().into_iter().find(|entry| entry["message"]["role"] == "toolResult").unwrap();
-        assert_eq!((stored["message"]["details"]["diffTruncated"].as_bool(), &*run.stderr), (Some(true), ""));
+        assert_eq!(stored["message"]["details"]["diffTruncated"], true);
+        assert!(run.stderr.ends_with("1 file\n  a.txt +40000 -0 (new)\n"), "{}", run.stderr);
         assert!(stored["message"]["details"].to_string().len() < 30_000);
         assert!(run.stdout.contains("diffTruncated") && !run.stdout.contains("wholeDiff"));
     }
@@ -176,7 +183,7 @@ fn what_a_script_does_to_code_counts_and_its_output_does_not() {
         run.stderr.contains("since the change of lamp.py") && run.stderr.contains("tests deleted: test_lamp.py"),
         "{run:?}"
     );
-    let output = [("make-output", "echo 1 | tee out.json app.pid made.py > a.o")];
+    let output = [("make-output", "mkdir dist; echo 1 | tee out.json app.pid report.html dist/made.js > a.o")];
     is_quiet(turn("", &output, vec![bash("sh < make-output")]));
     is_quiet(turn("contracts: {checks: false}", &files, vec![bash("mkdir tests; mv test_lamp.py tests")]));
 }

@@ -19,7 +19,7 @@ const ROWS: &[&[&str]] = &[
     &["session", "provider", "discovery", "clients"],
     &["workspace"],
     &["log"],
-    &["permissions", "secrets"],
+    &["permissions", "secrets", "checks"],
     &["dialect"],
     &["config", "shell"],
     &["interfaces"],

@@ -25,6 +25,8 @@ mod formats;
 #[cfg(unix)]
 mod gc;
 #[cfg(unix)]
+mod goal;
+#[cfg(unix)]
 mod guards;
 #[cfg(target_os = "linux")]
 mod hardening;
@@ -49,10 +51,14 @@ mod plan;
 #[cfg(unix)]
 mod plugins;
 mod print;
+#[cfg(unix)]
+mod proof;
 mod providers;
 #[cfg(unix)]
 mod rc_file;
 mod real;
+#[cfg(unix)]
+mod receipts;
 mod refusals;
 #[cfg(unix)]
 mod rpc;

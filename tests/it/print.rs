@@ -141,7 +141,8 @@ fn a_signal_ends_the_run_with_its_call_answered() {
     wait_until("the command starts", || home.project.join("started").exists());
     assert!(std::process::Command::new("kill").arg(child.id().to_string()).status().unwrap().success());
     assert_eq!(child.wait_with_output().unwrap().status.code(), Some(143));
-    assert!(home.entries().pop().unwrap()["message"]["content"].to_string().contains("EARLY"));
+    let last = home.entries().into_iter().rfind(|entry| entry["type"] == "message").unwrap();
+    assert!(last["message"]["content"].to_string().contains("EARLY"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::member::Member;
-use crate::agent::Evidence;
+use crate::features::contracts::Evidence;
 use crate::provider::registry::Selection;
 use crate::runtime::{Recorder, Runner};
 use crate::tools::Authors;

@@ -14,10 +14,11 @@ use super::irc::Irc;
 use super::leftovers::Leftovers;
 use super::task::Task;
 use super::verdict::Verdict;
-use crate::agent::{Evidence, ReadOnly};
+use crate::agent::ReadOnly;
 use crate::config::keys;
 use crate::conversation::thinking::ThinkingLevel;
 use crate::discovery::{AgentKind, PermissionMode};
+use crate::features::contracts::Evidence;
 use crate::interfaces::hook::Hook;
 use crate::interfaces::tool::Tool;
 use crate::permissions::Rule;
@@ -162,11 +163,11 @@ impl Member {
                     Arc::new(mailbox),
                     Arc::new(allowance),
                     Arc::new(leftovers),
-                    role.evidence.clone(),
+                    role.evidence.hook(),
                     role.verdict.clone(),
                 ]
             }
-            None => vec![Arc::new(mailbox), self.factory.evidence().clone()],
+            None => vec![Arc::new(mailbox), self.factory.evidence().hook()],
         }
     }
 

@@ -11,7 +11,6 @@ use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::changes_no_files;
-use crate::agent::Evidence;
 use crate::base::text::first_line;
 use crate::config::keys::{self, SandboxMode};
 use crate::conversation::message::{Message, ToolCall, ToolResult};
@@ -43,7 +42,7 @@ pub struct Checkpoints {
 }
 
 struct Readers {
-    evidence: Arc<Evidence>,
+    evidence: Arc<dyn Listener>,
     events: Events,
     /// The same cause is named once, however many turns it lasts.
     last_gap: Mutex<String>,
@@ -51,10 +50,11 @@ struct Readers {
 
 impl Listener for Readers {
     fn step(&self, repository: &Repository, step: &Step) {
-        self.evidence.saw_step(repository, step);
+        self.evidence.step(repository, step);
     }
 
     fn gap(&self, why: &str) {
+        self.evidence.gap(why);
         self.warn("What commands change cannot be undone. The workspace has no copy", why);
     }
 }
@@ -72,7 +72,7 @@ impl Readers {
 }
 
 impl Checkpoints {
-    pub fn new(services: &Services, recorder: Arc<Recorder>, evidence: Arc<Evidence>) -> Arc<Self> {
+    pub fn new(services: &Services, recorder: Arc<Recorder>, evidence: Arc<dyn Listener>) -> Arc<Self> {
         let options = &services.options;
         let repository = match options.store.saves && options.settings.get(keys::UNDO_ENABLED) {
             true => super::repository_of(&recorder.session(), &options.dirs, &options.settings),

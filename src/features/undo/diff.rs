@@ -8,8 +8,9 @@ use anyhow::Result;
 use similar::TextDiff;
 
 use super::record_of;
+use crate::checks::is_in_output_folder;
 use crate::session::Checkpoint;
-use crate::workspace::changes::{Change, Repository, Version, net_changes};
+use crate::workspace::changes::{Change, IgnoreRules, Repository, Step, Version, net_changes};
 
 /// Past this many bytes, files are only named.
 const LONGEST: usize = 4 << 20;
@@ -30,6 +31,23 @@ pub fn of(repository: &Arc<Repository>, checkpoints: &[Checkpoint]) -> String {
             Err(error) => _ = remarks.insert(format!("A turn is left out: {error:#}.")),
         }
     }
+    remarks.into_iter().map(|remark| remark + "\n").chain([of_steps(repository, steps)]).collect()
+}
+
+/// Leaves out what git ignores and what builds have made, which is not for a model's eyes or not worth its tokens.
+pub fn keep_to_project(repository: &Repository, steps: &mut [Step]) {
+    let mut rules = IgnoreRules::of(&repository.root);
+    for step in steps {
+        step.changes.retain(|change| {
+            let inside = change.path.strip_prefix(&repository.root);
+            inside.is_ok_and(|inside| !is_in_output_folder(inside, &repository.root)) && !rules.ignores(&change.path)
+        });
+    }
+}
+
+/// This blocks.
+pub fn of_steps(repository: &Repository, mut steps: Vec<Step>) -> String {
+    let mut remarks = BTreeSet::new();
     // Only undo needs a move kept apart from the changes around it.
     for change in steps.iter_mut().flat_map(|step| &mut step.changes) {
         change.source = None;

@@ -18,6 +18,7 @@ use crate::frontends::questions::Questions;
 use crate::frontends::{dialogs, plain};
 use crate::protocol::dialog::{Asked, Dialog, Response};
 use crate::protocol::event::{CommandInfo, CommandSource, Decoration, Delta, Event, Level, Status};
+use crate::protocol::receipt::{Inquiry, Verdict};
 use crate::protocol::report::AgentRow;
 
 /// They need the terminal, or would leave the session that the editor shows.
@@ -178,6 +179,8 @@ impl View {
             Event::Commands(commands) => self.show_commands(commands),
             Event::Status(status) => self.show_status(status),
             Event::Idle { .. } => self.is_idle = true,
+            Event::Receipt(receipt) => self.report(Some(receipt.text())),
+            Event::Verdict(Verdict { of: Inquiry::Goal, text, .. }) => self.report(Some(text)),
             Event::Notice(Level::Error, text) if self.is_in_turn => self.outcome = Err(text),
             Event::Notice(Level::Info, _) if self.is_quiet => {}
 

@@ -17,6 +17,7 @@ use crate::hub::Client;
 use crate::protocol::event::{CommandInfo, Delivery, Event, Level, RequestError};
 use crate::protocol::event_json::EventJson;
 use crate::protocol::op::Op;
+use crate::protocol::receipt::{Inquiry, Verdict};
 use crate::protocol::request::Request;
 
 /// How long output waits for its reader after a signal.
@@ -133,6 +134,9 @@ impl Printer {
         for line in self.json.iter_mut().flat_map(|json| json.translate(&event)) {
             self.unwritten.extend(format!("{line}\n").as_bytes());
         }
+        if matches!(&event, Event::ContractUnmet | Event::Verdict(Verdict { success: false, .. })) {
+            self.code = 3;
+        }
         match event {
             Event::Message(message) => {
                 self.answer.follow(&message);
@@ -159,7 +163,10 @@ impl Printer {
                     remark(Level::Info, note.label().unwrap_or_default());
                 }
             }
-            Event::ContractUnmet => self.code = 3,
+            Event::Receipt(receipt) => remark(Level::Info, &receipt.text()),
+            Event::Progress(Some(text)) | Event::Verdict(Verdict { of: Inquiry::Goal, text, .. }) => {
+                remark(Level::Info, &text);
+            }
             Event::Commands(commands) => self.commands = commands,
             other => self.answer.text = plain::report(&other, &self.commands).or(self.answer.text.take()),
         }

@@ -23,6 +23,7 @@ mod layout;
 mod markdown;
 mod overview;
 mod picture;
+mod receipt;
 mod recent;
 mod screen;
 mod status;

@@ -110,6 +110,7 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
         let parts = [
             status.thinking.map(|level| Ink::Dim.span(level.name())),
             status.is_planning.then(|| Ink::Accent.span("plan")),
+            status.goal.as_ref().map(|goal| Ink::Accent.span(goal)),
             status.sandbox.as_ref().map(|mode| Ink::Accent.span(format!("sandbox: {mode}"))),
             status.approval.as_ref().map(|mode| Ink::Warning.span(mode)),
             folder.map(|folder| Ink::Dim.span(format!("{}{branch}", folder.display()))),

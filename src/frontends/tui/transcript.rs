@@ -22,6 +22,7 @@ use crate::conversation::message::{Block, Message, Note, Part, Reply, StopReason
 use crate::conversation::todo::phases_in;
 use crate::dialect::real_call;
 use crate::protocol::event::{Level, Retry};
+use crate::protocol::receipt::Receipt;
 use crate::protocol::surface::{Drawing, Subject};
 
 /// A resumed session is printed from its last messages only, so that it opens at once however long it is.
@@ -245,6 +246,8 @@ impl Transcript {
             let parts: Vec<_> =
                 note.content.iter().map(|part| Part::as_text(part).unwrap_or("[a page of history]")).collect();
             self.print(hang("".into(), &parts.join("\n\n"), Ink::Plain, self.width));
+        } else if let Some(receipt) = Receipt::of_note(note) {
+            self.print(super::receipt::draw(&receipt, self.width));
         } else if note.display {
             let text = text_of(&note.content);
             let lines = self.extent.first_lines(text.trim().lines().map(|line| Ink::Output.line(line)), NOTE_LINES);

@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::conversation::user_words::ASK_TOOL;
+use crate::protocol::receipt::RECEIPT;
 use crate::session::checkpoint::{CHECKPOINT, UNDO};
 use crate::session::entry::OVERVIEW;
-use crate::session::{KEEP, PLAN, record};
+use crate::session::{CHECKS, GOAL, KEEP, PLAN, record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -38,6 +39,9 @@ pub enum Kind {
     Checkpoint,
     Undo,
     Overview,
+    Receipt,
+    Checks,
+    Goal,
     Other,
 }
 
@@ -118,6 +122,9 @@ impl<'a> Head<'a> {
             ("message", Some("todo" | "todo_write"), _) | ("custom", _, Some("user_todo_edit")) => Kind::Todo,
             ("custom", _, Some(CHECKPOINT)) => Kind::Checkpoint,
             ("custom", _, Some(OVERVIEW)) => Kind::Overview,
+            ("custom", _, Some(RECEIPT)) => Kind::Receipt,
+            ("custom", _, Some(CHECKS)) => Kind::Checks,
+            ("custom", _, Some(GOAL)) => Kind::Goal,
             ("custom", _, Some(UNDO)) => Kind::Undo,
             ("message", ..) if role == Some("assistant") => Kind::Reply,
             ("message", ..) if role == Some("toolResult") => Kind::Result,

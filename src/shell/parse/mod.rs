@@ -4,6 +4,7 @@ mod aliases;
 pub mod background;
 mod grammar;
 mod simple;
+pub mod stages;
 mod statements;
 mod words;
 

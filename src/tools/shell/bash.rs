@@ -15,7 +15,7 @@ use super::jobs::{Adopted, Job, JobResult, Jobs, Outcome, Watch};
 use super::run::{Ending, Run};
 use crate::base::process::Exit;
 use crate::config::keys;
-use crate::conversation::details::{CommandDetails, JobStartDetails, exit_remark, set_unsandboxed};
+use crate::conversation::details::{CommandDetails, JobStartDetails, exit_remark, set_stages, set_unsandboxed};
 use crate::conversation::message::{Arguments, Part};
 use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
 use crate::protocol::dialog::Preview;
@@ -259,6 +259,7 @@ impl Tool for Bash {
         }
 
         let output = run.output();
+        let stages = run.stages();
         let detaches = run.means_to_detach();
         let progress = if pty {
             self.attend(
@@ -290,6 +291,7 @@ impl Tool for Bash {
             }
         };
         result.content.extend(shell_remark.map(Part::text));
+        set_stages(&mut result.details, &stages.get());
         if invocation.rights == Rights::Lifted {
             set_unsandboxed(&mut result.details);
         }

@@ -71,6 +71,12 @@ impl Capture {
         text[start..].into()
     }
 
+    /// The start and the end of all that has arrived, whatever has been taken.
+    pub fn ends(&self) -> String {
+        let after_head = (self.bytes - self.head.len() as u64).min(self.tail.len() as u64);
+        clean(&[&self.head, self.last(after_head as usize)].concat())
+    }
+
     /// What arrived since the last call, or the two ends of the output if that is too much.
     pub fn take_new(&mut self) -> String {
         let new = self.bytes - std::mem::replace(&mut self.taken, self.bytes);

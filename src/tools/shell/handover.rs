@@ -7,7 +7,7 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -130,10 +130,11 @@ fn write(text: &str, _: &mut Command) -> io::Result<String> {
 
 /// Lets the child of `command`, and no other of ours, inherit the file. Returns its path there.
 #[cfg(unix)]
-pub fn lend(file: File, command: &mut Command) -> io::Result<String> {
+pub fn lend(file: impl Into<Arc<File>>, command: &mut Command) -> io::Result<String> {
     use std::os::fd::AsRawFd;
     use std::os::unix::process::CommandExt;
 
+    let file = file.into();
     let path = format!("/dev/fd/{}", file.as_raw_fd());
     // SAFETY: no memory is involved, and the closure keeps the file open.
     let inherit = move || match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) } {
@@ -146,6 +147,6 @@ pub fn lend(file: File, command: &mut Command) -> io::Result<String> {
 }
 
 #[cfg(windows)]
-pub fn lend(_: File, _: &mut Command) -> io::Result<String> {
+pub fn lend(_: impl Into<Arc<File>>, _: &mut Command) -> io::Result<String> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -1,9 +1,11 @@
 //! What to run, and the shell and environment to run it in.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::PipeWriter;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
@@ -17,6 +19,7 @@ use crate::protocol::event::Level;
 use crate::secrets;
 use crate::shell::quoted;
 use crate::tools::Workspace;
+use crate::workspace::sandbox::Sandbox;
 
 /// Nobody can answer a pager, an editor or a prompt, so they step aside or fail at once.
 pub const UNATTENDED: &[(&str, &str)] = &[
@@ -48,6 +51,10 @@ pub struct Invocation {
     pub asks_for_bash: bool,
     /// Empty until [`Self::prepared`].
     pub additions: Additions,
+    /// The shell inherits it, and reports its checks there.
+    pub status_pipe: Option<Arc<File>>,
+    /// It takes the place of `rights` for a command that runs in the past.
+    pub past: Option<Sandbox>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -118,7 +125,13 @@ impl Invocation {
         ensure!(cwd.is_dir(), "Cannot run in {}: there is no such folder.", cwd.display());
         ensure!(!self.command.contains('\0'), "A command cannot hold a NUL character. Write it as printf '\\0'.");
         let shell = self.shell(workspace)?;
-        let mut command = self.rights.command(&shell, workspace)?;
+        let mut command = match &self.past {
+            Some(sandbox) => sandbox.command(&shell)?,
+            None => self.rights.command(&shell, workspace)?,
+        };
+        if let Some(pipe) = &self.status_pipe {
+            handover::lend(pipe.clone(), &mut command)?;
+        }
         // With GPG_TTY, a passphrase dialog would draw on our terminal.
         command.current_dir(cwd).env_remove("GPG_TTY").envs(UNATTENDED.iter().copied()).envs(&self.env);
         user::add_variables(&mut command, &self.additions.variables);

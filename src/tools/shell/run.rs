@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::collector::{Collector, Output};
 use super::detach::Plan;
 use super::invocation::{Invocation, Rights};
+use super::statuses::{StageRuns, Watcher};
 use super::terminal::Terminal;
 use crate::base::process::{Detached, Exit, Process};
 use crate::interfaces::tool::ToolContext;
@@ -65,6 +66,7 @@ pub struct Run {
     /// Why what the command meant to detach is not.
     detach_failure: Option<std::io::Error>,
     plan: Plan,
+    watcher: Watcher,
     /// Until the shell exits.
     terminal: Option<Arc<Terminal>>,
     /// The Unix session of its processes.
@@ -76,24 +78,36 @@ impl Run {
     pub fn start(invocation: &Invocation, workspace: &Workspace) -> Result<Self> {
         let mut prepared = invocation.clone();
         let plan = Plan::prepare(&mut prepared, false, workspace);
+        let watcher = Watcher::prepare(&mut prepared, workspace);
         let (collector, writer) = Collector::new("bash", workspace)?;
         let process = prepared.start(workspace, writer)?;
-        Ok(Self::new(process, collector, plan, invocation.rights))
+        Ok(Self::new(process, collector, plan, watcher, invocation.rights))
     }
 
     pub fn start_on_terminal(invocation: &Invocation, workspace: &Workspace) -> Result<Self> {
         let mut prepared = invocation.clone();
         let plan = Plan::prepare(&mut prepared, true, workspace);
+        let watcher = Watcher::prepare(&mut prepared, workspace);
         let (terminal, process, pipe) = Terminal::start(&prepared, &invocation.command, workspace)?;
         let terminal = Arc::new(terminal);
         let collector = Collector::of_terminal(&terminal, pipe, workspace);
-        Ok(Self { terminal: Some(terminal), ..Self::new(process, collector, plan, invocation.rights) })
+        Ok(Self { terminal: Some(terminal), ..Self::new(process, collector, plan, watcher, invocation.rights) })
     }
 
-    fn new(process: Process, collector: Collector, plan: Plan, rights: Rights) -> Self {
+    fn new(process: Process, collector: Collector, plan: Plan, watcher: Watcher, rights: Rights) -> Self {
         let session = process.id();
         let is_lifted = rights == Rights::Lifted;
-        Self { process, collector, detached: None, detach_failure: None, plan, terminal: None, session, is_lifted }
+        Self {
+            process,
+            collector,
+            detached: None,
+            detach_failure: None,
+            plan,
+            watcher,
+            terminal: None,
+            session,
+            is_lifted,
+        }
     }
 
     pub fn terminal(&self) -> Option<Weak<Terminal>> {
@@ -129,6 +143,10 @@ impl Run {
         self.collector.output.clone()
     }
 
+    pub fn stages(&self) -> StageRuns {
+        self.watcher.runs.clone()
+    }
+
     /// Whether the shell still runs after `patience`, with the call not cancelled.
     pub async fn outlasts(&mut self, patience: Duration, context: &ToolContext) -> bool {
         let exit = context.cancel.run_until_cancelled(tokio::time::timeout(patience, self.process.exited()));
@@ -156,6 +174,8 @@ impl Run {
             }
         };
         let ending = self.collector.collect_until(ending, progress).await;
+        let output = self.output();
+        self.watcher.conclude(ending.exit_code(), || output.lock().ends()).await;
         match ending {
             Ending::Exited(_) => {
                 self.terminal = None;
@@ -200,6 +220,13 @@ impl Run {
             None => self.abandon(),
         }
         Ending::Cancelled
+    }
+
+    /// Ends what the shell left running, even if that was meant to be detached.
+    pub async fn end_all(self) {
+        let at_once = CancellationToken::new();
+        at_once.cancel();
+        self.linger(&at_once, &CancellationToken::new()).await;
     }
 
     fn is_over(&mut self) -> bool {

@@ -11,8 +11,8 @@ mod tests;
 mod tracking;
 
 pub use self::git::Git;
-pub use self::restore::{Direction, GitRefusal, Left, Outcome, Plan};
+pub use self::restore::{Direction, GitRefusal, Left, Outcome, Plan, link};
 pub use self::store::{
-    Change, Origin, Record, Repository, Source, Step, Version, all_in, collect_garbage, net_changes,
+    Change, Origin, Record, Repository, Step, Version, all_in, collect_garbage, net_changes, set_mode,
 };
-pub use self::tracking::{Call, Listener, Running, Tracker};
+pub use self::tracking::{Call, IgnoreRules, Listener, Running, Tracker};

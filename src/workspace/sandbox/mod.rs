@@ -58,6 +58,8 @@ pub struct Sandbox {
     keeps_keys: bool,
     /// `None` if there is nothing to enforce.
     system: Option<Arc<System>>,
+    #[cfg(target_os = "linux")]
+    overlay: Option<Arc<linux::Overlay>>,
     /// The rules, for the user and for the model. Empty if there are none.
     pub summary: String,
 }
@@ -79,6 +81,8 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let mut command = match &self.system {
             Some(system) => system.command(program.as_ref(), self).context("Cannot set up the sandbox")?,
+            #[cfg(target_os = "linux")]
+            None if let Some(overlay) = &self.overlay => overlay.command(program.as_ref()),
             None => Command::new(program),
         };
         for name in self.withheld() {
@@ -129,6 +133,16 @@ impl Sandbox {
         let hidden = self.hidden().filter_map(|path| Some(copy.join(path.strip_prefix(&original).ok()?)));
         let sandbox = hidden.fold(self.clone(), |sandbox, path| sandbox.with(path, Rule::Hide));
         if self.mode == SandboxMode::Workspace { sandbox.with(copy, Rule::Write) } else { sandbox }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn with_overlays(&self, _: &[PathBuf], _: &Path) -> std::io::Result<Self> {
+        Err(std::io::Error::other("only Linux has them"))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn reach(&self, path: &Path) -> PathBuf {
+        path.into()
     }
 
     pub fn hidden(&self) -> impl Iterator<Item = &PathBuf> {

@@ -29,6 +29,8 @@ mod ollama;
 mod pages;
 #[cfg(unix)]
 mod plugins;
+#[cfg(target_os = "linux")]
+mod proof;
 mod reference;
 #[cfg(target_os = "linux")]
 mod sandbox;

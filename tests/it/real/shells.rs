@@ -43,6 +43,10 @@ alias lamps='echo three' rm='rm -i'; alias -g G='| touch global'; alias -s txt=t
         ("a=(x y); h=host; echo ${a[0]} $h:tmp; [[ ab =~ (a)b ]] && echo ${BASH_REMATCH[1]}", "x host:tmp\na"),
         ("false | tail -1; echo ${PIPESTATUS[0]} $LAMP; lamps", "1 brass\nthree"),
         (r#"declare -A m; m["k"]=2; k=k; echo ${m[$k]}"#, "2"),
+        (
+            r"printf '#!/bin/sh\necho 1 passed, 2 failed; exit 4' >test; chmod +x test; set -o pipefail; ./test | wc -l; echo $?",
+            "1\n4",
+        ),
         ("touch a.tmp; p='*.tmp'; echo $p", "a.tmp"),
         ("for path in a; do ls -d /; done; false; status=$?; echo $path $status", "/\na 1"),
         ("cat <<'END'\n$x\nEND\nnone", "$x\n(eval):4: command not found: none\n\nCommand exited with code 127."),

@@ -59,6 +59,8 @@ pub struct App {
     queue: Vec<(Delivery, String)>,
     agents: Vec<AgentRow>,
     run_started: Option<Instant>,
+    /// Whether `run_started` stands only for a check that a command runs.
+    shows_only_progress: bool,
     activity: Activity,
     has_session: bool,
     /// Whether the last key was Ctrl+C, so that another exits.
@@ -88,6 +90,7 @@ impl App {
             queue: Vec::new(),
             agents: Vec::new(),
             run_started: None,
+            shows_only_progress: false,
             activity: Activity::Working,
             has_session: false,
             may_exit: false,

@@ -10,7 +10,7 @@ use crate::conversation::message::{Message, text_of};
 use crate::frontends::tui::extension::Extensions;
 use crate::frontends::tui::status::Activity;
 use crate::frontends::tui::theme::Ink;
-use crate::frontends::tui::{context, help};
+use crate::frontends::tui::{context, help, receipt};
 use crate::protocol::event::{Delta, Event, Farewell, Level, RequestError, Status};
 use crate::protocol::surface::Signal;
 
@@ -57,6 +57,15 @@ impl App {
                 }
             }
             Event::Show(text) => self.transcript.notice(Level::Info, &text),
+            Event::Receipt(receipt) => self.transcript.message(&receipt.to_note()),
+            Event::Verdict(verdict) => self.transcript.print(receipt::verdict(&verdict, self.transcript.width)),
+            Event::Progress(Some(text)) => {
+                self.shows_only_progress = self.run_started.is_none();
+                self.run_started.get_or_insert(now);
+                self.activity = Activity::Maintaining(text);
+            }
+            Event::Progress(None) if self.shows_only_progress => self.run_started = None,
+            Event::Progress(None) => self.activity = Activity::Working,
             Event::Interrupted => self.transcript.notice(Level::Warning, "Interrupted"),
             Event::CatchingUp => self.begin_catching_up(),
             Event::CaughtUp => self.is_catching_up = false,

@@ -9,11 +9,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::Adopted;
 use crate::base::text;
-use crate::conversation::details::{JobDetails, set_unsandboxed};
+use crate::conversation::details::{JobDetails, set_stages, set_unsandboxed};
 use crate::conversation::message::Part;
 use crate::interfaces::tool::ToolOutput;
 use crate::tools::shell::collector::Output;
 use crate::tools::shell::run::{Ending, Run};
+use crate::tools::shell::statuses::StageRuns;
 use crate::tools::shell::terminal::Terminal;
 
 /// The handle of a run that a task of its own drives.
@@ -22,6 +23,7 @@ pub struct Job {
     pub title: String,
     started: Instant,
     pub output: Output,
+    stages: StageRuns,
     pub cancel: CancellationToken,
     /// Each receiver is a call that waits to report the result.
     pub(super) result: watch::Sender<Option<JobResult>>,
@@ -47,6 +49,7 @@ impl Job {
             title: text::first_line(command, 100),
             started: Instant::now(),
             output: run.output(),
+            stages: run.stages(),
             cancel,
             result: watch::Sender::new(None),
             session: run.session,
@@ -89,6 +92,9 @@ impl Job {
         let ending = result.as_ref().map(|result| &result.ending);
         let summary = format!("job {} {}", self.id, self.state(doing));
         let mut details = json!(JobDetails { job_id: self.id, exit_code: ending.and_then(Ending::exit_code), summary });
+        if ending.is_some() {
+            set_stages(&mut details, &self.stages.get());
+        }
         if self.is_lifted {
             set_unsandboxed(&mut details);
         }

@@ -1,5 +1,7 @@
 #[cfg(target_os = "linux")]
 mod detached;
+#[cfg(unix)]
+mod statuses;
 mod terminal;
 mod waiting;
 

@@ -14,13 +14,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use self::apply::Outcome;
+pub use self::apply::{Outcome, link};
 use self::draft::{Draft, Holds};
 use self::git::GitPlan;
 pub use self::git::GitRefusal;
 use self::leftovers::Leftovers;
 use super::git::GitChange;
-use super::store::{Change, Origin, Record, Repository, Version};
+use super::store::{Change, Origin, Record, Repository, Step, Version};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
@@ -63,7 +63,7 @@ pub struct Left {
 impl Plan {
     /// Even with no file to change, its turns must be marked as taken back.
     pub fn is_needed(&self) -> bool {
-        !self.flips.is_empty()
+        !self.flips.is_empty() || self.changes_anything()
     }
 
     /// The `.git` of each repository whose state it changes.
@@ -77,6 +77,12 @@ impl Plan {
 }
 
 impl Repository {
+    /// Takes back one step, and leaves the rest of its turn standing.
+    pub fn plan_for_step(&self, step: Step) -> Result<Plan> {
+        let record = Record { steps: vec![step], ..Record::default() };
+        Ok(Plan { flips: Vec::new(), ..self.plan(&[(record, Direction::Back)], &[])? })
+    }
+
     /// For the records in the order given. Whatever is at or below a path of `kept` stays, and so does the state of a
     /// repository whose `.git` is among them. It fails if git's state cannot come back with the files.
     pub fn plan(&self, records: &[(Record, Direction)], kept: &[PathBuf]) -> Result<Plan> {

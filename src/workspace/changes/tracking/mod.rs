@@ -34,6 +34,7 @@ pub use self::listing::LARGE;
 use self::mirror::Mirror;
 use self::named::Named;
 pub(super) use self::neighbours::tell as tell_neighbours;
+pub use self::scope::IgnoreRules;
 use self::turn::{Coverage, Turn, Window, owner_among};
 use super::store::{LARGEST_SINGLE, Origin, Record, Repository, Step};
 use crate::config::keys;
@@ -106,6 +107,12 @@ impl Tracker {
         // The rest of the room is for what the turn's commands replace.
         let room = (self.repository.capacity / 2).saturating_sub(turn.map_or(0, |turn| turn.named_bytes));
         is_recorded && path.metadata().is_ok_and(|file| file.len() <= room.min(LARGEST_SINGLE))
+    }
+
+    /// A record of this session's, even that of the turn which is under way.
+    pub fn record_so_far(&self, id: &str) -> Result<Record> {
+        let is_open = self.state().turn.as_ref().and_then(|turn| turn.log.as_ref()).is_some_and(|log| log.id == id);
+        if is_open { self.repository.read_record(id) } else { self.repository.record(id) }
     }
 
     /// Copies the workspace before that is known to be needed, so that the turn's first command need not wait.

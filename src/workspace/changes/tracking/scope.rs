@@ -1,6 +1,6 @@
 //! Which files are copied: those that git would not ignore, those that it tracks anyway, and small ignored ones.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -76,6 +76,31 @@ impl Rules {
     fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         let mut verdicts = self.files.iter().rev().map(|file| file.matched(path, is_folder));
         self.is_ignored || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// Says whether git would ignore single files of a workspace. It reads each folder's rules once.
+pub struct IgnoreRules {
+    root: PathBuf,
+    /// `None` until it is first asked.
+    scope: Option<Scope>,
+    folders: HashMap<PathBuf, Rules>,
+}
+
+impl IgnoreRules {
+    pub fn of(root: &Path) -> Self {
+        Self { root: root.into(), scope: None, folders: HashMap::new() }
+    }
+
+    pub fn ignores(&mut self, file: &Path) -> bool {
+        let scope = self.scope.get_or_insert_with(|| Scope::of(&self.root));
+        let folders: Vec<_> = file.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.root)).collect();
+        let mut rules = scope.around.clone();
+        for folder in folders.into_iter().rev() {
+            let read = || scope.rules_in(folder, &rules, |name| folder.join(name).exists());
+            rules = self.folders.entry(folder.into()).or_insert_with(read).clone();
+        }
+        rules.ignores(file, false)
     }
 }
 

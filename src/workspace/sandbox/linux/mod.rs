@@ -2,11 +2,13 @@
 //! holes in those, and give commands a loopback of their own.
 
 mod namespaces;
+mod overlay;
 mod sockets;
 
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use landlock::{
 };
 
 use self::namespaces::{Mounts, Namespaces};
+pub(super) use self::overlay::Overlay;
 use super::{Rule, Rules, Sandbox};
 use crate::config::keys::SandboxMode;
 
@@ -69,9 +72,15 @@ impl System {
         let filter = filter.transpose()?;
         let mut ruleset = Some(ruleset(sandbox, &steps)?);
         let mut mounts = Mounts::new(&steps)?;
+        let overlay = sandbox.overlay.clone();
         let confine = move || {
             if let Some(namespaces) = &namespaces {
                 namespaces.enter(is_offline)?;
+            }
+            if let Some(overlay) = &overlay {
+                overlay.enter()?;
+            }
+            if namespaces.is_some() {
                 mounts.make()?;
             }
             drop_capabilities()?;
@@ -87,12 +96,25 @@ impl System {
     }
 }
 
+impl Sandbox {
+    /// One whose programs write what they change in `folders` to `scratch`, and see it at the usual paths.
+    pub fn with_overlays(&self, folders: &[PathBuf], scratch: &Path) -> io::Result<Self> {
+        let namespaces = self.system.as_ref().and_then(|system| system.namespaces.as_ref().ok());
+        Ok(Self { overlay: Some(Overlay::mount(folders, scratch, namespaces)?.into()), ..self.clone() })
+    }
+
+    /// Where we find what its programs see at `path`.
+    pub fn reach(&self, path: &Path) -> PathBuf {
+        self.overlay.as_ref().map_or_else(|| path.into(), |overlay| overlay.reach(path))
+    }
+}
+
 pub(super) fn confine_thread(sandbox: &Sandbox) -> Result<()> {
     Ok(restrict(ruleset(sandbox, &steps(sandbox))?)?)
 }
 
 fn steps(sandbox: &Sandbox) -> Rules {
-    sandbox.steps(|path| path.symlink_metadata().is_ok())
+    sandbox.steps(|path| sandbox.reach(path).symlink_metadata().is_ok())
 }
 
 /// Even one that allows every write keeps a program from undoing mounts, and from looking into processes outside.
@@ -102,7 +124,7 @@ fn ruleset(sandbox: &Sandbox, steps: &Rules) -> Result<RulesetCreated> {
     if sandbox.mode != SandboxMode::Off {
         ruleset = ruleset.handle_access(AccessFs::ResolveUnix)?.scope(Scope::AbstractUnixSocket)?;
     }
-    let roots = steps.iter().filter(|(_, rule)| **rule == Rule::Write).map(|(path, _)| path);
+    let roots = steps.iter().filter(|(_, rule)| **rule == Rule::Write).map(|(path, _)| sandbox.reach(path));
     let devices = path_beneath_rules(DEVICES, AccessFs::WriteFile | AccessFs::Truncate);
     Ok(ruleset.create()?.add_rules(path_beneath_rules(roots, writes))?.add_rules(devices)?)
 }

@@ -29,17 +29,13 @@ impl Namespaces {
 
     /// A child makes them, and waits until we have hold of them.
     fn founded(as_user: bool) -> io::Result<Self> {
-        // SAFETY: neither call can fail.
-        let [user, group] = unsafe { [libc::geteuid(), libc::getegid()] }.map(|id| format!("{id} {id} 1"));
+        let become_user = as_user.then(own_user);
         let found = move || {
-            let user_namespace = if as_user { libc::CLONE_NEWUSER } else { 0 };
-            // SAFETY: no memory is involved.
-            checked(unsafe { libc::unshare(libc::CLONE_NEWNET | user_namespace) })?;
-            if as_user {
-                write(c"/proc/self/setgroups", "deny")?;
-                write(c"/proc/self/uid_map", &user)?;
-                write(c"/proc/self/gid_map", &group)?;
+            if let Some(become_user) = &become_user {
+                become_user()?;
             }
+            // SAFETY: no memory is involved.
+            checked(unsafe { libc::unshare(libc::CLONE_NEWNET) })?;
             own_mounts().and_then(|()| raise_loopback())
         };
         let mut command = Command::new("/bin/sh");
@@ -58,8 +54,31 @@ impl Namespaces {
             // SAFETY: no memory is involved.
             checked(unsafe { libc::setns(namespace.as_raw_fd(), 0) })?;
         }
-        own_mounts()
+        Ok(())
     }
+}
+
+/// What a child calls to get a user namespace, in which it has the ids that it had.
+pub(super) fn own_user() -> impl Fn() -> io::Result<()> + Send + Sync {
+    // SAFETY: neither call can fail.
+    let [user, group] = unsafe { [libc::geteuid(), libc::getegid()] }.map(|id| format!("{id} {id} 1"));
+    move || {
+        // SAFETY: no memory is involved.
+        checked(unsafe { libc::unshare(libc::CLONE_NEWUSER) })?;
+        write(c"/proc/self/setgroups", "deny")?;
+        write(c"/proc/self/uid_map", &user)?;
+        write(c"/proc/self/gid_map", &group)
+    }
+}
+
+/// After a change of mounts, the working directory would still be the one beneath them.
+pub(super) fn in_same_folder(change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let mut cwd = [0; libc::PATH_MAX as usize];
+    // SAFETY: the size is the buffer's.
+    checked(unsafe { libc::syscall(libc::SYS_getcwd, cwd.as_mut_ptr(), cwd.len()) })?;
+    change()?;
+    // SAFETY: `getcwd` has ended the path with a zero.
+    checked(unsafe { libc::chdir(cwd.as_ptr()) }).map(drop)
 }
 
 pub(super) struct Mounts {
@@ -94,19 +113,18 @@ impl Mounts {
     }
 
     pub fn make(&mut self) -> io::Result<()> {
-        let mut cwd = [0; libc::PATH_MAX as usize];
-        // SAFETY: the size is the buffer's.
-        checked(unsafe { libc::syscall(libc::SYS_getcwd, cwd.as_mut_ptr(), cwd.len()) })?;
+        own_mounts()?;
+        in_same_folder(|| self.make_each())
+    }
+
+    fn make_each(&mut self) -> io::Result<()> {
         for step in self.steps.iter_mut().filter(|step| step.rule == Rule::Write) {
             step.original = Some(copy_of(&step.path)?);
         }
         if self.locks_root {
             restrict(AT_FDCWD, c"/", MOUNT_ATTR_RDONLY)?;
         }
-        self.steps.iter_mut().try_for_each(Step::make)?;
-        // The working directory is still the one beneath the new mounts.
-        // SAFETY: `getcwd` has ended the path with a zero.
-        checked(unsafe { libc::chdir(cwd.as_ptr()) }).map(drop)
+        self.steps.iter_mut().try_for_each(Step::make)
     }
 }
 
@@ -135,7 +153,7 @@ impl Step {
 }
 
 /// From now on no mount of this process shows anywhere else.
-fn own_mounts() -> io::Result<()> {
+pub(super) fn own_mounts() -> io::Result<()> {
     // SAFETY: the one string ends with a zero.
     unsafe {
         checked(libc::unshare(libc::CLONE_NEWNS))?;

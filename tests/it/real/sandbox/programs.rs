@@ -79,7 +79,7 @@ fn ordinary_builds_tests_and_commits_work() {
     outside("git init -q; git commit -q --allow-empty -m first; git worktree add -q ../linked");
     let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
     let path =
-        format!("{}:{}:{}", toolchain.display(), component("pytest/bin").display(), std::env::var("PATH").unwrap());
+        format!("{}:{}:{}", toolchain.display(), component("editable/bin").display(), std::env::var("PATH").unwrap());
     let mut agent = Driver::of(&home, omp(&home, &[]).env("PATH", path));
     let git =
         "echo 1 >> f && git add -A && git commit -qm more && git switch -qc b$RANDOM && echo 2 >> f && git stash -q";
