@@ -38,6 +38,8 @@ settings! {
         SHOW_IMAGES: bool = "terminal.showImages", Bool, "true";
         /// Make web addresses clickable; auto does so in terminals known to support it.
         HYPERLINKS: String = "tui.hyperlinks", Choice(&["off", "auto", "always"]), r#""auto""#;
+        /// Put the session's name, and whether it works or waits, in the terminal's title.
+        TITLE_STATE: bool = "tui.titleState", Bool, "true";
         /// Notify you when a run ends while you are away.
         COMPLETION_NOTIFY: String = "completion.notify", Choice(&["on", "off"]), r#""on""#;
         /// Notify you when a question waits while you are away.
@@ -185,6 +187,10 @@ settings! {
         LSP_FORMAT: bool = "lsp.formatOnWrite", Bool, "false";
     }
     "interaction" {
+        /// Edit the draft with Vim's modes and keys.
+        VIM_MODE: bool = "tui.vimMode", Bool, "false";
+        /// What Esc Esc does in an empty draft: open the tree at your messages (rewind or tree), /branch, or nothing.
+        DOUBLE_ESCAPE: String = "doubleEscapeAction", Choice(&["rewind", "tree", "branch", "none"]), r#""rewind""#;
         /// Whether waiting steering messages are delivered together.
         STEERING_MODE: QueueMode = "steeringMode", QUEUE_MODE, r#""one-at-a-time""#;
         /// Whether waiting follow-ups are delivered together.

@@ -62,6 +62,7 @@ const PAGES: &[(&str, &str)] = pages![
     "themes",
     "troubleshooting",
     "trust",
+    "typing",
     "undo",
     "web-search",
     "worktrees",

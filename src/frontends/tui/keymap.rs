@@ -27,6 +27,7 @@ const IDS: &[(&str, Action)] = &[
     ("app.exit", Action::ExitOrDelete),
     ("app.suspend", Action::Suspend),
     ("app.session.detach", Action::Detach),
+    ("app.command.background", Action::Background),
     ("app.thinking.cycle", Action::Command("/thinking next")),
     ("app.thinking.toggle", Action::ToggleThinking),
     ("app.tools.expand", Action::Expand),
@@ -215,10 +216,10 @@ mod tests {
         for chord in BINDINGS.iter().flat_map(|binding| binding.chords) {
             assert_eq!(spell(chord).as_deref(), Some(*chord));
         }
-        let manual = include_str!("../../../docs/terminal.md");
+        let manual = include_str!("../../../docs/typing.md");
         for (id, action) in IDS {
             let binding = BINDINGS.iter().find(|binding| binding.action == *action).unwrap();
-            assert!(manual.contains(&format!("| {} | `{id}` |", binding.help)), "docs/terminal.md lacks {id}");
+            assert!(manual.contains(&format!("| {} | `{id}` |", binding.help)), "docs/typing.md lacks {id}");
         }
     }
 

@@ -15,6 +15,8 @@ pub enum Action {
     ExitOrDelete,
     Suspend,
     Detach,
+    /// Lets the command that runs go on as a job.
+    Background,
     Complete,
     ToggleThinking,
     Expand,
@@ -67,6 +69,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::ExitOrDelete, &["Ctrl+D"], "Exit when the draft is empty"),
     bind(Action::Suspend, &["Ctrl+Z"], "Suspend"),
     bind(Action::Detach, &["Alt+Z"], "Detach, even from a question"),
+    bind(Action::Background, &["Alt+J"], "Let the running command go on as a job"),
     bind(Action::Complete, &["Tab"], "Complete a command, argument or path"),
     bind(Action::Command("/thinking next"), &["Shift+Tab"], "Next thinking level"),
     bind(Action::ToggleThinking, &["Ctrl+T"], "Show or hide reasoning"),
@@ -160,12 +163,12 @@ mod tests {
 
     #[test]
     fn each_chord_is_bound_once_and_documented() {
-        let manual = include_str!("../../../docs/terminal.md");
+        let manual = include_str!("../../../docs/typing.md");
         let mut seen = std::collections::HashSet::new();
         for binding in BINDINGS {
             assert!(binding.chords.iter().all(|chord| seen.insert(chord)), "{:?}", binding.chords);
             let row = format!("| {} | {} |", binding.chords.join(", "), binding.help);
-            assert!(manual.contains(&row), "docs/terminal.md lacks {row}");
+            assert!(manual.contains(&row), "docs/typing.md lacks {row}");
         }
     }
 }

@@ -32,6 +32,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod theming;
 mod todo;
 mod transcript;
 mod typist;
@@ -69,10 +70,9 @@ use crate::config::Settings;
 use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES, THEME_DARK, THEME_LIGHT};
 use crate::conversation::message::Input;
 use crate::hub::Client;
-use crate::protocol::dialog::{Dialog, Response};
+use crate::protocol::dialog::Dialog;
 use crate::protocol::event::{Event, Farewell, Level};
 use crate::protocol::op::Departure;
-use crate::protocol::surface::{Look, ThemeAnswer, ThemeRequest};
 
 /// The least time from one frame to the next, in a burst of keys and after an event.
 const KEY_FRAME: Duration = Duration::from_millis(4);
@@ -269,9 +269,7 @@ impl Tui {
             Event::Setting(key, value) => self.on_setting(&key, &value),
             Event::Themes(files) => self.appearance.offer(&files.into_iter().map(PathBuf::from).collect::<Vec<_>>()),
             Event::Asked(ref asked) if let Dialog::Theme(request) = &asked.dialog => {
-                let answer =
-                    self.on_theme_request(request).unwrap_or_else(|error| ThemeAnswer::Failed(format!("{error:#}")));
-                self.app.questions.open(asked).respond(Response::Theme(answer));
+                self.on_theme_question(asked, request)
             }
             event => self.app.on_event(event, now),
         }
@@ -283,51 +281,12 @@ impl Tui {
         *self.gives_up_at.get_or_insert(Instant::now() + FAREWELL_WAIT)
     }
 
-    fn on_theme_request(&mut self, request: &ThemeRequest) -> Result<ThemeAnswer> {
-        Ok(match request {
-            ThemeRequest::List => {
-                let as_text = |(name, file): (_, Option<PathBuf>)| (name, file.map(|it| it.to_string_lossy().into()));
-                ThemeAnswer::Names(self.appearance.themes().into_iter().map(as_text).collect())
-            }
-            ThemeRequest::Read(name) => ThemeAnswer::Colours(self.appearance.colours_of(name)?),
-            ThemeRequest::Use(name) => {
-                self.appearance.colours_of(name)?;
-                self.appearance.chosen = Some(name.clone());
-                self.appearance.invalidate();
-                // The extension paints in the new colours as soon as it has its answer.
-                self.refresh_look();
-                ThemeAnswer::Used
-            }
-        })
-    }
-
-    /// Puts a changed theme in force, and keeps extensions up to date with it and with the window.
-    fn refresh_look(&mut self) {
-        let restyled = self.appearance.refresh();
-        let is_restyled = restyled.is_some();
-        if let Some((palette, warning)) = restyled {
-            self.screen.restyle(palette);
-            if let Some(warning) = warning {
-                self.app.transcript.notice(Level::Warning, &warning);
-            }
-        }
-        let extensions = &mut self.app.extensions;
-        if extensions.is_present()
-            && let size = self.terminal.size()
-            && (is_restyled || !extensions.knows_size(size))
-        {
-            let columns = size.width;
-            let rows = size.height;
-            let keys = keymap::in_force().by_id();
-            extensions.describe(Look { columns, rows, keys, ..self.appearance.look() });
-        }
-    }
-
     fn on_setting(&mut self, key: &str, value: &serde_json::Value) {
         if let Err(error) = self.settings.pin_value(key, value) {
             self.app.transcript.notice(Level::Warning, &format!("{error:#}"));
         }
         self.appearance.invalidate();
+        self.app.follow_settings(&self.settings);
         self.appearance.chosen.take_if(|_| [THEME_DARK.name, THEME_LIGHT.name].contains(&key));
         self.app.transcript.images = Emulator::from_environment().images.filter(|_| self.settings.get(SHOW_IMAGES));
         // Only when it is the one that changed, since a key toggles it too.

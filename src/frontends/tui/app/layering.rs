@@ -47,7 +47,7 @@ impl App {
         }
     }
 
-    pub(super) fn open(&mut self, layer: Box<dyn Layer>, now: Instant) {
+    pub fn open(&mut self, layer: Box<dyn Layer>, now: Instant) {
         if self.layers.is_empty() {
             self.arming.opened(now, self.run_started.is_some());
         }

@@ -22,6 +22,7 @@ use super::layout::{Lines, Size, View, fold};
 use super::status::{self, Activity};
 use super::theme::Ink;
 use super::transcript::Transcript;
+use crate::config::Settings;
 use crate::config::keys::HIDE_THINKING;
 use crate::conversation::message::Input;
 use crate::frontends::questions::Questions;
@@ -96,6 +97,7 @@ impl App {
             may_exit: false,
             leaving: false,
         };
+        app.follow_settings(&options.settings);
         let hints = format!(" {} · /help · {} for a new line", env!("CARGO_PKG_VERSION"), Action::Newline.chord());
         app.transcript.print(vec![vec![Ink::Selected.span("omp"), Ink::Dim.span(hints)].into()]);
         for prompt in options.prompts {
@@ -103,6 +105,10 @@ impl App {
             app.send_input(prompt, Delivery::FollowUp);
         }
         app
+    }
+
+    pub fn follow_settings(&mut self, settings: &Settings) {
+        self.composer.follow_settings(settings);
     }
 
     fn send_input(&mut self, input: Input, delivery: Delivery) {

@@ -101,6 +101,8 @@ impl Composer {
         self.dirs = dirs;
     }
 
+    pub fn follow_settings(&mut self, _settings: &crate::config::Settings) {}
+
     pub fn is_empty(&self) -> bool {
         self.editor.text().is_empty()
     }
