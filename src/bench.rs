@@ -65,7 +65,7 @@ pub fn file_tool(project: &Path, name: &str) -> Result<impl Fn(&Value) -> Result
     let mut tools = [files.tools(EditMode::Hashline), files.code_tools(EditMode::Hashline)].into_iter().flatten();
     let tool = tools.find(|tool| tool.name() == name).context("There is no such tool")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let context = ToolContext { call_id: String::new(), cancel: Default::default(), events: Events::unheard() };
+    let context = ToolContext::new("", Default::default(), Events::unheard());
     Ok(move |args: &Value| {
         Ok(text_of(&runtime.block_on(tool.run(&serde_json::from_value(args.clone())?, &context))?.content))
     })

@@ -1,5 +1,6 @@
 //! Answering the calls of one reply. Neighbours that only read overlap, and results keep the order of the calls.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
@@ -88,10 +89,14 @@ async fn finish(run: &Run, Step { call, tool, masked, remarks }: Step) -> Arc<Me
     shown.arguments = masked.unwrap_or(shown.arguments);
     run.events.send(Event::ToolStart(shown));
     let ran_as: Option<Tier> = tool.as_ref().ok().map(|tool| tool.tier(&call.arguments));
-    let context = ToolContext { call_id: call.id.clone(), cancel: run.cancel.clone(), events: run.events.clone() };
+    let context = ToolContext::new(&call.id, run.cancel.clone(), run.events.clone());
     let ran = tool.as_ref().ok().cloned();
     let output = match tool {
-        Ok(tool) => tool.run(&call.arguments, &context).await.map_err(|error| with_schema(error, &*tool)),
+        Ok(tool) => tokio::select! {
+            biased;
+            output = tool.run(&call.arguments, &context) => output.map_err(|error| with_schema(error, &*tool)),
+            never = pass_on_impatience(run, &context) => match never {},
+        },
         Err(refusal) => Err(refusal),
     };
     if let Some(tool) = &ran {
@@ -122,6 +127,12 @@ async fn finish(run: &Run, Step { call, tool, masked, remarks }: Step) -> Arc<Me
     let result = secrets::mask_message(Arc::new(Message::ToolResult(result)));
     run.events.send(Event::ToolEnd(result.clone()));
     result
+}
+
+async fn pass_on_impatience(run: &Run, context: &ToolContext) -> Infallible {
+    run.inbox.impatience().await;
+    context.hurry.cancel();
+    std::future::pending().await
 }
 
 /// A hook may be there to take secrets out, so a result that it has not seen goes no further.

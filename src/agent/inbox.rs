@@ -1,8 +1,11 @@
 //! What waits to reach the model while it works.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::{Notify, watch};
+use tokio::time::timeout;
 
 use crate::config::Settings;
 use crate::config::keys::{self, QueueMode};
@@ -10,8 +13,14 @@ use crate::conversation::message::{Input, Message};
 use crate::hub::Events;
 use crate::protocol::event::{Delivery, Event};
 
+/// How long steering waits behind a call, which may be about to end.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 pub struct Inbox {
     waiting: Mutex<Waiting>,
+    /// Whether any of the input is steering.
+    is_steered: watch::Sender<bool>,
+    hurried: Notify,
     settings: Arc<Settings>,
     events: Events,
 }
@@ -29,7 +38,13 @@ struct Waiting {
 
 impl Inbox {
     pub fn new(settings: &Arc<Settings>, events: Events) -> Self {
-        Self { waiting: Mutex::default(), settings: settings.clone(), events }
+        Self {
+            waiting: Mutex::default(),
+            is_steered: watch::Sender::default(),
+            hurried: Notify::new(),
+            settings: settings.clone(),
+            events,
+        }
     }
 
     pub fn push(&self, input: Input, delivery: Delivery) {
@@ -65,8 +80,35 @@ impl Inbox {
 
     /// Whether there is steering for which a turn's remaining calls are left out.
     pub fn has_steering(&self) -> bool {
-        self.waiting().inputs.iter().any(|(delivery, _)| *delivery == Delivery::Steer)
-            && self.settings.get(keys::INTERRUPT_MODE) == "immediate"
+        *self.is_steered.borrow() && self.is_steering_immediate()
+    }
+
+    fn is_steering_immediate(&self) -> bool {
+        self.settings.get(keys::INTERRUPT_MODE) == "immediate"
+    }
+
+    /// The user no longer wants to wait for the calls that are running.
+    pub fn hurry(&self) {
+        self.hurried.notify_waiters();
+    }
+
+    /// Returns when the user asks to hurry, or their steering has waited long enough.
+    pub async fn impatience(&self) {
+        tokio::select! {
+            () = self.hurried.notified() => {}
+            () = self.steering_kept_waiting() => {}
+        }
+    }
+
+    async fn steering_kept_waiting(&self) {
+        // We hold the sender, so these cannot fail.
+        let mut is_steered = self.is_steered.subscribe();
+        loop {
+            let _ = is_steered.wait_for(|&is_steered| is_steered && self.is_steering_immediate()).await;
+            if timeout(PATIENCE, is_steered.wait_for(|&is_steered| !is_steered)).await.is_err() {
+                return;
+            }
+        }
     }
 
     /// The notes, then the next input of this kind, or all of it if the settings say so.
@@ -106,6 +148,7 @@ impl Inbox {
 
     fn show(&self, waiting: &Waiting) {
         self.events.send(Event::Queue(waiting.inputs.clone()));
+        self.is_steered.send_replace(waiting.inputs.iter().any(|(delivery, _)| *delivery == Delivery::Steer));
     }
 
     fn waiting(&self) -> MutexGuard<'_, Waiting> {

@@ -128,6 +128,8 @@ impl Agent {
         let agent = Self::assemble(recorder, features, member, reports);
         agent.features.plan.begin_if_wanted(options, events);
         agent.mention_goal();
+        agent.builtins.shell.jobs.announce_to(events.clone());
+        events.send(Event::Todos(agent.builtins.todos()));
         agent.show_commands();
         agent.recorder.show_warnings();
         agent.show_status();
@@ -420,6 +422,7 @@ impl Agent {
     pub fn follow_branch(&self, divider: &str, reprints: bool) {
         let session = self.recorder.session();
         self.builtins.replace_todos(session.todos());
+        self.services.events.send(Event::Todos(self.builtins.todos()));
         let transcript = reprints.then(|| transcript_of(&session, &self.services.options));
         drop(session);
         self.features.plan.follow_branch();

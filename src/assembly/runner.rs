@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::agent::Agent;
 use crate::agent::{Ending, History, Inbox};
@@ -35,8 +37,8 @@ impl Runner for Agent {
         self.spawn_run(prompt)
     }
 
-    fn start_escape(&self, escape: Escape) -> Work {
-        self.spawn_escape(escape)
+    fn run_escape(&self, escape: Escape, cancel: CancellationToken) -> BoxFuture<'static, Vec<Message>> {
+        self.escape(escape, cancel)
     }
 
     fn idle_delay(&self) -> Option<Duration> {

@@ -31,7 +31,7 @@ pub struct SessionFeatures {
     pub budget: Arc<Budget>,
     pub team: Arc<Team>,
     /// What the main agent's contracts go by.
-    pub(super) evidence: Arc<Evidence>,
+    pub evidence: Arc<Evidence>,
     /// Which agent has last changed each file.
     pub(super) authors: Authors,
     /// What the system prompt says of git and the files.

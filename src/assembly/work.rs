@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
+use futures::future::BoxFuture;
 use jiff::Zoned;
 use tokio_util::sync::CancellationToken;
 
 use super::agent::Agent;
-use crate::agent::{Ending, History, Run};
+use crate::agent::{Ending, Run};
 use crate::conversation::message::{Message, Note, Part, ShellRun, now_ms, text_of};
 use crate::features::{self, memory, titles};
 use crate::interfaces::tool::ToolContext;
@@ -87,16 +88,14 @@ impl Agent {
     }
 
     /// Runs the user's own command or code. A private one is kept from the model.
-    pub(super) fn spawn_escape(&self, Escape { source, is_python, is_private }: Escape) -> Work {
+    pub(super) fn escape(&self, escape: Escape, cancel: CancellationToken) -> BoxFuture<'static, Vec<Message>> {
+        let Escape { source, is_python, is_private } = escape;
         let builtins = self.builtins.clone();
-        let recorder = self.recorder.clone();
         let command = source.to_owned();
-        let cancel = CancellationToken::new();
-        let context =
-            ToolContext { call_id: String::new(), cancel: cancel.clone(), events: self.services.events.clone() };
+        let context = ToolContext::new("", cancel, self.services.events.clone());
         context.events.send(Event::ShellStart { command: command.clone(), is_python });
         let dirs = self.services.options.dirs.clone();
-        Work::spawn(cancel, async move {
+        Box::pin(async move {
             let named = if is_python { Vec::new() } else { Line::parse(&command, &dirs).files_read() };
             let ran = if let Err(error) = features::secrets::learn(&dirs, named).await {
                 Err(error)
@@ -122,12 +121,7 @@ impl Agent {
                     ..Note::default()
                 }));
             }
-            for message in messages {
-                if let Err(error) = recorder.record(Arc::new(message)) {
-                    context.events.notice(Level::Error, format!("{error:#}"));
-                }
-            }
-            if context.cancel.is_cancelled() { Ending::Stopped } else { Ending::Finished }
+            messages
         })
     }
 }

@@ -95,6 +95,15 @@ pub fn age(time: jiff::Timestamp) -> String {
     }
 }
 
+/// As in `3m 05s`.
+pub fn elapsed(time: std::time::Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

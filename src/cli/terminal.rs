@@ -1,6 +1,7 @@
 //! Showing a session in the terminal, and what is said and asked in the shell afterwards.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +17,8 @@ use crate::frontends::signal::stop_signal;
 use crate::frontends::stdio::{remark, say};
 use crate::frontends::tui;
 use crate::hub::Client;
-use crate::protocol::event::{Farewell, Level};
+use crate::protocol::event::{Farewell, Level, Status};
+use crate::shell::quoted;
 use crate::transport::Starting;
 use crate::workspace::worktree::Worktree;
 
@@ -57,6 +59,9 @@ pub async fn show(
             for text in remarks {
                 remark(Level::Info, &text);
             }
+            if let Some(command) = ending.status.and_then(|status| way_back(&status, globals)) {
+                remark(Level::Info, &format!("To come back: {command}"));
+            }
             if let Some(error) = error {
                 bail!(error);
             }
@@ -76,6 +81,17 @@ pub async fn show(
         None => remark(Level::Warning, "The session did not answer. `omp sessions` shows whether it still runs."),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// `None` if nothing was saved.
+fn way_back(status: &Status, globals: &Globals) -> Option<String> {
+    let journal = status.journal.as_deref().filter(|journal| Path::new(journal).is_file())?;
+    // An id is looked for only in the usual folders.
+    let is_usual = Path::new(journal).starts_with(globals.dirs.agent.join("sessions"));
+    let session = if is_usual { &status.session_id } else { journal };
+    let profile = globals.profile.iter().flat_map(|name| ["--profile", name]);
+    let words = ["omp"].into_iter().chain(profile).chain(["--resume", session]);
+    Some(words.map(quoted).collect::<Vec<_>>().join(" "))
 }
 
 /// Asks what is to become of the worktree that a session has ended in.

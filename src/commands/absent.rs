@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 
 const WITH_STAND_IN: &[(&[&str], &str)] = &[
     (&["add-dir", "dirs", "remove-dir"], "--add-dir"),
+    (&["delete"], "/resume, which can delete"),
     (&["dump", "share", "trace"], "/export"),
     (&["git"], "/diff"),
     (&["hub"], "/agents"),
@@ -17,9 +18,9 @@ const WITH_STAND_IN: &[(&[&str], &str)] = &[
     (&["status"], "/extensions"),
     (&["switch"], "/model"),
 ];
-const WITHOUT: &str = "advisor autoresearch browser btw changelog cleanse collab debug delete extended-context fast force \
+const WITHOUT: &str = "advisor autoresearch browser changelog cleanse collab debug extended-context fast force \
     fresh green guided-goal join leave live loop move omfg open pause pin prewalk restart security skillful ssh tan \
-    todo vibe";
+    vibe";
 
 /// Fails if `name` is one of them.
 pub fn check(name: &str) -> Result<()> {

@@ -1,28 +1,28 @@
-//! `/agents`, `/jobs` and `/review`.
+//! `/agents`, `/jobs` and `/review`. A client without a terminal gets lists and texts in place of the live view.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::caller::Caller;
+use super::monitor::{self, Scope};
 use super::panel;
 use crate::agent::History;
 use crate::conversation::message::Message;
-use crate::features::subagents::{Child, as_text, review};
+use crate::features::subagents::{as_text, review};
 use crate::protocol::choice::Choice;
 use crate::protocol::dialog::{Document, Field};
-use crate::protocol::event::Level;
+use crate::protocol::event::{Level, REVIEW_NOTE};
 use crate::runtime::Work;
 
-fn standing(child: &Child) -> String {
-    format!("{} · {}", child.kind, child.row().facts())
-}
-
 pub(super) async fn agents(caller: &Caller) -> Result<()> {
+    if caller.client.has_terminal {
+        return monitor::run(caller, Scope::Agents).await;
+    }
     let records = caller.agent().features.team.records.clone();
     let mut children = caller.agent().features.team.children();
     children.sort_by_key(|child| child.outcome().is_some());
-    let mut choices: Vec<_> = children.iter().map(|child| Choice::new(&child.name, standing(child))).collect();
+    let mut choices: Vec<_> = children.iter().map(|child| Choice::new(&child.name, child.standing())).collect();
     let earlier = records.names().into_iter().filter(|name| children.iter().all(|child| child.name != *name));
     choices.extend(earlier.map(|name| Choice::new(name, "from before")));
     if choices.is_empty() {
@@ -62,14 +62,17 @@ pub(super) async fn agents(caller: &Caller) -> Result<()> {
 }
 
 pub(super) async fn jobs(caller: &Caller) -> Result<()> {
+    if caller.client.has_terminal {
+        return monitor::run(caller, Scope::JobsAndAgents).await;
+    }
     let agents = caller
         .agent()
         .features
         .team
         .children()
         .into_iter()
-        .map(|child| format!("Agent {}: {}", child.name, standing(&child)));
-    let lines: Vec<_> = caller.agent().builtins.shell.job_list().into_iter().chain(agents).collect();
+        .map(|child| format!("Agent {}: {}", child.name, child.standing()));
+    let lines: Vec<_> = caller.agent().builtins.shell.jobs.headlines().into_iter().chain(agents).collect();
     panel::read(
         caller,
         "Jobs",
@@ -79,18 +82,18 @@ pub(super) async fn jobs(caller: &Caller) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn review(caller: &Caller, since: &str) -> Result<()> {
+pub(super) async fn review(caller: &Caller, words: &str) -> Result<()> {
     let agent = caller.ready_agent().await?;
     let hold = caller.handle.hold()?;
     let recorder = agent.recorder.clone();
     let own = caller.clone();
-    let findings = review::review(caller.agent().member.clone(), since.into());
+    let findings = review::review(caller.agent().member.clone(), words.into());
     let pass = async move {
         let text = findings.await?;
         if !own.client.answers {
             panel::show(&own, text.clone());
         }
-        recorder.record(Arc::new(Message::shown_note("omp.review", text)))
+        recorder.record(Arc::new(Message::shown_note(REVIEW_NOTE, text)))
     };
     hold.start(Work::of_pass("The review", &caller.services.events, pass));
     Ok(())

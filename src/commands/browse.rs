@@ -6,8 +6,7 @@ use anyhow::Result;
 
 use crate::hub::Events;
 use crate::protocol::choice::Choice;
-use crate::protocol::dialog::{Dialog, Response};
-use crate::protocol::event::Event;
+use crate::protocol::dialog::{Dialog, Feed, Response};
 use crate::protocol::listing::{Heading, Key, Listing, Page, Search, Signal, Update};
 
 /// A result brings this many rows on each side of its cursor, which fills a screen without another request.
@@ -49,7 +48,7 @@ pub(super) async fn browse<S: Searcher>(
         let (listing, rows) = found?;
         let start = listing.start();
         let near = page(&listing, &*rows, start.saturating_sub(NEAR)..start + NEAR, start);
-        events.send(Event::Listed(question.id, Update::Found(answered.clone(), listing.clone(), near)));
+        question.feed(Feed::List(Update::Found(answered.clone(), listing.clone(), near)));
         // Only the last of several searches that have piled up is worth making.
         while pressed.is_none() && (question.has_news() || (search == answered && !listing.is_partial)) {
             let Some(Response::List(signal)) = question.next().await else { return Ok(None) };
@@ -57,7 +56,7 @@ pub(super) async fn browse<S: Searcher>(
                 Signal::Search(next) => search = next,
                 Signal::Pressed(key, id) => pressed = Some((key, id)),
                 Signal::Fetch { places, selected } => {
-                    events.send(Event::Listed(question.id, Update::Fetched(page(&listing, &*rows, places, selected))));
+                    question.feed(Feed::List(Update::Fetched(page(&listing, &*rows, places, selected))));
                 }
             }
         }

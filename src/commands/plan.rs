@@ -7,7 +7,7 @@ use super::prompt;
 use crate::base::files;
 use crate::config::keys::PLAN_ENABLED;
 use crate::conversation::message::Input;
-use crate::protocol::dialog::{Document, Draft, Field};
+use crate::protocol::dialog::{Document, Draft, Field, Form};
 use crate::protocol::event::{Delivery, Level};
 use crate::runtime::BUSY;
 
@@ -71,7 +71,8 @@ pub(super) async fn review(caller: &Caller) -> Result<()> {
         let (path, title, text) = draft(caller)?;
         let actions = [('a', "approves"), ('f', "approves, in a fresh context"), ('e', "edits"), ('r', "rejects")];
         let document =
-            Document { title: title.clone(), text: text.clone(), ..Document::default() }.with_actions(&actions);
+            Document { title: title.clone(), text: text.clone(), form: Form::Markdown, ..Document::default() }
+                .with_actions(&actions);
         let Some(key) = withdrawn.run_until_cancelled(events.ask(document)).await else { return Ok(()) };
         // The session has worked on meanwhile, and an approval is for the text that was read.
         if matches!(key, Some('a' | 'f')) && draft(caller)?.2 != text {

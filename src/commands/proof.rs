@@ -8,7 +8,7 @@ use super::undo;
 use crate::features::proof::prove::{self, Proof};
 use crate::features::proof::{UserCommand, bisect};
 use crate::features::undo::diff;
-use crate::protocol::dialog::Document;
+use crate::protocol::dialog::{Document, Form};
 use crate::protocol::event::Event;
 use crate::protocol::receipt::{Inquiry, Verdict};
 use crate::runtime::BUSY;
@@ -56,7 +56,7 @@ pub(super) async fn bisect(caller: &Caller, text: &str) -> Result<()> {
     }
     announce(true, culprit.lines.join("\n"));
     let text = format!("{}\n\n{diff}", culprit.lines[..2].join("\n"));
-    let document = Document { title: "The change that broke it".into(), text, is_diff: true, ..Document::default() };
+    let document = Document { title: "The change that broke it".into(), text, form: Form::Diff, ..Document::default() };
     if caller.events.ask(document.with_actions(&[(TAKE_BACK, "takes back just this change")])).await.is_some() {
         undo::take_back_step(caller, since, culprit.step).await?;
     }

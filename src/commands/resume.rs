@@ -1,9 +1,10 @@
-//! `/resume`: finding another session and changing to it.
+//! `/resume`: finding another session, and changing to it or deleting it.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use tokio::task::spawn_blocking;
 
 use super::browse::{Rows, Searcher, browse};
 use super::caller::Caller;
@@ -15,7 +16,8 @@ use crate::protocol::listing::{Heading, Key, Listing, Search};
 use crate::protocol::op::Op;
 use crate::runtime::open;
 use crate::runtime::open::AttachInstead;
-use crate::session::{Catalogue, Found, Listed, Previews};
+use crate::session::{self, Catalogue, Found, Listed, Previews};
+use crate::transport::ResumeRecord;
 
 /// Fewer characters are taken for words to search for, though an id may begin with them.
 const SHORTEST_ID: usize = 6;
@@ -29,17 +31,8 @@ pub async fn resume(caller: &Caller, wanted: &str) -> Result<()> {
         Some(path) => path,
         None => {
             ensure!(caller.client.answers, "/resume needs the id or the path of one session here.");
-            let keys = [(Key::Choose, "resumes"), (Key::Cycle, "switches between all projects and this one")];
-            let mut heading = Heading::new("Resume", "type to search titles and conversations", &keys);
-            heading.search.text = wanted.into();
-            let sessions = Sessions {
-                catalogue: Catalogue::new(&options.store)?,
-                cwd: options.dirs.cwd.clone(),
-                current: current.clone(),
-                paths: HashMap::new(),
-            };
-            let Some(picked) = browse(events, heading, sessions).await? else { return Ok(()) };
-            picked.searcher.paths[&picked.id].clone()
+            let Some(path) = choose(caller, wanted, current.as_deref()).await? else { return Ok(()) };
+            path
         }
     };
     if current.is_some_and(|current| current.canonicalize().ok() == path.canonicalize().ok()) {
@@ -63,12 +56,58 @@ pub async fn resume(caller: &Caller, wanted: &str) -> Result<()> {
     Ok(())
 }
 
+/// Sessions may be deleted on the way.
+async fn choose(caller: &Caller, wanted: &str, current: Option<&Path>) -> Result<Option<PathBuf>> {
+    let options = &caller.services.options;
+    let keys = [(Key::Choose, "resumes"), (Key::Cycle, "this project or all"), (Key::Delete, "deletes")];
+    let mut heading = Heading::new("Resume", "type to search titles and conversations", &keys);
+    heading.search.text = wanted.into();
+    loop {
+        let sessions = Sessions {
+            catalogue: Catalogue::new(&options.store)?,
+            cwd: options.dirs.cwd.clone(),
+            current: current.map(PathBuf::from),
+            listed: HashMap::new(),
+        };
+        let Some(picked) = browse(&caller.events, heading.clone(), sessions).await? else { return Ok(None) };
+        let session = &picked.searcher.listed[&picked.id];
+        if picked.key != Key::Delete {
+            return Ok(Some(session.path.clone()));
+        }
+        ensure!(Some(&*session.path) != current, "This session is open here. Use /new first, and then delete it.");
+        offer_to_delete(caller, session).await?;
+        heading.search = picked.search;
+    }
+}
+
+async fn offer_to_delete(caller: &Caller, session: &Listed) -> Result<()> {
+    let name = format!("“{}”", title_of(session));
+    let size = counted(session.prompts as usize, "prompt");
+    let question = format!("Delete {name}, with its {size}, plans and saved output? This cannot be undone.");
+    let answers = [Choice::new("Delete it", ""), Choice::new("Keep it", "")];
+    if caller.events.confirm(question, answers, 1).await == Some(true) {
+        let journal = session.path.clone();
+        let dirs = caller.services.options.dirs.clone();
+        let delete = move || {
+            session::delete(&journal)?;
+            session::id_of(&journal).map_or(Ok(()), |id| ResumeRecord::remove(&id, &dirs))
+        };
+        spawn_blocking(delete).await??;
+        caller.events.notice(Level::Info, format!("Deleted {name}. Your files are as they were."));
+    }
+    Ok(())
+}
+
+fn title_of(session: &Listed) -> &str {
+    if session.title.is_empty() { "(untitled)" } else { &session.title }
+}
+
 struct Sessions {
     catalogue: Catalogue,
     cwd: PathBuf,
     current: Option<PathBuf>,
-    /// Of every row that has been listed.
-    paths: HashMap<usize, PathBuf>,
+    /// Every row that has been listed.
+    listed: HashMap<usize, Listed>,
 }
 
 impl Searcher for Sessions {
@@ -77,7 +116,7 @@ impl Searcher for Sessions {
         let is_narrow = search.view % 2 == 1;
         sessions.retain(|session| session.is_here || !is_narrow);
         for session in &sessions {
-            self.paths.entry(session.id).or_insert_with(|| session.path.clone());
+            self.listed.entry(session.id).or_insert_with(|| session.clone());
         }
         let scope = if is_narrow { "this project" } else { "all projects" };
         let progress = if unread > 0 { format!(" · indexing, {unread} to go") } else { String::new() };
@@ -106,10 +145,10 @@ struct Shown {
 
 impl Rows for Shown {
     fn row(&self, id: usize) -> Choice {
-        let Listed { path, title, cwd, modified, is_here, .. } = &self.sessions[&id];
+        let session @ Listed { path, cwd, modified, is_here, .. } = &self.sessions[&id];
         let tick = if self.current.as_ref() == Some(path) { " ✓" } else { "" };
         let project = cwd.file_name().filter(|_| !is_here).map(|name| format!("{} · ", name.display()));
-        let title = if title.is_empty() { "(untitled)" } else { title };
+        let title = title_of(session);
         Choice::new(format!("{title}{tick}"), project.unwrap_or_default() + &age(*modified))
     }
 

@@ -13,8 +13,8 @@ use crate::protocol::event::{Delivery, Event, ExtensionFault, Level};
 
 /// These commands lift no restriction. The last three check for themselves that they only add one.
 const OPEN_TO_MESSENGERS: &[&str] = &[
-    "help", "session", "usage", "context", "tools", "jobs", "diff", "rename", "retry", "review", "model", "thinking",
-    "compact", "handoff", "shake", "keep", "prove", "bisect", "goal", "approval", "sandbox", "plan",
+    "help", "session", "usage", "context", "tools", "jobs", "btw", "diff", "rename", "retry", "review", "model",
+    "thinking", "compact", "handoff", "shake", "keep", "prove", "bisect", "goal", "approval", "sandbox", "plan",
 ];
 
 /// Returns whether it has started work or joined the queue.

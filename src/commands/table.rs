@@ -5,8 +5,8 @@ use futures::future::BoxFuture;
 
 use super::caller::Caller;
 use super::{
-    agents, approval, computer, context, export, extensions, goal, instructions, lifecycle, login, mcp, memory, model,
-    plan, proof, reports, resume, sandbox, session, settings, tree, undo, worktree,
+    agents, approval, btw, computer, context, export, extensions, goal, instructions, lifecycle, login, mcp, memory,
+    model, plan, proof, reports, resume, sandbox, session, settings, todo, tree, undo, worktree,
 };
 use crate::protocol::op::Departure;
 
@@ -34,14 +34,14 @@ pub(super) static COMMANDS: &[Command] = &[
     Command {
         names: &["resume"],
         arguments: "[words|id]",
-        summary: "Search all sessions and change to one",
+        summary: "Search all sessions, to change to one or delete it",
         run: |caller, wanted| Box::pin(resume::resume(caller, wanted)),
     },
     Command {
         names: &["tree"],
-        arguments: "",
+        arguments: "[mine]",
         summary: "Go to an earlier point or another branch",
-        run: |caller, _| Box::pin(tree::tree(caller)),
+        run: |caller, word| Box::pin(tree::tree(caller, word)),
     },
     Command {
         names: &["undo"],
@@ -153,21 +153,33 @@ pub(super) static COMMANDS: &[Command] = &[
     },
     Command {
         names: &["review"],
-        arguments: "[branch|commit]",
+        arguments: "[<base>] [<instructions>]",
         summary: "Have reviewers look for faults in the changes",
-        run: |caller, since| Box::pin(agents::review(caller, since)),
+        run: |caller, words| Box::pin(agents::review(caller, words)),
     },
     Command {
         names: &["agents"],
         arguments: "",
-        summary: "Read, steer or stop a subagent",
+        summary: "Watch, steer or stop the subagents",
         run: |caller, _| Box::pin(agents::agents(caller)),
     },
     Command {
         names: &["jobs"],
         arguments: "",
-        summary: "List background commands and agents",
+        summary: "Watch, type into or stop what runs in the background",
         run: |caller, _| Box::pin(agents::jobs(caller)),
+    },
+    Command {
+        names: &["btw"],
+        arguments: "<question>",
+        summary: "Ask on the side, outside the conversation",
+        run: |caller, question| Box::pin(btw::run(caller, question)),
+    },
+    Command {
+        names: &["todo"],
+        arguments: "[edit|add|start|done|drop|rm|clear]",
+        summary: "Show or change the todo list",
+        run: |caller, words| Box::pin(todo::run(caller, words)),
     },
     Command {
         names: &["computer"],
@@ -220,7 +232,7 @@ pub(super) static COMMANDS: &[Command] = &[
     Command {
         names: &["export"],
         arguments: "[file]",
-        summary: "Write this conversation as an HTML page",
+        summary: "Write this conversation as HTML, or as Markdown to a .md file",
         run: |caller, file| Box::pin(export::run(caller, file)),
     },
     Command {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::browse::{Picked, Rows, Searcher, browse};
 use super::caller::Caller;
@@ -47,11 +47,17 @@ impl View {
     }
 }
 
-pub async fn tree(caller: &Caller) -> Result<()> {
+/// During a run it can be looked at and labelled.
+pub async fn tree(caller: &Caller, word: &str) -> Result<()> {
+    let views: &[View] = match &*word.to_lowercase() {
+        "" => &[View::Conversation, View::Everything, View::Prompts, View::Labelled],
+        "mine" => &[View::Prompts, View::Labelled, View::Conversation, View::Everything],
+        _ => bail!("/tree takes `mine`, which opens it at your own messages, or nothing."),
+    };
     let keys =
         [(Key::Choose, "goes"), (Key::Alternate, "with a summary"), (Key::Label, "labels"), (Key::Cycle, "view")];
     let mut heading = Heading::new("Tree", "type to search", &keys);
-    let mut tree = Tree::of(caller, &[View::Conversation, View::Everything, View::Prompts, View::Labelled])?;
+    let mut tree = Tree::of(caller, views)?;
     while let Some(Picked { searcher, search, key, id }) = browse(&caller.events, heading.clone(), tree).await? {
         if key != Key::Label {
             searcher.check_is_current(caller)?;
@@ -67,6 +73,7 @@ pub async fn tree(caller: &Caller) -> Result<()> {
 pub async fn branch(caller: &Caller) -> Result<()> {
     let heading =
         Heading::new("Branch", "type to search", &[(Key::Choose, "starts a new session from before this message")]);
+    ensure!(!caller.handle.has_work(), BUSY);
     let tree = Tree::of(caller, &[View::Prompts])?;
     let Some(picked) = browse(&caller.events, heading, tree).await? else { return Ok(()) };
     picked.searcher.check_is_current(caller)?;
@@ -126,7 +133,6 @@ impl Tree {
 
     fn of(caller: &Caller, views: &'static [View]) -> Result<Self> {
         ensure!(caller.client.answers, "The tree needs the terminal interface. Headless, use --fork.");
-        ensure!(!caller.handle.has_work(), BUSY);
         ensure!(caller.agent().recorder.session().has_begun(), "Nothing has been said yet.");
         Ok(Self { recorder: caller.agent().recorder.clone(), views, cursor: None, texts: HashMap::new() })
     }

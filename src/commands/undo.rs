@@ -14,13 +14,15 @@ use crate::features::undo::preview::Report;
 use crate::features::undo::{self, Way, diff, preview};
 use crate::hub::Events;
 use crate::protocol::choice::Choice;
-use crate::protocol::dialog::{Answer, Document, ENTER, Picker, Question};
+use crate::protocol::dialog::{Answer, Document, ENTER, Form, Picker, Question};
 use crate::protocol::event::Level;
 use crate::runtime::{BUSY, Hold, Revision};
 use crate::session::{Entry, Kind, Position};
 use crate::workspace::changes::{Direction, GitRefusal, Plan, Repository, Step};
 
 const KEEP: char = 'k';
+
+const NO_CHECKPOINTS: &str = "No checkpoints are kept under --no-session, or with undo.enabled off.";
 
 pub(super) async fn undo(caller: &Caller) -> Result<()> {
     let Some(repository) = prepare(caller).await? else { return Ok(()) };
@@ -120,7 +122,13 @@ pub(super) async fn take_back_step(caller: &Caller, since: Revision, step: Step)
 }
 
 pub(super) async fn diff(caller: &Caller, scope: &str) -> Result<()> {
-    let repository = settled(caller).await?;
+    let features = caller.agent().features.clone();
+    let is_at_work = caller.handle.has_work() || features.team.owes_reports();
+    let tracker = features.checkpoints.tracker.clone();
+    ensure!(tracker.repository.is_on_disk(), NO_CHECKPOINTS);
+    if !is_at_work {
+        features.checkpoints.end_turn().await;
+    }
     let (title, checkpoints): (_, Vec<_>) = {
         let recorder = caller.agent().recorder.clone();
         let session = recorder.session();
@@ -128,18 +136,22 @@ pub(super) async fn diff(caller: &Caller, scope: &str) -> Result<()> {
         let (title, start) = match &*scope.to_lowercase() {
             "session" => ("Changes in this session", None),
             "" | "turn" => {
-                let prompt = branch.iter().rfind(|&it| session.kind_at(it) == Kind::User);
-                ("Changes in the last turn", prompt.or(branch.iter().next_back()))
+                // Steering is a prompt too, yet its turn has begun before it.
+                let open = branch.iter().rfind(|&it| session.checkpoint_at(it).is_some()).filter(|_| tracker.is_open());
+                let began = open.unwrap_or(Position::MAX);
+                let prompt = branch.iter().rfind(|&it| it < began && session.kind_at(it) == Kind::User);
+                let title = if is_at_work { "Changes so far in this turn" } else { "Changes in the last turn" };
+                (title, prompt.or(branch.iter().next_back()))
             }
             _ => bail!("/diff takes `turn` or `session`."),
         };
         (title, branch.after(start).into_iter().filter_map(|it| session.checkpoint_at(it)).collect())
     };
-    let text = spawn_blocking(move || diff::of(&repository, &checkpoints)).await?;
+    let text = spawn_blocking(move || diff::of(&tracker, &checkpoints)).await?;
     if text.is_empty() {
         caller.events.notice(Level::Info, format!("{title}: none are recorded."));
     } else {
-        let document = Document { title: title.into(), text, is_diff: true, ..Document::default() };
+        let document = Document { title: title.into(), text, form: Form::Changes, ..Document::default() };
         caller.events.ask(document).await;
     }
     Ok(())
@@ -148,7 +160,7 @@ pub(super) async fn diff(caller: &Caller, scope: &str) -> Result<()> {
 async fn settled(caller: &Caller) -> Result<Arc<Repository>> {
     let features = &caller.agent().features;
     let repository = features.checkpoints.tracker.repository.clone();
-    ensure!(repository.is_on_disk(), "No checkpoints are kept under --no-session, or with undo.enabled off.");
+    ensure!(repository.is_on_disk(), NO_CHECKPOINTS);
     ensure!(!caller.handle.has_work() && !features.team.owes_reports(), BUSY);
     features.checkpoints.end_turn().await;
     Ok(repository)

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+pub const DEFAULT_PHASE: &str = "Tasks";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Phase {
     pub name: String,
@@ -25,6 +27,16 @@ pub enum TaskStatus {
     Completed,
     Abandoned,
     Blocked,
+}
+
+impl Task {
+    pub fn is_closed(&self) -> bool {
+        matches!(self.status, TaskStatus::Completed | TaskStatus::Abandoned)
+    }
+}
+
+pub fn tasks(phases: &[Phase]) -> impl Iterator<Item = &Task> + Clone {
+    phases.iter().flat_map(|phase| &phase.tasks)
 }
 
 /// The list in a `todo` result's details, if it holds one.

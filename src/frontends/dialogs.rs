@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::questions::Responder;
 use crate::protocol::choice::Choice;
-use crate::protocol::dialog::{Answer, Dialog, Document, Field, Question, Response};
+use crate::protocol::dialog::{Answer, Dialog, Document, Feed, Field, Question, Response};
 use crate::protocol::listing::{Key, Signal, Update};
 
 /// Of a list that can only be searched in the terminal.
@@ -99,7 +99,8 @@ async fn act_on(document: &Document, dialogs: &dyn Dialogs) -> Option<char> {
 /// Waits for the whole result of the first search.
 async fn rows_around_cursor(responder: &mut Responder) -> Option<Vec<(usize, Choice)>> {
     loop {
-        match responder.updates.recv().await? {
+        let Feed::List(update) = responder.feed.recv().await? else { return None };
+        match update {
             Update::Found(_, listing, _) if listing.is_partial => {}
             Update::Found(_, listing, _) => {
                 let first = (listing.start() + 1).saturating_sub(MOST_ROWS);

@@ -6,8 +6,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::hub::Requester;
-use crate::protocol::dialog::{Asked, QuestionId, Response};
-use crate::protocol::listing::Update;
+use crate::protocol::dialog::{Asked, Feed, QuestionId, Response};
 use crate::protocol::op::Op;
 
 /// The questions that are open, as far as this client knows.
@@ -19,7 +18,7 @@ pub struct Questions {
 struct Open {
     is_shared: bool,
     closed: CancellationToken,
-    updates: mpsc::UnboundedSender<Update>,
+    feed: mpsc::UnboundedSender<Feed>,
 }
 
 /// Answers one question. Dropping it declines.
@@ -27,8 +26,7 @@ pub struct Responder {
     id: QuestionId,
     ops: Requester,
     closed: CancellationToken,
-    /// Of a list that is being browsed.
-    pub updates: mpsc::UnboundedReceiver<Update>,
+    pub feed: mpsc::UnboundedReceiver<Feed>,
 }
 
 impl Questions {
@@ -38,14 +36,14 @@ impl Questions {
 
     pub fn open(&mut self, asked: &Asked) -> Responder {
         let closed = CancellationToken::new();
-        let (sender, updates) = mpsc::unbounded_channel();
-        self.open.insert(asked.id, Open { is_shared: asked.is_shared, closed: closed.clone(), updates: sender });
-        Responder { id: asked.id, ops: self.ops.clone(), closed, updates }
+        let (sender, feed) = mpsc::unbounded_channel();
+        self.open.insert(asked.id, Open { is_shared: asked.is_shared, closed: closed.clone(), feed: sender });
+        Responder { id: asked.id, ops: self.ops.clone(), closed, feed }
     }
 
-    pub fn update(&self, id: QuestionId, update: Update) {
+    pub fn feed(&self, id: QuestionId, feed: Feed) {
         if let Some(open) = self.open.get(&id) {
-            let _ = open.updates.send(update);
+            let _ = open.feed.send(feed);
         }
     }
 
@@ -53,6 +51,11 @@ impl Questions {
         if let Some(open) = self.open.remove(&id) {
             open.closed.cancel();
         }
+    }
+
+    /// Whether the work waits for an answer.
+    pub fn is_awaited(&self) -> bool {
+        self.open.values().any(|open| open.is_shared && !open.closed.is_cancelled())
     }
 
     /// Gives up the questions that other clients have too, without declining them.

@@ -22,7 +22,7 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
         let names = tasks.iter().map(|task| task["name"].as_str().or(task["agent"].as_str()).unwrap_or("task"));
         return (name.into(), names.collect::<Vec<_>>().join(", "));
     }
-    let patched = || text("input")?.lines().find_map(|line| tagged_path(line).or_else(|| patch::header(line)));
+    let patched = || text("input")?.lines().find_map(patched_path);
     let path = text("path").or_else(patched).map(|path| dirs.shorten(path.as_ref()));
     let question = || arguments.get("questions")?.get(0)?.get("question")?.as_str();
     let subject = match (text("pattern").or(text("pat")), path) {
@@ -48,6 +48,11 @@ pub fn of_call(name: &str, arguments: &Arguments, dirs: &Dirs) -> (String, Strin
     let details = telling.into_iter().filter_map(text).take(2).chain([&*subject]).filter(|part| !part.is_empty());
     let subject = text("action").into_iter().chain(details).collect::<Vec<_>>().join(" ");
     (name.into(), subject)
+}
+
+/// The file that this line of a patch opens, in either format.
+pub fn patched_path(line: &str) -> Option<&str> {
+    tagged_path(line).or_else(|| patch::header(line))
 }
 
 /// The path in a `[path#TAG]` header.

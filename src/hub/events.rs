@@ -11,7 +11,7 @@ use super::state::{Audience, ClientId, State};
 use crate::conversation::message::Input;
 use crate::protocol::capabilities::Capabilities;
 use crate::protocol::choice::Choice;
-use crate::protocol::dialog::{Answer, Askable, Dialog, Question, QuestionId, Response};
+use crate::protocol::dialog::{Answer, Askable, Dialog, Feed, Question, QuestionId, Response};
 use crate::protocol::event::{Event, Level};
 use crate::protocol::snapshot::Snapshot;
 use crate::protocol::surface::{Change, Drawing, Signal, Verdict};
@@ -229,6 +229,10 @@ impl OpenQuestion {
     /// `None` if it was declined, or nobody is left who could answer.
     pub async fn next(&mut self) -> Option<Response> {
         self.responses.recv().await.flatten()
+    }
+
+    pub fn feed(&self, feed: Feed) {
+        self.events.send(Event::Fed(self.id, feed));
     }
 
     /// Whether [`Self::next`] would return at once.

@@ -210,10 +210,16 @@ pub enum Tier {
 pub struct ToolContext {
     pub call_id: String,
     pub cancel: CancellationToken,
+    /// Fires when the user would rather not wait. A call that can go on in the background then returns.
+    pub hurry: CancellationToken,
     pub events: Events,
 }
 
 impl ToolContext {
+    pub fn new(call_id: impl Into<String>, cancel: CancellationToken, events: Events) -> Self {
+        Self { call_id: call_id.into(), cancel, hurry: CancellationToken::new(), events }
+    }
+
     /// Shows the latest lines of output while the call runs. Callers keep this small and infrequent, and mask it.
     pub fn show_progress(&self, output: String) {
         self.events.send(Event::ToolUpdate { call_id: self.call_id.clone(), output });

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Choice;
 use super::listing::{self, Heading};
+use super::monitor;
 use super::surface::{ThemeAnswer, ThemeRequest};
 use crate::conversation::message::{ToolCall, ToolResult};
 
@@ -27,6 +28,8 @@ pub enum Dialog {
     Aside(Question),
     Pick(Picker),
     Browse(Heading),
+    /// Jobs and subagents, under this title.
+    Monitor(String),
     Read(Document),
     Edit(Draft),
     Input(Field),
@@ -51,6 +54,7 @@ impl Dialog {
             Self::Approve(request) => format!("Allow {}?", request.tool),
             Self::Ask(question) | Self::Aside(question) => question.text.clone(),
             Self::Browse(Heading { title, .. })
+            | Self::Monitor(title)
             | Self::Pick(Picker { title, .. })
             | Self::Edit(Draft { title, .. })
             | Self::Input(Field { title, .. }) => title.clone(),
@@ -72,9 +76,19 @@ pub enum Response {
     Theme(ThemeAnswer),
     /// Of a call or a URL, or why there is none.
     Result(Result<ToolResult, String>),
-    /// These two leave the question open.
+    /// The rest leave the question open.
     List(listing::Signal),
+    Monitor(monitor::Signal),
     Progress(String),
+}
+
+/// What the session adds to a question while it is open.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Feed {
+    List(listing::Update),
+    Monitor(monitor::Update),
+    /// A document's whole text, in place of what it had.
+    Text(String),
 }
 
 /// A dialog that takes one answer, of a known type.
@@ -169,8 +183,19 @@ pub struct Document {
     /// A key and what it does, as in `('e', "edit")`.
     pub actions: Vec<(char, String)>,
     pub opens_at_end: bool,
-    /// The text is a unified diff.
-    pub is_diff: bool,
+    pub form: Form,
+}
+
+/// How a document's text is shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Form {
+    #[default]
+    Plain,
+    Markdown,
+    /// A unified diff, to read from top to bottom.
+    Diff,
+    /// The same, to read file by file. It has no actions.
+    Changes,
 }
 
 impl Document {

@@ -7,14 +7,15 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dialog::{Asked, QuestionId};
-use super::listing;
+use super::dialog::{Asked, Feed, QuestionId};
+use super::history;
 use super::outcome::Outcome;
 use super::receipt::{Receipt, Verdict};
 use super::report::{AgentRow, ContextReport};
 use super::surface::Change;
-use crate::conversation::message::{Block, Input, Message, ToolCall};
+use crate::conversation::message::{Block, Input, Message, ShellRun, ToolCall};
 use crate::conversation::thinking::ThinkingLevel;
+use crate::conversation::todo::Phase;
 
 /// The kind of the note that sends the model back to work after it has answered and the context was compacted.
 pub const CONTINUE_NOTE: &str = "omp.continue";
@@ -22,6 +23,8 @@ pub const CONTINUE_NOTE: &str = "omp.continue";
 pub const CUT_NOTE: &str = "omp.cut";
 /// And of the one that sends it back under a contract.
 pub const CONTRACT_NOTE: &str = "omp.contract";
+/// The kind of the note with a review's findings, which is Markdown.
+pub const REVIEW_NOTE: &str = "omp.review";
 
 /// Chosen by the client, and its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -123,6 +126,8 @@ pub enum Event {
         command: String,
         is_python: bool,
     },
+    /// It has ended during other work. The same follows as [`Event::Message`] once the conversation has a place for it.
+    ShellEnd(ShellRun),
 
     /// Context maintenance has turned to this method. It may go on to others before it ends.
     MaintenanceStart(Maintenance),
@@ -137,6 +142,10 @@ pub enum Event {
 
     /// The subagents that are at work or waiting to be.
     Agents(Vec<AgentRow>),
+    /// The commands of the jobs that run, and would end with the session.
+    Jobs(Vec<String>),
+    /// The whole todo list.
+    Todos(Vec<Phase>),
     /// An event of the subagent with this name, in omp's JSON form. Sent only if the launcher `wants_details`.
     OfAgent(String, Value),
     /// An extension's handler or command threw. A launcher that `wants_details` gets this in place of a notice.
@@ -162,8 +171,12 @@ pub enum Event {
     Asked(Asked),
     /// The question has been answered, here or elsewhere, or has been withdrawn.
     Closed(QuestionId),
-    /// News of the list that this question browses.
-    Listed(QuestionId, listing::Update),
+    /// More for this question to show.
+    Fed(QuestionId, Feed),
+    /// The answer to `Op::History`.
+    History(history::Page),
+    /// The session does not end when this client leaves.
+    Unowned,
     /// What follows, up to [`Event::CaughtUp`], is a snapshot of what happened before the client joined.
     CatchingUp,
     CaughtUp,

@@ -38,6 +38,7 @@ pub enum Key {
     /// Chooses, with a variation.
     Alternate,
     Label,
+    Delete,
     /// Changes the search's `view`. Every other key closes the list.
     Cycle,
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dialog::{QuestionId, Response};
 use super::event::RequestId;
+use super::history::Bookmark;
 use super::request::Request;
 use super::surface;
 
@@ -20,6 +21,10 @@ pub enum Op {
     StopWork,
     /// Asks for the queued input back.
     TakeBack,
+    /// Lets the command that the agent waits for go on as a job.
+    Background,
+    /// Asks for an `Event::History`.
+    History(Bookmark),
     Surface(surface::Signal),
     /// The client has fallen behind. Until it asks to catch up, it gets only questions and what is meant for it alone.
     Pause,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::event::{Decoration, Delta, Event, SessionHeader, Status};
 use super::surface::Change;
 use crate::conversation::message::{Input, Message, Part, Reply, ToolCall};
-use crate::conversation::todo::phases_in;
 use crate::conversation::tokens;
 
 /// As many as the terminal prints of a resumed session.
@@ -23,8 +22,6 @@ pub struct Snapshot {
     entries: VecDeque<(Event, u64)>,
     tokens: u64,
     has_gap: bool,
-    /// The latest todo list, if it is no longer among the entries.
-    earlier_todos: Option<Arc<Message>>,
     /// The latest event of each kind that replaces the one before, oldest first.
     standing: Vec<(Slot, Event)>,
     /// The reply that is arriving, with neighbouring pieces of text joined.
@@ -46,6 +43,8 @@ enum Slot {
     Title,
     Queue,
     Agents,
+    Jobs,
+    Todos,
     Run,
     Maintenance,
     Progress,
@@ -99,6 +98,7 @@ impl Snapshot {
             Event::Delta(delta) => self.add_delta(delta),
             Event::ToolStart(call) => self.set(Slot::Tool(call.id.clone()), event),
             Event::ShellStart { .. } => self.set(Slot::Tool(String::new()), event),
+            Event::ShellEnd(_) => self.end_tool(""),
             Event::ToolUpdate { call_id, .. } if self.get(&Slot::Tool(call_id.clone())).is_some() => {
                 self.set(Slot::ToolOutput(call_id.clone()), event);
             }
@@ -119,6 +119,8 @@ impl Snapshot {
             Event::Status(_) => self.set(Slot::Status, event),
             Event::Queue(_) => self.set(Slot::Queue, event),
             Event::Agents(_) => self.set(Slot::Agents, event),
+            Event::Jobs(_) => self.set(Slot::Jobs, event),
+            Event::Todos(_) => self.set(Slot::Todos, event),
             Event::Decorate(decoration) => self.decorate(decoration, event),
             Event::Surface(change) => self.change_surface(change, event),
             _ => {}
@@ -133,7 +135,7 @@ impl Snapshot {
         // Settings and extensions come first, since they decide how the transcript looks.
         let mut events: Vec<_> = standing(false).collect();
         if let Some(header) = self.header.clone() {
-            events.push(Event::Opened { header, transcript: Vec::from_iter(self.earlier_todos.clone()) });
+            events.push(Event::Opened { header, transcript: Vec::new() });
         }
         if self.has_gap {
             events.push(Event::Moved { divider: "earlier messages not shown".into(), transcript: None });
@@ -261,9 +263,6 @@ impl Snapshot {
     fn add_messages(&mut self, messages: &[Arc<Message>]) {
         let (earlier, latest) = messages.split_at(messages.len().saturating_sub(MOST_ENTRIES));
         self.has_gap |= !earlier.is_empty();
-        if let Some(todos) = earlier.iter().rfind(|message| holds_todos(message)) {
-            self.earlier_todos = Some(todos.clone());
-        }
         for message in latest {
             self.add_message(message, Event::Message);
         }
@@ -277,18 +276,10 @@ impl Snapshot {
 
     fn add(&mut self, event: Event, size: u64) {
         while (self.entries.len() >= MOST_ENTRIES || self.tokens + size > MOST_TOKENS)
-            && let Some((oldest, size)) = self.entries.pop_front()
+            && let Some((_, size)) = self.entries.pop_front()
         {
             self.tokens -= size;
             self.has_gap = true;
-            if let Event::Message(message) = oldest
-                && holds_todos(&message)
-            {
-                self.earlier_todos = Some(message);
-            }
-        }
-        if matches!(&event, Event::Message(message) | Event::ToolEnd(message) if holds_todos(message)) {
-            self.earlier_todos = None;
         }
         self.tokens += size;
         self.entries.push_back((event, size));
@@ -299,11 +290,7 @@ impl Snapshot {
     }
 }
 
-fn holds_todos(message: &Message) -> bool {
-    message.as_result().is_some_and(|result| !result.is_error && phases_in(&result.details).is_some())
-}
-
-fn without_images(message: &Arc<Message>) -> Arc<Message> {
+pub fn without_images(message: &Arc<Message>) -> Arc<Message> {
     let mut message = message.clone();
     if message.parts().iter().any(|part| matches!(part, Part::Image(_))) {
         for part in Arc::make_mut(&mut message).parts_mut().into_iter().flatten() {

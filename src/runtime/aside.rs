@@ -38,10 +38,15 @@ pub async fn ask(
 
 pub async fn complete(services: &Services, recorder: &Recorder, request: Request<'_>, patience: &Patience) -> Reply {
     let reply = provider::complete(request, patience, &CancellationToken::new(), &mut |_| {}).await.reply;
+    charge(services, recorder, &reply);
+    reply
+}
+
+/// Puts a reply's cost down to the session, without its words.
+pub fn charge(services: &Services, recorder: &Recorder, reply: &Reply) {
     if reply.usage != Usage::default() {
         services.spending.charge(reply.usage.cost.total);
         let receipt = Reply { content: Vec::new(), ..reply.clone() };
         recorder.session().stage(Entry::Aside(Aside::of(receipt)));
     }
-    reply
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::activity::Activity;
 use super::work::{Runner, Work};
 use crate::conversation::message::{Input, Message};
 use crate::hub::Events;
-use crate::protocol::escape::Escape;
 use crate::protocol::event::{Delivery, Event, Level};
 
 pub const BUSY: &str = "The agent is at work. Wait for it, or press Esc first.";
@@ -29,7 +29,9 @@ pub struct Handle<A: ?Sized> {
 pub(super) struct State<A: ?Sized> {
     pub agent: Arc<A>,
     pub work: Option<Work>,
-    /// `!commands` entered during other work. Their output must not land between a call and its result.
+    /// Stops the user's `!command`, while one runs.
+    pub escape: Option<CancellationToken>,
+    /// Those that were entered meanwhile.
     pub escapes: VecDeque<Input>,
     pub is_held: bool,
     /// Whether `Event::Idle` is due as soon as it is true.
@@ -58,6 +60,7 @@ impl<A: Runner + ?Sized> Handle<A> {
         let state = State {
             agent,
             work: None,
+            escape: None,
             escapes: VecDeque::new(),
             is_held: false,
             owes_idle: false,
@@ -102,20 +105,19 @@ impl<A: Runner + ?Sized> Handle<A> {
         Ok(())
     }
 
-    /// Runs the `!command` in `input`, now or when the current work ends.
-    pub fn run_escape(&self, input: Input) {
-        if self.has_work() {
-            self.events.notice(Level::Info, "That command will run when the current work ends.");
-            self.state().escapes.push_back(input);
-        } else if let Some(escape) = Escape::parse(&input.text) {
-            self.start(self.agent().start_escape(escape));
-        }
-    }
-
     /// Adds a note to the conversation now, or during other work at the next point where one can go.
     pub fn tell_model(&self, note: Message) -> Result<()> {
         if self.has_work() {
             self.agent().inbox().push_note(note);
+            return Ok(());
+        }
+        self.agent().record(note)
+    }
+
+    /// The same, but a run that is under way reads it before its next request, and does not end without it.
+    pub fn tell_model_soon(&self, note: Message) -> Result<()> {
+        if self.has_work() {
+            self.agent().inbox().push_news(note);
             return Ok(());
         }
         self.agent().record(note)
@@ -128,10 +130,11 @@ impl<A: Runner + ?Sized> Handle<A> {
         self.record_notes();
     }
 
-    /// Cancels the work, and not the subagents in the background.
+    /// Cancels the work and the user's command, and not the subagents in the background.
     pub fn cancel_work(&self) {
-        if let Some(work) = &self.state().work {
-            work.cancel.cancel();
+        let state = self.state();
+        for cancel in state.work.iter().map(|work| &work.cancel).chain(&state.escape) {
+            cancel.cancel();
         }
     }
 
@@ -143,6 +146,10 @@ impl<A: Runner + ?Sized> Handle<A> {
     /// Hands all that is queued back to the user.
     pub fn give_back(&self) {
         self.agent().inbox().give_back();
+        self.give_back_escapes();
+    }
+
+    pub(super) fn give_back_escapes(&self) {
         let escapes = Vec::from(std::mem::take(&mut self.state().escapes));
         if !escapes.is_empty() {
             self.events.send(Event::Returned(escapes));
@@ -184,6 +191,7 @@ impl<A: Runner + ?Sized> Handle<A> {
     /// Fails during work.
     pub fn hold(&self) -> Result<Hold<A>> {
         ensure!(!self.has_work() && !self.state().is_held, BUSY);
+        ensure!(self.state().escape.is_none(), "Your command is still running. Wait for it, or press Esc first.");
         Ok(self.begin_hold())
     }
 
@@ -203,7 +211,7 @@ impl<A: Runner + ?Sized> Handle<A> {
         self.wait_until(|| !self.state().is_held).await;
         let hold = self.begin_hold();
         self.cancel_work();
-        self.wait_until(|| !self.has_work()).await;
+        self.wait_until(|| !self.has_work() && self.state().escape.is_none()).await;
         hold
     }
 

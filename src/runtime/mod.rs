@@ -2,6 +2,7 @@
 
 mod activity;
 pub mod aside;
+mod escapes;
 pub mod git;
 mod handle;
 pub mod open;

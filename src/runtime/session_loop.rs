@@ -104,16 +104,17 @@ impl<A: Runner + ?Sized> Handle<A> {
         }
         self.agent().work_ended(ending);
         if ending == Ending::Finished {
-            let escape = self.state().escapes.pop_front();
-            if let Some(escape) = escape {
-                self.run_escape(escape);
-            }
+            self.run_next_escape();
             self.start_queued(Delivery::Steer);
             self.start_queued(Delivery::FollowUp);
         }
         if !self.has_work() {
             self.record_notes();
-            self.give_back();
+            self.agent().inbox().give_back();
+            // Those behind a command that still runs keep their turn.
+            if self.state().escape.is_none() {
+                self.give_back_escapes();
+            }
         }
     }
 

@@ -62,8 +62,20 @@ impl Runner for Scripted {
         Ok(self.work(format!("run {}", texts.join("+"))))
     }
 
-    fn start_escape(&self, escape: Escape) -> Work {
-        self.work(format!("shell {}", escape.source))
+    fn run_escape(
+        &self,
+        escape: Escape,
+        cancel: CancellationToken,
+    ) -> futures::future::BoxFuture<'static, Vec<Message>> {
+        self.log.lock().push(format!("shell {}", escape.source));
+        let output = Message::note("shell", format!("output of {}", escape.source));
+        let is_endless = escape.source == "sleep";
+        Box::pin(async move {
+            if is_endless {
+                cancel.cancelled().await;
+            }
+            vec![output]
+        })
     }
 
     fn idle_delay(&self) -> Option<Duration> {
@@ -162,10 +174,11 @@ async fn one_piece_of_work_follows_another_and_only_the_last_is_followed_by_idle
     rig.prompt("later", Delivery::FollowUp);
     rig.prompt("sooner", Delivery::Steer);
     rig.handle.run_escape(input("!ls"));
-    for _ in 0..3 {
+    assert_eq!(rig.log(), ["run first", "shell ls"]);
+    for _ in 0..2 {
         rig.finish().await;
     }
-    assert_eq!(rig.log(), ["run first", "shell ls", "run sooner", "run later"]);
+    assert_eq!(rig.log()[2..], ["run output of ls+sooner", "run later"]);
     assert!(!rig.events().contains(&IDLE));
     rig.finish().await;
     assert_eq!(rig.events(), [Event::Settled, IDLE]);
@@ -176,14 +189,16 @@ async fn an_interrupt_hands_the_queue_back_and_keeps_the_notes() {
     let rig = Rig::new();
     rig.prompt("first", Delivery::Steer);
     rig.prompt("queued", Delivery::FollowUp);
+    rig.handle.run_escape(input("!sleep"));
     rig.handle.run_escape(input("!ls"));
     rig.bring("output", true).await;
     rig.handle.interrupt();
     // What is sent now is not queued behind the run that is winding up.
     rig.handle.wait_until_free().await;
     rig.prompt("next", Delivery::Steer);
-    assert_eq!(rig.log(), ["run first", "record output", "run next"]);
-    assert_eq!(rig.handle.events.unclaimed(), [input("queued"), input("!ls")]);
+    assert_eq!(rig.log(), ["run first", "shell sleep", "record output", "record output of sleep", "run next"]);
+    let unclaimed = rig.handle.events.unclaimed();
+    assert!(unclaimed.len() == 2 && unclaimed.contains(&input("queued")) && unclaimed.contains(&input("!ls")));
 }
 
 #[tokio::test]

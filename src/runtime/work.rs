@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -73,7 +74,8 @@ pub trait Runner: Send + Sync + 'static {
     /// With no prompt, it asks for the next reply to the conversation as it is. Fails without a model.
     fn start_run(&self, prompt: Vec<Message>) -> Result<Work>;
 
-    fn start_escape(&self, escape: Escape) -> Work;
+    /// Gives what the user's own command adds to the conversation. It ends soon after `cancel` fires.
+    fn run_escape(&self, escape: Escape, cancel: CancellationToken) -> BoxFuture<'static, Vec<Message>>;
 
     /// How long the session must be left alone before [`Self::start_idle_pass`]; `None` if none is due.
     fn idle_delay(&self) -> Option<Duration>;

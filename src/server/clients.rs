@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::requests;
 use super::state::Server;
+use super::{history, requests};
 use crate::commands::Caller;
 use crate::hub::{Client, ClientId, Events, Requester};
 use crate::protocol::capabilities::Capabilities;
@@ -17,7 +18,9 @@ use crate::protocol::request::Request;
 /// The first to connect is the launcher.
 pub fn connect(server: &Arc<Server>, capabilities: Capabilities) -> Client {
     let (id, events) = server.events.join(capabilities);
-    server.launcher.get_or_init(|| id);
+    if *server.launcher.get_or_init(|| id) != id && capabilities.has_terminal {
+        server.events.for_client(id).send(Event::Unowned);
+    }
     let (sender, ops) = mpsc::unbounded_channel();
     let (queue, queued) = mpsc::unbounded_channel();
     let served = ServedClient { server: server.clone(), id, capabilities, ops: sender.downgrade() };
@@ -71,6 +74,16 @@ impl ServedClient {
                     if let Some(caller) = server.caller() {
                         caller.handle.give_back();
                     }
+                }
+                Op::Background => {
+                    if let Some(caller) = server.caller() {
+                        caller.agent().inbox.hurry();
+                    }
+                }
+                Op::History(bookmark) => {
+                    let recorder = server.caller().map(|caller| caller.agent().recorder.clone());
+                    let events = self.events();
+                    spawn_blocking(move || events.send(Event::History(history::page(recorder.as_deref(), bookmark))));
                 }
                 Op::Surface(signal) => self.events().signal(signal),
                 Op::Pause => server.events.pause(self.id),

@@ -2,6 +2,7 @@
 
 mod clients;
 mod connection;
+mod history;
 mod lifecycle;
 mod listening;
 mod neighbours;

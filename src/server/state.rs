@@ -143,6 +143,7 @@ impl Server {
         }
         ensure!(self.settings.lock().is_some(), "The session has not opened yet, so it cannot be detached");
         self.is_detached.store(true, Ordering::Relaxed);
+        self.events.send(Event::Unowned);
         Ok(())
     }
 

@@ -136,7 +136,7 @@ mod tests {
     #[tokio::test]
     async fn answers_so_far_survive_a_cancel_which_withdraws_the_question() {
         let (events, mut shown) = Events::channel();
-        let context = ToolContext { call_id: "1".into(), cancel: Default::default(), events };
+        let context = ToolContext::new("1", Default::default(), events);
         let args = json!({"questions": [
             {"question": "Which?", "options": [{"label": "a"}, "b", "c"], "multi": true, "recommended": 7},
             {"question": "Name?", "options": []},

@@ -11,10 +11,9 @@ use serde_json::{Value, json};
 use crate::base::text::closest;
 use crate::conversation::message::Arguments;
 use crate::conversation::todo::TaskStatus::{Abandoned, Blocked, Completed, InProgress, Pending};
-use crate::conversation::todo::{Phase, Task, TaskStatus};
+use crate::conversation::todo::{DEFAULT_PHASE, Phase, Task, TaskStatus, tasks};
 use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, parse_arguments};
-
-const DEFAULT_PHASE: &str = "Tasks";
+use crate::protocol::event::Event;
 
 pub struct Todo {
     phases: Mutex<Vec<Phase>>,
@@ -120,7 +119,7 @@ impl Tool for Todo {
         false
     }
 
-    async fn run(&self, args: &Arguments, _: &ToolContext) -> Result<ToolOutput> {
+    async fn run(&self, args: &Arguments, context: &ToolContext) -> Result<ToolOutput> {
         let args: Args = parse_arguments(args)?;
         let mut phases = self.phases.lock();
         let op = match args.op {
@@ -130,6 +129,7 @@ impl Tool for Todo {
             None => bail!(BadArguments("op is missing".into())),
         };
         let problem = changed(phases.clone(), op, &args).map(|changed| *phases = changed).err();
+        context.events.send(Event::Todos(phases.clone()));
         let done = tasks(&phases).filter(|task| task.status == Completed).count();
         let total = tasks(&phases).count();
         let preface = problem.as_ref().map(|problem| format!("{problem} The list is unchanged.\n")).unwrap_or_default();
@@ -139,10 +139,6 @@ impl Tool for Todo {
             ..ToolOutput::text(preface + &render(&phases)).with_details(details)
         })
     }
-}
-
-fn tasks(phases: &[Phase]) -> impl Iterator<Item = &Task> {
-    phases.iter().flat_map(|phase| &phase.tasks)
 }
 
 fn changed(mut phases: Vec<Phase>, op: Op, args: &Args) -> Result<Vec<Phase>> {
@@ -269,7 +265,7 @@ mod tests {
     use crate::hub::Events;
 
     async fn call(todo: &Todo, args: Value) -> ToolOutput {
-        let context = ToolContext { call_id: "1".into(), cancel: Default::default(), events: Events::unheard() };
+        let context = ToolContext::new("1", Default::default(), Events::unheard());
         todo.run(args.as_object().unwrap(), &context).await.unwrap()
     }
 

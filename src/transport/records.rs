@@ -137,6 +137,14 @@ impl ResumeRecord {
             .with_context(|| format!("Cannot write {}", path.display()))
     }
 
+    pub fn remove(id: &str, dirs: &Dirs) -> Result<()> {
+        let path = Self::path(id, dirs);
+        if path.exists() {
+            fs::remove_file(&path).with_context(|| format!("Cannot remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+
     fn read(path: PathBuf) -> Option<Self> {
         serde_json::from_slice(&fs::read(path).ok()?).ok()
     }

@@ -105,11 +105,7 @@ pub async fn serve(caller: &Caller, request: Request) -> Result<Served> {
             agent.choose(agent.ready().await?.model.clone(), level);
             Outcome::Done
         }
-        Request::SetTodos(phases) => {
-            let news = format!("The user has replaced the todo list with: {}", json!(phases));
-            agent.builtins.replace_todos(phases);
-            handle.tell_model(Message::note("omp.todos", news)).map(done)?
-        }
+        Request::SetTodos(phases) => super::todo::replace(caller, phases).map(done)?,
         Request::Pin(key, value) => {
             // A script's input may be anybody's text.
             ensure!(caller.client.answers, "A headless run changes no settings");
@@ -188,8 +184,7 @@ fn run_shell(caller: &Caller, command: String) -> Served {
     let builtins = caller.agent().builtins.clone();
     let session_id = caller.agent().recorder.session_id();
     let handle = caller.handle.clone();
-    let context =
-        ToolContext { call_id: String::new(), cancel: caller.control.shell_token(), events: Events::unheard() };
+    let context = ToolContext::new("", caller.control.shell_token(), Events::unheard());
     Served::Later(Box::pin(async move {
         let run = builtins.shell.run_for_user(&command, &context).await?;
         let answer = json!({"output": run.output, "exitCode": run.exit_code, "cancelled": run.cancelled});

@@ -21,6 +21,7 @@ use crate::checks::{self, Check, Outline, checks_in, is_in_output_folder};
 use crate::config::{Settings, keys};
 use crate::conversation::details::Details;
 use crate::conversation::message::{ToolCall, ToolResult};
+use crate::conversation::todo::Phase;
 use crate::features::proof::{Trial, UserCommand};
 use crate::interfaces::hook::Hook;
 use crate::interfaces::tool::{Tier, Tool};
@@ -107,6 +108,10 @@ impl Evidence {
 
     pub fn hook(self: &Arc<Self>) -> Arc<dyn Hook> {
         Arc::new(Gatherer(self.clone()))
+    }
+
+    pub fn saw_users_todos(&self, list: &[Phase]) {
+        self.turn().promises.follow_user(list);
     }
 
     /// The report on a command that ran in the background.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::conversation::todo::{Phase, Task, TaskStatus};
+use crate::conversation::todo::{Phase, Task, TaskStatus, tasks};
 use crate::protocol::receipt::listed;
 
 #[derive(Default)]
@@ -35,6 +35,14 @@ impl Promises {
         }
         self.promised.extend(tasks.iter().filter(|task| is_open(task)).map(|task| task.content.clone()));
         self.tasks = Some(tasks);
+    }
+
+    /// What the user has closed or taken out is no longer the model's to account for.
+    pub fn follow_user(&mut self, list: &[Phase]) {
+        self.promised.retain(|item| tasks(list).any(|task| task.content == *item && !task.is_closed()));
+        if let Some(known) = &mut self.tasks {
+            *known = tasks(list).cloned().collect();
+        }
     }
 
     fn became(&self, status: TaskStatus) -> impl Iterator<Item = &Task> {

@@ -96,6 +96,11 @@ impl Child {
         outcome
     }
 
+    /// Its kind, what it has used and what it is doing.
+    pub fn standing(&self) -> String {
+        format!("{} · {}", self.kind, self.row().facts())
+    }
+
     pub fn row(&self) -> AgentRow {
         let Progress { activity, receipt: Reply { usage, .. }, .. } = &*self.progress();
         let name = self.name.clone();

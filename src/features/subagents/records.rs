@@ -50,11 +50,16 @@ impl Records {
     }
 
     /// This blocks.
-    pub fn transcript(&self, name: &str) -> Result<String> {
+    pub fn messages(&self, name: &str) -> Result<Vec<Arc<Message>>> {
         let session =
             Session::peek(&self.store, &self.journal(name)).with_context(|| format!("{name} left no journal"))?;
         let stored = session.positions().into_iter().filter_map(|position| session.message_at(position));
-        Ok(as_text(&stored.map(|stored| stored.message).collect::<Vec<_>>()))
+        Ok(stored.map(|stored| stored.message).collect())
+    }
+
+    /// This blocks.
+    pub fn transcript(&self, name: &str) -> Result<String> {
+        Ok(as_text(&self.messages(name)?))
     }
 
     /// Tells of the agents that were at work when omp was killed, once.

@@ -12,11 +12,13 @@ use super::child::Assignment;
 use super::member::Member;
 use super::verdict::Verdict;
 use crate::base::text::head;
+use crate::workspace::git::Git;
 
 /// Bytes of diff that one reviewer is meant to get, and the most that it is shown.
 const SHARE: usize = 30_000;
 const MOST_SHOWN: usize = 120_000;
 const MOST_REVIEWERS: usize = 8;
+const LEADS_TO_BASE: [&str; 4] = ["since", "against", "vs", "versus"];
 
 #[derive(Deserialize)]
 struct Findings {
@@ -32,14 +34,52 @@ struct Finding {
     body: String,
 }
 
-/// Of the uncommitted changes or, given a branch or commit, of all since it. Dropping the future stops the reviewers.
-pub async fn review(member: Arc<Member>, since: String) -> Result<String> {
+/// What `/review` was asked for.
+struct Wish<'a> {
+    /// A branch or a commit, if the words name one.
+    since: Option<&'a str>,
+    base: String,
+    instructions: &'a str,
+}
+
+impl<'a> Wish<'a> {
+    /// A branch or a commit counts as the first word, or after one such as "since".
+    async fn of(words: &'a str, git: &Git) -> Result<Self> {
+        let all: Vec<_> = words.split_whitespace().map(|word| word.trim_end_matches([',', '.', ':', ';'])).collect();
+        let announced = all.windows(2).filter(|pair| LEADS_TO_BASE.contains(&&*pair[0].to_lowercase()));
+        for since in announced.map(|pair| pair[1]).chain(all.first().copied()) {
+            if let Ok(base) = git.line(["merge-base", "--end-of-options", "HEAD", since]).await {
+                return Ok(Self { since: Some(since), base, instructions: if all.len() > 1 { words } else { "" } });
+            }
+        }
+        let base = git.line(["rev-parse", "HEAD"]).await.context("/review needs a commit to compare with")?;
+        Ok(Self { since: None, base, instructions: words })
+    }
+
+    fn subject(&self) -> String {
+        match self.since {
+            Some(since) => format!("changes since {since}"),
+            None => "uncommitted changes".into(),
+        }
+    }
+}
+
+/// Of the uncommitted changes, or of all since a branch or commit that `words` name. The reviewers get the words too.
+/// Dropping the future stops them.
+pub async fn review(member: Arc<Member>, words: String) -> Result<String> {
     let git = member.services.git(&member.services.options.dirs.cwd).top().await?;
-    let base =
-        git.line(["merge-base", "--end-of-options", "HEAD", if since.is_empty() { "HEAD" } else { &since }]).await;
-    let base = base.context("Give /review a branch or a commit, or nothing for the uncommitted changes")?;
-    let diff = String::from_utf8_lossy(&git.diff(&base, &git.snapshot().await?, false).await?).into_owned();
-    ensure!(!diff.is_empty(), "There are no changes to review. Give a branch or a commit to compare with.");
+    let wish = Wish::of(&words, &git).await?;
+    let base = &wish.base;
+    let diff = String::from_utf8_lossy(&git.diff(base, &git.snapshot().await?, false).await?).into_owned();
+    ensure!(
+        !diff.is_empty(),
+        "There are no {} to review. Give a branch or a commit to compare with, as in `/review main`.",
+        wish.subject()
+    );
+    let instructions = match wish.instructions {
+        "" => String::new(),
+        words => format!("\nThe user asks: {words}"),
+    };
 
     let kind = member.team.kind("reviewer").context("The reviewer agent is disabled")?;
     let text = json!({"type": "string"});
@@ -58,7 +98,7 @@ pub async fn review(member: Arc<Member>, since: String) -> Result<String> {
             String::new()
         };
         let prompt = format!(
-            "Review the changes to {}. Priority 0 must be mended before it ships, and 3 is minor.\n<diff>\n{}{cut}\n</diff>{}",
+            "Review the changes to {}. Priority 0 must be mended before it ships, and 3 is minor.{instructions}\n<diff>\n{}{cut}\n</diff>{}",
             files.join(", "),
             head(share, MOST_SHOWN),
             verdict.demand()
@@ -84,12 +124,12 @@ pub async fn review(member: Arc<Member>, since: String) -> Result<String> {
     findings.sort();
     let mut seen = std::collections::HashSet::new();
     findings.retain(|it| seen.insert((it.file.clone(), it.line, it.title.to_lowercase())));
-    let lead =
-        format!("Review: {} found.", if findings.is_empty() { "nothing".into() } else { findings.len().to_string() });
-    let rows = findings.iter().map(|Finding { priority, file, line, title, body }| {
-        format!("P{priority} {file}:{line} {title}\n  {}", body.trim())
+    let count = if findings.is_empty() { "nothing".into() } else { findings.len().to_string() };
+    let lead = format!("## Review: {count} found in the {}", wish.subject());
+    let sections = findings.iter().map(|Finding { priority, file, line, title, body }| {
+        format!("**P{priority} {title}** `{file}:{line}`\n{}", body.trim())
     });
-    Ok([lead].into_iter().chain(gaps).chain(rows).collect::<Vec<_>>().join("\n"))
+    Ok([lead].into_iter().chain(gaps).chain(sections).collect::<Vec<_>>().join("\n\n"))
 }
 
 /// Runs of whole files, so that neighbours stay together.

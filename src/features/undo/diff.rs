@@ -1,16 +1,15 @@
 //! What turns have changed, as one unified diff.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use similar::TextDiff;
 
-use super::record_of;
+use super::id_of;
 use crate::checks::is_in_output_folder;
 use crate::session::Checkpoint;
-use crate::workspace::changes::{Change, IgnoreRules, Repository, Step, Version, net_changes};
+use crate::workspace::changes::{Change, IgnoreRules, Repository, Step, Tracker, Version, net_changes};
 
 /// Past this many bytes, files are only named.
 const LONGEST: usize = 4 << 20;
@@ -18,11 +17,11 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 /// `checkpoints` are oldest first. A file that someone else changed between two of our changes has a section for each.
 /// This blocks.
-pub fn of(repository: &Arc<Repository>, checkpoints: &[Checkpoint]) -> String {
+pub fn of(tracker: &Tracker, checkpoints: &[Checkpoint]) -> String {
     let mut steps = Vec::new();
     let mut remarks = BTreeSet::new();
     for checkpoint in checkpoints {
-        match record_of(checkpoint, repository) {
+        match id_of(checkpoint).and_then(|id| tracker.record_so_far(id)) {
             Ok(record) if record.is_undone => {}
             Ok(record) => {
                 remarks.extend(record.gaps.iter().map(|why| format!("What commands changed is not all known: {why}.")));
@@ -31,7 +30,7 @@ pub fn of(repository: &Arc<Repository>, checkpoints: &[Checkpoint]) -> String {
             Err(error) => _ = remarks.insert(format!("A turn is left out: {error:#}.")),
         }
     }
-    remarks.into_iter().map(|remark| remark + "\n").chain([of_steps(repository, steps)]).collect()
+    remarks.into_iter().map(|remark| remark + "\n").chain([of_steps(&tracker.repository, steps)]).collect()
 }
 
 /// Leaves out what git ignores and what builds have made, which is not for a model's eyes or not worth its tokens.

@@ -134,9 +134,13 @@ pub fn refusal(why: &anyhow::Error) -> String {
 }
 
 fn record_of(checkpoint: &Checkpoint, repository: &Arc<Repository>) -> Result<Record> {
+    repository.record(id_of(checkpoint)?)
+}
+
+fn id_of(checkpoint: &Checkpoint) -> Result<&str> {
     match &checkpoint.failure {
         Some(failure) => Err(anyhow!("its checkpoint failed: {failure}")),
-        None => repository.record(&checkpoint.id),
+        None => Ok(&checkpoint.id),
     }
 }
 

@@ -218,7 +218,7 @@ impl View {
             Event::ToolEnd(ref message) if let Some(result) = message.as_result() => self.conclude_call(result),
             Event::Agents(rows) => self.show_agents(&rows),
             Event::Asked(asked) => self.put(asked),
-            Event::Listed(id, update) => self.questions.update(id, update),
+            Event::Fed(id, feed) => self.questions.feed(id, feed),
             Event::Closed(id) => self.questions.close(id),
             _ => {}
         }

@@ -127,7 +127,7 @@ impl Server {
                 let responder = self.questions.open(&asked);
                 tokio::spawn(put(asked.dialog, responder, self.host.clone()));
             }
-            Event::Listed(id, update) => self.questions.update(id, update),
+            Event::Fed(id, feed) => self.questions.feed(id, feed),
             Event::Closed(id) => self.questions.close(id),
             event => self.show_progress(&event),
         }

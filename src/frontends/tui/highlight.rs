@@ -1,7 +1,7 @@
 //! The queue of finished rows, in which code waits for its colours and an image for its encoding.
 //!
 //! Loading a grammar and compiling its patterns takes long enough to be felt, and a printed row cannot be changed. So
-//! all highlighting happens on another thread, and rows keep their order until it is done.
+//! the transcript is highlighted on another thread, and its rows keep their order until that is done.
 
 use std::collections::VecDeque;
 use std::sync::{LazyLock, mpsc};
@@ -11,6 +11,7 @@ use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 use tokio::sync::oneshot;
 
+use super::diff::{Change, Marks};
 use super::extension::card::Card;
 use super::layout::Lines;
 use super::picture::Picture;
@@ -56,15 +57,32 @@ pub enum Row {
 #[derive(Clone, Debug, PartialEq)]
 pub struct CodeLine {
     pub text: String,
-    /// Set on the first line of a block.
-    pub language: Option<String>,
+    pub language: String,
+    /// Whether it does not follow on from the line before.
+    pub opens_block: bool,
+    /// Of a line in a diff.
+    pub marks: Option<Box<Marks>>,
+}
+
+impl CodeLine {
+    /// `text` is its own, in colour or not.
+    fn dress(&self, text: Line<'static>) -> Line<'static> {
+        match &self.marks {
+            Some(marks) => marks.line(&text),
+            None => text,
+        }
+    }
+}
+
+pub fn ready(lines: Lines) -> Vec<Row> {
+    lines.into_iter().map(Row::Ready).collect()
 }
 
 impl Row {
     pub fn uncoloured(&self) -> Line<'static> {
         match self {
             Self::Ready(line) => line.clone(),
-            Self::Code(code) => Ink::Plain.line(&code.text),
+            Self::Code(code) => code.dress(Ink::Plain.line(&code.text)),
             Self::Picture(_) | Self::Graphic(_) | Self::Card(_) => Line::default(),
         }
     }
@@ -143,7 +161,7 @@ fn start_worker() -> mpsc::Sender<Job> {
         let mut highlighter = Highlighter::default();
         for (batch, sender) in jobs {
             let rows = batch.into_iter().map(|row| match row {
-                Row::Code(code) => Row::Ready(highlighter.line(&code)),
+                Row::Code(code) => Row::Ready(code.dress(highlighter.line(&code))),
                 Row::Picture(picture) => picture.escapes().map_or(Row::Ready(Line::default()), Row::Graphic),
                 ready => ready,
             });
@@ -153,43 +171,69 @@ fn start_worker() -> mpsc::Sender<Job> {
     worker
 }
 
-/// The parser's place in the current block, if its language is known.
+/// The parser's place in a block.
+type Place = (ParseState, ScopeStack);
+
 #[derive(Default)]
-struct Highlighter(Option<(ParseState, ScopeStack)>);
+pub struct Highlighter {
+    has_begun: bool,
+    /// `None` if the language is unknown.
+    place: Option<Place>,
+    /// Removed lines go their own way, so that a comment which they open does not swallow the added ones.
+    among_removed: Option<Place>,
+}
 
 impl Highlighter {
-    fn line(&mut self, code: &CodeLine) -> Line<'static> {
-        if let Some(language) = &code.language {
-            let token = match language.to_lowercase().as_str() {
-                "shell" | "console" => "bash",
-                "jsx" => "tsx",
-                "jsonc" | "jsonl" => "json",
-                "golang" => "go",
-                "csharp" => "cs",
-                _ => language,
-            };
-            self.0 = SYNTAXES.find_syntax_by_token(token).map(|syntax| (ParseState::new(syntax), ScopeStack::new()));
+    /// Without a diff's marks.
+    pub fn line(&mut self, code: &CodeLine) -> Line<'static> {
+        if !std::mem::replace(&mut self.has_begun, true) || code.opens_block {
+            self.place = start_of(&code.language);
+            self.among_removed = None;
         }
-        self.parse(&code.text).unwrap_or_else(|| Ink::Plain.line(&code.text))
+        let place = if code.marks.as_ref().is_some_and(|marks| marks.change == Change::Removed) {
+            self.among_removed = self.among_removed.take().or_else(|| self.place.clone());
+            &mut self.among_removed
+        } else {
+            self.among_removed = None;
+            &mut self.place
+        };
+        place.as_mut().and_then(|place| parse(&code.text, place)).unwrap_or_else(|| Ink::Plain.line(&code.text))
     }
+}
 
-    fn parse(&mut self, text: &str) -> Option<Line<'static>> {
-        let (state, scopes) = self.0.as_mut().filter(|_| text.len() <= LONGEST_LINE)?;
-        let source = format!("{text}\n");
-        let changes = state.parse_line(&source, &SYNTAXES).ok()?;
-        let mut line = Line::default();
-        for (range, change) in ScopeRangeIterator::new(&changes, &source) {
-            scopes.apply(change).ok()?;
-            let part = source[range].trim_end_matches('\n');
-            if !part.is_empty() {
-                let ink = |scope: &Scope| INKS.iter().find(|(kind, _)| kind.is_prefix_of(*scope)).map(|(_, ink)| *ink);
-                let ink = scopes.as_slice().iter().rev().find_map(ink).unwrap_or(Ink::Plain);
-                match line.spans.last_mut().filter(|last| last.style == ink.into()) {
-                    Some(last) => last.content.to_mut().push_str(part),
-                    None => line.push_span(ink.span(part)),
-                }
+/// `language` is a name, or the ending of a file's name.
+fn start_of(language: &str) -> Option<Place> {
+    let token = match language.to_lowercase().as_str() {
+        "" => return None,
+        "shell" | "console" => "bash",
+        "jsx" => "tsx",
+        "mjs" | "cjs" => "js",
+        "jsonc" | "jsonl" => "json",
+        "golang" => "go",
+        "csharp" => "cs",
+        _ => language,
+    };
+    SYNTAXES.find_syntax_by_token(token).map(|syntax| (ParseState::new(syntax), ScopeStack::new()))
+}
+
+fn parse(text: &str, (state, scopes): &mut Place) -> Option<Line<'static>> {
+    if text.len() > LONGEST_LINE {
+        return None;
+    }
+    let source = format!("{text}\n");
+    let changes = state.parse_line(&source, &SYNTAXES).ok()?;
+    let mut line = Line::default();
+    for (range, change) in ScopeRangeIterator::new(&changes, &source) {
+        scopes.apply(change).ok()?;
+        let part = source[range].trim_end_matches('\n');
+        if !part.is_empty() {
+            let ink = |scope: &Scope| INKS.iter().find(|(kind, _)| kind.is_prefix_of(*scope)).map(|(_, ink)| *ink);
+            let ink = scopes.as_slice().iter().rev().find_map(ink).unwrap_or(Ink::Plain);
+            match line.spans.last_mut().filter(|last| last.style == ink.into()) {
+                Some(last) => last.content.to_mut().push_str(part),
+                None => line.push_span(ink.span(part)),
             }
         }
-        Some(line)
     }
+    Some(line)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use ratatui::style::Modifier;
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
@@ -164,6 +164,28 @@ pub fn hang(mark: Span<'static>, text: &str, ink: Ink, width: usize) -> Lines {
         row.spans.insert(0, mark.take().unwrap_or_else(|| " ".repeat(indent).into()));
     }
     rows
+}
+
+/// Gives `style` to the text in `ranges`, which are in order.
+pub fn restyle(line: &Line, ranges: impl IntoIterator<Item = Range<usize>>, style: Style) -> Line<'static> {
+    let mut styled = Line::default();
+    let mut done = 0;
+    for range in ranges {
+        styled.extend(slice(line, done..range.start));
+        done = range.end;
+        styled.extend(slice(line, range).into_iter().map(|span| span.patch_style(style)));
+    }
+    styled.extend(slice(line, done..usize::MAX));
+    styled
+}
+
+/// `left`, cut where it must be, and `right` at the end of the row.
+pub fn spread(left: &Line, right: Line<'static>, width: usize) -> Line<'static> {
+    let room = width.saturating_sub(line_cells(&right) + 1).max(width / 2).max(1);
+    let mut row = clip(left, room);
+    row.push_span(" ".repeat(room + 1 - line_cells(&row)));
+    row.extend(right);
+    clip(&row, width)
 }
 
 fn placed<'a>(line: &'a Line<'a>) -> impl Iterator<Item = (Range<usize>, &'a Span<'a>)> {

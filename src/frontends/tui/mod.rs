@@ -24,18 +24,19 @@ mod markdown;
 mod overview;
 mod picture;
 mod receipt;
-mod recent;
 mod screen;
+mod sheet;
 mod status;
-mod stream;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
 mod theming;
+mod title;
 mod todo;
 mod transcript;
 mod typist;
+mod workers;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -64,6 +65,7 @@ pub use self::overview::overview;
 use self::screen::{Abilities, Screen};
 use self::terminal::{Continuations, Loan, Signals, Terminal};
 use self::theme::Appearance;
+use self::title::WindowTitle;
 pub use self::typist::Typist;
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
@@ -71,7 +73,7 @@ use crate::config::keys::{HIDE_THINKING, SHOW_IMAGES, THEME_DARK, THEME_LIGHT};
 use crate::conversation::message::Input;
 use crate::hub::Client;
 use crate::protocol::dialog::Dialog;
-use crate::protocol::event::{Event, Farewell, Level};
+use crate::protocol::event::{Event, Farewell, Level, Status};
 use crate::protocol::op::Departure;
 
 /// The least time from one frame to the next, in a burst of keys and after an event.
@@ -102,6 +104,8 @@ pub struct Ending {
     pub farewell: Option<Farewell>,
     /// Where the session was working.
     pub cwd: PathBuf,
+    /// As the status line last had it.
+    pub status: Option<Status>,
     /// Whether the user has left from this terminal, and is still there to be asked.
     pub has_quit: bool,
 }
@@ -127,6 +131,7 @@ pub async fn run(client: Client, options: Options) -> Result<Ending> {
         backlog: Backlog::default(),
         appearance,
         attention: Attention::new(emulator.notifications, Instant::now()),
+        title: WindowTitle::default(),
         settings,
         gives_up_at: None,
     };
@@ -151,6 +156,7 @@ pub async fn run(client: Client, options: Options) -> Result<Ending> {
     Ok(Ending {
         farewell: tui.app.farewell.take(),
         cwd: tui.app.transcript.dirs.cwd.clone(),
+        status: tui.app.status.take(),
         has_quit: tui.gives_up_at.is_none() && tui.app.leaving,
     })
 }
@@ -162,6 +168,7 @@ struct Tui {
     backlog: Backlog,
     appearance: Appearance,
     attention: Attention,
+    title: WindowTitle,
     settings: Arc<Settings>,
     /// Set once the terminal has gone or a signal has come, after which there is nobody to give up on a stuck session.
     gives_up_at: Option<Instant>,
@@ -227,7 +234,7 @@ impl Tui {
                 () = self.appearance.saved() => KEY_FRAME,
                 event = events.recv(), if listens => {
                     let Some(event) = event else { break };
-                    let often_answers_a_key = matches!(event, Event::Surface(_) | Event::Listed(..));
+                    let often_answers_a_key = matches!(event, Event::Surface(_) | Event::Fed(..) | Event::History(_));
                     self.on_event(event);
                     if often_answers_a_key { KEY_FRAME } else { EVENT_FRAME }
                 }
@@ -373,7 +380,7 @@ impl Tui {
         let frame =
             if fullscreen { self.screen.fullscreen(&view, size) } else { self.screen.inline(&finished, view, size) };
         self.terminal.note_alternate(fullscreen);
-        let title = self.app.extensions.decor.take_title();
+        let title = self.title.change_to(self.app.window_title());
         terminal::write(&(pictures + &frame + &title + &self.attention.take() + self.appearance.query()))?;
         self.app.to_copy.take().map_or(Ok(()), |text| terminal::copy(&text))?;
         let has_more_to_colour = !fullscreen && !self.backlog.rows.is_empty() && !self.backlog.is_working();
@@ -387,7 +394,7 @@ impl Tui {
         let finished: Vec<_> = rows.iter().map(Row::uncoloured).collect();
         self.terminal.note_alternate(false);
         let frame = self.screen.inline(&finished, View::default(), self.terminal.size());
-        terminal::write(&(frame + &self.app.extensions.decor.take_title()))
+        terminal::write(&(frame + &self.title.change_to(String::new())))
     }
 }
 

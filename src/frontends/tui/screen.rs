@@ -92,6 +92,9 @@ impl Screen {
         }
         for line in finished {
             self.encode(line, self.palette.links, &mut out);
+            if ends_within_later_row(line, size.width) {
+                self.fill_row(line, &mut out);
+            }
             out.push_str("\r\n");
         }
         for (index, row) in rows.iter().enumerate() {
@@ -164,6 +167,7 @@ impl Screen {
 
     /// All text passes through here, so no caller can let an escape slip. A row that was cut to fit gets no `links`.
     fn encode(&self, line: &Line, links: bool, out: &mut String) {
+        self.fill_row(line, out);
         let plain = (Modifier::empty(), Cow::Borrowed(""));
         let mut current = plain.clone();
         for span in line.iter().filter(|span| !span.content.is_empty()) {
@@ -185,6 +189,13 @@ impl Screen {
         }
     }
 
+    /// Tints the rest of the cursor's row by erasing it, which leaves no spaces to be copied.
+    fn fill_row(&self, line: &Line, out: &mut String) {
+        if let Some(tint) = line.spans.first().and_then(|span| self.palette.tint(span.style)) {
+            *out += &format!("\x1b[0{tint}m\x1b[K\x1b[m");
+        }
+    }
+
     fn select(modifiers: Modifier, colour: &str, out: &mut String) {
         const MODIFIERS: [(Modifier, &str); 6] = [
             (Modifier::BOLD, ";1"),
@@ -199,4 +210,11 @@ impl Screen {
         out.push_str(colour);
         out.push('m');
     }
+}
+
+/// In a row that is full the cursor stays on the last character, which an erase would take. Tabs leave that unknown.
+fn ends_within_later_row(line: &Line, width: usize) -> bool {
+    let is_tinted = line.spans.first().is_some_and(|span| span.style.bg.is_some());
+    let is_measurable = || line.iter().all(|span| !span.content.contains('\t'));
+    is_tinted && is_measurable() && matches!(&fold(line, width)[..], [_, .., last] if line_cells(last) < width)
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::keys::Action;
 use super::layout::{Lines, Size, cells, clip};
 use super::theme::Ink;
-use crate::base::text::{head, short_count};
+use crate::base::text::{elapsed, head, short_count};
 use crate::conversation::message::dollar_sign;
 use crate::protocol::event::{Delivery, Status};
 use crate::protocol::report::AgentRow;
@@ -57,14 +57,6 @@ impl Activity {
     }
 }
 
-pub fn elapsed(time: Duration) -> String {
-    match time.as_secs() {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
-    }
-}
-
 /// A row for each, in up to a third of the window.
 pub fn agents(agents: &[AgentRow], size: Size) -> Lines {
     let row = |agent: &AgentRow| {
@@ -97,7 +89,7 @@ pub fn queue(waiting: &[(Delivery, String)]) -> Lines {
 }
 
 /// As the window narrows, the folder loses its parents and the model its provider, and then the folder goes.
-pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
+pub fn line(status: &Status, workers: &[String], home: &Path, width: usize) -> Line<'static> {
     let path = from_home(&status.cwd, home);
     let folder = path.file_name().map_or(&*path, Path::new);
     let model = status.model.as_deref().unwrap_or("no model");
@@ -109,6 +101,7 @@ pub fn line(status: &Status, home: &Path, width: usize) -> Line<'static> {
         let context_ink = if used >= Some(85) { Ink::Error } else { Ink::Dim };
         let parts = [
             status.thinking.map(|level| Ink::Dim.span(level.name())),
+            (!workers.is_empty()).then(|| Ink::Accent.span(workers.join(", "))),
             status.is_planning.then(|| Ink::Accent.span("plan")),
             status.goal.as_ref().map(|goal| Ink::Accent.span(goal)),
             status.sandbox.as_ref().map(|mode| Ink::Accent.span(format!("sandbox: {mode}"))),

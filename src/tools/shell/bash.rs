@@ -19,6 +19,7 @@ use crate::conversation::details::{CommandDetails, JobStartDetails, exit_remark,
 use crate::conversation::message::{Arguments, Part};
 use crate::interfaces::tool::{BadArguments, Tier, Tool, ToolContext, ToolOutput, given, parse_arguments};
 use crate::protocol::dialog::Preview;
+use crate::protocol::event::Level;
 use crate::tools::Workspace;
 
 pub const DEFAULT_TIMEOUT: f64 = 300.0;
@@ -73,7 +74,7 @@ impl Bash {
         let settings = &self.workspace.settings;
         let most = settings.get(keys::ASYNC_MAX_JOBS);
         ensure!(
-            most == 0 || self.jobs.running() < most,
+            most == 0 || self.jobs.running().len() < most,
             "async.maxJobs allows {most} at a time. Await or cancel one with `jobs`, or run this without async and pty."
         );
         Ok(())
@@ -102,6 +103,21 @@ impl Bash {
         ToolOutput::text(text).with_details(json!(JobStartDetails { job_id: id, summary: format!("job {id}") }))
     }
 
+    /// Ends after the time that the call allows, or when the user asks to go on and a job can be had.
+    async fn patience(&self, limit: Option<Duration>, context: &ToolContext) {
+        let hurried = async {
+            context.hurry.cancelled().await;
+            let why = match self.check_room() {
+                _ if !self.allows_background() => "async.enabled is false",
+                Err(_) => "async.maxJobs allows no more",
+                Ok(()) => return,
+            };
+            context.events.notice(Level::Info, format!("This command cannot go on as a job, since {why}."));
+            std::future::pending().await
+        };
+        let _ = tokio::time::timeout(limit.unwrap_or(Duration::MAX), hurried).await;
+    }
+
     /// Waits until the command ends or asks for input.
     async fn attend(&self, job: Arc<Job>, limit: Option<Duration>, context: &ToolContext) -> Progress {
         let mut watch = Watch::new(job.clone());
@@ -112,7 +128,10 @@ impl Bash {
                 return Progress::Ended(ending, adopted);
             }
             (None, Outcome::WaitsForInput) => return Progress::Job(job.id, "is waiting for input"),
-            (None, Outcome::TimedOut) if self.allows_background() => return Progress::Job(job.id, "is still running"),
+            (None, Outcome::Hurried) => return Progress::Job(job.id, still_running(context)),
+            (None, Outcome::TimedOut) if self.allows_background() => {
+                return Progress::Job(job.id, still_running(context));
+            }
             (None, Outcome::TimedOut) => Ending::TimedOut(limit.unwrap_or_default()),
             (None, _) => Ending::Cancelled,
         };
@@ -146,6 +165,14 @@ impl Bash {
             rights: if is_lifted { Rights::Lifted } else { Rights::Sandboxed },
             ..Invocation::default()
         })
+    }
+}
+
+fn still_running(context: &ToolContext) -> &'static str {
+    if context.hurry.is_cancelled() {
+        "goes on in the background, as the user would not wait"
+    } else {
+        "is still running"
     }
 }
 
@@ -268,10 +295,8 @@ impl Tool for Bash {
                 context,
             )
             .await
-        } else if let Some(patience) = patience
-            && run.outlasts(patience, context).await
-        {
-            Progress::Job(self.jobs.start(&invocation.command, run, job_limit).id, "is still running")
+        } else if run.outlasts(self.patience(patience, context), timeout, context).await {
+            Progress::Job(self.jobs.start(&invocation.command, run, job_limit).id, still_running(context))
         } else {
             let (ending, leftover) = run.finish(timeout, &context.cancel, Some(context)).await;
             Progress::Ended(ending, leftover.map(|run| self.jobs.adopt(&invocation.command, run)))

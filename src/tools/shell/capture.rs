@@ -71,6 +71,11 @@ impl Capture {
         text[start..].into()
     }
 
+    /// As much of the end as is always held, whatever has been taken.
+    pub fn end(&self) -> String {
+        clean(self.last(self.limit))
+    }
+
     /// The start and the end of all that has arrived, whatever has been taken.
     pub fn ends(&self) -> String {
         let after_head = (self.bytes - self.head.len() as u64).min(self.tail.len() as u64);

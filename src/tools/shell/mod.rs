@@ -28,7 +28,7 @@ pub use self::collector::Collector;
 pub use self::detach::left_running;
 pub use self::invocation::UNATTENDED;
 use self::invocation::{Invocation, Rights};
-use self::jobs::Jobs;
+pub use self::jobs::Jobs;
 use self::run::{Ending, Run};
 pub use self::user::{RcFiles, UserShell};
 use super::Workspace;
@@ -60,7 +60,7 @@ pub struct Finished {
 /// The commands of one session. Dropping it ends those that still run in the background, unless they are detached.
 pub struct Shell {
     workspace: Arc<Workspace>,
-    jobs: Arc<Jobs>,
+    pub jobs: Arc<Jobs>,
 }
 
 impl Shell {
@@ -91,11 +91,7 @@ impl Shell {
     }
 
     pub fn has_running_jobs(&self) -> bool {
-        self.jobs.running() > 0
-    }
-
-    pub fn job_list(&self) -> Vec<String> {
-        self.jobs.headlines()
+        !self.jobs.running().is_empty()
     }
 
     /// The user's `!command`, which has no time-out.
@@ -160,7 +156,7 @@ impl Shell {
 }
 
 fn unheard() -> ToolContext {
-    ToolContext { call_id: String::new(), cancel: CancellationToken::new(), events: Events::unheard() }
+    ToolContext::new("", CancellationToken::new(), Events::unheard())
 }
 
 impl Drop for Shell {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::collector::{Collector, Output};
@@ -72,6 +72,7 @@ pub struct Run {
     /// The Unix session of its processes.
     pub session: Option<u32>,
     pub is_lifted: bool,
+    pub started: Instant,
 }
 
 impl Run {
@@ -107,6 +108,7 @@ impl Run {
             terminal: None,
             session,
             is_lifted,
+            started: Instant::now(),
         }
     }
 
@@ -147,30 +149,38 @@ impl Run {
         self.watcher.runs.clone()
     }
 
-    /// Whether the shell still runs after `patience`, with the call not cancelled.
-    pub async fn outlasts(&mut self, patience: Duration, context: &ToolContext) -> bool {
-        let exit = context.cancel.run_until_cancelled(tokio::time::timeout(patience, self.process.exited()));
-        matches!(self.collector.collect_until(exit, Some(context)).await, Some(Err(_)))
+    /// Whether the shell still runs when `patience` ends, within its time and with the call not cancelled.
+    pub async fn outlasts(
+        &mut self,
+        patience: impl Future<Output = ()>,
+        timeout: Option<Duration>,
+        context: &ToolContext,
+    ) -> bool {
+        let race = async {
+            tokio::select! {
+                biased;
+                _ = self.process.exited() => false,
+                () = context.cancel.cancelled() => false,
+                _ = expiry(self.started, timeout) => false,
+                () = patience => true,
+            }
+        };
+        self.collector.collect_until(race, Some(context)).await
     }
 
-    /// Waits for the shell. The run comes back if the shell left something running.
+    /// Waits for the shell, until `timeout` after its start. The run comes back if the shell left something running.
     pub async fn finish(
         mut self,
         timeout: Option<Duration>,
         cancel: &CancellationToken,
         progress: Option<&ToolContext>,
     ) -> (Ending, Option<Self>) {
-        let expiry = async {
-            let Some(limit) = timeout else { return pending().await };
-            sleep(limit).await;
-            limit
-        };
         let ending = async {
             tokio::select! {
                 biased;
                 exit = self.process.exited() => exit.map_or(Ending::Unknown, Ending::Exited),
                 () = cancel.cancelled() => Ending::Cancelled,
-                limit = expiry => Ending::TimedOut(limit),
+                limit = expiry(self.started, timeout) => Ending::TimedOut(limit),
             }
         };
         let ending = self.collector.collect_until(ending, progress).await;
@@ -259,4 +269,10 @@ impl Run {
         drop(self.process);
         self.collector.discard();
     }
+}
+
+async fn expiry(started: Instant, timeout: Option<Duration>) -> Duration {
+    let Some(limit) = timeout else { return pending().await };
+    sleep(limit.saturating_sub(started.elapsed())).await;
+    limit
 }

@@ -5,10 +5,8 @@ use tokio::time::Instant;
 use super::App;
 use crate::frontends::tui::editor::with_plain_line_ends;
 use crate::frontends::tui::extension::Stroke;
-use crate::frontends::tui::extension::card::{self, Painter};
-use crate::frontends::tui::highlight::Row;
+use crate::frontends::tui::extension::card::Painter;
 use crate::frontends::tui::keys::Gesture;
-use crate::frontends::tui::layers::Pager;
 use crate::protocol::event::{Decoration, Level};
 use crate::protocol::surface::Change;
 
@@ -47,10 +45,9 @@ impl App {
             }
             Change::Drawn(ticket, drawing) => {
                 self.transcript.deliver(ticket, &drawing);
-                if let Some((rows, _)) = &mut self.expansion {
-                    card::deliver(rows, ticket, &drawing);
+                for layer in &mut self.layers {
+                    layer.take_drawing(ticket, &drawing);
                 }
-                self.open_expansion(now);
             }
             Change::Paste(text) => self.composer.edit(&Gesture::Pasted(text)),
         }
@@ -65,7 +62,7 @@ impl App {
     fn dispatch(&mut self, stroke: &Stroke, now: Instant) {
         self.placement(now);
         if self.layers.is_empty() && self.extensions.take(stroke, !self.composer.is_empty()) {
-            self.may_exit = false;
+            self.exit_key = None;
         } else if let Some(gesture) = &stroke.gesture {
             self.on_gesture(gesture, now);
             self.share_draft();
@@ -76,15 +73,5 @@ impl App {
         if self.extensions.is_present() {
             self.extensions.share_draft(self.composer.full_text());
         }
-    }
-
-    /// Shows the expanded transcript, once all of its cards have been drawn.
-    pub(super) fn open_expansion(&mut self, now: Instant) {
-        let Some((rows, summary)) = self.expansion.take_if(|(rows, _)| !rows.iter().any(card::is_awaited)) else {
-            return;
-        };
-        let summary = summary.map(|start| card::spread(rows[..start].iter().cloned()).len());
-        let lines = card::spread(rows).iter().map(Row::uncoloured).collect();
-        self.open(Box::new(Pager::of_transcript((lines, summary), self.transcript.width)), now);
     }
 }

@@ -4,8 +4,10 @@ use tokio::time::Instant;
 
 use super::App;
 use crate::frontends::tui::keys::{Action, Gesture};
-use crate::frontends::tui::layers::{self, DraftLayer, FieldLayer, Layer, Outcome, Pager, PickerLayer, Placement};
-use crate::protocol::dialog::{Asked, Dialog};
+use crate::frontends::tui::layers::{
+    self, ChangesLayer, DraftLayer, FieldLayer, Layer, MonitorLayer, Outcome, Pager, PickerLayer, Placement,
+};
+use crate::protocol::dialog::{Asked, Dialog, Form};
 use crate::protocol::op::Op;
 
 impl App {
@@ -17,7 +19,11 @@ impl App {
             Dialog::Aside(question) => layers::aside(question, responder),
             Dialog::Pick(picker) => Box::new(PickerLayer::new(picker, responder)),
             Dialog::Browse(heading) => Box::new(PickerLayer::fed(heading, responder)),
-            Dialog::Read(document) => Box::new(Pager::new(document, Some(responder))),
+            Dialog::Monitor(title) => Box::new(MonitorLayer::new(title, responder, self.transcript.excerpts().plain())),
+            Dialog::Read(document) if document.form == Form::Changes => {
+                Box::new(ChangesLayer::new(document, responder))
+            }
+            Dialog::Read(document) => Box::new(Pager::new(document, responder)),
             Dialog::Edit(draft) => Box::new(DraftLayer::new(draft, responder)),
             Dialog::Input(field) => Box::new(FieldLayer::new(field, responder)),
             Dialog::Theme(_) | Dialog::Call(_) | Dialog::Url { .. } => return,

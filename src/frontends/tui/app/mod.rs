@@ -3,40 +3,42 @@
 mod arming;
 mod extensions;
 mod layering;
+mod leaving;
 mod session;
+mod view;
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use ratatui::text::Line;
 use tokio::time::Instant;
 
 use self::arming::Arming;
 use super::Options;
 use super::composer::{Composer, News};
 use super::extension::Extensions;
-use super::highlight::Row;
 use super::keys::{Action, Gesture};
-use super::layers::{Layer, Placement};
-use super::layout::{Lines, Size, View, fold};
-use super::status::{self, Activity};
+use super::layers::{Layer, Reader};
+use super::layout::Size;
+use super::status::Activity;
 use super::theme::Ink;
 use super::transcript::Transcript;
+use super::workers::Workers;
 use crate::config::Settings;
-use crate::config::keys::HIDE_THINKING;
+use crate::config::keys::{DOUBLE_ESCAPE, HIDE_THINKING, TITLE_STATE};
 use crate::conversation::message::Input;
+use crate::conversation::todo::Phase;
 use crate::frontends::questions::Questions;
 use crate::hub::Requester;
 use crate::protocol::event::{Delivery, Farewell, Level, RequestId, Status};
 use crate::protocol::op::{Departure, Op};
-use crate::protocol::report::AgentRow;
 use crate::protocol::request::Request;
+
+const DOUBLE_PRESS: Duration = Duration::from_millis(500);
 
 pub struct App {
     pub transcript: Transcript,
     pub extensions: Extensions,
-    /// The expanded transcript and the row of its summary, while extensions draw their cards in it.
-    expansion: Option<(Vec<Row>, Option<usize>)>,
     /// For the clipboard, with the next frame.
     pub to_copy: Option<String>,
     ops: Requester,
@@ -56,16 +58,22 @@ pub struct App {
     /// The first is on show, and the others wait their turn.
     layers: VecDeque<Box<dyn Layer>>,
     arming: Arming,
-    status: Option<Status>,
+    pub status: Option<Status>,
     queue: Vec<(Delivery, String)>,
-    agents: Vec<AgentRow>,
+    workers: Workers,
+    todos: Vec<Phase>,
     run_started: Option<Instant>,
     /// Whether `run_started` stands only for a check that a command runs.
     shows_only_progress: bool,
     activity: Activity,
     has_session: bool,
-    /// Whether the last key was Ctrl+C, so that another exits.
-    may_exit: bool,
+    /// The last key, if the same again exits.
+    exit_key: Option<Action>,
+    /// When the last key was an Esc with nothing to interrupt.
+    idle_escape: Option<Instant>,
+    /// What a second one runs.
+    double_escape: Option<&'static str>,
+    sets_title: bool,
     pub leaving: bool,
 }
 
@@ -82,19 +90,22 @@ impl App {
             home: options.dirs.home.clone(),
             transcript: Transcript::new(options.dirs, options.settings.get(HIDE_THINKING), size.width),
             extensions: Extensions::default(),
-            expansion: None,
             held_back: None,
             layers: VecDeque::new(),
             to_copy: None,
             arming: Arming::new(Instant::now()),
             status: None,
             queue: Vec::new(),
-            agents: Vec::new(),
+            workers: Workers::default(),
+            todos: Vec::new(),
             run_started: None,
             shows_only_progress: false,
             activity: Activity::Working,
             has_session: false,
-            may_exit: false,
+            exit_key: None,
+            idle_escape: None,
+            double_escape: None,
+            sets_title: false,
             leaving: false,
         };
         app.follow_settings(&options.settings);
@@ -109,6 +120,12 @@ impl App {
 
     pub fn follow_settings(&mut self, settings: &Settings) {
         self.composer.follow_settings(settings);
+        self.sets_title = settings.get(TITLE_STATE);
+        self.double_escape = match &*settings.get(DOUBLE_ESCAPE) {
+            "none" => None,
+            "branch" => Some("/branch"),
+            _ => Some("/tree mine"),
+        };
     }
 
     fn send_input(&mut self, input: Input, delivery: Delivery) {
@@ -116,18 +133,9 @@ impl App {
         self.sent.insert(id, input);
     }
 
-    pub fn leave(&mut self, departure: Departure) {
-        // The user's own panels are closed, but an approval waits for whoever comes next.
-        self.questions.leave_to_others();
-        self.layers.clear();
-        self.extensions.show(None);
-        self.has_given_up = self.leaving && departure == Departure::Quit;
-        self.leaving = true;
-        self.ops.send(Op::Leave(departure));
-    }
-
     pub fn on_gesture(&mut self, gesture: &Gesture, now: Instant) {
-        let may_exit = std::mem::take(&mut self.may_exit);
+        let exit_key = self.exit_key.take();
+        let idle_escape = self.idle_escape.take();
         self.held_back = None;
         if *gesture == Gesture::Action(Action::Detach) {
             return self.ops.send(Op::Leave(Departure::Detach));
@@ -142,23 +150,30 @@ impl App {
             self.arming.asked(now);
         }
         match gesture {
+            Gesture::Action(Action::Submit)
+                if self.is_exit_typed() && !self.confirms_exit(Action::Submit, exit_key) => {}
             Gesture::Action(Action::Submit) => self.submit(Delivery::Steer),
             Gesture::Action(Action::FollowUp) => self.submit(Delivery::FollowUp),
             Gesture::Action(Action::TakeBack) => self.ops.send(Op::TakeBack),
-            Gesture::Action(Action::Interrupt) => self.ops.send(Op::Interrupt),
-            Gesture::Action(Action::Clear) if may_exit => self.leave(Departure::Quit),
+            Gesture::Action(Action::Interrupt) => self.escape(idle_escape, now),
+            Gesture::Action(Action::Background) if self.transcript.waits_for_command() => self.ops.send(Op::Background),
+            Gesture::Action(Action::Background) => {
+                self.transcript.notice(Level::Info, "The agent is not waiting for a command.")
+            }
+            Gesture::Action(Action::Clear) if exit_key == Some(Action::Clear) => self.leave(Departure::Quit),
             Gesture::Action(Action::Clear) => {
                 self.composer.clear();
-                self.may_exit = true;
+                self.exit_key = Some(Action::Clear);
             }
-            Gesture::Action(Action::ExitOrDelete) if self.composer.is_empty() => self.leave(Departure::Quit),
-            Gesture::Action(Action::Command(command)) => {
-                self.ops
-                    .request(Request::Submit(Input { text: (*command).into(), images: Vec::new() }, Delivery::Steer));
+            Gesture::Action(Action::ExitOrDelete) if self.composer.is_empty() => {
+                if self.confirms_exit(Action::ExitOrDelete, exit_key) {
+                    self.leave(Departure::Quit);
+                }
             }
+            Gesture::Action(Action::Command(command)) => self.run_command(command),
             Gesture::Action(Action::Expand) => {
-                self.expansion = Some(self.transcript.expanded(now));
-                self.open_expansion(now);
+                let size = Size { width: self.transcript.width, height: 1 };
+                self.open(Box::new(Reader::new(self.ops.clone(), self.transcript.excerpts(), size)), now);
             }
             Gesture::Action(Action::ToggleThinking) => {
                 self.transcript.hide_thinking ^= true;
@@ -166,6 +181,27 @@ impl App {
                 self.transcript.notice(Level::Info, &format!("Reasoning is {state} from here on"));
             }
             _ => self.type_in_draft(gesture, now),
+        }
+    }
+
+    /// Leaves the draft alone.
+    fn run_command(&mut self, command: &str) {
+        self.ops.request(Request::Submit(Input { text: command.into(), images: Vec::new() }, Delivery::Steer));
+    }
+
+    /// Whoever presses it twice to stop something does not want a panel.
+    fn escape(&mut self, last: Option<Instant>, now: Instant) {
+        let is_at_work = self.run_started.is_some() || self.transcript.is_running() || !self.workers.agents.is_empty();
+        let is_idle = !is_at_work && self.sent.is_empty() && self.composer.is_empty();
+        match self.double_escape.filter(|_| is_idle && last.is_some_and(|last| now - last < DOUBLE_PRESS)) {
+            Some(command) => {
+                self.arming.asked(now);
+                self.run_command(command);
+            }
+            None => {
+                self.ops.send(Op::Interrupt);
+                self.idle_escape = is_idle.then_some(now);
+            }
         }
     }
 
@@ -192,83 +228,5 @@ impl App {
         } else if let Some(delivery) = held_back {
             self.submit(delivery);
         }
-    }
-
-    /// When the view next changes by itself. An idle interface has no such time.
-    pub fn next_change(&self, now: Instant) -> Option<Instant> {
-        if !self.layers.is_empty() {
-            return self.arming.next_change(now);
-        }
-        (self.run_started.is_some() || self.transcript.is_running()).then(|| now + status::SPINNER_STEP)
-    }
-
-    /// The live region, or the whole screen if that is the placement. `waiting` are finished rows not yet printed.
-    pub fn view(&mut self, waiting: &VecDeque<Row>, size: Size, now: Instant) -> View {
-        if let Some(layer) = self.layers.front_mut().filter(|layer| layer.placement() == Placement::Fullscreen) {
-            return layer.view(size, !self.arming.is_unasked || self.arming.is_armed(now));
-        }
-        if self.layers.is_empty() && self.extensions.placement() == Some(Placement::Fullscreen) {
-            return self.extensions.overlay(size.height).unwrap_or_default();
-        }
-        let controls = self.controls(size, now);
-        let room = size.height.saturating_sub(controls.rows.len() + 1);
-        let waiting = waiting.iter().skip(waiting.len().saturating_sub(room)).map(Row::uncoloured);
-        let text = waiting.chain(self.transcript.held(room)).chain(self.transcript.unfinished_text());
-        let mut view = View::from(text.flat_map(|line| fold(&line, size.width)).collect::<Lines>());
-        if self.layers.is_empty() {
-            view.rows.extend(self.transcript.running_cards(now));
-        }
-        view.limit(room);
-        view.append(controls);
-        view
-    }
-
-    fn controls(&mut self, size: Size, now: Instant) -> View {
-        let mut view = View::from(vec![Line::default()]);
-        // A small window has no rows to spare for air.
-        let air = (size.height >= 12).then(Line::default);
-        if let Some(layer) = self.layers.front_mut() {
-            // Keys that the question does not take go to the draft, so it stays in sight.
-            if air.is_some() && !self.composer.is_empty() {
-                view.rows.extend(self.composer.view("", Size { height: 1, ..size }).rows.into_iter().chain(air));
-            }
-            let height = size.height.saturating_sub(view.rows.len());
-            view.append(layer.view(Size { height, ..size }, self.arming.is_armed(now)));
-            return view;
-        }
-        let decor = &self.extensions.decor;
-        view.rows.extend(self.run_started.map(|started| self.activity.line(decor.working.as_ref(), started, now)));
-        if let Some(overlay) = self.extensions.overlay(size.height) {
-            view.append(overlay);
-            return view;
-        }
-        if air.is_some() {
-            view.rows.extend(status::agents(&self.agents, size));
-            view.rows.extend(self.transcript.todo.iter().cloned());
-            view.rows.extend(decor.widgets(false, size.height / 2));
-        }
-        view.rows.extend(status::queue(&self.queue));
-        if view.rows.len() > 1 {
-            view.rows.extend(air.clone());
-        }
-        let steering = format!("{} steers · {} queues", Action::Submit.chord(), Action::FollowUp.chord());
-        view.append(self.composer.view(if self.run_started.is_some() { &steering } else { "" }, size));
-        let is_roomy = air.is_some();
-        view.rows.extend(air);
-        let menu = self.composer.menu(size.height.saturating_sub(view.rows.len()));
-        if !menu.is_empty() {
-            view.rows.extend(menu);
-            return view;
-        }
-        if is_roomy {
-            view.rows.extend(decor.widgets(true, size.height / 3));
-        }
-        if self.may_exit {
-            view.rows.push(Ink::Dim.line(format!("  {} again exits", Action::Clear.chord())));
-        } else {
-            view.rows.extend(self.status.as_ref().map(|status| status::line(status, &self.home, size.width)));
-        }
-        view.rows.extend(decor.statuses(size.width));
-        view
     }
 }

@@ -53,6 +53,9 @@ impl App {
                     self.transcript.notice(Level::Error, why);
                 }
                 if let Some(input) = input.filter(|_| reply.is_err()) {
+                    if reply == Err(RequestError::Interrupted) && !self.leaving && self.run_started.is_none() {
+                        self.transcript.notice(Level::Warning, "Interrupted. What you sent is back in the draft.");
+                    }
                     self.composer.restore(vec![input]);
                 }
             }
@@ -81,10 +84,19 @@ impl App {
             Event::Setting(..) | Event::Themes(_) | Event::ContractUnmet | Event::Settled => {}
             Event::Decorate(decoration) => self.decorate(decoration),
             Event::Surface(change) => self.on_change(change, now),
-            Event::Agents(agents) => self.agents = agents,
+            Event::Agents(agents) => self.workers.agents = agents,
+            Event::Jobs(jobs) => self.workers.jobs = jobs,
+            Event::Unowned => self.workers.outlive_terminal = true,
+            Event::Todos(todos) => self.todos = todos,
+            Event::History(page) => {
+                let under_way = self.transcript.under_way(now);
+                for layer in &mut self.layers {
+                    layer.take_history(&page, &under_way);
+                }
+            }
             Event::Notice(level, text) => self.transcript.notice(level, &text),
             Event::AgentStart => {
-                self.may_exit = false;
+                self.exit_key = None;
                 self.run_started = Some(now);
                 self.activity = Activity::Working;
                 self.arming.moved_on();
@@ -116,6 +128,7 @@ impl App {
                 }
             }
             Event::ShellStart { command, is_python } => self.transcript.start_shell(&command, is_python, now),
+            Event::ShellEnd(run) => self.transcript.end_shell(&run),
             Event::MaintenanceStart(maintenance) => {
                 self.transcript.end_stream();
                 self.run_started.get_or_insert(now);
@@ -131,7 +144,7 @@ impl App {
             }
             Event::Returned(inputs) => self.composer.restore(inputs),
             Event::Asked(asked) => self.ask(asked, now),
-            Event::Listed(id, update) => self.questions.update(id, update),
+            Event::Fed(id, feed) => self.questions.feed(id, feed),
             Event::Closed(id) => self.questions.close(id),
         }
     }
@@ -145,8 +158,12 @@ impl App {
             Delta::TextEnd { content_index, .. } | Delta::ThinkingEnd { content_index, .. } => {
                 self.transcript.end_block(content_index);
             }
-            Delta::ToolcallStart { name, .. } => self.activity = Activity::Calling(name, 0),
-            Delta::Toolcall { delta, .. } => {
+            Delta::ToolcallStart { content_index, name } => {
+                self.transcript.begin_call(content_index, &name);
+                self.activity = Activity::Calling(name, 0);
+            }
+            Delta::Toolcall { content_index, delta } => {
+                self.transcript.add_to_call(content_index, &delta);
                 if let Activity::Calling(_, bytes) = &mut self.activity {
                     *bytes += delta.len();
                 }
@@ -170,7 +187,8 @@ impl App {
         self.transcript.settle();
         self.extensions = Extensions::default();
         self.run_started = None;
-        self.agents.clear();
+        self.workers.agents.clear();
+        self.workers.jobs.clear();
         self.queue.clear();
     }
 

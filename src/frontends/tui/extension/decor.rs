@@ -5,14 +5,10 @@ use std::collections::BTreeMap;
 use ratatui::text::Line;
 
 use super::ansi;
-use crate::base::text::head;
-use crate::frontends::tui::layout::{Lines, LongWords, visible, wrap};
+use crate::frontends::tui::layout::{Lines, LongWords, wrap};
 use crate::frontends::tui::theme::Ink;
 
 const STATUS_ROWS: usize = 2;
-const LONGEST_TITLE: usize = 256;
-const SAVE_TITLE: &str = "\x1b[22;2t";
-const RESTORE_TITLE: &str = "\x1b[23;2t";
 
 #[derive(Default)]
 pub struct Decor {
@@ -21,7 +17,6 @@ pub struct Decor {
     widgets: Vec<Widget>,
     pub working: Option<Line<'static>>,
     pub title: String,
-    written_title: String,
 }
 
 struct Widget {
@@ -66,18 +61,5 @@ impl Decor {
         let parts = self.statuses.values().flat_map(|line| [Ink::Dim.span(" · ")].into_iter().chain(line.clone()));
         let rows = wrap(parts.skip(1).collect(), width.saturating_sub(2).max(1), LongWords::Split);
         rows.into_iter().take(STATUS_ROWS).map(|row| ["  ".into()].into_iter().chain(row).collect()).collect()
-    }
-
-    /// What to write to the terminal, which is usually nothing. Without a title, the window gets its own back.
-    pub fn take_title(&mut self) -> String {
-        let earlier = std::mem::replace(&mut self.written_title, self.title.clone());
-        match &*self.title {
-            title if title == earlier => String::new(),
-            "" => RESTORE_TITLE.into(),
-            title => {
-                let save = if earlier.is_empty() { SAVE_TITLE } else { "" };
-                format!("{save}\x1b]2;{}\x07", visible(head(title, LONGEST_TITLE)))
-            }
-        }
     }
 }

@@ -9,8 +9,10 @@ use crate::base::text::inert;
 use crate::frontends::questions::Responder;
 use crate::frontends::tui::diff;
 use crate::frontends::tui::editor::Editor;
+use crate::frontends::tui::highlight::{Row, ready};
 use crate::frontends::tui::keys::{Action, Gesture};
-use crate::frontends::tui::layout::{Lines, LongWords, Size, View, cells, fold, hang, wrap};
+use crate::frontends::tui::layout::{LongWords, Size, View, cells, hang, wrap};
+use crate::frontends::tui::sheet::Sheet;
 use crate::frontends::tui::theme::Ink;
 use crate::protocol::choice::Choice;
 use crate::protocol::dialog::{Answer, Approval, ApprovalRequest, Preview, Question, Response};
@@ -19,8 +21,8 @@ const LONGEST_TITLE: usize = 48;
 
 pub fn approval(request: ApprovalRequest, responder: Responder) -> Box<dyn Layer> {
     let preview = match &request.preview {
-        Preview::Diff(diff) => diff::rows(diff, true),
-        Preview::Command(text) | Preview::Text(text) => text.lines().map(|line| Ink::Plain.line(line)).collect(),
+        Preview::Diff(diff) => diff::rows(diff),
+        Preview::Command(text) | Preview::Text(text) => plain(text),
     };
     let scope = &request.session_scope;
     let mut labels = vec!["Yes, once".into(), format!("Yes, and allow {scope} for this session")];
@@ -54,7 +56,7 @@ pub fn question(question: Question, is_shared: bool, responder: Responder) -> Bo
     }
     let form = Form {
         title: "Question".into(),
-        body: inert(&text).lines().map(|line| Ink::Plain.line(line)).collect(),
+        body: plain(&inert(&text)),
         is_prose: true,
         typed: (if options.is_empty() { "" } else { "Other: " }, "type an answer"),
         is_closed: !open,
@@ -76,7 +78,7 @@ pub fn aside(question: Question, responder: Responder) -> Box<dyn Layer> {
     let (title, body) = if cells(title) <= LONGEST_TITLE { (title, body) } else { ("Question", &*text) };
     let form = Form {
         title: title.into(),
-        body: inert(body).lines().map(|line| Ink::Plain.line(line)).collect(),
+        body: plain(&inert(body)),
         is_prose: true,
         is_closed: true,
         is_aside: true,
@@ -85,6 +87,10 @@ pub fn aside(question: Question, responder: Responder) -> Box<dyn Layer> {
         ..Form::default()
     };
     Box::new(Dialog { form, responder, interpret: |answer| Some(Response::Answer(answer)) })
+}
+
+fn plain(text: &str) -> Vec<Row> {
+    text.lines().map(|line| Row::Ready(Ink::Plain.line(line))).collect()
 }
 
 struct Dialog {
@@ -128,7 +134,7 @@ struct Form {
     title: String,
     /// Prose above the body.
     remark: String,
-    body: Lines,
+    body: Vec<Row>,
     is_prose: bool,
     choices: Vec<Choice>,
     /// The label and placeholder of the row that takes text.
@@ -144,8 +150,8 @@ struct Form {
     /// A row.
     selected: usize,
     editor: Editor,
-    /// The body's rows and the width they were made for, so that scrolling costs the same however long it is.
-    laid_out: (usize, Lines),
+    /// The remark and the body, so that scrolling costs the same however long they are.
+    sheet: Sheet,
     top: usize,
     page: usize,
 }
@@ -213,27 +219,27 @@ impl Form {
     }
 
     fn view(&mut self, size: Size, armed: bool) -> View {
-        if self.laid_out.0 != size.width {
-            let rows = self.body.iter().flat_map(|line| match self.is_prose {
-                true => wrap(line.clone(), size.width, LongWords::Split),
-                false => fold(line, size.width),
+        if self.sheet.width() != size.width {
+            let rows = self.body.iter().flat_map(|row| match self.is_prose {
+                true => ready(wrap(row.uncoloured(), size.width, LongWords::Split)),
+                false => vec![row.clone()],
             });
-            let remark = hang(Ink::Plain.span(""), &self.remark, Ink::Warning, size.width);
-            self.laid_out = (size.width, remark.into_iter().chain(rows).collect());
+            let remark = ready(hang(Ink::Plain.span(""), &self.remark, Ink::Warning, size.width));
+            self.sheet = Sheet::new(remark.into_iter().chain(rows).collect(), size.width);
         }
         let choices = self.choices(Size { height: (size.height / 2).max(1), ..size }, armed);
-        let body = &self.laid_out.1;
+        let length = self.sheet.height();
         // Around the body: the title, the row below it, and the hint, which a tiny window goes without.
         let has_hint = size.height >= 10;
         self.page = size.height.saturating_sub(choices.rows.len() + 2 + usize::from(has_hint)).max(1);
-        self.top = self.top.min(body.len().saturating_sub(self.page));
-        let end = body.len().min(self.top + self.page);
+        self.top = self.top.min(length.saturating_sub(self.page));
+        let end = length.min(self.top + self.page);
 
         let mut view = View::from(vec![Line::from(vec![Ink::Warning.span("? "), Ink::Strong.span(&self.title)])]);
-        view.rows.extend_from_slice(&body[self.top..end]);
-        view.rows.push(if body.len() > self.page {
+        view.rows.extend(self.sheet.window(self.top..end));
+        view.rows.push(if length > self.page {
             let keys = format!("{} and {} scroll", Action::PageUp.chord(), Action::PageDown.chord());
-            Ink::Accent.line(format!("── rows {}-{end} of {} · {keys}", self.top + 1, body.len()))
+            Ink::Accent.line(format!("── rows {}-{end} of {} · {keys}", self.top + 1, length))
         } else {
             Line::default()
         });

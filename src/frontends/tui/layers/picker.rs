@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use ratatui::text::Line;
 
+use super::frame::ROOMY;
 use super::{Layer, Outcome, Placement};
 use crate::base::ranking::Ranker;
 use crate::frontends::questions::Responder;
@@ -13,11 +14,9 @@ use crate::frontends::tui::keys::{Action, Gesture, Motion};
 use crate::frontends::tui::layout::{Lines, LongWords, Size, View, cells, clip, line_cells, visible, wrap};
 use crate::frontends::tui::theme::Ink;
 use crate::protocol::choice::Choice;
-use crate::protocol::dialog::{Picker, Response};
+use crate::protocol::dialog::{Feed, Picker, Response};
 use crate::protocol::listing::{Heading, Key, Listing, Page, Search, Signal, Update};
 
-/// A smaller window has no room for a preview or for air.
-const ROOMY: usize = 12;
 /// A rule, and the rows for a description that does not fit beside its label.
 const DETAIL_ROWS: usize = 4;
 /// A narrower one gives a fed row's label all of its width.
@@ -97,7 +96,7 @@ impl PickerLayer {
     }
 
     fn take_updates(&mut self) {
-        while let Ok(update) = self.responder.updates.try_recv() {
+        while let Ok(Feed::List(update)) = self.responder.feed.try_recv() {
             let Page { rows, preview } = match update {
                 Update::Found(search, listing, page) => {
                     self.show(search, listing);
@@ -231,6 +230,7 @@ fn gesture_of(key: Key) -> Gesture {
         Key::Alternate => Gesture::Action(Action::Newline),
         Key::Cycle => Gesture::Action(Action::Expand),
         Key::Label => Gesture::Typed('L'),
+        Key::Delete => Gesture::Action(Action::ExitOrDelete),
     }
 }
 
@@ -285,7 +285,10 @@ impl Layer for PickerLayer {
                 (&*heading.title, format!("  {status}"), &*heading.placeholder, is_roomy.then(|| Ink::Dim.line(hints)))
             }
         };
-        let mut view = View::from(vec![clip(&vec![Ink::Strong.span(title), Ink::Dim.span(status)].into(), size.width)]);
+        // A long title gives way to the hints.
+        let mut heading = clip(&Ink::Strong.line(title), size.width.saturating_sub(cells(&status)).max(size.width / 2));
+        heading.push_span(Ink::Dim.span(status));
+        let mut view = View::from(vec![clip(&heading, size.width)]);
         view.append(self.filter.view(Ink::Selected.span("❯ "), placeholder, Size { height: 1, ..size }));
         view.rows.extend(is_roomy.then(Line::default));
 

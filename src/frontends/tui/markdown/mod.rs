@@ -26,6 +26,14 @@ const LONGEST_RUN: usize = 4096;
 const LONGEST_TABLE: usize = 16 << 10;
 const DEEPEST_NESTING: usize = 16;
 
+/// A text that is all there.
+pub fn render(text: &str, width: usize) -> Vec<Row> {
+    let mut markdown = Markdown::new(Ink::Plain);
+    let mut rows = markdown.push(text, width);
+    rows.extend(markdown.finish(width));
+    rows
+}
+
 pub struct Markdown {
     /// The unfinished line.
     line: String,
@@ -165,10 +173,12 @@ impl Blocks {
                     return self.close_fence();
                 }
                 let text = unindent(rest, fence.indent).to_owned();
-                let language = std::mem::take(&mut fence.is_new).then(|| fence.language.clone());
-                let is_plain = fence.language.is_empty() || self.ink != Ink::Plain;
-                let row =
-                    if is_plain { Row::Ready(self.ink.line(text)) } else { Row::Code(CodeLine { text, language }) };
+                let opens_block = std::mem::take(&mut fence.is_new);
+                let row = if fence.language.is_empty() || self.ink != Ink::Plain {
+                    Row::Ready(self.ink.line(text))
+                } else {
+                    Row::Code(CodeLine { text, language: fence.language.clone(), opens_block, marks: None })
+                };
                 return self.rows.push(row);
             }
             self.close_fence();

@@ -35,7 +35,7 @@ impl Fed {
             cursor: Some(30_000),
             is_partial: false,
         };
-        rig.event(Event::Listed(self.id, Update::Found(Search::default(), listing, Page::default())));
+        rig.event(Event::Fed(self.id, Feed::List(Update::Found(Search::default(), listing, Page::default()))));
         self.serve(rig);
     }
 
@@ -49,7 +49,7 @@ impl Fed {
                     let rows = places.map(|place| row(self.ids.start + place)).collect();
                     let id = self.ids.start + selected;
                     let preview = format!("❯ trim wick {id}\x1b]0;x\x07\n\n{}", "and then the oil ".repeat(9));
-                    rig.event(Event::Listed(self.id, Update::Fetched(Page { rows, preview: Some(preview) })));
+                    rig.event(Event::Fed(self.id, Feed::List(Update::Fetched(Page { rows, preview: Some(preview) }))));
                 }
                 Some(Response::List(signal)) => self.signals.push(signal),
                 other => panic!("{other:?}"),

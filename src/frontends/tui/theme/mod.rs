@@ -4,6 +4,7 @@ mod appearance;
 mod background;
 mod colour;
 mod file;
+mod ground;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -14,9 +15,10 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 
 pub use self::appearance::Appearance;
-use self::colour::Colour;
 pub use self::colour::{Depth, literal};
 use self::file::Theme;
+pub use self::ground::Ground;
+use self::ground::{GROUNDS, Tint};
 use crate::config::keys::SymbolPreset;
 use crate::protocol::surface::Colours;
 
@@ -46,8 +48,6 @@ inks! {
     Failure: "error", ";31";
     Added: "toolDiffAdded", ";32";
     Removed: "toolDiffRemoved", ";31";
-    AddedWord: "toolDiffAdded", ";32";
-    RemovedWord: "toolDiffRemoved", ";31";
     Unchanged: "toolDiffContext", "";
     Reasoning: "thinkingText", ";2";
     Heading: "mdHeading", ";36";
@@ -62,9 +62,6 @@ inks! {
     Name: "syntaxFunction", ";34";
 }
 
-/// The inks that have a background, and its token.
-const GROUNDS: [(Ink, &str); 2] = [(Ink::AddedWord, "toolSuccessBg"), (Ink::RemovedWord, "toolErrorBg")];
-
 impl From<Ink> for Style {
     fn from(ink: Ink) -> Self {
         // The index is the ink's own, which only a `Palette` reads.
@@ -72,7 +69,7 @@ impl From<Ink> for Style {
         match ink {
             Ink::Plain => Style::new(),
             Ink::Strong => Style::new().bold(),
-            Ink::Selected | Ink::Heading | Ink::AddedWord | Ink::RemovedWord => inked.bold(),
+            Ink::Selected | Ink::Heading => inked.bold(),
             Ink::Reasoning => inked.italic(),
             Ink::Link => inked.underlined(),
             _ => inked,
@@ -107,6 +104,7 @@ impl Ink {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Palette {
     codes: Vec<String>,
+    tints: Vec<Option<Tint>>,
     depth: Depth,
     symbols: SymbolPreset,
     pub links: bool,
@@ -122,30 +120,43 @@ impl Palette {
     /// What `theme` leaves out comes from the terminal's own palette.
     fn new(theme: &Theme, depth: Depth, colour_blind: bool) -> Self {
         let code = |&(ink, token, own): &(Ink, &str, &str)| {
-            let avoids_green = colour_blind && matches!(ink, Ink::Added | Ink::AddedWord);
-            let colour = |token| {
-                let colour = theme.colour(token).filter(|_| depth > Depth::Basic)?;
-                Some(if avoids_green { colour.towards_blue() } else { colour })
-            };
-            let mut code = match colour(token) {
-                Some(colour) => colour.code(38, depth),
+            let avoids_green = colour_blind && ink == Ink::Added;
+            match theme.colour(token).filter(|_| depth > Depth::Basic) {
+                Some(colour) => if avoids_green { colour.towards_blue() } else { colour }.code(38, depth),
                 None if depth == Depth::None && own != ";2" => String::new(),
                 None => if avoids_green { ";36" } else { own }.into(),
-            };
-            if let Some((_, token)) = GROUNDS.iter().find(|(own, _)| *own == ink) {
-                let ground = colour(token).filter(|&ground| ground != Colour::Default && depth == Depth::True);
-                // The 256 colours have no tints faint enough to read text on.
-                code += &ground.map_or(";4".into(), |ground| ground.code(48, depth));
             }
-            code
         };
+        let tints = GROUNDS.iter().map(|(ground, _)| ground.tint(theme, depth, colour_blind)).collect();
         let symbols = theme.symbols.unwrap_or(SymbolPreset::Unicode);
-        Self { codes: INKS.iter().map(code).collect(), depth, symbols, links: false }
+        Self { codes: INKS.iter().map(code).collect(), tints, depth, symbols, links: false }
+    }
+
+    /// The SGR parameters of the tint that this style lies on.
+    pub fn tint(&self, style: Style) -> Option<&str> {
+        self.tints[Ground::of(style)? as usize].as_ref().map(|tint| &*tint.behind)
+    }
+
+    fn on_ground(&self, ink: Ink, ground: Ground) -> String {
+        let own = &self.codes[ink as usize];
+        match &self.tints[ground as usize] {
+            // Faint colours cannot be read on the stronger tint.
+            Some(tint) if own.is_empty() || ground.is_of_word() => format!("{}{}", tint.text, tint.behind),
+            Some(tint) => format!("{own}{}", tint.behind),
+            None => {
+                let underline = if ground.is_of_word() { ";4" } else { "" };
+                format!("{}{underline}", self.codes[ground.stand_in().unwrap_or(ink) as usize])
+            }
+        }
     }
 
     /// SGR parameters, each after a semicolon.
     pub fn code(&self, style: Style) -> Cow<'_, str> {
-        let mut code = Cow::Borrowed(&*self.codes[Ink::of(style) as usize]);
+        let ink = Ink::of(style);
+        let mut code = match Ground::of(style) {
+            Some(ground) => Cow::Owned(self.on_ground(ink, ground)),
+            None => Cow::Borrowed(&*self.codes[ink as usize]),
+        };
         for (colour, plane) in [(style.fg, 38), (style.bg, 48)] {
             if let Some(literal) = colour.and_then(|colour| colour::literal_code(colour, plane, self.depth)) {
                 code.to_mut().push_str(&literal);

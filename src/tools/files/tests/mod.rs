@@ -92,7 +92,7 @@ impl Project {
     }
 
     fn call_in_same_reply(&self, name: &str, args: Value) -> Result<ToolOutput, String> {
-        let context = ToolContext { call_id: "1".into(), cancel: self.cancel.clone(), events: Events::unheard() };
+        let context = ToolContext::new("1", self.cancel.clone(), Events::unheard());
         let outcome = wait(self.tool(name, &args).run(args.as_object().unwrap(), &context));
         let mut result = ToolResult { tool_name: name.into(), ..ToolResult::default() };
         match &outcome {

@@ -1,10 +1,11 @@
 //! One job, and what is said of it.
 
 use std::sync::Weak;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Adopted;
@@ -21,7 +22,7 @@ use crate::tools::shell::terminal::Terminal;
 pub struct Job {
     pub id: u64,
     pub title: String,
-    started: Instant,
+    pub(super) started: Instant,
     pub output: Output,
     stages: StageRuns,
     pub cancel: CancellationToken,
@@ -34,6 +35,8 @@ pub struct Job {
     /// Whether all of it outlives the session.
     pub(super) is_detached: bool,
     is_lifted: bool,
+    /// The model has not asked for that, and so is told.
+    pub(super) is_stopped_by_user: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -47,7 +50,7 @@ impl Job {
         Self {
             id,
             title: text::first_line(command, 100),
-            started: Instant::now(),
+            started: run.started,
             output: run.output(),
             stages: run.stages(),
             cancel,
@@ -56,6 +59,7 @@ impl Job {
             terminal: run.terminal(),
             is_detached: run.is_detached(),
             is_lifted: run.is_lifted,
+            is_stopped_by_user: AtomicBool::new(false),
         }
     }
 
@@ -67,10 +71,17 @@ impl Job {
         self.result.borrow().is_some()
     }
 
+    /// What is on its terminal and not yet part of the output.
+    pub(super) fn on_screen(&self) -> String {
+        let terminal = self.terminal.as_ref().and_then(Weak::upgrade);
+        terminal.map(|terminal| terminal.screen().news()).unwrap_or_default()
+    }
+
     /// `doing` is what it is known to do, if it still runs.
-    fn state(&self, doing: Option<&str>) -> String {
+    pub(super) fn state(&self, doing: Option<&str>) -> String {
         let seconds = self.started.elapsed().as_secs();
         match (&*self.result.borrow(), doing) {
+            (Some(_), _) if self.is_stopped_by_user.load(Ordering::Relaxed) => "was stopped by the user".into(),
             (Some(result), _) => result.ending.describe(),
             (None, Some(doing)) => doing.into(),
             (None, None) if self.is_detached => format!("is detached, and has been running for {seconds} s"),

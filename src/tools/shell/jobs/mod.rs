@@ -1,11 +1,12 @@
 //! Commands that run in the background, and the `jobs` tool that reaches them.
 
 mod job;
+mod oversight;
 mod tool;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,7 +18,10 @@ pub use self::job::{Job, JobResult};
 pub use self::watch::{Outcome, Watch};
 use super::run::Run;
 use crate::conversation::message::{Message, Note, now_ms};
+use crate::hub::Events;
 use crate::interfaces::tool::ToolOutput;
+use crate::protocol::event::Event;
+use crate::secrets;
 use crate::tools::Workspace;
 use crate::workspace::changes::Running;
 
@@ -29,6 +33,8 @@ pub struct Jobs {
     finished: mpsc::UnboundedSender<Message>,
     table: Mutex<BTreeMap<u64, Arc<Job>>>,
     workspace: Arc<Workspace>,
+    /// Those who are told which jobs run. A subagent's jobs have none.
+    audience: OnceLock<Events>,
 }
 
 /// The job that a shell's leftovers have become.
@@ -41,7 +47,25 @@ pub struct Adopted {
 
 impl Jobs {
     pub fn new(finished: mpsc::UnboundedSender<Message>, workspace: Arc<Workspace>) -> Self {
-        Self { shutdown: CancellationToken::new(), finished, table: Mutex::default(), workspace }
+        Self {
+            shutdown: CancellationToken::new(),
+            finished,
+            table: Mutex::default(),
+            workspace,
+            audience: OnceLock::new(),
+        }
+    }
+
+    pub fn announce_to(&self, events: Events) {
+        self.audience.get_or_init(|| events);
+        self.announce();
+    }
+
+    fn announce(&self) {
+        // After a shutdown, the clients show the jobs of the session that has followed.
+        if let Some(events) = self.audience.get().filter(|_| !self.shutdown.is_cancelled()) {
+            events.send(Event::Jobs(self.running().iter().map(|job| secrets::masked(&job.title).into()).collect()));
+        }
     }
 
     pub fn start(self: &Arc<Self>, command: &str, run: Run, timeout: Option<Duration>) -> Arc<Job> {
@@ -75,6 +99,7 @@ impl Jobs {
     /// For a job that ended within the call that started it.
     pub fn forget(&self, job: &Job) {
         self.table().remove(&job.id);
+        self.announce();
     }
 
     fn add(&self, command: &str, run: &Run) -> Arc<Job> {
@@ -86,6 +111,8 @@ impl Jobs {
         }
         let job = Arc::new(Job::new(id, command, run, self.shutdown.child_token()));
         table.insert(id, job.clone());
+        drop(table);
+        self.announce();
         job
     }
 
@@ -103,6 +130,7 @@ impl Jobs {
             recorded.finish().await;
         }
         job.result.send_replace(Some(result));
+        self.announce();
         if job.result.receiver_count() == 0 && !job.cancel.is_cancelled() {
             let ToolOutput { content, details, .. } = job.report(None, &[]);
             let note =
@@ -116,9 +144,9 @@ impl Jobs {
         self.table.lock()
     }
 
-    /// How many run that would end with the session.
-    pub fn running(&self) -> usize {
-        self.table().values().filter(|job| !job.has_ended() && !job.is_detached).count()
+    /// Those that run and would end with the session.
+    pub fn running(&self) -> Vec<Arc<Job>> {
+        self.table().values().filter(|job| !job.has_ended() && !job.is_detached).cloned().collect()
     }
 
     pub fn headlines(&self) -> Vec<String> {

@@ -110,6 +110,7 @@ impl Jobs {
             outcome = watch.until(deadline, context).await;
         }
         remarks.extend(watch.remarks());
+        remarks.extend((outcome == Outcome::Hurried).then(|| "The user has ended the wait.".into()));
         if let Some((input, terminal)) = input.zip(job.terminal.as_ref().and_then(Weak::upgrade)) {
             remarks.extend(terminal.lacks_enter(&input).then(|| NO_ENTER.into()));
             remarks.extend(Background::of(&input.text, &self.workspace.dirs).detaches.then(|| NOT_DETACHED.into()));

@@ -45,6 +45,8 @@ pub enum Outcome {
     Ready,
     TimedOut,
     Interrupted,
+    /// The user would rather not wait.
+    Hurried,
 }
 
 impl Watch {
@@ -110,6 +112,7 @@ impl Watch {
                 _ = self.result.wait_for(Option::is_some) => {}
                 () = sleep(pause.min(left)) => {}
                 () = context.cancel.cancelled() => break Outcome::Interrupted,
+                () = context.hurry.cancelled() => break Outcome::Hurried,
             }
             pause = pause.mul_f32(1.2).min(LONGEST_PAUSE);
             let latest = self.latest_lines();
@@ -136,14 +139,8 @@ impl Watch {
         line.into_iter().chain(port).collect()
     }
 
-    /// What is on its terminal and not yet part of the output.
-    fn on_screen(&self) -> String {
-        let terminal = self.job.terminal.as_ref().and_then(Weak::upgrade);
-        terminal.map(|terminal| terminal.screen().news()).unwrap_or_default()
-    }
-
     fn latest_lines(&self) -> String {
-        match self.on_screen() {
+        match self.job.on_screen() {
             news if news.is_empty() => self.job.output.lock().last_lines(),
             news => secrets::masked(&news).into_owned(),
         }
@@ -152,7 +149,7 @@ impl Watch {
     async fn is_ready(&mut self) -> bool {
         if let Some(finder) = &self.finder {
             // Masked first, or a pattern could be used to spell a secret out.
-            lock(finder).look_at(&secrets::masked(&self.on_screen()));
+            lock(finder).look_at(&secrets::masked(&self.job.on_screen()));
         }
         if let Some(port) = self.port {
             let session = self.job.session.filter(|_| !self.job.has_ended());

@@ -41,7 +41,7 @@ impl Fixture {
         configure(&mut settings);
         let (sender, notes) = mpsc::unbounded_channel();
         let (events, received) = Events::channel();
-        let context = ToolContext { call_id: "1".into(), cancel: Default::default(), events };
+        let context = ToolContext::new("1", Default::default(), events);
         let shell = Shell::new(Workspace::scratch(folder.path(), settings), sender);
         Self { shell, context, events: received, notes, folder }
     }

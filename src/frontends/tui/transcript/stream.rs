@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use ratatui::text::Line;
 
-use super::cards::{Extent, fold_mark};
-use super::highlight::Row;
-use super::layout::Lines;
-use super::markdown::Markdown;
-use super::theme::Ink;
+use crate::frontends::tui::cards::{Extent, fold_mark};
+use crate::frontends::tui::highlight::Row;
+use crate::frontends::tui::layout::Lines;
+use crate::frontends::tui::markdown::Markdown;
+use crate::frontends::tui::theme::Ink;
 
 const PRINTED_ROWS: usize = 3;
 const LIVE_ROWS: usize = 5;
