@@ -1,4 +1,4 @@
-//! `--export SESSION [OUTPUT]`: a saved session as an HTML page.
+//! `--export SESSION [OUTPUT]`: a saved session as an HTML page or Markdown.
 
 use std::process::ExitCode;
 
@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
-use crate::export;
+use crate::export::{self, Format};
 use crate::frontends::stdio::{remark, say};
 use crate::protocol::event::Level;
 use crate::secrets;
@@ -24,7 +24,8 @@ pub fn run(wanted: &str, output: &[String], dirs: &Dirs, store: &Store, settings
         remark(Level::Warning, warning);
     }
     let messages = session.positions().into_iter().filter_map(|position| session.shown_at(position));
-    let path = export::save(output.first().map(String::as_str), dirs, session.header(), messages)?;
+    let target = output.first().map(String::as_str);
+    let path = export::save(target, Format::of(target), dirs, session.header(), messages)?;
     say(&format!("Exported to: {}", path.display()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -59,6 +59,38 @@ fn the_flag_exports_a_saved_session_and_overwrites_only_an_export() {
     assert_eq!((home.journals().len(), home.read(journal)), (1, before));
 }
 
+#[test]
+fn markdown_keeps_each_message_within_bounds_and_both_formats_name_an_edits_files() {
+    let token = format!("ghp_{}", "aB3dE6gH9".repeat(4));
+    let patch = "*** Begin Patch\n*** Add File: lamp_a.py\n+lit = 1\n*** Add File: docs/lamp.md\n+```\n*** End Patch";
+    let (home, _server) = scripted([
+        Reply::text("I will **look**.").thinking("Hmm.\n\nYes.").and_call("bash", json!({"command": "cat notes.txt"})),
+        Reply::call("edit", json!({"input": patch})),
+        Reply::text(format!("It was {token}.\n\n```sh\nleft open")),
+    ]);
+    home.configure("edit: {mode: apply_patch}\ncontracts: {checks: false, receipt: false}");
+    home.write("notes.txt", "````\ninner\n````\n");
+    home.run(&["-p", "Light the <lamp>", "/export notes.md", "/export notes.htm"]).succeeds();
+    let markdown = home.read("notes.md");
+    for kept in [
+        "## You\n\nLight the \\<lamp>\n\n## omp\n\n> *Reasoning*\n>\n> Hmm.\n> \n> Yes.\n\nI will **look**.\n",
+        "\n`````\n````\ninner\n````\n`````\n",
+        "\n### edit lamp_a.py, docs/lamp.md · ",
+        "\n````diff\n",
+        "It was [secret:",
+        "```sh\nleft open\n```\n",
+    ] {
+        assert!(markdown.contains(kept), "{kept} in {markdown}");
+    }
+    assert!(!markdown.contains(&token));
+    assert!(home.read("notes.htm").contains("<summary>edit lamp_a.py, docs/lamp.md · "));
+
+    let journal = home.journals().remove(0);
+    home.run(&["--export", journal.to_str().unwrap(), "notes.md"]).succeeds();
+    assert_eq!(home.read("notes.md"), markdown);
+    home.run(&["--export", journal.to_str().unwrap(), "docs/lamp.md"]).fails_with("is not an earlier export");
+}
+
 pub fn age(folder: &Path) {
     let files =
         ignore::WalkBuilder::new(folder).standard_filters(false).build().map(|entry| entry.unwrap().into_path());
