@@ -9,10 +9,12 @@ use serde_json::{Map, Value, json};
 use crate::base::dirs::Dirs;
 use crate::config::keys::TABLE;
 use crate::config::names::{Target, is_omps, suggestion};
-use crate::config::{self, Kind, Settings, shown};
+use crate::config::themes::{self, Catalogue};
+use crate::config::{self, Kind, Settings, plain, shown};
 use crate::discovery::Trust;
 use crate::frontends::stdio::{print, remark};
 use crate::protocol::event::Level;
+use crate::protocol::surface::Shade;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,18 +31,31 @@ enum Action {
     List,
     /// Print the value in force
     Get { key: String },
-    /// Change a value in the global file
+    /// Change a value in the global file, or the project's
     Set {
         /// A setting, or a record's member such as modelRoles.smol
         key: String,
         /// Lists and records are written as JSON
         #[arg(required = true, allow_negative_numbers = true)]
         value: Vec<String>,
+        #[command(flatten)]
+        scope: Scope,
     },
-    /// Remove a value from the global file
-    Reset { key: String },
+    /// Remove a value from the global file, or the project's
+    Reset {
+        key: String,
+        #[command(flatten)]
+        scope: Scope,
+    },
     /// Print the folder that holds the global file
     Path,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+struct Scope {
+    /// Change .omp/config.yml at the root of this project
+    #[arg(long)]
+    project: bool,
 }
 
 /// omp words this failure without the `Error:` of the others.
@@ -53,8 +68,8 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
     let output = match args.action.unwrap_or(Action::List) {
         Action::List => command.list(),
         Action::Get { key } => command.get(&key),
-        Action::Set { key, value } => command.change(&key, Some(&value.join(" "))),
-        Action::Reset { key } => command.change(&key, None),
+        Action::Set { key, value, scope } => command.change(&key, Some(&value.join(" ")), scope),
+        Action::Reset { key, scope } => command.change(&key, None, scope),
         Action::Path => Ok(dirs.agent.display().to_string()),
     };
     match output {
@@ -110,30 +125,55 @@ impl Command<'_> {
         Ok(serde_json::to_string_pretty(&fields.collect::<Map<_, _>>())?)
     }
 
-    /// Saves before it loads, so that it can mend a value that stops the loading.
-    fn change(&self, key: &str, text: Option<&str>) -> Result<String> {
+    /// Saves before it loads, so that it can mend a value that stops the loading. Without `text`, removes the value.
+    fn change(&self, key: &str, text: Option<&str>, scope: Scope) -> Result<String> {
         let target = find(key)?;
         let name = target.name();
         let given = text.map(|text| target.kind().parse(text)).transpose()?;
-        config::save(self.dirs, key, given.clone().unwrap_or_default())?;
-        let value = given.unwrap_or_else(|| Settings::default().value(target));
-        match self.load() {
-            Ok(settings) => {
-                let in_force = settings.value(target);
-                if let Some(origin) = settings.origin(target).filter(|_| in_force != value) {
-                    remark(
-                        Level::Warning,
-                        &format!("here, {} makes it {}", self.dirs.shorten(&origin), shown(&in_force)),
-                    );
-                }
-            }
+        if let (Some(theme), Some(shade)) = (&given, themes::shade_of(target)) {
+            self.check_theme(&plain(theme), shade)?;
+        }
+        let save = if scope.project { config::save_in_project } else { config::save };
+        save(self.dirs, key, given.clone().unwrap_or_default())?;
+
+        // Loading also warns of what the project may not set until it is trusted.
+        let loaded = self.load();
+        let value = match (given, &loaded) {
+            (Some(value), _) => value,
+            (None, Ok(settings)) if scope.project => settings.value(target),
+            (None, _) => Settings::default().value(target),
+        };
+        match loaded {
+            Ok(settings) => self.warn_if_overridden(&settings, target, &value),
             Err(error) => remark(Level::Warning, &format!("{error:#}")),
         }
-        Ok(match text {
-            _ if self.json => json!(without_nulls([("key", name.into()), ("value", value)])).to_string(),
-            Some(_) => format!("✔ Set {name} = {}", shown(&value)),
-            None => format!("✔ Reset {name} to {}", shown(&value)),
+        if self.json {
+            return Ok(json!(without_nulls([("key", name.into()), ("value", value)])).to_string());
+        }
+        let file = self.dirs.shorten(&config::project_file(self.dirs));
+        let value = shown(&value);
+        Ok(match (text, scope.project) {
+            (Some(_), false) => format!("✔ Set {name} = {value}"),
+            (Some(_), true) => format!("✔ Set {name} = {value} in {file}"),
+            (None, false) => format!("✔ Reset {name} to {value}"),
+            (None, true) => format!("✔ Reset {name} in {file}; here it is {value}"),
         })
+    }
+
+    fn check_theme(&self, name: &str, shade: Shade) -> Result<()> {
+        // Finding the themes of packages needs settings that load, so it comes last.
+        if Catalogue::find(self.dirs, &[]).has(name) {
+            return Ok(());
+        }
+        let offered = super::context::gather(self.dirs, self.overlays, false)?.themes();
+        Catalogue::find(self.dirs, &offered).check(name, shade)
+    }
+
+    fn warn_if_overridden(&self, settings: &Settings, target: Target, saved: &Value) {
+        let in_force = settings.value(target);
+        if let Some(origin) = settings.origin(target).filter(|_| in_force != *saved) {
+            remark(Level::Warning, &format!("here, {} makes it {}", self.dirs.shorten(&origin), shown(&in_force)));
+        }
     }
 }
 

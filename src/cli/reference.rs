@@ -49,6 +49,7 @@ pub fn licences() -> Result<ExitCode> {
         concat!("# The model catalogue\n\n", include_str!("../provider/registry/catalogue/LICENSE")),
         concat!("# The pixel font\n\n", include_str!("../compaction/snapcompact/8x13.LICENSE")),
         concat!("# The token shapes\n\n", include_str!("../secrets/shapes.LICENSE")),
+        concat!("# The themes' palettes\n\n", include_str!("../../themes/LICENSE")),
         "# The grammars for highlighting\n\n",
     ]
     .join("\n");

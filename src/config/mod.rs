@@ -10,6 +10,8 @@ mod save;
 mod schema;
 #[cfg(test)]
 mod tests;
+pub mod themes;
+mod words;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,7 +24,7 @@ pub use self::check::{plain, shown};
 pub use self::load::{global_file, overlay_files};
 use self::names::Target;
 pub use self::project::ProjectValue;
-pub use self::save::{save, set_in_file, set_member};
+pub use self::save::{project_file, save, save_in_project, set_in_file, set_member};
 pub use self::schema::{Key, Kind};
 use crate::base::dirs::Dirs;
 

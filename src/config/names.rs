@@ -22,6 +22,11 @@ impl<'a> Target<'a> {
         })
     }
 
+    /// Every whole setting, in the order of the table.
+    pub fn all() -> impl Iterator<Item = Self> {
+        TABLE.iter().map(|declaration| Self { declaration, member: None })
+    }
+
     pub fn name(&self) -> String {
         self.path().join(".")
     }

@@ -1,7 +1,7 @@
-//! Changing one value in the global file and leaving every other byte alone.
+//! Changing one value in a settings file and leaving every other byte alone.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -14,18 +14,42 @@ use super::load::global_file;
 use super::names::Target;
 use crate::base::dirs::Dirs;
 use crate::base::files::Editable;
+use crate::base::paths::real_path;
 use crate::base::private;
 
 /// Sets a setting or a record's member in the global file. `null` removes it.
 pub fn save(dirs: &Dirs, key: &str, value: Value) -> Result<()> {
+    save_in(&global_file(dirs), dirs, key, value)
+}
+
+/// The settings file at the root of the project, which holds in every folder of it.
+pub fn project_file(dirs: &Dirs) -> PathBuf {
+    dirs.project_root().join(".omp").join("config.yml")
+}
+
+/// [`save`] for the project's file. What that file may set is decided when it is loaded.
+pub fn save_in_project(dirs: &Dirs, key: &str, value: Value) -> Result<()> {
+    let path = project_file(dirs);
+    // A checkout can bring a link to any file of the user's.
+    let real = real_path(&path);
+    ensure!(
+        real.starts_with(real_path(dirs.project_root())),
+        "{} leads out of the project, to {}. Edit that file by hand, or remove the link",
+        dirs.shorten(&path),
+        real.display()
+    );
+    save_in(&path, dirs, key, value)
+}
+
+fn save_in(path: &Path, dirs: &Dirs, key: &str, value: Value) -> Result<()> {
     let target = Target::find(key).with_context(|| format!("Unknown setting: {key}"))?;
     let value = if value.is_null() { value } else { target.kind().check(&value)? };
-    update(dirs, target, |_| value)
+    update(path, dirs, target, |_| value)
 }
 
 /// Adds a name to a list in the global file, or takes it out. Other entries stay as they are written.
 pub fn set_member(dirs: &Dirs, key: Key<Vec<String>>, name: &str, is_member: bool) -> Result<()> {
-    update(dirs, Target::find(key.name).expect("keys come from the table"), |old| {
+    update(&global_file(dirs), dirs, Target::find(key.name).expect("keys come from the table"), |old| {
         let others = old.as_array().into_iter().flatten().filter(|entry| *entry != name).cloned();
         others.chain(is_member.then(|| name.into())).collect()
     })
@@ -42,13 +66,14 @@ pub fn set_in_file(path: &Path, keys: &[&str], value: Value) -> Result<()> {
     file.save(path, &rewrite(path, &file.text, &keys.join("."), Change { removed: &[], added: &added, kept: &kept })?)
 }
 
-fn update(dirs: &Dirs, target: Target, change: impl FnOnce(Value) -> Value) -> Result<()> {
-    let path = global_file(dirs);
-    let _lock = private::lock_beside(&path).with_context(|| format!("Cannot write in {}", dirs.agent.display()))?;
-    let file = Editable::open(&path)?;
-    let old = document::parse(&path, &file.text)?.into_iter().rfind(|leaf| leaf.name() == target.name());
-    let after = edit(&path, &file.text, target, change(old.map(|leaf| leaf.value).unwrap_or_default()))?;
-    if after == file.text { Ok(()) } else { file.save(&path, &after) }
+fn update(path: &Path, dirs: &Dirs, target: Target, change: impl FnOnce(Value) -> Value) -> Result<()> {
+    // One lock serves for every settings file, so that none is left lying in a project.
+    let _lock = private::lock_beside(&global_file(dirs))
+        .with_context(|| format!("Cannot write in {}", dirs.agent.display()))?;
+    let file = Editable::open(path)?;
+    let old = document::parse(path, &file.text)?.into_iter().rfind(|leaf| leaf.name() == target.name());
+    let after = edit(path, &file.text, target, change(old.map(|leaf| leaf.value).unwrap_or_default()))?;
+    if after == file.text { Ok(()) } else { file.save(path, &after) }
 }
 
 fn edit(path: &Path, text: &str, target: Target, value: Value) -> Result<String> {

@@ -28,6 +28,10 @@ pub struct Declaration {
     pub(super) default: &'static str,
     pub project: ProjectRule,
     pub description: &'static str,
+    /// What `/settings` calls it.
+    pub label: &'static str,
+    /// Plain words for some of its values, each of which is given as it is typed.
+    pub(super) words: &'static [(&'static str, &'static str)],
 }
 
 impl Declaration {
@@ -93,6 +97,7 @@ pub enum Stricter {
 macro_rules! settings {
     ($($group:literal { $(
         #[doc = $description:literal]
+        #[label($label:literal $(, $value:literal = $words:literal)*)]
         $name:ident: $type:ty = $key:literal, $kind:expr, $default:expr $(, $rule:expr)?;
     )* })*) => {
         $($(
@@ -107,6 +112,8 @@ macro_rules! settings {
             default: $default,
             project: settings!(@rule $($rule)?),
             description: $description.trim_ascii(),
+            label: $label,
+            words: &[$(($value, $words)),*],
         },)*)*];
 
         /// Reads every setting as its Rust type.

@@ -265,6 +265,7 @@ impl Asker {
             ThemeAnswer::Names(names) => json!(names),
             ThemeAnswer::Colours(colours) => json!(colours),
             ThemeAnswer::Used => Value::Null,
+            ThemeAnswer::Picked(name) => name.into(),
             ThemeAnswer::Failed(why) => bail!(why),
         })
     }

@@ -44,6 +44,25 @@ pub enum ThemeRequest {
     Read(String),
     /// Until omp exits, or the user chooses another.
     Use(String),
+    /// Has the user choose the theme for this background, starting from the one named. Declined if they choose none.
+    Pick(Shade, String),
+}
+
+/// Of a terminal's background.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Shade {
+    Dark,
+    Light,
+}
+
+impl Shade {
+    /// Also the name of its default theme.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dark => "dark",
+            Self::Light => "light",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +71,7 @@ pub enum ThemeAnswer {
     Names(BTreeMap<String, Option<String>>),
     Colours(Colours),
     Used,
+    Picked(String),
     Failed(String),
 }
 

@@ -193,3 +193,48 @@ fn concurrent_changes_lose_nothing() {
     }
     assert_eq!(printed(&home, "get modelRoles").matches(r#":"m""#).count(), 16);
 }
+
+#[test]
+fn a_projects_file_is_changed_at_its_root_and_what_needs_trust_is_named() {
+    let home = Home::new();
+    home.configure("retry: {maxRetries: 4}");
+    home.write(".git/HEAD", "");
+    let below = home.write("src/a.rs", "");
+    let mut from_below = home.command(&["config", "set", "--project", "retry.maxRetries", "3"]);
+    assert_eq!(Run::from(from_below.current_dir(below.parent().unwrap()).output().unwrap()).succeeds().stderr, "");
+    assert_eq!(printed(&home, "get retry.maxRetries"), "3");
+    let reset = "✔ Reset retry.maxRetries in .omp/config.yml; here it is 4";
+    assert_eq!(printed(&home, "reset retry.maxRetries --project"), reset);
+
+    let stricter = config(&home, "set tools.approvalMode write --project").succeeds();
+    assert_eq!(stricter.stdout, "✔ Set tools.approvalMode = write in .omp/config.yml\n");
+    assert_eq!(stricter.stderr, "");
+    let warning = config(&home, "set --project contracts.verify make test").succeeds().stderr;
+    assert!(warning.contains("ignored contracts.verify") && warning.contains("run `omp trust`"), "{warning}");
+    assert_eq!(printed(&home, "get contracts.verify"), "(not set)");
+    home.run(&["trust"]).succeeds();
+    assert_eq!(printed(&home, "get contracts.verify"), "make test");
+    assert_eq!(fs::read_dir(home.project.join(".omp")).unwrap().count(), 1);
+    assert_eq!(home.read(home.agent.join("config.yml")), "retry: {maxRetries: 4}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_projects_file_is_not_followed_out_of_the_project() {
+    let home = Home::new();
+    home.configure("# mine\n");
+    std::os::unix::fs::symlink(&home.agent, home.project.join(".omp")).unwrap();
+    config(&home, "set --project shellPath ./tool").fails_with("leads out of the project");
+    assert_eq!(home.read(home.agent.join("config.yml")), "# mine\n");
+}
+
+#[test]
+fn only_a_theme_that_exists_can_be_set() {
+    let home = Home::new();
+    config(&home, "set theme.light gruvbox").fails_with("There is no theme `gruvbox`. The nearest is light-gruvbox");
+    assert!(!home.agent.join("config.yml").exists());
+    assert_eq!(printed(&home, "set theme.dark dark-dracula"), "✔ Set theme.dark = dark-dracula");
+    home.write(home.agent.join("themes/gruvbox.json"), r#"{"colors": {}}"#);
+    assert_eq!(printed(&home, "set theme.light gruvbox"), "✔ Set theme.light = gruvbox");
+    assert!(home.run(&["licences"]).succeeds().stdout.contains("Copyright (c) 2023 Dracula Theme"));
+}

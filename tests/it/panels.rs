@@ -30,20 +30,24 @@ fn settings_are_toggled_picked_and_typed_and_saved() {
     home.configure("# mine\nretry: {maxRetries: 3}\n");
     home.write(".omp/config.yml", "steeringMode: one-at-a-time\n");
     let mut terminal = open(&home);
-    terminal.enter("/settings", "type to filter");
-    // The notice may be drawn before the list is back.
-    let saves = |terminal: &mut Terminal, line, notice| {
-        terminal.enter(line, notice);
-        terminal.wait_for("type to filter");
-    };
-    saves(&mut terminal, "hideThinkingBlock", "Saved hideThinkingBlock = true.");
-    terminal.enter("steeringMode", "one-at-a-time ✓");
-    saves(&mut terminal, "all", "but here it is one-at-a-time (project)");
-    terminal.press("retry.maxRetries");
-    terminal.wait_for("3 (global)");
+    terminal.enter("/settings", "12 groups");
+    terminal.enter("hideThinkingBlock", "Now on");
+    terminal.wait_for("Saved hideThinkingBlock = true.");
+    terminal.enter("\x15deliver steering", "one at a time ✓");
+    terminal.enter("together", "Now one at a time");
+    terminal.wait_for("but here it is one-at-a-time (project)");
+    terminal.enter("\x15", "Common  11 settings");
+    terminal.press("\x1b");
+    terminal.wait_for("12 groups");
+    terminal.press("\x1b[B\x1b[B\x1b[B");
+    terminal.enter("", "Models  31 settings");
+    terminal.press("most retries");
+    terminal.wait_for("retry.maxRetries · changed (global); the default is 10");
     terminal.enter("", "A whole number from 0 to 1000");
     terminal.enter("x", "Invalid number: 3x");
-    saves(&mut terminal, "\x7f0", "Saved retry.maxRetries = 30.");
+    terminal.enter("\x7f0", "Now 30");
+    terminal.press("\x1b");
+    terminal.wait_for("› Models");
     terminal.press("\x1b");
     wait_until("the panel closes", || !terminal.screen().alternate_screen());
     terminal.enter("hello", "Answer 1");

@@ -11,7 +11,7 @@ const END_OF_FRAME: &str = "\x1b[?2026l";
 
 /// A command, something that its panel shows once complete, and a row that it keeps in a tiny window.
 const PANELS: [(&str, &str, &str); 12] = [
-    ("settings", "printed afresh", "› display.collapseC…"),
+    ("settings", "Spending limit", "› Common"),
     ("model", "gemini/plain", "› chat/m ✓"),
     ("thinking", "the provider decides", "› high ✓"),
     ("approval", "everything runs unasked", "› yolo ✓"),
@@ -58,5 +58,30 @@ fn every_panel_is_drawn_and_fits_a_tiny_window() {
         assert!(tiny.lines().any(|row| row.starts_with(kept_row)), "/{command}:\n{tiny}");
         terminal.press("\x1b");
         wait_until("the panel closes", || !terminal.screen().alternate_screen());
+    }
+}
+
+#[test]
+fn the_screens_within_settings_are_drawn_and_fit_a_tiny_window() {
+    // A snapshot's name, the keys that lead there from the first screen, what it shows, and a row that it keeps.
+    for (name, keys, content, kept_row) in [
+        ("settings_group", "\r", "theme.dark · at its default", "› Theme on a dark"),
+        ("settings_search", "approvals", "tools.approvalMode · at its default", "› Approvals: runs"),
+        ("settings_choice", "tools.approvalMode\r", "everything ✓", "› everything ✓"),
+        ("settings_theme", "theme.dark\r", "FAILED", "› dark ✓"),
+    ] {
+        let (home, _server) = scripted([]);
+        let mut terminal = Terminal::open(&home, &["--no-title"]);
+        terminal.wait_for("chat/m");
+        terminal.resize(24, 80);
+        terminal.enter("/settings", "12 groups");
+        terminal.press(keys);
+        let shown = frame(&terminal, name, |shown| shown.contains(content));
+        insta::assert_snapshot!(name, shown.trim_end());
+
+        terminal.resize(6, 20);
+        let is_redrawn = |shown: &str| shown.lines().any(|row| row.ends_with('…'));
+        let tiny = frame(&terminal, name, is_redrawn);
+        assert!(tiny.lines().any(|row| row.starts_with(kept_row)), "{name}:\n{tiny}");
     }
 }

@@ -26,7 +26,7 @@ fn a_long_reply_is_printed_once_in_colour_and_resumed() {
     // A chosen mode is not offered, and the offer would be no part of the resumed session.
     let (home, _server, mut terminal) = start([reply], &["--sandbox", "off"]);
     terminal.enter("write it", "All done.");
-    wait_until("the code is coloured", || terminal.written().matches("\x1b[0;35mlet").count() == 120);
+    wait_until("the code is coloured", || terminal.written().matches("\x1b[0;38;5;183mlet").count() == 120);
     terminal.press("\x04");
     terminal.exits_cleanly();
     let (text, written) = (terminal.text(), terminal.written());

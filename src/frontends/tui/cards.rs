@@ -60,7 +60,7 @@ impl Title {
     }
 
     /// `facts` follow a subject of one line, and precede a longer one.
-    fn lines(&self, state: State, facts: &[String], extent: Extent) -> Lines {
+    pub fn lines(&self, state: State, facts: &[String], extent: Extent) -> Lines {
         let mut first = Line::from(vec![state.mark(), " ".into(), Ink::Strong.span(&self.name)]);
         let subject = self.subject.trim();
         let mut rows = Vec::new();

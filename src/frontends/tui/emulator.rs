@@ -10,6 +10,8 @@ pub struct Emulator {
     pub links: bool,
     /// OSC 9.
     pub notifications: bool,
+    /// Such as tmux, which answers queries by itself or not at all.
+    pub is_multiplexer: bool,
 }
 
 impl Emulator {
@@ -22,7 +24,7 @@ impl Emulator {
         let term = variable("TERM").unwrap_or_default();
         // A multiplexer inherits the variables of the terminal that started it, and passes little through.
         if has_any(&["TMUX", "STY", "ZELLIJ"]) || term.starts_with("tmux") || term.starts_with("screen") {
-            return Self::default();
+            return Self { is_multiplexer: true, ..Self::default() };
         }
         let program = variable("TERM_PROGRAM").or_else(|| variable("LC_TERMINAL")).unwrap_or_default();
         let images = match (&*term, &*program) {
@@ -34,7 +36,7 @@ impl Emulator {
         let links = notifications
             || program == "vscode"
             || has_any(&["VTE_VERSION", "KONSOLE_VERSION", "WT_SESSION", "ALACRITTY_WINDOW_ID"]);
-        Self { images, links, notifications }
+        Self { images, links, notifications, is_multiplexer: false }
     }
 }
 
@@ -48,9 +50,11 @@ mod tests {
             Emulator::judge(|name| set.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).into()))
         };
         let iterm = ("TERM_PROGRAM", "iTerm.app");
-        assert_eq!(judge(&[iterm]), Emulator { images: Some(Protocol::Iterm), links: true, notifications: true });
+        let able = Emulator { images: Some(Protocol::Iterm), links: true, notifications: true, is_multiplexer: false };
+        let multiplexer = Emulator { is_multiplexer: true, ..Emulator::default() };
+        assert_eq!(judge(&[iterm]), able);
         assert_eq!(judge(&[("TERM", "xterm-kitty")]).images, Some(Protocol::Kitty));
-        assert_eq!(judge(&[iterm, ("TMUX", "/tmp/socket")]), Emulator::default());
-        assert_eq!(judge(&[iterm, ("TERM", "tmux-256color")]), Emulator::default());
+        assert_eq!(judge(&[iterm, ("TMUX", "/tmp/socket")]), multiplexer);
+        assert_eq!(judge(&[iterm, ("TERM", "tmux-256color")]), multiplexer);
     }
 }

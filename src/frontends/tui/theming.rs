@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use tokio::time::Instant;
 
+use super::theme::ThemePicker;
 use super::{Tui, keymap};
 use crate::protocol::dialog::{Asked, Response};
 use crate::protocol::event::Level;
@@ -11,35 +13,40 @@ use crate::protocol::surface::{Look, ThemeAnswer, ThemeRequest};
 
 impl Tui {
     pub(super) fn on_theme_question(&mut self, asked: &Asked, request: &ThemeRequest) {
-        let answer = self.on_theme_request(request).unwrap_or_else(|error| ThemeAnswer::Failed(format!("{error:#}")));
-        self.app.questions.open(asked).respond(Response::Theme(answer));
-    }
-
-    fn on_theme_request(&mut self, request: &ThemeRequest) -> Result<ThemeAnswer> {
-        Ok(match request {
+        let responder = self.app.questions.open(asked);
+        let answer = match request {
+            ThemeRequest::Pick(shade, current) => {
+                let picker = ThemePicker::new(&mut self.appearance, *shade, current, responder);
+                return self.app.open(Box::new(picker), Instant::now());
+            }
             ThemeRequest::List => {
                 let as_text = |(name, file): (_, Option<PathBuf>)| (name, file.map(|it| it.to_string_lossy().into()));
-                ThemeAnswer::Names(self.appearance.themes().into_iter().map(as_text).collect())
+                Ok(ThemeAnswer::Names(self.appearance.catalogue().0.into_iter().map(as_text).collect()))
             }
-            ThemeRequest::Read(name) => ThemeAnswer::Colours(self.appearance.colours_of(name)?),
-            ThemeRequest::Use(name) => {
-                self.appearance.colours_of(name)?;
-                self.appearance.chosen = Some(name.clone());
-                self.appearance.invalidate();
-                // The extension paints in the new colours as soon as it has its answer.
-                self.refresh_look();
-                ThemeAnswer::Used
-            }
-        })
+            ThemeRequest::Read(name) => self.appearance.colours_of(name).map(ThemeAnswer::Colours),
+            ThemeRequest::Use(name) => self.use_theme(name).map(|()| ThemeAnswer::Used),
+        };
+        responder.respond(Response::Theme(answer.unwrap_or_else(|error| ThemeAnswer::Failed(format!("{error:#}")))));
+    }
+
+    fn use_theme(&mut self, name: &str) -> Result<()> {
+        self.appearance.colours_of(name)?;
+        self.appearance.chosen = Some(name.into());
+        self.appearance.invalidate();
+        // The extension paints in the new colours as soon as it has its answer.
+        self.refresh_look();
+        Ok(())
     }
 
     /// Puts a changed theme in force, and keeps extensions up to date with it and with the window.
     pub(super) fn refresh_look(&mut self) {
+        // This drops a picker that the session has withdrawn, whose preview must not colour the frame.
+        self.app.placement(Instant::now());
         let restyled = self.appearance.refresh();
         let is_restyled = restyled.is_some();
-        if let Some((palette, warning)) = restyled {
+        if let Some((palette, warnings)) = restyled {
             self.screen.restyle(palette);
-            if let Some(warning) = warning {
+            for warning in warnings {
                 self.app.transcript.notice(Level::Warning, &warning);
             }
         }

@@ -91,11 +91,11 @@ fn only_colours_and_styles_reach_the_terminal() {
     }
     assert!(rig.text().contains("界\nnext"), "{}", rig.text());
 
-    let decor = &mut rig.app.extensions.decor;
-    decor.title = "a\x07\x1b[2Jb".into();
-    assert_eq!([decor.take_title(), decor.take_title()], ["\x1b[22;2t\x1b]2;a␇␛[2Jb\x07", ""]);
-    decor.title.clear();
-    assert_eq!(decor.take_title(), "\x1b[23;2t");
+    let mut title = WindowTitle::default();
+    rig.event(Event::Decorate(Decoration::Title("a\x07\x1b[2Jb".into())));
+    let written = [(); 2].map(|()| title.change_to(rig.app.window_title()));
+    assert_eq!(written, ["\x1b[22;2t\x1b]2;a␇␛[2Jb\x07", ""]);
+    assert_eq!(title.change_to(String::new()), "\x1b[23;2t");
 }
 
 #[test]

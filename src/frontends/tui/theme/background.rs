@@ -3,16 +3,11 @@
 use crossterm::event::{Event, KeyCode, KeyModifiers};
 
 use super::colour::luminance;
+use crate::protocol::surface::Shade;
 
 /// OSC 11.
 pub const QUERY: &str = "\x1b]11;?\x07";
 const LONGEST_ANSWER: usize = "11;rgba:0000/0000/0000/0000".len();
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Shade {
-    Dark,
-    Light,
-}
 
 impl Shade {
     /// From `COLORFGBG`, which ends in the number of the background's colour.

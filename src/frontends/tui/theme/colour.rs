@@ -19,10 +19,19 @@ pub enum Depth {
 
 impl Depth {
     pub fn from_environment() -> Self {
+        Self::judge(variable)
+    }
+
+    pub(super) fn judge(variable: impl Fn(&str) -> Option<String>) -> Self {
         let is_true = variable("COLORTERM").is_some_and(|kind| matches!(&*kind.to_lowercase(), "truecolor" | "24bit"));
-        match variable("TERM").as_deref() {
+        let term = variable("TERM");
+        let is_tmux = variable("TMUX").is_some() || term.as_ref().is_some_and(|term| term.starts_with("tmux"));
+        match term.as_deref() {
             _ if variable("NO_COLOR").is_some() => Self::None,
-            _ if is_true || variable("WT_SESSION").is_some() => Self::True,
+            // GNU screen inherits the outer terminal's `COLORTERM`, and does not pass 24-bit colours on.
+            _ if variable("STY").is_some() => Self::Indexed,
+            // tmux takes them, and reduces them itself for a terminal that has fewer.
+            _ if is_tmux || is_true || variable("WT_SESSION").is_some() => Self::True,
             Some("linux" | "dumb" | "ansi" | "vt100" | "vt220") => Self::Basic,
             _ => Self::Indexed,
         }

@@ -11,15 +11,9 @@ use super::colour::Colour;
 use super::{GROUNDS, INKS};
 use crate::base::files::read_text;
 use crate::config::keys::SymbolPreset;
+use crate::config::themes;
 
-macro_rules! themes {
-    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../../../themes/", $name, ".json")))),*] };
-}
-
-pub const BUILT_IN: &[(&str, &str)] =
-    themes!["dark", "ember", "fjord", "moss", "plum", "light", "linen", "glacier", "ink"];
-
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Theme {
     colours: HashMap<String, Colour>,
     pub symbols: Option<SymbolPreset>,
@@ -41,7 +35,7 @@ struct Symbols {
 
 impl Theme {
     pub fn built_in(name: &str) -> Option<Self> {
-        Self::parse(BUILT_IN.iter().find(|(own, _)| own.eq_ignore_ascii_case(name))?.1).ok()
+        Self::parse(themes::built_in(name)?.json).ok()
     }
 
     /// `None` if there is no such file.

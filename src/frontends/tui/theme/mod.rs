@@ -5,9 +5,12 @@ mod background;
 mod colour;
 mod file;
 mod ground;
+mod picker;
+mod sample;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::borrow::Cow;
 
@@ -19,6 +22,7 @@ pub use self::colour::{Depth, literal};
 use self::file::Theme;
 pub use self::ground::Ground;
 use self::ground::{GROUNDS, Tint};
+pub use self::picker::ThemePicker;
 use crate::config::keys::SymbolPreset;
 use crate::protocol::surface::Colours;
 
