@@ -60,7 +60,7 @@ pub struct Args {
     /// Continue a session in a copy
     #[arg(long, value_name = "ID|PATH", group = "start", help_heading = "Session")]
     fork: Option<String>,
-    /// Write a session as an HTML page, to the file named after it if any, and exit
+    /// Write a session as HTML, to the file named after it if any (Markdown for .md), and exit
     #[arg(long, value_name = "ID|PATH", group = "start", help_heading = "Session")]
     pub export: Option<String>,
     /// Save nothing

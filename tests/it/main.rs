@@ -72,6 +72,7 @@ mod session_commands;
 mod sessions;
 #[cfg(unix)]
 mod shell;
+mod steering;
 mod stream_rules;
 #[cfg(unix)]
 mod streams;

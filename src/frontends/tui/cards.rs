@@ -20,7 +20,7 @@ const COMMAND_LINES: usize = 12;
 const OUTPUT_LINES: usize = 6;
 /// What has gone well ends in its result, and what has failed needs its cause too.
 const SUCCESS_LINES: usize = 3;
-const FAILURE_LINES: usize = 10;
+const FAILURE_LINES: usize = 8;
 /// The user ran the command in order to read this.
 const OWN_OUTPUT_LINES: usize = 200;
 const DIFF_LINES: usize = 60;
@@ -143,7 +143,7 @@ pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, exte
     } else if matches!(&*result.tool_name, "bash" | "eval" | "jobs") {
         // The title says this already.
         let output = code.and_then(|code| text.strip_suffix(&exit_remark(code)));
-        ready(output_of(output.unwrap_or(&text), state, extent))
+        ready(output_of(output.unwrap_or(&text), state, extent, &mut facts))
     } else if result.is_error || !is_quiet || extent == Extent::Whole {
         let ink = if result.is_error { Ink::Failure } else { Ink::Output };
         ready(extent.first_lines(text.trim_end().lines().map(|line| output_line(line, ink)), OUTPUT_LINES))
@@ -161,11 +161,18 @@ pub fn finished(title: &Title, result: &ToolResult, time: Option<Duration>, exte
     rows
 }
 
-fn output_of(text: &str, state: State, extent: Extent) -> Lines {
-    match state {
-        State::Failed => extent.last_lines(text, FAILURE_LINES, Ink::Plain),
-        State::Done | State::Running => extent.last_lines(text, SUCCESS_LINES, Ink::Output),
+/// What is left out of a command that went well is told among the `facts` of its title.
+fn output_of(text: &str, state: State, extent: Extent, facts: &mut Vec<String>) -> Lines {
+    if state == State::Failed {
+        return extent.last_lines(text, FAILURE_LINES, Ink::Plain);
     }
+    let count = text.trim_end().lines().count();
+    if extent == Extent::Whole || count <= SUCCESS_LINES + 1 {
+        return extent.last_lines(text, count, Ink::Output);
+    }
+    facts.extend([format!("{count} lines"), Action::Expand.chord().into()]);
+    let latest: Vec<_> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(SUCCESS_LINES).collect();
+    latest.into_iter().rev().map(|line| extent.shorten(output_line(line, Ink::Output))).collect()
 }
 
 fn changes_of(diff: &str, path: &str, extent: Extent) -> Vec<Row> {
@@ -193,9 +200,9 @@ pub fn job(note: &Note, extent: Extent) -> Lines {
     let (headline, output) = text.split_once('\n').unwrap_or((&text, ""));
     let (name, subject) = headline.split_once(' ').unwrap_or((headline, ""));
     let state = State::ended(note.details().exit_code().is_some_and(|code| code != 0));
-    let mut rows = Title { name: name.into(), subject: subject.into() }.lines(state, &[], extent);
-    rows.extend(output_of(output, state, extent));
-    rows
+    let mut facts = Vec::new();
+    let output = output_of(output, state, extent, &mut facts);
+    [Title { name: name.into(), subject: subject.into() }.lines(state, &facts, extent), output].concat()
 }
 
 pub fn shell(run: &ShellRun, extent: Extent) -> Lines {

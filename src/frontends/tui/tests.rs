@@ -5,6 +5,8 @@ mod extensions;
 mod inspectors;
 mod lists;
 mod panels;
+mod reader;
+mod steering;
 mod transcript;
 
 use std::collections::VecDeque;
@@ -19,10 +21,12 @@ use crate::protocol::choice::Choice;
 use crate::protocol::dialog::Preview;
 use crate::protocol::dialog::*;
 use crate::protocol::event::*;
+use crate::protocol::history::{self, Bookmark};
 use crate::protocol::op::Op;
 use crate::protocol::request::Request;
 
 const STANDARD: Size = Size { width: 80, height: 24 };
+const TINY: Size = Size { width: 20, height: 6 };
 
 struct Rig {
     app: App,
@@ -32,6 +36,8 @@ struct Rig {
     /// What has been read of them and not yet been looked at.
     sent: Vec<Op>,
     last_question: u64,
+    /// The messages so far, from which Ctrl+O is answered.
+    journal: Vec<Arc<Message>>,
     size: Size,
     now: Instant,
 }
@@ -60,14 +66,36 @@ impl Rig {
         let screen = Screen::new(Abilities { rewraps: false });
         let side = |cells| (cells as u16).try_into().unwrap();
         let terminal = vt100::Parser::new(side(size.height), side(size.width), 10_000);
-        let mut rig =
-            Self { app, screen, terminal, ops, sent: Vec::new(), last_question: 0, size, now: Instant::now() };
+        let mut rig = Self {
+            app,
+            screen,
+            terminal,
+            ops,
+            sent: Vec::new(),
+            last_question: 0,
+            journal: Vec::new(),
+            size,
+            now: Instant::now(),
+        };
         rig.event(Event::Status(status));
         rig
     }
 
     /// Returns what was written.
     fn draw(&mut self) -> String {
+        let mut written = self.draw_once();
+        while let Some(asked) = self.take(|op| if let Op::History(asked) = op { Some(*asked) } else { None }).pop() {
+            let end = if let Bookmark::Before(end) = asked { end as usize } else { self.journal.len() };
+            let start = (0..end.saturating_sub(40)).rfind(|&it| self.journal[it].as_result().is_none()).unwrap_or(0);
+            let earlier = (start > 0).then_some(Bookmark::Before(start as u32));
+            let page = history::Page { asked, messages: self.journal[start..end].into(), earlier };
+            self.app.on_event(Event::History(page), self.now);
+            written += &self.draw_once();
+        }
+        written
+    }
+
+    fn draw_once(&mut self) -> String {
         let fullscreen = self.app.placement(self.now) == Some(Placement::Fullscreen);
         let view = self.app.view(&VecDeque::new(), self.size, self.now);
         let frame = if fullscreen {
@@ -81,12 +109,25 @@ impl Rig {
     }
 
     fn event(&mut self, event: Event) -> String {
+        if let Event::Message(message) = &event {
+            self.journal.push(message.clone());
+        }
         self.app.on_event(event, self.now);
         self.draw()
     }
 
     fn message(&mut self, message: Value) -> String {
         self.event(Event::Message(Arc::new(serde_json::from_value(message).unwrap())))
+    }
+
+    /// A call and its result.
+    fn call(&mut self, name: &str, arguments: Value, text: &str, details: Value) {
+        let id = format!("call-{}", self.journal.len());
+        let call = json!({"type": "toolCall", "id": id, "name": name, "arguments": arguments});
+        self.message(json!({"role": "assistant", "content": [call]}));
+        self.message(
+            json!({"role": "toolResult", "toolCallId": id, "toolName": name, "content": text, "details": details}),
+        );
     }
 
     fn say(&mut self, text: &str) {

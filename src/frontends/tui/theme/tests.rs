@@ -31,7 +31,10 @@ fn every_built_in_theme_is_legible_on_common_backgrounds() {
                 }
             };
             let Some(text) = rgb(token) else { continue };
-            let ground = GROUNDS.iter().find(|(own, _)| own.stand_in() == Some(ink)).map(|(_, token)| (text, rgb(token).unwrap()));
+            let ground = GROUNDS
+                .iter()
+                .find(|(own, _)| own.stand_in() == Some(ink))
+                .map(|(_, token)| (text, rgb(token).unwrap()));
             let reduced = rgb_of(nearest_index(text));
             let pairs = backgrounds.iter().flat_map(|&ground| [(text, ground), (reduced, ground)]).chain(ground);
             let worst = pairs.map(|(text, ground)| contrast(text, ground)).fold(21.0, f64::min);
@@ -175,4 +178,10 @@ fn a_diff_is_tinted_where_that_can_be_shown_and_coloured_elsewhere() {
     assert!(codes("dark", Depth::True).iter().all(|code| code.starts_with(";38;5;253;48;2;")));
     assert_eq!(codes("dark", Depth::Basic), [";32", ";31;4", ""]);
     assert_eq!(codes("dark", Depth::None), ["", ";4", ""]);
+}
+
+impl Palette {
+    pub fn of_built_in(name: &str) -> Self {
+        Self::new(&Theme::built_in(name).unwrap(), Depth::True, false)
+    }
 }
