@@ -218,16 +218,17 @@ fn a_snapshot_keeps_only_the_end_of_a_long_transcript_with_its_todo_list_and_no_
     let _first = events.join(Capabilities::TERMINAL);
     let header = serde_json::from_value(json!({"id": "s"})).unwrap();
     let phases = json!([{"name": "Work", "tasks": [{"content": "Ship", "status": "pending"}]}]);
-    let todos = message(json!({"role": "toolResult", "toolName": "todo", "details": {"phases": phases}}));
-    events.send(Event::Opened { header, transcript: vec![todos.clone()] });
+    let todos = Event::Todos(serde_json::from_value(phases).unwrap());
+    events.send(Event::Opened { header, transcript: Vec::new() });
+    events.send(todos.clone());
     let image = json!({"type": "image", "mimeType": "image/png", "data": "PIXELS"});
     for _ in 0..300 {
         let words = json!({"type": "text", "text": "x".repeat(100_000)});
         events.send(Event::Message(message(json!({"role": "user", "content": [words, image]}))));
     }
     let replay = drain(&mut events.join(Capabilities::TERMINAL).1);
-    assert!(matches!(&replay[1], Event::Opened { transcript, .. } if *transcript == [todos]));
-    assert!(matches!(&replay[2], Event::Moved { .. }));
+    assert_eq!(replay[1], todos);
+    assert!(matches!(&replay[2..4], [Event::Opened { .. }, Event::Moved { .. }]));
     let sent = json!(replay).to_string();
     assert!((4_000_000..4_300_000).contains(&sent.len()) && !sent.contains("PIXELS"), "{} bytes", sent.len());
 }

@@ -178,7 +178,7 @@ async fn one_piece_of_work_follows_another_and_only_the_last_is_followed_by_idle
     for _ in 0..2 {
         rig.finish().await;
     }
-    assert_eq!(rig.log()[2..], ["run output of ls+sooner", "run later"]);
+    assert_eq!(rig.log(), ["run output of ls+sooner", "run later"]);
     assert!(!rig.events().contains(&IDLE));
     rig.finish().await;
     assert_eq!(rig.events(), [Event::Settled, IDLE]);

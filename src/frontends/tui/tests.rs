@@ -379,7 +379,7 @@ fn an_approval_scrolls_to_its_end_and_ignores_keys_typed_for_the_draft() {
         rig.press(Action::PageDown);
         seen += &rig.text();
     }
-    assert!((1..=900).all(|n| seen.contains(&format!("+line {n}\n"))));
+    assert!((1..=900).all(|n| seen.contains(&format!(" {n} + line {n}\n"))));
     assert!(rig.responses(answer).is_empty() && rig.has_sent_nothing());
     rig.type_text("3too long, 2 files");
     rig.press(Action::Submit);

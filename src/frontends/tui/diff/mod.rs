@@ -14,8 +14,8 @@ use super::highlight::{CodeLine, Row};
 use super::layout::{Lines, fold, restyle, visible};
 use super::theme::{Ground, Ink};
 
-/// The unchanged lines that a short diff keeps on each side of a change.
-const NEAR: usize = 1;
+/// Leaving out this many unchanged lines between two changes would save no row.
+const LONGEST_BRIDGE: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -33,6 +33,7 @@ pub enum Side {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Context {
+    /// One unchanged line on each side of a change.
     Short,
     Whole,
 }
@@ -153,17 +154,18 @@ pub fn file_rows(file: &File, path: &str, context: Context) -> Vec<Row> {
 
 /// The runs of neighbouring lines that are shown of a hunk.
 fn stretches<'a, 'b>(hunk: &'b [DiffLine<'a>], context: Context) -> Vec<&'b [DiffLine<'a>]> {
-    let is_within = |index: usize, distance: usize| {
-        let around = &hunk[index.saturating_sub(distance)..hunk.len().min(index + distance + 1)];
-        around.iter().any(|line| line.change != Some(Change::Same))
+    if context == Context::Whole {
+        return vec![hunk];
+    }
+    let changed: Vec<_> = (0..hunk.len()).filter(|&index| hunk[index].change != Some(Change::Same)).collect();
+    // A blank line tells nothing of where a change is.
+    let says_something = |index: &usize| hunk.get(*index).is_some_and(|line| !line.text.trim().is_empty());
+    let stretch = |run: &[usize]| {
+        let (first, last) = (run[0], run[run.len() - 1]);
+        let start = first.checked_sub(1).filter(says_something).unwrap_or(first);
+        &hunk[start..=Some(last + 1).filter(says_something).unwrap_or(last)]
     };
-    let is_near = |index| context == Context::Whole || is_within(index, NEAR);
-    // A gap of one line would take as much room as the line.
-    let is_shown = |index: usize| {
-        is_near(index) || (index > 0 && is_near(index - 1) && index + 1 < hunk.len() && is_near(index + 1))
-    };
-    let shown: Vec<_> = (0..hunk.len()).filter(|&index| is_shown(index)).collect();
-    shown.chunk_by(|one, next| one + 1 == *next).map(|run| &hunk[run[0]..run[0] + run.len()]).collect()
+    changed.chunk_by(|one, next| next - one <= LONGEST_BRIDGE + 1).map(stretch).collect()
 }
 
 fn changed_words(lines: &[DiffLine], mut texts: &[&str], pairing: &mut Pairing) -> Vec<Words> {

@@ -185,15 +185,18 @@ fn cards_are_printed_in_order_and_keep_their_usual_look_where_nothing_is_drawn()
     rig.type_text("typed");
     assert!(rig.text().contains("later") && rig.text().contains("❯ typed"), "{}", rig.text());
 
-    let answer = |rig: &mut Rig, bread: &str| {
-        let drawings = [(None, rows("lane")), (rows("Baking"), rows(bread)), (None, None)];
+    let answer = |rig: &mut Rig, bread: &str, is_from_the_end: bool| {
+        let mut drawings = [(None, rows("lane")), (rows("Baking"), rows(bread)), (None, None)];
+        if is_from_the_end {
+            drawings.reverse();
+        }
         for (ticket, (title, body)) in rig.tickets().into_iter().zip(drawings).rev() {
             rig.change(Change::Drawn(ticket, Drawing { title, body }));
         }
         assert!(rig.text().contains(&format!("Hm\nlane\n\n● Baking\n{bread}\n\nundrawn\n")), "{}", rig.text());
     };
-    answer(&mut rig, "a loaf");
+    answer(&mut rig, "a loaf", false);
     assert!(rig.text().contains("undrawn\n\n· later\n"), "{}", rig.text());
     rig.press(Action::Expand);
-    answer(&mut rig, "every crumb");
+    answer(&mut rig, "every crumb", true);
 }
