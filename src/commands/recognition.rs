@@ -29,6 +29,8 @@ const GIVE_WAY: &[&str] = &[
     "prove",
     "bisect",
     "goal",
+    "btw",
+    "todo",
     "sandbox",
     "detach",
     "wt",
@@ -135,8 +137,41 @@ pub(super) fn recognise<'a>(text: &'a str, client: Capabilities, knowledge: &Kno
     if is_path || !client.lists_commands {
         return Ok(Entered::Prompt);
     }
-    match text::closest(name, list(knowledge).iter().map(|command| &*command.name)) {
+    let commands = list(knowledge);
+    let near = text::closest(name, commands.iter().map(|command| &*command.name));
+    match near {
+        _ if is_pasted_text(line, near.is_some()) => Ok(Entered::Prompt),
         Some(near) => bail!("There is no command /{name}. Did you mean /{near}?"),
         None => bail!("There is no command /{name}. /help lists them."),
+    }
+}
+
+/// Whether what follows a slash, and names no command, is code or a log and not a slip of the finger.
+fn is_pasted_text(line: &str, is_near_a_command: bool) -> bool {
+    let name = line.split(char::is_whitespace).next().unwrap_or_default();
+    let is_word = name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
+    let may_be_mistyped = is_near_a_command || (is_word && !line.contains('\n'));
+    !name.starts_with(char::is_alphanumeric) || !may_be_mistyped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_is_told_from_a_mistyped_command() {
+        for (text, is_near_a_command, is_pasted) in [
+            ("/* x */", false, true),
+            ("/**\n * doc\n */", false, true),
+            ("/*plan", true, true),
+            ("/^re$", false, true),
+            ("/a|b+", false, true),
+            ("/srv-data\n  a\n  b", false, true),
+            ("/nonsense now", false, false),
+            ("/help?", true, false),
+            ("/plna this\nand that", true, false),
+        ] {
+            assert_eq!(is_pasted_text(&text[1..], is_near_a_command), is_pasted, "{text}");
+        }
     }
 }
