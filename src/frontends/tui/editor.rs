@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -17,6 +18,8 @@ struct Change {
     inserted: Range<usize>,
     removed: String,
     caret: usize,
+    /// Changes with the same number make one step for [`Editor::undo_step`].
+    step: usize,
 }
 
 /// What the gesture before this one did, where the next may carry on from it.
@@ -34,7 +37,12 @@ enum Previous {
 pub struct Editor {
     /// Pieces of text that the caret steps over, and that are deleted, as one.
     pub atoms: Vec<String>,
+    /// The bytes that are shown as selected.
+    pub highlight: Range<usize>,
     changes: Vec<Change>,
+    /// What it takes to redo the changes that were undone, the next last.
+    undone: Vec<Change>,
+    step: usize,
     /// Deleted words and lines, latest first.
     kills: Vec<String>,
     previous: Previous,
@@ -55,12 +63,34 @@ impl Editor {
         self.caret
     }
 
+    /// An offset that is no place for a caret stands for the nearest one before it.
+    pub fn set_caret(&mut self, at: usize) {
+        self.caret = self.outside_atoms(self.text.floor_char_boundary(at), false);
+        self.goal = None;
+        self.previous = Previous::Other;
+    }
+
+    /// Where the character before `at` starts. An atom is one character.
+    pub fn before(&self, at: usize) -> usize {
+        self.outside_atoms(at - self.text[..at].graphemes(true).next_back().map_or(0, str::len), false)
+    }
+
+    /// Where the character at `at` ends.
+    pub fn after(&self, at: usize) -> usize {
+        self.outside_atoms(at + self.text[at..].graphemes(true).next().map_or(0, str::len), true)
+    }
+
+    pub fn is_atom_at(&self, at: usize) -> bool {
+        self.atoms.iter().any(|atom| self.text[at..].starts_with(atom))
+    }
+
     /// Starts afresh, with the caret at the end of the new text and nothing to undo. Returns the old text.
     pub fn replace(&mut self, text: String) -> String {
         self.caret = text.len();
         self.goal = None;
         self.previous = Previous::Other;
         self.changes.clear();
+        self.undone.clear();
         std::mem::replace(&mut self.text, text)
     }
 
@@ -160,7 +190,8 @@ impl Editor {
             if self.changes.len() == UNDO_STEPS {
                 self.changes.remove(0);
             }
-            self.changes.push(Change { inserted, removed, caret });
+            self.changes.push(Change { inserted, removed, caret, step: self.step });
+            self.undone.clear();
         }
     }
 
@@ -234,10 +265,41 @@ impl Editor {
     }
 
     fn undo(&mut self) {
-        if let Some(Change { inserted, removed, caret }) = self.changes.pop() {
-            self.text.replace_range(inserted, &removed);
-            self.caret = caret;
+        if let Some(change) = self.changes.pop() {
+            let reverse = self.revert(change);
+            self.undone.push(reverse);
         }
+    }
+
+    /// The changes from here to the next call are undone and redone together.
+    pub fn start_step(&mut self) {
+        self.step += 1;
+        self.previous = Previous::Other;
+    }
+
+    pub fn undo_step(&mut self) {
+        let Some(step) = self.changes.last().map(|change| change.step) else { return };
+        while self.changes.last().is_some_and(|change| change.step == step) {
+            self.undo();
+        }
+    }
+
+    pub fn redo_step(&mut self) {
+        let Some(&Change { step, caret, .. }) = self.undone.last() else { return };
+        while let Some(change) = self.undone.pop_if(|change| change.step == step) {
+            let reverse = self.revert(change);
+            self.changes.push(reverse);
+        }
+        self.set_caret(caret);
+    }
+
+    /// Returns what it takes to make the change again.
+    fn revert(&mut self, change: Change) -> Change {
+        let removed = self.text[change.inserted.clone()].to_owned();
+        let inserted = change.inserted.start..change.inserted.start + change.removed.len();
+        self.text.replace_range(change.inserted, &change.removed);
+        self.set_caret(change.caret);
+        Change { inserted, removed, ..change }
     }
 
     /// The atoms that have a part in `range`, or that lie around it, in order.
@@ -252,11 +314,21 @@ impl Editor {
         places
     }
 
-    fn outside_atoms(&self, at: usize, forward: bool) -> usize {
+    pub fn outside_atoms(&self, at: usize, forward: bool) -> usize {
         self.atoms_at(at..at).first().map_or(at, |atom| if forward { atom.end } else { atom.start })
     }
 
     fn spans(&self, row: Range<usize>) -> Vec<Span<'static>> {
+        let start = self.highlight.start.clamp(row.start, row.end);
+        let end = self.highlight.end.clamp(start, row.end);
+        if start == end {
+            return self.inked_spans(row);
+        }
+        let selected = self.inked_spans(start..end).into_iter().map(Stylize::reversed);
+        self.inked_spans(row.start..start).into_iter().chain(selected).chain(self.inked_spans(end..row.end)).collect()
+    }
+
+    fn inked_spans(&self, row: Range<usize>) -> Vec<Span<'static>> {
         let mut spans = Vec::new();
         let mut done = row.start;
         for atom in self.atoms_at(row.clone()) {
@@ -272,8 +344,8 @@ impl Editor {
     fn target(&self, motion: Motion) -> usize {
         let (before, after) = self.text.split_at(self.caret);
         let target = match motion {
-            Motion::Left => self.caret - before.graphemes(true).next_back().map_or(0, str::len),
-            Motion::Right => self.caret + after.graphemes(true).next().map_or(0, str::len),
+            Motion::Left => self.before(self.caret),
+            Motion::Right => self.after(self.caret),
             Motion::WordLeft => self.caret - word_length(before.graphemes(true).rev()),
             Motion::WordRight => self.caret + word_length(after.graphemes(true)),
             Motion::LineStart => before.rfind('\n').map_or(0, |at| at + 1),

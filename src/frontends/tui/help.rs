@@ -3,7 +3,7 @@
 use super::composer::usage;
 use super::extension::Shortcut;
 use super::keymap;
-use super::keys::BINDINGS;
+use super::keys::{BINDINGS, LIST_BINDINGS};
 use super::layout::{Lines, cells, hang};
 use super::theme::Ink;
 use crate::protocol::event::CommandInfo;
@@ -25,7 +25,12 @@ pub fn keys(shortcuts: &[Shortcut], width: usize) -> Lines {
     let chords = |action| keymap::in_force().chords(action).iter().filter(is_free).cloned().collect::<Vec<_>>();
     let keys = BINDINGS.iter().map(|binding| (chords(binding.action).join(", "), binding.help));
     let keys = keys.chain(shortcuts.iter().map(|shortcut| (shortcut.chord.clone(), &*shortcut.help)));
-    section("Keys", keys.filter(|(chords, _)| !chords.is_empty()).collect(), width)
+    // The usual keys of lists need no explaining, so only those that the user has changed are named.
+    let list_keys = LIST_BINDINGS.iter().filter_map(|binding| {
+        let chords = keymap::in_force().list_chords(binding.action);
+        (chords != binding.chords).then(|| (chords.join(", "), binding.help))
+    });
+    section("Keys", keys.chain(list_keys).filter(|(chords, _)| !chords.is_empty()).collect(), width)
 }
 
 /// The keys as plain text, for a headless run.

@@ -1,22 +1,22 @@
 //! `omp sessions`: every session, with those that need an answer first.
 
-use std::io;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use crossterm::event::{self, Event};
 use ratatui::text::{Line, Span};
 use tokio::sync::watch;
 
-use super::keymap;
+use super::extension::Stroke;
 use super::keys::{Action, Gesture, Motion};
 use super::layout::{Lines, Size, View, clip, line_cells, visible};
 use super::screen::{Abilities, Screen};
 use super::status::from_home;
 use super::terminal::{self, Signals, Terminal};
 use super::theme::{Appearance, Ink};
+use super::{input, keymap};
 use crate::base::dirs::Dirs;
 use crate::base::text::age;
 use crate::config::Settings;
@@ -50,11 +50,14 @@ pub async fn overview(
         terminal.note_alternate(true);
         terminal::write(&screen.fullscreen(&list.view(size, &dirs.home), size))?;
         let input = tokio::select! {
-            input = tokio::task::spawn_blocking(read) => input??,
+            input = tokio::task::spawn_blocking(|| input::next(Some(KEY_WAIT))) => match input? {
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
+                input => input?,
+            },
             () = signals.next() => return Ok(None),
             () = &mut hang_up => return Ok(None),
         };
-        match input.and_then(|input| Gesture::of(input.as_key_press_event()?)) {
+        match input.and_then(Stroke::of).and_then(|stroke| stroke.gesture_in_list()) {
             Some(Gesture::Action(Action::Submit)) if let Some(chosen) = list.selected() => {
                 return Ok(Some(chosen.id.clone()));
             }
@@ -65,10 +68,6 @@ pub async fn overview(
             _ => {}
         }
     }
-}
-
-fn read() -> io::Result<Option<Event>> {
-    event::poll(KEY_WAIT)?.then(event::read).transpose()
 }
 
 #[derive(Default)]
@@ -110,7 +109,8 @@ impl List {
             (count > 0).then(|| format!("{count} {} · ", <&str>::from(state)))
         };
         let counts: String = [State::Waiting, State::Working, State::Idle].into_iter().filter_map(counted).collect();
-        let hints = format!("  {counts}{} attaches · Esc closes", Action::Submit.chord());
+        let hints =
+            format!("  {counts}{} attaches · {} closes", Action::Submit.list_chord(), Action::Interrupt.list_chord());
         let mut rows = vec![Line::from(vec![Ink::Strong.span("Sessions"), Ink::Dim.span(hints)]), Line::default()];
         if self.sessions.is_empty() {
             rows.push(Ink::Dim.line("  There are none yet. `omp --background \"task\"` starts one."));

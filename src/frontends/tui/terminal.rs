@@ -1,7 +1,7 @@
 //! Taking the terminal over, and giving it back on exit, suspension and panic.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 use anyhow::{Context, Result};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
@@ -13,16 +13,52 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
 
 use super::layout::Size;
+use crate::base::dirs::variable;
 use crate::frontends::stdio;
 
-/// Bracketed paste, and the key reports that tell Shift+Enter from Enter. Terminals without them ignore the request.
+/// Bracketed paste, and the kitty protocol's key reports, which tell Shift+Enter from Enter and name the Latin key under
+/// a letter of another script. Terminals without them ignore the request.
 /// On Windows keys come as console records, in which neither would be understood.
-const ENTER: &str = if cfg!(windows) { "" } else { "\x1b[?2004h\x1b[>1u" };
+const ENTER: &str = if cfg!(windows) { "" } else { "\x1b[?2004h\x1b[>5u" };
 const LEAVE: &str = "\x1b[<u\x1b[?2004l\x1b[?2026l\x1b[m\x1b[?25h";
+/// xterm's `modifyOtherKeys`. At level 1 Ctrl+C and its like keep their bytes, so a shell still works if we are killed.
+/// A terminal that overlooks the `>` takes the request for bold and underline, which the reset after it undoes.
+const MODIFY_OTHER_KEYS: &str = "\x1b[>4;1m\x1b[m";
+const RESTORE_OTHER_KEYS: &str = "\x1b[>4m";
 
 // A panic hook has nothing but statics to go by.
 static HELD: AtomicBool = AtomicBool::new(false);
 static ALTERNATE: AtomicBool = AtomicBool::new(false);
+static CURSOR: AtomicU8 = AtomicU8::new(CursorShape::Default as u8);
+
+/// Each has its number in DECSCUSR.
+#[derive(Clone, Copy)]
+pub enum CursorShape {
+    /// Whatever the user has set the terminal to.
+    Default = 0,
+    Block = 2,
+    Bar = 6,
+}
+
+/// Lasts until the terminal is given back. A shape that is in force already costs nothing.
+pub fn shape_cursor(shape: CursorShape) {
+    if HELD.load(Ordering::Relaxed) && CURSOR.swap(shape as u8, Ordering::Relaxed) != shape as u8 {
+        // If the terminal has gone, the next frame finds that out.
+        let _ = write(&format!("\x1b[{} q", shape as u8));
+    }
+}
+
+/// Whether to ask for `modifyOtherKeys`. Kitty and Ghostty have their own protocol, and kitty logs the request as a fault.
+fn may_modify_other_keys(term: &str, is_in_tmux: bool) -> bool {
+    let is_xterm = term.starts_with("xterm") && !["xterm-kitty", "xterm-ghostty"].contains(&term);
+    cfg!(unix) && (is_xterm || is_in_tmux || term.starts_with("tmux"))
+}
+
+/// `sequence`, or nothing in a terminal that is not asked for `modifyOtherKeys`.
+fn about_other_keys(sequence: &str) -> &str {
+    let term = variable("TERM").unwrap_or_default();
+    if may_modify_other_keys(&term, variable("TMUX").is_some()) { sequence } else { "" }
+}
 
 /// Gives the terminal back when dropped.
 pub struct Terminal(());
@@ -52,7 +88,7 @@ impl Terminal {
         }
         enable_raw_mode()?;
         HELD.store(true, Ordering::Relaxed);
-        write(ENTER).map(|()| true)
+        write(&[about_other_keys(MODIFY_OTHER_KEYS), ENTER].concat()).map(|()| true)
     }
 
     pub fn size(&self) -> Size {
@@ -86,10 +122,11 @@ impl Drop for Terminal {
 
 /// Gives the terminal back, until the next [`Terminal::hold`].
 pub fn release() {
+    shape_cursor(CursorShape::Default);
     if HELD.swap(false, Ordering::Relaxed) {
         // A terminal that has hung up cannot be restored, and need not be.
         let screen = if ALTERNATE.swap(false, Ordering::Relaxed) { "\x1b[?1049l" } else { "" };
-        let _ = write(&format!("{screen}{LEAVE}"));
+        let _ = write(&[screen, about_other_keys(RESTORE_OTHER_KEYS), LEAVE].concat());
         let _ = disable_raw_mode();
     }
 }
@@ -159,7 +196,7 @@ impl Continuations {
     }
 }
 
-/// Returns once the terminal has gone. SIGHUP may never reach us, and crossterm then reads the end of input for ever.
+/// Returns once the terminal has gone. SIGHUP may never reach us, and not every system tells the reader of keys.
 pub async fn hang_up() {
     #[cfg(unix)]
     // SAFETY: nothing closes or replaces our standard input.
@@ -230,6 +267,20 @@ mod tests {
     use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
     use super::*;
+
+    #[test]
+    fn only_xterm_and_tmux_are_asked_to_modify_other_keys() {
+        for (term, is_in_tmux, is_asked) in [
+            ("xterm-256color", false, true),
+            ("tmux-256color", false, true),
+            ("screen", true, true),
+            ("screen", false, false),
+            ("xterm-kitty", false, false),
+            ("linux", false, false),
+        ] {
+            assert_eq!(may_modify_other_keys(term, is_in_tmux), is_asked, "{term}");
+        }
+    }
 
     /// Runs itself again inside a pseudo-terminal, and panics there.
     #[test]

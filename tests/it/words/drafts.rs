@@ -1,6 +1,6 @@
 //! What was typed and never sent comes back at the next start in the same folder.
 
-use super::{assert_private, files_under, holders, open};
+use super::{assert_private, files_under, holders, open, paste};
 use crate::support::home::{Home, wait_until};
 use crate::support::server::{Gate, Reply};
 use crate::support::terminal::Terminal;
@@ -9,10 +9,6 @@ use crate::support::{png, scripted};
 /// Dropping a terminal waits for its program to end, but by itself only hangs up on it.
 fn kill(terminal: Terminal) {
     terminal.signal(libc::SIGKILL);
-}
-
-fn paste(terminal: &mut Terminal, text: &str) {
-    terminal.press(&format!("\x1b[200~{text}\x1b[201~"));
 }
 
 #[track_caller]

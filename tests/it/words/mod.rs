@@ -1,7 +1,9 @@
-//! Words that must not be lost: the user's answers, a reply that was cut, and a draft that was never sent.
+//! Words that must not be lost: the user's answers, a reply that was cut, and what is typed, sent or not.
 
 mod answers;
 mod drafts;
+mod keys;
+mod prompts;
 mod replies;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +15,10 @@ fn open(home: &Home, flags: &[&str]) -> Terminal {
     let terminal = Terminal::open(home, &[&["--model", "chat/m", "--no-title"], flags].concat());
     terminal.wait_for("chat/m");
     terminal
+}
+
+fn paste(terminal: &mut Terminal, text: &str) {
+    terminal.press(&format!("\x1b[200~{text}\x1b[201~"));
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {

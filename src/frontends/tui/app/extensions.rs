@@ -61,12 +61,55 @@ impl App {
 
     fn dispatch(&mut self, stroke: &Stroke, now: Instant) {
         self.placement(now);
-        if self.layers.is_empty() && self.extensions.take(stroke, !self.composer.is_empty()) {
+        if self.layers.is_empty()
+            && !self.list_claims(stroke)
+            && self.extensions.take(stroke, !self.composer.is_empty())
+        {
             self.exit_key = None;
-        } else if let Some(gesture) = &stroke.gesture {
-            self.on_gesture(gesture, now);
-            self.share_draft();
+            return;
         }
+        let gesture =
+            if self.layers.is_empty() { self.gesture_in_draft(stroke) } else { self.gesture_in_layer(stroke, now) };
+        if let Some(gesture) = gesture {
+            self.on_gesture(&gesture, now);
+        }
+        if let Some(copied) = self.composer.take_copied() {
+            self.to_copy = Some(copied);
+        }
+        self.share_draft();
+    }
+
+    /// Whether the user has given this key another meaning in lists, and one is open that has a use for it.
+    pub fn list_claims(&self, stroke: &Stroke) -> bool {
+        let in_list = stroke.gesture_in_list().filter(|gesture| Some(gesture) != stroke.gesture.as_ref());
+        let Some(Gesture::Action(action)) = in_list else { return false };
+        let draft_has_list = self.composer.is_searching() || self.composer.menu_takes(action);
+        !self.layers.is_empty() || (draft_has_list && self.extensions.placement().is_none())
+    }
+
+    fn gesture_in_layer(&mut self, stroke: &Stroke, now: Instant) -> Option<Gesture> {
+        // An Esc that ends Vim's insert mode must not refuse a question that has only just opened over the draft.
+        let is_unseen = self.arming.is_unasked && self.arming.is_overlooked && !self.arming.is_armed(now);
+        if is_unseen && stroke.chord.as_ref().is_some_and(|chord| self.composer.offer_chord_to_vim(chord)) {
+            return None;
+        }
+        stroke.gesture_in_list()
+    }
+
+    /// The keys of lists come first while the draft has its menu or its search open.
+    fn gesture_in_draft(&mut self, stroke: &Stroke) -> Option<Gesture> {
+        if stroke.chord.as_ref().is_some_and(|chord| self.composer.offer_chord_to_vim(chord)) {
+            self.exit_key = None;
+            return None;
+        }
+        match stroke.gesture_in_list() {
+            gesture if self.composer.is_searching() => return gesture,
+            Some(Gesture::Action(action)) if self.composer.menu_takes(action) => return Some(Gesture::Action(action)),
+            // The user has taken this key from lists, so the menu must not act on what it means to the draft.
+            None if stroke.gesture.is_some() => self.composer.close_menu(),
+            _ => {}
+        }
+        stroke.gesture.clone().or_else(|| self.composer.part_alt_chord(&stroke.data))
     }
 
     pub fn share_draft(&mut self) {

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
-use super::{Reporter, menu_rows, paths};
+use super::{MENU_ROWS, Reporter, menu_rows, paths};
 use crate::base::dirs::Dirs;
 use crate::base::text;
 use crate::conversation::attach;
@@ -87,8 +87,9 @@ impl Completion {
             let _ = queries.send(query.into());
             let range = caret - recent.len() + start..caret;
             let items = old.query.map(|_| old.items).unwrap_or_default();
-            self.menu =
-                Menu { range, items, query: Some(query.into()), selected: Some(0), is_stale: true, is_awaited: false };
+            // A folder is a whole mention, so Enter sends it unless something in it has been chosen.
+            let selected = (!query.ends_with('/')).then_some(0);
+            self.menu = Menu { range, items, query: Some(query.into()), selected, is_stale: true, is_awaited: false };
         }
     }
 
@@ -110,16 +111,25 @@ impl Completion {
         !menu.items.is_empty() && std::mem::take(&mut menu.is_awaited)
     }
 
+    /// Whether [`Self::handle`] has a use for one of the actions of lists.
+    pub fn takes(&self, action: Action) -> bool {
+        let has_choice = !self.menu.is_stale && self.menu.selected.is_some();
+        !self.menu.items.is_empty() && (action != Action::Submit || has_choice)
+    }
+
     pub fn handle(&mut self, gesture: &Gesture, editor: &mut Editor) -> Handling {
-        let (Gesture::Action(action), menu) = (gesture, &mut self.menu) else { return Handling::Passed };
+        let Gesture::Action(action) = gesture else { return Handling::Passed };
+        let is_taken = self.takes(*action);
+        let menu = &mut self.menu;
         let count = menu.items.len();
         match action {
             Action::Complete if menu.query.is_some() && (menu.is_stale || count == 0) => menu.is_awaited = true,
-            _ if count == 0 => return Handling::Passed,
+            _ if !is_taken => return Handling::Passed,
             Action::Up => menu.selected = Some((menu.selected.unwrap_or(0) + count - 1) % count),
             Action::Down => menu.selected = Some(menu.selected.map_or(0, |selected| (selected + 1) % count)),
+            Action::PageUp => menu.selected = Some(menu.selected.unwrap_or(0).saturating_sub(MENU_ROWS)),
+            Action::PageDown => menu.selected = Some((menu.selected.unwrap_or(0) + MENU_ROWS).min(count - 1)),
             Action::Interrupt => self.close(),
-            Action::Submit if menu.is_stale || menu.selected.is_none() => return Handling::Passed,
             Action::Submit | Action::Complete => {
                 let item = &menu.items[menu.selected.unwrap_or(0)];
                 let sends = *action == Action::Submit && item.sends;

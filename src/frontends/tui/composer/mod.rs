@@ -6,9 +6,11 @@ mod completion;
 mod database;
 mod history;
 mod images;
+mod modal;
 mod paths;
 mod recovery;
 mod search;
+mod vim;
 
 use std::sync::Arc;
 
@@ -22,12 +24,16 @@ use self::database::Database;
 use self::history::History;
 use self::recovery::{Recovered, Recovery};
 use self::search::Search;
+use self::vim::Vim;
 use super::editor::{Editor, with_plain_line_ends};
 use super::keys::{Action, Gesture};
 use super::layout::{Lines, Size, View, cells};
+use super::terminal;
 use super::theme::Ink;
 use crate::base::dirs::Dirs;
 use crate::base::text::counted;
+use crate::config::Settings;
+use crate::config::keys::VIM_MODE;
 use crate::conversation::attach;
 use crate::conversation::message::Input;
 use crate::protocol::choice::Choice;
@@ -71,6 +77,8 @@ pub struct Composer {
     recovery: Recovery,
     completion: Completion,
     search: Option<Search>,
+    /// Present while `tui.vimMode` is on.
+    vim: Option<Vim>,
     /// Whether the last key was an Up that found no earlier prompt, perhaps because they were still being read.
     wants_earlier: bool,
 }
@@ -89,6 +97,7 @@ impl Composer {
             recovery: Recovery::new(&dirs, stores_prompts, reporter.clone()),
             completion: Completion::new(dirs.clone(), reporter.clone()),
             search: None,
+            vim: None,
             wants_earlier: false,
             reporter,
             dirs,
@@ -101,7 +110,11 @@ impl Composer {
         self.dirs = dirs;
     }
 
-    pub fn follow_settings(&mut self, _settings: &crate::config::Settings) {}
+    pub fn follow_settings(&mut self, settings: &Settings) {
+        if settings.get(VIM_MODE) != self.vim.is_some() {
+            self.vim = settings.get(VIM_MODE).then(|| Vim::new(&self.editor));
+        }
+    }
 
     pub fn is_empty(&self) -> bool {
         self.editor.text().is_empty()
@@ -120,11 +133,13 @@ impl Composer {
     pub fn clear(&mut self) {
         self.history.push(self.editor.text());
         self.set_text("");
+        self.start_inserting();
     }
 
     /// Empties the draft into the history, and returns it if it says anything.
     pub fn take(&mut self) -> Option<Input> {
         let draft = self.editor.replace(String::new());
+        self.start_inserting();
         self.completion.close();
         self.history.push(&draft);
         let Input { text, images } = self.chips.expand(&draft);
@@ -191,17 +206,35 @@ impl Composer {
     }
 
     pub fn set_text(&mut self, text: &str) {
+        self.editor.start_step();
         self.editor.splice(0..self.editor.text().len(), text);
+        self.editor.start_step();
         self.completion.close();
         self.settle_chips();
     }
 
-    /// Offers a gesture to the search or the menu, and returns whether that used it up.
+    /// Whether the menu has a use for one of the actions of lists.
+    pub fn menu_takes(&self, action: Action) -> bool {
+        self.completion.takes(action)
+    }
+
+    pub fn is_searching(&self) -> bool {
+        self.search.is_some()
+    }
+
+    pub fn close_menu(&mut self) {
+        self.completion.close();
+    }
+
+    /// Offers a gesture to the search, to Vim or to the menu, and returns whether that used it up.
     pub fn complete(&mut self, gesture: &Gesture) -> bool {
         self.wants_earlier = false;
         if let Some(search) = &mut self.search {
             search.handle(gesture, &mut self.database);
             self.end_search();
+            return true;
+        }
+        if self.offer_to_vim(gesture) {
             return true;
         }
         if *gesture == Gesture::Action(Action::SearchHistory) {
@@ -216,6 +249,13 @@ impl Composer {
     }
 
     pub fn edit(&mut self, gesture: &Gesture) {
+        if !self.edit_with_vim(gesture) {
+            self.edit_plainly(gesture);
+            self.settle_vim();
+        }
+    }
+
+    fn edit_plainly(&mut self, gesture: &Gesture) {
         match gesture {
             Gesture::Action(Action::Up) => return self.step(-1),
             Gesture::Action(Action::Down) => return self.step(1),
@@ -257,6 +297,7 @@ impl Composer {
 
     fn settle_chips(&mut self) {
         self.editor.atoms = self.chips.prune(self.editor.text());
+        self.settle_vim();
     }
 
     fn step(&mut self, step: isize) {
@@ -319,7 +360,14 @@ impl Composer {
             return search.view(size);
         }
         let ink = if Escape::parse(self.editor.text()).is_some() { Ink::Warning } else { Ink::Selected };
-        self.editor.view(ink.span("❯ "), placeholder, Size { height: size.height / 2, ..size })
+        self.editor.highlight = self.vim.as_ref().map_or(0..0, |vim| vim.highlight(&self.editor));
+        let prompt = match &self.vim {
+            Some(vim) if vim.is_inserting() => ink.span(format!("{} ❯ ", vim.label())),
+            Some(vim) => Ink::Success.span(format!("{} ❯ ", vim.label())),
+            None => ink.span("❯ "),
+        };
+        terminal::shape_cursor(self.cursor_shape());
+        self.editor.view(prompt, placeholder, Size { height: size.height / 2, ..size })
     }
 
     pub fn menu(&self, height: usize) -> Lines {

@@ -1,7 +1,7 @@
 //! Searching the stored prompts, in the draft's place.
 
 use super::database::Database;
-use super::menu_rows;
+use super::{MENU_ROWS, menu_rows};
 use crate::base::text;
 use crate::frontends::tui::editor::Editor;
 use crate::frontends::tui::keys::{Action, Gesture};
@@ -33,10 +33,10 @@ impl Search {
         match gesture {
             Gesture::Action(Action::Interrupt | Action::Clear) => self.is_cancelled = true,
             Gesture::Action(Action::Submit | Action::Complete) => self.is_accepted = true,
-            Gesture::Action(Action::Up) => self.selected = self.selected.saturating_sub(1),
-            Gesture::Action(Action::Down | Action::SearchHistory) => {
-                self.selected = (self.selected + 1).min(self.found.len().saturating_sub(1));
-            }
+            Gesture::Action(Action::Up) => self.step(-1),
+            Gesture::Action(Action::Down | Action::SearchHistory) => self.step(1),
+            Gesture::Action(Action::PageUp) => self.step(-(MENU_ROWS as isize)),
+            Gesture::Action(Action::PageDown) => self.step(MENU_ROWS as isize),
             _ => {
                 let before = self.query.text().to_owned();
                 self.query.apply(gesture);
@@ -48,6 +48,10 @@ impl Search {
                 }
             }
         }
+    }
+
+    fn step(&mut self, by: isize) {
+        self.selected = self.selected.saturating_add_signed(by).min(self.found.len().saturating_sub(1));
     }
 
     pub fn show(&mut self, query: &str, found: Vec<String>) {
@@ -65,7 +69,7 @@ impl Search {
     }
 
     pub fn view(&mut self, size: Size) -> View {
-        let hint = format!("{} takes it · {} closes", Action::Submit.chord(), Action::Interrupt.chord());
+        let hint = format!("{} takes it · {} closes", Action::Submit.list_chord(), Action::Interrupt.list_chord());
         self.query.view(Ink::Selected.span("history ❯ "), &hint, Size { height: 1, ..size })
     }
 

@@ -26,6 +26,11 @@ impl Stroke {
         }
     }
 
+    /// What it means while a list is open.
+    pub fn gesture_in_list(&self) -> Option<Gesture> {
+        keymap::in_force().gesture_in_list(self.chord.as_deref(), self.gesture.clone())
+    }
+
     /// What an extension has put in the place of another.
     pub fn replacement(data: String, text: Option<String>, key: Option<String>) -> Self {
         let typed = text.map(|text| text.parse().map_or(Gesture::Pasted(text), Gesture::Typed));

@@ -1,5 +1,7 @@
 //! The draft: completion, chips and the search of the history.
 
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
 use super::*;
 use crate::frontends::tui::composer::{Composer, News};
 use crate::frontends::tui::keys::Motion;
@@ -87,7 +89,7 @@ fn paths_complete_without_ignored_files_or_stale_answers() {
         rig.press(Action::Submit);
         rig.type_text("@文档");
         rig.press(Action::Complete);
-        wait_for(&mut rig, "› my 文档/main");
+        wait_for(&mut rig, "  my 文档/main");
         rig.press(Action::Complete);
         rig.type_text("@../app/src/do");
         rig.press(Action::Complete);
@@ -158,4 +160,104 @@ fn the_history_is_searched_in_place_of_the_draft() {
         rig.press(Action::Up);
         assert!(rig.text().contains("❯ draft"));
     }
+}
+
+#[test]
+fn enter_sends_a_folder_unless_something_in_it_is_chosen() {
+    let (mut rig, _folder) = in_project(STANDARD, &["src/main.rs"]);
+    for (keys, sent) in
+        [(&[Action::Submit][..], "@src/"), (&[Action::Down, Action::Submit, Action::Submit], "@src/main.rs")]
+    {
+        rig.type_text("@src/");
+        wait_for(&mut rig, "  src/main.rs");
+        for key in keys {
+            rig.press(*key);
+        }
+        assert_eq!(rig.submitted().0, sent);
+    }
+}
+
+fn set_vim_mode(rig: &mut Rig, is_on: bool) {
+    let settings = Settings::default();
+    settings.pin(crate::config::keys::VIM_MODE, is_on);
+    rig.app.follow_settings(&settings);
+    rig.draw();
+}
+
+fn strike(rig: &mut Rig, code: KeyCode, held: KeyModifiers) {
+    rig.app.on_stroke(Stroke::of(TerminalEvent::Key(KeyEvent::new(code, held))).unwrap(), rig.now);
+    rig.draw();
+}
+
+#[test]
+fn vim_shows_its_mode_and_selection_and_takes_esc_only_when_it_has_a_use_for_it() {
+    for size in [STANDARD, TINY] {
+        let mut rig = Rig::new(size);
+        set_vim_mode(&mut rig, true);
+        rig.event(Event::AgentStart);
+        rig.type_text("one two");
+        assert!(rig.text().contains("INS ❯ one two"), "{}", rig.text());
+        for keys in ["", "2d", "vb"] {
+            rig.type_text(keys);
+            if keys == "vb" {
+                let screen = rig.terminal.screen();
+                let is_selected = |column: &u16| screen.cell(screen.cursor_position().0, *column).unwrap().inverse();
+                assert_eq!((0..20).filter(is_selected).collect::<Vec<_>>(), [10, 11, 12]);
+                if size == STANDARD {
+                    insta::assert_snapshot!(rig.text());
+                }
+            }
+            rig.press(Action::Interrupt);
+            assert!(rig.text().contains("NOR ❯ one two") && rig.has_sent_nothing(), "{}", rig.text());
+        }
+        rig.press(Action::Interrupt);
+        assert_eq!(rig.take(|op| matches!(op, Op::Interrupt).then_some(())).len(), 1);
+        rig.type_text("Du");
+        rig.press(Action::SearchHistory);
+        rig.press(Action::Submit);
+        assert_eq!(rig.submitted().0, "one");
+        // Up is `k` in normal mode, and the history's only in insert mode.
+        assert!(rig.text().contains("INS ❯"));
+        rig.press(Action::Interrupt);
+        rig.press(Action::Up);
+        assert!(rig.app.composer.is_empty());
+        rig.type_text("/x");
+        assert!(rig.text().contains("INS ❯ /x"));
+        rig.press(Action::Interrupt);
+        set_vim_mode(&mut rig, false);
+        rig.type_text("dd");
+        assert!(rig.text().contains("\n❯ /ddx"), "{}", rig.text());
+    }
+}
+
+#[test]
+fn vim_copies_a_selection_with_its_pastes_and_parts_esc_from_the_key_after_it() {
+    let mut rig = Rig::new(STANDARD);
+    set_vim_mode(&mut rig, true);
+    let log = "line\n".repeat(40);
+    rig.type_text("see ");
+    paste(&mut rig, &log);
+    for (key, held) in
+        [('0', KeyModifiers::ALT), ('v', KeyModifiers::NONE), ('w', KeyModifiers::NONE), ('y', KeyModifiers::NONE)]
+    {
+        strike(&mut rig, KeyCode::Char(key), held);
+    }
+    assert_eq!(rig.app.to_copy, Some(format!("see {log}")));
+    rig.type_text("wh");
+    rig.type_text("r");
+    rig.press(Action::Submit);
+    assert_eq!(rig.app.composer.full_text(), format!("see\n{log}"));
+}
+
+#[test]
+fn leaving_insert_mode_does_not_refuse_a_question_that_has_just_opened() {
+    let mut rig = Rig::new(STANDARD);
+    set_vim_mode(&mut rig, true);
+    rig.event(Event::AgentStart);
+    rig.type_text("draft");
+    let question = rig.approve(long_diff());
+    strike(&mut rig, KeyCode::Esc, KeyModifiers::NONE);
+    assert!(rig.text().contains("NOR ❯ draft") && rig.has_sent_nothing(), "{}", rig.text());
+    strike(&mut rig, KeyCode::Esc, KeyModifiers::NONE);
+    assert_eq!(rig.responses(question), [None]);
 }

@@ -1,5 +1,7 @@
 //! Every default key binding. The one table feeds both dispatch and `/help`.
 
+pub mod layouts;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::keymap;
@@ -93,7 +95,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Move(Motion::LineEnd), &["Ctrl+E", "End"], "End of line"),
     bind(Action::Delete(Motion::Left), &["Backspace", "Ctrl+H"], "Delete character left"),
     bind(Action::Delete(Motion::Right), &["Delete"], "Delete character right"),
-    bind(Action::Delete(Motion::WordLeft), &["Ctrl+W", "Alt+Backspace"], "Delete word left"),
+    bind(Action::Delete(Motion::WordLeft), &["Ctrl+W", "Alt+Backspace", "Ctrl+Backspace"], "Delete word left"),
     bind(Action::Delete(Motion::WordRight), &["Alt+D", "Alt+Delete"], "Delete word right"),
     bind(Action::Delete(Motion::LineStart), &["Ctrl+U"], "Delete to start of line"),
     bind(Action::Delete(Motion::LineEnd), &["Ctrl+K"], "Delete to end of line"),
@@ -104,6 +106,16 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::ExternalEditor, &["Ctrl+G"], "Edit the draft in $VISUAL or $EDITOR"),
     bind(Action::SearchHistory, &["Ctrl+R"], "Search earlier prompts"),
     bind(Action::PasteImage, &["Ctrl+V", "Alt+V"], "Paste an image from the clipboard"),
+];
+
+/// The keys of lists, which come before those above while one is open. Each stands for the action that lists go by.
+pub const LIST_BINDINGS: &[Binding] = &[
+    bind(Action::Up, &["Up"], "Choice above"),
+    bind(Action::Down, &["Down"], "Choice below"),
+    bind(Action::PageUp, &["PageUp"], "A page of choices up"),
+    bind(Action::PageDown, &["PageDown"], "A page of choices down"),
+    bind(Action::Submit, &["Enter"], "Take the choice"),
+    bind(Action::Interrupt, &["Esc", "Ctrl+C"], "Close the list"),
 ];
 
 /// What the user did, once the bindings are applied.
@@ -120,15 +132,35 @@ impl Gesture {
             return Some(Self::Typed(character));
         }
         let bound = |key| keymap::in_force().action(&chord(key));
+        bound(key).or_else(|| bound(stand_in(key)?)).map(Self::Action)
+    }
+}
+
+/// The key that was probably meant by one that has no binding.
+fn stand_in(key: KeyEvent) -> Option<KeyEvent> {
+    let unshifted = KeyEvent::new(key.code, key.modifiers - KeyModifiers::SHIFT);
+    match (key.code, key.modifiers) {
         // Shift is often still down for a Backspace.
-        let unshifted = KeyEvent::new(key.code, key.modifiers - KeyModifiers::SHIFT);
-        bound(key).or_else(|| bound(unshifted).filter(|_| key.code == KeyCode::Backspace)).map(Self::Action)
+        (KeyCode::Backspace, _) => Some(unshifted),
+        // Most terminals cannot tell Caps Lock from Shift.
+        (KeyCode::Char(letter), _) if letter.is_uppercase() && unshifted.modifiers == KeyModifiers::ALT => {
+            Some(unshifted)
+        }
+        // Most terminals send one byte for both keys of each pair.
+        (KeyCode::Char('['), KeyModifiers::CONTROL) => Some(KeyCode::Esc.into()),
+        (KeyCode::Char('m'), KeyModifiers::CONTROL) => Some(KeyCode::Enter.into()),
+        (KeyCode::Char('i'), KeyModifiers::CONTROL) => Some(KeyCode::Tab.into()),
+        _ => None,
     }
 }
 
 impl Action {
     pub fn chord(self) -> &'static str {
         keymap::in_force().chords(self).first().map_or("(no key)", String::as_str)
+    }
+
+    pub fn list_chord(self) -> &'static str {
+        keymap::in_force().list_chords(self).first().map_or(Self::Clear.chord(), String::as_str)
     }
 }
 
@@ -163,12 +195,29 @@ mod tests {
 
     #[test]
     fn each_chord_is_bound_once_and_documented() {
-        let manual = include_str!("../../../docs/typing.md");
-        let mut seen = std::collections::HashSet::new();
-        for binding in BINDINGS {
-            assert!(binding.chords.iter().all(|chord| seen.insert(chord)), "{:?}", binding.chords);
-            let row = format!("| {} | {} |", binding.chords.join(", "), binding.help);
-            assert!(manual.contains(&row), "docs/typing.md lacks {row}");
+        let manual = include_str!("../../../../docs/typing.md");
+        for table in [BINDINGS, LIST_BINDINGS] {
+            let mut seen = std::collections::HashSet::new();
+            for binding in table {
+                assert!(binding.chords.iter().all(|chord| seen.insert(chord)), "{:?}", binding.chords);
+                let row = format!("| {} | {} |", binding.chords.join(", "), binding.help);
+                assert!(manual.contains(&row), "docs/typing.md lacks {row}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_key_without_a_binding_means_what_it_would_in_an_older_terminal() {
+        use KeyModifiers as Held;
+        for (character, held, action) in [
+            ('[', Held::CONTROL, Some(Action::Interrupt)),
+            ('m', Held::CONTROL, Some(Action::Submit)),
+            ('B', Held::ALT | Held::SHIFT, Some(Action::Move(Motion::WordLeft))),
+            ('P', Held::ALT | Held::SHIFT, Some(Action::Command("/omp:plan"))),
+            ('b', Held::ALT | Held::SHIFT, None),
+            ('c', Held::CONTROL | Held::SHIFT, None),
+        ] {
+            assert_eq!(Gesture::of(KeyEvent::new(KeyCode::Char(character), held)), action.map(Gesture::Action));
         }
     }
 }

@@ -1,12 +1,19 @@
 //! Reading keys, and recognising a paste that the terminal did not mark.
 
+#[cfg(unix)]
+mod decoder;
+#[cfg(unix)]
+mod tty;
+
 use std::io;
 use std::time::Duration;
 
-use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyModifiers};
 use tokio::sync::mpsc;
 
-use super::keys::{Action, Gesture};
+#[cfg(unix)]
+use self::tty::next_event;
+use super::keys::{Action, Gesture, layouts};
 
 /// Text this soon after Enter was not typed by hand. Any longer, and a script's separate lines would run together.
 const AFTER_ENTER: Duration = Duration::from_millis(2);
@@ -42,17 +49,35 @@ pub fn hands_over(event: &Event) -> bool {
     event.as_key_event().and_then(Gesture::of) == Some(Gesture::Action(Action::ExternalEditor))
 }
 
+/// The next event other than a key's release, or `None` once `patience` has run out.
+pub fn next(patience: Option<Duration>) -> io::Result<Option<Event>> {
+    loop {
+        match next_event(patience)? {
+            Some(Event::Key(key)) if key.is_release() => {}
+            Some(Event::Key(key)) => return Ok(Some(Event::Key(layouts::with_latin_key(key)))),
+            other => return Ok(other),
+        }
+    }
+}
+
+/// On Windows keys come as console records, which crossterm reads in full.
+#[cfg(windows)]
+fn next_event(patience: Option<Duration>) -> io::Result<Option<Event>> {
+    let is_ready = patience.map_or(Ok(true), crossterm::event::poll)?;
+    is_ready.then(crossterm::event::read).transpose()
+}
+
 fn read() -> io::Result<Vec<Event>> {
-    let first = event::read()?;
-    if pastable(&first) != Some('\r') || is_release(&first) {
-        return Ok(Vec::from_iter((!is_release(&first)).then_some(first)));
+    let Some(first) = next(None)? else { return Ok(Vec::new()) };
+    if pastable(&first) != Some('\r') {
+        return Ok(vec![first]);
     }
     let mut text = String::from('\r');
     let mut after = None;
-    while after.is_none() && event::poll(if text.len() == 1 { AFTER_ENTER } else { WITHIN_PASTE })? {
-        let event = event::read()?;
+    while after.is_none()
+        && let Some(event) = next(Some(if text.len() == 1 { AFTER_ENTER } else { WITHIN_PASTE }))?
+    {
         match pastable(&event) {
-            _ if is_release(&event) => {}
             Some(character) => text.push(character),
             None => after = Some(event),
         }
@@ -64,10 +89,6 @@ fn read() -> io::Result<Vec<Event>> {
     };
     events.extend(after);
     Ok(events)
-}
-
-fn is_release(event: &Event) -> bool {
-    event.as_key_event().is_some_and(|key| key.kind == KeyEventKind::Release)
 }
 
 /// The character that produces this event when it is pasted.
