@@ -6,6 +6,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
+
 use crate::base::lock::Lock;
 use crate::base::private;
 
@@ -30,8 +32,9 @@ impl LogFile {
         let is_full = |size: u64| size + line.len() as u64 > self.limit;
         // Whoever holds the lock is moving it at this moment, and a line more does no harm.
         if is_full(file.metadata()?.len()) && Lock::Exclusive.take(&file) {
-            // Another process may have moved it since it was opened here.
-            if self.path.metadata().is_ok_and(|current| is_full(current.len())) {
+            // Another process may have moved it since it was opened here. The lock is no right to move its successor.
+            let locked = Handle::from_file(file)?;
+            if Handle::from_path(&self.path).is_ok_and(|current| current == locked) {
                 fs::rename(&self.path, self.path.with_extension("old.log"))?;
             }
             file = self.open()?;
