@@ -334,6 +334,24 @@ pub enum Delta {
     },
 }
 
+impl Delta {
+    /// Appends `next` if it carries on the same block, and says whether it did.
+    pub fn absorb(&mut self, next: &Self) -> bool {
+        use Delta::{Text, Thinking, Toolcall};
+        match (self, next) {
+            (Text { content_index: own, delta: so_far }, Text { content_index, delta })
+            | (Thinking { content_index: own, delta: so_far }, Thinking { content_index, delta })
+            | (Toolcall { content_index: own, delta: so_far }, Toolcall { content_index, delta })
+                if own == content_index =>
+            {
+                so_far.push_str(delta);
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     pub attempt: u32,

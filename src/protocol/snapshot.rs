@@ -222,17 +222,12 @@ impl Snapshot {
     }
 
     fn add_delta(&mut self, delta: &Delta) {
-        use Delta::{Text, Thinking, Toolcall};
         if let Some(Event::Delta(last)) = self.reply.last_mut()
-            && let (Text { content_index: earlier, delta: so_far }, Text { content_index, delta })
-            | (Thinking { content_index: earlier, delta: so_far }, Thinking { content_index, delta })
-            | (Toolcall { content_index: earlier, delta: so_far }, Toolcall { content_index, delta }) = (last, delta)
-            && earlier == content_index
+            && last.absorb(delta)
         {
-            so_far.push_str(delta);
-        } else {
-            self.reply.push(Event::Delta(delta.clone()));
+            return;
         }
+        self.reply.push(Event::Delta(delta.clone()));
     }
 
     fn end_tool(&mut self, call_id: &str) {
