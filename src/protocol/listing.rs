@@ -15,12 +15,14 @@ pub struct Heading {
     pub keys: Vec<(Key, String)>,
     /// To begin with.
     pub search: Search,
+    /// Whether Esc leads back to the list that this one was opened from.
+    pub is_nested: bool,
 }
 
 impl Heading {
     pub fn new(title: &str, placeholder: &str, keys: &[(Key, &str)]) -> Self {
         let keys = keys.iter().map(|&(key, does)| (key, does.into())).collect();
-        Self { title: title.into(), placeholder: placeholder.into(), keys, search: Search::default() }
+        Self { title: title.into(), placeholder: placeholder.into(), keys, ..Self::default() }
     }
 }
 

@@ -43,13 +43,14 @@ fn broken_settings_do_not_hide_the_rest() {
 #[test]
 fn a_project_is_examined_without_running_any_of_it() {
     let (home, _server) = scripted([]);
-    home.configure("theme: {dark: mine}\ncompaction: {enabled: perhaps}");
+    home.configure("theme: {dark: mine, light: paper}\ncompaction: {enabled: perhaps}");
     home.write(home.agent.join("themes/mine.json"), "{");
     for program in [".venv/bin/python", ".omp/hooks/pre/all.sh"] {
         let path = home.write(program, "#!/bin/sh\ntouch \"$HOME/ran\"");
         std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
     }
     let run = home.run(&["doctor"]).succeeds();
+    shows(&run, &["Cannot use the theme", "There is no theme `paper`"]);
     shows(&run, &["compaction.enabled is ignored", "warning  theme: ", "run .omp/hooks/pre/all.sh. `omp trust`"]);
     assert!(!home.root.join("ran").exists());
 }

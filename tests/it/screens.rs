@@ -41,6 +41,8 @@ fn frame(terminal: &Terminal, what: &str, is_ready: impl Fn(&str) -> bool) -> St
 #[test]
 fn every_panel_is_drawn_and_fits_a_tiny_window() {
     let ports_and_costs = Regex::new(r"127\.0\.0\.1:\d+|\$0\.\d+").unwrap();
+    // Merely cut to the new width, a title would end in neither way.
+    let fitted_title = Regex::new(r"(…|\d-\d+ of \d+)$").unwrap();
     for (command, content, kept_row) in PANELS {
         let (home, _server) = scripted([Reply::text("The lamp is lit.")]);
         home.write("AGENTS.md", "Keep the lamp lit.\n");
@@ -53,7 +55,7 @@ fn every_panel_is_drawn_and_fits_a_tiny_window() {
         insta::assert_snapshot!(command, ports_and_costs.replace_all(shown.trim_end(), "<varies>"));
 
         terminal.resize(6, 20);
-        let is_redrawn = |shown: &str| shown.lines().next().is_some_and(|title| title.ends_with('…'));
+        let is_redrawn = |shown: &str| shown.lines().next().is_some_and(|title| fitted_title.is_match(title));
         let tiny = frame(&terminal, command, is_redrawn);
         assert!(tiny.lines().any(|row| row.starts_with(kept_row)), "/{command}:\n{tiny}");
         terminal.press("\x1b");

@@ -152,7 +152,7 @@ fn the_users_todo_list_reaches_the_running_model_and_a_resumed_session() {
     // No reminder follows about what the user has closed.
     assert!(server.requests().len() == 3 && server.requests()[2].text().contains(r#""status":"abandoned""#));
 
-    terminal.enter("/todo", "[x] Trim the wick");
+    terminal.enter("/todo", "☑ Trim the wick\n☒ Polish the glass");
     terminal.press("e");
     terminal.wait_for("Ctrl+S saves");
     terminal.press("[?] Buy oil\x13");

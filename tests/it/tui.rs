@@ -38,10 +38,11 @@ fn a_long_reply_is_printed_once_in_colour_and_resumed() {
 
     // The one query follows the first frame, and nothing waits for its answer.
     let (before, after) = written.split_once("\x1b]11;?\x07").unwrap();
-    assert!(before.contains('❯') && !before.contains("\x1b]") && !after.contains("\x1b]"));
+    let but_titles = |part: &str| part.replace("\x1b]2;", "");
+    assert!(before.contains('❯') && !but_titles(before).contains("\x1b]") && !but_titles(after).contains("\x1b]"));
 
     let resumed = Terminal::open(&home, &["-c"]);
-    resumed.wait_for(text.trim_end());
+    resumed.wait_for(text.split_once("To come back").unwrap().0.trim_end());
 }
 
 #[test]

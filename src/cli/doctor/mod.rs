@@ -58,7 +58,7 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf], trust_project: bool) -
         ("models", super::block_on(async { Ok(models::examine(dirs, settings).await) })?),
         ("settings", own),
         ("network", network::examine()),
-        ("terminal", tui::examine(dirs, settings)),
+        ("terminal", tui::examine(dirs, settings, &knowledge.themes())),
         ("programs", programs::examine(dirs, &knowledge)),
         ("sandbox", vec![sandbox(dirs, settings, overlays)]),
         ("log", logs(dirs)),

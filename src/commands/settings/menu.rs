@@ -24,7 +24,7 @@ pub(super) async fn open(caller: &Caller, words: &str) -> Result<()> {
     first.search.text = words.into();
     while let Some(group) = first.run(caller).await? {
         let items = group.settings().into_iter().map(Item::Setting);
-        Screen::new(group.title, "type to filter", items.collect()).run(caller).await?;
+        Screen { is_nested: true, ..Screen::new(group.title, "type to filter", items.collect()) }.run(caller).await?;
     }
     Ok(())
 }
@@ -59,11 +59,12 @@ struct Screen {
     items: Vec<Item>,
     search: Search,
     cursor: Option<usize>,
+    is_nested: bool,
 }
 
 impl Screen {
     fn new(title: &'static str, placeholder: &'static str, items: Vec<Item>) -> Self {
-        Self { title, placeholder, items, search: Search::default(), cursor: None }
+        Self { title, placeholder, items, search: Search::default(), cursor: None, is_nested: false }
     }
 
     /// Lets the user change settings until they open a group, which is returned, or go back.
@@ -75,6 +76,7 @@ impl Screen {
             let mut entries: Vec<_> = self.items.iter().map(|&item| Entry::new(caller, &saved, item)).collect();
             let mut heading = Heading::new(self.title, self.placeholder, &[(Key::Choose, "chooses")]);
             heading.search = self.search.clone();
+            heading.is_nested = self.is_nested;
             if let (Some(id), Some(outcome)) = (self.cursor, outcome.take()) {
                 // A tiny window shows neither the value nor the preview.
                 heading.title = format!("Now {}: {}", entries[id].value, self.items[id].label());

@@ -1,5 +1,6 @@
 //! What `omp doctor` says of the terminal, the keys and the theme.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::emulator::Emulator;
@@ -9,7 +10,7 @@ use crate::base::dirs::{Dirs, variable};
 use crate::config::Settings;
 use crate::interfaces::health::{Check, Health};
 
-pub fn examine(dirs: &Dirs, settings: &Arc<Settings>) -> Vec<Check> {
+pub fn examine(dirs: &Dirs, settings: &Arc<Settings>, offered_themes: &[PathBuf]) -> Vec<Check> {
     let kind = match variable("TERM").as_deref() {
         None if cfg!(windows) => (Health::Ok, "console".into()),
         None | Some("dumb") => (Health::Warning, "It is unset or dumb. Set it, as to xterm-256color, or use -p".into()),
@@ -36,7 +37,7 @@ pub fn examine(dirs: &Dirs, settings: &Arc<Settings>) -> Vec<Check> {
         checks.push(Check::new("locale", Health::Warning, cure));
     }
     checks.extend(keymap::load(dirs).into_iter().map(|warning| Check::new("keys", Health::Warning, warning)));
-    let theme = Appearance::new(dirs.clone(), settings.clone()).problems();
+    let theme = Appearance::new(dirs.clone(), settings.clone()).problems(offered_themes);
     checks.extend(theme.into_iter().map(|problem| Check::new("theme", Health::Warning, problem)));
     checks
 }

@@ -87,13 +87,29 @@ fn reviewers_share_a_diff_and_their_findings_are_merged() {
     repository(&home);
     home.write("big.txt", "wick\n".repeat(8000));
     let run = home.run(&["-p", "/review"]).succeeds();
-    assert_eq!(run.stdout, "Review: 2 found.\nP0 a.txt:2 Fire\n  Why.\nP2 a.txt:2 Dim\n  Why.\n");
+    let findings = "**P0 Fire** `a.txt:2`\nWhy.\n\n**P2 Dim** `a.txt:2`\nWhy.\n";
+    assert_eq!(run.stdout, format!("## Review: 2 found in the uncommitted changes\n\n{findings}"));
     says(&requests_of(&server, "reviewer-2")[0].text(), &["+untracked"]);
-    home.run(&["-p", "/review --output=x"]).fails_with("a branch or a commit");
 
     home.write(".omp/commands/review.md", "My own review.");
     home.run(&["-p", "/review"]).succeeds();
     says(&requests_of(&server, "Main")[0].text(), &["My own review."]);
+}
+
+#[test]
+fn a_review_takes_plain_words_with_or_without_a_commit_among_them() {
+    for (words, subject) in [
+        ("mind the wick", "uncommitted changes"),
+        ("mind the wick since HEAD, please", "changes since HEAD"),
+        ("--output=x", "uncommitted changes"),
+    ] {
+        let (home, server) = scripted([("reviewer", vec![Reply::call("yield", json!({"data": {"findings": []}}))])]);
+        repository(&home);
+        let run = home.run(&["-p", &format!("/review {words}")]).succeeds();
+        assert_eq!(run.stdout, format!("## Review: nothing found in the {subject}\n"));
+        says(&requests_of(&server, "reviewer")[0].text(), &[&format!("The user asks: {words}"), "+untracked"]);
+        assert!(!home.project.join("x").exists());
+    }
 }
 
 #[test]

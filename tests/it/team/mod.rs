@@ -208,22 +208,22 @@ fn the_terminal_shows_each_child_asks_in_its_name_and_can_steer_and_stop_it() {
     wait_until("both are answering", || {
         requests_of(&server, "Ada").len() == 2 && requests_of(&server, "Bo").len() == 1
     });
-    for (name, key, effect) in [("Ada", "s", "Tell Ada"), ("Bo", "x", "❯")] {
-        terminal.press("\x1ba");
-        terminal.wait_for("Agents");
-        terminal.press("\r");
-        terminal.wait_for("s steers");
-        terminal.wait_for(&format!("You are {name}"));
-        terminal.press(key);
-        terminal.wait_for(effect);
-        if name == "Ada" {
-            terminal.enter("Use scissors.", "reads that");
-            gate.open();
-            wait_until("Ada has ended", || !terminal.screen().contents().contains("○ Ada"));
-        }
-    }
+    terminal.press("\x1ba");
+    terminal.wait_for("2 running");
+    terminal.press("\r");
+    terminal.wait_for("Esc goes back");
+    terminal.wait_for("touch wick");
+    terminal.press("s");
+    terminal.enter("Use scissors.", "reads that");
+    terminal.press("\x1b");
+    terminal.wait_for("2 running");
+    gate.open();
+    terminal.wait_for("1 running, 1 ended");
+    terminal.press("\x1b[Bx");
+    terminal.wait_for("0 running, 2 ended");
+    terminal.press("q");
     terminal.wait_for("Main is done.");
     says(&requests_of(&server, "Ada")[2].text(), &["Use scissors."]);
     says(&results(&server, "Main")[0], &["Bo (task): did not finish: it was stopped", "Half a thought"]);
-    terminal.enter("/jobs", "Agent Bo");
+    terminal.enter("/jobs", "✗ Bo");
 }

@@ -28,7 +28,7 @@ fn a_turn_is_shown_undone_with_its_conversation_and_redone() {
     let mut terminal = Terminal::open(&home, &["--no-title"]);
     terminal.runs("tidy", "FIRST");
     terminal.enter("/diff", "Changes in the last turn");
-    terminal.wait_for("+ONE");
+    terminal.wait_for("1 + ONE");
     terminal.press("q");
     home.write("list.txt", "ONE\n2\n3\n4\nFIVE\n");
     terminal.enter("/undo", "merge     list.txt (later changes stay)\n  remove    made.txt\n  recreate  notes.txt");

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::App;
 use crate::conversation::attach;
-use crate::conversation::message::{Message, text_of};
+use crate::conversation::message::{Message, Part, text_of};
 use crate::frontends::tui::extension::Extensions;
 use crate::frontends::tui::status::Activity;
 use crate::frontends::tui::theme::Ink;
@@ -112,14 +112,7 @@ impl App {
                 self.activity = Activity::Retrying(now + retry.delay);
                 self.transcript.retry(&retry);
             }
-            Event::Message(message) => {
-                match &*message {
-                    Message::Assistant(_) => self.activity = Activity::Working,
-                    Message::User(user) if self.is_catching_up => self.composer.remember(&text_of(&user.content)),
-                    _ => {}
-                }
-                self.transcript.message(&message);
-            }
+            Event::Message(message) => self.on_message(&message),
             Event::ToolStart(call) => self.transcript.start_tool(&call, now),
             Event::ToolUpdate { call_id, output } => self.transcript.update_tool(&call_id, output),
             Event::ToolEnd(message) => {
@@ -138,8 +131,8 @@ impl App {
             Event::Compacted(summary) => self.transcript.message(&summary),
             Event::Context(report) => self.transcript.print(context::draw(&report, self.transcript.width)),
             Event::Queue(queue) => {
-                self.queue =
-                    queue.iter().map(|(delivery, input)| (*delivery, attach::abridged(&input.text).into())).collect();
+                let shown = |text| attach::abridged(&self.composer.with_chips(text)).into();
+                self.queue = queue.iter().map(|(delivery, input)| (*delivery, shown(&input.text))).collect();
                 self.composer.set_queued(queue.into_iter().map(|(_, input)| input).collect());
             }
             Event::Returned(inputs) => self.composer.restore(inputs),
@@ -147,6 +140,25 @@ impl App {
             Event::Fed(id, feed) => self.questions.feed(id, feed),
             Event::Closed(id) => self.questions.close(id),
         }
+    }
+
+    fn on_message(&mut self, message: &Message) {
+        let Message::User(user) = message else {
+            if matches!(message, Message::Assistant(_)) {
+                self.activity = Activity::Working;
+            }
+            return self.transcript.message(message);
+        };
+        if self.is_catching_up {
+            self.composer.remember(&text_of(&user.content));
+        }
+        let mut shown = user.clone();
+        for part in &mut shown.content {
+            if let Part::Text { text } = part {
+                *text = self.composer.with_chips(text);
+            }
+        }
+        self.transcript.message(&Message::User(shown));
     }
 
     fn on_delta(&mut self, delta: Delta) {

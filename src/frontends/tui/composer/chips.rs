@@ -105,20 +105,25 @@ impl Chips {
     pub fn fold_input(&mut self, input: Input) -> String {
         let (files, typed) = attach::split(&input.text);
         let mut draft = if files.is_empty() { String::new() } else { self.add_text("Files", files) };
-        let pastes = self.chips.iter().rev().filter_map(|Chip { label, content }| match &**content {
-            Content::Text(text) if is_large(text.trim_end()) => Some((label, text)),
-            _ => None,
-        });
-        draft += &pastes.fold(typed.to_owned(), |typed, (label, text)| match typed.strip_suffix(text.trim_end()) {
-            Some(before) => format!("{before}{label}"),
-            None => typed.replace(text, label),
-        });
+        draft += &self.fold_pastes(typed);
         for image in input.images.into_iter().map(Content::Image) {
             if !self.chips.iter().any(|chip| draft.contains(&chip.label) && *chip.content == image) {
                 draft += &self.add_image(None, image);
             }
         }
         draft
+    }
+
+    /// `text` with a label in place of each paste that has one. A paste at the very end has lost its last line break.
+    pub fn fold_pastes(&self, text: &str) -> String {
+        let pastes = self.chips.iter().rev().filter_map(|Chip { label, content }| match &**content {
+            Content::Text(paste) if is_large(paste.trim_end()) => Some((label, paste)),
+            _ => None,
+        });
+        pastes.fold(text.to_owned(), |text, (label, paste)| match text.strip_suffix(paste.trim_end()) {
+            Some(before) => format!("{before}{label}"),
+            None => text.replace(paste, label),
+        })
     }
 
     fn add_text(&mut self, kind: &str, text: &str) -> String {

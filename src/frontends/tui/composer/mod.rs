@@ -148,6 +148,12 @@ impl Composer {
         (input != Input::default()).then_some(input)
     }
 
+    /// A prompt that was sent from here, with its pastes as the chips that they were.
+    pub fn with_chips(&self, prompt: &str) -> String {
+        let (files, typed) = attach::split(prompt);
+        format!("{files}{}", self.chips.fold_pastes(typed))
+    }
+
     /// Puts input that was never sent ahead of the draft.
     pub fn restore(&mut self, inputs: Vec<Input>) {
         let texts = inputs.into_iter().map(|input| self.chips.fold_input(input)).collect();

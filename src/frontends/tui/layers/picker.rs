@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ratatui::text::Line;
 
-use super::frame::ROOMY;
+use super::frame::{self, ROOMY};
 use super::{Layer, Outcome, Placement};
 use crate::base::ranking::Ranker;
 use crate::frontends::questions::Responder;
@@ -277,7 +277,9 @@ impl Layer for PickerLayer {
     fn view(&mut self, size: Size, _armed: bool) -> View {
         self.take_updates();
         let status = self.shown.as_ref().map_or("…", |(_, listing)| &listing.status);
-        let hints = self.keys().iter().map(hint).collect::<String>() + "Esc closes";
+        let is_nested = matches!(&self.source, Source::Fed(heading) if heading.is_nested);
+        let leaving = frame::hint(Action::Interrupt, if is_nested { "goes back" } else { "closes" });
+        let hints = self.keys().iter().map(hint).collect::<String>() + &leaving;
         let is_roomy = size.height >= ROOMY;
         let (title, status, placeholder, footer) = match &self.source {
             Source::Fixed { picker, .. } => (&*picker.title, format!("  {status} · {hints}"), "type to filter", None),

@@ -45,6 +45,10 @@ impl Container {
             _ if is_numbered => (marker, rest),
             Some(("[ ] ", task)) => ("☐", task),
             Some(("[x] " | "[X] ", task)) => ("☑", task),
+            // The further states of a todo list.
+            Some(("[/] ", task)) => ("▸", task),
+            Some(("[-] ", task)) => ("☒", task),
+            Some(("[!] ", task)) => ("!", task),
             _ => ("•", rest),
         };
         let kind = Kind::Item { bullet: format!("{bullet} "), marker_at, text_at };

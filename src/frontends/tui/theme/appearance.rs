@@ -193,12 +193,15 @@ impl Appearance {
     }
 
     /// What is wrong with the themes for either background.
-    pub fn problems(mut self) -> Vec<String> {
+    pub fn problems(mut self, offered: &[PathBuf]) -> Vec<String> {
+        self.offer(offered);
+        let mut problems = self.newly_missing();
         let problem = |shade| {
             self.shade = Some(shade);
             self.load()
         };
-        [Shade::Dark, Shade::Light].into_iter().filter_map(problem).collect()
+        problems.extend([Shade::Dark, Shade::Light].into_iter().filter_map(problem));
+        problems
     }
 
     fn has_waited(&self, delay: Duration) -> bool {
