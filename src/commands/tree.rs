@@ -10,6 +10,7 @@ use super::caller::Caller;
 use super::navigation;
 use crate::base::text;
 use crate::compaction::transcript;
+use crate::conversation::attach;
 use crate::conversation::message::{Message, text_of};
 use crate::protocol::choice::Choice;
 use crate::protocol::listing::{Heading, Key, Listing, Search};
@@ -197,7 +198,7 @@ fn said(session: &Session, position: Position) -> (String, String) {
         return ("note".into(), if kind == Kind::Reset { "context cleared" } else { "(nothing to show)" }.into());
     };
     match &*stored.message {
-        Message::User(user) => ("you".into(), text_of(&user.content)),
+        Message::User(user) => ("you".into(), attach::abridged(&text_of(&user.content)).into()),
         Message::Shell(run) => {
             (if run.is_python { "python" } else { "shell" }.into(), format!("{}\n{}", run.command, run.output))
         }

@@ -6,6 +6,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::outline::{Call, Writer};
 use crate::base::text::inert;
+use crate::conversation::attach;
 use crate::conversation::message::{Part, ShellRun};
 
 pub const GENERATOR: &str = "<!-- Exported by omp -->";
@@ -31,7 +32,10 @@ impl<W: Write> Writer for Document<W> {
 
     fn prompt(&mut self, parts: &[Part]) -> io::Result<()> {
         self.turn_to(Speaker::User)?;
-        self.block(&contained(&without_images(parts)))
+        let text = without_images(parts);
+        let (files, typed) = attach::split(&text);
+        self.block(&contained(typed))?;
+        if files.is_empty() { Ok(()) } else { self.fenced("", files) }
     }
 
     fn answer(&mut self, markdown: &str) -> io::Result<()> {

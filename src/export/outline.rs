@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use crate::base::text::head;
 use crate::config::plain;
+use crate::conversation::attach;
 use crate::conversation::message::{Arguments, Block, Message, Part, Reply, ShellRun, ToolResult, text_of};
 use crate::dialect::real_call;
 use crate::protocol::event::SessionHeader;
@@ -43,6 +44,7 @@ pub fn write(
     let mut messages =
         messages.skip_while(|message| matches!(&**message, Message::Note(note) if !note.display)).peekable();
     let opening = messages.peek().map(|first| text_of(first.parts())).unwrap_or_default();
+    let opening = attach::abridged(&opening);
     let title = head(opening.lines().next().unwrap_or("omp session"), 100);
     writer.heading(title, &format!("{} · {}", head(&header.timestamp, 10), header.id))?;
 

@@ -237,3 +237,16 @@ fn a_sent_paste_stays_a_chip_and_reaches_the_model_whole() {
     assert!(terminal.text().contains("❯ Why [Paste #1, 40 lines] fails\n") && !terminal.text().contains("entry"));
     assert!(server.requests()[0].text().contains(&log));
 }
+
+#[test]
+fn a_prompt_with_an_attachment_goes_by_its_words_in_the_tree_and_in_an_export() {
+    let (home, _server, mut terminal) = start([Reply::text("Read")]);
+    home.write("lamp.md", "# Wick\n");
+    terminal.runs("Explain @lamp.md briefly", "Read");
+    terminal.enter("/tree", "you: Explain @lamp.md briefly [attached: lamp.md]");
+    close_panel(&mut terminal);
+    terminal.enter("/export notes.md", "Exported");
+    let notes = home.read("notes.md");
+    assert!(notes.contains("\n# Explain @lamp.md briefly\n"), "{notes}");
+    assert!(notes.contains("briefly\n\n```\n<file name=") && notes.contains("# Wick\n</file>\n```"), "{notes}");
+}

@@ -169,11 +169,7 @@ impl Bash {
 }
 
 fn still_running(context: &ToolContext) -> &'static str {
-    if context.hurry.is_cancelled() {
-        "goes on in the background, as the user would not wait"
-    } else {
-        "is still running"
-    }
+    if context.hurry.is_cancelled() { "goes on in the background, at the user's wish" } else { "is still running" }
 }
 
 /// A `timeout` argument, where 0 means none.

@@ -1,5 +1,6 @@
 //! A diff as rows of code, each with its number, its sign and its tint.
 
+mod docstring;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -137,12 +138,13 @@ pub fn file_rows(file: &File, path: &str, context: Context) -> Vec<Row> {
         let texts: Vec<_> = stretch.iter().map(|line| visible(line.text)).collect();
         let texts: Vec<_> = texts.iter().map(|text| &**text).collect();
         let words = changed_words(stretch, &texts, &mut pairing);
+        let code_start = if matches!(language, "py" | "pyi") { docstring::rest(&texts) } else { 0 };
         for (index, (line, words)) in stretch.iter().zip(words).enumerate() {
             rows.push(match line.change {
                 Some(change) => Row::Code(CodeLine {
                     text: texts[index].into(),
-                    language: language.into(),
-                    opens_block: index == 0,
+                    language: if index < code_start { "" } else { language }.into(),
+                    opens_block: index == 0 || index == code_start,
                     marks: Some(Marks { change, numbers: line.numbers, digits, words }.into()),
                 }),
                 None => Row::Ready(Ink::Dim.line(line.text)),

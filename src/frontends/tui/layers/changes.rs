@@ -6,10 +6,10 @@ use super::frame::{Cursor, Frame, Scroll, hint, rule};
 use super::{Layer, Outcome, Placement};
 use crate::base::text::counted;
 use crate::frontends::questions::Responder;
-use crate::frontends::tui::diff::{self, Change, Context, Part};
-use crate::frontends::tui::highlight::{Row, ready};
+use crate::frontends::tui::diff::{self, Change, Context, File, Part};
+use crate::frontends::tui::highlight::Row;
 use crate::frontends::tui::keys::{Action, Gesture, Motion};
-use crate::frontends::tui::layout::{Lines, Size, View, hang, spread};
+use crate::frontends::tui::layout::{Lines, Size, View, spread};
 use crate::frontends::tui::sheet::Sheet;
 use crate::frontends::tui::theme::Ink;
 use crate::protocol::dialog::Document;
@@ -17,10 +17,10 @@ use crate::protocol::dialog::Document;
 /// From here on each side has room for about 60 columns of code.
 const SIDE_BY_SIDE: usize = 140;
 
-/// A file, or a remark on one that has no lines to show.
+/// A file, or the remarks on all those that have no lines to show.
 struct Entry {
     name: String,
-    /// Added and removed. `None` for a remark.
+    /// Added and removed. `None` for the remarks.
     lines: Option<(usize, usize)>,
     has_both_sides: bool,
     rows: Vec<Row>,
@@ -38,16 +38,24 @@ pub struct ChangesLayer {
 }
 
 impl Entry {
-    fn of(part: &Part) -> Self {
-        match part {
-            Part::Remark(text) => Self { name: (*text).into(), lines: None, has_both_sides: false, rows: Vec::new() },
-            Part::File(file) => Self {
-                name: file.heading(),
-                lines: Some((file.count(Change::Added), file.count(Change::Removed))),
-                has_both_sides: !file.is_created() && !file.is_deleted(),
-                rows: diff::file_rows(file, file.path(), Context::Whole),
-            },
+    fn of_file(file: &File) -> Self {
+        Self {
+            name: file.heading(),
+            lines: Some((file.count(Change::Added), file.count(Change::Removed))),
+            has_both_sides: !file.is_created() && !file.is_deleted(),
+            rows: diff::file_rows(file, file.path(), Context::Whole),
         }
+    }
+
+    /// One row for all, since a run of tests leaves dozens of caches.
+    fn of_remarks(remarks: &[&str]) -> Option<Self> {
+        let name = match remarks {
+            [] => return None,
+            [only] => (*only).into(),
+            _ => format!("{} changes with no lines to show", remarks.len()),
+        };
+        let rows = remarks.iter().map(|remark| Row::Ready(Ink::Plain.line(*remark))).collect();
+        Some(Self { name, lines: None, has_both_sides: false, rows })
     }
 
     fn totals(&self) -> Line<'static> {
@@ -55,18 +63,25 @@ impl Entry {
     }
 
     fn sheet(&self, width: usize) -> Sheet {
-        match self.lines {
-            None => Sheet::new(ready(hang("".into(), &self.name, Ink::Plain, width)), width),
-            Some(_) if self.has_both_sides && width >= SIDE_BY_SIDE => Sheet::side_by_side(self.rows.clone(), width),
-            Some(_) => Sheet::new(self.rows.clone(), width),
+        if self.has_both_sides && width >= SIDE_BY_SIDE {
+            Sheet::side_by_side(self.rows.clone(), width)
+        } else {
+            Sheet::new(self.rows.clone(), width)
         }
     }
 }
 
 impl ChangesLayer {
     pub fn new(document: Document, responder: Responder) -> Self {
-        let mut entries: Vec<_> = diff::parts(&document.text).iter().map(Entry::of).collect();
-        entries.sort_by_key(|entry| entry.lines.is_none());
+        let mut entries = Vec::new();
+        let mut remarks = Vec::new();
+        for part in diff::parts(&document.text) {
+            match part {
+                Part::File(file) => entries.push(Entry::of_file(&file)),
+                Part::Remark(text) => remarks.push(text),
+            }
+        }
+        entries.extend(Entry::of_remarks(&remarks));
         let (cursor, sheet, scroll) = Default::default();
         Self { title: document.title, responder, entries, cursor, is_open: false, sheet, scroll }
     }
@@ -106,9 +121,7 @@ impl ChangesLayer {
         }
         let files = self.entries.iter().filter_map(|entry| entry.lines);
         let (added, removed): (Vec<_>, Vec<_>) = files.unzip();
-        let others = Some(self.entries.len() - added.len()).filter(|&count| count > 0);
-        let others = others.map(|count| format!(", {}", counted(count, "remark"))).unwrap_or_default();
-        let mut totals = Ink::Dim.line(format!("{}{others}  ", counted(added.len(), "file")));
+        let mut totals = Ink::Dim.line(format!("{}  ", counted(added.len(), "file")));
         totals.extend(diff::totals(added.iter().sum(), removed.iter().sum()));
         frame.around(&spread(&Ink::Strong.line(&self.title), totals, size.width), rows)
     }

@@ -82,6 +82,16 @@ fn the_diff_opens_on_its_files_and_esc_goes_back_to_them() {
 }
 
 #[test]
+fn changes_without_lines_share_a_row() {
+    let text = "a.pyc: created\n--- a\n+++ a\n@@ -1 +1 @@\n-x\n+y\nb.pyc: created\n".into();
+    let mut rig = Rig::new(STANDARD);
+    rig.put(Dialog::Read(Document { text, form: Form::Changes, ..Document::default() }), false);
+    assert!(rig.text().contains("2 changes with no lines to show") && !rig.text().contains("pyc"), "{}", rig.text());
+    rig.press(Action::Down);
+    assert!(rig.text().contains("a.pyc: created\nb.pyc: created"), "{}", rig.text());
+}
+
+#[test]
 fn a_wide_window_has_the_old_file_beside_the_new() {
     let text = changes(Size { width: 141, height: 24 }).text();
     let pairs: Vec<_> =
