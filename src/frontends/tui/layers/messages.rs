@@ -193,7 +193,7 @@ impl Messages {
         let top = match by {
             isize::MIN => (0, 0),
             isize::MAX => self.last_top(),
-            ..0 => self.above(top, by.unsigned_abs()),
+            _ if by < 0 => self.above(top, by.unsigned_abs()),
             _ => self.below(top, by.unsigned_abs()),
         };
         self.set_top(top);
