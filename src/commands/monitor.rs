@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::task::spawn_blocking;
-use tokio::time::timeout;
+use tokio::time::sleep;
 
 use super::caller::Caller;
 use crate::assembly::Agent;
@@ -15,7 +15,7 @@ use crate::protocol::dialog::{Dialog, Feed, Response};
 use crate::protocol::monitor::{Signal, Update, Worker, WorkerId, WorkerState};
 use crate::protocol::snapshot::without_images;
 
-/// Output and activity change all the time, so they are looked at, and only while the view is open.
+/// Output and activity change all the time, so they are looked at, but only while something runs.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,8 +38,12 @@ pub(super) async fn run(caller: &Caller, scope: Scope) -> Result<()> {
     let earlier = caller.agent().features.team.records.names();
     let mut roster = None;
     let mut followed = None::<Followed>;
+    let mut activity = caller.services.activity.changes();
     loop {
         let workers = workers(&caller.agent(), scope, &earlier);
+        let may_change = caller.handle.has_work()
+            || caller.services.activity.is_busy()
+            || workers.iter().any(|worker| worker.state == WorkerState::Running);
         if roster.as_ref() != Some(&workers) {
             question.feed(Feed::Monitor(Update::Roster(workers.clone())));
             roster = Some(workers);
@@ -49,7 +53,11 @@ pub(super) async fn run(caller: &Caller, scope: Scope) -> Result<()> {
         {
             question.feed(Feed::Monitor(update));
         }
-        let Ok(response) = timeout(LOOK_EVERY, question.next()).await else { continue };
+        let response = tokio::select! {
+            response = question.next() => response,
+            () = sleep(LOOK_EVERY), if may_change => continue,
+            _ = activity.changed(), if !may_change => continue,
+        };
         let Some(Response::Monitor(signal)) = response else { return Ok(()) };
         let outcome = match signal {
             Signal::Follow(id) => {
