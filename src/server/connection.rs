@@ -15,8 +15,9 @@ use crate::transport::{self, Reader, Stream};
 /// A client that stays this many bytes behind for this long misses events, and gets a snapshot once it reads again.
 const MOST_UNSENT: usize = 4 << 20;
 const PATIENCE: Duration = Duration::from_secs(2);
-/// Deltas wait until this long after the last write, so that a fast stream does not wake the client for each.
-const STREAM_PACE: Duration = Duration::from_millis(33);
+/// Deltas wait until this long after the last write, so that a fast stream does not wake the client for each. It is
+/// longer than the terminal's frame, which can therefore draw each batch as it comes, without a second wait.
+const STREAM_PACE: Duration = Duration::from_millis(50);
 
 pub fn relay(server: &Server, client: Client, mut reader: Reader, writer: WriteHalf<Stream>) {
     let ops = client.ops.clone();
