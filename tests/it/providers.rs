@@ -1,7 +1,6 @@
 //! The four APIs, through the binary, against a server that refuses what the real ones would.
 
 use std::io::Cursor;
-use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
@@ -184,9 +183,9 @@ fn futile_retries_are_not_made_and_the_reason_is_given() {
 #[test]
 fn a_server_that_is_not_running_is_named() {
     let (home, server) = set_up([]);
-    // The local end of a connection holds a port on which nothing can listen.
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let held = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    // Bound but not listening: no server can take the port, and no client gets it as its own and so connects to itself.
+    let held = tokio::net::TcpSocket::new_v4().unwrap();
+    held.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let (file, url) = (home.agent.join("models.yml"), format!("http://{}", held.local_addr().unwrap()));
     home.write(&file, home.read(&file).replace(&server.url(), &url));
     ask(&home, Api::Chat.model(), &[])
