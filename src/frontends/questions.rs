@@ -53,6 +53,10 @@ impl Questions {
         }
     }
 
+    pub fn is_shared(&self, id: QuestionId) -> bool {
+        self.open.get(&id).is_some_and(|open| open.is_shared)
+    }
+
     /// Whether the work waits for an answer.
     pub fn is_awaited(&self) -> bool {
         self.open.values().any(|open| open.is_shared && !open.closed.is_cancelled())

@@ -65,7 +65,6 @@ impl App {
     fn close_layer(&mut self, now: Instant) {
         self.layers.pop_front();
         self.arming.closed(now);
-        self.transcript.restart_clocks(now);
     }
 
     /// What has the screen: `None` for the draft.
@@ -76,7 +75,6 @@ impl App {
         while self.layers.front().is_some_and(|layer| layer.is_withdrawn()) {
             self.layers.pop_front();
             self.arming.withdrawn(now);
-            self.transcript.restart_clocks(now);
         }
         // An overlay may ask a question, so it lies under the layers.
         self.layers.front().map(|layer| layer.placement()).or(self.extensions.placement())

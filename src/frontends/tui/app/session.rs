@@ -138,7 +138,12 @@ impl App {
             Event::Returned(inputs) => self.composer.restore(inputs),
             Event::Asked(asked) => self.ask(asked, now),
             Event::Fed(id, feed) => self.questions.feed(id, feed),
-            Event::Closed(id) => self.questions.close(id),
+            Event::Closed(id) => {
+                if self.questions.is_shared(id) {
+                    self.transcript.restart_clocks(now);
+                }
+                self.questions.close(id);
+            }
         }
     }
 

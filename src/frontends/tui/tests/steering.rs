@@ -137,3 +137,26 @@ fn a_plan_is_markdown_and_its_keys_fit() {
         }
     }
 }
+
+#[test]
+fn a_commands_clock_leaves_out_an_approval_but_not_a_look_at_a_panel() {
+    let mut rig = Rig::new(STANDARD);
+    rig.event(Event::AgentStart);
+    let call = json!({"id": "1", "name": "bash", "arguments": {"command": "sleep 100"}});
+    rig.event(Event::ToolStart(serde_json::from_value(call).unwrap()));
+    rig.app.transcript.start_shell("sleep 200", false, rig.now);
+
+    let approval = rig.approve(Preview::Command("sleep 100".into()));
+    rig.pause();
+    rig.press(Action::Submit);
+    rig.event(Event::Closed(approval));
+    rig.pause();
+    assert!(rig.text().contains("sleep 100 · 2s"), "{}", rig.text());
+
+    let panel = rig.pick();
+    rig.pause();
+    rig.press(Action::Interrupt);
+    rig.event(Event::Closed(panel));
+    assert!(rig.text().contains("sleep 100 · 4s"), "{}", rig.text());
+    assert!(rig.text().contains("sleep 200 · 6s"), "{}", rig.text());
+}

@@ -124,9 +124,10 @@ impl Transcript {
         }
     }
 
-    /// Time spent waiting for the user's answer is not the tool's.
+    /// Time spent waiting for the user's answer is not the tool's. The user's own command waits for none.
     pub fn restart_clocks(&mut self, now: Instant) {
-        for running in self.calls.running.iter_mut().filter(|running| running.output.is_empty()) {
+        let may_have_waited = |running: &&mut Running| !running.id.is_empty() && running.output.is_empty();
+        for running in self.calls.running.iter_mut().filter(may_have_waited) {
             running.since = now;
         }
     }
