@@ -14,6 +14,7 @@ export * from "./lru";
 export * from "./paths";
 export * from "./processes";
 export * from "./retrying";
+export * from "./sqlite";
 export * from "./streams";
 export * from "./template";
 export * from "./values";
