@@ -1,9 +1,10 @@
 // Small pieces of styled text for renderers.
 
 import { Text } from "../tui-boxes";
-import { truncateToWidth } from "../tui-text";
+import { replaceTabs, truncateToWidth } from "../tui-text";
 import { type Theme, theme } from "../ui-theme";
 import { editorKey } from "../widgets";
+import { sanitizeText } from "./format";
 
 export const PREVIEW_LIMITS = {
   COLLAPSED_LINES: 3,
@@ -15,6 +16,18 @@ export const PREVIEW_LIMITS = {
 export const TRUNCATE_LENGTHS = { SHORT: 40, TITLE: 60, CONTENT: 80, LONG: 100, LINE: 110 };
 
 const KEY_LABELS: Record<string, string> = { escape: "Esc", pageup: "PgUp", pagedown: "PgDn" };
+const MAC_MODIFIERS: Record<string, string> = { alt: "Option", super: "Cmd" };
+const THINKING_GLYPHS: Record<string, string> = {
+  off: "⦸",
+  auto: "⟳",
+  minimal: "○",
+  low: "◔",
+  medium: "◑",
+  high: "◒",
+  xhigh: "◕",
+  max: "◉",
+};
+const NUMERALS = { M: 1000, CM: 900, D: 500, CD: 400, C: 100, XC: 90, L: 50, XL: 40, X: 10, IX: 9, V: 5, IV: 4, I: 1 };
 const STATUS_TOKENS: Record<string, string> = {
   success: "success",
   done: "success",
@@ -30,6 +43,29 @@ export function formatKeyHint(key: string): string {
 
 export const formatKeyHints = (keys: string | string[]): string => [keys].flat().map(formatKeyHint).join("/");
 export const expandKeyHint = (): string => formatKeyHint(editorKey("app.tools.expand"));
+
+export const keyHintPlatform = (): string => process.platform;
+export const modifierLabel = (modifier: string, platform = keyHintPlatform()): string =>
+  (platform === "darwin" && MAC_MODIFIERS[modifier]) || formatKeyHint(modifier);
+
+/** Takes no theme, since all of ours have the same symbols. */
+export const thinkingLevelGlyph = (level: string): string => THINKING_GLYPHS[level] ?? "";
+
+export const getExtensionUISelectOptionLabel = (option: string | { label: string }): string =>
+  typeof option === "string" ? option : option.label;
+
+export function phaseRomanNumeral(number: number): string {
+  let rest = Math.max(0, number);
+  let numeral = "";
+  for (const [letters, value] of Object.entries(NUMERALS)) {
+    numeral += letters.repeat(Math.floor(rest / value));
+    rest %= value;
+  }
+  return numeral;
+}
+
+export const formatPhaseDisplayName = (name: string, number: number): string =>
+  `${phaseRomanNumeral(number)}. ${replaceTabs(sanitizeText(name))}`;
 
 export const wrapBrackets = (text: string): string => `[${text}]`;
 export const formatBadge = (label: string, token: string, look: Theme): string => look.fg(token, wrapBrackets(label));

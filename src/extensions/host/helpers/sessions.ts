@@ -1,11 +1,20 @@
 // Reading the entries of a journal.
 
+import { randomBytes } from "node:crypto";
 import type { Entry, Loose, Message } from "../types";
+import { isUserInvokedSkillPrompt, isUserTurnInitiator, normalizeCustomMessagePayload } from "./custom-messages";
 import { parseJsonlLenient } from "./json";
-import { createBranchSummaryMessage, createCompactionSummaryMessage, createCustomMessage } from "./messages";
+import {
+  createBranchSummaryMessage,
+  createCompactionSummaryMessage,
+  createCustomMessage,
+  isCustomMessageContent,
+} from "./messages";
 import { isEnoent } from "./values";
 
 export const CURRENT_SESSION_VERSION = 3;
+
+const ID_ATTEMPTS = 100;
 
 /** The header comes first. The slot for a title, which may be before it in the file, is no entry. */
 export const parseSessionEntries = (text: string): Entry[] =>
@@ -21,6 +30,50 @@ export async function loadEntriesFromFile(file: string): Promise<Entry[]> {
 }
 
 export const isTranscriptEntry = ({ type }: Entry): boolean => type === "message" || type === "custom_message";
+
+export function customMessageEntryMessage(entry: Loose): Message | undefined {
+  if (!isCustomMessageContent(entry.content)) return undefined;
+  const { customType, content, display, details, attribution } = normalizeCustomMessagePayload(entry);
+  const message = createCustomMessage(customType, content, display, details, entry.timestamp);
+  return entry.attribution === undefined ? message : { ...message, attribution };
+}
+
+export const transcriptEntryMessage = (entry: Entry): Message | undefined =>
+  entry.type === "message" ? entry.message : customMessageEntryMessage(entry);
+
+function requestIn(entry: Entry): Message | undefined {
+  const message = isTranscriptEntry(entry) ? transcriptEntryMessage(entry) : undefined;
+  return message?.role === "user" || (message?.role === "custom" && isUserTurnInitiator(message)) ? message : undefined;
+}
+
+export const isUserRequestEntry = (entry: Entry): boolean => requestIn(entry) !== undefined;
+
+function typedForSkill(details: Loose): string {
+  const field = (key: string): string => (typeof details?.[key] === "string" ? details[key].trim() : "");
+  return field("prompt") || `${field("name") && `/skill:${field("name")}`} ${field("args")}`.trim();
+}
+
+/** What the user typed to make this request: for a skill, the command and not the skill's text. */
+export function userTurnDraft(entry: Entry): string | undefined {
+  const request = requestIn(entry);
+  if (!request) return undefined;
+  const { content = [], details } = request;
+  const text = typeof content === "string" ? content : content.map((block) => block.text ?? "").join("");
+  return (isUserInvokedSkillPrompt(request) && typedForSkill(details)) || text;
+}
+
+export const hasConversationalHistory = (entries: Entry[]): boolean =>
+  entries.some(({ type, message }) => type === "message" && ["user", "assistant"].includes(message?.role ?? ""));
+
+/** An id for an entry. A long one stands in if short ones keep being taken. */
+export function generateId(taken: { has(id: string): boolean }): string {
+  const hexOf = (bytes: number): string => randomBytes(bytes).toString("hex");
+  for (let attempt = 0; attempt < ID_ATTEMPTS; attempt++) {
+    const id = hexOf(4);
+    if (!taken.has(id)) return id;
+  }
+  return hexOf(8);
+}
 
 export const getLatestCompactionEntry = (entries: Entry[]): Entry | null =>
   entries.findLast((entry) => entry.type === "compaction") ?? null;

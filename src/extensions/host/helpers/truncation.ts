@@ -168,6 +168,14 @@ export class TailBuffer {
   }
 }
 
+/** A listener for a tool's output, which reports its end after each piece. */
+export function streamTailUpdates(tail: TailBuffer, onUpdate?: (result: object) => void): (piece: string) => void {
+  return (piece) => {
+    tail.append(piece);
+    onUpdate?.({ content: [{ type: "text", text: tail.text() }], details: {} });
+  };
+}
+
 /** Keeps most of the start and some of the end, with room left for the marks. */
 export async function enforceInlineByteCap(
   text: string,
