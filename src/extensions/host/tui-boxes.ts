@@ -168,6 +168,8 @@ export class Spacer implements Component {
 
 export const SPINNER = [..."⠋⠙⠸⢰⣠⣄⡆⠇"];
 const SPINNER_STEP_MS = 125;
+/** The pace for a spinner that an extension turns itself. */
+export const SPINNER_ADVANCE_MS = 80;
 
 export class Loader extends Text {
   #message: string | (() => string);

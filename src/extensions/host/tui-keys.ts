@@ -1,5 +1,7 @@
 // Naming the byte strings that a terminal sends for keys.
 
+import { type Action, TUI_KEYBINDINGS } from "./tui-actions";
+
 const MODIFIERS = ["shift", "alt", "ctrl", "super"] as const;
 const SYMBOLS: Record<string, string> = {
   backtick: "`",
@@ -102,10 +104,12 @@ export function canonicalKeyId(id: string): string {
   const parts = id.toLowerCase().split(/\+(?=.)/);
   const key = parts.pop() ?? "";
   const held = MODIFIERS.reduce((bits, name, bit) => bits | (parts.includes(name) ? 1 << bit : 0), 0);
-  return spell(/^[A-Z]$/.test(id) ? 1 : held, ALIASES[key] ?? key);
+  return spell(/(^|\+)[A-Z]$/.test(id) ? held | 1 : held, ALIASES[key] ?? key);
 }
 
-export const matchesKey = (data: string, id: string): boolean => parseKey(data)?.toLowerCase() === canonicalKeyId(id);
+/** A capital implies Shift only by itself, so `Ctrl+C` is `ctrl+c`. */
+export const matchesKey = (data: string, id: string): boolean =>
+  parseKey(data)?.toLowerCase() === canonicalKeyId(id.length > 1 ? id.toLowerCase() : id);
 
 /** The character of a key that came as an escape sequence. */
 export function decodePrintableKey(data: string): string | undefined {
@@ -124,24 +128,82 @@ export const isKeyRelease = (): boolean => false;
 export const isKeyRepeat = (): boolean => false;
 export const isKittyProtocolActive = (): boolean => false;
 
-const SELECT: Record<string, string[]> = {
-  "tui.select.up": ["up"],
-  "tui.select.down": ["down"],
-  "tui.select.pageUp": ["pageUp"],
-  "tui.select.pageDown": ["pageDown"],
-  "tui.select.confirm": ["enter"],
-  "tui.select.cancel": ["escape", "ctrl+c"],
-};
-let inForce: Record<string, string[]> = {};
+/** Terminals differ on whether they report Shift with these. */
+const SHIFTED_SIGN = /^[!#$%&()*+:<>?@^_{|}~]$/;
+
+export function addKeyAliases(ids: Set<string>, id: string): void {
+  ids.add(canonicalKeyId(id));
+  if (SHIFTED_SIGN.test(id)) ids.add(`shift+${id}`);
+}
+
+type Bindings = Record<string, string | string[] | undefined>;
+
+const keyList = (keys: string | string[] = []): string[] => [...new Set([keys].flat().map((id) => id.toLowerCase()))];
+
+/** The keys of some actions, where those that the user chose replace the defaults. */
+export class KeybindingsManager {
+  #actions: Record<string, Action>;
+  #chosen: Bindings;
+
+  constructor(actions: Record<string, Action>, chosen: Bindings = {}) {
+    this.#actions = actions;
+    this.#chosen = chosen;
+  }
+
+  getDefinition(action: string): Action {
+    return this.#actions[action];
+  }
+
+  getKeys(action: string): string[] {
+    const definition = this.getDefinition(action);
+    return definition ? keyList(this.#chosen[action] ?? definition.defaultKeys) : [];
+  }
+
+  matches(data: string, action: string): boolean {
+    const id = parseKey(data);
+    return this.matchesCanonical(id && canonicalKeyId(id), action);
+  }
+
+  matchesCanonical(id: string | undefined, action: string): boolean {
+    const ids = new Set<string>();
+    for (const key of this.getKeys(action)) addKeyAliases(ids, key);
+    return id !== undefined && ids.has(id);
+  }
+
+  /** Only among the user's choices, since defaults share keys by design. */
+  getConflicts(): { key: string; keybindings: string[] }[] {
+    const known = Object.entries(this.#chosen).filter(([action]) => action in this.#actions);
+    const uses = known.flatMap(([action, keys]) => keyList(keys).map((key) => ({ key, action })));
+    return [...Map.groupBy(uses, ({ key }) => key)]
+      .filter(([, rivals]) => rivals.length > 1)
+      .map(([key, rivals]) => ({ key, keybindings: rivals.map(({ action }) => action) }));
+  }
+
+  setUserBindings(chosen: Bindings): void {
+    this.#chosen = chosen;
+  }
+
+  getUserBindings(): Bindings {
+    return { ...this.#chosen };
+  }
+
+  getResolvedBindings(): Bindings {
+    const all = Object.keys(this.#actions).map((action) => [action, this.getKeys(action)] as const);
+    return Object.fromEntries(all.map(([action, keys]) => [action, keys.length === 1 ? keys[0] : keys]));
+  }
+}
+
+let inForce = new KeybindingsManager(TUI_KEYBINDINGS);
 
 /** Takes the interface's keys, by the ids of `keybindings.yml`. */
 export function adoptKeybindings(keys: Record<string, string[]>): void {
-  inForce = keys;
+  const actions = Object.entries(keys).map(([action, defaultKeys]) => [action, { defaultKeys }]);
+  inForce = new KeybindingsManager({ ...TUI_KEYBINDINGS, ...Object.fromEntries(actions) });
 }
 
 export const keybindings = {
-  getKeys: (action: string): string[] => inForce[action] ?? SELECT[action] ?? [],
-  matches: (data: string, action: string): boolean => keybindings.getKeys(action).some((id) => matchesKey(data, id)),
+  getKeys: (action: string): string[] => inForce.getKeys(action),
+  matches: (data: string, action: string): boolean => inForce.matches(data, action),
   getDisplayString: (action: string): string => keybindings.getKeys(action).join("/"),
 };
 export const getKeybindings = (): typeof keybindings => keybindings;

@@ -114,6 +114,7 @@ export interface SettingItem {
   id: string;
   label: string;
   description?: string;
+  warning?: string;
   currentValue: string;
   values?: string[];
   submenu?: (currentValue: string, done: (value?: string) => void) => Component;
@@ -125,6 +126,11 @@ export interface SettingsListTheme {
   description: Paint;
   hint: Paint;
   cursor: string;
+}
+
+export function getSettingItemFilterText(item: SettingItem): string {
+  const parts = [item.label, item.id, item.currentValue, item.description, item.warning, ...(item.values ?? [])];
+  return parts.join(" ").replace(/\s+/g, " ").trim();
 }
 
 export class SettingsList implements Component {

@@ -26,10 +26,75 @@ export function sliceByColumn(line: string, start: number, length: number): stri
   return visibleWidth(part) > length ? Bun.sliceAnsi(line, start, start + length - 1) : part;
 }
 
-export function sliceWithWidth(line: string, start: number, length: number, isStrict = false): object {
+export function sliceWithWidth(
+  line: string,
+  start: number,
+  length: number,
+  isStrict = false,
+): { text: string; width: number } {
   const text = isStrict ? sliceByColumn(line, start, length) : Bun.sliceAnsi(line, start, start + length);
   return { text, width: visibleWidth(text) };
 }
+
+/** What is left of a line on each side of something that is drawn over it. */
+export function extractSegments(
+  line: string,
+  beforeEnd: number,
+  afterStart: number,
+  afterLength: number,
+  isStrict: boolean,
+): object {
+  const spaced = replaceTabs(line);
+  const end = afterStart + afterLength;
+  const before = sliceWithWidth(spaced, 0, afterLength > 0 ? Math.min(beforeEnd, end) : beforeEnd);
+  const start = Math.max(afterStart, before.width);
+  let after = sliceWithWidth(spaced, start, Math.max(0, end - start));
+  // A slice starts a cell late if `start` is in the middle of a wide character, so it is its end that is measured.
+  if (isStrict && after.width > 0 && sliceWithWidth(spaced, 0, end).width > end)
+    after = sliceWithWidth(spaced, start, end - start - 1);
+  return { before: before.text, beforeWidth: before.width, after: after.text, afterWidth: after.width };
+}
+
+/** Some terminals leave debris behind the Thai and Lao vowel AM, but not behind its two parts. */
+export const normalizeTerminalOutput = (text: string): string =>
+  text.replace(/[\u0e33\u0eb3]/g, (vowel) => vowel.normalize("NFKD"));
+
+/** Terminals drop the numbers of a style beyond some limit. */
+const MOST_STYLE_NUMBERS = 16;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a style starts with an escape.
+const STYLE_RUN = /(?:\x1b\[[\d;:]*m){2,}/g;
+
+/** Whether it ends in the middle of a colour, which would take what follows for its own. */
+function endsInColour(style: string): boolean {
+  const numbers = style.split(";");
+  let at = 0;
+  while (at < numbers.length) {
+    const isColour = ["38", "48", "58"].includes(numbers[at]);
+    if (isColour && at === numbers.length - 1) return true;
+    if (isColour && numbers[at + 1] === "2") at += 5;
+    else if (isColour && numbers[at + 1] === "5") at += 3;
+    else at++;
+  }
+  return at > numbers.length;
+}
+
+function mergeStyles(run: string): string {
+  const merged: string[] = [];
+  let room = 0;
+  for (const written of run.slice(2, -1).split("m\x1b[")) {
+    const style = written || "0";
+    const count = style.split(/[;:]/).length;
+    if (count <= room) merged[merged.length - 1] += `;${style}`;
+    else {
+      merged.push(style);
+      room = MOST_STYLE_NUMBERS;
+    }
+    room = endsInColour(style) ? 0 : room - count;
+  }
+  return merged.map((style) => `\x1b[${style}m`).join("");
+}
+
+export const coalesceAdjacentSgr = (line: string): string => line.replace(STYLE_RUN, mergeStyles);
 
 export function truncateToWidth(
   text: string,

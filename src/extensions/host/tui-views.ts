@@ -192,6 +192,12 @@ export const getJpegDimensions = (base64: string): Size | null => sizeOf(base64,
 export const getGifDimensions = (base64: string): Size | null => sizeOf(base64, "image/gif");
 export const getWebpDimensions = (base64: string): Size | null => sizeOf(base64, "image/webp");
 
+/** How many rows an image takes when it is `columns` wide. */
+export function calculateImageRows(image: Size, columns: number, cell: Size = { widthPx: 9, heightPx: 18 }): number {
+  const scale = (columns * cell.widthPx) / image.widthPx;
+  return Math.max(1, Math.ceil((image.heightPx * scale) / cell.heightPx));
+}
+
 export function imageFallback(mimeType: string, size?: Size, filename?: string): string {
   const facts = [filename, `[${mimeType}]`, size && `${size.widthPx}x${size.heightPx}`];
   return `[Image: ${facts.filter(Boolean).join(" ")}]`;
@@ -217,6 +223,3 @@ export class Image implements Component {
     return [truncateToWidth(this.#text, width)];
   }
 }
-
-export const isInsideTmux = (env = process.env): boolean => Boolean(env.TMUX);
-export const isInsideZellij = (env = process.env): boolean => Boolean(env.ZELLIJ);
