@@ -25,14 +25,40 @@ export function createCustomMessage(
   return { role: "custom", customType, content, display, details, timestamp: millisecondsOf(time) };
 }
 
+/** Undefined for a role that only the coding agent knows, such as that of a command that the user ran. */
+export function convertMessageToLlm(message: Message): Message | undefined {
+  const { role, attribution, timestamp } = message;
+  switch (role) {
+    case "assistant":
+      return message;
+    case "user":
+      return { ...message, attribution: attribution ?? "user" };
+    case "developer":
+    case "toolResult":
+      return { ...message, attribution: attribution ?? "agent" };
+    case "custom":
+    case "hookMessage":
+      return { role: "developer", content: blocksOf(message), attribution, timestamp };
+    case "branchSummary":
+    case "compactionSummary": {
+      const pictures = (message.blocks ?? message.images ?? []) as Block[];
+      const content = [{ type: "text", text: message.summary as string }, ...pictures];
+      return { role: "user", content, attribution: "agent", historyRewriteAt: timestamp, timestamp };
+    }
+    default:
+      return undefined;
+  }
+}
+
 /** Only the three roles that a model knows. */
 export function convertToLlm(messages: Message[]): Message[] {
-  return messages.flatMap((message) => {
+  return messages.flatMap((original) => {
+    const message = convertMessageToLlm(original) ?? original;
     if (["user", "assistant", "toolResult"].includes(message.role)) return [message];
     const ran = message.command ?? message.code;
-    const content = message.content ?? message.summary ?? (ran && `$ ${ran}\n${message.output}`);
-    const said = { role: "user", content: content as string, timestamp: message.timestamp };
-    return content && !message.excludeFromContext ? [said] : [];
+    const content = message.content ?? (ran ? `$ ${ran}\n${message.output}` : "");
+    const said = { role: "user", content, timestamp: message.timestamp };
+    return content.length && !original.excludeFromContext ? [said] : [];
   });
 }
 
@@ -56,9 +82,34 @@ export function estimateTokens(message: Message): number {
   return Math.ceil(blocks.reduce((sum, block) => sum + tokensOf(block), 0));
 }
 
-export const calculatePromptTokens = (usage: Loose): number => usage.input + usage.cacheRead + usage.cacheWrite;
-export const calculateContextTokens = (usage: Loose): number =>
-  usage.totalTokens || calculatePromptTokens(usage) + usage.output;
+const billedInput = (usage: Loose): number => usage.input + usage.cacheRead + usage.cacheWrite;
+
+export function calculateContextTokens(usage: Loose): number {
+  // What a provider spends on its own agents is billed, but is not in the conversation.
+  const { input = 0, output = 0, cacheRead = 0 } = usage.orchestration ?? {};
+  const billed = usage.totalTokens || billedInput(usage) + usage.output;
+  return Math.max(0, usage.contextTokens ?? billed - input - output - cacheRead);
+}
+
+export const calculatePromptTokens = (usage: Loose): number =>
+  usage.contextTokens === undefined && billedInput(usage) > 0 ? billedInput(usage) : calculateContextTokens(usage);
+
+/** Some providers report only what they wrote, which says nothing of the size of the conversation. */
+export const hasContextTokenUsage = (usage: Loose): boolean =>
+  usage.contextTokens > 0 || billedInput(usage) > 0 || calculateContextTokens(usage) > usage.output;
+
+/** Whether this is a reply whose usage tells how large the conversation was. */
+export const isTranscriptUsageAnchor = (message: Message): boolean =>
+  message.role === "assistant" && !hasFailed(message) && Boolean(message.usage) && hasContextTokenUsage(message.usage);
+
+export function findTranscriptUsageAnchor(
+  messages: Message[],
+  fromIndex = 0,
+): { index: number; message: Message; tokens: number } | undefined {
+  const index = messages.findLastIndex(isTranscriptUsageAnchor);
+  if (index < Math.max(0, fromIndex)) return undefined;
+  return { index, message: messages[index], tokens: calculateContextTokens(messages[index].usage) };
+}
 
 export function getLastAssistantUsage(entries: { message?: Message }[]): unknown {
   const counts = (message?: Message): boolean => message?.role === "assistant" && !hasFailed(message);
@@ -75,3 +126,19 @@ export const assistantTurnProducedOutput = (message: Message): boolean => !hasFa
 export const isEmptyErrorTurn = (message: Message): boolean => message.stopReason === "error" && !hasOutput(message);
 export const isEmptyAssistantStop = (message: Message): boolean =>
   (message.stopReason === "stop" || message.stopReason === "toolUse") && !hasOutput(message);
+
+/** The last message, if it is a whole reply whose calls are still to be run. */
+export function unpairedToolCallTail(messages: Message[]): Message | undefined {
+  const last = messages.at(-1);
+  if (last?.role !== "assistant" || hasFailed(last) || last.stopReason === "length") return undefined;
+  return blocksOf(last).some((block) => block.type === "toolCall") ? last : undefined;
+}
+
+/** omp 18 gives the provider's reason in `stopDetails`. We give it in the error, as `Fault::declined` words it. */
+export function isProviderRefusalMessage({ stopReason, stopDetails, errorMessage }: Loose): boolean {
+  const reason = stopDetails?.type ?? /The provider stopped the reply \((\w+)\)/.exec(errorMessage)?.[1];
+  return stopReason === "error" && (reason === "refusal" || reason === "sensitive");
+}
+
+export const filterProviderReplayMessages = (messages: Message[]): Message[] =>
+  messages.filter((message) => message.role !== "assistant" || !isProviderRefusalMessage(message));
