@@ -88,19 +88,30 @@ export function hexToOklch(hex: string): Oklch {
   return { l, c: Math.hypot(a, b), h: onWheel((Math.atan2(b, a) * 180) / Math.PI) };
 }
 
+/** Linear red, green and blue, which may lie outside 0 to 1. */
+function toLight({ l, c, h }: Oklch): number[] {
+  const angle = (h * Math.PI) / 180;
+  const cones = times(LAB_TO_CONES, [l, c * Math.cos(angle), c * Math.sin(angle)]).map((cone) => cone ** 3);
+  return times(CONES_TO_RGB, cones);
+}
+
 /** A colour that a screen cannot show keeps its lightness and hue, and loses chroma. */
 export function oklchToHex({ l, c, h }: Oklch): string {
-  const angle = (h * Math.PI) / 180;
-  const light = (chroma: number): number[] => {
-    const cones = times(LAB_TO_CONES, [clamp(l, 1), chroma * Math.cos(angle), chroma * Math.sin(angle)]);
-    return times(
-      CONES_TO_RGB,
-      cones.map((cone) => cone ** 3),
-    );
-  };
+  const light = (chroma: number): number[] => toLight({ l: clamp(l, 1), c: chroma, h });
   const fits = (chroma: number): boolean => light(chroma).every((channel) => Math.abs(channel - 0.5) <= 0.5001);
   let chroma = fits(c) ? c : 0;
   for (let step = c / 2; chroma < c && step > 1e-7; step /= 2) if (fits(chroma + step)) chroma += step;
   const [r, g, b] = light(chroma).map((it) => 255 * (it <= 0.0031308 ? it * 12.92 : 1.055 * it ** (1 / 2.4) - 0.055));
   return rgbToHex({ r, g, b });
+}
+
+/** The most colourful that a screen can show a hue. */
+export function oklchCusp(h: number): { l: number; c: number } {
+  // At full lightness, find the chroma at which a channel runs out. Then dim until the brightest one fits.
+  let chroma = 0;
+  for (let step = 0.5; step > 1e-12; step /= 2) {
+    if (Math.min(...toLight({ l: 1, c: chroma + step, h })) >= 0) chroma += step;
+  }
+  const l = Math.cbrt(1 / Math.max(...toLight({ l: 1, c: chroma, h })));
+  return { l, c: l * chroma };
 }

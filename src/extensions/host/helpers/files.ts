@@ -82,10 +82,11 @@ interface Patience {
   retryDelayMs?: number;
 }
 
-/** SQLite's lock is the system's, so it ends with its process and is never stale. */
-export async function acquireFileLock(file: string, patience: Patience = {}): Promise<{ release(): void }> {
-  const { retries = 50, retryDelayMs = 100 } = patience;
-  const { Database } = await import("bun:sqlite");
+type Lock = { release(): void };
+
+/** Yields how long to wait after each failure. SQLite's lock is the system's, so it ends with its process. */
+function* tryLocking(file: string, { retries = 50, retryDelayMs = 100 }: Patience = {}): Generator<number, Lock> {
+  const { Database } = require("bun:sqlite") as typeof import("bun:sqlite");
   const lock = new Database(`${file}.lock`);
   for (let attempt = 1; ; attempt++) {
     try {
@@ -97,7 +98,25 @@ export async function acquireFileLock(file: string, patience: Patience = {}): Pr
         throw new Error(`Cannot lock ${file} in ${attempt} attempts`, { cause });
       }
     }
-    await Bun.sleep(retryDelayMs);
+    yield retryDelayMs;
+  }
+}
+
+export async function acquireFileLock(file: string, patience?: Patience): Promise<Lock> {
+  const attempts = tryLocking(file, patience);
+  let attempt = attempts.next();
+  for (; !attempt.done; attempt = attempts.next()) await Bun.sleep(attempt.value);
+  return attempt.value;
+}
+
+export function withFileLockSync<T>(file: string, work: () => T, patience?: Patience): T {
+  const attempts = tryLocking(file, patience);
+  let attempt = attempts.next();
+  for (; !attempt.done; attempt = attempts.next()) Bun.sleepSync(attempt.value);
+  try {
+    return work();
+  } finally {
+    attempt.value.release();
   }
 }
 

@@ -52,7 +52,9 @@ export function parseImageMetadata(header: Uint8Array): Metadata | null {
   }
 }
 
-export const readImageMetadataSync = (file: string, maxBytes = 256 * 1024): Metadata | null =>
+export const IMAGE_METADATA_HEADER_BYTES = 256 * 1024;
+
+export const readImageMetadataSync = (file: string, maxBytes = IMAGE_METADATA_HEADER_BYTES): Metadata | null =>
   peekFileSync(file, maxBytes, parseImageMetadata);
 export const readImageMetadata = async (file: string, maxBytes?: number): Promise<Metadata | null> =>
   readImageMetadataSync(file, maxBytes);

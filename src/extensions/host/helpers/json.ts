@@ -1,6 +1,7 @@
 // JSON as models and half-written files have it.
 
 import { isRecord } from "../schema";
+import { parseRelaxedJson } from "./relaxed-json";
 
 /** A string, whose closing quote may not have come yet. */
 const STRING = /"(?:[^"\\]|\\[\s\S])*"?/g;
@@ -51,7 +52,7 @@ export function repairJson(text: string): string {
 }
 
 /** Also takes comments, single quotes, bare keys and trailing commas. */
-export const parseJsonWithRepair = (text: string): unknown => tryParseJson(text) ?? Bun.JSON5.parse(repairJson(text));
+export const parseJsonWithRepair = (text: string): unknown => tryParseJson(text) ?? parseRelaxedJson(text);
 
 /** What has arrived of a value: open strings and brackets are closed, and an unfinished member is left out. */
 export function parseStreamingJson(text = ""): unknown {
@@ -70,4 +71,17 @@ export function parseStreamingJson(text = ""): unknown {
     if (value !== null) return value;
   }
   return {};
+}
+
+export const STREAMING_JSON_PARSE_MIN_GROWTH = 256;
+
+/** `null` until the text has grown by a share of its length, so that parsing it again and again stays cheap. */
+export function parseStreamingJsonThrottled(
+  text: string | undefined,
+  lastLength: number,
+  minGrowth: number = STREAMING_JSON_PARSE_MIN_GROWTH,
+): { value: unknown; parsedLen: number } | null {
+  if (!text) return null;
+  if (lastLength > 0 && text.length - lastLength < Math.max(minGrowth, Math.floor(text.length / 32))) return null;
+  return { value: parseStreamingJson(text), parsedLen: text.length };
 }

@@ -5,6 +5,8 @@ import os from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 
+export { formatGroupedPaths, isUrlLikePath } from "./path-tree";
+
 /** With links followed, if it exists. */
 export function resolveEquivalentPath(file: string): string {
   try {
@@ -32,7 +34,6 @@ export const pathIsWithin = (root: string, file: string): boolean => within(root
 export const relativePathWithinRoot = (root: string, file: string): string | null => within(root, file) || null;
 export const hashPath = (file: string): string => Bun.hash(path.resolve(file)).toString(16).slice(-7);
 export const hasGlobPathChars = (file: string): boolean => /[*?[{]/.test(file);
-export const isUrlLikePath = (file: string): boolean => /^[a-z][a-z\d+.-]*:\/\//i.test(file);
 export const stripOuterDoubleQuotes = (file: string): string => file.replace(/^"(.*)"$/s, "$1");
 export const isMarkdownPath = (file: string): boolean => getLanguageFromPath(file) === "markdown";
 
@@ -106,20 +107,12 @@ export function windowsPathToWslMount(file: string): string | undefined {
   return drive && path.posix.join("/mnt", drive.toLowerCase(), rest.replaceAll("\\", "/"));
 }
 
-/** Files under a heading for each folder. Folders that hold only one another share a heading. */
-export function formatGroupedPaths(files: readonly string[], annotate = (_file: string) => ""): string {
-  function* list(group: readonly string[], folder: string, depth: number): Generator<string> {
-    const nextFolder = (file: string, from: string): string => /^[^/]*\//.exec(file.slice(from.length))?.[0] ?? "";
-    const parts = Map.groupBy(group, (file) => nextFolder(file, folder));
-    for (const file of parts.get("") ?? []) if (file !== folder) yield file.slice(folder.length) + annotate(file);
-    parts.delete("");
-    for (const inside of parts.values()) {
-      let shared = folder;
-      const isShared = (name: string) => name && inside.every((file) => file.startsWith(shared + name));
-      while (isShared(nextFolder(inside[0], shared))) shared += nextFolder(inside[0], shared);
-      yield `${"#".repeat(depth)} ${shared.slice(folder.length)}`;
-      yield* list(inside, shared, depth + 1);
-    }
-  }
-  return [...list([...new Set(files)], "", 1)].join("\n");
+export function stripWindowsExtendedLengthPathPrefix(file: string, platform: string = process.platform): string {
+  if (platform !== "win32") return file;
+  const [, prefix = "", rest] = /^(\\\\\?\??\\|\/\/\?\/)(.*)/s.exec(file) ?? [];
+  if (!prefix) return file;
+  if (/^[a-z]:[\\/]/i.test(rest)) return rest;
+  const [, server, share] = /^UNC[\\/]([^\\/]+)[\\/](.+)/is.exec(rest) ?? [];
+  const slash = prefix[0];
+  return server ? slash + slash + server + slash + share : file;
 }

@@ -1,13 +1,36 @@
 // The environment, and other programs.
 
 import fs from "node:fs";
+import path from "node:path";
 import { parseEnv } from "node:util";
 import { failingByName } from "../unsupported";
-import { hasFsCode } from "./values";
-import { AbortError } from "./waiting";
+import * as childProcess from "./child-process";
+import { isPidRunning, onProcessExit } from "./process-tree";
+import * as shells from "./shells";
 
 export const $env = process.env;
-export const $which = (program: string, options?: Bun.WhichOptions): string | null => Bun.which(program, options);
+
+/** Windows would also answer for a name in another case. */
+export const $envExact = (name: string, env: NodeJS.ProcessEnv = $env): string | undefined =>
+  Object.keys(env).includes(name) ? env[name] : undefined;
+
+/** `$which` keeps no cache, so under every policy its answer is fresh. */
+export enum WhichCachePolicy {
+  Cached,
+  Bypass,
+  Fresh,
+  ReadOnly,
+}
+
+export function $which(
+  program: string,
+  options?: Bun.WhichOptions & { requireAbsolutePaths?: boolean },
+): string | null {
+  if (!options?.requireAbsolutePaths) return Bun.which(program, options);
+  const folders = (options.PATH ?? $env.PATH ?? "").split(path.delimiter).filter(path.isAbsolute);
+  return folders.length ? Bun.which(program, { ...options, PATH: folders.join(path.delimiter) }) : null;
+}
+
 export const $pickenv = (...names: string[]): string | undefined =>
   names.map((name) => $env[name]?.trim()).find(Boolean);
 
@@ -31,6 +54,18 @@ export const isWsl = (platform = process.platform, env = $env): boolean =>
 export const parseEnvFile = (file: string): object =>
   fs.existsSync(file) ? parseEnv(fs.readFileSync(file, "utf8")) : {};
 
+export const isMacosMallocStackLoggingEnvName = (name: string): boolean =>
+  /^MallocStackLogging(NoCompact)?$/.test(name);
+
+const GIT_LOCATION = /^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES)$/;
+
+/** So that git finds its repository by the folder that it runs in. */
+export function stripGitRepoLocationEnv(env: NodeJS.ProcessEnv, platform: string = process.platform): void {
+  for (const name of Object.keys(env)) {
+    if (GIT_LOCATION.test(platform === "win32" ? name.toUpperCase() : name)) delete env[name];
+  }
+}
+
 export function isExecutable(file: string): boolean {
   try {
     fs.accessSync(file, fs.constants.X_OK);
@@ -40,57 +75,7 @@ export function isExecutable(file: string): boolean {
   }
 }
 
-function isPidRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return hasFsCode(error, "EPERM");
-  }
-}
-
-function combineSignals(...limits: (AbortSignal | number | null | undefined)[]): AbortSignal | undefined {
-  const signals = limits
-    .flatMap((limit) => limit || [])
-    .map((limit) => (typeof limit === "number" ? AbortSignal.timeout(limit) : limit));
-  return signals.length ? AbortSignal.any(signals) : undefined;
-}
-
-interface ExecOptions {
-  cwd?: string;
-  env?: Record<string, string | undefined>;
-  input?: string | Uint8Array;
-  signal?: AbortSignal;
-  timeout?: number;
-  allowNonZero?: boolean;
-  allowAbort?: boolean;
-}
-
-async function exec(command: string[], options: ExecOptions = {}): Promise<object> {
-  const { cwd, env, input, allowNonZero, allowAbort } = options;
-  const signal = combineSignals(options.signal, options.timeout);
-  const child = Bun.spawn(command, {
-    cwd,
-    env,
-    signal,
-    stdin: Buffer.from(input ?? ""),
-    stderr: "pipe",
-    killSignal: "SIGKILL",
-  });
-  const [stdout, stderr] = await Promise.all([
-    new Response(child.stdout).text(),
-    new Response(child.stderr).text(),
-    child.exited,
-  ]);
-  const { exitCode } = child;
-  if (signal?.aborted && exitCode === null) {
-    if (!allowAbort) throw new AbortError(signal);
-  } else if (exitCode !== 0 && !allowNonZero) {
-    throw Object.assign(new Error(`${command[0]} ended with ${exitCode}: ${stderr}`), { exitCode, stderr });
-  }
-  return { stdout, stderr, exitCode, ok: exitCode === 0 };
-}
-
-export const procmgr = failingByName("procmgr", { isExecutable, isPidRunning });
-export const ptree = failingByName("ptree", { combineSignals, exec });
+export const procmgr = failingByName("procmgr", { ...shells, isExecutable, isPidRunning, onProcessExit });
+export const ptree = failingByName("ptree", { ...childProcess });
 
 export const whichFresh = Bun.which;

@@ -1,6 +1,8 @@
 // Trying a request again when its failure may pass.
 
-import { isRetryableStatus } from "./values";
+import type { Loose } from "../types";
+import { extractRetryHint } from "./retry-hints";
+import { extractHttpStatusFromError, isRetryableStatus } from "./values";
 import { sleepLong } from "./waiting";
 
 interface Options extends RequestInit {
@@ -12,12 +14,22 @@ interface Options extends RequestInit {
   fetch?(url: string | URL, init: RequestInit): Promise<Response>;
 }
 
-/** How long a server asks us to wait, in milliseconds. */
-function wantedDelay(headers: Headers): number | undefined {
-  const exact = Number(headers.get("retry-after-ms") ?? Number.NaN);
-  const after = headers.get("retry-after") || "never";
-  const delay = [exact, Number(after) * 1000, Date.parse(after) - Date.now()].find(Number.isFinite);
-  return delay && Math.max(0, delay);
+export const isUnexpectedSocketCloseMessage = (message: string): boolean =>
+  /\bsocket connection (was )?closed unexpectedly\b|^socket is closed\.?$/i.test(message.trim());
+
+const LASTING = /invalid|validation|bad request|unsupported|schema|missing required|not found|unauthorized|forbidden/i;
+const PASSING = [
+  /overloaded|rate.?limit|too many requests|service.?unavailable|(server|internal) error/i,
+  /connection.?error|network error|unable to connect|fetch failed|stream stall|other side closed/i,
+];
+
+export function isRetryableError(error: Loose): boolean {
+  const message = String(error?.message ?? "");
+  if (error?.name === "AbortError" || /timeout|timed out|aborted/i.test(message)) return true;
+  const status = extractHttpStatusFromError(error) ?? 0;
+  if (status >= 400) return isRetryableStatus(status);
+  if (LASTING.test(message)) return false;
+  return isUnexpectedSocketCloseMessage(message) || PASSING.some((pattern) => pattern.test(message));
 }
 
 /** The last response is returned whatever its status, and so is one that asks for a longer wait than `maxDelayMs`. */
@@ -40,7 +52,7 @@ export async function fetchWithRetry(
     const response = await send(address, { ...base, ...own, headers }).catch((error: unknown) => {
       if (isLast || base.signal?.aborted) throw error;
     });
-    const delay = (response ? wantedDelay(response.headers) : undefined) ?? usualDelay(attempt);
+    const delay = (response ? extractRetryHint(response) : undefined) ?? usualDelay(attempt);
     if (response) {
       if (isLast || !isRetryableStatus(response.status) || delay > maxDelayMs) return response;
       const isWanted = await shouldRetryResponse?.(response, await response.clone().text(), attempt);

@@ -1,5 +1,6 @@
 // Reading lines, JSON and server-sent events from a stream.
 
+import { ConcatSink } from "./concat-sink";
 import { untilAborted } from "./waiting";
 
 type Bytes = ReadableStream<Uint8Array>;
@@ -10,8 +11,6 @@ interface ServerSentEvent {
   raw: string[];
   id?: string;
 }
-
-const LINE_FEED = 10;
 
 export async function* abortableSource<T>(stream: ReadableStream<T>, signal?: AbortSignal): AsyncGenerator<T> {
   const reader = stream.getReader();
@@ -28,17 +27,11 @@ export async function* abortableSource<T>(stream: ReadableStream<T>, signal?: Ab
 
 /** It ends quietly once `signal` fires. */
 export async function* readLines(stream: Bytes, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
-  let begun: Uint8Array[] = [];
+  const sink = new ConcatSink();
   try {
-    for await (let piece of abortableSource(stream, signal)) {
-      for (let end = piece.indexOf(LINE_FEED); end >= 0; end = piece.indexOf(LINE_FEED)) {
-        yield Buffer.concat([...begun, piece.subarray(0, end)]);
-        begun = [];
-        piece = piece.subarray(end + 1);
-      }
-      if (piece.length) begun.push(piece);
-    }
-    if (begun.length) yield Buffer.concat(begun);
+    for await (const piece of abortableSource(stream, signal)) yield* sink.appendAndFlushLines(piece);
+    const rest = sink.flush();
+    if (rest) yield rest;
   } catch (error) {
     if (!signal?.aborted) throw error;
   }
@@ -60,23 +53,43 @@ function* eventOf(raw: string[]): Generator<ServerSentEvent> {
   yield { event: field("event").at(-1) ?? null, data: field("data").join("\n"), raw, id: field("id").at(-1) };
 }
 
-export async function* readSseEvents(stream: Bytes, signal?: AbortSignal): AsyncGenerator<ServerSentEvent> {
+/** An event is closed by an empty line, which the last one may lack. */
+async function* readFrames(stream: Bytes, signal?: AbortSignal): AsyncGenerator<{ raw: string[]; isClosed: boolean }> {
   const lines: string[] = [];
   for await (const line of readText(stream, signal)) {
     if (line) lines.push(line);
-    else yield* eventOf(lines.splice(0));
+    else yield { raw: lines.splice(0), isClosed: true };
   }
-  yield* eventOf(lines);
+  yield { raw: lines, isClosed: false };
 }
 
-export async function* readSseJson(
-  stream: Bytes,
-  signal?: AbortSignal,
-  onEvent?: (event: ServerSentEvent) => void,
-): AsyncGenerator<unknown> {
-  for await (const event of readSseEvents(stream, signal)) {
-    onEvent?.(event);
-    if (event.data === "[DONE]") return;
-    if (event.data) yield JSON.parse(event.data);
+export async function* readSseEvents(stream: Bytes, signal?: AbortSignal): AsyncGenerator<ServerSentEvent> {
+  for await (const { raw } of readFrames(stream, signal)) yield* eventOf(raw);
+}
+
+type Observer = (event: ServerSentEvent) => void;
+
+async function* readData(keepsText: boolean, stream: Bytes, signal?: AbortSignal, onEvent?: Observer): AsyncGenerator {
+  for await (const { raw, isClosed } of readFrames(stream, signal)) {
+    const [event] = eventOf(raw);
+    if (event) onEvent?.(event);
+    if (event?.data === "[DONE]") return;
+    if (!event?.data) continue;
+    let value: unknown = event.data;
+    try {
+      value = JSON.parse(event.data);
+    } catch (error) {
+      // The stream broke off within an object or array.
+      if (!isClosed && /^\s*[{[]/.test(event.data)) return;
+      if (!keepsText) throw error;
+    }
+    yield value;
   }
 }
+
+export const readSseJson = (stream: Bytes, signal?: AbortSignal, onEvent?: Observer): AsyncGenerator =>
+  readData(false, stream, signal, onEvent);
+
+/** Data that is not JSON comes as text. */
+export const readSseJsonOrText = (stream: Bytes, signal?: AbortSignal, onEvent?: Observer): AsyncGenerator =>
+  readData(true, stream, signal, onEvent);

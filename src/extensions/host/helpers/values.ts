@@ -9,6 +9,9 @@ export { isRecord };
 export const asRecord = (value: unknown): Json | null => (isRecord(value) ? value : null);
 export const toError = (value: unknown): Error => (value instanceof Error ? value : new Error(String(value)));
 
+/** A copy, since a slice of a string keeps the whole of it in memory. */
+export const materializeString = (text: string): string => Buffer.from(text, "utf16le").toString("utf16le");
+
 export function stringProperty(object: object, key: string): string | undefined {
   const value: unknown = Object.getOwnPropertyDescriptor(object, key)?.value;
   return typeof value === "string" ? value : undefined;

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 export const MAX_TIMER_DELAY_MS = 2 ** 31 - 1;
 
-export class AbortError extends Error {
+class AbortError extends Error {
   override name = "AbortError";
 
   constructor({ reason }: AbortSignal) {
@@ -48,5 +48,39 @@ export class Serial {
     const result = this.#last.then(work);
     this.#last = result.catch(() => {});
     return result;
+  }
+}
+
+/** Gathers values for `delayMs`, then hands them all to the handler that came with the first. */
+export class AsyncDrain<T> {
+  #open?: { values: T[]; close(): void };
+  #done: Promise<void> = Promise.resolve();
+
+  constructor(readonly delayMs: number = 0) {}
+
+  push(value: T, handle: (values: T[]) => Promise<void> | void): Promise<void> {
+    if (this.#open) {
+      this.#open.values.push(value);
+      return this.#done;
+    }
+    const values = [value];
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const close = (): void => {
+      if (this.#open?.values !== values) return;
+      this.#open = undefined;
+      clearTimeout(timer);
+      resolve(Promise.try(handle, values));
+    };
+    const timer = this.delayMs > 0 ? setTimeout(close, this.delayMs) : undefined;
+    if (!timer) queueMicrotask(close);
+    this.#open = { values, close };
+    this.#done = promise;
+    return promise;
+  }
+
+  flush(): Promise<void> {
+    const done = this.#done;
+    this.#open?.close();
+    return done;
   }
 }
