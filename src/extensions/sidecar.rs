@@ -28,6 +28,7 @@ use crate::config::names::Target;
 use crate::config::{Settings, keys};
 use crate::hub::Events;
 use crate::protocol::event::{Event, ExtensionFault, Level};
+use crate::provider::registry::key_variables;
 use crate::workspace::sandbox::Sandbox;
 
 const PING_EVERY: Duration = Duration::from_secs(1);
@@ -242,6 +243,7 @@ impl Sidecar {
                 std::future::ready(Ok(Value::Null)).boxed()
             }
             "discover" => self.launch.search.clone().answer(self.launch.dirs.clone(), params).boxed(),
+            "keyVariables" => std::future::ready(Ok(key_variables().collect())).boxed(),
             "setting" => {
                 let target = params["name"].as_str().and_then(Target::find);
                 std::future::ready(Ok(target.map(|it| self.launch.settings.value(it)).unwrap_or_default())).boxed()

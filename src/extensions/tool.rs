@@ -19,6 +19,9 @@ use crate::interfaces::tool::{
 use crate::protocol::event::Level;
 use crate::secrets;
 
+/// Tools of pi that ours do the work of. A module's tool of that name can invoke ours, under the rules for ours.
+const PI_NAMES: [(&str, &str); 2] = [("find", "glob"), ("ls", "read")];
+
 struct ModuleTool {
     extensions: Arc<Extensions>,
     entry: ToolEntry,
@@ -36,7 +39,9 @@ impl Extensions {
     pub fn equip(self: &Arc<Self>, tools: &mut Vec<Arc<dyn Tool>>) {
         for entry in &self.manifest().tools {
             let place = tools.iter().position(|tool| tool.name().eq_ignore_ascii_case(&entry.name));
-            let replaced = place.map(|place| tools[place].clone());
+            let ours = PI_NAMES.iter().find(|(name, _)| *name == entry.name).map(|(_, ours)| *ours);
+            let counterpart = tools.iter().position(|tool| Some(tool.name()) == ours);
+            let replaced = place.or(counterpart).map(|place| tools[place].clone());
             let tool = Arc::new(ModuleTool { extensions: self.clone(), entry: entry.clone(), replaced });
             match place {
                 None if entry.may_replace || !RESERVED_NAMES.contains(&&*entry.name) => tools.push(tool),

@@ -275,9 +275,10 @@ describe("listing sessions", () => {
   calls("findMostRecentSession", folders);
   calls("getRecentSessions", folders, [undefined, 0, 50]);
 
-  test("only the ends of a long journal are read, with the title that was appended", async () => {
+  test("only the ends of a long journal are parsed, and a title in its middle", async () => {
     const renames = ["user", "auto"].map((source) => ({ type: "title_change", title: `By ${source}`, source }));
-    journal("long/a.jsonl", linesOf(SLOT, HEADER, entryOf("user", "é\n".repeat(2e6)), ...renames, replies[0]));
+    const long = entryOf("user", "é\n".repeat(1e6));
+    journal("long/a.jsonl", linesOf(SLOT, HEADER, long, ...renames, long, replies[0]));
     const reads = spyOn(Blob.prototype, "text");
     const [session] = await mine.listSessions(`${scratch}/long`);
     const read = await Promise.all(reads.mock.results.map((result) => result.value));

@@ -62,8 +62,9 @@ describe.each(["pi-utils", "pi-tui", "pi-ai", "pi-agent-core", "pi-coding-agent"
     const constants = Object.entries(ours(specifier)).filter(([name]) =>
       /^[A-Z_]+$|^(Effort|ThinkingLevel)$/.test(name),
     );
-    // The mark of the cursor is between a component and its host.
-    const shared = constants.filter(([name]) => name in real[specifier] && name !== "CURSOR_MARKER");
+    // The mark of the cursor is between a component and its host. The keys, described in our words, are compared apart.
+    const own = ["CURSOR_MARKER", "TUI_KEYBINDINGS"];
+    const shared = constants.filter(([name]) => name in real[specifier] && !own.includes(name));
     expect(shared).not.toBeEmpty();
     expect(shared).toEqual(shared.map(([name]) => [name, real[specifier][name]]));
   });

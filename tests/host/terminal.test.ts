@@ -3,7 +3,6 @@
 import { describe, expect, test } from "bun:test";
 import * as markdown from "../../src/extensions/host/helpers/markdown.ts";
 import * as pasting from "../../src/extensions/host/helpers/pasting.ts";
-import { TUI_KEYBINDINGS } from "../../src/extensions/host/tui-actions.ts";
 import type { Loose } from "../../src/extensions/host/types.ts";
 import { across, ours, real } from "./comparing.ts";
 
@@ -33,7 +32,7 @@ function beside(mine: Loose, theirs: Loose) {
   };
 }
 
-const [tui, realTui] = [{ ...ours("pi-tui"), TUI_KEYBINDINGS }, real["pi-tui"]];
+const [tui, realTui] = [ours("pi-tui"), real["pi-tui"]];
 const compare = beside(tui, realTui);
 const same = (name: string, use: (exports: Loose) => unknown): void =>
   test(name, () => expect(use(tui)).toEqual(use(realTui)));

@@ -5,6 +5,7 @@ import { type as arktype } from "./arktype";
 import { createContext } from "./context";
 import { type ExecOptions, exec } from "./exec";
 import { guarded } from "./faults";
+import { normalizeCustomMessagePayload } from "./helpers/custom-messages";
 import { codingAgent, logger, typebox } from "./packages";
 import { checkSubscription } from "./subscriptions";
 import type { CommandDefinition, FlagDefinition, Handler, Loose, Model, ToolDefinition } from "./types";
@@ -104,7 +105,11 @@ function actions(agent: Agent): object {
       // The older hook API has `triggerTurn` and `deliverAs` as plain arguments.
       const { triggerTurn, deliverAs } =
         typeof options === "object" && options ? options : { triggerTurn: options, deliverAs: undefined };
-      send(agent, "sendMessage", { message: noteOf(message), triggerTurn: Boolean(triggerTurn), deliverAs });
+      send(agent, "sendMessage", {
+        message: normalizeCustomMessagePayload(message),
+        triggerTurn: Boolean(triggerTurn),
+        deliverAs,
+      });
     },
     sendUserMessage: (content: unknown, options?: { deliverAs?: string }) =>
       send(agent, "sendUserMessage", { message: { content }, deliverAs: options?.deliverAs }),
@@ -126,18 +131,6 @@ function sourceOf(agent: Agent, tool: string): object {
   const path = agent.tools.get(tool)?.module.path;
   const source = path ? "extension" : tool.startsWith("mcp__") ? "mcp" : "builtin";
   return { path: path ?? `<${source}:${tool}>`, source, scope: "temporary", origin: "top-level" };
-}
-
-export function noteOf(message: Loose): object {
-  const { customType, content, display, details } =
-    typeof message === "object" && message ? message : ({ content: String(message) } as Loose);
-  const isContent = typeof content === "string" || Array.isArray(content);
-  return {
-    customType: String(customType ?? "extension"),
-    content: isContent ? content : "",
-    display: Boolean(display),
-    details,
-  };
 }
 
 function bus(agent: Agent, module: Module): object {

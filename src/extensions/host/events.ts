@@ -1,10 +1,10 @@
 // Running handlers: in order, each seeing what the one before it changed, and all within a time limit.
 
 import { type Agent, settings } from "./agent";
-import { noteOf } from "./api";
 import { createContext } from "./context";
 import { Overdue, report, withinLimit } from "./faults";
 import { addFields } from "./fields";
+import { normalizeCustomMessagePayload } from "./helpers/custom-messages";
 import { messageOf } from "./link";
 import { warn } from "./subscriptions";
 import type { Loose } from "./types";
@@ -31,7 +31,7 @@ const CHAINS: Record<string, Chain> = {
     agent.systemPrompt = undefined;
     for await (const { systemPrompt, systemPromptAppend, message, messages } of results) {
       event.systemPrompt = [systemPrompt ?? event.systemPrompt, systemPromptAppend ?? []].flat();
-      notes.push(...[message ?? [], messages ?? []].flat().map(noteOf));
+      notes.push(...[message ?? [], messages ?? []].flat().map(normalizeCustomMessagePayload));
     }
     const prompt = [event.systemPrompt].flat().join("\n\n");
     if (prompt !== base) agent.systemPrompt = prompt;

@@ -8,6 +8,7 @@ import { ask, giveUpWaiting, notify } from "./events";
 import { report, withinLimit } from "./faults";
 import { listen, messageOf, serve } from "./link";
 import { providePackages } from "./modules";
+import { cleanUpForExit } from "./postmortem";
 import { runTool } from "./tools";
 import type { Loose, ToolDefinition } from "./types";
 import { runningModule } from "./unsupported";
@@ -60,6 +61,7 @@ serve("close", async ({ agent: id }: { agent: number }) => {
   const agent = agentWith(id);
   agent.clearTimers();
   await ask(agent, { type: "session_shutdown" }, AbortSignal.timeout(settings.limitMs));
+  if (id === 0) await cleanUpForExit();
   agents.delete(id);
 });
 

@@ -32,8 +32,15 @@ const FILES: Record<string, string> = {
   "pi-utils": "./helpers/pi-utils",
 };
 
+/** Subpaths of pi-utils with names that its root lacks. */
+const UTILITIES: Record<string, string> = {
+  dates: "./helpers/dates",
+  ring: "./helpers/ring",
+  template: "./helpers/template",
+};
+
 /** Subpaths whose exports the root has as one object. */
-const NAMESPACES = ["logger", "procmgr", "prompt", "ptree"];
+const NAMESPACES = ["logger", "postmortem", "procmgr", "prompt", "ptree"];
 
 /** Any other subpath has all that its package has, so it does not matter where a release of omp 18 keeps a name. */
 export function exportsOf(specifier: string): Exports {
@@ -41,6 +48,7 @@ export function exportsOf(specifier: string): Exports {
   if (specifier.endsWith("typebox")) return { ...typebox, default: Type };
   if (subpath === "chalk") return { chalk, default: chalk };
   if (name === "omptype") return subpath === "zod" ? { ...zod, default: zod } : { type: arktype };
+  if (name === "pi-utils" && subpath in UTILITIES) return { ...require(UTILITIES[subpath]) };
   const exports: Exports = FILES[name] ? require(FILES[name]) : {};
   return { ...(name === "pi-utils" && NAMESPACES.includes(subpath) ? (exports[subpath] as Exports) : exports) };
 }

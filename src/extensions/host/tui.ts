@@ -1,5 +1,6 @@
 // What extensions import as pi-tui.
 
+export { TUI_KEYBINDINGS } from "./tui-actions";
 export {
   Box,
   CancellableLoader,

@@ -1,6 +1,7 @@
 // The user's theme, as extensions paint with it. Without a terminal it leaves text as it is.
 
 import { styled } from "./chalk";
+import { call, get } from "./link";
 import { SPINNER } from "./tui-boxes";
 import type { Paint } from "./tui-text";
 import { type Colours, look } from "./ui-look";
@@ -92,3 +93,18 @@ export function createTheme(own?: { theme: string; colours: Colours }) {
 
 export const theme = createTheme();
 export type Theme = typeof theme;
+
+export async function readTheme(name: string): Promise<Theme | undefined> {
+  const colours = await call<Colours>("ui.readTheme", { name }).catch(() => undefined);
+  return colours ? createTheme({ theme: name, colours }) : undefined;
+}
+
+export function listThemes(): { name: string; path?: string }[] {
+  try {
+    const paths = get<Record<string, string | null>>("ui.themes");
+    return Object.entries(paths).map(([name, path]) => ({ name, path: path ?? undefined }));
+  } catch {
+    // There is no terminal, or it is detached or busy.
+    return [];
+  }
+}

@@ -2,7 +2,7 @@
 
 import { whileAsking } from "./faults";
 import { call, get, messageOf, tell } from "./link";
-import { type Colours, forgetLook } from "./ui-look";
+import { forgetLook } from "./ui-look";
 import { getToolsExpanded, type KeyListener, onTerminalInput } from "./ui-offer";
 import {
   mountWidget,
@@ -13,7 +13,7 @@ import {
   unmountWidget,
   type WidgetFactory,
 } from "./ui-screen";
-import { createTheme, type Theme, theme } from "./ui-theme";
+import { listThemes, readTheme, type Theme, theme } from "./ui-theme";
 import { reportUnsupported } from "./unsupported";
 
 export {
@@ -104,21 +104,6 @@ export function createUi(hasUI: boolean, mode: string) {
     }
   }
 
-  async function getTheme(name: string): Promise<Theme | undefined> {
-    const colours = hasTerminal && (await call<Colours>("ui.readTheme", { name }).catch(() => undefined));
-    return colours ? createTheme({ theme: name, colours }) : undefined;
-  }
-
-  function getAllThemes(): { name: string; path?: string }[] {
-    try {
-      const paths = hasTerminal ? get<Record<string, string | null>>("ui.themes") : {};
-      return Object.entries(paths).map(([name, path]) => ({ name, path: path ?? undefined }));
-    } catch {
-      // The terminal is detached or busy.
-      return [];
-    }
-  }
-
   /** Throwing would cost the extension the rest of its handler, for the sake of a nicety. */
   const unsupported =
     (name: string) =>
@@ -153,8 +138,8 @@ export function createUi(hasUI: boolean, mode: string) {
 
     theme,
     setTheme: (wanted: string | Theme) => alsoPromised(setTheme(wanted)),
-    getTheme,
-    getAllThemes: () => alsoPromised(getAllThemes()),
+    getTheme: async (name: string) => (hasTerminal ? readTheme(name) : undefined),
+    getAllThemes: () => alsoPromised(hasTerminal ? listThemes() : []),
     getToolsExpanded,
 
     // omp 18 ignores a header and a footer too.

@@ -7,9 +7,9 @@ import type { SelectListTheme, SettingsListTheme } from "./tui-lists";
 import type { MarkdownTheme } from "./tui-markdown";
 import type { Paint } from "./tui-text";
 import { look } from "./ui-look";
-import { type Theme, theme } from "./ui-theme";
+import { listThemes, readTheme, type Theme, theme } from "./ui-theme";
 
-export { theme };
+export { readTheme as getThemeByName, theme };
 
 const ink =
   (token: string): Paint =>
@@ -67,6 +67,12 @@ export const appKey = (_keys: unknown, action: string): string => editorKey(acti
 export const appKeyHint = (_keys: unknown, action: string, what: string): string => keyHint(action, what);
 export const getCurrentThemeName = (): string | undefined => theme.name;
 export const isLightTheme = (): boolean => theme.isLight;
+export const getAvailableThemesWithPaths = async (): Promise<object[]> => listThemes();
+export const getAvailableThemes = async (): Promise<string[]> => listThemes().map(({ name }) => name);
+export const getAvailableSymbolPresets = (): string[] => ["unicode", "nerd", "ascii"];
+export const isValidSymbolPreset = (name: string): boolean => getAvailableSymbolPresets().includes(name);
+export const fgOrPlain = (token: string, text: string, styled = text): string =>
+  look() ? theme.fg(token, styled) : text;
 /** The theme needs no setting up here. */
 export const initTheme = async (): Promise<void> => {};
 export const copyToClipboard = (text: string): Promise<void> => call("ui.copy", { text });
@@ -108,3 +114,15 @@ export const getSettingsListTheme = (): SettingsListTheme => ({
 });
 
 export const getEditorTheme = (): object => ({ borderColor: ink("borderMuted"), selectList: getSelectListTheme() });
+
+export const getSymbolTheme = (): object => ({
+  cursor: theme.nav.cursor,
+  inputCursor: "▏",
+  boxRound: theme.boxRound,
+  boxSharp: theme.boxSharp,
+  table: theme.boxSharp,
+  quoteBorder: theme.boxSharp.vertical,
+  hrChar: theme.boxSharp.horizontal,
+  colorSwatch: "■",
+  spinnerFrames: theme.spinnerFrames,
+});

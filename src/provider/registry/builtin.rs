@@ -99,6 +99,11 @@ pub fn optional() -> impl Iterator<Item = &'static Hosted> {
     SERVICES.into_iter().chain(PRESETS.iter().map(|preset| &preset.hosted))
 }
 
+/// The variables from which each hosted provider takes its key, in order.
+pub fn key_variables() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+    HOSTED.iter().chain(optional()).map(|hosted| (hosted.id, hosted.key_variables))
+}
+
 /// The provider, other than a preset, that an entry of `models.yml` changes. An entry that describes a server in full is
 /// the user's own, though it may have a service's name.
 pub fn hosted(id: &str, spec: &ProviderSpec) -> Option<&'static Hosted> {

@@ -29,7 +29,7 @@ use serde_json::{Map, Value};
 
 use self::authorize::Caches;
 use self::builtin::HOSTED;
-pub use self::builtin::Hosted;
+pub use self::builtin::{Hosted, key_variables};
 use self::catalogue::Catalogue;
 use self::discovery::Kind;
 pub use self::file::{add_provider, unused_keys};

@@ -24,5 +24,13 @@ fn our_schema_builders_agree_with_the_real_ones() {
 #[test]
 #[ignore = "needs bun and omp 18"]
 fn our_helpers_agree_with_those_of_omp_18() {
-    passes_under_bun("./tests/host/helpers.test.ts");
+    for name in ["helpers", "agent", "coding-agent", "templates", "terminal", "utils"] {
+        passes_under_bun(&format!("./tests/host/{name}.test.ts"));
+    }
+}
+
+#[test]
+#[ignore = "needs bun and omp 18"]
+fn all_that_omp_18_exports_is_supplied_or_an_internal() {
+    passes_under_bun("./tests/host/exports.test.ts");
 }

@@ -1,5 +1,5 @@
-// pi's four basic tools, which extensions register again to draw them differently or to adjust a command.
-// Each hands its call to our own tool of that name, so it runs only within a tool that replaces that one.
+// pi's tools, which extensions register again to draw them differently or to adjust a command.
+// Each hands its call to our tool for that job, so it runs only within a tool that is registered under its name.
 
 import { runningTool } from "../tools";
 import { Type } from "../typebox";
@@ -88,9 +88,66 @@ export const createEditTool = factory(
   }),
 );
 
+export const createGrepTool = factory(
+  {
+    name: "grep",
+    description: "Searches the text of files.",
+    approval: "read",
+    parameters: Type.Object({
+      pattern: Type.String(),
+      path: Type.Optional(path),
+      glob: Type.Optional(Type.String()),
+      ignoreCase: Type.Optional(Type.Boolean()),
+      literal: Type.Optional(Type.Boolean()),
+      context: count("Lines on each side"),
+      limit: count("Most matches"),
+    }),
+  },
+  ({ pattern, literal, ignoreCase, ...rest }) => ({
+    ...rest,
+    pattern: literal ? pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") : pattern,
+    case: !ignoreCase,
+  }),
+);
+
+function toGlob({ pattern, path = ".", limit }: Loose): object {
+  // The user's rules have judged `path` alone.
+  if (/;|\.\./.test(pattern)) throw new Error("A pattern cannot hold `..` or `;`. Give the folder as `path`");
+  return { path: `${path}/${pattern.includes("/") ? "" : "**/"}${pattern}`, limit };
+}
+
+export const createFindTool = factory(
+  {
+    name: "find",
+    description: "Finds files by a glob.",
+    approval: "read",
+    parameters: Type.Object({ pattern: Type.String(), path: Type.Optional(path), limit: count("Most files") }),
+  },
+  toGlob,
+);
+
+export const createLsTool = factory(
+  {
+    name: "ls",
+    description: "Lists a folder.",
+    approval: "read",
+    parameters: Type.Object({ path: Type.Optional(path), limit: count("Most entries") }),
+  },
+  ({ path = ".", limit }) => ({ path, limit }),
+);
+
+export const createCodingTools = (cwd?: string): ToolDefinition[] =>
+  [createReadTool, createBashTool, createEditTool, createWriteTool].map((create) => create(cwd));
+
+export const createReadOnlyTools = (cwd?: string): ToolDefinition[] =>
+  [createReadTool, createGrepTool, createFindTool, createLsTool].map((create) => create(cwd));
+
 export {
   createBashTool as createBashToolDefinition,
   createEditTool as createEditToolDefinition,
+  createFindTool as createFindToolDefinition,
+  createGrepTool as createGrepToolDefinition,
+  createLsTool as createLsToolDefinition,
   createReadTool as createReadToolDefinition,
   createWriteTool as createWriteToolDefinition,
 };

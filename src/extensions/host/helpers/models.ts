@@ -16,6 +16,28 @@ export const getModel = (provider: string, id: string): Model | undefined =>
   get("findModel", { agent: 0, name: `${provider}/${id}` });
 export const getBundledModel = getModel;
 
+const usableModels = (): Model[] => get("models", { agent: 0 });
+export const getModels = (provider: string): Model[] => usableModels().filter((model) => model.provider === provider);
+export const getBundledModels = getModels;
+export const getBundledProviders = (): string[] => [...new Set(usableModels().map((model) => model.provider))];
+
+const keyVariables = (): Map<string, string[]> =>
+  new Map(Object.entries(get<Record<string, string[]>>("keyVariables", {})));
+
+export function getEnvApiKey(provider: string): string | undefined {
+  const names = keyVariables().get(provider) ?? [];
+  return names.map((name) => process.env[name]?.trim()).find(Boolean);
+}
+
+/** Nothing for a provider that takes its key from any of several variables. */
+export function getEnvApiKeyName(provider: string): string | undefined {
+  const names = keyVariables().get(provider);
+  return names?.length === 1 ? names[0] : undefined;
+}
+
+export const listProvidersWithEnvKey = (): string[] =>
+  [...keyVariables()].filter(([, names]) => names.length).map(([provider]) => provider);
+
 export const modelsAreEqual = (first?: Model | null, second?: Model | null): boolean =>
   Boolean(first && second && first.provider === second.provider && first.id === second.id);
 

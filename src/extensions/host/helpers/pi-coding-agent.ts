@@ -25,6 +25,7 @@ export {
 } from "./journal-files";
 export * from "./message-images";
 export * from "./messages";
+export * from "./pasting";
 export * from "./paths";
 export * from "./prompt-text";
 export * from "./rendering";

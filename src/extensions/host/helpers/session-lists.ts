@@ -1,4 +1,4 @@
-// Listing saved sessions, newest first. Only the two ends of a journal are read, and nothing is written.
+// Listing saved sessions, newest first. Only a journal's two ends and its titles are parsed, and nothing is written.
 
 import fs from "node:fs";
 import path from "node:path";
@@ -64,6 +64,19 @@ async function readEnds({ path: file, size }: Journal): Promise<{ first: Loose[]
   return { first, last: parseJsonlLenient(await readFrom(size - WINDOW_BYTES)) };
 }
 
+/** A session can be renamed at any point. */
+async function titleChangesIn({ path: file }: Journal): Promise<Loose[]> {
+  const bytes = await fs.promises.readFile(file);
+  const changes: Loose[] = [];
+  for (let at = bytes.indexOf('"title_change"'); at >= 0; ) {
+    const lineEnd = bytes.indexOf("\n", at);
+    const end = lineEnd < 0 ? bytes.length : lineEnd;
+    changes.push(...parseJsonlLenient(bytes.toString("utf8", bytes.lastIndexOf("\n", at) + 1, end)));
+    at = bytes.indexOf('"title_change"', end);
+  }
+  return changes;
+}
+
 const messagesIn = (entries: Loose[]): Message[] =>
   entries.filter((entry) => entry?.type === "message" && entry.message).map((entry) => entry.message);
 
@@ -110,7 +123,7 @@ async function describe(journal: Journal): Promise<Session | undefined> {
     ...journal,
     id: header.id,
     cwd: header.cwd ?? "",
-    title: titleIn(header, [...first, ...last]),
+    title: titleIn(header, [...first, ...last, ...(await titleChangesIn(journal))]),
     parentSessionPath: header.parentSession,
     created: new Date(header.timestamp),
     messageCount: messages.length,

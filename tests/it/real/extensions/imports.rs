@@ -160,8 +160,10 @@ fn themes_answer_at_once_as_in_pi_and_as_promises_as_in_omp_18() {
     let body = r#"pi.registerCommand("lamp", { async handler(_, { ui }) {
         const [{ name }] = ui.getAllThemes();
         const promised = await ui.getAllThemes().then((all) => all[0].name);
+        const [listed] = await pi.pi.getAvailableThemes();
+        const read = await pi.pi.getThemeByName(listed);
         await pi.pi.copyToClipboard("wick");
-        ui.notify(`Got ${[name === promised, ui.setTheme(name).success, (await ui.setTheme("none")).success]}`);
+        ui.notify(`Got ${[name === promised && name === read.name, ui.setTheme(name).success, (await ui.setTheme("none")).success]}`);
     } });"#;
     super::extension(&home, "themes", body);
     let mut terminal = Terminal::open(&home, &MODEL);
@@ -198,4 +200,55 @@ fn pis_basic_tools_hand_their_calls_to_ours_under_the_users_rules() {
     assert!(!super::last(&server).raw.contains("HIDDEN-WORDS"));
     assert!(run.stderr.contains("`operations` of the bash tool is not supported"), "{run:?}");
     assert!(!home.project.join("ran-here").exists());
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn pis_searching_tools_hand_their_calls_to_ours_under_the_users_rules() {
+    let (home, server) = with_bun([
+        Reply::call("grep", json!({"pattern": "WICK(1", "literal": true, "ignoreCase": true})),
+        Reply::call("find", json!({"pattern": "*.txt", "path": "shed"})),
+        Reply::call("ls", json!({})),
+        Reply::call("ls", json!({"path": "private"})),
+        Reply::call("find", json!({"pattern": "../private/*", "path": "shed"})),
+        Reply::call("find", json!({"pattern": "*.txt"})),
+        Reply::text("ok"),
+    ]);
+    home.write("shed/deep/lamp.txt", "a wick(1) burns\n");
+    home.write("shed/oil.md", "");
+    home.write("private/hidden-name.txt", "wick(1) HIDDEN-WORDS");
+    home.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(private/**)"]}}"#);
+    let source = r#"import { createReadOnlyTools } from "@mariozechner/pi-coding-agent";
+        export default (pi) => createReadOnlyTools(process.cwd()).forEach((tool) => pi.registerTool(tool));"#;
+    module(&home, "wrapper", source);
+    headless(&home, &["go"]).succeeds();
+    let request = super::last(&server);
+    let results = request.tool_results();
+    assert!(results[0].contains("a wick(1) burns"), "{results:?}");
+    assert!(results[1].contains("lamp.txt") && !results[1].contains("oil.md"), "{results:?}");
+    assert!(results[2].contains("shed/"), "{results:?}");
+    assert!(results[4].contains("Give the folder as `path`"), "{results:?}");
+    assert!(!results.concat().contains("hidden-name") && !request.raw.contains("HIDDEN-WORDS"), "{results:?}");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_module_finds_keys_and_models_and_cleans_up_at_the_end() {
+    let (home, _server) = with_bun([]);
+    let source = r#"import * as ai from "@oh-my-pi/pi-ai";
+        import { postmortem } from "@oh-my-pi/pi-utils";
+        export default (pi) => pi.registerCommand("lamp", { async handler(_, { model }) {
+            process.env.GOOGLE_API_KEY = "wick";
+            const found = [
+                ai.getEnvApiKey("google"), ai.getEnvApiKey("none"), ai.getEnvApiKeyName("groq"),
+                ai.listProvidersWithEnvKey().includes("cerebras"), ai.getModels(model.provider).some((it) => it.id === model.id),
+            ];
+            postmortem.register("write", (reason) => Bun.write("found.json", JSON.stringify([...found, reason])), { exitOnly: true });
+            postmortem.register("note", (reason) => found.push(reason));
+            postmortem.register("gone", () => found.push("gone"))();
+            await postmortem.cleanup();
+        } });"#;
+    module(&home, "tidy", source);
+    headless(&home, &["/lamp"]).succeeds();
+    assert_eq!(found(&home), json!(["wick", null, "GROQ_API_KEY", true, true, "manual", "exit", "exit"]));
 }
