@@ -305,6 +305,15 @@ describe("subpaths of pi-coding-agent", () => {
     ["/a"],
   );
   paths.calls("splitPathAndSel stripOuterDoubleQuotes", ["a.ts:5-9", "a:b", "a:raw", "a:1+3,7-", "a:5:raw", '"a"']);
+  paths.calls("splitPathAndSel", [
+    "a:raw:50-80",
+    "a:50..80",
+    "a:RAW",
+    "a:5:raw:7",
+    "a:conflicts:raw",
+    "a:-20",
+    "a:img",
+  ]);
   const commands = comparing("pi-coding-agent/utils/command-args");
   commands.calls("parseCommandArgs", [`a "b c" 'd e'f ""`, "  "]);
   commands.calls("substituteArgs", ["$1|$4|$@|$ARGUMENTS|$@[2]|$@[1:2]"], [["a", "$1", "c"]]);

@@ -1,7 +1,7 @@
 // Facts about models, their usage and the calls that they make.
 
 import { get } from "../link";
-import { checkArguments, type Issue, readAs, toJsonSchema } from "../schema";
+import { checkArguments, type Issue, readAs } from "../schema";
 import type { Loose, Message, Model } from "../types";
 
 export const Effort = { Minimal: "minimal", Low: "low", Medium: "medium", High: "high", XHigh: "xhigh", Max: "max" };
@@ -87,8 +87,6 @@ export function validateToolCall(tools: Tool[], call: Call): unknown {
 }
 
 export const uuidv7 = (): string => Bun.randomUUIDv7();
-
-export const toolWireSchema = (tool: Tool): object => toJsonSchema(tool.parameters);
 
 export function validateJsonSchemaValue(schema: unknown, value: unknown): { success: boolean; issues: Issue[] } {
   const issues: Issue[] = [];

@@ -56,7 +56,9 @@ export function formatPathRelativeToCwd(file: string, cwd: string): string {
   return (relativePathWithinNormalizedRoot(cwd, absolute) ?? absolute).replaceAll(path.sep, "/") || ".";
 }
 
-const SELECTOR = /^(.+?):((?:raw|conflicts|L?\d+(?:[-+]L?\d*)?(?:,L?\d+(?:[-+]L?\d*)?)*)(?::raw)?)$/;
+const RANGE = String.raw`L?\d+(?:(?:[-+]|\.\.)(?:L?\d+)?)?`;
+const LINES = `(?:${RANGE}(?:,${RANGE})*|-\\d+)`;
+const SELECTOR = new RegExp(`^(.+?):(raw:${LINES}|${LINES}(?::raw)?|raw|conflicts|img)$`, "i");
 
 /** A path as the `read` tool takes it, such as `a.ts:5-9`. */
 export function splitPathAndSel(written: string): { path: string; sel?: string } {

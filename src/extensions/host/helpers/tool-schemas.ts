@@ -64,7 +64,7 @@ function closeObjects(schema: Json, keyword?: string): Json {
 
 export const arkToWireSchema = (schema: unknown): Json => forModels(closeObjects(toJsonSchema(schema)));
 
-function parametersOf({ parameters }: { parameters?: unknown }): Json {
+export function toolWireSchema({ parameters }: { parameters?: unknown }): Json {
   if (isArkSchema(parameters)) return arkToWireSchema(parameters);
   return forModels(upgradeJsonSchemaTo202012(toJsonSchema(parameters)) as Json);
 }
@@ -73,4 +73,4 @@ export const stripSchemaDescriptions = (schema: Json): Json =>
   mapSubschemas(copySchemaWithout(schema, "description"), stripSchemaDescriptions);
 
 export const stripToolDescriptions = (tools: Json[]): Json[] =>
-  tools.map((tool) => ({ ...tool, description: "", parameters: stripSchemaDescriptions(parametersOf(tool)) }));
+  tools.map((tool) => ({ ...tool, description: "", parameters: stripSchemaDescriptions(toolWireSchema(tool)) }));

@@ -9,13 +9,14 @@ use crate::base::dirs::Dirs;
 use crate::base::text::counted;
 use crate::base::walk::IgnoreRules;
 use crate::tools::files::output::size;
-use crate::workspace::sandbox::Veil;
+use crate::tools::files::paths::walk::Scope;
 
 /// Entries shown of each folder below the top.
 const CHILDREN: usize = 12;
 
 /// The listing, and a few words about it.
-pub fn list(folder: &Path, dirs: &Dirs, veil: &Veil) -> io::Result<(String, String)> {
+pub fn list(scope: &Scope, dirs: &Dirs) -> io::Result<(String, String)> {
+    let folder = &scope.root;
     let entries = sorted(folder)?;
     if entries.is_empty() {
         return Ok(("(empty directory)".into(), "empty directory".into()));
@@ -26,8 +27,9 @@ pub fn list(folder: &Path, dirs: &Dirs, veil: &Veil) -> io::Result<(String, Stri
     let mut rows = Vec::new();
     for entry in &entries {
         rows.push(describe(entry));
-        if is_folder(entry) && opened.contains(&entry.path()) && !veil.covers_entry(&entry.path()) {
-            let children = sorted(&entry.path()).unwrap_or_default();
+        if is_folder(entry) && opened.contains(&entry.path()) && !scope.hides(&entry.path(), false) {
+            let mut children = sorted(&entry.path()).unwrap_or_default();
+            children.retain(|child| !scope.hides(&child.path(), false));
             rows.extend(children.iter().take(CHILDREN).map(|child| format!("  {}", describe(child))));
             rows.extend((children.len() > CHILDREN).then(|| format!("  … {} more", children.len() - CHILDREN)));
         }

@@ -28,6 +28,7 @@ use crate::tools::files::output::{FILE_LIMIT, LINE_BYTES, OUTPUT_LIMIT, cancelle
 use crate::tools::files::paths::container::Container;
 use crate::tools::files::paths::selector::{Selector, Span, is_web};
 use crate::tools::files::paths::walk;
+use crate::tools::files::paths::walk::Scope;
 use crate::tools::files::seen::snapshots::Snapshot;
 use crate::tools::files::text::document::{self, Content};
 use crate::tools::files::text::encoding::{Decoding, UNDECODED_NOTE};
@@ -192,9 +193,9 @@ impl Reading<'_> {
 
     fn folder(mut self, path: &Path) -> Result<ToolOutput> {
         let name = self.files.name(path);
-        let workspace = &self.files.workspace;
-        let (listing, summary) = directory::list(path, &workspace.dirs, &workspace.sandbox.veil())
-            .with_context(|| format!("Cannot list {name}"))?;
+        let scope = Scope::whole(self.files, path.into());
+        let (listing, summary) =
+            directory::list(&scope, &self.files.workspace.dirs).with_context(|| format!("Cannot list {name}"))?;
         self.selector.raw = true;
         let mut output = self.rows(listing.as_bytes(), "", &name, &path.to_string_lossy())?;
         set_summary(&mut output.details, &summary);

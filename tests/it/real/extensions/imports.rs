@@ -210,7 +210,7 @@ fn pis_searching_tools_hand_their_calls_to_ours_under_the_users_rules() {
         Reply::call("find", json!({"pattern": "*.txt", "path": "shed"})),
         Reply::call("ls", json!({})),
         Reply::call("ls", json!({"path": "private"})),
-        Reply::call("find", json!({"pattern": "../private/*", "path": "shed"})),
+        Reply::call("find", json!({"pattern": "../*", "path": "shed"})),
         Reply::call("find", json!({"pattern": "*.txt"})),
         Reply::text("ok"),
     ]);
