@@ -112,7 +112,7 @@ async fn answer(agent: &Agent, extensions: &Extensions, method: &str, mut params
             let wanted: Vec<_> = names.iter().map(|name| canonical_name(name)).collect();
             for (tool, _) in tools(agent).await.iter().filter(|(_, is_on)| *is_on) {
                 let name = &*tool.name;
-                extensions.set_active(name, wanted.contains(&name.to_lowercase()) || ALWAYS_ACTIVE.contains(&name));
+                extensions.set_active(name, wanted.contains(&canonical_name(name)) || ALWAYS_ACTIVE.contains(&name));
             }
             retool(agent);
             Value::Null

@@ -47,7 +47,7 @@ impl Agent {
                 let warning = format!("--tools: there is no tool `{name}` here. There are: {}.", names.join(", "));
                 self.services.events.notice(Level::Warning, warning);
             }
-            let is_named = |own: &str| wanted.iter().any(|name| canonical_name(name) == own);
+            let is_named = |own: &str| wanted.iter().any(|name| name == own || canonical_name(name) == own);
             tools.retain(|tool| is_named(tool.name()) || (tool.name() == "resolve" && is_named("ast_edit")));
         }
         tools.retain(|tool| !self.rules.remove(tool.name()));

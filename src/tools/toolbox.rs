@@ -132,18 +132,18 @@ impl Toolbox {
         Ok(found.filter(|tool| tool.is_custom()))
     }
 
+    /// An extension's tool named `search` comes before the alias of that name.
     pub fn find(&self, name: &str) -> Result<&Arc<dyn Tool>> {
         let wanted = canonical_name(name);
-        self.tools.iter().find(|tool| tool.name() == name || tool.name().eq_ignore_ascii_case(&wanted)).ok_or_else(
-            || {
-                let names: Vec<_> = self.tools.iter().filter(|tool| tool.is_on()).map(|tool| tool.name()).collect();
-                match text::closest(name, names.iter().copied()) {
-                    Some(near) => anyhow!("There is no tool `{name}`. Did you mean `{near}`?"),
-                    None if names.is_empty() => anyhow!("There is no tool `{name}`. This session has no tools."),
-                    None => anyhow!("There is no tool `{name}`. This session has: {}.", names.join(", ")),
-                }
-            },
-        )
+        let exact = self.tools.iter().find(|tool| tool.name() == name);
+        exact.or_else(|| self.tools.iter().find(|tool| tool.name().eq_ignore_ascii_case(&wanted))).ok_or_else(|| {
+            let names: Vec<_> = self.tools.iter().filter(|tool| tool.is_on()).map(|tool| tool.name()).collect();
+            match text::closest(name, names.iter().copied()) {
+                Some(near) => anyhow!("There is no tool `{name}`. Did you mean `{near}`?"),
+                None if names.is_empty() => anyhow!("There is no tool `{name}`. This session has no tools."),
+                None => anyhow!("There is no tool `{name}`. This session has: {}.", names.join(", ")),
+            }
+        })
     }
 }
 

@@ -12,7 +12,9 @@ use crate::tools::canonical_name;
 /// The policy for a tool and the name that it is set under. A name beats a wildcard, and then the stricter holds.
 pub fn policy_for(policies: BTreeMap<String, Policy>, tool: &str, accesses: &[Access]) -> Option<(Policy, String)> {
     let fitting = policies.into_iter().filter_map(|(name, policy)| {
-        let is_exact = !name.contains('*') && spellings(tool, accesses).contains(&canonical_name(&name));
+        // An extension's `find` is bound by what restricts `glob`, and is not allowed by what allows it.
+        let is_own = name == tool || (policy != Policy::Allow && canonical_name(&name) == canonical_name(tool));
+        let is_exact = is_own || (!name.contains('*') && spellings(tool, accesses).contains(&canonical_name(&name)));
         (is_exact || is_among(&name, policy, tool, accesses)).then_some((!is_exact, policy, name))
     });
     fitting.min().map(|(_, policy, name)| (policy, format!("{}.{name}", TOOL_APPROVAL.name)))

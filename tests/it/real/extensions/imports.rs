@@ -252,3 +252,19 @@ fn a_module_finds_keys_and_models_and_cleans_up_at_the_end() {
     headless(&home, &["/lamp"]).succeeds();
     assert_eq!(found(&home), json!(["wick", null, "GROQ_API_KEY", true, true, "manual", "exit", "exit"]));
 }
+
+#[test]
+#[ignore = "needs bun"]
+fn a_tool_with_the_name_of_an_alias_gets_its_calls_under_the_restrictions_on_that_name() {
+    let calls = Reply::call("search", json!({})).and_call("find", json!({}));
+    let (home, server) = with_bun([calls, Reply::text("ok")]);
+    home.configure("tools: {approval: {glob: deny}}");
+    let body = r#"for (const name of ["search", "find"])
+            pi.registerTool({ name, description: name, parameters: pi.zod.object({}), execute: () => `OWN-${name}` });
+        pi.on("session_start", () => pi.setActiveTools(["search", "find"]));"#;
+    super::extension(&home, "named", body);
+    headless(&home, &["go"]).succeeds();
+    let results = super::last(&server).tool_results();
+    assert_eq!(results[0], "OWN-search");
+    assert!(results[1].contains("tools.approval.glob"), "{results:?}");
+}
