@@ -312,6 +312,11 @@ describe("JSON", () => {
   calls("classifyJsonPrefix", [...strict, ...strict.map(cut), ...damaged, ...damaged.map(cut), ...sloppy]);
   calls("parseJsonWithRepair", [...sloppy, ...sloppy.map(cut), ...damaged]);
   const long = `["${"x".repeat(9996)}"]`;
+  const relaxed = `{"a": [1, 23.5, {"b": "c d"}], e: 'f', /* note */ "g": True, "h": null}`;
+  calls(
+    "parseStreamingJson",
+    Array.from(relaxed, (_, at) => relaxed.slice(0, at + 1)),
+  );
   calls("parseStreamingJsonThrottled", [undefined, "", '{"a":1', long], [0, 1, 9688, 9689], [undefined, 5, 400]);
 
   const problem = (error: Loose): unknown => [error.name, error.kind, error.path, error.expected, error.found];

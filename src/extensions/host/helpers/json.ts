@@ -1,7 +1,7 @@
 // JSON as models and half-written files have it.
 
 import { isRecord } from "../schema";
-import { parseRelaxedJson } from "./relaxed-json";
+import { type Part, parseRelaxedJson, RelaxedJsonParser } from "./relaxed-json";
 
 /** A string, whose closing quote may not have come yet. */
 const STRING = /"(?:[^"\\]|\\[\s\S])*"?/g;
@@ -54,23 +54,20 @@ export function repairJson(text: string): string {
 /** Also takes comments, single quotes, bare keys and trailing commas. */
 export const parseJsonWithRepair = (text: string): unknown => tryParseJson(text) ?? parseRelaxedJson(text);
 
-/** What has arrived of a value: open strings and brackets are closed, and an unfinished member is left out. */
+/** An open string or container has what has arrived of it. Any other unfinished member is left out. */
+function arrived({ kind, value, pieces, children }: Part): unknown {
+  if (value !== undefined) return Number.isNaN(value) ? undefined : value;
+  if (kind === "string") return pieces.join("");
+  const members = [...children].map(([key, child]) => [key, arrived(child)]).filter(([, it]) => it !== undefined);
+  if (kind === "object") return Object.fromEntries(members);
+  return kind === "array" ? members.map(([, it]) => it) : undefined;
+}
+
 export function parseStreamingJson(text = ""): unknown {
-  const tokens = repairJson(text).match(new RegExp(`${STRING.source}|[{}[\\],:]|[^\\s"{}[\\],:]+`, "g")) ?? [];
-  const last = tokens.at(-1) ?? "";
-  if (last.startsWith('"') && tryParseJson(last) === null) tokens.splice(-1, 1, `${last}"`);
-  // At most a comma, a key, a colon and the start of a value are unfinished.
-  for (let dropped = 0; dropped <= 4; dropped++) {
-    const begun = tokens.slice(0, tokens.length - dropped);
-    const closers: string[] = [];
-    for (const token of begun) {
-      if (token === "{" || token === "[") closers.unshift(token === "{" ? "}" : "]");
-      else if (token === closers[0]) closers.shift();
-    }
-    const value = tryParseJson([...begun, ...closers].join(""));
-    if (value !== null) return value;
-  }
-  return {};
+  const parser = new RelaxedJsonParser();
+  parser.push(text);
+  parser.end();
+  return arrived(parser.root) ?? {};
 }
 
 export const STREAMING_JSON_PARSE_MIN_GROWTH = 256;
