@@ -1,0 +1,112 @@
+// Names in the story that the bible does not have.
+//
+// A capital in mid-sentence marks a name. At the start of a sentence it says nothing, so there a word counts only by
+// what follows it. A word that the story also has in lower case may be no name, and gets a warning.
+
+import { exists, readText } from "../files";
+import { BIBLE, BRIEF, CHAPTERS, OUTLINE, PLANS } from "../layout";
+import { at, fieldOf, isHeading, type Located, plain, visibleLines } from "../markdown";
+import { bibleFiles, chapterFiles } from "../story";
+import { ABBREVIATIONS, COMMON, PAST, SPEECH } from "./english";
+import { type Examine, type Finding, fail, warn } from "./finding";
+
+const WORD = /\p{L}[\p{L}\p{M}]*(?:['’]\p{L}[\p{L}\p{M}]*)*/gu;
+const CAPITALISED = /^\p{Lu}.*\p{Ll}/u;
+const ENDING = /'(s|d|ll|ve|re|m|t)$/;
+/** French and Italian join these to a name, as in d'Anna. */
+const ELISION = /^(?:[dl]|qu)['’](?=\p{Lu})/iu;
+
+interface Sighting extends Located {
+  word: string;
+  /** Whether it has stood where only a name can. */
+  isSure: boolean;
+  /** Whether it has begun a sentence as a name might. */
+  isLikely: boolean;
+  count: number;
+}
+
+const stemOf = (word: string): string => word.toLowerCase().replaceAll("’", "'").replace(ENDING, "");
+
+/** Whether one letter was added, dropped or changed. */
+function isOneLetterOff(first: string, second: string): boolean {
+  if (Math.abs(first.length - second.length) > 1) return false;
+  let same = 0;
+  while (same < first.length && first[same] === second[same]) same++;
+  const rest = Math.max(first.length, second.length) - same - 1;
+  return first.slice(first.length - rest) === second.slice(second.length - rest);
+}
+
+/** The capitalised words of the bible, by their stems. */
+function knownNames(root: string): Map<string, string> {
+  const text = bibleFiles(root)
+    .map((file) => `${file} ${readText(root, file)}`)
+    .join("\n");
+  const words = (text.match(WORD) ?? []).map((word) => word.replace(ELISION, ""));
+  return new Map(words.filter((word) => /^\p{Lu}/u.test(word)).map((word) => [stemOf(word), word]));
+}
+
+/** What a story's texts say of each capitalised word. */
+class Census {
+  readonly sightings = new Map<string, Sighting>();
+  readonly lowerCase = new Set<string>();
+
+  read(line: string, place: Located): void {
+    const matches = [...line.matchAll(WORD)];
+    for (const [index, match] of matches.entries()) {
+      const word = match[0].replace(ELISION, "");
+      const stem = stemOf(word);
+      if (/^\p{Ll}/u.test(word)) this.lowerCase.add(stem);
+      if (!CAPITALISED.test(word)) continue;
+      const before = matches[index - 1];
+      const gap = before ? line.slice(before.index + before[0].length, match.index) : "";
+      const isInSentence = /^[,;]? $/.test(gap) || (gap === ". " && ABBREVIATIONS.has(before[0].toLowerCase()));
+      const after = matches[index + 1];
+      const next = after?.index === match.index + match[0].length + 1 ? after[0] : "";
+
+      const sighting = this.sightings.get(stem) ?? { ...place, word, isSure: false, isLikely: false, count: 0 };
+      if (!sighting.isSure && (isInSentence || SPEECH.has(next)))
+        Object.assign(sighting, place, { word, isSure: true });
+      sighting.isLikely ||= next.endsWith("ed") || PAST.has(next) || /['’]s$/.test(word);
+      sighting.count++;
+      this.sightings.set(stem, sighting);
+    }
+  }
+}
+
+function judge(stem: string, sighting: Sighting, isAlsoLowerCase: boolean, known: Map<string, string>): Finding[] {
+  if (isAlsoLowerCase && !sighting.isSure) return [];
+  const near =
+    stem.length > 3 ? [...known.keys()].find((name) => !COMMON.has(name) && isOneLetterOff(stem, name)) : undefined;
+  const word = sighting.word.replace(/['’]s$/, "");
+  const times = sighting.count > 1 ? ` (${sighting.count} times)` : "";
+  const remedy = near ? `Is it ${known.get(near)}?` : `Add it to ${BIBLE}, or change it`;
+  if (sighting.isSure && !isAlsoLowerCase)
+    return [fail(`${at(sighting)}: ${word}${times} is not in the story bible. ${remedy}`)];
+  if (!sighting.isSure && !sighting.isLikely) return [];
+  return [warn(`${at(sighting)}: ${word}${times} may be a name that is not in the story bible. ${remedy}`)];
+}
+
+export const checkNames: Examine = ({ root }) => {
+  const chapters = [...chapterFiles(root, PLANS), ...chapterFiles(root, CHAPTERS)].map(({ file }) => file);
+  const files = [OUTLINE, ...chapters].filter((file) => exists(root, file));
+  if (!files.length) return undefined;
+  const language = exists(root, BRIEF) ? fieldOf(visibleLines(readText(root, BRIEF)), "language") : undefined;
+  if (/^(german|deutsch|de)\b/i.test(language ?? ""))
+    return [warn("Names are not checked: German gives every noun a capital")];
+
+  const census = new Census();
+  for (const file of files) {
+    for (const [index, line] of visibleLines(readText(root, file)).entries()) {
+      // A line in bold is a heading too, whose capitals mark no names.
+      const isTitle = isHeading(line) || /^\*\*[^*]+\*\*\s*$/.test(line);
+      if (!isTitle) census.read(plain(line.replace(/\*\*[^*]+(:\*\*|\*\*:)/g, ":")), { file, line: index + 1 });
+    }
+  }
+  if (!census.lowerCase.size)
+    return [warn("Names are not checked: the text has no capitals and small letters to tell them by")];
+  const known = knownNames(root);
+  const isKnown = (stem: string): boolean =>
+    [stem, stem.replace(/s$/, "")].some((it) => known.has(it) || COMMON.has(it));
+  const unknown = [...census.sightings].filter(([stem]) => !isKnown(stem));
+  return unknown.flatMap(([stem, sighting]) => judge(stem, sighting, census.lowerCase.has(stem), known));
+};

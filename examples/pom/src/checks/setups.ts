@@ -1,0 +1,43 @@
+// The ledger of set-ups: each is planted in one chapter, and paid off in that or a later one.
+
+import { exists, readText } from "../files";
+import { CHAPTERS, SETUPS } from "../layout";
+import { at, plain, proseOf, type Row, rowsOf } from "../markdown";
+import { chapterFiles, readOutline } from "../story";
+import { type Examine, type Finding, fail, warn } from "./finding";
+
+/** The numbers of a cell such as `3`, `Ch. 3` or `3, 7 (she finds it)`. */
+export function chaptersIn(cell: string): number[] {
+  const list = /^(?:(?:chapters?|ch\.?)?\s*\d+\s*(?:,|;|&|and|[–-])?\s*)+/i.exec(cell)?.[0] ?? "";
+  return list.match(/\d+/g)?.map(Number) ?? [];
+}
+
+const comparable = (text: string): string => plain(text).toLowerCase().replaceAll("’", "'");
+
+function checkRow(row: Row, outlined: Set<number>, texts: Map<number, string>): Finding[] {
+  const { setup, planted, paidoff, cue = "" } = row.cells;
+  const about = `${at(row)}: "${setup}"`;
+  const plantings = chaptersIn(planted);
+  const payoffs = chaptersIn(paidoff);
+  const findings: Finding[] = [];
+  if (!plantings.length) findings.push(fail(`${about} is planted in no chapter. Give the chapter's number`));
+  if (/^open\b\W*\w/i.test(paidoff)) findings.push(warn(`${about} is left ${paidoff}`));
+  else if (!payoffs.length) findings.push(fail(`${about} has no pay-off. Give its chapter, or "open:" and the reason`));
+  else if (plantings.length && Math.min(...payoffs) < Math.min(...plantings))
+    findings.push(fail(`${about} is paid off in chapter ${Math.min(...payoffs)}, before it is planted`));
+  for (const number of new Set([...plantings, ...payoffs])) {
+    if (!outlined.has(number)) findings.push(fail(`${about} names chapter ${number}, which the outline lacks`));
+    else if (texts.get(number)?.includes(comparable(cue).replace(/^["“]|["”]$/g, "")) === false)
+      findings.push(fail(`${about} is not in chapter ${number}: its cue "${cue}" does not occur there`));
+  }
+  return findings;
+}
+
+export const checkSetups: Examine = ({ root, isDue }) => {
+  const rows = exists(root, SETUPS) ? rowsOf(SETUPS, readText(root, SETUPS), ["Set-up", "Planted", "Paid off"]) : [];
+  if (!rows.length) return isDue ? [fail(`${SETUPS} has no table row with Set-up, Planted and Paid off`)] : undefined;
+  const outlined = new Set(readOutline(root).map(({ number }) => number));
+  const drafted = chapterFiles(root, CHAPTERS);
+  const texts = new Map(drafted.map(({ number, file }) => [number, comparable(proseOf(readText(root, file)))]));
+  return rows.flatMap((row) => checkRow(row, outlined, texts));
+};

@@ -1,0 +1,143 @@
+// Contradictions in the timeline, and between it and the bible.
+
+import { exists, readText } from "../files";
+import { TIMELINE } from "../layout";
+import { at, keyOf, type Located, listIn, type Row, rowsOf } from "../markdown";
+import { type Entry, readBible, readOutline } from "../story";
+import { type Examine, type Finding, fail, warn } from "./finding";
+import { isBefore, MOMENT_FORMS, type Moment, parseMoment } from "./moments";
+import { chaptersIn } from "./setups";
+
+interface Event extends Located {
+  name: string;
+  when: Moment;
+  who: string[];
+  where: string;
+  after: string;
+  chapters: number[];
+  /** A flashback is told after later events, and a flash-forward before earlier ones. */
+  isOutOfOrder: boolean;
+}
+
+const described = (event: Event): string => `"${event.name}" (${event.when.written})`;
+
+function eventOf({ file, line, cells }: Row): Event | undefined {
+  const { event: name, who, where = "", after = "", chapter = "" } = cells;
+  const when = parseMoment(cells.when);
+  const people = listIn(who?.replace(/\s(and|&)\s/g, ","));
+  const isOutOfOrder = /flash/i.test(chapter);
+  return when && { file, line, name, when, who: people, where, after, chapters: chaptersIn(chapter), isOutOfOrder };
+}
+
+/** Finds an entry by its name, an alias, or a word of its name that no other entry has. */
+function finder(entries: Entry[]): (name: string) => Entry | undefined {
+  const byWord = Map.groupBy(
+    entries.flatMap((entry) => entry.name.split(" ").map((word) => ({ key: keyOf(word), entry }))),
+    ({ key }) => key,
+  );
+  const byName = new Map(entries.flatMap((entry) => [entry.name, ...entry.aliases].map((it) => [keyOf(it), entry])));
+  return (name) => {
+    const sharers = byWord.get(keyOf(name));
+    return byName.get(keyOf(name)) ?? (sharers?.length === 1 ? sharers[0].entry : undefined);
+  };
+}
+
+function* checkLives(entries: Entry[]): Generator<Finding> {
+  for (const entry of entries) {
+    const { name, born = "", died = "" } = entry;
+    for (const written of [born, died].filter((it) => /\d/.test(it) && !parseMoment(it)))
+      yield warn(`${at(entry)}: "${written}" is not checked against the timeline. Write it as ${MOMENT_FORMS}`);
+    if (isBefore(parseMoment(died), parseMoment(born)))
+      yield fail(`${at(entry)}: ${name} dies in ${died}, before being born in ${born}`);
+  }
+}
+
+function* checkPeople(events: Event[], entries: Entry[]): Generator<Finding> {
+  const find = finder(entries);
+  const placeOf = (event: Event): string => keyOf(find(event.where)?.name ?? event.where);
+  const whereabouts = new Map<string, Event>();
+  for (const event of events) {
+    for (const written of event.who) {
+      const person = find(written);
+      if (!person) {
+        yield fail(`${at(event)}: ${written} names no single entry of the story bible`);
+        continue;
+      }
+      const about = `${at(event)}: ${person.name} is at ${described(event)}`;
+      if (isBefore(event.when, parseMoment(person.born ?? "")))
+        yield fail(`${about}, before being born in ${person.born}`);
+      if (isBefore(parseMoment(person.died ?? ""), event.when)) yield fail(`${about}, after dying in ${person.died}`);
+      if (!event.when.hasTime || !event.where) continue;
+      const key = `${person.name} ${event.when.units}`;
+      const other = whereabouts.get(key) ?? event;
+      if (placeOf(other) !== placeOf(event))
+        yield fail(`${about} in ${event.where}, and at the same time in ${other.where} (line ${other.line})`);
+      whereabouts.set(key, other);
+    }
+  }
+}
+
+function* checkCauses(events: Event[]): Generator<Finding> {
+  const byName = new Map(events.toReversed().map((event) => [keyOf(event.name), event]));
+  for (const event of events) {
+    const first = byName.get(keyOf(event.name)) ?? event;
+    if (isBefore(first.when, event.when) || isBefore(event.when, first.when))
+      yield fail(`${at(event)}: ${described(event)} is also dated ${first.when.written} (line ${first.line})`);
+    if (!event.after) continue;
+    const cause = byName.get(keyOf(event.after));
+    if (!cause) yield fail(`${at(event)}: "${event.after}" is no event of the timeline`);
+    else if (isBefore(event.when, cause.when))
+      yield fail(`${at(event)}: ${described(event)} must come after ${described(cause)}`);
+  }
+}
+
+/** Time runs forward from one chapter to the next, except where the row says otherwise. */
+function* checkTelling(events: Event[]): Generator<Finding> {
+  const told = events.filter((event) => event.chapters.length && !event.isOutOfOrder);
+  const byChapter = [...Map.groupBy(told, (event) => event.chapters[0])].sort(([a], [b]) => a - b);
+  const latest = new Map<string, Event>();
+  for (const [number, inChapter] of byChapter) {
+    for (const event of inChapter) {
+      const earlier = latest.get(event.when.calendar);
+      if (!earlier || !isBefore(event.when, earlier.when)) continue;
+      const problem = `${described(event)} in chapter ${number} is before ${described(earlier)} in chapter ${earlier.chapters[0]}`;
+      yield fail(`${at(event)}: ${problem}. If that is meant, write "${number} (flashback)"`);
+    }
+    for (const event of inChapter) {
+      if (!isBefore(event.when, latest.get(event.when.calendar)?.when)) latest.set(event.when.calendar, event);
+    }
+  }
+}
+
+function* checkCoverage(rows: Row[], outlined: Set<number>, isDue: boolean): Generator<Finding> {
+  const dated = new Set<number>();
+  for (const row of rows) {
+    for (const number of chaptersIn(row.cells.chapter ?? "")) {
+      dated.add(number);
+      if (outlined.size && !outlined.has(number)) yield fail(`${at(row)}: the outline has no chapter ${number}`);
+    }
+  }
+  if (!isDue) return;
+  for (const number of outlined.difference(dated)) yield fail(`${TIMELINE} has no event in chapter ${number}`);
+}
+
+export const checkTimeline: Examine = ({ root, isDue }) => {
+  const rows = exists(root, TIMELINE) ? rowsOf(TIMELINE, readText(root, TIMELINE), ["When", "Event"]) : [];
+  const entries = readBible(root);
+  if (!isDue && !rows.length && !entries.length) return undefined;
+  const events = rows.flatMap((row) => eventOf(row) ?? []);
+  const undated = rows.filter((row) => !parseMoment(row.cells.when));
+  const lives = entries.flatMap(({ born, died }) => [born, died].flatMap((it) => parseMoment(it ?? "") ?? []));
+  const calendars = new Set([...lives, ...events.map((event) => event.when)].map((moment) => moment.calendar));
+  return [
+    ...undated.map((row) => fail(`${at(row)}: "${row.cells.when}" is not a time. Write it as ${MOMENT_FORMS}`)),
+    ...(calendars.size > 1
+      ? [warn("Dates and counts of days are both in use, and are not compared with each other")]
+      : []),
+    ...checkLives(entries),
+    ...checkPeople(events, entries),
+    ...checkCauses(events),
+    ...checkTelling(events),
+    ...checkCoverage(rows, new Set(readOutline(root).map(({ number }) => number)), isDue),
+  ];
+};

@@ -1,0 +1,86 @@
+// `/pom` and Alt+P.
+
+import fs from "node:fs";
+import path from "node:path";
+import type { ExtensionContext } from "@oh-my-pi/pi-coding-agent";
+import { messageOf } from "./files";
+import type { Production } from "./production";
+import { isProject } from "./scaffold";
+import { showCard } from "./ui/cards";
+import { openCentre } from "./ui/centre";
+import { SETUP } from "./verbs/setup";
+import type { Verb } from "./verbs/verb";
+import { WORK } from "./verbs/work";
+import { parseInvocation } from "./words";
+
+const help: Verb = {
+  usage: "",
+  summary: "List these",
+  mostWords: 0,
+  isForRepairs: true,
+  async run() {
+    const lines = [...VERBS].map(([name, { usage, summary }]) => `${`/pom ${name} ${usage}`.trim()}\n    ${summary}`);
+    return ["/pom or Alt+P opens the command centre.", ...lines].join("\n");
+  },
+};
+
+const VERBS = new Map<string, Verb>(Object.entries({ ...WORK, ...SETUP, help }));
+
+function welcome(cwd: string): string {
+  const projects = fs.readdirSync(cwd).filter((name) => isProject(path.join(cwd, name)));
+  const offers = projects.map((name) => `/pom new ${name} opens that project.`);
+  return ['Begin a work with /pom new "Title". /pom help lists the rest.', ...offers].join("\n");
+}
+
+/** Returns what to tell the writer. */
+async function perform(production: Production, ctx: ExtensionContext, line: string): Promise<string | undefined> {
+  const invocation = parseInvocation(line);
+  const { verb: name, words, flags } = invocation;
+  const verb = VERBS.get(name);
+  if (!verb?.isForRepairs) production.studio.readSettings(ctx);
+  if (name === "dashboard") {
+    if (!production.studio.root) return welcome(ctx.cwd);
+    const chosen = await openCentre(ctx, production.status(), production.studio.settings);
+    if (chosen === undefined) return production.describe(ctx);
+    return chosen ? perform(production, ctx, chosen) : undefined;
+  }
+  if (!verb) throw new Error(`There is no /pom ${name}. The verbs are ${[...VERBS.keys()].join(", ")}`);
+  const usage = `Use /pom ${name} ${verb.usage}`.trim();
+  const known = [...verb.usage.matchAll(/--(\w+)(=?)/g)];
+  for (const [flag, value] of flags) {
+    const takesValue = known.find((match) => match[1] === flag)?.[2];
+    if (takesValue === undefined) throw new Error(`There is no --${flag}. ${usage}`);
+    if (Boolean(takesValue) !== Boolean(value))
+      throw new Error(`--${flag} ${takesValue ? "needs = and a value" : "takes no value"}. ${usage}`);
+  }
+  if (words.length > verb.mostWords) throw new Error(`"${words[verb.mostWords]}" is one word too many. ${usage}`);
+  return verb.run(production, ctx, invocation);
+}
+
+export function registerCommand(production: Production): void {
+  const { pi } = production;
+
+  async function handle(line: string, ctx: ExtensionContext): Promise<void> {
+    try {
+      const text = await perform(production, ctx, line);
+      if (!text) return;
+      const [title, ...lines] = text.split("\n");
+      if (ctx.hasUI) ctx.ui.notify(text, "info");
+      else showCard(pi, "pom:event", title, lines);
+    } catch (error) {
+      // Without a screen, only a failure of the command reaches the user and the exit code.
+      if (!ctx.hasUI) throw error;
+      ctx.ui.notify(messageOf(error), "error");
+    }
+  }
+
+  pi.registerShortcut("alt+p", { description: "Open POM's command centre", handler: (ctx) => handle("", ctx) });
+  pi.registerCommand("pom", {
+    description: "Take a long work through stages that pass only with evidence",
+    getArgumentCompletions: (typed) =>
+      [...VERBS]
+        .filter(([name]) => name.startsWith(typed))
+        .map(([value, { summary }]) => ({ value, label: value, description: summary })),
+    handler: handle,
+  });
+}

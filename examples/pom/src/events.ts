@@ -1,0 +1,109 @@
+// What POM does as the session goes on.
+
+import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
+import { messageOf, realPath } from "./files";
+import { objection, StopGuard } from "./guards";
+import { MissionWatch } from "./missions";
+import type { Production } from "./production";
+import { bundled, projectAround } from "./scaffold";
+import { isRunning } from "./state";
+
+interface Lead {
+  production: Production;
+  watch: MissionWatch;
+  ctx: ExtensionContext;
+}
+
+/** The main agent. Each subagent runs the factory again but shares this module, and works on the main agent's project. */
+let lead: Lead | undefined;
+
+export const isSubagent = (pi: ExtensionAPI): boolean => pi.getActiveTools().includes("yield");
+
+export function registerEvents(production: Production): void {
+  const { pi, studio, hud, router } = production;
+  const watch = new MissionWatch(production);
+  const stopGuard = new StopGuard();
+  let isLead = false;
+
+  /** A damaged file is named once, and stops neither the session nor the guards. */
+  async function attempt<T>(ctx: ExtensionContext, work: () => T): Promise<Awaited<T> | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      studio.warnOnce(ctx, messageOf(error));
+      return undefined;
+    }
+  }
+
+  async function restore(_event: unknown, ctx: ExtensionContext): Promise<void> {
+    isLead = !isSubagent(pi);
+    if (!isLead) {
+      studio.root = lead?.production.studio.root ?? projectAround(realPath(ctx.cwd));
+      return;
+    }
+    lead = { production, watch, ctx };
+    await attempt(ctx, () => studio.restore(ctx));
+    if (studio.root) await attempt(ctx, () => studio.readSettings(ctx));
+    await attempt(ctx, async () => {
+      if (studio.root) watch.settle(ctx);
+      production.show(ctx);
+      await production.routeTools();
+    });
+  }
+
+  pi.on("session_start", restore);
+  pi.on("session_switch", restore);
+  pi.on("session_branch", restore);
+  pi.on("session_tree", restore);
+
+  pi.on("resources_discover", () => ({
+    skillPaths: [bundled("skills")],
+    promptPaths: [bundled("prompts")],
+    themePaths: [bundled("themes")],
+  }));
+
+  // What changes goes in a message, so that the system prompt stays in the provider's cache.
+  pi.on("before_agent_start", ({ systemPrompt }, ctx) => {
+    if (!isLead || !studio.root) return undefined;
+    stopGuard.reset();
+    return attempt(ctx, () => ({
+      systemPrompt: [...systemPrompt, production.systemPrompt()],
+      message: { customType: "pom:event", content: production.describe(ctx), display: false },
+    }));
+  });
+
+  pi.on("agent_start", () => hud.setBusy(true));
+  pi.on("session_shutdown", () => hud.setBusy(false));
+  pi.on("agent_end", async (_event, ctx) => {
+    hud.setBusy(false);
+    if (!isLead || !studio.root) return;
+    await attempt(ctx, async () => {
+      watch.settle(ctx);
+      production.show(ctx);
+      if (isRunning(studio.project().state)) return;
+      await production.routeTools();
+      await router.restoreModel(ctx);
+    });
+  });
+
+  pi.on("tool_call", async (call, ctx) => {
+    if (!studio.root) return undefined;
+    const main = lead ?? { production, watch, ctx };
+    const guard = main.production.studio.settings.destructiveProjectCommands;
+    const reason = await objection(call, { root: studio.root, cwd: realPath(ctx.cwd) }, guard, main.ctx);
+    if (reason) return { block: true, reason };
+    main.production.hud.beat();
+    await attempt(ctx, () => main.watch.onCall(main.ctx, call));
+    return undefined;
+  });
+
+  pi.on("tool_result", async (result, ctx) => {
+    if (studio.root) await attempt(ctx, () => lead?.watch.onResult(lead.ctx, result));
+  });
+
+  pi.on("session_stop", async (_event, ctx) => {
+    if (!isLead || !studio.root || !studio.settings.stopGuard) return undefined;
+    const reminder = await attempt(ctx, () => stopGuard.reminder(studio.project()));
+    return reminder ? { continue: true, additionalContext: reminder } : undefined;
+  });
+}

@@ -1,0 +1,179 @@
+// The steps of the work, which the command and the tools share.
+
+import path from "node:path";
+import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
+import { appendEvent, inside, messageOf, realPath } from "./files";
+import { bullets, unmetConditions, unmetWork } from "./gate";
+import { checkpoint, enterBranch } from "./git";
+import { EVENTS } from "./layout";
+import { baseStack, compose } from "./prompts";
+import { profileOf, Router } from "./routing";
+import { isProject, projectAround, scaffold } from "./scaffold";
+import type { Mode } from "./settings";
+import { label, STAGES, type Stage } from "./stages";
+import { activeRun, currentStage, isRunning, newState, startStage } from "./state";
+import { describeStatus, type Status, statusOf } from "./status";
+import { Studio } from "./studio";
+import { showCard } from "./ui/cards";
+import { Hud } from "./ui/hud";
+import { describeReport, latestReport, type Report, type Scope, saveReport, validate } from "./validation";
+
+/** One agent's hold on POM: its studio, the routing of its tools and model, and what it shows. */
+export class Production {
+  readonly studio: Studio;
+  readonly router: Router;
+  readonly hud = new Hud();
+
+  constructor(readonly pi: ExtensionAPI) {
+    this.studio = new Studio(pi, (ctx) => this.show(ctx));
+    this.router = new Router(pi);
+  }
+
+  status(): Status {
+    const project = this.studio.project();
+    return statusOf(project, this.studio.modeOf(project.state));
+  }
+
+  describe(ctx: ExtensionContext): string {
+    return describeStatus(this.status(), this.studio.place(ctx, "."));
+  }
+
+  show(ctx: ExtensionContext): void {
+    this.hud.show(ctx, this.studio.root ? this.status() : undefined, this.studio.settings);
+  }
+
+  async routeTools(): Promise<void> {
+    const { studio } = this;
+    await this.router.useTools(studio.root ? profileOf(studio.project().state, studio.settings) : undefined);
+  }
+
+  /** Begins a project, or opens the one of that title. */
+  async open(ctx: ExtensionContext, title: string, isHere: boolean, mode?: Mode): Promise<void> {
+    const cwd = realPath(ctx.cwd);
+    const state = newState(title, mode);
+    const around = projectAround(cwd);
+    const root = around ?? (isHere ? cwd : inside(cwd, state.slug));
+    const isNew = !isProject(root);
+    const earlier = this.studio.root;
+    this.studio.root = root;
+    try {
+      const existing = isNew ? state : this.studio.project().state;
+      if (around && existing.slug !== state.slug)
+        throw new Error(`This folder is part of "${existing.title}". Begin another project elsewhere`);
+      scaffold(root, state);
+      this.studio.readSettings(ctx);
+    } catch (error) {
+      this.studio.root = earlier;
+      throw error;
+    }
+    this.studio.change(ctx, (project) => Object.assign(project.state, mode && { mode }));
+    await this.routeTools();
+    const notes = isNew ? [await this.#withGit(ctx, (folder) => checkpoint(folder, `Begin ${title}`))] : [];
+    const next = "/pom run goes on with it, and Alt+P opens the command centre.";
+    showCard(this.pi, "pom:event", `${isNew ? "Began" : "Opened"} ${this.studio.project().state.title}`, [
+      `It is in ${path.relative(cwd, root) || "this folder"}. ${next}`,
+      ...notes,
+    ]);
+  }
+
+  /** Returns what to say of it. Trouble with git is named, and stops no stage. */
+  async #withGit(ctx: ExtensionContext, commit: (root: string) => Promise<string>): Promise<string> {
+    if (this.studio.settings.gitMode === "off") return "";
+    try {
+      return `Checkpoint ${await commit(this.studio.project().root)}.`;
+    } catch (error) {
+      const problem = `Git made no checkpoint: ${messageOf(error)}`;
+      ctx.ui.notify(problem, "warning");
+      return problem;
+    }
+  }
+
+  /** Starts or resumes a stage, and returns its prompt. */
+  async start(ctx: ExtensionContext, stage: Stage): Promise<string> {
+    const { studio } = this;
+    const { root, state } = studio.project();
+    const isFirstStart = state.stages[stage.id].status === "pending";
+    const fragments = compose(root, ["stage-run", ...stage.fragments], `stage ${stage.id}`);
+    studio.change(ctx, (project) => startStage(project.state, stage));
+    appendEvent(root, EVENTS, "stage.started", { stage: stage.id });
+    if (isFirstStart) {
+      await this.#withGit(ctx, async (folder) => {
+        const commit = await checkpoint(folder, `Start stage ${stage.id}: ${stage.name}`);
+        if (studio.settings.gitMode === "branch-per-stage") await enterBranch(folder, stage);
+        return commit;
+      });
+    }
+    await this.routeTools();
+    if (studio.settings.autoModelRouting) await this.router.useModel(ctx, stage);
+    return `${this.#briefing(ctx, stage)}\n\n${fragments}`;
+  }
+
+  #briefing(ctx: ExtensionContext, stage: Stage): string {
+    const { state } = this.studio.project();
+    const place = (file: string): string => this.studio.place(ctx, file);
+    const earlier = new Set(STAGES.slice(0, stage.id).flatMap((it) => it.artifacts));
+    const answers = state.stages[stage.id].blockers.map(({ reason, resolution }) => `${reason} → ${resolution}`);
+    const parts = {
+      "Build on": [...earlier].map(place),
+      Produce: stage.artifacts.map(place),
+      Criteria: Object.entries(stage.acceptance).map(([id, wanted]) => `${id}: ${wanted}`),
+      Todos: stage.todos,
+      "The writer has answered": answers,
+    };
+    const lists = Object.entries(parts).filter(([, items]) => items.length);
+    return [
+      `Run ${label(stage)} of "${state.title}".`,
+      ...lists.map(([title, items]) => `${title}:\n${bullets(items)}`),
+    ].join("\n\n");
+  }
+
+  async pause(ctx: ExtensionContext): Promise<void> {
+    this.studio.change(ctx, ({ state }) => {
+      activeRun(state).status = "paused";
+    });
+    await this.routeTools();
+  }
+
+  async check(ctx: ExtensionContext, scope: Scope): Promise<{ report: Report; text: string }> {
+    const project = this.studio.project();
+    const report = await validate(project, scope);
+    const text = describeReport(report, this.studio.place(ctx, saveReport(project.root, report)));
+    const unmet = scope === "stage" && isRunning(project.state) ? unmetWork(project) : [];
+    this.show(ctx);
+    return { report, text: unmet.length ? `${text}\nThe gate also needs:\n${bullets(unmet)}` : text };
+  }
+
+  async pass(ctx: ExtensionContext): Promise<string> {
+    const judged = this.studio.project();
+    const stage = currentStage(judged.state);
+    if (judged.state.stages[stage.id].status === "complete") throw new Error("Every stage has passed");
+    const unmet = await unmetConditions(judged);
+    if (unmet.length) {
+      appendEvent(judged.root, EVENTS, "stage.refused", { stage: stage.id, unmet });
+      throw new Error(`${label(stage)} has not passed:\n${bullets(unmet)}`);
+    }
+    const { evidence } = this.studio.change(ctx, (project) => {
+      if (project.state.updatedAt !== judged.state.updatedAt)
+        throw new Error("The project changed while it was checked. Try again");
+      const passing = {
+        status: "complete",
+        completedAt: new Date().toISOString(),
+        report: latestReport(project)?.file,
+      };
+      return Object.assign(activeRun(project.state), passing);
+    });
+    appendEvent(judged.root, EVENTS, "stage.passed", { stage: stage.id });
+    const saved = await this.#withGit(ctx, (root) => checkpoint(root, `Pass stage ${stage.id}: ${stage.name}`));
+    const following = STAGES[stage.id + 1];
+    const next = following ? `/pom run starts ${label(following)}.` : "/pom export final packs the finished project.";
+    const proofs = evidence.map(({ criterion, summary }) => `${criterion}: ${summary}`);
+    showCard(this.pi, "pom:milestone", `${label(stage)} has passed`, [...proofs, `${saved} ${next}`.trim()]);
+    return `${label(stage)} has passed. ${saved}\nSum up what was decided, then stop. The writer starts the next stage.`;
+  }
+
+  /** The law and the personality, which stay the same from one request to the next. */
+  systemPrompt(): string {
+    const { root, state } = this.studio.project();
+    return compose(root, baseStack(this.studio.modeOf(state)), "system prompt");
+  }
+}
