@@ -8,6 +8,7 @@ fn main() {
     println!("cargo::rerun-if-changed=src/hot.ld");
     // `include_dir!` does not notice a new file.
     println!("cargo::rerun-if-changed=src/extensions/host");
+    println!("cargo::rerun-if-changed=examples/pom");
     let (host, target) = (variable("HOST"), variable("TARGET"));
     if variable("PROFILE") != "release" || host != target || !target.contains("linux") {
         return;

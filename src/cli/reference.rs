@@ -50,6 +50,7 @@ pub fn licences() -> Result<ExitCode> {
         concat!("# The pixel font\n\n", include_str!("../compaction/snapcompact/8x13.LICENSE")),
         concat!("# The token shapes\n\n", include_str!("../secrets/shapes.LICENSE")),
         concat!("# The themes' palettes\n\n", include_str!("../../themes/LICENSE")),
+        concat!("# POM's ZIP library, zip.js\n\n", include_str!("../../examples/pom/vendor/LICENSE")),
         "# The grammars for highlighting\n\n",
     ]
     .join("\n");

@@ -1,4 +1,4 @@
-//! Slash commands of Oh My Pi that omp lacks.
+//! Slash commands of Oh My Pi that omp lacks, and that of a built-in plugin which is not running.
 
 use anyhow::{Result, bail};
 
@@ -26,6 +26,12 @@ pub fn check(name: &str) -> Result<()> {
     let word = name.split(':').next().unwrap_or(name).to_lowercase();
     if let Some((_, stand_in)) = WITH_STAND_IN.iter().find(|(names, _)| names.contains(&&*word)) {
         bail!("There is no command /{name} here, as there is in Oh My Pi. Use {stand_in}.");
+    }
+    if word == "pom" {
+        bail!(
+            "POM, the studio for long-form writing, is not running. `omp plugin install omp:pom` installs it, with no \
+             network; it needs bun. If it is installed, `omp plugin doctor` says why it does not load."
+        );
     }
     if WITHOUT.split(' ').any(|absent| absent == word) {
         bail!("There is no command /{name} here, as there is in Oh My Pi. /help lists those that there are.");

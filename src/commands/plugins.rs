@@ -11,7 +11,7 @@ use crate::discovery::Trust;
 use crate::discovery::plugins::{Installed, Origin, PROVIDER, State};
 use crate::extensions::plugins::action::{Action, Install, MarketplaceAction, Within};
 use crate::extensions::plugins::manage::{self, Report};
-use crate::extensions::plugins::{Offer, details, offers};
+use crate::extensions::plugins::{Offer, built_in, details, offers};
 use crate::protocol::choice::Choice;
 use crate::protocol::dialog::{Document, Field, Picker};
 use crate::protocol::event::Level;
@@ -107,8 +107,9 @@ fn rows(caller: &Caller) -> Result<Vec<Row>> {
     let (mut offers, _) = offers(dirs, None)?;
     let is_ours = |it: &&Installed| matches!(it.plugin.origin, Origin::Marketplace(_));
     offers.retain(|offer| !installed.iter().filter(is_ours).any(|it| it.plugin.id() == offer.id));
+    let built_in = built_in::offers(installed.iter().map(|it| &it.plugin));
     let rows = installed.into_iter().map(Row::Installed).chain(offers.into_iter().map(Row::Offer));
-    Ok(rows.chain([Row::AddMarketplace]).collect())
+    Ok(rows.chain([Row::AddMarketplace]).chain(built_in.into_iter().map(Row::Offer)).collect())
 }
 
 impl Row {
@@ -148,7 +149,9 @@ async fn choose_step(caller: &Caller, row: &Row) -> Option<Step> {
             let install =
                 |dry_run| Action::Install(Install { plugins: vec![name.clone()], dry_run, ..Install::default() });
             steps.push(("Install it", Step::Act(install(false))));
-            steps.push(("Show what it would run", Step::Act(install(true))));
+            if !name.starts_with(built_in::PREFIX) {
+                steps.push(("Show what it would run", Step::Act(install(true))));
+            }
         }
         Row::Installed(Installed { plugin, state }) => {
             let within = Within { scope: Some(plugin.scope) };
@@ -161,7 +164,7 @@ async fn choose_step(caller: &Caller, row: &Row) -> Option<Step> {
                 _ => ("Switch it on", Step::Act(Action::Enable { name: name(), within })),
             });
             steps.push(("Show its parts", Step::Read(details(plugin, &caller.services.options.dirs))));
-            if matches!(plugin.origin, Origin::Marketplace(_)) {
+            if manage::can_upgrade(plugin) {
                 steps.push(("Update it", Step::Act(Action::Upgrade { name: Some(name()), within })));
             }
             if !plugin.is_claude_codes() {

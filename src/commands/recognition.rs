@@ -137,7 +137,9 @@ pub(super) fn recognise<'a>(text: &'a str, client: Capabilities, knowledge: &'a 
         bail!("/{name} is switched off by {by}.");
     }
     let is_path = name.contains(['/', '.']) || std::path::Path::new("/").join(name).exists();
-    if let Some(skill) = knowledge.skill(name).filter(|_| !is_path && knowledge.settings.get(SKILL_COMMANDS)) {
+    // POM's skill has the name of its command, and cannot do that command's work.
+    let skill = knowledge.skill(name).filter(|skill| !skill.folder().ends_with("pom/skills/pom"));
+    if let Some(skill) = skill.filter(|_| !is_path && knowledge.settings.get(SKILL_COMMANDS)) {
         return Ok(call(&skill.template, Some(skill)));
     }
     super::absent::check(name)?;

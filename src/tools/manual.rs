@@ -48,6 +48,7 @@ const PAGES: &[(&str, &str)] = pages![
     "performance",
     "plans",
     "plugins",
+    "pom",
     "proof",
     "providers",
     "rpc",

@@ -69,7 +69,8 @@ export class Production {
     this.studio.change(ctx, (project) => Object.assign(project.state, mode && { mode }));
     await this.routeTools();
     const notes = isNew ? [await this.#withGit(ctx, (folder) => checkpoint(folder, `Begin ${title}`))] : [];
-    const next = "/pom run goes on with it, and Alt+P opens the command centre.";
+    const first = isNew ? "Enter /pom run and a few words on your idea." : "/pom run goes on with it.";
+    const next = `${first} Alt+P opens the command centre.`;
     showCard(this.pi, "pom:event", `${isNew ? "Began" : "Opened"} ${this.studio.project().state.title}`, [
       `It is in ${path.relative(cwd, root) || "this folder"}. ${next}`,
       ...notes,
@@ -93,7 +94,7 @@ export class Production {
     const { studio } = this;
     const { root, state } = studio.project();
     const isFirstStart = state.stages[stage.id].status === "pending";
-    const fragments = compose(root, ["stage-run", ...stage.fragments], `stage ${stage.id}`);
+    const guidance = this.guidance(ctx, stage);
     studio.change(ctx, (project) => startStage(project.state, stage));
     appendEvent(root, EVENTS, "stage.started", { stage: stage.id });
     if (isFirstStart) {
@@ -105,11 +106,12 @@ export class Production {
     }
     await this.routeTools();
     if (studio.settings.autoModelRouting) await this.router.useModel(ctx, stage);
-    return `${this.#briefing(ctx, stage)}\n\n${fragments}`;
+    return guidance;
   }
 
-  #briefing(ctx: ExtensionContext, stage: Stage): string {
-    const { state } = this.studio.project();
+  /** What a stage asks for, and how to go about it. */
+  guidance(ctx: ExtensionContext, stage: Stage): string {
+    const { root, state } = this.studio.project();
     const place = (file: string): string => this.studio.place(ctx, file);
     const earlier = new Set(STAGES.slice(0, stage.id).flatMap((it) => it.artifacts));
     const answers = state.stages[stage.id].blockers.map(({ reason, resolution }) => `${reason} → ${resolution}`);
@@ -122,8 +124,9 @@ export class Production {
     };
     const lists = Object.entries(parts).filter(([, items]) => items.length);
     return [
-      `Run ${label(stage)} of "${state.title}".`,
+      `${label(stage)} of "${state.title}". The project's folder is ${place(".")}`,
       ...lists.map(([title, items]) => `${title}:\n${bullets(items)}`),
+      compose(root, ["stage-run", ...stage.fragments], `stage ${stage.id}`),
     ].join("\n\n");
   }
 

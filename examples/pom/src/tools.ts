@@ -43,7 +43,7 @@ async function runStageTool(production: Production, args: StageArguments, ctx: E
   const { action, criterion = "", paths = [], summary = "", blocker } = args;
   switch (action) {
     case "inspect":
-      return production.describe(ctx);
+      return `${production.guidance(ctx, currentStage(studio.project().state))}\n\n${production.describe(ctx)}`;
     case "start":
       return production.start(ctx, currentStage(studio.project().state));
     case "evidence": {
@@ -103,7 +103,7 @@ export function registerTools(production: Production): void {
     name: "pom_stage",
     label: "POM stage",
     description:
-      "Works the current stage. evidence: record and register `paths` for a `criterion`, with a `summary` of how they meet it. " +
+      "Works the current stage. inspect: its instructions and what it lacks. evidence: record and register `paths` for a `criterion`, with a `summary` of how they meet it. " +
       "block: record in `summary` what only the writer can settle. resolve: record the answer. " +
       "pass: needs all evidence, no open blocker and a passing pom_validate of the stage. start: only when the writer asks.",
     parameters: z.object({

@@ -61,7 +61,7 @@ pub enum Action {
 
 #[derive(clap::Args, Default)]
 pub struct Install {
-    /// NAME@MARKETPLACE, npm's NAME[@VERSION], a path or an address; add `[a,b]` to choose features
+    /// NAME@MARKETPLACE, the built-in omp:pom, npm's NAME[@VERSION], a path or an address; add `[a,b]` to choose features
     #[arg(required = true, value_name = "PLUGIN")]
     pub plugins: Vec<String>,
     #[command(flatten)]

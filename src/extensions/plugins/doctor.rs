@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use super::built_in::BuiltIn;
 use super::summary::{relative, summary};
 use crate::base::dirs::Dirs;
 use crate::base::process::programs;
@@ -60,6 +61,9 @@ pub fn findings(plugin: &Plugin, survey: &Survey, dirs: &Dirs) -> Vec<(Health, S
         Ok(faults) => faults,
         Err(error) => return vec![(Health::Error, shown(&format!("{error:#}")))],
     };
+    if BuiltIn::behind(plugin).is_some_and(|built_in| !built_in.is_current_in(&plugin.root)) {
+        faults.push(format!("this omp has another version of it. `omp plugin upgrade {}` installs that", plugin.id()));
+    }
     let knowledge = &survey.knowledge;
     // So that each file is named from the plugin's folder.
     let root = plugin.root.canonicalize().unwrap_or_default();
@@ -98,6 +102,7 @@ pub fn findings(plugin: &Plugin, survey: &Survey, dirs: &Dirs) -> Vec<(Health, S
 /// Fails if it cannot be loaded.
 fn of_package(plugin: &Plugin, survey: &Survey, dirs: &Dirs) -> Result<Vec<String>> {
     let remedy = match plugin.origin {
+        _ if BuiltIn::behind(plugin).is_some() => "`omp plugin doctor --fix` unpacks it again",
         Origin::Link | Origin::Flag => "`omp plugin doctor --fix` forgets it",
         Origin::ClaudeCode(_) => "Install it again in Claude Code",
         Origin::Package(_) | Origin::Marketplace(_) => "`omp plugin doctor --fix` installs it again",

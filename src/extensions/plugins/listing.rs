@@ -2,17 +2,19 @@
 
 use serde_json::{Value, json};
 
+use super::built_in::BuiltIn;
 use crate::base::dirs::Dirs;
 use crate::discovery::plugins::{Installed, Origin, State};
 
 pub fn line(installed: &Installed, dirs: &Dirs) -> String {
     let plugin = &installed.plugin;
     let target = plugin.root.read_link().ok().filter(|_| plugin.origin == Origin::Link);
+    let link = target.map(|target| format!("-> {}", dirs.shorten(&target)));
     let facts = [
         plugin.id(),
         plugin.manifest().map_or("(broken: run `omp plugin doctor`)".into(), |_| plugin.version()),
         plugin.features.as_ref().map(|features| format!("[{}]", features.join(","))).unwrap_or_default(),
-        target.map(|target| format!("-> {}", dirs.shorten(&target))).unwrap_or_default(),
+        BuiltIn::behind(plugin).map(|_| "(built in)".into()).or(link).unwrap_or_default(),
         installed.remarks(),
     ];
     facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" ")

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 
+use super::built_in::BuiltIn;
 use crate::base::text;
 use crate::discovery::Scope;
 use crate::discovery::plugins::Installed;
@@ -9,7 +10,9 @@ use crate::discovery::plugins::Installed;
 /// The one that the user means by an id or a name.
 pub fn find<'a>(all: &'a [Installed], name: &str, scope: Option<Scope>) -> Result<&'a Installed> {
     let within: Vec<_> = all.iter().filter(|it| scope.is_none_or(|scope| it.plugin.scope == scope)).collect();
-    let has_id = |it: &&Installed| it.plugin.id().eq_ignore_ascii_case(name);
+    let has_id = |it: &&Installed| {
+        it.plugin.id().eq_ignore_ascii_case(name) || BuiltIn::behind(&it.plugin).is_some_and(|own| own.id() == name)
+    };
     let has_name = |it: &&Installed| it.plugin.name.eq_ignore_ascii_case(name) || it.plugin.package == name;
     let mut found: Vec<_> = within.iter().copied().filter(has_id).collect();
     if found.is_empty() {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::action::{Action, Install, MarketplaceAction, Within};
+use super::built_in::BuiltIn;
 use super::catalogue::Catalogue;
 use super::installer::Installer;
 use super::listing::{described, line};
@@ -60,6 +61,10 @@ pub async fn perform(action: Action, dirs: &Dirs, load: Loader<'_>, report: &mut
         Action::Marketplace { action } => job.marketplace(action.unwrap_or(MarketplaceAction::List)).await,
         Action::Doctor { fix } => job.doctor(fix).await,
     }
+}
+
+pub fn can_upgrade(plugin: &Plugin) -> bool {
+    matches!(plugin.origin, Origin::Marketplace(_)) || BuiltIn::behind(plugin).is_some()
 }
 
 struct Job<'a> {
@@ -149,9 +154,7 @@ impl Job<'_> {
         let is_within = |it: &&Installed| within.scope.is_none_or(|scope| it.plugin.scope == scope);
         let chosen: Vec<_> = match name {
             Some(name) => vec![lookup::find(&all, name, within.scope)?],
-            None => {
-                all.iter().filter(is_within).filter(|it| matches!(it.plugin.origin, Origin::Marketplace(_))).collect()
-            }
+            None => all.iter().filter(is_within).filter(|it| can_upgrade(&it.plugin)).collect(),
         };
         if chosen.is_empty() {
             self.report.say("No plugin came from a marketplace.", Value::Null);
@@ -169,6 +172,11 @@ impl Job<'_> {
 
     /// `fetched` are the marketplaces that are up to date.
     async fn upgrade_one(&mut self, plugin: &Plugin, fetched: &mut Vec<String>) -> Result<()> {
+        if let Some(built_in) = BuiltIn::behind(plugin) {
+            let request = Request { source: Source::BuiltIn(built_in), features: None };
+            let new = Installer::open(self.dirs, plugin.scope)?.install(request, &mut self.report.warnings).await?;
+            return self.announce("Unpacked again", new);
+        }
         let release = match &plugin.origin {
             Origin::Marketplace(release) => release,
             Origin::ClaudeCode(_) => bail!("Claude Code installed it, so update it there"),

@@ -1,6 +1,7 @@
 //! Installing, changing and checking plugins, and the marketplaces that they come from.
 
 pub mod action;
+pub mod built_in;
 mod catalogue;
 mod copy;
 mod doctor;

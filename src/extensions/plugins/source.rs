@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use super::built_in::{self, BuiltIn};
 use super::git::Repository;
 use super::marketplaces::{Marketplaces, offers};
 use crate::base::dirs::Dirs;
@@ -12,6 +13,7 @@ use crate::discovery::plugins::{Plugin, PluginFolder, Release, is_package_name};
 
 #[derive(Debug, PartialEq)]
 pub enum Source {
+    BuiltIn(&'static BuiltIn),
     Folder(PathBuf),
     Archive(PathBuf),
     /// `name@version`.
@@ -34,6 +36,9 @@ impl Request {
     /// A bare word is a name on npm, even if a folder here has it.
     pub fn parse(written: &str, dirs: &Dirs) -> Result<Self> {
         let (written, features) = split_features(written.trim(), dirs);
+        if let Some(name) = written.strip_prefix(built_in::PREFIX) {
+            return Ok(Self { source: Source::BuiltIn(BuiltIn::named(name)?), features });
+        }
         if let Some(source) = in_marketplace(written, dirs)? {
             return Ok(Self { source, features });
         }
@@ -69,7 +74,7 @@ impl Request {
     }
 }
 
-/// A name that a marketplace offers is never taken for a stranger's package on npm.
+/// A name that a marketplace offers, or that is built in, is never taken for a stranger's package on npm.
 fn in_marketplace(written: &str, dirs: &Dirs) -> Result<Option<Source>> {
     let (name, marketplace) = written.split_once('@').unwrap_or((written, ""));
     if !is_package_name(name) {
@@ -80,13 +85,15 @@ fn in_marketplace(written: &str, dirs: &Dirs) -> Result<Option<Source>> {
         return Ok(Some(Source::Marketplace { name: name.into(), marketplace: marketplace.into() }));
     }
     let (offers, _) = offers(dirs, None)?;
+    let offered = offers.iter().find(|offer| offer.id.starts_with(&format!("{name}@")));
+    let of_marketplace = offered.map(|offer| format!("{} from its marketplace", offer.id));
     let is_from_npm = |plugin: &Plugin| plugin.name == name && plugin.is_from_package_manager();
     let is_version = marketplace.starts_with(|c: char| !c.is_alphabetic());
-    if let Some(offer) = offers.iter().find(|offer| offer.id.starts_with(&format!("{name}@")))
+    if let Some(rival) = of_marketplace.or(BuiltIn::named(name).ok().map(BuiltIn::id))
         && !is_version
         && !PluginFolder::of_user(dirs).plugins()?.iter().any(is_from_npm)
     {
-        bail!("Say which you mean: {} from its marketplace, or npm:{written}", offer.id);
+        bail!("Say which you mean: {rival}, or npm:{written}");
     }
     Ok(None)
 }

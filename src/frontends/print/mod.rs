@@ -12,7 +12,7 @@ use super::plain;
 use super::signal::stop_signal;
 use super::stdio::{self, remark};
 use crate::base::text::inert;
-use crate::conversation::message::{Block, Input, Message, Reply, StopReason};
+use crate::conversation::message::{Block, Input, Message, Reply, StopReason, text_of};
 use crate::hub::Client;
 use crate::protocol::event::{CommandInfo, Delivery, Event, Level, RequestError};
 use crate::protocol::event_json::EventJson;
@@ -80,7 +80,8 @@ pub async fn run(mut client: Client, prompts: Vec<Input>, first_argument: String
             advance(!printer.failed && stopped_by.is_none() && signal.peek().is_none());
         }
     }
-    if let Some(mut answer) = printer.answer.text.filter(|_| !printer.failed && format != Format::Json) {
+    if let Some(mut answer) = printer.answer.text.or(printer.card).filter(|_| !printer.failed && format != Format::Json)
+    {
         if format == Format::TextWithThoughts {
             answer.insert_str(0, &printer.thoughts);
         }
@@ -128,6 +129,8 @@ struct Printer {
     unwritten: Vec<u8>,
     commands: Vec<CommandInfo>,
     answer: LastAnswer,
+    /// The last message that an extension has shown. It stands in for an answer, as after a command that asks no model.
+    card: Option<String>,
     /// The reasoning that led to the answer, with a line break after each block.
     thoughts: String,
     failed: bool,
@@ -149,6 +152,12 @@ impl Printer {
         match event {
             Event::Message(message) => {
                 self.answer.follow(&message);
+                if let Message::Note(note) = &*message
+                    && note.display
+                    && !note.kind.starts_with("omp.")
+                {
+                    self.card = Some(text_of(&note.content));
+                }
                 if let Some(reply) = message.as_reply() {
                     self.failed = reply.failed();
                     self.thoughts = thoughts_of(reply);

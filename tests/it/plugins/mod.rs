@@ -1,5 +1,6 @@
 //! `omp plugin`, as far as it needs no package manager.
 
+mod built_in;
 pub mod market;
 mod marketplaces;
 mod parts;

@@ -5,7 +5,7 @@ use std::process::Command;
 use super::component;
 use crate::support::home::{Home, Run};
 
-fn passes_under_bun(file: &str) {
+pub(super) fn passes_under_bun(file: &str) {
     let home = Home::new();
     let reference = component("reference");
     let mut bun = Command::new(reference.join("node_modules/.bin/bun"));

@@ -1,6 +1,6 @@
 // English words that have a capital without being a name that a story invents.
 
-const words = (list: string): Set<string> => new Set(list.split(/\s+/));
+const words = (list: string): Set<string> => new Set(list.trim().split(/\s+/));
 
 /** In lower case. */
 export const COMMON = words(`

@@ -16,6 +16,9 @@ const ENDING = /'(s|d|ll|ve|re|m|t)$/;
 /** French and Italian join these to a name, as in d'Anna. */
 const ELISION = /^(?:[dl]|qu)['’](?=\p{Lu})/iu;
 
+/** A shorter line is verse or a note, after which the next may begin with a capital. */
+const WRAPPED_LINE = 55;
+
 interface Sighting extends Located {
   word: string;
   /** Whether it has stood where only a name can. */
@@ -50,7 +53,8 @@ class Census {
   readonly sightings = new Map<string, Sighting>();
   readonly lowerCase = new Set<string>();
 
-  read(line: string, place: Located): void {
+  /** `isContinued` says that the line before stopped in mid-sentence, as in text that is wrapped by hand. */
+  read(line: string, place: Located, isContinued: boolean): void {
     const matches = [...line.matchAll(WORD)];
     for (const [index, match] of matches.entries()) {
       const word = match[0].replace(ELISION, "");
@@ -59,7 +63,8 @@ class Census {
       if (!CAPITALISED.test(word)) continue;
       const before = matches[index - 1];
       const gap = before ? line.slice(before.index + before[0].length, match.index) : "";
-      const isInSentence = /^[,;]? $/.test(gap) || (gap === ". " && ABBREVIATIONS.has(before[0].toLowerCase()));
+      const isAfterTitle = gap === ". " && ABBREVIATIONS.has(before[0].toLowerCase());
+      const isInSentence = /^[,;]? $/.test(gap) || isAfterTitle || (isContinued && match.index === 0);
       const after = matches[index + 1];
       const next = after?.index === match.index + match[0].length + 1 ? after[0] : "";
 
@@ -96,17 +101,20 @@ export const checkNames: Examine = ({ root }) => {
 
   const census = new Census();
   for (const file of files) {
+    let isContinued = false;
     for (const [index, line] of visibleLines(readText(root, file)).entries()) {
-      // A line in bold is a heading too, whose capitals mark no names.
+      // A line in bold is a heading too, and a label in bold is a small one. Their capitals mark no names.
       const isTitle = isHeading(line) || /^\*\*[^*]+\*\*\s*$/.test(line);
-      if (!isTitle) census.read(plain(line.replace(/\*\*[^*]+(:\*\*|\*\*:)/g, ":")), { file, line: index + 1 });
+      const prose = isTitle ? "" : plain(line.replace(/\*\*[^*]+(:\*\*|\*\*:)/g, ":").replace(/^\s*\* /, "- "));
+      census.read(prose, { file, line: index + 1 }, isContinued && !/^\p{L}+:/u.test(prose));
+      isContinued = prose.length > WRAPPED_LINE && /[\p{Ll},]$/u.test(prose);
     }
   }
   if (!census.lowerCase.size)
     return [warn("Names are not checked: the text has no capitals and small letters to tell them by")];
   const known = knownNames(root);
   const isKnown = (stem: string): boolean =>
-    [stem, stem.replace(/s$/, "")].some((it) => known.has(it) || COMMON.has(it));
+    [stem, stem.replace(/s$/, ""), stem.replace(/es$/, "")].some((it) => known.has(it) || COMMON.has(it));
   const unknown = [...census.sightings].filter(([stem]) => !isKnown(stem));
   return unknown.flatMap(([stem, sighting]) => judge(stem, sighting, census.lowerCase.has(stem), known));
 };

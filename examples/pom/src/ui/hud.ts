@@ -19,7 +19,7 @@ export function stageChip(state: State, stage: Stage, name: string, theme: Theme
     complete: ["✓", "success"],
     active: ["▶", "accent"],
     paused: ["‖", "warning"],
-    pending: ["·", "muted"],
+    pending: ["○", "muted"],
   };
   const [mark, colour] = openBlockers(run).length ? (["!", "error"] as const) : looks[run.status];
   return theme.fg(colour, `${mark} ${name}`.trim());
@@ -28,7 +28,7 @@ export function stageChip(state: State, stage: Stage, name: string, theme: Theme
 export function gateOf({ state, check }: Status): string {
   if (isFinished(state)) return "complete";
   const run = currentRun(state);
-  if (run.status === "pending") return "/pom run starts it";
+  if (run.status === "pending") return "ready to run";
   const blockers = openBlockers(run).length;
   const evidence = `evidence ${run.evidence.length}/${Object.keys(currentStage(state).acceptance).length}`;
   return [evidence, check, ...(blockers ? [`blockers ${blockers}`] : [])].join(" · ");
@@ -60,9 +60,9 @@ export class Hud {
     const state = status?.state;
     const stage = state && currentStage(state);
     const mission = state && missionOf(state);
-    ctx.ui.setStatus("pom-stage", stage && `POM ${stage.icon} ${stage.name}`);
-    ctx.ui.setStatus("pom-progress", state && `${passedCount(state)}/${STAGES.length} stages`);
-    ctx.ui.setStatus("pom-gate", status && gateOf(status));
+    ctx.ui.setStatus("pom-stage", stage && `${stage.icon} ${stage.name}`);
+    ctx.ui.setStatus("pom-progress", state && `${passedCount(state)}/${STAGES.length} passed`);
+    ctx.ui.setStatus("pom-gate", status && `POM: ${gateOf(status)}`);
     ctx.ui.setStatus("pom-hive", mission && `hive ${mission.status}`);
     ctx.ui.setWorkingMessage(state && isRunning(state) ? `Working on: ${currentStage(state).name}` : undefined);
 

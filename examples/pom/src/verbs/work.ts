@@ -20,6 +20,12 @@ import { ANY, type Verb } from "./verb";
 const modeIn = ({ flags }: Invocation): Mode | undefined =>
   flags.has("mode") ? chosen(flags.get("mode") ?? "", MODES, "mode") : undefined;
 
+/** Puts the first of `choices` before wishes that come without one. A lone word is more likely a slip than a wish. */
+function withDefault(words: string[], choices: readonly string[]): string[] {
+  const isSlip = words.length === 1 && !words[0].includes(" ");
+  return isSlip || choices.includes(words[0]?.toLowerCase()) ? words : [choices[0], ...words];
+}
+
 const begin: Verb = {
   usage: '"Title" [--mode=MODE] [--here]',
   summary: "Begin a project, or open the one of that title",
@@ -40,7 +46,10 @@ const run: Verb = {
   async run(production, ctx, invocation) {
     const { studio, pi } = production;
     const { flags } = invocation;
-    const [which = "next", ...wishes] = invocation.words;
+    const [which, ...wishes] = withDefault(invocation.words, [
+      "next",
+      ...STAGES.flatMap((it) => [`${it.id}`, it.slug]),
+    ]);
     if (flags.has("pause")) {
       await production.pause(ctx);
       await production.router.restoreModel(ctx);
@@ -59,7 +68,7 @@ const run: Verb = {
       });
     }
     const prompt = await production.start(ctx, stage);
-    instruct(pi, `Run ${label(stage)}.${wishes.length ? ` ${wishes.join(" ")}` : ""}`, prompt);
+    instruct(pi, ctx.isIdle(), `Run ${label(stage)}.${wishes.length ? ` ${wishes.join(" ")}` : ""}`, prompt);
     return undefined;
   },
 };
@@ -68,13 +77,15 @@ const hive: Verb = {
   usage: "[stage|review] [wishes]",
   summary: "Have specialists make the stage's files, or review them",
   mostWords: ANY,
-  async run(production, ctx, { words: [which = "stage", ...wishes] }) {
+  async run(production, ctx, { words }) {
+    const [which, ...wishes] = withDefault(words, WAVES);
     const wave = chosen(which, WAVES, "mission");
     const { state } = production.studio.project();
     const briefing = isRunning(state) ? "" : await production.start(ctx, currentStage(state));
     const batch = planMission(production, ctx, wave, wishes.join(" "));
     instruct(
       production.pi,
+      ctx.isIdle(),
       `Send out the hive to ${wave === "stage" ? "work on" : "review"} ${label(currentStage(state))}.`,
       `${briefing}\n\n${batch}`.trim(),
     );

@@ -9,9 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::built_in::BuiltIn;
 use super::doctor;
 use super::manager::Manager;
-use super::records::{clear, edit, link, object};
+use super::records::{clear, edit, link, object, swap_in};
 use super::release;
 use super::source::{Request, Source};
 use crate::base::dirs::Dirs;
@@ -70,6 +71,7 @@ impl Installer {
                 return self.keeping_trust(|| self.adopt(&staged, request.features.clone()));
             }
             _ if self.folder.scope == Scope::Project => bail!("--scope project is only for NAME@MARKETPLACE"),
+            Source::BuiltIn(built_in) => return self.unpack(built_in, request.features),
             Source::Folder(folder) => return self.link_with(folder, request.features),
             Source::Archive(file) => file.to_str().context("The path is not Unicode")?,
             Source::Registry(wanted) | Source::Address(wanted) => wanted,
@@ -121,6 +123,24 @@ impl Installer {
         }
         plugins.retain(|other| other.id() == new.id());
         Ok(plugins.pop())
+    }
+
+    /// Replaces the copy of a built-in plugin with what this binary has. One that was switched off stays so.
+    fn unpack(&self, built_in: &BuiltIn, features: Option<Vec<String>>) -> Result<Plugin> {
+        let copy = built_in.copy_in(&self.folder.path);
+        let earlier = self.earlier(&Plugin::new(built_in.name, copy.clone(), Origin::Link))?;
+        if let Some(other) = earlier.as_ref().filter(|it| BuiltIn::behind(it).is_none()).map(Plugin::id) {
+            bail!("{} is not installed: another {other} is. Run `omp plugin remove {other}` first", built_in.id());
+        }
+        let scratch = tempfile::Builder::new().prefix(".trial-").tempdir_in(&self.folder.path)?;
+        let unpacked = scratch.path().join(built_in.name);
+        fs::create_dir(&unpacked)
+            .and_then(|()| built_in.files.extract(&unpacked))
+            .and_then(|()| swap_in(&unpacked, &copy))
+            .with_context(|| format!("Cannot write {}", copy.display()))?;
+        let plugin = self.link_with(&copy, features)?;
+        self.record_switch(&plugin, earlier.is_none_or(|it| it.is_enabled))?;
+        Ok(plugin)
     }
 
     pub fn link(&self, written: &str) -> Result<Plugin> {
@@ -192,8 +212,12 @@ impl Installer {
                 object(&mut registry["plugins"]).shift_remove(&plugin.id());
             })?;
         }
+        let built_in = BuiltIn::behind(plugin);
         self.forget_source(package)?;
         self.forget_package(package)?;
+        if let Some(built_in) = built_in {
+            clear(&built_in.copy_in(&self.folder.path))?;
+        }
         self.drop_copy(plugin)?;
         self.drop_unused_archives()
     }
@@ -234,6 +258,7 @@ impl Installer {
                         warnings.push(format!("{error:#}"));
                     }
                 }
+                _ if let Some(built_in) = BuiltIn::behind(plugin) => _ = self.unpack(built_in, None)?,
                 _ => self.remove(plugin).await?,
             }
         }

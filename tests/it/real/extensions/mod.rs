@@ -7,9 +7,9 @@ mod driven;
 mod events;
 mod faults;
 mod imports;
+mod pom;
 mod reference;
 mod runaway;
-mod stage_gate;
 
 use std::path::{Path, PathBuf};
 
