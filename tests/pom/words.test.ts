@@ -35,7 +35,7 @@ test.each([
   [root, "sudo -u x env A=1 rm a"],
   [root, "bash -c 'cd content && rm a'"],
   [root, "ls | xargs -n 1 rm"],
-  [root, "for f in a b; do rm ${f}; done"],
+  [root, `for f in a b; do rm \${f}; done`],
   [root, "find . -name '*.md' -delete"],
   [root, "find -name a -exec rm {} +"],
   [root, "mv 03_manuscript /tmp"],
