@@ -106,7 +106,16 @@ test.each([
   ],
   ["continuity", TIMELINE, /$/, "| 1891-03-05 | The lens cracks | | | | |\n", "is also dated 1891-03-02 21:00"],
   ["continuity", TIMELINE, /$/, "| 1880 | A wedding | Mara | | 3 | |\n", 'If that is meant, write "3 (flashback)"'],
-  ["continuity", TIMELINE, "| Émile |", "| Voss |", "Voss names no single entry"],
+  ["continuity", TIMELINE, "| Émile |", "| Voss |", "Voss may be Mara Voss or Émile Voss"],
+  ["continuity", TIMELINE, "| Émile |", "| Tobias |", "Tobias is not in the story bible"],
+  ["continuity", TIMELINE, /$/, "| 1880 | Egg | | | | Hen |\n| 1880 | Hen | | | | Egg |\n", "comes after itself"],
+  ["continuity", TIMELINE, "23:00", "23:99", "is not a time"],
+  ["continuity", CAST, "Died: 1889-11-20", "Died: 1888, at home.", "after dying in 1888"],
+  ["continuity", SETUPS, "| mirror |", "| irror |", 'its cue "irror" does not occur'],
+  ["continuity", TWO, /$/, "\n~~~\n\nTODO\n\n~~~\n", '"TODO" stands in'],
+  ["canon", TWO, /^/, "---\nLondon: 1891\n\nShe met Tobias.\n\n---\n", "Tobias is not"],
+  ["canon", TWO, /$/, "Her cousin—Jonas—was late.", "warn: 03_manuscript/chapters/02-the-fog.md:7: Jonas may be"],
+  ["canon", TWO, /$/, "Marra turns. Marra waits.", "warn: 03_manuscript/chapters/02-the-fog.md:7: Marra (2 times)"],
   ["continuity", TIMELINE, "1891-03-04 23:00", "04/03/1891", '"04/03/1891" is not a time'],
   ["continuity", TIMELINE, "1891-03-04 23:00", "04-03-91", '"04-03-91" is not a time'],
   ["continuity", TIMELINE, "1891-03-04 23:00", "Day 3", "warn: Dates and counts of days are both in use"],
@@ -143,10 +152,33 @@ test.each([
   ],
   [TWO, '\n"No," I said on Monday. Nobody asked. She read HELP, and said, "Tomorrow." The Vosses were like that.\n'],
   [TWO, "\nIt was Mara's. They'd know: Wind does not lie.\n<!-- ask Tobias, and Jonas: TODO -->\n"],
+  [TWO, '\n"Thank you, Inspector." %% ask Tobias %%\n\nThe Terrible Crack\n====\n'],
+  [OUTLINE, "\n## Notes\n\n### Chapter 2 pacing\n\n### 1. Inciting incident\n\n## Chapter summary\n"],
+  [
+    OUTLINE,
+    "\n| Viewpoint Character |\n|---|\n\nSee [[Mara]], [[characters#Old Brannock]], [[world]] and ![[cover_brief.md]].\n",
+  ],
+  [
+    TIMELINE,
+    "| 1891 | Gales | Émile (at sea), the crew, Mara Voss | | 1–3 | The keys change hands; The lens cracks |\n",
+  ],
+  [
+    CAST,
+    "\n## Notes\n\n## Others\n\n### Tom Reed (deceased)\n- Aliases: none\n\n### Ann Reed — his wife\n- Aliases: none\n",
+  ],
+  [SETUPS, "| The lamp | 1 | 3 | | \n| Her work | 1 | 3 | she, mirror |\n"],
 ])("what is sound in %s stays so", async (file, more) => {
   const project = story();
   edit(project, file, /$/, more);
-  expect([...(await findings(project, "canon")), ...(await findings(project, "continuity"))]).toEqual([]);
+  syncVault(project);
+  for (const scope of ["canon", "continuity", "knowledge"] as const) expect(await findings(project, scope)).toEqual([]);
+});
+
+test("the beats of a plan and the gulls of a chapter fail no gate", async () => {
+  const project = story();
+  edit(project, OUTLINE, /$/, "\n- **Beat:** Inciting Incident\n- Dark Night of the Soul\n\nGoal, Obstacle and Turn\n");
+  edit(project, TWO, /$/, "Gulls answered.");
+  expect((await validate(project, "canon")).passed).toBe(true);
 });
 
 test("a chapter's file that is missing, doubled, stray or in another encoding is named", async () => {

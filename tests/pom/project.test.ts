@@ -259,6 +259,28 @@ describe("delivery", () => {
     expect(await failures(project)).toContain("05_research/tides.md is not as it was");
   });
 
+  test("gives a chapter without a heading the outline's, and leaves out private notes", async () => {
+    const project = story();
+    edit(project, "03_manuscript/chapters/02-the-fog.md", "## The fog", "---\ntitle: Mist\n---\n%% PRIVATE %%");
+    await exportProject(project, "checkpoint");
+    expect(read(project, "07_exports/the-lamp-checkpoint-manuscript.md")).toContain(
+      "else.\n\n## The fog\n\nBy morning",
+    );
+  });
+
+  test("forgets the rights to a picture that is replaced", () => {
+    const { root } = emptyProject();
+    const rightsOf = (content: string, rights?: "licensed") => {
+      writeText(root, "04_images/cover.png", content);
+      return register(root, ["04_images/cover.png"], 0, { rights })[0].rights;
+    };
+    expect([rightsOf("one", "licensed"), rightsOf("one"), rightsOf("two")]).toEqual([
+      "licensed",
+      "licensed",
+      "unknown",
+    ]);
+  });
+
   test("is refused with every reason, and the earlier archive stays", async () => {
     const project = story();
     const { zip, sha256 } = await exportProject(project, "final");

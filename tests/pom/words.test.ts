@@ -18,8 +18,16 @@ test.each([
     { summary: "It is = so" },
   ],
 ])("/pom %s", (line, verb, words, flags) => {
-  expect(parseInvocation(line)).toEqual({ verb, words, flags: new Map(Object.entries(flags)) });
+  const invocation = parseInvocation(line);
+  expect([invocation.verb, invocation.words, Object.fromEntries(invocation.flags)]).toEqual([verb, words, flags]);
 });
+
+test.each(["set in the '90s about a keeper", 'She says "no", and "yes" -- twice'])(
+  "the wish %j stays as typed",
+  (wish) => {
+    expect(parseInvocation(`run ${wish} --mode=editor`).typed.join(" ")).toBe(wish);
+  },
+);
 
 test("an open quote is named", () => expect(() => parseInvocation('new "Lamp')).toThrow("A quote is not closed"));
 
@@ -44,6 +52,9 @@ test.each([
   [root, "git reset -q --hard HEAD~"],
   [root, "git checkout -- ."],
   [root, "git restore a.md"],
+  [root, "echo x > AGENTS.md"],
+  [root, "mv a.md AGENTS.md"],
+  [root, "cp /dev/null AGENTS.md"],
   [root, "git stash"],
   [root, "git branch -D pom/stage-0-init"],
   [root, "echo {} >00_admin/project_state.json"],
@@ -66,6 +77,7 @@ test.each([
   [root, "rm /tmp/scratch.txt 2>&1"],
   [root, "cd /tmp && rm scratch.txt"],
   [root, "mv a.md 05_research/"],
+  [root, "echo x >> AGENTS.md; echo x > new.md"],
   [root, "cp 00_admin/project_state.json /tmp/copy"],
   [root, "cat <<'E' > notes.md\nrm is a word\nE"],
   [above, "rm notes.txt lamp-old/a"],

@@ -5,10 +5,10 @@ import { archiveOf, contentsOf, type Kind } from "./archive";
 import { appendEvent, asJson, inside, readBytes, readText, scratchBeside, sha256, writeText } from "./files";
 import { bullets } from "./gate";
 import { CHAPTERS, EVENTS, SUMS } from "./layout";
-import { countWords, withoutFrontMatter } from "./markdown";
+import { COMMENT, countWords, isHeading, visibleLines, withoutFrontMatter } from "./markdown";
 import { label, STAGES } from "./stages";
 import { currentRun, openBlockers, type Project } from "./state";
-import { chapterFiles } from "./story";
+import { chapterFiles, readOutline } from "./story";
 import { failuresOf, type Report, validate } from "./validation";
 import { verifyZip, writeZip } from "./zip";
 
@@ -20,16 +20,14 @@ export interface Delivery {
   leftOut: string[];
 }
 
-/** The chapters in order, without their front matter and the comments in them. */
+/** The chapters in order, without their front matter and comments. One that has no heading gets the outline's. */
 function manuscriptOf({ root, state }: Project): string {
-  const chapters = chapterFiles(root, CHAPTERS).map(({ file }) => withoutFrontMatter(readText(root, file)));
-  const texts = chapters.map((text) =>
-    text
-      .replace(/<!--[\s\S]*?-->/g, "")
-      .replace(/^\n+/, "")
-      .trimEnd(),
-  );
-  return `${[`# ${state.title}`, ...texts].join("\n\n")}\n`;
+  const titles = new Map(readOutline(root).map(({ number, title }) => [number, title]));
+  const chapters = chapterFiles(root, CHAPTERS).map(({ number, file }) => {
+    const text = withoutFrontMatter(readText(root, file)).replace(COMMENT, "").replace(/^\n+/, "").trimEnd();
+    return isHeading(visibleLines(text)[0]) ? text : `## ${titles.get(number) || number}\n\n${text}`;
+  });
+  return `${[`# ${state.title}`, ...chapters].join("\n\n")}\n`;
 }
 
 function reportOf({ state }: Project, kind: Kind, validation: Report, words: number, leftOut: string[]): string {

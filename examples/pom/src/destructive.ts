@@ -2,6 +2,7 @@
 //
 // It reads the command's text, so it catches a model's slip and not a script that does the same.
 
+import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { isWithin, realPath } from "./files";
@@ -45,6 +46,13 @@ export function namesRecord(word: string, { root, cwd }: Place): boolean {
   return target !== undefined && isRecord(path.relative(root, target).replaceAll(path.sep, "/"));
 }
 
+/** Whether writing to a path would replace a record, or any file of the project. */
+function overwrites(word: string, place: Place): boolean {
+  const target = resolve(word, place.cwd);
+  const isFile = target !== undefined && fs.statSync(target, { throwIfNoEntry: false })?.isFile() === true;
+  return namesRecord(word, place) || (isFile && isWithin(place.root, target));
+}
+
 function isDestructiveGit(args: string[], place: Place): boolean {
   let folder = ".";
   const rest = [...args];
@@ -60,7 +68,9 @@ function isDestructiveGit(args: string[], place: Place): boolean {
 }
 
 function isDestructive(words: string[], place: Place): boolean {
-  if (words.some((word, index) => word.startsWith(">") && namesRecord(words[index + 1] ?? "", place))) return true;
+  const redirects = (mark: string, harms: typeof overwrites): boolean =>
+    words.some((word, index) => word === mark && harms(words[index + 1] ?? "", place));
+  if (redirects(">", overwrites) || redirects(">>", namesRecord)) return true;
   const own = words.filter((word, index) => !word.startsWith(">") && !words[index - 1]?.startsWith(">"));
   const isWrapped = WRAPPERS.includes(own[0]) || /^\w+=/.test(own[0] ?? "");
   const start = isWrapped ? own.findIndex((word) => PROGRAMS.includes(path.basename(word))) : 0;
@@ -88,10 +98,11 @@ function isDestructive(words: string[], place: Place): boolean {
     case "mv": {
       const destination = resolve(operands.at(-1) ?? "", place.cwd);
       const staysInside = destination !== undefined && isWithin(place.root, destination);
+      if (overwrites(operands.at(-1) ?? "", place)) return true;
       return operands.some((it) => namesRecord(it, place)) || (!staysInside && reachesProject(operands.slice(0, -1)));
     }
     case "cp":
-      return namesRecord(operands.at(-1) ?? "", place);
+      return overwrites(operands.at(-1) ?? "", place);
     case "sed":
     case "tee":
       return (

@@ -71,6 +71,12 @@ function nextVersion(earlier: Artifact | undefined, content: string): string {
   );
 }
 
+/** A text stays the writer's as it changes. Another picture under the same name may be anybody's. */
+function rightsOf(file: string, digest: string, earlier?: Artifact): Artifact["rights"] {
+  if (isMarkdown(file)) return earlier?.rights ?? "original";
+  return earlier?.sha256 === digest ? earlier.rights : "unknown";
+}
+
 function measure(root: string, file: string, stage: number, earlier?: Artifact): Artifact {
   if (isRecord(file) || /(^|\/)\./.test(file)) throw new Error(`${file} is hidden or POM's own, so it is no artifact`);
   const content = readBytes(root, file);
@@ -81,10 +87,10 @@ function measure(root: string, file: string, stage: number, earlier?: Artifact):
     category: file.includes("/") ? file.replace(/^\d+_|\/.*/g, "") : "other",
     stage,
     status: "draft",
-    rights: isMarkdown(file) ? "original" : "unknown",
     source: "",
     notes: "",
     ...earlier,
+    rights: rightsOf(file, digest, earlier),
     version: nextVersion(earlier, digest),
     sha256: digest,
     bytes: content.length,

@@ -19,24 +19,41 @@ export interface Row extends Located {
 }
 
 const FRONT_MATTER = /^---\n[\s\S]*?\n---[ \t]*(?=\n|$)/;
-const CODE_OR_COMMENT = /^ {0,3}(`{3,}|~{3,})[\s\S]*?(?:\n {0,3}\1|$(?![\s\S]))|<!--[\s\S]*?(?:-->|$(?![\s\S]))/gm;
+const YAML_LINE = /^([\w-]+:(\s|$)|\s|- |#|---|$)/;
+/** Those of HTML and of Obsidian. */
+export const COMMENT = /<!--[\s\S]*?-->|%%[\s\S]*?%%/g;
+/** Three bare tildes are a writer's break between scenes. */
+const CODE = /^ {0,3}(?:```[\s\S]*?\n {0,3}```|~~~+ ?\w[\s\S]*?\n {0,3}~~~)/gm;
+const UNDERLINED = /(?<=^|\n\n)(\S[^\n|]{0,80}[\p{L}\p{N}])\n(=|-)\2{2,}[ \t]*(?=\n|$)/gu;
 const blank = (text: string): string => text.replace(/[^\n]+/g, "");
 
 export const at = ({ file, line }: Located): string => `${file}:${line}`;
 
 /** Front matter that is YAML. Prose may also begin with a rule, and have another later. */
 export function withoutFrontMatter(text: string): string {
-  return text.replace(FRONT_MATTER, (matter) => (/^---\n[\w-]+:/.test(matter) ? blank(matter) : matter));
+  const isYaml = (matter: string): boolean =>
+    matter.includes(":") && matter.split("\n").every((line) => YAML_LINE.test(line));
+  return text.replace(FRONT_MATTER, (matter) => (isYaml(matter) ? blank(matter) : matter));
 }
 
-/** The lines that a reader sees. Front matter, code and comments become empty, so each line keeps its number. */
-export const visibleLines = (text: string): string[] =>
-  withoutFrontMatter(text).replace(CODE_OR_COMMENT, blank).split("\n");
+/**
+ * The lines that a reader sees, with `#` for every heading. Front matter, code and comments become empty, so each line
+ * keeps its number.
+ */
+export function visibleLines(text: string): string[] {
+  const visible = withoutFrontMatter(text).replace(CODE, blank).replace(COMMENT, blank);
+  return visible
+    .replace(UNDERLINED, (_, title: string, mark: string) => `${mark === "=" ? "#" : "##"} ${title}\n`)
+    .split("\n");
+}
 
 /** Without emphasis, and with a link's text in place of the link. */
 export function plain(text: string): string {
   const unlinked = text.replace(/\[\[(?:[^[\]|]*\|)?([^[\]]*)\]\]|\[([^[\]]*)\]\([^()]*\)/g, "$1$2");
-  return unlinked.replace(/[*_`]/g, "").replace(/\s+/g, " ").trim();
+  return unlinked
+    .replace(/\\?[*_`]|\\(?=[.!#()+-])/g, "")
+    .replace(/\s+/g, " ")
+    .trim();
 }
 
 /** "Set-up" and "set up" are one. */
@@ -69,6 +86,7 @@ export function fieldOf(lines: string[], ...names: string[]): string | undefined
 
 export const listIn = (cell = ""): string[] =>
   cell
+    .replace(/\([^()]*\)/g, "")
     .split(/[,;]/)
     .map((item) => item.trim())
     .filter(Boolean);
@@ -83,7 +101,7 @@ function cellsOf(line: string): string[] {
   );
 }
 
-const isRule = (line = ""): boolean => /^[\s|:–—-]+$/.test(line) && line.includes("|") && /[–—-]/.test(line);
+export const isRule = (line = ""): boolean => /^[\s|:–—-]+$/.test(line) && line.includes("|") && /[–—-]/.test(line);
 
 /** The rows of every table in a file, each of which must have the columns `needed`. */
 export function rowsOf(file: string, text: string, needed: string[]): Row[] {
@@ -116,7 +134,14 @@ export const proseOf = (text: string): string =>
     .filter((line) => !isHeading(line))
     .join("\n");
 
-export const countWords = (text: string): number => proseOf(text).match(/\S*[\p{L}\p{N}]\S*/gu)?.length ?? 0;
+/** In Chinese and Japanese, which have no spaces, each character counts. */
+export function countWords(text: string): number {
+  const spaced = proseOf(text).replace(/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu, " $& ");
+  return spaced.split(/[\s—]+/).filter((word) => /[\p{L}\p{N}]/u.test(word)).length;
+}
+
+/** `Mara (the elder)` and `Mara — the elder` are both Mara. */
+export const withoutRemark = (name: string): string => name.split(/ \(| [–—-] |: /)[0].trim() || name;
 
 /** For a cell of a table that POM writes. */
 export const asCell = (text: string): string => text.replace(/\s+/g, " ").replace(/[\\|[\]<>]/g, "\\$&");

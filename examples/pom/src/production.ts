@@ -6,6 +6,7 @@ import { appendEvent, inside, messageOf, realPath } from "./files";
 import { bullets, unmetConditions, unmetWork } from "./gate";
 import { checkpoint, enterBranch } from "./git";
 import { EVENTS } from "./layout";
+import { readManifest } from "./manifest";
 import { baseStack, compose } from "./prompts";
 import { profileOf, Router } from "./routing";
 import { isProject, projectAround, scaffold } from "./scaffold";
@@ -81,7 +82,10 @@ export class Production {
   async #withGit(ctx: ExtensionContext, commit: (root: string) => Promise<string>): Promise<string> {
     if (this.studio.settings.gitMode === "off") return "";
     try {
-      return `Checkpoint ${await commit(this.studio.project().root)}.`;
+      const { root } = this.studio.project();
+      // The last checkpoint is the remedy for a damaged record, so it must not take one in.
+      readManifest(root);
+      return `Checkpoint ${await commit(root)}.`;
     } catch (error) {
       const problem = `Git made no checkpoint: ${messageOf(error)}`;
       ctx.ui.notify(problem, "warning");

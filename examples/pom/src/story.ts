@@ -3,7 +3,7 @@
 import path from "node:path";
 import { exists, filesIn, isMarkdown, readText } from "./files";
 import { BIBLE, OUTLINE } from "./layout";
-import { at, fieldOf, type Located, listIn, type Section, sectionsOf, visibleLines } from "./markdown";
+import { at, fieldOf, type Located, listIn, type Section, sectionsOf, visibleLines, withoutRemark } from "./markdown";
 
 /** A person, place, object or rule of the bible. */
 export interface Entry extends Located {
@@ -39,18 +39,36 @@ function grouped(sections: Section[], isTop: (section: Section) => boolean): Sec
   return tops;
 }
 
-/** An entry is a `##` section. A file in a subfolder is one entry, named by its `#` heading or its own name. */
+/** Headings that any file may have, and that name nothing. */
+const GENERAL = /^(notes?|overview|summary|history|rules|background|relationships|timeline|open questions)$/i;
+
+/** The `##` sections. One that has only `###` sections under it, such as "Main cast", stands for those. */
+function entrySections(sections: Section[]): Section[] {
+  const tops = new Set<Section>();
+  const byTitle = Map.groupBy(sections, ({ title }) => title);
+  let isInGroup = false;
+  for (const [index, section] of sections.entries()) {
+    const first = sections[index + 1];
+    // A person's first subsection is "Appearance" or the like, which others have too.
+    const hasMembers = first?.level === 3 && byTitle.get(first.title)?.length === 1;
+    if (section.level <= 2) isInGroup = hasMembers && !section.body.join("").trim();
+    if (section.level === 2 || (section.level === 3 && isInGroup)) tops.add(section);
+  }
+  return grouped(sections, (section) => tops.has(section)).filter(({ title }) => !GENERAL.test(title));
+}
+
+/** A file in a subfolder is one entry, named by its `#` heading or its own name. */
 function entriesIn(root: string, file: string): Entry[] {
   const text = readText(root, file);
   const sections = sectionsOf(file, text);
   const title = sections.find(({ level }) => level === 1)?.title ?? path.parse(file).name;
   const whole = { file, line: 1, level: 1, title, body: visibleLines(text).filter((line) => !line.startsWith("# ")) };
-  const tops = path.posix.dirname(file) === BIBLE ? grouped(sections, ({ level }) => level === 2) : [whole];
+  const tops = path.posix.dirname(file) === BIBLE ? entrySections(sections) : [whole];
   return tops.map(({ line, title, body }) => ({
     file,
     line,
-    name: title,
-    aliases: listIn(fieldOf(body, "aliases", "alias")),
+    name: withoutRemark(title),
+    aliases: listIn(fieldOf(body, "aliases", "alias")).filter((alias) => !/^(none|n\/a|[–—-])\.?$/i.test(alias)),
     born: fieldOf(body, "born"),
     died: fieldOf(body, "died"),
     body,
@@ -61,22 +79,32 @@ export const readBible = (root: string): Entry[] => bibleFiles(root).flatMap((fi
 
 const CHAPTER_HEADING = /^(?:(?:chapter|ch\.?)\s*(\d+)\b|(\d+)\s*(?:[.:)]|[–—-]|$))[\s.:–—-]*(.*)$/i;
 
+const UNNUMBERED =
+  /^(prologue|epilogue|chapter ([ivxlc]+|(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty)(-\w+)?))\s*([.:–—-]|$)/i;
+
+/** Numbered headings at other levels are parts, scenes or notes. */
+function chapterLevel(sections: Section[]): number {
+  const numbered = sections.filter(({ title }) => CHAPTER_HEADING.test(title));
+  const called = numbered.filter(({ title }) => /^(chapter|ch\.?)\s*1\b/i.test(title));
+  const isDocumented = numbered.some(({ level }) => level === 2);
+  const hasSecond = (level: number): boolean =>
+    numbered.some((it) => it.level === level && /^(chapter|ch\.?)\s*2\b/i.test(it.title));
+  return called.find(({ level }) => hasSecond(level))?.level ?? (isDocumented ? 2 : (numbered[0]?.level ?? 2));
+}
+
 export function readOutline(root: string): Chapter[] {
   if (!exists(root, OUTLINE)) return [];
   const sections = sectionsOf(OUTLINE, readText(root, OUTLINE));
-  const isChapter = ({ title }: Section): boolean => CHAPTER_HEADING.test(title);
-  const unnumbered = sections.find(
-    (it) => !isChapter(it) && /^(chapter\s+\S+\s*([.:–—-]|$)|prologue|epilogue)/i.test(it.title) && it.level > 1,
-  );
+  const level = chapterLevel(sections);
+  const unnumbered = sections.find((it) => it.level === level && UNNUMBERED.test(it.title));
   if (unnumbered)
     throw new Error(`${at(unnumbered)}: give "${unnumbered.title}" a number in digits, as in "## 0. Prologue"`);
-  // Numbered headings below a chapter are its scenes, and those above it are parts.
-  const named = sections.find((it) => isChapter(it) && /^ch/i.test(it.title));
-  const level = (named ?? sections.find(isChapter))?.level;
-  return grouped(sections, (it) => it.level === level && isChapter(it)).map(({ file, line, title, body }) => {
-    const [, afterWord, bare, rest] = CHAPTER_HEADING.exec(title) ?? [];
-    return { file, line, number: Number(afterWord ?? bare), title: rest, body };
-  });
+  return grouped(sections, (it) => it.level === level && CHAPTER_HEADING.test(it.title)).map(
+    ({ file, line, title, body }) => {
+      const [, afterWord, bare, rest] = CHAPTER_HEADING.exec(title) ?? [];
+      return { file, line, number: Number(afterWord ?? bare), title: rest, body };
+    },
+  );
 }
 
 /** The first number in a file's name is its chapter's. */

@@ -7,7 +7,7 @@ import path from "node:path";
 import { exists, filesIn, inside, readText, sha256, writeText } from "./files";
 import { CHAPTERS, VAULT } from "./layout";
 import { readManifest } from "./manifest";
-import { asCell } from "./markdown";
+import { asCell, keyOf } from "./markdown";
 import { STAGES } from "./stages";
 import type { Project, State } from "./state";
 import { type Chapter, chapterFiles, type Entry, readBible, readOutline } from "./story";
@@ -47,16 +47,38 @@ function table(header: string[], rows: string[][]): string {
   return [header, header.map(() => "---"), ...rows.map((cells) => cells.map(asCell))].map(row).join("\n");
 }
 
-/** A text of the file `source`, with its relative links leading to the same places from a note. */
-function excerpt(lines: string[], source: string): string {
-  const folder = `../../${encodeURI(path.posix.dirname(source))}/`;
-  const moved = lines
-    .join("\n")
-    .replace(/\]\((<?)(?![a-z][\w+.-]*:|\/|<)(#?)/gi, (_, angle: string, anchor: string) => {
-      return `](${angle}${folder}${anchor && `${encodeURI(path.posix.basename(source))}#`}`;
-    });
-  return `${moved.trim()}\n\nFrom \`${source}\`. Make changes there.`;
+/** Makes a wiki link of the bible or the outline one that the vault can follow, if it means an entry or a project's file. */
+function relinker(root: string, entries: Entry[]): (text: string) => string {
+  const byName = new Map(entries.flatMap((entry) => [entry.name, ...entry.aliases].map((it) => [keyOf(it), entry])));
+  const files = filesIn(root, ".").filter((file) => !file.startsWith(`${VAULT}/`));
+  const endings = files.flatMap((file) =>
+    [file, path.posix.basename(file)].map((it) => [it.toLowerCase(), file] as const),
+  );
+  const byEnding = new Map(endings);
+  return (text) =>
+    text.replace(
+      /\[\[([^[\]|#]+)(?:#([^[\]|]*?))?\\?(?:\|([^[\]]*))?\]\]/g,
+      (whole, target: string, heading?: string, label?: string) => {
+        const file = byEnding.get(target.toLowerCase()) ?? byEnding.get(`${target.toLowerCase()}.md`);
+        const entry = byName.get(keyOf(target)) ?? (file && heading ? byName.get(keyOf(heading)) : undefined);
+        if (entry) return link(entryNote(entry), label ?? heading ?? target);
+        return file ? `[${label ?? target}](<../../${file}${heading ? `#${heading}` : ""}>)` : whole;
+      },
+    );
 }
+
+/** A text of the file `source`, with its links leading to the same places from a note. */
+function excerpt({ body, file: source }: Entry | Chapter, relink: (text: string) => string): string {
+  const folder = `../../${encodeURI(path.posix.dirname(source))}/`;
+  const moved = body.join("\n").replace(/\]\((<?)(?![a-z][\w+.-]*:|\/|<)(#?)/gi, (_, angle: string, anchor: string) => {
+    return `](${angle}${folder}${anchor && `${encodeURI(path.posix.basename(source))}#`}`;
+  });
+  return `${relink(moved).trim()}\n\nFrom \`${source}\`. Make changes there.`;
+}
+
+/** The file that a generated note was made from. */
+export const sourceOf = (note: string): string | undefined =>
+  ownership(note) === "generated" ? /^From `(.*)`\. Make changes there\.$/m.exec(note)?.[1] : undefined;
 
 function productionBoard({ stages, missions }: State): string {
   const rows = STAGES.map(({ id, name, acceptance }) => {
@@ -86,19 +108,17 @@ function storyNotes(root: string, entries: Entry[], chapters: Chapter[]): [strin
     const summary = spaced(chapter.body.join(" "));
     return new Set(names.filter(({ spellings }) => spellings.some((it) => summary.includes(it))).map((it) => it.entry));
   });
+  const relink = relinker(root, entries);
   const drafts = new Map(chapterFiles(root, CHAPTERS).map(({ number, file }) => [number, file]));
   const ofEntries = entries.map((entry): [string, string] => {
     const appearances = chapters.filter((_, index) => casts[index].has(entry)).map(chapterLink);
     const properties = { title: entry.name, aliases: entry.aliases };
-    return [entryNote(entry), note(properties, excerpt(entry.body, entry.file), section("Chapters", appearances))];
+    return [entryNote(entry), note(properties, excerpt(entry, relink), section("Chapters", appearances))];
   });
   const ofChapters = chapters.map((chapter, index): [string, string] => {
     const draft = drafts.has(chapter.number) ? `The text is in \`${drafts.get(chapter.number)}\`.` : "";
     const cast = section("In it", [...casts[index]].map(entryLink));
-    return [
-      chapterNote(chapter),
-      note({ title: chapterTitle(chapter) }, excerpt(chapter.body, chapter.file), draft, cast),
-    ];
+    return [chapterNote(chapter), note({ title: chapterTitle(chapter) }, excerpt(chapter, relink), draft, cast)];
   });
   return [...ofEntries, ...ofChapters];
 }

@@ -3,46 +3,38 @@
 export interface Invocation {
   verb: string;
   words: string[];
+  /** The same words with their quotes, for wishes that go to the model. */
+  typed: string[];
   /** A flag without a value has an empty one. */
   flags: Map<string, string>;
 }
 
-const CLOSERS: Record<string, string> = { '"': '"', "'": "'", "“": "”", "‘": "’", "„": "“", "«": "»" };
-
-/** A quote opens only at the start of a word or a value, and closes only at its end, so `Keeper's` needs no care. */
-function split(line: string): { text: string; isQuoted: boolean }[] {
-  const words: { text: string; isQuoted: boolean }[] = [];
-  let word: (typeof words)[number] | undefined;
-  let closer: string | undefined;
-  for (let at = 0; at < line.length; at++) {
-    const character = line[at];
-    const next = line[at + 1] ?? "";
-    if (!closer && /\s/.test(character)) {
-      word = undefined;
-      continue;
-    }
-    if (!word) {
-      word = { text: "", isQuoted: character in CLOSERS };
-      words.push(word);
-    }
-    if (character === "\\" && /[\s"'\\]/.test(next)) word.text += line[++at];
-    else if (character === closer && !next.trim()) closer = undefined;
-    else if (!closer && character in CLOSERS && /^(--[\w-]+=)?$/.test(word.text)) closer = CLOSERS[character];
-    else word.text += character;
-  }
-  if (closer) throw new Error(`A quote is not closed. Add ${closer}, or put \\ before it`);
-  return words;
-}
+const QUOTED = ['""', "''", "“”", "‘’", "„“", "«»"]
+  .map(([open, close]) => String.raw`${open}(?:\\.|[^\\])*?${close}(?=\s|$)`)
+  .join("|");
+/** A quote counts only around a whole word or value, so `Keeper's` and `'90s` need no care. */
+const WORD = new RegExp(
+  String.raw`(?:--(?<flag>[\w-]+)(?:=|(?=\s|$)))?(?:(?<quoted>${QUOTED})|(?<bare>(?:\\\s|\S)*))`,
+  "gs",
+);
 
 export function parseInvocation(line: string): Invocation {
   const words: string[] = [];
+  const typed: string[] = [];
   const flags = new Map<string, string>();
-  for (const { text, isQuoted } of split(line)) {
-    const flag = isQuoted ? null : /^--([\w-]+)(?:=(.*))?$/s.exec(text);
-    if (flag) flags.set(flag[1], flag[2] ?? "");
-    else words.push(text);
+  for (const match of line.matchAll(WORD)) {
+    const { flag, quoted, bare = "" } = match.groups ?? {};
+    if (/^["“][^"”]*$/.test(line.slice(match.index + match[0].length - bare.length)) && bare)
+      throw new Error("A quote is not closed");
+    const text = (quoted?.slice(1, -1) ?? bare).replace(/\\([\s"'\\])/g, "$1");
+    if (flag) {
+      flags.set(flag, text);
+    } else if (match[0]) {
+      words.push(text);
+      typed.push(match[0]);
+    }
   }
-  return { verb: words.shift()?.toLowerCase() ?? "dashboard", words, flags };
+  return { verb: words[0]?.toLowerCase() ?? "dashboard", words: words.slice(1), typed: typed.slice(1), flags };
 }
 
 /** `word`, if it is one of `choices`. */

@@ -9,7 +9,9 @@ export const COMMON = words(`
   english french german spanish italian latin greek russian chinese japanese american british irish scottish welsh
   mr mrs ms miss dr st sir madam lady king queen prince princess duke captain colonel major general sergeant doctor
   professor father mother mum mom dad mama papa ma pa aunt auntie uncle grandma grandpa gran sister brother master
-  majesty highness chapter part act scene book day prologue epilogue
+  majesty highness inspector constable detective officer reverend vicar bishop nurse judge president mayor governor
+  minister senator lieutenant admiral commander corporal chief boss madame monsieur mister grandmother grandfather
+  chapter part act scene book day prologue epilogue midpoint climax beat goal obstacle turn viewpoint conflict stakes
   i you he she it we they me him her us them my your his its our their mine yours this that these those who whom whose
   what which when where why how there here someone somebody something anyone anybody anything everyone everybody
   everything nobody nothing none no one two three four five six seven eight nine ten each both neither either another
@@ -20,11 +22,8 @@ export const COMMON = words(`
   people men women children today tomorrow yesterday tonight
 `);
 
-/** Verbs that show the word beside them to be a speaker. */
-export const SPEECH = words(`
-  said says asked asks answered answers replied replies muttered mutters shouted shouts nodded nods shrugged shrugs
-  smiled smiles frowned frowns laughed laughs
-`);
+/** Verbs that show the word before them to be a speaker. Gulls may answer and waves laugh, but neither says. */
+export const SPEECH = words("said says asked asks replied replies muttered mutters");
 
 /** Past tenses that do not end in -ed. */
 export const PAST = words("came went took stood sat ran saw knew held put had was left gave found told kept thought");

@@ -4,7 +4,7 @@ import path from "node:path";
 import { exists, filesIn, readText } from "../files";
 import { VAULT } from "../layout";
 import { keyOf, sectionsOf, visibleLines } from "../markdown";
-import { notesOf, ownership } from "../vault";
+import { notesOf, ownership, sourceOf } from "../vault";
 import { type Examine, type Finding, fail, warn } from "./finding";
 
 const WIKI_LINK = /(?<!\\)\[\[([^[\]|]*?)\\?(?:\|[^[\]]*)?\]\]/g;
@@ -74,10 +74,13 @@ export const checkLinks: Examine = ({ root }) => {
   if (!vault.files.length) return [fail("The vault is empty. Run /pom vault")];
   const findings: Finding[] = [];
   for (const file of vault.files.filter(isNote)) {
-    for (const [index, line] of visibleLines(readText(root, file)).entries()) {
+    const text = readText(root, file);
+    const source = sourceOf(text);
+    const remedy = source ? `. Mend it in ${source}` : "";
+    for (const [index, line] of visibleLines(text).entries()) {
       for (const link of linksIn(line)) {
         const fault = vault.faultOf(link, file);
-        if (fault) findings.push(fail(`${file}:${index + 1}: the link to ${link} ${fault}`));
+        if (fault) findings.push(fail(`${file}:${index + 1}: the link to ${link} ${fault}${remedy}`));
       }
     }
   }

@@ -15,11 +15,12 @@ const DATE = String.raw`(?<year>-?\d+)(?:-(?<month>\d\d?)(?:-(?<day>\d\d?))?)?`;
 const TIME = String.raw`(?<hour>\d\d?):(?<minute>\d\d)\s*(?<half>[ap])?(?:\.?m\.?)?`;
 const MOMENT = new RegExp(String.raw`^(?:day\s*(?<count>-?\d+)|${DATE})(?:[\s,T]+${TIME})?$`, "i");
 
-/** A remark in brackets may follow. */
+/** A remark may follow, in brackets or after a comma. */
 export function parseMoment(written: string): Moment | undefined {
-  const parts = MOMENT.exec(written.replace(/\s?\(.*\)$/, "").replace(/[–−]/g, "-"))?.groups;
+  const parts = MOMENT.exec(written.replace(/(\s?\(.*|[,;] \D.*|\.)$/, "").replace(/[–−]/g, "-"))?.groups;
   if (!parts || (parts.hour && !parts.count && !parts.day)) return undefined;
   const { count, year, month, day, hour, minute, half } = parts;
+  if (Number(hour) > 24 || Number(minute) > 59) return undefined;
   // 03-04-91 may begin with the day, the month or the year.
   if (month && year.replace("-", "").length < 3) return undefined;
   const hourOfDay = half ? (Number(hour) % 12) + (half.toLowerCase() === "p" ? 12 : 0) : hour;

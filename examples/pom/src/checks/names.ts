@@ -5,7 +5,7 @@
 
 import { exists, readText } from "../files";
 import { BIBLE, BRIEF, CHAPTERS, OUTLINE, PLANS } from "../layout";
-import { at, fieldOf, isHeading, type Located, plain, visibleLines } from "../markdown";
+import { at, fieldOf, isHeading, isRule, type Located, plain, visibleLines } from "../markdown";
 import { bibleFiles, chapterFiles } from "../story";
 import { ABBREVIATIONS, COMMON, PAST, SPEECH } from "./english";
 import { type Examine, type Finding, fail, warn } from "./finding";
@@ -16,6 +16,9 @@ const ENDING = /'(s|d|ll|ve|re|m|t)$/;
 /** French and Italian join these to a name, as in d'Anna. */
 const ELISION = /^(?:[dl]|qu)['’](?=\p{Lu})/iu;
 
+const TITLE_CASE = /(^|[:|] |- )\p{Lu}\p{Ll}+(,? (of|the|and|in|to|is|\p{Lu}\p{Ll}+))+\.? ?($|[|:(–—])/u;
+/** Marks that may stand before a name in mid-sentence, but also before a new sentence or a title. */
+const DOUBTFUL_GAP = /^( ?[–—] ?|-| [("“‘'])$/;
 /** A shorter line is verse or a note, after which the next may begin with a capital. */
 const WRAPPED_LINE = 55;
 
@@ -23,12 +26,12 @@ interface Sighting extends Located {
   word: string;
   /** Whether it has stood where only a name can. */
   isSure: boolean;
-  /** Whether it has begun a sentence as a name might. */
+  /** Whether it has stood where a name might. */
   isLikely: boolean;
   count: number;
 }
 
-const stemOf = (word: string): string => word.toLowerCase().replaceAll("’", "'").replace(ENDING, "");
+export const stemOf = (word: string): string => word.toLowerCase().replaceAll("’", "'").replace(ENDING, "");
 
 /** Whether one letter was added, dropped or changed. */
 function isOneLetterOff(first: string, second: string): boolean {
@@ -40,7 +43,7 @@ function isOneLetterOff(first: string, second: string): boolean {
 }
 
 /** The capitalised words of the bible, by their stems. */
-function knownNames(root: string): Map<string, string> {
+export function knownNames(root: string): Map<string, string> {
   const text = bibleFiles(root)
     .map((file) => `${file} ${readText(root, file)}`)
     .join("\n");
@@ -53,8 +56,22 @@ class Census {
   readonly sightings = new Map<string, Sighting>();
   readonly lowerCase = new Set<string>();
 
+  readFile(file: string, text: string): void {
+    const lines = visibleLines(text);
+    let isContinued = false;
+    for (const [index, line] of lines.entries()) {
+      // The capitals of a heading, a line or label in bold and a table's header mark no names.
+      const isTitle = isHeading(line) || /^\*\*[^*]+\*\*\s*$/.test(line) || isRule(lines[index + 1]);
+      const prose = isTitle ? "" : plain(line.replace(/\*\*[^*]+(:\*\*|\*\*:)/g, ":").replace(/^\s*\* /, "- "));
+      this.#readLine(prose, { file, line: index + 1 }, isContinued && !/^\p{L}+:/u.test(prose));
+      isContinued = prose.length > WRAPPED_LINE && /[\p{Ll},]$/u.test(prose);
+    }
+  }
+
   /** `isContinued` says that the line before stopped in mid-sentence, as in text that is wrapped by hand. */
-  read(line: string, place: Located, isContinued: boolean): void {
+  #readLine(line: string, place: Located, isContinued: boolean): void {
+    // Outlines and plans name their beats in Title Case.
+    const hasTitleCase = !place.file.startsWith(CHAPTERS) && TITLE_CASE.test(line);
     const matches = [...line.matchAll(WORD)];
     for (const [index, match] of matches.entries()) {
       const word = match[0].replace(ELISION, "");
@@ -69,9 +86,10 @@ class Census {
       const next = after?.index === match.index + match[0].length + 1 ? after[0] : "";
 
       const sighting = this.sightings.get(stem) ?? { ...place, word, isSure: false, isLikely: false, count: 0 };
-      if (!sighting.isSure && (isInSentence || SPEECH.has(next)))
+      if (!sighting.isSure && !hasTitleCase && (isInSentence || SPEECH.has(next)))
         Object.assign(sighting, place, { word, isSure: true });
-      sighting.isLikely ||= next.endsWith("ed") || PAST.has(next) || /['’]s$/.test(word);
+      const isSubject = next.endsWith("ed") || PAST.has(next) || /['’]s$/.test(word);
+      sighting.isLikely ||= isSubject || isInSentence || DOUBTFUL_GAP.test(gap);
       sighting.count++;
       this.sightings.set(stem, sighting);
     }
@@ -87,7 +105,8 @@ function judge(stem: string, sighting: Sighting, isAlsoLowerCase: boolean, known
   const remedy = near ? `Is it ${known.get(near)}?` : `Add it to ${BIBLE}, or change it`;
   if (sighting.isSure && !isAlsoLowerCase)
     return [fail(`${at(sighting)}: ${word}${times} is not in the story bible. ${remedy}`)];
-  if (!sighting.isSure && !sighting.isLikely) return [];
+  const isSlip = near?.[0] === stem[0] && sighting.count > 1;
+  if (!sighting.isSure && !sighting.isLikely && !isSlip) return [];
   return [warn(`${at(sighting)}: ${word}${times} may be a name that is not in the story bible. ${remedy}`)];
 }
 
@@ -100,16 +119,7 @@ export const checkNames: Examine = ({ root }) => {
     return [warn("Names are not checked: German gives every noun a capital")];
 
   const census = new Census();
-  for (const file of files) {
-    let isContinued = false;
-    for (const [index, line] of visibleLines(readText(root, file)).entries()) {
-      // A line in bold is a heading too, and a label in bold is a small one. Their capitals mark no names.
-      const isTitle = isHeading(line) || /^\*\*[^*]+\*\*\s*$/.test(line);
-      const prose = isTitle ? "" : plain(line.replace(/\*\*[^*]+(:\*\*|\*\*:)/g, ":").replace(/^\s*\* /, "- "));
-      census.read(prose, { file, line: index + 1 }, isContinued && !/^\p{L}+:/u.test(prose));
-      isContinued = prose.length > WRAPPED_LINE && /[\p{Ll},]$/u.test(prose);
-    }
-  }
+  for (const file of files) census.readFile(file, readText(root, file));
   if (!census.lowerCase.size)
     return [warn("Names are not checked: the text has no capitals and small letters to tell them by")];
   const known = knownNames(root);

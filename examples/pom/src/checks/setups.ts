@@ -2,17 +2,31 @@
 
 import { exists, readText } from "../files";
 import { CHAPTERS, SETUPS } from "../layout";
-import { at, plain, proseOf, type Row, rowsOf } from "../markdown";
+import { at, listIn, plain, proseOf, type Row, rowsOf } from "../markdown";
 import { chapterFiles, readOutline } from "../story";
 import { type Examine, type Finding, fail, warn } from "./finding";
 
-/** The numbers of a cell such as `3`, `Ch. 3` or `3, 7 (she finds it)`. */
+const LONGEST_RANGE = 1000;
+
+/** The numbers of a cell such as `3`, `Ch. 3`, `1–3` or `3, 7 (she finds it)`. */
 export function chaptersIn(cell: string): number[] {
   const list = /^(?:(?:chapters?|ch\.?)?\s*\d+\s*(?:,|;|&|and|[–-])?\s*)+/i.exec(cell)?.[0] ?? "";
-  return list.match(/\d+/g)?.map(Number) ?? [];
+  return [...list.matchAll(/(\d+)(?:\s*[–-]\s*(\d+))?/g)].flatMap(([, first, last = first]) => {
+    const length = Math.max(1, Math.min(Number(last) - Number(first) + 1, LONGEST_RANGE));
+    return Array.from({ length }, (_, step) => Number(first) + step);
+  });
 }
 
 const comparable = (text: string): string => plain(text).toLowerCase().replaceAll("’", "'");
+
+/** Each part of the cue must begin a word: "ring" is in "rings", and not in "spring". */
+function hasCue(text: string, cue: string): boolean {
+  return listIn(comparable(cue).replace(/["“”]/g, "")).every((part) => {
+    // A script without letter case may have no spaces either.
+    const start = /^\p{Ll}/u.test(part) ? String.raw`(?<!\p{Ll})` : "";
+    return new RegExp(start + part.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "u").test(text);
+  });
+}
 
 function checkRow(row: Row, outlined: Set<number>, texts: Map<number, string>): Finding[] {
   const { setup, planted, paidoff, cue = "" } = row.cells;
@@ -27,7 +41,7 @@ function checkRow(row: Row, outlined: Set<number>, texts: Map<number, string>): 
     findings.push(fail(`${about} is paid off in chapter ${Math.min(...payoffs)}, before it is planted`));
   for (const number of new Set([...plantings, ...payoffs])) {
     if (!outlined.has(number)) findings.push(fail(`${about} names chapter ${number}, which the outline lacks`));
-    else if (texts.get(number)?.includes(comparable(cue).replace(/^["“]|["”]$/g, "")) === false)
+    else if (texts.has(number) && !hasCue(texts.get(number) ?? "", cue))
       findings.push(fail(`${about} is not in chapter ${number}: its cue "${cue}" does not occur there`));
   }
   return findings;

@@ -4,8 +4,10 @@ import { exists, readText } from "../files";
 import { TIMELINE } from "../layout";
 import { at, keyOf, type Located, listIn, type Row, rowsOf } from "../markdown";
 import { type Entry, readBible, readOutline } from "../story";
+import { COMMON } from "./english";
 import { type Examine, type Finding, fail, warn } from "./finding";
 import { isBefore, MOMENT_FORMS, type Moment, parseMoment } from "./moments";
+import { knownNames, stemOf } from "./names";
 import { chaptersIn } from "./setups";
 
 interface Event extends Located {
@@ -29,16 +31,19 @@ function eventOf({ file, line, cells }: Row): Event | undefined {
   return when && { file, line, name, when, who: people, where, after, chapters: chaptersIn(chapter), isOutOfOrder };
 }
 
-/** Finds an entry by its name, an alias, or a word of its name that no other entry has. */
-function finder(entries: Entry[]): (name: string) => Entry | undefined {
+/** Finds the entries that a name may mean: the one of that name or alias, or else those whose names have all its words. */
+function finder(entries: Entry[]): (name: string) => Entry[] {
+  const wordsOf = (name: string): string[] => name.split(" ").map(keyOf);
   const byWord = Map.groupBy(
-    entries.flatMap((entry) => entry.name.split(" ").map((word) => ({ key: keyOf(word), entry }))),
+    entries.flatMap((entry) => [...new Set(wordsOf(entry.name))].map((key) => ({ key, entry }))),
     ({ key }) => key,
   );
   const byName = new Map(entries.flatMap((entry) => [entry.name, ...entry.aliases].map((it) => [keyOf(it), entry])));
   return (name) => {
-    const sharers = byWord.get(keyOf(name));
-    return byName.get(keyOf(name)) ?? (sharers?.length === 1 ? sharers[0].entry : undefined);
+    const named = byName.get(keyOf(name));
+    const words = wordsOf(name);
+    const sharers = byWord.get(words[0])?.map(({ entry }) => entry) ?? [];
+    return named ? [named] : sharers.filter((entry) => words.every((word) => wordsOf(entry.name).includes(word)));
   };
 }
 
@@ -52,17 +57,20 @@ function* checkLives(entries: Entry[]): Generator<Finding> {
   }
 }
 
-function* checkPeople(events: Event[], entries: Entry[]): Generator<Finding> {
+/** Someone whom the bible only mentions has no life to check. */
+function* checkPeople(events: Event[], entries: Entry[], mentioned: Map<string, string>): Generator<Finding> {
   const find = finder(entries);
-  const placeOf = (event: Event): string => keyOf(find(event.where)?.name ?? event.where);
+  const placeOf = (event: Event): string => keyOf(find(event.where)[0]?.name ?? event.where);
   const whereabouts = new Map<string, Event>();
   for (const event of events) {
     for (const written of event.who) {
-      const person = find(written);
-      if (!person) {
-        yield fail(`${at(event)}: ${written} names no single entry of the story bible`);
-        continue;
-      }
+      const [person, namesake] = find(written);
+      const isUnknown = written
+        .split(" ")
+        .some((word) => /^\p{Lu}/u.test(word) && !mentioned.has(stemOf(word)) && !COMMON.has(keyOf(word)));
+      if (namesake) yield fail(`${at(event)}: ${written} may be ${person.name} or ${namesake.name}. Say which`);
+      if (!person && isUnknown) yield fail(`${at(event)}: ${written} is not in the story bible`);
+      if (!person || namesake) continue;
       const about = `${at(event)}: ${person.name} is at ${described(event)}`;
       if (isBefore(event.when, parseMoment(person.born ?? "")))
         yield fail(`${about}, before being born in ${person.born}`);
@@ -79,16 +87,35 @@ function* checkPeople(events: Event[], entries: Entry[]): Generator<Finding> {
 
 function* checkCauses(events: Event[]): Generator<Finding> {
   const byName = new Map(events.toReversed().map((event) => [keyOf(event.name), event]));
+  const causesOf = new Map<Event, Event[]>();
   for (const event of events) {
     const first = byName.get(keyOf(event.name)) ?? event;
     if (isBefore(first.when, event.when) || isBefore(event.when, first.when))
       yield fail(`${at(event)}: ${described(event)} is also dated ${first.when.written} (line ${first.line})`);
-    if (!event.after) continue;
-    const cause = byName.get(keyOf(event.after));
-    if (!cause) yield fail(`${at(event)}: "${event.after}" is no event of the timeline`);
-    else if (isBefore(event.when, cause.when))
-      yield fail(`${at(event)}: ${described(event)} must come after ${described(cause)}`);
+    // An event's own name may have a comma.
+    for (const name of byName.has(keyOf(event.after)) && event.after ? [event.after] : listIn(event.after)) {
+      const cause = byName.get(keyOf(name));
+      if (!cause) yield fail(`${at(event)}: "${name}" is no event of the timeline`);
+      else if (isBefore(event.when, cause.when))
+        yield fail(`${at(event)}: ${described(event)} must come after ${described(cause)}`);
+      else causesOf.set(event, [...(causesOf.get(event) ?? []), cause]);
+    }
   }
+  yield* checkCircles(causesOf);
+}
+
+/** Events of one day, or of two calendars, can each be said to follow the other. */
+function* checkCircles(causesOf: Map<Event, Event[]>): Generator<Finding> {
+  const visits = new Map<Event, "open" | "done">();
+  function* visit(event: Event): Generator<Finding> {
+    if (visits.get(event) === "open")
+      yield fail(`${at(event)}: by the column After, ${described(event)} comes after itself`);
+    if (visits.has(event)) return;
+    visits.set(event, "open");
+    for (const cause of causesOf.get(event) ?? []) yield* visit(cause);
+    visits.set(event, "done");
+  }
+  for (const event of causesOf.keys()) yield* visit(event);
 }
 
 /** Time runs forward from one chapter to the next, except where the row says otherwise. */
@@ -135,7 +162,7 @@ export const checkTimeline: Examine = ({ root, isDue }) => {
       ? [warn("Dates and counts of days are both in use, and are not compared with each other")]
       : []),
     ...checkLives(entries),
-    ...checkPeople(events, entries),
+    ...checkPeople(events, entries, knownNames(root)),
     ...checkCauses(events),
     ...checkTelling(events),
     ...checkCoverage(rows, new Set(readOutline(root).map(({ number }) => number)), isDue),

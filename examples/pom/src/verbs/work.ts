@@ -46,7 +46,7 @@ const run: Verb = {
   async run(production, ctx, invocation) {
     const { studio, pi } = production;
     const { flags } = invocation;
-    const [which, ...wishes] = withDefault(invocation.words, [
+    const [which, ...wishes] = withDefault(invocation.typed, [
       "next",
       ...STAGES.flatMap((it) => [`${it.id}`, it.slug]),
     ]);
@@ -77,8 +77,8 @@ const hive: Verb = {
   usage: "[stage|review] [wishes]",
   summary: "Have specialists make the stage's files, or review them",
   mostWords: ANY,
-  async run(production, ctx, { words }) {
-    const [which, ...wishes] = withDefault(words, WAVES);
+  async run(production, ctx, { typed }) {
+    const [which, ...wishes] = withDefault(typed, WAVES);
     const wave = chosen(which, WAVES, "mission");
     const { state } = production.studio.project();
     const briefing = isRunning(state) ? "" : await production.start(ctx, currentStage(state));
@@ -97,7 +97,7 @@ const swarm: Verb = {
   usage: "[wishes]",
   summary: "Write the stage as a Swarm file",
   mostWords: ANY,
-  run: async (production, ctx, { words }) => `Wrote ${writeSwarm(production, ctx, words.join(" "))}`,
+  run: async (production, ctx, { typed }) => `Wrote ${writeSwarm(production, ctx, typed.join(" "))}`,
 };
 
 /** Registers what has changed or is new among the stages' files, and retires what has gone. */
