@@ -38,6 +38,7 @@ async function perform(production: Production, ctx: ExtensionContext, line: stri
   const { verb: name, words, flags } = invocation;
   const verb = VERBS.get(name);
   if (!verb?.isForRepairs) production.studio.readSettings(ctx);
+  production.studio.catchUp(ctx);
   if (name === "dashboard") {
     if (!production.studio.root) return welcome(ctx.cwd);
     const chosen = await openCentre(ctx, production.status(), production.studio.settings);

@@ -6,7 +6,7 @@ import { objection, StopGuard } from "./guards";
 import { MissionWatch } from "./missions";
 import type { Production } from "./production";
 import { bundled, projectAround } from "./scaffold";
-import { isRunning } from "./state";
+import { currentStage, isRunning } from "./state";
 
 interface Lead {
   production: Production;
@@ -18,6 +18,14 @@ interface Lead {
 let lead: Lead | undefined;
 
 export const isSubagent = (pi: ExtensionAPI): boolean => pi.getActiveTools().includes("yield");
+
+/** The main agent's project, for the factory of a subagent. */
+export const leadRoot = (): string | undefined => lead?.production.studio.root;
+
+function isPlanning(ctx: ExtensionContext): boolean {
+  const change = ctx.sessionManager.getBranch().findLast((entry) => entry.type === "mode_change");
+  return change?.mode === "plan";
+}
 
 export function registerEvents(production: Production): void {
   const { pi, studio, hud, router } = production;
@@ -38,10 +46,11 @@ export function registerEvents(production: Production): void {
   async function restore(_event: unknown, ctx: ExtensionContext): Promise<void> {
     isLead = !isSubagent(pi);
     if (!isLead) {
-      studio.root = lead?.production.studio.root ?? projectAround(realPath(ctx.cwd));
+      studio.root ??= projectAround(realPath(ctx.cwd));
       return;
     }
     lead = { production, watch, ctx };
+    production.briefed = undefined;
     await attempt(ctx, () => studio.restore(ctx));
     if (studio.root) await attempt(ctx, () => studio.readSettings(ctx));
     await attempt(ctx, async () => {
@@ -56,6 +65,10 @@ export function registerEvents(production: Production): void {
   pi.on("session_branch", restore);
   pi.on("session_tree", restore);
 
+  pi.on("session_compact", () => {
+    production.briefed = undefined;
+  });
+
   pi.on("resources_discover", () => ({
     skillPaths: [bundled("skills")],
     promptPaths: [bundled("prompts")],
@@ -63,13 +76,19 @@ export function registerEvents(production: Production): void {
   }));
 
   // What changes goes in a message, so that the system prompt stays in the provider's cache.
-  pi.on("before_agent_start", ({ systemPrompt }, ctx) => {
+  pi.on("before_agent_start", ({ prompt, systemPrompt }, ctx) => {
     if (!isLead || !studio.root) return undefined;
-    stopGuard.reset();
-    return attempt(ctx, () => ({
-      systemPrompt: [...systemPrompt, production.systemPrompt()],
-      message: { customType: "pom:event", content: production.describe(ctx), display: false },
-    }));
+    stopGuard.reset(prompt);
+    return attempt(ctx, () => {
+      studio.catchUp(ctx);
+      const { state } = studio.project();
+      const isUnbriefed = isRunning(state) && production.briefed !== currentStage(state);
+      const notes = [isUnbriefed && production.guidance(ctx, currentStage(state)), production.describe(ctx)];
+      return {
+        systemPrompt: [...systemPrompt, production.systemPrompt()],
+        message: { customType: "pom:event", content: notes.filter(Boolean).join("\n\n"), display: false },
+      };
+    });
   });
 
   pi.on("agent_start", () => hud.setBusy(true));
@@ -101,9 +120,14 @@ export function registerEvents(production: Production): void {
     if (studio.root) await attempt(ctx, () => lead?.watch.onResult(lead.ctx, result));
   });
 
-  pi.on("session_stop", async (_event, ctx) => {
-    if (!isLead || !studio.root || !studio.settings.stopGuard) return undefined;
-    const reminder = await attempt(ctx, () => stopGuard.reminder(studio.project()));
+  pi.on("session_stop", async ({ last_assistant_message: reply }, ctx) => {
+    if (!isLead || !studio.root || !studio.settings.stopGuard || isPlanning(ctx)) return undefined;
+    const blocks = reply?.role === "assistant" ? reply.content : [];
+    const lastWords = blocks.map((block) => (block.type === "text" ? block.text : "")).join("");
+    const reminder = await attempt(ctx, () => {
+      const project = studio.project();
+      return stopGuard.reminder(project, studio.modeOf(project.state), lastWords);
+    });
     return reminder ? { continue: true, additionalContext: reminder } : undefined;
   });
 }

@@ -43,6 +43,13 @@ function unmetEvidence({ root, state }: Project, criterion: string, wanted: stri
   });
 }
 
+/** Those of the open stage whose evidence has changed since it was recorded. */
+export function staleCriteria(project: Project): string[] {
+  const { status, evidence } = currentRun(project.state);
+  if (status === "complete") return [];
+  return evidence.map(({ criterion }) => criterion).filter((id) => unmetEvidence(project, id, "").length);
+}
+
 /** All but the report. */
 export function unmetWork(project: Project): string[] {
   const stage = currentStage(project.state);

@@ -5,7 +5,7 @@ import type { ExtensionContext, ToolCallEvent } from "@oh-my-pi/pi-coding-agent"
 import { destroys, namesRecord } from "./destructive";
 import { realPath } from "./files";
 import { bullets, unmetConditions } from "./gate";
-import type { Settings } from "./settings";
+import type { Mode, Settings } from "./settings";
 import { label } from "./stages";
 import { currentRun, currentStage, isRunning, openBlockers, type Project } from "./state";
 
@@ -43,25 +43,31 @@ export async function objection(
   return "POM blocks commands that may destroy the project's files or history. Revise the file, or ask the writer to run it.";
 }
 
+const isQuestion = (text: string): boolean => /[?？]\W{0,4}$/.test(text.trimEnd());
+
 /** Sends the model back to an open stage for as long as that brings progress. */
 export class StopGuard {
   #lastReminder?: string;
 
-  /** For each prompt of the writer's. */
-  reset(): void {
+  #isAnswering = false;
+
+  /** For each prompt of the writer's. A question wants an answer and no more. */
+  reset(prompt: string): void {
     this.#lastReminder = undefined;
+    this.#isAnswering = isQuestion(prompt);
   }
 
-  async reminder(project: Project): Promise<string | undefined> {
+  /** Outside `autopilot`, the model may end on a question of its own. */
+  async reminder(project: Project, mode: Mode, lastWords: string): Promise<string | undefined> {
     const { state } = project;
+    if (this.#isAnswering || (mode !== "autopilot" && isQuestion(lastWords))) return undefined;
     if (!isRunning(state) || openBlockers(currentRun(state)).length) return undefined;
     if (state.missions.at(-1)?.status === "background" && state.missions.at(-1)?.stage === currentStage(state).id)
       return undefined;
     const unmet = bullets(await unmetConditions(project)) || "- Only pom_stage with the action pass";
     if (unmet === this.#lastReminder) return undefined;
     this.#lastReminder = unmet;
-    const ways =
-      "Go on with it. If you need the writer, record a blocker with pom_stage. If they only asked a question, stop.";
+    const ways = "Go on with it. If you need the writer, record a blocker with pom_stage.";
     return `${label(currentStage(state))} is still open:\n${unmet}\n${ways}`;
   }
 }

@@ -46,10 +46,10 @@ function divide(root: string, part: Part, folder: string, agents: number): Part[
   });
 }
 
-function partsOf({ root, state }: Project, wave: Wave, most: number): Part[] {
+function partsOf({ root, state }: Project, wave: Wave, most: number, place: (file: string) => string): Part[] {
   const stage = currentStage(state);
   if (wave === "review") {
-    const objective = `Review ${stage.artifacts.join(" and ")} from your craft. List faults, worst first, each with its place`;
+    const objective = `Review ${stage.artifacts.map(place).join(" and ")} from your craft. List faults, worst first, each with its place`;
     return stage.reviewers.map((agent) => ({
       agent,
       objective,
@@ -62,7 +62,7 @@ function partsOf({ root, state }: Project, wave: Wave, most: number): Part[] {
 
 /** `place` turns a project's path into one that the agents can open. Parts beyond `most` go to the last agent. */
 export function tasksOf(project: Project, wave: Wave, most: number, place: (file: string) => string): Task[] {
-  const parts = partsOf(project, wave, most);
+  const parts = partsOf(project, wave, most, place);
   const acceptance = bullets(Object.values(currentStage(project.state).acceptance));
   return parts.slice(0, most).map(({ agent }, index) => {
     const own = parts.slice(index, index === most - 1 ? undefined : index + 1);

@@ -7,7 +7,7 @@ import { EVENTS, SWARMS } from "./layout";
 import type { Production } from "./production";
 import { compose, LAW } from "./prompts";
 import { label } from "./stages";
-import { activeRun, currentStage, type Mission, type Project } from "./state";
+import { activeRun, currentStage, type Mission, type Project, requireUnblocked } from "./state";
 import { showCard } from "./ui/cards";
 import { oneLine } from "./words";
 
@@ -25,8 +25,9 @@ function contextOf({ root, state }: Project, id: string, folder: string, wishes:
 export function planMission({ studio, pi }: Production, ctx: ExtensionContext, wave: Wave, wishes: string): string {
   const place = (file: string): string => studio.place(ctx, file);
   const { id, tasks, file } = studio.change(ctx, (project) => {
-    activeRun(project.state);
     const stage = currentStage(project.state);
+    activeRun(project.state);
+    requireUnblocked(project.state, stage);
     const id = newMissionId(stage);
     const tasks = tasksOf(project, wave, studio.settings.maxStudioAgents, place);
     // The agents read it from a file, so the model need not type it out for them.

@@ -12,7 +12,7 @@ import { profileOf, Router } from "./routing";
 import { isProject, projectAround, scaffold } from "./scaffold";
 import type { Mode } from "./settings";
 import { label, STAGES, type Stage } from "./stages";
-import { activeRun, currentStage, isRunning, newState, startStage } from "./state";
+import { activeRun, currentStage, isRunning, newState, type State, startStage } from "./state";
 import { describeStatus, type Status, statusOf } from "./status";
 import { Studio } from "./studio";
 import { showCard } from "./ui/cards";
@@ -24,6 +24,8 @@ export class Production {
   readonly studio: Studio;
   readonly router: Router;
   readonly hud = new Hud();
+  /** The stage whose guidance the model has in its context. */
+  briefed?: Stage;
 
   constructor(readonly pi: ExtensionAPI) {
     this.studio = new Studio(pi, (ctx) => this.show(ctx));
@@ -93,13 +95,16 @@ export class Production {
     }
   }
 
-  /** Starts or resumes a stage, and returns its prompt. */
-  async start(ctx: ExtensionContext, stage: Stage): Promise<string> {
+  /** Starts or resumes a stage, and returns its guidance. What `prepare` changes is kept only if the stage starts. */
+  async start(ctx: ExtensionContext, stage: Stage, prepare?: (state: State) => void): Promise<string> {
     const { studio } = this;
-    const { root, state } = studio.project();
-    const isFirstStart = state.stages[stage.id].status === "pending";
-    const guidance = this.guidance(ctx, stage);
-    studio.change(ctx, (project) => startStage(project.state, stage));
+    const { root } = studio.project();
+    const isFirstStart = studio.change(ctx, ({ state }) => {
+      prepare?.(state);
+      const isPending = state.stages[stage.id].status === "pending";
+      startStage(state, stage);
+      return isPending;
+    });
     appendEvent(root, EVENTS, "stage.started", { stage: stage.id });
     if (isFirstStart) {
       await this.#withGit(ctx, async (folder) => {
@@ -110,11 +115,12 @@ export class Production {
     }
     await this.routeTools();
     if (studio.settings.autoModelRouting) await this.router.useModel(ctx, stage);
-    return guidance;
+    return this.guidance(ctx, stage, isFirstStart || this.briefed !== stage);
   }
 
   /** What a stage asks for, and how to go about it. */
-  guidance(ctx: ExtensionContext, stage: Stage): string {
+  guidance(ctx: ExtensionContext, stage: Stage, withFragments = true): string {
+    this.briefed = stage;
     const { root, state } = this.studio.project();
     const place = (file: string): string => this.studio.place(ctx, file);
     const earlier = new Set(STAGES.slice(0, stage.id).flatMap((it) => it.artifacts));
@@ -130,7 +136,7 @@ export class Production {
     return [
       `${label(stage)} of "${state.title}". The project's folder is ${place(".")}`,
       ...lists.map(([title, items]) => `${title}:\n${bullets(items)}`),
-      compose(root, ["stage-run", ...stage.fragments], `stage ${stage.id}`),
+      withFragments ? compose(root, ["stage-run", ...stage.fragments], `stage ${stage.id}`) : "Work as before.",
     ].join("\n\n");
   }
 

@@ -128,15 +128,19 @@ export function activeRun(state: State): Run {
   return currentRun(state);
 }
 
+export function requireUnblocked(state: State, stage: Stage): void {
+  const blockers = openBlockers(state.stages[stage.id]).map(({ id, reason }) => `${id}: ${reason}`);
+  if (blockers.length)
+    throw new Error(`${label(stage)} is blocked by ${blockers.join("; ")}\nAnswer with /pom run --resolve="…"`);
+}
+
 export function startStage(state: State, stage: Stage): void {
   const run = state.stages[stage.id];
   if (run.status === "complete")
     throw new Error(`${label(stage)} has passed. /pom run ${stage.id} --reopen opens it again`);
   const before = STAGES.filter(({ id }) => id < stage.id && state.stages[id].status !== "complete");
   if (before.length) throw new Error(`${label(stage)} must wait for: ${before.map(label).join(", ")}`);
-  const blockers = openBlockers(run).map(({ id, reason }) => `${id}: ${reason}`);
-  if (blockers.length)
-    throw new Error(`${label(stage)} is blocked by ${blockers.join("; ")}\nAnswer with /pom run --resolve="…"`);
+  requireUnblocked(state, stage);
   run.status = "active";
   run.startedAt ??= new Date().toISOString();
 }

@@ -1,7 +1,7 @@
 // Where a project stands, for the screen and for the model.
 
 import { readText } from "./files";
-import { bullets, unmetWork } from "./gate";
+import { bullets, staleCriteria, unmetWork } from "./gate";
 import { CHAPTERS } from "./layout";
 import { countWords } from "./markdown";
 import type { Mode } from "./settings";
@@ -15,6 +15,7 @@ export interface Status {
   mode: Mode;
   /** Without the validation report. */
   unmet: string[];
+  stale: string[];
   check: "not checked" | "check passed" | "check failed";
   /** Unknown while a chapter cannot be read. */
   words?: number;
@@ -31,11 +32,15 @@ function orNothing<T>(read: () => T): T | undefined {
 
 export function statusOf(project: Project, mode: Mode): Status {
   const { root, state } = project;
-  const report = orNothing(() => latestReport(project));
+  const stale = staleCriteria(project);
+  const unmet = unmetWork(project);
+  const latest = orNothing(() => latestReport(project));
+  // A pass says nothing once its files have changed, or an undo has taken them back.
+  const report = latest?.passed && (stale.length || !currentRun(state).evidence.length) ? undefined : latest;
   const check = report ? (report.passed ? "check passed" : "check failed") : "not checked";
   const count = (): number =>
     chapterFiles(root, CHAPTERS).reduce((sum, { file }) => sum + countWords(readText(root, file)), 0);
-  return { state, mode, unmet: unmetWork(project), check, words: orNothing(count) };
+  return { state, mode, unmet, stale, check, words: orNothing(count) };
 }
 
 export const isFinished = (state: State): boolean => passedCount(state) === STAGES.length;

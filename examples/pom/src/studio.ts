@@ -26,6 +26,8 @@ export class Studio {
   root?: string;
   /** The last that were valid. */
   settings: Settings = DEFAULTS;
+  /** The branch's state, until it is written over the one on disk. /undo may yet put that file back by itself. */
+  #rewound?: { state: State; over: string };
   #warned = new Set<string>();
 
   constructor(
@@ -35,6 +37,7 @@ export class Studio {
 
   /** Takes the branch's state if it has one, and otherwise that of the project around the working directory. */
   restore(ctx: ExtensionContext): void {
+    this.#rewound = undefined;
     const ofBranch = projectsIn(ctx.sessionManager.getBranch()).at(-1);
     const isThere = ofBranch && fs.existsSync(path.join(ofBranch.root, path.dirname(STATE)));
     const around = projectAround(realPath(ctx.cwd));
@@ -45,9 +48,15 @@ export class Studio {
 
     const onDisk = isProject(this.root) ? asJson(readState(this.root)) : undefined;
     if (onDisk === asJson(ofBranch.state)) return;
-    const isOwn = !onDisk || projectsIn(ctx.sessionManager.getEntries()).some(({ state }) => asJson(state) === onDisk);
-    if (isOwn) this.#store(ctx, { root: this.root, state: ofBranch.state });
+    const isOwn = projectsIn(ctx.sessionManager.getEntries()).some(({ state }) => asJson(state) === onDisk);
+    if (!onDisk) this.#store(ctx, { root: this.root, state: ofBranch.state });
+    else if (isOwn) this.#rewound = { state: ofBranch.state, over: onDisk };
     else this.warnOnce(ctx, "The project has moved on outside this session, so POM goes on from its files.");
+  }
+
+  /** Before any work, makes the file follow a move in the tree. */
+  catchUp(ctx: ExtensionContext): void {
+    if (this.#rewound) this.#store(ctx, this.project());
   }
 
   settingsFiles(ctx: ExtensionContext): SettingsFiles {
@@ -64,7 +73,9 @@ export class Studio {
 
   project(): Project {
     if (!this.root) throw new Error('There is no POM project here. Begin or open one with /pom new "Title"');
-    return { root: this.root, state: readState(this.root) };
+    const state = readState(this.root);
+    const rewound = this.#rewound?.over === asJson(state) ? structuredClone(this.#rewound.state) : undefined;
+    return { root: this.root, state: rewound ?? state };
   }
 
   modeOf(state: State): Mode {
@@ -83,6 +94,7 @@ export class Studio {
   }
 
   #store(ctx: ExtensionContext, project: Project): void {
+    this.#rewound = undefined;
     writeText(project.root, STATE, asJson(project.state));
     try {
       syncVault(project);

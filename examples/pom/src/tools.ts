@@ -69,7 +69,8 @@ export function registerTools(production: Production): void {
   function add<Arguments>({ run, ...definition }: Tool<Arguments>): void {
     pi.registerTool({
       ...definition,
-      defaultInactive: true,
+      // The main agent gets them all once it has a project. A subagent begins with one, and may only look.
+      defaultInactive: !studio.root || definition.approval !== "read",
       loadMode: "essential",
       async execute(_id, args, signal, _onUpdate, ctx) {
         if (signal?.aborted) return result("Cancelled", true);

@@ -23,10 +23,9 @@ export function showCard(
 }
 
 /** The writer sees `request`. The long `guidance` goes before it, to the model alone. */
-export function instruct(pi: ExtensionAPI, isIdle: boolean, request: string, guidance: string): void {
-  if (isIdle) pi.sendMessage({ customType: "pom:event", content: guidance, display: false });
-  // During a run, two messages would each get a reply.
-  pi.sendUserMessage(isIdle ? request : `${guidance}\n\n${request}`, isIdle ? undefined : { deliverAs: "followUp" });
+export function instruct(pi: ExtensionAPI, request: string, guidance: string): void {
+  pi.sendMessage({ customType: "pom:event", content: guidance, display: false });
+  pi.sendUserMessage(request, { deliverAs: "followUp" });
 }
 
 /** `lane` gives the words to put under the model's reasoning, if any. */

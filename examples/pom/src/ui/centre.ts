@@ -11,6 +11,10 @@ import { gateOf, stageChip, wordsOf } from "./hud";
 
 const KEYS = "↑↓ stage · r run · h hive · c check · v vault · e export · l look · Esc close";
 
+/** The title and three rules. */
+const FRAME_ROWS = 4;
+const FEWEST_STAGES = 3;
+
 function stageRows(status: Status, cursor: Stage, theme: Theme): string[] {
   const { state } = status;
   return STAGES.map((stage) => {
@@ -20,12 +24,14 @@ function stageRows(status: Status, cursor: Stage, theme: Theme): string[] {
   });
 }
 
-function detailRows({ state }: Status, stage: Stage, theme: Theme): string[] {
+function detailRows({ state, stale }: Status, stage: Stage, width: number, theme: Theme): string[] {
   const run = state.stages[stage.id];
   const criteria = Object.entries(stage.acceptance).flatMap(([id, wanted]) => {
     const files = run.evidence.find(({ criterion }) => criterion === id)?.files.map(({ path }) => oneLine(path));
-    const mark = files ? theme.fg("success", "✓") : theme.fg("muted", "·");
-    return [`${mark} ${wanted}`, theme.fg("muted", `    ${id}: ${files?.join(", ") ?? "no evidence"}`)];
+    const isStale = stage === currentStage(state) && stale.includes(id);
+    const mark = files && !isStale ? theme.fg("success", "✓") : theme.fg("muted", "○");
+    const proof = `${isStale ? "changed since: " : ""}${files?.join(", ") ?? "no evidence"}`;
+    return [...wrapTextWithAnsi(`${mark} ${wanted}`, width), theme.fg("muted", `    ${id}: ${proof}`)];
   });
   const blockers = openBlockers(run).map(({ id, reason }) => theme.fg("error", `! ${id}: ${oneLine(reason)}`));
   return [...criteria, ...blockers, theme.fg("muted", `Makes ${stage.artifacts.join(", ")}`)];
@@ -49,15 +55,15 @@ export function openCentre(ctx: ExtensionContext, status: Status, settings: Sett
       render(width) {
         const title = `${theme.bold(`POM · ${oneLine(state.title)}`)}  ${theme.fg("muted", [mode, wordsOf(status)].filter(Boolean).join(" · "))}`;
         const rule = theme.fg("dim", "─".repeat(width));
-        const rows = [
-          title,
-          rule,
-          ...stageRows(status, cursor, theme),
-          rule,
-          ...detailRows(status, cursor, theme),
-          rule,
-        ];
-        return [...rows.map((row) => truncateToWidth(row, width)), ...wrapTextWithAnsi(theme.fg("muted", KEYS), width)];
+        const keys = wrapTextWithAnsi(theme.fg("muted", KEYS), width);
+        const details = detailRows(status, cursor, width, theme);
+        // In a short window the list scrolls, and then the details are cut.
+        const room = tui.terminal.rows - keys.length - FRAME_ROWS;
+        const listed = Math.min(STAGES.length, Math.max(FEWEST_STAGES, room - details.length));
+        const first = Math.max(0, Math.min(cursor.id - (listed >> 1), STAGES.length - listed));
+        const stages = stageRows(status, cursor, theme).slice(first, first + listed);
+        const rows = [title, rule, ...stages, rule, ...details.slice(0, Math.max(0, room - listed)), rule];
+        return [...rows.map((row) => truncateToWidth(row, width)), ...keys];
       },
       handleInput(data) {
         if (matchesKey(data, "up")) cursor = STAGES[cursor.id - 1] ?? cursor;

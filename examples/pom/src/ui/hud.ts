@@ -25,12 +25,12 @@ export function stageChip(state: State, stage: Stage, name: string, theme: Theme
   return theme.fg(colour, `${mark} ${name}`.trim());
 }
 
-export function gateOf({ state, check }: Status): string {
+export function gateOf({ state, check, stale }: Status): string {
   if (isFinished(state)) return "complete";
   const run = currentRun(state);
   if (run.status === "pending") return "ready to run";
   const blockers = openBlockers(run).length;
-  const evidence = `evidence ${run.evidence.length}/${Object.keys(currentStage(state).acceptance).length}`;
+  const evidence = `evidence ${run.evidence.length - stale.length}/${Object.keys(currentStage(state).acceptance).length}`;
   return [evidence, check, ...(blockers ? [`blockers ${blockers}`] : [])].join(" · ");
 }
 

@@ -1,9 +1,10 @@
 // The verbs that move the work on.
 
+import type { ExtensionCommandContext, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
 import { KINDS } from "../archive";
 import { describeDelivery, exportProject } from "../delivery";
 import { exists, filesIn, nameOf } from "../files";
-import { bullets, recordEvidence } from "../gate";
+import { bullets, recordEvidence, staleCriteria } from "../gate";
 import { WAVES } from "../hive";
 import { driftOf, RIGHTS, readManifest, register, retire } from "../manifest";
 import { planMission, writeSwarm } from "../missions";
@@ -23,7 +24,15 @@ const modeIn = ({ flags }: Invocation): Mode | undefined =>
 /** Puts the first of `choices` before wishes that come without one. A lone word is more likely a slip than a wish. */
 function withDefault(words: string[], choices: readonly string[]): string[] {
   const isSlip = words.length === 1 && !words[0].includes(" ");
-  return isSlip || choices.includes(words[0]?.toLowerCase()) ? words : [choices[0], ...words];
+  return isSlip || choices.includes(words[0]) ? words : [choices[0], ...words];
+}
+
+/** A run must not have its project, stage or tools changed under it. */
+async function untilIdle(ctx: ExtensionContext | ExtensionCommandContext): Promise<void> {
+  if (ctx.isIdle()) return;
+  if (!("waitForIdle" in ctx)) throw new Error("The model is at work. Wait for it, or press Esc");
+  ctx.ui.notify("That waits until the model has finished.", "info");
+  await ctx.waitForIdle();
 }
 
 const begin: Verb = {
@@ -34,6 +43,7 @@ const begin: Verb = {
     const title = oneLine(invocation.words.join(" ")).normalize("NFC");
     if (!title) throw new Error('Give the work a title, as in /pom new "The Lamplighter"');
     const isHere = invocation.flags.has("here") || production.studio.settings.projectRootMode === "cwd";
+    await untilIdle(ctx);
     await production.open(ctx, title, isHere, modeIn(invocation));
     return undefined;
   },
@@ -52,23 +62,23 @@ const run: Verb = {
     ]);
     if (flags.has("pause")) {
       await production.pause(ctx);
+      if (!ctx.isIdle()) ctx.abort();
       await production.router.restoreModel(ctx);
       return "Paused. /pom run goes on.";
     }
-    const { state } = studio.project();
-    const stage = which === "next" ? currentStage(state) : findStage(which);
-    if (which === "next" && isFinished(state) && !flags.has("reopen"))
-      return "Every stage has passed. /pom export final packs the work.";
+    if (flags.has("reopen") && which === "next")
+      throw new Error("Say which stage to reopen, as in /pom run 0 --reopen");
     const mode = modeIn(invocation);
-    if (flags.size) {
-      studio.change(ctx, (project) => {
-        if (mode) project.state.mode = mode;
-        if (flags.has("reopen")) reopenStage(project.state, stage);
-        if (flags.has("resolve")) resolveBlockers(project.state, flags.get("resolve") ?? "");
-      });
-    }
-    const prompt = await production.start(ctx, stage);
-    instruct(pi, ctx.isIdle(), `Run ${label(stage)}.${wishes.length ? ` ${wishes.join(" ")}` : ""}`, prompt);
+    await untilIdle(ctx);
+    const { state } = studio.project();
+    if (which === "next" && isFinished(state)) return "Every stage has passed. /pom export final packs the work.";
+    const stage = which === "next" ? currentStage(state) : findStage(which);
+    const guidance = await production.start(ctx, stage, (changed) => {
+      if (mode) changed.mode = mode;
+      if (flags.has("reopen")) reopenStage(changed, stage);
+      if (flags.has("resolve")) resolveBlockers(changed, flags.get("resolve") ?? "");
+    });
+    instruct(pi, [`Run ${label(stage)}.`, ...wishes].join(" "), guidance);
     return undefined;
   },
 };
@@ -80,12 +90,12 @@ const hive: Verb = {
   async run(production, ctx, { typed }) {
     const [which, ...wishes] = withDefault(typed, WAVES);
     const wave = chosen(which, WAVES, "mission");
+    await untilIdle(ctx);
     const { state } = production.studio.project();
     const briefing = isRunning(state) ? "" : await production.start(ctx, currentStage(state));
     const batch = planMission(production, ctx, wave, wishes.join(" "));
     instruct(
       production.pi,
-      ctx.isIdle(),
       `Send out the hive to ${wave === "stage" ? "work on" : "review"} ${label(currentStage(state))}.`,
       `${briefing}\n\n${batch}`.trim(),
     );
@@ -131,11 +141,13 @@ const evidence: Verb = {
       throw new Error("--rights goes with --accept and the files' paths");
     if (flags.has("accept")) {
       const rights = flags.has("rights") ? chosen(flags.get("rights") ?? "", RIGHTS, "kind of rights") : undefined;
-      return studio.change(ctx, (project) => {
-        if (!words.length) return bullets(acceptChanges(project)) || "Nothing has changed.";
+      const accepted = studio.change(ctx, (project) => {
+        if (!words.length) return acceptChanges(project);
         const registered = register(project.root, words.map(locate), currentStage(project.state).id, { rights });
-        return bullets(registered.map((it) => `${it.path} is at ${it.version}, with the rights ${it.rights}`));
+        return registered.map((it) => `${it.path} is at ${it.version}, with the rights ${it.rights}`);
       });
+      const stale = staleCriteria(studio.project()).map((id) => `The evidence for ${id} must be recorded again`);
+      return bullets([...accepted, ...stale]) || "Nothing has changed.";
     }
     const [criterion, ...files] = words;
     if (criterion)
@@ -143,9 +155,11 @@ const evidence: Verb = {
         recordEvidence(project, criterion, flags.get("summary") ?? "", files.map(locate)),
       );
     const { state } = studio.project();
+    const stale = staleCriteria(studio.project());
     const lines = Object.entries(currentStage(state).acceptance).map(([id, wanted]) => {
       const files = currentRun(state).evidence.find((it) => it.criterion === id)?.files;
-      return `${id}: ${wanted}. ${files ? `Evidence: ${files.map(({ path }) => path).join(", ")}` : "No evidence yet"}`;
+      const kind = stale.includes(id) ? "Stale evidence" : "Evidence";
+      return `${id}: ${wanted}. ${files ? `${kind}: ${files.map(({ path }) => path).join(", ")}` : "No evidence yet"}`;
     });
     return `${label(currentStage(state))}\n${bullets(lines)}`;
   },

@@ -231,7 +231,9 @@ fn each_condition_of_the_gate_refuses_by_itself_and_the_guards_hold() {
     only(&results[7], "The blocker b1 is open: Who is the reader?");
     assert_says(&results[8], &["There is no tool `bash`"]);
     assert_says(&results[9], &["Only POM writes"]);
+    studio.enter("/pom run 3 --resolve=Children").fails_with("must wait");
     studio.enter("/pom run").fails_with("is blocked by b1");
+    studio.enter("/pom hive").fails_with("is blocked by b1");
 
     studio.enter("/pom tools full").succeeds();
     home.write("lamp/content/mine.md", "[[Nowhere]]");
@@ -239,6 +241,9 @@ fn each_condition_of_the_gate_refuses_by_itself_and_the_guards_hold() {
     only(&results[0], "the link to Nowhere leads to no file");
     assert_says(&results[1], &["POM blocks commands"]);
     // The stop guard has sent the model back once, and let go when nothing changed.
+    assert_eq!(last(&studio.server).text().matches("Stage 0 (Brief) is still open").count(), 1);
+
+    studio.enter("What is a premise?").succeeds();
     assert_eq!(last(&studio.server).text().matches("Stage 0 (Brief) is still open").count(), 1);
 
     home.write("lamp/content/mine.md", "[[index]]");
@@ -318,6 +323,7 @@ fn in_the_terminal_a_stage_is_routed_and_shown_and_follows_the_branch() {
     terminal.enter("EARLY", "A number or Enter chooses");
     terminal.press("1");
     terminal.wait_for("▶ init ○ genre");
+    terminal.enter("/pom status", "Stage 0 (Brief) is active");
     assert_eq!(studio.statuses()[0], "active");
 }
 
