@@ -1,11 +1,8 @@
 // `/pom` and Alt+P.
 
-import fs from "node:fs";
-import path from "node:path";
 import type { ExtensionContext } from "@oh-my-pi/pi-coding-agent";
 import { messageOf } from "./files";
 import type { Production } from "./production";
-import { isProject } from "./scaffold";
 import { showCard } from "./ui/cards";
 import { openCentre } from "./ui/centre";
 import { SETUP } from "./verbs/setup";
@@ -18,6 +15,7 @@ const help: Verb = {
   summary: "List these",
   mostWords: 0,
   isForRepairs: true,
+  worksAlone: true,
   async run() {
     const lines = [...VERBS].map(([name, { usage, summary }]) => `${`/pom ${name} ${usage}`.trim()}\n    ${summary}`);
     return ["/pom or Alt+P opens the command centre.", ...lines].join("\n");
@@ -26,26 +24,24 @@ const help: Verb = {
 
 const VERBS = new Map<string, Verb>(Object.entries({ ...WORK, ...SETUP, help }));
 
-function welcome(cwd: string): string {
-  const projects = fs.readdirSync(cwd).filter((name) => isProject(path.join(cwd, name)));
-  const offers = projects.map((name) => `/pom new ${name} opens that project.`);
-  return ['Begin a work with /pom new "Title". /pom help lists the rest.', ...offers].join("\n");
-}
+const WELCOME = 'Begin a work with /pom new "Title". /pom help lists the rest.';
 
 /** Returns what to tell the writer. */
 async function perform(production: Production, ctx: ExtensionContext, line: string): Promise<string | undefined> {
   const invocation = parseInvocation(line);
   const { verb: name, words, flags } = invocation;
   const verb = VERBS.get(name);
+  if (!verb && name !== "dashboard")
+    throw new Error(`There is no /pom ${name}. The verbs are ${[...VERBS.keys()].join(", ")}`);
+  if (!verb?.worksAlone) await production.openNearby(ctx);
   if (!verb?.isForRepairs) production.studio.readSettings(ctx);
   production.studio.catchUp(ctx);
-  if (name === "dashboard") {
-    if (!production.studio.root) return welcome(ctx.cwd);
+  if (!verb) {
+    if (!production.studio.root) return WELCOME;
     const chosen = await openCentre(ctx, production.status(), production.studio.settings);
     if (chosen === undefined) return production.describe(ctx);
     return chosen ? perform(production, ctx, chosen) : undefined;
   }
-  if (!verb) throw new Error(`There is no /pom ${name}. The verbs are ${[...VERBS.keys()].join(", ")}`);
   const usage = `Use /pom ${name} ${verb.usage}`.trim();
   const known = [...verb.usage.matchAll(/--(\w+)(=?)/g)];
   for (const [flag, value] of flags) {

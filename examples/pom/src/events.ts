@@ -22,9 +22,14 @@ export const isSubagent = (pi: ExtensionAPI): boolean => pi.getActiveTools().inc
 /** The main agent's project, for the factory of a subagent. */
 export const leadRoot = (): string | undefined => lead?.production.studio.root;
 
+/** Oh My Pi 18 records plan mode as a change of mode, and omp as a note. */
 function isPlanning(ctx: ExtensionContext): boolean {
-  const change = ctx.sessionManager.getBranch().findLast((entry) => entry.type === "mode_change");
-  return change?.mode === "plan";
+  const changes = ctx.sessionManager.getBranch().flatMap((entry) => {
+    if (entry.type === "mode_change") return entry.mode === "plan";
+    const isNote = entry.type === "custom_message" && entry.customType === "omp.plan";
+    return isNote ? (entry.details as { state: string }).state === "planning" : [];
+  });
+  return changes.at(-1) ?? false;
 }
 
 export function registerEvents(production: Production): void {

@@ -72,6 +72,7 @@ export async function checkpoint(root: string, message: string): Promise<string>
 
 /** A branch of that name with commits of its own is left alone, and the new one gets a number. */
 export async function enterBranch(root: string, stage: Stage): Promise<void> {
+  await prepare(root);
   for (let attempt = 1; ; attempt++) {
     const name = `pom/stage-${stage.id}-${stage.slug}${attempt > 1 ? `-${attempt}` : ""}`;
     const isTaken = await succeeds(root, "show-ref", "--verify", `refs/heads/${name}`);

@@ -9,7 +9,7 @@ import { EVENTS } from "./layout";
 import { readManifest } from "./manifest";
 import { baseStack, compose } from "./prompts";
 import { profileOf, Router } from "./routing";
-import { isProject, projectAround, scaffold } from "./scaffold";
+import { isProject, projectAround, projectsUnder, scaffold } from "./scaffold";
 import type { Mode } from "./settings";
 import { label, STAGES, type Stage } from "./stages";
 import { activeRun, currentStage, isRunning, newState, type State, startStage } from "./state";
@@ -55,7 +55,8 @@ export class Production {
     const cwd = realPath(ctx.cwd);
     const state = newState(title, mode);
     const around = projectAround(cwd);
-    const root = around ?? (isHere ? cwd : inside(cwd, state.slug));
+    const folder = projectsUnder(cwd).find((name) => name.normalize("NFC") === title) ?? state.slug;
+    const root = around ?? (isHere ? cwd : inside(cwd, folder));
     const isNew = !isProject(root);
     const earlier = this.studio.root;
     this.studio.root = root;
@@ -78,6 +79,17 @@ export class Production {
       `It is in ${path.relative(cwd, root) || "this folder"}. ${next}`,
       ...notes,
     ]);
+  }
+
+  /** A writer who comes back to the folder where they began a project means that one. */
+  async openNearby(ctx: ExtensionContext): Promise<void> {
+    if (this.studio.root) return;
+    const names = projectsUnder(ctx.cwd);
+    if (names.length > 1) throw new Error(`Say which project, with /pom new NAME. Here are ${names.join(", ")}`);
+    if (!names.length) return;
+    this.studio.adopt(ctx, inside(realPath(ctx.cwd), names[0]));
+    this.show(ctx);
+    await this.routeTools();
   }
 
   /** Returns what to say of it. Trouble with git is named, and stops no stage. */
@@ -108,9 +120,8 @@ export class Production {
     appendEvent(root, EVENTS, "stage.started", { stage: stage.id });
     if (isFirstStart) {
       await this.#withGit(ctx, async (folder) => {
-        const commit = await checkpoint(folder, `Start stage ${stage.id}: ${stage.name}`);
         if (studio.settings.gitMode === "branch-per-stage") await enterBranch(folder, stage);
-        return commit;
+        return checkpoint(folder, `Start stage ${stage.id}: ${stage.name}`);
       });
     }
     await this.routeTools();

@@ -28,6 +28,13 @@ export function projectAround(folder: string): string | undefined {
   return folder === path.dirname(folder) ? undefined : projectAround(path.dirname(folder));
 }
 
+/** The projects that `/pom new` has begun in `folder`. */
+export const projectsUnder = (folder: string): string[] =>
+  fs
+    .readdirSync(folder)
+    .filter((name) => isProject(path.join(folder, name)))
+    .sort();
+
 /** Begins a project in `root` unless it is one, and adds whatever is missing. No file is replaced. */
 export function scaffold(root: string, state: State): void {
   if (!isProject(root)) {

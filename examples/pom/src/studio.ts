@@ -54,6 +54,13 @@ export class Studio {
     else this.warnOnce(ctx, "The project has moved on outside this session, so POM goes on from its files.");
   }
 
+  /** Takes up a project as its files have it, and has the branch remember it. */
+  adopt(ctx: ExtensionContext, root: string): void {
+    this.root = root;
+    this.readSettings(ctx);
+    this.pi.appendEntry(ENTRY, this.project());
+  }
+
   /** Before any work, makes the file follow a move in the tree. */
   catchUp(ctx: ExtensionContext): void {
     if (this.#rewound) this.#store(ctx, this.project());

@@ -60,6 +60,7 @@ const theme: Verb = {
   usage: `[install|${THEMES.join("|")}]`,
   summary: "Install POM's two themes, or use one in this session",
   mostWords: 1,
+  worksAlone: true,
   async run(_production, ctx, { words: [word = "install"] }) {
     const choice = chosen(word.replace(/^pom-/, ""), ["install", ...THEMES], "theme");
     if (choice === "install") return THEMES.map(installTheme).join("\n");
@@ -75,6 +76,7 @@ const settings: Verb = {
   summary: "List the settings, or set one for you or for this project",
   mostWords: 2,
   isForRepairs: true,
+  worksAlone: true,
   async run(production, ctx, { words: [name, value], flags }) {
     const { studio } = production;
     const files = studio.settingsFiles(ctx);
@@ -103,6 +105,7 @@ const doctor: Verb = {
   summary: "Check POM's set-up and the project's records",
   mostWords: 0,
   isForRepairs: true,
+  worksAlone: true,
   async run({ studio, pi }, ctx) {
     const probes: Record<string, () => unknown> = {
       Settings: () => studio.readSettings(ctx) && "valid",

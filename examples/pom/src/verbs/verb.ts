@@ -11,6 +11,8 @@ export interface Verb {
   mostWords: number;
   /** Whether it runs although a setting is invalid. */
   isForRepairs?: boolean;
+  /** Whether it runs without opening a project. */
+  worksAlone?: boolean;
   /** Text that it returns is shown to the writer. */
   run(production: Production, ctx: ExtensionContext, invocation: Invocation): Promise<string | undefined>;
 }

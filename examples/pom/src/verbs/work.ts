@@ -39,6 +39,7 @@ const begin: Verb = {
   usage: '"Title" [--mode=MODE] [--here]',
   summary: "Begin a project, or open the one of that title",
   mostWords: ANY,
+  worksAlone: true,
   async run(production, ctx, invocation) {
     const title = oneLine(invocation.words.join(" ")).normalize("NFC");
     if (!title) throw new Error('Give the work a title, as in /pom new "The Lamplighter"');

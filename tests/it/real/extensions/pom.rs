@@ -48,10 +48,10 @@ impl Studio {
         Self { home: installed(&server), server, replies }
     }
 
-    /// With the project `lamp`, in a folder of that name.
+    /// With the project `lamp`, in a folder of that name, and a session that has it open.
     fn begun() -> Self {
         let studio = Self::new();
-        headless(&studio.home, &["/pom new Lamp"]).succeeds();
+        headless(&studio.home, &["/pom new Lamp", "Hello."]).succeeds();
         studio
     }
 
@@ -283,6 +283,34 @@ fn damaged_files_are_named_and_left_and_an_old_session_undoes_nothing() {
     home.write("notes/mine.md", "mine");
     headless(home, &["/pom new Notes"]).fails_with("is not empty, and is no POM project");
     studio.enter("/pom check --all").fails_with("There is no --all");
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn a_new_session_finds_the_project_under_its_folder_and_asks_among_several() {
+    let studio = Studio::new();
+    let home = &studio.home;
+    headless(home, &["/pom run"]).fails_with("There is no POM project here");
+    headless(home, &["/pom new Lamp"]).succeeds();
+    headless(home, &["Hello."]).succeeds();
+    assert!(!last(&studio.server).tool_names().contains(&"pom_stage".into()));
+    assert_says(studio.play("/pom run", whole(0)).last().unwrap(), &["has passed"]);
+
+    std::fs::rename(home.project.join("lamp"), home.project.join("My Book")).unwrap();
+    headless(home, &["/pom new Bell"]).succeeds();
+    headless(home, &["/pom run"]).fails_with("Here are My Book, bell");
+    assert_says(&headless(home, &["/pom new My Book", "/pom status"]).succeeds().stdout, &["1 of 9 stages passed"]);
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn the_stop_guard_leaves_a_model_that_plans_alone() {
+    let studio = Studio::begun();
+    studio.script([Reply::text("EARLY"), Reply::text("STILL"), Reply::text("PLANNED")]);
+    let mut terminal = Terminal::open(&studio.home, &MODEL);
+    terminal.runs("/pom run", "STILL");
+    terminal.runs("/plan the brief", "PLANNED");
+    assert_eq!(last(&studio.server).text().matches("is still open").count(), 1);
 }
 
 #[test]
