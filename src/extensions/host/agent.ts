@@ -66,7 +66,7 @@ export class Agent {
   reply: Loose;
 
   constructor(readonly place: Place) {
-    this.ui = createUi(place.hasUI, place.agent === 0 ? settings.mode : "print");
+    this.ui = createUi(place.hasUI, this.isMain ? settings.mode : "print", this.isMain);
   }
 
   get isMain(): boolean {

@@ -53,8 +53,8 @@ function alsoPromised<T extends object>(value: T): T {
   return value;
 }
 
-/** Without `hasUI`, dialogs decline at once and nothing is shown. Components need the terminal. */
-export function createUi(hasUI: boolean, mode: string) {
+/** Without `hasUI`, dialogs decline at once, and only the main agent's warnings show. Components need the terminal. */
+export function createUi(hasUI: boolean, mode: string, isMain: boolean) {
   const hasTerminal = hasUI && mode !== "rpc" && mode !== "acp";
 
   function show(method: string, params: object): void {
@@ -124,8 +124,11 @@ export function createUi(hasUI: boolean, mode: string) {
     custom: async (factory: OverlayFactory, options?: OverlayOptions): Promise<unknown> =>
       hasTerminal ? openOverlay(factory, options) : undefined,
 
-    notify: (message: string, level?: string): void =>
-      show("ui.notify", { text: plain(message), level: String(level) }),
+    notify(message: string, level?: string): void {
+      const notice = { text: plain(message), level: String(level) };
+      if (hasUI) show("ui.notify", notice);
+      else if (isMain && /^(warn|error)/.test(notice.level)) tell("ui.notify", notice);
+    },
     setStatus: (key: string, text?: string): void => show("ui.status", { key: String(key), text: optional(text) }),
     setWidget,
     setWorkingMessage: (text?: string): void => show("ui.working", { text: optional(text) }),

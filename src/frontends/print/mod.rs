@@ -14,7 +14,7 @@ use super::stdio::{self, remark};
 use crate::base::text::inert;
 use crate::conversation::message::{Block, Input, Message, Reply, StopReason, text_of};
 use crate::hub::Client;
-use crate::protocol::event::{CommandInfo, Delivery, Event, Level, RequestError};
+use crate::protocol::event::{CommandInfo, Decoration, Delivery, Event, Level, RequestError};
 use crate::protocol::event_json::EventJson;
 use crate::protocol::op::Op;
 use crate::protocol::receipt::{Inquiry, Verdict};
@@ -170,6 +170,7 @@ impl Printer {
                 self.failed |= level == Level::Error;
                 remark(level, &text);
             }
+            Event::Decorate(Decoration::Notice(level, text)) => remark(level, &text),
             Event::Interrupted => remark(Level::Warning, "Interrupted"),
             Event::Retry(retry) => {
                 let attempt = retry.attempt;
