@@ -30,7 +30,7 @@ pub fn check(name: &str) -> Result<()> {
     if word == "pom" {
         bail!(
             "POM, the studio for long-form writing, is not running. `omp plugin install omp:pom` installs it, with no \
-             network; it needs bun. If it is installed, `omp plugin doctor` says why it does not load."
+             network; it needs bun. If it is installed, try `omp plugin enable pom` and `omp plugin doctor`."
         );
     }
     if WITHOUT.split(' ').any(|absent| absent == word) {

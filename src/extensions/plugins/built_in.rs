@@ -33,8 +33,8 @@ impl BuiltIn {
     /// The one that `plugin` is a copy of. A copy is installed as a link, which Oh My Pi follows too.
     pub fn behind(plugin: &Plugin) -> Option<&'static Self> {
         let target = plugin.root.read_link().ok().filter(|_| plugin.origin == Origin::Link)?;
-        let plugins = plugin.root.ancestors().nth(2)?.canonicalize().ok()?;
-        ALL.iter().find(|it| target == it.copy_in(&plugins))
+        // By its end alone, since the home folder may have moved.
+        ALL.iter().find(|it| target.ends_with(it.copy_in(Path::new("plugins"))))
     }
 
     pub fn id(&self) -> String {

@@ -38,7 +38,7 @@ pub fn examine(dirs: &Dirs, settings: &Settings, trust: &Trust) -> Vec<Check> {
         let mut findings = findings(plugin, &survey, dirs);
         findings.extend(missing_plugins(&survey, &all).into_iter().map(|message| (Health::Warning, message)));
         if findings.is_empty() {
-            findings.push((Health::Ok, format!("{} can load", plugin.version()).trim().into()));
+            findings.push((Health::Ok, format!("{} can load {}", plugin.version(), installed.remarks()).trim().into()));
         }
         checks.extend(findings.into_iter().map(|(status, message)| Check::new(&name, status, message)));
     }
@@ -62,7 +62,10 @@ pub fn findings(plugin: &Plugin, survey: &Survey, dirs: &Dirs) -> Vec<(Health, S
         Err(error) => return vec![(Health::Error, shown(&format!("{error:#}")))],
     };
     if BuiltIn::behind(plugin).is_some_and(|built_in| !built_in.is_current_in(&plugin.root)) {
-        faults.push(format!("this omp has another version of it. `omp plugin upgrade {}` installs that", plugin.id()));
+        faults.push(format!(
+            "its files differ from this omp's. `omp plugin upgrade {}` replaces them, edits and all",
+            plugin.id()
+        ));
     }
     let knowledge = &survey.knowledge;
     // So that each file is named from the plugin's folder.

@@ -24,13 +24,21 @@ fn pom_costs_nothing_until_it_is_installed_and_leaves_nothing_once_removed() {
 
     let law = copy.join("prompts/core-law.md");
     fs::write(&law, "As an older omp had it").unwrap();
-    assert!(plugin(&["doctor"]).stdout.contains("`omp plugin upgrade pom` installs that"));
+    assert!(plugin(&["doctor"]).stdout.contains("`omp plugin upgrade pom` replaces them"));
     plugin(&["disable", "omp:pom"]).succeeds();
     assert!(plugin(&["upgrade"]).succeeds().stdout.contains("(disabled)"));
     assert!(home.read(&law).contains("nine stages"));
     fs::remove_dir_all(&copy).unwrap();
     plugin(&["doctor", "--fix"]);
     assert!(law.exists());
+    assert!(plugin(&["doctor"]).stdout.contains("can load (disabled)"));
+
+    // As after the home folder has moved.
+    let link = home.root.join(".omp/plugins/node_modules/pom");
+    fs::remove_file(&link).unwrap();
+    std::os::unix::fs::symlink(home.root.join("earlier/.omp/plugins/built-in/pom"), &link).unwrap();
+    plugin(&["install", "omp:pom"]).succeeds();
+    assert!(link.join("package.json").exists());
 
     plugin(&["remove", "pom"]).succeeds();
     assert!(!copy.exists() && plugin(&["list"]).stdout.starts_with("No plugins."));
