@@ -3,6 +3,7 @@
 import { describe, expect, test } from "bun:test";
 import fs from "node:fs";
 import { writeText } from "../../examples/pom/src/files.ts";
+import { readBible } from "../../examples/pom/src/story.ts";
 import { SCOPES, validate } from "../../examples/pom/src/validation.ts";
 import { syncVault } from "../../examples/pom/src/vault.ts";
 import { edit, emptyProject, findings, read, story } from "./project.ts";
@@ -136,6 +137,61 @@ test.each([
     '"path": "../',
     "is damaged, and is left as it is: artifacts[0].path",
   ],
+  [
+    "continuity",
+    OUTLINE,
+    /$/,
+    "\n## 4 The inspector\n\nHe comes.\n",
+    "Chapter 4 of the outline (The inspector) is missing",
+  ],
+  ["continuity", OUTLINE, /$/, "\n### 4. The inspector\n\nHe comes.\n", 'begin "4. The inspector" with ##'],
+  ["continuity", OUTLINE, /$/, "\n## Chapter Four The inspector\n", "a number in digits"],
+  ["continuity", OUTLINE, /$/, "\n## IV. The inspector\n", "a number in digits"],
+  ["continuity", TIMELINE, "| Émile |", "| Émile / Brannock |", "after dying"],
+  ["continuity", TIMELINE, "| Émile |", "| Émile with Brannock |", "after dying"],
+  [
+    "continuity",
+    TIMELINE,
+    "| Émile |",
+    "| Mrs. Brannock |",
+    "warn: 06_ledgers/timeline.md:8: Mrs. Brannock is not checked",
+  ],
+  ["continuity", TIMELINE, "| Who |", "| Cast |", "warn: 06_ledgers/timeline.md:5: the column cast is not read"],
+  ["continuity", TIMELINE, /\| Who \|(.*)1889-11-02/s, "| Who (POV) |$11889-12-02", "after dying"],
+  ["continuity", TIMELINE, "1891-03-04 23:00", "1891, March 1", "is not a time"],
+  ["continuity", TIMELINE, "1891-03-04 23:00", "1891-25-03", "is not a time"],
+  ["continuity", TIMELINE, "1891-03-04 23:00", "1891-92", "is not a time"],
+  [
+    "continuity",
+    SETUPS,
+    /$/,
+    "\n> [!note]\n> | Set-up | Planted | Paid off |\n> |-|-|-|\n> | The gun | 1 | |\n",
+    "has no pay-off",
+  ],
+  ["continuity", SETUPS, /$/, "The gun\t1\t\t\n", "has tabs between its cells"],
+  ["continuity", SETUPS, /$/, "\n## More\n\nThe gun | 1 | |\n", "the row has no header"],
+  ["continuity", SETUPS, "| 1 | 3 |", "| 1 | 2nd book |", "has no pay-off"],
+  ["continuity", SETUPS, /Cue \|(.*)\| mirror/s, "Cues |$1| mirr", 'its cue "mirr" does not occur'],
+  ["continuity", TWO, "a joke", "[Scene continues: the argument goes here]", "stands in for text"],
+  ["continuity", TWO, /$/, "\n*Word count: 350.*\n", `fail: ${TWO}:8: the line is no part of the story`],
+  ["continuity", TWO, " the lamp.", " the", `warn: ${TWO} ends in mid-sentence`],
+  ["continuity", TWO, /By morning.*/s, "An envelope.", `warn: ${TWO} has 2 words`],
+  ["continuity", "01_planning/brief.md", "three short chapters", "about 1,200 words", "brief.md asks for 1200"],
+  ["continuity", "01_planning/brief.md", "three short chapters", "60–80k words, in 3 chapters", "asks for 60000"],
+  [
+    "canon",
+    TWO,
+    "and Émile would",
+    "and Émile Point would",
+    `warn: ${TWO}:4: Émile Point joins the names of two entries`,
+  ],
+  [
+    "canon",
+    CAST,
+    /$/,
+    "\n| Name | Born |\n|---|---|\n| Tom | 1850 |\n",
+    `warn: ${CAST}:24: the table's dates are not checked`,
+  ],
   ["quick", "00_admin/project_state.json", '"pending"', '"done"', "stages[0].status must be one of"],
 ] as const)("%s: %s with %s as %j", async (scope, file, old, replacement, wanted) => {
   const project = story();
@@ -166,12 +222,43 @@ test.each([
     CAST,
     "\n## Notes\n\n## Others\n\n### Tom Reed (deceased)\n- Aliases: none\n\n### Ann Reed — his wife\n- Aliases: none\n",
   ],
+  [TWO, "\nGulls followed her. Concrete had been poured. She saw [the log](log.md) [sic], and Mara Voss signed it.\n"],
+  [OUTLINE, "\n### 1. Bell\n\n### 2. Flame\n\n### 3. Horn\n\n### 4. Dawn\n\n## Chapter continuity\n"],
+  [SETUPS, "| The glass | 1 | 1 | shaving-mirror, gu-ll |\n| The bell | 3 | 3 | step, answer |\n"],
   [SETUPS, "| The lamp | 1 | 3 | | \n| Her work | 1 | 3 | she, mirror |\n"],
 ])("what is sound in %s stays so", async (file, more) => {
   const project = story();
   edit(project, file, /$/, more);
   syncVault(project);
   for (const scope of ["canon", "continuity", "knowledge"] as const) expect(await findings(project, scope)).toEqual([]);
+});
+
+test.each([
+  ["characters.md", "## Old Brannock\n\n### Facts\n\n- Died: 1888\n- Aliases: Bran\n"],
+  ["characters.md", "## Old Brannock\n\n- Born: 1810, Died: 1888; Aliases: Bran\n"],
+  ["characters.md", "## Old Brannock\n\n**Death** – 1888\n\n- Aliases:\n  - Bran\n- Wants: sleep\n"],
+  ["characters.md", "## Old Brannock\n\n| Fact | Value |\n|---|---|\n| Died | 1888 |\n| Alias | Bran |\n"],
+  ["Old Brannock.md", "# Old Brannock\n\nDied: 1888\nAlias: Bran\n\n## Habits\n\nHe kept all.\n"],
+  ["dead.md", "# Tom\n\nBorn: 1800\n\n## Habits\n\nNone.\n\n# Others\n\n## Old Brannock\n\nDied: 1888\nAlias: Bran\n"],
+  ["dead.md", "# Tom\n\nA boy.\n\n# Old Brannock\n\nDied: 1888\nAlias: Bran\n"],
+  ["people/Old Brannock.md", '---\ndied: "1888"\naliases:\n- Bran\n---\nHe kept all.\n'],
+  ["people/Old Brannock.md", "---\ndate of death: 1888\naliases: [Bran]\n---\nHe kept all.\n"],
+  ["people/dead.md", "## Tom\n\n- Born: 1800\n\n## Old Brannock\n\n- Died: 1888\n- Aliases: Bran\n"],
+])("a life is read from %s as %j", async (name, text) => {
+  const project = story();
+  const file = `02_story_bible/${name}`;
+  edit(project, CAST, /## Old Brannock.*/s, "");
+  writeText(project.root, file, (file === CAST ? read(project, CAST) : "") + text);
+  expect(await findings(project, "continuity")).toEqual([
+    expect.stringMatching(/Old Brannock is at .* dying in 1888$/),
+  ]);
+  expect(readBible(project.root).find((it) => it.name === "Old Brannock").aliases).toEqual(["Bran"]);
+});
+
+test("a chapter that is a copy of another fails", async () => {
+  const project = story();
+  writeText(project.root, TWO, read(project, ONE).replace("The crack", "The fog"));
+  expect(await findings(project, "continuity")).toEqual([`fail: ${TWO} has the same text as ${ONE}`]);
 });
 
 test("the beats of a plan and the gulls of a chapter fail no gate", async () => {
@@ -215,6 +302,7 @@ describe("the vault", () => {
       [],
     ],
     ["`[[code]]`\n```\n[[fenced]]\n```\n| [[Petrel\\|boat]] |", []],
+    ["[[Mara\u00a0Voss]]\n[a]: index.md\n[^1]: Note\n[b]: gone.md", ["mine.md:5: the link to gone.md"]],
     ["[[Tobias]]", ["mine.md:2: the link to Tobias leads to no file"]],
     ["[[Petrel#Crew]] [a](gone.md) [b](../../outside.md)", ['no heading "Crew"', "gone.md leads", "outside.md leads"]],
   ])("with %j", async (links, wanted) => {
@@ -223,6 +311,12 @@ describe("the vault", () => {
     writeText(project.root, "content/pictures/map.png", "");
     fs.writeFileSync(`${project.root}/../outside.md`, "");
     expect(await findings(project, "knowledge")).toEqual(wanted.map((it) => expect.stringContaining(it)));
+  });
+
+  test("with a link among a note's properties", async () => {
+    const project = story();
+    writeText(project.root, "content/mine.md", '---\nrelated: "[[Nobody]]"\n---\n');
+    expect(await findings(project, "knowledge")).toEqual([expect.stringContaining("mine.md:2: the link to Nobody")]);
   });
 
   test("follows the bible, and keeps what the writer changed in it", async () => {

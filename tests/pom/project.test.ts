@@ -133,12 +133,24 @@ describe("the gate", () => {
     ["premise", "Read", [], "at least one file"],
     ["premise", "Read", ["gone.md"], "gone.md does not exist"],
     ["premise", "Read", ["blank.md"], "blank.md is empty"],
-    ["premise", "Read", ["01_planning"], "is not a file"],
+    ["premise", "Read", ["05_research/"], "05_research/ has no files"],
     ["premise", "Read", ["00_admin/project_state.json"], "POM's own"],
   ])("refuses evidence for %s, %j, %j", (criterion, summary, files, wanted) => {
     const project = started();
     writeText(project.root, "blank.md", "\ufeff \r\n");
     expect(() => recordEvidence(project, criterion, summary, files)).toThrow(wanted);
+  });
+
+  test("takes a folder as the files in it", () => {
+    const { files } = recordEvidence(started(), "premise", "Read", ["01_planning/"]);
+    expect(files.map(({ path }) => path)).toEqual([BRIEF]);
+  });
+
+  test("a manifest that is lost is not replaced by an empty one", async () => {
+    const project = story();
+    fs.rmSync(`${project.root}/00_admin/artifact_manifest.json`);
+    scaffold(project.root, project.state);
+    expect(failuresOf(await validate(project, "quick"))).toEqual([expect.stringContaining("does not exist")]);
   });
 
   test("a stage that has passed starts only when it is reopened, with those after it", () => {
@@ -182,6 +194,15 @@ describe("settings", () => {
     expect(loadSettings(files("", weak, true)).settings.destructiveProjectCommands).toBe("allow");
   });
 
+  test("saving keeps comments", () => {
+    const { user } = files('// {mine}\n{\n  // "stopGuard": true\n  "stopGuard": false // for now\n}\n', "");
+    saveSetting(user, "stopGuard", "true");
+    saveSetting(user, "gitMode", "off");
+    expect(fs.readFileSync(user, "utf8")).toBe(
+      '// {mine}\n{\n  "gitMode": "off",\n  // "stopGuard": true\n  "stopGuard": true // for now\n}\n',
+    );
+  });
+
   test("saving keeps the other values, and never replaces a file that it cannot read", () => {
     const { user, project } = files('{"stopGuard": false}', "{broken");
     saveSetting(user, "maxStudioAgents", "4");
@@ -221,6 +242,18 @@ describe("git", () => {
     expect([git(root, "status --short"), git(root, "ls-files .env ran")]).toEqual(["", ""]);
   });
 
+  test("does not move a branch that another worktree has checked out", async () => {
+    const { root } = started();
+    await enterBranch(root, STAGES[0]);
+    await checkpoint(root, "Begin");
+    await enterBranch(root, STAGES[0]);
+    const other = `${scratch()}/other`;
+    git(root, `worktree add -q ${other} -b mine`);
+    await enterBranch(other, STAGES[0]);
+    const branches = [root, other].map((it) => git(it, "branch --show-current"));
+    expect(branches).toEqual(["pom/stage-0-init", "pom/stage-0-init-2"]);
+  });
+
   test("leaves alone a repository above the project, and a merge that is under way", async () => {
     const { root } = started();
     git(`${root}/..`, "init -q");
@@ -241,9 +274,13 @@ describe("delivery", () => {
     ]);
     writeText(project.root, ".env", "KEY=1");
     fs.symlinkSync(import.meta.path, `${project.root}/05_research/elsewhere.md`);
+    fs.symlinkSync("../.env", `${project.root}/05_research/keys.md`);
     expect(await failures(project)).toContain("the-lamp-final.zip does not exist");
     const delivery = await exportProject(project, "final");
-    expect(delivery.leftOut).toEqual([expect.stringContaining("elsewhere.md leads out of the project")]);
+    expect(delivery.leftOut).toEqual([
+      expect.stringContaining("elsewhere.md leads out of the project"),
+      "05_research/keys.md is a link to a hidden file",
+    ]);
     const folder = scratch();
     execFileSync("unzip", ["-q", `${project.root}/${delivery.zip}`], {
       cwd: folder,
@@ -259,12 +296,17 @@ describe("delivery", () => {
     expect(await failures(project)).toContain("05_research/tides.md is not as it was");
   });
 
-  test("gives a chapter without a heading the outline's, and leaves out private notes", async () => {
+  test.each([
+    ["---\ntitle: Mist\n---\n%% PRIVATE %%", ""],
+    ["--- \ndate created: today\nrésumé: PRIVATE\n---\n## The fog", ""],
+    ["  \n<!-- PRIVATE --> \n# The fog", ""],
+    ["## The fog\n\n%%%\n\nA scene.\n\n%%%", "%%%\n\nA scene.\n\n%%%\n\n"],
+  ])("gives a chapter that begins with %j one heading, and no private note", async (start, kept) => {
     const project = story();
-    edit(project, "03_manuscript/chapters/02-the-fog.md", "## The fog", "---\ntitle: Mist\n---\n%% PRIVATE %%");
+    edit(project, "03_manuscript/chapters/02-the-fog.md", "## The fog", start);
     await exportProject(project, "checkpoint");
     expect(read(project, "07_exports/the-lamp-checkpoint-manuscript.md")).toContain(
-      "else.\n\n## The fog\n\nBy morning",
+      `else.\n\n## The fog\n\n${kept}By morning`,
     );
   });
 
@@ -338,6 +380,17 @@ describe("prompts and agents", () => {
       source: "project",
       sha256: hash,
     });
+  });
+
+  test("a fragment may have any name, and a damaged one costs no other", () => {
+    const { root } = emptyProject();
+    for (const file of ["Craft-Voice.MD", "mine/House Style.md.txt", "notes.docx"])
+      writeText(root, `.omp/prompts/${file}`, "Mine.");
+    expect(compose(root, ["craft-voice", "house-style"], "test").match(/source=project/g)).toHaveLength(2);
+    expect(listFragments(root)).toContain("notes.docx is not used: it is not Markdown");
+    fs.writeFileSync(`${root}/.omp/prompts/old.md`, Buffer.from("é", "latin1"));
+    expect(compose(root, ["core-law"], "test")).toContain("nine stages");
+    expect(() => compose(root, ["old"], "test")).toThrow("old.md is not UTF-8");
   });
 
   test("the stages use each of the 14 agents and 13 fragments, and no other", () => {

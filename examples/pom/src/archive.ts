@@ -2,7 +2,7 @@
 
 import fs from "node:fs";
 import path from "node:path";
-import { filesIn, inside, messageOf } from "./files";
+import { filesIn, inside, isHidden, messageOf, nameOf } from "./files";
 import { EXPORTS, PROMPTS, SUMS } from "./layout";
 import { isSafeName } from "./manifest";
 import type { State } from "./state";
@@ -26,6 +26,8 @@ export function archiveOf(
 function whyLeftOut(root: string, file: string): string | undefined {
   if (!isSafeName(file)) return `${JSON.stringify(file)} has a name that some systems cannot unpack`;
   try {
+    const target = nameOf(root, file);
+    if (target !== file && isHidden(target)) return `${file} is a link to a hidden file`;
     return fs.statSync(inside(root, file), { throwIfNoEntry: false })?.isFile() ? undefined : `${file} is not a file`;
   } catch (error) {
     return messageOf(error);

@@ -33,7 +33,11 @@ async function perform(production: Production, ctx: ExtensionContext, line: stri
   const verb = VERBS.get(name);
   if (!verb && name !== "dashboard")
     throw new Error(`There is no /pom ${name}. The verbs are ${[...VERBS.keys()].join(", ")}`);
-  if (!verb?.worksAlone) await production.openNearby(ctx);
+  try {
+    if (!verb?.worksAlone) await production.openNearby(ctx);
+  } catch (error) {
+    if (!verb?.isForRepairs) throw error;
+  }
   if (!verb?.isForRepairs) production.studio.readSettings(ctx);
   production.studio.catchUp(ctx);
   if (!verb) {

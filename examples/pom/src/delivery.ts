@@ -14,6 +14,7 @@ import { verifyZip, writeZip } from "./zip";
 
 export interface Delivery {
   zip: string;
+  manuscript: string;
   sha256: string;
   members: number;
   words: number;
@@ -24,8 +25,14 @@ export interface Delivery {
 function manuscriptOf({ root, state }: Project): string {
   const titles = new Map(readOutline(root).map(({ number, title }) => [number, title]));
   const chapters = chapterFiles(root, CHAPTERS).map(({ number, file }) => {
-    const text = withoutFrontMatter(readText(root, file)).replace(COMMENT, "").replace(/^\n+/, "").trimEnd();
-    return isHeading(visibleLines(text)[0]) ? text : `## ${titles.get(number) || number}\n\n${text}`;
+    const text = withoutFrontMatter(readText(root, file))
+      .replace(COMMENT, "")
+      .replace(/^\s*\n/, "")
+      .trimEnd();
+    // The first level is the book's title.
+    return isHeading(visibleLines(text)[0])
+      ? text.replace(/^#(?=\s)/, "##")
+      : `## ${titles.get(number) || number}\n\n${text}`;
   });
   return `${[`# ${state.title}`, ...chapters].join("\n\n")}\n`;
 }
@@ -110,13 +117,25 @@ export async function exportProject(project: Project, kind: Kind): Promise<Deliv
       names.verification,
       asJson({ archive: names.zip, verifiedAt: new Date().toISOString(), ...verified }),
     );
-    return { zip: names.zip, sha256: verified.sha256, members: sums.size, words, leftOut };
+    return {
+      zip: names.zip,
+      manuscript: names.manuscript,
+      sha256: verified.sha256,
+      members: sums.size,
+      words,
+      leftOut,
+    };
   } finally {
     fs.rmSync(scratch, { force: true });
   }
 }
 
-export function describeDelivery({ zip, sha256, members, words, leftOut }: Delivery): string {
-  const lines = [`${zip} was read back and is sound: ${members} files, ${words} words.`, `SHA-256 ${sha256}`];
-  return [...lines, ...leftOut.map((reason) => `Left out: ${reason}`)].join("\n");
+export function describeDelivery(delivery: Delivery, place: (file: string) => string): string {
+  const { zip, manuscript, sha256, members, words, leftOut } = delivery;
+  return [
+    `${place(zip)} was read back and is sound: ${members} files.`,
+    `SHA-256 ${sha256}`,
+    `The manuscript, of ${words} words, is also at ${place(manuscript)}`,
+    ...leftOut.map((reason) => `Left out: ${reason}`),
+  ].join("\n");
 }

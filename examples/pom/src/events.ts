@@ -55,7 +55,7 @@ export function registerEvents(production: Production): void {
       return;
     }
     lead = { production, watch, ctx };
-    production.briefed = undefined;
+    production.forgetBriefing();
     await attempt(ctx, () => studio.restore(ctx));
     if (studio.root) await attempt(ctx, () => studio.readSettings(ctx));
     await attempt(ctx, async () => {
@@ -70,9 +70,7 @@ export function registerEvents(production: Production): void {
   pi.on("session_branch", restore);
   pi.on("session_tree", restore);
 
-  pi.on("session_compact", () => {
-    production.briefed = undefined;
-  });
+  pi.on("session_compact", () => production.forgetBriefing());
 
   pi.on("resources_discover", () => ({
     skillPaths: [bundled("skills")],
@@ -130,6 +128,7 @@ export function registerEvents(production: Production): void {
     const blocks = reply?.role === "assistant" ? reply.content : [];
     const lastWords = blocks.map((block) => (block.type === "text" ? block.text : "")).join("");
     const reminder = await attempt(ctx, () => {
+      watch.followBackground(ctx);
       const project = studio.project();
       return stopGuard.reminder(project, studio.modeOf(project.state), lastWords);
     });

@@ -44,6 +44,9 @@ export const nameOf = (root: string, file: string): string =>
 
 export const exists = (root: string, file: string): boolean => fs.existsSync(inside(root, file));
 
+export const isFolder = (root: string, file: string): boolean =>
+  fs.statSync(inside(root, file), { throwIfNoEntry: false })?.isDirectory() ?? false;
+
 export function readBytes(root: string, file: string, limit = LARGEST_FILE): Buffer {
   const place = inside(root, file);
   const stats = fs.statSync(place, { throwIfNoEntry: false });
@@ -88,7 +91,9 @@ export const asJson = (value: unknown): string => `${JSON.stringify(value, null,
 /** Adds a line to a ledger, with the time. */
 export function appendEvent(root: string, ledger: string, event: string, facts: object = {}): void {
   const place = inside(root, ledger);
-  if (!fs.existsSync(place)) replace(place, "");
+  // `inside` has followed every link but one whose target is missing.
+  if (fs.lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink()) fs.rmSync(place);
+  fs.mkdirSync(path.dirname(place), { recursive: true });
   fs.appendFileSync(place, `${JSON.stringify({ at: new Date().toISOString(), event, ...facts })}\n`);
 }
 
@@ -103,5 +108,7 @@ export function filesIn(root: string, folder: string): string[] {
   });
   return files.sort();
 }
+
+export const isHidden = (file: string): boolean => /(^|\/)\./.test(file);
 
 export const isMarkdown = (file: string): boolean => /\.(md|markdown|txt)$/i.test(file);

@@ -70,13 +70,21 @@ export async function checkpoint(root: string, message: string): Promise<string>
   return git(root, "rev-parse", "--short", "HEAD");
 }
 
-/** A branch of that name with commits of its own is left alone, and the new one gets a number. */
+/** Whether the branch has commits of its own, or is checked out in another worktree. */
+async function isInUse(root: string, name: string): Promise<boolean> {
+  const ref = `refs/heads/${name}`;
+  if (!(await succeeds(root, "show-ref", "--verify", ref))) return false;
+  const worktree = await git(root, "for-each-ref", "--format=%(worktreepath)", ref);
+  if (worktree && path.resolve(worktree) !== root) return true;
+  return !(await succeeds(root, "merge-base", "--is-ancestor", ref, "HEAD"));
+}
+
+/** A branch of that name that is in use is left alone, and the new one gets a number. */
 export async function enterBranch(root: string, stage: Stage): Promise<void> {
   await prepare(root);
   for (let attempt = 1; ; attempt++) {
     const name = `pom/stage-${stage.id}-${stage.slug}${attempt > 1 ? `-${attempt}` : ""}`;
-    const isTaken = await succeeds(root, "show-ref", "--verify", `refs/heads/${name}`);
-    if (isTaken && !(await succeeds(root, "merge-base", "--is-ancestor", `refs/heads/${name}`, "HEAD"))) continue;
+    if (await isInUse(root, name)) continue;
     await git(root, "switch", "--quiet", "--force-create", name);
     return;
   }

@@ -10,6 +10,7 @@ export const BRIEF = "01_planning/brief.md";
 export const OUTLINE = "01_planning/outline.md";
 export const PLANS = "01_planning/chapters";
 export const BIBLE = "02_story_bible";
+export const GLOSSARY = "02_story_bible/glossary.md";
 export const CHAPTERS = "03_manuscript/chapters";
 export const TIMELINE = "06_ledgers/timeline.md";
 export const SETUPS = "06_ledgers/setups.md";

@@ -1,6 +1,18 @@
 // The manifest: each artifact as it was when it was registered.
 
-import { appendEvent, asJson, exists, isMarkdown, nameOf, readBytes, sha256, writeText } from "./files";
+import {
+  appendEvent,
+  asJson,
+  exists,
+  filesIn,
+  isFolder,
+  isHidden,
+  isMarkdown,
+  nameOf,
+  readBytes,
+  sha256,
+  writeText,
+} from "./files";
 import { ARTIFACT_EVENTS, isRecord, MANIFEST } from "./layout";
 import { between, hash, holds, listOf, matching, objectOf, oneOf, readRecord, text, time } from "./shapes";
 
@@ -78,7 +90,7 @@ function rightsOf(file: string, digest: string, earlier?: Artifact): Artifact["r
 }
 
 function measure(root: string, file: string, stage: number, earlier?: Artifact): Artifact {
-  if (isRecord(file) || /(^|\/)\./.test(file)) throw new Error(`${file} is hidden or POM's own, so it is no artifact`);
+  if (isRecord(file) || isHidden(file)) throw new Error(`${file} is hidden or POM's own, so it is no artifact`);
   const content = readBytes(root, file);
   if (!content.length || (isMarkdown(file) && !content.toString().trim())) throw new Error(`${file} is empty`);
   const digest = sha256(content);
@@ -98,11 +110,18 @@ function measure(root: string, file: string, stage: number, earlier?: Artifact):
   };
 }
 
-/** Registers all of `files` or, if one is unfit, none. */
+function filesAt(root: string, place: string): string[] {
+  if (!isFolder(root, place)) return [place];
+  const files = filesIn(root, nameOf(root, place) || ".");
+  if (!files.length) throw new Error(`${place} has no files`);
+  return files;
+}
+
+/** Registers all of `files` or, if one is unfit, none. A folder stands for those in it. */
 export function register(root: string, files: string[], stage: number, claims: Claims = {}): Artifact[] {
   const all = new Map(readManifest(root).map((artifact) => [artifact.path, artifact]));
   const given = Object.fromEntries(Object.entries(claims).filter(([, value]) => value !== undefined));
-  const names = new Set(files.map((file) => nameOf(root, file)));
+  const names = new Set(files.flatMap((place) => filesAt(root, place)).map((file) => nameOf(root, file)));
   const registered = [...names].map((name) => ({ ...measure(root, name, stage, all.get(name)), ...given }));
   for (const artifact of registered) {
     ARTIFACT(artifact, artifact.path);

@@ -14,14 +14,14 @@ export interface Section extends Located {
 }
 
 export interface Row extends Located {
-  /** By the column's name, as `keyOf` gives it. */
+  /** By the column's name, as `columnKey` gives it. */
   cells: Record<string, string>;
 }
 
-const FRONT_MATTER = /^---\n[\s\S]*?\n---[ \t]*(?=\n|$)/;
-const YAML_LINE = /^([\w-]+:(\s|$)|\s|- |#|---|$)/;
+const FRONT_MATTER = /^---[ \t]*\n[\s\S]*?\n---[ \t]*(?=\n|$)/;
+const YAML_LINE = /^(["']?[\p{L}\p{N}_./-]+( [\p{L}\p{N}_-]+){0,3}["']?:(\s|$)|\s|- |#|---|$)/u;
 /** Those of HTML and of Obsidian. */
-export const COMMENT = /<!--[\s\S]*?-->|%%[\s\S]*?%%/g;
+export const COMMENT = /<!--[\s\S]*?-->|(?<!%)%%(?!%)[\s\S]*?(?<!%)%%(?!%)/g;
 /** Three bare tildes are a writer's break between scenes. */
 const CODE = /^ {0,3}(?:```[\s\S]*?\n {0,3}```|~~~+ ?\w[\s\S]*?\n {0,3}~~~)/gm;
 const UNDERLINED = /(?<=^|\n\n)(\S[^\n|]{0,80}[\p{L}\p{N}])\n(=|-)\2{2,}[ \t]*(?=\n|$)/gu;
@@ -29,11 +29,15 @@ const blank = (text: string): string => text.replace(/[^\n]+/g, "");
 
 export const at = ({ file, line }: Located): string => `${file}:${line}`;
 
-/** Front matter that is YAML. Prose may also begin with a rule, and have another later. */
+/** Front matter that is YAML, or nothing. Prose may also begin with a rule, and have another later. */
+export function frontMatterOf(text: string): string {
+  const matter = FRONT_MATTER.exec(text)?.[0] ?? "";
+  return matter.includes(":") && matter.split("\n").every((line) => YAML_LINE.test(line)) ? matter : "";
+}
+
 export function withoutFrontMatter(text: string): string {
-  const isYaml = (matter: string): boolean =>
-    matter.includes(":") && matter.split("\n").every((line) => YAML_LINE.test(line));
-  return text.replace(FRONT_MATTER, (matter) => (isYaml(matter) ? blank(matter) : matter));
+  const matter = frontMatterOf(text);
+  return blank(matter) + text.slice(matter.length);
 }
 
 /**
@@ -78,10 +82,26 @@ export function sectionsOf(file: string, text: string): Section[] {
   return sections;
 }
 
-/** The value in a line such as `- Born: 1871` or `**Born:** 1871`. */
+/** The items of the list under the line `index`, joined with commas. */
+function itemsUnder(lines: string[], index: number): string {
+  const depth = lines[index].search(/\S/) + (/^\s*[-*+]\s/.test(lines[index]) ? 1 : 0);
+  const rest = lines.slice(index + 1);
+  const end = rest.findIndex((line) => !/^\s*[-*+]\s/.test(line) || line.search(/\S/) < depth);
+  return rest
+    .slice(0, end < 0 ? undefined : end)
+    .map((line) => plain(line.replace(/^\s*[-*+]/, "")))
+    .join(", ");
+}
+
+/** The value of `- Born: 1871`, `**Born** – 1871` or `| Born | 1871 |`. One line may have several fields. */
 export function fieldOf(lines: string[], ...names: string[]): string | undefined {
-  const line = lines.find((it) => it.includes(":") && names.includes(keyOf(it.slice(0, it.indexOf(":")))));
-  return line && plain(line.slice(line.indexOf(":") + 1).replace(/^:/, ""));
+  const name = `(?:${names.join("|")})`;
+  const label = new RegExp(String.raw`(?:^\P{L}*${name} ?(?::+|[|–—]|- )|[,;·|.] ${name}:+)(.*)`, "iu");
+  const mention = new RegExp(name, "i");
+  const index = lines.findIndex((line) => mention.test(line) && label.test(plain(line)));
+  if (index < 0) return undefined;
+  const [value] = (label.exec(plain(lines[index]))?.[1] ?? "").split(/[,;·.] [\p{L} ]+:|\|/u);
+  return (value.trim() || itemsUnder(lines, index)).replace(/["[\]]/g, "");
 }
 
 export const listIn = (cell = ""): string[] =>
@@ -103,21 +123,29 @@ function cellsOf(line: string): string[] {
 
 export const isRule = (line = ""): boolean => /^[\s|:–—-]+$/.test(line) && line.includes("|") && /[–—-]/.test(line);
 
+/** "Cues" and "Cue (a word)" are one. */
+export const columnKey = (name: string): string => keyOf(withoutRemark(name)).replace(/s$/, "");
+
+/** With bars or tabs between its cells. */
+const isLikeRow = (line: string): boolean => /^\s*\||\|.*\||\S\t+\S.*\t/.test(line.replace(/\[\[.*?\]\]/g, ""));
+
 /** The rows of every table in a file, each of which must have the columns `needed`. */
 export function rowsOf(file: string, text: string, needed: string[]): Row[] {
-  const lines = visibleLines(text);
+  // A table may stand in a quotation or a callout.
+  const lines = visibleLines(text).map((line) => line.replace(/^(\s*>)+/, ""));
   const rows: Row[] = [];
   let columns: string[] | undefined;
   for (const [index, line] of lines.entries()) {
     const place = { file, line: index + 1 };
     if (!line.includes("|")) {
+      if (isLikeRow(line)) throw new Error(`${at(place)}: the row has tabs between its cells. Write | there`);
       if (line.trim()) columns = undefined;
     } else if (isRule(lines[index + 1]) && !isRule(line) && (!columns || !lines[index - 1].includes("|"))) {
-      columns = cellsOf(line).map(keyOf);
-      const missing = needed.filter((name) => !columns?.includes(keyOf(name)));
+      columns = cellsOf(line).map(columnKey);
+      const missing = needed.filter((name) => !columns?.includes(columnKey(name)));
       if (missing.length) throw new Error(`${at(place)}: the table needs a column named ${missing.join(", ")}`);
     } else if (!columns) {
-      if (line.trimStart().startsWith("|")) throw new Error(`${at(place)}: the row has no header and |---| above it`);
+      if (isLikeRow(line)) throw new Error(`${at(place)}: the row has no header and |---| above it`);
     } else if (!isRule(line)) {
       const cells = cellsOf(line);
       if (cells.slice(columns.length).some(Boolean))

@@ -2,11 +2,12 @@
 
 import type { ExtensionContext, ToolCallEvent, ToolResultEvent } from "@oh-my-pi/pi-coding-agent";
 import { appendEvent, writeText } from "./files";
+import { bullets } from "./gate";
 import { newMissionId, swarmOf, tasksOf, type Wave } from "./hive";
 import { EVENTS, SWARMS } from "./layout";
 import type { Production } from "./production";
 import { compose, LAW } from "./prompts";
-import { label } from "./stages";
+import { groundwork, label } from "./stages";
 import { activeRun, currentStage, type Mission, type Project, requireUnblocked } from "./state";
 import { showCard } from "./ui/cards";
 import { oneLine } from "./words";
@@ -14,11 +15,13 @@ import { oneLine } from "./words";
 /** `hub` is its name in Oh My Pi 18. */
 const IRC = ["irc", "hub"];
 
-function contextOf({ root, state }: Project, id: string, folder: string, wishes: string): string {
+function contextOf({ root, state }: Project, id: string, place: (file: string) => string, wishes: string): string {
   const stage = currentStage(state);
-  const about = `Mission ${id}: ${label(stage)} of "${state.title}". The project's folder is ${folder}`;
+  const about = `Mission ${id}: ${label(stage)} of "${state.title}". The project's folder is ${place(".")}`;
+  const earlier = groundwork(stage).map(place);
+  const sources = earlier.length > 0 && `Build on:\n${bullets(earlier)}`;
   const fragments = compose(root, [LAW, "hive-mission", ...stage.fragments], `mission ${id}`);
-  return [about, wishes && `The writer asks: ${wishes}`, fragments].filter(Boolean).join("\n\n");
+  return [about, sources, wishes && `The writer asks: ${wishes}`, fragments].filter(Boolean).join("\n\n");
 }
 
 /** Returns the instruction that has the model make the batch. */
@@ -32,7 +35,7 @@ export function planMission({ studio, pi }: Production, ctx: ExtensionContext, w
     const tasks = tasksOf(project, wave, studio.settings.maxStudioAgents, place);
     // The agents read it from a file, so the model need not type it out for them.
     const file = `00_admin/missions/${id}.md`;
-    writeText(project.root, file, `${contextOf(project, id, place("."), wishes)}\n`);
+    writeText(project.root, file, `${contextOf(project, id, place, wishes)}\n`);
     project.state.missions.push({ id, stage: stage.id, status: "planned", agents: tasks.map(({ name }) => name) });
     return { id, tasks, file };
   });
@@ -53,7 +56,7 @@ export function writeSwarm({ studio }: Production, ctx: ExtensionContext, wishes
   const project = studio.project();
   const id = newMissionId(currentStage(project.state));
   const file = `${SWARMS}/${id}.yaml`;
-  const context = contextOf(project, id, "the working directory", wishes);
+  const context = contextOf(project, id, (name) => name, wishes);
   writeText(project.root, file, swarmOf(project, id, studio.settings.maxStudioAgents, context));
   appendEvent(project.root, EVENTS, "swarm.written", { file });
   return studio.place(ctx, file);
@@ -118,5 +121,20 @@ export class MissionWatch {
     this.#calls.clear();
     const { missions } = this.production.studio.project().state;
     for (const { id } of missions.filter(({ status }) => status === "running")) this.#mark(ctx, id, "interrupted");
+    this.followBackground(ctx);
+  }
+
+  /** The call of a mission in the background returns at once. Its end shows only among the host's jobs. */
+  followBackground(ctx: ExtensionContext): void {
+    const { missions } = this.production.studio.project().state;
+    for (const { id, agents } of missions.filter(({ status }) => status === "background")) {
+      const { running = [], recent = [] } = ctx.getAsyncJobSnapshot() ?? {};
+      // The host numbers a name that it has had before.
+      const isMember = (job: { id: string }): boolean => agents.some((name) => job.id.startsWith(name));
+      if (running.some(isMember)) continue;
+      const ended = recent.filter(isMember);
+      const outcome = ended.every(({ status }) => status === "completed") ? "complete" : "partial";
+      this.#mark(ctx, id, ended.length ? outcome : "interrupted");
+    }
   }
 }

@@ -2,16 +2,17 @@
 
 import path from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
+import { archiveOf } from "./archive";
 import { appendEvent, inside, messageOf, realPath } from "./files";
 import { bullets, unmetConditions, unmetWork } from "./gate";
 import { checkpoint, enterBranch } from "./git";
 import { EVENTS } from "./layout";
 import { readManifest } from "./manifest";
-import { baseStack, compose } from "./prompts";
+import { baseStack, compose, stamped } from "./prompts";
 import { profileOf, Router } from "./routing";
 import { isProject, projectAround, projectsUnder, scaffold } from "./scaffold";
 import type { Mode } from "./settings";
-import { label, STAGES, type Stage } from "./stages";
+import { groundwork, label, STAGES, type Stage } from "./stages";
 import { activeRun, currentStage, isRunning, newState, type State, startStage } from "./state";
 import { describeStatus, type Status, statusOf } from "./status";
 import { Studio } from "./studio";
@@ -26,10 +27,18 @@ export class Production {
   readonly hud = new Hud();
   /** The stage whose guidance the model has in its context. */
   briefed?: Stage;
+  /** The fragments that it has there, which a later stage need not repeat. */
+  readonly #told = new Set<string>();
 
   constructor(readonly pi: ExtensionAPI) {
     this.studio = new Studio(pi, (ctx) => this.show(ctx));
     this.router = new Router(pi);
+  }
+
+  /** For when the model's context has been replaced. */
+  forgetBriefing(): void {
+    this.briefed = undefined;
+    this.#told.clear();
   }
 
   status(): Status {
@@ -126,18 +135,27 @@ export class Production {
     }
     await this.routeTools();
     if (studio.settings.autoModelRouting) await this.router.useModel(ctx, stage);
-    return this.guidance(ctx, stage, isFirstStart || this.briefed !== stage);
+    return this.guidance(ctx, stage);
+  }
+
+  /** Each is given once, unless its text has changed. */
+  #fragments(root: string, stage: Stage): string {
+    const ids = ["stage-run", ...stage.fragments];
+    const texts = stamped(root, ids, `stage ${stage.id}`);
+    const told = ids.filter((_, index) => this.#told.has(texts[index]));
+    const fresh = texts.filter((text) => !this.#told.has(text));
+    for (const text of fresh) this.#told.add(text);
+    return [...(told.length ? [`These still hold, as given above: ${told.join(", ")}.`] : []), ...fresh].join("\n\n");
   }
 
   /** What a stage asks for, and how to go about it. */
-  guidance(ctx: ExtensionContext, stage: Stage, withFragments = true): string {
+  guidance(ctx: ExtensionContext, stage: Stage): string {
     this.briefed = stage;
     const { root, state } = this.studio.project();
     const place = (file: string): string => this.studio.place(ctx, file);
-    const earlier = new Set(STAGES.slice(0, stage.id).flatMap((it) => it.artifacts));
     const answers = state.stages[stage.id].blockers.map(({ reason, resolution }) => `${reason} → ${resolution}`);
     const parts = {
-      "Build on": [...earlier].map(place),
+      "Build on": groundwork(stage).map(place),
       Produce: stage.artifacts.map(place),
       Criteria: Object.entries(stage.acceptance).map(([id, wanted]) => `${id}: ${wanted}`),
       Todos: stage.todos,
@@ -147,7 +165,7 @@ export class Production {
     return [
       `${label(stage)} of "${state.title}". The project's folder is ${place(".")}`,
       ...lists.map(([title, items]) => `${title}:\n${bullets(items)}`),
-      withFragments ? compose(root, ["stage-run", ...stage.fragments], `stage ${stage.id}`) : "Work as before.",
+      this.#fragments(root, stage),
     ].join("\n\n");
   }
 
@@ -189,10 +207,12 @@ export class Production {
     appendEvent(judged.root, EVENTS, "stage.passed", { stage: stage.id });
     const saved = await this.#withGit(ctx, (root) => checkpoint(root, `Pass stage ${stage.id}: ${stage.name}`));
     const following = STAGES[stage.id + 1];
-    const next = following ? `/pom run starts ${label(following)}.` : "/pom export final packs the finished project.";
+    const next = following
+      ? `/pom run starts ${label(following)}.`
+      : `The work is in ${this.studio.place(ctx, archiveOf(judged.state, "final").zip)}`;
     const proofs = evidence.map(({ criterion, summary }) => `${criterion}: ${summary}`);
     showCard(this.pi, "pom:milestone", `${label(stage)} has passed`, [...proofs, `${saved} ${next}`.trim()]);
-    return `${label(stage)} has passed. ${saved}\nSum up what was decided, then stop. The writer starts the next stage.`;
+    return `${label(stage)} has passed. ${saved}\nSum up what was decided, then stop.${following ? " The writer starts the next stage." : ""}`;
   }
 
   /** The law and the personality, which stay the same from one request to the next. */

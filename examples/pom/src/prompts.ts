@@ -2,7 +2,7 @@
 
 import fs from "node:fs";
 import path from "node:path";
-import { appendEvent, filesIn, readText, sha256 } from "./files";
+import { appendEvent, filesIn, isMarkdown, readText, sha256 } from "./files";
 import { PROMPT_USES, PROMPTS } from "./layout";
 import { withoutFrontMatter } from "./markdown";
 import { bundled } from "./scaffold";
@@ -14,20 +14,25 @@ export const LAW = "core-law";
 export interface Fragment {
   id: string;
   source: "bundled" | "project";
-  text: string;
-  /** Of `text`, which is what the model reads. */
-  sha256: string;
+  root: string;
+  file: string;
 }
 
-function fragmentsIn(root: string, folder: string, source: Fragment["source"]): Fragment[] {
-  const files = filesIn(root, folder).filter((file) =>
-    /^[\p{L}\p{N}_-]+\.md$/u.test(path.posix.relative(folder, file)),
-  );
-  return files.map((file) => {
-    const text = withoutFrontMatter(readText(root, file)).trim();
-    return { id: path.posix.basename(file, ".md"), source, text, sha256: sha256(text) };
-  });
-}
+/** `My Style.md` is `my-style`. */
+const idOf = (file: string): string =>
+  path.posix
+    .basename(file)
+    .toLowerCase()
+    .replace(/(\.(md|markdown|txt))+$/, "")
+    .replace(/[^\p{L}\p{M}\p{N}_]+/gu, "-");
+
+const fragmentsIn = (root: string, folder: string, source: Fragment["source"]): Fragment[] =>
+  filesIn(root, folder)
+    .filter(isMarkdown)
+    .map((file) => ({ id: idOf(file), source, root, file }));
+
+/** What the model reads. A fragment is read only when it is used, so a damaged one costs no other. */
+const textOf = ({ root, file }: Fragment): string => withoutFrontMatter(readText(root, file)).trim();
 
 /** A project's fragment replaces the bundled one of its id. */
 export function loadFragments(root: string): Map<string, Fragment> {
@@ -39,24 +44,29 @@ export function loadFragments(root: string): Map<string, Fragment> {
 export const baseStack = (mode: Mode): string[] => [LAW, `personality-${mode}`];
 
 /** Stamps each fragment with where it came from, and logs the use under `purpose`. */
-export function compose(root: string, ids: string[], purpose: string): string {
+export function stamped(root: string, ids: string[], purpose: string): string[] {
   const all = loadFragments(root);
   const stack = [...new Set(ids)].map((id) => {
     const fragment = all.get(id);
     if (!fragment) throw new Error(`There is no prompt fragment ${id}. There are ${[...all.keys()].join(", ")}`);
-    return fragment;
+    const text = textOf(fragment);
+    return { ...fragment, text, sha256: sha256(text) };
   });
   const fragments = stack.map(({ id, source, sha256 }) => ({ id, source, sha256 }));
   appendEvent(root, PROMPT_USES, "prompt.composed", { purpose, fragments });
-  return stack
-    .map((it) => `<!-- pom:fragment id=${it.id} source=${it.source} sha256=${it.sha256} -->\n${it.text}`)
-    .join("\n\n");
+  return stack.map((it) => `<!-- pom:fragment id=${it.id} source=${it.source} sha256=${it.sha256} -->\n${it.text}`);
 }
 
+export const compose = (root: string, ids: string[], purpose: string): string =>
+  stamped(root, ids, purpose).join("\n\n");
+
 export function listFragments(root: string): string {
-  const lines = [...loadFragments(root).values()].map(
-    ({ id, source, sha256 }) => `${id.padEnd(26)}${source}  ${sha256.slice(0, 12)}`,
-  );
-  const hasOwnLaw = filesIn(root, PROMPTS).includes(`${PROMPTS}/${LAW}.md`);
-  return [...lines, ...(hasOwnLaw ? [`${PROMPTS}/${LAW}.md is not used: the law cannot be replaced`] : [])].join("\n");
+  const all = [...loadFragments(root).values()];
+  const lines = all.map((it) => `${it.id.padEnd(26)}${it.source}  ${sha256(textOf(it)).slice(0, 12)}`);
+  const unused = filesIn(root, PROMPTS).filter((file) => !all.some((it) => it.file === file));
+  const why = (file: string): string => {
+    if (!isMarkdown(file)) return "it is not Markdown";
+    return idOf(file) === LAW ? "the law cannot be replaced" : "another file has its name";
+  };
+  return [...lines, ...unused.map((file) => `${file} is not used: ${why(file)}`)].join("\n");
 }

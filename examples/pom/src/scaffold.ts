@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { asJson, exists, inside, isLitter, writeText } from "./files";
-import { FOLDERS, MANIFEST, SETUPS, STATE, TIMELINE } from "./layout";
+import { ARTIFACT_EVENTS, FOLDERS, MANIFEST, SETUPS, STATE, TIMELINE } from "./layout";
 import { writeManifest } from "./manifest";
 import type { State } from "./state";
 
@@ -45,7 +45,8 @@ export function scaffold(root: string, state: State): void {
     writeText(root, STATE, asJson(state));
   }
   for (const folder of FOLDERS) fs.mkdirSync(inside(root, folder), { recursive: true });
-  if (!exists(root, MANIFEST)) writeManifest(root, []);
+  // An empty manifest in place of a lost one would vouch for any change.
+  if (!exists(root, MANIFEST) && !exists(root, ARTIFACT_EVENTS)) writeManifest(root, []);
   for (const [file, template] of Object.entries(TEMPLATES)) {
     if (!exists(root, file)) writeText(root, file, fs.readFileSync(bundled(`templates/${template}`), "utf8"));
   }

@@ -56,8 +56,10 @@ function check(name: string, value: unknown): void {
   shape(value, name);
 }
 
+const contentOf = (file: string): string => (fs.existsSync(file) ? decode(fs.readFileSync(file), file) : "");
+
 function readObject(file: string): Record<string, unknown> {
-  const content = fs.existsSync(file) ? decode(fs.readFileSync(file), file) : "";
+  const content = contentOf(file);
   const values: unknown = content.trim() ? Bun.JSONC.parse(content) : {};
   if (!isObject(values)) throw new Error("it must hold an object");
   return values;
@@ -89,11 +91,27 @@ export function loadSettings(files: SettingsFiles): { settings: Settings; warnin
   return { settings: { ...settings, destructiveProjectCommands: guard }, warning };
 }
 
+/** The file's text with one value set. Its comments stay. */
+function withSetting(file: string, name: string, value: unknown): string {
+  const values = readObject(file);
+  const wanted = { ...values, [name]: value };
+  const content = contentOf(file);
+  if (!/\/[/*]/.test(content)) return asJson(wanted);
+  const pair = `"${name}": ${JSON.stringify(value)}`;
+  const edited =
+    name in values
+      ? content.replace(new RegExp(`^([^/\\n]*)"${name}"\\s*:\\s*("[^"]*"|[^\\s,}/]+)`, "m"), `$1${pair}`)
+      : content.replace(/^([^/\n]*)\{/m, `$1{\n  ${pair},`);
+  if (!Bun.deepEquals(Bun.JSONC.parse(edited), wanted))
+    throw new Error(`its comments would be lost. Set ${name} there`);
+  return edited;
+}
+
 /** `typed` is the value as the user wrote it. The rest of the file may be invalid, so that this can mend it. */
 export function saveSetting(file: string, name: string, typed: string): void {
   const value: unknown = /^(true|false|0|[1-9]\d*)$/.test(typed) ? JSON.parse(typed) : typed;
   naming(file, () => {
     check(name, value);
-    replace(realPath(file), asJson({ ...readObject(file), [name]: value }));
+    replace(realPath(file), withSetting(file, name, value));
   });
 }

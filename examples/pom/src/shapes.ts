@@ -1,6 +1,6 @@
 // Checking that stored JSON has the shape that the code expects.
 
-import { messageOf, readText } from "./files";
+import { inside, messageOf, readText } from "./files";
 
 /** Throws if `value`, which lies at `where`, does not fit. */
 export type Shape = (value: unknown, where: string) => void;
@@ -50,6 +50,8 @@ export function objectOf(fields: Record<string, Shape>): Shape {
 
 /** Reads one of POM's own files. `remedy` says what to do if it is damaged. */
 export function readRecord<T>(root: string, file: string, shape: Shape, remedy: string): T {
+  // A link that leads out is no damage, and has its own remedy.
+  inside(root, file);
   try {
     const value: unknown = JSON.parse(readText(root, file));
     shape(value, "");

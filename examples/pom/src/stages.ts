@@ -139,7 +139,7 @@ export const STAGES: readonly Stage[] = [
       cast: "Each main character has a want, a fear, a secret and a way of speaking",
       world: "Places, objects and rules have entries, and each rule has its cost",
     },
-    todos: ["Write the cast", "Write the places, objects and rules", "Put the backstory on the timeline"],
+    todos: ["Write the cast", "Write the places, objects and rules", `Put the backstory in ${TIMELINE}`],
     makers: [
       part("character-architect", "Write the cast", CAST),
       part("worldbuilder", "Write the world and its history", WORLD, TIMELINE),
@@ -227,6 +227,9 @@ export const STAGES: readonly Stage[] = [
 ];
 
 export const label = (stage: Stage): string => `Stage ${stage.id} (${stage.name})`;
+
+/** What the stages before it have made. */
+export const groundwork = (stage: Stage): string[] => STAGES.slice(0, stage.id).flatMap((it) => it.artifacts);
 
 /** By its number, slug or name. */
 export function findStage(written: string): Stage {

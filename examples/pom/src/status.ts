@@ -51,7 +51,7 @@ export function describeStatus({ state, mode, unmet, check, words }: Status, fol
   const stage = currentStage(state);
   const lines = [
     `"${state.title}" in ${folder}: ${passedCount(state)} of ${STAGES.length} stages passed, ${mode} mode${words ? `, ${words} words` : ""}.`,
-    isFinished(state) ? "The work is complete." : `${label(stage)} is ${currentRun(state).status}; ${check}.`,
+    isFinished(state) ? `The work is complete; ${check}.` : `${label(stage)} is ${currentRun(state).status}; ${check}.`,
     mission?.stage === stage.id && `The mission ${mission.id} is ${mission.status}.`,
     bullets(unmet),
   ];

@@ -3,7 +3,17 @@
 import path from "node:path";
 import { exists, filesIn, isMarkdown, readText } from "./files";
 import { BIBLE, OUTLINE } from "./layout";
-import { at, fieldOf, type Located, listIn, type Section, sectionsOf, visibleLines, withoutRemark } from "./markdown";
+import {
+  at,
+  fieldOf,
+  frontMatterOf,
+  type Located,
+  listIn,
+  type Section,
+  sectionsOf,
+  visibleLines,
+  withoutRemark,
+} from "./markdown";
 
 /** A person, place, object or rule of the bible. */
 export interface Entry extends Located {
@@ -40,7 +50,13 @@ function grouped(sections: Section[], isTop: (section: Section) => boolean): Sec
 }
 
 /** Headings that any file may have, and that name nothing. */
-const GENERAL = /^(notes?|overview|summary|history|rules|background|relationships|timeline|open questions)$/i;
+const GENERAL =
+  /^(notes?|overview|summary|history|rules|background|relationships|timeline|open questions|(key |quick |basic )?(facts|details|info)|basics|profile|appearance|description|biography|personality|dates)$/i;
+
+const BORN = ["born", "birth", "date of birth"];
+const DIED = ["died", "death", "date of death"];
+const ALIASES = ["aliases", "alias", "also known as"];
+const hasFields = (lines: string[]): boolean => fieldOf(lines, ...BORN, ...DIED, ...ALIASES) !== undefined;
 
 /** The `##` sections. One that has only `###` sections under it, such as "Main cast", stands for those. */
 function entrySections(sections: Section[]): Section[] {
@@ -50,37 +66,77 @@ function entrySections(sections: Section[]): Section[] {
   for (const [index, section] of sections.entries()) {
     const first = sections[index + 1];
     // A person's first subsection is "Appearance" or the like, which others have too.
-    const hasMembers = first?.level === 3 && byTitle.get(first.title)?.length === 1;
+    const hasMembers = first?.level === 3 && !GENERAL.test(first.title) && byTitle.get(first.title)?.length === 1;
     if (section.level <= 2) isInGroup = hasMembers && !section.body.join("").trim();
     if (section.level === 2 || (section.level === 3 && isInGroup)) tops.add(section);
   }
-  return grouped(sections, (section) => tops.has(section)).filter(({ title }) => !GENERAL.test(title));
+  const entries = grouped(sections, (section) => tops.has(section));
+  return entries.filter(({ title, body }) => !GENERAL.test(title) && body.join("").trim());
 }
 
-/** A file in a subfolder is one entry, named by its `#` heading or its own name. */
+/** The parts of a file that are entries. A file in a subfolder is one, named by its `#` heading or its own name. */
+function partsOf(file: string, text: string): Section[] {
+  const sections = sectionsOf(file, text);
+  const firsts = sections.filter(({ level }) => level === 1);
+  const seconds = entrySections(sections);
+  const isInSubfolder = path.posix.dirname(file) !== BIBLE;
+  if (firsts.length > 1) {
+    // A `#` heading is a person's or a group's, as in "# Mara Voss" or "# Places".
+    const people = grouped(sections, (it) => it.level === 1 && (!seconds.length || hasFields(it.body)));
+    const isOfPerson = ({ line }: Section): boolean =>
+      people.some((it) => it.line < line && line <= it.line + it.body.length);
+    return [...people, ...seconds.filter((section) => !isOfPerson(section))];
+  }
+  const lines = visibleLines(text);
+  const opening = lines.slice(0, sections.find(({ level }) => level > 1)?.line);
+  const isAboutOne = hasFields([...frontMatterOf(text).split("\n"), ...opening]);
+  const isAboutSeveral = seconds.filter(({ body }) => hasFields(body)).length > 1;
+  if (isAboutSeveral || !(isInSubfolder || isAboutOne)) return seconds;
+  const title = firsts[0]?.title ?? path.parse(file).name;
+  return [{ file, line: 1, level: 1, title, body: lines.filter((line) => !line.startsWith("# ")) }];
+}
+
 function entriesIn(root: string, file: string): Entry[] {
   const text = readText(root, file);
-  const sections = sectionsOf(file, text);
-  const title = sections.find(({ level }) => level === 1)?.title ?? path.parse(file).name;
-  const whole = { file, line: 1, level: 1, title, body: visibleLines(text).filter((line) => !line.startsWith("# ")) };
-  const tops = path.posix.dirname(file) === BIBLE ? entrySections(sections) : [whole];
-  return tops.map(({ line, title, body }) => ({
-    file,
-    line,
-    name: withoutRemark(title),
-    aliases: listIn(fieldOf(body, "aliases", "alias")).filter((alias) => !/^(none|n\/a|[–—-])\.?$/i.test(alias)),
-    born: fieldOf(body, "born"),
-    died: fieldOf(body, "died"),
-    body,
-  }));
+  const parts = partsOf(file, text);
+  // Obsidian's properties describe the whole file.
+  const properties = parts.length === 1 ? frontMatterOf(text).split("\n") : [];
+  return parts.map(({ line, title, body }) => {
+    const lines = [...body, ...properties];
+    return {
+      file,
+      line,
+      name: withoutRemark(title),
+      aliases: listIn(fieldOf(lines, ...ALIASES)).filter((alias) => !/^(none|n\/a|[–—-])\.?$/i.test(alias)),
+      born: fieldOf(lines, ...BORN),
+      died: fieldOf(lines, ...DIED),
+      body,
+    };
+  });
 }
 
 export const readBible = (root: string): Entry[] => bibleFiles(root).flatMap((file) => entriesIn(root, file));
 
-const CHAPTER_HEADING = /^(?:(?:chapter|ch\.?)\s*(\d+)\b|(\d+)\s*(?:[.:)]|[–—-]|$))[\s.:–—-]*(.*)$/i;
+const CHAPTER_HEADING = /^(?:(?:chapter|ch\.?)\s*\d+\b|\d+\s*(?:[.:)–—-]|$)|\d{1,3}\s)[\s.:–—-]*/i;
 
-const UNNUMBERED =
-  /^(prologue|epilogue|chapter ([ivxlc]+|(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty)(-\w+)?))\s*([.:–—-]|$)/i;
+const IN_WORDS =
+  "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen|(twen|thir|for|fif|six|seven|eigh|nine)ty";
+const UNNUMBERED = new RegExp(String.raw`^((prologue|epilogue|chapter ([ivxl]+|${IN_WORDS}))\b|[ivxl]+\. )`, "i");
+
+const numberOf = ({ title }: Section): number => (CHAPTER_HEADING.test(title) ? Number(/\d+/.exec(title)?.[0]) : NaN);
+
+/** A heading with the number of the next chapter, at the wrong level. A scene or a part would follow one of its kind. */
+function misplaced(sections: Section[], level: number): Section | undefined {
+  const numbers = new Set(sections.filter((it) => it.level === level).map(numberOf));
+  const latest = new Map<number, number>();
+  for (const section of sections.filter(({ title }) => CHAPTER_HEADING.test(title))) {
+    const number = numberOf(section);
+    const isNext = number - 1 === latest.get(level) && !numbers.has(number);
+    if (isNext && number - 1 !== latest.get(section.level)) return section;
+    latest.set(section.level, number);
+  }
+  return undefined;
+}
 
 /** Numbered headings at other levels are parts, scenes or notes. */
 function chapterLevel(sections: Section[]): number {
@@ -99,12 +155,10 @@ export function readOutline(root: string): Chapter[] {
   const unnumbered = sections.find((it) => it.level === level && UNNUMBERED.test(it.title));
   if (unnumbered)
     throw new Error(`${at(unnumbered)}: give "${unnumbered.title}" a number in digits, as in "## 0. Prologue"`);
-  return grouped(sections, (it) => it.level === level && CHAPTER_HEADING.test(it.title)).map(
-    ({ file, line, title, body }) => {
-      const [, afterWord, bare, rest] = CHAPTER_HEADING.exec(title) ?? [];
-      return { file, line, number: Number(afterWord ?? bare), title: rest, body };
-    },
-  );
+  const stray = misplaced(sections, level);
+  if (stray) throw new Error(`${at(stray)}: begin "${stray.title}" with ${"#".repeat(level)}, like the other chapters`);
+  const chapters = grouped(sections, (it) => it.level === level && CHAPTER_HEADING.test(it.title));
+  return chapters.map((it) => ({ ...it, number: numberOf(it), title: it.title.replace(CHAPTER_HEADING, "") }));
 }
 
 /** The first number in a file's name is its chapter's. */

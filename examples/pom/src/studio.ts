@@ -3,8 +3,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
-import { getAgentDir } from "@oh-my-pi/pi-utils";
-import { asJson, exists, inside, isWithin, messageOf, realPath, writeText } from "./files";
+import { getAgentDir, withFileLockSync } from "@oh-my-pi/pi-utils";
+import { asJson, exists, inside, isWithin, messageOf, realPath, sha256, writeText } from "./files";
 import { SETTINGS, STATE } from "./layout";
 import { isProject, projectAround } from "./scaffold";
 import { DEFAULTS, loadSettings, type Mode, type Settings, type SettingsFiles } from "./settings";
@@ -16,6 +16,13 @@ type Entry = ReturnType<ExtensionContext["sessionManager"]["getEntries"]>[number
 
 const projectsIn = (entries: Entry[]): Project[] =>
   entries.flatMap((entry) => (entry.type === "custom" && entry.customType === ENTRY ? [entry.data as Project] : []));
+
+/** Keeps the user's other sessions out of a project's records. The lock lies outside it, where git does not see it. */
+function alone<T>(root: string, work: () => T): T {
+  const locks = path.join(getAgentDir(), "pom-locks");
+  fs.mkdirSync(locks, { recursive: true });
+  return withFileLockSync(path.join(locks, sha256(root)), work, { retries: 1000, retryDelayMs: 10 });
+}
 
 /**
  * Knows which project a session has open, and is the only writer of its state. The file in the project is the working
@@ -91,11 +98,14 @@ export class Studio {
 
   /** Nothing is stored if `change` throws. */
   change<T>(ctx: ExtensionContext, change: (project: Project) => T): T {
-    const project = this.project();
-    const result = change(project);
-    project.state.updatedAt = new Date().toISOString();
-    this.pi.appendEntry(ENTRY, project);
-    this.#store(ctx, project);
+    const result = alone(this.project().root, () => {
+      const project = this.project();
+      const outcome = change(project);
+      project.state.updatedAt = new Date().toISOString();
+      this.pi.appendEntry(ENTRY, project);
+      this.#store(ctx, project);
+      return outcome;
+    });
     this.onChange(ctx);
     return result;
   }

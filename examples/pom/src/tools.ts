@@ -43,13 +43,17 @@ async function runStageTool(production: Production, args: StageArguments, ctx: E
   const { action, criterion = "", paths = [], summary = "", blocker } = args;
   switch (action) {
     case "inspect":
+      production.forgetBriefing();
       return `${production.guidance(ctx, currentStage(studio.project().state))}\n\n${production.describe(ctx)}`;
     case "start":
       return production.start(ctx, currentStage(studio.project().state));
     case "evidence": {
       const files = paths.map((file) => studio.locate(ctx, file));
       studio.change(ctx, (project) => recordEvidence(project, criterion, summary, files));
-      return `Recorded for ${criterion}.\n${bullets(unmetWork(studio.project())) || "Every criterion has evidence. Validate the stage."}`;
+      const project = studio.project();
+      const isLast = currentStage(project.state).slug === "delivery";
+      const next = `Every criterion has evidence. ${isLast ? "Export the final archive, then validate" : "Validate"} the stage.`;
+      return `Recorded for ${criterion}.\n${bullets(unmetWork(project)) || next}`;
     }
     case "block":
       return `Recorded as ${studio.change(ctx, ({ state }) => addBlocker(state, summary)).id}. Put the question to the writer, and stop.`;
@@ -194,6 +198,7 @@ export function registerTools(production: Production): void {
       "Packs the project as a ZIP and reads it back. checkpoint: as it is. final: once stage 7 has passed and all checks do.",
     parameters: z.object({ kind: z.enum(KINDS) }),
     approval: "write",
-    run: async ({ kind }) => describeDelivery(await exportProject(studio.project(), kind)),
+    run: async ({ kind }, ctx) =>
+      describeDelivery(await exportProject(studio.project(), kind), (file) => studio.place(ctx, file)),
   });
 }

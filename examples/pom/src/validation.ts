@@ -3,6 +3,7 @@
 import { checkBible } from "./checks/bible";
 import { checkManuscript, checkOutline, checkPlans } from "./checks/chapters";
 import { checkArchive, checkReadiness } from "./checks/delivery";
+import { checkDraft } from "./checks/draft";
 import { type Examine, type Finding, fail, type Subject } from "./checks/finding";
 import { checkLinks, checkNotes } from "./checks/links";
 import { checkNames } from "./checks/names";
@@ -51,6 +52,7 @@ const CHECKS: Check[] = [
   { id: "outline", scopes: ["continuity"], gatesFrom: 5, examine: checkOutline },
   { id: "plans", scopes: ["continuity"], gatesFrom: 6, examine: checkPlans },
   { id: "manuscript", scopes: ["continuity", "delivery"], gatesFrom: 7, examine: checkManuscript },
+  { id: "draft", scopes: ["continuity", "delivery"], gatesFrom: 7, examine: checkDraft },
   { id: "setups", scopes: ["continuity"], gatesFrom: 5, examine: checkSetups },
   { id: "timeline", scopes: ["continuity"], gatesFrom: 4, dueFrom: 6, examine: checkTimeline },
   { id: "links", scopes: ["knowledge"], gatesFrom: 0, examine: checkLinks },

@@ -6,14 +6,25 @@ use super::component;
 use crate::compaction::{BE_BRIEF, NOTES, add_to_providers, talkative};
 use crate::support::home::{Home, Run, wait_until};
 use crate::support::server::{Api, Gate, Reply};
+use crate::support::terminal::Terminal;
 use crate::support::{bash, png, scripted};
 
+const BUN: &str = "reference/node_modules/.bin/bun";
+const SCRIPT: &str = "reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js";
+const QUIET_START: &str = "startup:\n  setupWizard: false\n  checkUpdate: false\n";
+
 pub(super) fn reference(home: &Home, args: &[&str]) -> Run {
-    home.configure("startup:\n  setupWizard: false\n  checkUpdate: false\n");
-    let mut command = Command::new(component("reference/node_modules/.bin/bun"));
-    command.arg(component("reference/node_modules/@oh-my-pi/pi-coding-agent/dist/cli.js")).arg("--no-title").args(args);
+    home.configure(QUIET_START);
+    let mut command = Command::new(component(BUN));
+    command.arg(component(SCRIPT)).arg("--no-title").args(args);
     command.current_dir(&home.project).env_clear().envs(home.environment()).stdin(Stdio::null());
     Run::from(command.output().unwrap()).succeeds()
+}
+
+pub(super) fn reference_terminal(home: &Home, args: &[&str]) -> Terminal {
+    home.configure(QUIET_START);
+    let script = component(SCRIPT);
+    Terminal::run(home, component(BUN).to_str().unwrap(), &[&[script.to_str().unwrap(), "--no-title"], args].concat())
 }
 
 #[test]

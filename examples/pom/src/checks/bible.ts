@@ -1,10 +1,17 @@
 // The bible's own consistency.
 
-import { filesIn, isMarkdown } from "../files";
+import { filesIn, isMarkdown, readText } from "../files";
 import { BIBLE } from "../layout";
-import { at, keyOf } from "../markdown";
-import { type Entry, readBible } from "../story";
-import { type Examine, fail, warn } from "./finding";
+import { at, isRule, keyOf, visibleLines } from "../markdown";
+import { bibleFiles, type Entry, readBible } from "../story";
+import { type Examine, type Finding, fail, warn } from "./finding";
+
+function tablesOfLives(root: string, file: string): Finding[] {
+  const lines = visibleLines(readText(root, file));
+  const index = lines.findIndex((line, row) => isRule(lines[row + 1]) && /\|\W*(born|died)\W*\|\D*$/i.test(line));
+  if (index < 0) return [];
+  return [warn(`${at({ file, line: index + 1 })}: the table's dates are not checked. Give each person a heading`)];
+}
 
 export const checkBible: Examine = ({ root, isDue }) => {
   const files = filesIn(root, BIBLE);
@@ -13,7 +20,9 @@ export const checkBible: Examine = ({ root, isDue }) => {
   const findings = files
     .filter((file) => !isMarkdown(file))
     .map((file) => warn(`${file} is not Markdown, so it is not read`));
-  if (!entries.length) findings.push(fail(`${BIBLE} has no entries. Give each a heading such as "## Mara Voss"`));
+  if (!entries.length)
+    findings.push(fail(`${BIBLE} has no entries. Give each a heading such as "## Mara Voss", and a text`));
+  findings.push(...bibleFiles(root).flatMap((file) => tablesOfLives(root, file)));
   const owners = new Map<string, Entry>();
   for (const entry of entries) {
     for (const name of [entry.name, ...entry.aliases]) {

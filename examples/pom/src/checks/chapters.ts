@@ -6,8 +6,11 @@ import { at, countWords, visibleLines } from "../markdown";
 import { chapterFiles, chapterNumberOf, readOutline } from "../story";
 import { type Examine, type Finding, fail } from "./finding";
 
-const PLACEHOLDER =
-  /\b(?:TODO|TBD|FIXME|TK(?:TK)*)\b|[Ll]orem ipsum|\[(?:insert|to be written|continued?)\b[^\]]{0,80}\]/;
+const PLACEHOLDERS = [
+  /\b(?:TODO|TBD|FIXME|TK(?:TK)*)\b|[Ll]orem ipsum/,
+  /\[(?:insert|add|expand|write|to be written|continued?)\b[^\]]{0,80}\](?![([])/i,
+  /\[[^[\]]{0,80}\b(?:goes here|to come|placeholder|(?:scene|chapter|story) continues|rest of (?:the )?(?:scene|chapter))\b[^[\]]{0,80}\]/i,
+];
 
 export const checkOutline: Examine = ({ root, isDue }) => {
   if (!isDue && !exists(root, OUTLINE)) return undefined;
@@ -27,7 +30,7 @@ function checkText(root: string, file: string): Finding[] {
   const text = readText(root, file);
   if (!countWords(text)) return [fail(`${file} has no text`)];
   return visibleLines(text).flatMap((line, index) => {
-    const placeholder = PLACEHOLDER.exec(line)?.[0];
+    const placeholder = PLACEHOLDERS.map((pattern) => pattern.exec(line)?.[0]).find(Boolean);
     return placeholder ? [fail(`${file}:${index + 1}: "${placeholder}" stands in for text that is not written`)] : [];
   });
 }

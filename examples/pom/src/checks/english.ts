@@ -22,6 +22,16 @@ export const COMMON = words(`
   people men women children today tomorrow yesterday tonight
 `);
 
+/** Nouns that need no article, and so may begin a sentence as a name does. */
+export const THINGS = words(`
+  fog mist rain snow sleet frost ice wind thunder lightning weather air water spray foam steam smoke fire heat cold light
+  sunlight moonlight daylight lamplight darkness dark dawn dusk morning noon afternoon evening night midnight spring summer
+  autumn winter time silence noise music laughter traffic dust ash sand mud dirt gravel stone rock concrete glass metal
+  iron steel rust wood paper paint oil salt grass weed moss blood sweat breath hair skin pain fear panic anger grief shame
+  guilt relief hunger sleep memory life death love luck money work news word talk bread coffee tea wine food dinner supper
+  breakfast lunch school half
+`);
+
 /** Verbs that show the word before them to be a speaker. Gulls may answer and waves laugh, but neither says. */
 export const SPEECH = words("said says asked asks replied replies muttered mutters");
 

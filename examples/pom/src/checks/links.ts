@@ -3,12 +3,13 @@
 import path from "node:path";
 import { exists, filesIn, readText } from "../files";
 import { VAULT } from "../layout";
-import { keyOf, sectionsOf, visibleLines } from "../markdown";
+import { frontMatterOf, keyOf, sectionsOf, visibleLines } from "../markdown";
 import { notesOf, ownership, sourceOf } from "../vault";
 import { type Examine, type Finding, fail, warn } from "./finding";
 
 const WIKI_LINK = /(?<!\\)\[\[([^[\]|]*?)\\?(?:\|[^[\]]*)?\]\]/g;
 const MARKDOWN_LINK = /(?<!\\)\]\((?:<([^<>]*)>|((?:[^\s()]|\([^\s()]*\))+))(?:\s+"[^"]*")?\)/g;
+const REFERENCE = /^ {0,3}\[(?!\^)[^[\]]+\]: +(?:<([^<>]*)>|(\S+))(?: +"[^"]*")? *$/g;
 const isNote = (file: string): boolean => /\.md$/i.test(file);
 
 /** Finds the files of a vault by any end of their paths, in any letter case. */
@@ -50,6 +51,7 @@ class Vault {
   faultOf(link: string, from: string): string | undefined {
     const [target, ...anchors] = link
       .normalize("NFC")
+      .replaceAll("\u00a0", " ")
       .split("#")
       .map((part) => part.trim());
     const file = target ? this.#find(target, from) : from;
@@ -61,7 +63,9 @@ class Vault {
 
 function linksIn(line: string): string[] {
   const prose = line.replace(/`[^`]*`/g, "");
-  const addresses = [...prose.matchAll(MARKDOWN_LINK)].map((match) => match[1] ?? match[2]);
+  const addresses = [...prose.matchAll(MARKDOWN_LINK), ...prose.matchAll(REFERENCE)].map(
+    (match) => match[1] ?? match[2],
+  );
   const local = addresses.filter((address) => !/^([a-z][\w+.-]*:|\/\/)/i.test(address));
   const decoded = local.map((address) =>
     address.replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString()),
@@ -77,8 +81,10 @@ export const checkLinks: Examine = ({ root }) => {
     const text = readText(root, file);
     const source = sourceOf(text);
     const remedy = source ? `. Mend it in ${source}` : "";
+    // The properties of a writer's note may have links too.
+    const properties = ownership(text) === "writer" ? frontMatterOf(text).split("\n") : [];
     for (const [index, line] of visibleLines(text).entries()) {
-      for (const link of linksIn(line)) {
+      for (const link of linksIn(line || (properties[index] ?? ""))) {
         const fault = vault.faultOf(link, file);
         if (fault) findings.push(fail(`${file}:${index + 1}: the link to ${link} ${fault}${remedy}`));
       }

@@ -4,15 +4,18 @@
 // what follows it. A word that the story also has in lower case may be no name, and gets a warning.
 
 import { exists, readText } from "../files";
-import { BIBLE, BRIEF, CHAPTERS, OUTLINE, PLANS } from "../layout";
+import { BRIEF, CHAPTERS, GLOSSARY, OUTLINE, PLANS } from "../layout";
 import { at, fieldOf, isHeading, isRule, type Located, plain, visibleLines } from "../markdown";
-import { bibleFiles, chapterFiles } from "../story";
-import { ABBREVIATIONS, COMMON, PAST, SPEECH } from "./english";
+import { bibleFiles, chapterFiles, readBible } from "../story";
+import { ABBREVIATIONS, COMMON, PAST, SPEECH, THINGS } from "./english";
 import { type Examine, type Finding, fail, warn } from "./finding";
 
 const WORD = /\p{L}[\p{L}\p{M}]*(?:['’]\p{L}[\p{L}\p{M}]*)*/gu;
 const CAPITALISED = /^\p{Lu}.*\p{Ll}/u;
+const PAIR = /(?<!\p{L})(\p{Lu}\p{L}+) (?=(\p{Lu}\p{L}+))/gu;
 const ENDING = /'(s|d|ll|ve|re|m|t)$/;
+/** "Gulls", and not "Jonas". */
+const PLURAL = /([^aious]|ie)s$/;
 /** French and Italian join these to a name, as in d'Anna. */
 const ELISION = /^(?:[dl]|qu)['’](?=\p{Lu})/iu;
 
@@ -48,7 +51,9 @@ export function knownNames(root: string): Map<string, string> {
     .map((file) => `${file} ${readText(root, file)}`)
     .join("\n");
   const words = (text.match(WORD) ?? []).map((word) => word.replace(ELISION, ""));
-  return new Map(words.filter((word) => /^\p{Lu}/u.test(word)).map((word) => [stemOf(word), word]));
+  return new Map(
+    words.filter((word) => /^\p{Lu}/u.test(word)).map((word) => [stemOf(word), word.replace(/['’]s$/, "")]),
+  );
 }
 
 /** What a story's texts say of each capitalised word. */
@@ -102,12 +107,35 @@ function judge(stem: string, sighting: Sighting, isAlsoLowerCase: boolean, known
     stem.length > 3 ? [...known.keys()].find((name) => !COMMON.has(name) && isOneLetterOff(stem, name)) : undefined;
   const word = sighting.word.replace(/['’]s$/, "");
   const times = sighting.count > 1 ? ` (${sighting.count} times)` : "";
-  const remedy = near ? `Is it ${known.get(near)}?` : `Add it to ${BIBLE}, or change it`;
+  const remedy = near ? `Is it ${known.get(near)}?` : `Give it an entry, list it in ${GLOSSARY}, or change it`;
   if (sighting.isSure && !isAlsoLowerCase)
     return [fail(`${at(sighting)}: ${word}${times} is not in the story bible. ${remedy}`)];
   const isSlip = near?.[0] === stem[0] && sighting.count > 1;
-  if (!sighting.isSure && !sighting.isLikely && !isSlip) return [];
+  const isThing = THINGS.has(stem) || PLURAL.test(stem);
+  if (!sighting.isSure && !isSlip && (!sighting.isLikely || isThing)) return [];
   return [warn(`${at(sighting)}: ${word}${times} may be a name that is not in the story bible. ${remedy}`)];
+}
+
+/** One person's first name with another's surname, which the bible never joins. */
+function mixedNames(root: string, texts: [string, string][]): Finding[] {
+  const names = readBible(root).map(({ name }) => name.split(" ").filter((word) => !COMMON.has(word.toLowerCase())));
+  const firsts = new Set(names.filter((name) => name.length > 1).map((name) => name[0]));
+  const lasts = new Set(names.filter((name) => name.length > 1).map((name) => name.at(-1)));
+  const pairsIn = (text: string): RegExpExecArray[] =>
+    [...text.matchAll(PAIR)].filter(([, first, last]) => firsts.has(first) && lasts.has(last));
+  const nameOf = ([, first, last]: RegExpExecArray): string => `${first} ${last}`;
+  const seen = new Set(bibleFiles(root).flatMap((file) => pairsIn(readText(root, file)).map(nameOf)));
+  for (const name of names) seen.add(`${name[0]} ${name.at(-1)}`);
+  const findings: Finding[] = [];
+  for (const [file, text] of texts) {
+    for (const [index, line] of visibleLines(text).entries()) {
+      for (const name of pairsIn(line).map(nameOf)) {
+        if (!seen.has(name)) findings.push(warn(`${file}:${index + 1}: ${name} joins the names of two entries`));
+        seen.add(name);
+      }
+    }
+  }
+  return findings;
 }
 
 export const checkNames: Examine = ({ root }) => {
@@ -119,12 +147,14 @@ export const checkNames: Examine = ({ root }) => {
     return [warn("Names are not checked: German gives every noun a capital")];
 
   const census = new Census();
-  for (const file of files) census.readFile(file, readText(root, file));
+  const texts = files.map((file): [string, string] => [file, readText(root, file)]);
+  for (const [file, text] of texts) census.readFile(file, text);
   if (!census.lowerCase.size)
     return [warn("Names are not checked: the text has no capitals and small letters to tell them by")];
   const known = knownNames(root);
   const isKnown = (stem: string): boolean =>
     [stem, stem.replace(/s$/, ""), stem.replace(/es$/, "")].some((it) => known.has(it) || COMMON.has(it));
   const unknown = [...census.sightings].filter(([stem]) => !isKnown(stem));
-  return unknown.flatMap(([stem, sighting]) => judge(stem, sighting, census.lowerCase.has(stem), known));
+  const findings = unknown.flatMap(([stem, sighting]) => judge(stem, sighting, census.lowerCase.has(stem), known));
+  return [...findings, ...mixedNames(root, texts)];
 };

@@ -4,13 +4,14 @@ import { exists, readText } from "../files";
 import { CHAPTERS, SETUPS } from "../layout";
 import { at, listIn, plain, proseOf, type Row, rowsOf } from "../markdown";
 import { chapterFiles, readOutline } from "../story";
+import { checkColumns } from "./columns";
 import { type Examine, type Finding, fail, warn } from "./finding";
 
 const LONGEST_RANGE = 1000;
 
 /** The numbers of a cell such as `3`, `Ch. 3`, `1–3` or `3, 7 (she finds it)`. */
 export function chaptersIn(cell: string): number[] {
-  const list = /^(?:(?:chapters?|ch\.?)?\s*\d+\s*(?:,|;|&|and|[–-])?\s*)+/i.exec(cell)?.[0] ?? "";
+  const list = /^(?:(?:chapters?|ch\.?)?\s*\d+\b\s*(?:,|;|&|and|[–-])?\s*)+/i.exec(cell)?.[0] ?? "";
   return [...list.matchAll(/(\d+)(?:\s*[–-]\s*(\d+))?/g)].flatMap(([, first, last = first]) => {
     const length = Math.max(1, Math.min(Number(last) - Number(first) + 1, LONGEST_RANGE));
     return Array.from({ length }, (_, step) => Number(first) + step);
@@ -19,12 +20,16 @@ export function chaptersIn(cell: string): number[] {
 
 const comparable = (text: string): string => plain(text).toLowerCase().replaceAll("’", "'");
 
-/** Each part of the cue must begin a word: "ring" is in "rings", and not in "spring". */
+/** Each part of the cue must be a word: "bell" is in "bells", and not in "belly". A hyphen makes no difference. */
 function hasCue(text: string, cue: string): boolean {
   return listIn(comparable(cue).replace(/["“”]/g, "")).every((part) => {
+    const letters = [...part.replaceAll("-", " ")].map((it) =>
+      it === " " ? " ?" : it.replace(/[\\^$.*+?()[\]{}|/]/, "\\$&"),
+    );
     // A script without letter case may have no spaces either.
     const start = /^\p{Ll}/u.test(part) ? String.raw`(?<!\p{Ll})` : "";
-    return new RegExp(start + part.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "u").test(text);
+    const end = /[a-z]$/.test(part) ? String.raw`(?:e?[sdn]|\p{Ll}?(?:ed|ing))?(?!\p{Ll})` : "";
+    return new RegExp(start + letters.join("-?") + end, "u").test(text);
   });
 }
 
@@ -53,5 +58,6 @@ export const checkSetups: Examine = ({ root, isDue }) => {
   const outlined = new Set(readOutline(root).map(({ number }) => number));
   const drafted = chapterFiles(root, CHAPTERS);
   const texts = new Map(drafted.map(({ number, file }) => [number, comparable(proseOf(readText(root, file)))]));
-  return rows.flatMap((row) => checkRow(row, outlined, texts));
+  const findings = rows.flatMap((row) => checkRow(row, outlined, texts));
+  return [...checkColumns(rows, ["Set-up", "Planted", "Paid off", "Cue"]), ...findings];
 };

@@ -4,6 +4,7 @@ import { exists, readText } from "../files";
 import { TIMELINE } from "../layout";
 import { at, keyOf, type Located, listIn, type Row, rowsOf } from "../markdown";
 import { type Entry, readBible, readOutline } from "../story";
+import { checkColumns } from "./columns";
 import { COMMON } from "./english";
 import { type Examine, type Finding, fail, warn } from "./finding";
 import { isBefore, MOMENT_FORMS, type Moment, parseMoment } from "./moments";
@@ -26,7 +27,7 @@ const described = (event: Event): string => `"${event.name}" (${event.when.writt
 function eventOf({ file, line, cells }: Row): Event | undefined {
   const { event: name, who, where = "", after = "", chapter = "" } = cells;
   const when = parseMoment(cells.when);
-  const people = listIn(who?.replace(/\s(and|&)\s/g, ","));
+  const people = listIn(who?.replace(/\s(and|with)\s|[&/+]|<br ?\/?>/g, ","));
   const isOutOfOrder = /flash/i.test(chapter);
   return when && { file, line, name, when, who: people, where, after, chapters: chaptersIn(chapter), isOutOfOrder };
 }
@@ -57,6 +58,8 @@ function* checkLives(entries: Entry[]): Generator<Finding> {
   }
 }
 
+const isName = (word: string): boolean => /^\p{Lu}/u.test(word) && !COMMON.has(keyOf(word));
+
 /** Someone whom the bible only mentions has no life to check. */
 function* checkPeople(events: Event[], entries: Entry[], mentioned: Map<string, string>): Generator<Finding> {
   const find = finder(entries);
@@ -65,11 +68,11 @@ function* checkPeople(events: Event[], entries: Entry[], mentioned: Map<string, 
   for (const event of events) {
     for (const written of event.who) {
       const [person, namesake] = find(written);
-      const isUnknown = written
-        .split(" ")
-        .some((word) => /^\p{Lu}/u.test(word) && !mentioned.has(stemOf(word)) && !COMMON.has(keyOf(word)));
+      const isUnknown = written.split(" ").some((word) => isName(word) && !mentioned.has(stemOf(word)));
       if (namesake) yield fail(`${at(event)}: ${written} may be ${person.name} or ${namesake.name}. Say which`);
       if (!person && isUnknown) yield fail(`${at(event)}: ${written} is not in the story bible`);
+      const [likely] = person || isUnknown ? [] : written.split(" ").filter(isName).flatMap(find);
+      if (likely) yield warn(`${at(event)}: ${written} is not checked. If that is ${likely.name}, make it an alias`);
       if (!person || namesake) continue;
       const about = `${at(event)}: ${person.name} is at ${described(event)}`;
       if (isBefore(event.when, parseMoment(person.born ?? "")))
@@ -95,7 +98,7 @@ function* checkCauses(events: Event[]): Generator<Finding> {
     // An event's own name may have a comma.
     for (const name of byName.has(keyOf(event.after)) && event.after ? [event.after] : listIn(event.after)) {
       const cause = byName.get(keyOf(name));
-      if (!cause) yield fail(`${at(event)}: "${name}" is no event of the timeline`);
+      if (!cause) yield fail(`${at(event)}: "${name}" is no event of the timeline. Copy the words of its Event cell`);
       else if (isBefore(event.when, cause.when))
         yield fail(`${at(event)}: ${described(event)} must come after ${described(cause)}`);
       else causesOf.set(event, [...(causesOf.get(event) ?? []), cause]);
@@ -161,6 +164,7 @@ export const checkTimeline: Examine = ({ root, isDue }) => {
     ...(calendars.size > 1
       ? [warn("Dates and counts of days are both in use, and are not compared with each other")]
       : []),
+    ...checkColumns(rows, ["When", "Event", "Who", "Where", "Chapter", "After"]),
     ...checkLives(entries),
     ...checkPeople(events, entries, knownNames(root)),
     ...checkCauses(events),

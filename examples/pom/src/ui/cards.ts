@@ -22,10 +22,10 @@ export function showCard(
   pi.sendMessage({ customType, content, display: true, details: { isFailure } });
 }
 
-/** The writer sees `request`. The long `guidance` goes before it, to the model alone. */
+/** Starts a run of the idle model. The writer sees `request`. The long `guidance` goes before it, to the model alone. */
 export function instruct(pi: ExtensionAPI, request: string, guidance: string): void {
   pi.sendMessage({ customType: "pom:event", content: guidance, display: false });
-  pi.sendUserMessage(request, { deliverAs: "followUp" });
+  pi.sendUserMessage(request);
 }
 
 /** `lane` gives the words to put under the model's reasoning, if any. */

@@ -26,7 +26,7 @@ export function stageChip(state: State, stage: Stage, name: string, theme: Theme
 }
 
 export function gateOf({ state, check, stale }: Status): string {
-  if (isFinished(state)) return "complete";
+  if (isFinished(state)) return check === "check failed" ? check : "complete";
   const run = currentRun(state);
   if (run.status === "pending") return "ready to run";
   const blockers = openBlockers(run).length;

@@ -76,7 +76,6 @@ const settings: Verb = {
   summary: "List the settings, or set one for you or for this project",
   mostWords: 2,
   isForRepairs: true,
-  worksAlone: true,
   async run(production, ctx, { words: [name, value], flags }) {
     const { studio } = production;
     const files = studio.settingsFiles(ctx);
@@ -105,7 +104,6 @@ const doctor: Verb = {
   summary: "Check POM's set-up and the project's records",
   mostWords: 0,
   isForRepairs: true,
-  worksAlone: true,
   async run({ studio, pi }, ctx) {
     const probes: Record<string, () => unknown> = {
       Settings: () => studio.readSettings(ctx) && "valid",

@@ -9,7 +9,7 @@ export interface Verb {
   usage: string;
   summary: string;
   mostWords: number;
-  /** Whether it runs although a setting is invalid. */
+  /** Whether it runs although a setting is invalid, or no project opens. */
   isForRepairs?: boolean;
   /** Whether it runs without opening a project. */
   worksAlone?: boolean;

@@ -72,7 +72,7 @@ const run: Verb = {
     const mode = modeIn(invocation);
     await untilIdle(ctx);
     const { state } = studio.project();
-    if (which === "next" && isFinished(state)) return "Every stage has passed. /pom export final packs the work.";
+    if (which === "next" && isFinished(state)) return "Every stage has passed. /pom export final packs the work again.";
     const stage = which === "next" ? currentStage(state) : findStage(which);
     const guidance = await production.start(ctx, stage, (changed) => {
       if (mode) changed.mode = mode;
@@ -195,7 +195,7 @@ const pack: Verb = {
   mostWords: 1,
   async run({ studio, pi }, ctx, { words: [kind = "checkpoint"] }) {
     const delivery = await exportProject(studio.project(), chosen(kind, KINDS, "kind of export"));
-    const lines = describeDelivery({ ...delivery, zip: studio.place(ctx, delivery.zip) }).split("\n");
+    const lines = describeDelivery(delivery, (file) => studio.place(ctx, file)).split("\n");
     showCard(pi, "pom:milestone", `Exported: ${kind}`, lines);
     return undefined;
   },

@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{MODEL, git, headless, install_bun, last, write};
-use crate::real::reference::reference;
+use crate::real::reference::reference_terminal;
 use crate::real::schemas::passes_under_bun;
 use crate::support::bash;
 use crate::support::home::{Home, Run, json_lines, wait_until};
-use crate::support::server::{Gate, Reply, Server};
+use crate::support::server::{Gate, Reply, Request, Server};
 use crate::support::terminal::Terminal;
 
 const STORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pom/story");
@@ -123,6 +123,13 @@ fn work(stage: usize) -> Vec<Reply> {
 
 fn whole(stage: usize) -> Vec<Reply> {
     work(stage).into_iter().chain([validate(), action("pass")]).collect()
+}
+
+/// The arguments for `task` that a mission has given the model.
+fn batch_in(request: &Request) -> Value {
+    let text = request.text().replace("\\\\", "\0").replace("\\\"", "\"").replace('\0', "\\");
+    let batch = &text[text.find(r#"{"context""#).unwrap()..];
+    serde_json::Deserializer::from_str(batch).into_iter().next().unwrap().unwrap()
 }
 
 #[track_caller]
@@ -277,6 +284,9 @@ fn damaged_files_are_named_and_left_and_an_old_session_undoes_nothing() {
     assert_eq!(home.read(STATE), torn);
     git(home, "-C lamp restore 00_admin/project_state.json");
 
+    home.write("lamp/.git/MERGE_HEAD", "");
+    assert_says(&studio.enter("/pom run").succeeds().stderr, &["Git made no checkpoint: a merge"]);
+
     home.write(home.agent.join("pom.json"), r#"{"stopGuard": "yes"}"#);
     headless(home, &["/pom new Lamp"]).fails_with("Invalid POM setting");
     headless(home, &["/pom settings stopGuard false", "/pom new Lamp"]).succeeds();
@@ -300,6 +310,32 @@ fn a_new_session_finds_the_project_under_its_folder_and_asks_among_several() {
     headless(home, &["/pom new Bell"]).succeeds();
     headless(home, &["/pom run"]).fails_with("Here are My Book, bell");
     assert_says(&headless(home, &["/pom new My Book", "/pom status"]).succeeds().stdout, &["1 of 9 stages passed"]);
+}
+
+#[test]
+#[ignore = "needs bun"]
+fn two_sessions_at_once_lose_none_of_each_others_records() {
+    const EACH: usize = 40;
+    let server = Server::new(|request| {
+        let owner = if request.text().contains("ANN") { "ann" } else { "ben" };
+        match request.tool_results().len() {
+            EACH => Reply::text("DONE"),
+            done => Reply::call("pom_artifact", json!({"action": "register", "paths": [format!("{owner}{done}.md")]})),
+        }
+    });
+    let home = installed(&server);
+    headless(&home, &["/pom new Lamp"]).succeeds();
+    for number in 0..EACH {
+        home.write(format!("lamp/ann{number}.md"), "Hers");
+        home.write(format!("lamp/ben{number}.md"), "His");
+    }
+    std::thread::scope(|scope| {
+        for owner in ["ANN", "BEN"] {
+            let home = &home;
+            scope.spawn(move || headless(home, &["/pom status", owner]).succeeds());
+        }
+    });
+    assert_eq!(home.read("lamp/00_admin/artifact_manifest.json").matches("sha256").count(), 2 * EACH);
 }
 
 #[test]
@@ -339,7 +375,7 @@ fn in_the_terminal_a_stage_is_routed_and_shown_and_follows_the_branch() {
 
     let requests = studio.server.requests();
     let [plain, staged, .., passing, after] = &requests[..] else { panic!() };
-    let has = |request: &crate::support::server::Request, tool: &str| request.tool_names().contains(&tool.into());
+    let has = |request: &Request, tool: &str| request.tool_names().contains(&tool.into());
     assert!(!has(plain, "pom_stage") && !plain.system().contains("pom:fragment"));
     assert_eq!((&*staged.path, &*after.path), ("/v1/responses", "/v1/chat/completions"));
     assert!(has(staged, "pom_stage") && !has(staged, "bash") && has(after, "bash") && passing.extends(staged));
@@ -353,6 +389,13 @@ fn in_the_terminal_a_stage_is_routed_and_shown_and_follows_the_branch() {
     terminal.wait_for("▶ init ○ genre");
     terminal.enter("/pom status", "Stage 0 (Brief) is active");
     assert_eq!(studio.statuses()[0], "active");
+
+    // A move in the tree may have dropped the guidance, so it is given again, but only once.
+    studio.script([Reply::text("WAIT"), Reply::text("ONE"), Reply::text("WAIT"), Reply::text("TWO")]);
+    terminal.runs("/pom run", "ONE");
+    terminal.runs("/pom run", "TWO");
+    let text = last(&studio.server).text();
+    assert_eq!([text.matches("id=stage-run").count(), text.matches("These still hold").count()], [2, 1]);
 }
 
 #[test]
@@ -364,11 +407,7 @@ fn a_hive_is_one_batch_of_its_own_agents_and_is_watched_over_irc() {
         let results = request.tool_results();
         let name = if request.raw.contains("You are PlotArchitect") { "Plot" } else { "Rights" };
         match (request.tool_names().contains(&"yield".into()), results.len()) {
-            (false, 0) => {
-                let text = request.text().replace("\\\\", "\0").replace("\\\"", "\"").replace('\0', "\\");
-                let batch = &text[text.find(r#"{"context""#).unwrap()..];
-                Reply::call("task", serde_json::Deserializer::from_str(batch).into_iter().next().unwrap().unwrap())
-            }
+            (false, 0) => Reply::call("task", batch_in(request)),
             (false, _) => Reply::text("REPORTED"),
             (true, 0) => Reply::call("irc", json!({"op": "broadcast", "message": format!("ALERT {name} saw soot")}))
                 .and_call("pom_validate", json!({"scope": "quick"}))
@@ -395,12 +434,45 @@ fn a_hive_is_one_batch_of_its_own_agents_and_is_watched_over_irc() {
 }
 
 #[test]
+#[ignore = "needs bun"]
+fn a_hive_in_the_background_is_seen_to_end_and_the_stop_guard_then_speaks() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let server = Server::new(move |request| {
+        if request.tool_names().contains(&"yield".into()) {
+            return Reply::text("No fault.").held(&held);
+        }
+        if !request.tool_results().is_empty() {
+            return Reply::text("WAITING");
+        }
+        let mut batch = batch_in(request);
+        batch["async"] = true.into();
+        Reply::call("task", batch)
+    });
+    let home = installed(&server);
+    let mut terminal = Terminal::open(&home, &MODEL);
+    terminal.enter("/pom new Lamp", "Began Lamp");
+    terminal.enter("/pom hive review", "WAITING");
+    terminal.wait_for("hive background");
+    assert!(!terminal.text().contains("is still open"));
+    gate.open();
+    terminal.wait_for("hive complete");
+    terminal.wait_for("is still open");
+}
+
+#[test]
 #[ignore = "needs omp 18"]
 fn the_same_package_completes_a_stage_under_omp_18() {
     let studio = Studio::new();
-    studio.script([action("start"), action("pass")].into_iter().chain(whole(0)));
+    studio.script([action("inspect"), action("pass")].into_iter().chain(whole(0)));
     studio.script([Reply::call("pom_export", json!({"kind": "checkpoint"}))]);
-    reference(&studio.home, &[&MODEL[..], &["--yolo", "-p", "/pom new Lamp", "Start the first stage."]].concat());
+    // Under `-p`, omp 18 does not wait for a run that a command starts.
+    let mut terminal = reference_terminal(&studio.home, &[&MODEL[..], &["--yolo", "/pom new Lamp"]].concat());
+    terminal.wait_for("Began Lamp");
+    terminal.press("/pom run next");
+    terminal.wait_for("/pom run next");
+    terminal.enter("", "RESTING");
+    drop(terminal);
     let request = last(&studio.server);
     let results = request.tool_results();
     assert_says(&results[1], &["has not passed"]);
