@@ -2,8 +2,8 @@
 
 import { describe, expect, test } from "bun:test";
 import fs from "node:fs";
+import { readBible } from "../../examples/pom/src/bible.ts";
 import { writeText } from "../../examples/pom/src/files.ts";
-import { readBible } from "../../examples/pom/src/story.ts";
 import { SCOPES, validate } from "../../examples/pom/src/validation.ts";
 import { syncVault } from "../../examples/pom/src/vault.ts";
 import { edit, emptyProject, findings, read, story } from "./project.ts";
@@ -80,6 +80,7 @@ test.each([
   ["continuity", OUTLINE, /She hides.*/, "", "chapter 2 has no summary"],
   ["continuity", TWO, /By morning.*/s, "", `${TWO} has no text`],
   ["continuity", TWO, "a joke", "[insert joke]", `${TWO}:4: "[insert joke]" stands in`],
+  ["continuity", TWO, "a joke", "[Insert the joke here]", "stands in for text"],
   [
     "continuity",
     SETUPS,
@@ -142,11 +143,11 @@ test.each([
     OUTLINE,
     /$/,
     "\n## 4 The inspector\n\nHe comes.\n",
-    "Chapter 4 of the outline (The inspector) is missing",
+    'write "4 The inspector" like the other chapters',
   ],
-  ["continuity", OUTLINE, /$/, "\n### 4. The inspector\n\nHe comes.\n", 'begin "4. The inspector" with ##'],
+  ["continuity", OUTLINE, /$/, "\n### 4. The inspector\n\nHe comes.\n", 'like the other chapters, as "## 1. Title"'],
   ["continuity", OUTLINE, /$/, "\n## Chapter Four The inspector\n", "a number in digits"],
-  ["continuity", OUTLINE, /$/, "\n## IV. The inspector\n", "a number in digits"],
+  ["continuity", OUTLINE, /$/, "\n## IV. The inspector\n", "like the other chapters"],
   ["continuity", TIMELINE, "| Émile |", "| Émile / Brannock |", "after dying"],
   ["continuity", TIMELINE, "| Émile |", "| Émile with Brannock |", "after dying"],
   [
@@ -159,7 +160,13 @@ test.each([
   ["continuity", TIMELINE, "| Who |", "| Cast |", "warn: 06_ledgers/timeline.md:5: the column cast is not read"],
   ["continuity", TIMELINE, /\| Who \|(.*)1889-11-02/s, "| Who (POV) |$11889-12-02", "after dying"],
   ["continuity", TIMELINE, "1891-03-04 23:00", "1891, March 1", "is not a time"],
-  ["continuity", TIMELINE, "1891-03-04 23:00", "1891-25-03", "is not a time"],
+  [
+    "continuity",
+    TIMELINE,
+    "1891-03-04 23:00",
+    "1891-25-03",
+    "warn: 06_ledgers/timeline.md:8: 1891-25-03 is read as year, month",
+  ],
   ["continuity", TIMELINE, "1891-03-04 23:00", "1891-92", "is not a time"],
   [
     "continuity",
@@ -178,6 +185,7 @@ test.each([
   ["continuity", TWO, /By morning.*/s, "An envelope.", `warn: ${TWO} has 2 words`],
   ["continuity", "01_planning/brief.md", "three short chapters", "about 1,200 words", "brief.md asks for 1200"],
   ["continuity", "01_planning/brief.md", "three short chapters", "60–80k words, in 3 chapters", "asks for 60000"],
+  ["continuity", "01_planning/brief.md", "three short chapters", "between 2.5k and 5k+ words", "asks for 2500"],
   [
     "canon",
     TWO,
@@ -225,6 +233,17 @@ test.each([
   [TWO, "\nGulls followed her. Concrete had been poured. She saw [the log](log.md) [sic], and Mara Voss signed it.\n"],
   [OUTLINE, "\n### 1. Bell\n\n### 2. Flame\n\n### 3. Horn\n\n### 4. Dawn\n\n## Chapter continuity\n"],
   [SETUPS, "| The glass | 1 | 1 | shaving-mirror, gu-ll |\n| The bell | 3 | 3 | step, answer |\n"],
+  [
+    TWO,
+    "\n[Add to cart] [Your reward is yet to come.]\n\nLet me know if you'd like the recipe.\n\nWord count was all. [Insert coin]\n\nThe End\n",
+  ],
+  [OUTLINE, "\n### 4 days later\n\n## 3 Act Structure\n\n## Epilogue ideas\n"],
+  [
+    TIMELINE,
+    "| 1891 (Marianne is six) | Gales | N/A | | | |\n\n**Setting:** Skerry | **Span:** 1871–1891 | **Sea:** North\n",
+  ],
+  [CAST, "\n## Tom\n\n**Aliases:**\n- Role: hand\n\n## Ann\n\n**Aliases:**\n- Role: hand\n"],
+  ["01_planning/brief.md", "- Word count: up to 5,000 words\n"],
   [SETUPS, "| The lamp | 1 | 3 | | \n| Her work | 1 | 3 | she, mirror |\n"],
 ])("what is sound in %s stays so", async (file, more) => {
   const project = story();
@@ -238,6 +257,13 @@ test.each([
   ["characters.md", "## Old Brannock\n\n- Born: 1810, Died: 1888; Aliases: Bran\n"],
   ["characters.md", "## Old Brannock\n\n**Death** – 1888\n\n- Aliases:\n  - Bran\n- Wants: sleep\n"],
   ["characters.md", "## Old Brannock\n\n| Fact | Value |\n|---|---|\n| Died | 1888 |\n| Alias | Bran |\n"],
+  ["characters.md", "## Old Brannock\n\n- Mother: Ilse, died: 1820\n- Death: drowned\n- Died: 1888\n- Alias: Bran\n"],
+  [
+    "characters.md",
+    "## The dead\n\n### Overview\n\nFew.\n\n### Old Brannock\n\nRole: keeper · Died: 1888 · Alias: Bran\n",
+  ],
+  ["dead.md", "---\naliases: []\n---\n# The dead\n\n## Tom\n\nA boy.\n\n## Old Brannock\n\nDied: 1888\nAlias: Bran\n"],
+  ["people/b.md", "# Old Brannock\n\n## Identity\n\nAlias: Bran\n\n## Life\n\nDied: 1888\n\n# Arc\n\nNone.\n"],
   ["Old Brannock.md", "# Old Brannock\n\nDied: 1888\nAlias: Bran\n\n## Habits\n\nHe kept all.\n"],
   ["dead.md", "# Tom\n\nBorn: 1800\n\n## Habits\n\nNone.\n\n# Others\n\n## Old Brannock\n\nDied: 1888\nAlias: Bran\n"],
   ["dead.md", "# Tom\n\nA boy.\n\n# Old Brannock\n\nDied: 1888\nAlias: Bran\n"],

@@ -6,9 +6,9 @@ import { appendEvent, asJson, inside, readBytes, readText, scratchBeside, sha256
 import { bullets } from "./gate";
 import { CHAPTERS, EVENTS, SUMS } from "./layout";
 import { COMMENT, countWords, isHeading, visibleLines, withoutFrontMatter } from "./markdown";
+import { chapterFiles, readOutline } from "./outline";
 import { label, STAGES } from "./stages";
 import { currentRun, openBlockers, type Project } from "./state";
-import { chapterFiles, readOutline } from "./story";
 import { failuresOf, type Report, validate } from "./validation";
 import { verifyZip, writeZip } from "./zip";
 

@@ -5,10 +5,10 @@ import fs from "node:fs";
 import { bullets } from "./gate";
 import { REVIEWS } from "./layout";
 import { withoutFrontMatter } from "./markdown";
+import { type Chapter, chapterFiles, readOutline } from "./outline";
 import { bundled } from "./scaffold";
 import { label, type Part, type Stage } from "./stages";
 import { currentStage, type Project, slugOf } from "./state";
-import { type Chapter, chapterFiles, readOutline } from "./story";
 
 /** Reviewers need what makers write, so each wave is a batch of its own. */
 export const WAVES = ["stage", "review"] as const;

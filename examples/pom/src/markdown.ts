@@ -82,26 +82,45 @@ export function sectionsOf(file: string, text: string): Section[] {
   return sections;
 }
 
+/** Joins each section that `isTop` refuses to the one before it, unless it is at a higher level. */
+export function grouped(sections: Section[], isTop: (section: Section) => boolean): Section[] {
+  const tops: Section[] = [];
+  let open: Section | undefined;
+  for (const section of sections) {
+    if (isTop(section)) {
+      open = { ...section, body: [...section.body] };
+      tops.push(open);
+    } else if (open && section.level > open.level) {
+      open.body = open.body.concat(`${"#".repeat(section.level)} ${section.title}`, section.body);
+    } else {
+      open = undefined;
+    }
+  }
+  return tops;
+}
+
 /** The items of the list under the line `index`, joined with commas. */
 function itemsUnder(lines: string[], index: number): string {
   const depth = lines[index].search(/\S/) + (/^\s*[-*+]\s/.test(lines[index]) ? 1 : 0);
   const rest = lines.slice(index + 1);
-  const end = rest.findIndex((line) => !/^\s*[-*+]\s/.test(line) || line.search(/\S/) < depth);
+  const end = rest.findIndex((line) => !/^\s*[-*+]\s[^:]*$/.test(line) || line.search(/\S/) < depth);
   return rest
     .slice(0, end < 0 ? undefined : end)
     .map((line) => plain(line.replace(/^\s*[-*+]/, "")))
     .join(", ");
 }
 
-/** The value of `- Born: 1871`, `**Born** – 1871` or `| Born | 1871 |`. One line may have several fields. */
+/** The value of `- Born: 1871`, `**Born** – 1871` or `| Born | 1871 |`, for the first of `names` that is there. */
 export function fieldOf(lines: string[], ...names: string[]): string | undefined {
-  const name = `(?:${names.join("|")})`;
-  const label = new RegExp(String.raw`(?:^\P{L}*${name} ?(?::+|[|–—]|- )|[,;·|.] ${name}:+)(.*)`, "iu");
-  const mention = new RegExp(name, "i");
-  const index = lines.findIndex((line) => mention.test(line) && label.test(plain(line)));
-  if (index < 0) return undefined;
-  const [value] = (label.exec(plain(lines[index]))?.[1] ?? "").split(/[,;·.] [\p{L} ]+:|\|/u);
-  return (value.trim() || itemsUnder(lines, index)).replace(/["[\]]/g, "");
+  for (const name of names) {
+    const label = new RegExp(String.raw`(?:^\P{L}*${name} ?(?::+|[|–—]|- )|[·|] ${name}:+)([^·|]*)`, "iu");
+    const mention = new RegExp(name, "i");
+    const index = lines.findIndex((line) => mention.test(line) && label.test(plain(line)));
+    if (index < 0) continue;
+    const value = label.exec(plain(lines[index]))?.[1].trim() || itemsUnder(lines, index);
+    return value.replace(/["[\]]/g, "");
+  }
+  return undefined;
 }
 
 export const listIn = (cell = ""): string[] =>
@@ -126,8 +145,8 @@ export const isRule = (line = ""): boolean => /^[\s|:–—-]+$/.test(line) && l
 /** "Cues" and "Cue (a word)" are one. */
 export const columnKey = (name: string): string => keyOf(withoutRemark(name)).replace(/s$/, "");
 
-/** With bars or tabs between its cells. */
-const isLikeRow = (line: string): boolean => /^\s*\||\|.*\||\S\t+\S.*\t/.test(line.replace(/\[\[.*?\]\]/g, ""));
+/** With bars or tabs between its cells. A line of prose may have bars too, but no bare number between them. */
+const isLikeRow = (line: string): boolean => /^\s*\||\| *(\d+ *)?\||\S\t[^\t]*\t/.test(line);
 
 /** The rows of every table in a file, each of which must have the columns `needed`. */
 export function rowsOf(file: string, text: string, needed: string[]): Row[] {
@@ -144,8 +163,9 @@ export function rowsOf(file: string, text: string, needed: string[]): Row[] {
       columns = cellsOf(line).map(columnKey);
       const missing = needed.filter((name) => !columns?.includes(columnKey(name)));
       if (missing.length) throw new Error(`${at(place)}: the table needs a column named ${missing.join(", ")}`);
-    } else if (!columns) {
+    } else if (!columns || (!lines[index - 1].trim() && !isLikeRow(line))) {
       if (isLikeRow(line)) throw new Error(`${at(place)}: the row has no header and |---| above it`);
+      columns = undefined;
     } else if (!isRule(line)) {
       const cells = cellsOf(line);
       if (cells.slice(columns.length).some(Boolean))

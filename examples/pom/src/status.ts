@@ -4,10 +4,10 @@ import { readText } from "./files";
 import { bullets, staleCriteria, unmetWork } from "./gate";
 import { CHAPTERS } from "./layout";
 import { countWords } from "./markdown";
+import { chapterFiles } from "./outline";
 import type { Mode } from "./settings";
 import { label, STAGES } from "./stages";
 import { currentRun, currentStage, type Project, passedCount, type State } from "./state";
-import { chapterFiles } from "./story";
 import { latestReport } from "./validation";
 
 export interface Status {

@@ -4,13 +4,14 @@
 
 import fs from "node:fs";
 import path from "node:path";
+import { type Entry, readBible } from "./bible";
 import { exists, filesIn, inside, readText, sha256, writeText } from "./files";
 import { CHAPTERS, VAULT } from "./layout";
 import { readManifest } from "./manifest";
 import { asCell, keyOf } from "./markdown";
+import { type Chapter, chapterFiles, readOutline } from "./outline";
 import { STAGES } from "./stages";
 import type { Project, State } from "./state";
-import { type Chapter, chapterFiles, type Entry, readBible, readOutline } from "./story";
 
 const MARK = /\n<!-- pom:generated ([0-9a-f]{16}) -->\s*$/;
 const hashOf = (text: string): string => sha256(text).slice(0, 16);

@@ -1,14 +1,18 @@
 // The bible's own consistency.
 
+import { bibleFiles, type Entry, readBible } from "../bible";
 import { filesIn, isMarkdown, readText } from "../files";
 import { BIBLE } from "../layout";
 import { at, isRule, keyOf, visibleLines } from "../markdown";
-import { bibleFiles, type Entry, readBible } from "../story";
 import { type Examine, type Finding, fail, warn } from "./finding";
+
+/** Of a table with a row for each person. */
+const isHeader = (line: string): boolean =>
+  !/\d/.test(line) && line.split("|").some((cell) => ["born", "died"].includes(keyOf(cell)));
 
 function tablesOfLives(root: string, file: string): Finding[] {
   const lines = visibleLines(readText(root, file));
-  const index = lines.findIndex((line, row) => isRule(lines[row + 1]) && /\|\W*(born|died)\W*\|\D*$/i.test(line));
+  const index = lines.findIndex((line, row) => isRule(lines[row + 1]) && isHeader(line));
   if (index < 0) return [];
   return [warn(`${at({ file, line: index + 1 })}: the table's dates are not checked. Give each person a heading`)];
 }

@@ -3,13 +3,13 @@
 import { exists, filesIn, isMarkdown, readText } from "../files";
 import { CHAPTERS, OUTLINE, PLANS } from "../layout";
 import { at, countWords, visibleLines } from "../markdown";
-import { chapterFiles, chapterNumberOf, readOutline } from "../story";
+import { chapterFiles, chapterNumberOf, readOutline } from "../outline";
 import { type Examine, type Finding, fail } from "./finding";
 
 const PLACEHOLDERS = [
   /\b(?:TODO|TBD|FIXME|TK(?:TK)*)\b|[Ll]orem ipsum/,
-  /\[(?:insert|add|expand|write|to be written|continued?)\b[^\]]{0,80}\](?![([])/i,
-  /\[[^[\]]{0,80}\b(?:goes here|to come|placeholder|(?:scene|chapter|story) continues|rest of (?:the )?(?:scene|chapter))\b[^[\]]{0,80}\]/i,
+  /\[(?:insert|expand|to be written|continued?)\b[^\]]{0,80}\](?![([])/,
+  /\[[^[\]]{0,80}\b(?:goes here|(?:insert|write|add) [^[\]]{1,80} here|to be written|placeholder|(?:scene|chapter|story) continues|rest of (?:the )?(?:scene|chapter))\b[^[\]]{0,80}\]/i,
 ];
 
 export const checkOutline: Examine = ({ root, isDue }) => {

@@ -11,7 +11,7 @@ export const COMMON = words(`
   professor father mother mum mom dad mama papa ma pa aunt auntie uncle grandma grandpa gran sister brother master
   majesty highness inspector constable detective officer reverend vicar bishop nurse judge president mayor governor
   minister senator lieutenant admiral commander corporal chief boss madame monsieur mister grandmother grandfather
-  chapter part act scene book day prologue epilogue midpoint climax beat goal obstacle turn viewpoint conflict stakes
+  chapter part act scene book day prologue epilogue end midpoint climax beat goal obstacle turn viewpoint conflict stakes
   i you he she it we they me him her us them my your his its our their mine yours this that these those who whom whose
   what which when where why how there here someone somebody something anyone anybody anything everyone everybody
   everything nobody nothing none no one two three four five six seven eight nine ten each both neither either another

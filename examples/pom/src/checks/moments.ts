@@ -1,4 +1,4 @@
-// Times in a story. A world with a calendar of its own counts years or days.
+// Times in a story. Any calendar of numbered years, months and days will do.
 
 export interface Moment {
   written: string;
@@ -15,14 +15,17 @@ const DATE = String.raw`(?<year>-?\d+)(?:-(?<month>\d\d?)(?:-(?<day>\d\d?))?)?`;
 const TIME = String.raw`(?<hour>\d\d?):(?<minute>\d\d)\s*(?<half>[ap])?(?:\.?m\.?)?`;
 const MOMENT = new RegExp(String.raw`^(?:day\s*(?<count>-?\d+)|${DATE})(?:[\s,T]+${TIME})?$`, "i");
 /** In `1891, March 1` it is no remark. */
-const NAMED_MONTH = /^\d+[,;]? \(?(\d+\w* )?(Jan|Feb|Mar(ch)?\b|Apr|May\b|June?\b|July?\b|Aug|Sep|Oct|Nov|Dec)/;
+const NAMED_MONTH =
+  /^\d+[,;]? \(?(\d+\w* )?(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(t|tember)?|Oct(ober)?|(Nov|Dec)(ember)?)\b/;
 
 /** A remark may follow, in brackets or after a comma. */
 export function parseMoment(written: string): Moment | undefined {
   const parts = MOMENT.exec(written.replace(/(\s?\(.*|[,;] \D.*|\.)$/, "").replace(/[–−]/g, "-"))?.groups;
   if (!parts || (parts.hour && !parts.count && !parts.day)) return undefined;
   const { count, year, month, day, hour, minute, half } = parts;
-  if (Number(month) > 12 || Number(day) > 31 || Number(hour) > 24 || Number(minute) > 59) return undefined;
+  // 1914-18 is a span of years.
+  if (!day && Number(month) > 12) return undefined;
+  if (Number(hour) > 24 || Number(minute) > 59) return undefined;
   if (!month && NAMED_MONTH.test(written)) return undefined;
   // 03-04-91 may begin with the day, the month or the year.
   if (month && year.replace("-", "").length < 3) return undefined;

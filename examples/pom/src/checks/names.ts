@@ -3,10 +3,11 @@
 // A capital in mid-sentence marks a name. At the start of a sentence it says nothing, so there a word counts only by
 // what follows it. A word that the story also has in lower case may be no name, and gets a warning.
 
+import { bibleFiles, readBible } from "../bible";
 import { exists, readText } from "../files";
 import { BRIEF, CHAPTERS, GLOSSARY, OUTLINE, PLANS } from "../layout";
 import { at, fieldOf, isHeading, isRule, type Located, plain, visibleLines } from "../markdown";
-import { bibleFiles, chapterFiles, readBible } from "../story";
+import { chapterFiles } from "../outline";
 import { ABBREVIATIONS, COMMON, PAST, SPEECH, THINGS } from "./english";
 import { type Examine, type Finding, fail, warn } from "./finding";
 

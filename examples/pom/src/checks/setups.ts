@@ -3,7 +3,7 @@
 import { exists, readText } from "../files";
 import { CHAPTERS, SETUPS } from "../layout";
 import { at, listIn, plain, proseOf, type Row, rowsOf } from "../markdown";
-import { chapterFiles, readOutline } from "../story";
+import { chapterFiles, readOutline } from "../outline";
 import { checkColumns } from "./columns";
 import { type Examine, type Finding, fail, warn } from "./finding";
 
@@ -47,7 +47,7 @@ function checkRow(row: Row, outlined: Set<number>, texts: Map<number, string>): 
   for (const number of new Set([...plantings, ...payoffs])) {
     if (!outlined.has(number)) findings.push(fail(`${about} names chapter ${number}, which the outline lacks`));
     else if (texts.has(number) && !hasCue(texts.get(number) ?? "", cue))
-      findings.push(fail(`${about} is not in chapter ${number}: its cue "${cue}" does not occur there`));
+      findings.push(fail(`${about} is not in chapter ${number}: its cue "${cue}" does not occur there as a word`));
   }
   return findings;
 }

@@ -1,9 +1,10 @@
 // Contradictions in the timeline, and between it and the bible.
 
+import { type Entry, readBible } from "../bible";
 import { exists, readText } from "../files";
 import { TIMELINE } from "../layout";
 import { at, keyOf, type Located, listIn, type Row, rowsOf } from "../markdown";
-import { type Entry, readBible, readOutline } from "../story";
+import { readOutline } from "../outline";
 import { checkColumns } from "./columns";
 import { COMMON } from "./english";
 import { type Examine, type Finding, fail, warn } from "./finding";
@@ -27,7 +28,7 @@ const described = (event: Event): string => `"${event.name}" (${event.when.writt
 function eventOf({ file, line, cells }: Row): Event | undefined {
   const { event: name, who, where = "", after = "", chapter = "" } = cells;
   const when = parseMoment(cells.when);
-  const people = listIn(who?.replace(/\s(and|with)\s|[&/+]|<br ?\/?>/g, ","));
+  const people = listIn(who?.replace(/<br ?\/?>/g, ",")).filter((it) => !/^n\/a$/i.test(it));
   const isOutOfOrder = /flash/i.test(chapter);
   return when && { file, line, name, when, who: people, where, after, chapters: chaptersIn(chapter), isOutOfOrder };
 }
@@ -48,6 +49,12 @@ function finder(entries: Entry[]): (name: string) => Entry[] {
   };
 }
 
+/** An invented calendar may have more than twelve, but so has a date whose day comes before its month. */
+function checkMonths(events: Event[]): Finding[] {
+  const odd = events.find(({ when }) => when.calendar === "date" && when.units[1] > 12);
+  return odd ? [warn(`${at(odd)}: ${odd.when.written} is read as year, month and day`)] : [];
+}
+
 function* checkLives(entries: Entry[]): Generator<Finding> {
   for (const entry of entries) {
     const { name, born = "", died = "" } = entry;
@@ -66,7 +73,9 @@ function* checkPeople(events: Event[], entries: Entry[], mentioned: Map<string, 
   const placeOf = (event: Event): string => keyOf(find(event.where)[0]?.name ?? event.where);
   const whereabouts = new Map<string, Event>();
   for (const event of events) {
-    for (const written of event.who) {
+    // "Harker & Sons" may be one entry, and "Mara & Tom" two.
+    const present = event.who.flatMap((it) => (find(it).length ? it : it.split(/\s(?:and|with)\s| ?[&/+] ?/)));
+    for (const written of present) {
       const [person, namesake] = find(written);
       const isUnknown = written.split(" ").some((word) => isName(word) && !mentioned.has(stemOf(word)));
       if (namesake) yield fail(`${at(event)}: ${written} may be ${person.name} or ${namesake.name}. Say which`);
@@ -164,6 +173,7 @@ export const checkTimeline: Examine = ({ root, isDue }) => {
     ...(calendars.size > 1
       ? [warn("Dates and counts of days are both in use, and are not compared with each other")]
       : []),
+    ...checkMonths(events),
     ...checkColumns(rows, ["When", "Event", "Who", "Where", "Chapter", "After"]),
     ...checkLives(entries),
     ...checkPeople(events, entries, knownNames(root)),
