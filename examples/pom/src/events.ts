@@ -6,7 +6,7 @@ import { objection, StopGuard } from "./guards";
 import { MissionWatch } from "./missions";
 import type { Production } from "./production";
 import { bundled, projectAround } from "./scaffold";
-import { currentStage, isRunning } from "./state";
+import { isRunning } from "./state";
 
 interface Lead {
   production: Production;
@@ -84,9 +84,7 @@ export function registerEvents(production: Production): void {
     stopGuard.reset(prompt);
     return attempt(ctx, () => {
       studio.catchUp(ctx);
-      const { state } = studio.project();
-      const isUnbriefed = isRunning(state) && production.briefed !== currentStage(state);
-      const notes = [isUnbriefed && production.guidance(ctx, currentStage(state)), production.describe(ctx)];
+      const notes = [production.lostGuidance(ctx), production.describe(ctx)];
       return {
         systemPrompt: [...systemPrompt, production.systemPrompt()],
         message: { customType: "pom:event", content: notes.filter(Boolean).join("\n\n"), display: false },
@@ -120,7 +118,13 @@ export function registerEvents(production: Production): void {
   });
 
   pi.on("tool_result", async (result, ctx) => {
-    if (studio.root) await attempt(ctx, () => lead?.watch.onResult(lead.ctx, result));
+    if (!studio.root) return;
+    await attempt(ctx, () => {
+      lead?.watch.onResult(lead.ctx, result);
+      // A long stage is compacted in the middle of its run, and no prompt follows to bring the guidance back.
+      const content = isLead && production.lostGuidance(ctx);
+      if (content) pi.sendMessage({ customType: "pom:event", content, display: false }, { deliverAs: "aside" });
+    });
   });
 
   pi.on("session_stop", async ({ last_assistant_message: reply }, ctx) => {

@@ -26,7 +26,7 @@ export class Production {
   readonly router: Router;
   readonly hud = new Hud();
   /** The stage whose guidance the model has in its context. */
-  briefed?: Stage;
+  #briefed?: Stage;
   /** The fragments that it has there, which a later stage need not repeat. */
   readonly #told = new Set<string>();
 
@@ -37,7 +37,7 @@ export class Production {
 
   /** For when the model's context has been replaced. */
   forgetBriefing(): void {
-    this.briefed = undefined;
+    this.#briefed = undefined;
     this.#told.clear();
   }
 
@@ -150,7 +150,7 @@ export class Production {
 
   /** What a stage asks for, and how to go about it. */
   guidance(ctx: ExtensionContext, stage: Stage): string {
-    this.briefed = stage;
+    this.#briefed = stage;
     const { root, state } = this.studio.project();
     const place = (file: string): string => this.studio.place(ctx, file);
     const answers = state.stages[stage.id].blockers.map(({ reason, resolution }) => `${reason} → ${resolution}`);
@@ -167,6 +167,13 @@ export class Production {
       ...lists.map(([title, items]) => `${title}:\n${bullets(items)}`),
       this.#fragments(root, stage),
     ].join("\n\n");
+  }
+
+  /** The running stage's guidance, if the model's context no longer has it. */
+  lostGuidance(ctx: ExtensionContext): string | undefined {
+    const { state } = this.studio.project();
+    const stage = currentStage(state);
+    return isRunning(state) && this.#briefed !== stage ? this.guidance(ctx, stage) : undefined;
   }
 
   async pause(ctx: ExtensionContext): Promise<void> {

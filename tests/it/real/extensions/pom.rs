@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{MODEL, git, headless, install_bun, last, write};
+use crate::compaction::{NOTES, asks_for_summary, words};
 use crate::real::reference::reference_terminal;
 use crate::real::schemas::passes_under_bun;
 use crate::support::bash;
@@ -340,6 +341,33 @@ fn two_sessions_at_once_lose_none_of_each_others_records() {
 
 #[test]
 #[ignore = "needs bun"]
+fn a_stage_that_is_compacted_in_mid_run_gets_its_guidance_back() {
+    let mut is_compacted = false;
+    let mut steps_since = 0;
+    let server = Server::new(move |request| {
+        if asks_for_summary(request) {
+            is_compacted = true;
+            return Reply::text(NOTES);
+        }
+        steps_since += usize::from(is_compacted);
+        match steps_since {
+            0 => write("lamp/05_research/oil.md", &words(3000)),
+            1 | 2 => Reply::call("pom_state", json!({"action": "get"})),
+            _ => Reply::text("DONE"),
+        }
+    });
+    let home = installed(&server);
+    let limits = "thresholdTokens: 12000, keepRecentTokens: 100";
+    home.configure(&format!("compaction: {{methodOrder: [soft], asyncEnabled: false, {limits}}}"));
+    headless(&home, &["/pom settings stopGuard false", "/pom new Lamp", "/pom run"]).succeeds();
+    let requests = server.requests();
+    let copies: Vec<_> =
+        requests[requests.len() - 3..].iter().map(|it| it.text().matches("id=stage-run").count()).collect();
+    assert_eq!(copies, [0, 1, 1]);
+}
+
+#[test]
+#[ignore = "needs bun"]
 fn the_stop_guard_leaves_a_model_that_plans_alone() {
     let studio = Studio::begun();
     studio.script([Reply::text("EARLY"), Reply::text("STILL"), Reply::text("PLANNED")]);
@@ -468,10 +496,12 @@ fn the_same_package_completes_a_stage_under_omp_18() {
     studio.script([Reply::call("pom_export", json!({"kind": "checkpoint"}))]);
     // Under `-p`, omp 18 does not wait for a run that a command starts.
     let mut terminal = reference_terminal(&studio.home, &[&MODEL[..], &["--yolo", "/pom new Lamp"]].concat());
-    terminal.wait_for("Began Lamp");
+    // It may draw over rows of its transcript, so only the rows below are waited for.
+    terminal.wait_for("POM: ready to run");
     terminal.press("/pom run next");
     terminal.wait_for("/pom run next");
-    terminal.enter("", "RESTING");
+    terminal.enter("", "1/9 passed");
+    wait_until("the export is answered", || last(&studio.server).tool_results().len() == 9);
     drop(terminal);
     let request = last(&studio.server);
     let results = request.tool_results();
