@@ -65,7 +65,7 @@ fn an_abort_stops_every_kind_of_loop_until_the_next_prompt() {
         ("go", r#"pi.on("session_stop", () => ({ decision: "block", reason: "again" }));"#),
         (
             "go",
-            r#"pi.on("input", ({ text }) => { if (text === "go") setInterval(() => pi.sendUserMessage("again"), 5); });"#,
+            r#"let timer; pi.on("agent_start", () => { timer ??= setInterval(() => pi.sendUserMessage("again"), 5); });"#,
         ),
         (
             "/loop",
