@@ -53,6 +53,7 @@ const PAGES: &[(&str, &str)] = pages![
     "providers",
     "rpc",
     "sandbox",
+    "scoring",
     "secrets",
     "sessions",
     "settings",

@@ -1,0 +1,3 @@
+#!/bin/bash
+[ "$(cat /app/sum.txt)" = 42 ]
+echo $(($? == 0)) >/logs/verifier/reward.txt

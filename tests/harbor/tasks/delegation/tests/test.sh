@@ -1,0 +1,3 @@
+#!/bin/bash
+[ "$(cat /tmp/user.txt)" = keeper ]
+echo $(($? == 0)) >/logs/verifier/reward.txt

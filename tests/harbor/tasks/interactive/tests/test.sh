@@ -1,0 +1,3 @@
+#!/bin/bash
+[ -e /app/open ]
+echo $(($? == 0)) >/logs/verifier/reward.txt
