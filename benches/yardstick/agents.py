@@ -87,6 +87,25 @@ def configure_opencode(home: Path, url: str) -> None:
     write(home / ".config/opencode/opencode.json", json.dumps(config))
 
 
+def configure_jcode(home: Path, url: str) -> None:
+    write(
+        home / ".jcode/config.toml",
+        f"""[provider]
+default_provider = "mock"
+default_model = "m"
+[providers.mock]
+type = "openai-compatible"
+base_url = "{url}"
+auth = "none"
+requires_api_key = false
+default_model = "m"
+[[providers.mock.models]]
+id = "m"
+context_window = {WINDOW}
+""",
+    )
+
+
 @dataclass
 class Agent:
     name: str
@@ -118,10 +137,12 @@ def peer_agents(peers: Path) -> list[Agent]:
     """Each peer by its fastest entry point: native binaries without their npm launchers."""
     modules = peers / "node_modules"
     codex = next(modules.glob("@openai/codex-linux-*/vendor/*/bin/codex"))
+    jcode = ["env", "JCODE_NO_TELEMETRY=1", str(modules / "@1jehuang/jcode-linux-x64/bin/jcode-linux-x86_64.bin")]
     return [
         omp("omp-18", reference_command(peers)),
         Agent("codex", [str(codex)], ["exec"], configure_codex, lambda c: ("exec_command", {"cmd": c, "login": False})),
         Agent("pi", [*pi_command(peers), "--offline", "--model", "mock/m"], ["-p"], configure_pi, _bash),
+        Agent("jcode", [*jcode, "--no-update", "--provider-profile", "mock"], ["run"], configure_jcode, _bash),
         Agent(
             "opencode",
             [str(modules / "opencode-linux-x64/bin/opencode")],
