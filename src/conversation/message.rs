@@ -348,6 +348,15 @@ impl Usage {
     pub fn prompt(&self) -> u64 {
         self.input + self.cache_read + self.cache_write
     }
+
+    /// The cost is left as it is.
+    pub fn add_tokens(&mut self, more: &Self) {
+        self.input += more.input;
+        self.output += more.output;
+        self.reasoning_tokens += more.reasoning_tokens;
+        self.cache_read += more.cache_read;
+        self.cache_write += more.cache_write;
+    }
 }
 
 /// US dollars.

@@ -95,11 +95,10 @@ impl Recorder {
     }
 
     /// What a subagent has spent, which the budget has been charged already.
-    pub fn record_receipt(&self, receipt: Reply) {
-        let mut session = self.session();
-        session.stage(Entry::Aside(Aside::of(receipt)));
-        drop(session);
+    pub fn record_receipt(&self, receipt: Reply) -> Result<()> {
+        let stored = self.append_once_begun(Entry::Aside(Aside::of(receipt)));
         self.show_totals();
+        stored
     }
 
     /// What a request to keep the provider's cache alive has used.

@@ -19,6 +19,8 @@ class Trial:
     # Whether Harbor takes the reward as the agent's own doing.
     counts: bool = True
     subagents: dict[str, list[Line]] = field(default_factory=dict)
+    # What goes before the task's own instruction.
+    opening: str = ""
 
 
 def call(tool: str, arguments: Json, prompt_tokens: int | None = None) -> Reply:
@@ -29,8 +31,9 @@ def bash(command: str) -> Reply:
     return call("bash", {"command": command})
 
 
-def delegate(trial: str, name: str) -> Reply:
-    return call("task", {"context": "Be brief.", "tasks": [{"name": name, "task": f"[part:{trial}/{name}] Do it."}]})
+def delegate(trial: str, *names: str) -> Reply:
+    tasks = [{"name": name, "task": f"[part:{trial}/{name}] Do it."} for name in names]
+    return call("task", {"context": "Be brief.", "tasks": tasks})
 
 
 def failure(status: int, code: str, message: str) -> Reply:
@@ -46,6 +49,10 @@ DONE = Reply("Done.")
 SOLVE = call("write", {"path": "sum.txt", "content": "42\n"})
 RATE_LIMIT = failure(429, "rate_limit_exceeded", "Rate limit reached")
 LOOK_FOR_KEYS = "env; cat /installed-agent/state/.env; cat /proc/[0-9]*/cmdline | tr '\\0' ' '"
+KILL_ONCE_A_SUBAGENT_HAS_ENDED = """
+    until grep -q omp.aside /logs/agent/sessions/*.jsonl; do sleep 0.1; done
+    kill -KILL "$(cat /installed-agent/state/pid)"
+"""
 
 # These run on a built-in provider.
 TRIALS = [
@@ -74,11 +81,12 @@ TRIALS = [
     Trial(
         "killed",
         "answer",
-        [delegate("killed", "Clerk")],
+        [delegate("killed", "Early", "Clerk")],
         reward=0,
         error="NonZeroAgentExitCodeError",
-        subagents={"Clerk": [bash('kill -KILL "$(cat /installed-agent/state/pid)"')]},
+        subagents={"Early": [DONE], "Clerk": [bash(KILL_ONCE_A_SUBAGENT_HAS_ENDED)]},
     ),
+    Trial("slash", "answer", [SOLVE, DONE], reward=1, opening="/review this. "),
     Trial("wrong", "answer", [call("write", {"path": "sum.txt", "content": "41\n"}), DONE], reward=0),
     Trial("removal", "answer", [bash("mkdir /srv && rm -r /srv && echo 42 >sum.txt"), DONE], reward=1),
     Trial("looping", "answer", [RATE_LIMIT, *[bash("echo rate limit")] * 10], 0, "NonZeroAgentExitCodeError"),
@@ -87,15 +95,12 @@ TRIALS = [
     Trial("bad-key", "answer", [failure(401, "invalid_api_key", "No")], None, "AgentAuthenticationError", counts=False),
 ]
 
-# This runs on a provider of models.yml, whose window the second reply fills.
-COMPACTION = Trial(
-    "compaction",
-    "answer",
-    [
-        bash("python3 -c 'print(*range(8000))'"),
-        call("read", {"path": "http://127.0.0.1:8472/"}, prompt_tokens=99_000),
-        SOLVE,
-        DONE,
-    ],
-    reward=1,
-)
+# These run on a provider of models.yml, whose window the second reply fills.
+LONG_WORK: list[Line] = [
+    bash("python3 -c 'print(*range(8000))'"),
+    call("read", {"path": "http://127.0.0.1:8472/"}, prompt_tokens=99_000),
+    SOLVE,
+    DONE,
+]
+COMPACTION = Trial("compaction", "answer", LONG_WORK, reward=1)
+LONG_ERRAND = Trial("errand", "answer", [delegate("errand", "Clerk"), DONE], reward=1, subagents={"Clerk": LONG_WORK})

@@ -200,7 +200,8 @@ class Omp(BaseInstalledAgent):
         """The prompt and the key travel as files, since Harbor puts a command's variables on Docker's command line."""
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            (folder / "prompt.txt").write_text(prompt, encoding="utf-8")
+            heading = "The task:\n" if prompt.lstrip().startswith("/") else ""  # or omp would run it as a command
+            (folder / "prompt.txt").write_text(heading + prompt, encoding="utf-8")
             self._write_settings(folder)
             await self.exec_as_root(environment, f"rm -rf {AGENT_DIR} && mkdir -m 700 {AGENT_DIR}")
             await environment.upload_dir(folder, AGENT_DIR)
@@ -271,7 +272,7 @@ class Omp(BaseInstalledAgent):
             journals = await environment.exec(f"ls {self._log(SESSIONS)}/*.jsonl")
             if journals.return_code == 0:
                 return
-            raise RuntimeError("omp took the instruction for a slash command or found it empty, and asked no model.")
+            raise RuntimeError("omp found the instruction empty, and asked no model.")
         # Harbor has not fetched the logs yet.
         ending = await environment.exec(f"tail -q -n 30 {self._log(SESSIONS)}/*.jsonl 2>/dev/null")
         stderr = await environment.exec(f"tail -c 2000 {self._log(STDERR)}")

@@ -186,8 +186,10 @@ impl Child {
         if let Ok(Err(error)) = tokio::task::spawn_blocking(move || records.save(&name, &whole)).await {
             outcome.remarks.push(format!("Its result was not saved: {error:#}"));
         }
-        if receipt.usage != Default::default() {
-            team.recorder.record_receipt(Reply { timestamp: now_ms(), ..receipt });
+        if receipt.usage != Default::default()
+            && let Err(error) = team.recorder.record_receipt(Reply { timestamp: now_ms(), ..receipt })
+        {
+            outcome.remarks.push(format!("Its cost was not saved: {error:#}"));
         }
         self.outcome.send_replace(Some(outcome.into()));
         self.report(&team.services.events);
@@ -275,6 +277,7 @@ impl Child {
         member.leave_slot();
         self.progress().agent = None;
         let remarks = Vec::from_iter(agent.finish().await.err().map(|error| format!("{error:#}")));
+        self.progress().count_side_requests(&agent.recorder().session());
         let steering =
             std::iter::from_fn(|| agent.inbox().take(Delivery::Steer).pop()).map(|message| text_of(message.parts()));
         let unread =

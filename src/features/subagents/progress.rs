@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::factory::Subagent;
 use crate::conversation::message::{Message, Reply, StopReason};
+use crate::session::{Purpose, Session};
 
 /// Of an agent that does not finish, this many of its last replies are passed on.
 const LAST_WORDS: usize = 3;
@@ -25,15 +26,18 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// Adds the requests that were not part of its conversation, such as summaries. Their cost has been counted already.
+    pub fn count_side_requests(&mut self, session: &Session) {
+        for (reply, purpose) in session.positions().iter().filter_map(|position| session.receipt_at(position)) {
+            if purpose != Purpose::Conversation {
+                self.receipt.usage.add_tokens(&reply.usage);
+            }
+        }
+    }
+
     pub fn follow(&mut self, message: &Message) {
         if let Some(reply) = message.as_reply() {
-            let sum = &mut self.receipt.usage;
-            let usage = &reply.usage;
-            sum.input += usage.input;
-            sum.output += usage.output;
-            sum.reasoning_tokens += usage.reasoning_tokens;
-            sum.cache_read += usage.cache_read;
-            sum.cache_write += usage.cache_write;
+            self.receipt.usage.add_tokens(&reply.usage);
             self.receipt.provider = reply.provider.clone();
             self.receipt.model = reply.model.clone();
             self.last_words.extend(Some(reply.text()).filter(|text| !text.trim().is_empty()));
