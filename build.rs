@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/hot.ld");
+    println!("cargo::rerun-if-changed=generated/hot.ld");
     // `include_dir!` does not notice a new file.
     println!("cargo::rerun-if-changed=src/extensions/host");
     println!("cargo::rerun-if-changed=examples/pom");
@@ -13,8 +13,13 @@ fn main() {
     if variable("PROFILE") != "release" || host != target || !target.contains("linux") {
         return;
     }
-    let order = Path::new(&variable("CARGO_MANIFEST_DIR")).join("src/hot.ld");
-    for argument in [format!("-T{}", order.display()), "-Wl,-z,pack-relative-relocs".into()] {
+    let order = Path::new(&variable("CARGO_MANIFEST_DIR")).join("generated/hot.ld");
+    let mut arguments = vec![format!("-T{}", order.display())];
+    // With a sysroot the binary is for an older glibc than the one that would run the probe.
+    if !variable("CARGO_ENCODED_RUSTFLAGS").contains("--sysroot") {
+        arguments.push("-Wl,-z,pack-relative-relocs".into());
+    }
+    for argument in arguments {
         if works(&argument) {
             println!("cargo::rustc-link-arg-bins={argument}");
         }

@@ -33,7 +33,7 @@ use crate::interfaces::url::InternalUrls;
 use crate::permissions::Rules;
 use crate::protocol::event::{Event, Level, Status};
 use crate::provider::registry::Selection;
-use crate::provider::{Interceptor, Model, unsent_settings};
+use crate::provider::{Interceptor, Model, unsent_settings, warm_up};
 use crate::runtime::{News, Options, Recorder, Services, git};
 use crate::session::{Kind, Session};
 use crate::tools::{Builtins, Manual, McpTools, McpUrl, UserShell, Workspace, canonical_name};
@@ -161,7 +161,7 @@ impl Agent {
             let session = recorder.session();
             (session.header().timestamp.parse(), session.artifacts(), session.todos())
         };
-        let started = began.unwrap_or_else(|_| Timestamp::now()).to_zoned(TimeZone::system()).date();
+        let started = began.unwrap_or_else(|_| Timestamp::now()).to_zoned_datetime(TimeZone::system()).date();
         let has =
             |tool| options.tools.as_ref().is_none_or(|tools| tools.iter().any(|name| canonical_name(name) == tool));
         let manual = Arc::new(Manual::default());
@@ -344,6 +344,7 @@ impl Agent {
             let news = format!("{} is not among enabledModels. It is used because --model names it.", model.selector());
             events.notice(Level::Warning, news);
         }
+        warm_up(&model);
         let level = options.thinking.or(thinking).or(own_level);
         let setup = self.choose(model, level.unwrap_or_else(|| options.settings.get(keys::DEFAULT_THINKING_LEVEL)));
         self.check_model_flags().await;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use futures::future::BoxFuture;
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use tokio_util::sync::CancellationToken;
 
 use super::agent::Agent;
@@ -58,7 +58,7 @@ impl Agent {
         if self.member.is_main() {
             session.leave_breadcrumb();
         }
-        prompt.splice(..0, prompt::date_note(self.started, Zoned::now().date(), &session.context().messages));
+        prompt.splice(..0, prompt::date_note(self.started, ZonedDateTime::now().date(), &session.context().messages));
         prompt.splice(..0, memory::opening_note(&self.services, &session.context().messages));
         drop(session);
         // The title may be new.

@@ -91,7 +91,7 @@ pub fn age(time: jiff::Timestamp) -> String {
         minutes @ 1..60 => format!("{minutes} min ago"),
         minutes @ 60..1440 => format!("{} h ago", minutes / 60),
         minutes @ 1440..20160 => format!("{} d ago", minutes / 1440),
-        _ => time.to_zoned(jiff::tz::TimeZone::system()).date().to_string(),
+        _ => time.to_zoned_datetime(jiff::tz::TimeZone::system()).date().to_string(),
     }
 }
 

@@ -33,6 +33,7 @@ pub mod services;
 
 pub use cache::{Cache, Rates};
 pub use complete::{Failure, Progress, Request, complete};
+pub use exchange::warm_up;
 pub use interceptor::{Intercept, Interceptor};
 pub use model::{Api, Model};
 pub use notices::take_notices;

@@ -11,9 +11,10 @@ pub mod proxy;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use parking_lot::Mutex;
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Response, Url};
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 use tower::BoxError;
 use tower::timeout::TimeoutLayer;
 use tower::util::MapErrLayer;
@@ -36,11 +37,12 @@ pub async fn client_for(url: &Url) -> Result<&'static Client> {
 
 /// The client for `url` on a route that is already chosen.
 pub async fn client_on(route: &Route, url: &Url) -> Result<&'static Client> {
-    static CLIENTS: Mutex<Vec<(Route, bool, &'static Client)>> = Mutex::new(Vec::new());
-    let clients = || CLIENTS.lock();
+    static CLIENTS: Mutex<Vec<(Route, bool, &'static Client)>> = Mutex::const_new(Vec::new());
+    // Held while a client is built, so that a request waits for the one that `warm_up` has begun.
+    let mut clients = CLIENTS.lock().await;
 
     let uses_tls = url.scheme() == "https" || route.proxy().is_some_and(|proxy| proxy.url().scheme() == "https");
-    if let Some((.., client)) = clients().iter().find(|(known, tls, _)| known == route && *tls == uses_tls) {
+    if let Some((.., client)) = clients.iter().find(|(known, tls, _)| known == route && *tls == uses_tls) {
         return Ok(client);
     }
     let builder = builder(route, uses_tls)?;
@@ -50,10 +52,21 @@ pub async fn client_on(route: &Route, url: &Url) -> Result<&'static Client> {
         Route::Through(proxy) => builder.proxy(reqwest::Proxy::all(proxy.url().clone())?),
     };
     // With TLS, this reads the system's certificates from disk.
-    let client = if uses_tls { tokio::task::spawn_blocking(|| build(builder)).await? } else { build(builder) };
+    let client = if uses_tls { spawn_blocking(|| build(builder)).await? } else { build(builder) };
     let client = Box::leak(Box::new(client?));
-    clients().push((route.clone(), uses_tls, client));
+    clients.push((route.clone(), uses_tls, client));
     Ok(client)
+}
+
+/// Does in the background what the first request to `url` would otherwise wait for. Nothing is sent.
+pub fn warm_up(route: Route, url: Url) {
+    if url.scheme() != "https" {
+        return;
+    }
+    // Seeding TLS's generator takes some 50 ms in a build that does not read `.cargo/config.toml`.
+    spawn_blocking(|| aws_lc_rs::rand::fill(&mut [0]));
+    // A failure is left for the request to meet and report.
+    tokio::spawn(async move { client_on(&route, &url).await.ok() });
 }
 
 /// A client of its own for a library that begins at `first` and goes on to other hosts, whose names `resolver` looks up.

@@ -89,7 +89,8 @@ pub(super) async fn open(
         match greet(relay, returned.await?, Greeting::Discover).await {
             // Some exit once they have refused a greeting.
             Err(error) if is_stateless && matches!(error.downcast_ref(), Some(Lost::Closed)) => {
-                greet(relay, start()?, Greeting::Discover).await
+                let (lent, _) = Lent::new(start()?);
+                greet(relay, lent, Greeting::Discover).await
             }
             outcome => outcome,
         }

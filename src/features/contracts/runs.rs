@@ -84,7 +84,7 @@ impl Run {
                 Cover::Files(files_that(&|path| is_compiled(path) && is_in_it(path)))
             }
         };
-        let began = jiff::Timestamp::from_microsecond(stage.began_at).map(SystemTime::from).ok();
+        let began = jiff::Timestamp::from_microsecond(stage.began_at).and_then(SystemTime::try_from).ok();
         let later: Vec<_> = check.changed_later.iter().map(|path| real_place(path)).collect();
         // A later stash gives a file a new time, and brings it back as it was.
         let is_stashed_later = !check.is_stashed && occasion.line.contains("git stash");

@@ -19,7 +19,7 @@ use super::complete::safe_to_show;
 use super::fault::{CHECK_ADDRESS, Fault, Outlook, error_in, gist};
 use super::patience::Timeouts;
 use crate::base::http::proxy::Route;
-use crate::base::http::{Obstacle, client_on};
+use crate::base::http::{self, Obstacle, client_on};
 use crate::base::sse::{EVENT_LIMIT, Parser, TooLarge};
 
 const REPLY_LIMIT: usize = 32 << 20;
@@ -80,6 +80,15 @@ pub(super) async fn send(mut request: reqwest::Request, model: &Model) -> Result
 pub(super) async fn get(url: Url, model: &Model) -> anyhow::Result<Response> {
     let response = async { send(plain_request(Method::GET, url, model)?, model).await };
     response.await.map_err(|fault| anyhow::Error::msg(safe_to_show(&fault.message, model)))
+}
+
+/// Has the way to the model's provider ready by the time of its first request.
+pub fn warm_up(model: &Model) {
+    if let Some(url) = http::web_url(&model.base_url)
+        && let Ok(route) = Route::to(&url, Some(&model.provider))
+    {
+        http::warm_up(route, url);
+    }
 }
 
 /// Sends a request as it is, by the provider's route, and logs it.

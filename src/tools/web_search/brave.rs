@@ -1,7 +1,7 @@
 //! Brave's Web Search API.
 
 use anyhow::{Result, ensure};
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
@@ -50,7 +50,7 @@ impl Provider for Brave {
 fn freshness(query: &Query) -> Option<String> {
     if query.after.or(query.before).is_some() {
         let first = query.after.unwrap_or(Date::constant(1970, 1, 1));
-        return Some(format!("{first}to{}", query.before.unwrap_or_else(|| Zoned::now().date())));
+        return Some(format!("{first}to{}", query.before.unwrap_or_else(|| ZonedDateTime::now().date())));
     }
     let period = match query.recency? {
         Recency::Day => "pd",

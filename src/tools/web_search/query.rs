@@ -1,7 +1,7 @@
 //! What to search for: a call's arguments, and the filters that are written into its query.
 
 use jiff::civil::Date;
-use jiff::{ToSpan, Zoned};
+use jiff::{ToSpan, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 use crate::interfaces::tool::BadArguments;
@@ -34,7 +34,7 @@ impl Recency {
             Self::Month => 1.month(),
             Self::Year => 1.year(),
         };
-        Zoned::now().date().saturating_sub(span)
+        ZonedDateTime::now().date().saturating_sub(span)
     }
 }
 

@@ -19,7 +19,7 @@ const EARLIER: &str = "_earlier";
 impl Repository {
     /// It is created only once there is something to put in it.
     pub(super) fn new_set_aside_folder(&self) -> PathBuf {
-        let now = jiff::Zoned::now().strftime("%Y-%m-%d-%H%M%S").to_string();
+        let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%d-%H%M%S").to_string();
         let names = (1..).map(|number| if number == 1 { now.clone() } else { format!("{now}-{number}") });
         let mut folders = names.map(|name| self.set_aside_folder().join(name));
         folders.find(|folder| !folder.exists()).expect("the numbers do not run out")
