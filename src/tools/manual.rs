@@ -36,6 +36,7 @@ const PAGES: &[(&str, &str)] = pages![
     "extension-ui",
     "extensions",
     "file-tools",
+    "first-hour",
     "goal",
     "headless",
     "hooks",
