@@ -18,6 +18,9 @@ pub struct Dirs {
 impl Dirs {
     pub fn locate(profile: Option<&str>) -> Result<Self> {
         let cwd = env::current_dir().context("The working directory is gone. Change to one that exists")?;
+        // Elsewhere it is real already.
+        #[cfg(windows)]
+        let cwd = super::paths::real_path(&cwd);
         let home = env::home_dir().context("There is no home directory. Set HOME")?;
         let root = root_in(&home);
         let profile = profile.map(str::to_owned).or_else(|| variable("OMP_PROFILE")).or_else(|| variable("PI_PROFILE"));
@@ -81,7 +84,11 @@ impl Dirs {
     /// The absolute form of a path as a person or a model writes it.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
+        #[cfg(windows)]
+        let path = &super::windows_paths::from_bash(path);
         let joined = path.strip_prefix("~").map_or_else(|_| self.cwd.join(path), |rest| self.home.join(rest));
+        #[cfg(windows)]
+        let joined = super::windows_paths::plain(&joined, [&self.cwd, &self.home]);
         joined.components().collect()
     }
 

@@ -18,3 +18,5 @@ pub mod spelling;
 pub mod sse;
 pub mod text;
 pub mod walk;
+#[cfg(windows)]
+pub mod windows_paths;

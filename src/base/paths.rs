@@ -10,6 +10,13 @@ const LONGEST_CHAIN: usize = 64;
 
 /// An absolute path with every link and `..` resolved, as far as any of it exists. A dangling link is followed too.
 pub fn real_path(path: &Path) -> PathBuf {
+    let real = without_links(path);
+    #[cfg(windows)]
+    let real = super::windows_paths::as_on_disk(&real);
+    real
+}
+
+fn without_links(path: &Path) -> PathBuf {
     let mut real = PathBuf::new();
     let mut rest = path.to_owned();
     let mut links = 0;
@@ -30,7 +37,7 @@ pub fn real_path(path: &Path) -> PathBuf {
     }
 }
 
-/// The same, for a path that may itself be a link, which is then meant and not its target.
+/// As [`real_path`], for a path that may itself be a link, which is then meant and not its target.
 pub fn real_place(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => real_path(folder).join(name),

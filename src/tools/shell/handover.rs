@@ -23,9 +23,9 @@ const WRAPPER: &str = r#"$_E "$_S"; $_E "$_C""#;
 /// Keeps the variables from the programs that the command starts.
 const UNEXPORT: &str = r#"set -- "${_C-}" "${_D-}" "${_L-}"; unset _C _D _E _L _S; _C=$1 _D=$2 _E=eval _L=$3; shift 3"#;
 
-/// Linux refuses an argument or a variable of 128 KiB, and macOS counts them all against one limit. On Windows, bash
-/// rewrites both by rules of its own, so no command goes there.
-const LONGEST_VARIABLE: usize = 64 << 10;
+/// Linux refuses an argument or a variable of 128 KiB, and macOS counts them all against one limit. A variable of Windows
+/// holds 32,767 characters.
+const LONGEST_VARIABLE: usize = if cfg!(windows) { 30 << 10 } else { 64 << 10 };
 
 /// Models write for bash, and the analysis reads a command as bash would. `shell::zsh` counts on these.
 const ZSH_AS_BASH: &str = "setopt bash_rematch bsd_echo glob_subst ksh_arrays sh_nullcmd sh_word_split typeset_silent \
@@ -44,12 +44,13 @@ pub struct Handover<'a> {
 impl Handover<'_> {
     /// Adds the arguments and variables with which `shell` runs the command.
     pub fn give_to(&self, shell: &mut Command) -> Result<()> {
-        let is_short = cfg!(unix) && self.command.len() <= LONGEST_VARIABLE;
+        let is_short = self.command.len() <= LONGEST_VARIABLE;
         match self.kind {
             // Neither is to read an rc file by itself, since the analysis would not know what that defines.
             Kind::Bash => shell.arg("--norc"),
             Kind::Zsh => shell.arg("-f"),
-            Kind::Other if is_short => {
+            // On Windows, a shell parses its arguments by rules of its own.
+            Kind::Other if is_short && cfg!(unix) => {
                 shell.args(["-c", self.command]);
                 return Ok(());
             }

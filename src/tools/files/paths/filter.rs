@@ -1,6 +1,6 @@
 //! The `glob` argument of `grep`, which picks files as ripgrep's `-g` does.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use anyhow::{Context, Result, ensure};
 use ignore::Match;
@@ -37,12 +37,15 @@ impl FileFilter {
 fn compile(globs: &[&str], start: &Path) -> Result<Gitignore> {
     let mut builder = GitignoreBuilder::new(start);
     builder.allow_unclosed_class(false);
-    let absolute = format!("{}/", start.display());
+    // On Windows a backslash parts folders, and escapes nothing.
+    let with_slashes = |text: &str| text.replace(MAIN_SEPARATOR, "/");
+    let absolute = with_slashes(&format!("{}/", start.display()));
     for glob in globs {
+        let glob = with_slashes(glob);
         let (negation, pattern) = glob.split_at(usize::from(glob.starts_with('!')));
         let line = match pattern.strip_prefix("./").or(pattern.strip_prefix(&absolute)) {
             Some(anchored) => format!("{negation}/{anchored}"),
-            None => (*glob).into(),
+            None => glob,
         };
         builder.add_line(None, &line).context("Cannot use `glob`")?;
     }
