@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -32,7 +33,9 @@ const BUSY_WAIT: Duration = Duration::from_secs(2);
 /// How long another program may keep the file locked before that is worth a warning.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
+/// How long our exit waits for another program's lock, and how much longer for a slow disk.
 const EXIT_WAIT: Duration = Duration::from_secs(3);
+const DISK_WAIT: Duration = Duration::from_secs(30);
 const PROMPT_BYTES: usize = 64 << 10;
 const RESULTS: usize = 100;
 const QUERY_WORDS: usize = 32;
@@ -53,20 +56,23 @@ pub struct Database {
     /// Until it is first needed.
     unstarted: Option<(File, mpsc::Receiver<Request>, Reporter)>,
     stores: bool,
+    /// Whether the thread is waiting for another program's lock.
+    is_locked_out: Arc<AtomicBool>,
 }
 
 impl Database {
     pub fn new(dirs: &Dirs, stores: bool, reporter: Reporter) -> Self {
         let (requests, receiver) = mpsc::channel();
         let file = File { path: dirs.agent.join("history.db"), cwd: dirs.cwd.clone(), connection: None };
-        Self { requests, unstarted: Some((file, receiver, reporter)), stores }
+        Self { requests, unstarted: Some((file, receiver, reporter)), stores, is_locked_out: Arc::default() }
     }
 
     /// The first call is answered with [`News::History`].
     pub fn start(&mut self) {
         if let Some((file, requests, reporter)) = self.unstarted.take() {
             let _ = self.requests.send(Request::Load);
-            std::thread::spawn(move || file.serve(&requests, &reporter));
+            let is_locked_out = self.is_locked_out.clone();
+            std::thread::spawn(move || file.serve(&requests, &reporter, &is_locked_out));
         }
     }
 
@@ -97,6 +103,9 @@ impl Drop for Database {
             let (sender, finished) = mpsc::channel();
             self.send(Request::Finish(sender));
             let _ = finished.recv_timeout(EXIT_WAIT);
+            if !self.is_locked_out.load(Ordering::Relaxed) {
+                let _ = finished.recv_timeout(DISK_WAIT);
+            }
         }
     }
 }
@@ -108,7 +117,7 @@ struct File {
 }
 
 impl File {
-    fn serve(mut self, requests: &mpsc::Receiver<Request>, reporter: &Reporter) {
+    fn serve(mut self, requests: &mpsc::Receiver<Request>, reporter: &Reporter, is_locked_out: &AtomicBool) {
         let path = self.path.clone();
         let mut has_warned = false;
         let mut warn = |error: anyhow::Error| {
@@ -124,16 +133,19 @@ impl File {
             while let Some(request) = batch.next() {
                 match request {
                     Request::Load => {
-                        let latest =
-                            patiently(|| self.search("", history::LIMIT)).map_err(&mut warn).unwrap_or_default();
+                        let latest = patiently(is_locked_out, || self.search("", history::LIMIT))
+                            .map_err(&mut warn)
+                            .unwrap_or_default();
                         let _ = reporter.send(News::History(latest.into_iter().rev().collect()));
                     }
                     Request::Store { prompt, session_id } => {
-                        patiently(|| self.store(&prompt, session_id.clone())).unwrap_or_else(&mut warn);
+                        patiently(is_locked_out, || self.store(&prompt, session_id.clone())).unwrap_or_else(&mut warn);
                     }
                     Request::Search(_) if matches!(batch.peek(), Some(Request::Search(_))) => {}
                     Request::Search(query) => {
-                        let found = patiently(|| self.search(&query, RESULTS)).map_err(&mut warn).unwrap_or_default();
+                        let found = patiently(is_locked_out, || self.search(&query, RESULTS))
+                            .map_err(&mut warn)
+                            .unwrap_or_default();
                         let _ = reporter.send(News::Prompts { query, found });
                     }
                     Request::Finish(sender) => {
@@ -219,17 +231,20 @@ fn has_table(connection: &Connection, name: &str) -> rusqlite::Result<bool> {
 
 /// Tries again while another program has the file locked. SQLite's own wait is not enough: it gives up at once where
 /// two programs could wait for each other, as when both switch a new file to WAL.
-fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+fn patiently<T>(is_locked_out: &AtomicBool, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let is_locked = |error: &anyhow::Error| {
         let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
         matches!(code, Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::SchemaChanged))
     };
     let limit = Instant::now() + LOCK_PATIENCE;
     loop {
-        match attempt() {
-            Err(error) if is_locked(&error) && Instant::now() < limit => std::thread::sleep(RETRY_PAUSE),
-            outcome => return outcome,
+        let outcome = attempt();
+        let tries_again = outcome.as_ref().is_err_and(is_locked) && Instant::now() < limit;
+        is_locked_out.store(tries_again, Ordering::Relaxed);
+        if !tries_again {
+            return outcome;
         }
+        std::thread::sleep(RETRY_PAUSE);
     }
 }
 
@@ -282,6 +297,23 @@ mod tests {
     }
 
     #[test]
+    fn an_exit_waits_for_a_slow_disk_but_not_for_a_lock() {
+        for is_locked_out in [false, true] {
+            let (requests, receiver) = mpsc::channel();
+            let flag = Arc::new(AtomicBool::new(is_locked_out));
+            let database = Database { requests, unstarted: None, stores: true, is_locked_out: flag };
+            let (has_exited, exit) = mpsc::channel();
+            std::thread::spawn(move || {
+                drop(database);
+                has_exited.send(())
+            });
+            let _unfinished = receiver.recv().unwrap();
+            let patience = if is_locked_out { DISK_WAIT } else { EXIT_WAIT + Duration::from_secs(1) };
+            assert_eq!(exit.recv_timeout(patience).is_ok(), is_locked_out);
+        }
+    }
+
+    #[test]
     fn many_first_runs_at_once_all_store_their_prompts() {
         const RUNS: usize = 6;
         for _ in 0..10 {
@@ -296,7 +328,7 @@ mod tests {
                     let start = &start;
                     scope.spawn(move || {
                         start.wait();
-                        patiently(|| file.store(&format!("prompt {run}"), None)).unwrap();
+                        patiently(&AtomicBool::default(), || file.store(&format!("prompt {run}"), None)).unwrap();
                     });
                 }
             });
@@ -320,7 +352,7 @@ mod tests {
             }
             stored
         };
-        patiently(store_and_let_them_finish).unwrap();
+        patiently(&AtomicBool::default(), store_and_let_them_finish).unwrap();
         assert_eq!(ours.search("wick", RESULTS).unwrap(), ["trim the wick"]);
     }
 }
