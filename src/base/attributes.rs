@@ -18,21 +18,22 @@ pub fn copy(original: &File, copy: &File) -> io::Result<()> {
     copy.set_permissions(metadata.permissions())
 }
 
-/// The kernel computes these attributes from the content, so their old values would be wrong.
+/// The system sets these attributes itself. Linux computes its own from the content, and macOS guards its own.
 #[cfg(unix)]
 pub fn is_computed(name: &std::ffi::OsStr) -> bool {
-    name == "security.ima" || name == "security.evm"
+    ["security.ima", "security.evm", "com.apple.provenance", "com.apple.macl"].iter().any(|known| name == *known)
 }
 
 #[cfg(unix)]
 mod extended {
     use std::ffi::OsString;
     use std::fs::File;
-    use std::io::{self, ErrorKind};
+    use std::io;
 
     use xattr::FileExt;
 
     use super::is_computed;
+    use crate::base::disk::is_unsupported;
 
     pub fn copy(original: &File, copy: &File) -> io::Result<()> {
         let wanted = names(original)?;
@@ -54,7 +55,7 @@ mod extended {
     fn names(file: &File) -> io::Result<Vec<OsString>> {
         match file.list_xattr() {
             Ok(names) => Ok(names.filter(|name| !is_computed(name)).collect()),
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
+            Err(error) if is_unsupported(&error) => Ok(Vec::new()),
             Err(error) => Err(error),
         }
     }

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::attributes;
 use super::paths::follow_links;
+use super::{attributes, disk};
 
 /// Settings and instructions are far smaller; anything past this is a mistake.
 const TEXT_LIMIT: u64 = 16 << 20;
@@ -112,8 +112,12 @@ pub fn move_by_copying(from: &Path, to: &Path) -> io::Result<()> {
         io::copy(&mut original, staged.as_file_mut())?;
     }
     attributes::copy(&original, staged.as_file())?;
-    staged.as_file().sync_all()?;
-    staged.persist_noclobber(to)?;
+    disk::sync_all(staged.as_file())?;
+    staged.persist_noclobber(to).or_else(|refusal| {
+        // Some of macOS's volumes cannot refuse to overwrite as they rename.
+        let is_unable = cfg!(target_os = "macos") && disk::is_unsupported(&refusal.error);
+        if is_unable && to.symlink_metadata().is_err() { refusal.file.persist(to) } else { Err(refusal) }
+    })?;
     fs::remove_file(from)
 }
 
@@ -128,7 +132,7 @@ fn replace_target(path: &Path, content: &[u8]) -> io::Result<()> {
         return overwrite(file, content);
     }
     match swap_in(&target, content, Some(&file)) {
-        Err(error) if forbids_swapping(error.kind()) => overwrite(file, content),
+        Err(error) if forbids_swapping(error.kind()) || disk::is_unsupported(&error) => overwrite(file, content),
         other => other,
     }
 }
@@ -147,8 +151,8 @@ fn is_swappable(_: &Metadata) -> bool {
 /// The folder or the owner is somebody else's, an attribute cannot be copied, or the file is a mount point, as in a
 /// container.
 fn forbids_swapping(kind: ErrorKind) -> bool {
-    use ErrorKind::{CrossesDevices, InvalidInput, PermissionDenied, ReadOnlyFilesystem, ResourceBusy, Unsupported};
-    matches!(kind, PermissionDenied | InvalidInput | Unsupported | ReadOnlyFilesystem | ResourceBusy | CrossesDevices)
+    use ErrorKind::{CrossesDevices, InvalidInput, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
+    matches!(kind, PermissionDenied | InvalidInput | ReadOnlyFilesystem | ResourceBusy | CrossesDevices)
 }
 
 fn open_existing(path: &Path) -> io::Result<Option<(File, Metadata)>> {
@@ -183,7 +187,7 @@ fn swap_in(target: &Path, content: &[u8], like: Option<&File>) -> io::Result<()>
     if let Some(original) = like {
         attributes::copy(original, staged.as_file())?;
     }
-    staged.as_file().sync_all()?;
+    disk::sync_all(staged.as_file())?;
     staged.persist(target)?;
     Ok(())
 }
@@ -192,14 +196,14 @@ fn swap_in(target: &Path, content: &[u8], like: Option<&File>) -> io::Result<()>
 fn overwrite(mut file: File, content: &[u8]) -> io::Result<()> {
     let old_length = file.seek(io::SeekFrom::End(0))?;
     let (start, growth) = content.split_at(content.len().min(old_length as usize));
-    if let Err(error) = file.write_all(growth).and_then(|()| file.sync_data()) {
+    if let Err(error) = file.write_all(growth).and_then(|()| disk::sync_data(&file)) {
         file.set_len(old_length)?;
         return Err(error);
     }
     file.rewind()?;
     file.write_all(start)?;
     file.set_len(content.len() as u64)?;
-    file.sync_all()
+    disk::sync_all(&file)
 }
 
 #[cfg(all(test, unix))]

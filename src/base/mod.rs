@@ -2,6 +2,7 @@
 
 pub mod attributes;
 pub mod dirs;
+pub mod disk;
 pub mod files;
 #[cfg(test)]
 pub mod fuzz;
@@ -14,6 +15,8 @@ pub mod process;
 pub mod ranking;
 pub mod redirect;
 pub mod repository;
+#[cfg(test)]
+pub mod scratch;
 pub mod spelling;
 pub mod sse;
 pub mod text;

@@ -38,7 +38,7 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     // A temporary file is the user's alone from its creation.
     let mut staged = tempfile::NamedTempFile::new_in(folder_of(path)?)?;
     staged.write_all(text.as_bytes())?;
-    staged.as_file().sync_all()?;
+    super::disk::sync_all(staged.as_file())?;
     staged.persist(path)?;
     Ok(())
 }

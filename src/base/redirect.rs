@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use super::dirs::variable;
 use super::http::web_url;
+use super::process::descriptors;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -32,7 +33,7 @@ pub fn open_page(page: &Url) {
     #[cfg(unix)]
     command.process_group(0);
     // The address is shown as well.
-    let _ = command.spawn();
+    let _ = descriptors::in_turn(|| command.spawn());
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -10,7 +10,9 @@ use unicode_normalization::UnicodeNormalization;
 /// Whether two absolute paths are the same but for letter case that their disk ignores.
 pub fn is_same(a: &Path, b: &Path) -> bool {
     // Asked for each file of a walk, so the cheapest test comes first.
-    let may_be = || a.as_os_str().len() == b.as_os_str().len() && fold(a.as_os_str()) == fold(b.as_os_str());
+    let may_be_recomposed = || cfg!(target_os = "macos") && !(a.as_os_str().is_ascii() && b.as_os_str().is_ascii());
+    let lengths_fit = || a.as_os_str().len() == b.as_os_str().len() || may_be_recomposed();
+    let may_be = || lengths_fit() && fold(a.as_os_str()) == fold(b.as_os_str());
     let is_listed_alike = |spelling: Spelling| spelling.of(a) == spelling.of(b);
     a == b || (may_be() && a.ancestors().last().map(Spelling::below).is_some_and(is_listed_alike))
 }

@@ -125,6 +125,8 @@ pub fn main() -> ExitCode {
         return code;
     }
     crate::base::process::unblock_signals();
+    #[cfg(target_os = "macos")]
+    crate::base::process::descriptors::raise_limit();
     parse_and_run().unwrap_or_else(|error| {
         tracing::error!("{error:#}");
         remark(Level::Error, &format!("{error:#}"));

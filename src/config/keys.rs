@@ -17,7 +17,7 @@ const APPROVAL_MODES: &[&str] = &["always-ask", "write", "yolo"];
 const SANDBOX_MODES: &[&str] = &["off", "workspace", "read-only"];
 const CACHES: &str = r#"["~/.cargo/registry", "~/.cargo/git", "~/.npm", "~/.bun/install/cache", "~/.cache/pnpm",
     "~/.local/share/pnpm/store", "~/.cache/yarn", "~/.cache/pip", "~/.cache/uv", "~/.cache/go-build", "~/go/pkg/mod",
-    "~/.gradle/caches", "~/.m2/repository", "~/.cache/ccache", "~/Library/Caches"]"#;
+    "~/.gradle/caches", "~/.m2/repository", "~/.cache/ccache", "~/Library/Caches", "~/Library/pnpm/store"]"#;
 const POLICY: Kind = Choice(&["allow", "prompt", "deny"]);
 const INTERCEPTOR_RULE: Kind = Fields(&[("pattern", Pattern), ("flags?", Text), ("tool", Text), ("message?", Text)]);
 const QUEUE_MODE: Kind = Choice(&["all", "one-at-a-time"]);

@@ -8,7 +8,7 @@ use crate::base::fuzz;
 /// Puts each input in every one of `paths`, and discovers the project.
 fn discover_with(paths: &[&str], samples: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
-    let home = folder.path().canonicalize().unwrap();
+    let home = dunce::canonicalize(folder.path()).unwrap();
     let dirs = Dirs { cwd: home.join("project"), agent: home.join(".omp/agent"), home };
     fs::create_dir_all(dirs.cwd.join(".git")).unwrap();
     for path in paths {

@@ -23,9 +23,11 @@ pub(super) async fn connect(
 
     use tokio::net::unix::pipe::{Receiver, Sender};
 
-    let (reads, outgoing) = io::pipe()?;
-    let (incoming, writes) = io::pipe()?;
-    let (awaits, answers) = io::pipe()?;
+    use crate::base::process::descriptors;
+
+    let (reads, outgoing) = descriptors::pipe()?;
+    let (incoming, writes) = descriptors::pipe()?;
+    let (awaits, answers) = descriptors::pipe()?;
     let theirs = [reads.as_raw_fd(), writes.as_raw_fd(), awaits.as_raw_fd()];
     // SAFETY: `fcntl` neither allocates nor locks, and the descriptors stay open until the child has started.
     unsafe {

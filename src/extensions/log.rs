@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use crate::base::dirs::Dirs;
+use crate::base::process::descriptors;
 use crate::secrets::Masker;
 
 const LARGEST: u64 = 5 << 20;
@@ -25,7 +26,7 @@ pub fn open(dirs: &Dirs) -> io::Result<(Stdio, Stdio)> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let file = options.create(true).append(true).open(path)?;
-    let (reader, writer) = io::pipe()?;
+    let (reader, writer) = descriptors::pipe()?;
     std::thread::spawn(move || copy(reader, file));
     Ok((writer.try_clone()?.into(), writer.into()))
 }

@@ -6,6 +6,7 @@ use std::process::Stdio;
 
 use tokio::io::AsyncReadExt;
 
+use crate::base::process::descriptors;
 use crate::workspace::changes::Git;
 
 /// Some thousands of paths.
@@ -65,7 +66,7 @@ async fn output_of(root: &Path, args: &[&str]) -> Option<Vec<u8>> {
     // `core.worktree` could name any folder, and with GIT_CONFIG `git config` would read another file than `git status`.
     command.env("GIT_WORK_TREE", root).env_remove("GIT_CONFIG");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    let mut git = command.spawn().ok()?;
+    let mut git = descriptors::in_turn(|| command.spawn()).ok()?;
     let mut output = Vec::new();
     git.stdout.take()?.take(LONGEST_OUTPUT).read_to_end(&mut output).await.ok()?;
     let is_cut = output.len() as u64 == LONGEST_OUTPUT;

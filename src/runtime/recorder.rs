@@ -9,6 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::spending::Spending;
 use super::streaming::StreamingReply;
 use crate::agent::{History, ReplyLog};
+use crate::base::disk;
 use crate::compaction::snapcompact;
 use crate::conversation::message::{Message, Reply};
 use crate::conversation::repair::Repair;
@@ -175,7 +176,9 @@ impl History for Recorder {
 
     async fn sync(&self) -> Result<()> {
         let Some(file) = self.session().take_unsynced() else { return Ok(()) };
-        tokio::task::spawn_blocking(move || file.sync_data()).await?.context("The disk did not confirm the session")
+        tokio::task::spawn_blocking(move || disk::sync_data(&file))
+            .await?
+            .context("The disk did not confirm the session")
     }
 }
 

@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::base::disk;
 use crate::base::files;
 
 pub const PREFIX: &str = "blob:sha256:";
@@ -76,7 +77,7 @@ impl Blobs {
             fs::create_dir_all(&self.0)?;
             let mut staged = tempfile::NamedTempFile::new_in(&self.0)?;
             staged.write_all(bytes)?;
-            staged.as_file().sync_data()?;
+            disk::sync_data(staged.as_file())?;
             staged.persist(path)?;
         }
         Ok(hash)

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::index::{Kind, Position};
 use super::journal::is_open;
 use super::{Entry, Session, record};
+use crate::base::disk;
 use crate::base::{files, private};
 use crate::conversation::cut_reply::CutReply;
 use crate::conversation::message::{Block, Message, Reply, StopReason};
@@ -126,7 +127,7 @@ impl Session {
     fn flush_and_sync(&mut self) -> Result<()> {
         self.flush()?;
         if let Some(file) = self.take_unsynced() {
-            file.sync_data()?;
+            disk::sync_data(&file)?;
         }
         Ok(())
     }

@@ -26,9 +26,11 @@ impl Starting {
 /// The child gets none of our standard streams, so that neither a terminal nor a pipeline waits for it.
 #[cfg(unix)]
 pub async fn spawn(mut command: Command, _: &Dirs) -> io::Result<Spawned> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    use crate::base::process::descriptors::in_turn;
+
+    let (ours, theirs) = in_turn(std::os::unix::net::UnixStream::pair)?;
     command.stdin(std::os::fd::OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-    let child = Starting(spawn_blocking(move || command.spawn()));
+    let child = Starting(spawn_blocking(move || in_turn(|| command.spawn())));
     ours.set_nonblocking(true)?;
     Ok(Spawned { stream: Box::new(tokio::net::UnixStream::from_std(ours)?), child })
 }

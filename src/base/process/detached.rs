@@ -15,7 +15,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::table::{self, Entry};
-use super::{Detaching, OutputPipe, Process, Spared, reaper};
+use super::{Detaching, OutputPipe, Process, Spared, descriptors, reaper};
 
 /// It outlasts sessions and subagents, since the user is told of them all at our exit.
 static FAMILIES: Mutex<Vec<Arc<Mutex<Family>>>> = Mutex::new(Vec::new());
@@ -153,8 +153,7 @@ impl Family {
 
     fn is_over(&mut self) -> bool {
         // A server may run for days, so the usual case reads no more than one file.
-        let is_alive = |known: &Entry| table::entry(known.pid).is_some_and(|entry| entry.started == known.started);
-        if self.others.is_empty() && self.spared.iter().any(is_alive) {
+        if self.others.is_empty() && self.spared.iter().any(Entry::is_alive) {
             return false;
         }
         self.refresh();
@@ -237,7 +236,7 @@ fn was_told_to_ignore_hangups(pid: u32) -> bool {
 }
 
 fn start_successor(output: Option<&mut OutputPipe>) -> io::Result<PipeWriter> {
-    let (input, lifeline) = io::pipe()?;
+    let (input, lifeline) = descriptors::pipe()?;
     let output = output.map(OutputPipe::for_successor).transpose()?;
     let mut command = Command::new("/bin/sh");
     // In the arguments, the script's words could match a `pkill -f`.
@@ -248,6 +247,6 @@ fn start_successor(output: Option<&mut OutputPipe>) -> io::Result<PipeWriter> {
     // SAFETY: `new_session` neither allocates nor locks.
     unsafe { command.pre_exec(reaper::new_session) };
     // The runtime reaps a child that is dropped.
-    tokio::process::Command::from(command).spawn()?;
+    descriptors::in_turn(|| tokio::process::Command::from(command).spawn())?;
     Ok(lifeline)
 }

@@ -1,10 +1,13 @@
 //! Child processes that cannot reach our terminal and, unless they are detached on purpose, do not outlive us.
 
 mod activity;
+pub mod descriptors;
 #[cfg(unix)]
 mod detached;
 #[cfg(windows)]
 mod job;
+#[cfg(target_os = "macos")]
+pub mod macos;
 #[cfg(unix)]
 mod output;
 pub mod pipes;

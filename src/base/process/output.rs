@@ -7,6 +7,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use super::descriptors;
+
 pub struct OutputPipe {
     file: AsyncFd<File>,
     /// Whether a read would wait, so that we must look first.
@@ -15,7 +17,7 @@ pub struct OutputPipe {
 
 impl OutputPipe {
     pub fn new() -> io::Result<(Self, PipeWriter)> {
-        let (reader, writer) = io::pipe()?;
+        let (reader, writer) = descriptors::pipe()?;
         Ok((Self::of(reader.into())?, writer))
     }
 

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
-use super::Process;
+use super::{Process, descriptors};
 
 pub struct Pipes {
     pub process: Process,
@@ -20,9 +20,9 @@ pub struct Pipes {
 }
 
 pub fn converse(mut command: Command) -> io::Result<Pipes> {
-    let (stdin, input) = io::pipe()?;
-    let (output, stdout) = io::pipe()?;
-    let (errors, stderr) = io::pipe()?;
+    let (stdin, input) = descriptors::pipe()?;
+    let (output, stdout) = descriptors::pipe()?;
+    let (errors, stderr) = descriptors::pipe()?;
     command.stdin(stdin).stdout(stdout).stderr(stderr);
     Ok(Pipes {
         process: Process::spawn(command)?,

@@ -11,6 +11,8 @@ use std::process::{Child, Command, Stdio};
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::descriptors;
+
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry { helper: None, sessions: BTreeMap::new(), last_ticket: 0 });
 
 struct Registry {
@@ -50,7 +52,8 @@ pub unsafe fn spawn(mut command: Command, prepare: fn() -> io::Result<()>) -> io
         Ok(())
     };
     // SAFETY: registering neither allocates nor locks, and the caller vouches for the rest.
-    let child = unsafe { command.pre_exec(register).pre_exec(prepare) }.spawn().map(|child| child.id());
+    unsafe { command.pre_exec(register).pre_exec(prepare) };
+    let child = descriptors::in_turn(|| command.spawn()).map(|child| child.id());
     registry.sessions.extend(child.as_ref().map(|&id| (number, id)));
     drop(registry);
     let ticket = Ticket(number);
@@ -79,14 +82,15 @@ impl Registry {
     }
 
     fn start_helper(&self) -> io::Result<Helper> {
-        let (reader, mut input) = io::pipe()?;
+        let (reader, mut input) = descriptors::pipe()?;
         let mut command = Command::new("/bin/sh");
         command.args(["-c", super::shell::RUN_FROM_ENVIRONMENT]).current_dir("/");
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("_E", "eval").env("_S", include_str!("reaper.sh"));
         command.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
         // SAFETY: `new_session` neither allocates nor locks.
-        let child = unsafe { command.pre_exec(new_session) }.spawn()?;
+        unsafe { command.pre_exec(new_session) };
+        let child = descriptors::in_turn(|| command.spawn())?;
         for (ticket, id) in &self.sessions {
             input.write_all(format!("{ticket} {id}\n").as_bytes())?;
         }

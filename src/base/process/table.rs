@@ -3,7 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+
+use super::descriptors;
+#[cfg(target_os = "macos")]
+use super::macos;
 
 const SHELLS: &[&str] = &["ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "sh", "tcsh", "zsh"];
 
@@ -17,10 +21,10 @@ pub struct Entry {
     pub is_in_foreground: bool,
     /// Whether it is on a processor or waits for a disk.
     pub is_working: bool,
-    /// The device number of its terminal. This and the next are 0 where there is no `/proc`.
+    /// The device number of its terminal. It is 0 where there is no `/proc`.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub terminal: u64,
-    /// In ticks since the machine started. It tells the process from a later one with the same id.
+    /// By a clock of the system's own. It tells the process from a later one with the same id.
     pub started: u64,
 }
 
@@ -61,7 +65,7 @@ pub(super) fn stat_fields(file: impl AsRef<Path>) -> Vec<String> {
 }
 
 /// `None` if the process has ended, or there is no `/proc`.
-pub(super) fn entry(pid: u32) -> Option<Entry> {
+fn entry(pid: u32) -> Option<Entry> {
     let fields = stat_fields(format!("/proc/{pid}/stat"));
     let [state, parent, group, session, terminal, foreground, ..] = &fields[..] else { return None };
     if state == "Z" {
@@ -83,6 +87,8 @@ pub(super) fn start_of(stat_fields: &[String]) -> Option<u64> {
 }
 
 fn listed_by_ps() -> Vec<Entry> {
+    #[cfg(target_os = "macos")]
+    let start_times = macos::start_times();
     let parse = |row: &str| {
         let mut fields = row.split_whitespace();
         let pid = fields.next()?.parse().ok()?;
@@ -95,6 +101,9 @@ fn listed_by_ps() -> Vec<Entry> {
             is_in_foreground: state.contains('+'),
             is_working: state.starts_with(['R', 'U']),
             terminal: 0,
+            #[cfg(target_os = "macos")]
+            started: start_times.get(&pid).copied().unwrap_or_default(),
+            #[cfg(not(target_os = "macos"))]
             started: 0,
         })
     };
@@ -113,12 +122,16 @@ fn session_of(_: u32) -> Option<u32> {
 }
 
 fn ps(arguments: &[&str]) -> String {
-    let output = Command::new("/bin/ps").args(arguments).stdin(Stdio::null()).output();
+    let output = descriptors::output_of(Command::new("/bin/ps").args(arguments));
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }
 
 impl Entry {
     pub fn command_line(&self) -> CommandLine {
+        #[cfg(target_os = "macos")]
+        if let Some(arguments) = macos::arguments(self.pid) {
+            return CommandLine(arguments);
+        }
         if !cfg!(target_os = "linux") {
             let line = ps(&["-o", "args=", "-p", &self.pid.to_string()]);
             return CommandLine(line.split_whitespace().map(str::to_owned).collect());
@@ -129,8 +142,29 @@ impl Entry {
 
     /// `None` where the system does not tell.
     pub fn folder(&self) -> Option<PathBuf> {
+        #[cfg(target_os = "macos")]
+        return macos::folder(self.pid);
+        #[cfg(not(target_os = "macos"))]
         fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
     }
+
+    /// Whether the same process still runs. This is far quicker than a new table.
+    #[cfg(unix)]
+    pub(super) fn is_alive(&self) -> bool {
+        #[cfg(target_os = "macos")]
+        let started = macos::start_time(self.pid);
+        #[cfg(not(target_os = "macos"))]
+        let started = entry(self.pid).map(|entry| entry.started);
+        started == Some(self.started)
+    }
+}
+
+/// The file that a process runs. `None` where the system does not tell.
+pub fn program_of(pid: u32) -> Option<PathBuf> {
+    #[cfg(target_os = "macos")]
+    return macos::program(pid);
+    #[cfg(not(target_os = "macos"))]
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
 }
 
 /// A program and its arguments.
@@ -166,6 +200,9 @@ impl CommandLine {
 
 #[cfg(all(test, unix))]
 mod tests {
+    use std::io::Read;
+    use std::process::Stdio;
+
     use super::*;
 
     #[test]
@@ -175,6 +212,25 @@ mod tests {
             assert_eq!(own.parent, std::os::unix::process::parent_id());
             assert_eq!(Some(own.session), session_of(own.pid));
         }
+    }
+
+    #[test]
+    fn a_process_tells_its_folder_its_program_and_its_end() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", "echo; read line", "two words"]).current_dir(&folder);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+
+        let entry = all().into_iter().find(|entry| entry.pid == child.id()).unwrap();
+        assert_eq!(entry.folder(), folder.path().canonicalize().ok());
+        assert_eq!(entry.command_line().0.last().unwrap(), "two words");
+        assert!(program_of(entry.pid).unwrap().is_file());
+        assert!(entry.is_alive());
+        assert!(!Entry { started: entry.started + 1, ..entry.clone() }.is_alive());
+        // Waiting closes its input.
+        child.wait().unwrap();
+        assert!(!entry.is_alive());
     }
 
     #[test]

@@ -87,7 +87,7 @@ fn command(program: &Path, folder: &Path, sandbox: &Sandbox) -> Result<Command> 
 async fn spawn(mut command: Command, _folder: &Path) -> Result<(Process, Transport)> {
     use std::os::fd::OwnedFd;
 
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    let (ours, theirs) = crate::base::process::descriptors::in_turn(std::os::unix::net::UnixStream::pair)?;
     command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
     ours.set_nonblocking(true)?;
     Ok((Process::spawn(command)?, Transport::pipe(tokio::net::UnixStream::from_std(ours)?)))

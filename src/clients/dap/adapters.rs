@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::locate;
 use super::transport::{Endpoint, Mode};
 use crate::base::process::programs;
+use crate::base::process::table;
 use crate::workspace::sandbox::Sandbox;
 
 const DEBUGPY: &str = "debugpy";
@@ -154,8 +155,10 @@ impl Adapters {
         let program = match target {
             Target::Launch { program, .. } => program,
             Target::Attach { pid: Some(pid), .. } => {
-                let program = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-                let is_python = program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"));
+                let program = table::program_of(*pid).unwrap_or_default();
+                let name = program.file_name().unwrap_or_default().to_string_lossy();
+                // A framework build on macOS has a capital letter.
+                let is_python = name.starts_with("python") || (cfg!(target_os = "macos") && name == "Python");
                 return Ok(if is_python { DEBUGPY } else { LLDB });
             }
             Target::Attach { port: Some(_), .. } => return Ok(DEBUGPY),

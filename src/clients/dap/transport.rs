@@ -17,6 +17,7 @@ use tokio::time::sleep;
 use super::connection::Connection;
 use super::state::State;
 use crate::base::process::Process;
+use crate::base::process::descriptors;
 use crate::workspace::sandbox::Sandbox;
 
 /// For the last words of an adapter that has exited to be read.
@@ -56,14 +57,14 @@ impl Link {
                 return Ok(Self { connection: over(stream, state)?, keeper: None });
             }
         };
-        let (printed, printer) = io::pipe()?;
+        let (printed, printer) = descriptors::pipe()?;
         command.current_dir(cwd).stdin(Stdio::null()).stdout(printer.try_clone()?).stderr(printer);
         collect(printed, state.clone());
         let spawn = |command| Process::spawn(command).with_context(|| format!("Cannot start {}", path.display()));
 
         let (mut process, connection) = if mode == Mode::Stdio {
-            let (reader, stdout) = io::pipe()?;
-            let (stdin, writer) = io::pipe()?;
+            let (reader, stdout) = descriptors::pipe()?;
+            let (stdin, writer) = descriptors::pipe()?;
             command.args(args).stdin(stdin).stdout(stdout);
             (spawn(command)?, Connection::open(reader, writer, state))
         } else {

@@ -84,6 +84,8 @@ impl Desktop {
 
 impl Worker {
     fn start() -> Self {
+        #[cfg(target_os = "macos")]
+        native::load_layout();
         let (jobs, queue) = mpsc::channel::<Job>();
         let (alive, ended) = mpsc::channel();
         std::thread::spawn(move || {

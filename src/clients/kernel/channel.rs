@@ -17,7 +17,7 @@ mod system {
 
     impl Invitation {
         pub async fn give(command: &mut Command) -> io::Result<Self> {
-            let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+            let (ours, theirs) = crate::base::process::descriptors::in_turn(std::os::unix::net::UnixStream::pair)?;
             ours.set_nonblocking(true)?;
             command.env("OMP_KERNEL", format!("{} !", theirs.as_raw_fd()));
             // SAFETY: `fcntl` neither allocates nor locks.

@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 
 use crate::base::dirs::variable;
 use crate::base::files;
-use crate::base::process::GRACE;
+use crate::base::process::{GRACE, descriptors};
 
 pub struct DraftFile(TempPath);
 
@@ -30,7 +30,9 @@ impl DraftFile {
         } else {
             command.args(["-c", &script(&editor), "sh"]);
         }
-        Ok(Editor { child: command.arg(&self.0).spawn().context("Cannot start the editor")?, name: editor })
+        command.arg(&self.0);
+        let child = descriptors::in_turn(|| command.spawn()).context("Cannot start the editor")?;
+        Ok(Editor { child, name: editor })
     }
 
     pub fn text(&self) -> Result<String> {

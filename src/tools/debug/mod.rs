@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn only_looking_is_in_the_read_tier() {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = crate::base::scratch::folder();
         let tool = DebugTool::new(Workspace::scratch(folder.path(), Settings::default()));
         let schema = tool.parameters();
         let actions = schema["properties"]["action"]["enum"].as_array().unwrap();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +13,7 @@ use gix_object::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::store::{Id, Objects, any_path, changed_at, hash, identity_of};
+use crate::base::process::descriptors::in_turn;
 
 pub const FOLDER: &str = ".git";
 /// We put this before the tag of an entry that `git add -N` made.
@@ -160,7 +161,9 @@ pub fn differing<'a>(one: &'a Index, other: &'a Index) -> BTreeSet<&'a Vec<u8>> 
 
 impl Git<'_> {
     pub fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
-        self.output(self.command(args)?)
+        let mut command = self.command(args)?;
+        command.stdin(Stdio::null());
+        self.output(command)
     }
 
     pub fn text(&self, args: &[&str]) -> Result<String> {
@@ -197,7 +200,8 @@ impl Git<'_> {
     }
 
     fn output(&self, mut command: Command) -> Result<Vec<u8>> {
-        let output = command.output().context("git cannot be started")?;
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = in_turn(|| command.spawn()).context("git cannot be started")?.wait_with_output()?;
         let complaint = output.stderr.to_str_lossy();
         ensure!(output.status.success(), "git says: {}", complaint.lines().next().unwrap_or("nothing"));
         Ok(output.stdout)

@@ -5,6 +5,11 @@ use std::ffi::OsString;
 use super::{Rule, Sandbox};
 use crate::config::keys::SandboxMode;
 
+/// Seatbelt starts no set-user-id program. `ps` is one, and Homebrew and many build scripts call it.
+const START: &str = r#"(version 1)
+(allow default)
+(allow process-exec (with no-sandbox) (literal "/bin/ps"))
+"#;
 const CONTAINED: &str = r#"(deny file-write*)
 (allow file-write* (regex #"^/dev/(null|zero|u?random|tty|ptmx|ttys[0-9]+|fd/[0-9]+|dtracehelper)$"))
 (deny appleevent-send lsopen job-creation)
@@ -17,7 +22,18 @@ pub(super) struct System;
 
 #[cfg(target_os = "macos")]
 impl System {
-    pub const TEMP: [&str; 1] = ["/tmp"];
+    /// Apple's compilers and `xcrun` write to the user's two folders whatever TMPDIR says.
+    pub fn temporary_folders() -> Vec<std::path::PathBuf> {
+        let ask = |name| {
+            let mut getconf = std::process::Command::new("/usr/bin/getconf");
+            let answer = crate::base::process::descriptors::output_of(getconf.arg(name)).ok()?.stdout;
+            let folder = std::path::PathBuf::from(str::from_utf8(&answer).ok()?.trim_end());
+            folder.is_absolute().then_some(folder)
+        };
+        let mut folders = vec!["/tmp".into(), "/var/tmp".into()];
+        folders.extend(["DARWIN_USER_TEMP_DIR", "DARWIN_USER_CACHE_DIR"].into_iter().filter_map(ask));
+        folders
+    }
 
     pub fn probe() -> anyhow::Result<Self> {
         Ok(Self)
@@ -40,7 +56,7 @@ impl System {
 
 /// Paths go in as parameters, so that none is read as a part of the profile.
 fn arguments(sandbox: &Sandbox) -> Vec<OsString> {
-    let mut profile = "(version 1)\n(allow default)\n".to_owned();
+    let mut profile = START.to_owned();
     let mut arguments = Vec::new();
     if sandbox.mode != SandboxMode::Off {
         profile += &[CONTAINED, if sandbox.is_offline { "(deny network*)" } else { ONLINE }, "\n"].concat();

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +12,7 @@ use super::{Rule, Sandbox, System};
 use crate::base::dirs::Dirs;
 use crate::base::paths::{real_path, real_place};
 use crate::base::private;
+use crate::base::process::descriptors;
 use crate::config::keys::{self, SandboxMode};
 use crate::config::{Settings, overlay_files};
 use crate::workspace::changes;
@@ -64,7 +64,7 @@ impl Sandbox {
                 SandboxMode::Workspace => {
                     let caches = settings.paths(keys::SANDBOX_CACHES, dirs);
                     let roots = [dirs.cwd.clone(), std::env::temp_dir()].into_iter().chain(added.clone()).chain(caches);
-                    for root in roots.chain(System::TEMP.map(Into::into)) {
+                    for root in roots.chain(System::temporary_folders()) {
                         sandbox.add(real_path(&root), Rule::Write);
                     }
                     sandbox.open_repository(dirs);
@@ -73,7 +73,7 @@ impl Sandbox {
                 }
             }
             system.check(&sandbox)?;
-            let trial = sandbox.command("/bin/sh")?.args(["-c", ":"]).stdin(Stdio::null()).output();
+            let trial = descriptors::output_of(sandbox.command("/bin/sh")?.args(["-c", ":"]));
             let trial = trial.context("no command starts in it")?;
             ensure!(
                 trial.status.success(),

@@ -10,7 +10,9 @@ use super::Sandbox;
 pub(super) enum System {}
 
 impl System {
-    pub const TEMP: [&str; 0] = [];
+    pub fn temporary_folders() -> Vec<std::path::PathBuf> {
+        Vec::new()
+    }
 
     pub fn probe() -> Result<Self> {
         bail!("omp has a sandbox only on Linux and macOS. On Windows, run it in WSL 2")

@@ -18,6 +18,8 @@ use xcap::Monitor;
 use xkeysym::Keysym;
 
 #[cfg(target_os = "macos")]
+pub use self::quartz::load_layout;
+#[cfg(target_os = "macos")]
 use self::{ax::Ax as Tree, quartz as os};
 #[cfg(windows)]
 use self::{uia::Uia as Tree, win32 as os};

@@ -147,6 +147,11 @@ pub fn key_for(character: char) -> Option<(u16, bool)> {
     }
 }
 
+/// Call it on the main thread. A process's first keyboard event reads the layout, which can be fatal on any other.
+pub fn load_layout() {
+    drop(CGEvent::new_keyboard_event(None, 0, true));
+}
+
 /// Asks an event that is never posted. The layout itself may be read only on the main thread.
 fn typed_by(code: u16, flags: CGEventFlags) -> Option<char> {
     let event = CGEvent::new_keyboard_event(None, code, true)?;

@@ -13,6 +13,7 @@ use super::chips::Content;
 use super::{News, Reporter};
 use crate::base::dirs::{Dirs, variable};
 use crate::base::files;
+use crate::base::process::descriptors;
 use crate::conversation::image;
 
 const PATHS_BYTES: usize = 8 << 10;
@@ -130,7 +131,11 @@ async fn clipboard() -> Result<Content> {
 async fn output_of(reader: &[&str]) -> Result<Option<Vec<u8>>> {
     let mut command = Command::new(reader[0]);
     command.args(&reader[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    let mut child = match command.spawn() {
+    if cfg!(target_os = "macos") {
+        // `pbpaste` writes in the encoding of the locale.
+        command.env("LC_ALL", "en_US.UTF-8");
+    }
+    let mut child = match descriptors::in_turn(|| command.spawn()) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         other => other.with_context(|| format!("{} does not start", reader[0]))?,
     };

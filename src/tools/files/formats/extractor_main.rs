@@ -30,6 +30,8 @@ fn work(job: &[OsString]) -> Result<()> {
         // SAFETY: the call only reads the structure. Where it fails, a lower limit already holds or none can.
         unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
     }
+    #[cfg(target_os = "macos")]
+    std::thread::spawn(exit_over_memory_limit);
     let output = &mut std::io::stdout().lock();
     match job {
         [name] if name == "html" => html::extract(std::io::stdin().lock(), output),
@@ -37,4 +39,15 @@ fn work(job: &[OsString]) -> Result<()> {
         [name, path, part] if name == "sqlite" => sqlite::extract(Path::new(path), &part.to_string_lossy(), output),
         _ => bail!("{FLAG} is for omp's own use."),
     }
+}
+
+/// macOS refuses a limit below a process's whole address space, which is far larger from the start.
+#[cfg(target_os = "macos")]
+fn exit_over_memory_limit() {
+    let used = || crate::base::process::macos::resident_memory(std::process::id()).unwrap_or_default();
+    while used() <= super::extractor::MEMORY_LIMIT {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    // An abort would leave a crash report. The parent takes any code above 1 for the same.
+    std::process::exit(2);
 }

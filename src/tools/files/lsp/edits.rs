@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn the_options_of_a_files_step_are_obeyed() {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = crate::base::scratch::folder();
         let [old, other, missing] = ["old", "other", "missing"].map(|name| folder.path().join(name));
         for path in [&old, &other].iter() {
             std::fs::write(path, "text").unwrap();

@@ -43,7 +43,7 @@ struct Project {
 
 impl Project {
     fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = crate::base::scratch::folder();
         let tools = FileTools::new(Workspace::scratch(folder.path(), Settings::default()));
         let conversation = RefCell::new(vec![Arc::new(Message::user(vec![Part::text("Go.")]))]);
         Self { folder, tools, cancel: CancellationToken::new(), conversation }

@@ -2,6 +2,7 @@
 mod detached;
 #[cfg(unix)]
 mod statuses;
+#[cfg(unix)]
 mod terminal;
 mod waiting;
 
@@ -36,7 +37,7 @@ impl Fixture {
     }
 
     fn with(configure: impl FnOnce(&mut Settings)) -> Self {
-        let folder = TempDir::new().unwrap();
+        let folder = crate::base::scratch::folder();
         let mut settings = Settings::default();
         configure(&mut settings);
         let (sender, notes) = mpsc::unbounded_channel();
@@ -99,7 +100,15 @@ async fn until(condition: impl Fn() -> bool) {
     tokio::time::timeout(Duration::from_secs(60), wait).await.unwrap();
 }
 
+fn bash_itself(command: &str) -> std::process::Output {
+    Command::new(crate::base::process::shell::bash().unwrap()).args(["-c", command]).output().unwrap()
+}
+
 fn is_running(pid: &str) -> bool {
+    if cfg!(windows) {
+        // Git's bash has ids of its own.
+        return bash_itself(&format!("kill -0 {pid}")).status.success();
+    }
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
@@ -111,16 +120,18 @@ async fn both_streams_arrive_in_order_with_the_exit_code() {
     assert_eq!(text_of(&output.content), "1\n2\n3\n\nCommand exited with code 7.");
     assert!(output.is_error && output.details["exitCode"] == 7);
     assert_eq!(fixture.bash("true").await, "(no output)");
+    #[cfg(unix)]
     assert_eq!(fixture.bash("kill -9 $$").await, "Command was killed by signal 9 (code 137).");
 }
 
 #[tokio::test]
 async fn the_shell_is_the_real_one() {
     let command = "command -v cd ls; a=(x y); echo ${a[1]} {1..3}; cat <(echo z); yes | head -1; type -t cat";
-    let direct = Command::new("bash").args(["-c", command]).output().unwrap().stdout;
+    let direct = bash_itself(command).stdout;
     assert_eq!(Fixture::new().bash(command).await, String::from_utf8(direct).unwrap().trim_end());
 
     let with_shell = |path: &str| Fixture::with(|settings| settings.set(SHELL_PATH, Some(path.into())));
+    #[cfg(unix)]
     assert_eq!(with_shell("/bin/sh").bash("echo $0").await, "/bin/sh");
     let error = with_shell("/no/shell").call(json!({"command": "true"})).await.unwrap_err();
     assert!(error.to_string().contains("/no/shell (the shellPath setting"), "{error}");
@@ -156,6 +167,7 @@ async fn folder_and_variables_are_applied_and_shown() {
 async fn prompts_fail_at_once_with_a_hint() {
     let fixture = Fixture::new();
     assert_eq!(fixture.bash("cat").await, "(no output)");
+    #[cfg(unix)]
     assert!(fixture.bash("read -s password </dev/tty").await.ends_with("or ask the user to run it."));
     let commit = "git init -q && git -c user.name=a -c user.email=a@example.com commit --allow-empty";
     let output =
@@ -202,7 +214,8 @@ async fn a_cancel_keeps_the_output_and_lets_the_command_clean_up() {
     };
     let run = tokio::join!(shell.run_for_user(command, &context), user).0.unwrap();
     assert!(run.cancelled && run.exit_code.is_none() && run.output.starts_with("1\n2\n"), "{run:?}");
-    until(|| folder.path().join("cleaned").exists()).await;
+    // Windows has no TERM.
+    until(|| cfg!(windows) || folder.path().join("cleaned").exists()).await;
 }
 
 #[tokio::test]

@@ -18,6 +18,8 @@ async fn each_check_has_its_own_status_and_counts() {
     for (line, expected) in [
         ("./test 1", "1:1"),
         ("./test 2 2>&1 | tail -1", "2:2"),
+        // The bash of macOS is too old for it.
+        #[cfg(not(target_os = "macos"))]
         ("./test 1 |& grep -c x; ./test 0", "1:1 0:0"),
         ("./test 1 >/dev/null; echo rc=$?", "1:1"),
         ("./test 1 >log 2>&1; rm log", "1:1"),

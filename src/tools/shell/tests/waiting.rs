@@ -8,7 +8,7 @@ impl Fixture {
 
 #[tokio::test]
 async fn a_line_is_found_whether_it_is_old_or_new() {
-    for pty in [false, true] {
+    for pty in [false, cfg!(unix)] {
         let fixture = Fixture::new();
         let command = format!("seq 60000; echo >ready; {HOLD}; printf 'up on 80'; sleep 300");
         fixture.text(json!({"command": command, "async": true, "pty": pty})).await;
@@ -38,6 +38,7 @@ async fn the_wait_follows_what_the_job_left_running() {
     assert!(output.starts_with("Job 2") && output.contains("This line matches"), "{output}");
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn the_echo_of_what_was_typed_is_no_match() {
     let fixture = Fixture::new();

@@ -134,7 +134,10 @@ fn small_ignored_files_and_those_that_git_tracks_are_covered() {
         let left = place.try_out("echo 1 | sh -c 'xargs -I_ tee build/deep/make.sh lib/a.lock'; git clean -qfdx");
         let lost = ["big.db", "build/out", "cache/x"].map(|name| format!("!{name}: there is no copy: it is ignored"));
         assert_eq!(left, lost);
-        assert_eq!(place.sh("cat .env app/.env build/deep/make.sh; wc -c < lib/a.lock"), "key\nkey\nkey\n2000000\n");
+        assert_eq!(
+            place.sh("cat .env app/.env build/deep/make.sh; wc -c < lib/a.lock | tr -d ' '"),
+            "key\nkey\nkey\n2000000\n"
+        );
     }
 }
 

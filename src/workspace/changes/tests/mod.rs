@@ -80,7 +80,7 @@ impl Place {
     fn sh(&self, script: &str) -> String {
         let mut command = Command::new("sh");
         command.args(["-c", script]).current_dir(&self.dirs.cwd).env_clear();
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &self.dirs.home);
+        command.env("PATH", crate::base::scratch::search_path()).env("HOME", &self.dirs.home);
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "a").env(format!("GIT_{role}_EMAIL"), "a@example.invalid");
         }

@@ -38,7 +38,9 @@ pub(super) struct System {
 
 impl System {
     /// Python's `multiprocessing` needs it.
-    pub const TEMP: [&str; 1] = ["/dev/shm"];
+    pub fn temporary_folders() -> Vec<std::path::PathBuf> {
+        vec!["/dev/shm".into()]
+    }
 
     pub fn probe() -> Result<Self> {
         let knows =
