@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use crate::support::bash;
+use crate::support::home::{OMP, wait_until};
 use crate::support::server::{Gate, Reply, Server};
 use crate::support::sessions::Sessions;
+use crate::support::system::make_executable;
 use crate::support::terminal::Terminal;
 use crate::worktree_command::Project;
 
@@ -38,6 +40,26 @@ fn at_the_end_the_work_is_merged_kept_or_discarded() {
         };
         assert_eq!(work, "KEY=1");
     }
+}
+
+#[test]
+fn an_answer_that_is_typed_before_the_question_is_not_lost() {
+    let (project, _server) = project([bash("echo work > new"), Reply::text("Written.")]);
+    let home = &project.home;
+    // The terminal's process asks git what the worktree holds, and this one lets it wait.
+    let real = which::which("git").unwrap();
+    let hold = r#"while [ "$PPID" = "$TUI" ] && [ -e ~/hold ]; do touch ~/held; sleep 0.01; done"#;
+    make_executable(home.write("../bin/git", format!("#!/bin/sh\n{hold}\nexec '{}' \"$@\"\n", real.display())));
+    let mut terminal = Terminal::run(home, "sh", &["-c", r#"TUI=$$ PATH=~/bin:$PATH exec "$0" --worktree=fix"#, OMP]);
+    terminal.wait_for("(omp/fix)");
+    terminal.runs("go", "Written.");
+    let hold = home.write("../hold", "");
+    terminal.press("\x04");
+    wait_until("git is asked", || home.root.join("held").exists());
+    terminal.enter("merge", "\nmerge");
+    std::fs::remove_file(hold).unwrap();
+    terminal.exits_cleanly();
+    assert_eq!(home.read("new"), "work\n");
 }
 
 #[test]

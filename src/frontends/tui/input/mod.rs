@@ -44,6 +44,14 @@ impl Keyboard {
     }
 }
 
+/// What is typed after the interface has ended is for a question of ours, or for the shell.
+#[cfg(unix)]
+impl Drop for Keyboard {
+    fn drop(&mut self) {
+        tty::stop_reading();
+    }
+}
+
 /// After such a key the terminal may be another program's, so nothing is read until [`Keyboard::resume`].
 pub fn hands_over(event: &Event) -> bool {
     event.as_key_event().and_then(Gesture::of) == Some(Gesture::Action(Action::ExternalEditor))

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
@@ -13,9 +14,11 @@ use filedescriptor::{POLLHUP, POLLIN, poll, pollfd};
 use parking_lot::Mutex;
 
 use super::decoder::{Decoder, ESC};
+use crate::base::process::descriptors;
 
 /// One for the process, so that keys typed ahead in `omp sessions` reach the session that it opens.
 static TTY: Mutex<Option<Tty>> = Mutex::new(None);
+static HAS_STOPPED: AtomicBool = AtomicBool::new(false);
 
 struct Tty {
     input: File,
@@ -44,12 +47,17 @@ pub fn next_event(patience: Option<Duration>) -> io::Result<Option<Event>> {
     Ok(tty.events.pop_front())
 }
 
+/// Leaves all further input to others. A thread that is waiting for some fails when it comes, without having taken it.
+pub fn stop_reading() {
+    HAS_STOPPED.store(true, Ordering::SeqCst);
+}
+
 impl Tty {
     fn open() -> io::Result<Self> {
         let stdin = io::stdin();
         let input =
             if stdin.is_terminal() { stdin.as_fd().try_clone_to_owned()?.into() } else { File::open("/dev/tty")? };
-        let (resizes, handler) = UnixStream::pair()?;
+        let (resizes, handler) = descriptors::in_turn(UnixStream::pair)?;
         signal_hook::low_level::pipe::register(libc::SIGWINCH, handler)?;
         Ok(Self { input, resizes, decoder: Decoder::default(), events: VecDeque::new() })
     }
@@ -57,13 +65,17 @@ impl Tty {
     fn receive(&mut self, patience: Option<Duration>) -> io::Result<()> {
         let mut buffer = [0; 4096];
         let [input, resizes] = self.wait(patience)?;
+        if HAS_STOPPED.load(Ordering::SeqCst) {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
         if resizes.revents != 0 && self.resizes.read(&mut buffer)? > 0 {
             let (columns, rows) = crossterm::terminal::size()?;
             self.events.push_back(Event::Resize(columns, rows));
         }
         if input.revents != 0 {
             let count = self.input.read(&mut buffer)?;
-            if count == 0 && input.revents & POLLHUP != 0 {
+            // On macOS this `poll` never reports a hang-up.
+            if count == 0 && (cfg!(target_os = "macos") || input.revents & POLLHUP != 0) {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
             let bytes = &buffer[..count];
