@@ -14,7 +14,7 @@ use crate::support::scripted;
 use crate::support::server::{Api, Reply, Request, Server, http};
 use crate::support::terminal::Terminal;
 
-/// A site on loopback, and what was posted to it.
+/// A site on loopback, and what was posted to it. Opening `/frame?Mine` counts as posting `Mine`.
 fn site() -> (String, Arc<Mutex<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (url, posted) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(String::new())));
@@ -31,6 +31,9 @@ fn site() -> (String, Arc<Mutex<String>>) {
                         (200, "<title>Thanks</title><p>Order taken".into())
                     }
                     ("/frame", name) => {
+                        if name == "Mine" {
+                            *record.lock().unwrap() = name.into();
+                        }
                         let button = format!("<button onclick=\"this.textContent += ' hit'\">{name} button</button>");
                         (200, format!("{button}<input aria-label='{name} field'>"))
                     }
@@ -263,13 +266,15 @@ fn attaches_without_taking_or_closing_the_users_tab() {
             let _ = self.0.wait();
         }
     }
-    let ((url, _), user) = (site(), Home::new());
+    let ((url, posted), user) = (site(), Home::new());
     let mut command = Command::new("chromium");
     command.args(["--headless", "--no-sandbox", "--remote-debugging-port=0", &format!("{url}/frame?Mine")]);
     command.arg(format!("--user-data-dir={}", user.project.display())).env_clear().envs(user.environment());
     let _chromium = Chromium(command.stderr(Stdio::null()).spawn().unwrap());
     let announced = || fs::read_to_string(user.project.join("DevToolsActivePort")).unwrap_or_default();
     wait_until("Chromium listens", || announced().contains('\n'));
+    // It listens before it has a tab, and ours must be the second.
+    wait_until("the user's tab opens", || *posted.lock().unwrap() == "Mine");
     let config = format!("browser:\n  cdpUrl: http://127.0.0.1:{}", announced().lines().next().unwrap());
 
     let mut agent = Agent::start(&config);
@@ -317,6 +322,7 @@ fn escape_stops_an_endless_script_and_the_page_goes_on() {
     wait_until("the script runs", || *posted.lock().unwrap() == "begun");
     terminal.press("\x1b");
     terminal.wait_for("✗ browser");
+    terminal.wait_until_idle();
     terminal.enter("go on", "All done");
     assert!(server.requests().last().unwrap().tool_results().pop().unwrap().ends_with("Order42"));
 }

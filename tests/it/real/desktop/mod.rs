@@ -10,7 +10,7 @@ use self::stage::{Stage, middle_of, ref_of};
 use crate::support::home::wait_until;
 use crate::support::server::Reply;
 
-const FORM: &str = "zenity --forms --title Ledger --add-entry Keeper --add-password Secret > answer";
+const FORM: &str = "zenity --forms --title Ledger --add-entry Keeper --add-password Secret > answer; touch exited";
 const RED: [u8; 3] = [255, 0, 0];
 const GREEN: [u8; 3] = [0, 255, 0];
 const BLUE: [u8; 3] = [0, 0, 255];
@@ -48,6 +48,8 @@ fn a_dialog_behind_another_window_is_filled_in_by_accessibility_alone() {
     agent.does(json!({"action": "press", "ref": ok}), "Pressed");
     let answer = stage.written("answer", "|wick\n");
     assert!(answer.contains("Zoë") && answer.contains('界'), "{answer}");
+    // zenity prints its answer before it exits.
+    stage.written("exited", "");
     agent.does(json!({"action": "press", "ref": ok}), "is stale");
     let status = stage.status();
     assert!(status.contains("Accessibility: AT-SPI") && !status.contains("unavailable"), "{status}");
@@ -66,7 +68,7 @@ fn a_dialog_is_filled_in_by_the_pixels_of_a_screenshot_at_half_size() {
     agent.does(json!({"action": "wait", "window": "Ledger", "seconds": 60}), "is open");
     wait_until("the dialog is drawn", || {
         agent.does(json!({"action": "screenshot"}), "640x400");
-        agent.picture().pixels().any(|pixel| pixel.0 == GREEN)
+        [RED, GREEN].iter().all(|colour| agent.picture().pixels().any(|pixel| pixel.0 == *colour))
     });
     let ((x, y), ok) = (middle_of(&agent.picture(), RED), middle_of(&agent.picture(), GREEN));
     agent.does(json!({"action": "click", "x": 640, "y": y}), "outside the screenshot");
@@ -86,6 +88,8 @@ fn any_text_is_typed_on_any_layout_and_the_focus_comes_back() {
     let mut stage = Stage::new();
     let mut agent = stage.agent("");
     stage.start(&xterm("first", ""));
+    // The window can come before the program in it has made its file.
+    stage.written("first", "");
     agent.does(json!({"action": "wait", "window": "first", "seconds": 60}), "is open");
     agent.does(json!({"action": "focus", "window": "first"}), "The focus");
     // More characters than a keyboard has spare codes for.
@@ -175,7 +179,7 @@ fn the_clipboard_is_read_and_written() {
     agent.does(json!({"action": "clipboard_write", "text": "Zoë\n界"}), "on the clipboard");
     assert_eq!(stage.run("xclip -o -selection clipboard"), "Zoë\n界");
     stage.start("printf 'from elsewhere' | xclip -quiet -selection clipboard");
-    wait_until("xclip owns it", || stage.run("xclip -o -selection clipboard") == "from elsewhere");
+    wait_until("xclip owns it", || stage.run("xclip -o -selection clipboard || :") == "from elsewhere");
     agent.does(json!({"action": "clipboard_read"}), "from elsewhere");
 }
 
