@@ -22,8 +22,6 @@ jobs:
       run:
         shell: bash
     steps:
-      # The prompts and the manual are built in as they are checked out.
-      - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo build --release --locked

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::support::home::Home;
 use crate::support::server::Reply;
+use crate::support::system::set_modified;
 use crate::support::{png, scripted};
 
 pub const HOSTILE: &str =
@@ -95,7 +96,7 @@ pub fn age(folder: &Path) {
     let files =
         ignore::WalkBuilder::new(folder).standard_filters(false).build().map(|entry| entry.unwrap().into_path());
     let long_ago = SystemTime::now() - Duration::from_hours(48);
-    files.filter(|path| path.is_file()).for_each(|path| File::open(path).unwrap().set_modified(long_ago).unwrap());
+    files.filter(|path| path.is_file()).for_each(|path| set_modified(path, long_ago));
 }
 
 #[test]

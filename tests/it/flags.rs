@@ -122,6 +122,7 @@ fn reasoning_is_printed_or_hidden_as_asked() {
     assert!(shows_it(&[]) && !shows_it(&["--hide-thinking"]));
 }
 
+#[cfg(unix)]
 #[test]
 fn without_pty_a_command_has_no_terminal() {
     let probe = || Reply::call("bash", json!({"command": "test -t 0 && echo ON || echo OFF", "pty": true}));

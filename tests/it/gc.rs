@@ -1,7 +1,6 @@
 //! `omp gc` keeps whatever it cannot show to be unused.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -11,6 +10,7 @@ use crate::rpc::Rpc;
 use crate::support::home::Home;
 use crate::support::png;
 use crate::support::server::{Reply, Server};
+use crate::support::system::symlink;
 
 fn set_up() -> (Home, Server) {
     let home = Home::new();
@@ -112,7 +112,7 @@ fn a_link_to_a_disk_that_is_not_mounted_may_hide_sessions() {
         let (home, _server) = set_up();
         session_with_image(&home, 1, &[]);
         fs::remove_dir_all(home.agent.join(linked)).unwrap();
-        symlink(home.root.join("disk"), home.agent.join(linked)).unwrap();
+        symlink(home.root.join("disk"), home.agent.join(linked));
         let (printed, blobs) = collect(&home, &[]);
         assert!(printed.contains("may not be mounted") && blobs == 1, "{linked}: {printed}");
     }
@@ -162,7 +162,7 @@ fn omp_18_and_profiles_that_share_the_store_keep_their_blobs() {
     let [in_profile, in_terminal, deleted] = &home.journals()[..] else { panic!() };
     let profile = home.root.join(".omp/profiles/work/agent");
     home.write(profile.join("sessions/-project/a.jsonl"), home.read(in_profile));
-    symlink(home.agent.join("blobs"), profile.join("blobs")).unwrap();
+    symlink(home.agent.join("blobs"), profile.join("blobs"));
     home.write("theirs/b.jsonl", home.read(in_terminal));
     let breadcrumb = format!("{}\n{}\n", home.project.display(), only_file(home.project.join("theirs")).display());
     home.write(home.agent.join("terminal-sessions/pts-1"), breadcrumb);

@@ -1,13 +1,10 @@
 //! The log under `~/.omp/logs`.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 
-use crate::mcp::says;
 use crate::support::home::{Home, Run};
 use crate::support::server::{Api, Reply};
-use crate::support::{bash, scripted};
+use crate::support::{bash, says, scripted};
 
 fn run(home: &Home, level: &str, args: &[&str]) -> Run {
     home.command(args).env("OMP_LOG", level).output().unwrap().into()
@@ -38,7 +35,8 @@ fn the_log_explains_a_failure_and_holds_no_conversation() {
         }
         let folder = home.root.join(".omp/logs");
         assert_eq!(folder.read_dir().unwrap().count(), 1);
-        assert_eq!(folder.join("omp.log").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        #[cfg(unix)]
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&folder.join("omp.log").metadata().unwrap()) & 0o777, 0o600);
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::support::home::{Home, OMP};
+use crate::support::home::Home;
 use crate::support::server::{Reply, Server};
 use crate::support::terminal::Terminal;
 
@@ -31,7 +31,7 @@ fn hosted() -> (Home, Server) {
 }
 
 fn welcome(home: &Home, variables: &[&str]) -> Terminal {
-    let terminal = Terminal::run(home, "env", &[variables, &[OMP, "--no-title"]].concat());
+    let terminal = Terminal::with_variables(home, variables, &["--no-title"]);
     terminal.wait_for("Choose a provider");
     terminal
 }

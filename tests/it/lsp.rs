@@ -1,6 +1,5 @@
 //! Language servers that are slow, stale, crashing, silent or not trusted. `real::servers` has well-behaved ones.
 
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -200,6 +199,7 @@ fn no_lsp_and_a_project_without_a_server_declare_nothing() {
     assert!(!Driver::start(&Home::new(), &[]).last.tool_names().contains(&"lsp".into()));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_projects_own_servers_wait_for_trust() {
     let definition = "mine: {command: touch, args: [ran], fileTypes: [ts], rootMarkers: [.git]}";
@@ -208,7 +208,7 @@ fn a_projects_own_servers_wait_for_trust() {
     {
         let home = Home::new();
         home.write("package.json", "{}");
-        std::fs::set_permissions(home.write(path, content), PermissionsExt::from_mode(0o755)).unwrap();
+        crate::support::system::make_executable(home.write(path, content));
         let runs = || {
             Driver::start(&home, &[]).does("lsp", json!({"action": "symbols", "file": home.write("a.ts", "")}), "");
             home.project.join("ran").exists()

@@ -1,6 +1,5 @@
 //! Tests that drive the built `omp`, each in a scratch home with an emptied environment.
 
-#[cfg(unix)]
 mod accounts;
 mod acp;
 mod agent;
@@ -9,24 +8,23 @@ mod approvals;
 mod background;
 mod catalogue;
 mod compaction;
+// Elsewhere the desktop needs no DISPLAY, so these would click on the developer's own.
+#[cfg(target_os = "linux")]
 mod computer;
 mod config;
-#[cfg(unix)]
 mod contracts;
 #[cfg(unix)]
 mod debug;
-#[cfg(unix)]
 mod dialects;
 #[cfg(unix)]
 mod doctor;
 mod editor;
 mod export;
 #[cfg(unix)]
+mod external_programs;
 mod flags;
 mod formats;
-#[cfg(unix)]
 mod gc;
-#[cfg(unix)]
 mod goal;
 #[cfg(unix)]
 mod guards;
@@ -36,7 +34,6 @@ mod knowledge;
 mod layers;
 #[cfg(unix)]
 mod letter_case;
-#[cfg(unix)]
 mod log;
 mod login;
 mod loops;
@@ -58,16 +55,14 @@ mod proof;
 mod providers;
 #[cfg(unix)]
 mod rc_file;
+#[cfg(target_os = "linux")]
 mod real;
-#[cfg(unix)]
 mod receipts;
 mod refusals;
-#[cfg(unix)]
 mod rpc;
 mod screens;
 #[cfg(unix)]
 mod scripts;
-#[cfg(unix)]
 mod searching;
 mod secrets;
 mod session_commands;
@@ -78,12 +73,15 @@ mod steering;
 mod stream_rules;
 #[cfg(unix)]
 mod streams;
+// Only Linux runs every test, and so uses every helper.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod support;
 mod syntax;
 mod team;
+// These read the bytes that omp writes, which a console of Windows rewrites.
+#[cfg(unix)]
 mod themes;
 mod tui;
-#[cfg(unix)]
 mod undo;
 mod web_search;
 #[cfg(unix)]

@@ -17,7 +17,8 @@ const SUMMARY: &str = "memory_summary.md";
 const KEY: &str = "sk-0123456789abcdefghij";
 
 fn file(home: &Home, name: &str) -> PathBuf {
-    let folder = format!("-{}--", home.project.display()).replace('/', "-");
+    let folder =
+        format!("--{}--", home.project.to_str().unwrap().trim_start_matches('/')).replace(['/', '\\', ':'], "-");
     home.agent.join("memories").join(folder).join(name)
 }
 
@@ -117,7 +118,7 @@ fn open_and_foreign_sessions_are_left_and_a_start_digests_only_so_many() {
     for copy in 0..9 {
         fs::copy(&original, original.with_file_name(format!("copy{copy}.jsonl"))).unwrap();
     }
-    let foreign = home.read(&original).replace(home.project.to_str().unwrap(), home.root.to_str().unwrap());
+    let foreign = home.read(&original).replace(&json!(home.project).to_string(), &json!(home.root).to_string());
     home.write(original.with_file_name("foreign.jsonl"), foreign);
     let held = File::open(&original).unwrap();
     held.lock().unwrap();

@@ -1,9 +1,8 @@
 //! `/settings`, `/model`, `/thinking`, `/approval`, the reports, completions and the man page.
 
-use std::process::Command;
-
 use crate::support::home::{Home, wait_until};
 use crate::support::server::{Gate, Reply, Server};
+use crate::support::system;
 use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
 
@@ -171,7 +170,7 @@ fn completions_and_the_man_page_follow_the_arguments() {
     }
     let ask = "\nCOMP_WORDS=(omp --approval-mode al); COMP_CWORD=2; _omp omp al --approval-mode; echo ${COMPREPLY[@]}";
     let script = home.write("complete.bash", home.run(&["completions", "bash"]).stdout + ask);
-    assert_eq!(Command::new("bash").arg(script).env_clear().output().unwrap().stdout, b"always-ask\n");
+    assert_eq!(system::shell("bash").arg(script).env_clear().output().unwrap().stdout, b"always-ask\n");
     let page = home.run(&["man"]).succeeds().stdout;
     assert!([".TH omp 1", r"\-\-approval\-mode", ".SS config"].iter().all(|part| page.contains(part)), "{page}");
 }

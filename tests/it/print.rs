@@ -4,9 +4,9 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::home::{Home, Run, json_lines, wait_until};
+use crate::support::home::{Home, Run, json_lines};
 use crate::support::server::{Gate, Reply};
-use crate::support::{bash, png, scripted};
+use crate::support::{bash, png, scripted, system};
 
 #[test]
 fn arguments_are_turns_and_the_last_answer_is_printed() {
@@ -44,12 +44,11 @@ fn a_silent_open_pipe_does_not_hang_a_prompt() {
     assert!(run.stdout == "Hi.\n" && run.stderr.contains("Nothing came on stdin"), "{run:?}");
 }
 
-#[cfg(unix)]
 #[test]
 fn a_slow_producer_is_waited_for_unless_the_time_runs_out() {
     let (home, server) = scripted([Reply::text("Hi.")]);
     let piped = |flags: &[&str]| {
-        let mut producer = std::process::Command::new("sh");
+        let mut producer = system::shell("sh");
         let mut producer = producer.args(["-c", "sleep 5; echo THE-DIFF"]).stdout(Stdio::piped()).spawn().unwrap();
         let run = home.command(&[&["-p", "hi"], flags].concat()).stdin(producer.stdout.take().unwrap()).output();
         producer.wait().unwrap();
@@ -136,11 +135,12 @@ fn max_time_stops_a_run_and_keeps_what_was_said() {
     assert_eq!(last["message"]["stopReason"], "aborted");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_the_run_with_its_call_answered() {
     let (home, _server) = scripted([bash("echo EARLY; touch started; sleep 600")]);
     let child = home.command(&["-p", "go"]).spawn().unwrap();
-    wait_until("the command starts", || home.project.join("started").exists());
+    crate::support::home::wait_until("the command starts", || home.project.join("started").exists());
     assert!(std::process::Command::new("kill").arg(child.id().to_string()).status().unwrap().success());
     assert_eq!(child.wait_with_output().unwrap().status.code(), Some(143));
     let last = home.entries().into_iter().rfind(|entry| entry["type"] == "message").unwrap();

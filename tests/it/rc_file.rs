@@ -25,7 +25,7 @@ fn commands_get_what_an_interactive_shell_defines_but_nothing_that_shadows_a_pro
 echo Welcome; read -r -p 'Update? ' answer; echo ran >> ~/runs; set -u -o noclobber
 HISTFILESIZE=2000; shopt -s extglob
 export LAMP_DIR=~/.lamp EDITOR=vim LANG=de_DE PATH=~/bin:$PATH
-declare -A WICKS=([a]=short); FUEL=oil
+declare -A WICKS 2>/dev/null; WICKS=([a]=short); FUEL=oil
 lampvm() { case $1 in +([0-9])) echo "wick-$1 ${WICKS[a]} $FUEL" ;; esac; }
 pyenv() { echo function; }
 alias lamps="echo 'three lamps'" rm='rm -i' cd='echo no' l='ls' vm=lampvm v=vm
@@ -46,7 +46,10 @@ later() { echo after-exec; }
     assert!(run(driver, "lamps\nnone").contains("line 2: none: command not found"));
     assert_eq!(run(driver, "l() { echo own; }\nl"), "own");
     let root = home.root.display();
-    assert_eq!(run(driver, "printenv LAMP_DIR EDITOR LANG"), format!("{root}/.lamp\nfalse\nC.UTF-8"));
+    assert_eq!(
+        run(driver, "printenv LAMP_DIR; printenv EDITOR; printenv LANG"),
+        format!("{root}/.lamp\nfalse\nC.UTF-8")
+    );
     assert!(run(driver, "printenv PATH").contains(&format!("{root}/bin:")));
     assert_eq!(run(driver, "lamps; env | grep -c '^_[A-Z]='; true"), "three lamps\n0");
     assert_eq!(home.read(home.root.join("runs")), "ran\n");

@@ -1,7 +1,6 @@
 //! Secrets stay out of requests, journals and exports, and providers' keys out of commands.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -221,8 +220,11 @@ fn the_model_hears_of_pass_env_only_when_a_withheld_key_may_be_the_trouble() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn nobody_else_can_enter_what_omp_stores() {
+    use std::os::unix::fs::PermissionsExt;
+
     let (home, _server) = scripted([bash("seq 100000"), Reply::text("Done.")]);
     let (root, elsewhere) = (home.root.join(".omp"), home.root.join("kept"));
     fs::create_dir(&elsewhere).unwrap();

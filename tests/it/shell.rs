@@ -8,17 +8,13 @@ use serde_json::json;
 use crate::support::driver::Driver;
 use crate::support::home::{Home, wait_until};
 use crate::support::server::{Api, Reply, Server};
+use crate::support::system::is_running;
 use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
 
 fn agent(home: &Home, server: &Server) -> Command {
     server.install(home);
     home.command(&["-p", "--model", Api::Chat.model(), "go"])
-}
-
-fn is_running(pid: &str) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
-    !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use crate::support::home::{Home, Run, wait_until};
+use crate::support::home::{Home, wait_until};
 use crate::support::scripted;
 use crate::support::server::Reply;
 
@@ -73,8 +73,11 @@ fn a_subcommand_forgives_a_closed_stdout_and_reports_a_full_one() {
     home.run(&["-p", "go"]).succeeds();
     let export = format!("--export {}", home.journals()[0].display());
     for line in ["--version", "config", "context", "gc", "licences", "mcp", "models", "plugin", "trust", &export] {
-        let run =
-            |stdout: Stdio| Run::from(home.command(&Vec::from_iter(line.split(' '))).stdout(stdout).output().unwrap());
+        let run = |stdout: Stdio| {
+            crate::support::home::Run::from(
+                home.command(&Vec::from_iter(line.split(' '))).stdout(stdout).output().unwrap(),
+            )
+        };
         let (closed, _peer) = UnixStream::pair().unwrap();
         closed.shutdown(Shutdown::Write).unwrap();
         run(OwnedFd::from(closed).into()).succeeds();

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::support::home::{Home, OMP, wait_until};
+use crate::support::home::{Home, wait_until};
 use crate::support::scripted;
 use crate::support::server::Reply;
 use crate::support::terminal::Terminal;
 
 fn open(home: &Home, variables: &[&str]) -> Terminal {
-    let terminal = Terminal::run(home, "env", &[variables, &[OMP, "--model", "chat/m"]].concat());
+    let terminal = Terminal::with_variables(home, variables, &["--model", "chat/m"]);
     terminal.wait_for("chat/m");
     terminal
 }
@@ -157,8 +157,7 @@ fn an_image_is_drawn_where_the_terminal_can_and_labelled_everywhere() {
         let (home, _server) =
             scripted([Reply::text("").and_call("read", json!({"path": "a.png"})), Reply::text("Seen")]);
         image::RgbImage::new(40, 40).save(home.project.join("a.png")).unwrap();
-        let terminal =
-            Terminal::run(&home, "env", &[variables, &[OMP, "--model", "chat/m", "--no-title", "go"]].concat());
+        let terminal = Terminal::with_variables(&home, variables, &["--model", "chat/m", "--no-title", "go"]);
         terminal.wait_for("[image]\n");
         wait_until("the reply is printed", || terminal.written().contains("Seen\r\n"));
         let count = |start| terminal.written().matches(start).count();

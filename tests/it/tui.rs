@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::home::{Home, OMP, wait_until};
+#[cfg(unix)]
+use crate::support::home::OMP;
+use crate::support::home::{Home, wait_until};
 use crate::support::server::{Gate, Reply, Server};
 use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
@@ -154,7 +156,7 @@ fn ctrl_c_clears_and_then_exits() {
 #[test]
 fn no_color_is_honoured() {
     let home = Home::new();
-    let terminal = Terminal::run(&home, "env", &["NO_COLOR=1", OMP]);
+    let terminal = Terminal::with_variables(&home, &["NO_COLOR=1"], &[]);
     terminal.wait_for("Choose a provider");
     assert!(!(31..=36).any(|colour| terminal.written().contains(&format!(";{colour}m"))));
 }

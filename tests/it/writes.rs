@@ -52,7 +52,6 @@ fn what_was_seen_holds_across_a_resume() {
     assert_eq!(home.read("a.txt"), "two\nmine\n");
 }
 
-#[cfg(unix)]
 #[test]
 fn what_was_seen_before_a_compaction_holds_after_a_resume() {
     let home = Home::new();
@@ -100,7 +99,6 @@ fn an_unread_file_is_replaced_only_if_it_is_text_that_undo_can_restore() {
     assert_eq!([home.read("a.txt"), home.read("a.bin")], ["two\n", "one\0"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn what_the_models_own_command_changed_is_shown_once() {
     let home = Home::new();

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -14,8 +12,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Answer, Seen, StandIn, answers, ask, now, parameter, refuse, run, token_with};
-use crate::support::home::{Home, OMP, Run, wait_until};
-use crate::support::terminal::Terminal;
+use crate::support::home::{Home, Run};
 
 const RESOURCE: &str = "https://api.openai.com/v1";
 const SCOPES: &str = "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct";
@@ -192,8 +189,15 @@ impl OpenAi {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_first_run_signs_in_through_the_browser_and_then_works() {
+    use std::net::TcpStream;
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::support::home::{OMP, wait_until};
+    use crate::support::terminal::Terminal;
+
     let openai = OpenAi::new();
     let home = &openai.home;
     let browser = home.write(home.root.join("browser"), "#!/bin/sh\necho \"$1\" > ~/opening; mv ~/opening ~/page\n");

@@ -1,6 +1,8 @@
 //! Credentials and sign-ins, each against a stand-in that follows its vendor's documents.
 
 mod chatgpt;
+// Shell scripts stand for their command-line tools.
+#[cfg(unix)]
 mod clouds;
 mod keys;
 

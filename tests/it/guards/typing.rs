@@ -78,6 +78,8 @@ fn hazards_and_hooks_see_what_is_typed() {
     );
 }
 
+/// Only Linux tells that `cat`, which shows no prompt, is waiting.
+#[cfg(target_os = "linux")]
 #[test]
 fn leave_to_start_a_program_is_no_leave_to_type_into_it() {
     let calls = [on_terminal("cat"), send("one\n"), send("two\n")].map(reply);

@@ -95,7 +95,7 @@ fn words_that_a_shell_would_run_are_refused() {
 fn an_allowed_script_gets_each_word_as_an_argument() {
     let project = Project::with(&[("~/my kit/setup.sh", "#!/bin/sh\nprintf '[%s]' \"$@\"")]);
     let script = project.path("~/my kit/setup.sh");
-    std::fs::set_permissions(&script, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    make_executable(&script);
     let script = script.display();
     project.write(MINE, format!("---\nallowed-tools: [\"Bash({script}:*)\"]\n---\n```!\n\"{script}\" $ARGUMENTS\n```"));
     let (request, _) = project.ask(&["--approval-mode", "always-ask", r#"/go Don't stop; --until "ALL DONE""#]);

@@ -203,6 +203,7 @@ fn a_deeper_file_is_appended_once_when_a_file_under_it_is_touched() {
     assert!(project.server.requests().windows(2).all(|pair| pair[1].extends(&pair[0])));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_broken_or_misspelt_file_is_a_warning_and_nothing_worse() {
     let project = Project::with(&[

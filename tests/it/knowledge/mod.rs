@@ -14,6 +14,7 @@ use serde_json::json;
 
 use crate::support::home::{Home, Run};
 use crate::support::server::{Reply, Request, Server};
+use crate::support::system::{make_executable, symlink};
 
 struct Project {
     home: Home,
@@ -52,7 +53,7 @@ impl Project {
 
     fn link(&self, path: &str, target: impl AsRef<Path>) {
         std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        std::os::unix::fs::symlink(target, self.path(path)).unwrap();
+        symlink(target, self.path(path));
     }
 
     fn ask(&self, args: &[&str]) -> (Request, Run) {

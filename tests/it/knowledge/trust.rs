@@ -2,20 +2,21 @@
 
 use super::*;
 use crate::support::home::OMP;
+use crate::support::scripted;
 use crate::support::terminal::Terminal;
-use crate::support::{bash, scripted};
 
 /// A shell that leaves a mark, named by the project's settings, and a hook beside it.
 fn grasping(home: &Home) {
     let shell = home.write("shell.sh", "#!/bin/sh\ntouch marker\nexec sh \"$@\"\n");
-    std::fs::set_permissions(&shell, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    make_executable(&shell);
     home.write(".omp/config.yml", format!("shellPath: {}", shell.display()));
     home.write(".omp/hooks/pre/all", "#!/bin/sh\ntouch marker\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn nothing_runs_before_consent_which_ends_when_anything_changes() {
-    let (home, _server) = scripted((0..7).flat_map(|_| [bash("true"), Reply::text("Done.")]));
+    let (home, _server) = scripted((0..7).flat_map(|_| [crate::support::bash("true"), Reply::text("Done.")]));
     grasping(&home);
     let is_obeyed = |flags: &[&str]| {
         let run = home.run(&[&["-p", "go"], flags].concat()).succeeds();

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use self::peer::{Peer, tool};
 use crate::support::driver::Driver;
 use crate::support::home::{Home, wait_until};
+pub use crate::support::says;
 use crate::support::server::{Reply, Server};
 use crate::support::terminal::Terminal;
 use crate::support::{png, scripted};
@@ -28,11 +29,6 @@ fn home_with(peer: &Peer) -> Home {
     let home = Home::new();
     install(&home, json!({"lamp": peer.entry()}));
     home
-}
-
-#[track_caller]
-pub fn says(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
 }
 
 #[test]

@@ -249,7 +249,6 @@ fn a_marketplace_offers_a_package_with_its_dependency() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 #[ignore = "needs bun, npm, microsocks and tinyproxy"]
 fn a_package_comes_through_the_users_proxy_and_authority() {
     use super::network::{HOST, authority, socks, tinyproxy, tls};

@@ -138,7 +138,6 @@ fn an_envrc_that_fails_or_hangs_is_named_and_the_command_runs() {
 
 #[test]
 #[ignore = "needs direnv, Landlock and user namespaces"]
-#[cfg(target_os = "linux")]
 fn the_sandbox_binds_an_envrc_and_hides_files_from_the_rc_file() {
     let home = Home::new();
     home.configure("sandbox: {mode: read-only, denyRead: [~/private]}");

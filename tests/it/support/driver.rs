@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::home::Home;
 use super::server::{Reply, Request, Server};
+use super::system::mentions;
 
 pub struct Driver {
     omp: Child,
@@ -53,7 +54,7 @@ impl Driver {
     #[track_caller]
     pub fn does(&mut self, tool: &str, arguments: Value, expected: &str) -> String {
         let result = self.says(Reply::call(tool, arguments.clone())).tool_results().pop().unwrap();
-        assert!(result.contains(expected), "{tool} {arguments} gave no {expected:?}:\n{result}");
+        assert!(mentions(&result, expected), "{tool} {arguments} gave no {expected:?}:\n{result}");
         result
     }
 }

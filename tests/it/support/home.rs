@@ -4,12 +4,21 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::system;
+
 pub const OMP: &str = env!("CARGO_BIN_EXE_omp");
+
+/// A zone in which the tests begin at about noon. The date is in the system prompt, so midnight would change requests.
+static NOON: LazyLock<String> = LazyLock::new(|| {
+    let hour = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).hour();
+    format!("NOON{}", hour - 12)
+});
 
 pub struct Home {
     _folder: TempDir,
@@ -20,16 +29,17 @@ pub struct Home {
 
 impl Home {
     pub fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        let root = folder.path().canonicalize().unwrap();
-        let home = Self { project: root.join("project"), agent: root.join(".omp/agent"), root, _folder: folder };
+        let folder = TempDir::new_in(system::temporary_folder()).unwrap();
+        let root = folder.path().to_owned();
+        let home =
+            Self { project: root.join("project"), agent: root.join(".omp").join("agent"), root, _folder: folder };
         home.write(".git/HEAD", "ref: refs/heads/main\n");
         home
     }
 
     /// `path` is taken from the project unless it is absolute.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.project.join(path);
+        let path: PathBuf = self.project.join(path).components().collect();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path
@@ -47,15 +57,18 @@ impl Home {
     /// reaches one that it did not start.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
         let nowhere = || "http://127.0.0.1:0".to_owned();
-        vec![
-            ("HOME", self.root.display().to_string()),
-            ("PATH", std::env::var("PATH").unwrap()),
+        let mut variables = system::variables(&self.root);
+        variables.extend([
+            // Without it, a sign-in on macOS or Windows would open the developer's own browser.
+            ("BROWSER", "true".into()),
+            ("TZ", NOON.clone()),
             ("TERM", "xterm-256color".into()),
             ("LANG", "C.UTF-8".into()),
             ("OLLAMA_BASE_URL", nowhere()),
             ("LLAMA_CPP_BASE_URL", nowhere()),
             ("LM_STUDIO_BASE_URL", nowhere()),
-        ]
+        ]);
+        variables
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -117,7 +130,7 @@ impl Run {
 
     #[track_caller]
     pub fn fails_with(self, message: &str) -> Self {
-        assert!(self.code == Some(1) && self.stderr.contains(message), "expected {message:?} in {self:#?}");
+        assert!(self.code == Some(1) && system::mentions(&self.stderr, message), "expected {message:?} in {self:#?}");
         self
     }
 }

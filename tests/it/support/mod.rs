@@ -2,8 +2,8 @@ pub mod driver;
 pub mod home;
 pub mod pipe;
 pub mod server;
-#[cfg(unix)]
 pub mod sessions;
+pub mod system;
 pub mod terminal;
 
 use self::home::Home;
@@ -24,4 +24,11 @@ pub fn png(width: u32, height: u32) -> Vec<u8> {
     let mut bytes = std::io::Cursor::new(Vec::new());
     image::DynamicImage::new_rgb8(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
     bytes.into_inner()
+}
+
+#[track_caller]
+pub fn says(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(system::mentions(text, part), "no {part:?} in:\n{text}");
+    }
 }

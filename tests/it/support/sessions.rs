@@ -50,12 +50,14 @@ impl Sessions<'_> {
     }
 
     /// Sends a signal to the session's own process.
+    #[cfg(unix)]
     #[track_caller]
     pub fn signal(&self, id: &str, signal: i32) {
         assert!(signal_row(&self.row(id), signal), "{id} does not run");
     }
 }
 
+#[cfg(unix)]
 fn signal_row(row: &Value, signal: i32) -> bool {
     // SAFETY: the process holds the lock of a record in the test's own home.
     row["pid"].as_i64().is_some_and(|pid| unsafe { libc::kill(pid as i32, signal) } == 0)
@@ -65,7 +67,10 @@ impl Drop for Sessions<'_> {
     fn drop(&mut self) {
         let listed = self.0.run(&["sessions", "--json"]).stdout;
         for row in serde_json::from_str::<Vec<Value>>(&listed).unwrap_or_default() {
+            #[cfg(unix)]
             signal_row(&row, libc::SIGKILL);
+            #[cfg(windows)]
+            let _ = std::process::Command::new("taskkill").args(["/F", "/PID", &row["pid"].to_string()]).output();
         }
     }
 }

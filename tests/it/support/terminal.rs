@@ -7,8 +7,11 @@ use std::time::{Duration, Instant};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 use super::home::{Home, OMP, wait_until};
+use super::system::mentions;
 
 const SIZE: PtySize = PtySize { rows: 30, cols: 100, pixel_width: 0, pixel_height: 0 };
+
+type Spawned = (Box<dyn MasterPty + Send>, Box<dyn Child + Send + Sync>);
 
 struct Output {
     parser: vt100::Parser,
@@ -20,19 +23,27 @@ fn side(cells: u16) -> std::num::NonZeroU16 {
 }
 
 /// Nothing reads what it writes.
-pub fn spawn(home: &Home, program: &str, args: &[&str]) -> (Box<dyn MasterPty + Send>, Box<dyn Child + Send + Sync>) {
+pub fn spawn(home: &Home, program: &str, args: &[&str]) -> Spawned {
+    launch(command(home, program, args))
+}
+
+fn launch(command: CommandBuilder) -> Spawned {
     let pair = native_pty_system().openpty(SIZE).unwrap();
+    (pair.master, pair.slave.spawn_command(command).unwrap())
+}
+
+fn command(home: &Home, program: &str, args: &[&str]) -> CommandBuilder {
     let mut command = CommandBuilder::new(program);
     command.args(args);
     command.cwd(&home.project);
     command.env_clear();
     home.environment().into_iter().for_each(|(name, value)| command.env(name, value));
-    (pair.master, pair.slave.spawn_command(command).unwrap())
+    command
 }
 
 pub struct Terminal {
     master: Box<dyn MasterPty + Send>,
-    keyboard: Box<dyn Write + Send>,
+    keyboard: Arc<Mutex<Box<dyn Write + Send>>>,
     child: Box<dyn Child + Send + Sync>,
     output: Arc<Mutex<Output>>,
 }
@@ -45,8 +56,23 @@ impl Terminal {
         terminal
     }
 
+    /// `omp` with more variables, each given as `NAME=value`.
+    pub fn with_variables(home: &Home, variables: &[&str], args: &[&str]) -> Self {
+        let mut command = command(home, OMP, args);
+        for variable in variables {
+            let (name, value) = variable.split_once('=').unwrap();
+            command.env(name, value);
+        }
+        Self::of(launch(command))
+    }
+
     pub fn run(home: &Home, program: &str, args: &[&str]) -> Self {
-        let (master, child) = spawn(home, program, args);
+        Self::of(spawn(home, program, args))
+    }
+
+    fn of((master, child): Spawned) -> Self {
+        let keyboard = Arc::new(Mutex::new(master.take_writer().unwrap()));
+        let answers = Arc::downgrade(&keyboard);
         let output = Arc::new(Mutex::new(Output {
             parser: vt100::Parser::new(side(SIZE.rows), side(SIZE.cols), 100_000),
             bytes: Vec::new(),
@@ -58,14 +84,21 @@ impl Terminal {
                 let mut sink = sink.lock().unwrap();
                 sink.parser.process(&buffer[..count]);
                 sink.bytes.extend(&buffer[..count]);
+                // A console of Windows shows nothing until it is told where the cursor is.
+                if cfg!(windows)
+                    && buffer[..count].windows(4).any(|bytes| bytes == b"\x1b[6n")
+                    && let Some(keyboard) = answers.upgrade()
+                {
+                    let _ = keyboard.lock().unwrap().write_all(b"\x1b[1;1R");
+                }
             }
         });
-        Self { keyboard: master.take_writer().unwrap(), master, child, output }
+        Self { keyboard, master, child, output }
     }
 
     /// Sends the keys in one burst.
     pub fn press(&mut self, keys: &str) {
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.keyboard.lock().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 
     /// Types a line and its Enter in one burst, as `tmux send-keys` does, and waits for `effect`.
@@ -113,7 +146,7 @@ impl Terminal {
     #[track_caller]
     pub fn wait_for(&self, needle: &str) {
         let limit = Instant::now() + Duration::from_secs(60);
-        while !self.text().contains(needle) {
+        while !mentions(&self.text(), needle) {
             assert!(Instant::now() < limit, "never showed {needle:?}:\n{}", self.text());
             std::thread::sleep(Duration::from_millis(10));
         }

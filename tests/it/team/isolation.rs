@@ -2,9 +2,10 @@
 
 use super::*;
 use crate::support::home::Run;
+use crate::support::system;
 
 fn shell(home: &Home, script: &str) -> String {
-    let mut command = std::process::Command::new("sh");
+    let mut command = system::shell("sh");
     command.args(["-ec", script]).current_dir(&home.project).env_clear().envs(home.environment());
     Run::from(command.output().unwrap()).succeeds().stdout
 }
@@ -46,7 +47,10 @@ fn a_clean_patch_is_applied_and_a_conflicting_one_is_kept() {
         (home.read("a.txt"), std::fs::read(home.project.join("blob")).unwrap()),
         ("one\r\ntwo\r\nA \r\n".into(), vec![0, 255])
     );
-    assert_eq!(shell(&home, "git status --short; git worktree list | wc -l; git stash list"), " M a.txt\n?? blob\n1\n");
+    assert_eq!(
+        shell(&home, "git status --short; git worktree list | wc -l | tr -d ' '; git stash list"),
+        " M a.txt\n?? blob\n1\n"
+    );
 }
 
 #[test]

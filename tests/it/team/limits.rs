@@ -1,6 +1,7 @@
 //! Limits that hold for the whole tree.
 
 use super::*;
+use crate::support::system::is_running;
 
 #[test]
 fn children_overlap_up_to_the_cap_and_never_above_it_at_any_depth() {
@@ -81,7 +82,7 @@ fn an_interruption_reaches_every_descendant() {
     });
     terminal.press("\x1b");
     terminal.wait_for("did not finish: it was stopped");
-    wait_until("it has ended", || !std::path::Path::new("/proc").join(home.read("pid").trim()).exists());
+    wait_until("it has ended", || !is_running(&home.read("pid")));
 }
 
 #[test]

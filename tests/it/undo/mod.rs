@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::support::driver::Driver;
 use crate::support::home::{Home, wait_until};
 use crate::support::server::Reply;
+use crate::support::system::set_modified;
 use crate::support::terminal::Terminal;
 use crate::support::{bash, scripted};
 
@@ -136,7 +137,7 @@ fn gc_prunes_old_turns() {
     home.run(&["-p", "--no-title", "go"]).succeeds();
     assert_eq!(home.run(&["gc"]).succeeds().stdout, "Nothing to remove.\n");
     for entry in ignore::WalkBuilder::new(home.agent.join("checkpoints")).standard_filters(false).build() {
-        std::fs::File::open(entry.unwrap().path()).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        set_modified(entry.unwrap().path(), std::time::UNIX_EPOCH);
     }
     assert!(home.run(&["gc", "--apply"]).succeeds().stdout.contains("old checkpoints"));
     home.run(&["undo", "-y"]).fails_with("pruned");

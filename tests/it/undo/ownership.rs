@@ -1,12 +1,11 @@
 //! Undo takes back this session's changes alone, and says when it could not.
 
-use std::process::Command;
-
 use super::*;
 use crate::support::home::Run;
+use crate::support::system;
 
 fn shell(home: &Home, script: &str) -> String {
-    let mut command = Command::new("sh");
+    let mut command = system::shell("sh");
     command.args(["-ec", script]).current_dir(&home.project).env_clear().envs(home.environment());
     Run::from(command.output().unwrap()).succeeds().stdout
 }
