@@ -46,11 +46,12 @@ fn interrupting_the_external_editor_does_not_end_omp_but_a_later_interrupt_does(
 
 #[test]
 fn a_signal_leaves_the_draft_and_what_the_external_editor_has_saved_in_the_history() {
-    let (home, _server) = scripted([]);
-    script(&home, "edit", r#"echo "half a letter" > "$1"; echo SAVED; read line"#);
     for (keys, effect, kept) in
         [("half a word", "❯ half a word", "❯ half a word"), ("\x07", "SAVED", "❯ half a letter")]
     {
+        // In a shared home, the first round's draft would come back at some moment of the second.
+        let (home, _server) = scripted([]);
+        script(&home, "edit", r#"echo "half a letter" > "$1"; echo SAVED; read line"#);
         let mut terminal = start(&home, &["EDITOR=./edit"], &[]);
         terminal.press(keys);
         terminal.wait_for(effect);
