@@ -12,9 +12,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest runners, since a binary needs a C library as new as its builder's.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-latest, target: aarch64-apple-darwin }
           - { runner: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
@@ -24,7 +23,9 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo build --release --locked
+      - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
+      - run: scripts/release
       - run: scripts/archive "omp-$GITHUB_REF_NAME-${{ matrix.target }}"
       - uses: actions/upload-artifact@v4
         with:
