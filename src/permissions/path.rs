@@ -47,6 +47,11 @@ impl PathPattern {
     /// Goes by the path's text alone.
     pub fn matches(&self, path: &Path) -> bool {
         let insides = self.bases.iter().filter_map(|base| path.strip_prefix(base).ok());
+        // Claude Code writes `C:\work` as `//c/work`.
+        #[cfg(windows)]
+        let from_top = crate::base::windows_paths::to_bash(path);
+        #[cfg(windows)]
+        let insides = insides.chain(self.bases.iter().filter_map(|base| from_top.strip_prefix(base).ok()));
         insides.flat_map(Path::ancestors).any(|inside| !inside.as_os_str().is_empty() && self.glob.is_match(inside))
     }
 

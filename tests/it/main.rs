@@ -84,6 +84,8 @@ mod themes;
 mod tui;
 mod undo;
 mod web_search;
+#[cfg(windows)]
+mod windows;
 #[cfg(unix)]
 mod words;
 #[cfg(unix)]

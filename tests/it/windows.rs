@@ -70,7 +70,11 @@ fn every_form_of_edit_keeps_the_line_ends() {
         let read = model.does("read", json!({"path": path}), "OFFSET");
         model.does("edit", json!({"input": format!("{}\nPUT 1.=1:\n+OFFSET = 2{number}\n", tag_in(&read))}), "");
         expect(&format!("2{number}"));
-        model.does("edit", json!({"path": path, "old_string": format!("2{number}\nNAME"), "new_string": "30\nNAME"}), "");
+        model.does(
+            "edit",
+            json!({"path": path, "old_string": format!("2{number}\nNAME"), "new_string": "30\nNAME"}),
+            "",
+        );
         expect("30");
         let patch = format!("*** Begin Patch\n*** Update File: {path}\n@@\n-OFFSET = 30\n+OFFSET = 10\n*** End Patch");
         model.does("edit", json!({"input": patch}), "");
@@ -112,6 +116,8 @@ fn searches_take_any_spelling_and_follow_ignore_files() {
         assert!(!found.contains("build") && !found.contains("notes.txt"), "{pattern}: {found}");
         let found = model.does("grep", json!({"pattern": "OFFSET", "path": pattern}), "OFFSET = 10");
         assert!(!found.contains("minutes"), "{pattern}: {found}");
+        let found = model.does("grep", json!({"pattern": "OFFSET", "glob": pattern}), "OFFSET = 10");
+        assert!(!found.contains("minutes"), "{pattern}: {found}");
     }
 }
 
@@ -129,6 +135,15 @@ fn a_rule_that_denies_a_file_holds_for_any_spelling() {
     }
     let found = model.does("grep", json!({"pattern": "OFFSET"}), "minutes");
     assert!(!found.contains("= 10"), "{found}");
+}
+
+#[test]
+fn a_rule_names_a_drive_as_a_folder() {
+    let home = project();
+    let in_bash = spellings(&home, "src/lamp.py").pop().unwrap();
+    let rules = json!({"permissions": {"deny": [format!("Read(/{in_bash})"), "Read(//**/notes.txt)"]}});
+    home.write(".claude/settings.json", rules.to_string());
+    Driver::start(&home, &[]).does("grep", json!({"pattern": "OFFSET"}), "No matches");
 }
 
 #[test]
@@ -207,7 +222,11 @@ fn a_command_gets_its_text_folder_and_variables_and_is_ended_in_time() {
     model.does("bash", json!({"command": awkward}), "a \"b\" \\\\c\\ %PATH% *\né/usr/bin\nx\ty");
     model.does("bash", json!({"command": "echo one\necho two >&2\nexit 3"}), "one\ntwo");
     assert!(model.last.tool_results().pop().unwrap().contains('3'));
-    model.does("bash", json!({"command": "echo $WICK *", "cwd": "src\\My Docs", "env": {"WICK": "lit"}}), "lit notes.txt");
+    model.does(
+        "bash",
+        json!({"command": "echo $WICK *", "cwd": "src\\My Docs", "env": {"WICK": "lit"}}),
+        "lit notes.txt",
+    );
     model.does("bash", json!({"command": format!("echo {}end", "x".repeat(20_000))}), "xend");
     model.does("bash", json!({"command": "echo begun; while :; do :; done", "timeout": 2}), "begun");
     model.does("bash", json!({"command": "echo still"}), "still");

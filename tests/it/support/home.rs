@@ -16,7 +16,7 @@ pub const OMP: &str = env!("CARGO_BIN_EXE_omp");
 
 /// A zone in which the tests begin at about noon. The date is in the system prompt, so midnight would change requests.
 static NOON: LazyLock<String> = LazyLock::new(|| {
-    let hour = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).hour();
+    let hour = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).hour();
     format!("NOON{}", hour - 12)
 });
 
