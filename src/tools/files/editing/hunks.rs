@@ -110,9 +110,15 @@ impl Haystack<'_> {
         Some((first, last))
     }
 
+    /// The first line of the outermost block that holds the line `own` and ends before the line `other`.
+    fn block_apart_from(&self, own: usize, other: usize) -> Option<usize> {
+        let depth_of = |line: &&str| (!line.trim().is_empty()).then(|| indentation(line));
+        let shallowest = self.lines.get(own + 1..=other)?.iter().filter_map(depth_of).min()?;
+        self.lines[..=own].iter().rposition(|line| depth_of(line).is_some_and(|depth| depth <= shallowest))
+    }
+
     /// Where `wanted` is, at or below an anchor. A loose match in the block that it opens beats an exact one further on.
     fn find_below(&self, wanted: &[&str], anchor: usize, from: usize) -> Option<(usize, Tolerance)> {
-        let indentation = |line: &str| line.len() - line.trim_start().len();
         let is_inside = |line: &&&str| line.trim().is_empty() || indentation(line) > indentation(self.lines[anchor]);
         let block_end = anchor + 1 + self.lines[anchor + 1..].iter().take_while(is_inside).count();
         let from = from.max(anchor);
@@ -120,6 +126,10 @@ impl Haystack<'_> {
             |tolerance| Some((self.find(wanted, from, tolerance).filter(|start| *start < block_end)?, tolerance));
         LEEWAYS.into_iter().find_map(inside).or_else(|| self.find_loosely(wanted, from))
     }
+}
+
+fn indentation(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
 
 /// Where a hunk's old lines are.
@@ -176,6 +186,25 @@ fn locate(file: &Haystack, hunk: &Hunk, from: usize, open_end: usize) -> Option<
     place((start, tolerance), file.find(&wanted, start + 1, tolerance))
 }
 
+/// The format means the first place after the hunk before. That is a guess unless the other hunks show it to be meant
+/// rather than the line `rival`.
+fn is_placed_by_order(file: &Haystack, hunks: &[Hunk], places: &[Place], index: usize, rival: usize) -> bool {
+    let start = places[index].lines.start;
+    let Some(before) = index.checked_sub(1).filter(|before| places[*before].lines.end <= start) else { return false };
+    let end_before = places[before].lines.end;
+    let is_followed_before_rival = places.get(index + 1).is_some_and(|next| (start..rival).contains(&next.lines.start));
+    let passes_over_a_place = || locate(file, &hunks[index], 0, 0).is_some_and(|first| first.lines.start < start);
+    only_keeps(&hunks[before])
+        || end_before == start
+        || is_followed_before_rival
+        || file.block_apart_from(start, rival).is_some_and(|heading| heading < end_before)
+        || passes_over_a_place()
+}
+
+fn only_keeps(hunk: &Hunk) -> bool {
+    hunk.rows.iter().all(|row| matches!(row, Row::Kept(_)))
+}
+
 /// The runs of lines that a hunk replaces, with their new rows. Lines that it keeps stay as the file has them.
 fn edits_of(hunk: &Hunk, place: &Place) -> Vec<(Range<usize>, String)> {
     let mut edits: Vec<(Range<usize>, String)> = Vec::new();
@@ -213,7 +242,7 @@ pub fn apply(
     let mut from = 0;
     for (index, hunk) in hunks.iter().enumerate() {
         // A hunk that changes nothing is there to say where the next one goes.
-        let follows_context = index > 0 && hunks[index - 1].rows.iter().all(|row| matches!(row, Row::Kept(_)));
+        let follows_context = index > 0 && only_keeps(&hunks[index - 1]);
         let Some(place) = locate(&file, hunk, from, if follows_context { from } else { lines.len() }) else {
             bail!("{} {}", heading(index), why_missing(&file, hunk));
         };
@@ -229,9 +258,8 @@ pub fn apply(
         let first = place.lines.start + 1;
         let is_unclaimed = |rival: &usize| places.iter().all(|other| other.lines.start != *rival);
         if let Some(rival) = place.rival.filter(is_unclaimed).filter(|_| !own.is_empty()).map(|line| line + 1) {
-            // The format means the first place after the hunk before. With no such hunk, that is a guess.
             ensure!(
-                index > 0 && places[index - 1].lines.end <= place.lines.start,
+                is_placed_by_order(&file, hunks, &places, index, rival - 1),
                 "{} fits at line {first} and at line {rival}. Keep more lines around it, or name its class or function after `@@`.",
                 heading(index)
             );

@@ -213,3 +213,28 @@ fn nothing_beside_a_patch_goes_unused() {
     refuses(project.ask("edit", json!({"input": input, "old_string": "x", "new_string": "z"})), "give either");
     project.ask("edit", json!({"input": input, "path": "./a.py", "old_string": "", "new_string": ""})).unwrap();
 }
+
+#[test]
+fn a_later_hunk_with_two_places_applies_only_if_the_order_shows_which() {
+    let function = |name: &str| format!("def {name}():\n    {name}1()\n    {name}2()\n    return None\n\n");
+    let file = format!("import os\n\n{}", ["a", "b", "c"].map(function).concat());
+    let import = "@@\n import os\n+import re";
+    let change = "@@\n-    return None\n+    return 0";
+    for (hunks, changed) in [
+        (format!("{import}\n{change}"), ""),
+        (format!("{import}\n@@\n def a():\n{change}"), "a"),
+        (format!("@@\n-def a():\n+def a(x):\n{change}"), "a"),
+        (format!("@@\n-    a1()\n+    a0()\n{change}"), "a"),
+        (format!("{import}\n{change}\n@@\n-    b1()\n+    b0()"), "a"),
+        (format!("{import}\n{change}\n{change}"), "ab"),
+        (format!("@@\n     a2()\n     return None\n+    # end\n{change}"), "b"),
+    ] {
+        let project = Project::with("a.py", &*file);
+        let result = update(&project, &hunks);
+        let has_changed = |name: &char| project.text("a.py").contains(&format!("{name}2()\n    return 0"));
+        assert_eq!("abc".chars().filter(has_changed).collect::<String>(), changed, "{hunks}\n{result:?}");
+        if changed.is_empty() {
+            refuses(result, "Hunk 2 of a.py fits at line 6 and at line 11");
+        }
+    }
+}
