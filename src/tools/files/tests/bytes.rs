@@ -181,3 +181,14 @@ fn untouched_bytes_never_change() {
         assert_eq!(project.bytes("a"), before);
     }
 }
+
+#[test]
+fn new_text_is_refused_where_its_encoding_would_be_a_guess() {
+    let add = |file: &[u8], text: &str| Project::with("a", file).edit("a", &format!("PUT >$:\n+{text}"));
+    let czech = encoding_rs::WINDOWS_1250.encode("// řeka\n").0;
+    refuses(add(&czech, "à"), "`à` might be read as something else");
+    refuses(add(&encoding_rs::WINDOWS_1251.encode("// лампа\n").0, "ü"), "`ü` might be read");
+    add(&czech, "plain é ø").unwrap();
+    let french = "Le café de l'été dernier était très fréquenté, même après la fête où l'élève a dîné.\n";
+    add(&encoding_rs::WINDOWS_1252.encode(french).0, "à côté").unwrap();
+}

@@ -228,7 +228,7 @@ impl Document {
                 encoding::encode(&new, detected)?;
             }
             if is_legacy {
-                spliced.extend(encoding::encode(&new, WINDOWS_1252)?);
+                spliced.extend(encoding::encode_for_fallback(&new, body)?);
             } else {
                 spliced.extend_from_slice(new.as_bytes());
             }

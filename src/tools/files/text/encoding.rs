@@ -1,8 +1,10 @@
 //! Text that is not UTF-8: which encoding it is in, and what to tell the model about that.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, WINDOWS_1252};
+use encoding_rs::{Encoding, ISO_8859_2, ISO_8859_15, WINDOWS_1250, WINDOWS_1252, WINDOWS_1254};
 
 /// With fewer bytes outside ASCII, the detector has too little to go on.
 const LEAST_EVIDENCE: usize = 12;
@@ -52,6 +54,12 @@ pub fn is_legacy(bytes: &[u8]) -> bool {
 
 /// The likeliest encoding and the text in it, if that text would be saved as the very same bytes.
 pub fn detect(bytes: &[u8]) -> Option<(&'static Encoding, String)> {
+    let encoding = guess(bytes).filter(|encoding| *encoding != WINDOWS_1252)?;
+    let text = encoding.decode_without_bom_handling_and_without_replacement(bytes)?;
+    (encoding.encode(&text).0 == bytes).then(|| (encoding, text.into_owned()))
+}
+
+fn guess(bytes: &[u8]) -> Option<&'static Encoding> {
     let telling_lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii());
     let sample: Vec<u8> = telling_lines.flatten().copied().take(SAMPLE_BYTES).collect();
     if sample.iter().filter(|byte| !byte.is_ascii()).count() < LEAST_EVIDENCE {
@@ -59,12 +67,30 @@ pub fn detect(bytes: &[u8]) -> Option<(&'static Encoding, String)> {
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&sample, false);
-    let encoding = detector.guess(None, Utf8Detection::Deny);
-    if encoding == WINDOWS_1252 {
-        return None;
+    Some(detector.guess(None, Utf8Detection::Deny))
+}
+
+/// For a file that is shown as Windows-1252, which it may not be. It fails if the file's readers might see other
+/// characters than those of `text`. One that the file already has is safe, and so is one on which the Latin encodings agree.
+pub fn encode_for_fallback(text: &str, file: &[u8]) -> Result<Vec<u8>> {
+    let bytes = encode(text, WINDOWS_1252)?;
+    // Latin text has few such bytes in a row.
+    let may_be_latin = || !file.windows(3).any(|run| run.iter().all(|byte| !byte.is_ascii()));
+    let is_agreed = |byte: u8| {
+        let reading = |encoding: &'static Encoding| encoding.decode_without_bom_handling(&[byte]).0.into_owned();
+        [ISO_8859_2, ISO_8859_15, WINDOWS_1250, WINDOWS_1254].into_iter().all(|it| reading(it) == reading(WINDOWS_1252))
+    };
+    let new: BTreeSet<u8> = bytes.iter().copied().filter(|byte| !byte.is_ascii()).collect();
+    let is_safe = |byte: &u8| file.contains(byte) || (is_agreed(*byte) && may_be_latin());
+    let doubtful: Vec<_> = new.into_iter().filter(|byte| !is_safe(byte)).take(5).collect();
+    if !doubtful.is_empty() && guess(file) != Some(WINDOWS_1252) {
+        bail!(
+            "The file is not UTF-8, and its text does not show which encoding it is in, so `{}` might be read as \
+             something else. Use an escape sequence, or convert the file with iconv first.",
+            WINDOWS_1252.decode_without_bom_handling(&doubtful).0
+        );
     }
-    let text = encoding.decode_without_bom_handling_and_without_replacement(bytes)?;
-    (encoding.encode(&text).0 == bytes).then(|| (encoding, text.into_owned()))
+    Ok(bytes)
 }
 
 /// Fails, naming some of them, if `text` has characters that `encoding` lacks.
