@@ -2,9 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
 use super::sandbox::Sandbox;
@@ -66,7 +68,21 @@ impl Git {
             "-c",
             "user.email=omp@localhost",
         ]);
-        command.args(args).current_dir(&self.folder).envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
+        command.args(args);
+        self.complete(command).await
+    }
+
+    /// Runs a hook as `git commit` would after `git add --all`, but for the untracked paths that are `left_out`.
+    pub async fn run_hook(&self, hook: &Path, left_out: &[PathBuf]) -> Result<Outcome> {
+        let (apart, _scratch) = self.with_all_staged(left_out).await?;
+        // Like git, a shell runs a script that has no `#!` line.
+        let mut command = self.sandbox.command("sh")?;
+        command.args(["-c", r#""$0""#]).arg(hook);
+        apart.complete(command).await
+    }
+
+    async fn complete(&self, mut command: Command) -> Result<Outcome> {
+        command.current_dir(&self.folder).envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         let Pipes { mut process, input, output, mut errors } = converse(command).context("Cannot start git")?;
         drop(input);
         let mut said = Vec::new();
@@ -93,6 +109,21 @@ impl Git {
 
     /// The same, but for these untracked files and folders too.
     pub async fn snapshot_without(&self, left_out: &[PathBuf]) -> Result<String> {
+        let (apart, _scratch) = self.with_all_staged(left_out).await?;
+        let tree = apart.line(["write-tree"]).await?;
+        let head = self.line(["rev-parse", "--verify", "HEAD"]).await.ok();
+        let parent = head.iter().flat_map(|head| ["-p", head]);
+        self.line(
+            ["commit-tree", "--no-gpg-sign", "-m", "Work in progress", &tree]
+                .into_iter()
+                .chain(parent)
+                .collect::<Vec<_>>(),
+        )
+        .await
+    }
+
+    /// Git with an index of its own, which lasts as long as the folder.
+    async fn with_all_staged(&self, left_out: &[PathBuf]) -> Result<(Self, TempDir)> {
         let scratch = tempfile::tempdir()?;
         let index = scratch.path().join("index");
         let own = self.folder.join(self.line(["rev-parse", "--git-path", "index"]).await?);
@@ -105,16 +136,7 @@ impl Git {
         let mut add = Vec::from(["add", "--all", "--"].map(OsString::from));
         add.extend(left_out.iter().map(|path| excluding(path)));
         apart.run(add).await?;
-        let tree = apart.line(["write-tree"]).await?;
-        let head = self.line(["rev-parse", "--verify", "HEAD"]).await.ok();
-        let parent = head.iter().flat_map(|head| ["-p", head]);
-        self.line(
-            ["commit-tree", "--no-gpg-sign", "-m", "Work in progress", &tree]
-                .into_iter()
-                .chain(parent)
-                .collect::<Vec<_>>(),
-        )
-        .await
+        Ok((apart, scratch))
     }
 
     /// As `git apply` takes it, if `binary`.

@@ -186,9 +186,9 @@ fn a_copied_file_is_not_committed_even_if_its_rule_is_missing() {
 }
 
 #[test]
-fn a_merge_commits_as_the_user_and_runs_no_hook() {
+fn a_merge_commits_as_the_user_and_runs_no_other_hook_than_pre_commit() {
     let project = Project::new();
-    project.sh("for hook in post-checkout pre-commit post-merge reference-transaction; do
+    project.sh("for hook in post-checkout post-merge reference-transaction; do
         printf '#!/bin/sh\\ntouch ~/hooked' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done");
     let folder = project.work("echo x > a; echo y > c; rm src/b");
     project.sh("echo mine > unrelated");
@@ -396,5 +396,38 @@ fn the_sandbox_binds_and_hidden_files_are_neither_copied_nor_lost() {
             project.work("mkdir .omp; echo {} > .omp/config.yml");
             project.refuses("merge", "the sandbox keeps omp from changing .omp/config.yml");
         }
+    }
+}
+
+#[test]
+fn the_original_checkouts_pre_commit_hook_judges_and_formats_the_work() {
+    let hook = "#!/bin/sh\nif git diff --cached --name-only | grep dump; then exit 1; fi\necho tidy > a\n";
+    for (folder, set_up) in [(".git/hooks", ":"), ("local/hooks", "git config core.hooksPath local/hooks")] {
+        let project = Project::new();
+        project.home.write(format!("{folder}/pre-commit"), hook);
+        project.sh(&format!("{set_up}; chmod +x {folder}/pre-commit"));
+        let folder = project.work("echo untidy > a; touch c dump.sql");
+        project.refuses("merge", "It said:\ndump.sql");
+        project.sh_in(&folder, "rm dump.sql");
+        project.says(&["merge", "fix"], &["Committed 2 changed files.\nNew: c.", "Removed"]);
+        assert_eq!(project.sh("git show HEAD:a"), "tidy");
+    }
+}
+
+#[test]
+fn a_secret_or_a_session_is_merged_only_if_the_user_has_committed_it() {
+    let key = "sk-ant-api03-".to_owned() + &"a1B2c3D4e5".repeat(9) + "xyzAA";
+    for (script, name) in [
+        (format!("echo {key} > creds.json"), "creds.json"),
+        (format!("echo {key} >> src/b"), "src/b"),
+        ("cut -d= -f2 .env > copy".into(), "copy"),
+        ("touch omp-session-1.html".into(), "omp-session-1.html"),
+    ] {
+        let project = Project::new();
+        project.home.write(".env", "API_TOKEN=q7Zr2Lk9Xw4Tn8Vb3Mp6\n");
+        let folder = project.work(&script);
+        project.refuses("merge", &format!("uncommitted work in {name} seems to hold a secret"));
+        project.sh_in(&folder, &format!("git add .; git commit -qm harmless; echo more >> {name}"));
+        project.says(&["merge", "fix"], &["Removed"]);
     }
 }

@@ -34,19 +34,28 @@ impl Worktree {
             self.branch,
             self.folder.display()
         );
-        let survey = self.survey(&own).await?;
+        let mut survey = self.survey(&own).await?;
         ensure!(
             survey.conflicted.is_empty(),
             "Nothing was merged: the worktree has unresolved conflicts in {}. Resolve and `git add` them first",
             listed(survey.conflicted.iter().map(|path| path.display()))
         );
 
+        // The hook may format files.
+        if !survey.changed.is_empty() && self.run_hook(&target.git, &survey).await? {
+            survey = self.survey(&own).await?;
+        }
+
         let mut report = Vec::new();
         let mut tip = survey.head.clone();
         if !survey.changed.is_empty() {
+            let new_files = self.check_private(&own, &survey).await?;
             let message = if message.trim().is_empty() { &format!("Work in {}", self.name) } else { message };
             tip = commit(&own, &format!("{}^{{tree}}", survey.snapshot), &[&survey.head], message).await?;
             report.push(format!("Committed {}.", counted(survey.changed.len(), "changed file")));
+            if !new_files.is_empty() {
+                report.push(format!("New: {}.", listed(new_files.iter().map(|path| path.display()))));
+            }
         }
         report.push(self.land(&tip, base, &target).await?);
         match self.clear_up(&tip, &survey, &target.git).await {

@@ -2,7 +2,9 @@
 
 mod checkout;
 mod confinement;
+mod edits;
 mod include;
+mod inspection;
 mod merge;
 mod name;
 mod record;
@@ -19,6 +21,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use self::confinement::Confinement;
+pub use self::edits::note_edits;
 use self::record::Record;
 pub use self::registry::Worktrees;
 use crate::base::dirs::Dirs;

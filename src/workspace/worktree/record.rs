@@ -52,6 +52,7 @@ impl Record {
         let path = beside(folder, "json");
         fs::remove_file(&path).with_context(|| format!("Cannot remove {}", path.display()))?;
         let _ = fs::remove_file(beside(folder, "lock"));
+        let _ = fs::remove_file(beside(folder, super::edits::LIST));
         Ok(())
     }
 

@@ -10,9 +10,10 @@ use serde::Serialize;
 use tokio::task::spawn_blocking;
 
 use super::Worktree;
+use super::edits::can_be_made_again;
 use super::record::digest;
 use super::status::{self, Status};
-use super::unpatched::{Kind, Unpatched, is_cache};
+use super::unpatched::{Kind, Unpatched};
 use crate::base::text::counted;
 use crate::workspace::git::Git;
 
@@ -57,6 +58,8 @@ pub struct Survey {
     /// Between those two.
     pub changed: Vec<PathBuf>,
     pub conflicted: Vec<PathBuf>,
+    /// The untracked paths that are not in the snapshot.
+    pub left_out: Vec<PathBuf>,
     /// What the snapshot does not carry and a removal would destroy, by absolute path.
     pub leftovers: BTreeMap<PathBuf, Kind>,
     /// Folders that a build or an installation makes again, by absolute path.
@@ -101,10 +104,23 @@ impl Worktree {
             found.work.retain(|path, kind| *kind != Kind::Ignored || !worktree.can_spare(path, &mut found.caches));
             found.caches.sort();
             found.caches.dedup();
+            for path in worktree.edits() {
+                if found.caches.iter().any(|cache| path.starts_with(cache)) {
+                    found.work.insert(path, Kind::Ignored);
+                }
+            }
             found
         });
         let Unpatched { work, caches } = found.await?;
-        Ok(Survey { head, snapshot, changed, conflicted: status.conflicted, leftovers: work, caches })
+        Ok(Survey {
+            head,
+            snapshot,
+            changed,
+            conflicted: status.conflicted,
+            left_out: status.untracked,
+            leftovers: work,
+            caches,
+        })
     }
 
     /// Whether all that is at an ignored path can be had again. Adds the caches that it meets to `caches`. This blocks.
@@ -116,7 +132,7 @@ impl Worktree {
         if path.join(".git").exists() {
             return false;
         }
-        if is_cache(path) || is_installed(path) {
+        if can_be_made_again(path) {
             caches.push(path.into());
             return true;
         }
@@ -142,8 +158,4 @@ impl Worktree {
     pub(super) fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.folder).unwrap_or(path)
     }
-}
-
-fn is_installed(folder: &Path) -> bool {
-    folder.ends_with("node_modules") && folder.with_file_name("package.json").is_file()
 }

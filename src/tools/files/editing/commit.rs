@@ -28,6 +28,7 @@ use crate::tools::files::text::diff::Extent;
 use crate::tools::files::text::document::{Content, Document, is_binary};
 use crate::workspace::changes::Call;
 use crate::workspace::syntax;
+use crate::workspace::worktree::note_edits;
 
 /// Bytes of diff for the model, and for `details`, over all the files of a call.
 const REPORT_LIMIT: usize = 12_000;
@@ -141,6 +142,7 @@ fn write(files: &FileContext, plan: Plan) -> Result<(Plan, bool)> {
     let paths = plan.changes.iter().flat_map(|change| [&change.path, change.destination()]);
     let paths = paths.filter(|path| !files.is_note(path)).flat_map(|path| [real_place(path), real_path(path)]);
     let call = Call::of_file_tool(paths.collect());
+    note_edits(&call.paths, &files.workspace.dirs, &files.workspace.settings);
     let recorded = files.workspace.changes.as_ref().map(|changes| changes.begin(call));
     let written = apply(files, plan, &mut authors);
     if let Some(recorded) = recorded {
