@@ -210,7 +210,7 @@ impl Agent {
             isolation: services.isolation.clone(),
             sandbox: services.sandbox(),
             rules: rules.clone(),
-            changes,
+            changes: changes.clone(),
             user_shell: UserShell::new(services.rc_files.clone()),
         };
         let builtins = Arc::new(Builtins::new(workspace, todos, job_sender));
@@ -264,7 +264,7 @@ impl Agent {
             recorder,
             inbox,
             stream_rules: Arc::new(stream_rules),
-            approvals: Arc::new(Approvals { judge, interactive, events: events.clone() }),
+            approvals: Arc::new(Approvals { judge, interactive, events: events.clone(), changes }),
             overview,
             has_stored_overview: has_stored_overview.into(),
             knowledge,

@@ -22,7 +22,7 @@ pub use self::outcome::{outcome_of_line, with_their_runs};
 pub use self::outline::{MarkKind, Outline};
 pub use self::programs::Scope;
 pub use self::selection::Selection;
-pub use self::source::{Language, Role, is_built, is_in_output_folder, is_test_support};
+pub use self::source::{Language, Role, is_built, is_in_output_folder, is_made_by_tools, is_settings, is_test_support};
 
 fn regex(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("it is valid")

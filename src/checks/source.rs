@@ -107,6 +107,34 @@ pub fn is_in_output_folder(inside: &Path, root: &Path) -> bool {
     false
 }
 
+/// Whether a folder is one that a package manager or a build makes again, of the kinds that are known by more than a
+/// common name. This looks at the disk.
+pub fn is_made_by_tools(folder: &Path) -> bool {
+    const NAMES: &str = ".angular .dart_tool .nuxt .parcel-cache .pnpm-store .stack-work .svelte-kit .zig-cache \
+        DerivedData bower_components dist-newstyle elm-stuff zig-cache";
+    const SIGNS_WITHIN: [&str; 5] =
+        ["CACHEDIR.TAG", "CMakeCache.txt", "conda-meta", "project.assets.json", "pyvenv.cfg"];
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let manifests: &[&str] = match &*name {
+        ".build" => &["Package.swift"],
+        "Pods" => &["Podfile"],
+        "deps" => &["mix.exs"],
+        "vendor" => &["composer.json", "go.mod"],
+        _ => &[],
+    };
+    is_among(NAMES, &name)
+        || manifests.iter().any(|manifest| folder.with_file_name(manifest).exists())
+        || SIGNS_WITHIN.iter().any(|sign| folder.join(sign).exists())
+}
+
+/// Whether it holds settings that the project's code may read, as against those of an editor, a forge or an agent.
+pub fn is_settings(inside: &Path) -> bool {
+    const ENDINGS: &str = "cfg conf ini json properties toml xml yaml yml";
+    let is_apart = |name: &std::ffi::OsStr| name.to_string_lossy().starts_with('.') || name == "docs";
+    let is_lock = inside.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-lock"));
+    is_among(ENDINGS, &ending_of(inside)) && !is_lock && !inside.iter().any(is_apart)
+}
+
 /// Whether a compiler made the file, which begins with `content`.
 pub fn is_built(path: &Path, content: &[u8]) -> bool {
     const STARTS: [&[u8]; 4] = [b"\x7fELF", b"!<arch>", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];

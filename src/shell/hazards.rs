@@ -25,7 +25,9 @@ impl Line {
     /// False for most lines, which spares them the look at the disk.
     pub fn may_hold_hazard(&self) -> bool {
         let may = |command: &Command| {
-            command.forces_push() || command.program() == Some("find") || !command.words_written().is_empty()
+            command.destructive_push().is_some()
+                || command.program() == Some("find")
+                || !command.words_written().is_empty()
         };
         self.clarity == Clarity::Opaque || self.commands.iter().any(may)
     }
@@ -55,8 +57,8 @@ impl Line {
 
 impl Command {
     fn hazard(&self, bounds: &Bounds, is_fed_a_tree: bool) -> Option<String> {
-        if self.forces_push() {
-            return Some("forces a push".into());
+        if let Some(act) = self.destructive_push() {
+            return Some(act.into());
         }
         if let Some(disk) = self.disk_written() {
             return Some(format!("writes to the disk {}", disk.display()));
@@ -93,11 +95,16 @@ impl Command {
         })
     }
 
-    fn forces_push(&self) -> bool {
-        let Some((subcommand, rest)) = self.own_arguments().split_first() else { return false };
-        let is_forced = has_option(rest, "f", &["force-with-lease", "mirror"])
-            || operands(rest).any(|refspec| refspec.text.starts_with('+'));
-        self.program() == Some("git") && subcommand.text == "push" && is_forced && !has_option(rest, "n", &["dry-run"])
+    fn destructive_push(&self) -> Option<&'static str> {
+        let (subcommand, rest) = self.own_arguments().split_first()?;
+        if self.program() != Some("git") || subcommand.text != "push" || has_option(rest, "n", &["dry-run"]) {
+            return None;
+        }
+        let has_refspec = |sign| operands(rest).any(|refspec| refspec.text.starts_with(sign) && refspec.text.len() > 1);
+        if has_option(rest, "f", &["force-with-lease", "mirror"]) || has_refspec('+') {
+            return Some("forces a push");
+        }
+        (has_option(rest, "d", &["delete", "prune"]) || has_refspec(':')).then_some("deletes a remote's branch or tag")
     }
 
     fn words_written(&self) -> Vec<Word> {
@@ -125,6 +132,15 @@ fn is_disk(path: &Path) -> bool {
 }
 
 impl Bounds {
+    pub fn new<'a>(workspace: impl IntoIterator<Item = &'a PathBuf>, home: &Path) -> Self {
+        let temporary = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+        Self {
+            workspace: workspace.into_iter().map(|folder| real_path(folder)).collect(),
+            temporary: temporary.iter().map(|folder| real_path(folder)).collect(),
+            home: real_path(home),
+        }
+    }
+
     /// What removing `path` would lose for good.
     fn loss(&self, path: &Path, is_recursive: bool) -> Option<String> {
         // `rm -r link/` empties what the link leads to.
@@ -145,7 +161,7 @@ impl Bounds {
     }
 
     /// A home or a workspace may itself lie in the temporary folder, and is none the less precious.
-    fn is_temporary(&self, path: &Path) -> bool {
+    pub fn is_temporary(&self, path: &Path) -> bool {
         let holds_more = self.workspace.iter().chain([&self.home]).any(|folder| folder.starts_with(path));
         let is_within = |temporary: &PathBuf| {
             let is_homes = path.starts_with(&self.home) && self.home.starts_with(temporary);

@@ -12,6 +12,7 @@ mod parse;
 mod prefix;
 mod readers;
 mod reading;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -29,6 +30,7 @@ pub use self::hazards::Bounds;
 pub use self::insertion::{Insertion, insert_as_text, starting_words};
 pub use self::parse::background::Background;
 pub use self::parse::stages::{Destination, Place, Stage};
+pub use self::targets::{Fate, GitTarget, Target, Targets};
 pub use self::text::{programs, quoted, single_quoted};
 pub use self::word::Word;
 use crate::base::dirs::Dirs;
@@ -84,6 +86,8 @@ pub struct Command {
     /// The files of its redirections.
     pub reads: Vec<Word>,
     pub writes: Vec<Word>,
+    /// Those of `writes` that it only adds to.
+    appends: Vec<Word>,
     /// The index of the command that runs this one, such as `sudo`.
     pub wrapper: Option<usize>,
     /// Whether it does nothing but run the commands that it wraps.
@@ -159,6 +163,11 @@ impl Command {
         self.words.first()?.file_name()
     }
 
+    /// One of the folders in which it may run.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folders.iter().flatten().next_back().map(PathBuf::as_path)
+    }
+
     /// With its assignments, and without its redirections.
     pub fn written(&self) -> String {
         let assignments = self.assignments.iter().map(|assignment| &*assignment.written);
@@ -196,12 +205,17 @@ impl Command {
 
     /// The paths that `word` probably names, with patterns expanded. `None` if that cannot be told.
     pub fn paths(&self, word: &Word) -> Option<Vec<PathBuf>> {
+        const MOST_MATCHES: usize = 2000;
+        self.paths_up_to(word, MOST_MATCHES)
+    }
+
+    fn paths_up_to(&self, word: &Word, most_matches: usize) -> Option<Vec<PathBuf>> {
         let mut paths = Vec::new();
         for guess in word.guesses()?.iter().filter(|guess| !guess.is_empty()) {
             for folder in &self.folders {
                 let is_absolute = Path::new(guess).has_root();
                 let folder = if is_absolute { Path::new("") } else { folder.as_deref()? };
-                paths.extend(matches_in(folder, guess));
+                paths.extend(matches_in(folder, guess, most_matches));
                 paths.push(folder.join(guess));
             }
         }
@@ -210,8 +224,7 @@ impl Command {
 }
 
 /// What a pattern such as `src/*.rs` matches now. Nothing if it is no pattern.
-fn matches_in(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    const MOST: usize = 2000;
+fn matches_in(folder: &Path, pattern: &str, most: usize) -> Vec<PathBuf> {
     if !pattern.contains(['*', '?', '[']) {
         return Vec::new();
     }
@@ -222,5 +235,5 @@ fn matches_in(folder: &Path, pattern: &str) -> Vec<PathBuf> {
         path.file_name().is_some_and(|name| wants_hidden || !name.as_encoded_bytes().starts_with(b"."))
     };
     let found = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten();
-    found.filter(is_wanted).take(MOST).collect()
+    found.filter(is_wanted).take(most).collect()
 }

@@ -45,11 +45,7 @@ pub fn found_by(arguments: &[Word]) -> Option<Vec<String>> {
     const TAKE_ALL: &[&str] = &["-H", "-L", "-P", "-depth", "-maxdepth", "-mindepth", "-print", "-print0", "-type"];
     let is_action = |word: &&Word| ["-delete", "-exec", "-execdir"].contains(&&*word.text);
     let words: Vec<_> = arguments.iter().take_while(|word| !is_action(word)).collect();
-    let starts = words.iter().skip_while(|word| ["-H", "-L", "-P"].contains(&&*word.text));
-    let mut roots = all_guesses(starts.take_while(|word| !word.text.starts_with(['-', '(', '!'])).copied())?;
-    if roots.is_empty() {
-        roots.push(".".into());
-    }
+    let roots = starting_points(arguments)?;
     if words.iter().all(|word| !word.text.starts_with('-') || TAKE_ALL.contains(&&*word.text)) {
         return Some(roots);
     }
@@ -57,6 +53,13 @@ pub fn found_by(arguments: &[Word]) -> Option<Vec<String>> {
     let name = words.iter().skip_while(|word| word.text != "-name").nth(1).filter(|_| !is_excluding);
     let name = name.map_or(SOME_NAME, |name| &name.text);
     Some(roots.iter().map(|root| Path::new(root).join(name).to_string_lossy().into()).collect())
+}
+
+/// Where `find` with these arguments begins.
+pub fn starting_points(arguments: &[Word]) -> Option<Vec<String>> {
+    let starts = arguments.iter().skip_while(|word| ["-H", "-L", "-P"].contains(&&*word.text));
+    let roots = all_guesses(starts.take_while(|word| !word.text.starts_with(['-', '(', '!'])))?;
+    Some(if roots.is_empty() { vec![".".into()] } else { roots })
 }
 
 pub fn all_guesses<'a>(words: impl Iterator<Item = &'a Word>) -> Option<Vec<String>> {

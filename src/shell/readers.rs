@@ -33,6 +33,10 @@ impl Line {
         self.files(Command::words_changed)
     }
 
+    pub fn files_edited_in_place(&self) -> Vec<PathBuf> {
+        self.files(|command| command.edited_in_place().cloned().collect())
+    }
+
     fn files(&self, named_by: fn(&Command) -> Vec<Word>) -> Vec<PathBuf> {
         let of = |command: &Command| {
             named_by(command).iter().filter_map(|word| command.paths(word)).flatten().collect::<Vec<_>>()

@@ -17,7 +17,7 @@ use crate::conversation::message::ToolCall;
 use crate::interfaces::hook::{Advice, Adviser};
 use crate::interfaces::tool::{Access, Tier, Tool};
 use crate::permissions::{Call, CommandPattern, Fit, Rules};
-use crate::shell::{Bounds, Clarity, Command, Line};
+use crate::shell::{Bounds, Clarity, Command, Line, Targets};
 
 /// Their quoting is bash's, so the analysis holds for them.
 const BASH_LIKE: &[&str] = &["bash", "dash", "ksh", "sh", "zsh"];
@@ -96,8 +96,7 @@ impl Judge {
         }
         let mut lines = call.line.iter().chain(readings.iter().flat_map(|reading| &reading.line));
         if let Some(hazard) = lines.find_map(|line| self.hazard(line, &patterns)) {
-            let cure = "This is asked until an approval mode is chosen, as with --yolo.";
-            return exception(format!("It {hazard}, and undo cannot take that back. {cure}"));
+            return exception(reason_for(&hazard));
         }
         let setting = match for_tool {
             Some((Policy::Prompt, setting)) => setting,
@@ -125,6 +124,27 @@ impl Judge {
         }
         let prefixes = permissions.prefixes_for(line).filter(|_| may_allow);
         Verdict::Ask { reason, scope: prefixes.map_or_else(|| Scope::Command(command_key(&call)), Scope::Prefixes) }
+    }
+
+    /// What a command would destroy, if it is a hazard for undo to be unable to keep that.
+    pub(super) fn guarded_targets(&self, call: &ToolCall) -> Option<Targets> {
+        if self.settings.is_set(keys::APPROVAL_MODE.into()) {
+            return None;
+        }
+        let line = Line::of_call(call, &self.dirs)?;
+        let rules = self.all_rules();
+        let mut lifting: Vec<_> = OrderedRules::new(self.settings.get(keys::BASH_PATTERNS)).permissions().collect();
+        lifting.extend(rules.with(Policy::Allow).filter_map(|rule| rule.command_pattern().cloned()));
+        lifting.retain(|pattern| pattern.is_exactly(&line) || line.commands.iter().any(|it| pattern.covers(it)));
+        lifting.retain(|pattern| !Line::parse(pattern.fixed_start(), &self.dirs).targets(|_| false).is_empty());
+        let is_lifted = |command: &Command| lifting.iter().any(|it| it.covers(command) || it.is_exactly(&line));
+        Some(line.targets(is_lifted).certain()).filter(|targets| !targets.is_empty())
+    }
+
+    /// The question about a command that would destroy what undo cannot keep.
+    pub(super) fn question_of_loss(&self, call: &ToolCall, tool: &dyn Tool, hazard: &str) -> Verdict {
+        let call = command_key(&Call::of(call, tool, &self.dirs));
+        Verdict::Ask { reason: reason_for(hazard), scope: Scope::Exception { is_command: true, call } }
     }
 
     fn all_rules(&self) -> Arc<Rules> {
@@ -184,12 +204,7 @@ impl Judge {
             return None;
         }
         let added = self.settings.paths(keys::ADDITIONAL_DIRECTORIES, &self.dirs);
-        let temporary = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
-        let bounds = Bounds {
-            workspace: added.iter().chain([&self.dirs.cwd]).map(|folder| real_path(folder)).collect(),
-            temporary: temporary.iter().map(|folder| real_path(folder)).collect(),
-            home: real_path(&self.dirs.home),
-        };
+        let bounds = Bounds::new(added.iter().chain([&self.dirs.cwd]), &self.dirs.home);
         let spells_out = |pattern: &&CommandPattern| {
             Line::parse(pattern.fixed_start(), &self.dirs).hazard(&bounds, |_| false).is_some()
         };
@@ -198,6 +213,11 @@ impl Judge {
             lifting.iter().any(|pattern| pattern.covers(command) || pattern.is_exactly(line))
         })
     }
+}
+
+fn reason_for(hazard: &str) -> String {
+    let cure = "This is asked until an approval mode is chosen, as with --yolo.";
+    format!("It {hazard}, and undo cannot take that back. {cure}")
 }
 
 /// Even a git command that only reads runs the programs that git's settings name, so changing those is running one.

@@ -7,8 +7,11 @@ mod scope;
 mod tests;
 mod tool_policy;
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+use tokio::task::spawn_blocking;
 
 pub use self::judge::Judge;
 use self::judge::Verdict;
@@ -24,6 +27,7 @@ use crate::interfaces::tool::Tool;
 use crate::protocol::dialog::{Approval, ApprovalRequest};
 use crate::protocol::event::Level;
 use crate::secrets;
+use crate::workspace::changes::Tracker;
 
 /// Of a refused call's arguments, this much is kept with the user's reason.
 const QUOTED_BYTES: usize = 200;
@@ -34,6 +38,8 @@ pub struct Approvals {
     /// Whether there is somebody to ask.
     pub interactive: bool,
     pub events: Events,
+    /// It knows what undo can keep. `None` for an agent that works in a copy.
+    pub changes: Option<Arc<Tracker>>,
 }
 
 /// Tells extensions how a request for approval has ended, even if its run is cancelled.
@@ -55,6 +61,20 @@ impl Drop for Resolution<'_> {
 }
 
 impl Approvals {
+    /// The judge's, unless a look at the disk shows that the call would destroy more than undo can keep.
+    async fn verdict(&self, call: &ToolCall, tool: &dyn Tool) -> Result<Verdict> {
+        let verdict = self.judge.verdict(call, tool);
+        let is_final = match &verdict {
+            Verdict::Allow => false,
+            Verdict::Ask { scope, .. } => scope.is_exceptional(),
+            Verdict::Deny(_) => true,
+        };
+        let Some(changes) = self.changes.clone().filter(|_| !is_final) else { return Ok(verdict) };
+        let Some(targets) = self.judge.guarded_targets(call) else { return Ok(verdict) };
+        let hazard = spawn_blocking(move || changes.beyond_keeping(&targets)).await?;
+        Ok(hazard.map_or(verdict, |hazard| self.judge.question_of_loss(call, tool, &hazard)))
+    }
+
     async fn ask(&self, call: &ToolCall, tool: &dyn Tool, reason: String, scope: Scope) -> Result<()> {
         self.events.tell_extensions(Happening::ToolApprovalRequested {
             tool_call_id: &call.id,
@@ -108,7 +128,7 @@ fn approval_question(call: &ToolCall) -> String {
 #[async_trait]
 impl Hook for Approvals {
     async fn before_tool(&self, call: &ToolCall, tool: &dyn Tool) -> Result<()> {
-        match self.judge.verdict(call, tool) {
+        match self.verdict(call, tool).await? {
             Verdict::Allow => Ok(()),
             Verdict::Deny(rule) => bail!("Denied by the user's {rule}. Do not try to get around it."),
             Verdict::Ask { scope, .. } if self.judge.grants.has(&scope) => Ok(()),

@@ -1,6 +1,7 @@
 //! Telling the record of changes when turns and calls begin and end, and passing what it finds to the contracts.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,8 +25,11 @@ use crate::session::{Checkpoint, Entry};
 use crate::shell::Line;
 use crate::tools::Toolbox;
 use crate::workspace::changes::{Call, Listener, Origin, Repository, Running, Step, Tracker};
+use crate::workspace::worktree::note_edits;
 
 const WORTH_EXPLAINING: Duration = Duration::from_secs(2);
+/// Whoever removes this much may be counting on the space.
+const WORTH_MENTIONING: u64 = 100 << 20;
 const LONGEST_TITLE: usize = 60;
 /// They tell the record themselves, exactly.
 const FILE_TOOLS: [&str; 4] = ["edit", "lsp", "resolve", "write"];
@@ -56,6 +60,13 @@ impl Listener for Readers {
     fn gap(&self, why: &str) {
         self.evidence.gap(why);
         self.warn("What commands change cannot be undone. The workspace has no copy", why);
+    }
+
+    fn rescued(&self, folder: &Path, bytes: u64) {
+        if bytes >= WORTH_MENTIONING {
+            let kept = format!("What the command removed or replaced ({} MB) is kept for /undo", bytes >> 20);
+            self.events.notice(Level::Info, format!("{kept}. To free the space, delete {}.", folder.display()));
+        }
     }
 }
 
@@ -188,12 +199,20 @@ impl CallRecorder {
             described.needs_scan = call.name == "eval";
             return Some(described);
         };
-        let title = first_line(call.arguments["command"].as_str().unwrap_or_default(), LONGEST_TITLE);
+        let text = call.arguments["command"].as_str().unwrap_or_default();
+        let title = first_line(text, LONGEST_TITLE);
         let origin = Origin::Call { id: call.id.clone(), title };
         // A program that only reads may still be told to write, as `less` can.
         let is_typed = matches!(tool.accesses(&call.arguments)[..], [Access::Typing { program: Some(_), .. }]);
-        (is_typed || !line.only_reads())
-            .then(|| Call::of_command(origin, &line, &self.checkpoints.tracker.repository.root))
+        if !is_typed && line.only_reads() {
+            return None;
+        }
+        let dirs = &services.options.dirs;
+        let folder = dirs.resolve(call.arguments.get("cwd").and_then(Value::as_str).unwrap_or("."));
+        let mut described = Call::of_command(origin, &line, &self.checkpoints.tracker.repository.root);
+        described.targets = line.targets(|_| false);
+        note_edits(&line.files_edited_in_place(), dirs, &services.options.settings);
+        Some(described.running(text, folder, dirs))
     }
 
     async fn begin(&self, id: &str, call: Call) {

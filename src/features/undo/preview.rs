@@ -131,7 +131,7 @@ pub fn cautions(plan: &Plan) -> String {
     if plan.was_cut {
         lines.push("omp was stopped during a call. What changed after that is left alone.".into());
     }
-    lines.push("Not seen: what commands changed deep in ignored folders, or outside this folder.".into());
+    lines.push("Not seen: what programs changed unnamed, deep in ignored folders or outside this folder.".into());
     if plan.changes.iter().any(|step| step.from.is_some() && !step.is_of_folder()) {
         lines.push("Whatever this removes or overwrites is kept for 30 days.".into());
     }

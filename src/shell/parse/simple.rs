@@ -123,6 +123,9 @@ impl Walk<'_> {
         if is_descriptor || file.literal().is_some_and(|path| SINKS.contains(&path)) {
             return;
         }
+        if operator.ends_with(">>") {
+            draft.command.appends.push(file.clone());
+        }
         if operator == "<" { draft.command.reads.push(file) } else { draft.command.writes.push(file) }
     }
 

@@ -121,7 +121,9 @@ impl Shell {
         }
         let check = self.run(invocation, &context);
         match self.workspace.changes.as_ref().filter(|_| past.is_none()) {
-            Some(changes) => changes.during(Call::titled(command), check).await,
+            Some(changes) => {
+                changes.during(Call::titled(command).running(command, folder, &self.workspace.dirs), check).await
+            }
             None => check.await,
         }
     }

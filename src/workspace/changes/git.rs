@@ -330,15 +330,35 @@ impl Git<'_> {
         seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds)).collect()
     }
 
-    /// Changes the index. Writing it can make git compare files, so their filters are switched off.
+    /// What `git clean` with these arguments would remove, if it ran in `folder`.
+    pub fn to_be_cleaned(&self, folder: &Path, arguments: &[String]) -> Result<Vec<PathBuf>> {
+        let mut command = self.command(&["-c", "core.quotePath=false", "clean", "--dry-run"])?;
+        command.args(arguments).current_dir(folder).env("LC_ALL", "C");
+        let unquoted = |name: &[u8]| match name.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")) {
+            Some(quoted) => {
+                let unescaped = |part: &[u8]| part.replace(r"\t", "\t").replace(r"\n", "\n").replace(r#"\""#, "\"");
+                quoted.split_str(r"\\").map(unescaped).collect::<Vec<_>>().join(&b'\\')
+            }
+            None => name.to_vec(),
+        };
+        let listing = self.output(command)?;
+        let names = listing.lines().filter_map(|line| line.strip_prefix(b"Would remove "));
+        Ok(names.map(|name| folder.join(unquoted(name).to_path_lossy())).collect())
+    }
+
     pub fn change_index(&self, args: &[&str], input: &[u8]) -> Result<()> {
+        self.without_filters(args, input).map(drop)
+    }
+
+    /// Reading or writing the index can make git compare files, which would run their filters.
+    pub fn without_filters(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let keys = self.text(&["config", "--name-only", "--get-regexp", r"^filter\."]).unwrap_or_default();
         let blanks: Vec<_> = keys.lines().map(|key| format!("{key}=")).collect();
         let mut all: Vec<_> = blanks.iter().flat_map(|blank| ["-c", blank]).collect();
         // With this, git would mark each entry as unchanged.
         all.extend(["-c", "core.ignoreStat=false"]);
         all.extend(args);
-        self.feed(&all, input).map(drop)
+        self.feed(&all, input)
     }
 
     /// The files that git tracks although a rule would ignore them.

@@ -133,3 +133,16 @@ fn a_merge_that_is_refused_leaves_the_session_where_it_was_and_its_earlier_id_st
     terminal.wait_for("Still here.");
     assert_eq!(project.sh_in(&project.folder("fix"), "cat a"), "ours");
 }
+
+#[test]
+fn an_edit_of_an_installed_package_is_work() {
+    let edit = Reply::call("edit", json!({"path": "node_modules/x/1.js", "old_string": "old", "new_string": "new"}));
+    let install = "mkdir -p node_modules/x; for n in 1 2 3 4 5; do echo old > node_modules/x/$n.js; done";
+    let (project, _server) =
+        project([bash(install), edit, bash("perl -pi -e s/old/new/ node_modules/x/2.js"), Reply::text("Patched.")]);
+    project.sh("echo {} > package.json; git add .; git commit -qm package");
+    project.home.run(&["--worktree=fix", "-p", "--no-title", "go"]).succeeds();
+    assert_eq!(project.list()[0]["work"]["otherPaths"], 2);
+    project.run(&["discard", "fix"]).succeeds();
+    assert_eq!(project.sh("cat ~/.omp/agent/worktrees/sessions/*/.discarded/fix-1/node_modules/x/*"), "new\nnew");
+}

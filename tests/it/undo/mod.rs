@@ -2,6 +2,8 @@
 
 mod ownership;
 mod released;
+mod rescue;
+mod saves;
 
 use serde_json::json;
 

@@ -12,7 +12,8 @@ use super::{Direction, GitRefusal, Left, Plan, git};
 use crate::base::files;
 use crate::base::spelling::Spelling;
 use crate::workspace::changes::store::{
-    Change, LockFile, Origin, Record, Repository, Step, Version, is_folder, is_like, mode_of, set_mode,
+    Change, LockFile, Origin, Record, Repository, Rescued, Step, Version, is_folder, is_like, link_or_copy, mode_of,
+    set_mode,
 };
 use crate::workspace::changes::tracking::tell_neighbours;
 
@@ -181,7 +182,7 @@ impl Repository {
         for step in &plan.changes {
             outcome.attempt(&step.path, |outcome| {
                 self.check_vacant(step, |_| false, &spelling)?;
-                self.create(step, outcome)
+                self.create(step, &plan.rescued, outcome)
             });
             match step.to {
                 Some(Version::Folder { mode, .. }) => modes.insert(&step.path, mode),
@@ -190,7 +191,16 @@ impl Repository {
             if let Some((uncopied, left)) =
                 step.to.and_then(Version::uncopied).zip(outcome.failures.get_mut(&step.path))
             {
-                left.reason += &format!(". What belongs there is now {}", self.name(&self.staging_place(uncopied)));
+                let place = plan.rescued.place_of(uncopied).filter(|place| place.exists());
+                let place = place.map_or_else(|| self.staging_place(uncopied), PathBuf::from);
+                left.reason += &format!(". What belongs there is now {}", self.name(&place));
+            }
+        }
+        // Only now, since one file may have come back under several names.
+        for step in plan.changes.iter().filter(|step| !outcome.failures.contains_key(&step.path)) {
+            let place = step.to.and_then(Version::uncopied).and_then(|file| plan.rescued.place_of(file));
+            if let Some(place) = place.filter(|place| *place != step.path) {
+                let _ = fs::remove_file(place);
             }
         }
         for (folder, mode) in modes.into_iter().rev() {
@@ -215,7 +225,7 @@ impl Repository {
         Ok(())
     }
 
-    fn create(&self, Change { path, from, to, .. }: &Change, outcome: &mut Outcome) -> Result<()> {
+    fn create(&self, Change { path, from, to, .. }: &Change, rescued: &Rescued, outcome: &mut Outcome) -> Result<()> {
         let (Some(version), Some(folder)) = (*to, path.parent()) else { return Ok(()) };
         ensure!(!folder.ancestors().any(Path::is_symlink), "its folder has become a link");
         fs::create_dir_all(folder)?;
@@ -227,7 +237,13 @@ impl Repository {
         let staged = path.with_file_name(STAGED);
         let content = self.content(*to)?;
         let made = match version {
-            Version::Uncopied(uncopied) => return Ok(fs::rename(self.staging_place(uncopied), path)?),
+            Version::Uncopied(uncopied) => {
+                let moving = self.staging_place(uncopied);
+                match rescued.place_of(uncopied).filter(|_| moving.symlink_metadata().is_err()) {
+                    Some(place) => link_or_copy(place, &staged),
+                    None => return Ok(fs::rename(moving, path)?),
+                }
+            }
             Version::Folder { mode, .. } => {
                 fs::create_dir_all(path)?;
                 restore_attributes(path);

@@ -10,10 +10,11 @@ use super::{Direction, Left, Plan};
 use crate::base::spelling::Spelling;
 use crate::workspace::changes::git;
 use crate::workspace::changes::store::{
-    Change, NetChange, Origin, Reason, Record, Repository, Source, Uncopied, Version, is_folder, net_changes,
+    Change, NetChange, Origin, Reason, Record, Repository, Rescued, Source, Uncopied, Version, is_folder, net_changes,
 };
 
 const ONLY_COPY: &str = "it came from elsewhere, and may be the only copy";
+const SAVED: &str = "you seem to have saved it while a test, a build or a server ran";
 
 /// What must stay where it is.
 #[derive(Clone, Default, PartialEq)]
@@ -40,6 +41,7 @@ pub struct Draft<'a> {
     pub repository: &'a Repository,
     pub spelling: Spelling<'a>,
     earlier_leftovers: &'a Leftovers<'a>,
+    pub rescued: &'a Rescued,
     pub holds: &'a Holds,
     /// Those for the next attempt.
     pub next: Holds,
@@ -56,6 +58,8 @@ pub struct Draft<'a> {
     /// What was moved in and cannot go back. It needs a place once it is known what else comes to its path.
     arrivals: Vec<(PathBuf, Version)>,
     unrestored: Vec<(PathBuf, Version)>,
+    /// The files that somebody saved during a call, each with the version before that.
+    saved: BTreeMap<PathBuf, Option<Version>>,
     /// What copies were made from.
     originals: BTreeSet<PathBuf>,
     /// The paths that get something back at some point.
@@ -63,11 +67,17 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(repository: &'a Repository, earlier_leftovers: &'a Leftovers<'a>, holds: &'a Holds) -> Self {
+    pub fn new(
+        repository: &'a Repository,
+        earlier_leftovers: &'a Leftovers<'a>,
+        rescued: &'a Rescued,
+        holds: &'a Holds,
+    ) -> Self {
         Self {
             repository,
             spelling: Spelling::below(&repository.root),
             earlier_leftovers,
+            rescued,
             holds,
             next: holds.clone(),
             steps: BTreeMap::new(),
@@ -79,6 +89,7 @@ impl<'a> Draft<'a> {
             merged: BTreeSet::new(),
             arrivals: Vec::new(),
             unrestored: Vec::new(),
+            saved: BTreeMap::new(),
             originals: BTreeSet::new(),
             revived: HashMap::new(),
         }
@@ -101,6 +112,10 @@ impl<'a> Draft<'a> {
         // Records of format 1 may name session files, and know nothing of git's state.
         let is_not_ours = || self.repository.is_private(&path) || path == self.repository.root.join(git::FOLDER);
         if *origin == Origin::WholeTurn && path.starts_with(&self.repository.root) && is_not_ours() {
+            return;
+        }
+        if source == Some(Source::Saved) {
+            self.saved.extend((direction == Direction::Back).then_some((path, from)));
             return;
         }
         let (base, wanted) = if direction == Direction::Back { (to, from) } else { (from, to) };
@@ -129,7 +144,7 @@ impl<'a> Draft<'a> {
             Some(Source::Path(earlier)) => {
                 !is_folder(base) && self.holds.failed.get(earlier).is_some_and(|since| *since <= steps_back)
             }
-            None => {
+            Some(Source::Saved) | None => {
                 wanted.is_none()
                     && base.and_then(Version::content_key).is_some_and(|key| self.holds.stranded.contains(&key))
             }
@@ -247,7 +262,14 @@ impl<'a> Draft<'a> {
     }
 
     pub fn into_plan(self) -> Plan {
-        let Self { steps, left, origins, merged, unrestored, leftovers, .. } = self;
+        let Self { steps, mut left, origins, merged, mut unrestored, leftovers, saved, .. } = self;
+        // That is a guess, so the earlier version is set aside.
+        for (path, earlier) in saved {
+            unrestored.extend(earlier.map(|version| (path.clone(), version)));
+            if !steps.contains_key(&path) {
+                left.entry(path).or_insert(Left { reason: SAVED.into(), is_failure: false });
+            }
+        }
         Plan { changes: steps.into_values().collect(), left, origins, merged, unrestored, leftovers, ..Plan::default() }
     }
 }

@@ -20,7 +20,7 @@ use self::git::GitPlan;
 pub use self::git::GitRefusal;
 use self::leftovers::Leftovers;
 use super::git::GitChange;
-use super::store::{Change, Origin, Record, Repository, Step, Version};
+use super::store::{Change, Origin, Reason, Record, Repository, Rescued, Step, Version};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
@@ -48,6 +48,7 @@ pub struct Plan {
     /// What should have come back to a path that is left. It is set aside too.
     unrestored: Vec<(PathBuf, Version)>,
     leftovers: Vec<Change>,
+    rescued: Rescued,
     git: Vec<GitChange>,
     flips: Vec<(String, bool)>,
 }
@@ -94,9 +95,12 @@ impl Repository {
         let git = GitPlan::new(self, records, kept)?;
         let mut holds = Holds::of_kept(kept);
         let leftovers = Leftovers::of(self);
+        let changes = records.iter().flat_map(|(record, _)| &record.steps).flat_map(|step| &step.changes);
+        let mut uncopied = changes.flat_map(|change| [change.from, change.to]).flatten().filter_map(Version::uncopied);
+        let rescued = if uncopied.any(|it| it.reason == Reason::Rescued) { self.rescued() } else { Rescued::default() };
         // A path that cannot be restored may hold others in place, so this goes round until none is added.
         let mut draft = loop {
-            let mut draft = Draft::new(self, &leftovers, &holds);
+            let mut draft = Draft::new(self, &leftovers, &rescued, &holds);
             for (record, direction) in records {
                 draft.take_record(record, *direction);
             }
@@ -107,7 +111,7 @@ impl Repository {
             }
         };
         git.add_to(&mut draft, self)?;
-        let mut plan = Plan { set_aside, ..draft };
+        let mut plan = Plan { set_aside, rescued, ..draft };
         for (record, direction) in records {
             let is_back = *direction == Direction::Back;
             plan.was_cut |= record.was_cut;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::Plan;
 use super::apply::link;
 use crate::base::private;
-use crate::workspace::changes::store::{Repository, Uncopied, Version, has_other_names};
+use crate::workspace::changes::store::{Repository, Uncopied, Version, has_other_names, link_or_copy};
 
 /// Holds files from outside the workspace, under their whole paths.
 const OUTSIDE: &str = "_outside";
@@ -29,7 +29,7 @@ impl Repository {
         path.starts_with(self.set_aside_folder())
     }
 
-    pub(super) fn place_aside(&self, folder: &Path, path: &Path) -> PathBuf {
+    pub(in crate::workspace::changes) fn place_aside(&self, folder: &Path, path: &Path) -> PathBuf {
         match path.strip_prefix(&self.root) {
             Ok(inside) => folder.join(inside),
             Err(_) => {
@@ -59,18 +59,26 @@ impl Repository {
                 })?,
             }
         }
-        for (path, version) in plan.unrestored.iter().filter(|(_, version)| matches!(version, Version::File { .. })) {
+        for (path, version) in &plan.unrestored {
+            if let Some(rescued) = version.uncopied().and_then(|file| plan.rescued.place_of(file)) {
+                link_or_copy(rescued, &self.place_for_earlier(plan, path)?)?;
             // Its copy may have been pruned, which the plan says.
-            let Ok(content) = self.content(Some(*version)) else { continue };
-            let folders = (1..).map(|number| plan.set_aside.join(format!("{EARLIER}-{number}")));
-            let is_free =
-                |place: &PathBuf| place.metadata().is_err_and(|error| error.kind() != io::ErrorKind::NotADirectory);
-            let place = folders.map(|folder| self.place_aside(&folder, path)).find(is_free);
-            let place = place.expect("the numbers do not run out");
-            private::create_folder(place.parent().unwrap_or(&place))?;
-            fs::write(place, content)?;
+            } else if let (Version::File { .. }, Ok(content)) = (version, self.content(Some(*version))) {
+                fs::write(self.place_for_earlier(plan, path)?, content)?;
+            }
         }
         Ok(())
+    }
+
+    /// A free one, whose folder is there.
+    fn place_for_earlier(&self, plan: &Plan, path: &Path) -> io::Result<PathBuf> {
+        let folders = (1..).map(|number| plan.set_aside.join(format!("{EARLIER}-{number}")));
+        let is_free =
+            |place: &PathBuf| place.metadata().is_err_and(|error| error.kind() != io::ErrorKind::NotADirectory);
+        let place = folders.map(|folder| self.place_aside(&folder, path)).find(is_free);
+        let place = place.expect("the numbers do not run out");
+        private::create_folder(place.parent().unwrap_or(&place))?;
+        Ok(place)
     }
 }
 

@@ -1,5 +1,5 @@
 //! Planning for what has no copy: large files, ignored folders and repositories. Such a thing can only be moved, so a
-//! step that wants one needs another step that gives it up.
+//! step that wants one needs another step that gives it up, unless it was rescued from the command that destroyed it.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Left;
 use super::draft::{Draft, is_output};
 use crate::workspace::changes::git;
-use crate::workspace::changes::store::{Change, Reason, Uncopied, Version, is_folder};
+use crate::workspace::changes::store::{Change, Reason, Uncopied, Version, is_folder, is_on_same_disk};
 
 const IN_ONE_PIECE: &str = "it is a git repository, and not all of it can go back";
 
@@ -17,7 +17,8 @@ impl Draft<'_> {
         for (path, wanted) in self.uncopied_steps(|step| step.to) {
             let source = given_up.get(&wanted.identity).filter(|(_, given)| *given == wanted);
             let is_free_to_move = source.is_some_and(|(source, _)| !self.has_steps_below(source));
-            if !is_free_to_move && self.repository.staging_place(wanted).symlink_metadata().is_err() {
+            let is_rescued = self.rescued.place_of(wanted).is_some();
+            if !is_free_to_move && !is_rescued && self.repository.staging_place(wanted).symlink_metadata().is_err() {
                 let step = &self.steps[&path];
                 self.leftovers.push(Change::new(&path, step.to, step.from));
                 self.leave(
@@ -92,28 +93,4 @@ impl Draft<'_> {
     fn has_steps_below(&self, folder: &Path) -> bool {
         self.steps.range(folder.to_owned()..).nth(1).is_some_and(|(next, _)| next.starts_with(folder))
     }
-}
-
-/// Whether one can be renamed to the other. Neither need exist yet.
-fn is_on_same_disk(one: &Path, other: &Path) -> bool {
-    let disk = |path: &Path| path.ancestors().skip(1).find_map(disk_of);
-    disk(one) == disk(other)
-}
-
-/// Two mounts of one disk, as a container's volumes may be, count as two disks.
-#[cfg(target_os = "linux")]
-fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
-    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-    let found = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID).ok()?;
-    Some((found.stx_dev_major, found.stx_dev_minor, found.stx_mnt_id))
-}
-
-#[cfg(all(unix, not(target_os = "linux")))]
-fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
-    folder.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata))
-}
-
-#[cfg(windows)]
-fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
-    folder.components().next().map(|drive| drive.as_os_str().to_owned())
 }

@@ -6,6 +6,7 @@ mod log;
 mod objects;
 mod prune;
 mod record;
+mod rescued;
 mod tree;
 mod version;
 
@@ -23,9 +24,11 @@ pub use self::prune::collect_garbage;
 pub use self::record::{
     Change, Held, NetChange, Origin, Owner, Record, Source, Step, Unfinished, any_path, net_changes,
 };
+pub use self::rescued::{Rescued, copy_file, link_or_copy};
 pub use self::tree::{Difference, Entry, Tree, UNSETTLED};
 pub use self::version::{
     LARGEST_SINGLE, Reason, Uncopied, Version, changed_at, has_other_names, hash, identity_of, is_folder, is_like,
+    is_on_same_disk,
 };
 use crate::base::dirs::Dirs;
 use crate::base::paths::real_path;

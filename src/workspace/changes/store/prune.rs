@@ -179,7 +179,8 @@ impl Repository {
     /// Returns the bytes that are freed.
     pub(in crate::workspace::changes) fn expire_set_aside(&self, removes: bool) -> Result<u64> {
         let mut freed = 0;
-        for folder in fs::read_dir(self.set_aside_folder()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let listings = [self.set_aside_folder(), self.rescue_folder()].into_iter().flat_map(fs::read_dir);
+        for folder in listings.flatten().flatten().map(|entry| entry.path()) {
             if !is_old(&folder) {
                 continue;
             }

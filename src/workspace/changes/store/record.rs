@@ -108,7 +108,7 @@ pub struct Change {
     pub path: PathBuf,
     pub from: Option<Version>,
     pub to: Option<Version>,
-    /// Set if what is there now was not made by the call, but moved or copied there.
+    /// Set if what is there now was not made by the call, but moved, copied or saved there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
 }
@@ -122,6 +122,8 @@ pub enum Source {
     CopyOf(#[serde(with = "any_path")] PathBuf),
     /// A place of which there is no copy, so this may be the only one.
     Unknown,
+    /// Somebody probably saved it while a test or a build ran.
+    Saved,
 }
 
 impl Change {

@@ -57,6 +57,8 @@ pub enum Reason {
     Special,
     Outside,
     NoRoom,
+    /// It was kept as a plain file, since a command was about to destroy it.
+    Rescued,
 }
 
 impl Reason {
@@ -70,6 +72,7 @@ impl Reason {
             Self::Special => "it is no regular file",
             Self::Outside => "it is outside the workspace",
             Self::NoRoom => "there was no room for a copy",
+            Self::Rescued => "it was changed in place, or what omp kept of it has expired",
         }
     }
 }
@@ -229,4 +232,28 @@ pub fn has_other_names(metadata: &Metadata) -> bool {
 #[cfg(windows)]
 pub fn has_other_names(_: &Metadata) -> bool {
     false
+}
+
+/// Whether one can be renamed to the other. Neither need exist yet.
+pub fn is_on_same_disk(one: &Path, other: &Path) -> bool {
+    let disk = |path: &Path| path.ancestors().skip(1).find_map(disk_of);
+    disk(one) == disk(other)
+}
+
+/// Two mounts of one disk, as a container's volumes may be, count as two disks.
+#[cfg(target_os = "linux")]
+fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    let found = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID).ok()?;
+    Some((found.stx_dev_major, found.stx_dev_minor, found.stx_mnt_id))
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
+    folder.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata))
+}
+
+#[cfg(windows)]
+fn disk_of(folder: &Path) -> Option<impl PartialEq + use<>> {
+    folder.components().next().map(|drive| drive.as_os_str().to_owned())
 }

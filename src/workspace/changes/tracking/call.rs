@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::originals::Originals;
+use super::saves::CommandText;
+use crate::base::dirs::Dirs;
 use crate::base::paths::real_place;
 use crate::conversation::message::Arguments;
-use crate::shell::Line;
+use crate::shell::{Line, Targets};
 use crate::workspace::changes::store::Origin;
 
 /// What is known of a call before it runs. Its paths are absolute, with the links of their folders resolved.
@@ -35,6 +37,9 @@ pub struct Call {
     pub keeps_times: bool,
     /// Whether a program that lives on may write through a mapping, of which no watcher hears.
     pub needs_scan: bool,
+    /// What a command would destroy, which is kept at any size and wherever it lies.
+    pub targets: Targets,
+    pub(super) command: Option<CommandText>,
 }
 
 impl Call {
@@ -52,6 +57,8 @@ impl Call {
             originals: Originals::default(),
             keeps_times: false,
             needs_scan: false,
+            targets: Targets::default(),
+            command: None,
         }
     }
 
@@ -59,7 +66,7 @@ impl Call {
         Self { paths, ..Self::of(Origin::FileTool) }
     }
 
-    /// Outside the workspace only what a command takes away counts, since that may be how a file comes in.
+    /// Outside the workspace its paths are only what it takes away, since that may be how a file comes in.
     pub fn of_command(origin: Origin, line: &Line, workspace: &Path) -> Self {
         let operands = line.operands();
         let real = |paths: Vec<PathBuf>| Vec::from_iter(paths.iter().map(|path| real_place(path)));
@@ -86,6 +93,11 @@ impl Call {
             keeps_times: operands.keeps_times,
             ..Self::of(origin)
         }
+    }
+
+    /// With its command line, by which a test or a build is known.
+    pub fn running(self, text: &str, folder: PathBuf, dirs: &Dirs) -> Self {
+        Self { command: Some(CommandText { text: text.into(), folder, dirs: dirs.clone() }), ..self }
     }
 
     /// A call of a kernel, or of a tool of a server or an extension.

@@ -12,13 +12,17 @@ mod originals;
 mod pulse;
 mod recovery;
 mod repositories;
+mod rescue;
+mod saves;
 mod scan;
 mod scope;
 mod snapshot;
+mod stakes;
 mod turn;
 mod unwatched;
 mod watch;
 
+use std::fs::Metadata;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -35,9 +39,11 @@ use self::mirror::Mirror;
 use self::named::Named;
 pub(super) use self::neighbours::tell as tell_neighbours;
 pub use self::scope::IgnoreRules;
+use self::stakes::{Room, Stake};
 use self::turn::{Coverage, Turn, Window, owner_among};
 use super::store::{LARGEST_SINGLE, Origin, Record, Repository, Step};
 use crate::config::keys;
+use crate::shell::Targets;
 
 /// The times of files lag behind the system's clock by less than this.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
@@ -74,6 +80,9 @@ pub trait Listener: Send + Sync {
 
     /// Some of this turn's changes will be missing from the record.
     fn gap(&self, why: &str);
+
+    /// What a command has destroyed still takes this many bytes, in this folder.
+    fn rescued(&self, _folder: &Path, _bytes: u64) {}
 }
 
 /// A call that has begun. If it is dropped, the call ends in the background.
@@ -107,6 +116,30 @@ impl Tracker {
         // The rest of the room is for what the turn's commands replace.
         let room = (self.repository.capacity / 2).saturating_sub(turn.map_or(0, |turn| turn.named_bytes));
         is_recorded && path.metadata().is_ok_and(|file| file.len() <= room.min(LARGEST_SINGLE))
+    }
+
+    /// What a command would destroy that is too much to keep for undo, to follow "it". `None` too if undo is off.
+    pub fn beyond_keeping(&self, targets: &Targets) -> Option<String> {
+        let repository = Some(&*self.repository).filter(|repository| repository.is_on_disk())?;
+        let targets = stakes::resolve(targets, repository);
+        let excess = |since, has_copy: &mut dyn FnMut(&Path, &Metadata) -> bool| {
+            let mut room = Room::of(repository);
+            let mut stakes = targets.iter().filter_map(|target| Stake::at(target, repository, since, &mut *has_copy));
+            stakes.find_map(|stake| {
+                let excess = room.take(&stake).err();
+                if excess.is_none() && stake.needs_copy {
+                    room.take_copy(stake.bytes());
+                }
+                Some(format!("destroys {}, which is too much to keep ({})", repository.name(&stake.path), excess?))
+            })
+        };
+        // Nearly always it fits even if nothing has a copy, which spares reading the rules.
+        excess(SystemTime::now(), &mut |_, _| false)?;
+        let since = self.state().turn.as_ref().map_or_else(SystemTime::now, |turn| turn.began);
+        let mut rules = IgnoreRules::of(&repository.root);
+        excess(since, &mut |path, metadata| {
+            path.starts_with(&repository.root) && metadata.len() <= repository.largest_file && !rules.ignores(path)
+        })
     }
 
     /// A record of this session's, even that of the turn which is under way.
@@ -151,6 +184,7 @@ impl Tracker {
             named_bytes: 0,
             mailbox: None,
             gaps: Default::default(),
+            changed: Default::default(),
         });
         self.is_open.store(true, Ordering::Release);
         let running = self.running().clone();
@@ -219,8 +253,13 @@ impl Tracker {
     pub fn begin_job(self: &Arc<Self>, title: &str) -> Option<Running> {
         let running = self.running().clone();
         let command = owner_among(&running)?;
-        let job = Call { originals: command.call.originals.clone(), ..Call::of(Origin::Job { title: title.into() }) };
-        Some(self.add(job, command.began, Named::default()))
+        let job = Call {
+            paths: command.call.paths.clone(),
+            originals: command.call.originals.clone(),
+            command: command.call.command.clone(),
+            ..Call::of(Origin::Job { title: title.into() })
+        };
+        Some(self.add(job, command.began, command.named.for_job()))
     }
 
     /// Records what changes while `work` runs.

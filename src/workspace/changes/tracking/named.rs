@@ -4,9 +4,12 @@
 use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::rescue::Rescue;
+use super::scope::LARGEST_IGNORED;
 use crate::base::spelling::Spelling;
 use crate::workspace::changes::store::{
     Change, Difference, LARGEST_SINGLE, Reason, Repository, Uncopied, Version, identity_of, is_folder,
@@ -24,6 +27,8 @@ pub struct Named {
     reached_by: BTreeMap<PathBuf, PathBuf>,
     /// A file tool's files are copied at any size.
     is_exact: bool,
+    /// It holds the files that were too large or too many to copy.
+    pub rescue: Option<Arc<Rescue>>,
 }
 
 impl Named {
@@ -78,6 +83,24 @@ impl Named {
         self.before.entry(path.into()).or_insert((version, identity));
     }
 
+    /// In place of whatever was noted for `path`.
+    pub fn set(&mut self, path: &Path, metadata: &Metadata, version: Option<Version>) {
+        self.before.insert(path.into(), (version, identity_of(metadata)));
+    }
+
+    /// Whether undo could bring back what was at `path`, or it was not there.
+    pub fn has_kept(&self, path: &Path) -> bool {
+        let is_kept = |version: Option<Version>| {
+            version.and_then(Version::uncopied).is_none_or(|it| it.reason == Reason::Rescued)
+        };
+        self.before.get(path).is_some_and(|(version, _)| is_kept(*version))
+    }
+
+    /// For the job that the call becomes, which may not have removed anything yet.
+    pub fn for_job(&self) -> Self {
+        Self { rescue: self.rescue.clone(), ..Self::default() }
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.before.keys()
     }
@@ -106,11 +129,24 @@ impl Named {
     pub fn after(&self, repository: &Repository) -> Result<Vec<Change>> {
         let spelling = Spelling::below(&repository.root);
         let mut changes = Vec::new();
+        let mut copies = 0;
         for (path, &(from, _)) in &self.before {
             let to = match (Repository::metadata_at(path, &spelling)?, from.and_then(Version::uncopied)) {
                 (None, _) => None,
                 (Some(now), _) if self.is_exact => {
                     repository.copy(self.reached_by.get(path).unwrap_or(path), &now, LARGEST_SINGLE)?
+                }
+                (Some(now), Some(before)) if before.reason == Reason::Rescued => {
+                    let uncopied = Uncopied::of(&now, before.reason);
+                    // A plain copy has an identity of its own.
+                    if uncopied.stamp == before.stamp {
+                        from
+                    } else if copies < MOST_FILES && !now.is_dir() {
+                        copies += 1;
+                        repository.copy(path, &now, LARGEST_IGNORED)?
+                    } else {
+                        Some(Version::Uncopied(uncopied))
+                    }
                 }
                 (Some(now), Some(before)) => Some(Version::Uncopied(Uncopied::of(&now, before.reason))),
                 // What a new folder holds has not been named.

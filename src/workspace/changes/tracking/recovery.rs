@@ -51,7 +51,8 @@ impl Repository {
             differences.extend(in_workspace.filter(|difference| !named.contains(&difference.change.path)));
             git = self.git_changed(owner, unfinished)?;
             for change in &git {
-                differences.extend(unwatched::outside(self, change, owner.began)?);
+                let outside = unwatched::outside(self, change, owner.began)?.into_iter();
+                differences.extend(outside.filter(|difference| !named.contains(&difference.change.path)));
             }
         }
         if owner.origin == Origin::WholeTurn {

@@ -1,6 +1,6 @@
 //! One turn's part of the record: putting each change down to whoever was running.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,10 +12,13 @@ use super::moves::{self, Clues};
 use super::named::Named;
 use super::neighbours::Mailbox;
 use super::originals::Originals;
-use super::{Call, Listener, mentions, pulse, unwatched};
+use super::rescue::Rescue;
+use super::stakes::{self, Room, Stake};
+use super::{Call, Listener, mentions, pulse, saves, unwatched};
+use crate::shell::{Fate, Target};
 use crate::workspace::changes::git;
 use crate::workspace::changes::store::{
-    Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Repository, Step,
+    Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Reason, Repository, Source, Step, Uncopied, Version,
 };
 
 /// A call or a job, for as long as it runs.
@@ -37,6 +40,8 @@ pub struct Turn {
     pub named_bytes: u64,
     pub mailbox: Option<Mailbox>,
     pub gaps: BTreeSet<String>,
+    /// The paths of its steps so far.
+    pub changed: HashSet<PathBuf>,
 }
 
 /// How much is seen of what commands change.
@@ -96,9 +101,14 @@ impl Turn {
                     inside.extend(self.uncopied_in(path)?);
                 }
             }
+            let targets =
+                if self.log.is_some() { stakes::resolve(&call.targets, &self.repository) } else { Vec::new() };
+            paths.extend(targets.iter().filter(|it| self.is_file_outside(it)).map(|target| target.path.clone()));
             // These are mostly caches, so they get only the room that the named paths leave.
             paths.append(&mut inside);
-            Named::as_far_as_small(&self.repository, &paths)?
+            let mut named = Named::as_far_as_small(&self.repository, &paths)?;
+            self.rescue(&targets, &mut named)?;
+            named
         };
         for path in std::mem::take(&mut call.copied) {
             let has_copy = self.mirror().map_or(Ok(false), |mirror| mirror.has_copy(&path))?;
@@ -115,6 +125,41 @@ impl Turn {
             self.write(&[LogLine::Held(Held { blobs, trees: Vec::new() })])?;
         }
         Ok(named)
+    }
+
+    /// Whether it is a single file outside the workspace that the command gives other content.
+    fn is_file_outside(&self, Target { path, fate, is_certain }: &Target) -> bool {
+        let is_replaced =
+            matches!(fate, Fate::Rewritten | Fate::Overwritten) || (*fate == Fate::Unlinked && !is_certain);
+        is_replaced && !path.starts_with(&self.repository.root) && path.is_file()
+    }
+
+    /// Keeps what is at stake and still has no copy. The command runs even if that fails, as it must on a full disk.
+    fn rescue(&mut self, targets: &[Target], named: &mut Named) -> Result<()> {
+        let repository = self.repository.clone();
+        let began = self.began;
+        let mut room = Room::of(&repository);
+        let mut rescue = None;
+        for target in targets {
+            let has_copy = |path: &Path, _: &_| {
+                named.has_kept(path) || self.mirror().is_some_and(|mirror| mirror.has_copy(path).unwrap_or(false))
+            };
+            let stake = Stake::at(target, &repository, began, has_copy);
+            let Some(stake) = stake.filter(|stake| room.take(stake).is_ok()) else { continue };
+            rescue = rescue.or_else(|| Rescue::new(repository.clone(), self.listener.clone(), began).ok());
+            let Some(rescue) = &mut rescue else { break };
+            for (path, metadata) in &stake.entries {
+                let version = match metadata.is_file().then(|| rescue.keep(path, metadata, stake.needs_copy, &mut room))
+                {
+                    Some(Ok(kept)) => Some(Version::Uncopied(kept)),
+                    Some(Err(_)) => Some(Version::Uncopied(Uncopied::of(metadata, Reason::NoRoom))),
+                    None => repository.copy(path, metadata, 0)?,
+                };
+                named.set(path, metadata, version);
+            }
+        }
+        named.rescue = rescue.map(Arc::new);
+        Ok(())
     }
 
     /// The ignored things in a folder that has a copy, but for those that the turn made.
@@ -176,11 +221,16 @@ impl Turn {
                 differences.extend(unwatched::newly_tracked(&self.repository, path, owner.began)?);
             }
             for change in &found.git {
-                differences.extend(unwatched::outside(&self.repository, change, owner.began)?);
+                let outside = unwatched::outside(&self.repository, change, owner.began)?.into_iter();
+                differences.extend(outside.filter(|difference| !owner.named.contains(&difference.change.path)));
             }
             unwatched::follow_moves(&self.repository, &owner.call.destinations, &mut differences)?;
             let mut step = self.step_of(owner, differences, &mut found);
             step.git = found.git.drain(..).filter(|change| change.from != Some(change.to)).collect();
+            // Files that change along with git's state must go back with it.
+            if step.git.is_empty() {
+                saves::mark(&mut step.changes, &owner.call, &self.changed, &self.repository);
+            }
             lines.extend(self.announce(step));
         }
         if let Some(writer) = ending.filter(is_file_tool) {
@@ -217,10 +267,12 @@ impl Turn {
         Step { origin: origin.clone(), changes, git: Vec::new() }
     }
 
-    fn announce(&self, step: Step) -> Option<LogLine> {
+    fn announce(&mut self, step: Step) -> Option<LogLine> {
         if step.changes.is_empty() && step.git.is_empty() {
             return None;
         }
+        let own = step.changes.iter().filter(|change| change.source != Some(Source::Saved));
+        self.changed.extend(own.map(|change| change.path.clone()));
         self.listener.step(&self.repository, &step);
         Some(LogLine::Step(step))
     }
