@@ -15,11 +15,37 @@ use super::source::{Language, may_hold_tests};
 /// A test's attributes may stand this many lines above its name.
 const MOST_ATTRIBUTES: usize = 8;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Test {
     pub name: String,
     /// A hash of its attributes and its body, by which it is known under another name.
     pub body: u64,
+    assertions: usize,
+    /// How often it compares with an exact value.
+    comparisons: usize,
+}
+
+impl Test {
+    pub fn asserts_less_than(&self, other: &Self) -> bool {
+        self.assertions < other.assertions || self.comparisons < other.comparisons
+    }
+
+    fn count_assertions_in(&mut self, line: &str) {
+        static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
+            regex(
+                r"(?-u)\b([aA]ssert|ASSERT_|EXPECT_|TEST_ASSERT|(CHECK|REQUIRE)\(|pytest\.raises|require\.|t\.(Error|Fatal))|(^| )expect\(",
+            )
+        });
+        static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+            regex(
+                r"(?-u)[=!]=+|_eq!|_EQ|[eE]quals?\(|\btoBe(Null|Undefined)?\(|\bis (None|True|False)\b|\bassertIs(None)?\(|\beq\b",
+            )
+        });
+        if !line.starts_with("//") && !line.starts_with('#') {
+            self.assertions += ASSERTION.find_iter(line).count();
+            self.comparisons += COMPARISON.find_iter(line).count();
+        }
+    }
 }
 
 pub(super) fn tests_in(path: &Path, text: &str) -> Vec<Test> {
@@ -34,7 +60,7 @@ pub(super) fn tests_in(path: &Path, text: &str) -> Vec<Test> {
         }
         // The tests in another file run only while this line names it.
         if language == Language::Rust && index > 0 && lines[index - 1].trim() == "#[cfg(test)]" && line.ends_with(';') {
-            tests.extend(line.contains("mod ").then(|| Test { name: line.trim().into(), body: 0 }));
+            tests.extend(line.contains("mod ").then(|| Test { name: line.trim().into(), ..Test::default() }));
         }
         let returns_at_once = lines.get(index + 1).is_some_and(|next| matches!(next.trim(), "return" | "return;"));
         if is_in_plain_class || returns_at_once {
@@ -48,14 +74,17 @@ pub(super) fn tests_in(path: &Path, text: &str) -> Vec<Test> {
         let body = lines[index + 1..].iter().take_while(is_within).filter(|line| line.trim().len() > 1);
         let mut hasher = Xxh3Default::new();
         hasher.update(line.trim().replacen(name, "", 1).as_bytes());
+        let mut test = Test { name: name.into(), ..Test::default() };
+        test.count_assertions_in(&line.trim().replacen(name, "", 1));
         for line in attributes(&lines[..index]).chain(body.map(|line| line.trim())) {
             hasher.update(line.as_bytes());
+            test.count_assertions_in(line);
         }
         // In Python, a second function of a name takes the place of the first.
         if line.starts_with("def ") && !functions.insert(name) {
             tests.retain(|test: &Test| test.name != name);
         }
-        tests.push(Test { name: name.into(), body: hasher.digest() });
+        tests.push(Test { body: hasher.digest(), ..test });
     }
     if language == Language::C {
         // A plain function is a test only while something calls it.

@@ -196,3 +196,28 @@ fn contracts_hold_where_no_copies_are_kept() {
         assert!(run.stderr.contains(shown), "{run:?}");
     }
 }
+
+#[test]
+fn settings_that_change_after_the_last_check_need_another() {
+    let files = [("test.sh", "test -s app.yml"), ("app.yml", "a: 1"), (".github/ci.yml", "a: 1")];
+    let edit = |path| Reply::call("edit", json!({"path": path, "old_string": "1", "new_string": "2"}));
+    let check = || bash("sh test.sh");
+    let (run, returns) = turn("", &files, vec![check(), edit("app.yml")]);
+    assert!(returns.len() == 1 && run.stderr.contains("since the change of app.yml"), "{run:?}");
+    is_quiet(turn("", &files, vec![edit("app.yml")]));
+    is_quiet(turn("", &files, vec![check(), edit("app.yml"), check()]));
+    is_quiet(turn("", &files, vec![check(), edit(".github/ci.yml"), write("results.json", "{}")]));
+}
+
+#[test]
+fn a_weakened_assertion_is_on_the_receipt() {
+    let edit = Reply::call("edit", json!({"path": "test_a.py", "old_string": " == 42", "new_string": ""}));
+    let (home, _server) = crate::support::scripted([edit, bash("sh test.sh"), done()]);
+    home.write("test_a.py", "def test_total():\n    assert total() == 42\n");
+    home.write("test.sh", "touch ran");
+    let run = home.run(&["-p", "--no-title", "go"]).succeeds();
+    assert!(
+        run.stderr.contains("! assertion removed or weakened in test_total") && !run.stderr.contains("Partial"),
+        "{run:?}"
+    );
+}

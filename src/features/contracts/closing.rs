@@ -59,6 +59,9 @@ impl Contracts {
             remarks.extend(standing.shrunk.iter().filter(|_| !is_explained).cloned());
         }
         is_partial |= !remarks.is_empty();
+        if self.is_on(keys::CONTRACTS_DISCLOSE) {
+            remarks.extend(turn.ledger.weakened_tests());
+        }
         let blocked = if holds(keys::CONTRACTS_TODOS) { turn.promises.blocked() } else { Vec::new() };
         let is_blocked = !blocked.is_empty();
         remarks.extend(blocked);

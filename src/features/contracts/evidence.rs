@@ -1,7 +1,7 @@
 //! What the calls of a turn show, whatever the model says of them. Every agent in the workspace adds to it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -17,8 +17,9 @@ use super::survey::{Difference, Survey};
 use super::todos::Promises;
 use crate::base::dirs::Dirs;
 use crate::base::paths::real_path;
-use crate::checks::{self, Check, Outline, checks_in, is_in_output_folder};
+use crate::checks::{self, Check, Outline, checks_in, is_in_output_folder, is_settings};
 use crate::config::{Settings, keys};
+use crate::conversation::checks::CheckKind;
 use crate::conversation::details::Details;
 use crate::conversation::message::{ToolCall, ToolResult};
 use crate::conversation::todo::Phase;
@@ -174,6 +175,19 @@ impl Evidence {
         begun.map(|begun| begun.author.clone()).unwrap_or_default()
     }
 
+    /// An edit of settings needs a check only where one would otherwise vouch for it unseen: after a check has run, or
+    /// if the project has its own.
+    fn nature_of(&self, author: &Author, inside: &Path, outline: &Outline, is_new: bool, moved_git: bool) -> Nature {
+        let path = self.root.join(inside);
+        let nature = author.nature_of(&path, outline, is_new, moved_git);
+        let is_edit_of_settings = nature == Nature::Other && !is_new && author.names(&path) && is_settings(inside);
+        let has_check = || {
+            let has_own = self.settings.get(keys::CONTRACTS_VERIFY).is_some_and(|text| !text.trim().is_empty());
+            has_own || self.turn().runs.iter().any(|run| run.result.kind != CheckKind::Lint)
+        };
+        if is_edit_of_settings && has_check() { Nature::Settings } else { nature }
+    }
+
     /// Looks at the workspace. With an `author`, what has changed is that one's. This blocks.
     fn look(&self, author: Option<&Author>) {
         let mut survey = self.survey.lock();
@@ -189,7 +203,7 @@ impl Evidence {
         for Difference { inside, before, after } in differences {
             let outline = after.as_ref().or(before.as_ref()).filter(|outline| !outline.is_built);
             if let Some((author, outline)) = author.zip(outline) {
-                let nature = author.nature_of(&self.root.join(&inside), outline, before.is_none(), true);
+                let nature = self.nature_of(author, &inside, outline, before.is_none(), true);
                 self.turn().ledger.note(&inside, || before, after, nature);
             }
         }
@@ -228,8 +242,9 @@ impl Listener for Evidence {
             let Some(known) = after.clone().or_else(|| outline(change.from)).filter(|it| !it.is_built) else {
                 continue;
             };
-            let nature = author.nature_of(path, &known, change.from.is_none(), !step.git.is_empty());
-            let nature = if inside.is_some() { nature } else { Nature::Other };
+            let nature_of =
+                |inside| self.nature_of(&author, inside, &known, change.from.is_none(), !step.git.is_empty());
+            let nature = inside.map_or(Nature::Other, nature_of);
             match step.origin {
                 // A server's log is no work of the turn in which it happened to grow.
                 Origin::Job { .. } if nature != Nature::Code => continue,

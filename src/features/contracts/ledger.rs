@@ -32,6 +32,8 @@ pub(super) struct Entry {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Nature {
     Code,
+    /// Settings that a check has to see again, which then count as code.
+    Settings,
     /// Prose, data or output.
     Other,
     /// Git has put another commit's version there, which is nobody's work of this turn.
@@ -94,7 +96,8 @@ impl Ledger {
         entry.history.push((self.now, content(&after)));
         entry.current = after;
         entry.is_carried = false;
-        entry.is_code = nature == Nature::Code || (entry.is_code && nature != Nature::CheckedOut);
+        entry.is_code =
+            matches!(nature, Nature::Code | Nature::Settings) || (entry.is_code && nature != Nature::CheckedOut);
     }
 
     /// A ledger for the turn after an interrupted one, in which these files still await their check.
@@ -160,6 +163,20 @@ impl Ledger {
         let old: HashSet<_> = self.changed_code().flat_map(|(_, entry)| tests(&entry.original)).collect();
         let new = self.changed_code().flat_map(|(_, entry)| tests(&entry.current));
         new.filter(|test| !old.contains(test)).map(|test| test.name.clone()).collect()
+    }
+
+    /// The tests that assert less than they did. That is often right, and so only worth a look.
+    pub fn weakened_tests(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        for (_, entry) in self.changed_code().filter(|(_, entry)| !entry.is_carried) {
+            for old in tests(&entry.original) {
+                let mut namesakes = tests(&entry.current).iter().filter(|new| new.name == old.name).peekable();
+                if namesakes.peek().is_some() && namesakes.all(|new| new.asserts_less_than(old)) {
+                    remarks.push(format!("assertion removed or weakened in {}", old.name));
+                }
+            }
+        }
+        remarks
     }
 
     /// The tests that are gone or switched off, and the stubs that are new. What has only moved is none of these.
