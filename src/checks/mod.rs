@@ -11,6 +11,7 @@ mod programs;
 mod reach;
 mod scripts;
 mod selection;
+mod services;
 mod source;
 pub mod summary;
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub use self::outcome::{outcome_of_line, with_their_runs};
 pub use self::outline::{MarkKind, Outline};
 pub use self::programs::Scope;
 pub use self::selection::Selection;
+pub use self::services::{ServiceUse, service_use_in};
 pub use self::source::{Language, Role, is_built, is_in_output_folder, is_made_by_tools, is_settings, is_test_support};
 
 fn regex(source: &str) -> regex::Regex {

@@ -228,3 +228,52 @@ fn output_folders_are_told_from_source_of_the_same_name() {
     assert!(["target/debug/a.rs", "web/node_modules/a.js", "src/__pycache__/a.pyc"].into_iter().all(is_output));
     assert!(!["src/target/a.rs", "dist/a.py", "build", "targets/a.rs"].into_iter().any(is_output));
 }
+
+#[test]
+fn servers_and_databases_are_found_behind_scripts_and_targets() {
+    let scripts = r#"{"scripts": {"test": "jest", "pree2e": "prisma db push", "e2e": "jest", "ci": "sh ci.sh"}}"#;
+    let makefile = "DC := docker compose\n.PHONY: test\nunit:\n\tpytest\ntest: up unit\nup:\n\t@$(DC) up\n";
+    let (_folder, dirs) = project(&[
+        ("package.json", scripts),
+        ("Makefile", makefile),
+        ("ci.sh", "python manage.py migrate\npytest"),
+        ("own.sh", "./serve &\ncurl localhost"),
+    ]);
+    let database = |name: &str| Some(ServiceUse::Database(name.into()));
+    for (line, expected) in [
+        ("npm run migrate && npm test", database("npm run migrate")),
+        ("npm run e2e", database("prisma db push")),
+        ("npm run ci", database("python manage.py migrate")),
+        ("make -j 2 test", Some(ServiceUse::Client("docker".into()))),
+        ("timeout 9 curl localhost", Some(ServiceUse::Client("curl".into()))),
+        ("npm test; make; make unit; sh own.sh", None),
+        ("cargo test migrate; pytest -k migrate; grep migrate a", None),
+    ] {
+        assert_eq!(service_use_in(line, &dirs.cwd, &dirs), expected, "{line}");
+    }
+}
+
+#[test]
+fn a_test_that_asserts_less_is_told_from_one_that_expects_something_else() {
+    for (name, frame, old, same, weaker) in [
+        ("test_a.py", "def test_a():\n    §", "assert n == 42", "assert n == 43", "assert n"),
+        (
+            "test_a.py",
+            "def test_a():\n    §",
+            "assert a\n    assert b",
+            "assert b\n    assert c",
+            "assert a\n    # assert b",
+        ),
+        ("a.rs", "#[test]\nfn a() {\n    §\n}", "assert_eq!(n, 1);", "assert!(n == 2);", "assert!(n > 0);"),
+        (
+            "a.test.js",
+            "it('a', () => {\n  §\n})",
+            "expect(n).toBe(1)",
+            "expect(n).toEqual(2)",
+            "expect(n).toBeDefined()",
+        ),
+    ] {
+        let test = |body| Outline::of(Path::new(name), frame.replace('§', body).as_bytes()).tests.remove(0);
+        assert!(test(weaker).asserts_less_than(&test(old)) && !test(same).asserts_less_than(&test(old)), "{old}");
+    }
+}

@@ -117,3 +117,14 @@ fn a_scripts_text_runs_only_what_the_model_could() {
     }
     assert!(!home.root.join("ran").exists());
 }
+
+#[test]
+fn earlier_migrations_are_not_run() {
+    let (home, _server) = after(&["sed -i s/40/60/ lamp.txt"]);
+    home.write("manage", "#!/bin/sh\ntouch ~/migrated\n");
+    home.write("check.sh", format!("sh manage migrate && {CHECK}\n"));
+    for command in ["/bisect sh check.sh", "/prove sh check.sh"] {
+        says(&home, command, 3, "manage migrate` would run earlier code on a real database");
+    }
+    assert!(!home.root.join("migrated").exists());
+}

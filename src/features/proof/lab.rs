@@ -12,7 +12,7 @@ use super::Timeline;
 use crate::base::dirs::Dirs;
 use crate::base::paths::real_path;
 use crate::base::text::{first_line, tail};
-use crate::checks::{self, Check, checks_in};
+use crate::checks::{self, Check, ServiceUse, checks_in, service_use_in};
 use crate::config::keys;
 use crate::conversation::checks::{Outcome, TestCounts};
 use crate::hub::Events;
@@ -25,9 +25,6 @@ use crate::workspace::past::{CACHE_VARIABLES, Extent, Past, Scene, caches_outsid
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const OUTPUT_BYTES: usize = 4000;
-/// They hand the work to a server, which sees only the present.
-const CLIENTS: [&str; 11] =
-    ["bazel", "bazelisk", "buck2", "curl", "dmypy", "docker", "docker-compose", "kubectl", "mvnd", "podman", "ssh"];
 
 /// What contracts, goals, `/prove` and `/bisect` need in order to run a command. It is always in the sandbox.
 pub struct Lab {
@@ -136,8 +133,12 @@ impl Lab {
     /// Fails if that would not show how the command does on those files.
     pub async fn run_on(&self, scene: Scene, command: &UserCommand) -> Result<Trial> {
         let line = Line::parse(&command.text, &Dirs { cwd: command.folder.clone(), ..self.dirs().clone() });
-        if let Some(client) = line.commands.iter().filter_map(|it| it.program()).find(|name| CLIENTS.contains(name)) {
-            bail!("{client} hands its work to a server, which would see today's files");
+        match service_use_in(&command.text, &command.folder, self.dirs()) {
+            Some(ServiceUse::Client(name)) => bail!("{name} hands its work to a server, which would see today's files"),
+            Some(ServiceUse::Database(name)) => {
+                bail!("`{name}` would run earlier code on a real database. Name a command that only runs the tests")
+            }
+            None => {}
         }
         let variables = self.builtins.shell.variables(&CACHE_VARIABLES, &command.folder).await?;
         let repository = self.tracker.repository.clone();
