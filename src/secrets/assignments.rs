@@ -5,51 +5,81 @@
 use std::ops::Range;
 
 use super::hiding::Span;
+use super::passwords::{self, Kind};
 use super::signs::{self, KINDS_OF_KEY, Reach};
+use super::values::{self, Form, LONGEST_VALUE, Value};
 
-pub const KEYWORDS: &[&str] =
-    &["passw", "secret", "token", "_key", "-key", "apikey", "_pass", "_pwd", "_auth", "\"auth\""];
+pub const KEYWORDS: &[&str] = &[
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "_key",
+    "-key",
+    "accesskey",
+    "accountkey",
+    "apikey",
+    "_salt",
+    "_auth",
+    "\"auth\"",
+];
 const LONGEST_NAME: usize = 80;
-const LONGEST_VALUE: usize = 4096;
 
-/// Returns how far it has looked.
-pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
+/// The whole name that `keyword` is a part of.
+pub fn name_around(text: &str, keyword: Range<usize>) -> Range<usize> {
     let bytes = text.as_bytes();
     let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
     let start = keyword.start - bytes[..keyword.start].iter().rev().take_while(is_in_name).take(LONGEST_NAME).count();
     let end = keyword.end + bytes[keyword.end..].iter().take_while(is_in_name).take(LONGEST_NAME).count();
-    let name = text[start..end].trim_matches(['"', '-']);
+    start..end
+}
 
-    let after_name = text[end..].trim_start_matches(['"', '\'']).trim_start_matches([' ', '\t']);
-    let Some(after_sign) = ["=>", ":=", "=", ":"].iter().find_map(|sign| after_name.strip_prefix(sign)) else {
-        return end;
-    };
-    let rest = after_sign.trim_start_matches([' ', '\t']);
-    let quote = rest.chars().next().filter(|first| "\"'".contains(*first));
-    let rest = &rest[usize::from(quote.is_some())..];
-    let ends_value = |letter: char| {
-        quote.map_or(letter.is_whitespace() || "\"'`\\".contains(letter), |quote| letter == quote || letter == '\n')
-    };
-    let value = rest[..rest.floor_char_boundary(LONGEST_VALUE)].split(ends_value).next().unwrap_or_default();
-    let value = if quote.is_some() { value } else { value.trim_end_matches([',', ';', ')']) };
-    let value_start = text.len() - rest.len();
+/// Returns how far it has looked.
+pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
+    let place = name_around(text, keyword);
+    let name = text[place.clone()].trim_matches(['"', '-']);
+    match values::of(text, place.clone()).filter(|value| is_secret(text, name, &place, value)) {
+        Some(value) => {
+            spans.push(Span::named(value.range.clone(), name));
+            value.range.end
+        }
+        None => place.end,
+    }
+}
 
-    let after = rest[value.len()..].trim_start_matches(['"', '\'']);
+/// `place` is where the name stands.
+fn is_secret(text: &str, name: &str, place: &Range<usize>, Value { range, form }: &Value) -> bool {
+    let value = &text[range.clone()];
+    let is_quoted = *form == Form::Quoted;
+    // Test runners print `PASS: name`.
+    if value.len() < 4 || (name.eq_ignore_ascii_case("pass") && !is_quoted) {
+        return false;
+    }
+    // With no sign, as after `#define`, only the plainest names count.
+    let has_sign = !text[place.end..range.start].trim_matches([' ', '\t', '"', '\'']).is_empty();
+    if !has_sign && Kind::of(name).is_none() {
+        return false;
+    }
+    let before = &text[..place.start];
+    let after = text[range.end..].trim_start_matches(['"', '\'']);
     let ends_line = after.is_empty() || after.starts_with(['\r', '\n']) || after.starts_with(" #");
-    let is_variable = text[end..].starts_with('=')
-        && value_start <= end + 2
-        && !name.contains(|letter: char| letter.is_ascii_lowercase());
+    let is_tight = text[place.end..].starts_with('=') && range.start <= place.end + 2;
+    let is_minified = if is_quoted {
+        before.ends_with(',') || before.ends_with("var ")
+    } else {
+        before.ends_with('.') && value.contains('=')
+    };
+    let is_variable = is_tight && !is_minified && !name.contains(|letter: char| letter.is_ascii_lowercase());
     // As `env` prints it, or as `grep` and `diff` show a line of an `.env` file.
     let begins_line =
-        start == 0 || ["\n", ":", "\n+", "\n-", "export ", "-x "].iter().any(|lead| text[..start].ends_with(lead));
-    let is_secret = is_token(name, value, quote.is_some())
+        before.is_empty() || ["\n", ":", "\n+", "\n-", "export ", "-x "].iter().any(|lead| before.ends_with(lead));
+    // Before a comma or a bracket, a bare word is a program's variable.
+    let stands_alone = *form != Form::Bare || ends_line || (is_tight && after.starts_with(' '));
+    let is_azure_key = *form == Form::Field && name == "AccountKey" && signs::looks_random(value);
+    is_token(name, value, is_quoted)
+        || is_azure_key
         || (is_variable && is_variables_secret(name, value, begins_line && ends_line))
-        || (ends_line && is_strong_password(name, value));
-    if !is_secret {
-        return end;
-    }
-    spans.push(Span::named(value_start..value_start + value.len(), name));
-    value_start + value.len()
+        || (stands_alone && Kind::of(name).is_some_and(|kind| passwords::is_strong(kind, value, is_quoted)))
 }
 
 fn is_variables_secret(name: &str, value: &str, is_whole_line: bool) -> bool {
@@ -62,20 +92,6 @@ fn is_variables_secret(name: &str, value: &str, is_whole_line: bool) -> bool {
         || (value.contains(' ') && !is_whole_line);
     let reach = signs::reach(name, value);
     !is_code && opens_something(name) && (reach == Reach::Everywhere || (reach == Reach::WithItsName && is_whole_line))
-}
-
-/// As in `database.yml`. The passwords of tests and examples are seldom of this kind.
-fn is_strong_password(name: &str, value: &str) -> bool {
-    let has = |test: fn(&u8) -> bool| value.bytes().any(|byte| test(&byte));
-    name.to_lowercase().ends_with("password")
-        && value.len() >= 10
-        && has(u8::is_ascii_uppercase)
-        && has(u8::is_ascii_lowercase)
-        && has(u8::is_ascii_digit)
-        && !value.contains(['(', '[', '{', '<', '.', ' ', ':'])
-        && !value.starts_with('$')
-        && !value.to_lowercase().contains("pass")
-        && signs::reach(name, value) == Reach::Everywhere
 }
 
 fn is_token(name: &str, value: &str, is_quoted: bool) -> bool {

@@ -9,8 +9,12 @@ pub fn is_one(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_named_so =
         name.starts_with(".env.") || name.starts_with(".env-") || name.ends_with(".env") || name.ends_with(".envrc");
-    (is_named_so || [".dev.vars", ".flaskenv", ".secrets"].contains(&&*name))
-        && !name.split(['.', '-']).any(|part| SAMPLES.contains(&part))
+    (is_named_so || [".dev.vars", ".flaskenv", ".secrets"].contains(&&*name)) && !is_sample(&name)
+}
+
+/// `name` is a file's, in lower case.
+pub fn is_sample(name: &str) -> bool {
+    name.split(['.', '-']).any(|part| SAMPLES.contains(&part))
 }
 
 #[derive(Debug, PartialEq)]

@@ -34,6 +34,7 @@ impl Span {
 #[derive(Clone, Copy)]
 enum Detector {
     PrivateKey,
+    EncodedPrivateKey,
     Assignment,
     UrlPassword,
     Shape(&'static Shape),
@@ -41,7 +42,11 @@ enum Detector {
 
 /// One pass finds the words that call for a closer look, so most text meets no regex.
 static KEYWORDS: LazyLock<(AhoCorasick, Vec<Detector>)> = LazyLock::new(|| {
-    let mut all = vec![(pem::KEYWORD, Detector::PrivateKey), ("://", Detector::UrlPassword)];
+    let mut all = vec![
+        (pem::KEYWORD, Detector::PrivateKey),
+        (pem::ENCODED_KEYWORD, Detector::EncodedPrivateKey),
+        ("://", Detector::UrlPassword),
+    ];
     all.extend(assignments::KEYWORDS.iter().map(|word| (*word, Detector::Assignment)));
     all.extend(SHAPES.iter().flat_map(|shape| shape.keywords().map(move |word| (word, Detector::Shape(shape)))));
     let (words, detectors): (Vec<_>, _) = all.into_iter().unzip();
@@ -79,6 +84,7 @@ pub fn find(text: &str) -> Vec<Span> {
         if hit.start() >= *reached {
             *reached = match detectors[hit.pattern()] {
                 Detector::PrivateKey => pem::find(text, hit.range(), &mut spans),
+                Detector::EncodedPrivateKey => pem::find_encoded(text, hit.range(), &mut spans),
                 Detector::Assignment => assignments::find(text, hit.range(), &mut spans),
                 Detector::UrlPassword => assignments::find_in_url(text, hit.end(), &mut spans),
                 Detector::Shape(shape) => shape.find(text, hit.range(), *reached, &mut spans),

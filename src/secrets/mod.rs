@@ -10,14 +10,17 @@ pub mod inherited;
 mod known;
 mod list;
 mod messages;
+mod passwords;
 mod pem;
 mod placeholder;
+mod settings_files;
 mod shapes;
 mod signs;
 mod sources;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod values;
 mod variables;
 mod withheld;
 

@@ -2,9 +2,14 @@
 
 use std::ops::Range;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
 use super::hiding::Span;
 
 pub const KEYWORD: &str = "PRIVATE KEY";
+/// How `-----BEGIN` starts in base64.
+pub const ENCODED_KEYWORD: &str = "LS0tLS1CRUdJTi";
 pub const BEGIN: &str = "-----BEGIN";
 pub const END: &str = "-----END";
 const NAME: &str = "PRIVATE_KEY";
@@ -53,6 +58,22 @@ pub fn find(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
     reached
 }
 
+/// A whole key that is itself in base64, as Kubernetes keeps one. Returns how far it has looked.
+pub fn find_encoded(text: &str, keyword: Range<usize>, spans: &mut Vec<Span>) -> usize {
+    const FIRST_LINE: usize = 48;
+    let length = text[keyword.start..].bytes().take_while(is_base64).count();
+    let range = keyword.start..keyword.start + length;
+    let first_line = text[range.clone()].get(..FIRST_LINE).and_then(|start| BASE64_STANDARD.decode(start).ok());
+    if first_line.is_some_and(|line| String::from_utf8_lossy(&line).contains(KEYWORD)) {
+        spans.push(Span::named(range.clone(), NAME));
+    }
+    range.end
+}
+
+fn is_base64(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(byte)
+}
+
 /// A key on one line has `\n` or spaces where its line ends were.
 fn lines_of(body: &str) -> Vec<Range<usize>> {
     let first = body.lines().next().unwrap_or_default();
@@ -71,9 +92,8 @@ fn lines_of(body: &str) -> Vec<Range<usize>> {
 }
 
 fn runs(line: &str) -> impl Iterator<Item = Range<usize>> {
-    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
     let mut end = 0;
-    line.as_bytes().split(move |byte| !is_base64(byte)).filter_map(move |run| {
+    line.as_bytes().split(|byte| !is_base64(byte)).filter_map(move |run| {
         let start = end;
         end += run.len() + 1;
         run.iter().any(u8::is_ascii_alphanumeric).then_some(start..start + run.len())

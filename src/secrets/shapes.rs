@@ -13,6 +13,7 @@ const OWN: &str = "api-key\tsk-,sk_,gsk_,xai-,csk-,nvapi-,tvly-,ghp_,gho_,ghs_,g
     \\b((?:(?:sk|xai|csk|nvapi|tvly|glpat)-|(?:sk|gsk|gh[posu]|github_pat|whsec)_|ya29\\.)[\\w-]{16,})\n\
     bearer-token\tbearer \t(?i)\\bbearer +([\\w.~+/-]{16,}=*)\n\
     basic-auth\tbasic \t(?i)\\bauthorization[\"']?[:=, ]+[\"']?basic +([a-z0-9+/]{12,}=*)\n\
+    docker-config\teyjhdxrocyi6\t\\b(eyJhdXRocyI6[A-Za-z0-9+/]{32,}=*)\n\
     jwt\t.eyj\t\\b(eyJ[\\w-]{10,}\\.eyJ[\\w-]{10,}(?:\\.[\\w-]*)?)\n";
 /// No token in the table is shorter.
 const SHORTEST: usize = 16;

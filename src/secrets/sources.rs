@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::dotenv::{self, Assignment};
 use super::hiding::{self, Cover};
 use super::signs::{self, Reach};
-use super::{assignments, inherited, list, pem, placeholder, state, state_mut, withheld};
+use super::{assignments, inherited, list, pem, placeholder, settings_files, state, state_mut, withheld};
 use crate::base::dirs::Dirs;
 use crate::base::files;
 use crate::config::{Settings, document, keys};
@@ -187,8 +187,8 @@ pub fn learn_credential(name: &str, value: &str) {
     }
 }
 
-/// Learns from a file that is about to be shown, if it holds variables or private keys. Then no part of it, and no later
-/// use of what it holds, gives a secret away. This blocks.
+/// Learns from a file that is about to be shown, if it holds variables, settings or private keys. Then no part of it, and no
+/// later use of what it holds, gives a secret away. This blocks.
 pub fn learn_file(path: &Path) {
     let Some(text) = super::is_on().then(|| small_text(path)).flatten() else { return };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -206,6 +206,11 @@ pub fn learn_file(path: &Path) {
         ".pgpass" => {
             for (lead, password) in text.lines().filter_map(|line| line.rsplit_once(':')) {
                 learn_password(&format!("{lead}:"), password, "PGPASS_PASSWORD");
+            }
+        }
+        _ if settings_files::is_one(path) => {
+            for password in settings_files::passwords(&text) {
+                add(if password.is_distinct { "" } else { password.lead }, password.value, password.name);
             }
         }
         _ => {}

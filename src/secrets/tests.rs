@@ -76,6 +76,125 @@ fn a_name_or_an_address_gives_a_secret_away() {
     assert!(!masked("app/.env:SMTP_PASSWORD=tr0ub4dor&3").contains("tr0ub"));
 }
 
+#[track_caller]
+fn assert_hides_only(place: &str, secret: &str) {
+    let text = place.replace("{}", secret);
+    let shown = masked(&text);
+    assert_eq!(placeholder::replace_all(&shown, "{}"), place, "{secret}");
+    assert_eq!(restore(&shown, "", str::to_owned), text);
+}
+
+#[test]
+fn a_strong_password_is_hidden_in_any_syntax() {
+    for (index, place) in [
+        "  \"password\": \"{}\",",
+        "{\"user\":\"a\",\"clientSecret\":\"{}\"}",
+        "'PASSWORD': '{}',",
+        "client_secret: {}\r\n",
+        "spring.datasource.password={}",
+        "$db['password'] = '{}';",
+        "const DB_PASSWORD: &str = \"{}\";",
+        "auth: { user: 'a', pass: '{}' }",
+        "\"Server=a;Password={};Encrypt=true\"",
+        "Uid=a; Pwd={}; Port=1",
+        "jdbc:pg://db/a?user=a&password={}&ssl=true",
+        "host=db password={} dbname=a",
+        "<password>{}</password>",
+        "<add key=\"SmtpPassword\" value=\"{}\" />",
+        "<user name=\"a\" password=\"{}\" roles=\"b\"/>",
+        "define( 'DB_PASSWORD', '{}' );",
+        "storePassword \"{}\"",
+        "password=${DB_PASSWORD:{}}",
+        "PW=${DB_PASSWORD:-{}}",
+        "7:  - name: DB_PASSWORD\n8:    value: {}\n",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        // Each has its own, since one that was restored is known from then on.
+        assert_hides_only(place, &format!("xK9#mQ{index}$vL7!p"));
+    }
+    for (place, secret) in [
+        ("password: {}", "Tr0ub4dor.x9"),
+        ("password: {}", "correct-horse-42"),
+        ("  password: {}", "aHVudGVyMg=="),
+        ("SECRET_KEY = '{}'", "django-insecure-^k#9v$(2x!w&r7=u_e%z0q+m4)hb@c8*yj-f1t5s6d3g"),
+        ("define('NONCE_SALT', '{}');", "q|7 Z{r]+V0`x<M$e;2W!b~Lk/9^Tz(8,Yd@4F}u?Hs[1&Nc:5>Gj*3_Po%6=Ai-"),
+        ("AccountName=a;AccountKey={};EndpointSuffix=b", &token("z", 85)),
+        ("<apiKey>{}</apiKey>", &token("y", 31)),
+    ] {
+        assert_hides_only(place, secret);
+    }
+}
+
+#[test]
+fn what_only_stands_where_a_password_might_is_left_alone() {
+    for text in [
+        "password: form.values2.current",
+        "password = self.oauth2Client.credential",
+        "password = decode_base64(stored)",
+        "login(user, password=sha256Digest)",
+        "password: &'a str,\npassword: Option<Base64String>",
+        "secret = cfg->hmac256_value",
+        "password: *database_1\npassword: !vault |\npassword: ${{ secrets.DB_2 }}",
+        "password: \"VARCHAR(255)\", 'password' => 'required|min:8|max:64',",
+        "password: '#login-password-2', \"password\": \"Mot de passe (8+)\"",
+        "password = \"^(?=.*[A-Z])(?=.*[0-9]).{8,}$\"",
+        "password = f\"{user}_{suffix2}!A\"; password: \"#{prefix}-2024!\"",
+        "\"Server=a;Password=\"+user1Input+\";\"",
+        "\"@inquirer/password\": \"^4.0.0-beta.12\"",
+        "existingSecret: postgres-auth-v2\nsecret: tls-cert-2024",
+        "password: \"$2b$10$N9qo8uLOickgx2ZMRZoMye\"",
+        "[\"password\", \"Base64#Text1\"]",
+        "--- PASS: TestSha256Sum3Kx9AbCd4 (0.00s)",
+        "eos_token = \"<|end_2|>\"; token = \"x1+y2*z3^2\"",
+        "#define LN_pbe_WithSHA1And3_Key_TripleDES_CBC \"pbeWithSHA1And3-KeyTripleDES-CBC\"",
+        "var A_TOKEN=\"x-amz-token-2\",B_TOKEN=\"X-Amz-Token\";t.VISITOR_KEYS=t.NODE_FIELDS=t.ALIAS_KEYS=void 0",
+        "${DB_PASSWORD:?Set-it-1st!}",
+        "<password>${env.MAVEN_2}</password>",
+    ] {
+        assert_eq!(masked(text), text);
+    }
+}
+
+#[test]
+fn a_private_key_in_base64_is_hidden_and_a_certificate_is_not() {
+    use base64::prelude::*;
+    let key = armoured(&key_lines("dd"), "\n");
+    assert_hides_only("  tls.key: {}\n", &BASE64_STANDARD.encode(&key));
+    assert_hides_only(
+        ".dockerconfigjson: {}",
+        &BASE64_STANDARD.encode(r#"{"auths":{"hub.test":{"auth":"YTpiMQ=="}}}"#),
+    );
+    let certificate = format!("tls.crt: {}", BASE64_STANDARD.encode(key.replace("RSA PRIVATE KEY", "CERTIFICATE")));
+    assert_eq!(masked(&certificate), certificate);
+}
+
+#[test]
+fn a_settings_file_teaches_its_weaker_passwords_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let learn = |name: &str, text: &str| {
+        fs::write(folder.path().join(name), text).unwrap();
+        learn_file(&folder.path().join(name));
+        placeholder::replace_all(&masked(text), "{}")
+    };
+    let text = "a:\n  password: otter7\nb:\n  password: w8(Kp)z!Rr2 # new\nc:\n  user: Shop_live_42\n  password: Shop_live_42\n";
+    let shown = "a:\n  password: {}\nb:\n  password: {} # new\nc:\n  user: Shop_live_42\n  password: {}\n";
+    assert_eq!(learn("database.yml", text), shown);
+    assert_eq!(learn("flow.yml", "db: {user: a, password: heron7}"), "db: {user: a, password: {}}");
+    assert_eq!(
+        placeholder::replace_all(&masked("otter7 was denied with w8(Kp)z!Rr2"), "{}"),
+        "otter7 was denied with {}"
+    );
+    for (name, text) in [
+        ("de.json", r#"{"password": "Kennwort", "newPassword": "Mindestens 8 Zeichen"}"#),
+        ("database.example.yml", "password: badger7"),
+        ("login.py", "password = stored2"),
+    ] {
+        assert_eq!(learn(name, text), text);
+    }
+}
+
 #[test]
 fn ordinary_code_is_left_alone() {
     for text in [
@@ -272,6 +391,12 @@ fn masking_any_text_can_be_undone_and_keeps_its_lines() {
         "hunter22",
         "\"auth\"",
         "sk-",
+        ";",
+        ">",
+        "</",
+        "name: ",
+        "value:",
+        "xK9#mQ2$vL",
     ];
     let mut random = fastrand::Rng::with_seed(16);
     for _ in 0..3000 {
