@@ -5,19 +5,22 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::pipe;
+use super::pipe::{self, Reading, SilentStdin};
 use crate::base::dirs::Dirs;
 use crate::base::files;
 use crate::conversation::attach;
 use crate::conversation::message::Input;
 
-/// Attachments and stdin go before the first prompt, in the same message. That prompt is also returned by itself.
-pub fn gather(
-    arguments: Vec<String>,
-    dirs: &Dirs,
-    max_time: Option<Duration>,
-    warnings: &mut Vec<String>,
-) -> Result<(Vec<Input>, String)> {
+pub struct Gathered {
+    /// Attachments and stdin go before the first prompt, in the same message.
+    pub prompts: Vec<Input>,
+    /// The first prompt by itself.
+    pub first_argument: String,
+    pub left_out: Option<SilentStdin>,
+}
+
+pub fn gather(arguments: Vec<String>, dirs: &Dirs, max_time: Option<Duration>) -> Result<Gathered> {
+    let mut left_out = None;
     let mut pieces = Vec::new();
     let mut images = Vec::new();
     let mut prompts = Vec::new();
@@ -36,9 +39,12 @@ pub fn gather(
     }
     if awaits_stdin || !io::stdin().is_terminal() {
         let has_prompt = !prompts.is_empty() || !pieces.is_empty();
-        match pipe::read(has_prompt && !awaits_stdin, max_time)?.map(|bytes| files::decode(&bytes)) {
-            Some(text) => pieces.extend((!text.trim().is_empty()).then(|| text.trim_end().to_owned())),
-            None => warnings.push(pipe::LEFT_OUT.into()),
+        match pipe::read(has_prompt && !awaits_stdin, max_time)? {
+            Reading::Whole(bytes) => {
+                let text = files::decode(&bytes);
+                pieces.extend((!text.trim().is_empty()).then(|| text.trim_end().to_owned()));
+            }
+            Reading::LeftOut(stdin) => left_out = Some(stdin),
         }
     }
     let first_argument = prompts.first().cloned().unwrap_or_default();
@@ -46,7 +52,7 @@ pub fn gather(
     pieces.extend(prompts.next());
     let first = (!pieces.is_empty()).then(|| Input { text: pieces.join("\n"), images });
     let all = first.into_iter().chain(prompts.map(|text| Input { text, images: Vec::new() }));
-    Ok((all.collect(), first_argument))
+    Ok(Gathered { prompts: all.collect(), first_argument, left_out })
 }
 
 /// The file's contents if `given` names one, else `given` itself.

@@ -4,10 +4,11 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use futures::future::OptionFuture;
 
 use super::globals::Globals;
 use super::options::{Args, Output};
-use super::{absent, editor, export, input, session_process, terminal};
+use super::{absent, editor, export, input, pipe, session_process, terminal};
 use crate::config::Settings;
 use crate::conversation::message::Input;
 use crate::frontends::print::{self, Format};
@@ -16,7 +17,7 @@ use crate::frontends::stdio::{remark, say};
 use crate::frontends::{rpc, script};
 use crate::protocol::capabilities::Capabilities;
 use crate::protocol::event::Level;
-use crate::protocol::op::Departure;
+use crate::protocol::op::{Departure, Op};
 use crate::{server, transport};
 
 pub async fn run(mut args: Args, globals: Globals) -> Result<ExitCode> {
@@ -38,9 +39,9 @@ pub async fn run(mut args: Args, globals: Globals) -> Result<ExitCode> {
         ensure!(args.prompts.is_empty(), "In this mode prompts and files come through the protocol");
         return serve_program(args, &globals).await;
     }
-    let mut warnings = Vec::new();
-    let (prompts, first_argument) =
-        input::gather(std::mem::take(&mut args.prompts), dirs, args.max_time, &mut warnings)?;
+    let input::Gathered { prompts, first_argument, left_out } =
+        input::gather(std::mem::take(&mut args.prompts), dirs, args.max_time)?;
+    let warnings = Vec::from_iter(left_out.is_some().then(|| pipe::LEFT_OUT.to_owned()));
     let no_prompt = "There is no prompt. Give one as an argument, or pipe it in";
     if args.background {
         ensure!(!prompts.is_empty() || args.names_a_session(), no_prompt);
@@ -58,7 +59,17 @@ pub async fn run(mut args: Args, globals: Globals) -> Result<ExitCode> {
     let mut options = args.into_options(&globals, Capabilities::SCRIPT)?;
     options.warnings = warnings;
     let (client, session) = server::start(options);
-    let shown = print::run(client, prompts, first_argument, format).await;
+    let ops = client.ops.clone();
+    let late_input = OptionFuture::from(left_out.map(pipe::SilentStdin::late_input));
+    let shown = tokio::select! {
+        biased;
+        Some(error) = late_input => {
+            ops.send(Op::Shutdown);
+            Err(error)
+        }
+        shown = print::run(client, prompts, first_argument, format) => shown,
+    };
+    drop(ops);
     session.await?.and(shown)
 }
 

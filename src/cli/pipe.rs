@@ -4,7 +4,8 @@ use std::io::{self, Read};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use tokio::sync::oneshot;
 
 use crate::frontends::stdio::{self, remark};
 use crate::protocol::event::Level;
@@ -29,8 +30,34 @@ enum Writer {
     Unknown,
 }
 
-/// All of stdin, or `None` if it is only held open. Without `may_give_up` it waits however long that takes.
-pub fn read(may_give_up: bool, max_time: Option<Duration>) -> Result<Option<Vec<u8>>> {
+pub enum Reading {
+    Whole(Vec<u8>),
+    LeftOut(SilentStdin),
+}
+
+/// A stdin that seemed to be only held open. Its writer may merely be slow.
+pub struct SilentStdin(mpsc::Receiver<io::Result<Vec<u8>>>);
+
+impl SilentStdin {
+    /// Resolves only if text comes after all, which shows that the prompt went without a part of it.
+    pub async fn late_input(self) -> anyhow::Error {
+        let (sender, has_come) = oneshot::channel();
+        std::thread::spawn(move || {
+            if self.0.iter().map_while(Result::ok).any(|piece| !piece.trim_ascii().is_empty()) {
+                let _ = sender.send(());
+            }
+        });
+        match has_come.await {
+            Ok(()) => {
+                anyhow!("Input came on stdin after the prompt had gone without it, so the run was stopped. {CURES}")
+            }
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+/// Without `may_give_up` it waits for all of stdin, however long that takes.
+pub fn read(may_give_up: bool, max_time: Option<Duration>) -> Result<Reading> {
     let pieces = read_in_background();
     let started = Instant::now();
     let mut bytes = Vec::new();
@@ -49,9 +76,9 @@ pub fn read(may_give_up: bool, max_time: Option<Duration>) -> Result<Option<Vec<
                 );
                 heard = Instant::now();
             }
-            (Err(RecvTimeoutError::Disconnected), _) => return Ok(Some(bytes)),
+            (Err(RecvTimeoutError::Disconnected), _) => return Ok(Reading::Whole(bytes)),
             (Err(RecvTimeoutError::Timeout), None) => seen_writer = may_give_up.then(writer),
-            (_, Some(Writer::Parent)) if bytes.is_empty() => return Ok(None),
+            (_, Some(Writer::Parent)) if bytes.is_empty() => return Ok(Reading::LeftOut(SilentStdin(pieces))),
             (_, Some(writer)) => {
                 // Once input has begun, a writer that cannot be seen is surely a producer.
                 let is_producer = writer == Writer::Producer || (writer == Writer::Unknown && !bytes.is_empty());

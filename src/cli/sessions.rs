@@ -77,7 +77,9 @@ fn as_row(session: &Summary) -> String {
 
 async fn send(wanted: &str, mut text: String, globals: &Globals) -> Result<()> {
     if text == "-" {
-        text = files::decode(&pipe::read(false, None)?.unwrap_or_default()).trim_end().into();
+        if let pipe::Reading::Whole(bytes) = pipe::read(false, None)? {
+            text = files::decode(&bytes).trim_end().into();
+        }
     }
     ensure!(!text.trim().is_empty(), "The prompt is empty");
     let dirs = &globals.dirs;

@@ -7,9 +7,9 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use crate::support::home::{Home, wait_until};
-use crate::support::scripted;
+use crate::support::home::{Home, Run, wait_until};
 use crate::support::server::Reply;
+use crate::support::{bash, scripted};
 
 /// With our end of its stdin and stdout, once it has had time to find nothing there.
 fn start(home: &Home, args: &[&str]) -> (Child, UnixStream) {
@@ -44,6 +44,29 @@ fn late_input_is_awaited_and_a_long_answer_arrives_whole() {
         lines.for_each(drop);
         assert!(omp.wait().unwrap().success(), "{args:?}");
     }
+}
+
+#[test]
+fn input_that_comes_after_stdin_was_left_out_stops_the_run() {
+    let (home, _server) = scripted([bash("touch began; sleep 600"), Reply::text("Looks good")]);
+    let (mut ours, its) = UnixStream::pair().unwrap();
+    let omp = home.command(&["-p", "Review this"]).stdin(OwnedFd::from(its)).spawn().unwrap();
+    wait_until("the command", || home.project.join("began").exists());
+    ours.write_all(b"THE-DIFF").unwrap();
+    let run = Run::from(omp.wait_with_output().unwrap()).fails_with("Input came on stdin after the prompt had gone");
+    assert_eq!(run.stdout, "");
+}
+
+#[test]
+fn a_stdin_that_was_left_out_may_close_during_the_run() {
+    let (home, _server) = scripted([bash("touch began; until [ -e closed ]; do sleep 0.1; done"), Reply::text("Lit")]);
+    let (mut ours, its) = UnixStream::pair().unwrap();
+    let omp = home.command(&["-p", "go"]).stdin(OwnedFd::from(its)).spawn().unwrap();
+    wait_until("the command", || home.project.join("began").exists());
+    ours.write_all(b"\n").unwrap();
+    drop(ours);
+    home.write("closed", "");
+    assert_eq!(Run::from(omp.wait_with_output().unwrap()).succeeds().stdout, "Lit\n");
 }
 
 #[test]
