@@ -23,7 +23,7 @@ pub fn run(args: Args, dirs: &Dirs, overlays: &[PathBuf]) -> Result<ExitCode> {
         "This project is not trusted.".into()
     } else if wishes.is_empty() {
         knowledge.trust.grant(dirs, &knowledge.refused)?;
-        "Nothing here is waiting for trust. Language servers that are installed in the project may now run.".into()
+        "Nothing here is waiting for trust. Language servers that are the project's own, or run its code, may now start.".into()
     } else {
         knowledge.trust.grant(dirs, &knowledge.refused)?;
         format!("Until any of this changes, the project may:\n  {}", wishes.join("\n  "))

@@ -21,7 +21,8 @@ pub fn pool(services: &Services, knowledge: &Knowledge) -> Arc<Pool> {
         return Arc::default();
     }
     let servers = &knowledge.servers;
-    Arc::new(Pool::new(dirs, settings, servers.language.iter(), servers.is_trusted, &services.sandbox()))
+    let definitions = servers.language.iter();
+    Arc::new(Pool::new(dirs, settings, definitions, servers.is_trusted, &services.sandbox(), &services.events))
 }
 
 pub struct LateDiagnostics {

@@ -218,3 +218,28 @@ fn a_projects_own_servers_wait_for_trust() {
         assert!(runs(), "{path}");
     }
 }
+
+#[test]
+fn a_server_that_runs_the_projects_code_waits_for_trust_or_a_chosen_yolo() {
+    let home = Home::new();
+    home.write("Cargo.toml", "");
+    home.write(home.agent.join("lsp.yml"), "rust-analyzer: {command: touch, args: [ran]}");
+    // A project cannot make that choice for the user.
+    home.write(".omp/config.yml", "tools: {approvalMode: yolo}");
+    let attempt = |flags: &[&str]| {
+        let write = Reply::call("write", json!({"path": "new.rs", "content": "fn new() {}"}));
+        let ask = Reply::call("lsp", json!({"action": "symbols", "file": "new.rs"}));
+        let mut calls = [write, ask].into_iter();
+        let server = crate::support::server::Server::new(move |_| calls.next().unwrap_or_else(|| Reply::text("Done.")));
+        server.install(&home);
+        let run = home.run(&[&["-p", "go"], flags].concat()).succeeds();
+        std::fs::remove_file(home.project.join("new.rs")).unwrap();
+        let has_run = std::fs::remove_file(home.project.join("ran")).is_ok();
+        (has_run, run.stderr.matches("rust-analyzer is not used").count())
+    };
+    assert_eq!(attempt(&[]), (false, 1));
+    assert_eq!(attempt(&["--yolo"]), (true, 0));
+    std::fs::remove_dir_all(home.project.join(".omp")).unwrap();
+    home.run(&["trust"]).succeeds();
+    assert_eq!(attempt(&[]), (true, 0));
+}

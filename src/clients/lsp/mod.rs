@@ -6,10 +6,10 @@ mod documents;
 pub mod position;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 pub use async_lsp::lsp_types as types;
 use serde_json::{Map, Value};
 use tokio::sync::Mutex;
@@ -20,11 +20,14 @@ pub use self::client::Client;
 use crate::base::dirs::Dirs;
 use crate::config::Settings;
 use crate::config::keys::{self, ApprovalMode};
+use crate::hub::Events;
+use crate::protocol::event::Level;
 use crate::workspace::sandbox::Sandbox;
 
 /// A server that ends this often within a minute is left alone for the rest of it.
 const MOST_STARTS: usize = 3;
 const MINUTE: Duration = Duration::from_secs(60);
+const NEEDS_TRUST: &str = "it runs the project's code, so it needs `omp trust`";
 
 #[derive(Default)]
 pub struct Pool {
@@ -38,6 +41,8 @@ pub struct Slot {
     /// `None` in a trusted project.
     settings: Option<Arc<Settings>>,
     sandbox: Arc<Sandbox>,
+    events: Events,
+    refusal_notice: Once,
     /// With the times of its latest starts.
     client: Mutex<(Option<Arc<Client>>, Vec<Instant>)>,
 }
@@ -49,6 +54,7 @@ impl Pool {
         definitions: impl Iterator<Item = (&'a String, &'a Map<String, Value>)>,
         is_trusted: bool,
         sandbox: &Arc<Sandbox>,
+        events: &Events,
     ) -> Self {
         let found = find(dirs, definitions, is_trusted);
         let slot = |server: Server| {
@@ -56,6 +62,8 @@ impl Pool {
                 server: server.into(),
                 settings: (!is_trusted).then(|| settings.clone()),
                 sandbox: sandbox.clone(),
+                events: events.clone(),
+                refusal_notice: Once::new(),
                 client: Mutex::default(),
             })
         };
@@ -82,10 +90,10 @@ impl Pool {
 
     pub fn status(&self) -> String {
         let line = |slot: &Arc<Slot>| {
-            let state = match (slot.client.try_lock(), slot.check_consent()) {
+            let state = match (slot.client.try_lock(), slot.may_run()) {
                 (Err(_), _) => "starting".into(),
                 (Ok(ref held), _) if let Some(client) = &held.0 => client.state(),
-                (_, Err(refusal)) => refusal.to_string(),
+                (_, false) => NEEDS_TRUST.into(),
                 _ => "starts when it is needed".into(),
             };
             format!("{}: {state}", slot.name())
@@ -104,14 +112,24 @@ impl Slot {
         &self.server.name
     }
 
-    /// Where every command runs unasked, so may a server that builds the project.
+    /// Whoever has chosen to let every command run unasked lets a server build the project too. The default mode is
+    /// no such choice: a command shows in the transcript and can be judged, and a build script does neither.
+    fn may_run(&self) -> bool {
+        let has_chosen_yolo = |settings: &Arc<Settings>| {
+            settings.is_set(keys::APPROVAL_MODE.into()) && settings.get(keys::APPROVAL_MODE) == ApprovalMode::Yolo
+        };
+        !self.server.definition.runs_project_code || self.settings.as_ref().is_none_or(has_chosen_yolo)
+    }
+
+    /// For when the server is needed. The user is told of the first refusal, since edits then go unchecked.
     pub fn check_consent(&self) -> Result<()> {
-        let may_run = self.settings.as_ref().is_none_or(|it| it.get(keys::APPROVAL_MODE) == ApprovalMode::Yolo);
-        ensure!(
-            may_run || !self.server.definition.runs_project_code,
-            "it runs the project's code, so it needs `omp trust`"
-        );
-        Ok(())
+        if self.may_run() {
+            return Ok(());
+        }
+        self.refusal_notice.call_once(|| {
+            self.events.notice(Level::Info, format!("The language server {} is not used: {NEEDS_TRUST}.", self.name()));
+        });
+        bail!(NEEDS_TRUST)
     }
 
     pub fn running(&self) -> Option<Arc<Client>> {

@@ -83,6 +83,7 @@ fn typescript() {
     home.write("tsconfig.json", r#"{"compilerOptions": {"strict": true, "lib": ["es5"], "types": []}}"#);
     home.write("lamp.ts", "export function light(level: number) { return level; }\n");
     home.write("main.ts", "import * as lamp from './lamp';\r\nexport const all = ['界🕯', lamp.light(1)];\r\n");
+    home.run(&["trust"]).succeeds();
     let mut agent = exercise(&home, ["lamp.ts", "main.ts"], "lamp.kindle('high');\n", "not assignable");
     agent.does(
         "lsp",
