@@ -88,9 +88,11 @@ async fn offer_to_delete(caller: &Caller, session: &Listed) -> Result<()> {
     if caller.events.confirm(question, answers, 1).await == Some(true) {
         let journal = session.path.clone();
         let dirs = caller.services.options.dirs.clone();
+        let store = caller.services.options.store.clone();
         let delete = move || {
-            session::delete(&journal)?;
-            session::id_of(&journal).map_or(Ok(()), |id| ResumeRecord::remove(&id, &dirs))
+            let id = session::delete(&journal)?;
+            let erased = session::erase_words(&store, &journal, id.as_deref());
+            id.map_or(Ok(()), |id| ResumeRecord::remove(&id, &dirs)).and(erased)
         };
         spawn_blocking(delete).await??;
         caller.events.notice(Level::Info, format!("Deleted {name}. Your files are as they were."));

@@ -43,7 +43,7 @@ pub use self::checkpoint::{Checkpoint, Undo};
 use self::claims::OpenMark;
 pub use self::compaction::{Compaction, Files, Frame, Native, Own, Pages, Preserved, Reader};
 pub use self::context::Context;
-pub use self::deletion::delete;
+pub use self::deletion::{delete, erase_words};
 pub use self::elision::{Cut, Elision, Occasion, texts};
 pub use self::entry::{Aside, Entry, Purpose};
 pub use self::garbage::Unreachable;

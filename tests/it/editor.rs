@@ -48,6 +48,49 @@ fn prompts_outlive_the_session_unless_they_are_private() {
     terminal.wait_for("❯ trim the wick");
 }
 
+/// Whether any file in the agent's folder whose name starts so has these bytes, in a row or outside one.
+fn is_on_disk(home: &Home, name: &str, text: &str) -> bool {
+    let files = home.agent.read_dir().unwrap().map(Result::unwrap);
+    let mut files = files.filter(|file| file.file_name().to_string_lossy().starts_with(name));
+    files.any(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).contains(text))
+}
+
+#[test]
+fn the_history_keeps_no_secret() {
+    let (home, _server) = scripted([Reply::text("First")]);
+    let token = ["ghp_", "a8Kq3ZtR7mW2xP9vL4nB6cY1dF5gH0jSa8Kq"].concat();
+    home.write(".env", "DB_PASSWORD=lamp-oil-0451");
+    let mut terminal = start(&home, &[], &[]);
+    terminal.enter(&format!("try {token} or lamp-oil-0451"), "First");
+    terminal.enter(&format!("!TOKEN={token}; echo $((6*7))-ran"), "42-ran");
+    leave(terminal);
+    let database = rusqlite::Connection::open(home.agent.join("history.db")).unwrap();
+    let prompt: String = database.query_one("SELECT prompt FROM history", [], |row| row.get(0)).unwrap();
+    assert!(prompt.starts_with("try [secret:") && prompt.contains(" or [secret:DB_PASSWORD:"), "{prompt}");
+    assert!(!is_on_disk(&home, "history.db", &token) && !is_on_disk(&home, "history.db", "lamp-oil-0451"));
+}
+
+#[test]
+fn a_deleted_session_leaves_none_of_its_words() {
+    let (home, _server) = scripted([Reply::text("First"), Reply::text("Second")]);
+    for (prompt, answer) in [("count quokkas", "First"), ("trim the wick", "Second")] {
+        let mut terminal = start(&home, &[], &[]);
+        terminal.enter(prompt, answer);
+        leave(terminal);
+    }
+    let mut terminal = start(&home, &[], &[]);
+    terminal.enter("/resume count", "› count quokkas");
+    let holds = |word| ["history.db", "session-index.db"].map(|name| is_on_disk(&home, name, word));
+    assert_eq!(holds("quokkas"), [true, true]);
+    terminal.press("\x04");
+    terminal.wait_for("Delete “count quokkas”");
+    terminal.choose("1");
+    terminal.wait_for("0 of 1");
+    assert_eq!((holds("quokkas"), holds("wick")), ([false, false], [true, true]));
+    let database = rusqlite::Connection::open(home.agent.join("history.db")).unwrap();
+    database.execute("INSERT INTO history_fts(history_fts, rank) VALUES ('integrity-check', 1)", []).unwrap();
+}
+
 #[test]
 fn a_damaged_history_costs_a_warning() {
     let (home, _server) = scripted([Reply::text("Received")]);

@@ -19,7 +19,7 @@ use super::Store;
 use crate::base::ranking::Ranker;
 use crate::base::text;
 
-const FILE: &str = "session-index.db";
+pub(super) const FILE: &str = "session-index.db";
 const SCHEMA: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -230,6 +230,12 @@ impl Index {
         let ids = statement.query_map([query], |row| row.get(0).map(|id: i64| id as usize))?;
         Ok(ids.collect::<Result<_, _>>()?)
     }
+}
+
+/// Forgets a journal, and merges the index of words, which until then only notes that its words are gone.
+pub(super) fn erase(database: &Connection, journal: &Path) -> rusqlite::Result<()> {
+    forget(database, &journal.to_string_lossy())?;
+    database.execute_batch("INSERT INTO words(words) VALUES ('optimize')")
 }
 
 fn forget(database: &Connection, path: &str) -> rusqlite::Result<()> {

@@ -12,9 +12,11 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior, params, params_from_i
 use super::{News, Reporter, history};
 use crate::base::dirs::Dirs;
 use crate::base::private;
+use crate::config::Settings;
 use crate::protocol::escape::Escape;
+use crate::secrets;
 
-/// omp 18's, in which a row's text never changes and no row is deleted.
+/// omp 18's, in which a row's text never changes. No trigger takes a deleted row out of the index.
 const SCHEMA: &str = "
     CREATE TABLE history (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -45,6 +47,7 @@ enum Request {
     Store {
         prompt: String,
         session_id: Option<String>,
+        masks_secrets: bool,
     },
     Search(String),
     /// The sender is dropped once all that came before is done.
@@ -58,13 +61,21 @@ pub struct Database {
     stores: bool,
     /// Whether the thread is waiting for another program's lock.
     is_locked_out: Arc<AtomicBool>,
+    pub masks_secrets: bool,
 }
 
 impl Database {
     pub fn new(dirs: &Dirs, stores: bool, reporter: Reporter) -> Self {
         let (requests, receiver) = mpsc::channel();
-        let file = File { path: dirs.agent.join("history.db"), cwd: dirs.cwd.clone(), connection: None };
-        Self { requests, unstarted: Some((file, receiver, reporter)), stores, is_locked_out: Arc::default() }
+        let file =
+            File { path: dirs.agent.join("history.db"), dirs: dirs.clone(), knows_secrets: false, connection: None };
+        Self {
+            requests,
+            unstarted: Some((file, receiver, reporter)),
+            stores,
+            masks_secrets: false,
+            is_locked_out: Arc::default(),
+        }
     }
 
     /// The first call is answered with [`News::History`].
@@ -82,7 +93,7 @@ impl Database {
         let is_bare_command = prompt.starts_with('/') && !prompt.contains(char::is_whitespace);
         let is_private = Escape::parse(prompt).is_some_and(|escape| escape.is_private);
         if self.stores && (1..=PROMPT_BYTES).contains(&prompt.len()) && !is_private && !is_bare_command {
-            self.send(Request::Store { prompt: prompt.into(), session_id });
+            self.send(Request::Store { prompt: prompt.into(), session_id, masks_secrets: self.masks_secrets });
         }
     }
 
@@ -112,7 +123,8 @@ impl Drop for Database {
 
 struct File {
     path: PathBuf,
-    cwd: PathBuf,
+    dirs: Dirs,
+    knows_secrets: bool,
     connection: Option<Connection>,
 }
 
@@ -138,8 +150,12 @@ impl File {
                             .unwrap_or_default();
                         let _ = reporter.send(News::History(latest.into_iter().rev().collect()));
                     }
-                    Request::Store { prompt, session_id } => {
-                        patiently(is_locked_out, || self.store(&prompt, session_id.clone())).unwrap_or_else(&mut warn);
+                    Request::Store { prompt, session_id, masks_secrets } => {
+                        let kept = if masks_secrets { self.without_secrets(prompt) } else { Some(prompt) };
+                        if let Some(prompt) = kept {
+                            patiently(is_locked_out, || self.store(&prompt, session_id.clone()))
+                                .unwrap_or_else(&mut warn);
+                        }
                     }
                     Request::Search(_) if matches!(batch.peek(), Some(Request::Search(_))) => {}
                     Request::Search(query) => {
@@ -155,6 +171,19 @@ impl File {
                 }
             }
         }
+    }
+
+    /// The prompt as the journal has it. `None` for a command with a secret, which would not work with a placeholder.
+    fn without_secrets(&mut self, mut prompt: String) -> Option<String> {
+        // The session has learned them in a process of its own. It also reports a `secrets.yml` that cannot be read.
+        if !self.knows_secrets {
+            secrets::gather(&self.dirs, &Settings::default()).ok()?;
+            secrets::learn_project(&self.dirs);
+            self.knows_secrets = true;
+        }
+        let is_command = prompt.starts_with('/') || Escape::parse(&prompt).is_some();
+        let had_secret = secrets::mask(&mut prompt);
+        (!(had_secret && is_command)).then_some(prompt)
     }
 
     fn connection(&mut self) -> Result<&mut Connection> {
@@ -182,7 +211,7 @@ impl File {
     }
 
     fn store(&mut self, prompt: &str, session_id: Option<String>) -> Result<()> {
-        let cwd = self.cwd.to_string_lossy().into_owned();
+        let cwd = self.dirs.cwd.to_string_lossy().into_owned();
         let transaction = self.connection()?.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let values = params![prompt, cwd, session_id];
         let repeat = "UPDATE history SET created_at = unixepoch(), cwd = ?2, session_id = ?3 WHERE prompt = ?1";
@@ -253,7 +282,8 @@ mod tests {
     use super::*;
 
     fn file(folder: &tempfile::TempDir) -> File {
-        File { path: folder.path().join("agent/history.db"), cwd: "/work".into(), connection: None }
+        let dirs = Dirs { cwd: "/work".into(), home: folder.path().into(), agent: folder.path().join("agent") };
+        File { path: dirs.agent.join("history.db"), dirs, knows_secrets: false, connection: None }
     }
 
     #[test]

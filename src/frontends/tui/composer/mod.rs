@@ -33,7 +33,7 @@ use super::theme::Ink;
 use crate::base::dirs::Dirs;
 use crate::base::text::counted;
 use crate::config::Settings;
-use crate::config::keys::VIM_MODE;
+use crate::config::keys::{SECRETS_ENABLED, VIM_MODE};
 use crate::conversation::attach;
 use crate::conversation::message::Input;
 use crate::protocol::choice::Choice;
@@ -111,6 +111,7 @@ impl Composer {
     }
 
     pub fn follow_settings(&mut self, settings: &Settings) {
+        self.database.masks_secrets = settings.get(SECRETS_ENABLED);
         if settings.get(VIM_MODE) != self.vim.is_some() {
             self.vim = settings.get(VIM_MODE).then(|| Vim::new(&self.editor));
         }
