@@ -1,6 +1,7 @@
 //! Settings: one table that declares them, and the layers that give them values.
 
 mod check;
+pub mod claude;
 pub mod document;
 pub mod keys;
 mod load;

@@ -17,7 +17,7 @@ use crate::base::dirs::{Dirs, variable};
 use crate::base::files::{self, TooLarge};
 use crate::base::paths::real_path;
 use crate::base::spelling;
-use crate::config::{Settings, Unused, keys};
+use crate::config::{Settings, Unused, claude, keys};
 use crate::permissions::Rules;
 
 /// Deeper folders are not a way that anybody arranges rules; they may be a loop of links.
@@ -282,10 +282,8 @@ impl<'a> Finder<'a> {
             Place::NearestOmp => self.nearest_omp.into_iter().map(PathBuf::from).collect(),
             Place::Agent => vec![agent.clone()],
             Place::Home => vec![home.clone()],
-            Place::Claude => vec![claude_folder(self.dirs)],
-            Place::ClaudeManaged if cfg!(windows) => vec![r"C:\Program Files\ClaudeCode".into()],
-            Place::ClaudeManaged if cfg!(target_os = "macos") => vec!["/Library/Application Support/ClaudeCode".into()],
-            Place::ClaudeManaged => vec!["/etc/claude-code".into()],
+            Place::Claude => vec![claude::user_folder(self.dirs)],
+            Place::ClaudeManaged => vec![claude::managed_folder()],
             Place::Copilot => vec![moved("COPILOT_HOME", ".copilot")],
             Place::CopilotExtra => {
                 let folders = variable("COPILOT_CUSTOM_INSTRUCTIONS_DIRS").unwrap_or_default();
@@ -307,10 +305,6 @@ impl<'a> Finder<'a> {
             Place::PluginAgents => plugins.flat_map(|plugin| plugin.agents.clone()).collect(),
         }
     }
-}
-
-pub fn claude_folder(dirs: &Dirs) -> PathBuf {
-    variable("CLAUDE_CONFIG_DIR").map_or_else(|| dirs.home.join(".claude"), |folder| dirs.resolve(folder))
 }
 
 /// A folder's entries but hidden ones, by name, each with whether it is a folder and whether it is a link.

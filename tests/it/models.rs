@@ -327,3 +327,71 @@ fn a_local_server_is_asked_for_its_window_again() {
     serve(8000);
     terminal.enter("two", "The window of box/tiny is 8K tokens, not 32K");
 }
+
+/// The model that a pattern stands for, or why there is none. The prompt is a command, so no vendor is sent a request.
+fn chosen(home: &Home, variables: &[(&str, &str)], pattern: &str) -> String {
+    let run = run(home, variables, &["-p", "--no-session", &format!("/model {pattern}")]);
+    run.stdout + &run.stderr
+}
+
+const STRAY_KEYS: [(&str, &str); 2] = [("OPENAI_API_KEY", "stray-key"), ("ANTHROPIC_API_KEY", "stray-key")];
+
+#[test]
+fn a_gateway_comes_before_a_key_that_is_merely_found() {
+    let server = answering();
+    server.route("GET /v1/models", json!({"data": [{"id": "claude-sonnet-4-5"}, {"id": "gpt-6-sol"}]}));
+    let address = format!("baseUrl: '{}/v1', apiKey: test-key", server.url());
+    for models in ["", ", models: [{id: claude-sonnet-4-5}, {id: gpt-6-sol}]"] {
+        let home = with_models(&format!("providers: {{corp: {{{address}{models}}}}}"));
+        for (pattern, expected) in [
+            ("default", "corp/"),
+            ("sonnet", "corp/claude-sonnet-4-5"),
+            ("gpt-6-sol", "corp/gpt-6-sol"),
+            ("openai", "openai/"),
+        ] {
+            let shown = chosen(&home, &STRAY_KEYS, pattern);
+            assert!(shown.contains(expected), "{models} {pattern}: {shown}");
+        }
+        home.configure("modelProviderOrder: [openai]");
+        assert!(chosen(&home, &STRAY_KEYS, "default").contains("openai/"));
+    }
+
+    let url = server.url();
+    let redirected = [STRAY_KEYS[0], STRAY_KEYS[1], ("OPENAI_BASE_URL", &url)];
+    assert!(chosen(&Home::new(), &redirected, "default").contains("openai/"));
+    let with_token = [STRAY_KEYS[0], ("ANTHROPIC_BASE_URL", &url), ("ANTHROPIC_AUTH_TOKEN", "corp-token")];
+    assert!(chosen(&Home::new(), &with_token, "default").contains("anthropic/"));
+    let tuned = with_models("providers: {groq: {modelOverrides: {m: {contextWindow: 9000}}}}");
+    assert!(chosen(&tuned, &STRAY_KEYS, "default").contains("anthropic/"));
+}
+
+#[test]
+fn no_found_key_stands_in_for_a_gateway_that_cannot_be_used() {
+    for (file, text, reason) in [
+        (".omp/agent/models.yml", "providers: {corp: {baseUrl: llm.corp.test}}", "corp is left out"),
+        (
+            ".omp/agent/models.yml",
+            "providers: {corp: {baseURL: 'http://127.0.0.1:0', models: [{id: m}]}}",
+            "corp is left out",
+        ),
+        (
+            ".omp/agent/models.yml",
+            "providers: {corp: {baseUrl: 'http://127.0.0.1:0'}}",
+            "Cannot list the models of corp",
+        ),
+        (
+            ".omp/agent/models.yml",
+            "providers: {corp: {baseUrl: 'https://corp.test', apiKey: CORP_KEY, models: [{id: m}]}}",
+            "Set CORP_KEY",
+        ),
+        (".claude/settings.json", r#"{"env": {"ANTHROPIC_BASE_URL": "https://corp.test"}}"#, "sets ANTHROPIC_BASE_URL"),
+        (".claude/settings.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}"#, "sets CLAUDE_CODE_USE_BEDROCK"),
+    ] {
+        let home = Home::new();
+        home.write(home.root.join(file), text);
+        let shown = chosen(&home, &STRAY_KEYS, "default");
+        assert!(shown.contains(reason) && !shown.contains("anthropic/"), "{text}: {shown}");
+        home.configure("modelRoles: {default: anthropic}");
+        assert!(chosen(&home, &STRAY_KEYS, "default").contains("anthropic/"), "{text}");
+    }
+}

@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::folder::{REGISTRY, releases_in};
 use super::{Origin, Plugin, read_object};
 use crate::base::dirs::Dirs;
-use crate::discovery::finder::claude_folder;
+use crate::config::claude;
 use crate::discovery::found::Scope;
 
 const SWITCHES: &str = "enabledPlugins";
 
 /// Those for all projects and for this one, on or off as the user's own settings there have them.
 pub fn installed_by_claude_code(dirs: &Dirs) -> Result<Vec<Plugin>> {
-    let home = claude_folder(dirs);
+    let home = claude::user_folder(dirs);
     let folder = home.join("plugins");
     let registry = read_object(&folder.join(REGISTRY))?;
     let main_checkout = dirs.main_checkout();

@@ -10,8 +10,8 @@ use crate::base::dirs::{Dirs, variable};
 use crate::base::paths::lexical;
 use crate::base::text;
 use crate::config::document::members;
-use crate::config::plain;
-use crate::discovery::finder::{Finder, claude_folder};
+use crate::config::{claude, plain};
+use crate::discovery::finder::Finder;
 use crate::discovery::found::{Listing, Scope};
 use crate::discovery::front_matter::FrontMatter;
 use crate::discovery::sources::Kind;
@@ -287,7 +287,7 @@ impl Contents {
 
     fn choose_options(&mut self, descriptions: &[Description], plugin: &Plugin, dirs: &Dirs) {
         for (key, option) in descriptions.iter().filter_map(|it| it.fields["userConfig"].as_object()).flatten() {
-            let claudes = read_object(&claude_folder(dirs).join("settings.json")).unwrap_or_default();
+            let claudes = read_object(&claude::user_folder(dirs).join("settings.json")).unwrap_or_default();
             let stored = [&claudes["pluginConfigs"][plugin.id()]["options"][key], &option["default"]];
             let stored = stored.into_iter().find(|value| !value.is_null()).map(plain);
             let name = option_variable(key);
@@ -337,7 +337,7 @@ fn entry_of(plugin: &Plugin, dirs: &Dirs, lacks_manifest: bool) -> Option<Descri
     if lacks_manifest {
         catalogues.push(match plugin.origin {
             Origin::ClaudeCode(_) => {
-                claude_folder(dirs).join("plugins/marketplaces").join(&release.marketplace).join(CATALOGUES[1])
+                claude::user_folder(dirs).join("plugins/marketplaces").join(&release.marketplace).join(CATALOGUES[1])
             }
             _ => PluginFolder::of_user(dirs).marketplace_copy(&release.marketplace).join("marketplace.json"),
         });

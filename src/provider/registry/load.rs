@@ -13,7 +13,7 @@ use super::catalogue::Catalogue;
 use super::file::{self, ProviderSpec};
 use super::optional::Optional;
 use super::source::Source;
-use super::{Inherited, Registry, StoredKeys};
+use super::{Inherited, Registry, StoredKeys, gateways};
 use crate::base::dirs::Dirs;
 use crate::config::{Settings, keys};
 use crate::provider::preferences::Preferences;
@@ -69,6 +69,8 @@ impl Registry {
             secrets::remember_key("API_KEY", key);
         }
         let mut specs = file::load(&dirs.agent, &mut warnings)?;
+        let declarations = specs.iter().filter(|(id, spec)| gateways::is_declaration(id, spec));
+        let declared = declarations.map(|(id, _)| id.clone()).collect();
         for (id, fields) in &added {
             let spec: ProviderSpec =
                 serde_path_to_error::deserialize(fields).with_context(|| format!("Cannot use the provider {id}"))?;
@@ -84,6 +86,7 @@ impl Registry {
         let catalogue = Arc::new(Catalogue::of(dirs));
         let mut sources = Vec::new();
         let mut unusable = Vec::new();
+        let mut left_out = Vec::new();
         for (id, spec) in specs {
             if let Some(written) = &spec.api_key {
                 variables.remember_key(written.trim());
@@ -98,18 +101,22 @@ impl Registry {
                 Err(error) => {
                     let reason = format!("The provider {id} is left out: {error}");
                     warnings.push(reason.clone());
-                    unusable.push((id, reason));
+                    left_out.push((id, reason));
                 }
             }
         }
+        unusable.extend(left_out.iter().cloned());
         let taken = sources.iter().map(|source| &*source.id).chain(unusable.iter().map(|(id, _)| &**id));
         let optional = Optional::new(&taken.collect::<Vec<_>>(), &variables, stored);
-        let registry = Self {
+        let mut registry = Self {
             sources,
+            declared,
+            preferred: settings.get(keys::PROVIDER_ORDER),
             optional,
             named: Mutex::new(named),
             catalogue,
             unusable,
+            left_out,
             roles: settings.get(keys::MODEL_ROLES),
             enabled: settings.get(keys::ENABLED_MODELS),
             shortlist: Vec::new(),
@@ -122,6 +129,7 @@ impl Registry {
             caches: Caches::default(),
             machine: Machine { variables: Arc::new(variables), dirs: dirs.clone() },
         };
+        registry.rank_sources();
         Ok((registry, warnings))
     }
 

@@ -6,6 +6,7 @@ mod catalogue;
 mod discovery;
 mod enabled;
 mod file;
+mod gateways;
 mod inherited;
 mod load;
 mod login;
@@ -52,14 +53,20 @@ use crate::conversation::thinking::ThinkingLevel;
 /// It is made from the user's files and replaced whole when they are read again. A model that it lists only describes
 /// itself; one that it selects also has an account and an address, and is ready for requests.
 pub struct Registry {
-    /// In order of preference: hosted providers, those of `models.yml`, local servers.
+    /// In order of preference: the user's own providers, other hosted ones, local servers.
     sources: Vec<Source>,
+    /// The providers for which `models.yml` says where requests go.
+    declared: BTreeSet<String>,
+    /// `modelProviderOrder`.
+    preferred: Vec<String>,
     optional: Optional,
     /// The providers that the user has named: in `models.yml`, in a setting, or by choosing one of their models.
     named: Mutex<BTreeSet<String>>,
     catalogue: Arc<Catalogue>,
     /// Providers that are known but cannot be used, each with the reason.
     unusable: Vec<(String, String)>,
+    /// Those of them that the user has not turned off.
+    left_out: Vec<(String, String)>,
     roles: BTreeMap<String, String>,
     /// `enabledModels`.
     enabled: Vec<String>,

@@ -163,8 +163,11 @@ impl Registry {
                 format!("No model that is set up is among enabledModels ({patterns}). Set one up, or change that")
             });
         }
+        let obstacle = self.gateway_obstacle();
+        let (candidates, others): (Vec<_>, Vec<_>) =
+            self.sources.iter().partition(|source| obstacle.is_none() || self.may_stand_beside_gateway(source));
         // A key or a server of the user's own comes before a sign-in, which may be there for other work.
-        let usable = || self.sources.iter().filter(|source| self.is_usable(source));
+        let usable = || candidates.iter().copied().filter(|source| self.is_usable(source));
         let keyed = || usable().filter(|source| !self.signs_in(source));
         if let Some(model) = keyed().find_map(Source::default_model) {
             return Ok(model);
@@ -177,12 +180,22 @@ impl Registry {
         }
         // A provider that is set up but for its key, or whose key takes a command, beats general advice.
         if let Some(model) =
-            self.sources.iter().filter(|source| !source.declared.is_empty()).find_map(Source::default_model)
+            candidates.iter().filter(|source| !source.declared.is_empty()).find_map(|source| source.default_model())
         {
             return Ok(model);
         }
-        if let Some(source) = self.sources.iter().find(|source| source.is_custom()) {
+        if let Some(source) = candidates.iter().find(|source| source.is_custom()) {
             return Ok(self.find_in(source, "").await?.model);
+        }
+        if let Some(obstacle) = obstacle
+            && let Some(other) =
+                others.into_iter().find(|it| self.is_usable(it)).or_else(|| self.optional(Standing::Ready).next())
+        {
+            let id = &other.id;
+            bail!(
+                "{obstacle}. Your code is not sent to {id} instead unless you choose that, with `--model {id}` or \
+                 `omp config set modelRoles.default {id}`"
+            );
         }
         for source in self.optional(Standing::Ready) {
             if self.has_address(&source.id).await {
@@ -206,7 +219,7 @@ impl Registry {
         let (usable, keyless): (Vec<_>, Vec<_>) = self.sources.iter().partition(|source| self.is_usable(source));
         let listed: Vec<_> = usable.into_iter().flat_map(Source::listed).collect();
         if let Some(selection) = exact(name, &listed) {
-            return Ok(selection);
+            return Ok(self.on_gateway(name, &selection.model).await.unwrap_or(selection));
         }
         if let Some(source) = self.source_named(stem)? {
             return Ok(Selection { thinking, ..self.find_in(source, "").await? });
@@ -219,7 +232,9 @@ impl Registry {
         if let Some(reason) = stem.split('/').next().and_then(unsupported::explain) {
             bail!(reason);
         }
-        if let Some(selection) = self.fuzzy(name, &models) {
+        let is_own = |model: &&Model| self.source(&model.provider).is_some_and(|source| self.ranks_first(source));
+        let own: Vec<_> = models.iter().filter(is_own).cloned().collect();
+        if let Some(selection) = self.fuzzy(name, &own).or_else(|| self.fuzzy(name, &models)) {
             return Ok(selection);
         }
         let of_optional = self.models_of_all(self.optional(Standing::Ready)).await;
@@ -253,6 +268,13 @@ impl Registry {
             models = locked;
         }
         Err(unknown(name, &models))
+    }
+
+    /// The same model from a gateway that must be asked for its list, if `found` is there only through a found key.
+    async fn on_gateway(&self, name: &str, found: &Model) -> Option<Selection> {
+        self.source(&found.provider).filter(|source| !self.ranks_first(source))?;
+        let gateways = self.sources.iter().filter(|it| it.is_custom() && self.is_own(it) && self.is_usable(it));
+        exact(name, &self.models_of_all(gateways).await)
     }
 
     fn fuzzy(&self, name: &str, models: &[Model]) -> Option<Selection> {

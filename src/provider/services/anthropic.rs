@@ -18,7 +18,7 @@ fn uses_foundry(machine: &Machine) -> bool {
     machine.is_on("CLAUDE_CODE_USE_FOUNDRY")
 }
 
-fn gateway(machine: &Machine) -> Option<String> {
+pub fn gateway(machine: &Machine) -> Option<String> {
     let names = ["FOUNDRY_BASE_URL", "ANTHROPIC_BASE_URL"];
     machine.first_of(&names[usize::from(!uses_foundry(machine))..]).filter(|url| !is_anthropics(url))
 }
