@@ -21,7 +21,7 @@ use crate::runtime::{Recorder, Services};
 use crate::tools::{Isolation, Toolbox};
 
 pub fn rules(knowledge: &Knowledge, member: &Member, isolation: Option<&Isolation>) -> Arc<Rules> {
-    let all = Rules([&knowledge.claude.rules.0, member.denials()].concat());
+    let all = Rules([&knowledge.claude.rules.0, &knowledge.ignore_files.rules, member.denials()].concat());
     Arc::new(match isolation {
         Some(Isolation { original, copy }) => all.with_copy(original, copy),
         None => all,

@@ -13,6 +13,7 @@ mod front_matter;
 mod fuzzing;
 pub mod globs;
 mod guards;
+mod ignore_files;
 mod imports;
 pub mod manifest;
 mod mcp;
@@ -42,6 +43,7 @@ pub use self::commands::CommandFile;
 use self::finder::Finder;
 pub use self::found::{Found, Listing, Scope, Status};
 pub use self::front_matter::FrontMatter;
+use self::ignore_files::IgnoreFiles;
 pub use self::mcp::{Fields as McpFields, LastReadFiles, McpServer, edit as mcp_file};
 use self::packages::Packages;
 pub use self::packages::Resources;
@@ -116,6 +118,7 @@ pub struct Knowledge {
     package_warnings: Vec<String>,
     plugins: Vec<Contents>,
     pub claude: ClaudeSettings,
+    pub ignore_files: IgnoreFiles,
     /// What waits for trust, beside programs and settings.
     pub refused: BTreeSet<Wish>,
     pub servers: Servers,
@@ -152,6 +155,7 @@ impl Knowledge {
         let mcp_servers = mcp::find(&finder, &claude.servers, &choices.last_mcp_files);
         claude.unused.append(finder.unused.get_mut());
         let servers = Servers::find(&finder);
+        let ignore_files = if finder.only_packages { IgnoreFiles::default() } else { IgnoreFiles::find(finder.dirs) };
         let refused = finder.refused.into_inner();
         Self {
             chain,
@@ -165,6 +169,7 @@ impl Knowledge {
             package_warnings,
             plugins: finder.packages.plugins,
             claude,
+            ignore_files,
             refused,
             servers,
             mcp_servers,
@@ -308,6 +313,7 @@ impl Knowledge {
             .chain(self.servers.warnings.clone())
             .chain(self.package_warnings.clone())
             .chain(self.claude.warnings.clone())
+            .chain(self.ignore_files.warnings.clone())
             .collect()
     }
 

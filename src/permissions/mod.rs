@@ -2,6 +2,7 @@
 
 mod call;
 mod command;
+mod ignore_file;
 mod path;
 mod rule;
 mod saved;
@@ -10,6 +11,7 @@ mod tests;
 
 pub use self::call::{CLAUDE_TOOLS, Call, ClaudeCall, our_name};
 pub use self::command::{CommandPattern, Fit};
+pub use self::ignore_file::{AIEXCLUDE, IgnoreFile, Ignored, NestedIgnoreFiles};
 pub use self::rule::{Anchors, Rule, Rules};
 pub use self::saved::SavedPrefixes;
 

@@ -57,10 +57,15 @@ impl PathPattern {
 
     /// The same pattern, also for a copy of the folder `original`.
     pub fn with_copy(mut self, original: &Path, copy: &Path) -> Self {
-        let copied = self.bases.iter().filter_map(|base| Some(copy.join(base.strip_prefix(original).ok()?)));
-        self.bases.extend(copied.collect::<Vec<_>>());
+        add_copies(&mut self.bases, original, copy);
         self
     }
+}
+
+/// For each of `folders` that is in `original`, adds its place in `copy`.
+pub fn add_copies(folders: &mut Vec<PathBuf>, original: &Path, copy: &Path) {
+    let copied = folders.iter().filter_map(|folder| Some(copy.join(folder.strip_prefix(original).ok()?)));
+    folders.extend(copied.collect::<Vec<_>>());
 }
 
 /// A path as it is written and as it really leads. A restriction holds for either, and a permission needs both.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::path::{PathPattern, spellings};
-use super::{CLAUDE_TOOLS, Call, ClaudeCall, CommandPattern, Fit, matches_wildcards};
+use super::{CLAUDE_TOOLS, Call, ClaudeCall, CommandPattern, Fit, Ignored, matches_wildcards};
 use crate::base::text::closest;
 use crate::config::keys::Policy;
 use crate::config::plain;
@@ -49,6 +49,7 @@ enum Subject {
     Command(CommandPattern),
     Reading(PathPattern),
     Changing(PathPattern),
+    Ignored(Ignored),
     Domain(String),
     /// Of an agent or a skill.
     Name(String),
@@ -112,11 +113,23 @@ impl Rule {
         Ok(Self { policy, label: format!("{written} in {file}"), tool: tool.into(), subject })
     }
 
+    /// It asks, and does not deny: such a list is often a team's, and mixes what is private with what is only large.
+    pub fn of_ignored(ignored: Ignored, file: &str) -> Self {
+        Self {
+            policy: Policy::Prompt,
+            label: format!("in {file}"),
+            tool: "Read".into(),
+            subject: Subject::Ignored(ignored),
+        }
+    }
+
     /// How well it fits any part of a call, which is what counts for a restriction.
     pub fn fit(&self, call: &Call) -> Fit {
         let of_line = call.line.as_ref().map_or(Fit::No, |line| match &self.subject {
             Subject::Command(pattern) => pattern.best_fit(line),
-            Subject::Reading(_) => fit_if(line.files_read().iter().any(|path| self.guards_reading(path))),
+            Subject::Reading(_) | Subject::Ignored(_) => {
+                fit_if(line.files_read().iter().any(|path| self.guards_reading(path)))
+            }
             Subject::Changing(_) => fit_if(line.files_changed().iter().any(|path| self.guards_changing(path))),
             _ => Fit::No,
         });
@@ -131,7 +144,9 @@ impl Rule {
         let is_for_tool = || self.names(&part.name) || is_for_ours();
         fit_if(match (&self.subject, &part.access) {
             (Subject::Any, _) => is_for_tool(),
-            (Subject::Reading(_), Some(Access::Read(path))) => self.guards_reading(path),
+            (Subject::Reading(_) | Subject::Ignored(_), Some(Access::Read(path))) => self.guards_reading(path),
+            // The result of an edit shows lines of the file. A new file has none to show.
+            (Subject::Ignored(_), Some(Access::Change(path))) => self.guards_reading(path) && path.exists(),
             (_, Some(Access::Change(path))) if !matches!(self.subject, Subject::Parameter(..)) => {
                 self.guards_changing(path)
             }
@@ -175,7 +190,11 @@ impl Rule {
     }
 
     fn guards_reading(&self, path: &Path) -> bool {
-        matches!(&self.subject, Subject::Reading(pattern) if self.fits_path(pattern, path))
+        match &self.subject {
+            Subject::Reading(pattern) => self.fits_path(pattern, path),
+            Subject::Ignored(ignored) => spellings(path).iter().any(|path| ignored.matches(path)),
+            _ => false,
+        }
     }
 
     /// A file that may not be read may not be changed either.
@@ -263,6 +282,7 @@ impl Rules {
             Subject::Reading(pattern) => {
                 pattern.matches(path) && (rule.policy == Policy::Deny || !pattern.matches(root))
             }
+            Subject::Ignored(ignored) => ignored.matches(path) && !ignored.matches(root),
             _ => false,
         })
     }
@@ -273,6 +293,7 @@ impl Rules {
             let subject = match rule.subject.clone() {
                 Subject::Reading(pattern) => Subject::Reading(pattern.with_copy(original, copy)),
                 Subject::Changing(pattern) => Subject::Changing(pattern.with_copy(original, copy)),
+                Subject::Ignored(ignored) => Subject::Ignored(ignored.with_copy(original, copy)),
                 other => other,
             };
             Rule { subject, ..rule.clone() }

@@ -13,9 +13,6 @@ use crate::provider::registry;
 /// Other tools' files of guards. Where a file has other jobs too, it counts if it holds one of the words.
 const FOREIGN_GUARDS: &[(&str, &[&str])] = &[
     (".aiderignore", &[]),
-    (".aiexclude", &[]),
-    (".clineignore", &[]),
-    (".codeiumignore", &[]),
     (".codex/config.toml", &["approval_policy", "sandbox_mode"]),
     (".codex/hooks.json", &[]),
     (".codex/rules", &[]),
@@ -23,11 +20,8 @@ const FOREIGN_GUARDS: &[(&str, &[&str])] = &[
     (".cursor/cli-config.json", &["\"deny\""]),
     (".cursor/cli.json", &["\"deny\""]),
     (".cursor/hooks.json", &[]),
-    (".cursorignore", &[]),
     (".gemini/policies", &[]),
     (".gemini/settings.json", &["\"exclude\"", "\"coreTools\"", "\"hooks\""]),
-    (".geminiignore", &[]),
-    (".rooignore", &[]),
     ("opencode.json", &["\"permission\""]),
 ];
 

@@ -4,6 +4,7 @@ mod claude_hooks;
 mod claude_rules;
 mod commands;
 mod folders;
+mod ignore_files;
 mod settings;
 mod typing;
 

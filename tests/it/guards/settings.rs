@@ -86,14 +86,14 @@ fn doctor_lists_each_key_with_no_effect_and_suggests_nothing_unrelated() {
         ".claude/settings.json",
         json!({"permissions": {"defaultMode": "plan"}, "hooks": {"Notification": []}}).to_string(),
     );
-    home.write(".cursorignore", "secrets/");
+    home.write(".aiderignore", "secrets/");
     let report = home.run(&["doctor"]).stdout;
     says(
         &report,
         &[
             "config.yml: edit.mode: patch, stt.enabled, lamp.enabled",
             "permissions.defaultMode, hooks.Notification",
-            ".cursorignore",
+            ".aiderignore",
         ],
     );
     assert!(!report.contains("Did you mean") && !report.contains("secrets.enabled"), "{report}");
