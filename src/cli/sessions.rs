@@ -76,10 +76,10 @@ fn as_row(session: &Summary) -> String {
 }
 
 async fn send(wanted: &str, mut text: String, globals: &Globals) -> Result<()> {
-    if text == "-" {
-        if let pipe::Reading::Whole(bytes) = pipe::read(false, None)? {
-            text = files::decode(&bytes).trim_end().into();
-        }
+    if text == "-"
+        && let pipe::Reading::Whole(bytes) = pipe::read(false, None)?
+    {
+        text = files::decode(&bytes).trim_end().into();
     }
     ensure!(!text.trim().is_empty(), "The prompt is empty");
     let dirs = &globals.dirs;
