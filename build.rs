@@ -9,8 +9,12 @@ fn main() {
     // `include_dir!` does not notice a new file.
     println!("cargo::rerun-if-changed=src/extensions/host");
     println!("cargo::rerun-if-changed=examples/pom");
-    let (host, target) = (variable("HOST"), variable("TARGET"));
-    if variable("PROFILE") != "release" || host != target || !target.contains("linux") {
+    let target = variable("TARGET");
+    // Windows gives the main thread, on which a session runs, an eighth of the stack that it has elsewhere.
+    if target.ends_with("windows-msvc") {
+        println!("cargo::rustc-link-arg-bins=/STACK:{}", 8 << 20);
+    }
+    if variable("PROFILE") != "release" || variable("HOST") != target || !target.contains("linux") {
         return;
     }
     let order = Path::new(&variable("CARGO_MANIFEST_DIR")).join("generated/hot.ld");

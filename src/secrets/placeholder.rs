@@ -73,7 +73,12 @@ fn load_key(file: Option<&Path>) -> String {
             let mut staged = tempfile::NamedTempFile::new_in(file.parent()?).ok()?;
             staged.write_all(fresh.as_bytes()).ok()?;
             // Another process may have been first, and then its key is read.
-            let _ = staged.persist_noclobber(file);
+            if let Err(refusal) = staged.persist_noclobber(file)
+                && !file.exists()
+            {
+                // Some disks cannot refuse to overwrite as they rename.
+                let _ = refusal.file.persist(file);
+            }
         }
         std::fs::read_to_string(file).ok().filter(|key| key.len() >= fresh.len())
     };

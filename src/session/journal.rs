@@ -24,6 +24,8 @@ pub struct Journal {
     /// `None` for a session that is not saved, whose file has no name.
     path: Option<PathBuf>,
     file: Option<File>,
+    /// What `path` led to when the file was opened or got that name.
+    identity: Option<FileId>,
     /// The part of the file after its header.
     body: Range<u64>,
     /// What belongs after `body` and is not yet written. A full disk leaves it here for the next attempt.
@@ -33,7 +35,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn new(path: Option<PathBuf>) -> Self {
-        Self { path, file: None, body: 0..0, pending: Vec::new(), unsynced: false }
+        Self { path, file: None, identity: None, body: 0..0, pending: Vec::new(), unsynced: false }
     }
 
     /// Opens a journal to continue it in place or, if not `exclusive`, only to read and copy it.
@@ -49,10 +51,9 @@ impl Journal {
         }
         let scan = Scan::of(BufReader::with_capacity(256 << 10, &file)).with_context(failed)?;
         let pending = if scan.ends_mid_line { b"\n".to_vec() } else { Vec::new() };
-        Ok((
-            Self { path: Some(path.into()), file: Some(file), body: scan.body.clone(), pending, unsynced: false },
-            scan,
-        ))
+        let identity = FileId::of(&file).ok();
+        let body = scan.body.clone();
+        Ok((Self { path: Some(path.into()), file: Some(file), identity, body, pending, unsynced: false }, scan))
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -71,7 +72,7 @@ impl Journal {
     pub fn is_ours(&self) -> bool {
         let (Some(path), Some(file)) = (&self.path, &self.file) else { return true };
         let (Ok(named), Ok(held)) = (fs::metadata(path), file.metadata()) else { return false };
-        FileId::at(path).ok() == FileId::of(file).ok() && named.len() == self.body.end && held.len() == self.body.end
+        FileId::at(path).ok() == self.identity && named.len() == self.body.end && held.len() == self.body.end
     }
 
     /// Queues a line for the next [`Self::flush`], and returns its offset in the body.
@@ -89,7 +90,11 @@ impl Journal {
             None => self.fill(tempfile::tempfile()?, preamble).context("Cannot write a temporary file")?,
         };
         let start = preamble.len() as u64;
-        (self.path, self.file, self.body) = (path, Some(file), start..start + self.written());
+        self.body = start..start + self.written();
+        // By name, since under Wine a file that was renamed while open no longer knows its volume.
+        self.identity = path.as_deref().and_then(|path| FileId::at(path).ok());
+        self.path = path;
+        self.file = Some(file);
         Ok(())
     }
 

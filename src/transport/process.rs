@@ -57,12 +57,27 @@ pub async fn spawn(mut command: Command, dirs: &Dirs) -> io::Result<Spawned> {
 
     use windows::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
+    keep_standard_streams();
     let (mut listener, address) = super::socket::Listener::bind(dirs, &uuid::Uuid::new_v4().to_string())?;
     command.env(LAUNCHER_PIPE, address).creation_flags((CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW).0);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     let child = Starting(spawn_blocking(move || command.spawn()));
     let stream = tokio::time::timeout(std::time::Duration::from_secs(30), listener.accept()).await??;
     Ok(Spawned { stream, child })
+}
+
+/// A child inherits every handle that we have inherited, whichever streams it is given. `id=$(omp --background …)` would
+/// then wait for the session to end.
+#[cfg(windows)]
+fn keep_standard_streams() {
+    use std::os::windows::io::AsRawHandle;
+
+    use windows::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, HANDLE_FLAGS, SetHandleInformation};
+
+    for stream in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+        // SAFETY: only a flag changes. For a stream that is absent the call fails, and there is nothing to inherit.
+        let _ = unsafe { SetHandleInformation(HANDLE(stream), HANDLE_FLAG_INHERIT.0, HANDLE_FLAGS(0)) };
+    }
 }
 
 #[cfg(windows)]

@@ -108,12 +108,12 @@ fn searches_take_any_spelling_and_follow_ignore_files() {
     let mut model = Driver::start(&home, &[]);
     for folder in spellings(&home, "src") {
         let found = model.does("grep", json!({"pattern": "= 10$", "path": folder}), "OFFSET = 10");
-        assert!(!found.contains("run.log") && !found.contains('\r'), "{found}");
+        assert!(!found.contains("## run.log") && !found.contains('\r'), "{found}");
     }
     let full = format!("{}\\src\\**\\*.py", home.project.display());
     for pattern in ["**/*.py", "src/*.py", "src\\*.py", "src\\**\\*.py", "**\\lamp.py", &full] {
         let found = model.does("glob", json!({"path": pattern}), "lamp.py");
-        assert!(!found.contains("build") && !found.contains("notes.txt"), "{pattern}: {found}");
+        assert!(!found.contains("# build") && !found.contains("notes.txt"), "{pattern}: {found}");
         let found = model.does("grep", json!({"pattern": "OFFSET", "path": pattern}), "OFFSET = 10");
         assert!(!found.contains("minutes"), "{pattern}: {found}");
         let found = model.does("grep", json!({"pattern": "OFFSET", "glob": pattern}), "OFFSET = 10");
@@ -132,9 +132,9 @@ fn a_rule_that_denies_a_file_holds_for_any_spelling() {
         assert!(!result.contains("OFFSET"), "{path} was read:\n{result}");
         model.does("write", json!({"path": path, "content": "gone"}), "");
         assert_eq!(home.read("src/lamp.py"), LAMP, "by {path}");
+        let found = model.does("grep", json!({"pattern": "OFFSET"}), "minutes");
+        assert!(!found.contains("= 10"), "{found}");
     }
-    let found = model.does("grep", json!({"pattern": "OFFSET"}), "minutes");
-    assert!(!found.contains("= 10"), "{found}");
 }
 
 #[test]

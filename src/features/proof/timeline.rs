@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::base::paths::real_path;
 use crate::checks::{Role, is_in_output_folder};
 use crate::conversation::message::text_of;
 use crate::runtime::Recorder;
@@ -78,7 +79,7 @@ impl Timeline {
             let uncopied = [change.from, change.to].into_iter().flatten().find_map(Version::uncopied);
             let Ok(inside) = change.path.strip_prefix(top) else {
                 // A scratch file is never part of the project, and a script may have made it first.
-                let is_scratch = change.path.starts_with(std::env::temp_dir()) && change.from.is_none();
+                let is_scratch = change.path.starts_with(real_path(&std::env::temp_dir())) && change.from.is_none();
                 if is_code && !is_scratch {
                     self.remarks.push(format!("{name} stays as it is today, since it lies outside the project."));
                 }

@@ -1,5 +1,7 @@
 //! Reading keys, and recognising a paste that the terminal did not mark.
 
+#[cfg(windows)]
+mod console;
 #[cfg(unix)]
 mod decoder;
 #[cfg(unix)]
@@ -11,8 +13,10 @@ use std::time::Duration;
 use crossterm::event::{Event, KeyCode, KeyModifiers};
 use tokio::sync::mpsc;
 
+#[cfg(windows)]
+use self::console::{next_event, stop_reading};
 #[cfg(unix)]
-use self::tty::next_event;
+use self::tty::{next_event, stop_reading};
 use super::keys::{Action, Gesture, layouts};
 
 /// Text this soon after Enter was not typed by hand. Any longer, and a script's separate lines would run together.
@@ -45,10 +49,9 @@ impl Keyboard {
 }
 
 /// What is typed after the interface has ended is for a question of ours, or for the shell.
-#[cfg(unix)]
 impl Drop for Keyboard {
     fn drop(&mut self) {
-        tty::stop_reading();
+        stop_reading();
     }
 }
 
@@ -66,13 +69,6 @@ pub fn next(patience: Option<Duration>) -> io::Result<Option<Event>> {
             other => return Ok(other),
         }
     }
-}
-
-/// On Windows keys come as console records, which crossterm reads in full.
-#[cfg(windows)]
-fn next_event(patience: Option<Duration>) -> io::Result<Option<Event>> {
-    let is_ready = patience.map_or(Ok(true), crossterm::event::poll)?;
-    is_ready.then(crossterm::event::read).transpose()
 }
 
 fn read() -> io::Result<Vec<Event>> {

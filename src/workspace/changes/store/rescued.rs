@@ -29,7 +29,7 @@ impl Repository {
 
     pub(in crate::workspace::changes) fn new_rescue_folder(&self) -> io::Result<PathBuf> {
         private::create_folder(&self.rescue_folder())?;
-        let now = jiff::Zoned::now().strftime("%Y-%m-%d-%H%M%S-").to_string();
+        let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%d-%H%M%S-").to_string();
         Ok(tempfile::Builder::new().prefix(&now).tempdir_in(self.rescue_folder())?.keep())
     }
 
