@@ -22,9 +22,12 @@ pub use self::line::{Check, checks_in, makes_files};
 pub use self::outcome::{outcome_of_line, with_their_runs};
 pub use self::outline::{MarkKind, Outline};
 pub use self::programs::Scope;
+pub use self::scripts::package_script_of;
 pub use self::selection::Selection;
 pub use self::services::{ServiceUse, service_use_in};
-pub use self::source::{Language, Role, is_built, is_in_output_folder, is_made_by_tools, is_settings, is_test_support};
+pub use self::source::{
+    Language, Role, is_built, is_cache, is_in_output_folder, is_made_by_tools, is_settings, is_test_support,
+};
 
 fn regex(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("it is valid")

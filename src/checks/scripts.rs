@@ -1,12 +1,13 @@
 //! The scripts of a `package.json`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::programs::Invocation;
 use crate::base::files;
 use crate::base::paths::lexical;
+use crate::shell::Command;
 
 const FOLDER_OPTIONS: &str = "--prefix -C --cwd --dir";
 const VALUED: &str = "--prefix -C --cwd --dir -w --workspace --filter -F";
@@ -39,4 +40,22 @@ impl PackageScript {
         let text = manifest.and_then(|manifest| Some(manifest["scripts"][name].as_str()?.to_owned() + &handed));
         Some(Self { name: name.into(), folder, text })
     }
+
+    /// Its own text, and those of the scripts that run before and after it.
+    pub fn texts(&self, call: &Invocation) -> Vec<String> {
+        let around = ["pre", "post"].into_iter().filter_map(|when| {
+            let arguments = ["run", &format!("{when}{}", self.name)];
+            Self::called_by(&Invocation { arguments: &arguments, folder: &self.folder, ..*call })?.text
+        });
+        self.text.clone().into_iter().chain(around).collect()
+    }
+}
+
+/// All that a command such as `npm test` runs, and where. `None` if it is no such command, or its script is not known.
+pub fn package_script_of(command: &Command, folder: &Path) -> Option<(String, PathBuf)> {
+    let words: Vec<_> = command.words.iter().map(|word| &*word.text).collect();
+    let (program, arguments) = words.split_first()?;
+    let call = Invocation { program, arguments, document: None, folder };
+    let script = PackageScript::called_by(&call).filter(|script| script.text.is_some())?;
+    Some((script.texts(&call).join("\n"), script.folder))
 }

@@ -71,16 +71,7 @@ impl Search<'_> {
             return Some(ServiceUse::Database(words[..words.len().min(3)].join(" ")));
         }
         if let Some(script) = PackageScript::called_by(&call) {
-            let around = ["pre", "post"].into_iter().filter_map(|when| {
-                let arguments = ["run", &format!("{when}{}", script.name)];
-                PackageScript::called_by(&Invocation { arguments: &arguments, folder: &script.folder, ..call })?.text
-            });
-            return script
-                .text
-                .clone()
-                .into_iter()
-                .chain(around)
-                .find_map(|it| self.in_line(&it, &script.folder, depth + 1));
+            return script.texts(&call).iter().find_map(|text| self.in_line(text, &script.folder, depth + 1));
         }
         if !is_among("make gmake", name) {
             return None;

@@ -97,9 +97,8 @@ pub fn is_in_output_folder(inside: &Path, root: &Path) -> bool {
     let mut is_in_source = false;
     for name in inside.iter().map(|name| name.to_string_lossy()) {
         folder.push(&*name);
-        let is_cache = is_among(CACHES, &name) || name.ends_with(".egg-info");
         let is_code = || is_in_source || folder.is_file() || folder.join("__init__.py").exists();
-        if is_cache || (is_among(OUTPUTS, &name) && !is_code()) {
+        if is_cache(&folder) || (is_among(OUTPUTS, &name) && !is_code()) {
             return true;
         }
         is_in_source |= matches!(&*name, "src" | "lib" | "internal" | "pkg" | "cmd");
@@ -107,10 +106,16 @@ pub fn is_in_output_folder(inside: &Path, root: &Path) -> bool {
     false
 }
 
+/// Whether a folder has a name that only tools give, such as `node_modules`.
+pub fn is_cache(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    is_among(CACHES, &name) || name.ends_with(".egg-info")
+}
+
 /// Whether a folder is one that a package manager or a build makes again, of the kinds that are known by more than a
 /// common name. This looks at the disk.
 pub fn is_made_by_tools(folder: &Path) -> bool {
-    const NAMES: &str = ".angular .dart_tool .nuxt .parcel-cache .pnpm-store .stack-work .svelte-kit .zig-cache \
+    const NAMES: &str = ".angular .dart_tool .nuxt .parcel-cache .pnpm-store .stack-work .svelte-kit .terraform .zig-cache \
         DerivedData bower_components dist-newstyle elm-stuff zig-cache";
     const SIGNS_WITHIN: [&str; 5] =
         ["CACHEDIR.TAG", "CMakeCache.txt", "conda-meta", "project.assets.json", "pyvenv.cfg"];
@@ -119,7 +124,7 @@ pub fn is_made_by_tools(folder: &Path) -> bool {
         ".build" => &["Package.swift"],
         "Pods" => &["Podfile"],
         "deps" => &["mix.exs"],
-        "vendor" => &["composer.json", "go.mod"],
+        "vendor" => &["Gemfile", "composer.json", "go.mod"],
         _ => &[],
     };
     is_among(NAMES, &name)

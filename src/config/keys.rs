@@ -166,7 +166,7 @@ settings! {
         /// More folders of skills, which come before all others.
         #[label("More skill folders")]
         SKILL_DIRECTORIES: Vec<String> = "skills.customDirectories", List(&Text), "[]", NeedsTrust;
-        /// Load skills from omp's folder of yours.
+        /// Load skills from `~/.omp/agent`.
         #[label("Your omp skills")]
         SKILLS_PI_USER: bool = "skills.enablePiUser", Bool, "true";
         /// Load skills from a project's `.omp`.
@@ -279,10 +279,10 @@ settings! {
         /// Whether waiting follow-ups are delivered together.
         #[label("Deliver follow-ups", "all" = "together", "one-at-a-time" = "one at a time")]
         FOLLOW_UP_MODE: QueueMode = "followUpMode", QUEUE_MODE, r#""one-at-a-time""#;
-        /// Whether steering skips the rest of a turn's calls, or waits for them.
+        /// Whether steering skips the rest of a reply's calls, or waits for them.
         #[label("Steering takes effect", "immediate" = "at once", "wait" = "after the turn's calls")]
         INTERRUPT_MODE: String = "interruptMode", Choice(&["immediate", "wait"]), r#""immediate""#;
-        /// What runs unasked: only reading files (always-ask), also edits (write), or everything (yolo).
+        /// What runs unasked: reading (always-ask), also edits and the web (write), or all (yolo). Unset, a few acts ask.
         #[label("Approvals: runs without asking", "always-ask" = "only reading", "write" = "reading and edits",
             "yolo" = "everything")]
         APPROVAL_MODE: ApprovalMode = "tools.approvalMode", Choice(APPROVAL_MODES), r#""yolo""#, Guard(Earlier);
@@ -590,7 +590,7 @@ settings! {
         /// The project's check, which omp then runs itself.
         #[label("The project's check command")]
         CONTRACTS_VERIFY: Option<String> = "contracts.verify", Text, "null", NeedsTrust;
-        /// Show dropped items, tests deleted or switched off, and stubs added.
+        /// Show dropped items, tests deleted, weakened or switched off, and stubs added.
         #[label("Show corners that were cut")]
         CONTRACTS_DISCLOSE: bool = "contracts.disclose", Bool, "true";
         /// End a headless run with code 3 if a turn was partial or blocked.

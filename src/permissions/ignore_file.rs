@@ -14,12 +14,12 @@ use crate::base::files::read_text;
 pub const AIEXCLUDE: &str = ".aiexclude";
 /// A search of a large tree must not fill the memory.
 const MOST_CACHED_FOLDERS: usize = 4096;
-/// Dependencies, build output, caches and lock files. People list these to spare an index, and an agent needs them daily.
+/// Dependencies, build output, caches, logs and lock files. People list these to spare an index, and an agent needs them daily.
 const NOISE: &str = "node_modules bower_components vendor .venv venv site-packages Pods .yarn .pnpm-store \
     dist build out target bin obj coverage htmlcov .next .nuxt .output .svelte-kit storybook-static \
     __pycache__ .cache .turbo .parcel-cache .gradle .dart_tool .pytest_cache .mypy_cache .ruff_cache .tox *.egg-info \
     *.lock package-lock.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb Cargo.lock Gemfile.lock composer.lock \
-    poetry.lock uv.lock go.sum *.min.js *.min.css *.bundle.js *.map *.d.ts *.pyc *.class *.o *.snap .DS_Store";
+    poetry.lock uv.lock go.sum *.min.js *.min.css *.bundle.js *.map *.d.ts *.pyc *.class *.o *.log *.snap .DS_Store";
 
 /// One file, whose lines are those of a `.gitignore`.
 #[derive(Clone, Debug)]
@@ -63,9 +63,14 @@ impl IgnoreFile {
                     (as_file, as_folder) if as_file == as_folder => as_file,
                     (_, as_folder) => as_folder == path.is_dir(),
                 });
-            is_itself || parts.any(|folder| is_listed(folder, true))
+            (is_itself && !is_sample(path)) || parts.any(|folder| is_listed(folder, true))
         })
     }
+}
+
+/// `.env*` is not meant for it.
+fn is_sample(path: &Path) -> bool {
+    [".env.example", ".env.sample", ".env.template"].iter().any(|name| path.ends_with(name))
 }
 
 fn is_noise(line: &str) -> bool {
@@ -119,6 +124,12 @@ pub enum Ignored {
 }
 
 impl Ignored {
+    /// A search's pattern is judged by the folder in which it begins, since the search leaves out what is listed.
+    pub(super) fn matches_named(&self, path: &Path) -> bool {
+        let is_fixed = |part: &&Path| !part.to_string_lossy().contains(['*', '?', '[', '{']) || part.exists();
+        spellings(path.ancestors().find(is_fixed).unwrap_or(path)).iter().any(|path| self.matches(path))
+    }
+
     pub(super) fn matches(&self, path: &Path) -> bool {
         match self {
             Self::File(file) => file.lists(path),

@@ -192,7 +192,7 @@ impl Rule {
     fn guards_reading(&self, path: &Path) -> bool {
         match &self.subject {
             Subject::Reading(pattern) => self.fits_path(pattern, path),
-            Subject::Ignored(ignored) => spellings(path).iter().any(|path| ignored.matches(path)),
+            Subject::Ignored(ignored) => ignored.matches_named(path),
             _ => false,
         }
     }

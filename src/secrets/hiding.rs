@@ -74,14 +74,27 @@ pub fn replace<'a>(text: &'a str, stand_in: impl Fn(&str, &Cover) -> String) -> 
 
 /// What the user has listed comes first, and then what is known by name, so that those name a secret found twice.
 pub fn find(text: &str) -> Vec<Span> {
-    let mut spans = state().known.find(text);
+    detect(text, state().known.find(text), |_| true)
+}
+
+/// Whether it holds a private key or a vendor's token, which are secrets whatever stands around them.
+pub fn has_key(text: &str) -> bool {
+    !detect(text, Vec::new(), |detector| !matches!(detector, Detector::Assignment | Detector::UrlPassword)).is_empty()
+}
+
+/// Whether it holds a value that is known to be secret, as from a `.env`.
+pub fn has_known(text: &str) -> bool {
+    !state().known.find(text).is_empty()
+}
+
+fn detect(text: &str, mut spans: Vec<Span>, is_wanted: impl Fn(Detector) -> bool) -> Vec<Span> {
     let (keywords, detectors) = &*KEYWORDS;
     // How far each detector has looked, which keeps a text full of keywords from being read many times.
     let mut reached = Vec::new();
     for hit in keywords.find_overlapping_iter(text) {
         reached.resize(detectors.len(), 0);
         let reached = &mut reached[hit.pattern()];
-        if hit.start() >= *reached {
+        if hit.start() >= *reached && is_wanted(detectors[hit.pattern()]) {
             *reached = match detectors[hit.pattern()] {
                 Detector::PrivateKey => pem::find(text, hit.range(), &mut spans),
                 Detector::EncodedPrivateKey => pem::find_encoded(text, hit.range(), &mut spans),

@@ -32,6 +32,8 @@ use std::sync::LazyLock;
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde_json::Value;
 
+pub use self::dotenv::is_sample;
+pub use self::hiding::{has_key, has_known};
 use self::known::Known;
 pub use self::messages::{mask_in_place, mask_message, mask_request};
 pub use self::placeholder::{EXPLANATION, check_known, check_written, first_mask, has_placeholder, restore_json};

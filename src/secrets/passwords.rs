@@ -12,6 +12,12 @@ const STAGES: [&str; 5] = ["dev", "live", "prod", "production", "staging"];
 /// A value with one of these in it is mostly a field's name, a selector or a test's.
 const TELLTALE_WORDS: [&str; 8] = ["fake", "invalid", "mock", "pass", "secret", "test", "token", "wrong"];
 
+/// A pass of these is a step of some work.
+const KINDS_OF_PASS: &str = "backward compile compiler compute current depth first forward high last lighting llvm low \
+    next opt render second shadow";
+/// A setting that is called `password` may only choose how passwords are stored.
+const ALGORITHMS: &str = "argon2 argon2d argon2i argon2id base32 base64 md5 pbkdf2 sha1 sha256 sha384 sha512";
+
 /// What a name says that its value is.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -32,7 +38,10 @@ impl Kind {
         match &*last {
             _ if ends_with(&["password", "passwd", "passphrase"]) => Some(Self::Password),
             _ if ends_with(&["secret", "secretkey", "apikey"]) => Some(Self::Secret),
-            "pass" | "pwd" => Some(Self::Secret),
+            "pwd" => Some(Self::Secret),
+            "pass" if words.last().is_none_or(|word| !KINDS_OF_PASS.split(' ').any(|kind| kind == word)) => {
+                Some(Self::Secret)
+            }
             "key" | "token" if opens_something => Some(Self::Secret),
             "key" | "salt" => Some(Self::Key),
             _ => None,
@@ -95,7 +104,27 @@ fn could_be_one(value: &str) -> bool {
     value.bytes().all(|byte| byte.is_ascii_graphic())
         && has(value, u8::is_ascii_alphabetic)
         && !is_notation(value)
+        && !is_label(value)
         && signs::reach("password", value) != Reach::Nowhere
+}
+
+/// A form's label, a selector, a rule, a script's path, an algorithm, or a stand-in with a number, as in `postgres123`.
+fn is_label(value: &str) -> bool {
+    let lower = value.to_lowercase();
+    let is_word = |text: &str| text.chars().all(char::is_alphabetic);
+    let is_form_label = lower.strip_suffix(['?', '*', ':']).is_some_and(is_word);
+    let is_selector = value
+        .strip_prefix('#')
+        .is_some_and(|rest| rest.contains('-') && lower == value && !rest.contains(|it| SYMBOLS.contains(it)));
+    let is_rule = ["required|", "nullable|", "workspace:"].iter().any(|start| lower.starts_with(start));
+    let is_script = value.contains('/') && [".js", ".mjs", ".py", ".sh", ".ts"].iter().any(|end| value.ends_with(end));
+    let first_word = signs::words_of(value).into_iter().next().unwrap_or_default();
+    let is_algorithm =
+        ALGORITHMS.split(' ').any(|name| name == first_word || lower.split(['-', '_']).next() == Some(name));
+    let stem = value.trim_end_matches(|it: char| it.is_ascii_digit());
+    let is_numbered_stand_in =
+        ["", "1", "12", "123", "1234"].contains(&&value[stem.len()..]) && signs::is_stand_in(stem);
+    is_form_label || is_selector || is_rule || is_script || is_algorithm || is_numbered_stand_in
 }
 
 /// A template, a pattern, a column's type, a version, a hash, or the code between two strings.

@@ -152,6 +152,7 @@ fn what_only_stands_where_a_password_might_is_left_alone() {
         "var A_TOKEN=\"x-amz-token-2\",B_TOKEN=\"X-Amz-Token\";t.VISITOR_KEYS=t.NODE_FIELDS=t.ALIAS_KEYS=void 0",
         "${DB_PASSWORD:?Set-it-1st!}",
         "<password>${env.MAVEN_2}</password>",
+        "const secret = base32Key1;\npassword = argon2Hash\nrender_pass = \"gbuffer#0\"\npassword: \"#login-pw1\"",
     ] {
         assert_eq!(masked(text), text);
     }
@@ -190,6 +191,10 @@ fn a_settings_file_teaches_its_weaker_passwords_too() {
         ("de.json", r#"{"password": "Kennwort", "newPassword": "Mindestens 8 Zeichen"}"#),
         ("database.example.yml", "password: badger7"),
         ("login.py", "password = stored2"),
+        ("package.json", r#"{"@acme/password": "workspace:*", "reset-password": "scripts/reset2.js"}"#),
+        ("form.json", r#"{"forgotPassword": "Forgot?", "password": "Password*", "newPassword": "required|min:8"}"#),
+        ("hashers.yml", "password: pbkdf2-sha256\nadmin_password: argon2id"),
+        ("compose.yml", "a:\n  password: postgres123\nb:\n  password: root123\nc:\n  password: password1"),
     ] {
         assert_eq!(learn(name, text), text);
     }

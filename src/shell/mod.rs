@@ -30,7 +30,7 @@ pub use self::hazards::Bounds;
 pub use self::insertion::{Insertion, insert_as_text, starting_words};
 pub use self::parse::background::Background;
 pub use self::parse::stages::{Destination, Place, Stage};
-pub use self::targets::{Fate, GitTarget, Target, Targets};
+pub use self::targets::{Fate, GitTarget, Linking, Target, Targets};
 pub use self::text::{programs, quoted, single_quoted};
 pub use self::word::Word;
 use crate::base::dirs::Dirs;

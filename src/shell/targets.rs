@@ -9,6 +9,8 @@ use super::{Command, Line, Word, outputs};
 
 /// Of the names that one pattern is expanded to.
 const MOST_MATCHES: usize = 100_000;
+const REFUSE_LINKS: &str = "bunzip2 bzip2 compress gunzip gzip lzip lzma pigz unlzma unxz xz";
+const IGNORE_LINKS: &str = "cd cp echo find git mkdir mv printf rimraf rm rmdir touch unlink xargs";
 
 /// Paths are absolute, and need not exist.
 #[derive(Clone, Default)]
@@ -16,6 +18,18 @@ pub struct Targets {
     pub paths: Vec<Target>,
     /// Only git knows which files these are.
     pub git: Vec<GitTarget>,
+    pub linking: Linking,
+}
+
+/// What it would do to the line if a file that it destroys were given a second name beforehand.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Linking {
+    #[default]
+    Harmless,
+    /// A program that is not known here may meet the file first.
+    Doubtful,
+    /// A program that refuses a file with two names may.
+    Harmful,
 }
 
 #[derive(Clone)]
@@ -44,8 +58,8 @@ pub enum Fate {
 pub enum GitTarget {
     /// What `git clean` with these arguments removes. They hold no option but those that choose files.
     Untracked { folder: PathBuf, arguments: Vec<String> },
-    /// The uncommitted changes of the repository that this folder lies in.
-    Uncommitted { folder: PathBuf },
+    /// The uncommitted changes of the repository that this folder lies in: at these paths, or with none, everywhere.
+    Uncommitted { folder: PathBuf, paths: Vec<PathBuf> },
 }
 
 impl Targets {
@@ -69,9 +83,11 @@ impl Line {
     pub fn targets(&self, is_exempt: impl Fn(&Command) -> bool) -> Targets {
         let mut found = Targets::default();
         let mut moves: Vec<(PathBuf, PathBuf)> = Vec::new();
+        let mut last_to_destroy = 0;
         for (index, command) in self.commands.iter().enumerate().filter(|(_, command)| !is_exempt(command)) {
             found.add(command.every_path(&command.overwritten()), &Fate::Overwritten, true);
             found.add(command.every_path(command.rewritten()), &Fate::Rewritten, false);
+            let count_before = found.paths.len() + found.git.len();
             let arguments = command.arguments();
             match command.program().unwrap_or_default() {
                 "rm" if let Some(find) = self.find_that_feeds(index) => find.add_found(&mut found),
@@ -101,7 +117,14 @@ impl Line {
                 "git" => command.add_gits_targets(&mut found),
                 _ => {}
             }
+            if found.paths.len() + found.git.len() > count_before {
+                last_to_destroy = index;
+            }
         }
+        // What is spared is still there for the commands that follow.
+        let may_spare = found.paths.iter().any(|target| !target.is_certain);
+        let meeting = if may_spare { &self.commands[..] } else { &self.commands[..last_to_destroy] };
+        found.linking = meeting.iter().map(Command::linking).max().unwrap_or_default();
         found
     }
 
@@ -117,6 +140,17 @@ impl Line {
 }
 
 impl Command {
+    fn linking(&self) -> Linking {
+        let is_among = |names: &str| self.program().is_some_and(|program| names.split(' ').any(|name| name == program));
+        if is_among(REFUSE_LINKS) {
+            Linking::Harmful
+        } else if is_among(IGNORE_LINKS) || self.only_reads() {
+            Linking::Harmless
+        } else {
+            Linking::Doubtful
+        }
+    }
+
     fn every_path<'a>(&self, words: impl IntoIterator<Item = &'a Word>) -> Vec<PathBuf> {
         words.into_iter().filter_map(|word| self.paths_up_to(word, MOST_MATCHES)).flatten().collect()
     }
@@ -124,7 +158,8 @@ impl Command {
     fn overwritten(&self) -> Vec<Word> {
         let mut words = match self.program() {
             Some("tee") if has_option(self.arguments(), "a", &["append"]) => self.writes.clone(),
-            Some("dd" | "shred" | "tee" | "truncate") => self.words_changed(),
+            // Not `shred`, whose whole purpose a copy would defeat.
+            Some("dd" | "tee" | "truncate") => self.words_changed(),
             _ => self.writes.clone(),
         };
         words.retain(|word| !self.appends.contains(word));
@@ -202,7 +237,15 @@ impl Command {
             _ => false,
         };
         if discards_changes {
-            found.git.extend(folders.map(|folder| GitTarget::Uncommitted { folder }));
+            let named: Vec<_> = rest.iter().skip_while(|word| word.text != "--").skip(1).collect();
+            // Any other pathspec, such as `:/` or `'*.rs'`, is git's to read.
+            let is_plain =
+                |word: &&Word| !word.text.starts_with(':') && !word.text.contains(['*', '?', '[', '$', '`', '~']);
+            let named = if named.iter().all(is_plain) { named } else { Vec::new() };
+            found.git.extend(folders.map(|folder| {
+                let paths = named.iter().map(|word| folder.join(&word.text)).collect();
+                GitTarget::Uncommitted { folder, paths }
+            }));
         }
     }
 }

@@ -73,12 +73,19 @@ impl Git {
     }
 
     /// Runs a hook as `git commit` would after `git add --all`, but for the untracked paths that are `left_out`.
-    pub async fn run_hook(&self, hook: &Path, left_out: &[PathBuf]) -> Result<Outcome> {
+    /// Programs are also looked for in `tools`.
+    pub async fn run_hook(&self, hook: &Path, tools: &Path, left_out: &[PathBuf]) -> Result<Outcome> {
         let (apart, _scratch) = self.with_all_staged(left_out).await?;
         // Like git, a shell runs a script that has no `#!` line.
         let mut command = self.sandbox.command("sh")?;
-        command.args(["-c", r#""$0""#]).arg(hook);
+        command.args(["-c", r#"PATH=$PATH:$1; "$0""#]).arg(hook).arg(tools);
         apart.complete(command).await
+    }
+
+    /// The id of the tree that such a commit would have.
+    pub async fn snapshot_tree(&self, left_out: &[PathBuf]) -> Result<String> {
+        let (apart, _scratch) = self.with_all_staged(left_out).await?;
+        apart.line(["write-tree"]).await
     }
 
     async fn complete(&self, mut command: Command) -> Result<Outcome> {

@@ -361,8 +361,15 @@ fn a_gateway_comes_before_a_key_that_is_merely_found() {
     assert!(chosen(&Home::new(), &redirected, "default").contains("openai/"));
     let with_token = [STRAY_KEYS[0], ("ANTHROPIC_BASE_URL", &url), ("ANTHROPIC_AUTH_TOKEN", "corp-token")];
     assert!(chosen(&Home::new(), &with_token, "default").contains("anthropic/"));
-    let tuned = with_models("providers: {groq: {modelOverrides: {m: {contextWindow: 9000}}}}");
-    assert!(chosen(&tuned, &STRAY_KEYS, "default").contains("anthropic/"));
+    for no_gateway in [
+        "groq: {modelOverrides: {m: {contextWindow: 9000}}}",
+        "openai-codex: {modelOverrides: {m: {contextWindow: 9000}}}",
+        "deepseek: {apiKey: sk-written-here}",
+        "ollama: {baseUrl: 'http://127.0.0.1:0', models: [{id: tiny}]}",
+    ] {
+        let shown = chosen(&with_models(&format!("providers: {{{no_gateway}}}")), &STRAY_KEYS, "default");
+        assert!(shown.contains("anthropic/"), "{no_gateway}: {shown}");
+    }
 }
 
 #[test]

@@ -125,9 +125,10 @@ fn searches_take_any_spelling_and_follow_ignore_files() {
 fn a_rule_that_denies_a_file_holds_for_any_spelling() {
     let home = project();
     home.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(./src/lamp.py)", "Edit(src/**)"]}}"#);
-    let mut model = Driver::start(&home, &[]);
     let odd = ["src\\LAMP.PY", "src\\lamp.py.", "src\\lamp.py ", "src\\lamp.py::$DATA"].map(String::from);
     for path in spellings(&home, "src/lamp.py").into_iter().chain(odd) {
+        // A run that fails again and again is stopped, so each has its own.
+        let mut model = Driver::start(&home, &[]);
         let result = model.does("read", json!({"path": path}), "");
         assert!(!result.contains("OFFSET"), "{path} was read:\n{result}");
         model.does("write", json!({"path": path, "content": "gone"}), "");
@@ -157,8 +158,8 @@ fn a_session_is_resumed_forked_and_exported() {
     let heard = server.requests().pop().unwrap().text();
     assert!(["één", "FIRST", "SECOND", "THIRD"].iter().all(|word| heard.contains(word)), "{heard}");
     assert_eq!(home.journals().len(), 2);
-    home.run(&["--export", &journal, "out\\page.html"]).succeeds();
-    assert!(home.read("out/page.html").contains("THIRD"));
+    home.run(&["--export", &journal, ".\\page.html"]).succeeds();
+    assert!(home.read("page.html").contains("THIRD"));
 }
 
 #[test]

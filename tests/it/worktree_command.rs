@@ -415,6 +415,18 @@ fn the_original_checkouts_pre_commit_hook_judges_and_formats_the_work() {
 }
 
 #[test]
+fn made_up_passwords_and_a_hook_that_fails_once_it_has_formatted_hold_no_merge_up() {
+    let project = Project::new();
+    project.home.write(".git/hooks/pre-commit", "#!/bin/sh\nexec tidy-up\n");
+    project.home.write("node_modules/.bin/tidy-up", "#!/bin/sh\ngrep -qx tidy a || { echo tidy > a; exit 1; }\n");
+    project.sh("echo node_modules >> .git/info/exclude; chmod +x .git/hooks/pre-commit node_modules/.bin/tidy-up");
+    let key = "sk-ant-api03-".to_owned() + &"a1B2c3D4e5".repeat(9) + "xyzAA";
+    project.work(&format!("echo untidy > a; echo 'password = \"xK9#mQ2vL7!p\"' > login.py; echo {key} > test_keys.py"));
+    project.says(&["merge", "fix"], &["Removed"]);
+    assert_eq!(project.sh("git show HEAD:a"), "tidy");
+}
+
+#[test]
 fn a_secret_or_a_session_is_merged_only_if_the_user_has_committed_it() {
     let key = "sk-ant-api03-".to_owned() + &"a1B2c3D4e5".repeat(9) + "xyzAA";
     for (script, name) in [

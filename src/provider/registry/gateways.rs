@@ -17,11 +17,19 @@ const CLAUDE_SWITCHES: [&str; 3] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_
 
 /// Whether an entry of `models.yml` says where requests go, and does not just tune a built-in provider.
 pub fn is_declaration(id: &str, spec: &ProviderSpec) -> bool {
-    let has_address = spec.base_url.is_some() || spec.models.iter().flatten().any(|model| model.base_url.is_some());
+    let of_models = spec.models.iter().flatten().filter_map(|model| model.base_url.as_ref());
+    let mut addresses = spec.base_url.iter().chain(of_models);
+    // A model on this machine is often kept for small jobs, and says nothing of where code may go.
+    let has_address = addresses.any(|url| !(is_engine(id) && is_on_this_machine(url)));
     let is_built_in = HOSTED.iter().chain(builtin::optional()).any(|hosted| hosted.id == id) || is_engine(id);
     // Its address may be missing only through a slip.
     let is_custom = !is_built_in && (spec.api.is_some() || spec.api_key.is_some() || spec.models.is_some());
-    has_address || is_custom || SERVICES.iter().any(|service| service.id == id)
+    let only_tunes = spec.model_overrides.is_some() && spec.api_key.is_none() && spec.models.is_none();
+    has_address || is_custom || (SERVICES.iter().any(|service| service.id == id) && !only_tunes)
+}
+
+fn is_on_this_machine(url: &str) -> bool {
+    Url::parse(url.trim()).is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
 }
 
 fn is_engine(id: &str) -> bool {
@@ -45,11 +53,9 @@ impl Registry {
         self.preferred.iter().any(|name| name.eq_ignore_ascii_case(&source.id)) || self.is_own(source)
     }
 
-    /// Whether `models.yml` declares it or gives its key, or a variable gives it another address than its vendor's.
+    /// Whether `models.yml` declares it, or a variable gives it another address than its vendor's.
     pub(super) fn is_own(&self, source: &Source) -> bool {
-        let has_written_key = source.is_key_fixed && !self.added.contains_key(&source.id);
-        self.declared.contains(&source.id)
-            || ((has_written_key || self.is_redirected(&source.id)) && self.is_usable(source))
+        self.declared.contains(&source.id) || (self.is_redirected(&source.id) && self.is_usable(source))
     }
 
     fn is_redirected(&self, id: &str) -> bool {

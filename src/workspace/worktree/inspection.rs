@@ -10,6 +10,7 @@ use gix_object::bstr::ByteSlice;
 use super::work::Survey;
 use super::{Worktree, listed};
 use crate::base::text::tail;
+use crate::checks::is_test_support;
 use crate::secrets;
 use crate::workspace::git::Git;
 
@@ -32,7 +33,16 @@ impl Worktree {
         self.learn_secrets();
         let own = target.in_folder(&self.folder);
         let by_hand = format!("Mend that in {} and merge again, or commit there yourself", self.folder.display());
-        let run = tokio::time::timeout(HOOK_TIME_LIMIT, own.run_hook(&hook, &survey.left_out)).await;
+        // A hook's own tools are often installed only in that checkout.
+        let tools = target.folder.join("node_modules/.bin");
+        let run = async {
+            let before = own.snapshot_tree(&survey.left_out).await?;
+            let first = own.run_hook(&hook, &tools, &survey.left_out).await?;
+            // Many fail once they have formatted a file, and pass the next time.
+            let has_formatted = !first.succeeded && own.snapshot_tree(&survey.left_out).await? != before;
+            if has_formatted { own.run_hook(&hook, &tools, &survey.left_out).await } else { Ok(first) }
+        };
+        let run = tokio::time::timeout(HOOK_TIME_LIMIT, run).await;
         let minutes = HOOK_TIME_LIMIT.as_secs() / 60;
         let outcome = run
             .ok()
@@ -66,8 +76,12 @@ impl Worktree {
                 continue;
             };
             let added: String = hunks.split_inclusive('\n').filter_map(|line| line.strip_prefix('+')).collect();
-            if secrets::masked(&added) != added {
-                private.insert(Path::new(name.trim_end()).into());
+            let path = Path::new(name.trim_end());
+            // A guess is good enough to mask by, but not to hold work up. Tests and samples have made-up values.
+            let has_key = secrets::has_key(&added) && !is_test_support(path);
+            let has_known = secrets::has_known(&added) && !secrets::is_sample(name.trim_end());
+            if secrets::is_on() && (has_key || has_known) {
+                private.insert(path.into());
             }
         }
         ensure!(

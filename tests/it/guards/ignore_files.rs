@@ -49,6 +49,26 @@ fn noise_instructions_attachments_and_new_files_are_not_held_back() {
 }
 
 #[test]
+fn a_broad_list_leaves_patterns_logs_and_samples_usable() {
+    let home = Home::new();
+    home.write(".cursorignore", "/*\n!src\n");
+    home.write("src/a.py", "lamp open");
+    home.write("b.py", "lamp HIDDEN");
+    let calls = [("glob", json!({"path": "**/*.py"})), ("grep", json!({"pattern": "lamp", "path": "*.py"}))];
+    let tried = attempt(&home, &[], &calls);
+    assert!(
+        tried.results.iter().all(|result| result.contains("a.py") && !result.contains("b.py")),
+        "{:?}",
+        tried.results
+    );
+
+    home.write(".cursorignore", "*.log\n.env*\n");
+    home.write(".env.example", "PORT=M_SAMPLE");
+    let tried = attempt(&home, &[], &[shell("echo M_$((1+1)) > test.log; tail test.log"), read(".env.example")]);
+    says(sent(&tried), &["M_2", "M_SAMPLE"]);
+}
+
+#[test]
 fn lists_above_below_and_in_the_main_checkout_count() {
     let home = Home::new();
     home.write(".cursorignore", "/api/prod.yml");

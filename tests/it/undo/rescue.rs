@@ -63,12 +63,44 @@ fn large_ignored_and_outside_files_come_back() {
         "rm ~/Downloads/dump.sql",
         "echo new > dev.db; cp api/a data/big",
         "mv api/a dev.db",
+        "mv data/big keep && rm -rf data",
+        "sh -c true; ./absent; rm -rf data",
         "echo new > ~/.zshrc; echo more >> ~/hosts",
         "sed -i.old s/a/b/ ~/hosts; rm ~/hosts.old",
     ] {
         let (home, _server) = project("", &[command]);
         is_undone(&home, &[], command);
     }
+}
+
+#[test]
+fn keeping_a_file_does_not_get_in_the_way_of_other_programs() {
+    let commands = ["gzip -k dev.db; rm dev.db", "sh ~/pack; rm data/big", "mv data/other . && rm -r data"];
+    let (home, _server) = project("", &commands);
+    shell(&home, "echo 'gzip -k data/big; mv data/big.gz packed.gz' > ~/pack; cp dev.db data/other");
+    home.run(&["-p", "--no-title", "one", "two", "three"]).succeeds();
+    shell(&home, "test -s dev.db.gz; test -s packed.gz; gzip other");
+}
+
+#[test]
+fn a_folder_comes_back_with_what_only_looks_like_a_log_or_a_build() {
+    for command in ["rm -rf data", "rm -rf out"] {
+        let (home, _server) = project("", &[command]);
+        shell(
+            &home,
+            "echo out/ >> .gitignore; mkdir data/build out; tee data/000003.log data/build/x < dev.db > out/result.csv",
+        );
+        is_undone(&home, &[], command);
+    }
+}
+
+#[test]
+fn what_is_saved_beside_the_paths_that_git_is_given_stays() {
+    let (home, _server) = project("", &["git checkout -- a; sh ~/save"]);
+    shell(&home, "echo mine | tee -a api/a >> web/b; echo 'echo later >> ../web/b' > ~/save");
+    home.run(&["--cwd", "api", "-p", "--no-title", "go"]).succeeds();
+    home.run(&["--cwd", "api", "undo", "-y"]).succeeds();
+    assert_eq!([home.read("api/a"), home.read("web/b")], ["one\nmine\n", "one\nmine\nlater\n"]);
 }
 
 #[test]
@@ -117,13 +149,15 @@ fn a_file_whose_place_has_been_taken_since_is_set_aside() {
 fn caches_scratch_files_and_what_is_spared_are_neither_kept_nor_asked_about() {
     let scratch = tempfile::tempdir().unwrap();
     let scratch = scratch.path().join("large").display().to_string();
-    let command = format!("rm -rf node_modules target build dist env run.log {scratch}; find data -mtime +9 -delete");
+    let command = format!(
+        "rm -rf node_modules target build dist env run.log nohup.out .terraform {scratch}; find data -mtime +9 -delete"
+    );
     let (home, _server) = project(", maxMegabytes: 4", &[&command]);
     shell(
         &home,
         &format!(
-            "mkdir node_modules target build dist env; touch env/pyvenv.cfg
-            head -c 5000000 /dev/zero | tee node_modules/x target/x build/x dist/x env/x run.log > {scratch}"
+            "mkdir node_modules target build dist env .terraform; touch env/pyvenv.cfg
+            head -c 5000000 /dev/zero | tee node_modules/x target/x build/x dist/x env/x run.log nohup.out .terraform/x > {scratch}"
         ),
     );
     home.run(&["-p", "--no-title", "go"]).succeeds();

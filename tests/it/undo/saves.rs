@@ -36,16 +36,32 @@ fn saves_during_a_run_of_tests_stay_and_its_own_output_goes() {
     assert_eq!(shell(&home, "tail -1 ~/.omp/agent/checkpoints/*/undone/*/_earlier-1/b.py"), "9\n");
 }
 
-#[test]
-fn a_script_of_tests_may_have_formatted_what_the_turn_wrote() {
+/// A home whose `npm` runs the tests, whatever its scripts say.
+fn with_scripts(scripts: serde_json::Value) -> Home {
     let home = Home::new();
-    saving_during(&home, "./test.sh", "echo mine | tee -a a.py >> notes.md");
-    assert_eq!(shell(&home, "tail -1 a.py; tail -1 notes.md"), "9\nmine\n");
+    home.write("package.json", json!({"scripts": scripts}).to_string());
+    crate::support::system::make_executable(home.write("../bin/npm", "#!/bin/sh\nexec ~/bin/pytest\n"));
+    home
+}
+
+#[test]
+fn a_package_script_counts_as_what_it_runs() {
+    for (scripts, last_line) in [
+        (json!({"test": "pytest -q"}), "saved\n"),
+        (json!({"test": "ruff check --fix . && pytest"}), "9\n"),
+        (json!({"pretest": "./make-models", "test": "pytest"}), "9\n"),
+    ] {
+        let home = with_scripts(scripts.clone());
+        saving_during(&home, "PATH=~/bin:$PATH npm test", "echo saved >> notes.md");
+        assert_eq!(shell(&home, "tail -1 notes.md"), last_line, "{scripts}");
+    }
 }
 
 #[test]
 fn a_line_that_may_be_meant_to_change_files_keeps_its_changes() {
-    for command in ["~/bin/pytest --snapshot-update", "UPDATE_DOCS=1 ~/bin/pytest", "~/bin/pytest; sh b.py; true"] {
+    for command in
+        ["~/bin/pytest --snapshot-update", "UPDATE_DOCS=1 ~/bin/pytest", "~/bin/pytest; sh b.py; true", "./test.sh"]
+    {
         let home = Home::new();
         saving_during(&home, command, "echo its >> notes.md");
         assert_eq!(shell(&home, "tail -1 notes.md"), "9\n", "{command}");

@@ -331,7 +331,8 @@ mod tests {
         for is_locked_out in [false, true] {
             let (requests, receiver) = mpsc::channel();
             let flag = Arc::new(AtomicBool::new(is_locked_out));
-            let database = Database { requests, unstarted: None, stores: true, is_locked_out: flag };
+            let database =
+                Database { requests, unstarted: None, stores: true, masks_secrets: false, is_locked_out: flag };
             let (has_exited, exit) = mpsc::channel();
             std::thread::spawn(move || {
                 drop(database);

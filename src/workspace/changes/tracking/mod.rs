@@ -121,10 +121,12 @@ impl Tracker {
     /// What a command would destroy that is too much to keep for undo, to follow "it". `None` too if undo is off.
     pub fn beyond_keeping(&self, targets: &Targets) -> Option<String> {
         let repository = Some(&*self.repository).filter(|repository| repository.is_on_disk())?;
+        let linking = targets.linking;
         let targets = stakes::resolve(targets, repository);
         let excess = |since, has_copy: &mut dyn FnMut(&Path, &Metadata) -> bool| {
             let mut room = Room::of(repository);
-            let mut stakes = targets.iter().filter_map(|target| Stake::at(target, repository, since, &mut *has_copy));
+            let mut stakes =
+                targets.iter().filter_map(|target| Stake::at(target, linking, repository, since, &mut *has_copy));
             stakes.find_map(|stake| {
                 let excess = room.take(&stake).err();
                 if excess.is_none() && stake.needs_copy {

@@ -25,6 +25,8 @@ struct KeptFile {
     original: Uncopied,
     bytes: u64,
     is_link: bool,
+    /// How many it had before.
+    names: u64,
 }
 
 impl Rescue {
@@ -50,30 +52,51 @@ impl Rescue {
             copy_file(path, &place)?;
         }
         let original = Uncopied::of(metadata, Reason::Rescued);
-        self.files.push(KeptFile { path: path.into(), original, bytes: metadata.len(), is_link });
+        self.files.push(KeptFile {
+            path: path.into(),
+            original,
+            bytes: metadata.len(),
+            is_link,
+            names: names_of(metadata),
+        });
         Ok(Uncopied::of(&place.symlink_metadata()?, Reason::Rescued))
     }
 }
 
 impl KeptFile {
-    /// A second name is of no use while the first is there, whatever has been written through that.
-    fn is_needed(&self) -> bool {
+    /// A second name is of no use while the first is there or has only moved, whatever has been written through that.
+    fn is_needed(&self, place: &Path) -> bool {
+        if self.is_link && place.symlink_metadata().is_ok_and(|kept| names_of(&kept) > self.names) {
+            return false;
+        }
         let Ok(now) = self.path.symlink_metadata() else { return true };
         let now = Uncopied::of(&now, Reason::Rescued);
         if self.is_link { now.identity != self.original.identity } else { now != self.original }
     }
 }
 
+#[cfg(unix)]
+fn names_of(metadata: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::nlink(metadata)
+}
+
+/// The standard library does not say, so a moved file keeps its second name.
+#[cfg(windows)]
+fn names_of(_: &Metadata) -> u64 {
+    1
+}
+
 impl Drop for Rescue {
     fn drop(&mut self) {
-        let (needed, spared): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.is_needed());
+        let place_of = |file: &KeptFile| self.repository.place_aside(&self.folder, &file.path);
+        let (needed, spared): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.is_needed(&place_of(file)));
         // Whatever cannot be removed here expires with the rest.
         if needed.is_empty() {
             let _ = fs::remove_dir_all(&self.folder);
             return;
         }
         for file in spared {
-            let _ = fs::remove_file(self.repository.place_aside(&self.folder, &file.path));
+            let _ = fs::remove_file(place_of(file));
         }
         self.repository.trim_rescued(self.turn_began);
         self.listener.rescued(&self.folder, needed.iter().map(|file| file.bytes).sum());

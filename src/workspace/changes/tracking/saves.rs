@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Call, IgnoreRules};
 use crate::base::dirs::Dirs;
-use crate::checks::{Check, Outline, Role, checks_in, is_in_output_folder, is_settings, is_test_support};
+use crate::checks::{
+    Check, Outline, Role, checks_in, is_in_output_folder, is_settings, is_test_support, package_script_of,
+};
 use crate::conversation::checks::CheckKind;
 use crate::shell::{Command, Line};
 use crate::workspace::changes::store::{Change, Origin, Repository, Source, Version};
@@ -21,6 +23,9 @@ const REWRITING_WORDS: &str =
     "accept bless codegen fix fmt format gen generate insta overwrite record regen update write";
 const SERVING_WORDS: [&str; 8] = ["--watch", "dev", "http.server", "runserver", "serve", "start", "uvicorn", "watch"];
 
+/// How far scripts that call scripts are followed.
+const DEEPEST: usize = 4;
+
 /// A command line as it was given. It is analysed only if a file that people write has changed.
 #[derive(Clone)]
 pub struct CommandText {
@@ -32,8 +37,8 @@ pub struct CommandText {
 /// What is known of a line that only tests, builds or serves.
 struct Routine {
     builds: bool,
-    /// It calls each runner itself, as against through a script or a target, which may do anything besides.
-    is_direct: bool,
+    /// What a server runs is not known, so it may make and format files.
+    serves: bool,
 }
 
 /// Marks the changes that are probably not the call's. `own` are the paths that the turn has changed before.
@@ -45,14 +50,15 @@ pub fn mark(changes: &mut [Change], call: &Call, own: &HashSet<PathBuf>, reposit
     if candidates.is_empty() {
         return;
     }
-    let Some(routine) = command.routine(matches!(call.origin, Origin::Job { .. })) else { return };
+    let Some(routine) = command.routine(matches!(call.origin, Origin::Job { .. }), 0) else { return };
     let mut ignore_rules = IgnoreRules::of(&repository.root);
     for change in candidates {
         let path = &change.path;
-        let may_be_made = change.from.is_none() && (routine.builds || !routine.is_direct);
+        let may_be_made = change.from.is_none() && (routine.builds || routine.serves);
         let may_be_bundled = routine.builds && BUNDLED.iter().any(|ending| path.to_string_lossy().ends_with(ending));
-        // A script may format what the turn has written.
-        let may_be_formatted = !routine.is_direct && own.contains(path);
+        // A runner may write snapshots into the turn's new tests.
+        let is_test = path.strip_prefix(&repository.root).is_ok_and(is_test_support);
+        let may_be_formatted = (routine.serves || is_test) && own.contains(path);
         let is_generated =
             || repository.content(change.to).is_ok_and(|content| Outline::of(path, &content).is_generated);
         if !(may_be_made || may_be_bundled || may_be_formatted || ignore_rules.ignores(path) || is_generated()) {
@@ -87,9 +93,9 @@ fn is_edit(Change { path, from, to, source }: &Change, root: &Path) -> bool {
 
 impl CommandText {
     /// `None` if it may well be meant to change such files.
-    fn routine(&self, is_job: bool) -> Option<Routine> {
+    fn routine(&self, is_job: bool, depth: usize) -> Option<Routine> {
         let words: Vec<_> = self.text.split_whitespace().collect();
-        if words.iter().any(|word| asks_to_rewrite(word)) {
+        if depth > DEEPEST || words.iter().any(|word| asks_to_rewrite(word)) {
             return None;
         }
         let line = Line::parse(&self.text, &Dirs { cwd: self.folder.clone(), ..self.dirs.clone() });
@@ -100,16 +106,20 @@ impl CommandText {
             if is_plain || command.only_reads() || line.wrapped_by(index).is_some() {
                 continue;
             }
-            let routine = routine.get_or_insert(Routine { builds: false, is_direct: true });
-            match checks.iter().find(|check| check.kind != CheckKind::Program && is_of(check, command)) {
-                Some(check) => {
-                    routine.is_direct &= !check.runner.is_empty() && check.command.contains(&check.runner);
-                    routine.builds |= check.kind == CheckKind::Build;
-                }
-                None if is_job && command.arguments().iter().any(|word| SERVING_WORDS.contains(&&*word.text)) => {
-                    routine.is_direct = false;
-                }
-                None => return None,
+            let routine = routine.get_or_insert(Routine { builds: false, serves: false });
+            // A shell script or a `make` target may do anything besides.
+            let is_runner = |check: &&Check| {
+                let is_direct = !check.runner.is_empty() && check.command.contains(&check.runner);
+                is_direct && check.kind != CheckKind::Program && is_of(check, command)
+            };
+            if is_job && command.arguments().iter().any(|word| SERVING_WORDS.contains(&&*word.text)) {
+                routine.serves = true;
+            } else if let Some((text, folder)) = package_script_of(command, command.folder().unwrap_or(&self.folder)) {
+                let inner = Self { text, folder, dirs: self.dirs.clone() }.routine(is_job, depth + 1)?;
+                routine.builds |= inner.builds;
+                routine.serves |= inner.serves;
+            } else {
+                routine.builds |= checks.iter().find(is_runner)?.kind == CheckKind::Build;
             }
         }
         routine

@@ -8,9 +8,9 @@ use gix_object::bstr::ByteSlice;
 
 use super::scope::repository_around;
 use crate::base::paths::{real_path, real_place};
-use crate::checks::{is_in_output_folder, is_made_by_tools};
+use crate::checks::{is_cache, is_in_output_folder, is_made_by_tools};
 use crate::config::keys;
-use crate::shell::{Bounds, Fate, GitTarget, Target, Targets};
+use crate::shell::{Bounds, Fate, GitTarget, Linking, Target, Targets};
 use crate::workspace::changes::git::{self, Git};
 use crate::workspace::changes::store::{LARGEST_SINGLE, Repository, is_on_same_disk};
 
@@ -59,6 +59,10 @@ impl Room {
         Ok(())
     }
 
+    pub fn has_room_to_copy(&self, stake: &Stake) -> bool {
+        stake.bytes() <= self.copied_bytes
+    }
+
     /// Whether that many bytes may still be copied.
     pub fn take_copy(&mut self, bytes: u64) -> bool {
         self.copied_bytes.checked_sub(bytes).map(|rest| self.copied_bytes = rest).is_some()
@@ -91,7 +95,7 @@ pub fn resolve(targets: &Targets, repository: &Repository) -> Vec<Target> {
 }
 
 fn named_by_git(target: &GitTarget) -> Option<Vec<Target>> {
-    let (GitTarget::Untracked { folder, .. } | GitTarget::Uncommitted { folder }) = target;
+    let (GitTarget::Untracked { folder, .. } | GitTarget::Uncommitted { folder, .. }) = target;
     let folder = real_path(folder);
     let git = Git(repository_around(&folder)?);
     Some(match target {
@@ -99,12 +103,14 @@ fn named_by_git(target: &GitTarget) -> Option<Vec<Target>> {
             let paths = git.to_be_cleaned(&folder, arguments).ok()?.into_iter();
             paths.map(|path| Target { path, fate: Fate::Removed, is_certain: true }).collect()
         }
-        GitTarget::Uncommitted { .. } => {
+        GitTarget::Uncommitted { paths: named, .. } => {
+            let named: Vec<_> = named.iter().map(|path| real_place(path)).collect();
             let listing =
                 git.without_filters(&["diff-index", "--name-only", "--ignore-submodules", "-z", "HEAD", "--"], b"");
             let listing = listing.ok()?;
             let paths =
                 listing.split_str("\0").filter(|name| !name.is_empty()).map(|name| git.0.join(name.to_path_lossy()));
+            let paths = paths.filter(|path| named.is_empty() || named.iter().any(|named| path.starts_with(named)));
             paths.map(|path| Target { path, fate: Fate::Unlinked, is_certain: false }).collect()
         }
     })
@@ -118,6 +124,7 @@ impl Stake {
     /// What was made `since` is the turn's own, which undo should not bring back. `None` if nothing is at stake.
     pub fn at(
         Target { path, fate, .. }: &Target,
+        linking: Linking,
         repository: &Repository,
         since: SystemTime,
         mut has_copy: impl FnMut(&Path, &Metadata) -> bool,
@@ -127,7 +134,9 @@ impl Stake {
         let top = [&repository.root, &repository.home].into_iter().find(|top| path.starts_with(top));
         let top = top.map(PathBuf::as_path).or(path.parent())?;
         let is_output = |path: &Path| path.strip_prefix(top).is_ok_and(|inside| is_in_output_folder(inside, top));
-        if is_out_of_reach || is_output(path) || path.ancestors().take_while(|it| *it != top).any(is_made_by_tools) {
+        // As many keep the results of a long job in `out` as a build's.
+        let is_rebuilt = is_output(path) && !path.ends_with("out");
+        if is_out_of_reach || is_rebuilt || path.ancestors().take_while(|it| *it != top).any(is_made_by_tools) {
             return None;
         }
         let is_chosen = |path: &Path| match fate {
@@ -145,8 +154,12 @@ impl Stake {
             let is_history = place.iter().any(|name| name == git::FOLDER);
             let is_skipped = match metadata.is_dir() {
                 true if is_history => !is_doomed || place == repository.root.join(git::FOLDER),
-                true => place != *path && (is_output(&place) || is_made_by_tools(&place)),
-                false => !is_doomed || place.extension().is_some_and(|ending| ending == "log"),
+                true if place == *path => false,
+                // In a folder that is kept, a common name such as `build` says too little.
+                true if is_doomed => is_cache(&place) || is_made_by_tools(&place),
+                true => is_output(&place) || is_made_by_tools(&place),
+                // A database's folder may have its latest data in a file that is named like a log.
+                false => !is_doomed || (is_log(&place) && (!is_in_chosen || is_among_logs(&place))),
             };
             if is_skipped || repository.is_private(&place) {
                 is_whole = false;
@@ -164,7 +177,18 @@ impl Stake {
         entries.iter().any(|(_, metadata)| is_whole || !metadata.is_dir()).then(|| Self {
             path: path.clone(),
             entries,
-            needs_copy: *fate == Fate::Overwritten || !is_on_same_disk(path, &repository.rescue_folder()),
+            needs_copy: *fate == Fate::Overwritten
+                || linking == Linking::Harmful
+                || !is_on_same_disk(path, &repository.rescue_folder()),
         })
     }
+}
+
+fn is_log(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name == "nohup.out" || name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.').ends_with(".log")
+}
+
+fn is_among_logs(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("log") || folder.ends_with("logs"))
 }

@@ -15,7 +15,7 @@ use super::originals::Originals;
 use super::rescue::Rescue;
 use super::stakes::{self, Room, Stake};
 use super::{Call, Listener, mentions, pulse, saves, unwatched};
-use crate::shell::{Fate, Target};
+use crate::shell::{Fate, Linking, Target};
 use crate::workspace::changes::git;
 use crate::workspace::changes::store::{
     Change, Difference, Entry, Held, Log, LogLine, Origin, Owner, Reason, Repository, Source, Step, Uncopied, Version,
@@ -107,7 +107,7 @@ impl Turn {
             // These are mostly caches, so they get only the room that the named paths leave.
             paths.append(&mut inside);
             let mut named = Named::as_far_as_small(&self.repository, &paths)?;
-            self.rescue(&targets, &mut named)?;
+            self.rescue(&targets, call.targets.linking, &mut named)?;
             named
         };
         for path in std::mem::take(&mut call.copied) {
@@ -135,7 +135,7 @@ impl Turn {
     }
 
     /// Keeps what is at stake and still has no copy. The command runs even if that fails, as it must on a full disk.
-    fn rescue(&mut self, targets: &[Target], named: &mut Named) -> Result<()> {
+    fn rescue(&mut self, targets: &[Target], linking: Linking, named: &mut Named) -> Result<()> {
         let repository = self.repository.clone();
         let began = self.began;
         let mut room = Room::of(&repository);
@@ -144,13 +144,13 @@ impl Turn {
             let has_copy = |path: &Path, _: &_| {
                 named.has_kept(path) || self.mirror().is_some_and(|mirror| mirror.has_copy(path).unwrap_or(false))
             };
-            let stake = Stake::at(target, &repository, began, has_copy);
+            let stake = Stake::at(target, linking, &repository, began, has_copy);
             let Some(stake) = stake.filter(|stake| room.take(stake).is_ok()) else { continue };
             rescue = rescue.or_else(|| Rescue::new(repository.clone(), self.listener.clone(), began).ok());
             let Some(rescue) = &mut rescue else { break };
+            let copies = stake.needs_copy || (linking == Linking::Doubtful && room.has_room_to_copy(&stake));
             for (path, metadata) in &stake.entries {
-                let version = match metadata.is_file().then(|| rescue.keep(path, metadata, stake.needs_copy, &mut room))
-                {
+                let version = match metadata.is_file().then(|| rescue.keep(path, metadata, copies, &mut room)) {
                     Some(Ok(kept)) => Some(Version::Uncopied(kept)),
                     Some(Err(_)) => Some(Version::Uncopied(Uncopied::of(metadata, Reason::NoRoom))),
                     None => repository.copy(path, metadata, 0)?,
