@@ -165,6 +165,8 @@ def floor(bench: Bench) -> Figures:
 
 
 def stream(bench: Bench) -> Figures:
+    if bench.agent.name == "jcode":  # its welcome screen takes no prompt
+        return {}
     text = "".join(SECTION.format(n) for n in range(800 * bench.scale)) + "FINISHED"
     asked = threading.Event()
 

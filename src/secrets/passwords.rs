@@ -16,7 +16,7 @@ const TELLTALE_WORDS: [&str; 8] = ["fake", "invalid", "mock", "pass", "secret", 
 const KINDS_OF_PASS: &str = "backward compile compiler compute current depth first forward high last lighting llvm low \
     next opt render second shadow";
 /// A setting that is called `password` may only choose how passwords are stored.
-const ALGORITHMS: &str = "argon2 argon2d argon2i argon2id base32 base64 md5 pbkdf2 sha1 sha256 sha384 sha512";
+const ALGORITHMS: &str = "argon2 base32 base64 md5 pbkdf2 sha1 sha256 sha384 sha512";
 
 /// What a name says that its value is.
 #[derive(Clone, Copy, PartialEq)]
@@ -118,9 +118,7 @@ fn is_label(value: &str) -> bool {
         .is_some_and(|rest| rest.contains('-') && lower == value && !rest.contains(|it| SYMBOLS.contains(it)));
     let is_rule = ["required|", "nullable|", "workspace:"].iter().any(|start| lower.starts_with(start));
     let is_script = value.contains('/') && [".js", ".mjs", ".py", ".sh", ".ts"].iter().any(|end| value.ends_with(end));
-    let first_word = signs::words_of(value).into_iter().next().unwrap_or_default();
-    let is_algorithm =
-        ALGORITHMS.split(' ').any(|name| name == first_word || lower.split(['-', '_']).next() == Some(name));
+    let is_algorithm = ALGORITHMS.split(' ').any(|name| lower.starts_with(name));
     let stem = value.trim_end_matches(|it: char| it.is_ascii_digit());
     let is_numbered_stand_in =
         ["", "1", "12", "123", "1234"].contains(&&value[stem.len()..]) && signs::is_stand_in(stem);
